@@ -1,0 +1,2 @@
+//! The tepui command.
+#![forbid(unsafe_code)]

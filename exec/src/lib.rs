@@ -1,0 +1,2 @@
+//! The reference interpreter of tepui.
+#![forbid(unsafe_code)]

@@ -1,0 +1,78 @@
+//! The error that the validator and the passes return.
+
+use std::fmt;
+
+/// Why a module was refused.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// It breaks this rule of the IR.
+    #[error("{0}")]
+    Invalid(String),
+    /// It is valid, but this part of it cannot be handled.
+    #[error("not supported: {0}")]
+    Unsupported(String),
+    /// Passes ran in the wrong order.
+    #[error("needs {needs}; run `{pass}` first")]
+    MissingPass {
+        /// The property that the module lacks.
+        needs: String,
+        /// The pass that gives it.
+        pass: &'static str,
+    },
+}
+
+/// A cause, and the place in the module that it was found at.
+///
+/// [`Module::error_at`](crate::Module::error_at) makes one that quotes an instruction.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error(Box<(ErrorKind, Option<String>)>);
+
+impl Error {
+    /// An error for a broken rule.
+    #[cold]
+    pub fn invalid(rule: impl Into<String>) -> Self {
+        ErrorKind::Invalid(rule.into()).into()
+    }
+
+    /// An error for valid input that cannot be handled.
+    #[cold]
+    pub fn unsupported(what: impl Into<String>) -> Self {
+        ErrorKind::Unsupported(what.into()).into()
+    }
+
+    /// Gives it a place, unless it has one already.
+    #[cold]
+    #[must_use]
+    pub fn at(mut self, place: impl fmt::Display) -> Self {
+        self.0.1.get_or_insert_with(|| place.to_string());
+        self
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> &ErrorKind {
+        &self.0.0
+    }
+
+    /// The place, in words.
+    pub fn place(&self) -> Option<&str> {
+        self.0.1.as_deref()
+    }
+}
+
+impl From<ErrorKind> for Error {
+    fn from(kind: ErrorKind) -> Self {
+        Self(Box::new((kind, None)))
+    }
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.place() {
+            Some(place) => write!(f, "{place}: {}", self.kind()),
+            None => self.kind().fmt(f),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,298 @@
+//! A module's declarations: its environment, entry points, variables and functions.
+
+use std::fmt;
+
+use crate::{
+    BuiltIn, Capability, DecorationKind, ExecutionModeKind, Extent, Function, Mode, Name, Qualifiers, Region,
+    Stage, Type, Value, Variable,
+};
+
+/// A version of SPIR-V, as major and minor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Version(pub u8, pub u8);
+
+impl Default for Version {
+    /// SPIR-V 1.3, which every Vulkan 1.1 device takes.
+    fn default() -> Self {
+        Self(1, 3)
+    }
+}
+
+impl fmt::Display for Version {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}.{}", self.0, self.1)
+    }
+}
+
+named_enum! {
+    /// The rules that say when one invocation sees another's stores.
+    #[derive(Default)]
+    pub enum MemoryModel {
+        /// Visibility comes from `coherent` variables and barriers.
+        #[default]
+        Glsl450 = "glsl450",
+        /// Visibility comes from each access's own availability and visibility operations.
+        Vulkan = "vulkan",
+    }
+}
+
+/// What a module was compiled from.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Source {
+    /// The language, by its number in SPIR-V's registry.
+    pub language: u32,
+    /// The language's version.
+    pub version: u32,
+    /// The file's name.
+    pub file: Name,
+    /// The file's contents.
+    pub text: Name,
+}
+
+/// A place in a shader's source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Location {
+    /// The file's name.
+    pub file: Name,
+    /// The line, from 1.
+    pub line: u32,
+    /// The column, or 0 if it is not known.
+    pub column: u32,
+}
+
+impl fmt::Display for Location {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.file, self.line)?;
+        if self.column != 0 { write!(f, ":{}", self.column) } else { Ok(()) }
+    }
+}
+
+/// What a module asks of the device that runs it.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Environment {
+    /// The version of SPIR-V that it is written as.
+    pub version: Version,
+    /// Its memory model.
+    pub memory_model: MemoryModel,
+    /// The capabilities that it declares.
+    pub capabilities: Vec<Capability>,
+    /// The SPIR-V extensions that it declares.
+    pub extensions: Vec<Name>,
+    /// What it was compiled from.
+    pub sources: Vec<Source>,
+}
+
+impl Environment {
+    /// Whether it declares the capability itself; those that others imply do not count.
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    /// Whether it declares the extension.
+    pub fn has_extension(&self, name: &str) -> bool {
+        self.extensions.iter().any(|extension| &**extension == name)
+    }
+}
+
+/// A fixed argument of a decoration, an execution mode, an opaque type or an intrinsic.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Argument {
+    /// A number.
+    Literal(u32),
+    /// A string.
+    Text(Name),
+    /// A module-level value: a constant, or an expression over specialization constants.
+    Value(Value),
+    /// A type.
+    Type(Type),
+    /// A module-level variable.
+    Variable(Variable),
+    /// A function, which an intrinsic may call.
+    Function(Function),
+    /// In an intrinsic, the place of the instruction's next operand.
+    Operand,
+}
+
+/// A fact that has no field of its own, such as `Flat` or `Component`.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct Decoration {
+    /// What it states.
+    pub kind: DecorationKind,
+    /// Its arguments.
+    pub arguments: Vec<Argument>,
+}
+
+impl From<DecorationKind> for Decoration {
+    fn from(kind: DecorationKind) -> Self {
+        Self { kind, arguments: Vec::new() }
+    }
+}
+
+/// A setting of an entry point, such as `OriginUpperLeft`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct ExecutionMode {
+    /// Which setting.
+    pub kind: ExecutionModeKind,
+    /// Its arguments.
+    pub arguments: Vec<Argument>,
+}
+
+/// What is declared of a variable or of a struct's member.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Attributes {
+    /// Its place among a stage's inputs or outputs.
+    pub location: Option<u32>,
+    /// The built-in that it stands for.
+    pub built_in: Option<BuiltIn>,
+    /// How its memory may be accessed.
+    pub qualifiers: Qualifiers,
+    /// Everything else.
+    pub decorations: Vec<Decoration>,
+}
+
+impl Attributes {
+    /// The decoration of that kind.
+    pub fn decoration(&self, kind: DecorationKind) -> Option<&Decoration> {
+        self.decorations.iter().find(|decoration| decoration.kind == kind)
+    }
+}
+
+/// A descriptor's place in the pipeline layout.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Binding {
+    /// The descriptor set.
+    pub set: u32,
+    /// The binding in that set.
+    pub binding: u32,
+}
+
+impl fmt::Display for Binding {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}:{}", self.set, self.binding)
+    }
+}
+
+/// The declaration of a [`Variable`].
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct VariableData {
+    /// Its name.
+    pub name: Name,
+    /// The memory that it lives in.
+    pub mode: Mode,
+    /// What it holds: for a buffer a block or an array of blocks, and `void` if it is untyped.
+    pub ty: Type,
+    /// Its descriptor.
+    pub binding: Option<Binding>,
+    /// Its first byte in its mode's one block, once that mode is laid out.
+    pub offset: Option<Extent>,
+    /// The module-level value that it starts with. A local has none: a store does that.
+    pub initializer: Option<Value>,
+    /// What else is declared of it.
+    pub attributes: Attributes,
+}
+
+impl VariableData {
+    /// A variable of which nothing else is declared.
+    pub fn new(name: impl Into<Name>, mode: Mode, ty: Type) -> Self {
+        let attributes = Attributes::default();
+        Self { name: name.into(), mode, ty, binding: None, offset: None, initializer: None, attributes }
+    }
+
+    /// The same, at a descriptor.
+    #[must_use]
+    pub fn bound_at(self, set: u32, binding: u32) -> Self {
+        Self { binding: Some(Binding { set, binding }), ..self }
+    }
+
+    /// The same, standing for a built-in.
+    #[must_use]
+    pub fn built_in(mut self, built_in: BuiltIn) -> Self {
+        self.attributes.built_in = Some(built_in);
+        self
+    }
+}
+
+bitflags::bitflags! {
+    /// What a function's author asks for or promises.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct FunctionHints: u32 {
+        /// Inline it if possible.
+        const INLINE = 1;
+        /// Do not inline it.
+        const DONT_INLINE = 2;
+        /// It writes no memory that outlives it.
+        const PURE = 4;
+        /// It touches no memory that outlives it.
+        const CONST = 8;
+        /// Do not optimize it.
+        const DONT_OPTIMIZE = 1 << 16;
+    }
+}
+
+/// The declaration of a [`Function`].
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct FunctionData {
+    /// Its name.
+    pub name: Name,
+    /// What it returns, or `void`.
+    pub return_type: Type,
+    /// What its author asks for.
+    pub hints: FunctionHints,
+    /// What else is declared of it.
+    pub decorations: Vec<Decoration>,
+    pub(crate) body: Region,
+    pub(crate) locals: Vec<Variable>,
+}
+
+impl FunctionData {
+    /// Its code. The region's parameters are the function's.
+    pub fn body(&self) -> Region {
+        self.body
+    }
+
+    /// Its variables, whose contents are undefined at the start of each call.
+    pub fn locals(&self) -> &[Variable] {
+        &self.locals
+    }
+}
+
+/// A function that a pipeline can start at.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EntryPoint {
+    /// The name that the application asks for.
+    pub name: Name,
+    /// Its stage.
+    pub stage: Stage,
+    /// The function, which takes and returns nothing.
+    pub function: Function,
+    /// Variables that belong to its interface even if its code does not use them.
+    pub interface: Vec<Variable>,
+    /// Invocations per workgroup along each axis, as module-level 32-bit integers.
+    pub workgroup_size: Option<[Value; 3]>,
+    /// Whether SPIR-V states the size with `LocalSizeId`, which not every device takes.
+    pub workgroup_size_by_id: bool,
+    /// Its other settings.
+    pub modes: Vec<ExecutionMode>,
+}
+
+impl EntryPoint {
+    /// An entry point with no settings.
+    pub fn new(name: impl Into<Name>, stage: Stage, function: Function) -> Self {
+        Self {
+            name: name.into(),
+            stage,
+            function,
+            interface: Vec::new(),
+            workgroup_size: None,
+            workgroup_size_by_id: false,
+            modes: Vec::new(),
+        }
+    }
+}

@@ -1,0 +1,67 @@
+//! The IR of tepui: structured SSA for shaders, in which memory is reached through derefs.
+//!
+//! A [`Module`] owns everything and hands out small typed handles. Code is a tree: a [`Region`] is a
+//! list of [`Inst`]s that ends in an exit, and a construct (`if`, `switch`, `loop`, `block`) is an
+//! instruction that owns regions. A [`Value`] is visible only in its own region and those nested in it.
+//!
+//! ```
+//! use tepui_ir::{Builder, Module, Type};
+//!
+//! let mut module = Module::new();
+//! let function = module.add_function("magnitude", &[Type::I32], Type::I32);
+//! let mut b = Builder::in_function(&mut module, function);
+//! let x = b.parameter(0);
+//! let negative = b.slt(x, 0);
+//! let magnitude = b.if_else(negative, |b| b.ineg(x), |_| x);
+//! b.return_(magnitude[0]);
+//!
+//! module.validate()?;
+//! let again = Module::parse(&module.to_string())?;
+//! assert_eq!(again.to_string(), module.to_string());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+#![forbid(unsafe_code)]
+
+#[macro_use]
+mod macros;
+
+pub mod analysis;
+mod builder;
+mod constant;
+mod error;
+mod handle;
+mod interface;
+pub mod limits;
+mod mode;
+mod module;
+mod name;
+mod op;
+mod pass;
+mod text;
+mod types;
+mod validate;
+mod vocabulary;
+
+pub use builder::{Builder, Operand};
+pub use constant::Constant;
+pub use error::{Error, ErrorKind};
+pub use handle::{Function, Handle, Inst, Intrinsic, Region, SideTable, Site, Type, Value, Values, Variable};
+pub use interface::{
+    Argument, Attributes, Binding, Decoration, EntryPoint, Environment, ExecutionMode, FunctionData,
+    FunctionHints, Location, MemoryModel, Source, VariableData, Version,
+};
+pub use mode::{Mode, Modes};
+pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, TypeMap, Walk};
+pub use name::Name;
+pub use op::{
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Flags, Image,
+    ImageOp, ImageOperands, IntrinsicData, Op, PointerUse, Qualifiers, Scan, Scope, Semantics, Shuffle,
+    SiteData, Subgroup, SubgroupOp, Traits,
+};
+pub use pass::{Progress, Properties};
+pub use text::ParseError;
+pub use types::{
+    Dimension, Extent, FloatFormat, ImageType, ImageUsage, MatrixLayout, Member, OpaqueType, Permission,
+    Pointer, StructType, TypeKind, Types,
+};
+pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, ImageFormat, Stage};

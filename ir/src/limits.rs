@@ -1,0 +1,14 @@
+//! The bounds on a valid module. Readers refuse input past them, so that passes may recurse over
+//! regions and types.
+
+/// How deeply constructs may nest: SPIR-V's 1,023, doubled, because one SPIR-V construct can become two.
+pub const CONSTRUCT_DEPTH: usize = 2048;
+
+/// How deeply arrays and structs may nest.
+pub const TYPE_DEPTH: usize = 512;
+
+/// The widest integer, in bits.
+pub const INTEGER_BITS: u32 = 256;
+
+/// The most lanes in a vector.
+pub const VECTOR_LANES: u32 = 64;

@@ -1,0 +1,111 @@
+//! Copying code within a module, as inlining and unrolling do.
+
+use smallvec::SmallVec;
+
+use super::{Cursor, Module};
+use crate::{Inst, Op, Region, SideTable, Type, Value, Variable};
+
+/// Copies instructions, and remembers what each value and construct became.
+///
+/// Whatever has no mapping stands for itself. Copying the same code again overwrites its mappings, so one
+/// cloner can serve a whole pass.
+#[derive(Clone, Debug, Default)]
+pub struct Cloner {
+    values: SideTable<Value, Option<Value>>,
+    constructs: SideTable<Inst, Option<Inst>>,
+    variables: SideTable<Variable, Option<Variable>>,
+}
+
+impl Cloner {
+    /// A cloner with no mappings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Makes copies use `new` where the original uses `old`.
+    pub fn map_value(&mut self, old: Value, new: Value) {
+        self.values[old] = Some(new);
+    }
+
+    /// Makes copied exits name `new` where the original names `old`.
+    pub fn map_construct(&mut self, old: Inst, new: Inst) {
+        self.constructs[old] = Some(new);
+    }
+
+    /// Makes copies refer to `new` where the original refers to `old`.
+    pub fn map_variable(&mut self, old: Variable, new: Variable) {
+        self.variables[old] = Some(new);
+    }
+
+    /// What a value became.
+    pub fn value(&self, old: Value) -> Value {
+        self.values[old].unwrap_or(old)
+    }
+
+    /// Copies the instructions of a region, its exit too. Its parameters are the caller's to map.
+    pub fn clone_region(&mut self, module: &mut Module, region: Region, to: Cursor) {
+        let mut next = module.first(region);
+        while let Some(inst) = next {
+            next = module.next(inst);
+            self.clone_inst(module, inst, to);
+        }
+    }
+
+    /// Copies an instruction, with its regions, flags, names, decorations and source location.
+    pub fn clone_inst(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
+        let copy = self.clone_head(module, inst, to);
+        for index in 0..module.regions(inst).len() {
+            let region = module.regions(inst)[index];
+            let region_copy = self.clone_region_head(module, region, copy);
+            self.clone_region(module, region, Cursor::End(region_copy));
+        }
+        copy
+    }
+
+    fn clone_head(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
+        let construct = |old: Inst| self.constructs[old].unwrap_or(old);
+        let op = match module.op(inst) {
+            Op::Break(target) => Op::Break(construct(target)),
+            Op::Continue(target) => Op::Continue(construct(target)),
+            Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
+            op => op,
+        };
+        let mut operands = module.operands(inst);
+        operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
+        let types: SmallVec<[Type; 4]> =
+            module.results(inst).iter().map(|&value| module.type_of(value)).collect();
+        let copy = module.insert(to, op, &operands, &types);
+        module.set_flags(copy, module.flags(inst));
+        if let Some(location) = module.location(inst) {
+            module.set_location(copy, location.clone());
+        }
+        for index in 0..types.len() {
+            self.adopt(module, module.results(inst)[index], module.results(copy)[index]);
+        }
+        if op.is_construct() {
+            self.map_construct(inst, copy);
+        }
+        copy
+    }
+
+    fn clone_region_head(&mut self, module: &mut Module, region: Region, construct: Inst) -> Region {
+        let copy = module.add_region(construct);
+        module.set_case(copy, module.case(region).clone());
+        for index in 0..module.parameters(region).len() {
+            let old = module.parameters(region)[index];
+            let new = module.add_parameter(copy, module.type_of(old));
+            self.adopt(module, old, new);
+        }
+        copy
+    }
+
+    fn adopt(&mut self, module: &mut Module, old: Value, new: Value) {
+        self.map_value(old, new);
+        if !module.name(old).is_empty() {
+            module.set_name(new, module.name(old).clone());
+        }
+        if let Some(decorations) = module.decorations.get(&old) {
+            module.decorations.insert(new, decorations.clone());
+        }
+    }
+}

@@ -1,0 +1,324 @@
+//! The module, which owns everything, and its declarations.
+
+mod clone;
+mod code;
+mod constructs;
+mod retype;
+mod values;
+mod walk;
+
+use std::hash::Hash;
+use std::ops::{Index, IndexMut};
+
+use rustc_hash::FxHashMap;
+use slotmap::SlotMap;
+
+pub use clone::Cloner;
+pub use code::{Cursor, Owner};
+pub use constructs::Case;
+pub use retype::TypeMap;
+pub use values::Definition;
+pub use walk::Walk;
+
+use crate::{
+    Constant, Decoration, EntryPoint, Environment, Function, FunctionData, FunctionHints, Inst, Intrinsic,
+    IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Type, Types, Value,
+    Variable, VariableData,
+};
+use code::{InstData, RegionData};
+use values::ValueData;
+
+/// A shader module: types, variables, functions and entry points.
+///
+/// A handle is good only for the module that gave it, and that module's clones. Methods panic on a handle
+/// to something that has been removed. `Display` prints the text form, and [`Module::parse`] reads it.
+#[derive(Clone, Debug)]
+pub struct Module {
+    environment: Environment,
+    properties: Properties,
+    entry_points: Vec<EntryPoint>,
+    types: Types,
+    variables: SlotMap<Variable, VariableData>,
+    functions: SlotMap<Function, FunctionData>,
+    regions: SlotMap<Region, RegionData>,
+    insts: SlotMap<Inst, InstData>,
+    values: SlotMap<Value, ValueData>,
+    /// Whether any value has been replaced since operands were last brought up to date.
+    forwarding: bool,
+    globals: Region,
+    constants: Vec<Constant>,
+    interned_constants: FxHashMap<(Type, Constant), Value>,
+    intrinsics: Rows<IntrinsicData>,
+    sites: Rows<SiteData>,
+    names: SideTable<Value, Name>,
+    decorations: FxHashMap<Value, Vec<Decoration>>,
+    locations: SideTable<Inst, Option<Location>>,
+}
+
+/// A table in which equal rows share an index.
+#[derive(Clone, Debug)]
+struct Rows<T> {
+    rows: Vec<T>,
+    indices: FxHashMap<T, u32>,
+}
+
+impl<T: Clone + Eq + Hash> Rows<T> {
+    fn new() -> Self {
+        Self { rows: Vec::new(), indices: FxHashMap::default() }
+    }
+
+    fn intern(&mut self, row: T) -> u32 {
+        *self.indices.entry(row).or_insert_with_key(|row| {
+            self.rows.push(row.clone());
+            self.rows.len() as u32 - 1
+        })
+    }
+}
+
+impl Default for Module {
+    fn default() -> Self {
+        Self::new()
+    }
+}
+
+impl Module {
+    /// An empty module.
+    pub fn new() -> Self {
+        Self::with_capacity(0)
+    }
+
+    /// An empty module with room for about that many instructions.
+    pub fn with_capacity(instructions: usize) -> Self {
+        let mut regions = SlotMap::with_key();
+        let globals = regions.insert(RegionData::new(Owner::Module));
+        Self {
+            environment: Environment::default(),
+            properties: Properties::default(),
+            entry_points: Vec::new(),
+            types: Types::default(),
+            variables: SlotMap::with_capacity_and_key(16),
+            functions: SlotMap::with_key(),
+            regions,
+            insts: SlotMap::with_capacity_and_key(instructions),
+            values: SlotMap::with_capacity_and_key(instructions),
+            forwarding: false,
+            globals,
+            constants: Vec::with_capacity(28),
+            interned_constants: FxHashMap::with_capacity_and_hasher(28, Default::default()),
+            intrinsics: Rows::new(),
+            sites: Rows::new(),
+            names: SideTable::new(),
+            decorations: FxHashMap::default(),
+            locations: SideTable::new(),
+        }
+    }
+
+    /// Its types.
+    #[inline]
+    pub fn types(&self) -> &Types {
+        &self.types
+    }
+
+    /// Its types, to make new ones.
+    #[inline]
+    pub fn types_mut(&mut self) -> &mut Types {
+        &mut self.types
+    }
+
+    /// What it asks of a device.
+    pub fn environment(&self) -> &Environment {
+        &self.environment
+    }
+
+    /// What it asks of a device, to change.
+    pub fn environment_mut(&mut self) -> &mut Environment {
+        &mut self.environment
+    }
+
+    /// What passes have established.
+    #[inline]
+    pub fn properties(&self) -> Properties {
+        self.properties
+    }
+
+    /// What passes have established, for a pass to add to.
+    pub fn properties_mut(&mut self) -> &mut Properties {
+        &mut self.properties
+    }
+
+    /// Its entry points.
+    pub fn entry_points(&self) -> &[EntryPoint] {
+        &self.entry_points
+    }
+
+    /// Its entry points, to add, change or remove some.
+    pub fn entry_points_mut(&mut self) -> &mut Vec<EntryPoint> {
+        &mut self.entry_points
+    }
+
+    /// The region of specialization constants and of expressions over them.
+    ///
+    /// Its values are visible everywhere, types included. It alone has no exit.
+    #[inline]
+    pub fn globals(&self) -> Region {
+        self.globals
+    }
+
+    /// Declares a module-level variable.
+    pub fn add_variable(&mut self, variable: VariableData) -> Variable {
+        self.variables.insert(variable)
+    }
+
+    /// Declares a local variable.
+    pub fn add_local(&mut self, function: Function, name: impl Into<Name>, ty: Type) -> Variable {
+        let variable = self.variables.insert(VariableData::new(name, Mode::Function, ty));
+        self.functions[function].locals.push(variable);
+        variable
+    }
+
+    /// Turns a module-level variable into a local one. Its derefs are the caller's to retype.
+    pub fn make_local(&mut self, variable: Variable, function: Function) {
+        self.variables[variable].mode = Mode::Function;
+        self.functions[function].locals.push(variable);
+    }
+
+    /// The module-level variables.
+    pub fn variables(&self) -> impl Iterator<Item = (Variable, &VariableData)> {
+        self.variables.iter().filter(|(_, data)| data.mode != Mode::Function)
+    }
+
+    /// Whether the variable has not been removed.
+    pub fn has_variable(&self, variable: Variable) -> bool {
+        self.variables.contains_key(variable)
+    }
+
+    /// Removes the variables, local ones too, that `keep` refuses, and their places in interfaces.
+    pub fn retain_variables(&mut self, mut keep: impl FnMut(Variable, &VariableData) -> bool) {
+        self.variables.retain(|variable, data| keep(variable, data));
+        let locals = self.functions.values_mut().map(|function| &mut function.locals);
+        for list in locals.chain(self.entry_points.iter_mut().map(|entry| &mut entry.interface)) {
+            list.retain(|&variable| self.variables.contains_key(variable));
+        }
+    }
+
+    /// Declares a function, whose body is empty.
+    pub fn add_function(
+        &mut self,
+        name: impl Into<Name>,
+        parameters: &[Type],
+        return_type: Type,
+    ) -> Function {
+        let function = self.functions.insert_with_key(|function| FunctionData {
+            name: name.into(),
+            return_type,
+            hints: FunctionHints::empty(),
+            decorations: Vec::new(),
+            body: self.regions.insert(RegionData::new(Owner::Function(function))),
+            locals: Vec::new(),
+        });
+        for &ty in parameters {
+            self.add_parameter(self[function].body, ty);
+        }
+        function
+    }
+
+    /// The functions. The list is a copy, so the module may change while it is read.
+    pub fn functions(&self) -> Vec<Function> {
+        self.functions.keys().collect()
+    }
+
+    /// Whether the function has not been removed.
+    pub fn has_function(&self, function: Function) -> bool {
+        self.functions.contains_key(function)
+    }
+
+    /// Removes a function, with its code and its locals.
+    pub fn remove_function(&mut self, function: Function) {
+        let Some(data) = self.functions.remove(function) else { return };
+        self.discard_regions(vec![data.body]);
+        for local in data.locals {
+            self.variables.remove(local);
+        }
+    }
+
+    /// Adds a row to the table of intrinsics, or finds an equal one.
+    pub fn declare_intrinsic(&mut self, row: IntrinsicData) -> Intrinsic {
+        Intrinsic(self.intrinsics.intern(row))
+    }
+
+    /// The site with these contents.
+    pub fn site(&mut self, site: SiteData) -> Site {
+        Site(self.sites.intern(site))
+    }
+
+    /// The name of a value, which is empty if it has none.
+    #[inline]
+    pub fn name(&self, value: Value) -> &Name {
+        &self.names[value]
+    }
+
+    /// Names a value.
+    pub fn set_name(&mut self, value: Value, name: impl Into<Name>) {
+        self.names[value] = name.into();
+    }
+
+    /// The decorations of a value, such as a rounding mode. They may change what its instruction means.
+    #[inline]
+    pub fn decorations(&self, value: Value) -> &[Decoration] {
+        self.decorations.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    /// Adds a decoration to a value.
+    pub fn decorate(&mut self, value: Value, decoration: Decoration) {
+        let decorations = self.decorations.entry(value).or_default();
+        if !decorations.contains(&decoration) {
+            decorations.push(decoration);
+        }
+    }
+
+    /// The place in the source that an instruction came from.
+    #[inline]
+    pub fn location(&self, inst: Inst) -> Option<&Location> {
+        self.locations[inst].as_ref()
+    }
+
+    /// Records where an instruction came from.
+    pub fn set_location(&mut self, inst: Inst, location: Location) {
+        self.locations[inst] = Some(location);
+    }
+
+    /// Drops every name but those of entry points, and all that refers to the source.
+    pub fn strip_debug_info(&mut self) {
+        self.names = SideTable::new();
+        self.locations = SideTable::new();
+        self.environment.sources.clear();
+        self.types.strip_names();
+        self.variables.values_mut().for_each(|variable| variable.name = Name::default());
+        self.functions.values_mut().for_each(|function| function.name = Name::default());
+    }
+}
+
+macro_rules! index {
+    ($key:ty => $data:ty, |$module:ident, $handle:ident| $place:expr $(, $mutable:ident)?) => {
+        impl Index<$key> for Module {
+            type Output = $data;
+
+            #[inline]
+            fn index(&self, $handle: $key) -> &$data {
+                let $module = self;
+                &$place
+            }
+        }
+        $(impl $mutable<$key> for Module {
+            #[inline]
+            fn index_mut(&mut self, $handle: $key) -> &mut $data {
+                let $module = self;
+                &mut $place
+            }
+        })?
+    };
+}
+index!(Variable => VariableData, |module, variable| module.variables[variable], IndexMut);
+index!(Function => FunctionData, |module, function| module.functions[function], IndexMut);
+index!(Intrinsic => IntrinsicData, |module, intrinsic| module.intrinsics.rows[intrinsic.0 as usize]);
+index!(Site => SiteData, |module, site| module.sites.rows[site.0 as usize]);

@@ -1,0 +1,231 @@
+//! Values: their types, their definitions, and replacing one by another.
+//!
+//! Replacing a value only notes where it is forwarded to. Every accessor follows that note, so no caller
+//! sees a stale operand and no use list has to be kept.
+
+use super::Module;
+use crate::{AluOp, Constant, Extent, Inst, Modes, Op, Pointer, Region, Type, Value, Values};
+
+#[derive(Clone, Debug)]
+pub(super) struct ValueData {
+    pub(super) ty: Type,
+    pub(super) origin: Origin,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Origin {
+    Result(Inst, u32),
+    Parameter(Region, u32),
+    Constant(u32),
+    Forwarded(Value),
+}
+
+/// Where a value comes from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Definition {
+    /// It is the instruction's result at this index.
+    Result(Inst, usize),
+    /// It is the region's parameter at this index.
+    Parameter(Region, usize),
+    /// It is a constant; see [`Module::constant`].
+    Constant,
+}
+
+impl Module {
+    /// The value's type.
+    #[inline]
+    pub fn type_of(&self, value: Value) -> Type {
+        self.values[value].ty
+    }
+
+    /// Changes the type of a result or a parameter.
+    pub fn set_type(&mut self, value: Value, ty: Type) {
+        self.values[value].ty = ty;
+    }
+
+    /// The value's type, if that is a pointer.
+    #[inline]
+    pub fn pointer_of(&self, value: Value) -> Option<Pointer> {
+        self.types.as_pointer(self.type_of(value))
+    }
+
+    /// The modes that a pointer may point into; none for other values.
+    #[inline]
+    pub fn modes_of(&self, value: Value) -> Modes {
+        self.pointer_of(value).map_or(Modes::empty(), |pointer| pointer.modes)
+    }
+
+    /// Whether the value's definition has not been removed.
+    pub fn has_value(&self, value: Value) -> bool {
+        self.values.contains_key(self.resolve(value))
+    }
+
+    /// Where the value, or what has replaced it, comes from.
+    #[inline]
+    pub fn definition(&self, value: Value) -> Definition {
+        match self.origin(value) {
+            Origin::Result(inst, index) => Definition::Result(inst, index as usize),
+            Origin::Parameter(region, index) => Definition::Parameter(region, index as usize),
+            Origin::Constant(_) | Origin::Forwarded(_) => Definition::Constant,
+        }
+    }
+
+    /// The instruction that the value is a result of.
+    #[inline]
+    pub fn producer(&self, value: Value) -> Option<Inst> {
+        match self.origin(value) {
+            Origin::Result(inst, _) => Some(inst),
+            _ => None,
+        }
+    }
+
+    /// The op and operands of the instruction that the value is a result of, to match on.
+    #[inline]
+    pub fn produced_by(&self, value: Value) -> Option<(Op, Values)> {
+        self.producer(value).map(|inst| (self.op(inst), self.operands(inst)))
+    }
+
+    /// The operands, if the value is the result of that ALU op.
+    #[inline]
+    pub fn match_alu<const N: usize>(&self, value: Value, op: AluOp) -> Option<[Value; N]> {
+        let inst = self.producer(value).filter(|&inst| self.op(inst) == Op::Alu(op))?;
+        self.operands(inst)[..].try_into().ok()
+    }
+
+    /// The value's contents, if it is a constant.
+    #[inline]
+    pub fn constant(&self, value: Value) -> Option<&Constant> {
+        match self.origin(value) {
+            Origin::Constant(index) => Some(&self.constants[index as usize]),
+            _ => None,
+        }
+    }
+
+    /// Whether the value is a constant, or an expression over specialization constants.
+    #[inline]
+    pub fn is_module_level(&self, value: Value) -> bool {
+        match self.origin(value) {
+            Origin::Result(inst, _) => self.parent(inst) == self.globals,
+            origin => matches!(origin, Origin::Constant(_)),
+        }
+    }
+
+    /// The extent that a module-level integer stands for: fixed if it is a constant that fits.
+    pub fn extent(&self, value: Value) -> Extent {
+        match self.as_bits(value).map(u32::try_from) {
+            Some(Ok(number)) => Extent::Fixed(number),
+            _ => Extent::Symbolic(self.resolve(value)),
+        }
+    }
+
+    /// The value of an extent: a `u32` if it is fixed.
+    pub fn extent_value(&mut self, extent: Extent) -> Value {
+        match extent {
+            Extent::Fixed(number) => self.const_u32(number),
+            Extent::Symbolic(value) => self.resolve(value),
+        }
+    }
+
+    /// Makes every use of `old`, a result or a parameter, a use of `new`, in constant time.
+    ///
+    /// `new` takes `old`'s name if it has none. The definition of `old` is the caller's to remove. After
+    /// replacing a module-level value, which types may mention, call [`retype`](Self::retype).
+    pub fn replace_value(&mut self, old: Value, new: Value) {
+        let new = self.resolve(new);
+        if old == new {
+            return;
+        }
+        let name = self.names.take(old);
+        if !name.is_empty() && self.names[new].is_empty() && self.constant(new).is_none() {
+            self.names[new] = name;
+        }
+        self.values[old].origin = Origin::Forwarded(new);
+        self.forwarding = true;
+    }
+
+    /// What has replaced the value, or the value itself. Operands come resolved already.
+    #[inline]
+    pub fn resolve(&self, mut value: Value) -> Value {
+        if self.forwarding {
+            while let Some(ValueData { origin: Origin::Forwarded(next), .. }) = self.values.get(value) {
+                value = *next;
+            }
+        }
+        value
+    }
+
+    /// Writes every replacement into the operands, and frees the replaced values.
+    ///
+    /// It changes no meaning and is never required: it makes later reads faster. Handles to replaced
+    /// values are no good afterwards, so this belongs between passes.
+    pub fn apply_replacements(&mut self) {
+        if !self.forwarding {
+            return;
+        }
+        let mut insts = std::mem::take(&mut self.insts);
+        for operand in insts.values_mut().flat_map(|data| data.operands.iter_mut()) {
+            *operand = self.resolve_and_shorten(*operand);
+        }
+        self.insts = insts;
+        // A replaced value whose definition still stands gets that back, unused.
+        let results = self.insts.iter().flat_map(|(inst, data)| {
+            data.results.iter().zip(0..).map(move |(&value, index)| (value, Origin::Result(inst, index)))
+        });
+        let parameters = self.regions.iter().flat_map(|(region, data)| {
+            data.parameters
+                .iter()
+                .zip(0..)
+                .map(move |(&value, index)| (value, Origin::Parameter(region, index)))
+        });
+        for (value, origin) in results.chain(parameters) {
+            self.values[value].origin = origin;
+        }
+        self.values.retain(|_, data| !matches!(data.origin, Origin::Forwarded(_)));
+        self.forwarding = false;
+    }
+
+    /// How many values it holds, as a capacity for a [`SideTable`](crate::SideTable).
+    pub fn value_count(&self) -> usize {
+        self.values.len() + 1
+    }
+
+    pub(crate) fn intern_constant(&mut self, ty: Type, constant: Constant) -> Value {
+        *self.interned_constants.entry((ty, constant)).or_insert_with_key(|(_, constant)| {
+            self.constants.push(constant.clone());
+            self.values.insert(ValueData { ty, origin: Origin::Constant(self.constants.len() as u32 - 1) })
+        })
+    }
+
+    /// Every constant made so far, in use or not.
+    pub fn constants(&self) -> impl Iterator<Item = Value> {
+        self.values
+            .iter()
+            .filter(|(_, data)| matches!(data.origin, Origin::Constant(_)))
+            .map(|(value, _)| value)
+    }
+
+    /// Frees a value whose definition is going, unless operands may still be forwarded through it.
+    #[inline]
+    pub(super) fn discard_value(&mut self, value: Value) {
+        if !matches!(self.values[value].origin, Origin::Forwarded(_)) {
+            self.values.remove(value);
+        }
+    }
+
+    #[inline]
+    fn origin(&self, value: Value) -> Origin {
+        match self.values[value].origin {
+            Origin::Forwarded(next) => self.values[self.resolve(next)].origin,
+            origin => origin,
+        }
+    }
+
+    fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
+        let end = self.resolve(value);
+        while value != end {
+            let Origin::Forwarded(next) = &mut self.values[value].origin else { break };
+            value = std::mem::replace(next, end);
+        }
+        end
+    }
+}

@@ -1,0 +1,175 @@
+//! What running an instruction may do, as far as moving or removing it is concerned.
+
+use super::{AtomicOp, ImageOp, ImageOperands, Op, PointerUse, Semantics};
+use crate::{Access, Atomic, Image, ImageUsage, Inst, Intrinsic, Modes, Module, Value};
+
+bitflags::bitflags! {
+    /// The properties of an operation.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Traits: u8 {
+        /// Its results depend on its operands alone, so equal instructions give equal results.
+        const PURE = 1;
+        /// Its two operands can be swapped.
+        const COMMUTATIVE = 1 << 1;
+        /// It depends on which invocations run it together, so that set must not change.
+        const CONVERGENT = 1 << 2;
+        /// Some operands make it undefined behaviour, so it must not run where it did not.
+        const MAY_TRAP = 1 << 3;
+        /// It must run even if its results are not used.
+        const SIDE_EFFECT = 1 << 4;
+        /// It ends its region.
+        const EXIT = 1 << 5;
+    }
+}
+
+/// The traits of an instruction, and the memory that it touches.
+///
+/// Ordering counts too: an acquire writes the modes that it orders, since their contents may then differ,
+/// and a release reads them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub struct Effects {
+    /// Its traits.
+    pub traits: Traits,
+    /// The modes that it may read.
+    pub reads: Modes,
+    /// The modes that it may write.
+    pub writes: Modes,
+}
+
+impl Effects {
+    /// The effects of a function of its operands.
+    pub const PURE: Self = Self::new(Traits::PURE);
+
+    /// These traits, and no memory.
+    pub const fn new(traits: Traits) -> Self {
+        Self { traits, reads: Modes::empty(), writes: Modes::empty() }
+    }
+
+    /// The same, also reading `modes`.
+    #[must_use]
+    pub const fn reading(self, modes: Modes) -> Self {
+        Self { reads: self.reads.union(modes), traits: self.traits.difference(Traits::PURE), ..self }
+    }
+
+    /// The same, also writing `modes`.
+    #[must_use]
+    pub const fn writing(self, modes: Modes) -> Self {
+        let traits = self.traits.difference(Traits::PURE).union(Traits::SIDE_EFFECT);
+        Self { writes: self.writes.union(modes), traits, ..self }
+    }
+
+    /// Whether an instruction can be dropped when its results are not used.
+    pub const fn is_removable(self) -> bool {
+        !self.traits.intersects(Traits::SIDE_EFFECT.union(Traits::EXIT))
+    }
+
+    fn ordering(self, semantics: Semantics) -> Self {
+        let only_if = |condition| if condition { semantics.modes() } else { Modes::empty() };
+        self.reading(only_if(semantics.releases())).writing(only_if(semantics.acquires()))
+    }
+}
+
+const ACCESS: Effects = Effects::new(Traits::MAY_TRAP);
+
+fn load(modes: Modes, access: Access) -> Effects {
+    use crate::Qualifiers as Q;
+    let observable = access.qualifiers.intersects(Q::VOLATILE | Q::MAKE_VISIBLE);
+    if observable { ACCESS.writing(Modes::empty()) } else { ACCESS }.reading(modes)
+}
+
+fn atomic(modes: Modes, atomic: Atomic) -> Effects {
+    let effects = match atomic.op {
+        AtomicOp::Load => ACCESS.reading(modes),
+        AtomicOp::Store => ACCESS.writing(modes),
+        _ => ACCESS.reading(modes).writing(modes),
+    };
+    effects.ordering(atomic.semantics | atomic.failure)
+}
+
+impl Module {
+    /// What the instruction may do. A call or a construct may do anything: this does not look inside.
+    #[inline]
+    pub fn effects(&self, inst: Inst) -> Effects {
+        match self.op(inst) {
+            Op::Alu(op) => Effects::new(op.traits()),
+            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => Effects::PURE,
+            op if op.is_deref() => Effects::PURE,
+            op => self.other_effects(inst, op),
+        }
+    }
+
+    /// Whether the instruction ends its region.
+    #[inline]
+    pub fn is_exit(&self, inst: Inst) -> bool {
+        match self.op(inst) {
+            Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_) => true,
+            Op::Return | Op::Terminate | Op::Kill | Op::Unreachable => true,
+            Op::Intrinsic(intrinsic) => self[intrinsic].effects.traits.contains(Traits::EXIT),
+            _ => false,
+        }
+    }
+
+    fn other_effects(&self, inst: Inst, op: Op) -> Effects {
+        let through = |index| self.modes_of(self.operand(inst, index));
+        let outlives = Modes::all() - Modes::FUNCTION - Modes::PRIVATE;
+        match op {
+            Op::SpecConstant(_) | Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => Effects::PURE,
+            Op::ResourceIndex(_) | Op::BufferIndex | Op::PointerAt(..) => Effects::PURE,
+            Op::SampledImage | Op::ImageOf | Op::TexelPointer => Effects::PURE,
+            Op::ArrayLength | Op::BufferSize(..) => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+            Op::Load(access) => load(through(0), access),
+            Op::LoadAt(site, access) => load(self[site].mode.into(), access),
+            Op::Store(_) => ACCESS.writing(through(0)),
+            Op::StoreAt(site, _) => ACCESS.writing(self[site].mode.into()),
+            Op::Copy(..) => ACCESS.writing(through(0)).reading(through(1)),
+            Op::Atomic(operation) => atomic(through(0), operation),
+            Op::AtomicAt(site, operation) => atomic(self[site].mode.into(), operation),
+            Op::Barrier(barrier) if barrier.execution.is_none() => {
+                Effects::default().ordering(barrier.semantics)
+            }
+            // In a tessellation or mesh shader, a control barrier orders outputs whatever its semantics say.
+            Op::Barrier(barrier) => Effects::new(Traits::CONVERGENT)
+                .reading(Modes::OUTPUT)
+                .writing(Modes::OUTPUT)
+                .ordering(barrier.semantics),
+            Op::Image(image) => self.image_effects(image, self.operand(inst, 0)),
+            Op::Derivative(_) | Op::Subgroup(_) => Effects::new(Traits::CONVERGENT),
+            // Stores before it count and stores after it do not.
+            Op::Demote => Effects::new(Traits::CONVERGENT).reading(outlives).writing(outlives),
+            Op::IsHelper => Effects::new(Traits::SIDE_EFFECT),
+            Op::Intrinsic(intrinsic) => self.intrinsic_effects(inst, intrinsic),
+            Op::Terminate | Op::Kill => Effects::new(Traits::EXIT).reading(outlives),
+            _ if self.is_exit(inst) => Effects::new(Traits::EXIT),
+            _ => Effects::UNKNOWN,
+        }
+    }
+
+    fn image_effects(&self, image: Image, handle: Value) -> Effects {
+        let usage = self.types().as_image(self.type_of(handle)).map(|image| image.usage);
+        match image.op {
+            ImageOp::Write => ACCESS.writing(Modes::IMAGE),
+            _ if image.options.intersects(ImageOperands::VOLATILE | ImageOperands::MAKE_VISIBLE) => {
+                ACCESS.reading(Modes::IMAGE).writing(Modes::empty())
+            }
+            _ if image.takes_derivatives() => Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP),
+            ImageOp::Read if usage != Some(ImageUsage::Sampled) => ACCESS.reading(Modes::IMAGE),
+            _ => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+        }
+    }
+
+    fn intrinsic_effects(&self, inst: Inst, intrinsic: Intrinsic) -> Effects {
+        let row = &self[intrinsic];
+        let mut effects = row.effects;
+        for (index, &operand) in self.operands(inst).iter().enumerate() {
+            let Some(pointer) = self.pointer_of(operand) else { continue };
+            if row.pointer_use(index).contains(PointerUse::READ) {
+                effects = effects.reading(pointer.modes);
+            }
+            if row.pointer_use(index).contains(PointerUse::WRITE) {
+                effects = effects.writing(pointer.modes);
+            }
+        }
+        effects
+    }
+}

@@ -1,0 +1,241 @@
+//! Operations: what an instruction does, and what passes may assume of it.
+
+pub(crate) mod alu;
+mod effects;
+mod image;
+mod intrinsic;
+mod memory;
+mod subgroup;
+
+pub use alu::AluOp;
+pub use effects::{Effects, Traits};
+pub use image::{Derivative, Image, ImageOp, ImageOperands};
+pub use intrinsic::{IntrinsicData, PointerUse};
+pub use memory::{
+    Access, Addressing, Alignment, Atomic, AtomicOp, Barrier, Qualifiers, Scope, Semantics, SiteData,
+};
+pub use subgroup::{Scan, Subgroup, SubgroupOp};
+
+use crate::{Function, Inst, Intrinsic, Site, Variable};
+
+/// What an instruction does. Each variant names its operands in order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[non_exhaustive]
+pub enum Op {
+    /// Arithmetic, logic, comparison or conversion.
+    Alu(AluOp),
+    /// `parts...`: a composite. A vector may be built from shorter vectors as well as scalars.
+    Construct,
+    /// `composite`: its part at this index.
+    Extract(u32),
+    /// `composite, part`: the composite with the part at this index replaced.
+    Insert(u32),
+    /// `a, b`: a vector of lanes picked from both.
+    Shuffle(Shuffle),
+    /// `aggregate`: the same contents as another type of the same shape.
+    Reshape,
+    /// `default`: the specialization constant with this id. Only at module level.
+    SpecConstant(u32),
+
+    /// A pointer to this variable.
+    DerefVar(Variable),
+    /// `parent`: a pointer to the member at this index.
+    DerefStruct(u32),
+    /// `parent, index`: a pointer to an element, column or lane. The index is signed, of any width.
+    DerefArray,
+    /// `parent`: every element of an array at once. Only copies use it, pairing wildcards in order.
+    DerefWildcard,
+    /// `source`: a pointer or a device address, as the result's pointer type, with this alignment.
+    DerefCast(Alignment),
+    /// `parent, index`: the pointer moved by that many strides, or by that many elements of the array
+    /// that it points into where the memory has no layout.
+    DerefPtrAsArray,
+    /// `a, b`: whether the pointers are equal.
+    PtrEqual,
+    /// `a, b`: how many strides `a` lies past `b`.
+    PtrDiff,
+    /// `pointer`: its device address, as an integer or as two 32-bit words.
+    PtrToInt,
+    /// `pointer`: the length of the runtime array that it points to.
+    ArrayLength,
+    /// `pointer`: what it points to, as a bare type.
+    Load(Access),
+    /// `pointer, value`.
+    Store(Access),
+    /// `target, source`: copies between pointees of one shape. The accesses are in the same order.
+    Copy(Access, Access),
+    /// `pointer, data...`.
+    Atomic(Atomic),
+    /// Orders memory, waits for other invocations, or both.
+    Barrier(Barrier),
+
+    /// `element`: the opaque index of this buffer variable's descriptor. Outside arrays `element` is 0.
+    ResourceIndex(Variable),
+    /// `pointer`: the opaque index of a buffer that an intrinsic gave, as from a descriptor heap.
+    BufferIndex,
+    /// `index`: the buffer's size in bytes, which may be rounded down to a multiple of this number.
+    BufferSize(Site, u32),
+    /// `address...`: the scalar, vector or device address there.
+    LoadAt(Site, Access),
+    /// `address..., value`.
+    StoreAt(Site, Access),
+    /// `address..., data...`.
+    AtomicAt(Site, Atomic),
+    /// `address...`: the address as a pointer into an array, for an intrinsic's operand.
+    PointerAt(Site, Access),
+
+    /// `image, ...`: see [`Image`].
+    Image(Image),
+    /// `image, sampler`: both as one handle.
+    SampledImage,
+    /// `sampled_image`: its image.
+    ImageOf,
+    /// `image_pointer, coordinate, sample`: a pointer to one texel, for an atomic.
+    TexelPointer,
+    /// `value`: its difference across the quad.
+    Derivative(Derivative),
+    /// `value, ...`: see [`Subgroup`].
+    Subgroup(Subgroup),
+    /// Makes the invocation a helper, whose stores and outputs no longer count.
+    Demote,
+    /// Whether the invocation is a helper by now.
+    IsHelper,
+    /// `arguments...`.
+    Call(Function),
+    /// `operands...`: whatever the row says. It is an exit if the row has [`Traits::EXIT`].
+    Intrinsic(Intrinsic),
+
+    /// `condition`: runs the first of two regions if it holds, else the second.
+    If,
+    /// `selector, arguments...`: runs the region whose [`Case`](crate::Case) matches. The arguments are for
+    /// the regions' parameters, one region after another, where they are not reached by falling through.
+    Switch,
+    /// `arguments...`: runs the body, its first region, with these. The second is the continuing region.
+    Loop,
+    /// Runs its one region. It is there to be broken out of.
+    Block,
+
+    /// `results...`: leaves this enclosing construct. The text form says `yield` for the innermost.
+    Break(Inst),
+    /// `arguments...`: goes from the body of this enclosing loop to its continuing region.
+    Continue(Inst),
+    /// `arguments...`: goes from the end of a case to the next case.
+    Fallthrough,
+    /// `arguments...`: goes from the end of a continuing region to the body.
+    Repeat,
+    /// `condition, arguments..., results...`: at the end of a continuing region, leaves the loop with the
+    /// results if the condition equals this value, and else repeats with the arguments.
+    BreakIf(bool),
+    /// `value`, unless the function returns `void`.
+    Return,
+    /// Ends the invocation.
+    Terminate,
+    /// Ends the invocation or, as the device prefers, demotes it. SPIR-V's `OpKill`.
+    Kill,
+    /// Never runs.
+    Unreachable,
+}
+
+impl Op {
+    /// Whether it is one of the six derefs.
+    #[inline]
+    pub fn is_deref(self) -> bool {
+        self.is_deref_step() || matches!(self, Self::DerefVar(_) | Self::DerefCast(_))
+    }
+
+    /// Whether it is a deref that moves from its parent, which is its first operand.
+    #[inline]
+    pub fn is_deref_step(self) -> bool {
+        matches!(self, Self::DerefStruct(_) | Self::DerefArray | Self::DerefWildcard | Self::DerefPtrAsArray)
+    }
+
+    /// Whether it owns regions.
+    #[inline]
+    pub fn is_construct(self) -> bool {
+        matches!(self, Self::If | Self::Switch | Self::Loop | Self::Block)
+    }
+
+    /// The site of a lowered access.
+    #[inline]
+    pub fn site(self) -> Option<Site> {
+        match self {
+            Self::LoadAt(site, _)
+            | Self::StoreAt(site, _)
+            | Self::AtomicAt(site, _)
+            | Self::PointerAt(site, _)
+            | Self::BufferSize(site, _) => Some(site),
+            _ => None,
+        }
+    }
+
+    /// The access of a load, store or atomic, lowered or not, or of a `pointer_at`.
+    #[inline]
+    pub fn access(self) -> Option<Access> {
+        match self {
+            Self::Load(access) | Self::Store(access) => Some(access),
+            Self::LoadAt(_, access) | Self::StoreAt(_, access) | Self::PointerAt(_, access) => Some(access),
+            Self::Atomic(atomic) | Self::AtomicAt(_, atomic) => Some(atomic.access),
+            _ => None,
+        }
+    }
+}
+
+impl From<AluOp> for Op {
+    fn from(op: AluOp) -> Self {
+        Self::Alu(op)
+    }
+}
+
+/// The lanes that a shuffle picks. The second operand's are numbered after the first's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct Shuffle {
+    count: u8,
+    lanes: [u8; Self::MAX_LANES],
+}
+
+impl Shuffle {
+    /// The most lanes that one shuffle gives. Longer vectors are built with `construct`.
+    pub const MAX_LANES: usize = 16;
+
+    /// Stands for a lane whose value does not matter.
+    pub const UNDEFINED: u8 = u8::MAX;
+
+    /// A shuffle of these lanes. `None` if there are too many.
+    pub fn new(picked: &[u8]) -> Option<Self> {
+        let mut lanes = [0; Self::MAX_LANES];
+        lanes.get_mut(..picked.len())?.copy_from_slice(picked);
+        Some(Self { count: picked.len() as u8, lanes })
+    }
+
+    /// The lanes.
+    pub fn lanes(&self) -> &[u8] {
+        &self.lanes[..self.count.into()]
+    }
+}
+
+bitflags::bitflags! {
+    /// Promises and hints on an instruction.
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+    pub struct Flags: u16 {
+        /// Floats are rounded just as written: no fusing, no reassociating. SPIR-V's `NoContraction`.
+        const EXACT = 1;
+        /// The result may be computed at half precision.
+        const RELAXED = 1 << 1;
+        /// The result may differ between invocations. A descriptor's pointer or handle must keep this.
+        const NON_UNIFORM = 1 << 2;
+        /// It does not overflow as a signed operation.
+        const NO_SIGNED_WRAP = 1 << 3;
+        /// It does not overflow as an unsigned operation.
+        const NO_UNSIGNED_WRAP = 1 << 4;
+        /// The deref stays within its parent.
+        const IN_BOUNDS = 1 << 5;
+        /// Run both sides of this `if` or `switch`, and select.
+        const FLATTEN = 1 << 6;
+        /// Keep this branch.
+        const DONT_FLATTEN = 1 << 7;
+        /// Unroll this loop.
+        const UNROLL = 1 << 8;
+        /// Do not unroll this loop.
+        const DONT_UNROLL = 1 << 9;
+    }
+}

@@ -1,0 +1,243 @@
+//! The rules on one instruction's operands and results.
+
+use smallvec::SmallVec;
+
+use super::{alu, memory};
+use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
+use crate::{Type, TypeKind, Types, Value};
+
+type TypeList = SmallVec<[Type; 6]>;
+
+#[inline]
+pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
+    let types = module.types();
+    let (mut operands, mut results) = (TypeList::new(), TypeList::new());
+    for index in 0..module.operand_count(inst) {
+        operands.push(module.type_of(module.operand(inst, index)));
+    }
+    for &result in module.results(inst) {
+        results.push(module.type_of(result));
+    }
+    let op = module.op(inst);
+    check_op(module, op, &operands, &results)
+        .map_err(|error| with_types(types, error, &operands, &results))?;
+    results.iter().try_for_each(|&ty| check_value_type(types, ty))?;
+    if module.parent(inst) == module.globals() {
+        let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
+        let on_values = !op.is_deref() && op.site().is_none() && !results.is_empty();
+        ensure!(is_pure && on_values, "only pure operations on values may stand at module level");
+    }
+    if let Op::SpecConstant(_) = op {
+        ensure!(module.parent(inst) == module.globals(), "a specialization constant must be at module level");
+        ensure!(module.constant(module.operand(inst, 0)).is_some(), "its default must be a constant");
+    }
+    Ok(())
+}
+
+#[inline]
+pub(super) fn check_value_type(types: &Types, ty: Type) -> Result<(), Error> {
+    ensure!(ty != Type::VOID, "a value cannot be `void`");
+    ensure!(types.is_bare(ty), "a value has a bare type, not {}", types.display(ty));
+    ensure!(!types.holds_runtime_array(ty), "a value cannot hold a runtime array");
+    Ok(())
+}
+
+#[cold]
+fn with_types(types: &Types, error: Error, operands: &[Type], results: &[Type]) -> Error {
+    let list = |list: &[Type]| {
+        let shown = list.iter().take(8).map(|&ty| types.display(ty).to_string());
+        shown.chain((list.len() > 8).then(|| "...".into())).collect::<Vec<_>>().join(", ")
+    };
+    Error::invalid(format!("{}; found ({}) -> ({})", error.kind(), list(operands), list(results)))
+}
+
+#[inline]
+fn check_op(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    let types = module.types();
+    match op {
+        Op::Alu(op) => {
+            ensure!(alu::fits(types, op, operands, results), "{}", alu::rule(op));
+            ensure!(op != AluOp::Select || may_cross_exits(types, results[0]), "a handle cannot be selected");
+        }
+        Op::Construct => {
+            let fits = matches!(*results, [ty] if is_made_of(types, ty, operands));
+            ensure!(fits, "`construct` takes exactly the parts of its result");
+        }
+        Op::Extract(index) => {
+            let fits =
+                matches!((operands, results), (&[whole], &[part]) if types.part(whole, index) == Some(part));
+            ensure!(fits, "`extract` takes a composite and gives its part {index}");
+        }
+        Op::Insert(index) => {
+            let fits = matches!(*operands, [whole, part] if types.part(whole, index) == Some(part));
+            ensure!(fits && *results == operands[..1], "`insert` takes a composite and its part {index}");
+        }
+        Op::Shuffle(shuffle) => {
+            let fits =
+                matches!((operands, results), (&[a, b], &[ty]) if shuffle_fits(types, shuffle, a, b, ty));
+            ensure!(fits, "`shuffle` takes two vectors of one scalar type, and picks lanes that they have");
+        }
+        Op::Reshape => {
+            let fits = matches!((operands, results), (&[from], &[to]) if types.same_shape(from, to));
+            ensure!(fits, "`reshape` takes and gives types of one shape");
+        }
+        Op::SpecConstant(_) => {
+            let fits = matches!(*operands, [ty] if types.is_scalar(ty)) && operands == results;
+            ensure!(fits, "`spec_constant` takes a scalar default and gives its type");
+        }
+        Op::Image(image) => check_image(types, image, operands, results)?,
+        Op::SampledImage | Op::ImageOf | Op::TexelPointer => check_handle_op(types, op, operands, results)?,
+        Op::Derivative(_) => {
+            let fits = matches!(*operands, [ty] if types.is_float(ty)) && operands == results;
+            ensure!(fits, "a derivative takes and gives one float type");
+        }
+        Op::Subgroup(subgroup) => {
+            let fits = matches!(*results, [ty] if subgroup_fits(types, subgroup, operands, ty));
+            ensure!(fits, "the types do not fit this subgroup operation");
+        }
+        Op::Barrier(_) | Op::Demote | Op::Terminate | Op::Kill | Op::Unreachable => {
+            ensure!(operands.is_empty() && results.is_empty(), "it takes and gives nothing");
+        }
+        Op::IsHelper => ensure!(operands.is_empty() && *results == [Type::BOOL], "it gives one boolean"),
+        Op::Call(callee) => {
+            ensure!(module.has_function(callee), "the callee has been removed");
+            let parameters = module.parameters(module[callee].body());
+            ensure!(have_types(module, parameters, operands), "the arguments must match the parameters");
+            let returned = Some(module[callee].return_type).filter(|&ty| ty != Type::VOID);
+            ensure!(results == returned.as_slice(), "a call gives what its callee returns");
+        }
+        Op::Intrinsic(intrinsic) => {
+            let row = &module[intrinsic];
+            ensure!(
+                operands.len() == row.operand_count(),
+                "`{}` takes {} operands",
+                row.name,
+                row.operand_count()
+            );
+        }
+        Op::If => ensure!(*operands == [Type::BOOL], "`if` takes one boolean"),
+        Op::Switch => {
+            let is_selector = |&ty: &Type| types.is_int(ty) && types.is_scalar(ty) && types.bits(ty) <= 64;
+            ensure!(operands.first().is_some_and(is_selector), "`switch` takes an integer of up to 64 bits");
+        }
+        Op::Block => ensure!(operands.is_empty(), "`block` takes nothing"),
+        Op::Loop => {}
+        Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_) | Op::Return => {
+            ensure!(results.is_empty(), "an exit gives nothing");
+            let needs_condition = matches!(op, Op::BreakIf(_));
+            ensure!(
+                !needs_condition || operands.first() == Some(&Type::BOOL),
+                "its condition must be a boolean"
+            );
+        }
+        _ => memory::check(module, op, operands, results)?,
+    }
+    Ok(())
+}
+
+/// Whether values of the type may be a construct's results or its regions' parameters.
+pub(super) fn may_cross_exits(types: &Types, ty: Type) -> bool {
+    !types.holds_handle(ty) && !types.held_pointers(ty).has(Mode::Uniform)
+}
+
+pub(super) fn have_types(module: &Module, values: &[Value], types: &[Type]) -> bool {
+    values.iter().map(|&value| module.type_of(value)).eq(types.iter().copied())
+}
+
+fn is_made_of(types: &Types, ty: Type, parts: &[Type]) -> bool {
+    if types.is_vector(ty) {
+        return parts.iter().all(|&part| types.scalar(part) == types.scalar(ty))
+            && parts.iter().map(|&part| types.lanes(part)).sum::<u32>() == types.lanes(ty);
+    }
+    // An array whose length is symbolic is right only for one value of it, which cannot be checked.
+    types.length(ty).is_some_and(|length| length.fixed().is_none_or(|count| count as usize == parts.len()))
+        && parts.iter().zip(0..).all(|(&part, index)| types.part(ty, index) == Some(part))
+}
+
+fn shuffle_fits(types: &Types, shuffle: Shuffle, a: Type, b: Type, result: Type) -> bool {
+    let available = types.lanes(a) + types.lanes(b);
+    [a, b, result].iter().all(|&ty| types.is_vector(ty) && types.scalar(ty) == types.scalar(result))
+        && shuffle.lanes().len() == types.lanes(result) as usize
+        && shuffle.lanes().iter().all(|&lane| lane == Shuffle::UNDEFINED || u32::from(lane) < available)
+}
+
+fn check_image(types: &Types, image: Image, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    let count = image.fixed_operand_count() + image.options.operand_count();
+    ensure!(operands.len() == count, "this image operation takes {count} operands");
+    let needs_sampler = matches!(image.op, ImageOp::Sample | ImageOp::Gather | ImageOp::Lod);
+    match types.kind(operands[0]) {
+        TypeKind::SampledImage(_) => ensure!(needs_sampler, "it takes an image without a sampler"),
+        TypeKind::Image(_) => ensure!(!needs_sampler, "it takes a sampled image"),
+        _ => ensure!(false, "its first operand must be an image"),
+    }
+    let reads = matches!(image.op, ImageOp::Sample | ImageOp::Gather | ImageOp::Fetch | ImageOp::Read);
+    ensure!(!image.sparse || reads, "only an operation that reads texels can be sparse");
+    ensure!(!image.project || image.op == ImageOp::Sample, "only sampling can be projective");
+    ensure!(!image.compare || (reads && needs_sampler), "only sampling and gathering can compare");
+    ensure!(image.options.is_empty() || reads || image.op == ImageOp::Write, "a query takes no options");
+    let is_data = |&ty: &Type| types.is_primitive(types.without_arrays(ty));
+    ensure!(operands[1..].iter().chain(results).all(is_data), "its other operands and results are numbers");
+    let count = usize::from(image.op != ImageOp::Write) + usize::from(image.sparse);
+    ensure!(results.len() == count, "this image operation gives {count} results");
+    Ok(())
+}
+
+fn check_handle_op(types: &Types, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    // SPIR-V lets an image and its sampled form disagree on whether it holds depths.
+    let pairs = |image: Type, combined: Type| {
+        let without_depth = |ty| types.as_image(ty).map(|image| crate::ImageType { depth: None, ..image });
+        matches!((types.kind(image), types.kind(combined)), (TypeKind::Image(_), TypeKind::SampledImage(_)))
+            && without_depth(image) == without_depth(combined)
+    };
+    let fits = match (op, operands, results) {
+        (Op::SampledImage, &[image, sampler], &[both]) => {
+            pairs(image, both) && matches!(types.kind(sampler), TypeKind::Sampler { .. })
+        }
+        (Op::ImageOf, &[both], &[image]) => pairs(image, both),
+        (Op::TexelPointer, &[image, coordinate, sample], &[texel]) => {
+            types
+                .as_pointer(image)
+                .is_some_and(|image| matches!(types.kind(image.pointee), TypeKind::Image(_)))
+                && types.is_int(coordinate)
+                && types.is_int(sample)
+                && types.as_pointer(texel).is_some_and(|texel| texel.modes == Mode::Image.into())
+        }
+        _ => false,
+    };
+    ensure!(fits, "the types do not fit this operation on an image's handle");
+    Ok(())
+}
+
+fn subgroup_fits(types: &Types, subgroup: Subgroup, operands: &[Type], result: Type) -> bool {
+    use SubgroupOp::*;
+    let is_index = |ty| types.is_int(ty) && types.is_scalar(ty);
+    let is_ballot = |ty| types.is_int(ty) && types.bits(ty) == 32 && types.lanes(ty) == 4;
+    let keeps = |ty| types.is_primitive(ty) && ty == result;
+    match (subgroup, operands) {
+        (Subgroup::Basic(Elect), []) | (Subgroup::Basic(All | Any), [Type::BOOL]) => result == Type::BOOL,
+        (Subgroup::Basic(AllEqual), &[ty]) => types.is_primitive(ty) && result == Type::BOOL,
+        (Subgroup::Basic(BroadcastFirst), &[ty]) => keeps(ty),
+        (Subgroup::Basic(Ballot), [Type::BOOL]) => is_ballot(result),
+        (Subgroup::Basic(InverseBallot), &[ballot]) => is_ballot(ballot) && result == Type::BOOL,
+        (Subgroup::Basic(BallotBit), &[ballot, bit]) => {
+            is_ballot(ballot) && is_index(bit) && result == Type::BOOL
+        }
+        (Subgroup::BallotCount(Scan::Clustered), _) => false,
+        (Subgroup::Basic(BallotFindLsb | BallotFindMsb) | Subgroup::BallotCount(_), &[ballot]) => {
+            is_ballot(ballot) && is_index(result)
+        }
+        (
+            Subgroup::Basic(
+                Broadcast | Shuffle | ShuffleXor | ShuffleUp | ShuffleDown | QuadBroadcast | QuadSwap,
+            ),
+            &[ty, index],
+        ) => keeps(ty) && is_index(index),
+        (Subgroup::Combine(op, scan), &[ty, ref cluster @ ..]) => {
+            Subgroup::COMBINERS.contains(&op)
+                && alu::fits(types, op, &[ty, ty], &[result])
+                && cluster.len() == usize::from(scan == Scan::Clustered)
+                && cluster.iter().all(|&size| is_index(size))
+        }
+        _ => false,
+    }
+}

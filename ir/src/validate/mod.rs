@@ -1,0 +1,54 @@
+//! The validator. Each error names the instruction or declaration, and the rule that it breaks.
+
+/// Returns an error that states the rule, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($rule:tt)+) => {
+        if !$condition {
+            return Err($crate::Error::invalid(format!($($rule)+)));
+        }
+    };
+}
+
+mod alu;
+mod declarations;
+mod instruction;
+mod memory;
+mod structure;
+
+use crate::analysis::CallGraph;
+use crate::{Error, Inst, Module, Type};
+
+impl Module {
+    /// Checks every rule of the IR, and the [properties](Module::properties) that the module claims.
+    ///
+    /// Passes may assume a valid module, and must leave one.
+    pub fn validate(&self) -> Result<(), Error> {
+        let mut types = declarations::TypeChecker::default();
+        structure::check_code(self, &mut types)?;
+        declarations::check(self, &mut types)?;
+        CallGraph::new(self).callees_first(self.functions()).map(drop)
+    }
+
+    /// Checks one instruction's operands and results against its op, but not its place in the code.
+    ///
+    /// A reader calls this as it goes, so that it can give the error a place in its own input.
+    #[inline]
+    pub fn validate_inst(&self, inst: Inst) -> Result<(), Error> {
+        instruction::check(self, inst)
+    }
+
+    /// Checks one type, but not those inside it. The error has no place.
+    pub fn validate_type(&self, ty: Type) -> Result<(), Error> {
+        declarations::check_type(self, ty)
+    }
+
+    /// Checks one variable's declaration, but not its type. The error has no place.
+    pub fn validate_variable(&self, variable: crate::Variable) -> Result<(), Error> {
+        declarations::check_variable(self, variable)
+    }
+
+    /// Checks one entry point. The error has no place.
+    pub fn validate_entry_point(&self, entry: &crate::EntryPoint) -> Result<(), Error> {
+        declarations::check_entry_point(self, entry)
+    }
+}

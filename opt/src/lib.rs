@@ -1,0 +1,2 @@
+//! The optimizer of tepui.
+#![forbid(unsafe_code)]

@@ -1,0 +1,2 @@
+//! Reads SPIR-V into tepui's IR.
+#![forbid(unsafe_code)]

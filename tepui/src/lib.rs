@@ -1,0 +1,2 @@
+//! A shader compiler library: SPIR-V in, a deref-based SSA IR, lowering and optimization, SPIR-V out.
+#![forbid(unsafe_code)]

@@ -1,0 +1,2 @@
+//! What tepui's tests share.
+#![forbid(unsafe_code)]
