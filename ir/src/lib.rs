@@ -29,6 +29,7 @@ pub mod analysis;
 mod builder;
 mod constant;
 mod error;
+pub mod eval;
 mod handle;
 mod interface;
 pub mod limits;

@@ -1,0 +1,210 @@
+//! What ALU ops mean. The constant folder and the interpreter both ask here.
+//!
+//! An [`Evaluator`] is an op made ready for its types. It works on *words*: a `u64` for each lane, with
+//! the bits past its width 0, or four for an integer of more than 64 bits, low word first. A matrix lists
+//! its columns in order. [`fold`] does the same on a module's constants.
+//!
+//! Where the IR leaves a choice, the evaluator always makes the same one. Floats round to nearest, ties to
+//! even, after every step of an op's formula, and keep their denormals. Sums run from the first lane up.
+//! Arithmetic gives one NaN, the positive quiet one.
+//!
+//! To give a new op its meaning, add an arm to `lane_wise.rs` or, if it mixes lanes, to `across_lanes.rs`.
+//!
+//! ```
+//! use tepui_ir::{AluOp, Type, Types, eval::Evaluator};
+//!
+//! let divide = Evaluator::new(&Types::default(), AluOp::SDiv, &[Type::I8; 2], &[Type::I8]).unwrap();
+//! assert_eq!(divide.lane([0xf9, 2, 0, 0]), Some(0xfd)); // -7 / 2 is -3.
+//! assert_eq!(divide.lane([1, 0, 0, 0]), None);
+//! ```
+
+mod across_lanes;
+mod float;
+mod fold;
+mod integer;
+mod lane_wise;
+mod linear;
+#[cfg(test)]
+mod tests;
+
+use ethnum::U256;
+
+pub use fold::{Unfolded, fold};
+
+use crate::{AluOp, FloatFormat, Type, Types};
+use integer::Word;
+use lane_wise::{Kernel, Lane};
+
+/// The most operands that an op has.
+const MAX_OPERANDS: usize = 4;
+
+/// How many words hold a lane of that many bits.
+pub const fn words_per_lane(bits: u32) -> usize {
+    if bits > 64 { 4 } else { 1 }
+}
+
+/// A scalar, vector or matrix, as far as its words are concerned.
+#[derive(Clone, Copy, Debug, Default)]
+struct Shape {
+    bits: u16,
+    rows: u8,
+    columns: u8,
+}
+
+impl Shape {
+    fn of(types: &Types, ty: Type) -> Option<Self> {
+        let (column, columns) = column_of(types, ty);
+        let shape =
+            Self { bits: types.bits(column) as u16, rows: types.lanes(column) as u8, columns: columns as u8 };
+        types.is_primitive(column).then_some(shape)
+    }
+
+    fn lanes(self) -> usize {
+        usize::from(self.rows) * usize::from(self.columns)
+    }
+
+    fn lane_words(self) -> usize {
+        words_per_lane(self.bits.into())
+    }
+
+    fn words(self) -> usize {
+        self.lanes() * self.lane_words()
+    }
+
+    /// The lane at `index`. A scalar stands in every lane.
+    fn read<W: Word>(self, words: &[u64], index: usize) -> W {
+        let index = if self.lanes() == 1 { 0 } else { index };
+        W::read(&words[index * self.lane_words()..][..self.lane_words()])
+    }
+
+    fn write<W: Word>(self, words: &mut [u64], index: usize, lane: W) {
+        lane.write(&mut words[index * self.lane_words()..][..self.lane_words()]);
+    }
+}
+
+/// A matrix's column type and count. Anything else is its own one column.
+fn column_of(types: &Types, ty: Type) -> (Type, u32) {
+    match types.kind(ty) {
+        crate::TypeKind::Matrix { column, columns, .. } => (column, columns),
+        _ => (ty, 1),
+    }
+}
+
+/// The shapes of an instruction's operands and results.
+#[derive(Clone, Copy, Debug, Default)]
+struct Shapes {
+    operands: [Shape; MAX_OPERANDS],
+    results: [Shape; 2],
+}
+
+#[derive(Clone, Copy, Debug)]
+enum Method {
+    /// A kernel for each result, on lanes of up to 64 bits.
+    Narrow([Kernel<u64>; 2]),
+    Wide([Kernel<U256>; 2]),
+    AcrossLanes(across_lanes::Kernel),
+}
+
+/// An ALU op, made ready for operands and results of particular types. Running it never allocates.
+#[derive(Clone, Copy, Debug)]
+pub struct Evaluator {
+    shapes: Shapes,
+    method: Method,
+}
+
+impl Evaluator {
+    /// The evaluator for an instruction with these types, which the validator must accept.
+    ///
+    /// `None` for arithmetic on `bf16` and the 8-bit floats, whose rounding differs between devices, and
+    /// for a `select` of anything but numbers, booleans, vectors and matrices.
+    pub fn new(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> Option<Self> {
+        if (operands.len(), results.len()) != (op.arity(), op.result_count()) {
+            return None;
+        }
+        let mut shapes = Shapes::default();
+        let mut is_wide = false;
+        let slots = shapes.operands.iter_mut().zip(operands).chain(shapes.results.iter_mut().zip(results));
+        for (shape, &ty) in slots {
+            *shape = Shape::of(types, ty)?;
+            is_wide |= shape.bits > 64;
+            let format = types.float_format(column_of(types, ty).0);
+            let is_ieee =
+                matches!(format, None | Some(FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64));
+            if !is_ieee && !only_moves_bits(op) {
+                return None;
+            }
+        }
+        let method = match lane_wise::kernels(op) {
+            None => Method::AcrossLanes(across_lanes::kernel(op)?),
+            Some(_) if is_wide => Method::Wide(lane_wise::kernels(op)?),
+            Some(kernels) => Method::Narrow(kernels),
+        };
+        Some(Self { shapes, method })
+    }
+
+    /// How many words its results take, one after the other.
+    pub fn result_words(&self) -> usize {
+        self.shapes.results.iter().map(|shape| shape.words()).sum()
+    }
+
+    /// Whether it has one result, each lane of which [`lane`](Self::lane) can give.
+    pub fn works_by_lane(&self) -> bool {
+        matches!(self.method, Method::Narrow(_)) && self.shapes.results[1].lanes() == 0
+    }
+
+    /// One lane of the result from that lane of each operand, or `None` if it is undefined.
+    ///
+    /// # Panics
+    ///
+    /// If the op mixes lanes or has lanes of more than 64 bits; see [`works_by_lane`](Self::works_by_lane).
+    #[inline]
+    pub fn lane(&self, operands: [u64; 4]) -> Option<u64> {
+        let Method::Narrow([kernel, _]) = self.method else { panic!("the op does not work by lane") };
+        kernel(&Lane { operands, shapes: &self.shapes })
+    }
+
+    /// Writes the words of each result in turn. It gives a bit for each lane that is undefined, and so 0.
+    ///
+    /// # Panics
+    ///
+    /// If a slice is shorter than its type.
+    pub fn run(&self, operands: &[&[u64]], results: &mut [u64]) -> u64 {
+        let results = &mut results[..self.result_words()];
+        match self.method {
+            Method::Narrow(kernels) => self.run_lanes(kernels, operands, results),
+            Method::Wide(kernels) => self.run_lanes(kernels, operands, results),
+            Method::AcrossLanes(kernel) => {
+                results.fill(0);
+                let is_defined = kernel(&across_lanes::Operands::new(&self.shapes, operands), results);
+                if is_defined { 0 } else { u64::MAX >> (64 - self.shapes.results[0].lanes()) }
+            }
+        }
+    }
+
+    fn run_lanes<W: Word>(&self, kernels: [Kernel<W>; 2], operands: &[&[u64]], results: &mut [u64]) -> u64 {
+        let Shapes { operands: operand_shapes, results: [first, second] } = self.shapes;
+        let (firsts, seconds) = results.split_at_mut(first.words());
+        let mut undefined = 0;
+        let mut lane = Lane { operands: [W::ZERO; MAX_OPERANDS], shapes: &self.shapes };
+        for index in 0..first.lanes() {
+            for ((slot, shape), words) in lane.operands.iter_mut().zip(operand_shapes).zip(operands) {
+                *slot = shape.read(words, index);
+            }
+            let mut compute = |kernel: Kernel<W>| {
+                kernel(&lane).unwrap_or_else(|| {
+                    undefined |= 1 << index;
+                    W::ZERO
+                })
+            };
+            first.write(firsts, index, compute(kernels[0]));
+            if !seconds.is_empty() {
+                second.write(seconds, index, compute(kernels[1]));
+            }
+        }
+        undefined
+    }
+}
+
+fn only_moves_bits(op: AluOp) -> bool {
+    matches!(op, AluOp::Select | AluOp::Bitcast | AluOp::LaneAt | AluOp::WithLaneAt | AluOp::Transpose)
+}
