@@ -2,6 +2,8 @@
 
 use std::fmt;
 
+use crate::Inst;
+
 /// Why a module was refused.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
@@ -26,7 +28,14 @@ pub enum ErrorKind {
 ///
 /// [`Module::error_at`](crate::Module::error_at) makes one that quotes an instruction.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Error(Box<(ErrorKind, Option<String>)>);
+pub struct Error(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+struct Details {
+    kind: ErrorKind,
+    place: Option<String>,
+    inst: Option<Inst>,
+}
 
 impl Error {
     /// An error for a broken rule.
@@ -45,24 +54,34 @@ impl Error {
     #[cold]
     #[must_use]
     pub fn at(mut self, place: impl fmt::Display) -> Self {
-        self.0.1.get_or_insert_with(|| place.to_string());
+        self.0.place.get_or_insert_with(|| place.to_string());
         self
     }
 
     /// The cause.
     pub fn kind(&self) -> &ErrorKind {
-        &self.0.0
+        &self.0.kind
     }
 
     /// The place, in words.
     pub fn place(&self) -> Option<&str> {
-        self.0.1.as_deref()
+        self.0.place.as_deref()
+    }
+
+    /// The instruction at that place, if it is one.
+    pub fn inst(&self) -> Option<Inst> {
+        self.0.inst
+    }
+
+    pub(crate) fn at_inst(mut self, inst: Inst, place: String) -> Self {
+        (self.0.inst, self.0.place) = (Some(inst), Some(place));
+        self
     }
 }
 
 impl From<ErrorKind> for Error {
     fn from(kind: ErrorKind) -> Self {
-        Self(Box::new((kind, None)))
+        Self(Box::new(Details { kind, place: None, inst: None }))
     }
 }
 

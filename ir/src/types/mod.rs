@@ -11,7 +11,7 @@ pub use kind::{
     Pointer, StructType, TypeKind,
 };
 
-use crate::{Modes, Name, Type};
+use crate::{Argument, Modes, Name, Type};
 
 macro_rules! predefined {
     ($($index:literal $name:ident $text:literal $kind:expr;)*) => {
@@ -199,7 +199,12 @@ impl Types {
             return ty;
         }
         let kind = TypeKind::Opaque { index: self.opaques.len() as u32 };
-        let contents = Contents { handle: opaque.handle, lacks_layout: true, ..Contents::default() };
+        let named = opaque.arguments.iter().filter_map(|argument| match *argument {
+            Argument::Type(ty) => Some(ty),
+            _ => None,
+        });
+        let depth = named.chain(opaque.element).map(|ty| self.depth(ty) as u32 + 1).max().unwrap_or(0);
+        let contents = Contents { handle: opaque.handle, lacks_layout: true, depth, ..Contents::default() };
         let ty = self.push(kind, None, opaque.element, contents);
         self.interned.insert(kind, ty);
         self.opaques.push(opaque.clone());

@@ -1,0 +1,274 @@
+//! Parses functions, regions and instructions.
+
+use super::{Meaning, Parser, Result};
+use crate::builder::result_types;
+use crate::{Case, Cursor, Decoration, Function, Inst, Op, Region, Type, Value, Values, limits};
+
+/// A value that is about to be defined: `%name: type [decorations]`.
+pub(super) struct Definition {
+    token: usize,
+    ty: Option<Type>,
+    decorations: Vec<Decoration>,
+}
+
+/// A function whose body is still to be read.
+pub(super) struct Header {
+    function: Function,
+    parameters: Vec<Definition>,
+    body_token: usize,
+}
+
+impl Parser<'_> {
+    pub(super) fn function_header(&mut self) -> Result<Header> {
+        let function = self.function_symbol()?;
+        self.expect("(")?;
+        let parameters = self.list(")", Self::definition)?;
+        let body = self.module[function].body();
+        for parameter in &parameters {
+            self.add_parameter(body, parameter, None)?;
+        }
+        let mut data = self.module[function].clone();
+        data.return_type = if self.eat("->") { self.ty()? } else { Type::VOID };
+        self.attributes(
+            |p| if p.flag(&mut data.hints) { Ok(()) } else { p.decoration(&mut data.decorations) },
+        )?;
+        self.module[function] = data;
+        Ok(Header { function, parameters, body_token: self.at })
+    }
+
+    pub(super) fn function_body(&mut self, header: Header) -> Result<()> {
+        (self.at, self.function) = (header.body_token, Some(header.function));
+        self.region(self.module[header.function].body(), header.parameters)
+    }
+
+    fn definition(&mut self) -> Result<Definition> {
+        let token = self.symbol("%@", "a value's name, such as `%name`")?;
+        let ty = if self.eat(":") { Some(self.ty()?) } else { None };
+        let mut decorations = Vec::new();
+        self.attributes(|p| p.decoration(&mut decorations))?;
+        Ok(Definition { token, ty, decorations })
+    }
+
+    fn add_parameter(
+        &mut self,
+        region: Region,
+        parameter: &Definition,
+        argument: Option<Value>,
+    ) -> Result<()> {
+        let ty = parameter.ty.or(argument.map(|argument| self.module.type_of(argument)));
+        let ty = ty.ok_or_else(|| self.error_at(parameter.token, "this parameter needs a type"))?;
+        self.module.add_parameter(region, ty);
+        Ok(())
+    }
+
+    /// `(%a: u32 = 0, ...)`, if it is there. The arguments become operands of the construct.
+    fn parameters(
+        &mut self,
+        construct: Inst,
+        region: Region,
+        with_arguments: bool,
+    ) -> Result<Vec<Definition>> {
+        self.optional_list(|p| {
+            let parameter = p.definition()?;
+            let argument = with_arguments.then(|| p.expect("=").and_then(|()| p.operand())).transpose()?;
+            argument.inspect(|&argument| p.module.push_operand(construct, argument));
+            p.add_parameter(region, &parameter, argument).map(|()| parameter)
+        })
+    }
+
+    fn bind(&mut self, definitions: Vec<Definition>, values: &[Value]) -> Result<()> {
+        for (definition, &value) in definitions.into_iter().zip(values) {
+            self.module.set_name(value, self.name_at(definition.token));
+            definition.decorations.into_iter().for_each(|decoration| self.module.decorate(value, decoration));
+            self.define(definition.token, Meaning::Value(value))?;
+        }
+        Ok(())
+    }
+
+    fn region(&mut self, region: Region, parameters: Vec<Definition>) -> Result<()> {
+        if self.region_depth > limits::CONSTRUCT_DEPTH {
+            return Err(
+                self.error_at(self.at, format!("constructs nest more than {} deep", limits::CONSTRUCT_DEPTH))
+            );
+        }
+        self.region_depth += 1;
+        self.expect("{")?;
+        self.scope(|p| {
+            p.bind(parameters, &Values::from(p.module.parameters(region)))?;
+            while !p.eat("}") {
+                if p.eat("var") { p.local()? } else { p.inst(region)? }
+            }
+            Ok(())
+        })?;
+        self.region_depth -= 1;
+        self.imply_exit(region);
+        Ok(())
+    }
+
+    /// A region that states no exit goes where control would fall.
+    fn imply_exit(&mut self, region: Region) {
+        let module = &mut self.module;
+        if module.last(region).is_some_and(|last| module.is_exit(last)) {
+            return;
+        }
+        let op = match module.construct_of(region) {
+            None => Op::Return,
+            Some(construct) if module.op(construct) != Op::Loop => Op::Break(construct),
+            Some(construct) if module.regions(construct)[0] == region => Op::Continue(construct),
+            Some(_) => Op::Repeat,
+        };
+        let exit = module.insert(Cursor::End(region), op, &[], &[]);
+        self.offsets[exit] = self.tokens[self.at - 1].offset;
+    }
+
+    fn local(&mut self) -> Result<()> {
+        let token = self.symbol("@%", "a name such as `@name`")?;
+        let function = self.function.expect("regions are read only inside functions");
+        let variable = self.module.add_local(function, self.name_at(token), Type::VOID);
+        self.variable_declaration(variable)?;
+        self.define(token, Meaning::Variable(variable))
+    }
+
+    pub(super) fn inst(&mut self, region: Region) -> Result<()> {
+        let (inst, results, label) = self.inst_head(region)?;
+        if self.module.op(inst).is_construct() {
+            self.scope(|p| {
+                label.map_or(Ok(()), |token| p.define(token, Meaning::Label(inst)))?;
+                p.regions(inst)
+            })?;
+        }
+        self.bind_results(inst, results)
+    }
+
+    /// Inserts an instruction, and gives it with its results' definitions and the token of its label.
+    #[inline(never)]
+    fn inst_head(&mut self, region: Region) -> Result<(Inst, Vec<Definition>, Option<usize>)> {
+        let start = self.at;
+        let results = if self.at_symbol("%@") { self.list("=", Self::definition)? } else { Vec::new() };
+        let label = self.at_symbol("^").then_some(self.at);
+        if label.is_some() {
+            self.at += 1;
+            self.expect(":")?;
+        }
+        let op_token = self.at;
+        let operation = self.operation(region)?;
+        let (op, operands) = (operation.op, &operation.operands);
+        if op.is_construct() && self.function.is_none() {
+            return Err(self.error_at(op_token, "a construct must be in a function"));
+        }
+        if let (Some(token), false) = (label, op.is_construct()) {
+            return Err(self.error_at(token, "only a construct takes a label"));
+        }
+        let stated: Option<Vec<Type>> = results.iter().map(|result| result.ty).collect();
+        let is_untyped = stated.is_none();
+        let types = match stated {
+            Some(types) if !types.is_empty() || op.is_construct() => types,
+            None if op.is_construct() => Vec::new(),
+            // Results that are not named are still there, as when an atomic's is ignored.
+            stated => result_types(&mut self.module, op, operands)
+                .map(|types| types.to_vec())
+                .or(stated)
+                .ok_or_else(|| {
+                    self.error_at(
+                        start,
+                        "the result's type does not follow from these operands; write `%name: type`",
+                    )
+                })?,
+        };
+        let inst = self.module.insert(Cursor::End(region), op, operands, &types);
+        self.offsets[inst] = self.tokens[start].offset;
+        self.untyped_results[inst] = is_untyped;
+        operation.annotate(&mut self.module, inst);
+        self.type_results_from(inst);
+        Ok((inst, results, label))
+    }
+
+    fn type_results_from(&mut self, exit: Inst) {
+        let module = &mut self.module;
+        if let Some((target, carried)) = module.exit_target(exit).zip(module.result_operands(exit))
+            && self.untyped_results.take(target)
+        {
+            for index in carried {
+                module.add_result(target, module.type_of(module.operand(exit, index)));
+            }
+        }
+    }
+
+    fn bind_results(&mut self, inst: Inst, definitions: Vec<Definition>) -> Result<()> {
+        let results = Values::from(self.module.results(inst));
+        if let Some(first) = definitions.first().filter(|_| definitions.len() != results.len()) {
+            return Err(self.error_at(
+                first.token,
+                format!("it gives {} results, not {}", results.len(), definitions.len()),
+            ));
+        }
+        self.bind(definitions, &results)
+    }
+
+    fn regions(&mut self, construct: Inst) -> Result<()> {
+        let op = self.module.op(construct);
+        if op == Op::Switch {
+            self.expect("{")?;
+            while !self.eat("}") {
+                let (region, parameters) = self.case_head(construct)?;
+                self.region(region, parameters)?;
+            }
+            return Ok(());
+        }
+        let first = self.module.add_region(construct);
+        let parameters = if op == Op::Loop { self.loop_head(construct, first)? } else { Vec::new() };
+        self.region(first, parameters)?;
+        if op == Op::Block {
+            return Ok(());
+        }
+        let second = self.module.add_region(construct);
+        if self.eat(if op == Op::Loop { "continuing" } else { "else" }) {
+            let parameters = self.parameters(construct, second, false)?;
+            return self.region(second, parameters);
+        }
+        self.imply_region(first, second);
+        Ok(())
+    }
+
+    /// A missing `else` does nothing, and a missing continuing region hands its parameters to the body.
+    fn imply_region(&mut self, first: Region, second: Region) {
+        self.imply_exit(second);
+        let Some(exit) = self.module.last(second) else { return };
+        for &parameter in &Values::from(self.module.parameters(first)) {
+            let passed = self.module.add_parameter(second, self.module.type_of(parameter));
+            self.module.push_operand(exit, passed);
+        }
+    }
+
+    #[inline(never)]
+    fn loop_head(&mut self, construct: Inst, body: Region) -> Result<Vec<Definition>> {
+        let parameters = self.parameters(construct, body, true)?;
+        let mut operation = super::op::Operation::new(Op::Loop);
+        self.op_attributes(&mut operation)?;
+        operation.annotate(&mut self.module, construct);
+        Ok(parameters)
+    }
+
+    #[inline(never)]
+    fn case_head(&mut self, switch: Inst) -> Result<(Region, Vec<Definition>)> {
+        let selector =
+            self.module.operands(switch).first().map_or(Type::U32, |&value| self.module.type_of(value));
+        if self.ahead(0) != "default" && !self.eat("case") {
+            return Err(self.expected("`case`, `default` or `}`"));
+        }
+        let mut case = Case::default();
+        loop {
+            if self.eat("default") {
+                case.default = true;
+            } else {
+                case.values.push(self.case_value(selector)?);
+            }
+            if !self.eat(",") {
+                break;
+            }
+        }
+        let region = self.module.add_region(switch);
+        self.module.set_case(region, case);
+        Ok((region, self.parameters(switch, region, true)?))
+    }
+}

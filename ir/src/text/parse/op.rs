@@ -1,0 +1,228 @@
+//! Parses an op with its operands and attributes. `print/op.rs` is the inverse.
+
+use super::{Meaning, Parser, Result};
+use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS};
+use crate::{
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Flags, Image, ImageOp, Inst,
+    Location, Mode, Module, Op, Qualifiers, Region, Scan, Scope, Semantics, Shuffle, Site, SiteData,
+    Subgroup, SubgroupOp, Value,
+};
+
+/// An instruction, short of its results and regions.
+pub(super) struct Operation {
+    pub(super) op: Op,
+    pub(super) operands: Vec<Value>,
+    flags: Flags,
+    location: Option<Location>,
+}
+
+impl Operation {
+    pub(super) fn new(op: Op) -> Self {
+        Self { op, operands: Vec::new(), flags: Flags::empty(), location: None }
+    }
+
+    pub(super) fn annotate(self, module: &mut Module, inst: Inst) {
+        module.set_flags(inst, module.flags(inst) | self.flags);
+        if let Some(location) = self.location {
+            module.set_location(inst, location);
+        }
+    }
+}
+
+fn relaxed(name: &str) -> Option<Atomic> {
+    AtomicOp::from_name(name).map(|op| Atomic::new(op, Scope::Device, Semantics::empty()))
+}
+
+/// The op with that name, if the name alone gives one. Attributes and a last index fill it in.
+fn op_named(name: &str) -> Option<Op> {
+    let access = Access::default();
+    Some(match name.split_once('.').unwrap_or((name, "")) {
+        ("extract", "") => Op::Extract(0),
+        ("insert", "") => Op::Insert(0),
+        ("shuffle", "") => Op::Shuffle(Shuffle::new(&[])?),
+        ("spec_constant", "") => Op::SpecConstant(0),
+        ("deref", "struct") => Op::DerefStruct(0),
+        ("deref", "cast") => Op::DerefCast(Alignment::default()),
+        ("load", "") => Op::Load(access),
+        ("store", "") => Op::Store(access),
+        ("copy", "") => Op::Copy(access, access),
+        ("barrier", "") => Op::Barrier(Barrier::new(None, Scope::Device, Semantics::empty())),
+        ("atomic", op) => Op::Atomic(relaxed(op)?),
+        ("image", op) => Op::Image(Image::new(ImageOp::from_name(op)?)),
+        ("derivative", axis) => Op::Derivative(Derivative::from_name(axis)?),
+        ("subgroup", rest) => Op::Subgroup(match rest.split_once('.') {
+            None => Subgroup::Basic(SubgroupOp::from_name(rest)?),
+            Some(("ballot_count", scan)) => Subgroup::BallotCount(Scan::from_name(scan)?),
+            Some((op, scan)) => Subgroup::Combine(AluOp::from_name(op)?, Scan::from_name(scan)?),
+        }),
+        _ => match AluOp::from_name(name) {
+            Some(op) => Op::Alu(op),
+            None => PLAIN_OPS.iter().find(|&&(plain, _)| plain == name)?.1,
+        },
+    })
+}
+
+impl Parser<'_> {
+    pub(super) fn operation(&mut self, region: Region) -> Result<Operation> {
+        let mut operation = Operation::new(self.op_head(region)?);
+        match operation.op {
+            Op::Call(_) | Op::Intrinsic(_) => operation.operands = self.optional_list(Self::operand)?,
+            Op::Loop => return Ok(operation),
+            op => {
+                let has_led = matches!(op, Op::DerefVar(_) | Op::ResourceIndex(_))
+                    || self.tokens[self.at - 1].text.starts_with('^');
+                let is_over = self.at_line_start() || matches!(self.ahead(0), "[" | "{" | "}");
+                let mut more = if has_led { self.eat(",") } else { !is_over };
+                while more {
+                    operation.operands.push(self.operand()?);
+                    more = self.eat(",");
+                }
+            }
+        }
+        if let Op::Extract(index) | Op::Insert(index) | Op::DerefStruct(index) = &mut operation.op {
+            let last = operation.operands.pop().and_then(|last| self.module.as_bits(last)?.try_into().ok());
+            *index =
+                last.ok_or_else(|| self.error_at(self.at - 1, "the last operand must be a fixed index"))?;
+        }
+        self.op_attributes(&mut operation).map(|()| operation)
+    }
+
+    fn op_head(&mut self, region: Region) -> Result<Op> {
+        if self.at_symbol("#") {
+            let pick =
+                |meaning| if let Meaning::Intrinsic(row) = meaning { Some(Op::Intrinsic(row)) } else { None };
+            return self.lookup("#", "an intrinsic", pick);
+        }
+        let (start, access) = (self.at, Access::default());
+        let name = self.word("an instruction", Some)?;
+        Ok(match name {
+            "deref.var" => Op::DerefVar(self.variable()?),
+            "resource_index" => Op::ResourceIndex(self.variable()?),
+            "call" => Op::Call(self.function_symbol()?),
+            "break" => Op::Break(self.label()?),
+            "continue" => Op::Continue(self.label()?),
+            "yield" => {
+                match self.module.construct_of(region).filter(|&around| self.module.op(around) != Op::Loop) {
+                    Some(around) => Op::Break(around),
+                    None => {
+                        return Err(
+                            self.error_at(start, "`yield` must end a region of an `if`, `switch` or `block`")
+                        );
+                    }
+                }
+            }
+            "load_at" => Op::LoadAt(self.site()?, access),
+            "store_at" => Op::StoreAt(self.site()?, access),
+            "pointer_at" => Op::PointerAt(self.site()?, access),
+            "buffer_size" => Op::BufferSize(self.site()?, 1),
+            _ => match name.strip_prefix("atomic_at.").and_then(relaxed) {
+                Some(atomic) => Op::AtomicAt(self.site()?, atomic),
+                None => {
+                    op_named(name).ok_or_else(|| self.error_at(start, format!("there is no op `{name}`")))?
+                }
+            },
+        })
+    }
+
+    fn site(&mut self) -> Result<Site> {
+        let addressing = self.word("`offset`, `indexed` or `global`", Addressing::from_name)?;
+        let mode = self.word("a mode", Mode::from_name)?;
+        let variables = self.optional_list(Self::variable)?;
+        Ok(self.module.site(SiteData::new(mode, addressing, variables)))
+    }
+
+    pub(super) fn op_attributes(&mut self, operation: &mut Operation) -> Result<()> {
+        self.attributes(|p| {
+            let _ = p.flag(&mut operation.flags)
+                || p.keyed("at", &mut operation.location, Self::location)?
+                || p.op_attribute(&mut operation.op)?;
+            Ok(())
+        })
+    }
+
+    fn location(&mut self) -> Result<Location> {
+        let file = self.string()?;
+        self.expect(",")?;
+        Ok(Location { file, line: self.number()?, column: if self.eat(",") { self.number()? } else { 0 } })
+    }
+
+    /// Takes an attribute that fills in part of `op`, and says whether there was one.
+    fn op_attribute(&mut self, op: &mut Op) -> Result<bool> {
+        Ok(match op {
+            Op::Shuffle(shuffle) if self.eat("lanes") => {
+                self.lanes().map(|lanes| *shuffle = lanes).map(|()| true)?
+            }
+            Op::SpecConstant(id) => self.keyed("id", id, Self::number::<u32>)?,
+            Op::BufferSize(_, granule) => self.keyed("granule", granule, Self::number::<u32>)?,
+            Op::DerefCast(alignment) => self.keyed("align", alignment, Self::alignment)?,
+            Op::Load(access) | Op::Store(access) => self.access(access)?,
+            Op::LoadAt(_, access) | Op::StoreAt(_, access) | Op::PointerAt(_, access) => {
+                self.access(access)?
+            }
+            Op::Copy(target, source) => self.side("target", target)? || self.side("source", source)?,
+            Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => {
+                self.keyed("scope", &mut atomic.scope, Self::scope_name)?
+                    || self.keyed("semantics", &mut atomic.semantics, Self::flag_set::<Semantics>)?
+                    || self.keyed("failure", &mut atomic.failure, Self::flag_set::<Semantics>)?
+                    || self.access(&mut atomic.access)?
+            }
+            Op::Barrier(barrier) => {
+                self.keyed("execution", &mut barrier.execution, Self::scope_name)?
+                    || self.keyed("scope", &mut barrier.scope, Self::scope_name)?
+                    || self.keyed("semantics", &mut barrier.semantics, Self::flag_set::<Semantics>)?
+            }
+            Op::Image(image) => {
+                let words = [
+                    ("compare", &mut image.compare),
+                    ("project", &mut image.project),
+                    ("sparse", &mut image.sparse),
+                ];
+                words.into_iter().find(|(word, _)| self.eat(word)).map(|(_, holds)| *holds = true).is_some()
+                    || self.keyed("options", &mut image.options, Self::flag_set::<crate::ImageOperands>)?
+            }
+            _ => false,
+        })
+    }
+
+    fn lanes(&mut self) -> Result<Shuffle> {
+        let start = self.at;
+        let lanes = self.optional_list(|p| if p.eat("_") { Ok(Shuffle::UNDEFINED) } else { p.number() })?;
+        let too_long =
+            || self.error_at(start, format!("a shuffle picks at most {} lanes", Shuffle::MAX_LANES));
+        Shuffle::new(&lanes).ok_or_else(too_long)
+    }
+
+    fn side(&mut self, key: &str, access: &mut Access) -> Result<bool> {
+        let found = self.eat(key);
+        if found {
+            self.optional_list(|p| p.known("an attribute of an access", |p| p.access(access).map(drop)))?;
+        }
+        Ok(found)
+    }
+
+    fn access(&mut self, access: &mut Access) -> Result<bool> {
+        Ok(self.qualifier(&mut access.qualifiers)
+            || self.keyed("visibility", &mut access.scope, Self::scope_name)?
+            || self.keyed("align", &mut access.alignment, Self::alignment)?)
+    }
+
+    pub(super) fn qualifier(&mut self, qualifiers: &mut Qualifiers) -> bool {
+        let is_non_uniform = self.eat(NON_UNIFORM_ACCESS);
+        if is_non_uniform {
+            *qualifiers |= Qualifiers::NON_UNIFORM;
+        }
+        is_non_uniform || self.flag(qualifiers)
+    }
+
+    fn scope_name(&mut self) -> Result<Scope> {
+        self.word("a scope, such as `workgroup`", Scope::from_name)
+    }
+
+    fn alignment(&mut self) -> Result<Alignment> {
+        let (start, multiple) = (self.at, self.number::<u32>()?);
+        if !multiple.is_power_of_two() {
+            return Err(self.error_at(start, "an alignment is a power of two"));
+        }
+        Ok(Alignment::new(multiple, if self.eat(",") { self.number()? } else { 0 }))
+    }
+}

@@ -1,0 +1,141 @@
+//! Prints functions, regions and constructs.
+
+use super::names::Namespace;
+use super::{Printer, bracketed};
+use crate::text::spelling::flag_names;
+use crate::{Function, Inst, Op, Region, Type, Value};
+
+/// Deeper code is indented no further, or the text would grow with the square of the nesting.
+const DEEPEST_INDENT: usize = 40;
+
+fn push_line(out: &mut String, depth: usize, line: &str) {
+    out.extend(std::iter::repeat_n("  ", depth.min(DEEPEST_INDENT)).chain([line, "\n"]));
+}
+
+impl Printer<'_> {
+    pub(super) fn function(&mut self, function: Function) -> String {
+        let module = self.module;
+        let data = &module[function];
+        self.function_namespace = Namespace::new('%');
+        self.label_targets(data.body());
+
+        let parameters = self.definitions(module.parameters(data.body()), &[]);
+        let mut out = format!("fn {}({parameters})", self.function_name(function));
+        if data.return_type != Type::VOID {
+            out += &format!(" -> {}", self.ty(data.return_type));
+        }
+        out += &bracketed(&[flag_names(data.hints), self.decorations(&data.decorations)].concat());
+        out += " {\n";
+        for &local in data.locals().iter().filter(|&&local| module.has_variable(local)) {
+            self.variables[local] = self.module_namespace.fresh(&module[local].name);
+            push_line(&mut out, 1, &self.variable(local));
+        }
+        self.region(&mut out, data.body(), 1);
+        out + "}\n"
+    }
+
+    fn label_targets(&mut self, body: Region) {
+        let module = self.module;
+        let mut labels = Namespace::new('^');
+        for inst in module.insts_within(body).filter(|&inst| !self.is_yield(inst)).collect::<Vec<_>>() {
+            if let Op::Break(target) | Op::Continue(target) = module.op(inst)
+                && module.has_inst(target)
+                && self.labels[target].is_empty()
+            {
+                self.labels[target] = labels.fresh(super::op::plain_name(module.op(target)));
+            }
+        }
+    }
+
+    /// Whether it leaves the construct directly around it, and that is no loop.
+    pub(super) fn is_yield(&self, inst: Inst) -> bool {
+        let module = self.module;
+        let around = module.construct_of(module.parent(inst));
+        around.is_some_and(|around| module.op(inst) == Op::Break(around) && module.op(around) != Op::Loop)
+    }
+
+    /// Whether it is a `yield` that says nothing, which the parser puts back.
+    fn is_implied(&self, inst: Inst) -> bool {
+        let module = self.module;
+        let is_bare = module.operand_count(inst) == 0 && module.flags(inst).is_empty();
+        self.is_yield(inst) && is_bare && module.location(inst).is_none() && self.wanted != Some(inst)
+    }
+
+    fn region(&mut self, out: &mut String, region: Region, depth: usize) {
+        let module = self.module;
+        for inst in module.insts(region) {
+            if module.op(inst).is_construct() {
+                self.construct(out, inst, depth);
+            } else if !self.is_implied(inst) {
+                push_line(out, depth, &self.inst_line(inst));
+            }
+        }
+    }
+
+    fn construct(&mut self, out: &mut String, inst: Inst, depth: usize) {
+        let module = self.module;
+        push_line(out, depth, &(self.inst_line(inst) + " {"));
+        if module.op(inst) == Op::Switch {
+            let operands = module.operands(inst);
+            for (region, range) in module.cases(inst) {
+                push_line(out, depth + 1, &self.case_head(region, operands.get(range).unwrap_or(&[])));
+                self.region(out, region, depth + 2);
+                push_line(out, depth + 1, "}");
+            }
+        } else {
+            for (index, &region) in module.regions(inst).iter().enumerate() {
+                if index > 0 && module.first(region).is_some_and(|first| self.is_implied(first)) {
+                    continue;
+                }
+                if index > 0 {
+                    let word = if module.op(inst) == Op::Loop { "continuing" } else { "else" };
+                    push_line(out, depth, &format!("}} {word}{} {{", self.parameter_list(region, &[])));
+                }
+                self.region(out, region, depth + 1);
+            }
+        }
+        push_line(out, depth, "}");
+    }
+
+    fn case_head(&mut self, region: Region, arguments: &[Value]) -> String {
+        let case = self.module.case(region);
+        let mut labels: Vec<String> = case.values.iter().map(u64::to_string).collect();
+        labels.extend(case.default.then(|| "default".into()));
+        let word = if case.values.is_empty() { "" } else { "case " };
+        format!("{word}{}{} {{", labels.join(", "), self.parameter_list(region, arguments))
+    }
+
+    pub(super) fn parameter_list(&mut self, region: Region, arguments: &[Value]) -> String {
+        match self.module.parameters(region) {
+            [] => String::new(),
+            parameters => format!(" ({})", self.definitions(parameters, arguments)),
+        }
+    }
+
+    /// `%a: u32 = 0, %b: f32`: values with their types, and with their arguments as far as those go.
+    fn definitions(&mut self, values: &[Value], arguments: &[Value]) -> String {
+        let module = self.module;
+        let define = |(index, &value): (usize, &Value)| {
+            let (ty, decorations) =
+                (self.ty(module.type_of(value)), self.decorations(module.decorations(value)));
+            let argument =
+                arguments.get(index).map_or(String::new(), |&given| format!(" = {}", self.value(given)));
+            format!("{}: {ty}{}{argument}", self.symbol(value), bracketed(&decorations))
+        };
+        values.iter().enumerate().map(define).collect::<Vec<_>>().join(", ")
+    }
+
+    /// An instruction, short of its regions.
+    pub(super) fn inst_line(&mut self, inst: Inst) -> String {
+        let mut line = self.definitions(self.module.results(inst), &[]);
+        line += if line.is_empty() { "" } else { " = " };
+        if !self.labels[inst].is_empty() {
+            line += &format!("{}: ", self.labels[inst]);
+        }
+        line += &self.operation(inst);
+        if self.wanted == Some(inst) {
+            self.quoted.clone_from(&line);
+        }
+        line
+    }
+}

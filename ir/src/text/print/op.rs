@@ -1,0 +1,169 @@
+//! Prints an op with its operands and attributes. `parse/op.rs` is the inverse.
+
+use super::{Printer, applied, bracketed, or_removed};
+use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS, flag_names, quoted};
+use crate::{
+    Access, Alignment, Atomic, Image, Inst, Op, Qualifiers, Scope, Semantics, Shuffle, Site, Subgroup,
+};
+
+impl Printer<'_> {
+    pub(super) fn operation(&mut self, inst: Inst) -> String {
+        let module = self.module;
+        let op = module.op(inst);
+        let values = module.operands(inst);
+        let shown = match op {
+            Op::Loop => &[],
+            Op::Switch => values.get(..1).unwrap_or(&[]),
+            _ => &values[..],
+        };
+        let mut operands: Vec<String> = shown.iter().map(|&value| self.value(value)).collect();
+        let mut head = name(op);
+        match op {
+            Op::Extract(index) | Op::Insert(index) | Op::DerefStruct(index) => {
+                operands.push(index.to_string())
+            }
+            Op::DerefVar(variable) | Op::ResourceIndex(variable) => {
+                operands.insert(0, self.variable_name(variable))
+            }
+            Op::Break(_) if self.is_yield(inst) => head = "yield".into(),
+            Op::Break(target) | Op::Continue(target) => operands.insert(0, or_removed(&self.labels[target])),
+            Op::Call(callee) => {
+                head = format!("call {}({})", self.function_name(callee), join_all(&mut operands))
+            }
+            Op::Intrinsic(row) => head = format!("{}({})", self.intrinsic_name(row), join_all(&mut operands)),
+            Op::Loop => {
+                head.extend(module.regions(inst).first().map(|&body| self.parameter_list(body, &values)))
+            }
+            _ => head.extend(op.site().map(|site| self.site(site))),
+        }
+        let mut attributes = attributes(op);
+        attributes.extend(flag_names(module.flags(inst)));
+        if let Some(at) = module.location(inst) {
+            attributes.push(format!("at({}, {}, {})", quoted(&at.file), at.line, at.column));
+        }
+        let space = if operands.is_empty() { "" } else { " " };
+        format!("{head}{space}{}{}", operands.join(", "), bracketed(&attributes))
+    }
+
+    fn site(&self, site: Site) -> String {
+        let site = &self.module[site];
+        let variables: Vec<_> = site.variables.iter().map(|&variable| self.variable_name(variable)).collect();
+        format!(" {} {}", site.addressing, applied(site.mode, &variables))
+    }
+}
+
+fn join_all(operands: &mut Vec<String>) -> String {
+    std::mem::take(operands).join(", ")
+}
+
+pub(super) fn plain_name(op: Op) -> &'static str {
+    PLAIN_OPS.iter().find(|&&(_, plain)| plain == op).map_or("", |&(name, _)| name)
+}
+
+fn name(op: Op) -> String {
+    let fixed = match op {
+        Op::Atomic(atomic) => return format!("atomic.{}", atomic.op),
+        Op::AtomicAt(_, atomic) => return format!("atomic_at.{}", atomic.op),
+        Op::Image(image) => return format!("image.{}", image.op),
+        Op::Derivative(derivative) => return format!("derivative.{derivative}"),
+        Op::Subgroup(Subgroup::Basic(op)) => return format!("subgroup.{op}"),
+        Op::Subgroup(Subgroup::BallotCount(scan)) => return format!("subgroup.ballot_count.{scan}"),
+        Op::Subgroup(Subgroup::Combine(op, scan)) => return format!("subgroup.{op}.{scan}"),
+        Op::Alu(op) => op.name(),
+        Op::Extract(_) => "extract",
+        Op::Insert(_) => "insert",
+        Op::Shuffle(_) => "shuffle",
+        Op::SpecConstant(_) => "spec_constant",
+        Op::DerefVar(_) => "deref.var",
+        Op::DerefStruct(_) => "deref.struct",
+        Op::DerefCast(_) => "deref.cast",
+        Op::Load(_) => "load",
+        Op::Store(_) => "store",
+        Op::Copy(..) => "copy",
+        Op::Barrier(_) => "barrier",
+        Op::ResourceIndex(_) => "resource_index",
+        Op::BufferSize(..) => "buffer_size",
+        Op::LoadAt(..) => "load_at",
+        Op::StoreAt(..) => "store_at",
+        Op::PointerAt(..) => "pointer_at",
+        Op::Break(_) => "break",
+        Op::Continue(_) => "continue",
+        _ => plain_name(op),
+    };
+    fixed.into()
+}
+
+fn attributes(op: Op) -> Vec<String> {
+    match op {
+        Op::Shuffle(shuffle) => {
+            let lane = |&lane: &u8| if lane == Shuffle::UNDEFINED { "_".into() } else { lane.to_string() };
+            vec![applied("lanes", &shuffle.lanes().iter().map(lane).collect::<Vec<_>>())]
+        }
+        Op::SpecConstant(id) => vec![format!("id({id})")],
+        Op::BufferSize(_, granule) => vec![format!("granule({granule})")],
+        Op::DerefCast(known) => alignment(known).into_iter().collect(),
+        Op::Copy(target, source) => {
+            let sides = [("target", access(target)), ("source", access(source))];
+            sides
+                .iter()
+                .filter(|(_, list)| !list.is_empty())
+                .map(|(side, list)| applied(side, list))
+                .collect()
+        }
+        Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => atomic_attributes(atomic),
+        Op::Barrier(barrier) => {
+            let mut list = Vec::from_iter(barrier.execution.map(|scope| format!("execution({scope})")));
+            list.push(format!("scope({})", barrier.scope));
+            list.extend(semantics("semantics", barrier.semantics));
+            list
+        }
+        Op::Image(image) => image_attributes(image),
+        _ => op.access().map_or_else(Vec::new, access),
+    }
+}
+
+fn atomic_attributes(atomic: Atomic) -> Vec<String> {
+    let mut list = vec![format!("scope({})", atomic.scope)];
+    list.extend(semantics("semantics", atomic.semantics));
+    list.extend(semantics("failure", atomic.failure));
+    list.extend(access(atomic.access));
+    list
+}
+
+fn image_attributes(image: Image) -> Vec<String> {
+    let words = [(image.compare, "compare"), (image.project, "project"), (image.sparse, "sparse")];
+    let mut list: Vec<String> =
+        words.into_iter().filter(|&(holds, _)| holds).map(|(_, word)| word.into()).collect();
+    list.extend((!image.options.is_empty()).then(|| format!("options({})", flag_set(image.options))));
+    list
+}
+
+fn semantics(key: &str, semantics: Semantics) -> Option<String> {
+    (!semantics.is_empty()).then(|| format!("{key}({})", flag_set(semantics)))
+}
+
+fn access(access: Access) -> Vec<String> {
+    let mut list = qualifier_names(access.qualifiers);
+    list.extend((access.scope != Scope::default()).then(|| format!("visibility({})", access.scope)));
+    list.extend(alignment(access.alignment));
+    list
+}
+
+fn alignment(alignment: Alignment) -> Option<String> {
+    match (alignment.multiple(), alignment.offset()) {
+        (1, _) => None,
+        (multiple, 0) => Some(format!("align({multiple})")),
+        (multiple, offset) => Some(format!("align({multiple}, {offset})")),
+    }
+}
+
+pub(super) fn qualifier_names(qualifiers: Qualifiers) -> Vec<String> {
+    let mut names = flag_names(qualifiers - Qualifiers::NON_UNIFORM);
+    names.extend(qualifiers.contains(Qualifiers::NON_UNIFORM).then(|| NON_UNIFORM_ACCESS.into()));
+    names
+}
+
+/// `a|b`, or `none`.
+pub(super) fn flag_set<F: bitflags::Flags>(flags: F) -> String {
+    if flags.is_empty() { "none".into() } else { flag_names(flags).join("|") }
+}
