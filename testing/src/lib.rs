@@ -1,2 +1,19 @@
-//! What tepui's tests share.
-#![forbid(unsafe_code)]
+//! What tepui's tests share: the reference tools, a Vulkan driver, and the runner of `.tep` file tests.
+//!
+//! These helpers panic where a test should fail, with a message that says why. A missing tool is such a
+//! failure: no test is skipped.
+
+pub mod driver;
+mod file_tests;
+mod job;
+mod scratch;
+mod spirv;
+pub mod tools;
+
+pub use file_tests::file_tests;
+pub use job::{Buffer, Expectation, Job, Outcome, Slot};
+pub use scratch::Scratch;
+pub use spirv::{
+    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, disassemble, files_in, to_bytes,
+    to_words, validate,
+};

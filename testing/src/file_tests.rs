@@ -1,0 +1,99 @@
+//! Runs the `.tep` files of a folder through passes, and compares the results with snapshots.
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::Path;
+use std::{env, fs};
+
+use tepui_ir::{Error, Module, Progress};
+
+use crate::files_in;
+
+/// Tests every `.tep` file under `folder`, and panics if any fails.
+///
+/// A file's first line names its passes, each with its arguments: `// pass: assign-layout std430; dce`.
+/// `apply` runs one: it gets the name, the arguments and the module. The module must be valid before and
+/// after each pass, and a pass that reports no progress must have changed nothing. The result must print
+/// as the `.snap` file beside the test, and parse back to itself. If the first line starts with
+/// `// refused:` instead, a pass must fail, and the snapshot holds the error.
+///
+/// `TEPUI_BLESS=1` writes the snapshots. `TEPUI_ONLY=text` tests only files whose paths contain `text`.
+#[track_caller]
+pub fn file_tests(
+    folder: impl AsRef<Path>,
+    apply: impl Fn(&str, &[&str], &mut Module) -> Result<Progress, Error>,
+) {
+    let only = env::var("TEPUI_ONLY").unwrap_or_default();
+    let mut failures = Vec::new();
+    for path in files_in(folder, &["tep"]).iter().filter(|path| path.to_string_lossy().contains(&only)) {
+        let tested = catch_unwind(AssertUnwindSafe(|| compare(path, &result_of(path, &apply)?)));
+        if let Err(failure) = tested.unwrap_or_else(|_| Err("panicked, as shown above".into())) {
+            failures.push(format!("{}: {failure}", path.display()));
+        }
+    }
+    assert!(failures.is_empty(), "{} file tests failed\n\n{}", failures.len(), failures.join("\n\n"));
+}
+
+type Apply<'a> = &'a dyn Fn(&str, &[&str], &mut Module) -> Result<Progress, Error>;
+
+/// What the test's snapshot should hold.
+fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
+    let source = fs::read_to_string(path).map_err(|error| error.to_string())?;
+    let (refused, passes) = match source.lines().next().and_then(|line| line.split_once(':')) {
+        Some(("// pass", passes)) => (false, passes),
+        Some(("// refused", passes)) => (true, passes),
+        _ => return Err("the first line must be `// pass: NAME` or `// refused: NAME`".into()),
+    };
+    let mut module = Module::parse(&source).map_err(|error| error.to_string())?;
+    module.validate().map_err(|error| format!("the input is invalid: {error}"))?;
+
+    let mut text = module.to_string();
+    for pass in passes.split(';') {
+        let words: Vec<_> = pass.split_whitespace().collect();
+        let (name, arguments) = words.split_first().ok_or("the first line has an empty pass")?;
+        let progress = match apply(name, arguments, &mut module) {
+            Ok(progress) => progress,
+            Err(error) if refused => return Ok(format!("error: {error}\n")),
+            Err(error) => return Err(format!("`{name}` failed: {error}")),
+        };
+        module.validate().map_err(|error| format!("invalid after `{name}`: {error}\n{module}"))?;
+        let before = std::mem::replace(&mut text, module.to_string());
+        if !progress.changed() && before != text {
+            return Err(format!("`{name}` reports no progress, but:\n{}", difference(&before, &text)));
+        }
+    }
+    if refused {
+        return Err(format!("no pass refused it:\n{text}"));
+    }
+    let again = Module::parse(&text).map_err(|error| format!("the result does not parse: {error}"))?;
+    match again.to_string() {
+        again if again == text => Ok(text),
+        again => Err(format!("the result changes when it is parsed:\n{}", difference(&text, &again))),
+    }
+}
+
+fn compare(path: &Path, result: &str) -> Result<(), String> {
+    let path = path.with_extension("snap");
+    let snapshot = fs::read_to_string(&path).unwrap_or_default().replace("\r\n", "\n");
+    if snapshot == result {
+        Ok(())
+    } else if env::var_os("TEPUI_BLESS").is_some_and(|value| value == "1") {
+        fs::write(&path, result).map_err(|error| error.to_string())
+    } else {
+        Err(format!(
+            "differs from its snapshot (TEPUI_BLESS=1 updates it):\n{}",
+            difference(&snapshot, result)
+        ))
+    }
+}
+
+/// The lines of both texts that lie between what they start and end with in common.
+fn difference(old: &str, new: &str) -> String {
+    let (old, new): (Vec<_>, Vec<_>) = (old.lines().collect(), new.lines().collect());
+    let start = old.iter().zip(&new).take_while(|(a, b)| a == b).count();
+    let (old, new) = (&old[start..], &new[start..]);
+    let end = old.iter().rev().zip(new.iter().rev()).take_while(|(a, b)| a == b).count();
+    let marked = |mark: char, lines: &[&str]| -> String {
+        lines[..lines.len() - end].iter().map(|line| format!("{mark} {line}\n")).collect()
+    };
+    format!("at line {}\n{}{}", start + 1, marked('-', old), marked('+', new))
+}
