@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# Sourced by the other scripts: puts SPIRV-Tools, glslang and lavapipe within reach, installing them if need be.
+# The places are those that testing/src/tools.rs searches.
+
+prefix=${TEPUI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tepui/tools}
+PATH=$prefix/bin:$PATH
+
+missing_tools() {
+    local program
+    for program in spirv-as spirv-dis spirv-val glslangValidator; do
+        command -v "$program" >/dev/null || echo "$program"
+    done
+    local root
+    for root in "$prefix" /usr/local /usr; do
+        compgen -G "$root/share/vulkan/icd.d/lvp_icd*.json" >/dev/null && return
+    done
+    echo lavapipe
+}
+
+install_tools() {
+    if command -v micromamba >/dev/null; then
+        echo "Installing SPIRV-Tools, glslang and lavapipe into $prefix" >&2
+        local verb=create
+        [[ -d $prefix/conda-meta ]] && verb=install
+        micromamba "$verb" --yes --quiet --prefix "$prefix" --channel conda-forge \
+            spirv-tools spirv-headers glslang shaderc mesa-lavapipe libvulkan-loader libvulkan-headers
+    elif command -v apt-get >/dev/null; then
+        echo "Installing SPIRV-Tools, glslang and lavapipe with apt" >&2
+        local apt=(apt-get)
+        ((EUID == 0)) || apt=(sudo apt-get)
+        "${apt[@]}" update
+        "${apt[@]}" install --yes --no-install-recommends spirv-tools glslang-tools mesa-vulkan-drivers libvulkan1
+    fi
+}
+
+if [[ -n $(missing_tools) ]]; then
+    install_tools || true
+    missing=$(missing_tools)
+    if [[ -n $missing ]]; then
+        echo "Missing: ${missing//$'\n'/, }. Install SPIRV-Tools, glslang and Mesa's lavapipe, or set TEPUI_TOOLS" \
+            "to a prefix that holds them." >&2
+        exit 1
+    fi
+fi
