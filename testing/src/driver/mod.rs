@@ -183,7 +183,8 @@ impl Dispatch {
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         let module = self.own(api.create_shader_module(&info, None)?, ash::Device::destroy_shader_module);
         let (ids, values): (Vec<u32>, Vec<u32>) = job.spec.iter().copied().unzip();
-        let entry = |(i, constant_id): (u32, u32)| vk::SpecializationMapEntry { constant_id, offset: 4 * i, size: 4 };
+        let entry =
+            |(i, constant_id): (u32, u32)| vk::SpecializationMapEntry { constant_id, offset: 4 * i, size: 4 };
         let entries: Vec<_> = (0..).zip(ids).map(entry).collect();
         let values = to_bytes(&values);
         let spec = vk::SpecializationInfo::default().map_entries(&entries).data(&values);
