@@ -3,6 +3,7 @@
 //! These helpers panic where a test should fail, with a message that says why. A missing tool is such a
 //! failure: no test is skipped.
 
+mod cases;
 pub mod driver;
 mod file_tests;
 mod job;
@@ -10,6 +11,7 @@ mod scratch;
 mod spirv;
 pub mod tools;
 
+pub use cases::{Case, hazards, samples};
 pub use file_tests::file_tests;
 pub use job::{Buffer, Expectation, Job, Outcome, Slot};
 pub use scratch::Scratch;

@@ -1,0 +1,41 @@
+//! Compute shaders of the project's own, with the results that they must give.
+
+use std::path::{Path, PathBuf};
+
+use crate::{Job, build_shader, files_in};
+
+/// A shader that has a job file beside it.
+#[derive(Clone, Debug)]
+pub struct Case(PathBuf);
+
+impl Case {
+    /// The shader's file.
+    pub fn path(&self) -> &Path {
+        &self.0
+    }
+
+    /// Builds the shader.
+    pub fn spirv(&self) -> Vec<u32> {
+        build_shader(&self.0)
+    }
+
+    /// Reads the job.
+    pub fn job(&self) -> Job {
+        Job::read(self.0.with_extension("json"))
+    }
+}
+
+fn cases_in(folder: &str) -> Vec<Case> {
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    files_in(folder, &["comp", "spvasm"]).into_iter().map(Case).collect()
+}
+
+/// Valid shaders of kinds that compilers get wrong, with results worked out from the specification.
+pub fn hazards() -> Vec<Case> {
+    cases_in("hazards")
+}
+
+/// The compute shaders in `shaders/`.
+pub fn samples() -> Vec<Case> {
+    cases_in("../shaders")
+}
