@@ -9,8 +9,12 @@ use crate::{AluOp, AtomicOp, ImageOp, Mode, Module, Op, Subgroup, SubgroupOp, Ty
 pub(crate) fn result_types(module: &mut Module, op: Op, operands: &[Value]) -> Option<SmallVec<[Type; 2]>> {
     let has_none = match op {
         Op::Alu(alu) if alu.result_count() == 2 => {
-            let ty = module.type_of(*operands.first()?);
-            let second = if alu == AluOp::Frexp { module.types_mut().with_scalar(ty, Type::I32) } else { ty };
+            let ty = leading_type(module, alu, operands)?;
+            let second = match alu.signature() {
+                Signature::Frexp => module.types_mut().with_scalar(ty, Type::I32),
+                Signature::Checked => module.types_mut().with_scalar(ty, Type::BOOL),
+                _ => ty,
+            };
             return Some(smallvec![ty, second]);
         }
         Op::Store(_) | Op::StoreAt(..) | Op::Copy(..) | Op::Barrier(_) | Op::Demote => true,
@@ -30,7 +34,10 @@ pub(super) fn result_type(module: &mut Module, op: Op, operands: &[Value]) -> Op
     let types = module.types();
     let pointer = || types.as_pointer(first?);
     let child = match op {
-        Op::Alu(op) => return alu_type(module.types_mut(), op, first?, last?),
+        Op::Alu(op) => {
+            let first = leading_type(module, op, operands)?;
+            return alu_type(module.types_mut(), op, first, last?);
+        }
         Op::DerefVar(variable) => crate::Pointer::new(module[variable].mode, module[variable].ty),
         Op::DerefStruct(index) => pointer()?.to(types.members(pointer()?.pointee).get(index as usize)?.ty),
         Op::DerefArray | Op::DerefWildcard => pointer()?.to(types.element(pointer()?.pointee)?),
@@ -38,6 +45,18 @@ pub(super) fn result_type(module: &mut Module, op: Op, operands: &[Value]) -> Op
         _ => return other_type(module, op, operands),
     };
     Some(module.types_mut().intern(TypeKind::Pointer(child)))
+}
+
+/// The type of the first operand, or of the vector that it stands for if it is an implicit splat.
+#[inline]
+fn leading_type(module: &mut Module, op: AluOp, operands: &[Value]) -> Option<Type> {
+    let first = module.type_of(*operands.first()?);
+    if !module.types().is_scalar(first) || !op.accepts_splat(0) {
+        return Some(first);
+    }
+    let shape =
+        operands[1..].iter().map(|&value| module.type_of(value)).find(|&ty| module.types().is_vector(ty));
+    Some(shape.map_or(first, |shape| module.types_mut().with_scalar(shape, first)))
 }
 
 fn other_type(module: &mut Module, op: Op, operands: &[Value]) -> Option<Type> {
@@ -104,6 +123,6 @@ fn alu_type(types: &mut Types, op: AluOp, first: Type, last: Type) -> Option<Typ
         }
         Pack(_) => Some(Type::U32),
         Unpack(lanes) => Some(types.vector(Type::F32, lanes)),
-        Pair(_) | Frexp | Convert(..) | Bitcast => None,
+        Pair(_) | Checked | Frexp | Convert(..) | Bitcast => None,
     }
 }

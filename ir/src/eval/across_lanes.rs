@@ -5,7 +5,7 @@ use ethnum::U256;
 use super::float::Float;
 use super::integer::{Int, Word};
 use super::linear::{self, Floats};
-use super::{Shape, Shapes};
+use super::{MAX_OPERANDS, Shape, Shapes, lane_wise};
 use crate::AluOp::{self, *};
 
 /// The words of each operand.
@@ -49,6 +49,20 @@ pub(super) fn kernel(op: AluOp) -> Option<Kernel> {
     Some(match op {
         Any => |x, out| set(out, x.words(0).contains(&1).into()),
         All => |x, out| set(out, (!x.words(0).contains(&0)).into()),
+        Parity => |x, out| reduce(x, out, Xor),
+        ReduceIAdd => |x, out| reduce(x, out, IAdd),
+        ReduceIMul => |x, out| reduce(x, out, IMul),
+        ReduceIAnd => |x, out| reduce(x, out, IAnd),
+        ReduceIOr => |x, out| reduce(x, out, IOr),
+        ReduceIXor => |x, out| reduce(x, out, IXor),
+        ReduceUMin => |x, out| reduce(x, out, UMin),
+        ReduceUMax => |x, out| reduce(x, out, UMax),
+        ReduceSMin => |x, out| reduce(x, out, SMin),
+        ReduceSMax => |x, out| reduce(x, out, SMax),
+        ReduceFAdd => |x, out| reduce(x, out, FAdd),
+        ReduceFMul => |x, out| reduce(x, out, FMul),
+        ReduceFMin => |x, out| reduce(x, out, FMin),
+        ReduceFMax => |x, out| reduce(x, out, FMax),
         LaneAt => |x, out| x.picked(1).map(|lane| x.int(0, lane).word.write(out)).is_some(),
         WithLaneAt => |x, out| {
             let Some(lane) = x.picked(2) else { return false };
@@ -104,6 +118,16 @@ fn set(out: &mut [u64], word: u64) -> bool {
 fn fill<T: Copy>(out: &mut [u64], operands: T, lane: impl Fn(T, usize) -> Float) -> bool {
     out.iter_mut().enumerate().for_each(|(index, word)| *word = lane(operands, index).encode());
     true
+}
+
+/// Folds the lanes with a lane-wise op, from the first up.
+fn reduce(x: &Operands<'_>, out: &mut [u64], combiner: AluOp) -> bool {
+    let Some([kernel, _]) = lane_wise::kernels::<U256>(combiner) else { return false };
+    let shapes = &Shapes { operands: [x.shape(0); MAX_OPERANDS], ..*x.shapes };
+    let combine = |total, lane| {
+        kernel(&lane_wise::Lane { operands: [total, x.int(0, lane).word, U256::ZERO, U256::ZERO], shapes })
+    };
+    (1..x.shape(0).lanes()).try_fold(x.int(0, 0).word, combine).map(|total| total.write(out)).is_some()
 }
 
 /// Moves the longest runs of bits that lie within one word at both ends.

@@ -31,6 +31,7 @@ pub(super) trait Word:
     fn leading_zeros(self) -> u32;
     fn trailing_zeros(self) -> u32;
     fn reverse_bits(self) -> Self;
+    fn swap_bytes(self) -> Self;
 
     /// The lowest `count` bits set.
     #[inline]
@@ -57,6 +58,7 @@ macro_rules! inherent_methods {
             leading_zeros() -> u32;
             trailing_zeros() -> u32;
             reverse_bits() -> Self;
+            swap_bytes() -> Self;
         }
     };
 }
@@ -209,6 +211,36 @@ impl<W: Word> Int<W> {
     pub(super) fn signed_high(self, other: Self) -> Self {
         let correction = |a: Self, b: Self| if a.is_negative() { b } else { b.like(W::ZERO) };
         self.unsigned_high(other) - correction(self, other) - correction(other, self)
+    }
+
+    /// Whether the signed sum is out of range.
+    pub(super) fn sum_overflows(self, other: Self) -> bool {
+        self.is_negative() == other.is_negative() && (self + other).is_negative() != self.is_negative()
+    }
+
+    /// Whether the signed difference is out of range.
+    pub(super) fn difference_overflows(self, other: Self) -> bool {
+        self.is_negative() != other.is_negative() && (self - other).is_negative() != self.is_negative()
+    }
+
+    /// Whether the signed product is out of range.
+    pub(super) fn product_overflows(self, other: Self) -> bool {
+        self.signed_high(other) != self.number(-i64::from((self * other).is_negative()))
+    }
+
+    /// The end of the signed range on this integer's side of 0.
+    pub(super) fn signed_limit(self) -> Self {
+        let most = self.like(W::ones(self.bits - 1));
+        if self.is_negative() { !most } else { most }
+    }
+
+    /// Shifted left, if it is 0 or the count is less than `limit`.
+    pub(super) fn shifted_within(self, count: Self, limit: u32) -> Option<Self> {
+        Some(if self.is_zero() { self } else { self.like(self.word << count.below(limit)?) })
+    }
+
+    pub(super) fn leading_zeros(self) -> u32 {
+        self.word.leading_zeros() - (W::BITS - self.bits)
     }
 
     /// The offset and the length of a bit field, if it lies within the integer.

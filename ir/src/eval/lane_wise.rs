@@ -89,9 +89,9 @@ pub(super) fn kernels<W: Word>(op: AluOp) -> Option<[Kernel<W>; 2]> {
 /// Booleans count as integers of one bit.
 fn integer<W: Word>(op: AluOp) -> Option<Kernel<W>> {
     Some(match op {
-        IAdd | AddCarry => ints!(|a, b| a + b),
-        ISub | SubBorrow => ints!(|a, b| a - b),
-        IMul | UMulExtended | SMulExtended => ints!(|a, b| a * b),
+        IAdd | AddCarry | UAddOverflow | SAddOverflow => ints!(|a, b| a + b),
+        ISub | SubBorrow | USubOverflow | SSubOverflow => ints!(|a, b| a - b),
+        IMul | UMulExtended | SMulExtended | UMulOverflow | SMulOverflow => ints!(|a, b| a * b),
         INeg => ints!(|a| -a),
         UDiv => ints!(|a, b| a.unsigned_divide(b)?.0),
         UMod => ints!(|a, b| a.unsigned_divide(b)?.1),
@@ -106,6 +106,18 @@ fn integer<W: Word>(op: AluOp) -> Option<Kernel<W>> {
         SMax => ints!(|a, b| a.signed_max(b)),
         UClamp => ints!(|a, low, high| a.max(low).min(high)),
         SClamp => ints!(|a, low, high| a.signed_max(low).signed_min(high)),
+
+        UAddSat => ints!(|a, b| a + b.min(!a)),
+        USubSat => ints!(|a, b| a - b.min(a)),
+        UMulSat => ints!(|a, b| if a.unsigned_high(b).is_zero() { a * b } else { a.number(-1) }),
+        SAddSat => ints!(|a, b| if a.sum_overflows(b) { a.signed_limit() } else { a + b }),
+        SSubSat => ints!(|a, b| if a.difference_overflows(b) { a.signed_limit() } else { a - b }),
+        SMulSat => ints!(|a, b| if a.product_overflows(b) { (a ^ b).signed_limit() } else { a * b }),
+        UShlSat => ints!(|a, count| a.shifted_within(count, a.leading_zeros() + 1).unwrap_or(a.number(-1))),
+        SShlSat => ints!(|a, count| {
+            let sign_bits = if a.is_negative() { !a } else { a }.leading_zeros();
+            a.shifted_within(count, sign_bits).unwrap_or(a.signed_limit())
+        }),
 
         IAnd | And => ints!(|a, b| a & b),
         IOr | Or => ints!(|a, b| a | b),
@@ -134,6 +146,9 @@ fn integer<W: Word>(op: AluOp) -> Option<Kernel<W>> {
         FindLsb => ints!(|a| a.number(if a.is_zero() { -1 } else { a.word.trailing_zeros().into() })),
         UFindMsb => ints!(|a| a.highest_bit()),
         SFindMsb => ints!(|a| if a.is_negative() { !a } else { a }.highest_bit()),
+        Clz => ints!(|a| a.number(a.leading_zeros().into())),
+        Ctz => ints!(|a| a.number(a.word.trailing_zeros().min(a.bits).into())),
+        ByteSwap => ints!(|a| a.like(a.word.swap_bytes() >> (W::BITS - a.bits))),
 
         IEq | Xnor => ints!(|a, b| a.word == b.word),
         INe => ints!(|a, b| a.word != b.word),
@@ -256,8 +271,12 @@ fn conversion<W: Word>(op: AluOp) -> Option<Kernel<W>> {
 
 fn second_result<W: Word>(op: AluOp) -> Option<Kernel<W>> {
     Some(match op {
-        AddCarry => ints!(|a, b| a + b < a),
-        SubBorrow => ints!(|a, b| a < b),
+        AddCarry | UAddOverflow => ints!(|a, b| a + b < a),
+        SubBorrow | USubOverflow => ints!(|a, b| a < b),
+        SAddOverflow => ints!(|a, b| a.sum_overflows(b)),
+        SSubOverflow => ints!(|a, b| a.difference_overflows(b)),
+        UMulOverflow => ints!(|a, b| !a.unsigned_high(b).is_zero()),
+        SMulOverflow => ints!(|a, b| a.product_overflows(b)),
         UMulExtended => ints!(|a, b| a.unsigned_high(b)),
         SMulExtended => ints!(|a, b| a.signed_high(b)),
         Modf => floats!(|a| a.map(f64::trunc)),

@@ -2,7 +2,8 @@
 //!
 //! An [`Evaluator`] is an op made ready for its types. It works on *words*: a `u64` for each lane, with
 //! the bits past its width 0, or four for an integer of more than 64 bits, low word first. A matrix lists
-//! its columns in order. [`fold`] does the same on a module's constants.
+//! its columns in order, and an array its elements.
+//! [`fold`] does the same on a module's constants.
 //!
 //! Where the IR leaves a choice, the evaluator always makes the same one. Floats round to nearest, ties to
 //! even, after every step of an op's formula, and keep their denormals. Sums run from the first lane up.
@@ -48,15 +49,24 @@ pub const fn words_per_lane(bits: u32) -> usize {
 struct Shape {
     bits: u16,
     rows: u8,
-    columns: u8,
+    columns: u16,
 }
 
 impl Shape {
     fn of(types: &Types, ty: Type) -> Option<Self> {
         let (column, columns) = column_of(types, ty);
-        let shape =
-            Self { bits: types.bits(column) as u16, rows: types.lanes(column) as u8, columns: columns as u8 };
-        types.is_primitive(column).then_some(shape)
+        Self::of_columns(types, column, columns.into())
+    }
+
+    /// The shape of an array, whose innermost elements count as columns.
+    fn flattened(types: &Types, ty: Type) -> Option<Self> {
+        let leaf = types.without_arrays(ty);
+        Self::of_columns(types, leaf, types.logical_bits(ty)? / types.logical_bits(leaf)?)
+    }
+
+    fn of_columns(types: &Types, column: Type, columns: u64) -> Option<Self> {
+        let (bits, rows) = (types.bits(column) as u16, types.lanes(column) as u8);
+        types.is_primitive(column).then_some(Self { bits, rows, columns: columns.try_into().ok()? })
     }
 
     fn lanes(self) -> usize {
@@ -115,8 +125,9 @@ pub struct Evaluator {
 impl Evaluator {
     /// The evaluator for an instruction with these types, which the validator must accept.
     ///
-    /// `None` for arithmetic on `bf16` and the 8-bit floats, whose rounding differs between devices, and
-    /// for a `select` of anything but numbers, booleans, vectors and matrices.
+    /// `None` for arithmetic on `bf16` and the 8-bit floats, whose rounding differs between devices, for
+    /// a `select` of anything but numbers, booleans, vectors and matrices, and for a `bitcast` of an array of
+    /// more than 65,535 elements.
     pub fn new(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> Option<Self> {
         if (operands.len(), results.len()) != (op.arity(), op.result_count()) {
             return None;
@@ -125,7 +136,7 @@ impl Evaluator {
         let mut is_wide = false;
         let slots = shapes.operands.iter_mut().zip(operands).chain(shapes.results.iter_mut().zip(results));
         for (shape, &ty) in slots {
-            *shape = Shape::of(types, ty)?;
+            *shape = if op == AluOp::Bitcast { Shape::flattened(types, ty) } else { Shape::of(types, ty) }?;
             is_wide |= shape.bits > 64;
             let format = types.float_format(column_of(types, ty).0);
             let is_ieee =

@@ -9,6 +9,8 @@ pub(crate) enum Signature {
     Same(Class),
     /// As `Same`, with two results.
     Pair(Class),
+    /// Integers of one type give that type, and booleans with as many lanes.
+    Checked,
     /// Operands of one type give booleans with as many lanes.
     Test(Class),
     /// Operands of one type give their scalar type.
@@ -19,7 +21,7 @@ pub(crate) enum Signature {
     ByInteger(Class),
     /// Like its leading integer operands. The last two are scalar integers.
     BitField,
-    /// Any scalar or vector to another with as many bits in all.
+    /// Any scalar, vector or array of those to another with as many bits in all.
     Bitcast,
     /// A boolean, or one for each lane, and two values of any one type.
     Select,
@@ -81,6 +83,29 @@ macro_rules! alu_table {
             "The low and high halves of the signed product."
                 SMulExtended smul_extended(a, b) => pair: Pair(Int), COMMUTATIVE;
 
+            "`a + b`, held to the unsigned range." UAddSat uadd_sat(a, b): Same(Int), COMMUTATIVE;
+            "`a + b`, held to the signed range." SAddSat sadd_sat(a, b): Same(Int), COMMUTATIVE;
+            "`a - b`, held to the unsigned range." USubSat usub_sat(a, b): Same(Int);
+            "`a - b`, held to the signed range." SSubSat ssub_sat(a, b): Same(Int);
+            "`a * b`, held to the unsigned range." UMulSat umul_sat(a, b): Same(Int), COMMUTATIVE;
+            "`a * b`, held to the signed range." SMulSat smul_sat(a, b): Same(Int), COMMUTATIVE;
+            "`a` times 2 to any unsigned `count`, held to the unsigned range."
+                UShlSat ushl_sat(a, count): ByInteger(Int);
+            "`a` times 2 to any unsigned `count`, held to the signed range."
+                SShlSat sshl_sat(a, count): ByInteger(Int);
+            "The wrapped sum, and whether it left the unsigned range."
+                UAddOverflow uadd_overflow(a, b) => pair: Checked, COMMUTATIVE;
+            "The wrapped sum, and whether it left the signed range."
+                SAddOverflow sadd_overflow(a, b) => pair: Checked, COMMUTATIVE;
+            "The wrapped difference, and whether it left the unsigned range."
+                USubOverflow usub_overflow(a, b) => pair: Checked;
+            "The wrapped difference, and whether it left the signed range."
+                SSubOverflow ssub_overflow(a, b) => pair: Checked;
+            "The wrapped product, and whether it left the unsigned range."
+                UMulOverflow umul_overflow(a, b) => pair: Checked, COMMUTATIVE;
+            "The wrapped product, and whether it left the signed range."
+                SMulOverflow smul_overflow(a, b) => pair: Checked, COMMUTATIVE;
+
             "`a & b`." IAnd iand(a, b): Same(Int), COMMUTATIVE;
             "`a | b`." IOr ior(a, b): Same(Int), COMMUTATIVE;
             "`a ^ b`." IXor ixor(a, b): Same(Int), COMMUTATIVE;
@@ -97,6 +122,9 @@ macro_rules! alu_table {
             "The index of the lowest set bit, or -1." FindLsb find_lsb(a): Same(Int);
             "The index of the highest set bit, or -1." UFindMsb ufind_msb(a): Same(Int);
             "The index of the highest bit that differs from the sign, or -1." SFindMsb sfind_msb(a): Same(Int);
+            "How many zeros lie above the highest set bit; the width for 0." Clz clz(a): Same(Int);
+            "How many zeros lie below the lowest set bit; the width for 0." Ctz ctz(a): Same(Int);
+            "The bytes in reverse order. The width is a multiple of 8." ByteSwap byte_swap(a): Same(Int);
 
             "`a == b`." IEq ieq(a, b): Test(Int), COMMUTATIVE;
             "`a != b`." INe ine(a, b): Test(Int), COMMUTATIVE;
@@ -116,6 +144,20 @@ macro_rules! alu_table {
             "Whether it is false." Not not(a): Same(Bool);
             "Whether any lane is true." Any any(a): Reduce(Bool);
             "Whether every lane is true." All all(a): Reduce(Bool);
+            "Whether an odd number of lanes is true." Parity parity(a): Reduce(Bool);
+            "The sum of the lanes, wrapping." ReduceIAdd reduce_iadd(a): Reduce(Int);
+            "The product of the lanes, wrapping." ReduceIMul reduce_imul(a): Reduce(Int);
+            "The bits set in every lane." ReduceIAnd reduce_iand(a): Reduce(Int);
+            "The bits set in any lane." ReduceIOr reduce_ior(a): Reduce(Int);
+            "The bits set in an odd number of lanes." ReduceIXor reduce_ixor(a): Reduce(Int);
+            "The least lane, unsigned." ReduceUMin reduce_umin(a): Reduce(Int);
+            "The greatest lane, unsigned." ReduceUMax reduce_umax(a): Reduce(Int);
+            "The least lane, signed." ReduceSMin reduce_smin(a): Reduce(Int);
+            "The greatest lane, signed." ReduceSMax reduce_smax(a): Reduce(Int);
+            "The sum of the lanes, from lane 0 up." ReduceFAdd reduce_fadd(a): Reduce(Float);
+            "The product of the lanes, from lane 0 up." ReduceFMul reduce_fmul(a): Reduce(Float);
+            "The least lane, as `fmin` picks." ReduceFMin reduce_fmin(a): Reduce(Float);
+            "The greatest lane, as `fmax` picks." ReduceFMax reduce_fmax(a): Reduce(Float);
             "`a` where `condition` holds, else `b`." Select select(condition, a, b): Select;
             "The lane at a computed index. Undefined out of range." LaneAt lane_at(vector, index): LaneAt, MAY_TRAP;
             "`vector` with the lane at a computed index replaced. Undefined out of range."
@@ -211,7 +253,8 @@ macro_rules! alu_table {
             "The float nearest to a signed integer." SToF stof(a) => ty: Convert(Int, Float);
             "Rounded toward zero, as unsigned. Undefined out of range." FToU ftou(a) => ty: Convert(Float, Int);
             "Rounded toward zero, as signed. Undefined out of range." FToS ftos(a) => ty: Convert(Float, Int);
-            "The same bits as another type. Lane 0 holds the lowest." Bitcast bitcast(a) => ty: Bitcast;
+            "The same bits as another type. The first lane or element holds the lowest, and a boolean is one."
+                Bitcast bitcast(a) => ty: Bitcast;
             "Four floats in [-1, 1] as bytes." PackSnorm4x8 pack_snorm4x8(a): Pack(4);
             "Four floats in [0, 1] as bytes." PackUnorm4x8 pack_unorm4x8(a): Pack(4);
             "Two floats in [-1, 1] as 16-bit integers." PackSnorm2x16 pack_snorm2x16(a): Pack(2);
@@ -244,7 +287,7 @@ const fn row(arity: usize, signature: Signature, note: &[(Traits, bool)]) -> Row
     let (traits, lane_wise) = if let [note] = note { *note } else { (Traits::empty(), true) };
     let shape_allows = matches!(
         signature,
-        Same(_) | Pair(_) | Test(_) | Convert(..) | ByInteger(_) | BitField | Select | Frexp
+        Same(_) | Pair(_) | Checked | Test(_) | Convert(..) | ByInteger(_) | BitField | Select | Frexp
     );
     Row { arity, signature, traits: traits.union(Traits::PURE), lane_wise: lane_wise && shape_allows }
 }
@@ -290,7 +333,11 @@ impl AluOp {
     /// How many results it gives.
     #[inline]
     pub fn result_count(self) -> usize {
-        if matches!(self.signature(), Signature::Pair(_) | Signature::Frexp) { 2 } else { 1 }
+        if matches!(self.signature(), Signature::Pair(_) | Signature::Checked | Signature::Frexp) {
+            2
+        } else {
+            1
+        }
     }
 
     /// Its traits, which always include [`Traits::PURE`].
@@ -303,6 +350,42 @@ impl AluOp {
     #[inline]
     pub fn is_lane_wise(self) -> bool {
         ROWS[self as usize].lane_wise
+    }
+
+    /// Whether a scalar may stand for a vector of itself as the operand at `index`: an *implicit splat*.
+    ///
+    /// A select's condition and a bit field's bounds are scalars in their own right, and do not count.
+    #[inline]
+    pub fn accepts_splat(self, index: usize) -> bool {
+        self.is_lane_wise()
+            && match self.signature() {
+                Signature::Select => false,
+                Signature::BitField => index + 2 < self.arity(),
+                _ => true,
+            }
+    }
+
+    /// The op that a reduction folds its lanes with.
+    pub fn combiner(self) -> Option<Self> {
+        Some(match self {
+            Self::Any => Self::Or,
+            Self::All => Self::And,
+            Self::Parity => Self::Xor,
+            Self::ReduceIAdd => Self::IAdd,
+            Self::ReduceIMul => Self::IMul,
+            Self::ReduceIAnd => Self::IAnd,
+            Self::ReduceIOr => Self::IOr,
+            Self::ReduceIXor => Self::IXor,
+            Self::ReduceUMin => Self::UMin,
+            Self::ReduceUMax => Self::UMax,
+            Self::ReduceSMin => Self::SMin,
+            Self::ReduceSMax => Self::SMax,
+            Self::ReduceFAdd => Self::FAdd,
+            Self::ReduceFMul => Self::FMul,
+            Self::ReduceFMin => Self::FMin,
+            Self::ReduceFMax => Self::FMax,
+            _ => return None,
+        })
     }
 
     #[inline]

@@ -24,7 +24,8 @@ use crate::{Function, Inst, Intrinsic, Site, Variable};
 pub enum Op {
     /// Arithmetic, logic, comparison or conversion.
     Alu(AluOp),
-    /// `parts...`: a composite. A vector may be built from shorter vectors as well as scalars.
+    /// `parts...`: a composite. A vector may be built from shorter vectors as well as scalars, or from
+    /// one scalar for all its lanes.
     Construct,
     /// `composite`: its part at this index.
     Extract(u32),

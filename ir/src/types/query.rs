@@ -52,6 +52,18 @@ impl Types {
         self.entry(ty).bits
     }
 
+    /// The bits that a bitcast sees: those of every lane and element, with no padding and 1 for a boolean.
+    ///
+    /// `None` unless it is a scalar, a vector, or an array of those whose length is fixed.
+    pub fn logical_bits(&self, mut ty: Type) -> Option<u64> {
+        let mut count = 1u64;
+        while let TypeKind::Array { element, length, .. } = self.kind(ty) {
+            count = count.checked_mul(length?.fixed()?.into())?;
+            ty = element;
+        }
+        count.checked_mul(u64::from(self.bits(ty)) * u64::from(self.lanes(ty))).filter(|&bits| bits != 0)
+    }
+
     /// Whether it is a boolean, an integer or a float, or a vector of those.
     #[inline]
     pub fn is_primitive(&self, ty: Type) -> bool {

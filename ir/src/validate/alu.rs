@@ -6,10 +6,27 @@ use crate::{AluOp, Type, Types};
 /// Whether the types fit the op's signature.
 #[inline]
 pub(super) fn fits(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> bool {
+    operands.len() == op.arity()
+        && results.len() == op.result_count()
+        && (fits_exactly(types, op, operands, results) || fits_with_splats(types, op, operands, results))
+        && (op != AluOp::ByteSwap || types.bits(results[0]).is_multiple_of(8))
+}
+
+/// Whether the op fits lane for lane, when some of its operands, but not all, are scalars.
+#[cold]
+fn fits_with_splats(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> bool {
+    let has_every_lane = |ty| types.is_vector(ty) && types.lanes(ty) == types.lanes(results[0]);
+    let scalars = |list: &[Type]| list.iter().map(|&ty| types.scalar(ty)).collect::<Vec<_>>();
+    let may_stand = |(index, &ty)| types.is_scalar(ty) || (op.accepts_splat(index) && has_every_lane(ty));
+    results.iter().all(|&ty| has_every_lane(ty))
+        && operands.iter().any(|&ty| has_every_lane(ty))
+        && operands.iter().enumerate().all(may_stand)
+        && fits_exactly(types, op, &scalars(operands), &scalars(results))
+}
+
+#[inline]
+fn fits_exactly(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> bool {
     use Signature::*;
-    if operands.len() != op.arity() || results.len() != op.result_count() {
-        return false;
-    }
     let (first, last, result) = (operands[0], operands[operands.len() - 1], results[0]);
     let is = |class, ty| is_class(types, class, ty);
     let all_like = |list: &[Type], like| list.iter().all(|&ty| alike(types, ty, like));
@@ -20,6 +37,13 @@ pub(super) fn fits(types: &Types, op: AluOp, operands: &[Type], results: &[Type]
     match op.signature() {
         Same(class) | Pair(class) => {
             is(class, result) && all_like(operands, result) && all_like(results, result)
+        }
+        Checked => {
+            let overflow = results[1];
+            types.is_int(result)
+                && all_like(operands, result)
+                && types.is_bool(overflow)
+                && lane_for_lane(result, overflow)
         }
         Test(class) => {
             is(class, first)
@@ -39,10 +63,7 @@ pub(super) fn fits(types: &Types, op: AluOp, operands: &[Type], results: &[Type]
             let (values, bounds) = operands.split_at(operands.len() - 2);
             types.is_int(result) && all_like(values, result) && bounds.iter().all(|&ty| is_index(ty))
         }
-        Bitcast => {
-            let size = |ty| types.bits(ty) * types.lanes(ty);
-            size(first) == size(result) && size(first) != 0 && !types.is_bool(first) && !types.is_bool(result)
-        }
+        Bitcast => types.logical_bits(first).is_some_and(|bits| types.logical_bits(result) == Some(bits)),
         Select => {
             let per_lane = types.is_bool(first) && lane_for_lane(first, result);
             (first == Type::BOOL || per_lane) && operands[1] == result && last == result
@@ -128,14 +149,16 @@ pub(super) fn rule(op: AluOp) -> String {
         Class::Float => "float",
     };
     let rule = match op.signature() {
+        _ if op == AluOp::ByteSwap => "takes and gives one integer type of whole bytes".into(),
         Same(class) => format!("takes and gives one {} type", name(class)),
         Pair(class) => format!("takes one {} type and gives two results of it", name(class)),
+        Checked => "takes one integer type and gives it, with a boolean for each lane".into(),
         Test(class) => format!("takes one {} type and gives a boolean for each lane", name(class)),
         Reduce(class) => format!("takes one {} type and gives its scalar", name(class)),
         Convert(from, to) => format!("takes {}s and gives {}s, lane for lane", name(from), name(to)),
         ByInteger(class) => format!("takes its {} result type, and an integer for each lane", name(class)),
         BitField => "takes its integer result type, then a scalar offset and count".into(),
-        Bitcast => "takes and gives numbers or vectors with as many bits".into(),
+        Bitcast => "takes and gives scalars, vectors or arrays of those, with as many bits".into(),
         Select => "takes a boolean, or one for each lane, and two values of its result type".into(),
         LaneAt => "takes a vector and an integer, and gives a lane".into(),
         WithLaneAt => "takes a vector, a lane and an integer, and gives the vector".into(),

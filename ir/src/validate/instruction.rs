@@ -147,7 +147,8 @@ pub(super) fn have_types(module: &Module, values: &[Value], types: &[Type]) -> b
 fn is_made_of(types: &Types, ty: Type, parts: &[Type]) -> bool {
     if types.is_vector(ty) {
         return parts.iter().all(|&part| types.scalar(part) == types.scalar(ty))
-            && parts.iter().map(|&part| types.lanes(part)).sum::<u32>() == types.lanes(ty);
+            && (parts.iter().map(|&part| types.lanes(part)).sum::<u32>() == types.lanes(ty)
+                || *parts == [types.scalar(ty)]);
     }
     // An array whose length is symbolic is right only for one value of it, which cannot be checked.
     types.length(ty).is_some_and(|length| length.fixed().is_none_or(|count| count as usize == parts.len()))

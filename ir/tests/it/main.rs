@@ -1,3 +1,4 @@
 //! Tests of the IR through its public interface.
 
+mod generous;
 mod text;

@@ -1,0 +1,54 @@
+//! Implicit splats: scalars that stand for vectors of themselves.
+
+use super::Module;
+use crate::{Builder, Inst, Op, Progress};
+
+impl Module {
+    /// Whether a scalar operand stands for a vector: in a `construct` of one scalar, or where
+    /// [`AluOp::accepts_splat`](crate::AluOp::accepts_splat).
+    #[inline]
+    pub fn has_implicit_splat(&self, inst: Inst) -> bool {
+        let data = &self.insts[inst];
+        let is_vector = |&value| self.types.is_vector(self.type_of(self.resolve(value)));
+        match data.op {
+            Op::Construct if data.operands.len() == 1 => {
+                !is_vector(&data.operands[0]) && self.types.lanes(self.type_of(data.results[0])) > 1
+            }
+            Op::Alu(op) if data.operands.len() > 1 && is_vector(&data.results[0]) => data
+                .operands
+                .iter()
+                .enumerate()
+                .any(|(index, value)| !is_vector(value) && op.accepts_splat(index)),
+            _ => false,
+        }
+    }
+
+    /// Writes out the implicit splats of one instruction.
+    pub fn expand_splats_of(&mut self, inst: Inst) {
+        if !self.has_implicit_splat(inst) {
+            return;
+        }
+        let lanes = self.types.lanes(self.type_of(self.result(inst))) as usize;
+        let Op::Alu(op) = self.op(inst) else {
+            return self.set_operands(inst, &vec![self.operand(inst, 0); lanes]);
+        };
+        for (index, &scalar) in self.operands(inst).iter().enumerate() {
+            let ty = self.type_of(scalar);
+            if op.accepts_splat(index) && !self.types.is_vector(ty) {
+                let (ty, parts) = (self.types.vector(ty, lanes as u32), vec![scalar; lanes]);
+                let vector = match self.constant(scalar) {
+                    Some(_) => self.const_composite(ty, &parts),
+                    None => Builder::before(self, inst).construct(ty, &parts),
+                };
+                self.set_operand(inst, index, vector);
+            }
+        }
+    }
+
+    /// Writes out every implicit splat, for a pass that takes an op's operands to be shaped like its result.
+    pub fn expand_splats(&mut self) -> Progress {
+        let found: Vec<Inst> = self.insts.keys().filter(|&inst| self.has_implicit_splat(inst)).collect();
+        found.iter().for_each(|&inst| self.expand_splats_of(inst));
+        (!found.is_empty()).into()
+    }
+}
