@@ -183,6 +183,12 @@ impl Module {
         self.functions[function].locals.push(variable);
     }
 
+    /// Hands all of one function's locals to another, which is about to take over its code.
+    pub fn move_locals(&mut self, from: Function, to: Function) {
+        let locals = std::mem::take(&mut self.functions[from].locals);
+        self.functions[to].locals.extend(locals);
+    }
+
     /// The module-level variables.
     pub fn variables(&self) -> impl Iterator<Item = (Variable, &VariableData)> {
         self.variables.iter().filter(|(_, data)| data.mode != Mode::Function)
