@@ -1,2 +1,49 @@
-//! The optimizer of tepui.
+//! The optimizer of tepui: passes that keep a module's meaning and make it cheaper.
+//!
+//! [`optimize`] runs them all, fused into a few walks. Each is also a function of its own. All take a valid
+//! module and leave one, and all take time in proportion to their input and output.
+//!
+//! ```
+//! use tepui_ir::Module;
+//!
+//! let mut module = Module::parse(
+//!     "tepui 1
+//!      fn @six() -> u32 {
+//!        %two = iadd 1, 1
+//!        %six = imul %two, 3
+//!        return %six
+//!      }",
+//! )?;
+//! tepui_opt::optimize(&mut module, &tepui_opt::Options::default())?;
+//! assert!(module.to_string().contains("return 6"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
+
+mod alias;
+mod capabilities;
+mod dead_code;
+mod dead_declarations;
+mod edit;
+mod inline;
+mod links;
+mod passes;
+mod pipeline;
+mod privates;
+mod promote;
+mod rematerialize;
+mod simplify;
+mod specialize;
+mod target;
+
+pub use alias::{Overlap, compare_derefs};
+pub use capabilities::trim_capabilities;
+pub use dead_code::remove_dead_code;
+pub use dead_declarations::{remove_dead_functions, remove_dead_variables};
+pub use inline::inline_functions;
+pub use passes::*;
+pub use pipeline::{Options, optimize};
+pub use privates::{privates_to_locals, repair_deref_modes};
+pub use promote::{split_variables, variables_to_ssa};
+pub use rematerialize::rematerialize_derefs;
+pub use specialize::{SpecValue, specialize, specialize_to_defaults};

@@ -1,0 +1,85 @@
+//! Functions and variables that nothing uses.
+
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable, Variable};
+
+use crate::Options;
+use crate::inline::is_exported;
+use crate::privates::named_variables;
+
+/// The functions that something other than a function's code names.
+pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> {
+    let exported = module.functions().into_iter().filter(|&function| is_exported(module, function));
+    let named = global_arguments(module).filter_map(|argument| match *argument {
+        Argument::Function(function) => Some(function),
+        _ => None,
+    });
+    module.entry_points().iter().map(|entry| entry.function).chain(exported).chain(named)
+}
+
+/// The variables that something other than a function's code names.
+pub(crate) fn root_variables(module: &Module) -> impl Iterator<Item = Variable> {
+    let decorations = module.variables().flat_map(|(_, data)| &data.attributes.decorations);
+    let modes = module.entry_points().iter().flat_map(|entry| &entry.modes);
+    let arguments = decorations.flat_map(|d| &d.arguments).chain(modes.flat_map(|mode| &mode.arguments));
+    arguments.chain(global_arguments(module)).filter_map(|argument| match *argument {
+        Argument::Variable(variable) => Some(variable),
+        _ => None,
+    })
+}
+
+fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
+    module.insts(module.globals()).flat_map(|inst| match module.op(inst) {
+        Op::Intrinsic(intrinsic) => &module[intrinsic].arguments[..],
+        _ => &[],
+    })
+}
+
+/// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
+pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
+    let functions = module.functions();
+    if functions.len() < 2 || module.entry_points().is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let reached = CallGraph::new(module).callees_first(root_functions(module))?;
+    let mut is_reached = SideTable::<Function, bool>::new();
+    reached.iter().for_each(|&function| is_reached[function] = true);
+    functions
+        .iter()
+        .filter(|&&function| !is_reached[function])
+        .for_each(|&dead| module.remove_function(dead));
+    Ok((reached.len() < functions.len()).into())
+}
+
+/// Removes the local, private and shared variables that no code names.
+///
+/// Inputs, outputs, descriptors and the like go only under [`Options::remove_unused_interface`].
+pub fn remove_dead_variables(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    let mut used = SideTable::new();
+    for inst in module.all_insts() {
+        match module.op(inst) {
+            Op::DerefVar(variable) => used[variable] = true,
+            op => named_variables(module, op, |variable| used[variable] = true),
+        }
+    }
+    Ok(remove_variables(module, used, options).into())
+}
+
+/// Removes the variables that neither `used` nor any declaration names.
+pub(crate) fn remove_variables(
+    module: &mut Module,
+    mut used: SideTable<Variable, bool>,
+    options: &Options,
+) -> bool {
+    root_variables(module).for_each(|variable| used[variable] = true);
+    let mut changed = false;
+    module.retain_variables(|variable, data| {
+        let is_internal = matches!(data.mode, Mode::Function | Mode::Private | Mode::Shared);
+        // An initializer writes an output, and an offset can be reached without naming its variable.
+        let is_used = used[variable] || data.offset.is_some() || (data.initializer.is_some() && !is_internal);
+        let is_kept = is_used || !(is_internal || options.remove_unused_interface);
+        changed |= !is_kept;
+        is_kept
+    });
+    changed
+}

@@ -1,0 +1,232 @@
+//! Inlining.
+//!
+//! Callers go before their callees, and the walk goes on into the code that it has just inlined, so the
+//! work is in proportion to the output. The last call to a function takes its body rather than a copy.
+//! A body that returns early is wrapped in a `block`, and its returns become breaks.
+
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{
+    Argument, Cloner, Cursor, DecorationKind, Error, Function, FunctionHints, Inst, Mode, Module, Op,
+    Progress, Region, SideTable, Type, Values,
+};
+
+use crate::Options;
+use crate::dead_declarations::root_functions;
+use crate::edit::{exit_of, move_contents};
+
+/// Inlining nests constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
+const MAX_DEPTH: u32 = 500;
+
+/// Replaces calls by the bodies of their callees, and removes the functions that this leaves unused.
+///
+/// A call stays if its callee is marked `DontInline`, if the copies would pass
+/// [`Options::inline_growth`], or if it is in a continuing region and its callee may end the invocation.
+pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    let functions = module.functions();
+    if functions.len() < 2 {
+        return Ok(Progress::Unchanged);
+    }
+    let order = CallGraph::new(module).callees_first(functions)?;
+    let mut inliner = Inliner {
+        module,
+        callees: SideTable::new(),
+        cloner: Cloner::new(),
+        budget: options.inline_growth,
+        changed: false,
+    };
+    order.iter().for_each(|&function| inliner.survey(function));
+    root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
+    for &function in order.iter().rev() {
+        if inliner.module.has_function(function)
+            && !inliner.module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
+        {
+            // Its own size and depth are about to change, and a function that stays is not copied later.
+            inliner.callees[function].stays = true;
+            let body = inliner.module[function].body();
+            inliner.region(body, Place { function, depth: 0, in_continuing: false });
+        }
+    }
+    Ok(inliner.changed.into())
+}
+
+#[derive(Clone, Copy, Default)]
+struct Callee {
+    size: usize,
+    depth: u32,
+    /// How many calls to it the module holds.
+    calls: u32,
+    /// Whether something other than a call names it.
+    is_named: bool,
+    stays: bool,
+    returns_early: bool,
+    terminates: bool,
+}
+
+#[derive(Clone, Copy)]
+struct Place {
+    function: Function,
+    depth: u32,
+    in_continuing: bool,
+}
+
+struct Inliner<'m> {
+    module: &'m mut Module,
+    callees: SideTable<Function, Callee>,
+    cloner: Cloner,
+    budget: usize,
+    changed: bool,
+}
+
+/// Whether code outside the module may call the function.
+pub(crate) fn is_exported(module: &Module, function: Function) -> bool {
+    module[function].decorations.iter().any(|decoration| decoration.kind == DecorationKind::LinkageAttributes)
+}
+
+impl Inliner<'_> {
+    fn survey(&mut self, function: Function) {
+        let data = &self.module[function];
+        let (body, is_exported) = (data.body(), is_exported(self.module, function));
+
+        let mut callee = Callee {
+            stays: is_exported
+                || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE)
+                // A local that has an address cannot be told from its copy.
+                || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
+            returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
+            ..Callee::default()
+        };
+        self.survey_region(body, 0, &mut callee);
+        self.callees[function] = callee;
+    }
+
+    fn survey_region(&mut self, region: Region, depth: u32, callee: &mut Callee) {
+        callee.depth = callee.depth.max(depth);
+        let mut next = self.module.first(region);
+        while let Some(inst) = next {
+            next = self.module.next(inst);
+            callee.size += 1;
+            match self.module.op(inst) {
+                Op::Call(inner) => self.callees[inner].calls += 1,
+                Op::Return => callee.returns_early |= depth > 0,
+                Op::Terminate | Op::Kill => callee.terminates = true,
+                Op::Intrinsic(intrinsic) => {
+                    callee.terminates |= next.is_none();
+                    for argument in &self.module[intrinsic].arguments {
+                        if let Argument::Function(named) = *argument {
+                            self.callees[named].is_named = true;
+                        }
+                    }
+                }
+                op if op.is_construct() => {
+                    for index in 0..self.module.regions(inst).len() {
+                        self.survey_region(self.module.regions(inst)[index], depth + 1, callee);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn region(&mut self, region: Region, place: Place) {
+        let mut next = self.module.first(region);
+        while let Some(inst) = next {
+            next = self.module.next(inst);
+            match self.module.op(inst) {
+                Op::Call(callee) if self.may_inline(callee, place) => {
+                    let previous = self.module.previous(inst);
+                    self.inline(inst, callee, place.function);
+                    next = previous.map_or(self.module.first(region), |previous| self.module.next(previous));
+                }
+                op if op.is_construct() => {
+                    for index in 0..self.module.regions(inst).len() {
+                        let in_continuing = place.in_continuing || (op == Op::Loop && index == 1);
+                        let inner = Place { depth: place.depth + 1, in_continuing, ..place };
+                        self.region(self.module.regions(inst)[index], inner);
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    fn may_inline(&self, function: Function, place: Place) -> bool {
+        let callee = self.callees[function];
+        !(callee.stays || (callee.terminates && place.in_continuing))
+            && place.depth + callee.depth < MAX_DEPTH
+            && ((callee.calls == 1 && !callee.is_named) || callee.size <= self.budget)
+    }
+
+    #[inline(never)]
+    fn inline(&mut self, call: Inst, function: Function, caller: Function) {
+        self.changed = true;
+        self.callees[function].calls -= 1;
+        let callee = self.callees[function];
+        let is_last = callee.calls == 0 && !callee.is_named;
+        let arguments = self.module.operands(call);
+
+        let block = callee.returns_early.then(|| {
+            let returned = Some(self.module[function].return_type).filter(|&ty| ty != Type::VOID);
+            self.module.insert(Cursor::Before(call), Op::Block, &[], returned.as_slice())
+        });
+        let to = block.map_or(Cursor::Before(call), |block| Cursor::End(self.module.add_region(block)));
+        let exit = if is_last {
+            self.take_body(function, caller, &arguments, to)
+        } else {
+            self.budget -= callee.size;
+            self.copy_body(function, caller, &arguments, to)
+        };
+        let results: Values = match block {
+            Some(block) => {
+                let mut walk = self.module.walk_region(self.module.regions(block)[0]);
+                while let Some(inst) = walk.next(self.module) {
+                    if self.module.op(inst) == Op::Return {
+                        self.module.set_op(inst, Op::Break(block));
+                    }
+                }
+                self.module.results(block).into()
+            }
+            None => {
+                let results = self.module.operands(exit);
+                self.module.remove(exit);
+                results
+            }
+        };
+        self.module.replace(call, &results);
+    }
+
+    fn take_body(&mut self, function: Function, caller: Function, arguments: &Values, to: Cursor) -> Inst {
+        let body = self.module[function].body();
+        crate::edit::bind_parameters(self.module, body, arguments);
+        let exit = move_contents(self.module, body, to);
+        self.module.move_to(exit, to);
+        self.module.move_locals(function, caller);
+        self.module.remove_function(function);
+        exit
+    }
+
+    fn copy_body(&mut self, function: Function, caller: Function, arguments: &Values, to: Cursor) -> Inst {
+        let body = self.module[function].body();
+        for (&parameter, &argument) in self.module.parameters(body).iter().zip(arguments) {
+            self.cloner.map_value(parameter, argument);
+        }
+        for index in 0..self.module[function].locals().len() {
+            let local = self.module[function].locals()[index];
+            debug_assert_eq!(self.module[local].mode, Mode::Function);
+            let copy = self.module.add_variable(self.module[local].clone());
+            self.module.make_local(copy, caller);
+            self.cloner.map_variable(local, copy);
+        }
+        for inst in self.module.insts_within(body) {
+            if let Op::Call(inner) = self.module.op(inst) {
+                self.callees[inner].calls += 1;
+            }
+        }
+        self.cloner.clone_region(self.module, body, to);
+        match to {
+            Cursor::Before(call) => {
+                self.module.previous(call).expect("the copy of the exit comes just before")
+            }
+            Cursor::End(region) => exit_of(self.module, region),
+        }
+    }
+}

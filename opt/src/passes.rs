@@ -1,0 +1,74 @@
+//! The passes that are the simplifier's walk with some of its rewrites.
+
+use tepui_ir::{Error, Module, Progress};
+
+use crate::Options;
+use crate::simplify::{Rewrites, simplify};
+use crate::target::Target;
+
+fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
+    let target = Target::of(module);
+    let progress = module.expand_splats();
+    Ok(progress | simplify(module, target, rewrites, &mut unroll_budget)?.changed.into())
+}
+
+/// Replaces each instruction whose operands are constants by its result.
+pub fn fold_constants(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::CONSTANTS, 0)
+}
+
+/// Applies the algebraic rules, and folds constants.
+///
+/// Rules that do not keep every bit of a float pass over exact instructions, and over modules that have an
+/// invariant output or a float control.
+pub fn simplify_algebra(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::ALGEBRA | Rewrites::CONSTANTS, 0)
+}
+
+/// Takes parts of composites from where they were put in, and builds each vector in one instruction.
+pub fn simplify_composites(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::COMPOSITES | Rewrites::CONSTANTS, 0)
+}
+
+/// Removes and bypasses casts that change nothing, and folds `ptr_as_array` steps into their parents.
+pub fn simplify_derefs(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::DEREFS, 0)
+}
+
+/// Replaces each instruction by an earlier one that computes the same.
+pub fn number_values(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::NUMBERING, 0)
+}
+
+/// Forwards stores, copies and loads to later loads, and removes stores that change nothing or that are
+/// overwritten unseen. Volatile, coherent and atomic accesses stay.
+pub fn optimize_memory(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::MEMORY, 0)
+}
+
+/// Regroups the offset of each lowered access as a computed part plus one constant.
+pub fn gather_offsets(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::OFFSETS | Rewrites::ALGEBRA | Rewrites::CONSTANTS | Rewrites::NUMBERING, 0)
+}
+
+/// Removes constant branches, unreachable code, trivial phis, needless blocks and loops that never repeat.
+pub fn simplify_control_flow(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::CONTROL, 0)
+}
+
+/// Replaces each `if` whose sides do little, and nothing that could fault, by selects.
+pub fn ifs_to_selects(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::SELECTS, 0)
+}
+
+/// Moves instructions that cannot fault out of the loops in which their operands do not change.
+pub fn hoist_invariants(module: &mut Module) -> Result<Progress, Error> {
+    run(module, Rewrites::HOISTING, 0)
+}
+
+/// Unrolls the loops that ask for it and have a constant count, within [`Options::unroll_growth`].
+///
+/// It also folds constants and branches, which is what removes the tests from the copies.
+pub fn unroll_loops(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    run(module, Rewrites::UNROLLING | Rewrites::CONSTANTS | Rewrites::CONTROL, options.unroll_growth)
+}

@@ -1,0 +1,55 @@
+//! The order in which the optimizer runs its passes.
+
+use tepui_ir::{Error, Module, Progress};
+
+use crate::simplify::{Rewrites, simplify};
+use crate::target::Target;
+use crate::{dead_code, dead_declarations};
+
+/// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
+const MAX_ROUNDS: usize = 4;
+
+/// The limits and choices of the optimizer.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Options {
+    /// How many instructions inlining may copy in one module: 200,000 by default.
+    ///
+    /// The last call to a function copies none.
+    pub inline_growth: usize,
+    /// How many instructions unrolling may copy in one module: 100,000 by default.
+    pub unroll_growth: usize,
+    /// Whether inputs, outputs, descriptors and push constants that no code uses are removed.
+    ///
+    /// It is off by default, since the next stage or the application may count on them.
+    pub remove_unused_interface: bool,
+}
+
+impl Default for Options {
+    fn default() -> Self {
+        Self { inline_growth: 200_000, unroll_growth: 100_000, remove_unused_interface: false }
+    }
+}
+
+/// Runs the whole optimizer. This is the command's `-O`.
+pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    let mut progress = crate::remove_dead_functions(module)?;
+    progress |= module.expand_splats();
+    progress |= crate::inline_functions(module, options)?;
+    progress |= crate::privates_to_locals(module)?;
+
+    let target = Target::of(module);
+    let mut unroll_budget = options.unroll_growth;
+    for round in 1..=MAX_ROUNDS {
+        progress |= crate::variables_to_ssa(module)?;
+        let simplified = simplify(module, target, Rewrites::all(), &mut unroll_budget)?;
+        let swept = dead_code::sweep(module);
+        progress |= (simplified.changed || swept.changed).into();
+        if round == MAX_ROUNDS || !(simplified.exposed_more || swept.exposed_more) {
+            progress |= dead_declarations::remove_variables(module, swept.used, options).into();
+            break;
+        }
+    }
+    progress |= crate::remove_dead_functions(module)?;
+    Ok(progress | crate::trim_capabilities(module)?)
+}

@@ -1,0 +1,147 @@
+//! Private variables to locals, and the repair of derefs after a variable's mode has changed.
+
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{
+    Argument, Builder, Error, Function, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
+    Variable,
+};
+
+use crate::dead_declarations::root_variables;
+
+#[derive(Clone, Copy, Default, PartialEq)]
+enum User {
+    #[default]
+    None,
+    One(Function),
+    /// Several functions, or something that needs the variable to stay as it is.
+    Other,
+}
+
+/// Turns each private variable that only one entry point's own function uses into a local of it.
+pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
+    let mut privates: Vec<Variable> = module
+        .variables()
+        .filter(|(_, data)| data.mode == Mode::Private && data.offset.is_none())
+        .map(|(variable, _)| variable)
+        .collect();
+    if privates.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let users = find_users(module);
+    // A function that is called would forget the contents between calls.
+    let mut runs_once = SideTable::<Function, bool>::new();
+    module.entry_points().iter().for_each(|entry| runs_once[entry.function] = true);
+    let functions = module.functions();
+    if functions.len() > 1 {
+        let calls = CallGraph::new(module);
+        functions
+            .iter()
+            .flat_map(|&caller| calls.callees(caller))
+            .for_each(|&callee| runs_once[callee] = false);
+    }
+    privates.retain(|&variable| {
+        let User::One(function) = users[variable] else { return false };
+        if runs_once[function] {
+            localize(module, variable, function);
+        }
+        runs_once[function]
+    });
+    if privates.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let mut entries = std::mem::take(module.entry_points_mut());
+    for entry in &mut entries {
+        entry.interface.retain(|&variable| module[variable].mode != Mode::Function);
+    }
+    *module.entry_points_mut() = entries;
+    repair_deref_modes(module)?;
+    Ok(Progress::Changed)
+}
+
+fn find_users(module: &Module) -> SideTable<Variable, User> {
+    let mut users = SideTable::<Variable, User>::new();
+    root_variables(module).for_each(|variable| users[variable] = User::Other);
+    let mut roots = SideTable::<Value, Option<Variable>>::new();
+    for function in module.functions() {
+        for inst in module.insts_within(module[function].body()) {
+            match module.op(inst) {
+                Op::DerefVar(variable) if module[variable].mode == Mode::Private => {
+                    roots[module.result(inst)] = Some(variable);
+                    let is_alone = [User::None, User::One(function)].contains(&users[variable]);
+                    users[variable] = if is_alone { User::One(function) } else { User::Other };
+                }
+                op if op.is_deref_step() => {
+                    if let Some(variable) = roots[module.operand(inst, 0)] {
+                        roots[module.result(inst)] = Some(variable);
+                    }
+                }
+                Op::Load(_) | Op::Copy(..) => {}
+                op => {
+                    // Anywhere else, the pointer's type has to agree with some other type.
+                    for index in usize::from(matches!(op, Op::Store(_)))..module.operand_count(inst) {
+                        if let Some(variable) = roots[module.operand(inst, index)] {
+                            users[variable] = User::Other;
+                        }
+                    }
+                    named_variables(module, op, |variable| users[variable] = User::Other);
+                }
+            }
+        }
+    }
+    users
+}
+
+/// Visits the variables that an op names, other than by `deref.var`.
+#[inline]
+pub(crate) fn named_variables(module: &Module, op: Op, mut visit: impl FnMut(Variable)) {
+    match op {
+        Op::ResourceIndex(variable) => visit(variable),
+        Op::Intrinsic(intrinsic) => {
+            for argument in &module[intrinsic].arguments {
+                if let Argument::Variable(variable) = *argument {
+                    visit(variable);
+                }
+            }
+        }
+        _ => op.site().iter().flat_map(|&site| &module[site].variables).copied().for_each(visit),
+    }
+}
+
+fn localize(module: &mut Module, variable: Variable, function: Function) {
+    module.make_local(variable, function);
+    if let Some(initializer) = module[variable].initializer.take() {
+        let start = module.start_of(module[function].body());
+        let mut b = Builder::new(module, start);
+        let pointer = b.deref_var(variable);
+        b.store(pointer, initializer);
+    }
+}
+
+/// Gives each deref the modes of its variable or its parent. Call it after changing a variable's mode.
+///
+/// A cast keeps the modes that it states, unless it shares none with its source any more.
+pub fn repair_deref_modes(module: &mut Module) -> Result<Progress, Error> {
+    let mut changed = false;
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        let op = module.op(inst);
+        let modes: Modes = match op {
+            Op::DerefVar(variable) => module[variable].mode.into(),
+            _ if op.is_deref() => module.modes_of(module.operand(inst, 0)),
+            _ => continue,
+        };
+        let result = module.result(inst);
+        let Some(mut pointer) = module.pointer_of(result) else { continue };
+        let agrees = match op {
+            Op::DerefCast(_) => modes.is_empty() || modes.intersects(pointer.modes),
+            _ => modes == pointer.modes,
+        };
+        if !agrees {
+            pointer.modes = modes;
+            let ty = module.types_mut().intern(TypeKind::Pointer(pointer));
+            module.set_type(result, ty);
+            changed = true;
+        }
+    }
+    Ok(changed.into())
+}

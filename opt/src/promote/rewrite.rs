@@ -1,0 +1,344 @@
+//! Replaces the accesses that the survey found by the values, or the smaller variables, that they reach.
+
+use std::ops::Range;
+
+use tepui_ir::{
+    Access, AluOp, Builder, Function, Inst, Module, Op, Region, SideTable, Type, Value, Values, Variable,
+};
+
+use super::survey::{Home, Pointee, Survey};
+use crate::edit::{self, exit_of};
+
+pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Function]) {
+    let Some(&function) = functions.first() else { return };
+    let mut rewriter = Rewriter {
+        module,
+        survey,
+        function,
+        slots: vec![Slot::default(); survey.nodes.len()],
+        carried: Vec::new(),
+        ranges: SideTable::new(),
+        next_span: 0,
+        loop_start: None,
+    };
+    for &function in functions {
+        rewriter.function = function;
+        rewriter.next_span = survey.first_span[function];
+        rewriter.region(rewriter.module[function].body());
+    }
+}
+
+/// The state of one node.
+#[derive(Clone, Copy, Default)]
+struct Slot {
+    /// `None` until something is stored.
+    value: Option<Value>,
+    variable: Option<Variable>,
+    /// The position of the last construct that was found to store to it.
+    seen_by: u32,
+}
+
+/// A leaf that an open construct stores to.
+#[derive(Clone, Copy)]
+struct Carried {
+    node: u32,
+    on_entry: Option<Value>,
+    is_read_after: bool,
+}
+
+struct Rewriter<'a> {
+    module: &'a mut Module,
+    survey: &'a Survey,
+    function: Function,
+    slots: Vec<Slot>,
+    /// A stack, on which each open construct has its entry in `ranges`.
+    carried: Vec<Carried>,
+    ranges: SideTable<Inst, Range<usize>>,
+    next_span: usize,
+    /// The position of the innermost open loop.
+    loop_start: Option<u32>,
+}
+
+impl Rewriter<'_> {
+    fn region(&mut self, region: Region) {
+        let mut next = self.module.first(region);
+        while let Some(inst) = next {
+            next = self.module.next(inst);
+            if !self.inst(inst) {
+                continue;
+            }
+            let outer_loop = self.loop_start;
+            let carried = self.open(inst);
+            for index in 0..self.module.regions(inst).len() {
+                let inner = self.enter(inst, index, carried.clone());
+                self.region(inner);
+            }
+            self.close(inst, carried);
+            self.loop_start = outer_loop;
+        }
+    }
+
+    /// Returns whether it is a construct.
+    #[inline(never)]
+    fn inst(&mut self, inst: Inst) -> bool {
+        let op = self.module.op(inst);
+        match op {
+            Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => self.deref(inst),
+            Op::Load(_) => {
+                if let Some(pointee) = self.replaced(inst, 0) {
+                    let value = self.read(inst, pointee);
+                    edit::replace(self.module, inst, value);
+                }
+            }
+            Op::Store(_) => {
+                if let Some(pointee) = self.replaced(inst, 0) {
+                    self.write(inst, pointee, self.module.operand(inst, 1));
+                    self.module.remove(inst);
+                }
+            }
+            Op::Copy(target, source) => self.copy(inst, target, source),
+            Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_) => {
+                self.exit(inst, op)
+            }
+            _ => {}
+        }
+        op.is_construct()
+    }
+
+    fn home(&self, pointee: Pointee) -> Home {
+        self.survey.nodes[pointee.node() as usize].home
+    }
+
+    /// What a pointer operand points to, if that is no longer one piece of memory.
+    fn replaced(&self, inst: Inst, operand: usize) -> Option<Pointee> {
+        let pointee = self.survey.pointees[self.module.operand(inst, operand)];
+        pointee.filter(|&pointee| matches!(self.home(pointee), Home::Value | Home::Split))
+    }
+
+    fn deref(&mut self, inst: Inst) {
+        let Some(pointee) = self.survey.pointees[self.module.result(inst)] else { return };
+        match (self.home(pointee), pointee) {
+            (Home::Value | Home::Split, _) => self.module.remove(inst),
+            (Home::Variable, Pointee::Node(node)) => {
+                let variable = self.variable(node);
+                self.module.set_op(inst, Op::DerefVar(variable));
+                self.module.set_operands(inst, &[]);
+            }
+            _ => {}
+        }
+    }
+
+    fn variable(&mut self, node: u32) -> Variable {
+        *self.slots[node as usize].variable.get_or_insert_with(|| {
+            let node = &self.survey.nodes[node as usize];
+            let mut data = self.module[self.survey.locals[node.local as usize].variable].clone();
+            data.ty = node.ty;
+            // Decorations such as `AliasedPointer` are allowed only on a variable that holds pointers.
+            if self.module.types().held_pointers(node.ty).is_empty() {
+                data.attributes.decorations.clear();
+            }
+            let variable = self.module.add_variable(data);
+            self.module.make_local(variable, self.function);
+            variable
+        })
+    }
+
+    fn ty(&self, node: u32) -> Type {
+        self.survey.nodes[node as usize].ty
+    }
+
+    fn current(&mut self, node: u32) -> Value {
+        self.slots[node as usize].value.unwrap_or_else(|| {
+            // SPIR-V has no undefined pointer, but it has a null one.
+            let ty = self.ty(node);
+            let holds_pointer = !self.module.types().held_pointers(ty).is_empty();
+            if holds_pointer { self.module.const_zero(ty) } else { self.module.undef(ty) }
+        })
+    }
+
+    fn read(&mut self, at: Inst, pointee: Pointee) -> Value {
+        let node = &self.survey.nodes[pointee.node() as usize];
+        match (pointee, node.home) {
+            (Pointee::Lane(node, index), _) => {
+                let (vector, index) = (self.current(node), self.module.resolve(index));
+                let mut b = Builder::before(self.module, at);
+                match b.as_bits(index) {
+                    Some(lane) => b.part(vector, lane as u32),
+                    None => b.value(AluOp::LaneAt, &[vector, index]),
+                }
+            }
+            (_, Home::Value) => self.current(pointee.node()),
+            (_, Home::Split) => {
+                let parts: Values =
+                    node.children.clone().map(|child| self.read(at, Pointee::Node(child))).collect();
+                Builder::before(self.module, at).construct(node.ty, &parts)
+            }
+            _ => {
+                let variable = self.variable(pointee.node());
+                let mut b = Builder::before(self.module, at);
+                let pointer = b.deref_var(variable);
+                b.load(pointer)
+            }
+        }
+    }
+
+    fn write(&mut self, at: Inst, pointee: Pointee, value: Value) {
+        let node = &self.survey.nodes[pointee.node() as usize];
+        match (pointee, node.home) {
+            (Pointee::Lane(node, index), _) => {
+                let (vector, index) = (self.current(node), self.module.resolve(index));
+                let mut b = Builder::before(self.module, at);
+                self.slots[node as usize].value = Some(match b.as_bits(index) {
+                    Some(lane) => b.with_part(vector, lane as u32, value),
+                    None => b.value(AluOp::WithLaneAt, &[vector, value, index]),
+                });
+            }
+            (_, Home::Value) => self.slots[pointee.node() as usize].value = Some(value),
+            (_, Home::Split) => {
+                for (child, index) in node.children.clone().zip(0..) {
+                    let part = Builder::before(self.module, at).part(value, index);
+                    self.write(at, Pointee::Node(child), part);
+                }
+            }
+            _ => {
+                let variable = self.variable(pointee.node());
+                let mut b = Builder::before(self.module, at);
+                let pointer = b.deref_var(variable);
+                b.store(pointer, value);
+            }
+        }
+    }
+
+    fn copy(&mut self, inst: Inst, target_access: Access, source_access: Access) {
+        let (target, source) = (self.replaced(inst, 0), self.replaced(inst, 1));
+        if target.is_none() && source.is_none() {
+            return;
+        }
+        let operands = self.module.operands(inst);
+        let mut value = match source {
+            Some(source) => self.read(inst, source),
+            None => Builder::before(self.module, inst).load_with(operands[1], source_access),
+        };
+        let wanted = match target {
+            Some(Pointee::Lane(node, _)) => Some(self.module.types().scalar(self.ty(node))),
+            Some(target) => Some(self.ty(target.node())),
+            None => self.module.pointer_of(operands[0]).map(|to| self.module.types().bare(to.pointee)),
+        };
+        if let Some(wanted) = wanted.filter(|&wanted| wanted != self.module.type_of(value)) {
+            value = Builder::before(self.module, inst).typed(Op::Reshape, &[value], wanted);
+        }
+        match target {
+            Some(target) => self.write(inst, target, value),
+            None => Builder::before(self.module, inst).store_with(operands[0], value, target_access),
+        }
+        self.module.remove(inst);
+    }
+
+    /// Finds the leaves that a construct carries, and hands it their values.
+    #[inline(never)]
+    fn open(&mut self, construct: Inst) -> Range<usize> {
+        let survey = self.survey;
+        let span = &survey.spans[self.next_span];
+        self.next_span += 1;
+        let first = self.carried.len();
+        for &node in &survey.stores[span.stores.start as usize..span.stores.end as usize] {
+            let local = &survey.locals[survey.nodes[node as usize].local as usize];
+            let is_read_again = self.loop_start.is_some_and(|start| !local.is_defined_after(start));
+            if local.last_read != 0 && !local.is_defined_after(span.positions.start) {
+                self.carry(node, span.positions.start, is_read_again || local.last_read > span.positions.end);
+            }
+        }
+        let carried = first..self.carried.len();
+        self.ranges[construct] = carried.clone();
+        match self.module.op(construct) {
+            Op::Loop => {
+                self.loop_start = Some(span.positions.start);
+                self.pass(construct, carried.clone(), false);
+            }
+            Op::Switch if !carried.is_empty() => self.feed_cases(construct, carried.clone()),
+            _ => {}
+        }
+        carried
+    }
+
+    fn carry(&mut self, node: u32, position: u32, is_read_after: bool) {
+        let slot = &mut self.slots[node as usize];
+        if std::mem::replace(&mut slot.seen_by, position) == position {
+            return;
+        }
+        let data = &self.survey.nodes[node as usize];
+        match data.home {
+            Home::Value => self.carried.push(Carried { node, on_entry: slot.value, is_read_after }),
+            Home::Split => data.children.clone().for_each(|child| self.carry(child, position, is_read_after)),
+            Home::Variable | Home::Unchanged => {}
+        }
+    }
+
+    /// Gives a switch the arguments for the cases that can also be fallen into.
+    fn feed_cases(&mut self, switch: Inst, carried: Range<usize>) {
+        let old = self.module.operands(switch);
+        let cases: Vec<_> = self.module.cases(switch).collect();
+        self.module.set_operands(switch, &old[..1]);
+        for (index, (_, arguments)) in cases.into_iter().enumerate() {
+            old[arguments].iter().for_each(|&argument| self.module.push_operand(switch, argument));
+            if self.is_fallen_into(switch, index) {
+                self.pass(switch, carried.clone(), false);
+            }
+        }
+    }
+
+    fn is_fallen_into(&self, construct: Inst, index: usize) -> bool {
+        let regions = self.module.regions(construct);
+        index > 0 && self.module.op(exit_of(self.module, regions[index - 1])) == Op::Fallthrough
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, construct: Inst, index: usize, carried: Range<usize>) -> Region {
+        let region = self.module.regions(construct)[index];
+        let has_parameters = self.module.op(construct) == Op::Loop || self.is_fallen_into(construct, index);
+        for position in carried {
+            let Carried { node, on_entry, .. } = self.carried[position];
+            self.slots[node as usize].value = if has_parameters {
+                Some(self.module.add_parameter(region, self.ty(node)))
+            } else {
+                on_entry
+            };
+        }
+        region
+    }
+
+    #[inline(never)]
+    fn close(&mut self, construct: Inst, carried: Range<usize>) {
+        for position in carried.clone() {
+            let Carried { node, on_entry, is_read_after } = self.carried[position];
+            self.slots[node as usize].value =
+                if is_read_after { Some(self.module.add_result(construct, self.ty(node))) } else { on_entry };
+        }
+        self.carried.truncate(carried.start);
+    }
+
+    fn exit(&mut self, exit: Inst, op: Op) {
+        let Some(target) = self.module.exit_target(exit) else { return };
+        let carried = self.ranges[target].clone();
+        if let Op::BreakIf(_) = op {
+            let old = self.module.operands(exit);
+            let arguments = self.module.parameters(self.module.regions(target)[0]).len() - carried.len();
+            let (leading, results) = old.split_at(1 + arguments);
+            self.module.set_operands(exit, leading);
+            self.pass(exit, carried.clone(), false);
+            results.iter().for_each(|&result| self.module.push_operand(exit, result));
+        }
+        self.pass(exit, carried, matches!(op, Op::Break(_) | Op::BreakIf(_)));
+    }
+
+    /// Appends the leaves' current values to an instruction's operands.
+    fn pass(&mut self, inst: Inst, carried: Range<usize>, as_results: bool) {
+        for position in carried {
+            let Carried { node, is_read_after, .. } = self.carried[position];
+            if is_read_after || !as_results {
+                let value = self.current(node);
+                self.module.push_operand(inst, value);
+            }
+        }
+    }
+}

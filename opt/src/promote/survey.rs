@@ -1,0 +1,296 @@
+//! Finds how each local is accessed, and decides where each of its parts will live.
+
+use std::ops::Range;
+
+use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Region, SideTable, Type, Value, Variable};
+
+use crate::privates::named_variables;
+
+/// The most parts that one variable is split into, which bounds the cost of loading or storing it whole.
+const MAX_PARTS: u32 = 256;
+
+/// Where a part of a variable will live.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Home {
+    Value,
+    /// In its children.
+    Split,
+    /// In a new variable.
+    Variable,
+    /// Where it is: in the original variable, or within a part that gets a new one.
+    Unchanged,
+}
+
+pub(super) struct Node {
+    pub(super) ty: Type,
+    pub(super) local: u32,
+    pub(super) children: Range<u32>,
+    pub(super) home: Home,
+    needs_memory: bool,
+}
+
+pub(super) struct Local {
+    pub(super) variable: Variable,
+    root: u32,
+    parts: u32,
+    stores: u32,
+    is_accessed: bool,
+    /// The store of the whole that comes before every other access, by its region and its position.
+    definition: Option<(Region, u32)>,
+    pub(super) last_read: u32,
+}
+
+impl Local {
+    /// Whether its contents matter only within a construct that starts at `start` and stores to it.
+    pub(super) fn is_defined_after(&self, start: u32) -> bool {
+        self.definition.is_some_and(|(_, position)| position > start)
+    }
+}
+
+/// What a pointer into a local points to.
+#[derive(Clone, Copy)]
+pub(super) enum Pointee {
+    Node(u32),
+    /// The lane of this node that the value picks.
+    Lane(u32, Value),
+    /// Something inside this node, which stays in memory.
+    Within(u32),
+}
+
+impl Pointee {
+    pub(super) fn node(self) -> u32 {
+        let (Self::Node(node) | Self::Lane(node, _) | Self::Within(node)) = self;
+        node
+    }
+}
+
+/// The positions that a construct covers, and its stretch of [`Survey::stores`].
+#[derive(Clone, Default)]
+pub(super) struct Span {
+    pub(super) positions: Range<u32>,
+    pub(super) stores: Range<u32>,
+}
+
+pub(super) struct Survey {
+    pub(super) nodes: Vec<Node>,
+    pub(super) locals: Vec<Local>,
+    pub(super) pointees: SideTable<Value, Option<Pointee>>,
+    /// The node of each store, in program order.
+    pub(super) stores: Vec<u32>,
+    /// One for each construct, in program order.
+    pub(super) spans: Vec<Span>,
+    pub(super) first_span: SideTable<Function, usize>,
+    roots: SideTable<Variable, Option<u32>>,
+    open: SideTable<Region, bool>,
+    position: u32,
+}
+
+impl Survey {
+    pub(super) fn new(module: &Module) -> Self {
+        Self {
+            nodes: Vec::with_capacity(32),
+            locals: Vec::with_capacity(16),
+            pointees: SideTable::with_capacity(module.value_count()),
+            stores: Vec::with_capacity(32),
+            spans: Vec::new(),
+            first_span: SideTable::new(),
+            roots: SideTable::new(),
+            open: SideTable::new(),
+            position: 0,
+        }
+    }
+
+    /// Whether the variable is gone after the rewrite.
+    pub(super) fn replaces(&self, variable: Variable) -> bool {
+        self.roots[variable].is_some_and(|root| self.nodes[root as usize].home != Home::Unchanged)
+    }
+
+    /// Surveys a function, and returns whether any of its locals can be replaced.
+    pub(super) fn function(&mut self, module: &Module, function: Function, to_values: bool) -> bool {
+        let (first_node, first_local) = (self.nodes.len(), self.locals.len());
+        for &variable in module[function].locals() {
+            let (root, local) = (self.nodes.len() as u32, self.locals.len() as u32);
+            self.roots[variable] = Some(root);
+            self.add_node(module[variable].ty, local);
+            self.nodes[root as usize].needs_memory = module[variable].offset.is_some();
+            self.locals.push(Local {
+                variable,
+                root,
+                parts: 1,
+                stores: 0,
+                is_accessed: false,
+                definition: None,
+                last_read: 0,
+            });
+        }
+        self.first_span[function] = self.spans.len();
+        self.region(module, module[function].body());
+
+        for local in &self.locals[first_local..] {
+            let root = &mut self.nodes[local.root as usize];
+            let needs_no_phi = local.stores == 1 && local.definition.is_some();
+            root.needs_memory |= !needs_no_phi && !may_be_phi(module, root.ty);
+        }
+        for index in first_node..self.nodes.len() {
+            self.decide(index, to_values);
+        }
+        self.locals[first_local..].iter().any(|local| self.replaces(local.variable))
+    }
+
+    /// Parents come before their children, so one pass hands each decision down.
+    fn decide(&mut self, index: usize, to_values: bool) {
+        let node = &mut self.nodes[index];
+        let is_root = self.locals[node.local as usize].root as usize == index;
+        node.home = match node.home {
+            Home::Unchanged => Home::Unchanged,
+            _ if !node.needs_memory && !node.children.is_empty() => Home::Split,
+            _ if !node.needs_memory && to_values => Home::Value,
+            _ if is_root => Home::Unchanged,
+            _ => Home::Variable,
+        };
+        if node.home != Home::Split {
+            node.children.clone().for_each(|child| self.nodes[child as usize].home = Home::Unchanged);
+        }
+    }
+
+    fn add_node(&mut self, ty: Type, local: u32) {
+        self.nodes.push(Node { ty, local, children: 0..0, home: Home::Value, needs_memory: false });
+    }
+
+    fn region(&mut self, module: &Module, region: Region) {
+        self.open[region] = true;
+        for inst in module.insts(region) {
+            self.position += 1;
+            if !self.inst(module, inst, region) {
+                continue;
+            }
+            let (index, start, first_store) = (self.spans.len(), self.position, self.stores.len() as u32);
+            self.spans.push(Span::default());
+            for &inner in module.regions(inst) {
+                self.region(module, inner);
+            }
+            let stores = first_store..self.stores.len() as u32;
+            self.spans[index] = Span { positions: start..self.position, stores };
+        }
+        self.open[region] = false;
+    }
+
+    /// Returns whether it is a construct.
+    #[inline(never)]
+    fn inst(&mut self, module: &Module, inst: Inst, region: Region) -> bool {
+        let op = module.op(inst);
+        match op {
+            Op::Alu(alu) if alu != tepui_ir::AluOp::Select => {}
+            Op::Extract(_) | Op::Shuffle(_) => {}
+            Op::DerefVar(variable) => {
+                if let Some(root) = self.roots[variable] {
+                    self.pointees[module.result(inst)] = Some(Pointee::Node(root));
+                }
+            }
+            Op::DerefStruct(_) | Op::DerefArray => {
+                if let Some(parent) = self.pointees[module.operand(inst, 0)] {
+                    self.pointees[module.result(inst)] = Some(self.step(module, inst, parent));
+                }
+            }
+            Op::Load(access) if access.is_plain() => self.access(module.operand(inst, 0), region, false),
+            Op::Store(access) if access.is_plain() => {
+                self.escape(module.operand(inst, 1));
+                self.access(module.operand(inst, 0), region, true);
+            }
+            Op::Copy(target, source) if target.is_plain() && source.is_plain() => {
+                let operands = module.operands(inst);
+                if operands.iter().any(|&pointer| has_wildcard(module, pointer)) {
+                    operands.iter().for_each(|&pointer| self.escape(pointer));
+                }
+                self.access(operands[1], region, false);
+                self.access(operands[0], region, true);
+            }
+            _ => {
+                (0..module.operand_count(inst)).for_each(|index| self.escape(module.operand(inst, index)));
+                named_variables(module, op, |variable| {
+                    if let Some(root) = self.roots[variable] {
+                        self.nodes[root as usize].needs_memory = true;
+                    }
+                });
+            }
+        }
+        op.is_construct()
+    }
+
+    fn step(&mut self, module: &Module, deref: Inst, parent: Pointee) -> Pointee {
+        let Pointee::Node(index) = parent else { return parent };
+        let (types, ty) = (module.types(), self.nodes[index as usize].ty);
+        let part = match module.op(deref) {
+            Op::DerefStruct(member) => Some(i64::from(member)),
+            _ => module.as_signed(module.operand(deref, 1)),
+        };
+        let count = types.part_count(ty).unwrap_or(0);
+        let is_in_range = part.map(|part| (0..i64::from(count)).contains(&part));
+        if types.is_vector(ty) && is_in_range != Some(false) {
+            return Pointee::Lane(index, module.operand(deref, 1));
+        }
+        match part {
+            Some(part) if is_in_range == Some(true) && self.split(module, index, count) => {
+                Pointee::Node(self.nodes[index as usize].children.start + part as u32)
+            }
+            _ => {
+                self.nodes[index as usize].needs_memory = true;
+                Pointee::Within(index)
+            }
+        }
+    }
+
+    /// Gives a node its children, if it may have them.
+    fn split(&mut self, module: &Module, index: u32, count: u32) -> bool {
+        let Node { ty, local, ref children, .. } = self.nodes[index as usize];
+        if !children.is_empty() {
+            return true;
+        }
+        let parts = &mut self.locals[local as usize].parts;
+        if count > MAX_PARTS + 1 - *parts {
+            return false;
+        }
+        *parts += count - 1;
+        let first = self.nodes.len() as u32;
+        self.nodes[index as usize].children = first..first + count;
+        (0..count).filter_map(|part| module.types().part(ty, part)).for_each(|ty| self.add_node(ty, local));
+        true
+    }
+
+    fn access(&mut self, pointer: Value, region: Region, is_store: bool) {
+        let Some(pointee) = self.pointees[pointer] else { return };
+        let local = &mut self.locals[self.nodes[pointee.node() as usize].local as usize];
+        if !std::mem::replace(&mut local.is_accessed, true) {
+            let is_whole = matches!(pointee, Pointee::Node(node) if node == local.root);
+            local.definition = (is_store && is_whole).then_some((region, self.position));
+        } else if local.definition.is_some_and(|(region, _)| !self.open[region]) {
+            local.definition = None;
+        }
+        if is_store {
+            local.stores += 1;
+            self.stores.push(pointee.node());
+        } else {
+            local.last_read = self.position;
+        }
+    }
+
+    fn escape(&mut self, value: Value) {
+        if let Some(pointee) = self.pointees[value] {
+            let root = self.locals[self.nodes[pointee.node() as usize].local as usize].root;
+            self.nodes[root as usize].needs_memory = true;
+        }
+    }
+}
+
+fn has_wildcard(module: &Module, pointer: Value) -> bool {
+    let path = tepui_ir::analysis::DerefPath::new(module, pointer);
+    path.steps().iter().any(|&step| module.op(step) == Op::DerefWildcard)
+}
+
+/// Whether values of the type may cross an exit. A variable that holds a buffer or shared pointer
+/// shows that the module has variable pointers.
+fn may_be_phi(module: &Module, ty: Type) -> bool {
+    let types = module.types();
+    let variable_pointers = Modes::SSBO | Modes::SHARED | Mode::Global.into();
+    !types.holds_handle(ty) && variable_pointers.contains(types.held_pointers(ty))
+}

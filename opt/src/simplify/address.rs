@@ -1,0 +1,65 @@
+//! Gathers the constants in a lowered access's offset into one last addition.
+//!
+//! Neighbouring accesses then share the rest, memory can tell them apart, and a driver can put the constant
+//! in the instruction. Offsets wrap, so the regrouping is exact.
+
+use tepui_ir::{Addressing, AluOp, Inst, Op, Site, Value};
+
+use super::{Rewrites, Simplifier};
+
+/// How deep in an offset's expression constants are looked for.
+const MAX_DEPTH: u32 = 5;
+
+impl Simplifier<'_> {
+    pub(super) fn gather_offset(&mut self, access: Inst, site: Site) {
+        let position = usize::from(self.module[site].addressing == Addressing::Indexed);
+        let offset = self.module.operand(access, position);
+        let ty = self.module.type_of(offset);
+        let (Some(base), _) = crate::alias::split_sum(self.module, offset) else { return };
+        let is_number = self.module.types().is_scalar(ty) && self.module.types().bits(ty) <= 64;
+        if !self.may(Rewrites::OFFSETS) || !is_number || self.constant_part(base, MAX_DEPTH - 1) == 0 {
+            return;
+        }
+        let constant = self.constant_part(offset, MAX_DEPTH);
+        let constant = self.module.const_bits(ty, constant);
+        let base = self.computed_part(access, offset, MAX_DEPTH);
+        let gathered = self.emit(access, AluOp::IAdd, &[base, constant], ty);
+        self.module.set_operand(access, position, gathered);
+    }
+
+    /// The op and operands of a sum, or of a product with a constant.
+    fn linear(&self, value: Value, depth: u32) -> Option<(AluOp, Value, Value)> {
+        let (inst, Op::Alu(op)) = self.producer(value).filter(|_| depth > 0)? else { return None };
+        let operands =
+            matches!(op, AluOp::IAdd | AluOp::IMul | AluOp::Shl).then(|| self.module.operands(inst))?;
+        let factor = self.module.as_bits(operands[1]);
+        let is_linear = op == AluOp::IAdd || factor.is_some_and(|factor| op == AluOp::IMul || factor < 64);
+        (is_linear && !self.module.is_module_level(value)).then(|| (op, operands[0], operands[1]))
+    }
+
+    fn constant_part(&self, value: Value, depth: u32) -> u64 {
+        let Some((op, a, b)) = self.linear(value, depth) else {
+            return self.module.as_bits(value).unwrap_or(0);
+        };
+        let [a, b] = [a, b].map(|operand| self.constant_part(operand, depth - 1));
+        match op {
+            AluOp::IAdd => a.wrapping_add(b),
+            AluOp::IMul => a.wrapping_mul(b),
+            _ => a << b,
+        }
+    }
+
+    /// The value less its [constant part](Self::constant_part).
+    fn computed_part(&mut self, at: Inst, value: Value, depth: u32) -> Value {
+        let ty = self.module.type_of(value);
+        if self.constant_part(value, depth) == 0 {
+            return value;
+        }
+        let Some((op, a, mut b)) = self.linear(value, depth) else { return self.module.const_zero(ty) };
+        let a = self.computed_part(at, a, depth - 1);
+        if op == AluOp::IAdd {
+            b = self.computed_part(at, b, depth - 1);
+        }
+        self.emit(at, op, &[a, b], ty)
+    }
+}

@@ -1,0 +1,252 @@
+//! ALU ops: constant folding, and the matcher that applies the table of [rules](super::rules).
+
+#[cfg(test)]
+mod tests;
+
+use tepui_ir::{AluOp, Constant, Flags, Module, Op, Traits, Type, Value, Values, eval};
+
+use super::rules::{Condition, K, L, LETTERS, Pattern, Rule, rules_of};
+use super::{Rewrite, Rewrites, Simplifier, Subject};
+use crate::target::Floats;
+
+/// What a value is, as far as it takes to turn most patterns down.
+#[derive(Clone, Copy, PartialEq)]
+enum Shape {
+    Constant,
+    Result(AluOp),
+    Other,
+}
+
+#[derive(Clone, Copy)]
+struct Match {
+    letters: [Option<Value>; LETTERS],
+    /// The flags of all the instructions that matched.
+    flags: Flags,
+}
+
+impl Simplifier<'_> {
+    pub(super) fn alu(&mut self, subject: &Subject, op: AluOp) -> Option<Rewrite> {
+        let operands = &subject.operands[..];
+        let mut shapes = [Shape::Other; 4];
+        for (shape, &operand) in shapes.iter_mut().zip(operands) {
+            *shape = self.shape(operand);
+        }
+        let shapes = &shapes[..operands.len()];
+        if self.target.floats == Floats::Frozen
+            && op != AluOp::Select
+            && (self.is_frozen(subject.ty) || self.is_frozen(self.module.type_of(operands[0])))
+        {
+            return None;
+        }
+        if self.may(Rewrites::CONSTANTS)
+            && shapes.iter().all(|&shape| shape == Shape::Constant)
+            && let Ok(values) = eval::fold(self.module, op, operands, &[subject.ty])
+        {
+            return Some(Rewrite::Value(values[0]));
+        }
+        if op == AluOp::Select
+            && self.may(Rewrites::CONSTANTS)
+            && let Some(holds) = self.known_condition(operands[0])
+        {
+            return Some(Rewrite::Value(operands[if holds { 1 } else { 2 }]));
+        }
+        if !self.may(Rewrites::ALGEBRA) {
+            return None;
+        }
+        let commutes = op.traits().contains(Traits::COMMUTATIVE);
+        if commutes && shapes[0] == Shape::Constant && shapes[1] != Shape::Constant && is_integer_op(op) {
+            return Rewrite::inst(op, [operands[1], operands[0]]);
+        }
+        let is_repeated = operands.len() > 1 && operands[1..].contains(&operands[0]) || op == AluOp::Select;
+        if is_repeated || shapes.iter().any(|&shape| shape != Shape::Other) {
+            for rule in rules_of(op) {
+                let admits = |order: &mut dyn Iterator<Item = &Shape>| {
+                    rule.operands.iter().zip(order).all(|(pattern, &shape)| may_match(pattern, shape))
+                };
+                if (admits(&mut shapes.iter()) || (commutes && admits(&mut shapes.iter().rev())))
+                    && let Some(rewrite) = self.apply(rule, subject)
+                {
+                    return Some(rewrite);
+                }
+            }
+        }
+        self.conversion(subject, op, shapes.contains(&Shape::Result(AluOp::Bitcast)))
+    }
+
+    #[inline]
+    fn shape(&self, value: Value) -> Shape {
+        match self.module.definition(value) {
+            tepui_ir::Definition::Constant => Shape::Constant,
+            tepui_ir::Definition::Result(inst, _) => match self.module.op(inst) {
+                Op::Alu(op) => Shape::Result(op),
+                _ => Shape::Other,
+            },
+            tepui_ir::Definition::Parameter(..) => Shape::Other,
+        }
+    }
+
+    fn apply(&mut self, rule: &Rule, subject: &Subject) -> Option<Rewrite> {
+        let mut found = Match { letters: [None; LETTERS], flags: self.module.flags(subject.inst) };
+        if !self.match_operands(rule.op, rule.operands, &subject.operands, &mut found)
+            || !(rule.is_exact || (self.target.floats == Floats::Real && !found.flags.contains(Flags::EXACT)))
+            || !self.holds(rule.condition, &found, subject.ty)
+        {
+            return None;
+        }
+        let rewrite = match rule.replacement {
+            Pattern::Op(op, patterns) => {
+                Rewrite::inst(op, self.build_operands(patterns, &found, subject, !rule.is_exact)?)
+            }
+            Pattern::Number(number) => self.number_constant(subject.ty, number).map(Rewrite::Value),
+            Pattern::Any(letter) | Pattern::Constant(letter) => {
+                self.as_result(subject, found.letters[letter]?)
+            }
+        };
+        // What an exact operand computed is now part of this instruction.
+        self.module.set_flags(subject.inst, self.module.flags(subject.inst) | (found.flags & Flags::EXACT));
+        rewrite
+    }
+
+    fn match_operands(&self, op: AluOp, patterns: &[Pattern], operands: &[Value], found: &mut Match) -> bool {
+        let before = *found;
+        if patterns.iter().zip(operands).all(|(pattern, &operand)| self.matches(pattern, operand, found)) {
+            return true;
+        }
+        *found = before;
+        op.traits().contains(Traits::COMMUTATIVE)
+            && self.matches(&patterns[0], operands[1], found)
+            && self.matches(&patterns[1], operands[0], found)
+    }
+
+    fn matches(&self, pattern: &Pattern, value: Value, found: &mut Match) -> bool {
+        match *pattern {
+            Pattern::Constant(_) if !is_defined_constant(self.module, value) => false,
+            Pattern::Any(letter) | Pattern::Constant(letter) => {
+                *found.letters[letter].get_or_insert(value) == value
+            }
+            Pattern::Number(number) => is_number(self.module, value, number),
+            Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
+                found.flags |= self.module.flags(inst);
+                other == Op::Alu(op) && self.match_operands(op, patterns, &self.module.operands(inst), found)
+            }),
+        }
+    }
+
+    fn holds(&self, condition: Condition, found: &Match, ty: Type) -> bool {
+        let (module, types) = (&*self.module, self.module.types());
+        let bits = |letter: usize| module.as_bits(found.letters[letter]?);
+        let type_of = |letter: usize| found.letters[letter].map(|value| module.type_of(value));
+        match condition {
+            Condition::Always => true,
+            Condition::PowerOfTwo => bits(K).is_some_and(u64::is_power_of_two),
+            Condition::ShiftsAddUp => {
+                let [first, second] = [K, L].map(|letter| type_of(letter).map(|ty| types.bits(ty)));
+                let sum = bits(K).zip(bits(L)).map(|(k, l)| k.saturating_add(l));
+                first == second && first >= Some(8) && sum.is_some_and(|sum| sum < types.bits(ty).into())
+            }
+            Condition::LikeResult => type_of(0) == Some(ty),
+            Condition::Primitive => types.is_primitive(ty),
+            Condition::HasReciprocal => {
+                // Within this range the reciprocal is a normal number in every format.
+                let divisor =
+                    found.letters[K].and_then(|divisor| module.as_float(first_lane(module, divisor)?));
+                divisor.is_some_and(|divisor| {
+                    divisor.to_bits() << 12 == 0 && (1.0 / 8192.0..=8192.0).contains(&divisor.abs())
+                })
+            }
+        }
+    }
+
+    /// A number takes the type of the first operand that is not one.
+    fn build_operands(
+        &mut self,
+        patterns: &[Pattern],
+        found: &Match,
+        subject: &Subject,
+        must_stay_normal: bool,
+    ) -> Option<Values> {
+        let mut built = [None; 4];
+        for (slot, pattern) in built.iter_mut().zip(patterns) {
+            *slot = match *pattern {
+                Pattern::Number(_) => None,
+                Pattern::Any(letter) | Pattern::Constant(letter) => Some(found.letters[letter]?),
+                Pattern::Op(op, patterns) => {
+                    let operands = self.build_operands(patterns, found, subject, must_stay_normal)?;
+                    let ty = self.module.type_of(operands[0]);
+                    Some(match eval::fold(self.module, op, &operands, &[ty]) {
+                        // Regrouped constants may overflow or vanish where the original order did not.
+                        Ok(folded) if must_stay_normal && !is_normal(self.module, folded[0]) => return None,
+                        Ok(folded) => folded[0],
+                        Err(_) => self.emit(subject.inst, op, &operands, ty),
+                    })
+                }
+            };
+        }
+        let like = built.iter().flatten().next().map_or(subject.ty, |&value| self.module.type_of(value));
+        let number = |(pattern, built): (&Pattern, Option<Value>)| match *pattern {
+            Pattern::Number(number) => self.number_constant(like, number),
+            _ => built,
+        };
+        patterns.iter().zip(built).map(number).collect()
+    }
+
+    fn number_constant(&mut self, ty: Type, number: f64) -> Option<Value> {
+        if self.module.types().is_float(ty) {
+            self.module.const_float(ty, number)
+        } else {
+            Some(self.module.const_int(ty, number as i64))
+        }
+    }
+}
+
+/// Whether a constant operand goes last, which is where the passes that read addresses look for it.
+fn is_integer_op(op: AluOp) -> bool {
+    matches!(op, AluOp::IAdd | AluOp::IMul | AluOp::IAnd | AluOp::IOr | AluOp::IEq | AluOp::INe)
+}
+
+#[inline]
+fn may_match(pattern: &Pattern, shape: Shape) -> bool {
+    match *pattern {
+        Pattern::Any(_) => true,
+        Pattern::Constant(_) | Pattern::Number(_) => shape == Shape::Constant,
+        Pattern::Op(op, _) => shape == Shape::Result(op),
+    }
+}
+
+/// Whether every lane of a constant passes the test. Undefined lanes do not.
+fn all_lanes(module: &Module, value: Value, test: &impl Fn(Value) -> bool) -> bool {
+    match module.constant(value) {
+        Some(Constant::Scalar(_) | Constant::Wide(_)) => test(value),
+        Some(Constant::Composite(lanes)) => lanes.iter().all(|&lane| all_lanes(module, lane, test)),
+        _ => false,
+    }
+}
+
+fn is_defined_constant(module: &Module, value: Value) -> bool {
+    all_lanes(module, value, &|_| true)
+}
+
+fn is_normal(module: &Module, value: Value) -> bool {
+    let is_normal_lane = |lane| {
+        let least = if module.types().bits(module.type_of(lane)) == 16 { 6.2e-5 } else { 1.2e-38 };
+        module.as_float(lane).is_some_and(|number| number.is_finite() && number.abs() >= least)
+    };
+    all_lanes(module, value, &is_normal_lane)
+}
+
+/// A scalar constant, or the one that a vector has in every lane.
+fn first_lane(module: &Module, value: Value) -> Option<Value> {
+    match module.constant(value)? {
+        Constant::Composite(lanes) => lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0]),
+        _ => Some(value),
+    }
+}
+
+fn is_number(module: &Module, value: Value, number: f64) -> bool {
+    let (types, ty) = (module.types(), module.type_of(value));
+    let Some(bits) = first_lane(module, value).and_then(|lane| module.as_bits(lane)) else { return false };
+    match types.float_format(ty) {
+        Some(format) => format.encode(number) == Some(bits),
+        None => types.is_primitive(ty) && number as i64 as u64 & (u64::MAX >> (64 - types.bits(ty))) == bits,
+    }
+}

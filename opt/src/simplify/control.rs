@@ -1,0 +1,282 @@
+//! Constructs: constant branches, trivial phis, blocks that nothing breaks out of, and unreachable code.
+//!
+//! A branch whose way is known becomes a `block` before it is walked. All else is decided afterwards, when
+//! the exits that remain are known. No change here moves an instruction to where other invocations would
+//! run it with it.
+
+use smallvec::SmallVec;
+use tepui_ir::{AluOp, Cursor, Inst, Op, Region, Value, Values};
+
+use super::{Rewrites, Simplifier};
+use crate::edit::{bind_parameters, exit_of, move_contents, prune, remove_after};
+
+pub(super) type ExitList = SmallVec<[Inst; 4]>;
+
+impl Simplifier<'_> {
+    pub(super) fn construct(&mut self, construct: Inst) {
+        self.depth += 1;
+        self.prepare(construct);
+        match self.module.op(construct) {
+            Op::Loop => self.walk_loop(construct),
+            Op::If => {
+                let condition = self.module.operand(construct, 0);
+                let outside = self.conditions[condition];
+                for index in 0..2 {
+                    self.conditions[condition] = Some(index == 0);
+                    self.region(self.module.regions(construct)[index]);
+                }
+                self.conditions[condition] = outside;
+            }
+            _ => {
+                for index in 0..self.module.regions(construct).len() {
+                    self.region(self.module.regions(construct)[index]);
+                }
+            }
+        }
+        self.depth -= 1;
+        self.finish(construct);
+    }
+
+    pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
+        self.exits.push(target, exit);
+        let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
+        if !is_yield || self.module.op(target) == Op::Loop {
+            self.memory.expose();
+        }
+    }
+
+    /// The exits seen so far that target a construct, and are still there.
+    pub(super) fn exits_of(&self, construct: Inst) -> ExitList {
+        let is_current =
+            |&exit: &Inst| self.module.has_inst(exit) && self.module.exit_target(exit) == Some(construct);
+        self.exits.get(construct).filter(is_current).collect()
+    }
+
+    pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
+        self.module.as_bits(condition).map(|bits| bits != 0).or(self.conditions[condition])
+    }
+
+    #[inline(never)]
+    fn prepare(&mut self, construct: Inst) {
+        match self.module.op(construct) {
+            Op::Loop if self.may(Rewrites::UNROLLING) => self.unroll(construct),
+            _ if !self.may(Rewrites::CONTROL) => {}
+            Op::If => {
+                let regions = [0, 1].map(|index| self.module.regions(construct)[index]);
+                let condition = self.module.operand(construct, 0);
+                if let Some(holds) = self.known_condition(condition) {
+                    self.make_block(construct, regions[usize::from(!holds)]);
+                } else if let Some([opposite]) = self.module.match_alu(condition, AluOp::Not) {
+                    self.module.set_operand(construct, 0, opposite);
+                    self.module.set_regions(construct, &[regions[1], regions[0]]);
+                    self.outcome.changed = true;
+                }
+            }
+            Op::Switch => self.choose_case(construct),
+            _ => {}
+        }
+    }
+
+    /// Turns a construct into a block that runs one of its regions, which has no parameters.
+    pub(super) fn make_block(&mut self, construct: Inst, region: Region) {
+        self.module.set_op(construct, Op::Block);
+        self.module.set_operands(construct, &[]);
+        self.module.set_flags(construct, Default::default());
+        self.module.set_regions(construct, &[region]);
+        self.module.set_case(region, Default::default());
+        self.outcome.changed = true;
+    }
+
+    fn choose_case(&mut self, switch: Inst) {
+        let module = &mut *self.module;
+        let selector = module.as_bits(module.operand(switch, 0));
+        if selector.is_none() && module.regions(switch).len() > 1 {
+            return;
+        }
+        let cases: Vec<_> = module.cases(switch).collect();
+        let lists = |region| selector.is_some_and(|bits| module.case(region).values.contains(&bits));
+        let listed = cases.iter().position(|&(region, _)| lists(region));
+        let default = || cases.iter().position(|&(region, _)| module.case(region).default);
+        let Some(index) = listed.or_else(default) else { return };
+        let (chosen, arguments) = cases[index].clone();
+        bind_parameters(module, chosen, &module.operands(switch)[arguments]);
+        for &(next, _) in &cases[index + 1..] {
+            let exit = exit_of(module, chosen);
+            if module.op(exit) != Op::Fallthrough {
+                break;
+            }
+            bind_parameters(module, next, &module.operands(exit));
+            module.remove(exit);
+            let exit = move_contents(module, next, Cursor::End(chosen));
+            module.move_to(exit, Cursor::End(chosen));
+        }
+        self.make_block(switch, chosen);
+    }
+
+    #[inline(never)]
+    fn finish(&mut self, construct: Inst) {
+        if self.may(Rewrites::CONTROL) {
+            let exits = self.exits_of(construct);
+            let is_gone = match self.module.op(construct) {
+                Op::If => self.unnest(construct, &exits),
+                Op::Block => self.dissolve(construct, &exits),
+                _ => false,
+            };
+            if is_gone {
+                return;
+            }
+            self.remove_trivial_results(construct, &exits);
+            if exits.iter().all(|&exit| self.module.result_operands(exit).is_none()) {
+                self.end_region_after(construct);
+            }
+        }
+        if self.may(Rewrites::SELECTS) && self.module.op(construct) == Op::If {
+            self.flatten(construct);
+        }
+    }
+
+    /// The value that all of these are, leaving aside undefined ones, if the walk can see it.
+    pub(super) fn common_value(&self, values: impl Iterator<Item = Value>) -> Option<Value> {
+        let (mut common, mut undefined) = (None, None);
+        for value in values {
+            if self.module.is_undef(value) {
+                undefined = Some(value);
+            } else if *common.get_or_insert(value) != value {
+                return None;
+            }
+        }
+        common.or(undefined).filter(|&value| self.loop_depth(value).is_some())
+    }
+
+    fn remove_trivial_results(&mut self, construct: Inst, exits: &[Inst]) {
+        let mut changed = false;
+        for index in 0..self.module.results(construct).len() {
+            let module = &*self.module;
+            let feed = |&exit: &Inst| Some(module.operand(exit, module.result_operands(exit)?.start + index));
+            if let Some(value) = self.common_value(exits.iter().filter_map(feed)) {
+                self.module.replace_value(self.module.results(construct)[index], value);
+                changed = true;
+            }
+        }
+        if changed {
+            self.prune_replaced(construct, exits);
+        }
+    }
+
+    pub(super) fn prune_replaced(&mut self, construct: Inst, exits: &[Inst]) {
+        prune(self.module, construct, exits.iter().copied(), |module, value| module.resolve(value) == value);
+        self.outcome.changed = true;
+    }
+
+    /// Whether the instruction stands in a continuing region itself, whose exit has to stay.
+    fn is_in_continuing(&self, inst: Inst) -> bool {
+        matches!(self.module.op(exit_of(self.module, self.module.parent(inst))), Op::Repeat | Op::BreakIf(_))
+    }
+
+    /// Removes what follows a construct that is never left by a break.
+    fn end_region_after(&mut self, construct: Inst) {
+        let is_ended =
+            self.module.next(construct).is_some_and(|next| self.module.op(next) == Op::Unreachable);
+        if !is_ended && !self.is_in_continuing(construct) {
+            remove_after(self.module, construct);
+            self.module.insert(self.module.after(construct), Op::Unreachable, &[], &[]);
+            self.outcome.changed = true;
+        }
+    }
+
+    /// Moves a region's code to follow its construct, whose results become what it yielded. If it did not
+    /// yield, it takes the place of all that followed. Returns whether it could.
+    fn spill(&mut self, construct: Inst, region: Region) -> bool {
+        let exit = exit_of(self.module, region);
+        let yields = self.module.op(exit) == Op::Break(construct);
+        if !yields {
+            if self.is_in_continuing(construct) {
+                return false;
+            }
+            remove_after(self.module, construct);
+        }
+        let to = self.module.after(construct);
+        move_contents(self.module, region, to);
+        if yields {
+            for (index, &value) in self.module.operands(exit).iter().enumerate() {
+                self.module.replace_value(self.module.results(construct)[index], value);
+            }
+            self.module.remove(exit);
+        } else {
+            self.module.move_to(exit, to);
+        }
+        self.outcome.changed = true;
+        true
+    }
+
+    /// Whether the only exit to the construct, if there is one, ends this region.
+    fn only_yields_from(&self, region: Region, exits: &[Inst]) -> bool {
+        exits.iter().all(|&exit| self.module.parent(exit) == region)
+    }
+
+    /// Takes one side out of an `if` whose other side never comes back, which leaves a guard.
+    fn unnest(&mut self, construct: Inst, exits: &[Inst]) -> bool {
+        let regions = [1, 0].map(|index| self.module.regions(construct)[index]);
+        let Some(&side) = regions.iter().find(|&&region| self.only_yields_from(region, exits)) else {
+            return false;
+        };
+        let is_guard = !exits.is_empty() && self.module.first(side) == self.module.last(side);
+        if (is_guard && self.module.results(construct).is_empty()) || !self.spill(construct, side) {
+            return is_guard;
+        }
+        self.module.retain_results(construct, |_| false);
+        let exit = self.module.insert(Cursor::End(side), Op::Break(construct), &[], &[]);
+        self.exits.push(construct, exit);
+        true
+    }
+
+    /// Removes a block that is left only at its end, or only there and by one guard.
+    fn dissolve(&mut self, block: Inst, exits: &[Inst]) -> bool {
+        let region = self.module.regions(block)[0];
+        let last = exit_of(self.module, region);
+        if let [a, b] = *exits
+            && (a == last || b == last)
+        {
+            return self.absorb_guard(block, if a == last { b } else { a }, last);
+        }
+        let is_dissolved = self.only_yields_from(region, exits) && self.spill(block, region);
+        if is_dissolved {
+            self.module.remove(block);
+        }
+        is_dissolved
+    }
+
+    /// Turns `block { ...; if c { ...; break }; rest; yield }` into `...; if c { ... } else { rest }`.
+    fn absorb_guard(&mut self, block: Inst, early: Inst, last: Inst) -> bool {
+        let module = &mut *self.module;
+        let (region, leaving) = (module.parent(last), module.parent(early));
+        let Some(guard) = module.construct_of(leaving) else { return false };
+        if module.op(guard) != Op::If || module.parent(guard) != region || !module.results(guard).is_empty() {
+            return false;
+        }
+        let staying = module.regions(guard)[usize::from(module.regions(guard)[0] == leaving)];
+        let yielding = exit_of(module, staying);
+        if self.exits_of(guard)[..] != [yielding] {
+            return false;
+        }
+        let module = &mut *self.module;
+        module.remove(yielding);
+        while let Some(next) = module.next(guard) {
+            module.move_to(next, Cursor::End(staying));
+        }
+        let results: Values = module.results(block).into();
+        let results: Values =
+            results.iter().map(|&result| module.add_result(guard, module.type_of(result))).collect();
+        for exit in [early, last] {
+            module.set_op(exit, Op::Break(guard));
+            self.exits.push(guard, exit);
+        }
+        while let Some(first) = module.first(region) {
+            module.move_to(first, Cursor::Before(block));
+        }
+        module.replace(block, &results);
+        self.outcome.changed = true;
+        self.finish(guard);
+        true
+    }
+}

@@ -1,0 +1,128 @@
+//! Casts that change nothing that matters, and `ptr_as_array` steps that an array can take.
+
+use tepui_ir::{Alignment, AluOp, Extent, Flags, Inst, Modes, Op, Pointer, Type, TypeKind, Value};
+
+use super::{Rewrite, Rewrites, Simplifier, Subject};
+
+impl Simplifier<'_> {
+    pub(super) fn deref(&mut self, subject: &Subject) -> Option<Rewrite> {
+        let parent = subject.operands[0];
+        let mut operands = subject.operands.clone();
+        match subject.op {
+            Op::DerefCast(alignment) => return self.cast(subject, alignment),
+            Op::PtrToInt => return self.address_of_cast(subject),
+            Op::DerefPtrAsArray => {
+                if let Some(rewrite) = self.jump(subject) {
+                    return Some(rewrite);
+                }
+            }
+            Op::DerefArray => operands[1] = self.plain_index(operands[1]),
+            _ => {}
+        }
+        operands[0] = self.without_cast(parent, subject.op == Op::DerefPtrAsArray);
+        (operands != subject.operands).then_some(Rewrite::Inst(subject.op, operands))
+    }
+
+    /// One spelling for each index, so that equal derefs get one number.
+    fn plain_index(&mut self, index: Value) -> Value {
+        let Some(number) = self.module.as_signed(index) else { return self.without_sign_cast(index) };
+        let is_plain = self.module.type_of(index) == Type::I32 || i32::try_from(number).is_err();
+        if is_plain { index } else { self.module.const_int(Type::I32, number) }
+    }
+
+    /// Lets a load or store go past a cast that changes only its pointer's stride.
+    pub(super) fn bypass_cast(&mut self, access: Inst) {
+        let pointer = self.module.operand(access, 0);
+        let source = if self.may(Rewrites::DEREFS) { self.without_cast(pointer, false) } else { pointer };
+        if source != pointer {
+            self.module.set_operand(access, 0, source);
+            self.outcome.changed = true;
+        }
+    }
+
+    /// The source of a cast that states nothing but, perhaps, a stride.
+    #[inline]
+    fn without_cast(&self, pointer: Value, needs_stride: bool) -> Value {
+        let Some(source) = self.source_of_plain_cast(pointer) else { return pointer };
+        let seen = |pointer: Pointer| if needs_stride { pointer } else { pointer.with_stride(None) };
+        let is_same = self.module.pointer_of(source).map(seen) == self.module.pointer_of(pointer).map(seen);
+        if is_same { source } else { pointer }
+    }
+
+    #[inline]
+    fn source_of_plain_cast(&self, pointer: Value) -> Option<Value> {
+        let (cast, op) = self.producer(pointer)?;
+        let is_plain = op == Op::DerefCast(Alignment::default()) && self.module.flags(cast).is_empty();
+        is_plain.then(|| self.module.operand(cast, 0))
+    }
+
+    fn cast(&mut self, subject: &Subject, alignment: Alignment) -> Option<Rewrite> {
+        let (module, source) = (&*self.module, subject.operands[0]);
+        if module.type_of(source) == subject.ty && alignment == Alignment::default() {
+            return Some(Rewrite::Value(source));
+        }
+        let modes = module.types().as_pointer(subject.ty)?.modes;
+        let (inner, op) = self.producer(source)?;
+        let alignment = match op {
+            // A cast that narrows the modes says something, and so does one of a non-uniform descriptor.
+            Op::DerefCast(known) if module.modes_of(source) == modes => alignment.best(known),
+            Op::PtrToInt if self.is_whole_address(source) => alignment,
+            _ => return None,
+        };
+        let origin = module.operand(inner, 0);
+        let is_reachable = module.pointer_of(origin).is_none_or(|origin| origin.modes == modes);
+        let is_uniform = !module.flags(inner).contains(Flags::NON_UNIFORM);
+        (is_reachable && is_uniform).then(|| Rewrite::Inst(Op::DerefCast(alignment), origin.into()))
+    }
+
+    fn is_whole_address(&self, value: Value) -> bool {
+        let (types, ty) = (self.module.types(), self.module.type_of(value));
+        types.bits(ty) * types.lanes(ty) == 64
+    }
+
+    fn address_of_cast(&mut self, subject: &Subject) -> Option<Rewrite> {
+        let (cast, Op::DerefCast(_)) = self.producer(subject.operands[0])? else { return None };
+        let source = self.module.operand(cast, 0);
+        let is_round_trip = self.module.type_of(source) == subject.ty && self.is_whole_address(source);
+        is_round_trip.then_some(Rewrite::Value(source))
+    }
+
+    fn jump(&mut self, subject: &Subject) -> Option<Rewrite> {
+        let (module, types) = (&*self.module, self.module.types());
+        let (parent, distance) = (subject.operands[0], subject.operands[1]);
+        if module.as_signed(distance) == Some(0) && module.type_of(parent) == subject.ty {
+            return Some(Rewrite::Value(parent));
+        }
+        let pointer = module.pointer_of(parent)?;
+        let (step, op) = self.producer(self.without_cast(parent, false))?;
+        let base = Some(op).filter(|op| op.is_deref_step()).map(|_| module.operand(step, 0))?;
+        let base_pointer = module.pointer_of(base)?;
+        let has_same_stride = match (op, types.kind(base_pointer.pointee)) {
+            (Op::DerefPtrAsArray, _) => base_pointer.stride == pointer.stride,
+            (Op::DerefArray, TypeKind::Array { element, length, stride }) => {
+                // A device address may be stepped out of its array, which an index may not.
+                let stays_inside = length.is_none() || !pointer.modes.intersects(Modes::GLOBAL);
+                stays_inside && !types.is_block(element) && stride == pointer.stride.map(Extent::Fixed)
+            }
+            _ => false,
+        };
+        if !has_same_stride || module.flags(step).contains(Flags::NON_UNIFORM) {
+            return None;
+        }
+        let start = module.operand(step, 1);
+        let is_word = |index| types.bits(module.type_of(index)) == 32;
+        let index = match (module.as_signed(start), module.as_signed(distance)) {
+            (Some(0), _) => distance,
+            (_, Some(0)) => start,
+            (Some(a), Some(b)) => {
+                self.module.const_int(Type::I32, i32::try_from(a.checked_add(b)?).ok()?.into())
+            }
+            // Within a buffer the sum cannot wrap. Between device addresses it may.
+            _ if is_word(start) && is_word(distance) && !pointer.modes.intersects(Modes::GLOBAL) => {
+                self.emit(subject.inst, AluOp::IAdd, &[start, distance], Type::I32)
+            }
+            _ => return None,
+        };
+        Rewrite::inst(op, [base, index])
+    }
+}

@@ -1,0 +1,403 @@
+//! Forwarding stores, copies and loads to loads, and removing dead stores.
+//!
+//! A table maps each place to its last access, and a store never searches it. Instead every write goes into
+//! a log, and an access that finds an entry checks the writes that have come since. Reads have a log of
+//! their own, which says whether a store has been seen. Either check gives up after [`WINDOW`] entries.
+//!
+//! The logs follow the text, so they also hold the other side of a branch, which is safe. A loop logs all
+//! that it may write before its body is walked.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tepui_ir::analysis::DerefPath;
+use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, Type, Value};
+
+use super::places::{Key, Path, Place};
+use super::summary::Touched;
+use super::{Rewrites, Simplifier};
+use crate::alias::{Overlap, aliasing_modes};
+
+/// How many logged accesses one check looks at.
+const WINDOW: usize = 64;
+
+/// How many stores back a store of a composite looks for parts that it overwrites.
+const OVERWRITE_WINDOW: usize = 8;
+
+/// Memory that nothing changes while a shader runs. Some inputs do change.
+const CONSTANT: Modes = Modes::READ_ONLY.difference(Modes::INPUT);
+
+#[derive(Default)]
+struct Log {
+    entries: Vec<Place>,
+    /// For each mode, how long the log was after the last entry that may touch it.
+    ends: [u32; 32],
+}
+
+impl Log {
+    fn now(&self) -> u32 {
+        self.entries.len() as u32
+    }
+
+    #[inline]
+    fn push(&mut self, place: Place) {
+        let modes = aliasing_modes(place.modes) - CONSTANT;
+        if !modes.is_empty() {
+            self.entries.push(place);
+            indices(modes).for_each(|index| self.ends[index] = self.entries.len() as u32);
+        }
+    }
+
+    /// The entries from `time` on, or none if it is plain that they are in other modes.
+    #[inline]
+    fn since(&self, time: u32, modes: Modes) -> &[Place] {
+        let end = indices(modes).map(|index| self.ends[index]).max().unwrap_or(0);
+        self.entries.get(time as usize..end as usize).unwrap_or(&[])
+    }
+}
+
+fn indices(modes: Modes) -> impl Iterator<Item = usize> {
+    let mut bits = modes.bits();
+    std::iter::from_fn(move || {
+        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        index
+    })
+}
+
+/// A load, store or copy, and the times in both logs just after it.
+#[derive(Clone, Copy)]
+struct Known {
+    inst: Inst,
+    writes: u32,
+    reads: u32,
+}
+
+pub(super) struct Memory {
+    known: FxHashMap<Key, Known>,
+    writes: Log,
+    reads: Log,
+    /// The plain stores so far.
+    stores: Vec<Known>,
+}
+
+impl Memory {
+    pub(super) fn with_capacity(accesses: usize) -> Self {
+        let known = FxHashMap::with_capacity_and_hasher(accesses, Default::default());
+        Self { known, writes: Log::default(), reads: Log::default(), stores: Vec::new() }
+    }
+
+    pub(super) fn touch(&mut self, touched: Touched) {
+        self.reads.push(Place::anywhere(touched.reads));
+        self.writes.push(Place::anywhere(touched.writes));
+    }
+
+    /// Notes that control may leave here, to code that could read anything.
+    pub(super) fn expose(&mut self) {
+        if !self.stores.is_empty() {
+            self.reads.push(Place::anywhere(Modes::all()));
+        }
+    }
+
+    fn stamp(&self, inst: Inst) -> Known {
+        Known { inst, writes: self.writes.now(), reads: self.reads.now() }
+    }
+}
+
+impl Simplifier<'_> {
+    /// Simplifies the address of a load, store or atomic, and gives the place.
+    fn place_of(&mut self, access: Inst, ty: Type) -> Place {
+        match self.module.op(access).site() {
+            Some(site) => self.gather_offset(access, site),
+            None => self.bypass_cast(access),
+        }
+        Place::of(self.module, access, ty)
+    }
+
+    fn is_untouched(&self, log: &Log, time: u32, place: &Place) -> bool {
+        let entries = log.since(time, place.modes);
+        entries.len() <= WINDOW
+            && entries.iter().rev().all(|entry| entry.compare(self.module, place) == Overlap::Disjoint)
+    }
+
+    /// The last access to `key`, if it surely ran and `place`, which lies within it, is as it left it.
+    #[inline]
+    fn last_access(&self, key: Key, place: &Place) -> Option<Known> {
+        let known = *self.memory.known.get(&key)?;
+        (self.is_available(known.inst) && self.is_untouched(&self.memory.writes, known.writes, place))
+            .then_some(known)
+    }
+
+    /// What a load gave or a store wrote.
+    fn contents(&self, access: Inst) -> Option<Value> {
+        let value = match self.module.op(access) {
+            Op::Load(_) | Op::LoadAt(..) => self.module.result(access),
+            Op::Copy(..) => return None,
+            _ => self.module.operand(access, self.module.operand_count(access) - 1),
+        };
+        // A conversion that has a rounding mode may only be stored.
+        self.module.decorations(value).is_empty().then_some(value)
+    }
+
+    pub(super) fn load(&mut self, load: Inst) {
+        let ty = self.module.type_of(self.module.result(load));
+        let place = self.place_of(load, ty);
+        let is_plain = self.module.op(load).access().is_some_and(Access::is_plain);
+        if self.may(Rewrites::MEMORY) {
+            if let Some(key) = place.key(self.module).filter(|_| is_plain) {
+                if let Some(value) = self.forwarded(load, key, &place, ty) {
+                    return self.replace(load, value);
+                }
+                self.memory.known.insert(key, self.memory.stamp(load));
+            } else {
+                // It may see another invocation's store, and so must the loads after it.
+                self.memory.writes.push(place);
+            }
+            self.memory.reads.push(place);
+        }
+        if !self.loops.is_empty() && place.modes.intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
+            self.hoist(load, &self.module.operands(load));
+        }
+    }
+
+    fn forwarded(&mut self, load: Inst, key: Key, place: &Place, ty: Type) -> Option<Value> {
+        if let Some(known) = self.last_access(key, place)
+            && let Some(value) = self.contents(known.inst)
+        {
+            let (types, known_type) = (self.module.types(), self.module.type_of(value));
+            let is_non_uniform = |inst| self.module.flags(inst).contains(Flags::NON_UNIFORM);
+            if known_type == ty {
+                return (!types.holds_handle(ty) || is_non_uniform(known.inst) == is_non_uniform(load))
+                    .then_some(value);
+            }
+            let size =
+                |ty| Some(types.bits(ty) * types.lanes(ty)).filter(|_| self.target.computes_with(types, ty));
+            let fits =
+                size(ty).is_some_and(|bits| bits != 0 && bits % 8 == 0) && size(ty) == size(known_type);
+            return fits.then(|| self.emit(load, AluOp::Bitcast, &[value], ty));
+        }
+        let Path::Pointer(pointer) = place.path else { return None };
+        self.forwarded_part(load, pointer, place, ty)
+    }
+
+    /// Finds a load's value in what is known of something that contains its place.
+    fn forwarded_part(&mut self, load: Inst, mut pointer: Value, place: &Place, ty: Type) -> Option<Value> {
+        let mut steps = SmallVec::<[Inst; 4]>::new();
+        let known = loop {
+            if let Some(known) = self.last_access(Key::pointer(pointer), place) {
+                break known;
+            }
+            let step = self.module.producer(pointer)?;
+            if !matches!(self.module.op(step), Op::DerefStruct(_) | Op::DerefArray) || steps.len() == 8 {
+                return None;
+            }
+            steps.insert(0, step);
+            pointer = self.module.operand(step, 0);
+        };
+        let types = self.module.types();
+        if types.holds_handle(ty) || !self.target.computes_with(types, ty) {
+            return None;
+        }
+        if !(types.is_primitive(ty) || self.target.computes_with_all()) {
+            return None;
+        }
+        if let Op::Copy(_, access) = self.module.op(known.inst) {
+            return self.load_from_source(load, known, self.module.operand(known.inst, 1), access, &steps);
+        }
+        let whole = self.contents(known.inst)?;
+        if let Some(indices) = self.fixed_indices(whole, &steps) {
+            let extract = |value, (index, ty)| self.emit(load, Op::Extract(index), &[value], ty);
+            return Some(indices.into_iter().fold(whole, extract));
+        }
+        // A local that is indexed by a computed value, and that holds a copy of constant memory.
+        let (source, Op::Load(access)) = self.producer(whole)? else { return None };
+        let source = self.module.operand(source, 0);
+        let is_copy = place.modes == Modes::FUNCTION && CONSTANT.contains(self.module.modes_of(source));
+        is_copy.then(|| self.load_from_source(load, known, source, access, &steps)).flatten()
+    }
+
+    /// The index and the type that each step picks from a value, if all are constant and in range.
+    fn fixed_indices(&self, whole: Value, steps: &[Inst]) -> Option<SmallVec<[(u32, Type); 4]>> {
+        let types = self.module.types();
+        let mut ty = self.module.type_of(whole);
+        let index_of = |&step: &Inst| {
+            let index = match self.module.op(step) {
+                Op::DerefStruct(member) => member,
+                _ => u32::try_from(self.module.as_signed(self.module.operand(step, 1))?).ok()?,
+            };
+            ty = types.part_count(ty).and(types.part(ty, index))?;
+            Some((index, ty))
+        };
+        steps.iter().map(index_of).collect()
+    }
+
+    /// Loads from the source of a copy, by the steps that lead from its target to the load's place.
+    fn load_from_source(
+        &mut self,
+        load: Inst,
+        copy: Known,
+        mut source: Value,
+        access: Access,
+        steps: &[Inst],
+    ) -> Option<Value> {
+        let ty = self.module.type_of(self.module.result(load));
+        let special = Qualifiers::NON_UNIFORM | Qualifiers::NON_PRIVATE;
+        let is_non_uniform = |&step: &Inst| self.module.flags(step).contains(Flags::NON_UNIFORM);
+        let mut pointer = self.module.pointer_of(source)?;
+        // An access by device address states an alignment, which is not known for the part.
+        if !access.is_plain()
+            || access.qualifiers.intersects(special)
+            || pointer.modes.has(Mode::Global)
+            || self.module.types().is_aggregate(ty)
+            || DerefPath::new(self.module, source).steps().iter().any(is_non_uniform)
+            || !self.is_untouched(&self.memory.writes, copy.writes, &Place::pointer(self.module, source))
+        {
+            return None;
+        }
+        for &step in steps {
+            let (op, mut operands) = (self.module.op(step), self.module.operands(step));
+            let index = if let Op::DerefStruct(member) = op { member } else { 0 };
+            pointer = pointer.to(self.module.types().part(pointer.pointee, index)?);
+            operands[0] = source;
+            let pointer_type = self.module.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer));
+            source = self.emit(load, op, &operands, pointer_type);
+        }
+        let declared = tepui_ir::Builder::before(self.module, load).declared_access(source);
+        let is_shallow = self.emit_depth < super::MAX_REWRITES;
+        is_shallow.then(|| self.emit(load, Op::Load(declared.with(access.qualifiers)), &[source], ty))
+    }
+
+    pub(super) fn store(&mut self, store: Inst) {
+        let value = self.module.operand(store, self.module.operand_count(store) - 1);
+        let ty = self.module.type_of(value);
+        let place = self.place_of(store, ty);
+        if !self.may(Rewrites::MEMORY) {
+            return;
+        }
+        let is_plain = self.module.op(store).access().is_some_and(Access::is_plain);
+        let Some(key) = place.key(self.module).filter(|_| is_plain) else {
+            // It may make earlier stores to its place available.
+            self.memory.reads.push(place);
+            return self.memory.writes.push(place);
+        };
+        let is_own = (Modes::FUNCTION | Modes::PRIVATE).contains(place.modes);
+        let is_there = |known: Known| {
+            // An output that was only ever read has still to be written.
+            let is_store = self.module.results(known.inst).is_empty();
+            (is_store || is_own) && self.contents(known.inst) == Some(value)
+        };
+        if (is_own && self.module.is_undef(value)) || self.last_access(key, &place).is_some_and(is_there) {
+            self.outcome.changed = true;
+            return self.module.remove(store);
+        }
+        self.memory.writes.push(place);
+        let known = self.memory.stamp(store);
+        if let Some(earlier) = self.memory.known.insert(key, known) {
+            self.remove_if_overwritten(earlier, store, &place);
+        }
+        if !self.module.types().is_scalar(ty) {
+            for index in self.memory.stores.len().saturating_sub(OVERWRITE_WINDOW)..self.memory.stores.len() {
+                self.remove_if_overwritten(self.memory.stores[index], store, &place);
+            }
+        }
+        self.memory.stores.push(known);
+    }
+
+    fn remove_if_overwritten(&mut self, earlier: Known, store: Inst, place: &Place) {
+        let module = &*self.module;
+        if !module.has_inst(earlier.inst) || module.parent(earlier.inst) != module.parent(store) {
+            return;
+        }
+        let (Op::Store(access) | Op::StoreAt(_, access)) = module.op(earlier.inst) else { return };
+        // A private store cannot stand in for one that other invocations are meant to see.
+        let has_same_reach =
+            module.op(store).access().is_some_and(|later| later.qualifiers.contains(access.qualifiers));
+        let value = module.operand(earlier.inst, module.operand_count(earlier.inst) - 1);
+        let old = Place::of(module, earlier.inst, module.type_of(value));
+        if has_same_reach
+            && matches!(place.compare(module, &old), Overlap::Equal | Overlap::Contains)
+            && self.is_untouched(&self.memory.reads, earlier.reads, &old)
+        {
+            self.module.remove(earlier.inst);
+            self.outcome.changed = true;
+        }
+    }
+
+    /// Any instruction that has no rewrites of its own.
+    pub(super) fn other(&mut self, inst: Inst) {
+        let (op, effects) = (self.module.op(inst), self.module.effects(inst));
+        // An earlier derivative of the same operands ran with at least the invocations that this one has.
+        let is_derivative = match op {
+            Op::Image(image) => image.takes_derivatives() && effects.is_removable(),
+            op => matches!(op, Op::Derivative(_)),
+        };
+        let is_pure = effects.traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE;
+        if (is_pure && effects.reads.is_empty() && effects.is_removable()) || is_derivative {
+            return self.number(inst);
+        }
+        let mut touched = self.summaries.inst(self.module, inst);
+        match op {
+            Op::Copy(target, source) => {
+                let [to, from] =
+                    [0, 1].map(|index| Place::pointer(self.module, self.module.operand(inst, index)));
+                self.memory.reads.push(from);
+                self.memory.writes.push(to);
+                let is_apart = to.compare(self.module, &from) == Overlap::Disjoint;
+                if !(target.is_plain() && source.is_plain()) {
+                    self.memory.touch(Touched { reads: to.modes, writes: from.modes });
+                } else if is_apart {
+                    self.memory
+                        .known
+                        .insert(Key::pointer(self.module.operand(inst, 0)), self.memory.stamp(inst));
+                }
+                return;
+            }
+            Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => {
+                let data = self.module.operand(inst, self.module.operand_count(inst) - 1);
+                let value = self.module.results(inst).first().copied().unwrap_or(data);
+                let place = self.place_of(inst, self.module.type_of(value));
+                self.memory.reads.push(place);
+                self.memory.writes.push(place);
+                let semantics = atomic.semantics | atomic.failure;
+                let ordered = |holds| if holds { semantics.modes() } else { Modes::empty() };
+                touched =
+                    Touched { reads: ordered(semantics.releases()), writes: ordered(semantics.acquires()) };
+            }
+            _ if self.module.is_exit(inst) => self.memory.expose(),
+            _ => {}
+        }
+        self.memory.touch(touched);
+    }
+
+    /// Whether a load can neither fault nor give another value if it runs earlier.
+    pub(super) fn is_harmless_load(&self, load: Inst) -> bool {
+        let module = &*self.module;
+        let first = module.operand(load, 0);
+        match module.op(load) {
+            Op::Load(access) if access.is_plain() => {
+                let modes = module.modes_of(first);
+                let is_steady =
+                    || self.may(Rewrites::MEMORY) && self.memory.writes.since(0, modes).is_empty();
+                if modes != Modes::PUSH_CONSTANT && !(modes == Modes::INPUT && is_steady()) {
+                    return false;
+                }
+                let is_fixed = |&step: &Inst| match module.op(step) {
+                    Op::DerefArray => {
+                        let array = module.pointer_of(module.operand(step, 0));
+                        let count = array.and_then(|array| module.types().part_count(array.pointee));
+                        let index = module.as_bits(module.operand(step, 1));
+                        index.zip(count).is_some_and(|(index, count)| index < count.into())
+                    }
+                    op => matches!(op, Op::DerefStruct(_)),
+                };
+                let path = DerefPath::new(module, first);
+                path.variable().is_some() && path.steps().iter().all(is_fixed)
+            }
+            Op::LoadAt(site, access) => {
+                access.is_plain()
+                    && module[site].mode == Mode::PushConstant
+                    && module.as_bits(first).is_some()
+            }
+            _ => false,
+        }
+    }
+}

@@ -1,0 +1,291 @@
+//! The simplifier: one walk in program order that folds, rewrites, numbers values, forwards memory and
+//! tidies control flow.
+//!
+//! Operands come before their users, so each instruction is seen with its operands already as simple as
+//! they will get. A rewrite that needs new instructions [emits](Simplifier::emit) them, which simplifies
+//! those in turn. Each kind of rewrite has a file of its own and a bit in [`Rewrites`], and the public
+//! passes are this walk with some of the bits.
+
+mod address;
+mod aggregates;
+mod algebra;
+mod control;
+mod conversions;
+mod derefs;
+mod loops;
+mod memory;
+mod numbering;
+mod places;
+mod rules;
+mod selects;
+mod summary;
+mod unroll;
+mod vectors;
+
+use rustc_hash::FxHashMap;
+use tepui_ir::{Builder, Error, Flags, Inst, Module, Op, Region, SideTable, Type, Value, Values, eval};
+
+use crate::edit::{self, optimizable_functions};
+use crate::links::Links;
+use crate::target::{Floats, Target};
+
+bitflags::bitflags! {
+    /// The kinds of rewrite that a walk makes.
+    #[derive(Clone, Copy, Debug)]
+    pub(crate) struct Rewrites: u16 {
+        const CONSTANTS = 1;
+        const ALGEBRA = 1 << 1;
+        const COMPOSITES = 1 << 2;
+        const DEREFS = 1 << 3;
+        const NUMBERING = 1 << 4;
+        const MEMORY = 1 << 5;
+        const OFFSETS = 1 << 6;
+        const CONTROL = 1 << 7;
+        const SELECTS = 1 << 8;
+        const HOISTING = 1 << 9;
+        const UNROLLING = 1 << 10;
+    }
+}
+
+/// How often one instruction is rewritten, and how deeply emitted instructions emit others.
+const MAX_REWRITES: u32 = 8;
+
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Outcome {
+    pub(crate) changed: bool,
+    /// Whether something changed behind the walk, so that another may do more.
+    pub(crate) exposed_more: bool,
+}
+
+/// Simplifies every function. Unrolling takes the instructions that it adds from `unroll_budget`.
+pub(crate) fn simplify(
+    module: &mut Module,
+    target: Target,
+    rewrites: Rewrites,
+    unroll_budget: &mut usize,
+) -> Result<Outcome, Error> {
+    let summaries = summary::Summaries::new(module)?;
+    let mut simplifier = Simplifier::new(module, target, rewrites, summaries);
+    simplifier.unroll_budget = *unroll_budget;
+    for function in optimizable_functions(simplifier.module) {
+        simplifier.region(simplifier.module[function].body());
+    }
+    *unroll_budget = simplifier.unroll_budget;
+    Ok(simplifier.outcome)
+}
+
+/// Folds the module-level expressions whose operands are constants.
+pub(crate) fn fold_globals(module: &mut Module) {
+    // The device works these out for itself, with no regard to the entry point's float controls.
+    let mut target = Target::of(module);
+    target.floats = Floats::Exact;
+    let mut simplifier = Simplifier::new(module, target, Rewrites::CONSTANTS, summary::Summaries::default());
+    simplifier.region(simplifier.module.globals());
+}
+
+/// What an instruction is to become.
+enum Rewrite {
+    Value(Value),
+    Inst(Op, Values),
+}
+
+impl Rewrite {
+    fn inst(op: impl Into<Op>, operands: impl Into<Values>) -> Option<Self> {
+        Some(Self::Inst(op.into(), operands.into()))
+    }
+}
+
+/// An instruction of one result, as the rewrites see it.
+struct Subject {
+    inst: Inst,
+    op: Op,
+    operands: Values,
+    ty: Type,
+}
+
+struct Simplifier<'m> {
+    module: &'m mut Module,
+    target: Target,
+    rewrites: Rewrites,
+    outcome: Outcome,
+    /// For each region around the walk, how many loops are around that. Only their values are visible.
+    open: SideTable<Region, Option<u16>>,
+    /// The loops around the walk, from the outermost in.
+    loops: Vec<Inst>,
+    depth: u32,
+    /// The exits seen so far that target each construct.
+    exits: Links<Inst, Inst>,
+    /// The conditions of the `if`s around the walk.
+    conditions: SideTable<Value, Option<bool>>,
+    numbers: FxHashMap<u64, Inst>,
+    memory: memory::Memory,
+    summaries: summary::Summaries,
+    emit_depth: u32,
+    unroll_budget: usize,
+}
+
+impl<'m> Simplifier<'m> {
+    fn new(
+        module: &'m mut Module,
+        target: Target,
+        rewrites: Rewrites,
+        summaries: summary::Summaries,
+    ) -> Self {
+        let count = module.inst_count();
+        Self {
+            module,
+            target,
+            rewrites,
+            outcome: Outcome::default(),
+            open: SideTable::new(),
+            loops: Vec::new(),
+            depth: 0,
+            exits: Links::new(),
+            conditions: SideTable::new(),
+            numbers: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            memory: memory::Memory::with_capacity(count / 4),
+            summaries,
+            emit_depth: 0,
+            unroll_budget: 0,
+        }
+    }
+
+    #[inline]
+    fn may(&self, rewrites: Rewrites) -> bool {
+        self.rewrites.contains(rewrites)
+    }
+
+    fn region(&mut self, region: Region) {
+        self.open[region] = Some(self.loops.len() as u16);
+        let mut next = self.module.first(region);
+        // A construct that never ends takes the rest of its region with it.
+        while let Some(inst) = next.filter(|&inst| self.module.has_inst(inst)) {
+            next = self.module.next(inst);
+            if self.module.op(inst).is_construct() {
+                self.construct(inst);
+            } else {
+                self.inst(inst);
+            }
+        }
+        self.open[region] = None;
+    }
+
+    #[inline(never)]
+    fn inst(&mut self, inst: Inst) {
+        match self.module.op(inst) {
+            Op::Load(_) | Op::LoadAt(..) => self.load(inst),
+            Op::Store(_) | Op::StoreAt(..) => self.store(inst),
+            Op::DerefVar(_) => self.number(inst),
+            Op::Alu(op) if op.result_count() == 2 => self.pair(inst, op),
+            Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
+                self.value(inst)
+            }
+            op if op.is_deref() || op == Op::PtrToInt => self.value(inst),
+            _ => match self.module.exit_target(inst) {
+                Some(target) => self.exit(inst, target),
+                None => self.other(inst),
+            },
+        }
+    }
+
+    /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
+    fn value(&mut self, inst: Inst) {
+        let result = self.module.result(inst);
+        let (op, operands, ty) =
+            (self.module.op(inst), self.module.operands(inst), self.module.type_of(result));
+        if !self.module.decorations(result).is_empty() {
+            return;
+        }
+        let mut subject = Subject { inst, op, operands, ty };
+        let is_free = self.emit_depth < MAX_REWRITES && self.target.computes_with(self.module.types(), ty);
+        for _ in 0..if is_free { MAX_REWRITES } else { 0 } {
+            match self.rewrite(&subject) {
+                None => break,
+                Some(Rewrite::Value(value)) => return self.replace(inst, value),
+                Some(Rewrite::Inst(op, operands)) => {
+                    self.module.set_op(inst, op);
+                    self.module.set_operands(inst, &operands);
+                    self.drop_promises(inst);
+                    self.outcome.changed = true;
+                    (subject.op, subject.operands) = (op, operands);
+                }
+            }
+        }
+        self.number_as(inst, subject.op, &subject.operands);
+    }
+
+    #[inline]
+    fn rewrite(&mut self, subject: &Subject) -> Option<Rewrite> {
+        match subject.op {
+            Op::Alu(op) => self.alu(subject, op),
+            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
+                self.composite(subject)
+            }
+            _ if self.may(Rewrites::DEREFS) => self.deref(subject),
+            _ => None,
+        }
+    }
+
+    fn pair(&mut self, inst: Inst, op: tepui_ir::AluOp) {
+        let results: Values = self.module.results(inst).into();
+        let types = [results[0], results[1]].map(|result| self.module.type_of(result));
+        if self.may(Rewrites::CONSTANTS)
+            && !self.is_frozen(types[0])
+            && results.iter().all(|&result| self.module.decorations(result).is_empty())
+            && let Ok(values) = eval::fold(self.module, op, &self.module.operands(inst), &types)
+        {
+            self.outcome.changed = true;
+            return self.module.replace(inst, &values);
+        }
+        self.number(inst);
+    }
+
+    /// Whether arithmetic on the type is to be left as it is.
+    #[inline]
+    fn is_frozen(&self, ty: Type) -> bool {
+        let types = self.module.types();
+        self.target.floats == Floats::Frozen && (types.is_float(ty) || types.is_matrix(ty))
+    }
+
+    /// Inserts an instruction before `at`, simplifies it, and gives what it came to.
+    fn emit(&mut self, at: Inst, op: impl Into<Op>, operands: &[Value], ty: Type) -> Value {
+        let flags = self.module.flags(at) & (Flags::EXACT | Flags::RELAXED);
+        let mut b = Builder::before(self.module, at);
+        let op = op.into();
+        b.use_flags(if matches!(op, Op::Alu(_)) { flags } else { Flags::empty() });
+        let inst = b.inst(op, operands, &[ty]);
+        let result = b.result(inst);
+        self.outcome.changed = true;
+        self.emit_depth += 1;
+        self.inst(inst);
+        self.emit_depth -= 1;
+        self.module.resolve(result)
+    }
+
+    fn replace(&mut self, inst: Inst, value: Value) {
+        edit::replace(self.module, inst, value);
+        self.outcome.changed = true;
+    }
+
+    /// Forgets what held only for the operands, or the place, that an instruction had.
+    fn drop_promises(&mut self, inst: Inst) {
+        let promises = Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP | Flags::IN_BOUNDS;
+        self.module.set_flags(inst, self.module.flags(inst) - promises);
+    }
+
+    /// The instruction that made a value, unless a decoration changes its meaning.
+    #[inline]
+    fn producer(&self, value: Value) -> Option<(Inst, Op)> {
+        let inst = self.module.producer(value).filter(|_| self.module.decorations(value).is_empty())?;
+        Some((inst, self.module.op(inst)))
+    }
+
+    /// A value as the result of the subject, whose type may differ from it in signedness.
+    fn as_result(&self, subject: &Subject, value: Value) -> Option<Rewrite> {
+        if self.module.type_of(value) == subject.ty {
+            Some(Rewrite::Value(value))
+        } else {
+            Rewrite::inst(tepui_ir::AluOp::Bitcast, value)
+        }
+    }
+}

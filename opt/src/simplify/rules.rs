@@ -1,0 +1,274 @@
+//! The table of algebraic rules. To add one, add a row next to the others for its op.
+//!
+//! A row is `pattern => replacement`, in prefix form. `a`, `b` and `c` match any value, and `K` and `L` any
+//! constant. A number, `minus_one`, `minus_zero`, `true` or `false` matches a constant that has it in every
+//! lane. The operands of a commutative op match in either order. The first row that matches wins.
+//!
+//! After the replacement may come `if condition`, and then `inexact` for a rule that holds for real numbers
+//! but not for every float. A test checks every row against the evaluator.
+
+use tepui_ir::AluOp;
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Pattern {
+    Any(usize),
+    Constant(usize),
+    Number(f64),
+    Op(AluOp, &'static [Pattern]),
+}
+
+/// How many letters a pattern may use.
+pub(super) const LETTERS: usize = 5;
+
+/// The slots of `K` and `L`.
+pub(super) const K: usize = 3;
+pub(super) const L: usize = 4;
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) enum Condition {
+    Always,
+    /// `K` is a scalar power of two.
+    PowerOfTwo,
+    /// `K` and `L` are scalars of one width, whose sum is less than the width of the result.
+    ShiftsAddUp,
+    /// `a` has the type of the result.
+    LikeResult,
+    /// The result is a scalar or a vector.
+    Primitive,
+    /// `K` is a float whose reciprocal is exact.
+    HasReciprocal,
+}
+
+#[derive(Debug)]
+pub(super) struct Rule {
+    pub(super) op: AluOp,
+    pub(super) operands: &'static [Pattern],
+    pub(super) replacement: Pattern,
+    pub(super) condition: Condition,
+    pub(super) is_exact: bool,
+}
+
+#[rustfmt::skip]
+macro_rules! pattern {
+    (a) => { Pattern::Any(0) };
+    (b) => { Pattern::Any(1) };
+    (c) => { Pattern::Any(2) };
+    (K) => { Pattern::Constant(K) };
+    (L) => { Pattern::Constant(L) };
+    (true) => { Pattern::Number(1.0) };
+    (false) => { Pattern::Number(0.0) };
+    (minus_one) => { Pattern::Number(-1.0) };
+    (minus_zero) => { Pattern::Number(-0.0) };
+    ($number:literal) => { Pattern::Number($number as f64) };
+    (($op:ident $($operand:tt)*)) => { Pattern::Op(AluOp::$op, &[$(pattern!($operand)),*]) };
+}
+
+macro_rules! rules {
+    (@condition) => { Condition::Always };
+    (@condition $condition:ident) => { Condition::$condition };
+    (@exact) => { true };
+    (@exact inexact) => { false };
+    ($(($op:ident $($operand:tt)*) => $replacement:tt $(if $condition:ident)? $(, $inexact:ident)?;)*) => {
+        &[$(Rule {
+            op: AluOp::$op,
+            operands: &[$(pattern!($operand)),*],
+            replacement: pattern!($replacement),
+            condition: rules!(@condition $($condition)?),
+            is_exact: rules!(@exact $($inexact)?),
+        }),*]
+    };
+}
+
+pub(super) const RULES: &[Rule] = rules! {
+    (IAdd a 0) => a;
+    (IAdd (IAdd a K) L) => (IAdd a (IAdd K L));
+    (IAdd (ISub K a) L) => (ISub (IAdd K L) a);
+    (IAdd (ISub a b) b) => a;
+    (IAdd a (INeg b)) => (ISub a b);
+    (ISub a a) => 0;
+    (ISub 0 a) => (INeg a);
+    (ISub a K) => (IAdd a (INeg K));
+    (ISub K (IAdd a L)) => (ISub (ISub K L) a);
+    (ISub (IAdd a b) b) => a;
+    (ISub a (ISub a b)) => b;
+    (ISub a (INeg b)) => (IAdd a b);
+    (IMul a 0) => 0;
+    (IMul a 1) => a;
+    (IMul a minus_one) => (INeg a);
+    (IMul (IMul a K) L) => (IMul a (IMul K L));
+    (IMul (INeg a) K) => (IMul a (INeg K));
+    (INeg (INeg a)) => a;
+    (INeg (ISub a b)) => (ISub b a);
+    (UDiv a 1) => a;
+    (UDiv 0 a) => 0;
+    (UDiv a K) => (UShr a (FindLsb K)) if PowerOfTwo;
+    (SDiv a 1) => a;
+    (UMod 0 a) => 0;
+    (UMod a K) => (IAnd a (ISub K 1)) if PowerOfTwo;
+    (UMod (UMod a b) b) => (UMod a b);
+    (SRem a 1) => 0;
+    (SMod a 1) => 0;
+    (SAbs (SAbs a)) => (SAbs a);
+    (SAbs (INeg a)) => (SAbs a);
+    (UMin a a) => a;
+    (UMin a 0) => 0;
+    (UMin (UMin a K) L) => (UMin a (UMin K L));
+    (UMax a a) => a;
+    (UMax a 0) => a;
+    (UMax (UMax a K) L) => (UMax a (UMax K L));
+    (SMin a a) => a;
+    (SMin (SMin a K) L) => (SMin a (SMin K L));
+    (SMax a a) => a;
+    (SMax (SMax a K) L) => (SMax a (SMax K L));
+
+    (IAnd a 0) => 0;
+    (IAnd a minus_one) => a;
+    (IAnd a a) => a;
+    (IAnd (IAnd a K) L) => (IAnd a (IAnd K L));
+    (IAnd (IOr a b) b) => b;
+    (IOr a 0) => a;
+    (IOr a minus_one) => minus_one;
+    (IOr a a) => a;
+    (IOr (IOr a K) L) => (IOr a (IOr K L));
+    (IOr (IAnd a b) b) => b;
+    (IOr (IAnd a K) (IAnd a L)) => (IAnd a (IOr K L));
+    (IXor a 0) => a;
+    (IXor a minus_one) => (INot a);
+    (IXor a a) => 0;
+    (IXor (IXor a K) L) => (IXor a (IXor K L));
+    (IXor (IXor a b) b) => a;
+    (INot (INot a)) => a;
+    (Shl a 0) => a;
+    (Shl 0 a) => 0;
+    (Shl (Shl a K) L) => (Shl a (IAdd K L)) if ShiftsAddUp;
+    (UShr a 0) => a;
+    (UShr 0 a) => 0;
+    (UShr (UShr a K) L) => (UShr a (IAdd K L)) if ShiftsAddUp;
+    (SShr a 0) => a;
+    (SShr 0 a) => 0;
+    (SShr (SShr a K) L) => (SShr a (IAdd K L)) if ShiftsAddUp;
+
+    (IEq a a) => true;
+    (IEq (IAdd a K) L) => (IEq a (ISub L K));
+    (IEq (ISub a b) 0) => (IEq a b);
+    (INe a a) => false;
+    (INe (IAdd a K) L) => (INe a (ISub L K));
+    (INe (ISub a b) 0) => (INe a b);
+    (ULt a a) => false;
+    (ULt a 0) => false;
+    (ULe a a) => true;
+    (ULe 0 a) => true;
+    (UGt a a) => false;
+    (UGt 0 a) => false;
+    (UGe a a) => true;
+    (UGe a 0) => true;
+    (SLt a a) => false;
+    (SLe a a) => true;
+    (SGt a a) => false;
+    (SGe a a) => true;
+
+    (And a true) => a;
+    (And a false) => false;
+    (And a a) => a;
+    (And a (Not a)) => false;
+    (Or a false) => a;
+    (Or a true) => true;
+    (Or a a) => a;
+    (Or a (Not a)) => true;
+    (Xor a false) => a;
+    (Xor a true) => (Not a);
+    (Xor a a) => false;
+    (Xnor a true) => a;
+    (Xnor a false) => (Not a);
+    (Xnor a a) => true;
+    (Not (Not a)) => a;
+    (Not (IEq a b)) => (INe a b);
+    (Not (INe a b)) => (IEq a b);
+    (Not (ULt a b)) => (UGe a b);
+    (Not (ULe a b)) => (UGt a b);
+    (Not (UGt a b)) => (ULe a b);
+    (Not (UGe a b)) => (ULt a b);
+    (Not (SLt a b)) => (SGe a b);
+    (Not (SLe a b)) => (SGt a b);
+    (Not (SGt a b)) => (SLe a b);
+    (Not (SGe a b)) => (SLt a b);
+    (Not (FEq a b)) => (FUNe a b);
+    (Not (FUNe a b)) => (FEq a b);
+    (Select true b c) => b;
+    (Select false b c) => c;
+    (Select a b b) => b;
+    (Select (Not a) b c) => (Select a c b);
+    (Select a (Select a b K) c) => (Select a b c);
+    (Select a b (Select a K c)) => (Select a b c);
+    (Select a b false) => (And a b) if LikeResult;
+    (Select a b a) => (And a b) if LikeResult;
+    (Select a true b) => (Or a b) if LikeResult;
+    (Select a a b) => (Or a b) if LikeResult;
+    (Select a false true) => (Not a) if LikeResult;
+
+    (FAdd a minus_zero) => a;
+    (FAdd a 0) => a, inexact;
+    (FAdd a (FNeg b)) => (FSub a b);
+    (FAdd (FAdd a K) L) => (FAdd a (FAdd K L)), inexact;
+    (FSub a 0) => a;
+    (FSub 0 a) => (FNeg a), inexact;
+    (FSub a (FNeg b)) => (FAdd a b);
+    (FMul a 1) => a;
+    (FMul a 0) => 0, inexact;
+    (FMul a minus_one) => (FNeg a);
+    (FMul (FNeg a) (FNeg b)) => (FMul a b);
+    (FMul (FNeg a) K) => (FMul a (FNeg K));
+    (FMul (FMul a K) L) => (FMul a (FMul K L)), inexact;
+    (FMul (FDiv a K) L) => (FMul a (FDiv L K)), inexact;
+    (FDiv a K) => (FMul a (FDiv 1 K)) if HasReciprocal;
+    (FDiv (FNeg a) K) => (FDiv a (FNeg K));
+    (FDiv (FNeg a) (FNeg b)) => (FDiv a b);
+    (FDiv (FMul a K) L) => (FMul a (FDiv K L)), inexact;
+    (FDiv 1 (Sqrt a)) => (InverseSqrt a), inexact;
+    (FNeg (FNeg a)) => a;
+    (FNeg (FMul a K)) => (FMul a (FNeg K));
+    (FNeg (FSub a b)) => (FSub b a), inexact;
+    (Fma a 1 c) => (FAdd a c);
+    (Fma 1 b c) => (FAdd b c);
+    (Fma a b 0) => (FMul a b), inexact;
+    (Fma a 0 c) => c, inexact;
+    (Fma 0 b c) => c, inexact;
+    (FAbs (FAbs a)) => (FAbs a);
+    (FAbs (FNeg a)) => (FAbs a);
+    (FMin a a) => a;
+    (FMax a a) => a;
+    (Floor (Floor a)) => (Floor a);
+    (Mix a b 0) => a, inexact;
+    (Mix a b 1) => b, inexact;
+    (Pow a 1) => a, inexact;
+    (Pow a 2) => (FMul a a), inexact;
+    (Scale a 1) => a;
+    (Scale a 0) => 0 if Primitive, inexact;
+    (Scale (Scale a K) L) => (Scale a (FMul K L)), inexact;
+    (Normalize (Normalize a)) => (Normalize a), inexact;
+    (Transpose (Transpose a)) => a;
+    (MatMul (Transpose a) b) => (MatMul b a) if Primitive, inexact;
+    (MatMul b (Transpose a)) => (MatMul a b) if Primitive, inexact;
+};
+
+/// For each op, the rows from its first to its last.
+static ROWS: [(u16, u16); AluOp::ALL.len()] = {
+    let mut rows = [(0, 0); AluOp::ALL.len()];
+    let mut index = 0;
+    while index < RULES.len() {
+        let (start, end) = &mut rows[RULES[index].op as usize];
+        assert!(*end == 0 || *end == index as u16, "the rules of one op must be next to one another");
+        if *end == 0 {
+            *start = index as u16;
+        }
+        index += 1;
+        *end = index as u16;
+    }
+    rows
+};
+
+#[inline]
+pub(super) fn rules_of(op: AluOp) -> &'static [Rule] {
+    let (start, end) = ROWS[op as usize];
+    &RULES[start.into()..end.into()]
+}

@@ -1,0 +1,66 @@
+//! Small `if`s to selects.
+
+use tepui_ir::{AluOp, Cursor, Flags, Inst, Op, Values};
+
+use super::Simplifier;
+use crate::edit::exit_of;
+
+/// The most work that is done for nothing, in instructions, to save a branch.
+const MAX_COST: u32 = 8;
+
+/// The same where the `if` asks to be flattened.
+const MAX_COST_ON_REQUEST: u32 = 256;
+
+impl Simplifier<'_> {
+    pub(super) fn flatten(&mut self, construct: Inst) {
+        let module = &*self.module;
+        let regions = [0, 1].map(|index| module.regions(construct)[index]);
+        let exits = regions.map(|region| exit_of(module, region));
+        let flags = module.flags(construct);
+        let may_select = |&result: &_| {
+            let (types, ty) = (module.types(), module.type_of(result));
+            types.is_primitive(ty) && self.target.computes_with(types, ty)
+        };
+        if flags.contains(Flags::DONT_FLATTEN)
+            || exits.iter().any(|&exit| module.op(exit) != Op::Break(construct))
+            || !module.results(construct).iter().all(may_select)
+        {
+            return;
+        }
+        let mut budget = if flags.contains(Flags::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST };
+        for inst in
+            regions.iter().flat_map(|&region| module.insts(region)).filter(|inst| !exits.contains(inst))
+        {
+            match budget.checked_sub(cost(module.op(inst))) {
+                Some(left) if self.may_speculate(inst) => budget = left,
+                _ => return,
+            }
+        }
+
+        for region in regions {
+            while let Some(inst) = self.module.first(region).filter(|inst| !exits.contains(inst)) {
+                self.drop_promises(inst);
+                self.module.move_to(inst, Cursor::Before(construct));
+            }
+        }
+        let condition = self.module.operand(construct, 0);
+        let [chosen, other] = exits.map(|exit| self.module.operands(exit));
+        let select =
+            |(&a, &b)| self.emit(construct, AluOp::Select, &[condition, a, b], self.module.type_of(a));
+        let results: Values = chosen.iter().zip(&other).map(select).collect();
+        self.module.replace(construct, &results);
+        // The two sides may have computed the same things.
+        self.outcome = super::Outcome { changed: true, exposed_more: true };
+    }
+}
+
+fn cost(op: Op) -> u32 {
+    use AluOp::*;
+    match op {
+        Op::Alu(MatMul | OuterProduct | Inverse | Determinant | Refract) => 16,
+        Op::Alu(Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Normalize) => 4,
+        Op::Alu(Sinh | Cosh | Tanh | Asinh | Acosh | Atanh) => 4,
+        Op::Alu(_) | Op::Load(_) | Op::LoadAt(..) => 1,
+        _ => 0,
+    }
+}

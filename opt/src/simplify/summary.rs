@@ -1,0 +1,79 @@
+//! The memory that a call or a whole loop may touch.
+
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{Error, Function, Inst, Mode, Modes, Module, Op, Region, SideTable};
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Touched {
+    pub(super) reads: Modes,
+    pub(super) writes: Modes,
+}
+
+#[derive(Default)]
+pub(super) struct Summaries {
+    functions: SideTable<Function, Touched>,
+    loops: SideTable<Inst, Option<Touched>>,
+}
+
+impl Summaries {
+    pub(super) fn new(module: &Module) -> Result<Self, Error> {
+        let mut summaries = Self::default();
+        let functions = module.functions();
+        if functions.len() > 1 {
+            for function in CallGraph::new(module).callees_first(functions)? {
+                summaries.functions[function] = summaries.region(module, module[function].body());
+            }
+        }
+        Ok(summaries)
+    }
+
+    fn region(&mut self, module: &Module, region: Region) -> Touched {
+        let mut all = Touched::default();
+        for inst in module.insts(region) {
+            let touched = if module.op(inst).is_construct() {
+                self.construct(module, inst)
+            } else {
+                self.inst(module, inst)
+            };
+            all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
+        }
+        all
+    }
+
+    pub(super) fn construct(&mut self, module: &Module, construct: Inst) -> Touched {
+        if let Some(known) = self.loops[construct] {
+            return known;
+        }
+        let mut all = Touched::default();
+        for &region in module.regions(construct) {
+            let touched = self.region(module, region);
+            all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
+        }
+        if module.op(construct) == Op::Loop {
+            self.loops[construct] = Some(all);
+        }
+        all
+    }
+
+    #[inline(never)]
+    pub(super) fn inst(&self, module: &Module, inst: Inst) -> Touched {
+        let effects = module.effects(inst);
+        match module.op(inst) {
+            Op::Call(callee) => {
+                // The callee's own locals are not the caller's, unless an address can reach them.
+                let operands = module.operands(inst);
+                let passed =
+                    operands.iter().map(|&operand| module.types().held_pointers(module.type_of(operand)));
+                let hidden = Modes::FUNCTION - passed.collect() - module.properties().laid_out;
+                let Touched { reads, writes } = self.functions[callee];
+                Touched { reads: reads - hidden, writes: writes - hidden }
+            }
+            // GLSL's `barrier()` orders shared memory, and older compilers left that out of its semantics.
+            Op::Barrier(barrier) if barrier.execution.is_some() => {
+                let ordered = Modes::SHARED | Mode::TaskPayload.into();
+                Touched { reads: effects.reads | ordered, writes: effects.writes | ordered }
+            }
+            _ => Touched { reads: effects.reads, writes: effects.writes },
+        }
+    }
+}

@@ -1,0 +1,132 @@
+//! Giving specialization constants their values.
+
+use std::str::FromStr;
+
+use tepui_ir::{Error, Module, Op, Progress, Type, TypeKind, Value};
+
+use crate::simplify::fold_globals;
+
+/// A value for a specialization constant.
+///
+/// It parses from `true`, `false`, a decimal integer, a float, or `0x` and the bits.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub enum SpecValue {
+    /// For a boolean.
+    Bool(bool),
+    /// For an integer that it fits as signed or as unsigned, for a float, or as 0 or 1 for a boolean.
+    Int(i128),
+    /// For a float, to which it is rounded.
+    Float(f64),
+    /// The bits of any type, as `VkSpecializationInfo` gives them.
+    Bits(u64),
+}
+
+impl FromStr for SpecValue {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let value = match text.strip_prefix("0x") {
+            Some(digits) => u64::from_str_radix(digits, 16).ok().map(Self::Bits),
+            None => (text.parse().ok().map(Self::Bool))
+                .or_else(|| text.parse().ok().map(Self::Int))
+                .or_else(|| text.parse().ok().map(Self::Float)),
+        };
+        value.ok_or_else(|| Error::invalid(format!("`{text}` is not a number, `true` or `false`")))
+    }
+}
+
+impl SpecValue {
+    fn constant(self, module: &mut Module, ty: Type) -> Option<Value> {
+        let bits = module.types().bits(ty);
+        match (self, module.types().kind(ty)) {
+            (Self::Bool(value), TypeKind::Bool) => Some(module.const_bool(value)),
+            (Self::Int(value @ (0 | 1)), TypeKind::Bool) => Some(module.const_bool(value == 1)),
+            (Self::Bits(value), TypeKind::Bool) => Some(module.const_bool(value != 0)),
+            (Self::Bits(value), _) => {
+                (bits >= 64 || value >> bits == 0).then(|| module.const_bits(ty, value))
+            }
+            (Self::Int(value), TypeKind::Int { .. }) => {
+                let fits = bits >= 127 || (-1 << (bits - 1)..1 << bits).contains(&value);
+                let fill = (value >> 127) as u64;
+                fits.then(|| module.const_wide(ty, [value as u64, (value >> 64) as u64, fill, fill]))
+            }
+            (Self::Int(value), _) => module.const_float(ty, value as f64),
+            (Self::Float(value), _) => module.const_float(ty, value),
+            (Self::Bool(_), _) => None,
+        }
+    }
+}
+
+/// Replaces the specialization constants with these ids by constants, and folds the module-level
+/// expressions, lengths and workgroup sizes that follow from them. Of two values for one id, the later counts.
+///
+/// # Errors
+///
+/// If no constant has one of the ids, a value does not fit its constant's type, or the values make the
+/// module invalid, as by giving an array no elements. Only in the last case has the module changed.
+pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Progress, Error> {
+    let declared = spec_constants(module);
+    if let Some((id, _)) = values.iter().find(|(id, _)| !declared.iter().any(|(other, _)| other == id)) {
+        return Err(Error::invalid(format!("no specialization constant has the id {id}")));
+    }
+    let mut replacements = Vec::new();
+    for (id, inst) in declared {
+        let Some(&(_, value)) = values.iter().rfind(|(other, _)| *other == id) else { continue };
+        let ty = module.type_of(module.result(inst));
+        let constant = value.constant(module, ty).ok_or_else(|| {
+            let ty = module.types().display(ty);
+            Error::invalid(format!("the value for specialization constant {id} does not fit its type, {ty}"))
+        })?;
+        replacements.push((inst, constant));
+    }
+    fix(module, &replacements)
+}
+
+/// Replaces every specialization constant by its default, and folds as [`specialize`] does.
+///
+/// # Errors
+///
+/// If the defaults make the module invalid.
+pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
+    let defaults: Vec<_> =
+        spec_constants(module).iter().map(|&(_, inst)| (inst, module.operand(inst, 0))).collect();
+    fix(module, &defaults)
+}
+
+fn spec_constants(module: &Module) -> Vec<(u32, tepui_ir::Inst)> {
+    let with_id = |inst| if let Op::SpecConstant(id) = module.op(inst) { Some((id, inst)) } else { None };
+    module.insts(module.globals()).filter_map(with_id).collect()
+}
+
+fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<Progress, Error> {
+    if replacements.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
+    module.expand_splats();
+    fold_globals(module);
+    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    // An array of such constants could not be folded while its length was symbolic.
+    fold_globals(module);
+    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    module.validate()?;
+    for ty in module.types().iter() {
+        if let TypeKind::Array { length: Some(tepui_ir::Extent::Fixed(length)), .. } = module.types().kind(ty)
+            && i32::try_from(length).is_err()
+        {
+            return Err(Error::invalid(format!(
+                "the specialization gives an array the length {}",
+                length as i32
+            )));
+        }
+    }
+    let is_zero = |&size: &Value| module.as_signed(size).is_some_and(|size| size < 1);
+    match module.entry_points().iter().find(|entry| entry.workgroup_size.iter().flatten().any(is_zero)) {
+        Some(entry) => {
+            Err(Error::invalid("a workgroup size must be positive")
+                .at(format!("entry point {:?}", entry.name)))
+        }
+        None => Ok(Progress::Changed),
+    }
+}

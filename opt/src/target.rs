@@ -1,0 +1,95 @@
+//! What a module's declarations allow the optimizer to do.
+
+use tepui_ir::{
+    Attributes, Capability, DecorationKind, ExecutionModeKind, FloatFormat, Mode, Module, Type, Types,
+};
+
+/// How freely floats may be rewritten.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Floats {
+    /// As real numbers, where an instruction is not marked exact. This is Vulkan's default.
+    Real,
+    /// Only in ways that keep every bit.
+    Exact,
+    /// Not at all: the device rounds or flushes otherwise than the evaluator does.
+    Frozen,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub(crate) floats: Floats,
+    only_stores_int8: bool,
+    only_stores_int16: bool,
+    only_stores_float16: bool,
+}
+
+impl Target {
+    pub(crate) fn of(module: &Module) -> Self {
+        use Capability as C;
+        let environment = module.environment();
+        let any = |list: &[C]| list.iter().any(|&capability| environment.has(capability));
+        let stores8 = any(&STORAGE_8);
+        let stores16 = any(&STORAGE_16);
+        Self {
+            floats: floats(module),
+            only_stores_int8: stores8 && !environment.has(C::Int8),
+            only_stores_int16: stores16 && !environment.has(C::Int16),
+            only_stores_float16: stores16 && !environment.has(C::Float16),
+        }
+    }
+
+    /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.
+    #[inline]
+    pub(crate) fn computes_with(&self, types: &Types, ty: Type) -> bool {
+        match types.bits(ty) {
+            8 | 16 => match types.float_format(ty) {
+                Some(format) => format == FloatFormat::F16 && !self.only_stores_float16,
+                None if types.bits(ty) == 8 => !self.only_stores_int8,
+                None => !self.only_stores_int16,
+            },
+            _ => true,
+        }
+    }
+
+    /// Whether every type may be taken out of a composite.
+    pub(crate) fn computes_with_all(&self) -> bool {
+        !(self.only_stores_int8 || self.only_stores_int16 || self.only_stores_float16)
+    }
+}
+
+pub(crate) const STORAGE_8: [Capability; 4] = [
+    Capability::StorageBuffer8BitAccess,
+    Capability::UniformAndStorageBuffer8BitAccess,
+    Capability::StoragePushConstant8,
+    Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR,
+];
+
+pub(crate) const STORAGE_16: [Capability; 5] = [
+    Capability::StorageBuffer16BitAccess,
+    Capability::UniformAndStorageBuffer16BitAccess,
+    Capability::StoragePushConstant16,
+    Capability::StorageInputOutput16,
+    Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
+];
+
+fn floats(module: &Module) -> Floats {
+    use ExecutionModeKind as Kind;
+    let modes = module.entry_points().iter().flat_map(|entry| &entry.modes);
+    let by_mode = modes.map(|mode| match mode.kind {
+        Kind::DenormFlushToZero | Kind::RoundingModeRTZ => Floats::Frozen,
+        Kind::DenormPreserve
+        | Kind::SignedZeroInfNanPreserve
+        | Kind::RoundingModeRTE
+        | Kind::FPFastMathDefault => Floats::Exact,
+        _ => Floats::Real,
+    });
+    // An invariant output must come out the same in every shader that computes it, whatever surrounds it.
+    let is_invariant = |attributes: &Attributes| attributes.decoration(DecorationKind::Invariant).is_some();
+    let types = module.types();
+    let has_invariant = module.variables().any(|(_, data)| {
+        let members = || types.members(types.without_arrays(data.ty)).iter();
+        data.mode == Mode::Output
+            && (is_invariant(&data.attributes) || members().any(|member| is_invariant(&member.attributes)))
+    });
+    by_mode.fold(if has_invariant { Floats::Exact } else { Floats::Real }, Floats::max)
+}

@@ -1,0 +1,4 @@
+//! The optimizer, tested from outside.
+
+mod files;
+mod passes;
