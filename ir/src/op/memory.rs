@@ -311,6 +311,8 @@ named_enum! {
         /// One integer: an unsigned byte offset into the mode's one block.
         Offset = "offset",
         /// A buffer index from `resource_index`, then an unsigned byte offset into that buffer.
+        ///
+        /// The index is a `u32`, or the first lane of a `vec2<u32>` whose second is the driver's to use.
         Indexed = "indexed",
         /// One device address: an integer, or a vector of two 32-bit words with the low one first.
         Global = "global",
@@ -336,11 +338,13 @@ pub struct SiteData {
     ///
     /// Empty when the memory is no variable's: a device address, or a buffer from a descriptor heap.
     pub variables: Vec<Variable>,
+    /// Bytes that the access adds to its offset or address, wrapping at that operand's width.
+    pub immediate: i32,
 }
 
 impl SiteData {
-    /// A site with these fields.
+    /// A site with these fields, and no immediate.
     pub fn new(mode: Mode, addressing: Addressing, variables: Vec<Variable>) -> Self {
-        Self { mode, addressing, variables }
+        Self { mode, addressing, variables, immediate: 0 }
     }
 }

@@ -173,13 +173,18 @@ fn check_lowered(
     let belongs = |&variable: &_| module.has_variable(variable) && module[variable].mode == site.mode;
     ensure!(site.variables.iter().all(belongs), "a site's variables must exist, in the site's mode");
     let is_offset = |ty| types.is_int(ty) && types.is_scalar(ty);
+    let is_name = |ty| types.scalar(ty) == Type::U32 && types.lanes(ty) <= 2;
     let rest = match (op, site.addressing, operands) {
-        (Op::BufferSize(_, granule), Addressing::Indexed, [Type::U32]) if granule.is_power_of_two() => {
+        (Op::BufferSize(_, granule), Addressing::Indexed, &[name])
+            if is_name(name) && granule.is_power_of_two() =>
+        {
             ensure!(matches!(*results, [size] if is_offset(size)), "`buffer_size` gives one integer");
             return Ok(());
         }
         (_, Addressing::Offset, &[offset, ref rest @ ..]) if is_offset(offset) => rest,
-        (_, Addressing::Indexed, &[Type::U32, offset, ref rest @ ..]) if is_offset(offset) => rest,
+        (_, Addressing::Indexed, &[name, offset, ref rest @ ..]) if is_name(name) && is_offset(offset) => {
+            rest
+        }
         (_, Addressing::Global, &[address, ref rest @ ..]) if is_address(types, address) => rest,
         _ => return Err(Error::invalid(format!("its first operands are no `{}` address", site.addressing))),
     };

@@ -128,7 +128,9 @@ impl Parser<'_> {
         let addressing = self.word("`offset`, `indexed` or `global`", Addressing::from_name)?;
         let mode = self.word("a mode", Mode::from_name)?;
         let variables = self.optional_list(Self::variable)?;
-        Ok(self.module.site(SiteData::new(mode, addressing, variables)))
+        let mut immediate = 0;
+        self.keyed("plus", &mut immediate, Self::number::<i32>)?;
+        Ok(self.module.site(SiteData { immediate, ..SiteData::new(mode, addressing, variables) }))
     }
 
     pub(super) fn op_attributes(&mut self, operation: &mut Operation) -> Result<()> {

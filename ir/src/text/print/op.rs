@@ -48,7 +48,9 @@ impl Printer<'_> {
     fn site(&self, site: Site) -> String {
         let site = &self.module[site];
         let variables: Vec<_> = site.variables.iter().map(|&variable| self.variable_name(variable)).collect();
-        format!(" {} {}", site.addressing, applied(site.mode, &variables))
+        let immediate =
+            if site.immediate == 0 { String::new() } else { format!(" plus({})", site.immediate) };
+        format!(" {} {}{immediate}", site.addressing, applied(site.mode, &variables))
     }
 }
 
