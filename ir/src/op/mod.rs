@@ -169,6 +169,32 @@ impl Op {
         }
     }
 
+    /// The same lowered access at another site. Any other op is returned as it is.
+    #[must_use]
+    pub fn with_site(mut self, new: Site) -> Self {
+        if let Self::LoadAt(site, _)
+        | Self::StoreAt(site, _)
+        | Self::AtomicAt(site, _)
+        | Self::PointerAt(site, _)
+        | Self::BufferSize(site, _) = &mut self
+        {
+            *site = new;
+        }
+        self
+    }
+
+    /// The same op with another [access](Self::access). An op that has none is returned as it is.
+    #[must_use]
+    pub fn with_access(mut self, new: Access) -> Self {
+        match &mut self {
+            Self::Load(access) | Self::Store(access) => *access = new,
+            Self::LoadAt(_, access) | Self::StoreAt(_, access) | Self::PointerAt(_, access) => *access = new,
+            Self::Atomic(atomic) | Self::AtomicAt(_, atomic) => atomic.access = new,
+            _ => {}
+        }
+        self
+    }
+
     /// The access of a load, store or atomic, lowered or not, or of a `pointer_at`.
     #[inline]
     pub fn access(self) -> Option<Access> {
