@@ -1,0 +1,141 @@
+//! The choice of a format for each mode.
+
+use std::fmt;
+use std::str::FromStr;
+use std::sync::Arc;
+
+use tepui_ir::{Error, Mode, Modes};
+
+use super::{AddressFormat, built_in_formats, indexed, offset};
+
+/// The format of each mode that is to be lowered. The other modes are `logical`: their derefs stay.
+///
+/// The default is `ubo=index-offset32,ssbo=index-offset32,shared=offset32,push-constant=offset32`.
+/// Parsing such a list changes the default's format for the modes that it names.
+///
+/// ```
+/// # use tepui_ir::Mode;
+/// # use tepui_lower::AddressFormats;
+/// let formats: AddressFormats = "ssbo=global64,shared=logical".parse()?;
+/// assert_eq!(formats.get(Mode::Ssbo).map(|format| format.name()), Some("global64"));
+/// assert_eq!(formats.to_string(), "ubo=index-offset32,ssbo=global64,push-constant=offset32");
+/// # Ok::<(), tepui_ir::Error>(())
+/// ```
+#[derive(Clone)]
+pub struct AddressFormats {
+    /// Sorted by mode.
+    chosen: Arc<[(Mode, Arc<dyn AddressFormat>)]>,
+}
+
+impl Default for AddressFormats {
+    fn default() -> Self {
+        let buffers: Arc<dyn AddressFormat> = Arc::new(indexed::INDEX_OFFSET32);
+        let blocks: Arc<dyn AddressFormat> = Arc::new(offset::OFFSET32);
+        let chosen = [
+            (Mode::Ubo, buffers.clone()),
+            (Mode::Ssbo, buffers),
+            (Mode::Shared, blocks.clone()),
+            (Mode::PushConstant, blocks),
+        ];
+        Self { chosen: chosen.into() }
+    }
+}
+
+impl AddressFormats {
+    /// Lowers nothing.
+    pub fn logical() -> Self {
+        Self { chosen: Arc::new([]) }
+    }
+
+    /// The same, with this format for this mode.
+    ///
+    /// # Errors
+    ///
+    /// If the format makes no sense for the mode.
+    pub fn with(self, mode: Mode, format: Arc<dyn AddressFormat>) -> Result<Self, Error> {
+        if format.addressing(mode).is_none() {
+            let fitting = names(|other| other.addressing(mode).is_some());
+            let name = format.name();
+            return Err(Error::invalid(format!(
+                "`{name}` makes no sense for {mode} memory, which takes {fitting}"
+            )));
+        }
+        let mut chosen = self.without(mode).chosen.to_vec();
+        chosen.insert(chosen.partition_point(|&(other, _)| other < mode), (mode, format));
+        Ok(Self { chosen: chosen.into() })
+    }
+
+    /// The same, with this mode `logical`.
+    #[must_use]
+    pub fn without(self, mode: Mode) -> Self {
+        Self { chosen: self.chosen.iter().filter(|&&(other, _)| other != mode).cloned().collect() }
+    }
+
+    /// The mode's format, unless it is `logical`.
+    #[inline]
+    pub fn get(&self, mode: Mode) -> Option<&dyn AddressFormat> {
+        self.chosen.iter().find(|&&(other, _)| other == mode).map(|(_, format)| &**format)
+    }
+
+    /// The modes that have a format.
+    pub fn modes(&self) -> Modes {
+        self.chosen.iter().map(|&(mode, _)| Modes::of(mode)).collect()
+    }
+
+    /// The one format of all the modes that a pointer may point into.
+    pub(crate) fn of_pointer(&self, modes: Modes) -> Result<&dyn AddressFormat, Error> {
+        let mut formats = modes.modes().map(|mode| self.get(mode));
+        let first = formats.next().flatten();
+        first
+            .filter(|first| formats.all(|other| other.is_some_and(|other| other.name() == first.name())))
+            .ok_or_else(|| {
+                Error::invalid(format!("a pointer into {modes} memory needs one format for them all"))
+            })
+    }
+}
+
+fn names(keep: impl Fn(&dyn AddressFormat) -> bool) -> String {
+    let formats = built_in_formats();
+    let names = formats.iter().filter(|format| keep(&***format)).map(|format| format.name());
+    ["logical"].into_iter().chain(names).collect::<Vec<_>>().join(", ")
+}
+
+impl FromStr for AddressFormats {
+    type Err = Error;
+
+    fn from_str(list: &str) -> Result<Self, Error> {
+        list.split(',').filter(|item| !item.is_empty()).try_fold(Self::default(), |formats, item| {
+            let (mode, name) = item
+                .split_once('=')
+                .ok_or_else(|| Error::invalid(format!("expected MODE=FORMAT, not `{item}`")))?;
+            let mode = Mode::from_name(&mode.replace('-', "_")).ok_or_else(|| {
+                let known = "ubo, ssbo, shared, push-constant, global, function and private";
+                Error::invalid(format!("`{mode}` is no mode; those with formats are {known}"))
+            })?;
+            match built_in_formats().into_iter().find(|format| format.name() == name) {
+                Some(format) => formats.with(mode, format),
+                None if name == "logical" => Ok(formats.without(mode)),
+                None => Err(Error::invalid(format!(
+                    "`{name}` is no address format; there are {}",
+                    names(|_| true)
+                ))),
+            }
+        })
+    }
+}
+
+impl fmt::Display for AddressFormats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (index, (mode, format)) in self.chosen.iter().enumerate() {
+            let comma = if index == 0 { "" } else { "," };
+            write!(f, "{comma}{}={}", mode.name().replace('_', "-"), format.name())?;
+        }
+        Ok(())
+    }
+}
+
+impl fmt::Debug for AddressFormats {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "AddressFormats({self})")
+    }
+}

@@ -1,0 +1,293 @@
+//! Lowers derefs to address arithmetic.
+//!
+//! One walk in program order gives each deref of a chosen mode a [`Place`](place::Place): its address in
+//! parts, a constant that has not been added yet, and what is known of its alignment. Loads, stores and
+//! copies through a place are split into scalars and vectors. Only where a pointer *escapes*, through an
+//! exit, a select, a call or memory, is its address packed into one value. If any does, the pointer types
+//! are then swapped for the formats' value types, and accesses through such values learn which variables
+//! they may touch.
+
+mod access;
+mod aggregate;
+mod entries;
+mod escape;
+mod place;
+mod reach;
+
+use tepui_ir::{
+    Access, AluOp, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable, Site, Type,
+    Value, Variable,
+};
+
+use self::access::Leaf;
+use self::aggregate::End;
+use self::place::Target;
+use self::reach::Reach;
+use crate::extent::{block_size, size_of, variables_of};
+use crate::{AddressFormats, Resources, expand_wildcard_copies};
+
+/// Replaces derefs in the chosen modes with loads and stores at computed addresses.
+///
+/// Needs explicit layout on those modes; see [`assign_layout`](crate::assign_layout). Buffers are named by
+/// `resource_index`, so for a global format on `ubo` or `ssbo` use [`lower_explicit_io_with`].
+///
+/// # Errors
+///
+/// If a block does not fit its format, or a pointer goes where an address cannot: to an unknown intrinsic,
+/// say. The module is then left half lowered.
+pub fn lower_explicit_io(module: &mut Module, formats: &AddressFormats) -> Result<Progress, Error> {
+    lower(module, formats, None)
+}
+
+/// As [`lower_explicit_io`], with buffers found in the caller's own descriptor layout.
+///
+/// The buffer variables that `resources` covers are removed, since the code no longer names them.
+pub fn lower_explicit_io_with(
+    module: &mut Module,
+    formats: &AddressFormats,
+    resources: &dyn Resources,
+) -> Result<Progress, Error> {
+    lower(module, formats, Some(resources))
+}
+
+fn lower(
+    module: &mut Module,
+    formats: &AddressFormats,
+    resources: Option<&dyn Resources>,
+) -> Result<Progress, Error> {
+    let modes = formats.modes() - module.properties().lowered;
+    if modes.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    module.properties().require_layout(modes)?;
+    check_capacity(module, formats, modes)?;
+    expand_wildcard_copies(module)?;
+    if modes.has(Mode::Private) {
+        store_initializers(module);
+    }
+    let mut lowerer = Lowerer {
+        formats,
+        resources,
+        modes,
+        function: Function::default(),
+        targets: Vec::with_capacity(32),
+        target_of: SideTable::new(),
+        derefs: Vec::with_capacity(32),
+        sites: SideTable::new(),
+        escapes: false,
+        stand_ins: Vec::new(),
+        kept_pointers: Vec::new(),
+        reach: Reach::default(),
+        accesses_left: 0,
+    };
+    for function in module.functions() {
+        lowerer.lower_function(module, function)?;
+    }
+    lowerer.finish(module)?;
+    module.properties_mut().lowered |= modes;
+    Ok(Progress::Changed)
+}
+
+fn check_capacity(module: &mut Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
+    let is_own = |data: &tepui_ir::VariableData| modes.has(data.mode) && data.ty != Type::VOID;
+    let mut variables: Vec<Variable> =
+        module.variables().filter(|(_, data)| is_own(data)).map(|(v, _)| v).collect();
+    if modes.has(Mode::Function) {
+        variables.extend(variables_of(module, Mode::Function));
+    }
+    let mut checked = Modes::empty();
+    for variable in variables {
+        let (mode, ty) = (module[variable].mode, module[variable].ty);
+        let Some(format) = formats.get(mode).filter(|format| format.capacity() <= u32::MAX.into()) else {
+            continue;
+        };
+        let size = match mode {
+            Mode::Ubo | Mode::Ssbo => size_of(module, module.types().without_arrays(ty)),
+            Mode::PushConstant => size_of(module, ty),
+            _ if checked.has(mode) => continue,
+            _ => block_size(module, mode),
+        };
+        checked |= mode.into();
+        let place = || format!("{mode} memory in the format `{}`", format.name());
+        if let Some(size) = size.map_err(|error| error.at(place()))?.fixed()
+            && u64::from(size) > format.capacity()
+        {
+            let cause = format!("a block of {size} bytes, where at most {} fit", format.capacity());
+            return Err(Error::unsupported(cause).at(place()));
+        }
+    }
+    Ok(())
+}
+
+/// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
+fn store_initializers(module: &mut Module) {
+    let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
+    entries.sort_unstable();
+    entries.dedup();
+    for variable in variables_of(module, Mode::Private) {
+        let Some(value) = module[variable].initializer.take() else { continue };
+        for &function in &entries {
+            let start = module.start_of(module[function].body());
+            let mut b = Builder::new(module, start);
+            let pointer = b.deref_var(variable);
+            b.store(pointer, value);
+        }
+    }
+}
+
+struct Lowerer<'a> {
+    formats: &'a AddressFormats,
+    resources: Option<&'a dyn Resources>,
+    modes: Modes,
+    function: Function,
+    targets: Vec<Target<'a>>,
+    /// One more than the index in `targets`, for each pointer that has one.
+    target_of: SideTable<Value, u32>,
+    /// The derefs that have been lowered. They stay until the end, for their types.
+    derefs: Vec<Inst>,
+    sites: SideTable<Variable, Option<Site>>,
+    /// Whether a pointer of a chosen mode is held in a value or a variable.
+    escapes: bool,
+    /// Instructions that give a pointer its format's type, until the pointer has that type itself.
+    stand_ins: Vec<Inst>,
+    /// Values that intrinsics take or give as pointers, and which so keep their types.
+    kept_pointers: Vec<(Value, Type)>,
+    reach: Reach,
+    /// How many more accesses the current instruction may be split into.
+    accesses_left: u32,
+}
+
+impl Lowerer<'_> {
+    fn lower_function(&mut self, module: &mut Module, function: Function) -> Result<(), Error> {
+        self.function = function;
+        let data = &module[function];
+        let parameters = module.parameters(data.body()).iter().map(|&parameter| module.type_of(parameter));
+        let locals = data.locals().iter().map(|&local| module[local].ty);
+        self.escapes |=
+            parameters.chain(locals).chain([data.return_type]).any(|ty| self.holds_pointer(module, ty));
+
+        let mut walk = module.walk_region(data.body());
+        while let Some(inst) = walk.next(module) {
+            self.lower_inst(module, inst).map_err(|error| module.error_at(inst, error))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn holds_pointer(&self, module: &Module, ty: Type) -> bool {
+        module.types().held_pointers(ty).intersects(self.modes)
+    }
+
+    #[inline]
+    fn is_chosen(&self, module: &Module, pointer: Value) -> bool {
+        module.modes_of(pointer).intersects(self.modes)
+    }
+
+    #[inline]
+    fn lower_inst(&mut self, module: &mut Module, inst: Inst) -> Result<(), Error> {
+        let op = module.op(inst);
+        match op {
+            Op::Alu(alu) if alu != AluOp::Select => Ok(()),
+            Op::Extract(_) | Op::Shuffle(_) | Op::Image(_) => Ok(()),
+            _ if op.is_deref() => {
+                let leaves =
+                    matches!(op, Op::DerefCast(_)) && self.is_chosen(module, module.operand(inst, 0));
+                if leaves || self.is_chosen(module, module.result(inst)) {
+                    self.lower_deref(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
+                let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));
+                if let Op::Store(_) = op {
+                    self.pack_operands(module, inst, 1)?;
+                }
+                if other || self.is_chosen(module, module.operand(inst, 0)) {
+                    self.lower_use(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => {
+                if module.operands(inst).iter().any(|&pointer| self.is_chosen(module, pointer)) {
+                    self.lower_use(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::LoadAt(..) => {
+                self.escapes |= self.is_chosen(module, module.result(inst));
+                Ok(())
+            }
+            _ => self.pack_operands(module, inst, 0),
+        }
+    }
+
+    /// Lowers an instruction that goes through a pointer, or computes with its address.
+    fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
+        const MOST_ACCESSES: u32 = 1 << 20;
+        self.accesses_left = MOST_ACCESSES;
+        let operands = b.operands(inst);
+        let result = match b.op(inst) {
+            Op::Load(access) => {
+                let (place, ty) = self.accessed(b, operands[0], access)?;
+                Some(self.load_whole(b, &place, ty, access)?)
+            }
+            Op::Store(access) => {
+                let (place, ty) = self.accessed(b, operands[0], access)?;
+                self.store_whole(b, &place, ty, operands[1], access)?;
+                None
+            }
+            Op::Copy(to, from) => {
+                let (target, source) = (self.end(b, operands[0], to)?, self.end(b, operands[1], from)?);
+                self.copy(b, &target, &source)?;
+                None
+            }
+            Op::Atomic(atomic) => {
+                let (place, ty) = self.accessed(b, operands[0], atomic.access)?;
+                self.access(b, &place, Leaf::Atomic(atomic), ty, &operands[1..])?
+            }
+            Op::ArrayLength => Some(self.array_length(b, inst)?),
+            _ => Some(self.compute_with_addresses(b, inst)?),
+        };
+        if let Some(value) = result {
+            let flags = b.flags(inst);
+            if let Some(producer) =
+                b.producer(value).filter(|_| !flags.is_empty() && b.op(inst).access().is_some())
+            {
+                b.set_flags(producer, flags);
+            }
+            let old = b.result(inst);
+            b.replace_value(old, value);
+        }
+        b.remove(inst);
+        Ok(())
+    }
+
+    fn finish(mut self, module: &mut Module) -> Result<(), Error> {
+        self.derefs.iter().for_each(|&deref| module.remove(deref));
+        self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
+        if self.escapes {
+            self.reach.resolve(module);
+            self.swap_pointer_types(module)?;
+            entries::separate(module, &self.reach.mentions, self.modes)?;
+        }
+        if let Some(resources) = self.resources {
+            let buffers = (self.modes & (Modes::UBO | Modes::SSBO)).modes();
+            let mut covered = SideTable::<Variable, bool>::new();
+            for variable in buffers.flat_map(|mode| variables_of(module, mode)) {
+                covered[variable] = resources.covers(module, variable);
+            }
+            module.retain_variables(|variable, _| !covered[variable]);
+        }
+        Ok(())
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn end(&mut self, b: &mut Builder<'_>, pointer: Value, access: Access) -> Result<End<'a>, Error> {
+        if !self.is_chosen(b, pointer) {
+            return Ok(End::Deref(pointer, access));
+        }
+        self.accessed(b, pointer, access).map(|(place, ty)| End::Place(place, ty, access))
+    }
+}

@@ -1,0 +1,90 @@
+//! Which variables an access through an escaped pointer may touch.
+//!
+//! A pointer keeps its type while it is held in a value, so types stand in for the paths that it can take.
+//! Each escape lets its chain's root flow to the pointer's type, and a chain that starts at an escaped
+//! pointer has that type as its root. An access may touch the variables that flow to its root.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tepui_ir::{Function, Inst, Mode, Module, Op, SiteData, Type, Variable};
+
+/// What a chain of derefs starts at.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) enum Root {
+    Variable(Variable),
+    /// Memory that is no variable's.
+    Nameless,
+    /// A value of this pointer type.
+    Escaped(Type),
+}
+
+impl Root {
+    /// The type that pointers flow to when they are turned into integers.
+    pub(super) const INTEGER_TYPE: Type = Type::U64;
+    pub(super) const INTEGERS: Self = Self::Escaped(Self::INTEGER_TYPE);
+}
+
+#[derive(Default)]
+pub(super) struct Reach {
+    pub(super) flows: Vec<(Root, Type)>,
+    /// The variables that each function names, where there are several entry points.
+    pub(super) mentions: Vec<(Function, Variable)>,
+    /// Whether a pointer could be stored as one type and loaded as another.
+    pub(super) reinterprets_pointers: bool,
+    accesses: Vec<(Inst, Type)>,
+}
+
+impl Reach {
+    #[inline]
+    pub(super) fn note(&mut self, access: Inst, root: Root, mode: Mode) {
+        if let (Root::Escaped(ty), false) = (root, mode == Mode::Global) {
+            self.accesses.push((access, ty));
+        }
+    }
+
+    /// Gives each noted access the site that lists its variables.
+    pub(super) fn resolve(&self, module: &mut Module) {
+        let key = |ty| if self.reinterprets_pointers { Type::VOID } else { ty };
+        let mut sources = FxHashMap::<Type, BTreeSet<Root>>::default();
+        for &(root, ty) in &self.flows {
+            sources.entry(key(ty)).or_default().insert(root);
+        }
+        let mut resolved = FxHashMap::default();
+        for &(access, ty) in &self.accesses {
+            let Some(old) = module.op(access).site() else { continue };
+            let SiteData { mode, addressing, .. } = module[old];
+            let site = *resolved.entry((old, ty)).or_insert_with(|| {
+                let (mut variables, mut seen, mut pending) =
+                    (BTreeSet::new(), FxHashSet::default(), vec![ty]);
+                while let Some(ty) = pending.pop() {
+                    for &root in sources.get(&key(ty)).filter(|_| seen.insert(key(ty))).into_iter().flatten()
+                    {
+                        match root {
+                            Root::Variable(variable) if module[variable].mode != mode => {}
+                            Root::Variable(variable) => _ = variables.insert(variable),
+                            Root::Escaped(ty) => pending.push(ty),
+                            Root::Nameless => return Some(old),
+                        }
+                    }
+                }
+                let variables: Vec<_> = variables.into_iter().collect();
+                (!variables.is_empty()).then(|| module.site(SiteData::new(mode, addressing, variables)))
+            });
+            move_to_site(module, access, site);
+        }
+    }
+}
+
+/// Changes an access's site. With none, no valid pointer gets there, so the access goes.
+pub(super) fn move_to_site(module: &mut Module, access: Inst, site: Option<tepui_ir::Site>) {
+    match (module.op(access), site) {
+        (op, Some(site)) => module.set_op(access, op.with_site(site)),
+        (Op::PointerAt(..), None) => {}
+        (_, None) => {
+            let ty = module.results(access).first().map(|&result| module.type_of(result));
+            let undefined = ty.map(|ty| module.undef(ty));
+            module.replace(access, undefined.as_slice());
+        }
+    }
+}

@@ -1,0 +1,89 @@
+//! Guards lowered accesses, by their buffer's size or by the ranges of their variables.
+
+use rustc_hash::FxHashMap;
+use tepui_ir::{
+    Addressing, Builder, Error, Extent, Flags, Inst, Module, Op, Progress, Qualifiers, Site, Type, Value,
+};
+
+use super::only_if;
+use crate::address::fits;
+use crate::{advance, size_of};
+
+/// Makes each lowered load outside its buffer or variable give zeros, and each such store or atomic do
+/// nothing. An access that straddles the end counts as outside.
+///
+/// Accesses at device addresses are left as they are: see [`clamp_indices`](crate::clamp_indices).
+///
+/// # Errors
+///
+/// If an intrinsic is given an address, since nothing says how far it reaches.
+pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
+    let (mut progress, mut sizes) = (Progress::Unchanged, FxHashMap::default());
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        let op = module.op(inst);
+        let Some(site) =
+            op.access().and(op.site()).filter(|&site| module[site].addressing != Addressing::Global)
+        else {
+            continue;
+        };
+        let condition = in_bounds(&mut Builder::before(module, inst), inst, site, &mut sizes);
+        if let Some(condition) = condition.map_err(|error| module.error_at(inst, error))? {
+            only_if(module, inst, condition);
+            progress = Progress::Changed;
+        }
+    }
+    Ok(progress)
+}
+
+/// `None` if the access is sure to be in bounds.
+fn in_bounds(
+    b: &mut Builder<'_>,
+    inst: Inst,
+    site: Site,
+    sizes: &mut FxHashMap<Type, Extent>,
+) -> Result<Option<Value>, Error> {
+    let (op, operands, mut data) = (b.op(inst), b.operands(inst), b[site].clone());
+    if let Op::PointerAt(..) = op {
+        return Err(Error::unsupported("robust access by an intrinsic that reaches past its pointer"));
+    }
+    let ty = b.type_of(b.results(inst).first().copied().unwrap_or(operands[operands.len() - 1]));
+    let bytes = b.types().scalar_size(ty).unwrap_or(1) * b.types().lanes(ty);
+    let immediate = std::mem::take(&mut data.immediate);
+    let offset = advance(b, operands[data.addressing.operand_count() - 1], immediate.into());
+    let offset_type = b.type_of(offset);
+
+    if data.addressing == Addressing::Indexed {
+        let access = op.access().unwrap_or_default();
+        // Rounding the size down to what divides both ends of the access changes no answer.
+        let granule = access.alignment.plus_multiple_of(bytes).bytes().min(4);
+        let op = Op::BufferSize(b.site(data), granule);
+        let size = b.inst(op, &operands[..1], &[offset_type]);
+        if access.qualifiers.contains(Qualifiers::NON_UNIFORM) {
+            b.set_flags(size, Flags::NON_UNIFORM);
+        }
+        let size = b.result(size);
+        return Ok(Some(fits(b, offset, bytes, size)));
+    }
+    let mut condition = None;
+    for variable in data.variables {
+        let (ty, start) = (b[variable].ty, b[variable].offset.unwrap_or(0.into()));
+        let size = sizes.get(&ty).copied().map_or_else(|| size_of(b, ty), Ok)?;
+        sizes.insert(ty, size);
+        if let (Some(offset), Some(start), Some(size)) = (b.as_bits(offset), start.fixed(), size.fixed())
+            && offset
+                .checked_sub(start.into())
+                .is_some_and(|within| within.saturating_add(bytes.into()) <= size.into())
+        {
+            return Ok(None);
+        }
+        let [start, size] = [start, size].map(|extent| {
+            let value = b.extent_value(extent);
+            b.zero_extend(value, offset_type)
+        });
+        let within = if b.as_bits(start) == Some(0) { offset } else { b.isub(offset, start) };
+        let is_inside = fits(b, within, bytes, size);
+        condition = Some(condition.map_or(is_inside, |is_in_another| b.or(is_in_another, is_inside)));
+    }
+    Ok(Some(condition.unwrap_or_else(|| b.const_bool(false))))
+}

@@ -1,0 +1,215 @@
+//! Merges neighbouring loads, and neighbouring stores, into vectors.
+//!
+//! A walk over straight-line code gathers accesses into groups that differ only in a constant offset.
+//! Loads will move up to the first of their run and stores down to the last, so a group is closed as soon
+//! as anything comes that its members could not pass. A closed group is sorted, and cut into the longest
+//! runs that the policy has one access for. Few groups stay open, and those are short, so the pass is linear.
+
+use tepui_ir::{
+    Access, Addressing, Alignment, Builder, Error, Inst, Mode, Modes, Module, Op, Progress, Qualifiers, Site,
+    Traits, Type, Value, Variable, limits,
+};
+
+use super::bytes::{Bytes, byte_count};
+use super::{AccessRequest, AccessShape, Transfer, peel_constant, retyped};
+
+const MOST_OPEN_GROUPS: usize = 16;
+const MOST_MEMBERS: usize = 64;
+
+type Policy<'a> = &'a dyn Fn(&Module, &AccessRequest) -> AccessShape;
+
+/// Merges adjacent lowered loads, and adjacent lowered stores, where `policy` has one access for them all.
+///
+/// The policy is that of [`split_accesses`](crate::split_accesses). Addresses must be one value plus
+/// constants, so number values first. Volatile and coherent accesses are left alone.
+pub fn merge_accesses(
+    module: &mut Module,
+    policy: impl Fn(&Module, &AccessRequest) -> AccessShape,
+) -> Result<Progress, Error> {
+    let mut merger = Merger { policy: &policy, open: Vec::new(), progress: Progress::Unchanged };
+    let (mut walk, mut position) = (module.walk(), 0);
+    while let Some(inst) = walk.next(module) {
+        position += 1;
+        merger.visit(module, inst, position);
+    }
+    Ok(merger.progress)
+}
+
+/// What the addresses in a group have in common.
+#[derive(Clone, Copy, PartialEq)]
+struct Origin {
+    site: Site,
+    buffer: Option<(Option<Variable>, Value)>,
+    base: Option<Value>,
+}
+
+struct Member {
+    inst: Inst,
+    position: usize,
+    start: i64,
+    end: i64,
+}
+
+struct Group {
+    origin: Origin,
+    is_store: bool,
+    /// With no alignment.
+    access: Access,
+    /// Scalars of 32 bits and more are grouped by width alone. Narrower ones may allow no bitcast.
+    class: Type,
+    members: Vec<Member>,
+}
+
+struct Merger<'a> {
+    policy: Policy<'a>,
+    open: Vec<Group>,
+    progress: Progress,
+}
+
+/// The modes that an access in these may overlap.
+fn overlapping(modes: Modes) -> Modes {
+    let device = Modes::SSBO | Modes::GLOBAL;
+    if modes.intersects(device) { modes | device } else { modes }
+}
+
+fn may_alias(module: &Module, a: (Site, Access), b: (Site, Access)) -> bool {
+    let (x, y) = (&module[a.0], &module[b.0]);
+    let ([one], [other]) = (&x.variables[..], &y.variables[..]) else {
+        return overlapping(x.mode.into()).has(y.mode);
+    };
+    let are_apart = match x.mode {
+        Mode::Ssbo => (a.1.qualifiers | b.1.qualifiers).contains(Qualifiers::RESTRICT),
+        _ => !module.types().is_block(module[*one].ty),
+    };
+    x.mode == y.mode && (one == other || !are_apart)
+}
+
+impl Merger<'_> {
+    fn visit(&mut self, module: &mut Module, inst: Inst, position: usize) {
+        let is_mergeable = |transfer: &Transfer| {
+            let types = module.types();
+            transfer.access.is_plain()
+                && types.bits(transfer.ty) == 8 * types.scalar_size(transfer.ty).unwrap_or(0)
+        };
+        let Some(transfer) = Transfer::of(module, inst).filter(is_mergeable) else {
+            let effects = module.effects(inst);
+            // A run never crosses control flow, nor what could end the invocation.
+            let is_wall = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
+            return self.close_where(module, |module, group| {
+                let touched = if group.is_store { effects.reads | effects.writes } else { effects.writes };
+                is_wall || overlapping(touched).has(module[group.origin.site].mode)
+            });
+        };
+        let (base, start) = peel_constant(module, transfer.address[transfer.address.len() - 1]);
+        let buffer = (module[transfer.site].addressing == Addressing::Indexed).then(|| {
+            match module.produced_by(transfer.address[0]) {
+                Some((Op::ResourceIndex(variable), element)) => (Some(variable), element[0]),
+                _ => (None, transfer.address[0]),
+            }
+        });
+        let (origin, is_store) = (Origin { site: transfer.site, buffer, base }, transfer.stored.is_some());
+        let end = start.saturating_add(byte_count(module, transfer.ty).into());
+        self.close_where(module, |module, group| match group.is_store {
+            true if group.origin == origin => {
+                group.members.iter().any(|other| other.start < end && start < other.end)
+            }
+            true => may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access)),
+            false => {
+                is_store
+                    && may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access))
+            }
+        });
+
+        let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
+        let class = if bits < 32 { scalar } else { module.types_mut().int(bits, false) };
+        let access = transfer.access.aligned(Alignment::default());
+        let member = Member { inst, position, start, end };
+        let is_own = |group: &&mut Group| {
+            (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
+                && group.members.len() < MOST_MEMBERS
+        };
+        if let Some(group) = self.open.iter_mut().find(is_own) {
+            return group.members.push(member);
+        }
+        if self.open.len() == MOST_OPEN_GROUPS {
+            let oldest = self.open.remove(0);
+            self.close(module, oldest);
+        }
+        self.open.push(Group { origin, is_store, access, class, members: vec![member] });
+    }
+
+    fn close_where(&mut self, module: &mut Module, must_close: impl Fn(&Module, &Group) -> bool) {
+        let closing: Vec<Group> = self.open.extract_if(.., |group| must_close(module, group)).collect();
+        closing.into_iter().for_each(|group| self.close(module, group));
+    }
+
+    fn close(&mut self, module: &mut Module, mut group: Group) {
+        group.members.sort_by_key(|member| member.start);
+        group.members.dedup_by_key(|member| member.start);
+        for adjacent in group.members.chunk_by(|a, b| a.end == b.start) {
+            let mut rest = adjacent;
+            while rest.len() > 1 {
+                let merged = (2..=rest.len()).rev().find(|&count| self.merge(module, &group, &rest[..count]));
+                rest = &rest[merged.unwrap_or(1)..];
+            }
+        }
+    }
+
+    /// Replaces the run by one access, if the policy has one.
+    fn merge(&mut self, module: &mut Module, group: &Group, run: &[Member]) -> bool {
+        let (start, scalar_size) = (run[0].start, byte_count(module, group.class));
+        let bytes = (run[run.len() - 1].end - start) as u32;
+        let parts: Vec<Transfer> =
+            run.iter().filter_map(|member| Transfer::of(module, member.inst)).collect();
+        let alignment = run.iter().zip(&parts).fold(Alignment::default(), |best, (member, part)| {
+            best.best(part.access.alignment.plus(start - member.start))
+        });
+        let own = module.types().scalar(parts[0].ty);
+        let is_uniform = parts.iter().all(|part| module.types().scalar(part.ty) == own);
+        let (site, is_store, scalar) =
+            (group.origin.site, group.is_store, if is_uniform { own } else { group.class });
+        let request = AccessRequest { site, mode: module[site].mode, is_store, scalar, bytes, alignment };
+        let (shape, lanes) = ((self.policy)(module, &request), bytes / scalar_size);
+        let covered = u64::from(shape.lanes) * u64::from(byte_count(module, shape.scalar));
+        let is_whole = byte_count(module, shape.scalar) <= alignment.bytes() && covered >= bytes.into();
+        if !is_whole || lanes > limits::VECTOR_LANES {
+            return false;
+        }
+
+        let by_position = run.iter().zip(&parts).map(|(member, part)| (member.position, member, part));
+        let anchor =
+            if is_store { by_position.max_by_key(|at| at.0) } else { by_position.min_by_key(|at| at.0) };
+        let Some((_, anchor, anchor_part)) = anchor else { return false };
+        let b = &mut Builder::before(module, anchor.inst);
+        let (mut operands, ty) =
+            (anchor_part.address_at(b, start - anchor.start), b.types_mut().vector(scalar, lanes));
+        let access =
+            if is_uniform { group.access } else { retyped(group.access, request.mode) }.aligned(alignment);
+        let mut contents = Bytes::default();
+        let mut loaded = Vec::new();
+        if is_store {
+            parts.iter().for_each(|part| {
+                part.stored.into_iter().for_each(|value| contents.push(value, byte_count(b, part.ty)))
+            });
+            operands.push(contents.read(b, 0, ty));
+            b.inst(Op::StoreAt(site, access), &operands, &[]);
+        } else {
+            contents.push(b.typed(Op::LoadAt(site, access), &operands, ty), bytes);
+            loaded.extend(
+                run.iter()
+                    .zip(&parts)
+                    .map(|(member, part)| contents.read(b, (member.start - start) as u32, part.ty)),
+            );
+        }
+        for (index, member) in run.iter().enumerate() {
+            let (value, flags) = (loaded.get(index).copied(), module.flags(member.inst));
+            value
+                .and_then(|value| module.producer(value))
+                .into_iter()
+                .for_each(|part| module.set_flags(part, flags));
+            module.replace(member.inst, value.as_slice());
+        }
+        self.progress = Progress::Changed;
+        true
+    }
+}
