@@ -1,0 +1,72 @@
+//! Turns lowered accesses back into derefs, into flat arrays that lie over the same memory.
+//!
+//! SPIR-V has no pointer casts, so each variable becomes one or more *views*: arrays of one scalar or vector
+//! type. The steps:
+//!
+//! 1. [`branches`]: an access that may touch several variables becomes a branch with one access for each.
+//! 2. [`plan`]: the scalars that each variable is viewed in are chosen, and accesses are split to match.
+//! 3. [`rewrite`]: each access becomes an index into a view, which [`table`] declares.
+//! 4. [`narrow`]: 8- and 16-bit values that the module may only store are moved in wider types.
+
+mod branches;
+mod narrow;
+mod plan;
+mod rewrite;
+mod table;
+
+use tepui_ir::{Builder, Error, Function, Inst, Modes, Module, Op};
+
+/// The lowered instructions of a module.
+#[derive(Default)]
+struct Lowered {
+    accesses: Vec<(Function, Inst)>,
+    indices: Vec<Inst>,
+}
+
+impl Lowered {
+    fn find(module: &Module) -> Self {
+        let mut found = Self { accesses: Vec::with_capacity(32), indices: Vec::with_capacity(32) };
+        for function in module.functions() {
+            for inst in module.insts_within(module[function].body()) {
+                match module.op(inst) {
+                    Op::ResourceIndex(_) | Op::BufferIndex => found.indices.push(inst),
+                    op if op.site().is_some() => found.accesses.push((function, inst)),
+                    _ => {}
+                }
+            }
+        }
+        found
+    }
+}
+
+/// Replaces the lowered modes' variables by views, and their accesses by derefs.
+pub(crate) fn access_through_views(module: &mut Module) -> Result<(), Error> {
+    let modes = module.properties().lowered;
+    if !modes.is_empty() {
+        replace_accesses(module, modes)?;
+    }
+    narrow::widen_moves(module);
+    Ok(())
+}
+
+fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
+    let mut lowered = Lowered::find(module);
+    let mut numbering = branches::Numbering::default();
+    if branches::single_out(module, &lowered, &mut numbering)?.changed() {
+        lowered = Lowered::find(module);
+    }
+    let plan = plan::Plan::new(module, &lowered)?;
+    if plan.split_accesses(module, &lowered)?.changed() {
+        lowered = Lowered::find(module);
+    }
+    let mut views = table::Views::default();
+    for &(function, inst) in &lowered.accesses {
+        rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
+            .map_err(|error| module.error_at(inst, error))?;
+    }
+    numbering.replace_indices(module, &lowered.indices)?;
+    views.declare(module, modes)?;
+    let properties = module.properties_mut();
+    (properties.lowered, properties.laid_out) = (Modes::empty(), Modes::empty());
+    Ok(())
+}

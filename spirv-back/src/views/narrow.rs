@@ -1,0 +1,186 @@
+//! Keeps 8- and 16-bit types that a module may only store out of every other instruction.
+//!
+//! With a storage capability alone, such a value can be loaded, stored and converted in width. Lowering also
+//! builds vectors of them, takes those apart and passes them out of branches. Each such move is redone in
+//! 32 bits, with conversions where the value comes from, or goes to, anything else.
+
+use tepui_ir::{
+    AluOp, Builder, Capability, Constant, Inst, Module, Op, SideTable, Type, TypeKind, Value, Values,
+};
+
+pub(super) fn widen_moves(module: &mut Module) {
+    use Capability as C;
+    let any = |list: &[C]| list.iter().any(|&capability| module.environment().has(capability));
+    let stores_16 = any(&[
+        C::StorageBuffer16BitAccess,
+        C::UniformAndStorageBuffer16BitAccess,
+        C::StoragePushConstant16,
+        C::WorkgroupMemoryExplicitLayout16BitAccessKHR,
+    ]);
+    let stores_8 = any(&[
+        C::StorageBuffer8BitAccess,
+        C::UniformAndStorageBuffer8BitAccess,
+        C::StoragePushConstant8,
+        C::WorkgroupMemoryExplicitLayout8BitAccessKHR,
+    ]);
+    let mut widener = Widener {
+        int8: stores_8 && !any(&[C::Int8]),
+        int16: stores_16 && !any(&[C::Int16]),
+        float16: stores_16 && !any(&[C::Float16]),
+        was: SideTable::new(),
+    };
+    if widener.int8 || widener.int16 || widener.float16 {
+        let mut walk = module.walk();
+        while let Some(inst) = walk.next(module) {
+            widener.visit(&mut Builder::before(module, inst), inst);
+        }
+    }
+}
+
+/// Each flag says that the type may only be stored.
+struct Widener {
+    int8: bool,
+    int16: bool,
+    float16: bool,
+    /// The narrow type of each value that has been widened.
+    was: SideTable<Value, Option<Type>>,
+}
+
+impl Widener {
+    fn wide_type(&self, module: &mut Module, ty: Type) -> Option<Type> {
+        let types = module.types_mut();
+        if let TypeKind::Matrix { column, columns, .. } = types.kind(ty) {
+            return self.wide_type(module, column).map(|column| module.types_mut().matrix(column, columns));
+        }
+        let scalar = match types.scalar(ty) {
+            Type::U8 if self.int8 => Type::U32,
+            Type::I8 if self.int8 => Type::I32,
+            Type::U16 if self.int16 => Type::U32,
+            Type::I16 if self.int16 => Type::I32,
+            Type::F16 if self.float16 => Type::F32,
+            _ => return None,
+        };
+        Some(types.with_scalar(ty, scalar))
+    }
+
+    fn visit(&mut self, b: &mut Builder<'_>, inst: Inst) {
+        let (op, operands) = (b.op(inst), b.operands(inst));
+        let halves = b.types_mut().vector(Type::F16, 2);
+        let is_halves = |value| self.float16 && self.was[value].unwrap_or(b.type_of(value)) == halves;
+        let is_word = |value| b.type_of(value) == Type::U32;
+        match op {
+            Op::Alu(AluOp::Bitcast) if is_word(operands[0]) && is_halves(b.result(inst)) => {
+                b.set_op(inst, AluOp::UnpackHalf2x16.into());
+            }
+            Op::Alu(AluOp::Bitcast) if is_halves(operands[0]) && is_word(b.result(inst)) => {
+                b.set_op(inst, AluOp::PackHalf2x16.into());
+            }
+            Op::Construct | Op::Extract(_) | Op::Shuffle(_) | Op::Alu(AluOp::Transpose)
+                if moves_numbers(b, inst) => {}
+            Op::If | Op::Switch | Op::Break(_) if only_yields(b, inst) => {}
+            Op::Store(_) if b.constant(operands[1]).is_some() => {
+                let (ty, wide) = (b.type_of(operands[1]), self.widen(b, operands[1]));
+                if wide != operands[1] && b.types().is_primitive(ty) {
+                    let narrow = convert(b, wide, ty);
+                    b.set_operand(inst, 1, narrow);
+                }
+                return;
+            }
+            _ => return self.narrow_operands(b, inst),
+        }
+        for (index, &operand) in operands.iter().enumerate().filter(|_| !op.is_construct()) {
+            let wide = self.widen(b, operand);
+            b.set_operand(inst, index, wide);
+        }
+        if op.is_construct() {
+            self.narrow_operands(b, inst);
+        }
+        for &result in &Values::from(b.results(inst)) {
+            let ty = b.type_of(result);
+            if let Some(wide) = self.wide_type(b, ty) {
+                b.set_type(result, wide);
+                self.was[result] = Some(ty);
+            }
+        }
+    }
+
+    fn widen(&self, b: &mut Builder<'_>, value: Value) -> Value {
+        let ty = b.type_of(value);
+        let Some(wide) = self.wide_type(b, ty) else { return value };
+        match (b.constant(value).cloned(), b.produced_by(value)) {
+            (Some(Constant::Composite(parts)), _) => {
+                let parts: Values = parts.iter().map(|&part| self.widen(b, part)).collect();
+                b.const_composite(wide, &parts)
+            }
+            (Some(Constant::Scalar(_)), _) => match b.as_float(value) {
+                Some(number) => b.const_float(wide, number).unwrap_or(value),
+                None if b.types().is_signed(ty) => b.sign_extend(value, wide),
+                None => b.zero_extend(value, wide),
+            },
+            (Some(_), _) => b.undef(wide),
+            // A matrix has no conversion, so it is loaded again, column by column.
+            (_, Some((Op::Load(access), operands))) if b.types().is_matrix(ty) => {
+                let (here, count) = (b.cursor(), b.types().part_count(ty).unwrap_or(0));
+                let there = b.producer(value).map_or(here, tepui_ir::Cursor::Before);
+                b.set_cursor(there);
+                let column = |index| {
+                    let pointer = b.deref_array(operands[0], index);
+                    let column = b.load_with(pointer, of_column(access));
+                    self.widen(b, column)
+                };
+                let columns: Values = (0..count).map(column).collect();
+                b.set_cursor(here);
+                b.construct(wide, &columns)
+            }
+            _ => convert(b, value, wide),
+        }
+    }
+
+    fn narrow_operands(&self, b: &mut Builder<'_>, inst: Inst) {
+        for (index, &operand) in b.operands(inst).iter().enumerate() {
+            let Some(ty) = self.was[operand] else { continue };
+            match (b.op(inst), b.types().element(ty).filter(|_| b.types().is_matrix(ty))) {
+                (Op::Store(access), Some(column_type)) => {
+                    for column in 0..b.types().part_count(ty).unwrap_or(0) {
+                        let (matrix, wide) = (b.operand(inst, 0), b.part(operand, column));
+                        let (pointer, narrow) =
+                            (b.deref_array(matrix, column), convert(b, wide, column_type));
+                        b.store_with(pointer, narrow, of_column(access));
+                    }
+                    return b.remove(inst);
+                }
+                _ => {
+                    let narrow = convert(b, operand, ty);
+                    b.set_operand(inst, index, narrow);
+                }
+            }
+        }
+    }
+}
+
+/// Whether it builds or takes apart a vector or a matrix, rather than an array or a struct.
+fn moves_numbers(module: &Module, inst: Inst) -> bool {
+    let is_numeric = |value| {
+        module.types().is_primitive(module.type_of(value)) || module.types().is_matrix(module.type_of(value))
+    };
+    is_numeric(module.result(inst)) && module.operands(inst).iter().all(|&operand| is_numeric(operand))
+}
+
+/// Whether it is an `if` or a `switch`, or leaves one. Lowering passes values out of no other construct.
+fn only_yields(module: &Module, inst: Inst) -> bool {
+    matches!(module.op(module.exit_target(inst).unwrap_or(inst)), Op::If | Op::Switch)
+}
+
+fn of_column(access: tepui_ir::Access) -> tepui_ir::Access {
+    const HALF_BYTES: u32 = 2;
+    access.aligned(access.alignment.plus_multiple_of(HALF_BYTES))
+}
+
+fn convert(b: &mut Builder<'_>, value: Value, ty: Type) -> Value {
+    let op = match ty {
+        _ if b.types().is_float(ty) => AluOp::FConvert,
+        _ if b.types().is_signed(ty) => AluOp::SConvert,
+        _ => AluOp::UConvert,
+    };
+    b.typed(op, &[value], ty)
+}

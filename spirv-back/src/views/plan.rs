@@ -1,0 +1,215 @@
+//! Chooses the element types of the views.
+//!
+//! Views of a storage buffer alias, so each access gets one of its own type. Uniform buffers and push
+//! constants are viewed in 32-bit scalars. Shared, private and local variables cannot alias: each is one
+//! array, of the narrowest scalar that it is accessed as. An atomic or an intrinsic *pins* the array to its
+//! own type, and only where that cannot serve every access does the variable become several arrays. That is
+//! sound because without casts each byte is accessed as one type.
+
+use smallvec::SmallVec;
+use tepui_ir::{
+    Addressing, Alignment, Error, Inst, Mode, Module, Op, Progress, Qualifiers, SideTable, Site, Type, Types,
+    Variable,
+};
+use tepui_lower::{AccessShape, alignment_of, split_accesses};
+
+use super::Lowered;
+
+/// The most lanes in one of SPIR-V's vectors.
+const MOST_LANES: u32 = 4;
+
+/// How a variable that cannot alias is accessed.
+#[derive(Clone, Default)]
+struct Usage {
+    pinned: SmallVec<[Type; 2]>,
+    plain: SmallVec<[Type; 4]>,
+    is_reinterpreted: bool,
+}
+
+#[derive(Default)]
+pub(super) struct Plan {
+    usages: SideTable<Variable, Usage>,
+}
+
+/// The type that an access moves, or that a `pointer_at` points to.
+#[inline]
+pub(super) fn data_type(module: &Module, inst: Inst) -> Type {
+    match (module.op(inst), module.results(inst)) {
+        (Op::PointerAt(..), &[pointer]) => {
+            module.pointer_of(pointer).map_or(Type::VOID, |pointer| pointer.pointee)
+        }
+        (_, &[result]) => module.type_of(result),
+        _ => module.type_of(module.operand(inst, module.operand_count(inst) - 1)),
+    }
+}
+
+#[inline]
+pub(super) fn byte_count(types: &Types, ty: Type) -> u32 {
+    types.scalar_size(ty).unwrap_or(1) * types.lanes(ty)
+}
+
+/// Whether views of the variable would be separate memory.
+#[inline]
+pub(super) fn cannot_alias(module: &Module, variable: Variable) -> bool {
+    let data = &module[variable];
+    matches!(data.mode, Mode::Function | Mode::Private)
+        || (data.mode == Mode::Shared && !module.types().is_block(data.ty))
+}
+
+/// What is known of an offset once it is counted from its variable's start.
+pub(super) fn from_start(offset: Alignment, start: Alignment) -> Alignment {
+    offset.plus_multiple_of(start.multiple()).plus(-i64::from(start.offset()))
+}
+
+/// The type as an array's element, if it is a vector that is aligned as a whole; else its scalar.
+#[inline]
+fn whole_or_scalar(types: &Types, ty: Type, alignment: Alignment) -> Type {
+    let is_whole = matches!(types.lanes(ty), 2 | 4) && alignment.bytes() >= byte_count(types, ty);
+    if is_whole { ty } else { types.scalar(ty) }
+}
+
+/// The scalar itself if SPIR-V has it and it is aligned, and else the widest unsigned integer that will do.
+#[inline]
+fn aligned_scalar(types: &Types, scalar: Type, alignment: Alignment) -> Type {
+    let size = types.scalar_size(scalar).unwrap_or(1);
+    match size.min(alignment.bytes()) {
+        fitting if fitting == size && size <= 8 && types.bits(scalar) == 8 * size => scalar,
+        1 => Type::U8,
+        2 => Type::U16,
+        _ => Type::U32,
+    }
+}
+
+fn same_but_for_sign(types: &Types, a: Type, b: Type) -> bool {
+    types.scalar(a) == types.scalar(b)
+        || (types.is_int(a) && types.is_int(b) && types.bits(a) == types.bits(b))
+}
+
+impl Usage {
+    fn has_one_array(&self, types: &Types) -> bool {
+        match self.pinned[..] {
+            [] => true,
+            [pinned] => self.plain.iter().all(|&plain| types.bits(plain) >= types.bits(pinned)),
+            _ => false,
+        }
+    }
+
+    fn element(&self, types: &Types, scalar: Type) -> Type {
+        let pinned_like =
+            |ty| self.pinned.iter().copied().find(|&pinned| same_but_for_sign(types, pinned, ty));
+        match (&self.pinned[..], &self.plain[..]) {
+            (&[only], _) if self.has_one_array(types) => only,
+            ([], &[only]) => only,
+            _ => pinned_like(scalar).unwrap_or_else(|| {
+                let unpinned = self.plain.iter().filter(|&&plain| pinned_like(plain).is_none());
+                // Integers come first, since no device alters their bits on the way.
+                let narrowest = unpinned.min_by_key(|&&plain| (types.bits(plain), !types.is_int(plain)));
+                narrowest.map_or(scalar, |&plain| types.scalar(plain))
+            }),
+        }
+    }
+}
+
+impl Plan {
+    pub(super) fn new(module: &Module, lowered: &Lowered) -> Result<Self, Error> {
+        let (mut plan, types) = (Self::default(), module.types());
+        for &(_, inst) in &lowered.accesses {
+            let op = module.op(inst);
+            let Some((variable, access)) =
+                op.site().and_then(|site| unaliased(module, site)).zip(op.access())
+            else {
+                continue;
+            };
+            let (usage, ty) = (&mut plan.usages[variable], data_type(module, inst));
+            usage.is_reinterpreted |= access.qualifiers.contains(Qualifiers::ALIASED);
+            if let Op::LoadAt(..) | Op::StoreAt(..) = op {
+                let start = alignment_of(module, module[variable].offset.unwrap_or(0.into()));
+                let scalar = aligned_scalar(types, types.scalar(ty), access.alignment);
+                let whole = whole_or_scalar(types, ty, from_start(access.alignment, start));
+                let element = if types.scalar(whole) == scalar { whole } else { scalar };
+                if !usage.plain.contains(&element) {
+                    usage.plain.push(element);
+                }
+            } else if let Some(pinned) =
+                usage.pinned.iter_mut().find(|pinned| same_but_for_sign(types, **pinned, ty))
+            {
+                // An atomic can work on a lane, and on the other signedness. An intrinsic needs its own type.
+                if matches!(op, Op::PointerAt(..)) {
+                    *pinned = ty;
+                }
+            } else {
+                usage.pinned.push(ty);
+            }
+            if usage.is_reinterpreted && !usage.has_one_array(types) {
+                let what =
+                    "a variable that needs several arrays, with accesses that have been cut to other types";
+                return Err(module.error_at(inst, Error::unsupported(what)));
+            }
+        }
+        Ok(plan)
+    }
+
+    /// The scalar that memory is accessed in, for data of this scalar type.
+    #[inline]
+    fn unit(&self, module: &Module, site: Site, scalar: Type, alignment: Alignment) -> Type {
+        let (types, data) = (module.types(), &module[site]);
+        let own = aligned_scalar(types, scalar, alignment);
+        match (data.mode, data.addressing) {
+            (Mode::Ubo, Addressing::Indexed) | (Mode::PushConstant, _) if types.bits(own) != 32 => Type::U32,
+            _ => match unaliased(module, site) {
+                Some(variable) => types.scalar(self.usages[variable].element(types, own)),
+                // A narrower view could need a capability that the module lacks.
+                None if byte_count(types, own) < byte_count(types, scalar) => Type::U32,
+                None => own,
+            },
+        }
+    }
+
+    /// Splits the loads and stores whose scalars differ in size from their view's.
+    pub(super) fn split_accesses(&self, module: &mut Module, lowered: &Lowered) -> Result<Progress, Error> {
+        let shape = |module: &Module, site, scalar, alignment: Alignment| {
+            let (types, unit) = (module.types(), self.unit(module, site, scalar, alignment));
+            let fits =
+                types.bits(unit) == types.bits(scalar) && alignment.bytes() >= byte_count(types, scalar);
+            (fits, AccessShape { scalar: if fits { scalar } else { unit }, lanes: MOST_LANES })
+        };
+        let fits = |&(_, inst): &(_, Inst)| match module.op(inst) {
+            Op::LoadAt(site, access) | Op::StoreAt(site, access) => {
+                let (types, ty) = (module.types(), data_type(module, inst));
+                types.lanes(ty) <= MOST_LANES && shape(module, site, types.scalar(ty), access.alignment).0
+            }
+            _ => true,
+        };
+        if lowered.accesses.iter().all(fits) {
+            return Ok(Progress::Unchanged);
+        }
+        split_accesses(module, |module, request| {
+            let (_, shape) = shape(module, request.site, request.scalar, request.alignment);
+            // What is left of an access that began misaligned is less than one of its scalars.
+            let is_rest = request.bytes < byte_count(module.types(), shape.scalar);
+            if is_rest { AccessShape { scalar: Type::U32, ..shape } } else { shape }
+        })
+    }
+
+    /// The element type of the view that serves an access to a `ty`.
+    #[inline]
+    pub(super) fn element(&self, module: &mut Module, site: Site, ty: Type, alignment: Alignment) -> Type {
+        let scalar = module.types().scalar(ty);
+        match (module[site].mode, unaliased(module, site)) {
+            (Mode::Ubo, _) => module.types_mut().vector(scalar, 4),
+            (Mode::PushConstant, _) => Type::U32,
+            (_, Some(variable)) => self.usages[variable].element(module.types(), scalar),
+            (_, None) => whole_or_scalar(module.types(), ty, alignment),
+        }
+    }
+}
+
+/// The variable of a site, if its views cannot alias.
+#[inline]
+pub(super) fn unaliased(module: &Module, site: Site) -> Option<Variable> {
+    let data = &module[site];
+    data.variables
+        .first()
+        .copied()
+        .filter(|&variable| data.addressing == Addressing::Offset && cannot_alias(module, variable))
+}
