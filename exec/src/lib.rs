@@ -1,2 +1,50 @@
-//! The reference interpreter of tepui.
+//! The reference interpreter of tepui. It runs a module at any stage, and reports what a GPU would hide.
+//!
+//! ```
+//! use tepui_exec::{Buffer, Job};
+//! use tepui_ir::Module;
+//!
+//! let module = Module::parse(
+//!     r#"tepui 1
+//!     struct $Data block { count: u32 [offset(0)] }
+//!     var @data: ssbo $Data [binding(0, 0)]
+//!     entry compute "main" @main [workgroup_size(4, 1, 1)]
+//!     fn @main() {
+//!       %data = deref.var @data
+//!       %count = deref.struct %data, 0
+//!       %old = atomic.iadd %count, 10
+//!       return
+//!     }"#,
+//! )?;
+//! let job = Job::new([Buffer::of_words("data", &[2]).bound_at(0, 0)]);
+//! let outcome = tepui_exec::run(&module, &job)?;
+//! assert_eq!(outcome.buffers[0].words(), [42]);
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+//!
+//! A [`Program`] is an entry point made ready for a job. Use one to give [`Intrinsics`] a meaning, or to step
+//! each [`Invocation`] under a memory and a schedule of your own.
 #![forbid(unsafe_code)]
+
+mod dispatch;
+mod error;
+mod image;
+mod intrinsic;
+mod job;
+mod machine;
+mod outcome;
+mod program;
+mod stepping;
+
+pub use error::{Error, Finding, FindingKind, InvocationId};
+pub use intrinsic::{Call, CallError, Intrinsics};
+pub use job::{Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
+pub use machine::Memory;
+pub use outcome::{Contents, Outcome};
+pub use program::Program;
+pub use stepping::{Dependencies, Event, Invocation, MemoryAccess};
+
+/// Runs the job to its end. What the job expects is left for [`Outcome::check`].
+pub fn run(module: &tepui_ir::Module, job: &Job) -> Result<Outcome, Error> {
+    Program::new(module, job)?.run()
+}

@@ -1,0 +1,156 @@
+//! Meanings that the caller gives to intrinsics.
+
+use std::collections::BTreeMap;
+use std::fmt;
+
+use tepui_ir::IntrinsicData;
+
+use crate::dispatch::World;
+use crate::error::Fault;
+use crate::machine::{Cell, Memory, Place, State, pointer};
+use crate::program::{Request, low_bits};
+use crate::{InvocationId, Program};
+
+type Meaning<'a> = Box<dyn FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a>;
+
+/// What intrinsics do, by name. Reaching one that has no meaning is an error.
+///
+/// ```
+/// let mut intrinsics = tepui_exec::Intrinsics::new();
+/// intrinsics.define("driver.byte_swap", |call| {
+///     let word = call.operand(0)[0] as u32;
+///     call.set_result(0, &[word.swap_bytes().into()]);
+///     Ok(())
+/// });
+/// ```
+#[derive(Default)]
+pub struct Intrinsics<'a>(BTreeMap<String, Meaning<'a>>);
+
+impl<'a> Intrinsics<'a> {
+    /// No meanings.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Gives an intrinsic its meaning, for one invocation at a time.
+    pub fn define(
+        &mut self,
+        name: impl Into<String>,
+        meaning: impl FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a,
+    ) -> &mut Self {
+        self.0.insert(name.into(), Box::new(meaning));
+        self
+    }
+
+    pub(crate) fn call<'p>(
+        &mut self,
+        program: &'p Program<'p>,
+        world: &mut World<'p>,
+        state: &mut State,
+        row: &'p IntrinsicData,
+    ) -> Result<(), Fault> {
+        let request = state.request(program);
+        for &result in &request.results {
+            state.set_undefined(result);
+        }
+        let mut call = Call { program, world, state, row, request, saw_undefined: false };
+        match self.0.get_mut(&*row.name) {
+            Some(meaning) => meaning(&mut call).map_err(|error| error.0),
+            None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
+        }
+    }
+}
+
+impl fmt::Debug for Intrinsics<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_set().entries(self.0.keys()).finish()
+    }
+}
+
+/// What stops an intrinsic: a bad access, or an error of the caller's own. The run gives it its place.
+#[derive(Debug)]
+pub struct CallError(Fault);
+
+impl From<tepui_ir::Error> for CallError {
+    fn from(error: tepui_ir::Error) -> Self {
+        Self(error.into())
+    }
+}
+
+/// One invocation's call of an intrinsic.
+///
+/// Values are lists of words, as in [`tepui_ir::eval`], with the parts of an aggregate in order. Once the call
+/// has read an undefined value, whatever it gives or stores is undefined. So is a result that it does not set.
+/// Methods panic on an operand or a result that the instruction lacks, and on a size of more than 8.
+#[derive(Debug)]
+pub struct Call<'c, 'p> {
+    program: &'p Program<'p>,
+    world: &'c mut World<'p>,
+    state: &'c mut State,
+    row: &'p IntrinsicData,
+    request: &'p Request,
+    saw_undefined: bool,
+}
+
+impl Call<'_, '_> {
+    /// The intrinsic's row, with its fixed arguments.
+    pub fn row(&self) -> &IntrinsicData {
+        self.row
+    }
+
+    /// The instruction, from which the module gives the types.
+    pub fn inst(&self) -> tepui_ir::Inst {
+        self.program.origins[self.state.next].0
+    }
+
+    /// The invocation that calls it.
+    pub fn invocation(&self) -> InvocationId {
+        self.state.id
+    }
+
+    /// An operand's words.
+    pub fn operand(&mut self, index: usize) -> Vec<u64> {
+        let cells = self.state.cells(self.request.operands[index]);
+        self.saw_undefined |= cells.iter().any(|cell| cell.undefined != 0);
+        cells.iter().map(|cell| cell.bits).collect()
+    }
+
+    /// Sets a result's words. Those of a number or a vector are cut to its width.
+    pub fn set_result(&mut self, index: usize, words: &[u64]) {
+        let span = self.request.results[index];
+        for ((cell, &word), index) in self.state.registers[span.range()].iter_mut().zip(words).zip(0..) {
+            *cell =
+                Cell::of(word, if span.bits == 0 { u64::MAX } else { span.mask(index) }, !self.saw_undefined);
+        }
+    }
+
+    /// Reads `size` bytes at `offset` from the pointer that is the operand at `index`.
+    pub fn load(&mut self, index: usize, offset: i64, size: u8) -> Result<u64, CallError> {
+        let place = self.place(index, offset, size)?;
+        let cell = match place.memory {
+            Memory::Private => self.state.private.read(place.offset, size),
+            _ => self.world.load(place),
+        };
+        self.saw_undefined |= cell.undefined != 0;
+        Ok(cell.bits)
+    }
+
+    /// Writes `size` bytes at `offset` from the pointer that is the operand at `index`.
+    pub fn store(&mut self, index: usize, offset: i64, size: u8, bits: u64) -> Result<(), CallError> {
+        let place = self.place(index, offset, size)?;
+        self.program.check_writable(place.memory).map_err(CallError)?;
+        let cell = Cell::of(bits, low_bits(8 * u32::from(size)), !self.saw_undefined);
+        match place.memory {
+            Memory::Private => self.state.private.write(place.offset, size, cell),
+            _ if self.state.is_helper => {}
+            _ => self.world.store(self.state.next, place, cell),
+        }
+        Ok(())
+    }
+
+    fn place(&self, index: usize, offset: i64, size: u8) -> Result<Place, CallError> {
+        let pointer = pointer::moved(self.state.cells(self.request.operands[index])[0], offset);
+        let (memory, offset) = self.program.bounded(pointer, size.into()).map_err(CallError)?;
+        Ok(Place { memory, offset, size })
+    }
+}

@@ -1,0 +1,277 @@
+//! Job files.
+
+use std::collections::BTreeMap;
+
+use serde::Deserialize;
+use tepui_ir::{BuiltIn, ImageFormat};
+
+use super::{BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
+use crate::Error;
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object with the job's `buffers`")]
+struct JobFile {
+    entry: Option<String>,
+    workgroups: Option<Vec<u32>>,
+    invocations: Option<u32>,
+    subgroup_size: Option<u32>,
+    step_limit: Option<u64>,
+    #[serde(default)]
+    spec: BTreeMap<String, serde_json::Number>,
+    push_constants: Option<PushConstantsFile>,
+    buffers: Vec<BufferFile>,
+    #[serde(default)]
+    samplers: Vec<SamplerFile>,
+    #[serde(default)]
+    inputs: Vec<InputFile>,
+    #[serde(default)]
+    expect: Vec<ExpectationFile>,
+}
+
+/// An object with these keys and those for contents. Serde's `flatten` would let unknown keys through.
+macro_rules! with_contents {
+    ($name:ident { $($(#[$meta:meta])* $key:ident: $ty:ty,)* }) => {
+        #[derive(Deserialize)]
+        #[serde(deny_unknown_fields, expecting = "an object")]
+        struct $name {
+            $($(#[$meta])* $key: $ty,)*
+            u32: Option<Vec<u32>>,
+            i32: Option<Vec<i32>>,
+            f32: Option<Vec<f64>>,
+            hex: Option<String>,
+            zeros: Option<usize>,
+        }
+
+        impl $name {
+            fn contents(&self) -> Result<(Reading, Vec<u8>), String> {
+                the_one([
+                    self.u32.as_ref().map(|list| Ok((Reading::U32, words(list, u32::to_le_bytes)))),
+                    self.i32.as_ref().map(|list| Ok((Reading::I32, words(list, i32::to_le_bytes)))),
+                    self.f32.as_ref().map(|list| Ok((Reading::F32, floats(list)?))),
+                    self.hex.as_ref().map(|digits| Ok((Reading::Bytes, hex(digits)?))),
+                    self.zeros.map(|count| Ok((Reading::Bytes, zeros(count)?))),
+                ])
+            }
+        }
+    };
+}
+
+with_contents!(PushConstantsFile {});
+
+with_contents!(BufferFile {
+    name: String,
+    set: Option<u32>,
+    binding: Option<u32>,
+    element: Option<u32>,
+    #[serde(default)]
+    uniform: bool,
+    address: Option<u64>,
+    #[serde(default)]
+    pointers: Vec<PointerFile>,
+    image: Option<ImageFile>,
+});
+
+with_contents!(InputFile {
+    location: Option<u32>,
+    component: Option<u32>,
+    built_in: Option<String>,
+});
+
+with_contents!(ExpectationFile {
+    name: String,
+    #[serde(default)]
+    at: usize,
+    #[serde(default)]
+    tolerance: f64,
+});
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct PointerFile {
+    at: usize,
+    to: String,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct ImageFile {
+    format: String,
+    size: Vec<u32>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct SamplerFile {
+    #[serde(default)]
+    set: u32,
+    binding: u32,
+    #[serde(default)]
+    element: u32,
+    #[serde(default)]
+    linear: bool,
+    #[serde(default)]
+    repeat: bool,
+}
+
+impl Job {
+    /// Reads the JSON of a job file. The error names the key, and for bad JSON the line and column.
+    pub fn parse(text: &str) -> Result<Self, Error> {
+        let mut reader = serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
+        let file: JobFile =
+            serde_path_to_error::deserialize(&mut reader).map_err(|error| Error::Job(error.to_string()))?;
+        reader.end().map_err(|error| Error::Job(error.to_string()))?;
+        let job = file.read().map_err(Error::Job)?;
+        job.validate()?;
+        Ok(job)
+    }
+}
+
+impl JobFile {
+    fn read(self) -> Result<Job, String> {
+        let default = Job::default();
+        let workgroups = self.workgroups.map_or(Ok(default.workgroups), |counts| axes(&counts));
+        let push_constants = self.push_constants.map(|file| file.contents()).transpose();
+        let spec = self.spec.iter().map(|(id, bits)| spec_constant(id, bits).map_err(under("spec")));
+        Ok(Job {
+            entry: self.entry,
+            workgroups: workgroups.map_err(under("workgroups"))?,
+            invocations: self.invocations.unwrap_or(default.invocations),
+            subgroup_size: self.subgroup_size.unwrap_or(default.subgroup_size),
+            step_limit: self.step_limit.unwrap_or(default.step_limit),
+            spec: spec.collect::<Result<_, _>>()?,
+            push_constants: push_constants
+                .map_err(under("push_constants"))?
+                .map_or(Vec::new(), |read| read.1),
+            buffers: each("buffers", self.buffers, BufferFile::read)?,
+            samplers: distinct("samplers", each("samplers", self.samplers, |file| Ok(file.read()))?)?,
+            inputs: distinct("inputs", each("inputs", self.inputs, InputFile::read)?)?,
+            expect: each("expect", self.expect, ExpectationFile::read)?,
+        })
+    }
+}
+
+impl BufferFile {
+    fn read(self) -> Result<Buffer, String> {
+        if self.binding.is_none() && self.set.or(self.element).is_some() {
+            return Err("`set` and `element` need a `binding`".into());
+        }
+        let descriptor = |binding| Descriptor::new(self.set.unwrap_or(0), binding, self.element.unwrap_or(0));
+        Ok(Buffer {
+            bytes: self.contents()?.1,
+            descriptor: self.binding.map(descriptor),
+            name: self.name,
+            uniform: self.uniform,
+            address: self.address,
+            pointers: self.pointers.into_iter().map(|pointer| (pointer.at, pointer.to)).collect(),
+            image: self.image.map(ImageFile::read).transpose()?,
+        })
+    }
+}
+
+impl ImageFile {
+    fn read(self) -> Result<Image, String> {
+        let format = ImageFormat::from_name(&self.format)
+            .ok_or_else(|| format!("`{}` is no image format; they are spelled like `Rgba8`", self.format))?;
+        Ok(Image { format, size: axes(&self.size).map_err(under("size"))? })
+    }
+}
+
+impl SamplerFile {
+    fn read(self) -> (Descriptor, Sampler) {
+        let descriptor = Descriptor::new(self.set, self.binding, self.element);
+        (descriptor, Sampler { linear: self.linear, repeat: self.repeat })
+    }
+}
+
+impl InputFile {
+    fn read(self) -> Result<(Port, Vec<u8>), String> {
+        let port = match (self.location, self.component, &self.built_in) {
+            (Some(location), component, None) => Port::location(location, component.unwrap_or(0)),
+            (None, None, Some(name)) => {
+                Port::BuiltIn(BuiltIn::from_name(name).ok_or_else(|| format!("`{name}` is no built-in"))?)
+            }
+            _ => return Err("it needs either a `location` or a `built_in`".into()),
+        };
+        Ok((port, self.contents()?.1))
+    }
+}
+
+impl ExpectationFile {
+    fn read(self) -> Result<Expectation, String> {
+        let (reading, bytes) = self.contents()?;
+        if bytes.is_empty() || self.tolerance < 0.0 {
+            return Err("it needs some values, and a `tolerance` that is not negative".into());
+        }
+        Ok(Expectation { name: self.name, at: self.at, bytes, reading, tolerance: self.tolerance })
+    }
+}
+
+fn under(key: impl std::fmt::Display) -> impl FnOnce(String) -> String {
+    move |cause| format!("{key}: {cause}")
+}
+
+fn each<F, T>(key: &str, list: Vec<F>, read: impl Fn(F) -> Result<T, String>) -> Result<Vec<T>, String> {
+    list.into_iter().zip(0..).map(|(file, i)| read(file).map_err(under(format!("{key}[{i}]")))).collect()
+}
+
+fn distinct<K: Ord + Copy + std::fmt::Display, V>(
+    key: &str,
+    list: Vec<(K, V)>,
+) -> Result<BTreeMap<K, V>, String> {
+    let mut map = BTreeMap::new();
+    for (at, value) in list {
+        if map.insert(at, value).is_some() {
+            return Err(format!("{key}: {at} is given twice"));
+        }
+    }
+    Ok(map)
+}
+
+fn axes(counts: &[u32]) -> Result<[u32; 3], String> {
+    if !(1..=3).contains(&counts.len()) {
+        return Err(format!("it takes one to three numbers, not {}", counts.len()));
+    }
+    Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
+}
+
+fn spec_constant(id: &str, bits: &serde_json::Number) -> Result<(u32, u64), String> {
+    let number = id.parse().map_err(|_| format!("`{id}` is not a constant's id, which is a number"))?;
+    let word = bits.as_u64().or(bits.as_i64().map(|negative| negative as u64));
+    Ok((number, word.ok_or_else(|| format!("constant {id} takes its bits as an integer, not {bits}"))?))
+}
+
+fn the_one<T>(given: [Option<Result<T, String>>; 5]) -> Result<T, String> {
+    let mut given = given.into_iter().flatten();
+    match (given.next(), given.next()) {
+        (Some(contents), None) => contents,
+        _ => Err("it needs exactly one of `u32`, `i32`, `f32`, `hex` and `zeros`".into()),
+    }
+}
+
+fn words<T: Copy>(list: &[T], bytes: impl Fn(T) -> [u8; 4]) -> Vec<u8> {
+    list.iter().flat_map(|&number| bytes(number)).collect()
+}
+
+fn floats(list: &[f64]) -> Result<Vec<u8>, String> {
+    match list.iter().position(|&number| (number as f32).is_infinite()) {
+        Some(index) => Err(format!("f32[{index}]: {:e} does not fit in an f32", list[index])),
+        None => Ok(words(list, |number| (number as f32).to_le_bytes())),
+    }
+}
+
+fn hex(text: &str) -> Result<Vec<u8>, String> {
+    let digit =
+        |c: char| c.to_digit(16).map(|n| n as u8).ok_or_else(|| format!("hex: `{c}` is no hex digit"));
+    let digits = text.chars().filter(|c| !c.is_whitespace()).map(digit).collect::<Result<Vec<_>, _>>()?;
+    if digits.len() % 2 != 0 {
+        return Err("hex: the last byte lacks a digit".into());
+    }
+    Ok(digits.chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect())
+}
+
+fn zeros(count: usize) -> Result<Vec<u8>, String> {
+    if count > BUFFER_LIMIT {
+        return Err(format!("zeros: {count} is more than the limit of {BUFFER_LIMIT} bytes"));
+    }
+    Ok(vec![0; count])
+}

@@ -1,0 +1,120 @@
+//! Gives an invocation its inputs: those that the job states, and the built-ins that follow from its place.
+
+use tepui_ir::{BuiltIn, Stage};
+
+use super::{Cell, State};
+use crate::program::{Connection, Program};
+use crate::{Error, InvocationId, Port};
+
+impl Program<'_> {
+    /// The invocations that are scheduled together: a workgroup, or for other stages a subgroup of whole quads.
+    pub(crate) fn group_size(&self) -> u32 {
+        match self.stage {
+            Stage::GLCompute => self.workgroup_size.iter().product(),
+            _ => self.job.subgroup_size.max(4),
+        }
+    }
+
+    /// The invocation at `index` in a workgroup.
+    pub(crate) fn compute_id(&self, workgroup: [u32; 3], index: u32) -> InvocationId {
+        let [x, y, _] = self.workgroup_size;
+        InvocationId::Compute { workgroup, local: [index % x, index / x % y, index / x / y] }
+    }
+
+    /// Whether it is a helper that only fills the last quad.
+    pub(crate) fn is_padding(&self, id: InvocationId) -> bool {
+        matches!(id, InvocationId::Graphics(index) if index >= self.job.invocations)
+    }
+
+    pub(crate) fn check_inputs(&self) -> Result<(), Error> {
+        let first = match self.stage {
+            Stage::GLCompute => self.compute_id([0; 3], 0),
+            _ => InvocationId::Graphics(0),
+        };
+        for Connection { port, bytes, .. } in &self.inputs {
+            let (size, count) = (bytes.len(), self.job.invocations as usize);
+            match (self.job.inputs.get(port), *port) {
+                (Some(given), _) if given.len() == size || given.len() == size * count => {}
+                (Some(given), _) => {
+                    let wanted = format!("{size} for every invocation, or {} for all {count}", size * count);
+                    return Err(Error::Job(format!(
+                        "input {port} has {} bytes; it takes {wanted}",
+                        given.len()
+                    )));
+                }
+                (None, Port::BuiltIn(built_in)) if self.built_in(built_in, first, false).is_some() => {}
+                (None, _) => {
+                    return Err(Error::Job(format!("the shader reads input {port}, which the job lacks")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn write_inputs(&self, state: &mut State) {
+        for Connection { port, bytes, scalar_size } in &self.inputs {
+            if let Some(given) = self.job.inputs.get(port) {
+                let index = if let InvocationId::Graphics(index) = state.id { index as usize } else { 0 };
+                let start = (index * bytes.len()).min(given.len() - bytes.len());
+                state.private.set(bytes.start, &given[start..][..bytes.len()]);
+            } else if let Port::BuiltIn(built_in) = *port {
+                // Two words of a mask may be declared as one 64-bit scalar.
+                let is_mask = (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&built_in);
+                let size = if is_mask { 4 } else { *scalar_size };
+                let words = self.built_in(built_in, state.id, state.is_helper).into_iter().flatten();
+                for (at, word) in bytes.clone().step_by(size.into()).zip(words) {
+                    state.private.write(at, size.min((bytes.end - at).min(8) as u8), Cell::new(word.into()));
+                }
+            }
+        }
+    }
+
+    fn built_in(&self, built_in: BuiltIn, id: InvocationId, is_helper: bool) -> Option<[u32; 4]> {
+        let ([width, height, _], lanes) = (self.workgroup_size, self.job.subgroup_size);
+        let (workgroup, local, index) = match id {
+            InvocationId::Compute { workgroup, local: local @ [x, y, z] } => {
+                (workgroup, local, (z * height + y) * width + x)
+            }
+            InvocationId::Graphics(index) => ([0; 3], [0; 3], index),
+        };
+        let (one, three) = (|x: u32| [x, 0, 0, 0], |[x, y, z]: [u32; 3]| [x, y, z, 0]);
+        let mask =
+            |bits: u128| [0, 32, 64, 96].map(|shift| ((bits & u128::MAX >> (128 - lanes)) >> shift) as u32);
+        let own = 1u128 << (index & (lanes - 1));
+        Some(match built_in {
+            BuiltIn::GlobalInvocationId => three(
+                [0, 1, 2].map(|i| workgroup[i].wrapping_mul(self.workgroup_size[i]).wrapping_add(local[i])),
+            ),
+            BuiltIn::LocalInvocationId => three(local),
+            BuiltIn::LocalInvocationIndex | BuiltIn::VertexIndex => one(index),
+            BuiltIn::WorkgroupId => three(workgroup),
+            BuiltIn::WorkgroupSize => three(self.workgroup_size),
+            BuiltIn::NumWorkgroups => three(self.job.workgroups),
+            BuiltIn::SubgroupSize => one(lanes),
+            BuiltIn::NumSubgroups => one(self.group_size().div_ceil(lanes)),
+            BuiltIn::SubgroupId => one(index / lanes),
+            BuiltIn::SubgroupLocalInvocationId => one(index % lanes),
+            BuiltIn::SubgroupEqMask => mask(own),
+            BuiltIn::SubgroupLtMask => mask(own - 1),
+            BuiltIn::SubgroupLeMask => mask(own | (own - 1)),
+            BuiltIn::SubgroupGeMask => mask(!(own - 1)),
+            BuiltIn::SubgroupGtMask => mask(!(own | (own - 1))),
+            // Quads lie side by side along the top of the frame.
+            BuiltIn::FragCoord => {
+                let (x, y) = (index / 4 * 2 + index % 2, index / 2 % 2);
+                [x as f32 + 0.5, y as f32 + 0.5, 0.0, 1.0].map(f32::to_bits)
+            }
+            BuiltIn::FrontFacing | BuiltIn::SampleMask => one(1),
+            BuiltIn::HelperInvocation => one(is_helper.into()),
+            BuiltIn::InstanceIndex
+            | BuiltIn::BaseVertex
+            | BuiltIn::BaseInstance
+            | BuiltIn::DrawIndex
+            | BuiltIn::DeviceIndex
+            | BuiltIn::ViewIndex
+            | BuiltIn::PrimitiveId
+            | BuiltIn::SampleId => one(0),
+            _ => return None,
+        })
+    }
+}

@@ -1,0 +1,159 @@
+//! What a run ends with.
+
+use std::fmt::Write;
+
+use serde_json::json;
+
+use crate::machine::Bytes;
+use crate::{Error, Expectation, Finding, Job, Reading};
+
+/// What a buffer holds after a run, or an output for each invocation in turn.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Contents {
+    /// The buffer's name, or the output's [`Port`](crate::Port) as it is displayed.
+    pub name: String,
+    /// Its bytes.
+    pub bytes: Vec<u8>,
+    /// For each byte, the bits of it that are undefined.
+    pub undefined: Vec<u8>,
+}
+
+impl Contents {
+    pub(crate) fn new(name: String, Bytes { data, undefined }: Bytes) -> Self {
+        Self { name, bytes: data, undefined }
+    }
+
+    /// Its whole 32-bit words.
+    pub fn words(&self) -> Vec<u32> {
+        self.bytes.chunks_exact(4).map(word).collect()
+    }
+
+    /// Its whole 32-bit words, as floats.
+    pub fn floats(&self) -> Vec<f32> {
+        self.words().into_iter().map(f32::from_bits).collect()
+    }
+}
+
+/// The results of a run that came to its end.
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Outcome {
+    /// Every buffer and image, in the job's order.
+    pub buffers: Vec<Contents>,
+    /// The outputs of vertices or fragments. Those of a discarded fragment are undefined.
+    pub outputs: Vec<Contents>,
+    /// The indices of the fragments that were discarded.
+    pub discarded: Vec<u32>,
+    /// What valid programs may do, but rarely mean to: one for each instruction, and at most 32.
+    pub warnings: Vec<Finding>,
+    /// How many instructions ran. Those that only rename a value do not count.
+    pub steps: u64,
+}
+
+impl Outcome {
+    /// The buffer or the output with that name.
+    pub fn get(&self, name: &str) -> Option<&Contents> {
+        self.buffers.iter().chain(&self.outputs).find(|contents| contents.name == name)
+    }
+
+    /// Checks what the job expects. An undefined value meets no expectation.
+    pub fn check(&self, job: &Job) -> Result<(), Error> {
+        job.expect.iter().try_for_each(|expectation| self.meets(expectation)).map_err(Error::Job)
+    }
+
+    /// Checks that it has every defined bit of `original`, as a run after a pass must.
+    ///
+    /// The error names the first difference.
+    pub fn keeps(&self, original: &Self) -> Result<(), String> {
+        if self.discarded != original.discarded {
+            return Err(format!(
+                "fragments {:?} are discarded, not {:?}",
+                self.discarded, original.discarded
+            ));
+        }
+        for before in original.buffers.iter().chain(&original.outputs) {
+            let after = self.get(&before.name);
+            let byte = |at| after.and_then(|after| after.bytes.get(at).zip(after.undefined.get(at)));
+            let differs = |&at: &usize| {
+                let wrong = byte(at).map_or(0xff, |(byte, undefined)| (byte ^ before.bytes[at]) | undefined);
+                wrong & !before.undefined[at] != 0
+            };
+            if let Some(at) = (0..before.bytes.len()).find(differs).map(|at| at / 4 * 4) {
+                let found = after.map_or("nothing".into(), |after| word_at(after, at));
+                return Err(format!(
+                    "`{}` has {found} at byte {at}, not {}",
+                    before.name,
+                    word_at(before, at)
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    /// The result file: `{"buffers": [{"name": ..., "hex": ...}]}`, with any `outputs` and `discarded`.
+    pub fn to_json(&self) -> String {
+        let list = |list: &[Contents]| -> Vec<_> {
+            list.iter()
+                .map(|contents| json!({ "name": contents.name, "hex": hex(&contents.bytes) }))
+                .collect()
+        };
+        let mut result = json!({ "buffers": list(&self.buffers) });
+        if !self.outputs.is_empty() || !self.discarded.is_empty() {
+            result["outputs"] = list(&self.outputs).into();
+            result["discarded"] = self.discarded.clone().into();
+        }
+        format!("{result:#}\n")
+    }
+
+    fn meets(&self, Expectation { name, at, bytes, reading, tolerance }: &Expectation) -> Result<(), String> {
+        let contents =
+            self.get(name).ok_or_else(|| format!("`{name}` is expected, but is no buffer or output"))?;
+        let (size, end) = (contents.bytes.len(), at.saturating_add(bytes.len()));
+        if end > size {
+            return Err(format!("`{name}` has {size} bytes, but values are expected up to byte {end}"));
+        }
+        let width = if *reading == Reading::Bytes { 1 } else { 4 };
+        for (wanted, at) in bytes.chunks_exact(width).zip((*at..).step_by(width)) {
+            let ((found, shown), (wanted, expected)) =
+                (number(*reading, &contents.bytes[at..]), number(*reading, wanted));
+            if contents.undefined[at..at + width].iter().any(|&bits| bits != 0) {
+                return Err(format!("`{name}` has an undefined value at byte {at}; expected {expected}"));
+            }
+            if !(found == wanted || (found - wanted).abs() <= *tolerance) {
+                return Err(format!("`{name}` has {shown} at byte {at}; expected {expected}"));
+            }
+        }
+        Ok(())
+    }
+}
+
+fn word(bytes: &[u8]) -> u32 {
+    u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
+}
+
+fn number(reading: Reading, bytes: &[u8]) -> (f64, String) {
+    fn both<T: Into<f64> + ToString + Copy>(number: T) -> (f64, String) {
+        (number.into(), number.to_string())
+    }
+    match reading {
+        Reading::Bytes => (bytes[0].into(), format!("{:#04x}", bytes[0])),
+        Reading::U32 => both(word(bytes)),
+        Reading::I32 => both(word(bytes) as i32),
+        Reading::F32 => both(f32::from_bits(word(bytes))),
+    }
+}
+
+/// Up to four bytes as a hex number, with `??` for an undefined byte.
+fn word_at(contents: &Contents, at: usize) -> String {
+    let bytes = contents.bytes.iter().zip(&contents.undefined).skip(at).take(4).rev();
+    let digits = bytes.map(|(&byte, &undefined)| if undefined == 0 { hex(&[byte]) } else { "??".into() });
+    format!("0x{}", digits.collect::<String>())
+}
+
+fn hex(bytes: &[u8]) -> String {
+    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
+        write!(text, "{byte:02x}").expect("a string takes any text");
+        text
+    })
+}

@@ -1,0 +1,261 @@
+//! Translates derefs and memory accesses. A lowered address becomes a pointer, so both stages share the rest.
+
+use std::sync::Arc;
+
+use tepui_ir::analysis::DerefPath;
+use tepui_ir::{Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Error, Inst, Mode, Op, Pointer};
+use tepui_ir::{Modes, Qualifiers, Site, Type, Value};
+
+use super::layout::Parts;
+use super::{Bound, Compiler, Leaf, Locator, Measure, Register, Span, Step, Transfer, Update, ZERO};
+use crate::machine::{Cell, pointer};
+
+impl Compiler<'_> {
+    pub(super) fn memory_operation(
+        &mut self,
+        op: Op,
+        inst: Inst,
+        operands: &[Value],
+        spans: &[Span],
+    ) -> Result<(), Error> {
+        let module = self.module;
+        let result = || module.result(inst);
+        match op {
+            Op::DerefVar(variable) => {
+                let object = self.object(variable)?;
+                let register = self.constant_register(pointer::to(object));
+                self.alias(result(), register)
+            }
+            Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => {
+                self.deref(op, result(), self.pointer(operands[0]), spans)
+            }
+            // A copy adds the other elements.
+            Op::DerefWildcard => self.alias(result(), spans[0].start),
+            Op::DerefCast(_) if module.pointer_of(operands[0]).is_some() => {
+                self.alias(result(), spans[0].start)
+            }
+            Op::DerefCast(_) => {
+                let pointer = self.locate(Locator::Device(spans[0]));
+                self.alias(result(), pointer)
+            }
+            Op::PtrEqual => self.measure(result(), spans, Measure::Equal),
+            Op::PtrToInt => self.measure(result(), spans, Measure::Address),
+            Op::BufferIndex => self.measure(result(), spans, Measure::BufferIndex),
+            Op::PtrDiff => {
+                let stride = self.pointer_stride(self.pointer(operands[0]))?;
+                self.measure(result(), spans, Measure::Distance(stride))
+            }
+            Op::ArrayLength => {
+                let (stride, _) = self.elements(self.pointer(operands[0]).pointee)?;
+                self.measure(result(), spans, Measure::Remaining { stride, scale: 1 })
+            }
+            Op::ResourceIndex(variable) => {
+                let object = self.object(variable)?;
+                let (array, to) = (self.constant_register(pointer::to(object)), self.constant_register(0));
+                self.emit(Step::Descriptor { to, array, index: spans[0] });
+                self.measure(result(), &[Span { start: to, ..Span::default() }], Measure::BufferIndex)
+            }
+            Op::BufferSize(site, granule) => {
+                let start = self.address(site, &[spans[0], Span { start: ZERO, len: 1, bits: 32 }], None)?;
+                let measure = Measure::Remaining { stride: granule.into(), scale: granule.into() };
+                self.measure(result(), &[Span { start, ..Span::default() }], measure)
+            }
+            Op::PointerAt(site, _) => {
+                let pointer = self.address(site, spans, None)?;
+                self.alias(result(), pointer)
+            }
+            Op::Copy(to, from) => self.copy_memory([(operands[0], to), (operands[1], from)]),
+            // A handle is the pointer to its descriptor, which has both halves of a sampled image.
+            Op::Load(_) if self.pointer(operands[0]).modes == Modes::UNIFORM => {
+                if module.types().is_aggregate(module.type_of(result())) {
+                    return Err(Error::unsupported("loading a whole array of descriptors"));
+                }
+                self.span(result())?.range().for_each(|to| self.copy(to, spans[0]));
+                Ok(())
+            }
+            Op::Load(access) | Op::Store(access) | Op::Atomic(Atomic { access, .. }) => {
+                let pointer = self.pointer(operands[0]);
+                let leaves = self.leaves(pointer.pointee)?;
+                let is_laid_out =
+                    self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
+                self.access(inst, transfer(spans[0].start, leaves, access, is_laid_out), &spans[1..])
+            }
+            Op::LoadAt(site, access)
+            | Op::StoreAt(site, access)
+            | Op::AtomicAt(site, Atomic { access, .. }) => {
+                let data = &spans[module[site].addressing.operand_count()..];
+                let value = if data.is_empty() { result() } else { operands[operands.len() - 1] };
+                let mut transfer = transfer(ZERO, self.leaves(module.type_of(value))?, access, true);
+                transfer.pointer = self.address(site, spans, Some(transfer.extent))?;
+                // Only what it states is known of a lowered access, which a later pass may split.
+                if !matches!(op, Op::AtomicAt(..)) {
+                    transfer.natural = 1;
+                }
+                self.access(inst, transfer, data)
+            }
+            _ => Err(Error::unsupported("running this operation")),
+        }
+    }
+
+    fn pointer(&self, value: Value) -> Pointer {
+        self.module.pointer_of(value).expect("the operand is a pointer in a valid module")
+    }
+
+    /// The stride and the length of an array, a matrix or a vector.
+    fn elements(&mut self, ty: Type) -> Result<(u64, Option<u64>), Error> {
+        match self.layout(ty)?.parts {
+            Parts::Elements { stride, length, .. } => Ok((stride, length)),
+            _ => Err(Error::invalid("the pointee has no elements")),
+        }
+    }
+
+    fn pointer_stride(&mut self, pointer: Pointer) -> Result<u64, Error> {
+        match pointer.stride.filter(|_| self.has_layout(pointer.modes)) {
+            Some(stride) => Ok(stride.into()),
+            None => Ok(self.layout(pointer.pointee)?.size),
+        }
+    }
+
+    fn deref(&mut self, op: Op, result: Value, parent: Pointer, spans: &[Span]) -> Result<(), Error> {
+        let (to, pointer, index) = (self.span(result)?.start, spans[0].start, spans[spans.len() - 1]);
+        let step = match op {
+            Op::DerefStruct(member) => {
+                let member = self.part(parent.pointee, member.into())?.expect("a valid member");
+                Step::Offset { to, pointer, bytes: member.offset }
+            }
+            Op::DerefPtrAsArray => Step::Index {
+                to,
+                pointer,
+                index,
+                stride: self.pointer_stride(parent)?,
+                bound: Bound::Stepping,
+            },
+            _ if self.is_descriptor_array(parent) => Step::Descriptor { to, array: pointer, index },
+            _ => {
+                let (stride, length) = self.elements(parent.pointee)?;
+                Step::Index { to, pointer, index, stride, bound: length.map_or(Bound::None, Bound::Length) }
+            }
+        };
+        self.emit(step);
+        Ok(())
+    }
+
+    fn measure(&mut self, result: Value, pointers: &[Span], measure: Measure) -> Result<(), Error> {
+        let (to, pointers) = (self.span(result)?, [pointers[0].start, pointers[pointers.len() - 1].start]);
+        self.emit(Step::Measure { to, pointers, measure });
+        Ok(())
+    }
+
+    fn locate(&mut self, locator: Locator) -> Register {
+        let to = self.constant_register(0);
+        self.emit(Step::Locate { to, locator: Box::new(locator) });
+        to
+    }
+
+    /// The pointer for a lowered address. With the size of an access, that must touch the site's variables.
+    fn address(&mut self, site: Site, spans: &[Span], size: Option<u64>) -> Result<Register, Error> {
+        let site = &self.module[site];
+        let mut objects = Vec::new();
+        for &variable in site.variables.iter().filter(|_| site.addressing != Addressing::Global) {
+            let first = self.object(variable)?;
+            objects.push(first..first + self.objects[first].elements + 1);
+        }
+        let locator = match site.addressing {
+            Addressing::Indexed => Locator::Buffer { index: spans[0].start, offset: spans[1], objects },
+            Addressing::Offset if matches!(site.mode, Mode::Ubo | Mode::Ssbo) && objects.len() == 1 => {
+                let index = self.constant_register(objects[0].start as u64);
+                Locator::Buffer { index, offset: spans[0], objects }
+            }
+            Addressing::Offset => {
+                let checked = site.variables.iter().filter(|_| size.is_some());
+                let variables =
+                    checked.map(|&variable| self.bytes_in_block(variable)).collect::<Result<_, _>>()?;
+                let object = self.block(site.mode)?;
+                Locator::Block { object, offset: spans[0], size: size.unwrap_or(0), variables }
+            }
+            _ => Locator::Device(spans[0]),
+        };
+        Ok(self.locate(locator))
+    }
+
+    fn access(&mut self, inst: Inst, mut transfer: Transfer, data: &[Span]) -> Result<(), Error> {
+        let result = self.module.results(inst).first().copied();
+        if let Op::Atomic(atomic) | Op::AtomicAt(_, atomic) = self.module.op(inst) {
+            (transfer.atomic, transfer.polls) = (Some(atomic), true);
+        }
+        transfer.value = result.map_or_else(|| Ok(data[0]), |result| self.span(result))?.start;
+        let step = match (result, data, transfer.atomic) {
+            (Some(result), &[data, ref comparator @ ..], Some(atomic)) => {
+                let lane = self.module.types().scalar(self.module.type_of(result));
+                if data.bits > 64 {
+                    return Err(Error::unsupported("an atomic on more than 64 bits"));
+                }
+                let combine =
+                    combiner(atomic.op)?.map(|op| self.evaluator(op, &[lane; 2], &[lane])).transpose()?;
+                let comparator = comparator.first().map(|span| span.start);
+                Step::Update(Box::new(Update { transfer, data: data.start, comparator, combine }))
+            }
+            (Some(_), ..) => Step::Load(transfer),
+            (None, ..) => Step::Store(transfer),
+        };
+        self.emit(step);
+        Ok(())
+    }
+
+    /// Loads all of the source, and then stores it.
+    fn copy_memory(&mut self, [target, source]: [(Value, Access); 2]) -> Result<(), Error> {
+        let (mut store, mut load) = (self.end_of_copy(target)?, self.end_of_copy(source)?);
+        if store.leaves.len() != load.leaves.len() {
+            return Err(Error::invalid("the two ends of the copy differ in length"));
+        }
+        (load.value, store.value) = (self.registers.len(), self.registers.len());
+        self.registers.resize(load.value + load.leaves.len(), Cell::ZERO);
+        self.emit(Step::Load(load));
+        self.emit(Step::Store(store));
+        Ok(())
+    }
+
+    fn end_of_copy(&mut self, (value, access): (Value, Access)) -> Result<Transfer, Error> {
+        let (module, pointer) = (self.module, self.pointer(value));
+        let mut leaves = self.leaves(pointer.pointee)?;
+        let path = DerefPath::new(module, value);
+        for &wildcard in path.steps().iter().rev().filter(|&&step| module.op(step) == Op::DerefWildcard) {
+            let (stride, length) = self.elements(self.pointer(module.operand(wildcard, 0)).pointee)?;
+            let length = length.unwrap_or(0);
+            self.reserve_registers(leaves.len().saturating_mul(length as usize))?;
+            let element = |index: u64| {
+                let moved = move |leaf: &Leaf| leaf.offset.saturating_add(index.saturating_mul(stride));
+                leaves.iter().map(move |leaf| Leaf { offset: moved(leaf), ..*leaf })
+            };
+            leaves = (0..length).flat_map(element).collect();
+        }
+        self.reserve_registers(leaves.len())?;
+        let is_laid_out = self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
+        Ok(transfer(self.span(value)?.start, leaves, access, is_laid_out))
+    }
+}
+
+/// Alignment means nothing in memory that has no layout.
+fn transfer(pointer: Register, leaves: Arc<[Leaf]>, access: Access, is_laid_out: bool) -> Transfer {
+    let extent = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.size.into())).max().unwrap_or(0);
+    let largest = leaves.iter().map(|leaf| leaf.size).max().filter(|_| is_laid_out);
+    Transfer {
+        pointer,
+        value: ZERO,
+        extent,
+        stated: if is_laid_out { access.alignment } else { Alignment::default() },
+        natural: largest.unwrap_or(1).into(),
+        leaves,
+        access,
+        atomic: None,
+        polls: !access.is_plain() || access.qualifiers.contains(Qualifiers::NON_PRIVATE),
+    }
+}
+
+fn combiner(op: AtomicOp) -> Result<Option<AluOp>, Error> {
+    if matches!(op, AtomicOp::Exchange | AtomicOp::CompareExchange) {
+        return Ok(None);
+    }
+    // The others are named after their ALU ops.
+    AluOp::from_name(op.name()).map(Some).ok_or_else(|| Error::unsupported(format!("an atomic `{op}`")))
+}

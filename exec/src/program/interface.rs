@@ -1,0 +1,96 @@
+//! Finds where an entry point's inputs and outputs lie in private memory.
+
+use std::ops::Range;
+
+use tepui_ir::{Argument, Attributes, DecorationKind, EntryPoint, Error, Mode, Type, TypeKind, Variable};
+
+use super::Compiler;
+use crate::Port;
+
+/// An input or an output, and its bytes in private memory.
+#[derive(Clone, Debug)]
+pub(crate) struct Connection {
+    pub(crate) port: Port,
+    pub(crate) bytes: Range<usize>,
+    /// The bytes in each of its scalars.
+    pub(crate) scalar_size: u8,
+}
+
+impl Compiler<'_> {
+    /// The inputs that the code uses, and all the outputs.
+    pub(super) fn interface(
+        &mut self,
+        entry: &EntryPoint,
+    ) -> Result<(Vec<Connection>, Vec<Connection>), Error> {
+        let module = self.module;
+        for &variable in entry.interface.iter().filter(|&&variable| module[variable].mode == Mode::Output) {
+            self.object(variable)?;
+        }
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+        for variable in self.used.clone() {
+            let connections = match module[variable].mode {
+                Mode::Input => &mut inputs,
+                Mode::Output => &mut outputs,
+                _ => continue,
+            };
+            let place = format!("variable {:?}", module[variable].name);
+            connections.extend(self.connections(variable).map_err(|error| error.at(place))?);
+        }
+        outputs.sort_by_key(|output| output.port);
+        Ok((inputs, outputs))
+    }
+
+    fn connections(&mut self, variable: Variable) -> Result<Vec<Connection>, Error> {
+        let (data, types) = (&self.module[variable], self.module.types());
+        let object = self.object(variable)?;
+        let start = self.objects[object].start;
+        let mut location = data.attributes.location;
+        if !types.is_block(data.ty) {
+            return Ok(vec![self.connection(&data.attributes, location, data.ty, start)?]);
+        }
+        let mut connections = Vec::new();
+        for (member, index) in types.members(data.ty).iter().zip(0..) {
+            let offset = self.part(data.ty, index)?.map_or(0, |part| part.offset as usize);
+            location = member.attributes.location.or(location);
+            connections.push(self.connection(&member.attributes, location, member.ty, start + offset)?);
+            let taken = self.locations_in(member.ty)?;
+            location = location.map(|location| location.saturating_add(taken));
+        }
+        Ok(connections)
+    }
+
+    fn connection(
+        &mut self,
+        attributes: &Attributes,
+        location: Option<u32>,
+        ty: Type,
+        start: usize,
+    ) -> Result<Connection, Error> {
+        let number = |kind| match attributes.decoration(kind).map(|decoration| &decoration.arguments[..]) {
+            Some(&[Argument::Literal(number)]) => number,
+            _ => 0,
+        };
+        let (component, index) = (number(DecorationKind::Component), number(DecorationKind::Index));
+        let port = match (attributes.built_in, location) {
+            (Some(built_in), _) => Port::BuiltIn(built_in),
+            (None, Some(location)) => Port::Location { location, component, index },
+            (None, None) => return Err(Error::invalid("an input or output needs a location or a built-in")),
+        };
+        let scalar_size = self.leaves(ty)?.first().map_or(4, |leaf| leaf.size);
+        Ok(Connection { port, bytes: start..start + self.layout(ty)?.size as usize, scalar_size })
+    }
+
+    fn locations_in(&mut self, ty: Type) -> Result<u32, Error> {
+        let types = self.module.types();
+        match (types.kind(ty), types.element(ty), types.length(ty)) {
+            (TypeKind::Struct { .. }, ..) => types
+                .members(ty)
+                .iter()
+                .try_fold(0u32, |sum, member| Ok(sum.saturating_add(self.locations_in(member.ty)?))),
+            (TypeKind::Array { .. } | TypeKind::Matrix { .. }, Some(element), Some(length)) => {
+                Ok(self.locations_in(element)?.saturating_mul(self.extent(length)? as u32))
+            }
+            _ => Ok((types.bits(ty) * types.lanes(ty)).div_ceil(128)),
+        }
+    }
+}

@@ -1,0 +1,189 @@
+//! An invocation that its caller steps from one memory event to the next.
+
+mod dependencies;
+
+use tepui_ir::{Access, Atomic, Barrier, Inst, Op, Stage};
+
+pub use dependencies::Dependencies;
+
+use crate::error::Fault;
+use crate::machine::{Cell, Host, Memory, Pause, Place, State, Tally};
+use crate::program::{Address, Register, Step, Transfer};
+use crate::{Error, InvocationId, Program};
+use dependencies::Tracker;
+
+/// An access to one scalar in a buffer or in shared memory.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct MemoryAccess {
+    /// The instruction. One on a vector or an aggregate makes an access for each scalar.
+    pub inst: Inst,
+    /// The memory.
+    pub memory: Memory,
+    /// The first byte there.
+    pub offset: usize,
+    /// How many bytes: 1, 2, 4 or 8.
+    pub size: u8,
+    /// What the instruction states of the access.
+    pub access: Access,
+    /// The atomic operation that it is part of.
+    ///
+    /// One that updates memory is a read and then, as the next event, a write. A compare-exchange that fails
+    /// has no write.
+    pub atomic: Option<Atomic>,
+    /// The earlier reads that it depends on, if those are [tracked](Invocation::with_dependencies).
+    pub dependencies: Dependencies,
+}
+
+/// What an invocation does next that others could see or must join in.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Event {
+    /// It reads, and waits for [`Invocation::supply`].
+    Read(MemoryAccess),
+    /// It writes these bits, or an undefined value.
+    Write(MemoryAccess, Option<u64>),
+    /// It is at this barrier, which it passes when it is resumed.
+    Barrier(Inst, Barrier),
+    /// It goes round this loop again. This is where to cut a spin loop short.
+    Repeat(Inst),
+    /// It has ended.
+    End,
+}
+
+/// One invocation as a state machine. Clone it to try several answers to a read.
+///
+/// It keeps its private memory and reads the push constants. All other memory, and who runs when, is up to
+/// the caller. It cannot run subgroup operations, image operations or intrinsics.
+#[derive(Clone, Debug)]
+pub struct Invocation<'p> {
+    state: State,
+    mailbox: Mailbox<'p>,
+    tally: Tally,
+    is_at_barrier: bool,
+}
+
+impl Program<'_> {
+    /// The invocation at `index` in a workgroup, at its start. For other stages `index` alone counts.
+    pub fn invocation(&self, workgroup: [u32; 3], index: u32) -> Invocation<'_> {
+        let is_compute = self.stage == Stage::GLCompute;
+        let id = if is_compute { self.compute_id(workgroup, index) } else { InvocationId::Graphics(index) };
+        let mailbox =
+            Mailbox { program: self, event: None, reply: None, repeated: None, reads: 0, tracker: None };
+        Invocation { state: State::new(self, id), mailbox, tally: Tally::default(), is_at_barrier: false }
+    }
+
+    /// What an access would read before any store, or `None` if that is undefined.
+    pub fn initial_value(&self, &MemoryAccess { memory, offset, size, .. }: &MemoryAccess) -> Option<u64> {
+        self.initial.get(memory).read(offset, size).defined()
+    }
+}
+
+impl Invocation<'_> {
+    /// Makes it track which reads each access depends on. Reads are numbered from 0, in the order of events.
+    #[must_use]
+    pub fn with_dependencies(mut self) -> Self {
+        self.mailbox.tracker = Some(Tracker::default());
+        self
+    }
+
+    /// Which invocation it is.
+    pub fn id(&self) -> InvocationId {
+        self.state.id
+    }
+
+    /// Whether it is where an earlier clone of it was, with the same values: a loop that has made no progress.
+    pub fn repeats(&self, earlier: &Self) -> bool {
+        self.state.repeats(&earlier.state, self.mailbox.program)
+    }
+
+    /// Runs to the next event. A read that has not been answered comes again, and so does the end.
+    pub fn resume(&mut self) -> Result<Event, Error> {
+        let program = self.mailbox.program;
+        self.state.next += usize::from(std::mem::take(&mut self.is_at_barrier));
+        loop {
+            let pause = self.state.advance(program, &mut self.mailbox, &mut self.tally)?;
+            let inst = program.origins[self.state.next].0;
+            let fault = match (pause, self.mailbox.event.take(), self.mailbox.repeated.take()) {
+                _ if self.tally.steps > program.job.step_limit => Fault::step_limit(program.job.step_limit),
+                (_, Some(event), _) => return Ok(event),
+                (_, _, Some(construct)) => return Ok(Event::Repeat(construct)),
+                (Pause::Done, ..) => return Ok(Event::End),
+                (Pause::Preempted | Pause::Suspended, ..) => continue,
+                (Pause::Waiting, ..) => match self.state.request(program).op {
+                    Op::Barrier(barrier) => {
+                        self.is_at_barrier = true;
+                        return Ok(Event::Barrier(inst, barrier));
+                    }
+                    _ => Fault::unsupported("this operation in an invocation that is stepped alone"),
+                },
+            };
+            return Err(self.state.report(program, fault));
+        }
+    }
+
+    /// Answers the read that it waits for, with some bits or an undefined value.
+    pub fn supply(&mut self, bits: Option<u64>) {
+        self.mailbox.reply = Some(bits.map_or(Cell::undefined(u64::MAX), Cell::new));
+    }
+}
+
+/// A host that suspends the invocation at each access, and lets that through when it is tried again.
+#[derive(Clone, Debug)]
+struct Mailbox<'p> {
+    program: &'p Program<'p>,
+    event: Option<Event>,
+    reply: Option<Cell>,
+    repeated: Option<Inst>,
+    reads: usize,
+    tracker: Option<Tracker>,
+}
+
+impl Mailbox<'_> {
+    fn access(&self, at: Address, transfer: &Transfer, place: Place, writes: bool) -> MemoryAccess {
+        let (Place { memory, offset, size }, &Transfer { access, atomic, .. }) = (place, transfer);
+        let dependencies = self.tracker.as_ref().map(|tracker| tracker.of_access(transfer, writes));
+        let (inst, dependencies) = (self.program.origins[at].0, dependencies.unwrap_or_default());
+        MemoryAccess { inst, memory, offset, size, access, atomic, dependencies }
+    }
+}
+
+impl Host for Mailbox<'_> {
+    const SEES_ITERATIONS: bool = true;
+
+    fn read(&mut self, at: Address, transfer: &Transfer, place: Place) -> Option<Cell> {
+        if place.memory == Memory::PushConstants {
+            return Some(self.program.initial.push_constants.read(place.offset, place.size));
+        }
+        let reply = self.reply.take();
+        match reply {
+            Some(_) => self.reads += 1,
+            None => self.event = Some(Event::Read(self.access(at, transfer, place, false))),
+        }
+        reply
+    }
+
+    fn write(&mut self, at: Address, transfer: &Transfer, place: Place, cell: Cell) -> Option<()> {
+        if self.reply.take().is_some() {
+            return Some(());
+        }
+        self.event = Some(Event::Write(self.access(at, transfer, place, true), cell.defined()));
+        self.reply = Some(Cell::ZERO);
+        None
+    }
+
+    fn before(&mut self, at: Address, step: &Step) {
+        if let Step::Repeat { .. } = step {
+            self.repeated = self.program.module.exit_target(self.program.origins[at].0);
+        }
+        self.tracker.iter_mut().for_each(|tracker| tracker.step(step));
+    }
+
+    fn loading(&mut self, transfer: &Transfer, place: Place, register: Register) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.load(transfer, place, register, self.reads));
+    }
+
+    fn storing(&mut self, place: Place, registers: &[Register]) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.store(place, registers));
+    }
+}

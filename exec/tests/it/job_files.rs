@@ -1,0 +1,76 @@
+use tepui_exec::Job;
+
+use crate::{job, kernel, run};
+
+#[test]
+fn a_byte_order_mark_and_crlf_change_nothing() {
+    let text = "{\n\"workgroups\": [2],\n\"buffers\": [{\"name\": \"a\", \"i32\": [-2]}]\n}\n";
+    let job = Job::parse(text).unwrap();
+    assert_eq!((job.workgroups, &job.buffers[0].bytes[..]), ([2, 1, 1], &[0xfe, 0xff, 0xff, 0xff][..]));
+    assert_eq!(Job::parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), Ok(job));
+}
+
+#[test]
+fn a_bad_job_is_refused_by_name() {
+    let buffer = |keys: &str| format!(r#"{{"buffers": [{{"name": "a", {keys}}}]}}"#);
+    let top = |keys: &str| format!(r#"{{"buffers": [], {keys}}}"#);
+    for (text, message) in [
+        ("{}".into(), "missing field `buffers`"),
+        (top(r#""workgroup": [1]"#), "unknown field `workgroup`"),
+        (top(r#""workgroups": [1, 1, 1, 1]"#), "workgroups: it takes one to three numbers, not 4"),
+        (top(r#""subgroup_size": 12"#), "`subgroup_size` is a power of two up to 128, not 12"),
+        (top(r#""spec": {"0": 0.5}"#), "spec: constant 0 takes its bits as an integer, not 0.5"),
+        (top(r#""spec": {"width": 1}"#), "spec: `width` is not a constant's id"),
+        (top(r#""inputs": [{"built_in": "Colour", "zeros": 4}]"#), "inputs[0]: `Colour` is no built-in"),
+        (top(r#""expect": [{"name": "a", "u32": []}]"#), "expect[0]: it needs some values"),
+        (top(r#""entry": "main"} {"#), "trailing characters at line 1"),
+        (buffer(r#""u64": [1]"#), "buffers[0].u64: unknown field `u64`"),
+        (buffer(r#""u32": [0, 4294967296]"#), "buffers[0].u32[1]: invalid value: integer `4294967296`"),
+        (buffer(r#""f32": [1e39]"#), "buffers[0]: f32[0]: 1e39 does not fit in an f32"),
+        (buffer(r#""hex": "0g""#), "buffers[0]: hex: `g` is no hex digit"),
+        (buffer(r#""hex": "012""#), "buffers[0]: hex: the last byte lacks a digit"),
+        (buffer(r#""zeros": 99999999999"#), "buffers[0]: zeros: 99999999999 is more than the limit"),
+        (buffer(r#""zeros": 4, "u32": [1]"#), "buffers[0]: it needs exactly one of"),
+        (buffer(r#""zeros": 4, "set": 1"#), "buffers[0]: `set` and `element` need a `binding`"),
+        (buffer(r#""zeros": 4}, {"name": "a", "zeros": 4"#), "two buffers are named `a`"),
+        (
+            buffer(r#""zeros": 4, "binding": 1}, {"name": "b", "zeros": 4, "binding": 1"#),
+            "buffer `b` is the second at set 0, binding 1",
+        ),
+        (buffer(r#""zeros": 8, "pointers": [{"at": 0, "to": "b"}]"#), "points to `b`, which the job lacks"),
+        (buffer(r#""zeros": 8, "pointers": [{"at": 4, "to": "a"}]"#), "at byte 4 does not fit in buffer `a`"),
+        (
+            buffer(r#""zeros": 8, "image": {"format": "Rgba8", "size": [3]}"#),
+            "image `a` has 8 bytes, but its size and format need 12",
+        ),
+    ] {
+        let error = Job::parse(&text).expect_err(&text).to_string();
+        assert!(error.contains(message), "{text} gives: {error}");
+    }
+}
+
+#[test]
+fn expectations_name_the_first_wrong_value() {
+    let outcome = run(&kernel("", 1, "store %mine, 0x3fc00000"), &job(&[0, 7]));
+    let check = |keys: &str| {
+        let job = Job::parse(&format!(r#"{{"buffers": [], "expect": [{{{keys}}}]}}"#)).unwrap();
+        outcome.check(&job).err().map(|error| error.to_string()).unwrap_or_default()
+    };
+    assert_eq!(check(r#""name": "data", "f32": [1.25], "tolerance": 0.25"#), "");
+    assert_eq!(check(r#""name": "data", "f32": [1.25]"#), "`data` has 1.5 at byte 0; expected 1.25");
+    assert_eq!(check(r#""name": "data", "at": 4, "i32": [-7]"#), "`data` has 7 at byte 4; expected -7");
+    assert_eq!(
+        check(r#""name": "data", "zeros": 9"#),
+        "`data` has 8 bytes, but values are expected up to byte 9"
+    );
+    assert_eq!(check(r#""name": "date", "zeros": 1"#), "`date` is expected, but is no buffer or output");
+}
+
+#[test]
+fn a_pass_may_define_what_was_undefined_but_not_the_reverse() {
+    let [undefined, zero, one] = ["u32(undef)", "0", "1"]
+        .map(|value| run(&kernel("", 1, &format!("store %mine, {value}")), &job(&[9])));
+    assert_eq!(one.keeps(&undefined), Ok(()));
+    assert_eq!(undefined.keeps(&zero).unwrap_err(), "`data` has 0x???????? at byte 0, not 0x00000000");
+    assert_eq!(one.keeps(&zero).unwrap_err(), "`data` has 0x00000001 at byte 0, not 0x00000000");
+}
