@@ -4,6 +4,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
 use std::{env, fs};
 
+use tepui_exec::{Job, Outcome};
 use tepui_ir::{Error, Module, Progress};
 
 use crate::files_in;
@@ -15,6 +16,9 @@ use crate::files_in;
 /// after each pass, and a pass that reports no progress must have changed nothing. The result must print
 /// as the `.snap` file beside the test, and parse back to itself. If the first line starts with
 /// `// refused:` instead, a pass must fail, and the snapshot holds the error.
+///
+/// With a `.json` job beside it, the interpreter runs the module before and after each pass. The results must
+/// agree, and be what the job expects.
 ///
 /// `TEPUI_BLESS=1` writes the snapshots. `TEPUI_ONLY=text` tests only files whose paths contain `text`.
 #[track_caller]
@@ -46,6 +50,13 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
     let mut module = Module::parse(&source).map_err(|error| error.to_string())?;
     module.validate().map_err(|error| format!("the input is invalid: {error}"))?;
 
+    let job = job_beside(path)?;
+    let original = job
+        .as_ref()
+        .map(|job| checked_run(&module, job))
+        .transpose()
+        .map_err(|error| format!("before the passes: {error}"))?;
+
     let mut text = module.to_string();
     for pass in passes.split(';') {
         let words: Vec<_> = pass.split_whitespace().collect();
@@ -56,6 +67,10 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
             Err(error) => return Err(format!("`{name}` failed: {error}")),
         };
         module.validate().map_err(|error| format!("invalid after `{name}`: {error}\n{module}"))?;
+        if let (Some(job), Some(original)) = (&job, &original) {
+            let kept = checked_run(&module, job).and_then(|outcome| outcome.keeps(original));
+            kept.map_err(|error| format!("after `{name}`: {error}\n{module}"))?;
+        }
         let before = std::mem::replace(&mut text, module.to_string());
         if !progress.changed() && before != text {
             return Err(format!("`{name}` reports no progress, but:\n{}", difference(&before, &text)));
@@ -69,6 +84,21 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
         again if again == text => Ok(text),
         again => Err(format!("the result changes when it is parsed:\n{}", difference(&text, &again))),
     }
+}
+
+fn job_beside(path: &Path) -> Result<Option<Job>, String> {
+    let path = path.with_extension("json");
+    let read = || {
+        let text = fs::read_to_string(&path).map_err(|error| error.to_string())?;
+        Job::parse(&text).map_err(|error| format!("its job: {error}"))
+    };
+    path.exists().then(read).transpose()
+}
+
+fn checked_run(module: &Module, job: &Job) -> Result<Outcome, String> {
+    let outcome = tepui_exec::run(module, job).map_err(|error| error.to_string())?;
+    outcome.check(job).map_err(|error| error.to_string())?;
+    Ok(outcome)
 }
 
 fn compare(path: &Path, result: &str) -> Result<(), String> {
