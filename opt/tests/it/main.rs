@@ -1,4 +1,6 @@
 //! The optimizer, tested from outside.
 
+mod alias;
 mod files;
+mod limits;
 mod passes;
