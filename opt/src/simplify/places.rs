@@ -30,7 +30,7 @@ pub(super) struct Address {
 
 /// Equal keys are the same memory, though perhaps at another type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key(Value, Option<(Mode, Option<Value>)>);
+pub(super) struct Key(Value, Option<(Mode, Option<Value>, i32)>);
 
 impl Key {
     pub(super) fn pointer(pointer: Value) -> Self {
@@ -67,7 +67,10 @@ impl Place {
         match self.path {
             Path::Anywhere => None,
             Path::Pointer(pointer) => Some(Key::pointer(pointer)),
-            Path::Address(at) => Some(Key(at.offset, Some((module[at.site].mode, at.buffer)))),
+            Path::Address(at) => {
+                let site = &module[at.site];
+                Some(Key(at.offset, Some((site.mode, at.buffer, site.immediate))))
+            }
         }
     }
 
@@ -97,7 +100,8 @@ impl Address {
         {
             // Offsets wrap at their width.
             let spare = 64 - bits(self).min(64);
-            let start = b.wrapping_sub(a) << spare >> spare;
+            let immediates = i64::from(second.immediate) - i64::from(first.immediate);
+            let start = b.wrapping_sub(a).wrapping_add(immediates) << spare >> spare;
             let (end, size) = (start.saturating_add(other.size.into()), i64::from(self.size));
             return match () {
                 () if start >= size || end <= 0 => Overlap::Disjoint,

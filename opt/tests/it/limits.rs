@@ -33,7 +33,11 @@ fn every_pass_takes_the_deepest_nesting() {
     }
     let stores = |module: &Module| {
         let is_store = |&inst: &_| matches!(module.op(inst), Op::Store(_));
-        module.all_insts().filter(is_store).filter(|&inst| module.modes_of(module.operand(inst, 0)).has(Mode::Output)).count()
+        module
+            .all_insts()
+            .filter(is_store)
+            .filter(|&inst| module.modes_of(module.operand(inst, 0)).has(Mode::Output))
+            .count()
     };
     for (name, pass) in PASSES {
         let mut module = module.clone();
