@@ -1,2 +1,52 @@
-//! Reads SPIR-V into tepui's IR.
+//! Reads SPIR-V, as written for Vulkan, into tepui's IR.
+//!
+//! The reader decodes words directly and checks each instruction as it goes, so whatever it returns is a
+//! valid module, and whatever it refuses is named with its place. It is no validator of SPIR-V: a module
+//! that breaks a rule which does not matter to the IR may still be read.
 #![forbid(unsafe_code)]
+
+/// Returns an error that states the rule, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($rule:tt)+) => {
+        if !$condition {
+            return Err(tepui_ir::Error::invalid(format!($($rule)+)));
+        }
+    };
+}
+
+mod annotations;
+mod binary;
+mod error;
+mod function;
+mod ids;
+mod module;
+mod reader;
+
+use rspirv::binary::Assemble;
+use tepui_ir::Module;
+
+pub use error::Error;
+
+/// Reads a SPIR-V binary of either byte order.
+pub fn read(bytes: &[u8]) -> Result<Module, Error> {
+    read_words(&binary::words_of(bytes)?)
+}
+
+/// Reads a SPIR-V module from its words.
+pub fn read_words(words: &[u32]) -> Result<Module, Error> {
+    let mut reader = reader::Reader::new(words).map_err(Error::in_header)?;
+    match reader.read_module() {
+        Ok(()) => Ok(reader.module),
+        Err(cause) => Err(Error::at(cause, words, reader.offset)),
+    }
+}
+
+/// Reads a module that rspirv has loaded or built.
+pub fn from_rspirv(module: &rspirv::dr::Module) -> Result<Module, Error> {
+    read_words(&module.assemble())
+}
+
+/// Whether the bytes open as a SPIR-V binary does, in either byte order.
+pub fn is_spirv(bytes: &[u8]) -> bool {
+    binary::byte_order(bytes).is_some()
+}

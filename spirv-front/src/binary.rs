@@ -1,0 +1,127 @@
+//! The physical layout of SPIR-V: the header, instructions, and the operands of one.
+
+use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
+use tepui_ir::{Error, Name, Version};
+
+pub(crate) const HEADER_WORDS: usize = 5;
+
+/// SPIR-V's universal limit on the id bound.
+const LARGEST_BOUND: u32 = 4_194_303;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// The byte order, going by the magic number.
+pub(crate) fn byte_order(bytes: &[u8]) -> Option<ByteOrder> {
+    match *bytes.first_chunk()? {
+        magic if u32::from_le_bytes(magic) == MAGIC_NUMBER => Some(ByteOrder::Little),
+        magic if u32::from_be_bytes(magic) == MAGIC_NUMBER => Some(ByteOrder::Big),
+        _ => None,
+    }
+}
+
+pub(crate) enum ByteOrder {
+    Little,
+    Big,
+}
+
+pub(crate) fn words_of(bytes: &[u8]) -> std::result::Result<Vec<u32>, crate::Error> {
+    let refuse = |cause: &str| Err(crate::Error::in_header(Error::invalid(cause)));
+    match (byte_order(bytes), bytes.as_chunks()) {
+        (None, _) => refuse("this is not SPIR-V: it lacks the magic number"),
+        (Some(ByteOrder::Little), (words, [])) => Ok(words.iter().copied().map(u32::from_le_bytes).collect()),
+        (Some(ByteOrder::Big), (words, [])) => Ok(words.iter().copied().map(u32::from_be_bytes).collect()),
+        _ => refuse("the module is truncated: it ends in the middle of a word"),
+    }
+}
+
+/// The version and the id bound.
+pub(crate) fn header(words: &[u32]) -> Result<(Version, u32)> {
+    ensure!(words.first() == Some(&MAGIC_NUMBER), "this is not SPIR-V: it lacks the magic number");
+    let &[_, version, _, bound, _, ..] = words else {
+        return Err(Error::invalid("the module is truncated: it ends in its header"));
+    };
+    let [_, major, minor, _] = version.to_be_bytes();
+    if major != 1 || minor > 6 {
+        return Err(Error::unsupported(format!("SPIR-V {major}.{minor}; versions 1.0 to 1.6 are known")));
+    }
+    ensure!(bound <= LARGEST_BOUND, "the id bound, {bound}, is past SPIR-V's limit of {LARGEST_BOUND}");
+    Ok((Version(major, minor), bound))
+}
+
+/// An instruction, with the operands that have not been taken yet.
+#[derive(Clone, Copy)]
+pub(crate) struct Instruction<'w> {
+    pub(crate) opcode: Opcode,
+    pub(crate) rest: &'w [u32],
+}
+
+impl<'w> Instruction<'w> {
+    /// The instruction at `offset`, and the offset of the next.
+    #[inline]
+    pub(crate) fn at(words: &'w [u32], offset: usize) -> Result<(Self, usize)> {
+        let first = words.get(offset).ok_or_else(|| Error::invalid("the module is truncated"))?;
+        let end = offset + (first >> 16) as usize;
+        match (Opcode::from_u32(first & 0xffff), words.get(offset + 1..end)) {
+            (Some(opcode), Some(rest)) => Ok((Self { opcode, rest }, end)),
+            (opcode, _) => Err(undecodable(*first, opcode.is_some())),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn word(&mut self) -> Result<u32> {
+        self.optional().ok_or_else(|| Error::invalid("it has too few operands"))
+    }
+
+    #[inline]
+    pub(crate) fn words<const N: usize>(&mut self) -> Result<[u32; N]> {
+        let (taken, rest) =
+            self.rest.split_first_chunk().ok_or_else(|| Error::invalid("it has too few operands"))?;
+        self.rest = rest;
+        Ok(*taken)
+    }
+
+    /// The last operands, of which there must be exactly that many.
+    #[inline]
+    pub(crate) fn last_words<const N: usize>(mut self) -> Result<[u32; N]> {
+        let words = self.words()?;
+        self.finish().map(|()| words)
+    }
+
+    #[inline]
+    pub(crate) fn optional(&mut self) -> Option<u32> {
+        self.rest.split_off_first().copied()
+    }
+
+    #[inline]
+    pub(crate) fn finish(self) -> Result<()> {
+        ensure!(self.rest.is_empty(), "it has operands that are not understood");
+        Ok(())
+    }
+
+    /// A literal number of one word, or of two if it is wider than 32 bits.
+    pub(crate) fn number(&mut self, bits: u32) -> Result<u64> {
+        let low = self.word()?;
+        let high = if bits > 32 { self.word()? } else { 0 };
+        Ok((u64::from(high) << 32 | u64::from(low)) & (u64::MAX >> (64 - bits.clamp(1, 64))))
+    }
+
+    pub(crate) fn string(&mut self) -> Result<Name> {
+        let last = self.rest.iter().position(|word| word.to_le_bytes().contains(&0));
+        let last = last.ok_or_else(|| Error::invalid("a string has no end"))?;
+        let (words, rest) = self.rest.split_at(last + 1);
+        self.rest = rest;
+        let bytes: smallvec::SmallVec<[[u8; 4]; 16]> = words.iter().map(|word| word.to_le_bytes()).collect();
+        let padding = 4 - bytes[last].iter().position(|&byte| byte == 0).unwrap_or(0);
+        let text = &bytes.as_flattened()[..4 * words.len() - padding];
+        Ok(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).as_ref().into(), Name::from))
+    }
+}
+
+#[cold]
+fn undecodable(first: u32, is_known: bool) -> Error {
+    match first >> 16 {
+        0 => Error::invalid("an instruction has a length of 0 words"),
+        _ if is_known => Error::invalid("the module is truncated: it ends in the middle of this instruction"),
+        _ => Error::unsupported(format!("opcode {}, which is not in SPIR-V's grammar", first & 0xffff)),
+    }
+}

@@ -1,0 +1,62 @@
+//! The reader's error, which quotes the instruction at fault.
+
+use std::fmt::{self, Write};
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::ErrorKind;
+use tepui_spirv::grammar;
+
+/// Why a SPIR-V module was refused, and where.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    cause: tepui_ir::Error,
+    word: usize,
+    instruction: Option<String>,
+}
+
+impl Error {
+    pub(crate) fn in_header(cause: tepui_ir::Error) -> Self {
+        Self { cause, word: 0, instruction: None }
+    }
+
+    pub(crate) fn at(cause: tepui_ir::Error, words: &[u32], word: usize) -> Self {
+        Self { cause, word, instruction: words.get(word..).and_then(quote) }
+    }
+
+    /// The cause.
+    pub fn kind(&self) -> &ErrorKind {
+        self.cause.kind()
+    }
+
+    /// The offset, in words, of the instruction at fault. It is 0 for the header.
+    pub fn word(&self) -> usize {
+        self.word
+    }
+}
+
+/// The instruction that `words` start with, as `%5 = OpIAdd %2 3 4`. Operands are plain numbers.
+fn quote(words: &[u32]) -> Option<String> {
+    const LONGEST: usize = 12;
+    let (first, rest) = words.split_first()?;
+    let grammar = grammar::of(Opcode::from_u32(first & 0xffff)?)?;
+    let count = ((first >> 16) as usize).saturating_sub(1);
+    let mut operands = rest.iter().take(count.min(LONGEST));
+    let (has_type, has_result) = grammar::has_type_and_result(grammar);
+    let ty = if has_type { format!(" %{}", operands.next()?) } else { String::new() };
+    let result = if has_result { format!("%{} = ", operands.next()?) } else { String::new() };
+    let mut text = format!("{result}Op{}{ty}", grammar.opname);
+    operands.for_each(|word| _ = write!(text, " {word}"));
+    Some(text + if count > LONGEST { " ..." } else { "" })
+}
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match (&self.instruction, self.word) {
+            (Some(instruction), word) => write!(f, "word {word}, `{instruction}`: {}", self.cause),
+            (None, 0) => self.cause.fmt(f),
+            (None, word) => write!(f, "word {word}: {}", self.cause),
+        }
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,294 @@
+//! Instructions that have a result: ALU ops, composites, images and subgroup operations.
+
+use rspirv::spirv::{GlslStd450Op, GroupOperation, Op as Opcode};
+use tepui_ir::{
+    Access, Alignment, AluOp, Builder, Cursor, Error, ImageOperands, Op, Scope, Shuffle, Subgroup, Type,
+    Value, Values,
+};
+use tepui_spirv::ops;
+
+use super::memory::atomic_op;
+use crate::binary::{Instruction, Result};
+use crate::ids::Known;
+use crate::reader::{Outcome, Reader};
+
+#[inline]
+pub(super) fn alu_op(opcode: Opcode) -> Option<AluOp> {
+    match opcode {
+        Opcode::VectorTimesScalar | Opcode::MatrixTimesScalar => Some(AluOp::Scale),
+        Opcode::VectorTimesMatrix | Opcode::MatrixTimesVector | Opcode::MatrixTimesMatrix => {
+            Some(AluOp::MatMul)
+        }
+        _ => ops::core_alu(opcode),
+    }
+}
+
+impl<'w> Reader<'w> {
+    /// Reads what follows the result id, in a function or in an `OpSpecConstantOp`.
+    #[inline]
+    pub(crate) fn computation(&mut self, outcome: Outcome, mut instruction: Instruction<'w>) -> Result<()> {
+        use Opcode::*;
+        let plain = match instruction.opcode {
+            CompositeExtract => return self.extract(outcome, instruction),
+            CompositeInsert => return self.insert(outcome, instruction),
+            CompositeConstruct | CompositeConstructReplicateEXT => {
+                return self.composite(outcome, instruction);
+            }
+            VectorShuffle => return self.shuffle(outcome, instruction),
+            CopyObject => return self.copy_object(outcome, instruction.word()?),
+            ArrayLength | UntypedArrayLengthKHR => return self.array_length(outcome, instruction),
+            Bitcast | ConvertUToPtr | ConvertPtrToU => return self.bitcast(outcome, instruction),
+            PtrEqual | PtrNotEqual | PtrDiff => return self.compare_pointers(outcome, instruction),
+            Select if !self.module.types().is_primitive(outcome.ty) => {
+                return self.select(outcome, instruction);
+            }
+            CopyLogical => Op::Reshape,
+            SampledImage => Op::SampledImage,
+            Image => Op::ImageOf,
+            ImageTexelPointer => Op::TexelPointer,
+            IsHelperInvocationEXT => Op::IsHelper,
+            opcode => match alu_op(opcode) {
+                Some(op) => {
+                    let is_done = self.alu(outcome, op, instruction.rest)?;
+                    return if is_done { Ok(()) } else { self.pure_intrinsic(outcome, instruction) };
+                }
+                None => return self.rarer_computation(outcome, instruction),
+            },
+        };
+        let operands = self.values(instruction.rest)?;
+        self.emit_outcome(outcome, plain, &operands)
+    }
+
+    fn rarer_computation(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
+        if ops::image(instruction.opcode).is_some() {
+            return self.image(Some(outcome), instruction);
+        }
+        if atomic_op(instruction.opcode).is_some() {
+            return self.atomic(Some(outcome), instruction);
+        }
+        let derivative =
+            ops::derivative(instruction.opcode).map(|axis| (Op::Derivative(axis), instruction.rest));
+        let Some((op, ids)) = derivative.or_else(|| self.subgroup(instruction)) else {
+            return self.core_intrinsic(Some(outcome), instruction);
+        };
+        let operands = self.values(ids)?;
+        if self.involves_opaque(outcome.ty, &operands) {
+            return self.core_intrinsic(Some(outcome), instruction);
+        }
+        self.emit_outcome(outcome, op, &operands)
+    }
+
+    /// The op and its operands, unless its scope or group operation leaves it to be an intrinsic.
+    fn subgroup(&self, mut instruction: Instruction<'w>) -> Option<(Op, &'w [u32])> {
+        let opcode = instruction.opcode;
+        let scope = instruction.optional()?;
+        let mut scan = || GroupOperation::from_u32(instruction.optional()?).and_then(ops::scan);
+        let subgroup = match (ops::subgroup(opcode), ops::combiner(opcode)) {
+            (Some(op), _) => Subgroup::Basic(op),
+            (_, Some(op)) => Subgroup::Combine(op, scan()?),
+            _ if opcode == Opcode::GroupNonUniformBallotBitCount => Subgroup::BallotCount(scan()?),
+            _ => return None,
+        };
+        (self.scope(scope)? == Scope::Subgroup).then_some((Op::Subgroup(subgroup), instruction.rest))
+    }
+
+    fn involves_opaque(&self, result: Type, operands: &[Value]) -> bool {
+        let types = self.module.types();
+        let is_opaque = |ty| types.as_opaque(ty).is_some();
+        is_opaque(result)
+            || types.members(result).iter().any(|member| is_opaque(member.ty))
+            || operands.iter().any(|&operand| is_opaque(self.module.type_of(operand)))
+    }
+
+    /// Reads an ALU op. Says no, and does nothing, if it works on cooperative matrices or the like.
+    #[inline]
+    fn alu(&mut self, outcome: Outcome, op: AluOp, ids: &[u32]) -> Result<bool> {
+        let operands = self.values(ids)?;
+        let is_usual = operands
+            .first()
+            .is_some_and(|&first| self.module.types().is_primitive(self.module.type_of(first)))
+            && self.module.types().is_primitive(outcome.ty);
+        if !is_usual && self.involves_opaque(outcome.ty, &operands) {
+            return Ok(false);
+        }
+        match op.result_count() {
+            1 => self.emit_outcome(outcome, op.into(), &operands)?,
+            _ => self.emit_pair(outcome, op.into(), &operands)?,
+        }
+        Ok(true)
+    }
+
+    /// Reads a GLSL.std.450 instruction. Says no, and does nothing, if it is to be an intrinsic.
+    #[inline]
+    pub(super) fn glsl(&mut self, outcome: Outcome, op: GlslStd450Op, ids: &[u32]) -> Result<bool> {
+        match (op, ids) {
+            (GlslStd450Op::PackDouble2x32 | GlslStd450Op::UnpackDouble2x32, _) => {
+                self.alu(outcome, AluOp::Bitcast, ids)
+            }
+            (GlslStd450Op::Modf, &[value, pointer]) => {
+                self.split_and_store(outcome, AluOp::Modf, value, pointer)
+            }
+            (GlslStd450Op::Frexp, &[value, pointer]) => {
+                self.split_and_store(outcome, AluOp::Frexp, value, pointer)
+            }
+            _ => ops::glsl_alu(op).map_or(Ok(false), |op| self.alu(outcome, op, ids)),
+        }
+    }
+
+    /// The forms of `modf` and `frexp` that store their second result.
+    fn split_and_store(&mut self, outcome: Outcome, op: AluOp, value: u32, pointer: u32) -> Result<bool> {
+        let (value, target) = (self.value(value)?, self.known(pointer)?);
+        let stored =
+            self.module.types().bare(self.pointer_type_of(self.module.type_of(target.value))?.pointee);
+        let inst = self.emit(op.into(), &[value], &[outcome.ty, stored])?;
+        let results = Values::from(self.module.results(inst));
+        self.emit(Op::Store(Access::default().with(target.qualifiers)), &[target.value, results[1]], &[])?;
+        self.bind(outcome, results[0]).map(|()| true)
+    }
+
+    fn select(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
+        let [condition, a, b] = instruction.last_words()?;
+        self.check_variable_pointer(outcome.ty)?;
+        self.check_may_cross_exits(outcome.ty)?;
+        let operands = [self.value(condition)?, self.value_as(a, outcome.ty)?, self.value_as(b, outcome.ty)?];
+        if self.involves_opaque(Type::VOID, &operands[..1]) {
+            return self.pure_intrinsic(outcome, instruction);
+        }
+        self.emit_outcome(outcome, AluOp::Select.into(), &operands)
+    }
+
+    fn bitcast(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
+        let [source] = instruction.last_words()?;
+        let source = self.known(source)?;
+        let types = self.module.types();
+        match (types.as_pointer(source.declared), types.as_pointer(outcome.ty)) {
+            (Some(_), Some(_)) => {
+                let value =
+                    self.emit_value(Op::DerefCast(Alignment::default()), &[source.value], outcome.ty)?;
+                self.bind_known(
+                    outcome.id,
+                    Known { value, scope: self.scopes.current(), declared: outcome.declared, ..source },
+                )
+            }
+            (None, Some(_)) => {
+                self.emit_outcome(outcome, Op::DerefCast(Alignment::default()), &[source.value])
+            }
+            (Some(_), None) => self.emit_outcome(outcome, Op::PtrToInt, &[source.value]),
+            (None, None) if instruction.opcode != Opcode::Bitcast => {
+                Err(Error::invalid("expected a pointer"))
+            }
+            (None, None) if self.alu(outcome, AluOp::Bitcast, instruction.rest)? => Ok(()),
+            (None, None) => self.pure_intrinsic(outcome, instruction),
+        }
+    }
+
+    fn compare_pointers(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
+        let mut operands = [Value::default(); 2];
+        for (operand, id) in operands.iter_mut().zip(instruction.last_words::<2>()?) {
+            *operand = self.known(id).and_then(|known| self.as_declared(known))?;
+            self.check_variable_pointer(self.module.type_of(*operand))?;
+        }
+        match instruction.opcode {
+            Opcode::PtrEqual => self.emit_outcome(outcome, Op::PtrEqual, &operands),
+            Opcode::PtrDiff => self.emit_outcome(outcome, Op::PtrDiff, &operands),
+            _ => {
+                let equal = self.emit_value(Op::PtrEqual, &operands, Type::BOOL)?;
+                self.emit_outcome(outcome, AluOp::Not.into(), &[equal])
+            }
+        }
+    }
+
+    #[inline]
+    fn composite(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
+        let Some(mut parts) = self.composite_parts(outcome.ty, instruction)? else {
+            return self.pure_intrinsic(outcome, instruction);
+        };
+        if !self.module.types().held_pointers(outcome.ty).is_empty() {
+            self.check_variable_pointer(outcome.ty)?;
+            for (part, &id) in parts.iter_mut().zip(instruction.rest) {
+                *part = self.known(id).and_then(|known| self.as_declared(known))?;
+            }
+        }
+        self.emit_outcome(outcome, Op::Construct, &parts)
+    }
+
+    #[inline]
+    fn part(&mut self, whole: Value, index: u32) -> Result<Value> {
+        let (types, ty) = (self.module.types(), self.module.type_of(whole));
+        let part = types
+            .part(ty, index)
+            .ok_or_else(|| Error::invalid(format!("{} has no part {index}", types.display(ty))))?;
+        let inst = self.emit_unchecked(Op::Extract(index), &[whole], &[part]);
+        Ok(self.module.result(inst))
+    }
+
+    #[inline]
+    fn extract(&mut self, outcome: Outcome, mut instruction: Instruction) -> Result<()> {
+        let mut value = self.value(instruction.word()?)?;
+        ensure!(!instruction.rest.is_empty(), "it needs an index");
+        for &index in instruction.rest {
+            value = self.part(value, index)?;
+        }
+        ensure!(self.module.type_of(value) == outcome.ty, "its result type is not the part's");
+        self.bind(outcome, value)
+    }
+
+    fn insert(&mut self, outcome: Outcome, mut instruction: Instruction) -> Result<()> {
+        let [part, whole] = instruction.words()?;
+        let mut value = self.known(part).and_then(|known| self.as_declared(known))?;
+        let (_, outer) = instruction.rest.split_last().ok_or_else(|| Error::invalid("it needs an index"))?;
+        let mut enclosing = Values::from(self.value(whole)?);
+        for (level, &index) in outer.iter().enumerate() {
+            enclosing.push(self.part(enclosing[level], index)?);
+        }
+        for (&whole, &index) in enclosing.iter().zip(instruction.rest).rev() {
+            value = self.emit_value(Op::Insert(index), &[whole, value], self.module.type_of(whole))?;
+        }
+        ensure!(self.module.type_of(value) == outcome.ty, "its result type is not the composite's");
+        self.bind(outcome, value)
+    }
+
+    fn shuffle(&mut self, outcome: Outcome, whole: Instruction<'w>) -> Result<()> {
+        let mut instruction = whole;
+        let operands = self.values(&instruction.words::<2>()?)?;
+        if self.involves_opaque(outcome.ty, &operands) {
+            return self.pure_intrinsic(outcome, whole);
+        }
+        let is_lane = |lane: u32| lane == u32::MAX || lane < Shuffle::UNDEFINED.into();
+        ensure!(instruction.rest.iter().copied().all(is_lane), "it picks a lane that its operands lack");
+        let lanes: smallvec::SmallVec<[u8; 16]> = instruction.rest.iter().map(|&lane| lane as u8).collect();
+        if let Some(shuffle) = Shuffle::new(&lanes) {
+            return self.emit_outcome(outcome, Op::Shuffle(shuffle), &operands);
+        }
+        let mut b = Builder::new(&mut self.module, Cursor::End(self.scopes.region()));
+        let pieces: Values = lanes
+            .chunks(Shuffle::MAX_LANES)
+            .map(|lanes| b.shuffle(operands[0], operands[1], lanes))
+            .collect();
+        pieces.iter().filter_map(|&piece| b.producer(piece)).try_for_each(|inst| b.validate_inst(inst))?;
+        self.emit_outcome(outcome, Op::Construct, &pieces)
+    }
+
+    pub(super) fn image(&mut self, outcome: Option<Outcome>, instruction: Instruction) -> Result<()> {
+        let mut image =
+            ops::image(instruction.opcode).ok_or_else(|| Error::unsupported("this image operation"))?;
+        let split = instruction.rest.split_at_checked(image.fixed_operand_count());
+        let (fixed, optional) = split.ok_or_else(|| Error::invalid("it has too few operands"))?;
+        let mut operands = self.values(fixed)?;
+        if let Some((&mask, ids)) = optional.split_first() {
+            let options = ImageOperands::from_bits(mask);
+            image.options =
+                options.ok_or_else(|| Error::unsupported(format!("the image operands {mask:#x}")))?;
+            operands.extend(self.values(ids)?.iter().copied());
+        }
+        ensure!(
+            ops::image_opcode(image) == Some(instruction.opcode),
+            "only explicit sampling takes Lod or Grad, and must"
+        );
+        match outcome {
+            Some(outcome) if image.sparse => self.emit_pair(outcome, Op::Image(image), &operands),
+            Some(outcome) => self.emit_outcome(outcome, Op::Image(image), &operands),
+            None => self.emit(Op::Image(image), &operands, &[]).map(drop),
+        }
+    }
+}

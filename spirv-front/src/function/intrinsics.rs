@@ -1,0 +1,234 @@
+//! Everything that has no first-class op: SPIR-V's grammar says which operands are ids, and the instruction
+//! becomes an intrinsic whose row holds the rest.
+
+use rspirv::grammar::{OperandKind, OperandQuantifier};
+use rspirv::spirv::{GlslStd450Op, MemoryAccess, Op as Opcode};
+use tepui_ir::{
+    Argument, Effects, Error, ImageOperands, IntrinsicData, Location, Op, OpaqueType, Traits, Type, Values,
+};
+use tepui_spirv::grammar;
+use tepui_spirv::intrinsics::{self, CORE_PREFIX, EXTENDED_PREFIX, GLSL, Row};
+
+use super::ScopeId;
+use crate::binary::{Instruction, Result};
+use crate::ids::{ExtendedSet, Meaning};
+use crate::reader::{Outcome, Reader};
+
+/// The instructions of NonSemantic.Shader.DebugInfo that give line numbers.
+const DEBUG_SOURCE: u32 = 35;
+const DEBUG_LINE: u32 = 103;
+const DEBUG_NO_LINE: u32 = 104;
+
+#[inline]
+pub(super) fn has_result_type(opcode: Opcode) -> bool {
+    use Opcode::{CompositeConstruct, CompositeExtract, CompositeInsert, VectorShuffle};
+    matches!(opcode, CompositeExtract | CompositeConstruct | CompositeInsert | VectorShuffle)
+        || grammar::of(opcode).is_some_and(|grammar| grammar::has_type_and_result(grammar).0)
+}
+
+/// An operand as the grammar reads it.
+enum Parsed {
+    Id(u32),
+    Fixed(Argument),
+}
+
+/// The name of an instruction, and the operands that follow its result.
+fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
+    use OperandKind::*;
+    let grammar = grammar::of(instruction.opcode).ok_or_else(|| Error::unsupported("this opcode"))?;
+    let literal = |word| Parsed::Fixed(Argument::Literal(word));
+    let mut parsed = Vec::new();
+    for operand in grammar.operands.iter().filter(|operand| !matches!(operand.kind, IdResultType | IdResult))
+    {
+        let mut is_due = operand.quantifier == OperandQuantifier::One || !instruction.rest.is_empty();
+        while is_due {
+            match operand.kind {
+                IdRef | IdScope | IdMemorySemantics => parsed.push(Parsed::Id(instruction.word()?)),
+                LiteralString => parsed.push(Parsed::Fixed(Argument::Text(instruction.string()?))),
+                PairLiteralIntegerIdRef
+                | PairIdRefLiteralInteger
+                | PairIdRefIdRef
+                | Decoration
+                | ExecutionMode
+                | LoopControl
+                | LiteralContextDependentNumber
+                | LiteralSpecConstantOpInteger => {
+                    return Err(Error::invalid("this instruction cannot stand here"));
+                }
+                kind => {
+                    let word = instruction.word()?;
+                    let (literals, ids) = parameters_of(kind, word);
+                    parsed.push(literal(word));
+                    for index in 0..literals + ids {
+                        parsed.push(instruction.word().map(if index < literals {
+                            literal
+                        } else {
+                            Parsed::Id
+                        })?);
+                    }
+                }
+            }
+            is_due = operand.quantifier == OperandQuantifier::ZeroOrMore && !instruction.rest.is_empty();
+        }
+    }
+    instruction.finish().map(|()| (grammar.opname, parsed))
+}
+
+/// How many literals, and then how many ids, follow a mask.
+fn parameters_of(kind: OperandKind, mask: u32) -> (usize, usize) {
+    let count = |bits: u32| (mask & bits).count_ones() as usize;
+    let without_parameter =
+        MemoryAccess::VOLATILE | MemoryAccess::NONTEMPORAL | MemoryAccess::NON_PRIVATE_POINTER;
+    match kind {
+        OperandKind::MemoryAccess => {
+            (count(MemoryAccess::ALIGNED.bits()), count(!(without_parameter | MemoryAccess::ALIGNED).bits()))
+        }
+        OperandKind::ImageOperands => (0, ImageOperands::from_bits_truncate(mask).operand_count()),
+        OperandKind::TensorAddressingOperands => (0, count(!0)),
+        OperandKind::TensorOperands => (0, count(0b1110)),
+        _ => (0, 0),
+    }
+}
+
+impl<'w> Reader<'w> {
+    /// The name and arguments of an instruction whose ids are all fixed before any code runs.
+    pub(crate) fn fixed_arguments(&self, instruction: Instruction) -> Result<(&'static str, Vec<Argument>)> {
+        let (name, parsed) = parse(instruction)?;
+        let argument = |parsed| match parsed {
+            Parsed::Id(id) => self.argument(id),
+            Parsed::Fixed(argument) => Ok(argument),
+        };
+        Ok((name, parsed.into_iter().map(argument).collect::<Result<_>>()?))
+    }
+
+    pub(super) fn core_intrinsic(
+        &mut self,
+        outcome: Option<Outcome>,
+        instruction: Instruction,
+    ) -> Result<()> {
+        let opcode = instruction.opcode;
+        let is_declaration =
+            opcode.is_type() || opcode.is_constant() || opcode.is_annotation() || opcode.is_debug();
+        let is_structure = (opcode as u32) <= Opcode::ArrayLength as u32 && opcode != Opcode::CopyMemorySized;
+        ensure!(
+            !is_declaration && !is_structure && !opcode.is_control_flow() || is_exit(opcode),
+            "it cannot stand here"
+        );
+        let (name, parsed) = parse(instruction)?;
+        self.intrinsic(outcome, format!("{CORE_PREFIX}{name}"), intrinsics::core(opcode, name), parsed)
+    }
+
+    /// An instruction that would be first class, or a constant, but for its opaque types.
+    pub(crate) fn pure_intrinsic(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
+        let (name, parsed) = parse(instruction)?;
+        // Arithmetic on a cooperative matrix is the whole subgroup's, so it stays under its control flow.
+        let effects =
+            if self.flow.function.is_some() { Effects::new(Traits::CONVERGENT) } else { Effects::PURE };
+        self.intrinsic(Some(outcome), format!("{CORE_PREFIX}{name}"), (effects, &[]), parsed)
+    }
+
+    pub(super) fn is_debug_info(&self, instruction: Instruction) -> bool {
+        let set = instruction.rest.get(2).map(|&set| self.ids.get(set).meaning);
+        matches!(set, Some(Meaning::ExtendedSet(ExtendedSet::ShaderDebugInfo | ExtendedSet::OtherDebugInfo)))
+    }
+
+    /// Reads an `OpExtInst`, in a function or outside one.
+    #[inline]
+    pub(crate) fn extended(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        let mut outcome = self.outcome(&mut instruction)?;
+        let [set, number] = instruction.words()?;
+        let Meaning::ExtendedSet(set) = self.ids.get(set).meaning else {
+            return Err(self.ids.is_not(set, "an extended instruction set"));
+        };
+        let name = match set {
+            ExtendedSet::ShaderDebugInfo => return self.debug_info(outcome.id, number, instruction),
+            ExtendedSet::OtherDebugInfo => return self.ids.define(outcome.id, Meaning::Nothing).map(drop),
+            ExtendedSet::Other(name) => self.strings[name as usize].clone(),
+            ExtendedSet::Glsl => {
+                let op = GlslStd450Op::from_u32(number)
+                    .ok_or_else(|| Error::unsupported("this GLSL.std.450 instruction"))?;
+                ensure!(self.flow.function.is_some(), "it must be in a function");
+                if self.glsl(outcome, op, instruction.rest)? {
+                    return Ok(());
+                }
+                GLSL.into()
+            }
+        };
+        let mut row = intrinsics::extended(&name, number);
+        if self.flow.function.is_none() {
+            // Such as clspv's reflection. One may name another, so each needs a value, though it is `void`.
+            row.0 = Effects::new(Traits::PURE | Traits::SIDE_EFFECT);
+            let void = OpaqueType::new(format!("{CORE_PREFIX}TypeVoid"), Vec::new());
+            outcome.ty =
+                if outcome.ty == Type::VOID { self.module.types_mut().opaque(void) } else { outcome.ty };
+        }
+        let ids = instruction.rest.iter().map(|&id| Parsed::Id(id));
+        let parsed = std::iter::once(Parsed::Fixed(Argument::Literal(number))).chain(ids).collect();
+        self.intrinsic(Some(outcome), format!("{EXTENDED_PREFIX}{name}"), row, parsed)
+    }
+
+    fn debug_info(&mut self, id: u32, number: u32, instruction: Instruction) -> Result<()> {
+        let mut meaning = Meaning::Nothing;
+        match (number, instruction.rest) {
+            (DEBUG_SOURCE, &[file, ..]) if self.string(file).is_ok() => meaning = self.ids.get(file).meaning,
+            (DEBUG_LINE, &[source, line, _, column, ..]) if self.flow.function.is_some() => {
+                let place =
+                    self.string(source).ok().zip(self.constant_word(line).zip(self.constant_word(column)));
+                self.location = place.map(|(file, (line, column))| Location { file, line, column });
+            }
+            (DEBUG_NO_LINE, _) => self.location = None,
+            _ => {}
+        }
+        self.ids.define(id, meaning).map(drop)
+    }
+
+    fn intrinsic(
+        &mut self,
+        outcome: Option<Outcome>,
+        name: String,
+        (effects, uses): Row,
+        parsed: Vec<Parsed>,
+    ) -> Result<()> {
+        let mut row = IntrinsicData::new(name, 0, effects);
+        row.pointers = uses.to_vec();
+        let mut operands = Values::new();
+        for each in parsed {
+            row.arguments.push(match each {
+                Parsed::Id(id) if self.is_operand(id) => {
+                    let known = self.known(id)?;
+                    let is_untyped = self
+                        .module
+                        .types()
+                        .as_pointer(known.declared)
+                        .is_some_and(|it| it.pointee == Type::VOID);
+                    operands.push(if is_untyped { self.as_declared(known)? } else { known.value });
+                    Argument::Operand
+                }
+                Parsed::Id(id) => self.argument(id)?,
+                Parsed::Fixed(argument) => argument,
+            });
+        }
+        self.flow.may_recurse |=
+            row.arguments.iter().any(|argument| matches!(argument, Argument::Function(_)));
+        let op = Op::Intrinsic(self.module.declare_intrinsic(row));
+        match outcome {
+            Some(outcome) if outcome.ty != Type::VOID => self.emit_outcome(outcome, op, &operands),
+            _ => {
+                self.emit(op, &operands, &[])?;
+                outcome.map_or(Ok(()), |outcome| self.ids.define(outcome.id, Meaning::Nothing).map(drop))
+            }
+        }
+    }
+
+    fn is_operand(&self, id: u32) -> bool {
+        match self.ids.get(id).meaning {
+            Meaning::Value(_) => true,
+            Meaning::Variable(..) => self.scopes.current() != ScopeId::MODULE,
+            _ => false,
+        }
+    }
+}
+
+fn is_exit(opcode: Opcode) -> bool {
+    matches!(opcode, Opcode::IgnoreIntersectionKHR | Opcode::TerminateRayKHR | Opcode::EmitMeshTasksEXT)
+}

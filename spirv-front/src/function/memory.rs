@@ -1,0 +1,159 @@
+//! Loads, stores, copies, atomics and barriers.
+
+use rspirv::spirv::{self, MemoryAccess, Op as Opcode};
+use tepui_ir::{
+    Access, Alignment, Atomic, AtomicOp, Barrier, Error, Op, Qualifiers, Scope, Semantics, Type, TypeKind,
+    Values,
+};
+use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
+use tepui_spirv::ops;
+
+use crate::binary::{Instruction, Result};
+use crate::reader::{Outcome, Reader};
+
+/// The atomic of an opcode. An increment or a decrement is an addition or a subtraction of 1.
+pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
+    match opcode {
+        Opcode::AtomicIIncrement => Some(AtomicOp::IAdd),
+        Opcode::AtomicIDecrement => Some(AtomicOp::ISub),
+        _ => ops::atomic(opcode),
+    }
+}
+
+impl<'w> Reader<'w> {
+    #[inline]
+    pub(super) fn load(&mut self, mut instruction: Instruction) -> Result<()> {
+        let outcome = self.outcome(&mut instruction)?;
+        let source = self.known(instruction.word()?)?;
+        let (access, _) = self.memory_operands(&mut instruction)?;
+        instruction.finish()?;
+        let pointer = self.accessed_as(source, outcome.declared)?;
+        self.emit_outcome(outcome, Op::Load(access.with(source.qualifiers)), &[pointer])
+    }
+
+    #[inline]
+    pub(super) fn store(&mut self, mut instruction: Instruction) -> Result<()> {
+        let [target, value] = instruction.words()?;
+        let (target, stored) = (self.known(target)?, self.known(value)?);
+        let (access, _) = self.memory_operands(&mut instruction)?;
+        instruction.finish()?;
+        let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
+        self.emit(Op::Store(access.with(target.qualifiers)), &operands, &[]).map(drop)
+    }
+
+    pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
+        let [target, source] = instruction.words()?;
+        let (target, source) = (self.known(target)?, self.known(source)?);
+        let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
+        let mut reads = writes;
+        if instruction.rest.is_empty() {
+            reads.scope = visible_scope;
+        } else {
+            reads = self.memory_operands(&mut instruction)?.0;
+        }
+        instruction.finish()?;
+        writes.qualifiers -= Qualifiers::MAKE_VISIBLE;
+        reads.qualifiers -= Qualifiers::MAKE_AVAILABLE;
+
+        let pointees =
+            [self.pointer_type_of(target.declared)?.pointee, self.pointer_type_of(source.declared)?.pointee];
+        let copied = if pointees[0] == Type::VOID { pointees[1] } else { pointees[0] };
+        let operands = [self.accessed_as(target, copied)?, self.accessed_as(source, copied)?];
+        self.emit(Op::Copy(writes.with(target.qualifiers), reads.with(source.qualifiers)), &operands, &[])
+            .map(drop)
+    }
+
+    /// Takes a set of memory operands, if there is one. A copy may give two scopes; the second comes apart.
+    #[inline]
+    fn memory_operands(&self, instruction: &mut Instruction) -> Result<(Access, Scope)> {
+        let mut access = Access::default();
+        let Some(bits) = instruction.optional() else { return Ok((access, Scope::default())) };
+        let mut mask = MemoryAccess::from_bits_retain(bits);
+        if mask.contains(MemoryAccess::ALIGNED) {
+            let bytes = instruction.word()?;
+            ensure!(bytes.is_power_of_two(), "an alignment must be a power of two");
+            access.alignment = Alignment::new(bytes, 0);
+        }
+        let mut scope_if = |bit| {
+            let scope = mask.contains(bit).then(|| instruction.word()).transpose()?.map(|id| self.scope(id));
+            scope
+                .map(|scope| scope.ok_or_else(|| Error::unsupported("an access whose scope is no constant")))
+                .transpose()
+        };
+        let available = scope_if(MemoryAccess::MAKE_POINTER_AVAILABLE)?;
+        let visible = scope_if(MemoryAccess::MAKE_POINTER_VISIBLE)?;
+        access.scope = available.or(visible).unwrap_or_default();
+        for &(qualifier, bit) in ACCESS_QUALIFIERS {
+            access.qualifiers.set(qualifier, mask.contains(bit));
+            mask -= bit;
+        }
+        if !(mask - MemoryAccess::ALIGNED).is_empty() {
+            return Err(Error::unsupported(format!("the memory operands {bits:#x}")));
+        }
+        Ok((access, visible.unwrap_or_default()))
+    }
+
+    /// The scope that an id holds, if it is a constant.
+    pub(super) fn scope(&self, id: u32) -> Option<Scope> {
+        spirv::Scope::from_u32(self.constant_word(id)?).and_then(enumerants::scope)
+    }
+
+    fn semantics(&self, id: u32) -> Option<Semantics> {
+        Semantics::from_bits(self.constant_word(id)?.try_into().ok()?)
+    }
+
+    pub(super) fn atomic(&mut self, outcome: Option<Outcome>, whole: Instruction<'w>) -> Result<()> {
+        let mut instruction = whole;
+        let op = atomic_op(whole.opcode).ok_or_else(|| Error::unsupported("this atomic"))?;
+        let [pointer, scope, semantics] = instruction.words()?;
+        let has_failure = op == AtomicOp::CompareExchange;
+        let failure =
+            if has_failure { self.semantics(instruction.word()?) } else { Some(Semantics::empty()) };
+        let (Some(scope), Some(semantics), Some(failure)) =
+            (self.scope(scope), self.semantics(semantics), failure)
+        else {
+            return self.core_intrinsic(outcome, whole);
+        };
+        let target = self.known(pointer)?;
+        let mut atomic = Atomic::new(op, scope, semantics);
+        (atomic.failure, atomic.access) = (failure, Access::default().with(target.qualifiers));
+
+        let mut data = self.values(instruction.rest)?;
+        let ty = outcome.map(|outcome| outcome.ty).or(data.first().map(|&value| self.module.type_of(value)));
+        let ty = ty.ok_or_else(|| Error::invalid("it has too few operands"))?;
+        if matches!(whole.opcode, Opcode::AtomicIIncrement | Opcode::AtomicIDecrement) {
+            ensure!(self.module.types().is_int(ty), "its result must be an integer");
+            data.push(self.module.const_bits(ty, 1));
+        }
+        let operands: Values = [self.accessed_as(target, ty)?].iter().chain(&data).copied().collect();
+        match outcome {
+            Some(outcome) => self.emit_outcome(outcome, Op::Atomic(atomic), &operands),
+            None => self.emit(Op::Atomic(atomic), &operands, &[]).map(drop),
+        }
+    }
+
+    pub(super) fn barrier(&mut self, whole: Instruction<'w>) -> Result<()> {
+        let mut instruction = whole;
+        let waits = whole.opcode == Opcode::ControlBarrier;
+        let execution = if waits { self.scope(instruction.word()?) } else { None };
+        let [scope, semantics] = instruction.last_words()?;
+        match (self.scope(scope), self.semantics(semantics)) {
+            (Some(scope), Some(semantics)) if execution.is_some() == waits => {
+                self.emit(Op::Barrier(Barrier::new(execution, scope, semantics)), &[], &[]).map(drop)
+            }
+            _ => self.core_intrinsic(None, whole),
+        }
+    }
+
+    pub(super) fn array_length(&mut self, outcome: Outcome, mut instruction: Instruction) -> Result<()> {
+        let is_typed = instruction.opcode == Opcode::ArrayLength;
+        let block = self.chain_base(&mut instruction, is_typed)?.value;
+        let [index] = instruction.last_words()?;
+        let pointer = self.pointer_type_of(self.module.type_of(block))?;
+        let member = self.module.types().members(pointer.pointee).get(index as usize);
+        let member = member.ok_or_else(|| Error::invalid(format!("its struct has no member {index}")))?.ty;
+        let ty = self.intern(TypeKind::Pointer(pointer.to(member)));
+        let array = self.emit_value(Op::DerefStruct(index), &[block], ty)?;
+        self.emit_outcome(outcome, Op::ArrayLength, &[array])
+    }
+}

@@ -1,0 +1,112 @@
+//! Reads functions.
+//!
+//! A first look ([`blocks`]) declares every function and finds its blocks. Each is then translated in the
+//! order that control flows ([`control`]), one instruction at a time, straight into the IR's tree. A value
+//! that is used outside the region that defines it is brought there on demand ([`scopes`]).
+
+mod blocks;
+mod computation;
+mod control;
+mod intrinsics;
+mod memory;
+mod pointers;
+mod scopes;
+mod switch;
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{Error, Location, Op, Type, Values};
+
+pub(crate) use blocks::Flow;
+pub(crate) use scopes::{ScopeId, Scopes};
+
+use crate::binary::{Instruction, Result};
+use crate::ids::Meaning;
+use crate::reader::Reader;
+use blocks::Outline;
+
+impl<'w> Reader<'w> {
+    /// Reads the functions, the first of which is at `offset`.
+    pub(crate) fn functions(&mut self, offset: usize) -> Result<()> {
+        for outline in self.outline_functions(offset)? {
+            self.function(&outline)?;
+        }
+        (self.flow.function, self.location, self.offset) = (None, None, self.words.len());
+        if self.flow.may_recurse {
+            CallGraph::new(&self.module).callees_first(self.module.functions())?;
+        }
+        Ok(())
+    }
+
+    fn function(&mut self, outline: &Outline) -> Result<()> {
+        let body = self.module[outline.function].body();
+        self.flow.function = Some(outline.function);
+        self.in_region(body, |reader| {
+            for (index, &parameter) in outline.parameters.iter().enumerate() {
+                reader.bind(parameter, reader.module.parameters(body)[index])?;
+            }
+            reader.run_from_entry(outline.entry)
+        })
+    }
+
+    /// Reads an instruction that is neither a phi, a merge nor a terminator.
+    #[inline]
+    fn instruction(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        use Opcode::*;
+        match instruction.opcode {
+            Load => self.load(instruction),
+            Store => self.store(instruction),
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+                self.access_chain(instruction)
+            }
+            UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR => self.access_chain(instruction),
+            UntypedPtrAccessChainKHR | UntypedInBoundsPtrAccessChainKHR => self.access_chain(instruction),
+            ExtInst | ExtInstWithForwardRefsKHR => self.extended(instruction),
+            Variable | UntypedVariableKHR => self.variable(instruction),
+            FunctionCall => self.call(instruction),
+            CopyMemory => self.copy_memory(instruction),
+            AtomicStore => self.atomic(None, instruction),
+            ControlBarrier | MemoryBarrier => self.barrier(instruction),
+            ImageWrite => self.image(None, instruction),
+            DemoteToHelperInvocation => self.emit(Op::Demote, &[], &[]).map(drop),
+            Undef => self.constant(instruction),
+            Line => {
+                let [file, line, column] = instruction.last_words()?;
+                self.location = Some(Location { file: self.string(file)?, line, column });
+                Ok(())
+            }
+            NoLine => {
+                self.location = None;
+                Ok(())
+            }
+            Nop => Ok(()),
+            Phi => Err(Error::invalid("a phi must come first in its block")),
+            opcode if computation::alu_op(opcode).is_some() || intrinsics::has_result_type(opcode) => {
+                let outcome = self.outcome(&mut instruction)?;
+                self.computation(outcome, instruction)
+            }
+            _ => self.core_intrinsic(None, instruction),
+        }
+    }
+
+    fn call(&mut self, mut instruction: Instruction) -> Result<()> {
+        let outcome = self.outcome(&mut instruction)?;
+        let callee = self.ids.function(instruction.word()?)?;
+        self.flow.may_recurse = true;
+        let parameters = Values::from(self.module.parameters(self.module[callee].body()));
+        ensure!(
+            parameters.len() == instruction.rest.len(),
+            "the callee takes {} arguments",
+            parameters.len()
+        );
+        let mut arguments = Values::new();
+        for (&id, &parameter) in instruction.rest.iter().zip(&parameters) {
+            arguments.push(self.value_as(id, self.module.type_of(parameter))?);
+        }
+        if outcome.ty != Type::VOID {
+            return self.emit_outcome(outcome, Op::Call(callee), &arguments);
+        }
+        self.emit(Op::Call(callee), &arguments, &[])?;
+        self.ids.define(outcome.id, Meaning::Nothing).map(drop)
+    }
+}

@@ -1,0 +1,181 @@
+//! Access chains and casts, and the rules on variable pointers.
+//!
+//! A deref's type follows from its parent's, not from what SPIR-V declares, since only the parent knows a
+//! matrix's layout and whether a `Uniform` block is a storage buffer. An untyped pointer keeps the type that
+//! its access chain gave it, and is cast where another is wanted.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Alignment, Capability, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value};
+
+use crate::binary::{Instruction, Result};
+use crate::ids::Known;
+use crate::reader::{Outcome, Reader};
+
+impl Reader<'_> {
+    pub(super) fn pointer_type_of(&self, ty: Type) -> Result<Pointer> {
+        self.module.types().as_pointer(ty).ok_or_else(|| Error::invalid("expected a pointer"))
+    }
+
+    #[inline]
+    pub(super) fn access_chain(&mut self, mut instruction: Instruction) -> Result<()> {
+        use Opcode::*;
+        let (opcode, outcome) = (instruction.opcode, self.outcome(&mut instruction)?);
+        let is_typed =
+            matches!(opcode, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
+        let steps_base = !matches!(
+            opcode,
+            AccessChain | InBoundsAccessChain | UntypedAccessChainKHR | UntypedInBoundsAccessChainKHR
+        );
+        let in_bounds = !matches!(
+            opcode,
+            AccessChain | PtrAccessChain | UntypedAccessChainKHR | UntypedPtrAccessChainKHR
+        );
+
+        let mut known = self.chain_base(&mut instruction, is_typed)?;
+        let declared = self.pointer_type_of(outcome.ty)?;
+        let mut pointer = self.pointer_type_of(self.module.type_of(known.value))?;
+        if steps_base {
+            self.check_variable_pointer(self.module.type_of(known.value))?;
+            let index = self.value(instruction.word()?)?;
+            let ty = self.intern(TypeKind::Pointer(pointer));
+            known.value = self.emit_value(Op::DerefPtrAsArray, &[known.value, index], ty)?;
+        }
+        while let Some(index) = instruction.optional() {
+            let (op, index, pointee) = self.step_into(pointer.pointee, index, &mut known)?;
+            pointer =
+                pointer.to(pointee).with_stride(declared.stride.filter(|_| instruction.rest.is_empty()));
+            let ty = if pointer == declared { outcome.ty } else { self.intern(TypeKind::Pointer(pointer)) };
+            let inst = match index {
+                Some(index) => self.emit_unchecked(op, &[known.value, index], &[ty]),
+                None => self.emit_unchecked(op, &[known.value], &[ty]),
+            };
+            if in_bounds {
+                self.module.set_flags(inst, Flags::IN_BOUNDS);
+            }
+            known.value = self.module.result(inst);
+        }
+        if pointer.stride != declared.stride {
+            known.value = self.cast(known.value, pointer.with_stride(declared.stride))?;
+        }
+        self.bind_known(
+            outcome.id,
+            Known { scope: self.scopes.current(), declared: outcome.declared, ..known },
+        )
+    }
+
+    /// Takes the base of a chain, which an untyped chain precedes with the type to read it as.
+    pub(super) fn chain_base(&mut self, instruction: &mut Instruction, is_typed: bool) -> Result<Known> {
+        if is_typed {
+            return self.known(instruction.word()?);
+        }
+        let [ty, base] = instruction.words()?;
+        let (ty, known) = (self.ids.ty(ty)?, self.known(base)?);
+        let stride = self.pointer_type_of(known.declared)?.stride;
+        let pointer = self.pointer_type_of(self.module.type_of(known.value))?;
+        Ok(Known { value: self.cast(known.value, pointer.to(ty).with_stride(stride))?, ..known })
+    }
+
+    /// The deref that one index of a chain stands for, its index operand, and the type that it points to.
+    #[inline]
+    fn step_into(&mut self, ty: Type, index: u32, known: &mut Known) -> Result<(Op, Option<Value>, Type)> {
+        if let Some(element) = self.module.types().element(ty) {
+            let index = self.value(index)?;
+            let (types, index_type) = (self.module.types(), self.module.type_of(index));
+            ensure!(types.is_int(index_type) && types.is_scalar(index_type), "an index must be an integer");
+            return Ok((Op::DerefArray, Some(index), element));
+        }
+        let picked = self
+            .constant_word(index)
+            .and_then(|at| Some((at, self.module.types().members(ty).get(at as usize)?)));
+        let Some((at, member)) = picked else {
+            return Err(Error::invalid(format!(
+                "%{index} picks no part of {}",
+                self.module.types().display(ty)
+            )));
+        };
+        known.qualifiers |= member.attributes.qualifiers;
+        Ok((Op::DerefStruct(at), None, member.ty))
+    }
+
+    /// The pointer as another type, with no instruction if it has that type.
+    fn cast(&mut self, value: Value, to: Pointer) -> Result<Value> {
+        let ty = self.intern(TypeKind::Pointer(to));
+        if self.module.type_of(value) == ty {
+            return Ok(value);
+        }
+        self.emit_value(Op::DerefCast(Alignment::default()), &[value], ty)
+    }
+
+    /// The value of an id, cast to `wanted` if it is a pointer that SPIR-V declares with that type.
+    #[inline]
+    pub(super) fn value_as(&mut self, id: u32, wanted: Type) -> Result<Value> {
+        let known = self.known(id)?;
+        if self.module.type_of(known.value) == wanted { Ok(known.value) } else { self.as_declared(known) }
+    }
+
+    /// The value with the type that SPIR-V gives it, which is needed wherever it leaves its chain.
+    pub(super) fn as_declared(&mut self, known: Known) -> Result<Value> {
+        let types = self.module.types();
+        let (Some(actual), Some(declared)) =
+            (self.module.pointer_of(known.value), types.as_pointer(known.declared))
+        else {
+            return Ok(known.value);
+        };
+        let loses_layout = actual.pointee != declared.pointee && declared.pointee != Type::VOID;
+        if loses_layout && actual.modes != Modes::GLOBAL {
+            return Err(Error::invalid("a variable pointer must not point to a matrix or into one"));
+        }
+        self.cast(known.value, actual.to(declared.pointee).with_stride(declared.stride))
+    }
+
+    /// The pointer that an access of type `accessed` goes through: if untyped, it is cast to that type.
+    #[inline]
+    pub(super) fn accessed_as(&mut self, known: Known, accessed: Type) -> Result<Value> {
+        let types = self.module.types();
+        if types.as_pointer(known.declared).is_none_or(|declared| declared.pointee != Type::VOID) {
+            return Ok(known.value);
+        }
+        let actual = self.pointer_type_of(self.module.type_of(known.value))?;
+        // A matrix has its layout from the chain, but an array's stride is the accessed type's.
+        let strides = |ty| {
+            std::iter::successors(Some(ty), |&ty| types.element(ty)).filter(|&ty| types.is_aggregate(ty))
+        };
+        let [has, wants] = [actual.pointee, accessed].map(|ty| strides(ty).map(|array| types.stride(array)));
+        if types.bare(actual.pointee) == types.bare(accessed) && has.eq(wants) {
+            return Ok(known.value);
+        }
+        self.cast(known.value, actual.to(accessed))
+    }
+
+    /// `OpCopyObject`: the id stands for the same value.
+    pub(super) fn copy_object(&mut self, outcome: Outcome, source: u32) -> Result<()> {
+        let known = self.known(source)?;
+        ensure!(
+            self.module.types().bare(known.declared) == outcome.ty,
+            "a copy must have its operand's type"
+        );
+        // Sharing the value is safe for every decoration but the permission to lose precision.
+        let is_relaxed =
+            |note: &crate::annotations::Note| note.is(tepui_ir::DecorationKind::RelaxedPrecision);
+        if self.notes_of(outcome.id).iter().all(is_relaxed) {
+            return self.ids.define(outcome.id, crate::ids::Meaning::Value(known)).map(drop);
+        }
+        self.bind_known(outcome.id, known)
+    }
+
+    /// Checks that the module may choose, store or return the logical pointers in a type.
+    #[inline]
+    pub(crate) fn check_variable_pointer(&self, ty: Type) -> Result<()> {
+        let logical = self.module.types().held_pointers(ty) - Modes::GLOBAL;
+        if logical.is_empty() {
+            return Ok(());
+        }
+        let has = |capability| self.module.environment().has(capability);
+        let never = logical - Modes::SSBO - Modes::SHARED;
+        ensure!(never.is_empty(), "a pointer into {never} memory cannot be a variable pointer");
+        let is_allowed = has(Capability::VariablePointers)
+            || (logical == Modes::SSBO && has(Capability::VariablePointersStorageBuffer));
+        ensure!(is_allowed, "a variable pointer into {logical} memory needs the VariablePointers capability");
+        Ok(())
+    }
+}

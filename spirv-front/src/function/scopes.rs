@@ -1,0 +1,257 @@
+//! Brings values to where they are used.
+//!
+//! In SPIR-V a value can be used wherever its definition dominates; in the IR, only inside its region. When
+//! a use lies outside, the value becomes a result of each construct on the way, or a parameter of a
+//! continuing region, and every exit there is made to carry it. Derefs and handles are instead rebuilt at the
+//! use, from operands brought there in the same way.
+
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tepui_ir::{
+    Definition, Error, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value, Variable, limits,
+};
+
+use crate::binary::Result;
+use crate::ids::{Known, Meaning};
+use crate::reader::Reader;
+
+/// A region, numbered so that whether it is still being read is one look-up.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) struct ScopeId(u32);
+
+impl ScopeId {
+    /// Never open.
+    pub(crate) const NOWHERE: Self = Self(0);
+    /// Always open.
+    pub(crate) const MODULE: Self = Self(1);
+}
+
+pub(crate) struct Scopes {
+    open: SmallVec<[bool; 64]>,
+    current: (ScopeId, Region),
+    depth: usize,
+    depths: SideTable<Region, usize>,
+    exits: FxHashMap<Inst, SmallVec<[Inst; 2]>>,
+    /// What a value is called beyond a construct (`false`), or in a loop's continuing region (`true`).
+    carried: FxHashMap<(Value, Inst, bool), Value>,
+    /// The latest copy of each value that has been rebuilt.
+    rebuilt: FxHashMap<Value, (Value, ScopeId)>,
+}
+
+impl Scopes {
+    pub(crate) fn new(globals: Region) -> Self {
+        Self {
+            open: SmallVec::from_slice(&[false, true]),
+            current: (ScopeId::MODULE, globals),
+            depth: 0,
+            depths: SideTable::new(),
+            exits: FxHashMap::default(),
+            carried: FxHashMap::default(),
+            rebuilt: FxHashMap::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_open(&self, scope: ScopeId) -> bool {
+        self.open[scope.0 as usize]
+    }
+
+    #[inline]
+    pub(crate) fn current(&self) -> ScopeId {
+        self.current.0
+    }
+
+    #[inline]
+    pub(crate) fn region(&self) -> Region {
+        self.current.1
+    }
+
+    pub(super) fn note_exit(&mut self, target: Inst, exit: Inst) {
+        self.exits.entry(target).or_default().push(exit);
+    }
+
+    pub(super) fn exits(&self, target: Inst) -> &[Inst] {
+        self.exits.get(&target).map_or(&[], |exits| exits)
+    }
+}
+
+fn not_dominated() -> Error {
+    Error::invalid("it uses a value whose definition does not dominate it")
+}
+
+impl Reader<'_> {
+    /// Runs `fill` with `region` as the current one.
+    #[inline]
+    pub(super) fn in_region(
+        &mut self,
+        region: Region,
+        fill: impl FnOnce(&mut Self) -> Result<()>,
+    ) -> Result<()> {
+        let outer = self.open_region(region)?;
+        fill(self)?;
+        let scopes = &mut self.scopes;
+        scopes.open[scopes.current.0.0 as usize] = false;
+        (scopes.current, scopes.depth) = (outer, scopes.depth - 1);
+        Ok(())
+    }
+
+    #[inline(never)]
+    fn open_region(&mut self, region: Region) -> Result<(ScopeId, Region)> {
+        let scopes = &mut self.scopes;
+        ensure!(
+            scopes.depth <= limits::CONSTRUCT_DEPTH,
+            "constructs nest more than {} deep",
+            limits::CONSTRUCT_DEPTH
+        );
+        if scopes.depth > 0 {
+            scopes.depths[region] = scopes.depth;
+        }
+        scopes.depth += 1;
+        scopes.open.push(true);
+        Ok(std::mem::replace(&mut scopes.current, (ScopeId(scopes.open.len() as u32 - 1), region)))
+    }
+
+    /// The value of an id that cannot be used as it is in the current region.
+    pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<Known> {
+        let scope = self.scopes.current();
+        match self.ids.get(id).meaning {
+            Meaning::Value(known) => Ok(Known { value: self.bring(known.value, 0)?, scope, ..known }),
+            Meaning::Variable(variable, known) => {
+                let known = Known { value: self.deref_variable(variable, known)?, scope, ..known };
+                self.ids.get_mut(id)?.meaning = Meaning::Variable(variable, known);
+                Ok(known)
+            }
+            _ => Err(self.ids.is_not(id, "a value")),
+        }
+    }
+
+    fn deref_variable(&mut self, variable: Variable, known: Known) -> Result<Value> {
+        let function =
+            self.flow.function.ok_or_else(|| Error::unsupported("a constant computed from a variable"))?;
+        let data = &self.module[variable];
+        // Locals are only ever added, so those of this function are no earlier than its first.
+        let is_foreign = data.mode == tepui_ir::Mode::Function
+            && self.module[function].locals().first().is_none_or(|&first| variable < first);
+        ensure!(!is_foreign, "it uses a variable of another function");
+        let ty = match self.module.types().as_pointer(known.declared) {
+            Some(untyped) if untyped.pointee != data.ty => {
+                self.intern(TypeKind::Pointer(untyped.to(data.ty)))
+            }
+            _ => known.declared,
+        };
+        let inst = self.emit_unchecked(Op::DerefVar(variable), &[], &[ty]);
+        Ok(self.module.result(inst))
+    }
+
+    fn bring(&mut self, value: Value, depth: usize) -> Result<Value> {
+        let Some(inst) =
+            self.module.producer(value).filter(|&inst| depth < limits::TYPE_DEPTH && self.is_rebuilt(inst))
+        else {
+            return self.carry(value, self.scopes.region(), None);
+        };
+        if self.leaves(self.module.parent(inst), self.scopes.region())?.0.is_none() {
+            return Ok(value);
+        }
+        if let Some(&(copy, _)) =
+            self.scopes.rebuilt.get(&value).filter(|&&(_, scope)| self.scopes.is_open(scope))
+        {
+            return Ok(copy);
+        }
+        let mut operands = self.module.operands(inst);
+        for operand in operands.iter_mut() {
+            *operand = self.bring(*operand, depth + 1)?;
+        }
+        let copy = self.emit_unchecked(self.module.op(inst), &operands, &[self.module.type_of(value)]);
+        self.module.set_flags(copy, self.module.flags(inst));
+        let copy = self.module.result(copy);
+        self.scopes.rebuilt.insert(value, (copy, self.scopes.current()));
+        Ok(copy)
+    }
+
+    /// Whether the instruction gives a deref or a handle, and would give the same again.
+    fn is_rebuilt(&self, inst: Inst) -> bool {
+        let module = &self.module;
+        let (types, ty) = (module.types(), module.type_of(module.result(inst)));
+        match module.op(inst) {
+            Op::Load(_) => {
+                types.holds_handle(ty) && module.modes_of(module.operand(inst, 0)) == Modes::UNIFORM
+            }
+            Op::DerefPtrAsArray | Op::Alu(_) => false,
+            Op::DerefCast(_) => module.modes_of(module.result(inst)) != Modes::GLOBAL,
+            _ => {
+                (types.holds_handle(ty) || types.as_pointer(ty).is_some())
+                    && module.effects(inst).traits.contains(Traits::PURE)
+            }
+        }
+    }
+
+    /// On the way from each region up to their nearest common one, the last region that is left.
+    fn leaves(&self, a: Region, b: Region) -> Result<(Option<Region>, Option<Region>)> {
+        let (mut current, mut left) = ([a, b], [None; 2]);
+        while current[0] != current[1] && current[0] != self.module.globals() {
+            let deeper = usize::from(self.scopes.depths[current[1]] > self.scopes.depths[current[0]]);
+            let construct = self.module.construct_of(current[deeper]).ok_or_else(not_dominated)?;
+            left[deeper] = Some(std::mem::replace(&mut current[deeper], self.module.parent(construct)));
+        }
+        Ok(left.into())
+    }
+
+    /// What `value` is called at an exit of `region`, or at the region's present end.
+    fn carry(&mut self, value: Value, region: Region, exit: Option<Inst>) -> Result<Value> {
+        // Instructions are only ever added, so handles are in program order.
+        let precedes = |inst: Inst| exit.is_none_or(|exit| inst < exit);
+        let (home, producer) = match self.module.definition(value) {
+            Definition::Result(inst, _) => (self.module.parent(inst), Some(inst)),
+            Definition::Parameter(home, _) => (home, None),
+            Definition::Constant => return Ok(value),
+        };
+        let (from, into) = self.leaves(home, region)?;
+        let Some(construct) = from.and_then(|from| self.module.construct_of(from)) else {
+            return if producer.is_none_or(precedes) { Ok(value) } else { Err(not_dominated()) };
+        };
+        let continuing = into.filter(|&into| self.module.construct_of(into) == Some(construct));
+        let is_reachable = match continuing {
+            Some(into) => self.module.op(construct) == Op::Loop && self.module.regions(construct)[1] == into,
+            None => precedes(construct),
+        };
+        if !is_reachable {
+            return Err(not_dominated());
+        }
+        let key = (value, construct, continuing.is_some());
+        if let Some(&carried) = self.scopes.carried.get(&key) {
+            return Ok(carried);
+        }
+        for index in 0..self.scopes.exits(construct).len() {
+            let exit = self.scopes.exits(construct)[index];
+            let is_continue = matches!(self.module.op(exit), Op::Continue(_));
+            if if continuing.is_some() { is_continue } else { self.module.result_operands(exit).is_some() } {
+                let there = self.carry(value, self.module.parent(exit), Some(exit))?;
+                self.module.push_operand(exit, there);
+            }
+        }
+        self.receive(key, continuing)
+    }
+
+    #[inline(never)]
+    fn receive(&mut self, key: (Value, Inst, bool), continuing: Option<Region>) -> Result<Value> {
+        let (value, construct, _) = key;
+        let ty = self.module.type_of(value);
+        self.check_may_cross_exits(ty)?;
+        let carried = match continuing {
+            Some(region) => self.module.add_parameter(region, ty),
+            None => self.module.add_result(construct, ty),
+        };
+        self.scopes.carried.insert(key, carried);
+        Ok(carried)
+    }
+
+    pub(super) fn check_may_cross_exits(&self, ty: Type) -> Result<()> {
+        let types = self.module.types();
+        if types.holds_handle(ty) || types.held_pointers(ty).contains(Modes::UNIFORM) {
+            return Err(Error::unsupported(
+                "an image, sampler or other handle that is chosen by control flow",
+            ));
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,130 @@
+//! Reads a switch: one region for each target, ordered so that a case falls through to the next.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tepui_ir::{Case, Flags, Inst, Op, Region, Value};
+
+use super::blocks::{BlockId, Role};
+use super::control::{Edge, Next};
+use crate::binary::{Instruction, Result};
+use crate::reader::Reader;
+
+struct Target {
+    region: Region,
+    edge: Edge,
+    /// The index of the case that it falls through to.
+    falls_to: Option<usize>,
+}
+
+impl Reader<'_> {
+    pub(super) fn switch(
+        &mut self,
+        from: BlockId,
+        mut instruction: Instruction,
+        merge: BlockId,
+        flags: Flags,
+    ) -> Next {
+        let offset = self.offset;
+        let selector = self.value(instruction.word()?)?;
+        let cases = self.cases(selector, instruction)?;
+        // A case's arguments are operands of the switch, so they are needed before it.
+        let edges = cases.iter().map(|&(to, _)| self.edge(from, to)).collect::<Result<Vec<_>>>()?;
+        let construct = self.construct(Op::Switch, &[selector], merge, flags)?;
+        let switch = construct.inst;
+        let (mut targets, arguments) = self.case_regions(switch, cases, edges)?;
+
+        let outer = self.flow.falls_to;
+        for (index, target) in targets.iter_mut().enumerate() {
+            (self.flow.falls_to, self.offset, self.location) = (None, offset, None);
+            let edge = Edge { to: target.edge.to, values: target.edge.values.clone() };
+            let is_case = self.at(edge.to).role == Some(Role::Case(switch, index));
+            self.in_region(target.region, |reader| {
+                let next = if is_case { reader.step(edge)? } else { Some(edge) };
+                next.map_or(Ok(()), |edge| reader.run(edge))
+            })?;
+            target.falls_to = self.flow.falls_to;
+        }
+        (self.flow.falls_to, self.offset) = (outer, offset);
+        self.order_cases(switch, &targets, &arguments)?;
+        self.close(construct)
+    }
+
+    /// Each distinct target, with the values that choose it.
+    #[inline(never)]
+    fn cases(&mut self, selector: Value, mut instruction: Instruction) -> Result<Vec<(BlockId, Case)>> {
+        let bits = self.module.types().bits(self.module.type_of(selector));
+        let default = instruction.word()?;
+        let mut chosen = Vec::new();
+        while !instruction.rest.is_empty() {
+            chosen.push((Some(instruction.number(bits)?), instruction.word()?));
+        }
+        chosen.push((None, default));
+
+        let mut cases: Vec<(BlockId, Case)> = Vec::new();
+        let (mut indices, mut seen) = (FxHashMap::default(), FxHashSet::default());
+        for (value, label) in chosen {
+            ensure!(seen.insert(value), "two cases have the same value");
+            let index = *indices.entry(label).or_insert(cases.len());
+            if index == cases.len() {
+                cases.push((self.block(label)?, Case::default()));
+            }
+            cases[index].1.values.extend(value);
+            cases[index].1.default |= value.is_none();
+        }
+        Ok(cases)
+    }
+
+    /// Makes the regions, and gives them with the arguments of each.
+    #[inline(never)]
+    fn case_regions(
+        &mut self,
+        switch: Inst,
+        cases: Vec<(BlockId, Case)>,
+        edges: Vec<Edge>,
+    ) -> Result<(Vec<Target>, Vec<tepui_ir::Values>)> {
+        let (mut targets, mut arguments) = (Vec::new(), Vec::new());
+        for ((to, case), direct) in cases.into_iter().zip(edges) {
+            // A target that has a role already is an exit, which nothing can fall through to.
+            let (region, edge, passed) = if self.at(to).role.is_some() {
+                (self.module.add_region(switch), direct, Default::default())
+            } else {
+                self.at(to).role = Some(Role::Case(switch, targets.len()));
+                let (region, edge) = self.region_entered_at(switch, to)?;
+                (region, edge, direct.values)
+            };
+            self.module.set_case(region, case);
+            targets.push(Target { region, edge, falls_to: None });
+            arguments.push(passed);
+        }
+        Ok((targets, arguments))
+    }
+
+    #[inline(never)]
+    fn order_cases(
+        &mut self,
+        switch: Inst,
+        targets: &[Target],
+        arguments: &[tepui_ir::Values],
+    ) -> Result<()> {
+        let mut is_fallen_into = vec![false; targets.len()];
+        for (index, target) in targets.iter().enumerate() {
+            self.at(target.edge.to).role.take_if(|role| *role == Role::Case(switch, index));
+            if let Some(next) = target.falls_to {
+                ensure!(
+                    !std::mem::replace(&mut is_fallen_into[next], true),
+                    "two cases fall through to the same one"
+                );
+            }
+        }
+        let chain = |first| std::iter::successors(Some(first), |&index: &usize| targets[index].falls_to);
+        let order: Vec<usize> =
+            (0..targets.len()).filter(|&index| !is_fallen_into[index]).flat_map(chain).collect();
+        ensure!(order.len() == targets.len(), "its cases fall through in a circle");
+        self.module
+            .set_regions(switch, &order.iter().map(|&index| targets[index].region).collect::<Vec<_>>());
+        order
+            .iter()
+            .flat_map(|&index| &arguments[index])
+            .for_each(|&value| self.module.push_operand(switch, value));
+        Ok(())
+    }
+}

@@ -1,0 +1,96 @@
+//! Reads constants. Those that depend on specialization become module-level instructions.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{DecorationKind, Error, Op, Type, Value, Values};
+
+use crate::binary::{Instruction, Result};
+use crate::reader::{Outcome, Reader};
+
+/// The most copies that a replicated composite is spelled out to. Longer ones stay intrinsics.
+const LONGEST_REPLICA: u32 = 1024;
+
+impl<'w> Reader<'w> {
+    pub(crate) fn constant(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        use Opcode::*;
+        let (opcode, outcome) = (instruction.opcode, self.outcome(&mut instruction)?);
+        let (types, ty) = (self.module.types(), outcome.ty);
+        let value = match opcode {
+            Constant | SpecConstant => {
+                ensure!(types.is_scalar(ty) && ty != Type::BOOL, "its type must be an integer or a float");
+                let bits = instruction.number(types.bits(ty))?;
+                self.module.const_bits(ty, bits)
+            }
+            ConstantTrue | ConstantFalse | SpecConstantTrue | SpecConstantFalse => {
+                ensure!(ty == Type::BOOL, "its type must be boolean");
+                self.module.const_bool(matches!(opcode, ConstantTrue | SpecConstantTrue))
+            }
+            Undef => self.check_value_type(ty).map(|()| self.module.undef(ty))?,
+            ConstantNull => {
+                self.check_value_type(ty)?;
+                self.check_variable_pointer(ty)?;
+                self.module.const_zero(ty)
+            }
+            ConstantComposite
+            | SpecConstantComposite
+            | ConstantCompositeReplicateEXT
+            | SpecConstantCompositeReplicateEXT => {
+                return self.composite_constant(outcome, instruction);
+            }
+            SpecConstantOp => {
+                let opcode =
+                    Opcode::from_u32(instruction.word()?).ok_or_else(|| Error::unsupported("its opcode"))?;
+                return self.computation(outcome, Instruction { opcode, ..instruction });
+            }
+            ConstantSizeOfEXT => return self.pure_intrinsic(outcome, instruction),
+            _ => return Err(Error::unsupported("this kind of constant")),
+        };
+        instruction.finish()?;
+        let is_special = matches!(opcode, SpecConstant | SpecConstantTrue | SpecConstantFalse);
+        // With no id nothing can specialize it, so it is a constant like any other.
+        match is_special.then(|| self.spec_id(outcome.id)).transpose()?.flatten() {
+            Some(spec_id) => self.emit_outcome(outcome, Op::SpecConstant(spec_id), &[value]),
+            None => self.bind_constant(outcome, value),
+        }
+    }
+
+    fn spec_id(&self, id: u32) -> Result<Option<u32>> {
+        self.notes_of(id)
+            .iter()
+            .find(|note| note.is(DecorationKind::SpecId))
+            .map(|note| note.literal())
+            .transpose()
+    }
+
+    fn composite_constant(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
+        let Some(parts) = self.composite_parts(outcome.ty, instruction)? else {
+            return self.pure_intrinsic(outcome, instruction);
+        };
+        let types = self.module.types();
+        let is_constant_part = |(&part, index): (&Value, u32)| {
+            self.module.constant(part).is_some()
+                && types.part(outcome.ty, index) == Some(self.module.type_of(part))
+        };
+        if types.part_count(outcome.ty) != Some(parts.len() as u32)
+            || !parts.iter().zip(0..).all(is_constant_part)
+        {
+            return self.emit_outcome(outcome, Op::Construct, &parts);
+        }
+        let value = self.module.const_composite(outcome.ty, &parts);
+        self.bind_constant(outcome, value)
+    }
+
+    /// The parts of a composite, constant or not. `None` if it must be an intrinsic.
+    pub(crate) fn composite_parts(&mut self, ty: Type, instruction: Instruction) -> Result<Option<Values>> {
+        use Opcode::{CompositeConstruct, ConstantComposite, SpecConstantComposite};
+        if self.module.types().as_opaque(ty).is_some() {
+            return Ok(None);
+        }
+        if matches!(instruction.opcode, CompositeConstruct | ConstantComposite | SpecConstantComposite) {
+            return self.values(instruction.rest).map(Some);
+        }
+        let [part] = instruction.last_words()?;
+        let part = self.value(part)?;
+        let count = self.module.types().part_count(ty).filter(|&count| count <= LONGEST_REPLICA);
+        Ok(count.map(|count| std::iter::repeat_n(part, count as usize).collect()))
+    }
+}

@@ -1,0 +1,154 @@
+//! Reads a module from top to bottom: what precedes the functions, the functions, and then whatever had to
+//! wait because it names later ids.
+
+mod constants;
+mod entry_points;
+mod types;
+mod variables;
+
+use rspirv::spirv::{self, AddressingModel, Op as Opcode};
+use rustc_hash::FxHashMap;
+use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Type, Value};
+use tepui_spirv::intrinsics::GLSL;
+
+use crate::binary::{Instruction, Result};
+use crate::ids::{ExtendedSet, Meaning};
+use crate::reader::Reader;
+
+/// What cannot be finished until later ids are known. Instructions are held by their offsets.
+#[derive(Default)]
+pub(crate) struct Pending {
+    entry_points: Vec<usize>,
+    execution_modes: Vec<usize>,
+    /// Variables that have a decoration with ids in it.
+    variables: Vec<u32>,
+    /// Each `OpTypePointer` by its id, found when the first `OpTypeForwardPointer` needs them.
+    pointers: FxHashMap<u32, usize>,
+    /// Structs that a forward pointer has declared.
+    forward_structs: Vec<(Type, usize)>,
+    has_memory_model: bool,
+    /// The constant decorated `WorkgroupSize`.
+    pub(crate) workgroup_size: Option<Value>,
+    /// Instructions between or after the functions, which may name them.
+    pub(crate) trailing: Vec<usize>,
+}
+
+impl<'w> Reader<'w> {
+    pub(crate) fn read_module(&mut self) -> Result<()> {
+        let mut offset = self.offset;
+        while offset < self.words.len() {
+            let (instruction, next) = self.visit(offset)?;
+            if instruction.opcode == Opcode::Function {
+                break;
+            }
+            self.module_level(instruction)?;
+            offset = next;
+        }
+        self.offset = offset;
+        ensure!(self.pending.has_memory_model, "the module is truncated, or lacks its OpMemoryModel");
+        for (ty, offset) in std::mem::take(&mut self.pending.forward_structs) {
+            self.offset = offset;
+            ensure!(self.module.types().is_defined(ty), "the struct that it points to is never defined");
+        }
+        self.functions(offset)?;
+        for offset in std::mem::take(&mut self.pending.trailing) {
+            let (instruction, _) = self.visit(offset)?;
+            self.extended(instruction)?;
+        }
+        self.finish_variables()?;
+        self.entry_points()
+    }
+
+    #[inline]
+    fn module_level(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        use Opcode::*;
+        match instruction.opcode {
+            Name | MemberName | Decorate | MemberDecorate => self.annotation(instruction)?,
+            DecorateId | DecorateString | MemberDecorateString | MemberDecorateIdEXT => {
+                self.annotation(instruction)?
+            }
+            GroupDecorate | GroupMemberDecorate => self.group_annotation(instruction)?,
+            DecorationGroup => _ = self.ids.define(instruction.word()?, Meaning::DecorationGroup)?,
+            Capability => self.capability(instruction.word()?)?,
+            Extension => self.module.environment_mut().extensions.push(instruction.string()?),
+            ExtInstImport => self.extended_set(instruction)?,
+            MemoryModel => self.memory_model(instruction)?,
+            EntryPoint => self.pending.entry_points.push(self.offset),
+            ExecutionMode | ExecutionModeId => self.pending.execution_modes.push(self.offset),
+            String => {
+                let id = instruction.word()?;
+                let index = self.add_string(instruction.string()?);
+                self.ids.define(id, Meaning::String(index))?;
+            }
+            Source | SourceContinued => self.source(instruction)?,
+            SourceExtension | ModuleProcessed | Line | NoLine | Nop => {}
+            Variable | UntypedVariableKHR => self.variable(instruction)?,
+            ExtInst | ExtInstWithForwardRefsKHR => self.extended(instruction)?,
+            TypeForwardPointer => self.forward_pointer(instruction)?,
+            opcode if opcode.is_type() => self.type_declaration(instruction)?,
+            opcode if opcode.is_constant() || opcode == Undef => self.constant(instruction)?,
+            _ => return Err(Error::unsupported("this instruction outside a function")),
+        }
+        Ok(())
+    }
+
+    fn capability(&mut self, number: u32) -> Result<()> {
+        match Capability(number) {
+            Capability::Kernel => return Err(Error::unsupported("OpenCL kernels (the Kernel capability)")),
+            Capability::Linkage => {
+                return Err(Error::unsupported("linking modules (the Linkage capability)"));
+            }
+            known if self.module.environment().has(known) => {}
+            new => self.module.environment_mut().capabilities.push(new),
+        }
+        Ok(())
+    }
+
+    fn memory_model(&mut self, instruction: Instruction) -> Result<()> {
+        let [addressing, model] = instruction.last_words()?;
+        let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
+        if !known.iter().any(|&known| known as u32 == addressing) {
+            return Err(Error::unsupported("physical addressing, as OpenCL kernels have it"));
+        }
+        self.module.environment_mut().memory_model = match spirv::MemoryModel::from_u32(model) {
+            Some(spirv::MemoryModel::Simple | spirv::MemoryModel::GLSL450) => MemoryModel::Glsl450,
+            Some(spirv::MemoryModel::Vulkan) => MemoryModel::Vulkan,
+            _ => return Err(Error::unsupported("this memory model")),
+        };
+        self.pending.has_memory_model = true;
+        Ok(())
+    }
+
+    fn extended_set(&mut self, mut instruction: Instruction) -> Result<()> {
+        let (id, name) = (instruction.word()?, instruction.string()?);
+        let set = match &*name {
+            GLSL => ExtendedSet::Glsl,
+            "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
+            name if name.starts_with("NonSemantic.Shader.DebugInfo.") => ExtendedSet::ShaderDebugInfo,
+            other if other.starts_with("NonSemantic.") || other.starts_with("SPV_AMD_") => {
+                ExtendedSet::Other(self.add_string(name.clone()))
+            }
+            other => return Err(Error::unsupported(format!("the extended instruction set {other:?}"))),
+        };
+        self.ids.define(id, Meaning::ExtendedSet(set)).map(drop)
+    }
+
+    fn source(&mut self, mut instruction: Instruction) -> Result<()> {
+        if instruction.opcode == Opcode::SourceContinued {
+            let source = self.module.environment_mut().sources.last_mut();
+            let source = source.ok_or_else(|| Error::invalid("there is no OpSource to continue"))?;
+            source.text = Name::from([&*source.text, &instruction.string()?].concat());
+            return Ok(());
+        }
+        let mut source = Source::default();
+        [source.language, source.version] = instruction.words()?;
+        if let Some(file) = instruction.optional() {
+            source.file = self.string(file)?;
+        }
+        if !instruction.rest.is_empty() {
+            source.text = instruction.string()?;
+        }
+        self.module.environment_mut().sources.push(source);
+        Ok(())
+    }
+}

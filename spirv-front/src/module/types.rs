@@ -1,0 +1,294 @@
+//! Reads types, and moves their layout from decorations onto the types themselves.
+
+use rspirv::spirv::{Dim, FPEncoding, Op as Opcode, StorageClass};
+use tepui_ir::{
+    Argument, Capability, DecorationKind, Error, Extent, FloatFormat, ImageFormat, ImageType, ImageUsage,
+    MatrixLayout, Member, Mode, OpaqueType, Permission, Pointer, StructType, Type, TypeKind,
+};
+use tepui_spirv::enumerants;
+use tepui_spirv::intrinsics::CORE_PREFIX;
+
+use crate::annotations::Note;
+use crate::binary::{Instruction, Result};
+use crate::ids::Meaning;
+use crate::reader::Reader;
+
+impl<'w> Reader<'w> {
+    pub(super) fn type_declaration(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        let id = instruction.word()?;
+        let kind = match instruction.opcode {
+            Opcode::TypeStruct => return self.struct_type(id, instruction),
+            Opcode::TypeFunction => return self.ids.define(id, Meaning::FunctionType).map(drop),
+            Opcode::TypePointer if self.pending.pointers.get(&id) == Some(&FORWARDED) => return Ok(()),
+            Opcode::TypePointer | Opcode::TypeUntypedPointerKHR => self.pointer_type(id, instruction)?,
+            Opcode::TypeVoid => TypeKind::Void,
+            Opcode::TypeBool => TypeKind::Bool,
+            Opcode::TypeInt => match instruction.last_words()? {
+                [bits @ (8 | 16 | 32 | 64), signed] => TypeKind::Int { bits, signed: signed != 0 },
+                [bits, _] => return Err(Error::unsupported(format!("a {bits}-bit integer in SPIR-V"))),
+            },
+            Opcode::TypeFloat => TypeKind::Float(float_format(instruction.word()?, instruction.optional())?),
+            Opcode::TypeVector => {
+                let [element, lanes] = instruction.last_words()?;
+                TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None }
+            }
+            Opcode::TypeMatrix => {
+                let [column, columns] = instruction.last_words()?;
+                TypeKind::Matrix { column: self.ids.ty(column)?, columns, layout: None }
+            }
+            Opcode::TypeArray | Opcode::TypeRuntimeArray => {
+                let element = self.ids.ty(instruction.word()?)?;
+                let is_sized = instruction.opcode == Opcode::TypeArray;
+                let length = if is_sized { Some(self.extent(instruction.word()?)?) } else { None };
+                TypeKind::Array { element, length, stride: self.stride(id)? }
+            }
+            Opcode::TypeImage => TypeKind::Image(self.image_type(instruction)?),
+            Opcode::TypeSampler => TypeKind::Sampler { comparison: false },
+            Opcode::TypeSampledImage => TypeKind::SampledImage(self.ids.ty(instruction.word()?)?),
+            _ => self.opaque_type(instruction)?,
+        };
+        self.define_type(id, kind)
+    }
+
+    fn define_type(&mut self, id: u32, kind: TypeKind) -> Result<()> {
+        let ty = self.intern(kind);
+        self.module.validate_type(ty)?;
+        if !self.ids.define(id, Meaning::Type(ty))? {
+            return Ok(());
+        }
+        let has_stride = matches!(kind, TypeKind::Array { .. } | TypeKind::Pointer(_));
+        for note in self.notes_of(id) {
+            match note.kind {
+                None => _ = self.module.types_mut().alias(note.name()?, ty),
+                Some(DecorationKind::ArrayStride | DecorationKind::ArrayStrideIdEXT) if has_stride => {}
+                Some(other) => {
+                    return Err(Error::unsupported(format!("the decoration {other} on this type")));
+                }
+            }
+        }
+        Ok(())
+    }
+
+    fn extent(&self, id: u32) -> Result<Extent> {
+        let value = self.module_level_value(id)?;
+        match self.module.extent(value) {
+            Extent::Symbolic(_) if self.module.constant(value).is_some() => {
+                Err(Error::unsupported("a length, stride or offset that is not a number below 2^32"))
+            }
+            extent => Ok(extent),
+        }
+    }
+
+    /// An offset or a stride, which is a literal or, in a descriptor heap, an id.
+    fn decorated_extent(&self, note: Note) -> Result<Extent> {
+        let is_literal = note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::Offset);
+        if is_literal { note.literal().map(Extent::Fixed) } else { self.extent(note.literal()?) }
+    }
+
+    fn stride(&self, id: u32) -> Result<Option<Extent>> {
+        let is_stride =
+            |note: &Note| note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::ArrayStrideIdEXT);
+        self.notes_of(id).into_iter().find(is_stride).map(|note| self.decorated_extent(note)).transpose()
+    }
+
+    fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
+        let class = instruction.word()?;
+        let mode = StorageClass::from_u32(class).and_then(enumerants::mode);
+        let mode = mode.ok_or_else(|| Error::unsupported(format!("storage class {class}")))?;
+        let is_typed = instruction.opcode == Opcode::TypePointer;
+        let pointee = if is_typed { self.ids.ty(instruction.word()?)? } else { Type::VOID };
+        let mode = self.mode_holding(mode, pointee);
+        if self.ignores_layout(mode) {
+            return Ok(TypeKind::Pointer(Pointer::new(mode, self.module.types().bare(pointee))));
+        }
+        let stride = self
+            .stride(id)?
+            .map(|stride| stride.fixed().ok_or_else(|| Error::unsupported("a symbolic stride")));
+        Ok(TypeKind::Pointer(Pointer::new(mode, pointee).with_stride(stride.transpose()?)))
+    }
+
+    /// Before SPIR-V 1.3, a storage buffer is a `Uniform` variable whose struct is a `BufferBlock`.
+    pub(super) fn mode_holding(&self, mode: Mode, ty: Type) -> Mode {
+        if mode == Mode::Ubo && self.buffer_blocks[self.module.types().without_arrays(ty)] {
+            Mode::Ssbo
+        } else {
+            mode
+        }
+    }
+
+    /// Whether a layout means nothing in this mode, though older compilers leave one on its types.
+    pub(super) fn ignores_layout(&self, mode: Mode) -> bool {
+        match mode {
+            Mode::Function | Mode::Private => true,
+            Mode::Shared => !self.module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR),
+            _ => false,
+        }
+    }
+
+    /// Defines the pointer now, from its `OpTypePointer` further on, and declares the struct that it names.
+    pub(super) fn forward_pointer(&mut self, mut instruction: Instruction) -> Result<()> {
+        let id = instruction.word()?;
+        if !matches!(self.ids.get(id).meaning, Meaning::Undefined) {
+            return Ok(());
+        }
+        if self.pending.pointers.is_empty() {
+            self.find_pointers()?;
+        }
+        let offset = self.pending.pointers.insert(id, FORWARDED);
+        let (mut pointer, _) =
+            self.visit(offset.ok_or_else(|| Error::invalid("no OpTypePointer follows for it"))?)?;
+        pointer.word()?;
+        let [class, pointee] = pointer.last_words()?;
+        ensure!(
+            class == StorageClass::PhysicalStorageBuffer as u32,
+            "only a device address can be declared forward"
+        );
+        if matches!(self.ids.get(pointee).meaning, Meaning::Undefined) {
+            let declared = self.module.types_mut().declare_struct();
+            self.ids.define(pointee, Meaning::Type(declared))?;
+            self.pending.forward_structs.push((declared, self.offset));
+        }
+        let kind = self.pointer_type(id, pointer)?;
+        self.define_type(id, kind)
+    }
+
+    fn find_pointers(&mut self) -> Result<()> {
+        let mut offset = self.offset;
+        while let Ok((mut instruction, next)) = Instruction::at(self.words, offset) {
+            match instruction.opcode {
+                Opcode::TypePointer => _ = self.pending.pointers.insert(instruction.word()?, offset),
+                Opcode::Function => break,
+                _ => {}
+            }
+            offset = next;
+        }
+        Ok(())
+    }
+
+    fn struct_type(&mut self, id: u32, instruction: Instruction) -> Result<()> {
+        let mut definition = StructType::new("", Vec::with_capacity(instruction.rest.len()));
+        for &member in instruction.rest {
+            definition.members.push(Member::new("", self.ids.ty(member)?));
+        }
+        let mut matrices =
+            smallvec::SmallVec::<[(Option<u32>, bool); 16]>::from_elem((None, false), instruction.rest.len());
+        let mut is_buffer_block = false;
+        for note in self.notes_of(id) {
+            match (note.member.map(|index| index as usize), note.kind) {
+                (Some(index), _) => {
+                    let member = definition.members.get_mut(index);
+                    let member = member
+                        .ok_or_else(|| Error::invalid(format!("it has no member {index} to annotate")))?;
+                    self.annotate_member(member, &mut matrices[index], note)?;
+                }
+                (None, None) => definition.name = note.name()?,
+                (None, Some(DecorationKind::Block)) => definition.block = true,
+                (None, Some(DecorationKind::BufferBlock)) => {
+                    (definition.block, is_buffer_block) = (true, true)
+                }
+                (None, Some(kind)) => definition.decorations.push(self.decoration(kind, note.operands)?),
+            }
+        }
+        for (member, (stride, row_major)) in definition.members.iter_mut().zip(matrices) {
+            if let Some(stride) = stride {
+                member.ty = self.with_matrix_layout(member.ty, MatrixLayout { stride, row_major });
+            }
+        }
+        let ty = match self.ids.get(id).meaning {
+            Meaning::Type(declared) if !self.module.types().is_defined(declared) => declared,
+            _ => {
+                let ty = self.module.types_mut().declare_struct();
+                self.ids.define(id, Meaning::Type(ty)).map(|_| ty)?
+            }
+        };
+        let is_defined = |member: &Member| self.module.types().is_defined(member.ty);
+        ensure!(definition.members.iter().all(is_defined), "a struct is used before it is defined");
+        self.module.types_mut().define_struct(ty, definition, None);
+        if is_buffer_block {
+            self.buffer_blocks[ty] = true;
+        }
+        self.module.validate_type(ty)
+    }
+
+    fn annotate_member(
+        &mut self,
+        member: &mut Member,
+        matrix: &mut (Option<u32>, bool),
+        note: Note,
+    ) -> Result<()> {
+        match note.kind {
+            None => member.name = note.name()?,
+            Some(DecorationKind::Offset | DecorationKind::OffsetIdEXT) => {
+                member.offset = Some(self.decorated_extent(note)?);
+            }
+            Some(DecorationKind::MatrixStride) => matrix.0 = Some(note.literal()?),
+            Some(DecorationKind::RowMajor) => matrix.1 = true,
+            Some(DecorationKind::ColMajor) => matrix.1 = false,
+            Some(kind) => self.attribute(&mut member.attributes, kind, note)?,
+        }
+        Ok(())
+    }
+
+    /// A member's matrix layout reaches through any arrays to the matrix inside.
+    fn with_matrix_layout(&mut self, ty: Type, layout: MatrixLayout) -> Type {
+        let kind = match self.module.types().kind(ty) {
+            TypeKind::Matrix { column, columns, .. } => {
+                TypeKind::Matrix { column, columns, layout: Some(layout) }
+            }
+            TypeKind::Array { element, length, stride } => {
+                TypeKind::Array { element: self.with_matrix_layout(element, layout), length, stride }
+            }
+            _ => return ty,
+        };
+        self.intern(kind)
+    }
+
+    fn image_type(&self, mut instruction: Instruction) -> Result<ImageType> {
+        let [texel, dim, depth, arrayed, multisampled, sampled, format] = instruction.words()?;
+        let dimension = Dim::from_u32(dim).and_then(enumerants::dimension);
+        let dimension = dimension.ok_or_else(|| Error::unsupported(format!("image dimension {dim}")))?;
+        let usage = match (sampled, instruction.rest) {
+            (1, []) => ImageUsage::Sampled,
+            (2, []) => ImageUsage::Storage(Permission::ReadWrite),
+            _ => return Err(Error::unsupported("an image as OpenCL has it, neither sampled nor storage")),
+        };
+        let mut image = ImageType::new(self.ids.ty(texel)?, dimension, usage);
+        image.depth = (depth < 2).then_some(depth == 1);
+        (image.arrayed, image.multisampled, image.format) =
+            (arrayed != 0, multisampled != 0, ImageFormat(format));
+        Ok(image)
+    }
+
+    fn opaque_type(&mut self, instruction: Instruction) -> Result<TypeKind> {
+        use Opcode::*;
+        let (name, arguments) = self.fixed_arguments(instruction)?;
+        let mut opaque = OpaqueType::new(format!("{CORE_PREFIX}{name}"), arguments);
+        opaque.handle =
+            matches!(instruction.opcode, TypeAccelerationStructureKHR | TypeBufferEXT | TypeTensorARM);
+        if let (
+            TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV | TypeVectorIdEXT,
+            [Argument::Type(element), ..],
+        ) = (instruction.opcode, &opaque.arguments[..])
+        {
+            ensure!(self.module.types().is_scalar(*element), "its components must be scalars");
+            opaque.element = Some(*element);
+        }
+        let ty = self.module.types_mut().opaque(opaque);
+        Ok(self.module.types().kind(ty))
+    }
+}
+
+/// In the place of a pointer's offset, once a forward declaration has defined it.
+const FORWARDED: usize = 0;
+
+fn float_format(bits: u32, encoding: Option<u32>) -> Result<FloatFormat> {
+    match (bits, encoding.map(FPEncoding::from_u32)) {
+        (16, None) => Ok(FloatFormat::F16),
+        (32, None) => Ok(FloatFormat::F32),
+        (64, None) => Ok(FloatFormat::F64),
+        (16, Some(Some(FPEncoding::BFloat16KHR))) => Ok(FloatFormat::BFloat16),
+        (8, Some(Some(FPEncoding::Float8E4M3EXT))) => Ok(FloatFormat::F8E4M3),
+        (8, Some(Some(FPEncoding::Float8E5M2EXT))) => Ok(FloatFormat::F8E5M2),
+        _ => Err(Error::unsupported("this float format")),
+    }
+}

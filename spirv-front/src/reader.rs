@@ -1,0 +1,224 @@
+//! The reader's state, and the steps that every kind of instruction shares.
+
+use tepui_ir::{
+    Cursor, Error, Inst, Location, Module, Name, Op, Qualifiers, SideTable, Type, TypeKind, Value, Values,
+};
+
+use crate::annotations::Notes;
+use crate::binary::{self, Instruction, Result};
+use crate::function::{Flow, ScopeId, Scopes};
+use crate::ids::{Ids, Known, Meaning};
+use crate::module::Pending;
+
+pub(crate) struct Reader<'w> {
+    pub(crate) words: &'w [u32],
+    /// The instruction being read, which is where an error is reported.
+    pub(crate) offset: usize,
+    pub(crate) module: Module,
+    pub(crate) ids: Ids,
+    pub(crate) notes: Notes<'w>,
+    pub(crate) strings: Vec<Name>,
+    pub(crate) pending: Pending,
+    pub(crate) scopes: Scopes,
+    pub(crate) flow: Flow,
+    pub(crate) location: Option<Location>,
+    /// The structs that are decorated `BufferBlock`.
+    pub(crate) buffer_blocks: SideTable<Type, bool>,
+    /// What a pointer that cannot be traced to its variable is assumed to inherit.
+    pub(crate) untraced_qualifiers: Qualifiers,
+}
+
+/// The result that an instruction declares.
+#[derive(Clone, Copy)]
+pub(crate) struct Outcome {
+    pub(crate) id: u32,
+    /// Its type in SPIR-V.
+    pub(crate) declared: Type,
+    /// Its type in the IR.
+    pub(crate) ty: Type,
+}
+
+impl<'w> Reader<'w> {
+    pub(crate) fn new(words: &'w [u32]) -> Result<Self> {
+        const WORDS_PER_INSTRUCTION: usize = 5;
+        let (version, bound) = binary::header(words)?;
+        let mut module = Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION);
+        module.environment_mut().version = version;
+        Ok(Self {
+            words,
+            offset: binary::HEADER_WORDS,
+            ids: Ids::new(bound, words.len()),
+            notes: Notes::new(words.len()),
+            strings: Vec::new(),
+            pending: Pending::default(),
+            scopes: Scopes::new(module.globals()),
+            flow: Flow::default(),
+            location: None,
+            buffer_blocks: SideTable::new(),
+            untraced_qualifiers: Qualifiers::empty(),
+            module,
+        })
+    }
+
+    /// Decodes the instruction at `offset`, makes it the place of errors, and gives the next one's offset.
+    #[inline]
+    pub(crate) fn visit(&mut self, offset: usize) -> Result<(Instruction<'w>, usize)> {
+        self.offset = offset;
+        Instruction::at(self.words, offset)
+    }
+
+    /// Takes the result type and the result id.
+    #[inline]
+    pub(crate) fn outcome(&self, instruction: &mut Instruction) -> Result<Outcome> {
+        let [ty, id] = instruction.words()?;
+        let declared = self.ids.ty(ty)?;
+        Ok(Outcome { id, declared, ty: self.module.types().bare(declared) })
+    }
+
+    /// Checks a type that is given to a value which no instruction makes.
+    pub(crate) fn check_value_type(&self, ty: Type) -> Result<()> {
+        let types = self.module.types();
+        let is_sized = ty != Type::VOID && types.is_defined(ty) && !types.holds_runtime_array(ty);
+        ensure!(is_sized, "a value cannot have the type {}", types.display(ty));
+        Ok(())
+    }
+
+    pub(crate) fn intern(&mut self, kind: TypeKind) -> Type {
+        self.module.types_mut().intern(kind)
+    }
+
+    /// The value of an id, usable in the current region.
+    #[inline]
+    pub(crate) fn known(&mut self, id: u32) -> Result<Known> {
+        match self.ids.get(id).meaning {
+            Meaning::Value(known) | Meaning::Variable(_, known) if self.scopes.is_open(known.scope) => {
+                Ok(known)
+            }
+            _ => self.bring_into_scope(id),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn value(&mut self, id: u32) -> Result<Value> {
+        self.known(id).map(|known| known.value)
+    }
+
+    #[inline]
+    pub(crate) fn values(&mut self, ids: &[u32]) -> Result<Values> {
+        let mut values = Values::new();
+        for &id in ids {
+            values.push(self.value(id)?);
+        }
+        Ok(values)
+    }
+
+    /// The value of an id that must be a constant, or an expression over specialization constants.
+    pub(crate) fn module_level_value(&self, id: u32) -> Result<Value> {
+        match self.ids.get(id).meaning {
+            Meaning::Value(known) if known.scope == ScopeId::MODULE => Ok(known.value),
+            _ => Err(self.ids.is_not(id, "a constant")),
+        }
+    }
+
+    /// The bits of an id that is a scalar constant of up to 32 bits.
+    #[inline]
+    pub(crate) fn constant_word(&self, id: u32) -> Option<u32> {
+        let Meaning::Value(known) = self.ids.get(id).meaning else { return None };
+        self.module.as_bits(known.value)?.try_into().ok()
+    }
+
+    pub(crate) fn string(&self, id: u32) -> Result<Name> {
+        match self.ids.get(id).meaning {
+            Meaning::String(index) => Ok(self.strings[index as usize].clone()),
+            _ => Err(self.ids.is_not(id, "a string")),
+        }
+    }
+
+    pub(crate) fn add_string(&mut self, string: Name) -> u32 {
+        self.strings.push(string);
+        self.strings.len() as u32 - 1
+    }
+
+    /// Appends an instruction to the current region. Its types must be right by construction.
+    #[inline]
+    pub(crate) fn emit_unchecked(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Inst {
+        let inst = self.module.insert(Cursor::End(self.scopes.region()), op, operands, results);
+        if let Some(location) = &self.location {
+            self.module.set_location(inst, location.clone());
+        }
+        inst
+    }
+
+    /// Appends an instruction to the current region, and checks its types.
+    #[inline]
+    pub(crate) fn emit(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Result<Inst> {
+        let inst = self.emit_unchecked(op, operands, results);
+        self.module.validate_inst(inst).map(|()| inst)
+    }
+
+    #[inline]
+    pub(crate) fn emit_value(&mut self, op: Op, operands: &[Value], ty: Type) -> Result<Value> {
+        self.emit(op, operands, &[ty]).map(|inst| self.module.result(inst))
+    }
+
+    /// Appends an instruction whose one result is the outcome.
+    #[inline]
+    pub(crate) fn emit_outcome(&mut self, outcome: Outcome, op: Op, operands: &[Value]) -> Result<()> {
+        let value = self.emit_value(op, operands, outcome.ty)?;
+        self.bind(outcome, value)
+    }
+
+    /// Appends an instruction with two results, which SPIR-V gives as a struct.
+    pub(crate) fn emit_pair(&mut self, outcome: Outcome, op: Op, operands: &[Value]) -> Result<()> {
+        let [first, second] = self.module.types().members(outcome.ty) else {
+            return Err(Error::invalid("its result must be a struct of two members"));
+        };
+        let inst = self.emit(op, operands, &[first.ty, second.ty])?;
+        let parts = Values::from(self.module.results(inst));
+        self.annotate_value(outcome.id, parts[0])?;
+        self.module.set_name(parts[0], "");
+        self.emit_outcome(outcome, Op::Construct, &parts)
+    }
+
+    /// Makes the outcome's id stand for a value of the current region.
+    #[inline]
+    pub(crate) fn bind(&mut self, outcome: Outcome, value: Value) -> Result<()> {
+        let is_traceless = !self.untraced_qualifiers.is_empty() && self.may_hide_qualifiers(outcome.ty);
+        let qualifiers = if is_traceless { self.untraced_qualifiers } else { Qualifiers::empty() };
+        self.bind_known(
+            outcome.id,
+            Known { value, scope: self.scopes.current(), declared: outcome.declared, qualifiers },
+        )
+    }
+
+    /// Makes the outcome's id stand for a constant, which can be used anywhere.
+    pub(crate) fn bind_constant(&mut self, outcome: Outcome, value: Value) -> Result<()> {
+        let known = Known {
+            value,
+            scope: ScopeId::MODULE,
+            declared: outcome.declared,
+            qualifiers: Qualifiers::empty(),
+        };
+        self.bind_known(outcome.id, known)
+    }
+
+    #[inline]
+    pub(crate) fn bind_known(&mut self, id: u32, known: Known) -> Result<()> {
+        if self.ids.define(id, Meaning::Value(known))? {
+            let qualifiers = known.qualifiers | self.annotate_value(id, known.value)?;
+            self.ids.get_mut(id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
+        }
+        Ok(())
+    }
+
+    /// Whether a pointer of this type could come from a variable or member with qualifiers of its own.
+    fn may_hide_qualifiers(&self, ty: Type) -> bool {
+        use tepui_ir::Modes;
+        let types = self.module.types();
+        types.as_pointer(ty).is_some_and(|pointer| match pointer.modes {
+            Modes::FUNCTION | Modes::PRIVATE => false,
+            Modes::GLOBAL => !types.is_block(pointer.pointee),
+            _ => true,
+        })
+    }
+}

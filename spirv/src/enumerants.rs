@@ -1,0 +1,74 @@
+//! Storage classes, scopes, dimensions and the decorations that the IR holds as flags.
+
+use rspirv::spirv::{self, Dim, MemoryAccess, StorageClass};
+use tepui_ir::{DecorationKind, Dimension, Flags, Mode, Qualifiers, Scope};
+
+both_ways! {
+    /// The storage class of a mode.
+    storage_class: Mode,
+    /// The mode of a storage class. `Uniform` gives `ubo`, though with `BufferBlock` it means `ssbo`.
+    mode: StorageClass {
+        Function = Function, Private = Private, Ubo = Uniform, Ssbo = StorageBuffer, Shared = Workgroup,
+        PushConstant = PushConstant, Global = PhysicalStorageBuffer, Input = Input, Output = Output,
+        Uniform = UniformConstant, Image = Image, TaskPayload = TaskPayloadWorkgroupEXT,
+        RayPayload = RayPayloadKHR, IncomingRayPayload = IncomingRayPayloadKHR, HitAttribute = HitAttributeKHR,
+        CallableData = CallableDataKHR, IncomingCallableData = IncomingCallableDataKHR,
+        ShaderRecord = ShaderRecordBufferKHR, HitObjectAttribute = HitObjectAttributeEXT,
+        HitObjectAttributeNv = HitObjectAttributeNV, TileImage = TileImageEXT,
+        TileAttachment = TileAttachmentQCOM,
+    }
+}
+
+both_ways! {
+    /// SPIR-V's form of a scope.
+    spirv_scope: Scope,
+    /// The IR's form of a scope.
+    scope: spirv::Scope {
+        Invocation = Invocation, Subgroup = Subgroup, Workgroup = Workgroup, QueueFamily = QueueFamily,
+        Device = Device, CrossDevice = CrossDevice, ShaderCall = ShaderCallKHR,
+    }
+}
+
+both_ways! {
+    /// SPIR-V's form of an image's dimension.
+    dim: Dimension,
+    /// The IR's form of an image's dimension.
+    dimension: Dim {
+        D1 = Dim1D, D2 = Dim2D, D3 = Dim3D, Cube = DimCube, Rect = DimRect, Buffer = DimBuffer,
+        Subpass = DimSubpassData, Tile = DimTileImageDataEXT,
+    }
+}
+
+/// The qualifiers that decorate variables and members.
+pub const DECLARED_QUALIFIERS: &[(Qualifiers, DecorationKind)] = &[
+    (Qualifiers::VOLATILE, DecorationKind::Volatile),
+    (Qualifiers::COHERENT, DecorationKind::Coherent),
+    (Qualifiers::RESTRICT, DecorationKind::Restrict),
+    (Qualifiers::ALIASED, DecorationKind::Aliased),
+    (Qualifiers::NON_WRITABLE, DecorationKind::NonWritable),
+    (Qualifiers::NON_READABLE, DecorationKind::NonReadable),
+];
+
+/// The qualifiers that are memory operands of an access.
+pub const ACCESS_QUALIFIERS: &[(Qualifiers, MemoryAccess)] = &[
+    (Qualifiers::VOLATILE, MemoryAccess::VOLATILE),
+    (Qualifiers::NON_TEMPORAL, MemoryAccess::NONTEMPORAL),
+    (Qualifiers::MAKE_AVAILABLE, MemoryAccess::MAKE_POINTER_AVAILABLE),
+    (Qualifiers::MAKE_VISIBLE, MemoryAccess::MAKE_POINTER_VISIBLE),
+    (Qualifiers::NON_PRIVATE, MemoryAccess::NON_PRIVATE_POINTER),
+];
+
+/// The flags that decorate an instruction's result.
+pub const RESULT_FLAGS: &[(Flags, DecorationKind)] = &[
+    (Flags::EXACT, DecorationKind::NoContraction),
+    (Flags::RELAXED, DecorationKind::RelaxedPrecision),
+    (Flags::NON_UNIFORM, DecorationKind::NonUniform),
+    (Flags::NO_SIGNED_WRAP, DecorationKind::NoSignedWrap),
+    (Flags::NO_UNSIGNED_WRAP, DecorationKind::NoUnsignedWrap),
+];
+
+/// The flags that are bits of a selection control.
+pub const SELECTION_FLAGS: &[(Flags, u32)] = &[(Flags::FLATTEN, 1), (Flags::DONT_FLATTEN, 2)];
+
+/// The flags that are bits of a loop control.
+pub const LOOP_FLAGS: &[(Flags, u32)] = &[(Flags::UNROLL, 1), (Flags::DONT_UNROLL, 2)];

@@ -1,0 +1,31 @@
+//! SPIR-V's grammar, found by hashing rather than by rspirv's linear search.
+
+use std::sync::LazyLock;
+
+use rspirv::grammar::{INSTRUCTION_TABLE, Instruction, OperandKind};
+use rspirv::spirv::Op as Opcode;
+use rustc_hash::FxHashMap;
+
+type Grammar = &'static Instruction<'static>;
+
+static BY_OPCODE: LazyLock<FxHashMap<Opcode, Grammar>> =
+    LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|grammar| (grammar.opcode, grammar)).collect());
+
+static BY_NAME: LazyLock<FxHashMap<&str, Grammar>> =
+    LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|grammar| (grammar.opname, grammar)).collect());
+
+/// The grammar of an opcode.
+pub fn of(opcode: Opcode) -> Option<Grammar> {
+    BY_OPCODE.get(&opcode).copied()
+}
+
+/// The grammar of the instruction with that name, which lacks the leading `Op`.
+pub fn named(name: &str) -> Option<Grammar> {
+    BY_NAME.get(name).copied()
+}
+
+/// Whether the instruction has a result type, and whether it has a result id.
+pub fn has_type_and_result(grammar: Grammar) -> (bool, bool) {
+    let has = |kind| grammar.operands.iter().take(2).any(|operand| operand.kind == kind);
+    (has(OperandKind::IdResultType), has(OperandKind::IdResult))
+}
