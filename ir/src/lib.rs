@@ -57,7 +57,7 @@ pub use name::Name;
 pub use op::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Flags, Image,
     ImageOp, ImageOperands, IntrinsicData, Op, PointerUse, Qualifiers, Scan, Scope, Semantics, Shuffle,
-    SiteData, Subgroup, SubgroupOp, Traits,
+    SiteData, Subgroup, SubgroupOp, Tags, Traits,
 };
 pub use pass::{Progress, Properties};
 pub use text::ParseError;

@@ -23,8 +23,8 @@ pub use walk::Walk;
 
 use crate::{
     Constant, Decoration, EntryPoint, Environment, Function, FunctionData, FunctionHints, Inst, Intrinsic,
-    IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Type, Types, Value,
-    Variable, VariableData,
+    IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags, Type, Types,
+    Value, Variable, VariableData,
 };
 use code::{InstData, RegionData};
 use values::ValueData;
@@ -51,6 +51,8 @@ pub struct Module {
     interned_constants: FxHashMap<(Type, Constant), Value>,
     intrinsics: Rows<IntrinsicData>,
     sites: Rows<SiteData>,
+    /// The names in each [`Tags`] but the empty one.
+    tags: Vec<Vec<Name>>,
     names: SideTable<Value, Name>,
     decorations: FxHashMap<Value, Vec<Decoration>>,
     locations: SideTable<Inst, Option<Location>>,
@@ -108,6 +110,7 @@ impl Module {
             interned_constants: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             intrinsics: Rows::new(),
             sites: Rows::new(),
+            tags: Vec::new(),
             names: SideTable::new(),
             decorations: FxHashMap::default(),
             locations: SideTable::new(),
@@ -256,6 +259,30 @@ impl Module {
     /// The site with these contents.
     pub fn site(&mut self, site: SiteData) -> Site {
         Site(self.sites.intern(site))
+    }
+
+    /// The tags with these names. `None` if the module has 255 other combinations already.
+    pub fn tags(&mut self, names: impl IntoIterator<Item = impl Into<Name>>) -> Option<Tags> {
+        let mut names: Vec<Name> = names.into_iter().map(Into::into).collect();
+        names.sort_unstable();
+        names.dedup();
+        if names.is_empty() {
+            return Some(Tags::default());
+        }
+        let index = self.tags.iter().position(|known| *known == names).unwrap_or(self.tags.len());
+        let tags = Tags(u8::try_from(index + 1).ok()?);
+        self.tags.extend((index == self.tags.len()).then_some(names));
+        Some(tags)
+    }
+
+    /// The names of some tags, in order.
+    pub fn tag_names(&self, tags: Tags) -> &[Name] {
+        tags.0.checked_sub(1).map_or(&[], |index| &self.tags[usize::from(index)])
+    }
+
+    /// Whether it has ever been given a tag. If not, no instruction [is tagged](crate::Op::is_tagged).
+    pub fn has_tags(&self) -> bool {
+        !self.tags.is_empty()
     }
 
     /// The name of a value, which is empty if it has none.

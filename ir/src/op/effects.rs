@@ -114,6 +114,7 @@ impl Module {
         let through = |index| self.modes_of(self.operand(inst, index));
         let outlives = Modes::all() - Modes::FUNCTION - Modes::PRIVATE;
         match op {
+            _ if op.is_tagged() => Effects::UNKNOWN,
             Op::SpecConstant(_) | Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => Effects::PURE,
             Op::ResourceIndex(_) | Op::BufferIndex | Op::PointerAt(..) => Effects::PURE,
             Op::SampledImage | Op::ImageOf | Op::TexelPointer => Effects::PURE,

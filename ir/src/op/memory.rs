@@ -177,6 +177,20 @@ impl Alignment {
     }
 }
 
+/// Names of the user's own on an access or a barrier, which a memory model sees as sets. The default is none.
+///
+/// [`Module::tags`](crate::Module::tags) makes one. No pass knows what a tag means, so a tagged instruction
+/// counts as reading and writing everything, and stays where it is.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub struct Tags(pub(crate) u8);
+
+impl Tags {
+    /// Whether there are none.
+    pub fn is_empty(self) -> bool {
+        self.0 == 0
+    }
+}
+
 /// What a load, store, copy or atomic states about itself, before and after lowering.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 #[non_exhaustive]
@@ -187,6 +201,8 @@ pub struct Access {
     pub scope: Scope,
     /// What is known of its address.
     pub alignment: Alignment,
+    /// What the user has marked it with.
+    pub tags: Tags,
 }
 
 impl Access {
@@ -208,7 +224,7 @@ impl Access {
             | Qualifiers::COHERENT
             | Qualifiers::MAKE_AVAILABLE
             | Qualifiers::MAKE_VISIBLE;
-        !self.qualifiers.intersects(special)
+        !self.qualifiers.intersects(special) && self.tags.is_empty()
     }
 }
 
@@ -294,12 +310,14 @@ pub struct Barrier {
     pub scope: Scope,
     /// The ordering that it gives.
     pub semantics: Semantics,
+    /// What the user has marked it with.
+    pub tags: Tags,
 }
 
 impl Barrier {
-    /// A barrier with these fields.
+    /// A barrier with these fields, and no tags.
     pub fn new(execution: Option<Scope>, scope: Scope, semantics: Semantics) -> Self {
-        Self { execution, scope, semantics }
+        Self { execution, scope, semantics, tags: Tags::default() }
     }
 }
 

@@ -12,7 +12,7 @@ pub use effects::{Effects, Traits};
 pub use image::{Derivative, Image, ImageOp, ImageOperands};
 pub use intrinsic::{IntrinsicData, PointerUse};
 pub use memory::{
-    Access, Addressing, Alignment, Atomic, AtomicOp, Barrier, Qualifiers, Scope, Semantics, SiteData,
+    Access, Addressing, Alignment, Atomic, AtomicOp, Barrier, Qualifiers, Scope, Semantics, SiteData, Tags,
 };
 pub use subgroup::{Scan, Subgroup, SubgroupOp};
 
@@ -193,6 +193,16 @@ impl Op {
             _ => {}
         }
         self
+    }
+
+    /// Whether it is an access or a barrier that carries [`Tags`].
+    #[inline]
+    pub fn is_tagged(self) -> bool {
+        match self {
+            Self::Barrier(barrier) => !barrier.tags.is_empty(),
+            Self::Copy(target, source) => !(target.tags.is_empty() && source.tags.is_empty()),
+            _ => self.access().is_some_and(|access| !access.tags.is_empty()),
+        }
     }
 
     /// The access of a load, store or atomic, lowered or not, or of a `pointer_at`.

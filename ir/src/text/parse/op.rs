@@ -172,6 +172,7 @@ impl Parser<'_> {
                 self.keyed("execution", &mut barrier.execution, Self::scope_name)?
                     || self.keyed("scope", &mut barrier.scope, Self::scope_name)?
                     || self.keyed("semantics", &mut barrier.semantics, Self::flag_set::<Semantics>)?
+                    || self.tags(&mut barrier.tags)?
             }
             Op::Image(image) => {
                 let words = [
@@ -205,7 +206,18 @@ impl Parser<'_> {
     fn access(&mut self, access: &mut Access) -> Result<bool> {
         Ok(self.qualifier(&mut access.qualifiers)
             || self.keyed("visibility", &mut access.scope, Self::scope_name)?
-            || self.keyed("align", &mut access.alignment, Self::alignment)?)
+            || self.keyed("align", &mut access.alignment, Self::alignment)?
+            || self.tags(&mut access.tags)?)
+    }
+
+    fn tags(&mut self, tags: &mut crate::Tags) -> Result<bool> {
+        let (start, found) = (self.at, self.eat("tags"));
+        if found {
+            let names = self.optional_list(Self::string)?;
+            let too_many = "a module can have at most 255 combinations of tags";
+            *tags = self.module.tags(names).ok_or_else(|| self.error_at(start, too_many))?;
+        }
+        Ok(found)
     }
 
     pub(super) fn qualifier(&mut self, qualifiers: &mut Qualifiers) -> bool {

@@ -3,7 +3,8 @@
 use super::{Printer, applied, bracketed, or_removed};
 use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS, flag_names, quoted};
 use crate::{
-    Access, Alignment, Atomic, Image, Inst, Op, Qualifiers, Scope, Semantics, Shuffle, Site, Subgroup,
+    Access, Alignment, Atomic, Image, Inst, Module, Op, Qualifiers, Scope, Semantics, Shuffle, Site,
+    Subgroup, Tags,
 };
 
 impl Printer<'_> {
@@ -36,7 +37,7 @@ impl Printer<'_> {
             }
             _ => head.extend(op.site().map(|site| self.site(site))),
         }
-        let mut attributes = attributes(op);
+        let mut attributes = attributes(module, op);
         attributes.extend(flag_names(module.flags(inst)));
         if let Some(at) = module.location(inst) {
             attributes.push(format!("at({}, {}, {})", quoted(&at.file), at.line, at.column));
@@ -95,7 +96,8 @@ fn name(op: Op) -> String {
     fixed.into()
 }
 
-fn attributes(op: Op) -> Vec<String> {
+fn attributes(module: &Module, op: Op) -> Vec<String> {
+    let access = |stated| access(module, stated);
     match op {
         Op::Shuffle(shuffle) => {
             let lane = |&lane: &u8| if lane == Shuffle::UNDEFINED { "_".into() } else { lane.to_string() };
@@ -112,11 +114,14 @@ fn attributes(op: Op) -> Vec<String> {
                 .map(|(side, list)| applied(side, list))
                 .collect()
         }
-        Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => atomic_attributes(atomic),
+        Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => {
+            [atomic_attributes(atomic), access(atomic.access)].concat()
+        }
         Op::Barrier(barrier) => {
             let mut list = Vec::from_iter(barrier.execution.map(|scope| format!("execution({scope})")));
             list.push(format!("scope({})", barrier.scope));
             list.extend(semantics("semantics", barrier.semantics));
+            list.extend(tags(module, barrier.tags));
             list
         }
         Op::Image(image) => image_attributes(image),
@@ -128,7 +133,6 @@ fn atomic_attributes(atomic: Atomic) -> Vec<String> {
     let mut list = vec![format!("scope({})", atomic.scope)];
     list.extend(semantics("semantics", atomic.semantics));
     list.extend(semantics("failure", atomic.failure));
-    list.extend(access(atomic.access));
     list
 }
 
@@ -144,10 +148,16 @@ fn semantics(key: &str, semantics: Semantics) -> Option<String> {
     (!semantics.is_empty()).then(|| format!("{key}({})", flag_set(semantics)))
 }
 
-fn access(access: Access) -> Vec<String> {
+fn tags(module: &Module, tags: Tags) -> Option<String> {
+    let names: Vec<_> = module.tag_names(tags).iter().map(|name| quoted(name)).collect();
+    (!names.is_empty()).then(|| applied("tags", &names))
+}
+
+fn access(module: &Module, access: Access) -> Vec<String> {
     let mut list = qualifier_names(access.qualifiers);
     list.extend((access.scope != Scope::default()).then(|| format!("visibility({})", access.scope)));
     list.extend(alignment(access.alignment));
+    list.extend(tags(module, access.tags));
     list
 }
 
