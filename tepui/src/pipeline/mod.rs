@@ -1,0 +1,167 @@
+//! Runs passes in order, and tells an observer about each.
+
+mod registry;
+mod standard;
+
+use std::fmt;
+use std::time::{Duration, Instant};
+
+pub use registry::NamedPass;
+pub use standard::Options;
+
+use crate::{Error, Module, Progress, ir};
+
+type PassFn = dyn Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync;
+
+enum Step {
+    Named(&'static NamedPass),
+    Own(String, Box<PassFn>),
+}
+
+impl Step {
+    fn name(&self) -> &str {
+        match self {
+            Self::Named(pass) => pass.name(),
+            Self::Own(name, _) => name,
+        }
+    }
+}
+
+impl fmt::Debug for Step {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.name().fmt(f)
+    }
+}
+
+/// A list of passes, with their options. Any number of threads can run one at once.
+///
+/// ```
+/// use tepui::{Module, Options, Pipeline, Progress};
+///
+/// let mut pipeline = Pipeline::standard(Options::default());
+/// pipeline.validate_each(true).push("forget-sources", |module| {
+///     let sources = std::mem::take(&mut module.environment_mut().sources);
+///     Ok(Progress::from(!sources.is_empty()))
+/// });
+/// assert_eq!(pipeline.run(&mut Module::new())?, Progress::Unchanged);
+/// # Ok::<(), tepui::Error>(())
+/// ```
+#[derive(Debug)]
+pub struct Pipeline {
+    options: Options,
+    steps: Vec<Step>,
+    validate_each: bool,
+}
+
+/// What an observer learns when a pass has run.
+#[derive(Clone, Copy, Debug)]
+#[non_exhaustive]
+pub struct Report<'a> {
+    /// The pass's name.
+    pub pass: &'a str,
+    /// Whether it changed the module.
+    pub progress: Progress,
+    /// How long it took, validation aside.
+    pub elapsed: Duration,
+    /// The module as it left it.
+    pub module: &'a Module,
+}
+
+impl Pipeline {
+    /// A pipeline with no passes. Those added by name take their settings from `options`.
+    pub fn new(options: Options) -> Self {
+        Self { options, steps: Vec::new(), validate_each: false }
+    }
+
+    fn of_named(options: Options, names: &[&str]) -> Self {
+        let step = |name: &&str| Step::Named(NamedPass::find(name).expect("a pass in the registry"));
+        Self { steps: names.iter().map(step).collect(), ..Self::new(options) }
+    }
+
+    /// The names of its passes, in order.
+    pub fn passes(&self) -> impl ExactSizeIterator<Item = &str> {
+        self.steps.iter().map(Step::name)
+    }
+
+    /// Appends one of [`NamedPass::all`].
+    pub fn push_named(&mut self, name: &str) -> Result<&mut Self, Error> {
+        self.steps.push(Step::Named(NamedPass::find(name).ok_or_else(|| Error::UnknownPass(name.into()))?));
+        Ok(self)
+    }
+
+    /// Appends a pass of the caller's own.
+    pub fn push(
+        &mut self,
+        name: impl Into<String>,
+        pass: impl Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync + 'static,
+    ) -> &mut Self {
+        self.steps.push(Step::Own(name.into(), Box::new(pass)));
+        self
+    }
+
+    /// Puts a pass of the caller's own just before the first run of the pass called `next`.
+    pub fn insert_before(
+        &mut self,
+        next: &str,
+        name: impl Into<String>,
+        pass: impl Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync + 'static,
+    ) -> Result<&mut Self, Error> {
+        let at =
+            self.passes().position(|name| name == next).ok_or_else(|| Error::UnknownPass(next.into()))?;
+        self.steps.insert(at, Step::Own(name.into(), Box::new(pass)));
+        Ok(self)
+    }
+
+    /// Whether to validate the module before the first pass and after each. It is off at first.
+    pub fn validate_each(&mut self, on: bool) -> &mut Self {
+        self.validate_each = on;
+        self
+    }
+
+    /// Runs the passes. After an error the module is as the failing pass left it: fit only to be printed.
+    pub fn run(&self, module: &mut Module) -> Result<Progress, Error> {
+        self.check_input(module)?;
+        self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {
+            let progress = self.apply(step, module)?;
+            self.check_result(step, module)?;
+            Ok(so_far | progress)
+        })
+    }
+
+    /// As [`run`](Self::run), and calls `observer` after each pass, to print or to time it.
+    pub fn run_observed(
+        &self,
+        module: &mut Module,
+        mut observer: impl FnMut(Report<'_>),
+    ) -> Result<Progress, Error> {
+        self.check_input(module)?;
+        self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {
+            let start = Instant::now();
+            let progress = self.apply(step, module)?;
+            let elapsed = start.elapsed();
+            self.check_result(step, module)?;
+            observer(Report { pass: step.name(), progress, elapsed, module });
+            Ok(so_far | progress)
+        })
+    }
+
+    fn apply(&self, step: &Step, module: &mut Module) -> Result<Progress, Error> {
+        let result = match step {
+            Step::Named(pass) => pass.run(module, &self.options),
+            Step::Own(_, pass) => pass(module),
+        };
+        result.map_err(|cause| Error::Refused { pass: step.name().into(), cause })
+    }
+
+    fn check(&self, module: &Module) -> Result<(), ir::Error> {
+        if self.validate_each { module.validate() } else { Ok(()) }
+    }
+
+    fn check_input(&self, module: &Module) -> Result<(), Error> {
+        self.check(module).map_err(Error::Invalid)
+    }
+
+    fn check_result(&self, step: &Step, module: &Module) -> Result<(), Error> {
+        self.check(module).map_err(|cause| Error::Broken { pass: step.name().into(), cause })
+    }
+}

@@ -1,0 +1,108 @@
+//! The passes that can be asked for by name. A new pass is one more row.
+
+use super::Options;
+use crate::lower::LayoutRules;
+use crate::{Module, Progress, ir, lower, opt};
+
+macro_rules! passes {
+    ($($name:literal: $summary:literal, $run:expr;)*) => {
+        &[$(NamedPass { name: $name, summary: $summary, run: $run }),*]
+    };
+}
+
+const PASSES: &[NamedPass] = passes! {
+    // Specializing and stripping.
+    "specialize": "Gives specialization constants the values of --spec",
+        |module, options| opt::specialize(module, &options.spec);
+    "specialize-to-defaults": "Gives every specialization constant its default",
+        |module, _| opt::specialize_to_defaults(module);
+    "strip-debug-info": "Removes names, source text and line numbers",
+        |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
+
+    // The optimizer, and its parts.
+    "optimize": "Runs the whole optimizer",
+        |module, options| opt::optimize(module, &options.optimizer);
+    "inline-functions": "Replaces calls with the bodies of their functions",
+        |module, options| opt::inline_functions(module, &options.optimizer);
+    "remove-dead-functions": "Removes functions that no entry point reaches",
+        |module, _| opt::remove_dead_functions(module);
+    "remove-dead-variables": "Removes variables that nothing reads",
+        |module, options| opt::remove_dead_variables(module, &options.optimizer);
+    "remove-dead-code": "Removes instructions that have no effect and no use",
+        |module, _| opt::remove_dead_code(module);
+    "privates-to-locals": "Moves private variables into the one function that uses them",
+        |module, _| opt::privates_to_locals(module);
+    "split-variables": "Splits local structs and arrays into their parts",
+        |module, _| opt::split_variables(module);
+    "variables-to-ssa": "Turns local variables into SSA values",
+        |module, _| opt::variables_to_ssa(module);
+    "simplify-derefs": "Removes casts that change nothing, and folds ptr_as_array steps",
+        |module, _| opt::simplify_derefs(module);
+    "rematerialize-derefs": "Rebuilds each deref chain beside its use",
+        |module, _| opt::rematerialize_derefs(module);
+    "repair-deref-modes": "Brings the modes of derefs into line with their variables",
+        |module, _| opt::repair_deref_modes(module);
+    "optimize-memory": "Forwards stores and loads, and removes dead stores",
+        |module, _| opt::optimize_memory(module);
+    "fold-constants": "Replaces instructions on constants with their results",
+        |module, _| opt::fold_constants(module);
+    "simplify-algebra": "Applies the algebraic rules",
+        |module, _| opt::simplify_algebra(module);
+    "simplify-composites": "Takes parts of composites from where they were put in",
+        |module, _| opt::simplify_composites(module);
+    "number-values": "Replaces each instruction with an earlier one that computes the same",
+        |module, _| opt::number_values(module);
+    "gather-offsets": "Regroups each lowered offset as a computed part plus a constant",
+        |module, _| opt::gather_offsets(module);
+    "simplify-control-flow": "Removes constant branches, unreachable code and trivial phis",
+        |module, _| opt::simplify_control_flow(module);
+    "ifs-to-selects": "Replaces small ifs with selects",
+        |module, _| opt::ifs_to_selects(module);
+    "hoist-invariants": "Moves what does not change out of loops",
+        |module, _| opt::hoist_invariants(module);
+    "unroll-loops": "Unrolls the loops that ask for it and have a constant count",
+        |module, options| opt::unroll_loops(module, &options.optimizer);
+    "trim-capabilities": "Removes capabilities that the module no longer needs",
+        |module, _| opt::trim_capabilities(module);
+
+    // Lowering memory.
+    "assign-layout": "Gives offsets and strides to memory that is about to be lowered and has none",
+        |module, options| lower::assign_layout(module, options.formats().modes(), &LayoutRules::std430());
+    "lower-explicit-io": "Replaces derefs with loads and stores at computed addresses",
+        |module, options| lower::lower_explicit_io(module, &options.formats());
+};
+
+/// One of tepui's own passes, which takes its settings from [`Options`].
+#[derive(Debug)]
+pub struct NamedPass {
+    name: &'static str,
+    summary: &'static str,
+    run: fn(&mut Module, &Options) -> Result<Progress, ir::Error>,
+}
+
+impl NamedPass {
+    /// Every pass.
+    pub fn all() -> &'static [Self] {
+        PASSES
+    }
+
+    /// The pass of that name.
+    pub fn find(name: &str) -> Option<&'static Self> {
+        PASSES.iter().find(|pass| pass.name == name)
+    }
+
+    /// Its name: that of its function, in kebab case.
+    pub fn name(&self) -> &'static str {
+        self.name
+    }
+
+    /// What it does, in a line.
+    pub fn summary(&self) -> &'static str {
+        self.summary
+    }
+
+    /// Runs it.
+    pub fn run(&self, module: &mut Module, options: &Options) -> Result<Progress, ir::Error> {
+        (self.run)(module, options)
+    }
+}

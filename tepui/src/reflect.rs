@@ -1,0 +1,314 @@
+//! What an application needs to know to bind a module: its entry points, descriptors, push constants and
+//! specialization constants.
+//!
+//! Sizes that depend on specialization constants are given for the constants' defaults. To learn them for
+//! other values, specialize the module first.
+
+use crate::ir::{Dimension, Value, VariableData};
+use crate::ir::{Extent, ImageUsage, Member, Mode, Modes, Op, Qualifiers, Type, TypeKind, Types};
+use crate::{Module, ir, lower, opt};
+
+macro_rules! reflected {
+    ($($item:item)*) => {$(
+        #[derive(Clone, Debug, PartialEq, Eq)]
+        #[cfg_attr(feature = "serde", derive(serde::Serialize))]
+        #[non_exhaustive]
+        $item
+    )*};
+}
+
+reflected! {
+    /// A module's interface. With the `serde` feature it serializes as `--reflect` writes it.
+    pub struct Reflection {
+        /// Its entry points.
+        pub entry_points: Vec<EntryPoint>,
+        /// Its descriptors, by set and binding. Variables that alias one have an entry each.
+        pub bindings: Vec<Binding>,
+        /// Its blocks of push constants: at most one for each entry point.
+        pub push_constants: Vec<Layout>,
+        /// Its specialization constants, by id.
+        pub spec_constants: Vec<SpecConstant>,
+        /// The bytes that its shared variables take, as they are laid out or else by std430's rules.
+        pub shared_memory_size: Option<u64>,
+    }
+
+    /// A function that a pipeline can start at.
+    pub struct EntryPoint {
+        /// Its name.
+        pub name: String,
+        /// Its stage, by SPIR-V's name for it.
+        pub stage: String,
+        /// Invocations per workgroup along each axis.
+        pub workgroup_size: Option<[u64; 3]>,
+        /// For each axis, the specialization constant that sets its size.
+        pub workgroup_size_spec_ids: [Option<u32>; 3],
+    }
+
+    /// A descriptor, or an array of them.
+    pub struct Binding {
+        /// The descriptor set.
+        pub set: u32,
+        /// The binding in that set.
+        pub binding: u32,
+        /// The variable's name.
+        pub name: String,
+        /// What is bound there.
+        pub kind: DescriptorKind,
+        /// How many descriptors; `None` for an array with no size.
+        pub count: Option<u64>,
+        /// Whether the shader is allowed to write through it.
+        pub writable: bool,
+        /// A buffer's contents.
+        pub block: Option<Layout>,
+    }
+
+    /// A `VkDescriptorType`.
+    #[derive(Copy)]
+    #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
+    pub enum DescriptorKind {
+        /// A uniform buffer.
+        UniformBuffer,
+        /// A storage buffer.
+        StorageBuffer,
+        /// A sampler.
+        Sampler,
+        /// An image with its sampler.
+        CombinedImageSampler,
+        /// An image that is sampled or fetched from.
+        SampledImage,
+        /// An image whose texels are read or written directly.
+        StorageImage,
+        /// A texel buffer that is fetched from.
+        UniformTexelBuffer,
+        /// A texel buffer that is read or written.
+        StorageTexelBuffer,
+        /// An input attachment.
+        InputAttachment,
+        /// An acceleration structure.
+        AccelerationStructure,
+        /// Something from another extension.
+        Other,
+    }
+
+    /// How a type lies in memory.
+    pub struct Layout {
+        /// The type as IR text writes it, without its layout.
+        #[cfg_attr(feature = "serde", serde(rename = "type"))]
+        pub ty: String,
+        /// The offset just past its last byte of data. A runtime array counts as empty.
+        pub size: Option<u64>,
+        /// Its parts.
+        #[cfg_attr(feature = "serde", serde(flatten))]
+        pub shape: Shape,
+    }
+
+    /// The parts of a [`Layout`].
+    #[cfg_attr(feature = "serde", serde(tag = "kind", rename_all = "snake_case"))]
+    pub enum Shape {
+        /// A number or a boolean.
+        Scalar,
+        /// A device address.
+        Pointer,
+        /// Adjacent lanes.
+        Vector {
+            /// How many.
+            lanes: u32,
+        },
+        /// A matrix.
+        Matrix {
+            /// How many columns.
+            columns: u32,
+            /// How many rows.
+            rows: u32,
+            /// The bytes from one column to the next, or from one row to the next if it is row-major.
+            stride: Option<u32>,
+            /// Whether a row's elements are adjacent.
+            row_major: bool,
+        },
+        /// An array.
+        Array {
+            /// How many elements; `None` for a runtime array.
+            length: Option<u32>,
+            /// The bytes from one element to the next.
+            stride: Option<u32>,
+            /// An element.
+            element: Box<Layout>,
+        },
+        /// A struct.
+        Struct {
+            /// Its members.
+            members: Vec<Field>,
+        },
+    }
+
+    /// A member of a struct.
+    pub struct Field {
+        /// Its name.
+        pub name: String,
+        /// The bytes before it in the struct.
+        pub offset: Option<u32>,
+        /// Its type.
+        #[cfg_attr(feature = "serde", serde(flatten))]
+        pub layout: Layout,
+    }
+
+    /// A constant that the application may set when it makes a pipeline.
+    pub struct SpecConstant {
+        /// Its id.
+        pub id: u32,
+        /// Its name.
+        pub name: String,
+        /// Its type, as IR text writes it.
+        #[cfg_attr(feature = "serde", serde(rename = "type"))]
+        pub ty: String,
+        /// The bits of its default.
+        pub default: Option<u64>,
+    }
+}
+
+/// The most parts that the layouts of one module may list. A few nested structs can stand for billions.
+const MOST_PARTS: usize = 1 << 20;
+
+impl Reflection {
+    /// Describes a module.
+    pub fn of(module: &Module) -> Result<Self, ir::Error> {
+        let mut settled = module.clone();
+        opt::specialize_to_defaults(&mut settled)?;
+        // Shared memory that cannot be laid out only has no size to report.
+        let _ = lower::assign_layout(&mut settled, Modes::SHARED, &lower::LayoutRules::std430());
+        let mut describer = Describer { types: settled.types(), parts_left: MOST_PARTS };
+        let variables = || settled.variables().map(|(_, variable)| variable);
+
+        let mut bindings = Vec::new();
+        for variable in variables() {
+            bindings.extend(describer.binding(variable)?);
+        }
+        bindings.sort_by_key(|binding| (binding.set, binding.binding));
+        let push_constants = variables().filter(|variable| variable.mode == Mode::PushConstant);
+        let push_constants =
+            push_constants.map(|block| describer.layout(block.ty)).collect::<Result<_, _>>()?;
+
+        let entry_points = module.entry_points().iter().zip(settled.entry_points());
+        let entry_points = entry_points.map(|(entry, with_defaults)| EntryPoint {
+            name: entry.name.to_string(),
+            stage: entry.stage.to_string(),
+            workgroup_size: with_defaults.workgroup_size.and_then(|size| {
+                let [x, y, z] = size.map(|axis| settled.as_bits(settled.resolve(axis)));
+                Some([x?, y?, z?])
+            }),
+            workgroup_size_spec_ids: [0, 1, 2].map(|axis| spec_id(module, entry.workgroup_size?[axis])),
+        });
+        Ok(Self {
+            entry_points: entry_points.collect(),
+            bindings,
+            push_constants,
+            spec_constants: spec_constants(module),
+            shared_memory_size: shared_memory_size(&settled),
+        })
+    }
+}
+
+fn spec_id(module: &Module, value: Value) -> Option<u32> {
+    match module.produced_by(value)? {
+        (Op::SpecConstant(id), _) => Some(id),
+        _ => None,
+    }
+}
+
+fn spec_constants(module: &Module) -> Vec<SpecConstant> {
+    let described = module.insts(module.globals()).filter_map(|inst| {
+        let Op::SpecConstant(id) = module.op(inst) else { return None };
+        let value = module.result(inst);
+        let ty = module.types().display(module.type_of(value)).to_string();
+        let default = module.as_bits(module.operand(inst, 0));
+        Some(SpecConstant { id, name: module.name(value).to_string(), ty, default })
+    });
+    let mut constants: Vec<_> = described.collect();
+    constants.sort_by_key(|constant| constant.id);
+    constants
+}
+
+fn shared_memory_size(laid_out: &Module) -> Option<u64> {
+    let mut shared = laid_out.variables().filter(|(_, variable)| variable.mode == Mode::Shared);
+    shared.try_fold(0, |size, (_, variable)| {
+        Some(size.max(u64::from(variable.offset?.fixed()?) + laid_out.types().size(variable.ty)?))
+    })
+}
+
+struct Describer<'a> {
+    types: &'a Types,
+    parts_left: usize,
+}
+
+impl Describer<'_> {
+    fn binding(&mut self, variable: &VariableData) -> Result<Option<Binding>, ir::Error> {
+        use DescriptorKind as Kind;
+        let Some(ir::Binding { set, binding }) = variable.binding else { return Ok(None) };
+        let (mut ty, mut count) = (variable.ty, Some(1));
+        while let TypeKind::Array { element, length, .. } = self.types.kind(ty) {
+            let length = length.and_then(Extent::fixed);
+            count = count.zip(length).and_then(|(count, length)| u64::checked_mul(count, length.into()));
+            ty = element;
+        }
+        let kind = self.descriptor_kind(variable.mode, ty);
+        let members = self.types.members(ty);
+        let fixed = |attributes: &ir::Attributes| attributes.qualifiers.contains(Qualifiers::NON_WRITABLE);
+        let read_only = fixed(&variable.attributes)
+            || !members.is_empty() && members.iter().all(|member| fixed(&member.attributes));
+        let storage = matches!(kind, Kind::StorageBuffer | Kind::StorageImage | Kind::StorageTexelBuffer);
+        let block = self.types.as_struct(ty).map(|_| self.layout(ty)).transpose()?;
+        let name = variable.name.to_string();
+        Ok(Some(Binding { set, binding, name, kind, count, writable: storage && !read_only, block }))
+    }
+
+    fn descriptor_kind(&self, mode: Mode, ty: Type) -> DescriptorKind {
+        use DescriptorKind as Kind;
+        let image = self.types.as_image(ty).map(|image| (image.dimension, image.usage));
+        let opaque = self.types.as_opaque(ty).map_or("", |opaque| &*opaque.name);
+        match (self.types.kind(ty), image) {
+            _ if mode == Mode::Ubo => Kind::UniformBuffer,
+            _ if mode == Mode::Ssbo => Kind::StorageBuffer,
+            (_, Some((Dimension::Subpass, _))) => Kind::InputAttachment,
+            (_, Some((Dimension::Buffer, ImageUsage::Sampled))) => Kind::UniformTexelBuffer,
+            (_, Some((Dimension::Buffer, _))) => Kind::StorageTexelBuffer,
+            (TypeKind::SampledImage(_), _) => Kind::CombinedImageSampler,
+            (_, Some((_, ImageUsage::Sampled))) => Kind::SampledImage,
+            (_, Some(_)) => Kind::StorageImage,
+            (TypeKind::Sampler { .. }, _) => Kind::Sampler,
+            _ if opaque.starts_with("spv.TypeAccelerationStructure") => Kind::AccelerationStructure,
+            _ => Kind::Other,
+        }
+    }
+
+    fn layout(&mut self, ty: Type) -> Result<Layout, ir::Error> {
+        let too_many = || ir::Error::unsupported(format!("reflecting blocks of over {MOST_PARTS} members"));
+        self.parts_left = self.parts_left.checked_sub(1).ok_or_else(too_many)?;
+        let types = self.types;
+        let shape = match types.kind(ty) {
+            TypeKind::Pointer(_) => Shape::Pointer,
+            TypeKind::Vector { lanes, .. } => Shape::Vector { lanes },
+            TypeKind::Matrix { column, columns, layout } => Shape::Matrix {
+                columns,
+                rows: types.lanes(column),
+                stride: layout.map(|layout| layout.stride),
+                row_major: layout.is_some_and(|layout| layout.row_major),
+            },
+            TypeKind::Array { element, length, stride } => Shape::Array {
+                length: length.and_then(Extent::fixed),
+                stride: stride.and_then(Extent::fixed),
+                element: Box::new(self.layout(element)?),
+            },
+            TypeKind::Struct { .. } => {
+                let fields = types.members(ty).iter().map(|member| self.field(member));
+                Shape::Struct { members: fields.collect::<Result<_, _>>()? }
+            }
+            _ => Shape::Scalar,
+        };
+        Ok(Layout { ty: types.display(types.bare(ty)).to_string(), size: types.size(ty), shape })
+    }
+
+    fn field(&mut self, member: &Member) -> Result<Field, ir::Error> {
+        let offset = member.offset.and_then(Extent::fixed);
+        Ok(Field { name: member.name.to_string(), offset, layout: self.layout(member.ty)? })
+    }
+}

@@ -1,0 +1,5 @@
+//! Tests of the library as a whole.
+
+mod end_to_end;
+mod pipeline;
+mod reflect;
