@@ -1,0 +1,184 @@
+//! `tepui compile`.
+
+use std::collections::{BTreeMap, HashMap};
+use std::io::{self, IsTerminal};
+use std::num::NonZeroUsize;
+use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::{fs, iter, panic, thread};
+
+use tepui::reflect::Reflection;
+
+use crate::Failure;
+use crate::files::{self, Staged};
+use crate::pass_options::{PassOptions, Passes};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// SPIR-V or IR text, told apart by content; `-` is standard input
+    #[arg(required = true, value_name = "INPUT")]
+    inputs: Vec<PathBuf>,
+
+    /// Where to write: IR text if the name ends in .tep, else SPIR-V [default: text to standard output]
+    #[arg(short, long, conflicts_with = "out_dir")]
+    output: Option<PathBuf>,
+
+    /// Compile each input to a file of its name in this folder
+    #[arg(long, value_name = "DIR")]
+    out_dir: Option<PathBuf>,
+
+    /// What to write, whatever the output is called
+    #[arg(long, value_name = "FORM")]
+    emit: Option<Form>,
+
+    /// How many inputs to compile at once [default: one for each core]
+    #[arg(short, long, value_name = "N")]
+    jobs: Option<NonZeroUsize>,
+
+    /// Describe the output's interface as JSON; with --out-dir, of each output under its name
+    #[arg(long, value_name = "FILE")]
+    reflect: Option<PathBuf>,
+
+    #[command(flatten)]
+    passes: PassOptions,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Form {
+    /// A SPIR-V binary
+    #[value(alias = "spv")]
+    Spirv,
+    /// IR text
+    #[value(alias = "tep")]
+    Text,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let passes = arguments.passes.passes()?;
+    match (&arguments.out_dir, &arguments.inputs[..]) {
+        (Some(folder), _) => compile_many(arguments, &passes, folder),
+        (None, [input]) => compile_one(arguments, &passes, input),
+        (None, _) => Err(Failure::usage("several inputs need --out-dir")),
+    }
+}
+
+fn compile(
+    input: &Path,
+    passes: &Passes,
+    form: Form,
+    reflect: bool,
+) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
+    let mut module = files::read_module(input)?;
+    passes.run(input, &mut module)?;
+    let reflection = reflect.then(|| Reflection::of(&module)).transpose();
+    let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
+    let bytes = match form {
+        Form::Text => module.to_string().into_bytes(),
+        Form::Spirv => {
+            let words = tepui::write(module).map_err(|error| Failure::in_file(input, error))?;
+            words.into_iter().flat_map(u32::to_le_bytes).collect()
+        }
+    };
+    Ok((bytes, reflection))
+}
+
+fn json_file(text: serde_json::Result<String>) -> Vec<u8> {
+    (text.expect("reflection has only string keys") + "\n").into_bytes()
+}
+
+fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(), Failure> {
+    let form = arguments.emit.unwrap_or(match &arguments.output {
+        Some(path) if path.extension().is_none_or(|extension| extension != "tep") => Form::Spirv,
+        _ => Form::Text,
+    });
+    let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    if arguments.reflect.as_deref() == Some(output) {
+        return Err(Failure::usage("--reflect and the module would be written to the same place"));
+    }
+    if form == Form::Spirv && files::is_standard(output) && io::stdout().is_terminal() {
+        return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or use --emit text"));
+    }
+    let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
+    let module = Staged::new(output, bytes)?;
+    if let Some(path) = &arguments.reflect {
+        files::write(path, json_file(serde_json::to_string_pretty(&reflection)))?;
+    }
+    module.commit()
+}
+
+/// Where each input's output goes. No two outputs, and no output and input, may be one file.
+fn outputs_in(folder: &Path, inputs: &[PathBuf], form: Form) -> Result<Vec<PathBuf>, Failure> {
+    let sources: HashMap<_, _> =
+        inputs.iter().filter_map(|path| Some((path.canonicalize().ok()?, path))).collect();
+    let mut taken = HashMap::new();
+    let output_of = |input: &PathBuf| {
+        let name = input.file_name().filter(|_| !files::is_standard(input));
+        let name = name
+            .ok_or_else(|| Failure::usage(format!("{} has no name for --out-dir", files::display(input))))?;
+        let output = folder.join(name).with_extension(if form == Form::Text { "tep" } else { "spv" });
+        let shown = output.display();
+        if let Some(other) = taken.insert(output.clone(), input.clone()) {
+            return Err(Failure::in_file(
+                input,
+                format!("{shown} is also the output of {}", other.display()),
+            ));
+        }
+        if let Some(source) = output.canonicalize().ok().and_then(|path| sources.get(&path)) {
+            return Err(Failure::in_file(input, format!("its output would overwrite {}", source.display())));
+        }
+        Ok(output)
+    };
+    inputs.iter().map(output_of).collect()
+}
+
+/// Calls `work` with each index below `count` on up to `jobs` threads, and gives the results in order.
+fn in_parallel<T: Send>(count: usize, jobs: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
+    let next = AtomicUsize::new(0);
+    let drain = || {
+        let claimed = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < count);
+        claimed.map(|i| (i, work(i))).collect::<Vec<_>>()
+    };
+    let mut results = thread::scope(|scope| {
+        // This thread works too, so a helper that cannot be started only costs time.
+        let helpers: Vec<_> =
+            (1..jobs.min(count)).map_while(|_| crate::worker().spawn_scoped(scope, drain).ok()).collect();
+        let mut results = drain();
+        for helper in helpers {
+            results.extend(helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
+        }
+        results
+    });
+    results.sort_unstable_by_key(|&(i, _)| i);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
+    let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(Form::Spirv));
+    let outputs = outputs_in(folder, inputs, form)?;
+    if let Some(path) = arguments.reflect.as_ref().filter(|path| outputs.contains(path)) {
+        return Err(Failure::usage(format!("--reflect would overwrite the output {}", path.display())));
+    }
+    fs::create_dir_all(folder)
+        .map_err(|error| Failure::in_file(folder, format!("cannot make it: {error}")))?;
+
+    let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+    let results = in_parallel(inputs.len(), jobs, |i| {
+        let (bytes, reflection) = compile(&inputs[i], passes, form, arguments.reflect.is_some())?;
+        files::write(&outputs[i], bytes).map(|()| reflection)
+    });
+
+    let mut reflections = BTreeMap::new();
+    for (output, result) in outputs.iter().zip(results) {
+        match result {
+            Ok(reflection) => _ = reflections.insert(output.file_name().unwrap_or_default(), reflection),
+            Err(failure) => _ = failure.report(),
+        }
+    }
+    if let failed @ 1.. = inputs.len() - reflections.len() {
+        return Err(Failure::refused(format!("{failed} of {} inputs failed", inputs.len())));
+    }
+    let Some(path) = &arguments.reflect else { return Ok(()) };
+    let by_name: BTreeMap<_, _> =
+        reflections.iter().map(|(name, found)| (name.to_string_lossy(), found)).collect();
+    files::write(path, json_file(serde_json::to_string_pretty(&by_name)))
+}

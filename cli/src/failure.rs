@@ -1,0 +1,41 @@
+//! How a subcommand fails: a message and an exit status.
+
+use std::fmt::Display;
+use std::io::{self, Write};
+use std::path::Path;
+use std::process::ExitCode;
+
+use crate::files;
+
+#[derive(Debug)]
+pub(crate) struct Failure {
+    status: u8,
+    message: String,
+}
+
+impl Failure {
+    /// The input was refused, or a check failed.
+    pub(crate) fn refused(message: impl Display) -> Self {
+        Self { status: 1, message: message.to_string() }
+    }
+
+    /// The same, because of this file.
+    pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
+        Self::refused(format_args!("{}: {cause}", files::display(path)))
+    }
+
+    /// The command line asks for something that makes no sense.
+    pub(crate) fn usage(message: impl Display) -> Self {
+        Self { status: 2, message: message.to_string() }
+    }
+
+    pub(crate) fn report(self) -> ExitCode {
+        note(format_args!("error: {}", self.message.trim_end()));
+        ExitCode::from(self.status)
+    }
+}
+
+/// Prints a line to standard error. Unlike `eprintln!`, it does not panic if nobody is listening.
+pub(crate) fn note(message: impl Display) {
+    let _ = io::stderr().write_all(format!("{message}\n").as_bytes());
+}

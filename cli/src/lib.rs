@@ -1,2 +1,0 @@
-//! The tepui command.
-#![forbid(unsafe_code)]

@@ -1,0 +1,56 @@
+//! The `tepui` command. Each subcommand has a file; docs/cli.md is the manual.
+#![forbid(unsafe_code)]
+
+mod compile;
+mod failure;
+mod files;
+mod pass_options;
+mod passes;
+
+use std::process::ExitCode;
+use std::thread;
+
+use clap::{Parser, Subcommand};
+
+use failure::Failure;
+
+/// Enough for the passes to recurse over the most deeply nested module, even in a debug build.
+const STACK_BYTES: usize = 256 << 20;
+
+/// Compiles, lowers and optimizes SPIR-V shaders.
+#[derive(Parser)]
+#[command(name = "tepui", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+#[allow(clippy::large_enum_variant, reason = "only one is ever made")]
+enum Command {
+    /// Read SPIR-V or IR text, run passes, and write either
+    Compile(compile::Arguments),
+    /// List the passes that --passes and --print-after take
+    Passes,
+}
+
+fn dispatch(command: Command) -> Result<(), Failure> {
+    match command {
+        Command::Compile(arguments) => compile::run(&arguments),
+        Command::Passes => passes::run(),
+    }
+}
+
+/// A thread that is fit to run passes.
+fn worker() -> thread::Builder {
+    thread::Builder::new().stack_size(STACK_BYTES)
+}
+
+fn main() -> ExitCode {
+    let command = Cli::parse().command;
+    let result = match worker().spawn(|| dispatch(command)) {
+        Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
+        Err(error) => Err(Failure::refused(format!("cannot start a thread: {error}"))),
+    };
+    result.map_or_else(Failure::report, |()| ExitCode::SUCCESS)
+}

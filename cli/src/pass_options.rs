@@ -1,0 +1,130 @@
+//! The options that choose and watch passes, which every subcommand that takes a shader shares.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use tepui::lower::AddressFormats;
+use tepui::opt::SpecValue;
+use tepui::{Error, Module, NamedPass, Options, Pipeline};
+
+use crate::failure::{Failure, note};
+use crate::files;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Passes")]
+pub(crate) struct PassOptions {
+    /// Optimize, both before and after any lowering
+    #[arg(short = 'O', long)]
+    optimize: bool,
+
+    /// Give a specialization constant its value: a number, true, false, or 0x and its bits
+    #[arg(long, value_name = "ID=VALUE", value_parser = spec_value)]
+    spec: Vec<(u32, SpecValue)>,
+
+    /// Remove names, source text and line numbers
+    #[arg(long)]
+    strip: bool,
+
+    /// Let -O remove inputs, outputs, descriptors and push constants that no code uses
+    #[arg(long)]
+    remove_unused_interface: bool,
+
+    /// Replace derefs with addresses; the list overrides the default format of the modes that it names
+    #[arg(long, value_name = "MODE=FORMAT,...", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "")]
+    lower_io: Option<AddressFormats>,
+
+    /// Run these passes, after those that other options ask for; `tepui passes` lists them
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name)]
+    passes: Vec<String>,
+
+    /// Print the IR to standard error after each of these passes, or after `all`
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name_or_all)]
+    print_after: Vec<String>,
+
+    /// Print how long each pass takes to standard error
+    #[arg(long)]
+    time_passes: bool,
+
+    /// Validate the IR around every pass; on a failure, name the pass and print the IR
+    #[arg(long)]
+    validate_each: bool,
+}
+
+fn spec_value(text: &str) -> Result<(u32, SpecValue), String> {
+    let (id, value) = text.split_once('=').ok_or("expected ID=VALUE, such as 0=64")?;
+    let id = id.parse().map_err(|_| format!("`{id}` is not an id; --reflect lists a module's ids"))?;
+    Ok((id, value.parse().map_err(|error| format!("{error}"))?))
+}
+
+fn pass_name(name: &str) -> Result<String, &'static str> {
+    NamedPass::find(name).map(|_| name.into()).ok_or("there is no such pass; `tepui passes` lists them")
+}
+
+fn pass_name_or_all(name: &str) -> Result<String, &'static str> {
+    if name == "all" { Ok(name.into()) } else { pass_name(name) }
+}
+
+impl PassOptions {
+    fn options(&self) -> Result<Options, Failure> {
+        let mut options = Options::default();
+        options.spec = self.spec.clone();
+        options.optimize = self.optimize;
+        options.optimizer.remove_unused_interface = self.remove_unused_interface;
+        options.strip = self.strip;
+        options.lower_io = self.lower_io.clone();
+        Ok(options)
+    }
+
+    /// The passes that the command line asks for.
+    pub(crate) fn passes(&self) -> Result<Passes<'_>, Failure> {
+        let mut pipeline = Pipeline::standard(self.options()?);
+        pipeline.validate_each(self.validate_each);
+        for name in &self.passes {
+            pipeline.push_named(name).map_err(Failure::usage)?;
+        }
+        let runs = |name: &str| name == "all" || pipeline.passes().any(|pass| pass == name);
+        if let Some(idle) = self.print_after.iter().find(|name| !runs(name)) {
+            return Err(Failure::usage(format!("--print-after names `{idle}`, which no option runs")));
+        }
+        Ok(Passes { options: self, pipeline })
+    }
+}
+
+/// A pipeline, and what to print while it runs.
+pub(crate) struct Passes<'a> {
+    options: &'a PassOptions,
+    pipeline: Pipeline,
+}
+
+impl Passes<'_> {
+    /// Runs them on the module that was read from `path`.
+    pub(crate) fn run(&self, path: &Path, module: &mut Module) -> Result<(), Failure> {
+        let file = files::display(path);
+        let (mut timings, mut total) = (String::new(), Duration::ZERO);
+        let result = self.pipeline.run_observed(module, |report| {
+            if self.options.print_after.iter().any(|name| name == "all" || name == report.pass) {
+                note(format_args!("// {file} after {}\n{}", report.pass, report.module));
+            }
+            if self.options.time_passes {
+                let effect = if report.progress.changed() { "" } else { " (no change)" };
+                let _ = writeln!(timings, "{}  {}{effect}", milliseconds(report.elapsed), report.pass);
+                total += report.elapsed;
+            }
+        });
+        if self.options.time_passes {
+            note(format_args!("{timings}{}  all passes on {file}", milliseconds(total)));
+        }
+        result.map(drop).map_err(|error| match error {
+            Error::Broken { .. } | Error::Invalid(_) => {
+                Failure::in_file(path, format!("{error}\n\n{module}"))
+            }
+            _ => Failure::in_file(path, error),
+        })
+    }
+}
+
+fn milliseconds(time: Duration) -> String {
+    format!("{:10.3} ms", time.as_secs_f64() * 1e3)
+}

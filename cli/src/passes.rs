@@ -1,0 +1,11 @@
+//! `tepui passes`.
+
+use tepui::NamedPass;
+
+use crate::{Failure, files};
+
+pub(crate) fn run() -> Result<(), Failure> {
+    let width = NamedPass::all().iter().map(|pass| pass.name().len()).max().unwrap_or(0);
+    let line = |pass: &NamedPass| format!("{:width$}  {}\n", pass.name(), pass.summary());
+    files::print(NamedPass::all().iter().map(line).collect::<String>())
+}
