@@ -145,7 +145,9 @@ impl State {
                 Step::Descriptor { to, array, index } => {
                     registers[to] = program.descriptor(registers[array], pointer::signed(index, registers));
                 }
-                Step::Locate { to, ref locator } => registers[to] = program.locate(locator, registers)?,
+                Step::Locate { to, ref locator, immediate } => {
+                    registers[to] = program.locate(locator, immediate, registers)?;
+                }
                 Step::Measure { to, pointers, measure } => {
                     let (number, is_defined) = program.measure(measure, pointers.map(|at| registers[at]))?;
                     self.set_integer(to, number, is_defined);

@@ -51,14 +51,15 @@ pub(crate) fn signed(span: Span, registers: &[Cell]) -> (i64, bool) {
     (if fits { first.bits as i64 } else { i64::MAX }, cells.iter().all(|cell| cell.undefined == 0))
 }
 
-/// The same, unsigned.
-fn unsigned(span: Span, registers: &[Cell]) -> (u64, bool) {
+/// The same, unsigned, plus an immediate that wraps at its width.
+fn unsigned(span: Span, immediate: i32, registers: &[Cell]) -> (u64, bool) {
     let cells = &registers[span.range()];
     let bits = match (span.bits, cells) {
         (32, [low, high]) => high.bits << 32 | low.bits,
-        _ if cells[1..].iter().any(|cell| cell.bits != 0) => u64::MAX,
+        _ if cells[1..].iter().any(|cell| cell.bits != 0) => u64::MAX >> 1,
         _ => cells[0].bits,
     };
+    let bits = bits.wrapping_add_signed(immediate.into()) & low_bits(span.bits * span.len as u32);
     (bits, cells.iter().all(|cell| cell.undefined == 0))
 }
 
@@ -83,10 +84,15 @@ impl Program<'_> {
         Cell::of(to(object), u64::MAX, is_defined && array.undefined == 0)
     }
 
-    pub(super) fn locate(&self, locator: &Locator, registers: &[Cell]) -> Result<Cell, Fault> {
+    pub(super) fn locate(
+        &self,
+        locator: &Locator,
+        immediate: i32,
+        registers: &[Cell],
+    ) -> Result<Cell, Fault> {
         let (object, span) = match *locator {
             Locator::Device(span) => {
-                let (address, is_defined) = unsigned(span, registers);
+                let (address, is_defined) = unsigned(span, immediate, registers);
                 let is_narrow = span.bits as usize * span.len <= 32;
                 let address = if is_narrow { self.widen(address) } else { address };
                 return Ok(Cell::of(address, u64::MAX, is_defined));
@@ -94,7 +100,7 @@ impl Program<'_> {
             Locator::Block { object, offset, .. } => (Cell::new(object as u64), offset),
             Locator::Buffer { index, offset, .. } => (registers[index], offset),
         };
-        let (Some(object), (offset, true)) = (object.defined(), unsigned(span, registers)) else {
+        let (Some(object), (offset, true)) = (object.defined(), unsigned(span, immediate, registers)) else {
             return Ok(Cell::undefined(u64::MAX));
         };
         if object == low_bits(32) || offset == low_bits(span.bits) {

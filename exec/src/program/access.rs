@@ -35,7 +35,7 @@ impl Compiler<'_> {
                 self.alias(result(), spans[0].start)
             }
             Op::DerefCast(_) => {
-                let pointer = self.locate(Locator::Device(spans[0]));
+                let pointer = self.locate(Locator::Device(spans[0]), 0);
                 self.alias(result(), pointer)
             }
             Op::PtrEqual => self.measure(result(), spans, Measure::Equal),
@@ -146,9 +146,9 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn locate(&mut self, locator: Locator) -> Register {
+    fn locate(&mut self, locator: Locator, immediate: i32) -> Register {
         let to = self.constant_register(0);
-        self.emit(Step::Locate { to, locator: Box::new(locator) });
+        self.emit(Step::Locate { to, locator: Box::new(locator), immediate });
         to
     }
 
@@ -175,7 +175,7 @@ impl Compiler<'_> {
             }
             _ => Locator::Device(spans[0]),
         };
-        Ok(self.locate(locator))
+        Ok(self.locate(locator, site.immediate))
     }
 
     fn access(&mut self, inst: Inst, mut transfer: Transfer, data: &[Span]) -> Result<(), Error> {

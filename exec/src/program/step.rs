@@ -88,6 +88,7 @@ pub(crate) enum Step {
     Locate {
         to: Register,
         locator: Box<Locator>,
+        immediate: i32,
     },
     /// A number that pointers give.
     Measure {

@@ -58,7 +58,7 @@ impl Tracker {
             Step::Index { to, pointer, index, .. } | Step::Descriptor { to, array: pointer, index } => {
                 self.derive(one(to), [one(pointer), index.range()]);
             }
-            Step::Locate { to, ref locator } => match **locator {
+            Step::Locate { to, ref locator, .. } => match **locator {
                 Locator::Block { offset, .. } | Locator::Device(offset) => {
                     self.derive(one(to), [offset.range()])
                 }

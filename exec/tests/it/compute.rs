@@ -140,6 +140,18 @@ fn lowered_addresses_reach_the_same_bytes_in_every_form() {
 }
 
 #[test]
+fn an_immediate_offset_wraps_at_the_width_of_the_address() {
+    let module = kernel(
+        "laid_out shared lowered shared var @tile: shared array<u32, 2, stride(4)> [offset(0)]",
+        1,
+        "store_at offset shared(@tile) plus(8) u16(0xfffc), 7
+        %x: u32 = load_at offset shared(@tile) plus(-4) 8
+        store %mine, %x",
+    );
+    assert_eq!(words(&module, &job(&[0])), [7]);
+}
+
+#[test]
 fn masking_makes_part_of_an_undefined_word_defined() {
     let module = kernel(
         "var @word: private u32",
