@@ -3,6 +3,7 @@
 //! Memory is lowered in this order: [`assign_layout`] gives offsets to the memory that the application does
 //! not lay out, [`lower_explicit_io`] turns derefs into addresses in the [formats](AddressFormats) that the
 //! caller picks, and passes such as [`split_accesses`] then shape the accesses for the hardware.
+//! [`legalize()`] rewrites the operations and types that a target lacks.
 #![forbid(unsafe_code)]
 
 mod address;
@@ -10,6 +11,7 @@ mod alignment;
 mod explicit_io;
 mod extent;
 mod layout;
+mod legalize;
 mod resources;
 mod robust;
 mod shape;
@@ -21,6 +23,7 @@ pub use alignment::alignment_of;
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use extent::{block_size, size_of};
 pub use layout::{Footprint, LayoutRules, assign_layout};
+pub use legalize::{Choice, Features, Target, UnknownFeature, is_spec_op, legalize};
 pub use resources::{AddressTable, Resources};
 pub use robust::{clamp_indices, guard_accesses};
 pub use shape::{

@@ -1,0 +1,140 @@
+//! Values and constants from one form of their type to another.
+
+use tepui_ir::{Builder, Constant, Error, Module, Op, Type, Value, Values};
+
+use super::Carriers;
+use super::types::Form;
+use crate::legalize::number::Number;
+use crate::legalize::shapes::{WORD, memory_bits};
+
+/// The constant as `ty`, a carrier of its type. `None` if it is no constant.
+pub(super) fn constant(module: &mut Module, value: Value, ty: Type) -> Option<Value> {
+    let old = module.type_of(value);
+    let parts: Values = match module.constant(value)?.clone() {
+        _ if old == ty => return Some(value),
+        // Whatever the carrier's spare bits were taken to be, 0 agrees.
+        Constant::Undef if !module.types().is_int(old) => return Some(module.undef(ty)),
+        Constant::Undef | Constant::Zero => return Some(module.const_zero(ty)),
+        Constant::Composite(parts) if parts.len() == 1 && module.types().part_count(ty) != Some(1) => {
+            return constant(module, parts[0], ty);
+        }
+        Constant::Composite(parts) => {
+            let part = |(&part, index)| constant(module, part, module.types().part(ty, index)?);
+            parts.iter().zip(0..).map(part).collect::<Option<_>>()?
+        }
+        _ => {
+            let number = Number::of(module, value)?;
+            let Some(words) = module.types().part_count(ty) else { return Some(number.constant(module, ty)) };
+            (0..words).map(|index| module.const_u32(number.word(index))).collect()
+        }
+    };
+    Some(module.const_composite(ty, &parts))
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Direction {
+    Admit,
+    Expose,
+}
+
+impl Carriers {
+    /// A value that had the type `old`, from its form in memory or at an interface to its carrier `ty`.
+    pub(super) fn admit(
+        &mut self,
+        b: &mut Builder,
+        value: Value,
+        old: Type,
+        ty: Type,
+    ) -> Result<Value, Error> {
+        self.convert(b, value, old, ty, Direction::Admit)
+    }
+
+    /// The opposite. Padding bits come out as 0.
+    pub(super) fn expose(
+        &mut self,
+        b: &mut Builder,
+        value: Value,
+        old: Type,
+        ty: Type,
+    ) -> Result<Value, Error> {
+        self.convert(b, value, old, ty, Direction::Expose)
+    }
+
+    fn convert(
+        &mut self,
+        b: &mut Builder,
+        value: Value,
+        old: Type,
+        ty: Type,
+        way: Direction,
+    ) -> Result<Value, Error> {
+        let from = b.type_of(value);
+        if !b.types().is_primitive(old) && !self.types.converts(b, old, Form::Interface) {
+            return Ok(if from == ty { value } else { b.typed(Op::Reshape, &[value], ty) });
+        }
+        let types = b.types();
+        let is_words = self.types.shapes.is_split(types, old);
+        let is_single = types.is_primitive(old) && types.lanes(old) == 1 && types.is_vector(old);
+        if is_single && self.types.shapes.lacks_lanes(1) {
+            return self.convert(b, value, types.scalar(old), ty, way);
+        }
+        if types.is_scalar(old) && is_words {
+            return Ok(convert_words(b, value, old, ty, way));
+        }
+        if [old, from, ty].iter().all(|&ty| types.is_primitive(ty)) {
+            return Ok(self.convert_lanes(b, value, old, ty, way));
+        }
+        let count = types.part_count(old).ok_or_else(|| {
+            Error::unsupported("converting an array whose length is a specialization constant")
+        })?;
+        let part = |index| {
+            let [old, ty] = [old, ty].map(|whole| b.types().part(whole, index).unwrap_or(whole));
+            let part = b.part(value, index);
+            self.convert(b, part, old, ty, way)
+        };
+        let parts: Values = (0..count).map(part).collect::<Result<_, _>>()?;
+        Ok(b.construct(ty, &parts))
+    }
+
+    fn convert_lanes(&self, b: &mut Builder, mut value: Value, old: Type, ty: Type, way: Direction) -> Value {
+        let (types, from, bits) = (b.types(), b.type_of(value), b.types().bits(old));
+        if types.is_bool(old) && from != ty {
+            let word = if way == Direction::Admit { from } else { ty };
+            let (one, zero) = (b.const_bits(word, 1), b.const_zero(word));
+            return if way == Direction::Admit { b.ine(value, zero) } else { b.select(value, one, zero) };
+        }
+        if way == Direction::Expose && self.types.shapes.lacks_width(types, old) && bits != memory_bits(bits)
+        {
+            let mask = Number::ones(bits).constant(b, from);
+            value = b.iand(value, mask);
+        }
+        if from == ty { value } else { b.uconvert(value, ty) }
+    }
+}
+
+/// Either side is a 64-bit integer or holds words, of which memory may have more.
+fn convert_words(b: &mut Builder, mut value: Value, old: Type, ty: Type, way: Direction) -> Value {
+    let (from, bits) = (b.type_of(value), b.types().bits(old));
+    let has_padding = way == Direction::Expose && bits != memory_bits(bits);
+    if from == ty && !has_padding {
+        return value;
+    }
+    let pair = b.types_mut().vector(Type::U32, 2);
+    if b.types().is_scalar(from) {
+        return b.bitcast(value, pair);
+    }
+    let (words_type, count) = b.types().part_count(ty).map_or((pair, 2), |count| (ty, count));
+    if from != words_type || has_padding {
+        let word = |index: u32| match bits.saturating_sub(index * WORD) {
+            0 => b.const_u32(0),
+            left if left < WORD && has_padding => {
+                let word = b.part(value, index);
+                b.iand(word, (1u32 << left) - 1)
+            }
+            _ => b.part(value, index),
+        };
+        let words: Values = (0..count).map(word).collect();
+        value = b.construct(words_type, &words);
+    }
+    b.reinterpret(value, ty)
+}

@@ -1,0 +1,283 @@
+//! Swaps every type that the target lacks for its carrier.
+//!
+//! By now such types are only moved, or converted to and from their carriers. Moves mostly need nothing
+//! but their new types, and the conversions become identities. Memory, and operations that the legalizer
+//! cannot rewrite, may want another [`Form`] than values have; [`convert`] goes between them.
+
+mod convert;
+mod memory;
+mod types;
+
+use smallvec::SmallVec;
+use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
+use tepui_ir::{SideTable, Type, Value, Values, VariableData};
+
+use super::rewrite::Ledger;
+use super::shapes::Shapes;
+use types::{CarrierTypes, Form, primitive_changes};
+
+pub(super) struct Carriers {
+    types: CarrierTypes,
+    /// The type that a value had, if that has been swapped.
+    old_types: SideTable<Value, Option<Type>>,
+    /// Each constant in [`Form::Value`].
+    constants: SideTable<Value, Option<Value>>,
+    /// For an 8- or 16-bit value that was loaded, what was loaded.
+    loaded: SideTable<Value, Option<Value>>,
+}
+
+impl Carriers {
+    /// Whether anything in the module has a type that is to be swapped.
+    pub(super) fn are_needed(module: &Module, shapes: Shapes) -> bool {
+        let types = module.types();
+        let changes =
+            |ty| [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, shapes, ty, form));
+        if !types.iter().any(changes) {
+            return false;
+        }
+        let carriers = CarrierTypes::new(types, shapes, laid_out_modes(module), Modes::all());
+        let changes = |ty| carriers.changes(ty, Form::Value);
+        let any_changes = |values: &[Value]| values.iter().any(|&value| changes(module.type_of(value)));
+        let variable_changes =
+            |data: &VariableData| carriers.changes(data.ty, carriers.form_of(data.mode.into()));
+        let declares = |function| {
+            let data: &FunctionData = &module[function];
+            changes(data.return_type)
+                || any_changes(module.parameters(data.body()))
+                || data.locals().iter().any(|&local| variable_changes(&module[local]))
+        };
+        module.variables().any(|(_, data)| variable_changes(data))
+            || module.functions().into_iter().any(declares)
+            || module
+                .all_insts()
+                .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
+    }
+
+    pub(super) fn new(module: &Module, shapes: Shapes) -> Self {
+        let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, shapes);
+        let types = CarrierTypes::new(module.types(), shapes, laid_out_modes(module), internal);
+        Self { types, old_types: SideTable::new(), constants: SideTable::new(), loaded: SideTable::new() }
+    }
+
+    pub(super) fn swap(mut self, module: &mut Module, ledger: &mut Ledger) -> Result<(), Error> {
+        self.swap_declarations(module)?;
+        let insts: Vec<Inst> = module.all_insts().collect();
+        for &inst in &insts {
+            let regions = module.regions(inst).iter().flat_map(|&region| module.parameters(region));
+            let defined: Values = module.results(inst).iter().chain(regions).copied().collect();
+            defined.iter().for_each(|&value| self.swap_value(module, value));
+        }
+        // Replacing a value hides the type that it had, so that comes last.
+        let mut replaced = Vec::new();
+        for inst in insts {
+            let changes = |&value: &Value| self.types.changes(self.old_type(module, value), Form::Value);
+            let converts_memory = |&value: &Value| {
+                let pointer = module.types().as_pointer(self.old_type(module, value));
+                pointer.is_some_and(|pointer| self.types.changes(pointer.pointee, Form::Value))
+            };
+            let operands = module.operands(inst);
+            if !operands.iter().chain(module.results(inst)).any(changes)
+                && !(matches!(module.op(inst), Op::Copy(..)) && operands.iter().any(converts_memory))
+            {
+                continue;
+            }
+            let previous = module.previous(inst);
+            let mut builder = Builder::before(module, inst);
+            let values = self.repair(&mut builder, inst).map_err(|error| module.error_at(inst, error))?;
+            settle_since(module, previous, inst, ledger);
+            replaced.extend(values.map(|values| (inst, values)));
+        }
+        replaced.into_iter().for_each(|(inst, values)| module.replace(inst, &values));
+        Ok(())
+    }
+
+    fn swap_declarations(&mut self, module: &mut Module) -> Result<(), Error> {
+        let mut variables: Vec<_> = module.variables().map(|(variable, _)| variable).collect();
+        for function in module.functions() {
+            variables.extend(module[function].locals());
+            let (returned, parameters) =
+                (module[function].return_type, module.parameters(module[function].body()));
+            let parameters = Values::from(parameters);
+            module[function].return_type = self.types.carrier(module, returned, Form::Value);
+            parameters.iter().for_each(|&value| self.swap_value(module, value));
+        }
+        for variable in variables {
+            let (old, form) = (module[variable].ty, self.types.form_of(module[variable].mode.into()));
+            if !self.types.changes(old, form) {
+                continue;
+            }
+            let ty = self.types.carrier(module, old, form);
+            module[variable].ty = ty;
+            if let Some(initializer) = module[variable].initializer {
+                let bare = module.types().bare(ty);
+                let converted = convert::constant(module, initializer, bare).ok_or_else(|| {
+                    Error::unsupported("an initializer that is no constant, of a type that the target lacks")
+                        .at(format!("variable {:?}", module[variable].name))
+                })?;
+                module[variable].initializer = Some(converted);
+            }
+        }
+        Ok(())
+    }
+
+    fn swap_value(&mut self, module: &mut Module, value: Value) {
+        let old = module.type_of(value);
+        if self.types.changes(old, Form::Value) {
+            self.old_types[value] = Some(old);
+            let carrier = self.types.carrier(module, old, Form::Value);
+            module.set_type(value, carrier);
+        }
+    }
+
+    fn old_type(&self, module: &Module, value: Value) -> Type {
+        self.old_types[value].unwrap_or_else(|| module.type_of(value))
+    }
+
+    /// An operand in [`Form::Value`]. Only module-level values are not in it yet.
+    fn held(&mut self, b: &mut Builder, value: Value) -> Result<Value, Error> {
+        let ty = b.type_of(value);
+        if !b.is_module_level(value) || !self.types.changes(ty, Form::Value) {
+            return Ok(value);
+        }
+        let carrier = self.types.carrier(b, ty, Form::Value);
+        self.constants[value] = self.constants[value].or_else(|| convert::constant(b, value, carrier));
+        self.constants[value].map_or_else(|| self.admit(b, value, ty, carrier), Ok)
+    }
+
+    /// Makes an instruction fit the new types. Gives the values that replace its results, if it is to go.
+    fn repair(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
+        let (op, old_operands) = (b.op(inst), b.operands(inst));
+        let is_move = op.is_construct()
+            || b.exit_target(inst).is_some()
+            || matches!(op, Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_))
+            || matches!(
+                op,
+                Op::Reshape | Op::Call(_) | Op::Return | Op::Load(_) | Op::Store(_) | Op::Copy(..)
+            );
+        let is_one_lane = |value: Value| {
+            let ty = self.old_type(b, value);
+            let ty = b.types().as_pointer(ty).map_or(ty, |pointer| pointer.pointee);
+            b.types().is_vector(ty) && b.types().lanes(ty) == 1 && self.types.shapes.lacks_lanes(1)
+        };
+        match op {
+            Op::DerefArray if is_one_lane(old_operands[0]) => return Ok(Some(old_operands[0].into())),
+            _ if !is_move => return self.repair_interface(b, inst),
+            Op::Construct if is_one_lane(b.result(inst)) => {
+                return Ok(Some(self.held(b, old_operands[0])?.into()));
+            }
+            Op::Extract(_) if is_one_lane(old_operands[0]) => {
+                return Ok(Some(self.held(b, old_operands[0])?.into()));
+            }
+            Op::Insert(_) if is_one_lane(old_operands[0]) => {
+                return Ok(Some(self.held(b, old_operands[1])?.into()));
+            }
+            Op::Load(_) | Op::Store(_) | Op::Copy(..) => return self.repair_access(b, inst),
+            Op::Alu(_) if old_operands.len() == 1 => {
+                if let Some(loaded) = self.loaded[old_operands[0]] {
+                    let ty = b.type_of(b.result(inst));
+                    return Ok(Some(b.typed(op, &[loaded], ty).into()));
+                }
+                return Ok(Some(self.held(b, old_operands[0])?.into()));
+            }
+            _ => {}
+        }
+        let operands: Values =
+            old_operands.iter().map(|&value| self.held(b, value)).collect::<Result<_, _>>()?;
+        b.set_operands(inst, &operands);
+        Ok(None)
+    }
+
+    /// Hands an operation that cannot be rewritten its operands in [`Form::Interface`], and takes its
+    /// results from that.
+    fn repair_interface(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
+        let (op, mut operands, results) = (b.op(inst), b.operands(inst), Values::from(b.results(inst)));
+        let old: SmallVec<[Type; 4]> =
+            results.iter().chain(&operands).map(|&value| self.old_type(b, value)).collect();
+        if let Op::Atomic(atomic) | Op::AtomicAt(_, atomic) = op {
+            let data = if results.is_empty() { old[old.len() - 1] } else { old[0] };
+            memory::check_atomic(b.types(), self.types.shapes, atomic.op, data)?;
+        }
+        let (old_results, old_operands) = old.split_at(results.len());
+        for (operand, &ty) in operands.iter_mut().zip(old_operands) {
+            // An intrinsic may need a constant to stay one.
+            if !b.is_module_level(*operand) || self.types.changes(ty, Form::Interface) {
+                let (held, exposed) = (self.held(b, *operand)?, self.types.carrier(b, ty, Form::Interface));
+                *operand = self.expose(b, held, ty, exposed)?;
+            }
+        }
+        let types: SmallVec<[Type; 2]> =
+            old_results.iter().map(|&ty| self.types.carrier(b, ty, Form::Interface)).collect();
+        let stays = results.iter().zip(&types).all(|(&result, &ty)| b.type_of(result) == ty);
+        let repaired = if stays { inst } else { b.inst(op, &operands, &types) };
+        let flags = b.flags(inst);
+        b.set_flags(repaired, flags);
+        b.set_operands(repaired, &operands);
+        b.validate_inst(repaired)
+            .map_err(|_| Error::unsupported("this operation on a type that the target lacks"))?;
+        if stays {
+            return Ok(None);
+        }
+        let admit = |(index, &result)| {
+            let (exposed, carrier) = (b.results(repaired)[index], b.type_of(result));
+            self.note_loaded(b, result, exposed);
+            self.admit(b, exposed, old_results[index], carrier)
+        };
+        results.iter().enumerate().map(admit).collect::<Result<_, _>>().map(Some)
+    }
+
+    /// Remembers a value at the width that it came in, so that it can be extended straight from that.
+    fn note_loaded(&mut self, module: &Module, result: Value, loaded: Value) {
+        let ty = module.type_of(loaded);
+        if self.old_type(module, result) == ty && matches!(module.types().bits(ty), 8 | 16) {
+            self.loaded[result] = Some(loaded);
+        }
+    }
+}
+
+/// Shared memory may have an explicit layout that no pass gave it.
+fn laid_out_modes(module: &Module) -> Modes {
+    let is_explicit =
+        module.variables().any(|(_, data)| data.mode == Mode::Shared && !module.types().is_bare(data.ty));
+    Modes::EXTERNAL | module.properties().laid_out | if is_explicit { Modes::SHARED } else { Modes::empty() }
+}
+
+/// The modes in which more than plain loads and stores reach a type that the target lacks.
+fn exposed_modes(module: &Module, shapes: Shapes) -> Modes {
+    let types = module.types();
+    let all = CarrierTypes::new(types, shapes, Modes::empty(), Modes::all());
+    let generic = types.iter().filter_map(|ty| types.as_pointer(ty)).filter(|p| p.modes.single().is_none());
+    let mut exposed: Modes = generic.map(|pointer| pointer.modes).collect();
+    for inst in module.all_insts() {
+        if matches!(module.op(inst), Op::Atomic(_) | Op::Intrinsic(_) | Op::DerefCast(_) | Op::PointerAt(..))
+        {
+            let operands = module.operands(inst);
+            let values = operands.iter().chain(module.results(inst));
+            exposed.extend(
+                values.filter(|&&v| all.changes(module.type_of(v), Form::Value)).map(|&v| module.modes_of(v)),
+            );
+        }
+    }
+    let is_computed =
+        |value| module.constant(value).is_none() && all.changes(module.type_of(value), Form::Value);
+    if module
+        .variables()
+        .any(|(_, data)| data.mode == Mode::Private && data.initializer.is_some_and(is_computed))
+    {
+        exposed |= Modes::PRIVATE;
+    }
+    exposed
+}
+
+/// Records what was put before `inst`, and keeps its conversions between forms from being rewritten.
+fn settle_since(module: &Module, previous: Option<Inst>, inst: Inst, ledger: &mut Ledger) {
+    use tepui_ir::AluOp::{Bitcast, SConvert, UConvert};
+    let start =
+        previous.map_or_else(|| module.start_of(module.parent(inst)), |previous| module.after(previous));
+    let Cursor::Before(first) = start else { return };
+    for new in std::iter::successors(Some(first), |&new| module.next(new)).take_while(|&new| new != inst) {
+        for new in module.regions(new).iter().flat_map(|&region| module.insts_within(region)).chain([new]) {
+            ledger.made[new] = true;
+            ledger.settled[new] = matches!(module.op(new), Op::Alu(UConvert | SConvert | Bitcast));
+        }
+    }
+}

@@ -1,0 +1,126 @@
+//! The features: each names something that the legalizer takes out.
+
+use std::fmt;
+use std::str::FromStr;
+
+macro_rules! features {
+    (
+        single { $($bit:literal $flag:ident $name:literal $help:literal;)* }
+        groups { $($group:ident $group_name:literal $group_help:literal = $($member:ident)|+;)* }
+    ) => {
+        bitflags::bitflags! {
+            /// What [`legalize`](crate::legalize()) rewrites. It parses from names, as in `scalarize,split-int64`.
+            #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+            pub struct Features: u64 {
+                $(#[doc = concat!("`", $name, "`: ", $help, ".")] const $flag = 1 << $bit;)*
+                $(#[doc = concat!("`", $group_name, "`: ", $group_help, ".")]
+                const $group = $(Self::$member.bits())|+;)*
+            }
+        }
+
+        const NAMES: &[(&str, Features, &str)] =
+            &[$(($group_name, Features::$group, $group_help),)* $(($name, Features::$flag, $help),)*];
+    };
+}
+
+features! {
+    single {
+        0 SCALARIZE_ARITHMETIC "scalarize-arithmetic" "arithmetic, bitwise and logical operations go lane by lane";
+        1 SCALARIZE_COMPARISONS "scalarize-comparisons" "comparisons go lane by lane";
+        2 SCALARIZE_SELECTS "scalarize-selects" "selects go lane by lane";
+        3 SCALARIZE_CONVERSIONS "scalarize-conversions" "conversions and lane-for-lane bitcasts go lane by lane";
+        4 SCALARIZE_REDUCTIONS "scalarize-reductions" "reductions, dot products and geometric functions go lane by lane";
+        5 SCALARIZE_PHIS "scalarize-phis" "vectors cross exits as their lanes";
+        6 MATRICES "matrices" "matrix operations become vector ones";
+
+        7 ARRAY_BITCASTS "array-bitcasts" "no bitcast has an array on either side";
+        8 VECTOR_BITCASTS "vector-bitcasts" "a bitcast of a vector is lane for lane";
+        9 PADDED_BITCASTS "padded-bitcasts" "no bitcast has booleans, or lanes or elements with padding bits";
+
+        10 SPLATS "splats" "implicit splats are written out";
+        11 SCALE_SPLATS "scale-splats" "a float vector times a scalar becomes `scale`";
+        12 SCALAR_SHIFTS "scalar-shifts" "a shift by a splat becomes a shift by the scalar";
+        13 SINGLE_LANE_REDUCTIONS "single-lane-reductions" "a reduction of one lane becomes a bitcast";
+
+        14 VECTOR_LENGTHS "vector-lengths" "a vector of one lane becomes a scalar, and one too long an array";
+        15 ODD_WIDTHS "odd-widths" "an integer of an odd width lives in the next native one";
+        16 WIDEN_INT8 "widen-int8" "8-bit integers are only loaded, stored and converted";
+        17 WIDEN_INT16 "widen-int16" "16-bit integers are only loaded, stored and converted";
+        18 WIDE_INTEGERS "wide-integers" "integers of more than 64 bits become 32-bit words";
+        19 SPLIT_INT64 "split-int64" "integers of more than 32 bits are computed on as 32-bit words";
+        20 SPLIT_INT64_MEMORY "split-int64-memory" "as `split-int64`, and memory holds them as words too";
+        21 MEMORY_BOOLEANS "memory-booleans" "laid-out memory holds booleans as `u32`";
+
+        22 SATURATING "saturating" "saturating arithmetic and shifts are expanded";
+        23 OVERFLOW "overflow" "arithmetic that reports overflow is expanded";
+        24 CARRIES "carries" "`add_carry` and `sub_borrow` are expanded";
+        25 EXTENDED_MULTIPLY "extended-multiply" "`umul_extended` and `smul_extended` are expanded";
+        26 MIN_MAX "min-max" "integer minimum, maximum, clamp, magnitude and sign become selects";
+        27 BIT_FIELDS "bit-fields" "bit fields become shifts and masks";
+        28 ZERO_COUNTS "zero-counts" "`clz` and `ctz` become searches for a set bit";
+        29 FIND_BITS "find-bits" "searches for a set bit become population counts";
+        30 BIT_COUNT "bit-count" "population counts become shifts, masks and sums";
+        31 BIT_REVERSE "bit-reverse" "`bit_reverse` becomes shifts and masks";
+        32 BYTE_SWAP "byte-swap" "`byte_swap` becomes shifts and masks";
+        33 BIT_OPS_32 "bit-ops-32" "bit fields, counts, searches and reversal are done on 32 bits alone";
+        34 CONSTANT_DIVISION "constant-division" "division by a constant becomes multiplication";
+        35 REDUCTIONS "reductions" "reductions other than `any`, `all` and `dot` are expanded";
+        36 DYNAMIC_LANES "dynamic-lanes" "`lane_at` and `with_lane_at` become selects";
+        37 SPEC_EXPRESSIONS "spec-expressions" "what SPIR-V cannot compute at module level moves into functions";
+    }
+    groups {
+        SCALARIZE "scalarize" "every `scalarize-` feature, and `matrices`" =
+            SCALARIZE_ARITHMETIC | SCALARIZE_COMPARISONS | SCALARIZE_SELECTS | SCALARIZE_CONVERSIONS
+            | SCALARIZE_REDUCTIONS | SCALARIZE_PHIS | MATRICES;
+        SPIRV "spirv" "whatever SPIR-V for Vulkan lacks on every device" =
+            ARRAY_BITCASTS | PADDED_BITCASTS | SPLATS | SCALE_SPLATS | SINGLE_LANE_REDUCTIONS | VECTOR_LENGTHS
+            | ODD_WIDTHS | WIDE_INTEGERS | MEMORY_BOOLEANS | SATURATING | OVERFLOW | ZERO_COUNTS | BYTE_SWAP
+            | BIT_OPS_32 | REDUCTIONS | SPEC_EXPRESSIONS;
+    }
+}
+
+impl Features {
+    /// Each name that it parses from, with the features that it stands for and a line of help.
+    pub fn names() -> impl Iterator<Item = (&'static str, Self, &'static str)> {
+        NAMES.iter().copied()
+    }
+}
+
+impl FromStr for Features {
+    type Err = UnknownFeature;
+
+    fn from_str(list: &str) -> Result<Self, UnknownFeature> {
+        let find = |name: &str| {
+            let row = Self::names().find(|row| row.0 == name);
+            row.map(|row| row.1).ok_or_else(|| UnknownFeature(name.into()))
+        };
+        list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect()
+    }
+}
+
+impl fmt::Display for Features {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let mut left = *self;
+        let mut names = Vec::new();
+        for (name, features, _) in Self::names() {
+            if left.contains(features) {
+                left -= features;
+                names.push(name);
+            }
+        }
+        f.pad(&names.join(","))
+    }
+}
+
+/// A name that no feature has.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct UnknownFeature(String);
+
+impl fmt::Display for UnknownFeature {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let names: Vec<_> = Features::names().map(|row| row.0).collect();
+        write!(f, "no feature is named `{}`; there are {}", self.0, names.join(", "))
+    }
+}
+
+impl std::error::Error for UnknownFeature {}

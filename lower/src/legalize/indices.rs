@@ -1,0 +1,67 @@
+//! Indices, offsets and selectors of widths that the target lacks.
+
+use tepui_ir::{Addressing, Case, Inst, Modes, Op, Subgroup, SubgroupOp, Type, Value};
+
+use super::rewrite::{Outcome, Rewriter};
+use super::widen::Extension;
+
+impl Rewriter<'_> {
+    /// Makes a word of each operand that only counts or picks something, if the target lacks its width.
+    pub(super) fn narrow_indices(&mut self, inst: Inst) -> Outcome {
+        let op = self.op(inst);
+        let (position, extension) = match op {
+            Op::DerefArray | Op::DerefPtrAsArray => (1, Extension::Sign),
+            Op::ResourceIndex(_) | Op::Switch => (0, Extension::Zero),
+            Op::Subgroup(Subgroup::Basic(SubgroupOp::Elect)) => return Outcome::Kept,
+            Op::Subgroup(_) if self.operand_count(inst) == 2 => (1, Extension::Zero),
+            Op::BufferSize(..) => return Outcome::Kept,
+            _ => match op.site().map(|site| self[site].addressing) {
+                Some(Addressing::Offset) => (0, Extension::Zero),
+                Some(Addressing::Indexed) => (1, Extension::Zero),
+                _ => return Outcome::Kept,
+            },
+        };
+        let mut index = self.operand(inst, position);
+        if !self.shapes.lacks_width(self.types(), self.type_of(index)) {
+            return Outcome::Kept;
+        }
+        // An immediate wraps at the offset's width, so it cannot stay apart from a wider one.
+        if let Some(site) = op.site().filter(|&site| self[site].immediate != 0) {
+            let mut data = self[site].clone();
+            index = self.iadd(index, std::mem::take(&mut data.immediate));
+            let site = self.site(data);
+            self.set_op(inst, op.with_site(site));
+        }
+        let is_long = self.bits_of(index) > 32;
+        // Only memory that is reached by device address can hold more than a word counts.
+        let reaches_far =
+            is_long && op.is_deref() && self.modes_of(self.result(inst)).intersects(Modes::GLOBAL);
+        let ty = match (reaches_far && self.shapes.stores_natively(64), extension) {
+            (true, _) => Type::I64,
+            (false, Extension::Sign) => Type::I32,
+            (false, _) => Type::U32,
+        };
+        let narrowed = if op == Op::Switch && is_long {
+            self.number_cases(inst, index)
+        } else {
+            self.resize(index, ty, extension)
+        };
+        self.set_operand(inst, position, narrowed);
+        if narrowed == index { Outcome::Kept } else { Outcome::Edited }
+    }
+
+    /// Numbers the cases of a switch from 1, and gives the number of the one that the selector picks, or 0.
+    fn number_cases(&mut self, switch: Inst, selector: Value) -> Value {
+        let mut chosen = self.const_u32(0);
+        for (region, number) in self.regions(switch).to_vec().into_iter().zip(1u32..) {
+            let Case { values, default } = self.case(region).clone();
+            for &value in &values {
+                let matches = self.ieq(selector, value);
+                chosen = self.select(matches, number, chosen);
+            }
+            let values = if values.is_empty() { values } else { vec![number.into()] };
+            self.set_case(region, Case { values, default });
+        }
+        chosen
+    }
+}

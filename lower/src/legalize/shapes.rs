@@ -1,0 +1,161 @@
+//! Which widths and vector lengths the target has, and where the others live.
+
+use tepui_ir::{Capability, FloatFormat, Module, Type, Types};
+
+use super::{Features, Target};
+
+/// The width of the words that wide integers are split into.
+pub(super) const WORD: u32 = 32;
+
+/// The part of a target that is about types, and so is the same for every instruction.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Shapes {
+    features: Features,
+    max_lanes: u32,
+    /// Whether the module declares that it may only load, store and convert these types.
+    only_stores_int8: bool,
+    only_stores_int16: bool,
+    only_stores_float16: bool,
+}
+
+impl Shapes {
+    pub(super) fn new(module: &Module, target: &Target) -> Self {
+        use Capability as C;
+        let has = |capability| module.environment().has(capability);
+        let stores_8 =
+            [C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess, C::StoragePushConstant8];
+        let stores_16 = [
+            C::StorageBuffer16BitAccess,
+            C::UniformAndStorageBuffer16BitAccess,
+            C::StoragePushConstant16,
+            C::StorageInputOutput16,
+        ];
+        let (stores_8, stores_16) = (stores_8.into_iter().any(has), stores_16.into_iter().any(has));
+        let mut features = target.features;
+        if features.contains(Features::SPLIT_INT64_MEMORY) {
+            features |= Features::SPLIT_INT64;
+        }
+        Self {
+            features,
+            max_lanes: target.max_lanes,
+            only_stores_int8: stores_8 && !has(C::Int8),
+            only_stores_int16: stores_16 && !has(C::Int16),
+            only_stores_float16: stores_16 && !has(C::Float16),
+        }
+    }
+
+    #[inline]
+    pub(super) fn has(self, features: Features) -> bool {
+        self.features.contains(features)
+    }
+
+    /// Whether integers of this width are computed on as words.
+    #[inline]
+    pub(super) fn splits(self, bits: u32) -> bool {
+        (bits > WORD && self.has(Features::SPLIT_INT64)) || (bits > 64 && self.has(Features::WIDE_INTEGERS))
+    }
+
+    /// The width that an integer is computed in: a native one, or a whole number of words.
+    #[inline]
+    pub(super) fn held_bits(self, bits: u32) -> u32 {
+        if self.splits(bits) {
+            return bits.next_multiple_of(WORD);
+        }
+        match if self.has(Features::ODD_WIDTHS) { memory_bits(bits) } else { bits } {
+            8 if !self.has(Features::WIDEN_INT8) => 8,
+            8 | 16 => {
+                if self.has(Features::WIDEN_INT16) {
+                    32
+                } else {
+                    16
+                }
+            }
+            bits => bits,
+        }
+    }
+
+    /// Whether it is an integer, or a vector of them, that lives in more bits than it has.
+    #[inline]
+    pub(super) fn is_widened(self, types: &Types, ty: Type) -> bool {
+        self.held_bits(types.bits(ty)) != types.bits(ty) && types.is_int(ty)
+    }
+
+    /// Whether it is an integer, or a vector of them, that lives in words.
+    #[inline]
+    pub(super) fn is_split(self, types: &Types, ty: Type) -> bool {
+        self.splits(types.bits(ty)) && types.is_int(ty)
+    }
+
+    /// Whether it is an integer of a width that the target lacks, or a vector of them.
+    #[inline]
+    pub(super) fn lacks_width(self, types: &Types, ty: Type) -> bool {
+        types.bits(ty) != WORD && (self.is_widened(types, ty) || self.is_split(types, ty))
+    }
+
+    /// Whether a vector of that many lanes is too short or too long.
+    #[inline]
+    pub(super) fn lacks_lanes(self, lanes: u32) -> bool {
+        self.has(Features::VECTOR_LENGTHS) && !(2..=self.max_lanes).contains(&lanes)
+    }
+
+    /// Whether it is a vector whose carrier is no vector of its lanes.
+    #[inline]
+    pub(super) fn lacks_vector(self, types: &Types, ty: Type) -> bool {
+        types.is_vector(ty) && (self.lacks_lanes(types.lanes(ty)) || self.is_split(types, ty))
+    }
+
+    /// Whether it is a scalar or a vector that another type must carry.
+    #[inline]
+    pub(super) fn lacks(self, types: &Types, ty: Type) -> bool {
+        self.lacks_width(types, ty) || self.lacks_vector(types, ty)
+    }
+
+    /// Whether it is a scalar or a vector that not even memory can hold.
+    pub(super) fn lacks_in_memory(self, types: &Types, ty: Type) -> bool {
+        let lacks_scalar = self.lacks_width(types, ty) && !self.stores_natively(types.bits(ty));
+        lacks_scalar || (types.is_vector(ty) && self.lacks_lanes(types.lanes(ty)))
+    }
+
+    /// Whether memory has integers of just this width.
+    pub(super) fn stores_natively(self, bits: u32) -> bool {
+        matches!(bits, 8 | 16 | 32) || (bits == 64 && !self.has(Features::SPLIT_INT64_MEMORY))
+    }
+
+    /// The most lanes of this type that an operation may take at once.
+    #[inline]
+    pub(super) fn most_lanes(self, types: &Types, ty: Type) -> u32 {
+        match self.has(Features::VECTOR_LENGTHS) {
+            _ if self.is_split(types, ty) => 1,
+            true => self.max_lanes,
+            false => u32::MAX,
+        }
+    }
+
+    /// Whether the module may only load, store and convert the type, and so not take its lanes apart.
+    pub(super) fn is_only_stored(self, types: &Types, ty: Type) -> bool {
+        match types.bits(ty) {
+            8 => self.only_stores_int8 && types.is_int(ty),
+            16 if types.is_int(ty) => self.only_stores_int16,
+            16 => self.only_stores_float16 && types.float_format(ty) == Some(FloatFormat::F16),
+            _ => false,
+        }
+    }
+}
+
+/// The bits that an integer takes in memory.
+#[inline]
+pub(super) fn memory_bits(bits: u32) -> u32 {
+    bits.next_power_of_two().max(8)
+}
+
+/// An integer or a vector of them like `ty`, of another width.
+pub(super) fn with_bits(types: &mut Types, ty: Type, bits: u32) -> Type {
+    let scalar = types.int(bits, types.is_signed(ty));
+    types.with_scalar(ty, scalar)
+}
+
+/// Unsigned integers of this width, shaped like `ty`.
+pub(super) fn unsigned(types: &mut Types, ty: Type, bits: u32) -> Type {
+    let scalar = types.int(bits, false);
+    types.with_scalar(ty, scalar)
+}

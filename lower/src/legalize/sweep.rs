@@ -1,0 +1,36 @@
+//! Removes what the legalizer made and then looked through, such as a vector whose lanes are used directly.
+
+use tepui_ir::{AluOp, Inst, Module, Op, SideTable, Value};
+
+use super::rewrite::Ledger;
+
+pub(super) fn remove_unused(module: &mut Module, ledger: &Ledger) {
+    let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
+    let insts: Vec<Inst> = module.all_insts().collect();
+    // Every use comes after its definition, so one walk backward sees them all first.
+    for &inst in insts.iter().rev() {
+        let is_ours = ledger.made[inst]
+            && matches!(module.op(inst), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape);
+        if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
+            pass_name_to_lanes(module, inst);
+            module.remove(inst);
+        } else {
+            module.operands(inst).iter().for_each(|&operand| is_used[operand] = true);
+        }
+    }
+}
+
+/// Keeps the name of a value that now lives only in its parts: `sum` as `sum.0`, `sum.1` and so on.
+fn pass_name_to_lanes(module: &mut Module, inst: Inst) {
+    let name = module.name(module.result(inst)).clone();
+    let is_construct = module.op(inst) == Op::Construct;
+    let is_conversion = matches!(module.op(inst), Op::Alu(AluOp::Bitcast | AluOp::UConvert) | Op::Reshape);
+    if name.is_empty() || !(is_construct || is_conversion) {
+        return;
+    }
+    for (index, &part) in module.operands(inst).iter().enumerate() {
+        if module.name(part).is_empty() && module.constant(part).is_none() {
+            module.set_name(part, if is_construct { format!("{name}.{index}").into() } else { name.clone() });
+        }
+    }
+}

@@ -1,0 +1,93 @@
+//! What a caller says about its target.
+
+use std::fmt;
+
+use tepui_ir::{Inst, Module, limits};
+
+use super::Features;
+
+type Policy<'p> = dyn Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p;
+
+/// What the legalizer cuts a module down to.
+pub struct Target<'p> {
+    pub(super) features: Features,
+    pub(super) max_lanes: u32,
+    policy: Option<Box<Policy<'p>>>,
+}
+
+/// How one instruction is treated. A [policy](Target::with_policy) may change it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Choice {
+    /// The features that apply to it. Those that change types hold for the whole module, whatever this says.
+    pub features: Features,
+    /// The most lanes that it may work on at once. A longer vector goes in pieces of that many.
+    pub lanes: u32,
+}
+
+impl<'p> Target<'p> {
+    /// A target that lacks what these features name, and whose vectors have up to four lanes.
+    pub fn new(features: Features) -> Self {
+        Self { features, max_lanes: 4, policy: None }
+    }
+
+    /// Sets the longest vector that [`Features::VECTOR_LENGTHS`] leaves.
+    ///
+    /// Less than 4 counts as 4, which texels, ballots and matrices need. A policy can narrow operations more.
+    #[must_use]
+    pub fn with_max_lanes(self, lanes: u32) -> Self {
+        Self { max_lanes: lanes.clamp(4, limits::VECTOR_LANES), ..self }
+    }
+
+    /// Lets `policy` change the choice for each instruction, the legalizer's own among them.
+    ///
+    /// ```
+    /// # use tepui_ir::Type;
+    /// # use tepui_lower::{Features, Target};
+    /// // Scalar hardware that has instructions for pairs of halves.
+    /// let target = Target::new(Features::MATRICES).with_policy(|module, inst, choice| {
+    ///     let is_half = |&value| module.types().scalar(module.type_of(value)) == Type::F16;
+    ///     choice.lanes = if module.results(inst).iter().any(is_half) { 2 } else { 1 };
+    /// });
+    /// ```
+    #[must_use]
+    pub fn with_policy(self, policy: impl Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p) -> Self {
+        Self { policy: Some(Box::new(policy)), ..self }
+    }
+
+    /// The features that it was made with.
+    pub fn features(&self) -> Features {
+        self.features
+    }
+
+    #[inline]
+    pub(super) fn choose(&self, module: &Module, inst: Inst) -> Choice {
+        let mut choice = Choice { features: self.features, lanes: limits::VECTOR_LANES };
+        if let Some(policy) = &self.policy {
+            policy(module, inst, &mut choice);
+            choice.lanes = choice.lanes.max(1);
+        }
+        choice
+    }
+}
+
+impl Default for Target<'_> {
+    fn default() -> Self {
+        Self::new(Features::empty())
+    }
+}
+
+impl From<Features> for Target<'_> {
+    fn from(features: Features) -> Self {
+        Self::new(features)
+    }
+}
+
+impl fmt::Debug for Target<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Target")
+            .field("features", &self.features)
+            .field("max_lanes", &self.max_lanes)
+            .finish_non_exhaustive()
+    }
+}

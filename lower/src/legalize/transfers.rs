@@ -1,0 +1,144 @@
+//! Values of types that the target lacks, on their way to other invocations or to lowered memory.
+
+use tepui_ir::{AluOp, Error, Inst, Op, Subgroup, SubgroupOp, Type, Value, Values};
+
+use super::Features;
+use super::rewrite::{Outcome, Rewriter};
+use super::shapes::{WORD, memory_bits};
+use super::wide::Words;
+use super::widen::Extension;
+
+impl Rewriter<'_> {
+    /// Rewrites a derivative or a subgroup operation.
+    pub(super) fn rewrite_exchange(&mut self, inst: Inst) -> Result<Outcome, Error> {
+        if let Outcome::Edited = self.narrow_indices(inst) {
+            let (op, operands, ty) = (self.op(inst), self.operands(inst), self.type_of(self.result(inst)));
+            return Ok(self.typed(op, &operands, ty).into());
+        }
+        let (op, operands) = (self.op(inst), self.operands(inst));
+        let Some(&value) =
+            operands.first().filter(|&&value| self.shapes.lacks(self.types(), self.type_of(value)))
+        else {
+            return Ok(Outcome::Kept);
+        };
+        let ty = self.type_of(value);
+        let exchange = |r: &mut Self, value: Value| {
+            let mut operands = operands.clone();
+            operands[0] = value;
+            r.value(op, &operands)
+        };
+        if op == Op::Subgroup(Subgroup::Basic(SubgroupOp::AllEqual)) {
+            let parts: Values = match self.shapes.lacks_vector(self.types(), ty) {
+                true => self.lanes_of(value)[..].into(),
+                false if self.shapes.is_widened(self.types(), ty) => self.hold(value, Extension::Zero).into(),
+                false => self.words(value)[..].into(),
+            };
+            let votes: Values = parts.iter().map(|&part| exchange(self, part)).collect();
+            return Ok(votes[1..].iter().fold(votes[0], |all, &vote| self.and(all, vote)).into());
+        }
+        if self.shapes.lacks_vector(self.types(), ty) {
+            let lanes = self.piece_lanes(inst, Features::empty()).unwrap_or(1);
+            return Ok(self.in_pieces(inst, lanes).into());
+        }
+        let combiner =
+            if let Op::Subgroup(Subgroup::Combine(combiner, _)) = op { Some(combiner) } else { None };
+        if self.shapes.is_widened(self.types(), ty) {
+            // At the top of its holder a value orders as it should, and so does a scan's identity.
+            let orders = matches!(combiner, Some(AluOp::UMin | AluOp::UMax | AluOp::SMin | AluOp::SMax));
+            let held = self.hold(value, Extension::Any);
+            let spare = if orders { self.bits_of(held) - self.bits_of(value) } else { 0 };
+            let at_top = self.shift(AluOp::Shl, held, spare);
+            let exchanged = exchange(self, at_top);
+            let held = self.shift(AluOp::UShr, exchanged, spare);
+            return Ok(self.narrow(held, ty, Extension::Any).into());
+        }
+        match combiner {
+            None | Some(AluOp::IAnd | AluOp::IOr | AluOp::IXor) => {
+                let words: Words = self.words(value).iter().map(|&word| exchange(self, word)).collect();
+                Ok(self.assemble(&words, ty).into())
+            }
+            // Half words leave room for the carries of a whole subgroup.
+            Some(AluOp::IAdd) => {
+                let mut total = self.const_zero(ty);
+                for (word, position) in self.words(value).into_iter().zip((0..).step_by(WORD as usize)) {
+                    let halves = [(self.iand(word, 0xffff), 0), (self.shift(AluOp::UShr, word, 16), 16)];
+                    for (half, offset) in halves {
+                        let sum = exchange(self, half);
+                        let sum = self.resize(sum, ty, Extension::Zero);
+                        let sum = self.shift(AluOp::Shl, sum, position + offset);
+                        total = self.iadd(total, sum);
+                    }
+                }
+                Ok(total.into())
+            }
+            Some(_) if self.shapes.stores_natively(self.bits_of(value)) => Ok(Outcome::Kept),
+            Some(combiner) => {
+                Err(Error::unsupported(format!("a subgroup `{combiner}` of integers that are split")))
+            }
+        }
+    }
+
+    /// Splits a lowered load or store whose type would be carried by an array, which none may have.
+    pub(super) fn rewrite_lowered_access(&mut self, inst: Inst) -> Outcome {
+        let outcome = self.narrow_indices(inst);
+        let (op, operands) = (self.op(inst), self.operands(inst));
+        let (Some(site), Some(access)) = (op.site(), op.access()) else { return outcome };
+        let (address, stored) = operands.split_at(self[site].addressing.operand_count());
+        let ty = self.type_of(stored.first().copied().unwrap_or_else(|| self.result(inst)));
+        let (types, lanes, bits) = (self.types(), self.types().lanes(ty), self.types().bits(ty));
+        let is_words = self.shapes.is_split(types, ty) && !self.shapes.stores_natively(memory_bits(bits));
+        if !is_words && !(types.is_vector(ty) && self.shapes.lacks_lanes(lanes)) {
+            return outcome;
+        }
+        let transfer = |r: &mut Self, offset: u32, ty: Type, stored: Option<Value>| {
+            let access = access.aligned(access.alignment.plus(offset.into()));
+            let mut operands = Values::from(address);
+            operands[address.len() - 1] = r.advance(address[address.len() - 1], offset);
+            operands.extend(stored);
+            match stored {
+                Some(_) => r.inst(Op::StoreAt(site, access), &operands, &[]),
+                None => r.inst(Op::LoadAt(site, access), &operands, &[ty]),
+            }
+        };
+        if is_words && !types.is_vector(ty) {
+            let is_signed = types.is_signed(ty);
+            let whole = self.types_mut().int(memory_bits(bits), is_signed);
+            let words = self.types_mut().vector(Type::U32, memory_bits(bits) / WORD);
+            let stored = stored.first().map(|&value| {
+                let padded = self.resize(value, whole, Extension::Zero);
+                self.bitcast(padded, words)
+            });
+            let access = transfer(self, 0, words, stored);
+            let Some(&loaded) = self.results(access).first() else { return ().into() };
+            let padded = self.bitcast(loaded, whole);
+            return self.resize(padded, ty, Extension::Any).into();
+        }
+        let is_narrow = self.shapes.lacks_width(types, ty) || self.shapes.is_only_stored(types, ty);
+        let step = if is_narrow { 1 } else { self.shapes.most_lanes(types, ty) };
+        let size = types.scalar_size(ty).unwrap_or(0);
+        let mut pieces = Values::new();
+        for start in (0..lanes).step_by(step as usize) {
+            let count = step.min(lanes - start);
+            let (piece_type, piece) =
+                (self.piece_type(ty, count), stored.first().map(|&v| self.piece(v, start, count)));
+            let access = transfer(self, start * size, piece_type, piece);
+            pieces.extend(self.results(access).iter().copied());
+        }
+        if stored.is_empty() { self.join(ty, &pieces).into() } else { ().into() }
+    }
+
+    /// An offset or a device address, moved by some bytes.
+    fn advance(&mut self, address: Value, bytes: u32) -> Value {
+        let ty = self.type_of(address);
+        if bytes == 0 {
+            return address;
+        }
+        if !self.types().is_vector(ty) {
+            return self.iadd(address, bytes);
+        }
+        let words = self.lanes_of(address);
+        let (low, carry) = self.add_carry(words[0], bytes);
+        let high = self.iadd(words[1], carry);
+        self.gather(ty, &[low, high])
+    }
+}

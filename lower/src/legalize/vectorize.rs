@@ -1,0 +1,241 @@
+//! The vectorization helper: it decides whether an operation runs as a whole vector, in pieces or lane by
+//! lane, and broadcasts scalars. Every other rewrite of a lane-wise op is written for one shape of
+//! operands and has no loop over lanes, since what it emits comes back through here.
+
+use smallvec::SmallVec;
+use tepui_ir::{AluOp, DecorationKind, Flags, Inst, Op, Shuffle, Type, Value, Values};
+
+use super::Features;
+use super::rewrite::{Operation, Outcome, Rewriter};
+
+impl Rewriter<'_> {
+    /// How many lanes at a time a lane-wise instruction must take. `None` if it may stay whole.
+    pub(super) fn piece_lanes(&self, inst: Inst, scalarizing: Features) -> Option<u32> {
+        let (types, result) = (self.types(), self.result(inst));
+        if !types.is_vector(self.type_of(result)) {
+            return None;
+        }
+        let lanes = types.lanes(self.type_of(result));
+        let mut wanted = if self.wants(scalarizing) { 1 } else { self.choice.lanes };
+        let mut possible = u32::MAX;
+        let is_resize = matches!(self.op(inst), Op::Alu(AluOp::UConvert | AluOp::SConvert | AluOp::FConvert));
+        for &value in self.operands(inst).iter().chain(self.results(inst)) {
+            let ty = self.type_of(value);
+            if types.is_vector(ty) {
+                possible = possible.min(self.shapes.most_lanes(types, ty));
+            }
+            if is_resize && self.shapes.is_only_stored(types, ty) {
+                wanted = u32::MAX;
+            }
+        }
+        // SPIR-V allows a rounding mode only on a conversion that is stored as it is.
+        if self.decorations(result).iter().any(|decoration| decoration.kind == DecorationKind::FPRoundingMode)
+        {
+            wanted = u32::MAX;
+        }
+        let most = wanted.min(possible);
+        (most < lanes || most == 1 || self.shapes.lacks_lanes(lanes)).then_some(most.min(lanes))
+    }
+
+    /// Does what a lane-wise instruction does, `step` lanes at a time and with its splats written out.
+    pub(super) fn in_pieces(&mut self, inst: Inst, step: u32) -> Values {
+        let (op, operands, results) = (self.op(inst), self.operands(inst), Values::from(self.results(inst)));
+        let lanes = self.types().lanes(self.type_of(results[0]));
+        let flags = self.flags(inst) & (Flags::RELAXED | Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP);
+        let mut pieces: SmallVec<[SmallVec<[Value; 4]>; 2]> =
+            results.iter().map(|_| SmallVec::new()).collect();
+        for start in (0..lanes).step_by(step as usize) {
+            let count = step.min(lanes - start);
+            let mut arguments = operands.clone();
+            for (index, argument) in arguments.iter_mut().enumerate() {
+                if self.types().is_vector(self.type_of(*argument)) {
+                    *argument = self.piece(*argument, start, count);
+                } else if matches!(op, Op::Alu(op) if op.accepts_splat(index)) {
+                    *argument = self.broadcast(*argument, count);
+                }
+            }
+            let types: SmallVec<[Type; 2]> =
+                results.iter().map(|&result| self.piece_type(self.type_of(result), count)).collect();
+            let piece = self.inst(op, &arguments, &types);
+            self.set_flags(piece, flags);
+            for (index, &result) in results.iter().enumerate() {
+                let value = self.results(piece)[index];
+                pieces[index].push(value);
+                for decoration in self.decorations(result).to_vec() {
+                    self.decorate(value, decoration);
+                }
+            }
+        }
+        results.iter().zip(&pieces).map(|(&result, pieces)| self.join(self.type_of(result), pieces)).collect()
+    }
+
+    /// Does an operation that has one result and no splats, one lane at a time.
+    pub(super) fn lane_by_lane(&mut self, alu: &Operation) -> Value {
+        let ty = alu.results[0];
+        let (scalar, lanes) = (self.types().scalar(ty), self.types().lanes(ty));
+        let lane = |index| {
+            let operands: Values = alu.operands.iter().map(|&operand| self.lane(operand, index)).collect();
+            self.typed(alu.op, &operands, scalar)
+        };
+        let lanes: Values = (0..lanes).map(lane).collect();
+        self.gather(ty, &lanes)
+    }
+
+    /// The type of `count` lanes of a vector: a scalar for one.
+    pub(super) fn piece_type(&mut self, ty: Type, count: u32) -> Type {
+        let scalar = self.types().scalar(ty);
+        self.types_mut().scalar_or_vector(scalar, count)
+    }
+
+    /// A run of a vector's lanes: a scalar for one.
+    pub(super) fn piece(&mut self, vector: Value, start: u32, count: u32) -> Value {
+        let ty = self.piece_type(self.type_of(vector), count);
+        if ty == self.type_of(vector) {
+            return vector;
+        }
+        let lanes: SmallVec<[Value; 4]> =
+            (start..start + count).map(|index| self.lane(vector, index)).collect();
+        self.gather(ty, &lanes)
+    }
+
+    /// A vector of scalars and shorter vectors, one after another.
+    pub(super) fn join(&mut self, ty: Type, pieces: &[Value]) -> Value {
+        if let [whole] = *pieces
+            && self.type_of(whole) == ty
+        {
+            return whole;
+        }
+        let lanes: SmallVec<[Value; 4]> = pieces.iter().flat_map(|&piece| self.lanes_of(piece)).collect();
+        self.gather(ty, &lanes)
+    }
+
+    /// A lane of a vector, or the scalar itself, found without a new instruction where it can be.
+    pub(super) fn lane(&mut self, value: Value, index: u32) -> Value {
+        if self.types().is_vector(self.type_of(value)) { self.part(value, index) } else { value }
+    }
+
+    pub(super) fn lanes_of(&mut self, value: Value) -> SmallVec<[Value; 4]> {
+        (0..self.types().lanes(self.type_of(value))).map(|index| self.lane(value, index)).collect()
+    }
+
+    /// A value of this type from all its parts. Parts just taken from such a value give that back.
+    pub(super) fn gather(&mut self, ty: Type, parts: &[Value]) -> Value {
+        if self.types().is_scalar(ty) {
+            return parts[0];
+        }
+        if parts.iter().all(|&part| self.constant(part).is_some()) {
+            return self.const_composite(ty, parts);
+        }
+        let source = |(&part, index)| {
+            let inst = self.producer(part).filter(|&inst| self.op(inst) == Op::Extract(index))?;
+            Some(self.operand(inst, 0))
+        };
+        match source((&parts[0], 0)).filter(|&whole| self.type_of(whole) == ty) {
+            Some(whole) if parts.iter().zip(0..).all(|part| source(part) == Some(whole)) => whole,
+            _ => self.construct(ty, parts),
+        }
+    }
+
+    /// A scalar in each of that many lanes, or itself for one.
+    pub(super) fn broadcast(&mut self, scalar: Value, lanes: u32) -> Value {
+        let ty = self.piece_type(self.type_of(scalar), lanes);
+        self.gather(ty, &SmallVec::<[Value; 4]>::from_elem(scalar, lanes as usize))
+    }
+
+    /// A scalar in each lane of a value shaped like `shape`.
+    pub(super) fn broadcast_like(&mut self, scalar: Value, shape: Value) -> Value {
+        let (shape, scalar_type) = (self.type_of(shape), self.type_of(scalar));
+        let ty = self.types_mut().with_scalar(shape, scalar_type);
+        self.gather(ty, &SmallVec::<[Value; 4]>::from_elem(scalar, self.types().lanes(ty) as usize))
+    }
+
+    /// Leaves a vector whose carrier is no vector built from scalars alone, and never shuffled.
+    pub(super) fn rewrite_move(&mut self, inst: Inst) -> Outcome {
+        let (operands, ty) = (self.operands(inst), self.type_of(self.result(inst)));
+        let lacks = |ty| self.shapes.lacks_vector(self.types(), ty);
+        let is_lacking = || lacks(ty) || operands.iter().any(|&operand| lacks(self.type_of(operand)));
+        match self.op(inst) {
+            Op::Extract(index) => {
+                let is_ours = self.producer(operands[0]).is_some_and(|source| {
+                    self.op(source) == Op::Construct
+                        && (self.ledger.made[source] || self.ledger.made[inst])
+                        && self.types().part_count(self.type_of(operands[0]))
+                            == Some(self.operand_count(source) as u32)
+                        && self.type_of(self.operand(source, index as usize)) == ty
+                });
+                let folds = is_ours || (self.ledger.made[inst] && self.constant(operands[0]).is_some());
+                if folds { self.part(operands[0], index).into() } else { Outcome::Kept }
+            }
+            Op::Construct if self.has_implicit_splat(inst) && (self.wants(Features::SPLATS) || lacks(ty)) => {
+                self.expand_splats_of(inst);
+                Outcome::Edited
+            }
+            Op::Construct if self.types().is_vector(ty) && is_lacking() => {
+                let has_vectors = operands.iter().any(|&part| self.types().is_vector(self.type_of(part)));
+                if has_vectors { self.join(ty, &operands).into() } else { Outcome::Kept }
+            }
+            Op::Shuffle(shuffle)
+                if is_lacking() || operands.iter().any(|&source| self.is_gathered(source)) =>
+            {
+                let first_lanes = self.types().lanes(self.type_of(operands[0]));
+                let scalar = self.types().scalar(ty);
+                let pick = |&lane: &u8| match u32::from(lane) {
+                    _ if lane == Shuffle::UNDEFINED => self.undef(scalar),
+                    lane if lane < first_lanes => self.lane(operands[0], lane),
+                    lane => self.lane(operands[1], lane - first_lanes),
+                };
+                let lanes: SmallVec<[Value; 4]> = shuffle.lanes().iter().map(pick).collect();
+                self.gather(ty, &lanes).into()
+            }
+            _ => Outcome::Kept,
+        }
+    }
+
+    /// Whether the legalizer built the vector, from lanes that are better used directly.
+    fn is_gathered(&self, vector: Value) -> bool {
+        self.producer(vector).is_some_and(|inst| self.ledger.made[inst] && self.op(inst) == Op::Construct)
+    }
+
+    /// Gives the splats of an op that is otherwise legal the form that the target wants.
+    pub(super) fn rewrite_splats(&mut self, inst: Inst, alu: &Operation) -> Outcome {
+        use AluOp::*;
+        if matches!(alu.op, Shl | UShr | SShr | UShlSat | SShlSat)
+            && self.wants(Features::SCALAR_SHIFTS)
+            && let Some(count) = self.splatted(alu.operands[1])
+            && self.types().is_vector(alu.results[0])
+        {
+            let shifted = alu.operands[0];
+            let is_vector = self.types().is_vector(self.type_of(shifted));
+            let shifted = if is_vector { shifted } else { self.broadcast_like(shifted, self.result(inst)) };
+            let is_same = [shifted, count] == *alu.operands;
+            self.set_operands(inst, &[shifted, count]);
+            return if is_same { Outcome::Kept } else { Outcome::Edited };
+        }
+        if !self.wants(Features::SPLATS | Features::SCALE_SPLATS) || !self.has_implicit_splat(inst) {
+            return Outcome::Kept;
+        }
+        if alu.op == FMul && self.wants(Features::SCALE_SPLATS) {
+            let vector = usize::from(self.type_of(alu.operands[0]) != alu.results[0]);
+            return self.scale(alu.operands[vector], alu.operands[1 - vector]).into();
+        }
+        if !self.wants(Features::SPLATS) {
+            return Outcome::Kept;
+        }
+        self.expand_splats_of(inst);
+        Outcome::Edited
+    }
+
+    /// The scalar that is in every lane, if that is plain to see.
+    fn splatted(&mut self, value: Value) -> Option<Value> {
+        let ty = self.type_of(value);
+        let lanes: Values = match self.produced_by(value) {
+            _ if !self.types().is_vector(ty) => return Some(value),
+            Some((Op::Construct, parts)) => parts,
+            _ => (0..self.types().lanes(ty))
+                .map(|index| self.const_part(value, index))
+                .collect::<Option<_>>()?,
+        };
+        let is_splat = lanes.iter().all(|&lane| lane == lanes[0]);
+        (is_splat && self.types().is_scalar(self.type_of(lanes[0]))).then_some(lanes[0])
+    }
+}

@@ -1,0 +1,3 @@
+//! Tests of the lowering passes through their public interface.
+
+mod legalize;
