@@ -1,6 +1,7 @@
 //! Writes tepui's IR as SPIR-V that Vulkan accepts.
 #![forbid(unsafe_code)]
 
+mod legal;
 mod views;
 
 use tepui_ir::{Error, Module};
@@ -13,5 +14,6 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 /// Writes a module as SPIR-V, without copying it first.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
     views::access_through_views(&mut module)?;
+    legal::legalize_for_spirv(&mut module)?;
     Err(Error::unsupported("writing SPIR-V"))
 }

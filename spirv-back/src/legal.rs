@@ -1,0 +1,103 @@
+//! Asks the legalizer for what SPIR-V needs.
+//!
+//! A module that was read from SPIR-V needs nothing, so one quick look at each type and instruction comes
+//! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
+
+use tepui_ir::{AluOp, Capability, Error, Inst, Modes, Module, Op, Type, TypeKind, Types, limits};
+use tepui_lower::{Features, Target, is_spec_op, legalize};
+
+/// Rewrites what SPIR-V lacks.
+///
+/// A module that declares `Shader` is also held to the integer widths that it declares, so that lowering
+/// costs it no new capability. One that does not is taken to have them all.
+pub(crate) fn legalize_for_spirv(module: &mut Module) -> Result<(), Error> {
+    let device = Device::of(module);
+    if device.has_all_of(module) {
+        return Ok(());
+    }
+    legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes)).map(drop)
+}
+
+struct Device {
+    features: Features,
+    max_lanes: u32,
+}
+
+impl Device {
+    fn of(module: &Module) -> Self {
+        use Capability as C;
+        let has = |capability| module.environment().has(capability);
+        let mut features = Features::SPIRV;
+        if has(C::Shader) {
+            features.set(Features::WIDEN_INT8, !has(C::Int8) && !has(C::DotProductInput4x8Bit));
+            features.set(Features::WIDEN_INT16, !has(C::Int16));
+            features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64) && !has(C::Int64Atomics));
+        }
+        Self { features, max_lanes: if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 } }
+    }
+
+    fn has_all_of(&self, module: &Module) -> bool {
+        let types = module.types();
+        let is_plain_global = |inst| is_spec_op(module, inst) && self.has_inst(module, inst);
+        types.iter().all(|ty| self.has_type(types, ty))
+            && module.insts(module.globals()).all(is_plain_global)
+            && module.all_insts().all(|inst| self.has_inst(module, inst))
+    }
+
+    fn has_type(&self, types: &Types, ty: Type) -> bool {
+        match types.kind(ty) {
+            TypeKind::Int { bits, .. } => matches!(bits, 8 | 16 | 32 | 64),
+            TypeKind::Vector { lanes, .. } => (2..=self.max_lanes).contains(&lanes),
+            TypeKind::Array { element, stride: Some(_), .. } => !types.is_bool(element),
+            TypeKind::Pointer(to) => !(to.modes.intersects(Modes::EXTERNAL) && types.is_bool(to.pointee)),
+            _ => !types.members(ty).iter().any(|member| member.offset.is_some() && types.is_bool(member.ty)),
+        }
+    }
+
+    #[inline]
+    fn has_inst(&self, module: &Module, inst: Inst) -> bool {
+        let type_of = |index| module.type_of(module.operand(inst, index));
+        let stores = |ty| self.lacking(module.types(), ty) != Features::SPLIT_INT64_MEMORY;
+        match module.op(inst) {
+            Op::Alu(op) => self.has_alu(module, inst, op) && !module.has_implicit_splat(inst),
+            Op::Construct if module.has_implicit_splat(inst) => false,
+            Op::DerefArray | Op::DerefPtrAsArray => self.lacking(module.types(), type_of(1)).is_empty(),
+            Op::DerefCast(_) => stores(type_of(0)),
+            Op::Store(_) => stores(type_of(1)),
+            _ => module.results(inst).iter().all(|&result| stores(module.type_of(result))),
+        }
+    }
+
+    fn has_alu(&self, module: &Module, inst: Inst, op: AluOp) -> bool {
+        use AluOp::*;
+        let types = module.types();
+        let [from, to] = [module.operand(inst, 0), module.result(inst)].map(|value| module.type_of(value));
+        let lacking = self.lacking(types, from) | self.lacking(types, to);
+        match op {
+            // Types that can only be stored can still be converted.
+            UConvert | SConvert => !lacking.contains(Features::SPLIT_INT64_MEMORY),
+            _ if !lacking.is_empty() => false,
+            Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
+            BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb | SFindMsb => {
+                types.bits(from) == 32
+            }
+            UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat => false,
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => false,
+            Clz | Ctz | ByteSwap => false,
+            Any | All | Dot => types.is_vector(from),
+            _ => op.combiner().is_none(),
+        }
+    }
+
+    /// The feature that takes out the type's width, if the module has not declared it.
+    #[inline]
+    fn lacking(&self, types: &Types, ty: Type) -> Features {
+        let feature = match types.bits(ty) {
+            8 => Features::WIDEN_INT8,
+            16 => Features::WIDEN_INT16,
+            64 => Features::SPLIT_INT64_MEMORY,
+            _ => return Features::empty(),
+        };
+        if types.is_int(ty) { self.features & feature } else { Features::empty() }
+    }
+}
