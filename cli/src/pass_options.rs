@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use tepui::lower::AddressFormats;
+use tepui::lower::{AddressFormats, Features};
 use tepui::opt::SpecValue;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
 
@@ -35,6 +35,10 @@ pub(crate) struct PassOptions {
     #[arg(default_missing_value = "")]
     lower_io: Option<AddressFormats>,
 
+    /// Rewrite what a target lacks; --help lists the features
+    #[arg(long, value_name = "FEATURE,...", long_help = feature_help())]
+    legalize: Vec<Features>,
+
     /// Run these passes, after those that other options ask for; `tepui passes` lists them
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name)]
     passes: Vec<String>,
@@ -58,6 +62,11 @@ fn spec_value(text: &str) -> Result<(u32, SpecValue), String> {
     Ok((id, value.parse().map_err(|error| format!("{error}"))?))
 }
 
+fn feature_help() -> String {
+    let lines = Features::names().map(|(name, _, help)| format!("\n  {name:24}{help}"));
+    format!("Rewrite what a target lacks. The features are:\n{}", lines.collect::<String>())
+}
+
 fn pass_name(name: &str) -> Result<String, &'static str> {
     NamedPass::find(name).map(|_| name.into()).ok_or("there is no such pass; `tepui passes` lists them")
 }
@@ -74,6 +83,7 @@ impl PassOptions {
         options.optimizer.remove_unused_interface = self.remove_unused_interface;
         options.strip = self.strip;
         options.lower_io = self.lower_io.clone();
+        options.legalize = self.legalize.iter().copied().collect();
         Ok(options)
     }
 

@@ -78,9 +78,8 @@ impl Device {
             UConvert | SConvert => !lacking.contains(Features::SPLIT_INT64_MEMORY),
             _ if !lacking.is_empty() => false,
             Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
-            BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb | SFindMsb => {
-                types.bits(from) == 32
-            }
+            BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb
+            | SFindMsb => types.bits(from) == 32,
             UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat => false,
             UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => false,
             Clz | Ctz | ByteSwap => false,

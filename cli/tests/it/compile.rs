@@ -1,6 +1,6 @@
 use tepui_testing::{Job, driver, to_words};
 
-use crate::{PARTICLES, Sandbox};
+use crate::{PARTICLES, Ran, Sandbox};
 
 #[test]
 fn a_lowered_shader_runs_and_is_the_same_each_time() {
@@ -144,4 +144,16 @@ fn passes_can_be_listed_named_printed_and_timed() {
     by_name.says(by_flag.text()).says("ms  assign-layout").says("ms  all passes on particles.spv");
     assert!(!by_name.stderr.contains("after assign-layout"));
     sandbox.run(1, "compile particles.spv --passes lower-explicit-io").says("run `assign-layout` first");
+}
+
+#[test]
+fn the_legalizer_takes_features_by_name() {
+    let sandbox = Sandbox::new();
+    let has_vector_sum = |ran: Ran| ran.text().lines().any(|line| line.contains("<f32> = fadd"));
+    assert!(has_vector_sum(sandbox.run(0, "compile particles.spv --legalize split-int64")));
+    assert!(!has_vector_sum(
+        sandbox.run(0, "compile particles.spv -O --legalize scalarize --legalize splats")
+    ));
+    sandbox.run(2, "compile particles.spv --legalize scalarise").says("no feature is named `scalarise`");
+    assert!(sandbox.run(0, "compile --help").text().contains("constant-division"));
 }

@@ -87,13 +87,14 @@ impl Rewriter<'_> {
         let ty = self.type_of(stored.first().copied().unwrap_or_else(|| self.result(inst)));
         let (types, lanes, bits) = (self.types(), self.types().lanes(ty), self.types().bits(ty));
         let is_words = self.shapes.is_split(types, ty) && !self.shapes.stores_natively(memory_bits(bits));
-        if !is_words && !(types.is_vector(ty) && self.shapes.lacks_lanes(lanes)) {
+        let is_array = types.is_vector(ty) && self.shapes.lacks_lanes(lanes);
+        if !is_words && !is_array {
             return outcome;
         }
         let transfer = |r: &mut Self, offset: u32, ty: Type, stored: Option<Value>| {
             let access = access.aligned(access.alignment.plus(offset.into()));
             let mut operands = Values::from(address);
-            operands[address.len() - 1] = r.advance(address[address.len() - 1], offset);
+            operands[address.len() - 1] = crate::advance(r, address[address.len() - 1], offset.into());
             operands.extend(stored);
             match stored {
                 Some(_) => r.inst(Op::StoreAt(site, access), &operands, &[]),
@@ -125,20 +126,5 @@ impl Rewriter<'_> {
             pieces.extend(self.results(access).iter().copied());
         }
         if stored.is_empty() { self.join(ty, &pieces).into() } else { ().into() }
-    }
-
-    /// An offset or a device address, moved by some bytes.
-    fn advance(&mut self, address: Value, bytes: u32) -> Value {
-        let ty = self.type_of(address);
-        if bytes == 0 {
-            return address;
-        }
-        if !self.types().is_vector(ty) {
-            return self.iadd(address, bytes);
-        }
-        let words = self.lanes_of(address);
-        let (low, carry) = self.add_carry(words[0], bytes);
-        let high = self.iadd(words[1], carry);
-        self.gather(ty, &[low, high])
     }
 }

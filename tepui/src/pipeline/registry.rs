@@ -70,6 +70,10 @@ const PASSES: &[NamedPass] = passes! {
         |module, options| lower::assign_layout(module, options.formats().modes(), &LayoutRules::std430());
     "lower-explicit-io": "Replaces derefs with loads and stores at computed addresses",
         |module, options| lower::lower_explicit_io(module, &options.formats());
+
+    // Fitting operations and control flow to a target.
+    "legalize": "Rewrites the operations and types that --legalize names",
+        |module, options| lower::legalize(module, &options.legalize.into());
 };
 
 /// One of tepui's own passes, which takes its settings from [`Options`].

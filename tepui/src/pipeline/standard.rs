@@ -1,7 +1,7 @@
 //! What a caller can ask for, and the order of passes that gives it.
 
 use super::Pipeline;
-use crate::lower::AddressFormats;
+use crate::lower::{AddressFormats, Features};
 use crate::opt::{self, SpecValue};
 
 /// What to do to a module. The default does nothing.
@@ -16,6 +16,8 @@ pub struct Options {
     pub optimizer: opt::Options,
     /// Replaces derefs with addresses in these formats.
     pub lower_io: Option<AddressFormats>,
+    /// What the legalizer takes out, after any lowering of memory.
+    pub legalize: Features,
     /// Whether to remove names, source text and line numbers.
     pub strip: bool,
 }
@@ -34,6 +36,7 @@ impl Pipeline {
         if options.lower_io.is_some() {
             lowering.extend(["assign-layout", "lower-explicit-io"]);
         }
+        lowering.extend((!options.legalize.is_empty()).then_some("legalize"));
 
         let mut passes = Vec::new();
         passes.extend((!options.spec.is_empty()).then_some("specialize"));

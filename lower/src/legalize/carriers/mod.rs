@@ -76,9 +76,9 @@ impl Carriers {
                 pointer.is_some_and(|pointer| self.types.changes(pointer.pointee, Form::Value))
             };
             let operands = module.operands(inst);
-            if !operands.iter().chain(module.results(inst)).any(changes)
-                && !(matches!(module.op(inst), Op::Copy(..)) && operands.iter().any(converts_memory))
-            {
+            let is_converting =
+                matches!(module.op(inst), Op::Copy(..)) && operands.iter().any(converts_memory);
+            if !is_converting && !operands.iter().chain(module.results(inst)).any(changes) {
                 continue;
             }
             let previous = module.previous(inst);

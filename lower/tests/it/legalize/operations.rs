@@ -21,7 +21,7 @@ fn ops(bits: u32) -> impl Iterator<Item = AluOp> {
 /// A kernel that does every operation on two integers, and stores the results one after another.
 pub(super) fn every_operation(bits: u32, lanes: u32) -> Kernel {
     let mut module = Module::new();
-    let scalar = module.types_mut().int(bits, bits % 3 == 0);
+    let scalar = module.types_mut().int(bits, bits.is_multiple_of(3));
     let ty = module.types_mut().scalar_or_vector(scalar, lanes);
     Kernel::new(module, &[ty; 2], |b, operands| {
         let results = |op: AluOp| match op {

@@ -111,7 +111,7 @@ impl Generator {
         use AluOp::*;
         let (bits, first) = (b.types().bits(ty), self.value(b, ty));
         let op = if self.rng.u8(..5) == 0 { self.any(UNARY) } else { self.any(BINARY) };
-        let mut operands = vec![first, self.or_splat(b, ty)];
+        let mut operands = [first, self.or_splat(b, ty)];
         match op {
             BitCount => return b.bit_count(first, ty),
             ByteSwap if bits % 8 != 0 => return b.uclamp(first, operands[1], -1),
