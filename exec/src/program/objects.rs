@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use tepui_ir::{Binding, Error, Extent, Mode, Modes, TypeKind, Variable};
+use tepui_ir::{Alignment, Binding, Error, Extent, Mode, Modes, TypeKind, Variable};
 
 use super::Compiler;
 use super::layout::SIZE_LIMIT;
@@ -118,7 +118,7 @@ impl Compiler<'_> {
             let block = self.block(data.mode)?;
             self.objects[block].start + bytes.start as usize
         } else {
-            self.reserve(memory, size as u64)?
+            self.reserve(memory, size as u64, 16)?
         };
         let name = match &*data.name {
             "" => format!("a {} variable", data.mode),
@@ -159,7 +159,7 @@ impl Compiler<'_> {
         }
         // A widened load may read on to the end of the last vector.
         let (memory, size) = (memory_of(mode), end.min(2 * SIZE_LIMIT).next_multiple_of(16));
-        let start = self.reserve(memory, size)?;
+        let start = self.reserve(memory, size, Alignment::MAX as usize)?;
         let name = format!("{mode} memory");
         let object = Object { memory: Some(memory), start, size: size as usize, name, ..Object::default() };
         let block = self.add_object(object);
@@ -167,9 +167,9 @@ impl Compiler<'_> {
         Ok(block)
     }
 
-    fn reserve(&mut self, memory: Memory, size: u64) -> Result<usize, Error> {
+    fn reserve(&mut self, memory: Memory, size: u64, alignment: usize) -> Result<usize, Error> {
         let bytes = self.initial.get_mut(memory);
-        let start = bytes.data.len().next_multiple_of(16);
+        let start = bytes.data.len().next_multiple_of(alignment);
         if size.saturating_add(start as u64) > SIZE_LIMIT {
             return Err(Error::unsupported(format!("variables that take more than {SIZE_LIMIT} bytes")));
         }
