@@ -6,6 +6,7 @@ mod failure;
 mod files;
 mod pass_options;
 mod passes;
+mod run;
 
 use std::process::ExitCode;
 use std::thread;
@@ -30,6 +31,8 @@ struct Cli {
 enum Command {
     /// Read SPIR-V or IR text, run passes, and write either
     Compile(compile::Arguments),
+    /// Run a shader in the reference interpreter, after any passes
+    Run(run::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
 }
@@ -37,6 +40,7 @@ enum Command {
 fn dispatch(command: Command) -> Result<(), Failure> {
     match command {
         Command::Compile(arguments) => compile::run(&arguments),
+        Command::Run(arguments) => run::run(&arguments),
         Command::Passes => passes::run(),
     }
 }

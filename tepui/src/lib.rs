@@ -25,6 +25,9 @@ pub mod reflect;
 
 pub use error::Error;
 pub use pipeline::{NamedPass, Options, Pipeline, Report};
+#[cfg(feature = "exec")]
+#[doc(inline)]
+pub use tepui_exec as exec;
 pub use tepui_ir::{Module, Progress};
 #[doc(inline)]
 pub use {tepui_ir as ir, tepui_lower as lower, tepui_opt as opt};

@@ -1,4 +1,4 @@
-//! What tepui's tests share: the reference tools, a Vulkan driver, and the runner of `.tep` file tests.
+//! What tepui's tests share: the reference tools, a Vulkan driver, generated programs and `.tep` file tests.
 //!
 //! These helpers panic where a test should fail, with a message that says why. A missing tool is such a
 //! failure: no test is skipped.
@@ -7,6 +7,7 @@ mod cases;
 pub mod driver;
 mod file_tests;
 mod job;
+mod programs;
 mod scratch;
 mod spirv;
 pub mod tools;
@@ -14,6 +15,7 @@ pub mod tools;
 pub use cases::{Case, hazards, samples};
 pub use file_tests::file_tests;
 pub use job::{Buffer, Expectation, Job, Outcome, Slot};
+pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{
     LayoutRules, assemble, assert_valid, build_shader, compile_glsl, disassemble, files_in, to_bytes,

@@ -1,6 +1,7 @@
 //! Tests of the `tepui` command, run as a user would run it.
 
 mod compile;
+mod run;
 
 use std::fs;
 use std::io::Write;

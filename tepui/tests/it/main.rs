@@ -2,4 +2,5 @@
 
 mod end_to_end;
 mod pipeline;
+mod properties;
 mod reflect;

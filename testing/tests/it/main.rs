@@ -2,3 +2,4 @@
 
 mod driver;
 mod file_tests;
+mod programs;

@@ -1,0 +1,54 @@
+//! `tepui run`.
+
+use std::path::{Path, PathBuf};
+
+use tepui::exec::{self, Job};
+
+use crate::failure::{Failure, note};
+use crate::files;
+use crate::pass_options::PassOptions;
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// SPIR-V or IR text, told apart by content; `-` is standard input
+    input: PathBuf,
+
+    /// The buffers and other inputs, and what they should end as, as JSON
+    #[arg(long, value_name = "JOB.json")]
+    job: PathBuf,
+
+    /// Where to write the results, as JSON [default: standard output]
+    #[arg(short, long, value_name = "RESULT.json")]
+    output: Option<PathBuf>,
+
+    #[command(flatten)]
+    passes: PassOptions,
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let (input, passes) = (&arguments.input, arguments.passes.passes()?);
+    if files::is_standard(input) && files::is_standard(&arguments.job) {
+        return Err(Failure::usage("the shader and the job cannot both come from standard input"));
+    }
+    let job = read_job(&arguments.job)?;
+    let mut module = files::read_module(input)?;
+    passes.run(input, &mut module)?;
+
+    let blame = |error: exec::Error| {
+        Failure::in_file(if matches!(error, exec::Error::Job(_)) { &arguments.job } else { input }, error)
+    };
+    let outcome = exec::run(&module, &job).map_err(blame)?;
+    for warning in &outcome.warnings {
+        note(format_args!("warning: {}: {warning}", files::display(input)));
+    }
+    // The results are written first, since they are what shows why an expectation failed.
+    files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), outcome.to_json())?;
+    outcome.check(&job).map_err(blame)
+}
+
+fn read_job(path: &Path) -> Result<Job, Failure> {
+    let text = String::from_utf8(files::read(path)?).map_err(|error| {
+        Failure::in_file(path, format_args!("byte {}: a job must be UTF-8", error.utf8_error().valid_up_to()))
+    })?;
+    Job::parse(&text).map_err(|error| Failure::in_file(path, error))
+}

@@ -1,0 +1,69 @@
+use crate::Sandbox;
+
+/// Each invocation divides 60 by its word.
+const DIVIDE: &str = r#"tepui 1
+struct $Data block { words: array<u32, stride(4)> [offset(0)] }
+var @data: ssbo $Data [binding(0, 0)]
+var @index: input u32 [built_in(LocalInvocationIndex)]
+entry compute "main" @main [workgroup_size(2, 1, 1)]
+fn @main() {
+  %data = deref.var @data
+  %words = deref.struct %data, 0
+  %index.pointer = deref.var @index
+  %index = load %index.pointer
+  %mine = deref.array %words, %index
+  %word = load %mine [at("divide.comp", 7, 3)]
+  %quotient = udiv 60, %word
+  store %mine, %quotient
+  return
+}"#;
+
+fn sandbox(words: &str, expected: &str) -> Sandbox {
+    let sandbox = Sandbox::new();
+    sandbox.write("divide.tep", DIVIDE);
+    let buffers = format!(r#""buffers": [{{"name": "data", "binding": 0, "u32": {words}}}]"#);
+    let expect = format!(r#""expect": [{{"name": "data", "u32": {expected}}}]"#);
+    sandbox.write("job.json", format!("\u{feff}{{\r\n{buffers},\r\n{expect}\r\n}}"));
+    sandbox
+}
+
+#[test]
+fn the_results_are_the_same_at_each_stage() {
+    let sandbox = sandbox("[4, 6]", "[15, 10]");
+    let printed = sandbox.run(0, "run divide.tep --job job.json");
+    assert_eq!(printed.stderr, "");
+    sandbox.run(0, "run divide.tep --job job.json -O --lower-io -o out.json");
+    assert_eq!(sandbox.json("out.json")["buffers"][0]["hex"], "0f0000000a000000");
+    assert_eq!(sandbox.read("out.json"), printed.stdout);
+}
+
+#[test]
+fn a_failed_expectation_is_named_and_the_results_are_still_written() {
+    let sandbox = sandbox("[4, 6]", "[15, 11]");
+    sandbox
+        .run(1, "run divide.tep --job job.json -o out.json")
+        .says("job.json: `data` has 10 at byte 4; expected 11");
+    assert_eq!(sandbox.json("out.json")["buffers"][0]["name"], "data");
+}
+
+#[test]
+fn a_finding_stops_the_run_and_a_warning_does_not() {
+    let short = sandbox("[4]", "[15]");
+    let stopped = short.run(1, "run divide.tep --job job.json -o out.json");
+    stopped.says("error: divide.tep").says("divide.comp:7:3").says("invocation (1, 0, 0)");
+    assert!(!short.list("").contains(&"out.json".into()));
+
+    let ran = sandbox("[4, 0]", "[15]").run(0, "run divide.tep --job job.json");
+    ran.says("warning: divide.tep").says("an undefined value is stored at byte 4 of `data`");
+}
+
+#[test]
+fn a_bad_job_is_refused_by_name() {
+    let sandbox = sandbox("[-1]", "[0]");
+    sandbox.run(1, "run divide.tep --job job.json").says("job.json: buffers[0].u32[0]: invalid value");
+    sandbox.run(1, "run divide.tep --job absent.json").says("absent.json: cannot read it");
+    sandbox.pipe(1, "run divide.tep --job -", b"\xff\xfe{\0").says("<stdin>: byte 0: a job must be UTF-8");
+    sandbox.pipe(1, "run divide.tep --job -", br#"{"buffers": []}"#).says("no buffer at set 0, binding 0");
+    sandbox.run(2, "run - --job -").says("both");
+    sandbox.run(2, "run divide.tep").says("--job");
+}

@@ -1,0 +1,302 @@
+//! A program's types and variables, and the job that fills them.
+
+use fastrand::Rng;
+use tepui_exec::{Buffer, Descriptor, Job};
+use tepui_ir::{
+    Builder, BuiltIn, Capability, EntryPoint, Extent, Function, MatrixLayout, Member, Mode, Module, Pointer,
+    Qualifiers, Stage, StructType, Type, TypeKind, Types, Value, Variable, VariableData, Version,
+};
+
+use super::Features;
+
+/// Two subgroups, of which the second is not full.
+pub(super) const WORKGROUP_SIZE: u32 = 11;
+const WORKGROUPS: u32 = 2;
+const INVOCATIONS: u32 = WORKGROUP_SIZE * WORKGROUPS;
+/// How many words all invocations update, each with one kind of atomic.
+pub(super) const COUNTERS: u32 = 4;
+
+pub(super) struct Declarations {
+    /// The bare type of a record.
+    pub(super) record: Type,
+    /// Two buffers at one binding, each with a record for every invocation.
+    pub(super) records: Variable,
+    /// The same buffers, with an array of words in place of each record.
+    pub(super) words: Option<Variable>,
+    /// A uniform buffer of two records, and with device addresses a pointer to one for every invocation.
+    pub(super) constants: Variable,
+    /// A number, and some data.
+    pub(super) push_constants: Variable,
+    /// The counters, and a digest for every invocation.
+    pub(super) results: Variable,
+    pub(super) private: Variable,
+    /// A record for each invocation of the workgroup, and at times one more.
+    pub(super) shared: Option<Variable>,
+    pub(super) digest: Variable,
+    pub(super) id: Variable,
+    pub(super) spec_constant: Option<Value>,
+}
+
+impl Declarations {
+    pub(super) fn new(module: &mut Module, rng: &mut Rng, features: Features) -> (Self, Job) {
+        require(module, features);
+        let record = random_struct(module.types_mut(), rng, features, 2);
+        let mut job = Job::default();
+        job.workgroups[0] = WORKGROUPS;
+        let mut declarer = Declarer { module, rng, features, job };
+        let (records, words, bound) = declarer.records(record);
+        let push_constants = declarer.push_constants();
+        let (constants, results) = (declarer.constants(record, bound), declarer.results());
+        let (spec_constant, shared) = declarer.shared(record);
+
+        let Declarer { module, job, .. } = declarer;
+        let private = module.add_variable(VariableData::new("private", Mode::Private, record));
+        let digest = module.add_variable(VariableData::new("digest", Mode::Private, Type::U32));
+        module[digest].initializer = Some(module.const_u32(1));
+        let id = VariableData::new("id", Mode::Input, module.types_mut().vector(Type::U32, 3));
+        let id = module.add_variable(id.built_in(BuiltIn::GlobalInvocationId));
+        let declarations = Self {
+            record,
+            records,
+            words,
+            constants,
+            push_constants,
+            results,
+            private,
+            shared,
+            digest,
+            id,
+            spec_constant,
+        };
+        (declarations, job)
+    }
+
+    pub(super) fn add_entry_point(&self, module: &mut Module, main: Function) {
+        let mut entry = EntryPoint::new("main", Stage::GLCompute, main);
+        entry.workgroup_size = Some([WORKGROUP_SIZE, 1, 1].map(|count| module.const_u32(count)));
+        module.entry_points_mut().push(entry);
+    }
+}
+
+fn require(module: &mut Module, features: Features) {
+    use Capability as C;
+    let widths = [
+        C::Int8,
+        C::Int16,
+        C::Int64,
+        C::UniformAndStorageBuffer8BitAccess,
+        C::UniformAndStorageBuffer16BitAccess,
+    ];
+    let needs: [(Features, &[C]); 5] = [
+        (Features::empty(), &[C::Shader]),
+        (Features::WIDTHS, &widths),
+        (
+            Features::SUBGROUPS,
+            &[C::GroupNonUniformArithmetic, C::GroupNonUniformBallot, C::GroupNonUniformVote],
+        ),
+        (Features::VARIABLE_POINTERS, &[C::VariablePointers]),
+        (Features::DEVICE_ADDRESSES, &[C::PhysicalStorageBufferAddresses]),
+    ];
+    let environment = module.environment_mut();
+    environment.version = Version(1, 5);
+    let needed = needs.iter().filter(|&&(feature, _)| features.contains(feature));
+    environment.capabilities.extend(needed.flat_map(|&(_, capabilities)| capabilities));
+}
+
+struct Declarer<'a> {
+    module: &'a mut Module,
+    rng: &'a mut Rng,
+    features: Features,
+    job: Job,
+}
+
+impl Declarer<'_> {
+    fn block(&mut self, name: &str, members: Vec<Member>) -> Type {
+        self.module.types_mut().add_struct(StructType::block(name, members))
+    }
+
+    fn buffer(&mut self, name: &str, size: u32, descriptor: Option<Descriptor>) -> &mut Buffer {
+        let mut buffer = Buffer::new(name, self.bytes(size));
+        buffer.descriptor = descriptor;
+        self.job.buffers.push(buffer);
+        self.job.buffers.last_mut().expect("it was just added")
+    }
+
+    fn bytes(&mut self, count: u32) -> Vec<u8> {
+        (0..count).map(|_| self.rng.u8(..)).collect()
+    }
+
+    /// Some layout of a record, and a stride for arrays of it.
+    fn spaced(&mut self, record: Type) -> (Type, u32) {
+        let laid = lay_out(self.module.types_mut(), self.rng, record);
+        (laid.ty, laid.size.next_multiple_of(8) + 8 * self.rng.u32(..2))
+    }
+
+    fn records(&mut self, record: Type) -> (Variable, Option<Variable>, (Type, u32)) {
+        let (laid, stride) = self.spaced(record);
+        let words = self.module.types_mut().strided_array(Type::U32, Some((stride / 4).into()), 4);
+        let has_words = self.features.contains(Features::ALIASING);
+        let mut view = |name: &str, element| {
+            let array = self.module.types_mut().strided_array(element, None, stride);
+            let block = self.block(name, vec![Member::new("items", array).at(0)]);
+            let pair = self.module.types_mut().array(block, 2);
+            let mut data = VariableData::new(name.to_lowercase(), Mode::Ssbo, pair).bound_at(0, 0);
+            let is_aliased = self.features.intersects(Features::ALIASING | Features::DEVICE_ADDRESSES);
+            data.attributes.qualifiers = if is_aliased { Qualifiers::ALIASED } else { Qualifiers::RESTRICT };
+            self.module.add_variable(data)
+        };
+        let (records, words) = (view("Records", laid), has_words.then(|| view("Words", words)));
+        for element in 0..2 {
+            self.buffer(
+                &format!("records{element}"),
+                INVOCATIONS * stride,
+                Some(Descriptor::new(0, 0, element)),
+            );
+        }
+        (records, words, (laid, stride))
+    }
+
+    fn push_constants(&mut self) -> Variable {
+        let data = random_type(self.module.types_mut(), self.rng, self.features & Features::FLOATS, 0);
+        let data = lay_out(self.module.types_mut(), self.rng, data);
+        let offset = 4 * self.rng.u32(1..4);
+        let members = vec![Member::new("number", Type::U32).at(0), Member::new("data", data.ty).at(offset)];
+        let block = self.block("PushConstants", members);
+        self.job.push_constants = self.bytes(offset + data.size);
+        self.module.add_variable(VariableData::new("push_constants", Mode::PushConstant, block))
+    }
+
+    fn constants(&mut self, record: Type, bound: (Type, u32)) -> Variable {
+        let (laid, stride) = self.spaced(record);
+        let pair = self.module.types_mut().strided_array(laid, Some(2.into()), stride);
+        let (mut members, mut pointers) = (vec![Member::new("items", pair).at(8)], Vec::new());
+        if self.features.contains(Features::DEVICE_ADDRESSES) {
+            let is_bound = self.rng.bool();
+            let (laid, stride) = if is_bound { bound } else { self.spaced(record) };
+            let pointer = Pointer::new(Mode::Global, laid).with_stride(Some(stride));
+            let pointer = self.module.types_mut().intern(TypeKind::Pointer(pointer));
+            members.push(Member::new("remote", pointer).at(0));
+            if !is_bound {
+                self.buffer("remote", INVOCATIONS * stride, None);
+            }
+            pointers.push((0, if is_bound { "records0" } else { "remote" }.into()));
+        }
+        let buffer = self.buffer("constants", 8 + 2 * stride, Some(Descriptor::new(0, 1, 0)));
+        (buffer.uniform, buffer.pointers) = (true, pointers);
+        let block = self.block("Constants", members);
+        self.module.add_variable(VariableData::new("constants", Mode::Ubo, block).bound_at(0, 1))
+    }
+
+    fn results(&mut self) -> Variable {
+        let [counters, digests] = [Some(COUNTERS.into()), None]
+            .map(|length| self.module.types_mut().strided_array(Type::U32, length, 4));
+        let members =
+            vec![Member::new("counters", counters).at(0), Member::new("digests", digests).at(4 * COUNTERS)];
+        let block = self.block("Results", members);
+        self.buffer("results", 4 * (COUNTERS + INVOCATIONS), Some(Descriptor::new(1, 0, 0)));
+        self.module.add_variable(VariableData::new("results", Mode::Ssbo, block).bound_at(1, 0))
+    }
+
+    /// The job gives the constant no value, so that a pass may fix it at its default.
+    fn shared(&mut self, record: Type) -> (Option<Value>, Option<Variable>) {
+        let mut b = Builder::at_module_level(self.module);
+        let spare = self.rng.u32(..2);
+        let constant = self.features.contains(Features::SPEC_CONSTANTS).then(|| b.spec_constant(3, spare));
+        let length =
+            constant.map_or(WORKGROUP_SIZE.into(), |spare| Extent::Symbolic(b.iadd(spare, WORKGROUP_SIZE)));
+        let shared = self.features.contains(Features::SHARED).then(|| {
+            let records = b.types_mut().array(record, length);
+            b.add_variable(VariableData::new("shared", Mode::Shared, records))
+        });
+        (constant, shared)
+    }
+}
+
+pub(super) fn random_integer(rng: &mut Rng, features: Features) -> Type {
+    let all =
+        [Type::U32, Type::U32, Type::I32, Type::U8, Type::I8, Type::U16, Type::I16, Type::U64, Type::I64];
+    all[rng.usize(..if features.contains(Features::WIDTHS) { all.len() } else { 3 })]
+}
+
+pub(super) fn random_primitive(types: &mut Types, rng: &mut Rng, features: Features) -> Type {
+    let is_float = features.contains(Features::FLOATS) && rng.u8(..4) == 0;
+    let scalar = if is_float { Type::F32 } else { random_integer(rng, features) };
+    types.scalar_or_vector(scalar, rng.u32(..=4).max(1))
+}
+
+fn random_type(types: &mut Types, rng: &mut Rng, features: Features, depth: u32) -> Type {
+    match rng.u8(..8) {
+        0 if features.contains(Features::FLOATS) => {
+            let column = types.vector(Type::F32, rng.u32(2..=4));
+            types.matrix(column, rng.u32(2..=3))
+        }
+        1..5 if depth > 0 => {
+            let element = random_type(types, rng, features, depth - 1);
+            types.array(element, rng.u32(1..=3))
+        }
+        5 | 6 if depth > 0 => random_struct(types, rng, features, depth - 1),
+        _ => random_primitive(types, rng, features),
+    }
+}
+
+/// Its first member is a `u32`, for atomics.
+fn random_struct(types: &mut Types, rng: &mut Rng, features: Features, depth: u32) -> Type {
+    let mut members = vec![Member::new("word", Type::U32)];
+    for index in 0..rng.u32(1..=depth + 1) {
+        members.push(Member::new(format!("part{index}"), random_type(types, rng, features, depth)));
+    }
+    types.add_struct(StructType::new("Record", members))
+}
+
+struct Laid {
+    ty: Type,
+    size: u32,
+    alignment: u32,
+}
+
+/// Some layout that the scalar rules allow: with gaps, and members in any order.
+fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
+    let padded = |rng: &mut Rng, size: u32, alignment: u32| {
+        size.next_multiple_of([alignment, alignment, 16][rng.usize(..3)])
+            + alignment * u32::from(rng.u8(..4) == 0)
+    };
+    match types.kind(bare) {
+        TypeKind::Matrix { column, columns, .. } => {
+            let (row_major, rows) = (rng.bool(), types.lanes(column));
+            let (count, length) = if row_major { (rows, columns) } else { (columns, rows) };
+            let stride = padded(rng, 4 * length, 4);
+            let layout = Some(MatrixLayout { stride, row_major });
+            Laid {
+                ty: types.intern(TypeKind::Matrix { column, columns, layout }),
+                size: count * stride,
+                alignment: 4,
+            }
+        }
+        TypeKind::Array { element, length, .. } => {
+            let Laid { ty, size, alignment } = lay_out(types, rng, element);
+            let stride = padded(rng, size, alignment);
+            let size = stride * types.part_count(bare).expect("a record's arrays have fixed lengths");
+            Laid { ty: types.strided_array(ty, length, stride), size, alignment }
+        }
+        TypeKind::Struct { .. } => {
+            let mut members = types.members(bare).to_vec();
+            let (mut order, mut end, mut alignment) = (Vec::from_iter(0..members.len()), 0, 1);
+            if rng.u8(..4) == 0 {
+                rng.shuffle(&mut order);
+            }
+            for index in order {
+                let laid = lay_out(types, rng, members[index].ty);
+                let offset = padded(rng, end, laid.alignment);
+                (members[index].ty, members[index].offset) = (laid.ty, Some(offset.into()));
+                (end, alignment) = (offset + laid.size, laid.alignment.max(alignment));
+            }
+            let ty = types.declare_struct();
+            types.define_struct(ty, StructType::new("Laid", members), Some(bare));
+            Laid { ty, size: end.next_multiple_of(alignment), alignment }
+        }
+        _ => {
+            let alignment = types.bits(bare) / 8;
+            Laid { ty: bare, size: alignment * types.lanes(bare), alignment }
+        }
+    }
+}
