@@ -1,0 +1,69 @@
+//! Times the front end, each registered pass, the back end and the text form, per input instruction.
+//!
+//! `TEPUI_SHADERS` names a `.spv` file or a folder of them to use in place of the project's shaders.
+
+use std::env;
+use std::hint::black_box;
+use std::path::PathBuf;
+
+use criterion::{BatchSize, Criterion, Throughput};
+use tepui::ir::ErrorKind;
+use tepui::spirv::{back, front};
+use tepui::{Module, NamedPass, Options};
+use tepui_benches::{OWN_SHADERS, Sample};
+
+/// Times `work` on what `prepare` makes of each sample that it takes. Preparing is not timed.
+fn stage<T: Clone, R>(
+    criterion: &mut Criterion,
+    name: &str,
+    samples: &[Sample],
+    prepare: impl Fn(&Sample) -> Option<T>,
+    work: impl Fn(T) -> R,
+) {
+    let (inputs, sizes): (Vec<T>, Vec<usize>) =
+        samples.iter().filter_map(|sample| Some((prepare(sample)?, sample.instructions()))).unzip();
+    if inputs.len() < samples.len() {
+        eprintln!("{name} takes {} of the {} modules", inputs.len(), samples.len());
+    }
+    if inputs.is_empty() {
+        return;
+    }
+    let mut group = criterion.benchmark_group("stage");
+    group.throughput(Throughput::Elements(sizes.iter().sum::<usize>() as u64));
+    group.bench_function(name, |bencher| {
+        let run = |inputs: Vec<T>| inputs.into_iter().map(|input| black_box(work(input))).collect::<Vec<_>>();
+        bencher.iter_batched(|| inputs.clone(), run, BatchSize::LargeInput);
+    });
+}
+
+/// The module after any passes that `pass` says it needs, or `None` if it refuses it.
+fn ready_for(pass: &NamedPass, mut module: Module, options: &Options) -> Option<Module> {
+    while let Err(error) = pass.run(&mut module.clone(), options) {
+        let ErrorKind::MissingPass { pass: needed, .. } = error.kind() else { return None };
+        let needed = NamedPass::find(needed)?;
+        module = ready_for(needed, module, options)?;
+        needed.run(&mut module, options).ok().filter(|progress| progress.changed())?;
+    }
+    Some(module)
+}
+
+fn main() {
+    let folder = env::var_os("TEPUI_SHADERS").map_or(OWN_SHADERS.into(), PathBuf::from);
+    let samples = &Sample::load(&folder);
+    let criterion = &mut Criterion::default().configure_from_args();
+    let options = Options::default();
+    let read = |sample: &Sample| front::read_words(&sample.words).ok();
+
+    let words = |sample: &Sample| read(sample).map(|_| sample.words.clone());
+    stage(criterion, "front", samples, words, |words| drop(front::read_words(&words)));
+    stage(criterion, "validate", samples, read, |module| (module.validate(), module));
+    for pass in NamedPass::all() {
+        let ready = |sample: &Sample| ready_for(pass, read(sample)?, &options);
+        stage(criterion, pass.name(), samples, ready, |mut module| (pass.run(&mut module, &options), module));
+    }
+    let writable = |sample: &Sample| read(sample).filter(|module| back::write(module).is_ok());
+    stage(criterion, "back", samples, writable, back::write_owned);
+    stage(criterion, "print", samples, read, |module| (module.to_string(), module));
+    stage(criterion, "parse", samples, |sample| Some(read(sample)?.to_string()), |text| Module::parse(&text));
+    criterion.final_summary();
+}
