@@ -9,9 +9,10 @@ use std::{fs, iter, panic, thread};
 
 use tepui::reflect::Reflection;
 
-use crate::Failure;
+use crate::failure::{Failure, note};
 use crate::files::{self, Staged};
 use crate::pass_options::{PassOptions, Passes};
+use crate::progress::Status;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -162,10 +163,13 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
         .map_err(|error| Failure::in_file(folder, format!("cannot make it: {error}")))?;
 
     let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
+    let status = Status::new();
     let results = in_parallel(inputs.len(), jobs, |i| {
+        status.show(format_args!("compiling {} of {}", i + 1, inputs.len()));
         let (bytes, reflection) = compile(&inputs[i], passes, form, arguments.reflect.is_some())?;
         files::write(&outputs[i], bytes).map(|()| reflection)
     });
+    status.clear();
 
     let mut reflections = BTreeMap::new();
     for (output, result) in outputs.iter().zip(results) {
@@ -174,6 +178,13 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
             Err(failure) => _ = failure.report(),
         }
     }
+    let seconds = status.elapsed().as_secs_f64();
+    note(format_args!(
+        "wrote {} of {} to {} in {seconds:.2} s",
+        reflections.len(),
+        inputs.len(),
+        folder.display()
+    ));
     if let failed @ 1.. = inputs.len() - reflections.len() {
         return Err(Failure::refused(format!("{failed} of {} inputs failed", inputs.len())));
     }

@@ -21,6 +21,12 @@ pub(crate) fn display(path: &Path) -> Cow<'_, str> {
 }
 
 pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    if !is_standard(path) && path.is_dir() {
+        return Err(Failure::in_file(
+            path,
+            format!("this is a folder; name its files, as in {}", path.join("*").display()),
+        ));
+    }
     let mut bytes = Vec::new();
     let result = match is_standard(path) {
         true => io::stdin().read_to_end(&mut bytes),

@@ -6,12 +6,13 @@ mod failure;
 mod files;
 mod pass_options;
 mod passes;
+mod progress;
 mod run;
 
 use std::process::ExitCode;
 use std::thread;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use failure::Failure;
 
@@ -35,6 +36,11 @@ enum Command {
     Run(run::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
+    /// Print a script that completes tepui's arguments in a shell
+    Completions {
+        /// The shell to write it for
+        shell: clap_complete::Shell,
+    },
 }
 
 fn dispatch(command: Command) -> Result<(), Failure> {
@@ -42,7 +48,14 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Passes => passes::run(),
+        Command::Completions { shell } => completions(shell),
     }
+}
+
+fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "tepui", &mut script);
+    files::print(script)
 }
 
 /// A thread that is fit to run passes.

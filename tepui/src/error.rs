@@ -19,6 +19,18 @@ pub enum Error {
         /// Where the first byte that is not UTF-8 lies.
         offset: usize,
     },
+    /// The input is empty.
+    #[error("the input is empty")]
+    Empty,
+    /// The input is text in a language that another tool must first turn into SPIR-V.
+    #[error("this looks like {language}; tepui reads SPIR-V binaries and IR text, so run `{command}` first")]
+    #[non_exhaustive]
+    OtherLanguage {
+        /// What it seems to be written in.
+        language: &'static str,
+        /// A command that compiles that language.
+        command: &'static str,
+    },
     /// The module broke a rule of the IR before any pass ran.
     #[error(transparent)]
     Invalid(ir::Error),
@@ -46,4 +58,24 @@ pub enum Error {
     /// SPIR-V for Vulkan cannot express the module.
     #[error(transparent)]
     Write(ir::Error),
+}
+
+/// Other languages: a name, a command that compiles it, and words that give it away.
+const LANGUAGES: [(&str, &str, &[&str]); 4] = [
+    ("SPIR-V assembly", "spirv-as", &["OpCapability ", "OpMemoryModel "]),
+    ("GLSL", "glslang -V", &["#version ", "gl_"]),
+    ("HLSL or Slang", "dxc -spirv", &["[numthreads", "SV_"]),
+    ("WGSL", "naga", &["@compute", "@vertex", "@fragment"]),
+];
+
+impl Error {
+    /// Why some text is not IR. A parser's complaint is no help if it was never meant to be.
+    pub(crate) fn of_text(text: &str, error: ir::ParseError) -> Self {
+        let claims_to_be_ir = text.lines().any(|line| line.trim_start().starts_with("tepui "));
+        match LANGUAGES.iter().find(|(.., marks)| marks.iter().any(|mark| text.contains(mark))) {
+            _ if text.trim().is_empty() => Self::Empty,
+            Some(&(language, command, _)) if !claims_to_be_ir => Self::OtherLanguage { language, command },
+            _ => Self::Parse(error),
+        }
+    }
 }

@@ -49,7 +49,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
         return Ok(tepui_spirv_front::read(bytes)?);
     }
     let text = str::from_utf8(bytes).map_err(|error| Error::NotText { offset: error.valid_up_to() })?;
-    let module = Module::parse(text)?;
+    let module = Module::parse(text).map_err(|error| Error::of_text(text, error))?;
     module.validate().map_err(Error::Invalid)?;
     Ok(module)
 }

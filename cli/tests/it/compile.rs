@@ -63,6 +63,32 @@ fn bad_input_is_named_and_leaves_the_output_alone() {
 }
 
 #[test]
+fn a_mistaken_input_gets_advice() {
+    let sandbox = Sandbox::new();
+    sandbox.pipe(1, "compile -", include_bytes!("../../../shaders/particles.comp")).says("glslang -V");
+    sandbox.pipe(1, "compile -", b"OpCapability Shader\n").says("spirv-as");
+    sandbox.pipe(1, "compile -", b"tepui 1\nvar @gl_Position: privet u32\n").says("privet");
+    sandbox.pipe(1, "compile -", b"\n").says("is empty");
+    sandbox.run(1, "compile .").says("is a folder");
+}
+
+#[test]
+fn constants_can_be_specialized_and_names_stripped() {
+    let sandbox = Sandbox::new();
+    sandbox.write("matmul.spv", include_bytes!("../../../shaders/quantized_matmul.spv"));
+    let ran = sandbox.run(0, "compile matmul.spv -O --spec 0=4 --spec 1=0x2 --strip --reflect out.json");
+    assert_eq!(sandbox.json("out.json")["entry_points"][0]["workgroup_size"], serde_json::json!([4, 2, 1]));
+    assert!(sandbox.run(0, "compile matmul.spv").text().contains("DEPTH") && !ran.text().contains("DEPTH"));
+    sandbox.run(1, "compile matmul.spv --spec 99=1").says("99");
+    sandbox.run(2, "compile matmul.spv --spec 0").says("ID=VALUE");
+}
+
+#[test]
+fn completions_know_the_options() {
+    assert!(Sandbox::new().run(0, "completions bash").text().contains("--lower-io"));
+}
+
+#[test]
 fn wrong_usage_has_status_2() {
     let sandbox = Sandbox::new();
     for (arguments, complaint) in [
@@ -88,7 +114,7 @@ fn a_batch_compiles_what_it_can() {
     sandbox.write("bad.spv", &PARTICLES[..100]);
     let ran =
         sandbox.run(1, "compile particles.spv bad.spv copy.comp.spv --lower-io --out-dir out/deep -j 3");
-    ran.says("bad.spv:").says("1 of 3 inputs failed");
+    ran.says("bad.spv:").says("wrote 2 of 3 to out/deep").says("1 of 3 inputs failed");
     assert_eq!(sandbox.list("out/deep"), ["copy.comp.spv", "particles.spv"]);
     assert_eq!(sandbox.read("out/deep/copy.comp.spv"), alone);
 
