@@ -4,6 +4,7 @@ mod clone;
 mod code;
 mod constructs;
 mod retype;
+mod rewrite;
 mod splats;
 mod values;
 mod walk;

@@ -1,0 +1,58 @@
+//! The usual shape of a pass: visit each instruction, match it, and build what replaces it.
+
+use super::Module;
+use crate::{Builder, Error, Inst, Op, Progress, Value, Values};
+
+impl Module {
+    /// Shows `replace` each instruction of every function, in order, with a builder just before it.
+    ///
+    /// If it returns values, one for each result, they replace the instruction. New code takes that
+    /// instruction's source location, and is not visited. To keep an instruction it returns `None`, and must
+    /// then have built nothing.
+    ///
+    /// ```
+    /// # use tepui_ir::{AluOp, Module};
+    /// let mut module = Module::parse("tepui 1 fn @f(%x: u32) -> u32 { %y = ineg %x  return %y }")?;
+    /// let progress = module.rewrite(|b, inst| {
+    ///     let [x] = b.operands_if(inst, AluOp::INeg)?;
+    ///     Some(b.isub(0, x))
+    /// });
+    /// assert!(progress.changed() && module.to_string().contains("%y: u32 = isub 0, %x"));
+    /// # Ok::<(), tepui_ir::ParseError>(())
+    /// ```
+    ///
+    /// # Panics
+    ///
+    /// If `replace` returns more or fewer values than the instruction has results.
+    pub fn rewrite<R: Into<Values>>(
+        &mut self,
+        mut replace: impl FnMut(&mut Builder<'_>, Inst) -> Option<R>,
+    ) -> Progress {
+        self.try_rewrite(|b, inst| Ok(replace(b, inst))).expect("nothing returns an error")
+    }
+
+    /// As [`rewrite`](Self::rewrite), and stops at the first error, which it places at the instruction.
+    pub fn try_rewrite<R: Into<Values>>(
+        &mut self,
+        mut replace: impl FnMut(&mut Builder<'_>, Inst) -> Result<Option<R>, Error>,
+    ) -> Result<Progress, Error> {
+        let mut progress = Progress::Unchanged;
+        let mut walk = self.walk();
+        while let Some(inst) = walk.next(self) {
+            let replaced = replace(&mut Builder::before(self, inst), inst);
+            if let Some(values) = replaced.map_err(|error| self.error_at(inst, error))? {
+                let values = values.into();
+                assert_eq!(values.len(), self.results(inst).len(), "each result needs one replacement");
+                self.replace(inst, &values);
+                progress = Progress::Changed;
+            }
+        }
+        Ok(progress)
+    }
+
+    /// The instruction's operands, if it is that op and has `N` of them.
+    #[inline]
+    pub fn operands_if<const N: usize>(&self, inst: Inst, op: impl Into<Op>) -> Option<[Value; N]> {
+        (self.op(inst) == op.into()).then(|| self.operands(inst)[..].try_into().ok())?
+    }
+}
