@@ -3,9 +3,17 @@
 //! Each analysis borrows the module, so the compiler rejects any attempt to read one that is stale.
 
 mod calls;
+mod cfg;
 mod deref;
+mod divergence;
+mod liveness;
+mod registers;
 mod uses;
 
 pub use calls::CallGraph;
+pub use cfg::{Block, Cfg};
 pub use deref::DerefPath;
+pub use divergence::Divergence;
+pub use liveness::Liveness;
+pub use registers::{Home, Move, Register, RegisterData, Registers};
 pub use uses::{Exits, Use, Uses};

@@ -19,6 +19,10 @@ bitflags::bitflags! {
         const SIDE_EFFECT = 1 << 4;
         /// It ends its region.
         const EXIT = 1 << 5;
+        /// For an intrinsic: its results are the same throughout a subgroup.
+        const UNIFORM = 1 << 6;
+        /// For an intrinsic: its results are the same throughout a subgroup if its operands are.
+        const KEEPS_UNIFORM = 1 << 7;
     }
 }
 

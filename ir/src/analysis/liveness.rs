@@ -1,0 +1,80 @@
+//! Which values are needed at the start and the end of each block.
+//!
+//! Each value is followed back from its uses to its definition, so the time is that of writing the sets down.
+
+use rustc_hash::FxHashMap;
+
+use super::{Block, Cfg};
+use crate::Value;
+
+/// The values that some path from each block reads. Constants and other module-level values do not count.
+///
+/// A block reads its [arguments](Cfg::arguments) at its end, and defines its [phis](Cfg::phis) at its start.
+#[derive(Debug)]
+pub struct Liveness<'c> {
+    cfg: &'c Cfg<'c>,
+    /// Sorted, as are those of `live_out`.
+    live_in: Vec<Vec<Value>>,
+    live_out: Vec<Vec<Value>>,
+}
+
+impl<'c> Liveness<'c> {
+    /// Finds what is live throughout a function.
+    pub fn new(cfg: &'c Cfg<'c>) -> Self {
+        let module = cfg.module();
+        let parameters = module.parameters(module[cfg.function()].body());
+        let mut homes: FxHashMap<Value, Block> =
+            parameters.iter().map(|&value| (value, cfg.entry())).collect();
+        let mut distant_uses = Vec::new();
+        for block in cfg.blocks() {
+            let results = cfg.insts(block).flat_map(|inst| module.results(inst));
+            homes.extend(cfg.phis(block).iter().chain(results).map(|&value| (value, block)));
+            for read in cfg.insts(block).map(|inst| module.operands(inst)).chain([cfg.read_at_end(block)]) {
+                let found = read.iter().filter_map(|value| Some((*value, *homes.get(value)?, block)));
+                distant_uses.extend(found.filter(|&(_, home, _)| home != block));
+            }
+        }
+        distant_uses.sort_unstable();
+
+        let mut live_in = vec![Vec::new(); cfg.blocks().len()];
+        let mut live_out = live_in.clone();
+        let mut pending = Vec::new();
+        for (value, home, user) in distant_uses {
+            let add = |set: &mut Vec<Value>| (set.last() != Some(&value)).then(|| set.push(value)).is_some();
+            pending.push(user);
+            while let Some(block) = pending.pop() {
+                if block != home && add(&mut live_in[block.index()]) {
+                    pending.extend(
+                        cfg.predecessors(block).iter().filter(|from| add(&mut live_out[from.index()])),
+                    );
+                }
+            }
+        }
+        Self { cfg, live_in, live_out }
+    }
+
+    /// The graph that it is about.
+    pub fn cfg(&self) -> &'c Cfg<'c> {
+        self.cfg
+    }
+
+    /// The values from before a block that it, or a block after it, reads.
+    pub fn live_in(&self, block: Block) -> &[Value] {
+        &self.live_in[block.index()]
+    }
+
+    /// The values that are live into a successor of the block.
+    pub fn live_out(&self, block: Block) -> &[Value] {
+        &self.live_out[block.index()]
+    }
+
+    /// Whether the value is among [`live_in`](Self::live_in).
+    pub fn is_live_in(&self, block: Block, value: Value) -> bool {
+        self.live_in(block).binary_search(&value).is_ok()
+    }
+
+    /// Whether the value is among [`live_out`](Self::live_out).
+    pub fn is_live_out(&self, block: Block, value: Value) -> bool {
+        self.live_out(block).binary_search(&value).is_ok()
+    }
+}
