@@ -8,6 +8,7 @@
 
 mod address;
 mod alignment;
+mod control;
 mod explicit_io;
 mod extent;
 mod layout;
@@ -20,6 +21,7 @@ mod zero_shared;
 
 pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use alignment::alignment_of;
+pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use extent::{block_size, size_of};
 pub use layout::{Footprint, LayoutRules, assign_layout};

@@ -1,3 +1,4 @@
 //! Tests of the lowering passes through their public interface.
 
+mod control;
 mod legalize;

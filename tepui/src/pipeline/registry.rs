@@ -74,6 +74,10 @@ const PASSES: &[NamedPass] = passes! {
     // Fitting operations and control flow to a target.
     "legalize": "Rewrites the operations and types that --legalize names",
         |module, options| lower::legalize(module, &options.legalize.into());
+    "reduce-control-flow": "Leaves only plain ifs and loops, with exits of one level",
+        |module, _| lower::reduce_control_flow(module);
+    "leave-ssa": "Replaces phis with local variables, which values share where they can",
+        |module, _| lower::leave_ssa(module);
 };
 
 /// One of tepui's own passes, which takes its settings from [`Options`].

@@ -34,6 +34,10 @@ impl Generator {
                 }
                 9 if !self.callees.is_empty() => self.call(b),
                 10..14 => self.computation(b),
+                _ if self.is_branching => {
+                    let old = self.scope.values[self.rng.usize(..self.scope.values.len())];
+                    self.observe(b, old);
+                }
                 _ => self.access(b),
             }
         }

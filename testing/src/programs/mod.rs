@@ -13,7 +13,7 @@ use std::ops::Range;
 
 use fastrand::Rng;
 use tepui_exec::{Job, Outcome};
-use tepui_ir::{Builder, Error, Function, Module, Progress, Type, Value};
+use tepui_ir::{Builder, Error, Function, Module, Op, Progress, Subgroup, SubgroupOp, Type, Value};
 
 use control::Exit;
 use declarations::Declarations;
@@ -59,12 +59,22 @@ pub struct RandomProgram {
 impl RandomProgram {
     /// The program for this seed, which uses some of the features.
     pub fn new(seed: u64, features: Features) -> Self {
+        Self::generate(seed, features, false)
+    }
+
+    /// A program that is mostly control flow, in which many values are uniform in a subgroup and live long.
+    pub fn branching(seed: u64, features: Features) -> Self {
+        Self::generate(seed, features, true)
+    }
+
+    fn generate(seed: u64, features: Features, is_branching: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
         let features = features.iter().filter(|_| rng.u8(..4) != 0).collect();
         let mut module = Module::new();
         let (declared, job) = Declarations::new(&mut module, &mut rng, features);
         let scope = Scope::default();
-        Generator { rng, features, declared, callees: Vec::new(), scope, budget: 0 }.functions(&mut module);
+        Generator { rng, features, is_branching, declared, callees: Vec::new(), scope, budget: 0 }
+            .functions(&mut module);
         Self { module, job }
     }
 
@@ -138,6 +148,7 @@ struct Scope {
 struct Generator {
     rng: Rng,
     features: Features,
+    is_branching: bool,
     declared: Declarations,
     callees: Vec<Function>,
     scope: Scope,
@@ -188,6 +199,10 @@ impl Generator {
         let id = self.id(b);
         self.scope = Scope { values: vec![id], ..Scope::default() };
         self.scope.values.extend(self.declared.spec_constant);
+        if self.is_branching {
+            let first = b.value(Op::Subgroup(Subgroup::Basic(SubgroupOp::BroadcastFirst)), &[id]);
+            self.scope.values.extend((0..8).map(|_| b.iadd(first, self.rng.u32(..8))));
+        }
         let (local, source) = (b.local("local", self.declared.record), self.bound_record(b));
         b.copy(local, source);
         let counter = b.local("scalar", Type::U32);

@@ -38,6 +38,9 @@ impl Generator {
 
     /// An integer of any width, taken from a recent value.
     fn integer(&mut self, b: &mut Builder<'_>) -> Value {
+        if self.is_branching && self.one_in(6) {
+            return self.scope.values[0];
+        }
         let recent = self.scope.values.len().saturating_sub(8);
         let value = self.scope.values[self.rng.usize(recent..self.scope.values.len())];
         self.integer_in(b, value)

@@ -1,19 +1,11 @@
 //! Random kernels under random sets of features.
 
-use std::ops::Range;
-
 use fastrand::Rng;
 use tepui_lower::{Features, Target, legalize};
+use tepui_testing::seeds_or;
 
 use super::legalized;
 use super::programs::random_kernel;
-
-/// The seeds to try. `TEPUI_SEEDS=1000..5000` tries others.
-pub(super) fn seeds(usual: Range<u64>) -> Range<u64> {
-    let Ok(range) = std::env::var("TEPUI_SEEDS") else { return usual };
-    let (start, end) = range.split_once("..").expect("TEPUI_SEEDS is START..END");
-    start.parse().unwrap()..end.parse().unwrap()
-}
 
 /// A sparse, an even and a dense set.
 fn feature_sets(rng: &mut Rng) -> [Features; 3] {
@@ -23,7 +15,7 @@ fn feature_sets(rng: &mut Rng) -> [Features; 3] {
 
 #[test]
 fn random_features_keep_the_results() {
-    for seed in seeds(0..120) {
+    for seed in seeds_or(0..120) {
         let (kernel, input) = random_kernel(seed);
         let before = kernel.run(&kernel.module, &input);
         for features in feature_sets(&mut Rng::with_seed(seed)) {
@@ -40,7 +32,7 @@ fn random_features_keep_the_results() {
 
 #[test]
 fn no_feature_changes_nothing() {
-    for seed in seeds(0..40) {
+    for seed in seeds_or(0..40) {
         let mut module = random_kernel(seed).0.module;
         let before = module.to_string();
         assert!(!legalize(&mut module, &Target::default()).unwrap().changed(), "seed {seed}");
@@ -51,7 +43,7 @@ fn no_feature_changes_nothing() {
 /// The policy answers differently each time that it is asked, as no sane one would.
 #[test]
 fn any_policy_ends_and_keeps_the_results() {
-    for seed in seeds(200..240) {
+    for seed in seeds_or(200..240) {
         let (kernel, input) = random_kernel(seed);
         let rng = std::sync::Mutex::new(Rng::with_seed(seed));
         let features = feature_sets(&mut rng.lock().unwrap())[1];

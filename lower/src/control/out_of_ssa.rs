@@ -1,0 +1,169 @@
+//! Writes what [`Registers`] finds into the module, with local variables for registers.
+
+use rustc_hash::FxHashMap;
+use tepui_ir::analysis::{Cfg, Home, Move, Register, Registers};
+use tepui_ir::{Builder, Error, Function, Inst, Module, Name, Op, Progress, Type, Value, Values, Variable};
+
+use super::require_plain_control_flow;
+
+/// Replaces phis by local variables, so that no exit carries a value.
+///
+/// A phi shares its variable with the values that it is given, where it can. Each of those is stored where it
+/// is defined and loaded where it is used; other values stay as they are. This suits a back end that writes
+/// a language with variables. One that allocates registers should read [`Registers`] instead.
+///
+/// # Errors
+///
+/// If control flow is not [plain](crate::reduce_control_flow).
+pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
+    require_plain_control_flow(module)?;
+    let mut progress = Progress::Unchanged;
+    for function in module.functions() {
+        let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
+        if insts.iter().any(|&inst| !phis_of(module, inst).is_empty()) {
+            Plan::new(module, function).apply(module, function);
+            insts.into_iter().for_each(|inst| remove_phis(module, inst));
+            progress = Progress::Changed;
+        }
+    }
+    Ok(progress)
+}
+
+fn phis_of(module: &Module, inst: Inst) -> Values {
+    let results = if module.op(inst).is_construct() { module.results(inst) } else { &[] };
+    module
+        .regions(inst)
+        .iter()
+        .flat_map(|&region| module.parameters(region))
+        .chain(results)
+        .copied()
+        .collect()
+}
+
+fn feeds_phis(module: &Module, inst: Inst) -> bool {
+    module.op(inst) == Op::Loop || module.exit_target(inst).is_some()
+}
+
+fn remove_phis(module: &mut Module, inst: Inst) {
+    if feeds_phis(module, inst) {
+        module.set_operands(inst, &[]);
+    }
+    if module.op(inst).is_construct() {
+        // Only code that no path reaches still uses them.
+        for &phi in &phis_of(module, inst) {
+            let undefined = module.undef(module.type_of(phi));
+            module.replace_value(phi, undefined);
+        }
+        module.retain_results(inst, |_| false);
+        module
+            .regions(inst)
+            .to_vec()
+            .into_iter()
+            .for_each(|region| module.retain_parameters(region, |_| false));
+    }
+}
+
+/// What the analyses say, copied out so that the module can change.
+struct Plan {
+    registers: FxHashMap<Value, Register>,
+    /// For each register, what stands for it.
+    stand_ins: Vec<StandIn>,
+    /// Every instruction that a path reaches, with the moves before it.
+    insts: Vec<(Inst, Vec<Move>)>,
+}
+
+enum StandIn {
+    /// The only value that it holds, which is no phi.
+    Value(Value),
+    /// A variable yet to be declared.
+    Wanted(Name, Type),
+    Variable(Variable),
+}
+
+impl Plan {
+    fn new(module: &Module, function: Function) -> Self {
+        let cfg = Cfg::new(module, function);
+        let found = Registers::new(&cfg);
+        let stand_ins = found.iter().map(|(_, data)| StandIn::Wanted(Name::default(), data.ty())).collect();
+        let mut plan = Self { registers: FxHashMap::default(), stand_ins, insts: Vec::new() };
+        let mut note = |value, stand_in| {
+            if let Home::Register(register) = found.of(value) {
+                plan.registers.insert(value, register);
+                plan.stand_ins[register.index()] = stand_in;
+            }
+        };
+        let results = cfg.blocks().flat_map(|block| cfg.insts(block)).flat_map(|inst| module.results(inst));
+        for &value in module.parameters(module[function].body()).iter().chain(results) {
+            note(value, StandIn::Value(value));
+        }
+        for &phi in cfg.blocks().rev().flat_map(|block| cfg.phis(block)) {
+            note(phi, StandIn::Wanted(module.name(phi).clone(), module.type_of(phi)));
+        }
+        for block in cfg.blocks() {
+            plan.insts.extend(cfg.insts(block).map(|inst| (inst, Vec::new())));
+            plan.insts.extend(cfg.terminator(block).map(|inst| (inst, found.moves(block).to_vec())));
+        }
+        plan
+    }
+
+    fn apply(mut self, module: &mut Module, function: Function) {
+        for stand_in in &mut self.stand_ins {
+            if let StandIn::Wanted(name, ty) = stand_in {
+                *stand_in = StandIn::Variable(module.add_local(function, name.clone(), *ty));
+            }
+        }
+        let body = module[function].body();
+        let parameters = Values::from(module.parameters(body));
+        self.keep(&mut Builder::new(module, module.start_of(body)), &parameters);
+        for (inst, moves) in &self.insts {
+            let mut b = Builder::before(module, *inst);
+            for each in moves {
+                let value = self.read(&mut b, each.from);
+                self.write(&mut b, each.to, value);
+            }
+            if feeds_phis(&b, *inst) {
+                continue;
+            }
+            for (index, operand) in b.operands(*inst).iter().enumerate() {
+                if let Some(&register) = self.registers.get(operand) {
+                    let value = self.read(&mut b, Home::Register(register));
+                    b.set_operand(*inst, index, value);
+                }
+            }
+            if !b.op(*inst).is_construct() {
+                let results = Values::from(b.results(*inst));
+                b.set_cursor(b.after(*inst));
+                self.keep(&mut b, &results);
+            }
+        }
+    }
+
+    /// Stores values that have just been defined, if they live in variables.
+    fn keep(&self, b: &mut Builder<'_>, values: &[Value]) {
+        for (&value, &register) in values.iter().filter_map(|value| self.registers.get_key_value(value)) {
+            self.write(b, register, value);
+        }
+    }
+
+    fn write(&self, b: &mut Builder<'_>, register: Register, value: Value) {
+        if let StandIn::Variable(variable) = self.stand_ins[register.index()] {
+            let pointer = b.deref_var(variable);
+            b.store(pointer, value);
+        }
+    }
+
+    fn read(&self, b: &mut Builder<'_>, home: Home) -> Value {
+        let register = match home {
+            Home::Constant(value) => return value,
+            Home::Register(register) => register,
+        };
+        match self.stand_ins[register.index()] {
+            StandIn::Value(value) => value,
+            StandIn::Variable(variable) => {
+                let pointer = b.deref_var(variable);
+                b.load(pointer)
+            }
+            StandIn::Wanted(..) => unreachable!("every variable has been declared"),
+        }
+    }
+}

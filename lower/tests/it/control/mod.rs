@@ -1,0 +1,24 @@
+//! Tests of the control-flow passes, and of the analyses that a back end reads beside them.
+
+mod divergence;
+mod graph;
+mod plain;
+
+use std::ops::Range;
+
+use tepui_lower::{leave_ssa, reduce_control_flow};
+use tepui_testing::{Features, RandomProgram, seeds_or};
+
+/// Programs that are mostly control flow, some of it uniform.
+fn branching_programs(seeds: Range<u64>) -> impl Iterator<Item = (u64, RandomProgram)> {
+    seeds_or(seeds).map(|seed| (seed, RandomProgram::branching(seed, Features::CALLS | Features::SUBGROUPS)))
+}
+
+#[test]
+fn files() {
+    tepui_testing::file_tests("tests/control", |name, _, module| match name {
+        "reduce-control-flow" => reduce_control_flow(module),
+        "leave-ssa" => leave_ssa(module),
+        _ => panic!("there is no pass `{name}`"),
+    });
+}
