@@ -52,6 +52,18 @@ enum Form {
     /// IR text
     #[value(alias = "tep")]
     Text,
+    /// Each function's control-flow graph, for Graphviz, with divergent branches in red
+    Dot,
+}
+
+impl Form {
+    fn extension(self) -> &'static str {
+        match self {
+            Self::Spirv => "spv",
+            Self::Text => "tep",
+            Self::Dot => "dot",
+        }
+    }
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
@@ -75,6 +87,7 @@ fn compile(
     let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
     let bytes = match form {
         Form::Text => module.to_string().into_bytes(),
+        Form::Dot => module.to_dot().into_bytes(),
         Form::Spirv => {
             let words = tepui::write(module).map_err(|error| Failure::in_file(input, error))?;
             words.into_iter().flat_map(u32::to_le_bytes).collect()
@@ -116,7 +129,7 @@ fn outputs_in(folder: &Path, inputs: &[PathBuf], form: Form) -> Result<Vec<PathB
         let name = input.file_name().filter(|_| !files::is_standard(input));
         let name = name
             .ok_or_else(|| Failure::usage(format!("{} has no name for --out-dir", files::display(input))))?;
-        let output = folder.join(name).with_extension(if form == Form::Text { "tep" } else { "spv" });
+        let output = folder.join(name).with_extension(form.extension());
         let shown = output.display();
         if let Some(other) = taken.insert(output.clone(), input.clone()) {
             return Err(Failure::in_file(

@@ -183,3 +183,21 @@ fn the_legalizer_takes_features_by_name() {
     sandbox.run(2, "compile particles.spv --legalize scalarise").says("no feature is named `scalarise`");
     assert!(sandbox.run(0, "compile --help").text().contains("constant-division"));
 }
+
+#[test]
+fn the_graph_marks_divergent_branches() {
+    let sandbox = Sandbox::new();
+    let text = r#"tepui 1
+        fn @"a \"name"(%c: bool) {
+          %any = subgroup.any %c
+          if %any { if %c { return } }
+          return
+        }"#;
+    sandbox.write("branches.tep", text);
+    sandbox.run(0, "compile branches.tep --emit dot --out-dir graphs");
+    let dot = String::from_utf8(sandbox.read("graphs/branches.dot")).unwrap();
+    let is_red = |part: &str| dot.lines().find(|line| line.contains(part)).expect(part).contains("color=red");
+    assert!(!is_red("if %any") && !is_red("f0b0 -> f0b1"), "{dot}");
+    assert!(is_red("if %c") && is_red("f0b1 -> f0b2 [label=\"true\""), "{dot}");
+    assert!(dot.contains(r#"label="@\"a \\\"name\"";"#), "{dot}");
+}

@@ -6,6 +6,7 @@
 
 mod code;
 mod declarations;
+mod dot;
 mod names;
 mod op;
 mod types;
