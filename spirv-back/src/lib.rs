@@ -1,19 +1,54 @@
 //! Writes tepui's IR as SPIR-V that Vulkan accepts.
+//!
+//! Writing has two halves. First, passes on the IR remove what SPIR-V cannot say: lowered accesses become
+//! derefs into flat views, generous types and ops are legalized, and far exits become flags. Then the writer
+//! encodes what is left, declaring each type and constant once, when it is first needed.
 #![forbid(unsafe_code)]
 
+mod annotations;
+mod exits;
+mod function;
 mod legal;
+mod module;
+mod section;
+mod survey;
 mod views;
+mod writer;
 
 use tepui_ir::{Error, Module};
 
-/// Writes a module as SPIR-V.
+use survey::Survey;
+
+/// Writes a valid module as SPIR-V of the version that its environment states.
+///
+/// # Errors
+///
+/// If the module holds something that SPIR-V for Vulkan cannot express, such as a driver's own intrinsic.
 pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
     write_owned(module.clone())
 }
 
-/// Writes a module as SPIR-V, without copying it first.
+/// As [`write()`], without the copy that the passes before writing need.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
     views::access_through_views(&mut module)?;
     legal::legalize_for_spirv(&mut module)?;
-    Err(Error::unsupported("writing SPIR-V"))
+    let mut survey = Survey::of(&module);
+    if survey.has_wildcards {
+        tepui_lower::expand_wildcard_copies(&mut module)?;
+        survey = Survey::of(&module);
+    }
+    if exits::shorten(&mut module, &survey).changed() {
+        survey = Survey::of(&module);
+    }
+    writer::Writer::new(&module, survey).write_module()
+}
+
+/// As [`write()`], into rspirv's form.
+///
+/// # Errors
+///
+/// Also if rspirv's loader refuses the module, as it does some valid ones.
+pub fn to_rspirv(module: &Module) -> Result<rspirv::dr::Module, Error> {
+    rspirv::dr::load_words(write(module)?)
+        .map_err(|refusal| Error::unsupported(format!("rspirv cannot load this module: {refusal}")))
 }

@@ -1,0 +1,159 @@
+//! Names and decorations.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{
+    Argument, Attributes, Capability, Decoration, DecorationKind, Error, Extent, Flags, Inst, Value, Version,
+};
+use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
+
+use crate::section::{Id, Words};
+use crate::writer::{Result, Writer};
+
+/// What is annotated: an id, or a member of the struct with that id.
+#[derive(Clone, Copy)]
+pub(crate) enum Target {
+    Whole(Id),
+    Member(Id, u32),
+}
+
+impl Writer<'_> {
+    #[inline]
+    pub(crate) fn name(&mut self, target: Target, name: &str) {
+        match target {
+            _ if name.is_empty() => {}
+            Target::Whole(id) => self.names.add_text(Opcode::Name, [id], name, &[]),
+            Target::Member(id, index) => self.names.add_text(Opcode::MemberName, [id, index], name, &[]),
+        }
+    }
+
+    /// Adds a decoration whose arguments are numbers.
+    #[inline]
+    pub(crate) fn decorate(&mut self, target: Target, kind: DecorationKind, literals: &[u32]) {
+        self.decorate_by([Opcode::Decorate, Opcode::MemberDecorate], target, kind, literals);
+    }
+
+    #[inline]
+    fn decorate_by(
+        &mut self,
+        [whole, member]: [Opcode; 2],
+        target: Target,
+        kind: DecorationKind,
+        words: &[u32],
+    ) {
+        match target {
+            Target::Whole(id) => self.decorations.add_list(whole, [id, kind.0], words),
+            Target::Member(id, index) => self.decorations.add_list(member, [id, index, kind.0], words),
+        }
+    }
+
+    /// Adds an offset or a stride. Each has one decoration for a number and one for an id.
+    pub(crate) fn decorate_extent(
+        &mut self,
+        target: Target,
+        kinds: [DecorationKind; 2],
+        extent: Extent,
+    ) -> Result<()> {
+        match extent {
+            Extent::Fixed(bytes) => self.decorate(target, kinds[0], &[bytes]),
+            Extent::Symbolic(value) if self.module.environment().has(Capability::DescriptorHeapEXT) => {
+                let id = self.value(self.module.resolve(value))?;
+                self.decorate_by([Opcode::DecorateId, Opcode::MemberDecorateIdEXT], target, kinds[1], &[id]);
+            }
+            Extent::Symbolic(_) => {
+                return Err(Error::unsupported(
+                    "an offset or stride that depends on specialization constants",
+                ));
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn decorate_all(&mut self, target: Target, decorations: &[Decoration]) -> Result<()> {
+        for Decoration { kind, arguments } in decorations {
+            let opcodes = match arguments.first() {
+                None | Some(Argument::Literal(_)) => [Opcode::Decorate, Opcode::MemberDecorate],
+                Some(Argument::Text(_)) => [Opcode::DecorateString, Opcode::MemberDecorateString],
+                Some(_) => [Opcode::DecorateId, Opcode::MemberDecorateIdEXT],
+            };
+            let words = self.arguments(arguments)?;
+            self.decorate_by(opcodes, target, *kind, &words);
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(crate) fn attributes(&mut self, target: Target, attributes: &Attributes) -> Result<()> {
+        if let Some(location) = attributes.location {
+            self.decorate(target, DecorationKind::Location, &[location]);
+        }
+        if let Some(built_in) = attributes.built_in {
+            self.decorate(target, DecorationKind::BuiltIn, &[built_in.0]);
+        }
+        for &(qualifier, kind) in DECLARED_QUALIFIERS {
+            if attributes.qualifiers.contains(qualifier) {
+                self.decorate(target, kind, &[]);
+            }
+        }
+        self.decorate_all(target, &attributes.decorations)
+    }
+
+    /// Encodes arguments that are fixed before any code runs.
+    pub(crate) fn arguments(&mut self, arguments: &[Argument]) -> Result<Words> {
+        let mut words = Words::new();
+        arguments.iter().try_for_each(|argument| self.argument(argument, &mut words)).map(|()| words)
+    }
+
+    pub(crate) fn argument(&mut self, argument: &Argument, words: &mut Words) -> Result<()> {
+        let word = match *argument {
+            Argument::Text(ref text) => {
+                self.names.encode(text, words);
+                return Ok(());
+            }
+            Argument::Literal(word) => word,
+            Argument::Value(value) => self.value(self.module.resolve(value))?,
+            Argument::Type(ty) => self.type_id(ty)?,
+            Argument::Variable(variable) => self.variables[variable],
+            Argument::Function(function) => self.function_id(function),
+            _ => return Err(Error::invalid("only an intrinsic can have an operand among its arguments")),
+        };
+        words.push(word);
+        Ok(())
+    }
+
+    /// Gives a new id the name and the decorations of the value that it holds.
+    #[inline]
+    pub(crate) fn annotate_value(&mut self, value: Value, id: Id) -> Result<()> {
+        self.name(Target::Whole(id), self.module.name(value));
+        match self.module.decorations(value) {
+            [] => Ok(()),
+            decorations => self.decorate_all(Target::Whole(id), decorations),
+        }
+    }
+
+    /// Gives a new id the flags of the instruction that made it.
+    #[inline]
+    pub(crate) fn annotate_flags(&mut self, inst: Inst, id: Id, flags: Flags) {
+        if !flags.is_empty() {
+            self.decorate_with_flags(inst, id, flags);
+        }
+    }
+
+    fn decorate_with_flags(&mut self, inst: Inst, id: Id, mut flags: Flags) {
+        use tepui_ir::AluOp::{IAdd, IMul, INeg, ISub, SAbs, Shl};
+        let environment = self.module.environment();
+        let has_wrap_decorations = environment.version >= Version(1, 4)
+            || environment.has_extension("SPV_KHR_no_integer_wrap_decoration");
+        // These only promise something, so they can be left out where SPIR-V has no place for them.
+        flags -= match self.module.op(inst) {
+            tepui_ir::Op::Alu(IAdd | ISub | IMul | Shl) if has_wrap_decorations => Flags::empty(),
+            tepui_ir::Op::Alu(INeg | SAbs) if has_wrap_decorations => Flags::NO_UNSIGNED_WRAP,
+            _ => Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP,
+        };
+        if flags.contains(Flags::NON_UNIFORM) {
+            self.requirements.capability(Capability::ShaderNonUniform);
+        }
+        for &(_, kind) in RESULT_FLAGS.iter().filter(|&&(flag, _)| flags.contains(flag)) {
+            self.decorate(Target::Whole(id), kind, &[]);
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! Rewrites the exits that SPIR-V lacks.
+//!
+//! SPIR-V can leave the innermost construct, the innermost switch, and the innermost loop. A `block` that is
+//! left from afar is written as a switch with one case, so an `if` that is left from afar is first wrapped in
+//! one. Any exit that still goes too far instead leaves the construct in its way, with a flag and its values
+//! as extra results, and is repeated after it under that flag. No code moves.
+
+use rustc_hash::FxHashMap;
+use tepui_ir::{Builder, Cursor, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
+
+use crate::survey::Survey;
+
+/// The exit that is all that a region holds, if it is a `break` or a `continue`.
+#[inline]
+pub(crate) fn sole_jump(module: &Module, region: tepui_ir::Region) -> Option<Inst> {
+    module.first(region).filter(|&inst| matches!(module.op(inst), Op::Break(_) | Op::Continue(_)))
+}
+
+/// The two exits of an `if` that does nothing but choose between them, and so needs no merge block.
+pub(crate) fn bare_arms(module: &Module, construct: Inst) -> Option<[Inst; 2]> {
+    let (Op::If, &[then, otherwise]) = (module.op(construct), module.regions(construct)) else { return None };
+    let arms = [sole_jump(module, then)?, sole_jump(module, otherwise)?];
+    let has_hint = module.flags(construct).intersects(Flags::FLATTEN | Flags::DONT_FLATTEN);
+    (module.op(arms[0]) != module.op(arms[1]) && !has_hint).then_some(arms)
+}
+
+pub(crate) fn shorten(module: &mut Module, survey: &Survey) -> Progress {
+    let mut shortener = Shortener {
+        is_far_target: &survey.is_far_target,
+        wrappers: FxHashMap::default(),
+        is_wrapper: SideTable::new(),
+    };
+    for &exit in &survey.far_exits {
+        shortener.retarget_from_if(module, exit);
+    }
+    let mut blocked: Vec<Inst> = survey.far_exits.clone();
+    blocked.retain(|&exit| shortener.obstacle(module, exit).is_some());
+    let progress = Progress::from(!blocked.is_empty() || !shortener.wrappers.is_empty());
+    if !blocked.is_empty() {
+        shortener.relay(module, blocked);
+    }
+    progress
+}
+
+struct Shortener<'s> {
+    is_far_target: &'s SideTable<Inst, bool>,
+    /// The block around each `if` that has been wrapped.
+    wrappers: FxHashMap<Inst, Inst>,
+    is_wrapper: SideTable<Inst, bool>,
+}
+
+impl Shortener<'_> {
+    fn retarget_from_if(&mut self, module: &mut Module, exit: Inst) {
+        let Op::Break(target) = module.op(exit) else { return };
+        let is_bare_branch_to_merge = |inner: Inst| {
+            bare_arms(module, inner).is_some() && module.construct_of(module.parent(inner)) == Some(target)
+        };
+        if module.op(target) != Op::If
+            || module.construct_of(module.parent(exit)).is_some_and(is_bare_branch_to_merge)
+        {
+            return;
+        }
+        let wrapper = *self.wrappers.entry(target).or_insert_with(|| wrap(module, target));
+        self.is_wrapper[wrapper] = true;
+        module.set_op(exit, Op::Break(wrapper));
+    }
+
+    /// The innermost construct that SPIR-V would not let the exit pass.
+    fn obstacle(&self, module: &Module, exit: Inst) -> Option<Inst> {
+        let target = module.exit_target(exit)?;
+        let passes_switches = module.op(target) == Op::Loop;
+        let mut passed = module.enclosing(module.parent(exit)).take_while(|&construct| construct != target);
+        passed.find(|&construct| match module.op(construct) {
+            Op::Loop => true,
+            Op::Switch => !passes_switches,
+            Op::Block => !passes_switches && (self.is_far_target[construct] || self.is_wrapper[construct]),
+            _ => false,
+        })
+    }
+
+    fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) {
+        let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
+        for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
+            if let Some(target) = module.exit_target(exit) {
+                leavers[target].push(exit);
+            }
+        }
+        // For each obstacle and each exit that passes it, the index of the flag among the obstacle's results.
+        let mut flags = FxHashMap::<(Inst, Op), usize>::default();
+        let mut relayed = Vec::new();
+        while let Some(exit) = pending.pop() {
+            let Some(obstacle) = self.obstacle(module, exit) else { continue };
+            let flag = *flags.entry((obstacle, module.op(exit))).or_insert_with(|| {
+                let (flag, repeated) = repeat_after(module, obstacle, exit);
+                if let Op::Break(target) = module.op(repeated) {
+                    leavers[target].push(repeated);
+                }
+                pending.push(repeated);
+                flag
+            });
+            relayed.push((exit, obstacle, flag));
+        }
+        // Only now has each construct all its results.
+        for &(exit, obstacle, flag) in &relayed {
+            let mut values = Values::from(module.const_bool(true));
+            values.extend(module.operands(exit).iter().copied());
+            module.set_op(exit, Op::Break(obstacle));
+            module.set_operands(exit, &[]);
+            pad(module, exit, obstacle, flag);
+            values.iter().for_each(|&value| module.push_operand(exit, value));
+            leavers[obstacle].push(exit);
+        }
+        for (_, obstacle, _) in relayed {
+            for exit in leavers.take(obstacle) {
+                if module.exit_target(exit) == Some(obstacle) {
+                    pad(module, exit, obstacle, module.results(obstacle).len());
+                }
+            }
+        }
+    }
+}
+
+/// Puts a construct into a block that has its results.
+fn wrap(module: &mut Module, construct: Inst) -> Inst {
+    let results = Values::from(module.results(construct));
+    let types: Vec<Type> = results.iter().map(|&result| module.type_of(result)).collect();
+    let block = module.insert(Cursor::Before(construct), Op::Block, &[], &types);
+    let region = module.add_region(block);
+    module.move_to(construct, Cursor::End(region));
+    for (index, &result) in results.iter().enumerate() {
+        module.replace_value(result, module.results(block)[index]);
+    }
+    module.retain_results(construct, |_| false);
+    let results: Values = types.iter().map(|&ty| module.add_result(construct, ty)).collect();
+    module.insert(Cursor::End(region), Op::Break(block), &results, &[]);
+    block
+}
+
+/// Adds a flag and an exit's values to a construct's results, and repeats the exit after it under that flag.
+/// Gives the flag's index and the new exit.
+fn repeat_after(module: &mut Module, construct: Inst, exit: Inst) -> (usize, Inst) {
+    let index = module.results(construct).len();
+    let flag = module.add_result(construct, Type::BOOL);
+    let (op, operands) = (module.op(exit), module.operands(exit));
+    let carried: Values =
+        operands.iter().map(|&value| module.add_result(construct, module.type_of(value))).collect();
+    let mut repeated = exit;
+    let after = module.after(construct);
+    Builder::new(module, after).if_(flag, |b| repeated = b.inst(op, &carried, &[]));
+    (index, repeated)
+}
+
+/// Makes an exit carry the first `count` results of its target: false for flags, and else nothing in particular.
+fn pad(module: &mut Module, exit: Inst, target: Inst, count: usize) {
+    for index in module.result_operands(exit).map_or(count, |carried| carried.len())..count {
+        let ty = module.type_of(module.results(target)[index]);
+        let value = if ty == Type::BOOL { module.const_bool(false) } else { module.undef(ty) };
+        module.push_operand(exit, value);
+    }
+}

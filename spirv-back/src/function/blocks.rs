@@ -1,0 +1,134 @@
+//! Basic blocks: their labels, their phis, their line numbers and the branches between them.
+
+use rspirv::spirv::Op as Opcode;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+use tepui_ir::{Inst, Location, Value};
+
+use super::control::Open;
+use crate::section::{Id, Words};
+use crate::writer::{Result, Writer};
+
+/// A block that is yet to be written, with the edges that lead to it so far.
+#[derive(Default)]
+pub(super) struct Join {
+    pub(super) label: Id,
+    /// For each edge, the label that it comes from and then the values that it carries.
+    edges: SmallVec<[Id; 6]>,
+}
+
+impl Join {
+    pub(super) fn is_reached(&self) -> bool {
+        !self.edges.is_empty()
+    }
+}
+
+/// The state of writing control flow.
+#[derive(Default)]
+pub(crate) struct Flow<'m> {
+    /// The label of the current block.
+    pub(super) block: Id,
+    /// Whether the current block heads no construct, merges none and starts no region.
+    pub(super) is_plain: bool,
+    /// The constructs that are being written, from the outermost in.
+    pub(super) open: Vec<Open>,
+    /// Their blocks.
+    pub(super) joins: Vec<Join>,
+    /// The loop that the current block heads, as an index into `open`. Its `OpLoopMerge` waits for the
+    /// block's end, so that the first instructions of the body need no block of their own.
+    pub(super) headed_loop: Option<usize>,
+    /// The latest `OpSampledImage` of each instruction, with its block.
+    pub(super) sampled_images: FxHashMap<Inst, (Id, Id)>,
+    location: Option<&'m Location>,
+}
+
+impl<'m> Writer<'m> {
+    pub(super) fn begin_block(&mut self, label: Id) {
+        self.code.add(Opcode::Label, [label]);
+        (self.flow.block, self.flow.is_plain, self.flow.location) = (label, false, None);
+    }
+
+    /// Makes what follows belong to an instruction's place in the source.
+    #[inline]
+    pub(super) fn locate(&mut self, inst: Inst) {
+        let location = self.module.location(inst);
+        if location != self.flow.location {
+            self.move_to_location(location);
+        }
+    }
+
+    fn move_to_location(&mut self, location: Option<&'m Location>) {
+        self.flow.location = location;
+        let Some(Location { file, line, column }) = location else {
+            return self.code.add(Opcode::NoLine, []);
+        };
+        let file = self.string_id(file);
+        self.code.add(Opcode::Line, [file, *line, *column]);
+    }
+
+    /// Adds that many blocks to be written later, and gives the index of the first.
+    pub(super) fn add_joins(&mut self, count: usize) -> usize {
+        let first = self.flow.joins.len();
+        self.flow.joins.resize_with(first + count, Join::default);
+        first
+    }
+
+    pub(super) fn label_of(&mut self, join: usize) -> Id {
+        if self.flow.joins[join].label == 0 {
+            self.flow.joins[join].label = self.fresh_id();
+        }
+        self.flow.joins[join].label
+    }
+
+    /// Notes an edge from the current block, and gives the label to branch to.
+    pub(super) fn edge_to(&mut self, join: usize, values: &[Value]) -> Result<Id> {
+        let ids = self.values(values)?;
+        let edges = &mut self.flow.joins[join].edges;
+        edges.push(self.flow.block);
+        edges.extend(ids);
+        Ok(self.label_of(join))
+    }
+
+    /// Begins a block whose edges are all known. What they carry becomes these values.
+    pub(super) fn begin_join(&mut self, join: usize, values: &[Value]) -> Result<()> {
+        let label = self.label_of(join);
+        self.begin_block(label);
+        let edges = std::mem::take(&mut self.flow.joins[join].edges);
+        for (index, &value) in values.iter().enumerate() {
+            let inputs = || edges.chunks(1 + values.len()).map(|edge| [edge[1 + index], edge[0]]);
+            let first = edges[1 + index];
+            if inputs().all(|[input, _]| input == first) {
+                self.ids[value] = first;
+            } else {
+                self.phi(value, &inputs().flatten().collect::<Words>())?;
+            }
+        }
+        Ok(())
+    }
+
+    pub(super) fn phi(&mut self, value: Value, inputs: &[Id]) -> Result<()> {
+        let id = self.emit_typed(Opcode::Phi, self.module.type_of(value), inputs)?;
+        self.ids[value] = id;
+        self.annotate_value(value, id)
+    }
+
+    /// Ends the current block with a branch that needs no `OpSelectionMerge`.
+    pub(super) fn branch<const N: usize>(&mut self, opcode: Opcode, operands: [Id; N]) {
+        if let Some(index) = self.flow.headed_loop.take() {
+            self.loop_merge(index);
+        }
+        self.code.add(opcode, operands);
+    }
+
+    /// Makes sure that the current block heads no loop, so that it can end in any way.
+    pub(super) fn leave_loop_header(&mut self) {
+        if self.flow.headed_loop.is_some() {
+            let (next, location) = (self.fresh_id(), self.flow.location);
+            self.branch(Opcode::Branch, [next]);
+            self.begin_block(next);
+            if location.is_some() {
+                self.move_to_location(location);
+            }
+        }
+    }
+}

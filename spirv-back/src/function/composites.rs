@@ -1,0 +1,189 @@
+//! Building composites and taking them apart, in whichever [`Form`] they have.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Error, Inst, Op, Shuffle, Type, Value, Version};
+
+use crate::section::{Id, Words};
+use crate::writer::{Form, Result, Writer};
+
+/// The most parts, at all depths, that one operation is spelled out to before SPIR-V 1.4.
+pub(super) const MOST_PARTS: usize = 1 << 18;
+
+impl Writer<'_> {
+    /// The id of a value, and the type that it has in SPIR-V.
+    #[inline]
+    fn held(&mut self, value: Value) -> Result<(Id, Type)> {
+        if self.ids[value] == 0
+            && let Some(&(id, Form::Aggregate(ty))) = self.forms.get(&value)
+        {
+            return Ok((id, ty));
+        }
+        Ok((self.value(value)?, self.module.type_of(value)))
+    }
+
+    /// The id of a value as a type of its shape.
+    #[inline]
+    pub(crate) fn value_as(&mut self, value: Value, ty: Type) -> Result<Id> {
+        if !self.module.types().is_aggregate(ty) {
+            return self.value(value);
+        } else if self.module.constant(value).is_some() {
+            return self.constant_as(value, ty);
+        }
+        let (id, held) = self.held(value)?;
+        self.convert_aggregate(id, held, ty)
+    }
+
+    /// Makes a new id, which has a type of its shape, an instruction's one result.
+    #[inline]
+    pub(super) fn define_as(&mut self, inst: Inst, id: Id, ty: Type) -> Result<()> {
+        self.hold(self.module.result(inst), id, ty);
+        self.annotate_result(inst, id)
+    }
+
+    #[inline]
+    fn hold(&mut self, value: Value, id: Id, ty: Type) {
+        if ty == self.module.type_of(value) || !self.module.types().is_aggregate(ty) {
+            self.ids[value] = id;
+        } else {
+            self.forms.insert(value, (id, Form::Aggregate(ty)));
+        }
+    }
+
+    pub(crate) fn convert_aggregate(&mut self, id: Id, from: Type, to: Type) -> Result<Id> {
+        self.convert_within(id, from, to, &mut { MOST_PARTS })
+    }
+
+    fn convert_within(&mut self, id: Id, from: Type, to: Type, budget: &mut usize) -> Result<Id> {
+        let (types, ty) = (self.module.types(), self.type_id(to)?);
+        if self.type_id(from)? == ty {
+            return Ok(id);
+        } else if self.module.environment().version >= Version(1, 4) && !self.at_module_level {
+            return self.emit(Opcode::CopyLogical, ty, &[id]);
+        }
+        let count = spend(types.part_count(to), budget, || {
+            format!("changing the layout of a whole {}", types.display(to))
+        })?;
+        let mut parts = Words::new();
+        for index in 0..count {
+            let (from, to) = (self.part_type(from, index)?, self.part_type(to, index)?);
+            let part = self.emit_typed(Opcode::CompositeExtract, from, &[id, index])?;
+            parts.push(self.convert_within(part, from, to, budget)?);
+        }
+        self.emit(Opcode::CompositeConstruct, ty, &parts)
+    }
+
+    #[inline]
+    fn part_type(&self, ty: Type, index: u32) -> Result<Type> {
+        self.module.types().part(ty, index).ok_or_else(|| Error::invalid(format!("there is no part {index}")))
+    }
+
+    pub(super) fn reshape(&mut self, inst: Inst) -> Result<()> {
+        let (id, ty) = self.held(self.module.operand(inst, 0))?;
+        self.hold(self.module.result(inst), id, ty);
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn extract(&mut self, inst: Inst) -> Result<()> {
+        let module = self.module;
+        let mut whole = module.result(inst);
+        if !self.is_needed(whole) {
+            return Ok(());
+        }
+        // The operands are gathered from the last index back to the composite.
+        let (mut operands, mut step) = (Words::new(), Some(inst));
+        while let Some((extract, Op::Extract(index))) = step.map(|step| (step, module.op(step))) {
+            operands.push(index);
+            whole = module.operand(extract, 0);
+            step =
+                module.producer(whole).filter(|_| !self.is_needed(whole) && !module.is_module_level(whole));
+        }
+        let (id, mut ty) = self.held(whole)?;
+        operands.push(id);
+        operands.reverse();
+        for &index in &operands[1..] {
+            ty = self.part_type(ty, index)?;
+        }
+        let id = self.emit_typed(Opcode::CompositeExtract, ty, &operands)?;
+        self.define_as(inst, id, ty)
+    }
+
+    pub(super) fn insert(&mut self, inst: Inst, index: u32) -> Result<()> {
+        let (whole, ty) = self.held(self.module.operand(inst, 0))?;
+        let part = self.value_as(self.module.operand(inst, 1), self.part_type(ty, index)?)?;
+        let id = self.emit_typed(Opcode::CompositeInsert, ty, &[part, whole, index])?;
+        self.define_as(inst, id, ty)
+    }
+
+    #[inline]
+    pub(super) fn construct(&mut self, inst: Inst) -> Result<()> {
+        let (types, parts, ty) = (self.module.types(), self.module.operands(inst), self.result_type(inst));
+        if types.is_vector(ty) && parts.len() == 1 {
+            let part = self.value(parts[0])?;
+            if types.is_vector(self.module.type_of(parts[0])) {
+                self.ids[self.module.result(inst)] = part;
+                return Ok(());
+            }
+            return self.emit_result(
+                inst,
+                Opcode::CompositeConstruct,
+                &Words::from_elem(part, types.lanes(ty) as usize),
+            );
+        } else if !types.is_aggregate(ty) {
+            return self.plain(inst, Opcode::CompositeConstruct);
+        }
+        let ty = self.survey.stored_as.get(&self.module.result(inst)).copied().unwrap_or(ty);
+        let mut ids = Words::new();
+        for (&part, index) in parts.iter().zip(0..) {
+            ids.push(self.value_as(part, self.part_type(ty, index)?)?);
+        }
+        let id = self.emit_typed(Opcode::CompositeConstruct, ty, &ids)?;
+        self.define_as(inst, id, ty)
+    }
+
+    pub(super) fn shuffle(&mut self, inst: Inst, shuffle: Shuffle) -> Result<()> {
+        let mut operands = self.values(&self.module.operands(inst))?;
+        let number = |&lane: &u8| if lane == Shuffle::UNDEFINED { u32::MAX } else { lane.into() };
+        operands.extend(shuffle.lanes().iter().map(number));
+        self.emit_result(inst, Opcode::VectorShuffle, &operands)
+    }
+
+    /// Before SPIR-V 1.4, `OpSelect` takes only scalars, pointers, and vectors with a condition for each lane.
+    pub(super) fn select_by_parts(
+        &mut self,
+        condition: Id,
+        [a, b]: [Id; 2],
+        ty: Type,
+        budget: &mut usize,
+    ) -> Result<Id> {
+        let types = self.module.types();
+        if types.is_vector(ty) {
+            let bool = self.type_id(Type::BOOL)?;
+            let bools = self.intern(Opcode::TypeVector, &[bool, types.lanes(ty)]);
+            let conditions = Words::from_elem(condition, types.lanes(ty) as usize);
+            let conditions = self.emit(Opcode::CompositeConstruct, bools, &conditions)?;
+            return self.emit_typed(Opcode::Select, ty, &[conditions, a, b]);
+        } else if !types.is_aggregate(ty) && !types.is_matrix(ty) {
+            return self.emit_typed(Opcode::Select, ty, &[condition, a, b]);
+        }
+        let count =
+            spend(types.part_count(ty), budget, || format!("selecting a whole {}", types.display(ty)))?;
+        let mut parts = Words::new();
+        for index in 0..count {
+            let ty = self.part_type(ty, index)?;
+            let a = self.emit_typed(Opcode::CompositeExtract, ty, &[a, index])?;
+            let b = self.emit_typed(Opcode::CompositeExtract, ty, &[b, index])?;
+            parts.push(self.select_by_parts(condition, [a, b], ty, budget)?);
+        }
+        self.emit_typed(Opcode::CompositeConstruct, ty, &parts)
+    }
+}
+
+/// Takes a count of parts from the budget, if it is a number and there is that much left.
+fn spend(count: Option<u32>, budget: &mut usize, what: impl FnOnce() -> String) -> Result<u32> {
+    let count = count.filter(|&count| count as usize <= *budget);
+    let count = count
+        .ok_or_else(|| Error::unsupported(format!("{}, given its length, before SPIR-V 1.4", what())))?;
+    *budget -= count as usize;
+    Ok(count)
+}

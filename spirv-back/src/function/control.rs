@@ -1,0 +1,364 @@
+//! Turns the IR's tree into structured blocks.
+//!
+//! Constructs are held on a stack rather than by recursion, so depth costs nothing. Each has a block that
+//! merges it and one for each region. A block that no edge reaches is left out with all its code, or is left
+//! empty where SPIR-V insists on it.
+
+use rspirv::spirv::Op as Opcode;
+use smallvec::SmallVec;
+use tepui_ir::{Error, Flags, Inst, Op, Region, Value, Version};
+use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
+
+use crate::exits::{bare_arms, sole_jump};
+use crate::section::{Id, Words};
+use crate::writer::{Result, Writer};
+
+/// A construct that is being written.
+pub(super) struct Open {
+    inst: Inst,
+    /// The index of its merge block among the joins. Those of its regions follow.
+    merge: usize,
+    /// How many of its regions have been begun or passed over.
+    begun: usize,
+    /// Whether it is a `block` that needs no construct in SPIR-V.
+    is_inline: bool,
+    /// A loop's header.
+    header: Id,
+    /// For each of a loop's phis, its parameter's index and where its input from the back edge goes.
+    back_edge_inputs: SmallVec<[(usize, usize); 4]>,
+    /// Where a loop's `OpLoopMerge` names the continue target.
+    continue_operand: usize,
+}
+
+/// The next instruction to write in the current block; `None` once that block has ended.
+type Next = Result<Option<Inst>>;
+
+fn control_bits(flags: Flags, table: &[(Flags, u32)]) -> u32 {
+    table.iter().find(|&&(flag, _)| flags.contains(flag)).map_or(0, |&(_, bit)| bit)
+}
+
+impl Writer<'_> {
+    pub(super) fn body(&mut self, body: Region) -> Result<()> {
+        let module = self.module;
+        let mut next = module.first(body);
+        while let Some(inst) = next {
+            next = match self.step(inst) {
+                Ok(None) => self.resume(),
+                next => next,
+            }
+            .map_err(|error| module.error_at(inst, error))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn step(&mut self, inst: Inst) -> Next {
+        let module = self.module;
+        if !matches!(module.op(inst), Op::DerefVar(_)) {
+            self.locate(inst);
+        }
+        match module.op(inst) {
+            Op::If => self.if_(inst),
+            Op::Switch => self.switch(inst),
+            Op::Loop => self.loop_(inst),
+            Op::Block => self.block(inst),
+            _ => match module.next(inst) {
+                Some(next) => self.instruction(inst).map(|()| Some(next)),
+                None => self.exit(inst),
+            },
+        }
+    }
+
+    /// After a block has ended, begins the next one that control can reach.
+    fn resume(&mut self) -> Next {
+        let module = self.module;
+        while let Some(open) = self.flow.open.last_mut() {
+            let (inst, merge, index) = (open.inst, open.merge, open.begun);
+            open.begun += 1;
+            let (join, values, first) = match module.regions(inst).get(index) {
+                Some(&region) => (merge + 1 + index, module.parameters(region), module.first(region)),
+                None => (merge, module.results(inst), module.next(inst)),
+            };
+            let is_reached = self.flow.joins[join].is_reached();
+            if is_reached {
+                self.begin_join(join, values)?;
+            } else if join == merge && !open.is_inline {
+                let label = self.label_of(merge);
+                self.begin_block(label);
+                self.code.add(Opcode::Unreachable, []);
+            } else if join != merge && module.op(inst) == Op::Loop {
+                self.unreached_continuing(join)?;
+            }
+            if join == merge {
+                self.close();
+            }
+            if is_reached {
+                return Ok(first);
+            }
+        }
+        Ok(None)
+    }
+
+    fn open(&mut self, inst: Inst) -> usize {
+        let merge = self.add_joins(1 + self.module.regions(inst).len());
+        let (back_edge_inputs, continue_operand) = Default::default();
+        self.flow.open.push(Open {
+            inst,
+            merge,
+            begun: 0,
+            is_inline: false,
+            header: 0,
+            back_edge_inputs,
+            continue_operand,
+        });
+        merge
+    }
+
+    fn close(&mut self) {
+        if let Some(open) = self.flow.open.pop() {
+            self.flow.joins.truncate(open.merge);
+        }
+    }
+
+    fn innermost(&mut self) -> &mut Open {
+        self.flow.open.last_mut().expect("an exit that names a construct is inside it")
+    }
+
+    fn selection_merge(&mut self, inst: Inst, merge: usize) {
+        let operands = [self.label_of(merge), control_bits(self.module.flags(inst), SELECTION_FLAGS)];
+        self.code.add(Opcode::SelectionMerge, operands);
+    }
+
+    pub(super) fn loop_merge(&mut self, index: usize) {
+        let Open { inst, merge, .. } = self.flow.open[index];
+        let control = control_bits(self.module.flags(inst), LOOP_FLAGS);
+        let operands = [self.label_of(merge), self.label_of(merge + 2), control];
+        self.code.add(Opcode::LoopMerge, operands);
+        self.flow.open[index].continue_operand = self.code.len() - 2;
+    }
+
+    /// Notes the edge of a `break` or a `continue` from the current block, and gives the label to branch to.
+    fn jump(&mut self, exit: Inst) -> Result<Id> {
+        let target = self.module.exit_target(exit);
+        let open = self.flow.open.iter().rfind(|open| Some(open.inst) == target);
+        let merge = open.ok_or_else(|| Error::invalid("an exit must name an enclosing construct"))?.merge;
+        let join = if matches!(self.module.op(exit), Op::Continue(_)) { merge + 2 } else { merge };
+        self.edge_to(join, &self.module.operands(exit))
+    }
+
+    fn if_(&mut self, inst: Inst) -> Next {
+        let module = self.module;
+        if let Some(arms) = bare_arms(module, inst) {
+            return self.bare_branch(inst, arms);
+        }
+        self.leave_loop_header();
+        let (condition, merge) = (self.value(module.operand(inst, 0))?, self.open(inst));
+        let (mut labels, mut direct) = ([0; 2], None);
+        for (index, &region) in module.regions(inst).iter().enumerate() {
+            // A phi cannot tell two edges from one block apart, so the arms must lead to different ones.
+            labels[index] = match sole_jump(module, region).filter(|&exit| direct != Some(module.op(exit))) {
+                Some(exit) => {
+                    direct = Some(module.op(exit));
+                    self.jump(exit)?
+                }
+                None => self.edge_to(merge + 1 + index, &[])?,
+            };
+        }
+        self.selection_merge(inst, merge);
+        self.code.add(Opcode::BranchConditional, [condition, labels[0], labels[1]]);
+        Ok(None)
+    }
+
+    fn bare_branch(&mut self, inst: Inst, arms: [Inst; 2]) -> Next {
+        let module = self.module;
+        let condition = self.value(module.operand(inst, 0))?;
+        let (mut labels, mut rest) = ([0; 2], None);
+        for (label, exit) in labels.iter_mut().zip(arms) {
+            if module.op(exit) == Op::Break(inst) {
+                self.yield_in_place(inst, exit)?;
+                *label = *rest.insert(self.fresh_id());
+            } else {
+                *label = self.jump(exit)?;
+            }
+        }
+        self.branch(Opcode::BranchConditional, [condition, labels[0], labels[1]]);
+        let Some(rest) = rest else { return Ok(None) };
+        self.begin_block(rest);
+        self.flow.is_plain = true;
+        Ok(module.next(inst))
+    }
+
+    /// Makes what a construct's only yield carries its results.
+    fn yield_in_place(&mut self, construct: Inst, exit: Inst) -> Result<()> {
+        for (&result, &value) in self.module.results(construct).iter().zip(&self.module.operands(exit)) {
+            self.ids[result] = self.value(value)?;
+        }
+        Ok(())
+    }
+
+    fn switch(&mut self, inst: Inst) -> Next {
+        let (module, operands) = (self.module, self.module.operands(inst));
+        self.leave_loop_header();
+        let (selector, merge) = (self.value(operands[0])?, self.open(inst));
+        let (mut default, mut targets) = (0, Words::new());
+        let (mut is_fallen_into, mut direct) = (false, None);
+        for (index, (region, arguments)) in module.cases(inst).enumerate() {
+            let only_leaves = |&exit: &Inst| module.op(exit) == Op::Break(inst) && arguments.is_empty();
+            let label =
+                match (sole_jump(module, region).filter(only_leaves).filter(|_| !is_fallen_into), direct) {
+                    (Some(exit), None) => direct.insert((exit, self.jump(exit)?)).1,
+                    (Some(exit), Some((earlier, label)))
+                        if module.operands(exit) == module.operands(earlier) =>
+                    {
+                        label
+                    }
+                    _ => self.edge_to(merge + 1 + index, &operands[arguments])?,
+                };
+            is_fallen_into = module.last(region).is_some_and(|exit| module.op(exit) == Op::Fallthrough);
+            let case = module.case(region);
+            default = if case.default { label } else { default };
+            for &value in &case.values {
+                self.push_number(module.type_of(operands[0]), value, &mut targets);
+                targets.push(label);
+            }
+        }
+        self.selection_merge(inst, merge);
+        self.code.add_list(Opcode::Switch, [selector, default], &targets);
+        Ok(None)
+    }
+
+    fn block(&mut self, inst: Inst) -> Next {
+        let merge = self.open(inst);
+        if !self.survey.is_far_target[inst] {
+            let open = self.innermost();
+            (open.is_inline, open.begun) = (true, 1);
+            return Ok(self.module.first(self.module.regions(inst)[0]));
+        }
+        self.leave_loop_header();
+        let operands = [self.uint(0)?, self.edge_to(merge + 1, &[])?];
+        self.selection_merge(inst, merge);
+        self.code.add(Opcode::Switch, operands);
+        Ok(None)
+    }
+
+    fn loop_(&mut self, inst: Inst) -> Next {
+        let module = self.module;
+        let &[body, continuing] = module.regions(inst) else {
+            return Err(Error::invalid("it must have 2 regions"));
+        };
+        let (initial, repeated) = (module.operands(inst), self.back_edge_values(continuing));
+        let (inputs, entry, header) = (self.values(&initial)?, self.flow.block, self.fresh_id());
+        self.branch(Opcode::Branch, [header]);
+        self.begin_block(header);
+        self.open(inst);
+        for (index, (&parameter, &again)) in module.parameters(body).iter().zip(&repeated).enumerate() {
+            if again == parameter || again == initial[index] {
+                self.ids[parameter] = inputs[index];
+                continue;
+            }
+            self.phi(parameter, &[inputs[index], entry, inputs[index], 0])?;
+            let input = self.code.len() - 2;
+            self.innermost().back_edge_inputs.push((index, input));
+        }
+        let open = self.innermost();
+        (open.header, open.begun) = (header, 1);
+        self.flow.headed_loop = Some(self.flow.open.len() - 1);
+        Ok(module.first(body))
+    }
+
+    fn back_edge_values(&self, continuing: Region) -> tepui_ir::Values {
+        let exit = self.module.last(continuing);
+        let values = exit
+            .and_then(|exit| Some(self.module.operands(exit)[self.module.argument_operands(exit)?].into()));
+        values.unwrap_or_default()
+    }
+
+    /// Completes the innermost loop's phis with the edge from the current block, and gives its header.
+    fn back_edge(&mut self, values: &[Value]) -> Result<Id> {
+        for (index, offset) in std::mem::take(&mut self.innermost().back_edge_inputs) {
+            if let Some(&value) = values.get(index) {
+                let input = self.value(value)?;
+                self.code.patch(offset, input);
+            }
+            self.code.patch(offset + 1, self.flow.block);
+        }
+        Ok(self.innermost().header)
+    }
+
+    /// A loop needs a back edge, even if it never repeats.
+    fn unreached_continuing(&mut self, join: usize) -> Result<()> {
+        let label = self.label_of(join);
+        self.begin_block(label);
+        let header = self.back_edge(&[])?;
+        self.code.add(Opcode::Branch, [header]);
+        Ok(())
+    }
+
+    fn exit(&mut self, exit: Inst) -> Next {
+        let (module, op) = (self.module, self.module.op(exit));
+        if module.exit_target(exit).is_none() {
+            return self.leave_function(exit).map(|()| None);
+        }
+        let Open { inst, merge, begun, is_inline, .. } = *self.innermost();
+        let operands = module.operands(exit);
+        let label = match op {
+            Op::Break(target) if target == inst && is_inline => {
+                self.yield_in_place(inst, exit)?;
+                self.close();
+                return Ok(module.next(inst));
+            }
+            Op::Continue(target)
+                if target == inst && self.flow.is_plain && !self.flow.joins[merge + 2].is_reached() =>
+            {
+                return self.continue_in_place(module.regions(inst)[1], &operands);
+            }
+            Op::Fallthrough => self.edge_to(merge + 1 + begun, &operands)?,
+            Op::Repeat => self.back_edge(&operands)?,
+            Op::BreakIf(breaks_if) => {
+                let (arguments, results) =
+                    operands[1..].split_at(module.parameters(module.regions(inst)[0]).len());
+                let condition = self.value(operands[0])?;
+                let (repeat, leave) = (self.back_edge(arguments)?, self.edge_to(merge, results)?);
+                let [yes, no] = if breaks_if { [leave, repeat] } else { [repeat, leave] };
+                self.branch(Opcode::BranchConditional, [condition, yes, no]);
+                return Ok(None);
+            }
+            _ => self.jump(exit)?,
+        };
+        self.branch(Opcode::Branch, [label]);
+        Ok(None)
+    }
+
+    /// Makes the current block the continue target, since nothing else leads there.
+    fn continue_in_place(&mut self, continuing: Region, arguments: &[Value]) -> Next {
+        for (&parameter, &argument) in self.module.parameters(continuing).iter().zip(arguments) {
+            self.ids[parameter] = self.value(argument)?;
+        }
+        let open = self.innermost();
+        open.begun = 2;
+        let operand = open.continue_operand;
+        self.code.patch(operand, self.flow.block);
+        self.flow.is_plain = false;
+        Ok(self.module.first(continuing))
+    }
+
+    fn leave_function(&mut self, exit: Inst) -> Result<()> {
+        self.leave_loop_header();
+        let opcode = match self.module.op(exit) {
+            Op::Return if self.module.operand_count(exit) == 0 => Opcode::Return,
+            Op::Return => Opcode::ReturnValue,
+            Op::Kill => Opcode::Kill,
+            Op::Unreachable => Opcode::Unreachable,
+            Op::Terminate => {
+                if self.module.environment().version < Version(1, 6) {
+                    self.requirements.extension("SPV_KHR_terminate_invocation");
+                }
+                Opcode::TerminateInvocation
+            }
+            _ => return self.instruction(exit),
+        };
+        let operands = self.values(&self.module.operands(exit))?;
+        self.code.add_list(opcode, [], &operands);
+        Ok(())
+    }
+}

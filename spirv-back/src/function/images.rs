@@ -1,0 +1,79 @@
+//! Image operations, derivatives and subgroup operations.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Capability, Derivative, Error, Flags, Image, ImageOp, Inst, Scan, Scope, Subgroup};
+use tepui_spirv::ops;
+
+use crate::section::{Id, Words};
+use crate::writer::{Result, Writer};
+
+impl Writer<'_> {
+    /// SPIR-V wants an `OpSampledImage` in the block that uses it.
+    pub(crate) fn sampled_image(&mut self, inst: Inst) -> Result<Id> {
+        if let Some(&(id, _)) =
+            self.flow.sampled_images.get(&inst).filter(|&&(_, block)| block == self.flow.block)
+        {
+            return Ok(id);
+        }
+        let (module, handles) = (self.module, self.module.operands(inst));
+        let operands = self.values(&handles)?;
+        let id = self.emit_typed(Opcode::SampledImage, self.result_type(inst), &operands)?;
+        self.flow.sampled_images.insert(inst, (id, self.flow.block));
+        let producers = handles.iter().filter_map(|&handle| module.producer(handle));
+        let inherited =
+            producers.map(|producer| module.flags(producer)).collect::<Flags>() & Flags::NON_UNIFORM;
+        self.annotate_flags(inst, id, module.flags(inst) | inherited);
+        self.annotate_value(module.result(inst), id).map(|()| id)
+    }
+
+    pub(super) fn image(&mut self, inst: Inst, image: Image) -> Result<()> {
+        let opcode =
+            ops::image_opcode(image).ok_or_else(|| Error::unsupported("this image operation in SPIR-V"))?;
+        if image.sparse
+            || !matches!(image.op, ImageOp::Sample | ImageOp::Fetch | ImageOp::Read | ImageOp::Write)
+        {
+            self.requirements.opcode(opcode);
+        }
+        let mut operands = self.values(&self.module.operands(inst))?;
+        if !image.options.is_empty() {
+            operands.insert(image.fixed_operand_count(), image.options.bits());
+        }
+        if image.op == ImageOp::Write {
+            self.code.add_list(opcode, [], &operands);
+            return Ok(());
+        }
+        self.emit_results(inst, opcode, &operands)
+    }
+
+    pub(super) fn derivative(&mut self, inst: Inst, derivative: Derivative) -> Result<()> {
+        let opcode = ops::derivative_opcode(derivative)
+            .ok_or_else(|| Error::unsupported("this derivative in SPIR-V"))?;
+        self.requirements.opcode(opcode);
+        self.plain(inst, opcode)
+    }
+
+    pub(super) fn subgroup(&mut self, inst: Inst, subgroup: Subgroup) -> Result<()> {
+        let (opcode, scan) = match subgroup {
+            Subgroup::Basic(op) => (ops::subgroup_opcode(op), None),
+            Subgroup::BallotCount(scan) => (Some(Opcode::GroupNonUniformBallotBitCount), Some(scan)),
+            Subgroup::Combine(op, scan) => (ops::combiner_opcode(op), Some(scan)),
+            _ => (None, None),
+        };
+        let unknown = || Error::unsupported("this subgroup operation in SPIR-V");
+        let opcode = opcode.ok_or_else(unknown)?;
+        if scan == Some(Scan::Clustered) {
+            self.requirements.capability(Capability::GroupNonUniformClustered);
+        }
+        self.requirements.opcode(opcode);
+        let mut operands = Words::new();
+        operands.push(self.scope(Scope::Subgroup)?);
+        if let Some(scan) = scan {
+            operands.push(ops::group_operation(scan).ok_or_else(unknown)? as u32);
+        }
+        for (index, &operand) in self.module.operands(inst).iter().enumerate() {
+            // The second operand is an invocation, a bit or a cluster's size, and each must be unsigned.
+            operands.push(if index == 1 { self.integer_as(operand, false)? } else { self.value(operand)? });
+        }
+        self.emit_result(inst, opcode, &operands)
+    }
+}

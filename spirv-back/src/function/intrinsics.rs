@@ -1,0 +1,65 @@
+//! Intrinsics that stand for SPIR-V instructions. The name gives the opcode, and the row the operands.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Argument, Error, Inst, IntrinsicData, Type};
+use tepui_spirv::grammar;
+use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX};
+
+use crate::section::Words;
+use crate::writer::{Result, Writer};
+
+impl<'m> Writer<'m> {
+    pub(super) fn intrinsic(&mut self, inst: Inst, row: &'m IntrinsicData) -> Result<()> {
+        if let Some(set) = row.name.strip_prefix(EXTENDED_PREFIX) {
+            return self.extended(inst, row, set);
+        }
+        let grammar = row.name.strip_prefix(CORE_PREFIX).and_then(grammar::named);
+        let grammar =
+            grammar.ok_or_else(|| Error::unsupported(format!("the intrinsic {:?} in SPIR-V", row.name)))?;
+        let operands = self.intrinsic_operands(inst, row, false)?;
+        match (grammar::has_type_and_result(grammar), self.module.results(inst)) {
+            ((true, true), [_]) => return self.emit_result(inst, grammar.opcode, &operands),
+            ((true, true), []) => _ = self.emit_typed(grammar.opcode, Type::VOID, &operands)?,
+            ((false, false), []) => self.code.add_list(grammar.opcode, [], &operands),
+            _ => return Err(Error::invalid(format!("its results are not those of Op{}", grammar.opname))),
+        }
+        Ok(())
+    }
+
+    fn extended(&mut self, inst: Inst, row: &IntrinsicData, set: &'m str) -> Result<()> {
+        let result = self.module.results(inst).first();
+        let operands = self.intrinsic_operands(inst, row, true)?;
+        let ty = self.type_id(result.map_or(Type::VOID, |&result| self.module.type_of(result)))?;
+        let (set, id) = (self.extended_set(set), self.fresh_id());
+        let section = if self.at_module_level { &mut self.declarations } else { &mut self.code };
+        section.add_list(Opcode::ExtInst, [ty, id, set], &operands);
+        if result.is_some() { self.define(inst, id) } else { Ok(()) }
+    }
+
+    /// An extended instruction takes only ids, so its strings go through `OpString`.
+    fn intrinsic_operands(&mut self, inst: Inst, row: &IntrinsicData, is_extended: bool) -> Result<Words> {
+        let (module, mut words) = (self.module, Words::new());
+        let operands = module.operands(inst);
+        let mut operands = operands.iter();
+        for argument in &row.arguments {
+            match *argument {
+                Argument::Operand => {
+                    let &operand =
+                        operands.next().ok_or_else(|| Error::invalid("it has too few operands"))?;
+                    let is_access = module.pointer_of(operand).is_some_and(|it| it.pointee != Type::VOID);
+                    words.push(if is_access { self.accessed(operand)? } else { self.value(operand)? });
+                    continue;
+                }
+                Argument::Text(ref text) if is_extended => {
+                    words.push(self.string_id(text));
+                    continue;
+                }
+                Argument::Variable(variable) => self.usage.variable(variable),
+                Argument::Function(function) => self.usage.function(function),
+                _ => {}
+            }
+            self.argument(argument, &mut words)?;
+        }
+        Ok(words)
+    }
+}

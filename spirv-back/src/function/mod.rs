@@ -1,0 +1,148 @@
+//! Writes functions.
+
+mod alu;
+mod blocks;
+mod composites;
+mod control;
+mod images;
+mod intrinsics;
+mod memory;
+mod pointers;
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Error, Function, Inst, Op, Type, Value};
+
+pub(crate) use blocks::Flow;
+
+use crate::annotations::Target;
+use crate::section::{Id, Words};
+use crate::writer::{Result, Writer};
+
+impl<'m> Writer<'m> {
+    pub(crate) fn function(&mut self, function: Function) -> Result<()> {
+        let data = &self.module[function];
+        self.usage.begin(function);
+        self.signature(function).map_err(|error| error.at(format!("function {:?}", data.name)))?;
+        let entry = self.fresh_id();
+        self.begin_block(entry);
+        data.locals().iter().try_for_each(|&local| self.declare_local(local))?;
+        self.body(data.body())?;
+        self.code.add(Opcode::FunctionEnd, []);
+        self.usage.end(function);
+        Ok(())
+    }
+
+    fn signature(&mut self, function: Function) -> Result<()> {
+        let (module, id) = (self.module, self.function_id(function));
+        let (data, parameters) = (&module[function], module.parameters(module[function].body()));
+        let mut types = Words::new();
+        for ty in std::iter::once(data.return_type).chain(parameters.iter().map(|&it| module.type_of(it))) {
+            types.push(self.type_id(ty)?);
+        }
+        let function_type = self.intern(Opcode::TypeFunction, &types);
+        self.name(Target::Whole(id), &data.name);
+        self.decorate_all(Target::Whole(id), &data.decorations)?;
+        self.code.add(Opcode::Function, [types[0], id, data.hints.bits(), function_type]);
+        for (&parameter, &ty) in parameters.iter().zip(&types[1..]) {
+            let id = self.emit(Opcode::FunctionParameter, ty, &[])?;
+            self.ids[parameter] = id;
+            self.annotate_value(parameter, id)?;
+        }
+        Ok(())
+    }
+
+    /// Writes an instruction that is neither a construct nor a branch.
+    #[inline]
+    pub(crate) fn instruction(&mut self, inst: Inst) -> Result<()> {
+        let module = self.module;
+        match module.op(inst) {
+            Op::DerefVar(variable) => self.deref_variable(inst, variable),
+            Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => self.access_chain(inst),
+            Op::Load(access) => self.load(inst, access),
+            Op::Store(access) => self.store(inst, access),
+            Op::Alu(op) => self.alu(inst, op),
+            Op::Extract(_) => self.extract(inst),
+            Op::Construct => self.construct(inst),
+            Op::Insert(index) => self.insert(inst, index),
+            Op::Shuffle(shuffle) => self.shuffle(inst, shuffle),
+            Op::Reshape => self.reshape(inst),
+            Op::SpecConstant(spec_id) => {
+                self.spec_constant(inst, spec_id).and_then(|id| self.define(inst, id))
+            }
+            Op::DerefCast(_) => self.cast(inst),
+            Op::PtrEqual | Op::PtrDiff => self.compare_pointers(inst),
+            Op::PtrToInt => self.address_of(inst),
+            Op::ArrayLength => self.array_length(inst),
+            Op::Copy(writes, reads) => self.copy(inst, writes, reads),
+            Op::Atomic(atomic) => self.atomic(inst, atomic),
+            Op::Barrier(barrier) => self.barrier(barrier),
+            Op::Image(image) => self.image(inst, image),
+            // It is written in the block of each user.
+            Op::SampledImage => Ok(()),
+            Op::ImageOf => self.plain(inst, Opcode::Image),
+            Op::TexelPointer => self.plain(inst, Opcode::ImageTexelPointer),
+            Op::Derivative(derivative) => self.derivative(inst, derivative),
+            Op::Subgroup(subgroup) => self.subgroup(inst, subgroup),
+            Op::Demote => {
+                self.requirements.opcode(Opcode::DemoteToHelperInvocation);
+                self.code.add(Opcode::DemoteToHelperInvocation, []);
+                Ok(())
+            }
+            Op::IsHelper => {
+                self.requirements.opcode(Opcode::IsHelperInvocationEXT);
+                self.plain(inst, Opcode::IsHelperInvocationEXT)
+            }
+            Op::Call(callee) => self.call(inst, callee),
+            Op::Intrinsic(intrinsic) => self.intrinsic(inst, &module[intrinsic]),
+            _ => Err(Error::unsupported("this operation in SPIR-V")),
+        }
+    }
+
+    /// Writes an instruction whose operands and result are just the IR's.
+    #[inline]
+    fn plain(&mut self, inst: Inst, opcode: Opcode) -> Result<()> {
+        let operands = self.values(&self.module.operands(inst))?;
+        self.emit_result(inst, opcode, &operands)
+    }
+
+    /// Adds the operation that gives an instruction's one result.
+    #[inline]
+    fn emit_result(&mut self, inst: Inst, opcode: Opcode, operands: &[u32]) -> Result<()> {
+        let id = self.emit_typed(opcode, self.result_type(inst), operands)?;
+        self.define(inst, id)
+    }
+
+    #[inline]
+    fn result_type(&self, inst: Inst) -> Type {
+        self.module.type_of(self.module.result(inst))
+    }
+
+    /// Makes a new id an instruction's one result.
+    #[inline]
+    fn define(&mut self, inst: Inst, id: Id) -> Result<()> {
+        self.ids[self.module.result(inst)] = id;
+        self.annotate_result(inst, id)
+    }
+
+    #[inline]
+    fn annotate_result(&mut self, inst: Inst, id: Id) -> Result<()> {
+        self.annotate_flags(inst, id, self.module.flags(inst));
+        self.annotate_value(self.module.result(inst), id)
+    }
+
+    /// Whether anything uses the value by its own id.
+    #[inline]
+    fn is_needed(&self, value: Value) -> bool {
+        self.at_module_level || self.survey.is_needed[value]
+    }
+
+    fn call(&mut self, inst: Inst, callee: Function) -> Result<()> {
+        self.usage.function(callee);
+        let mut operands = self.values(&self.module.operands(inst))?;
+        operands.insert(0, self.function_id(callee));
+        match self.module.results(inst) {
+            [] => self.emit_typed(Opcode::FunctionCall, Type::VOID, &operands).map(drop),
+            _ => self.emit_result(inst, Opcode::FunctionCall, &operands),
+        }
+    }
+}

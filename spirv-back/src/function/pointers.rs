@@ -1,0 +1,263 @@
+//! Access chains, casts and device addresses.
+//!
+//! A chain of derefs becomes one instruction, at each deref that something other than the next one uses. A
+//! cast of a logical pointer becomes none: the pointer keeps its [`Form`], and whatever then reads it as
+//! another type does so through an untyped pointer.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{Capability, Error, Flags, Inst, Modes, Op, Pointer, Type, Value, Variable, Version};
+
+use crate::section::{Id, Words};
+use crate::writer::{Form, Result, Writer};
+
+impl Writer<'_> {
+    #[inline]
+    pub(super) fn pointer_type_of(&self, value: Value) -> Result<Pointer> {
+        self.module.pointer_of(value).ok_or_else(|| Error::invalid("expected a pointer"))
+    }
+
+    /// The id of a pointer, and the type that it has in SPIR-V.
+    #[inline]
+    fn pointer(&mut self, value: Value) -> Result<(Id, Pointer)> {
+        if self.ids[value] == 0
+            && let Some(&(id, Form::Pointer(held))) = self.forms.get(&value)
+        {
+            return Ok((id, held));
+        }
+        Ok((self.value(value)?, self.pointer_type_of(value)?))
+    }
+
+    /// A pointer to access memory through: to the value's pointee or untyped, and of any stride.
+    #[inline]
+    pub(super) fn accessed(&mut self, value: Value) -> Result<Id> {
+        if let id @ 1.. = self.ids[value] {
+            return Ok(id);
+        }
+        let ((id, held), wanted) = (self.pointer(value)?, self.pointer_type_of(value)?);
+        if held.pointee == wanted.pointee {
+            Ok(id)
+        } else {
+            self.convert_pointer(id, held, held.to(Type::VOID))
+        }
+    }
+
+    /// Whether [`accessed`](Self::accessed) gives an untyped pointer.
+    pub(super) fn is_untyped(&self, value: Value) -> bool {
+        let pointee = self.module.pointer_of(value).map(|pointer| pointer.pointee);
+        matches!(self.forms.get(&value), Some((_, Form::Pointer(held))) if Some(held.pointee) != pointee)
+    }
+
+    /// An access chain with no index changes a logical pointer's stride, or makes it untyped.
+    pub(crate) fn convert_pointer(&mut self, id: Id, held: Pointer, wanted: Pointer) -> Result<Id> {
+        if wanted.pointee == Type::VOID {
+            self.check_may_reinterpret()?;
+        }
+        let ty = self.pointer_type(wanted)?;
+        if ty == self.pointer_type(held)? {
+            Ok(id)
+        } else if wanted.pointee == Type::VOID {
+            let base =
+                self.type_id(if held.pointee == Type::VOID { Type::U32 } else { self.pointee(held) })?;
+            self.emit(Opcode::UntypedAccessChainKHR, ty, &[base, id])
+        } else if wanted.pointee == held.pointee {
+            self.emit(Opcode::AccessChain, ty, &[id])
+        } else {
+            Err(Error::unsupported("passing on a logical pointer that has been cast to another type"))
+        }
+    }
+
+    fn check_may_reinterpret(&self) -> Result<()> {
+        if self.requirements.declares(Capability::UntypedPointersKHR) {
+            return Ok(());
+        }
+        Err(Error::unsupported(
+            "a cast of a logical pointer without untyped pointers; `lower-explicit-io` removes it",
+        ))
+    }
+
+    #[inline]
+    pub(super) fn deref_variable(&mut self, inst: Inst, variable: Variable) -> Result<()> {
+        let (result, id) = (self.module.result(inst), self.variables[variable]);
+        self.usage.variable(variable);
+        match self.pointer_type_of(result)? {
+            Pointer { stride: None, .. } => self.ids[result] = id,
+            strided => _ = self.forms.insert(result, (id, Form::Pointer(strided.with_stride(None)))),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    pub(super) fn access_chain(&mut self, inst: Inst) -> Result<()> {
+        let (module, result) = (self.module, self.module.result(inst));
+        if !self.is_needed(result) {
+            return Ok(());
+        }
+        // The operands are gathered from the last index back to the base.
+        let (mut operands, mut step, mut flags) = (Words::new(), inst, module.flags(inst));
+        let (base, steps_base) = loop {
+            let (op, parent) = (module.op(step), module.operand(step, 0));
+            operands.push(match op {
+                Op::DerefStruct(member) => self.uint(member)?,
+                _ => self.value(module.operand(step, 1))?,
+            });
+            let producer = module.producer(parent);
+            let parent_flags = producer.map_or(Flags::empty(), |producer| module.flags(producer));
+            flags |= parent_flags & Flags::NON_UNIFORM;
+            match producer.filter(|&it| module.op(it).is_deref_step() && !self.is_needed(parent)) {
+                Some(producer) => step = producer,
+                None => break (parent, op == Op::DerefPtrAsArray),
+            }
+            flags &= parent_flags | !Flags::IN_BOUNDS;
+        };
+        let ((mut id, held), parent) = (self.pointer(base)?, self.pointer_type_of(base)?);
+        let is_typed = held.pointee == parent.pointee;
+        if steps_base && held.stride != parent.stride {
+            id = self.convert_pointer(
+                id,
+                held,
+                if is_typed { parent } else { parent.to(Type::VOID).with_stride(parent.stride) },
+            )?;
+        }
+        operands.push(id);
+        let opcode = chain_opcode(is_typed, steps_base, flags.contains(Flags::IN_BOUNDS));
+        let id = if is_typed {
+            operands.reverse();
+            let id = self.emit_typed(opcode, module.type_of(result), &operands)?;
+            self.ids[result] = id;
+            id
+        } else {
+            self.untyped_chain(result, opcode, parent, operands)?
+        };
+        self.annotate_flags(inst, id, flags);
+        self.annotate_value(result, id)
+    }
+
+    fn untyped_chain(
+        &mut self,
+        result: Value,
+        opcode: Opcode,
+        parent: Pointer,
+        mut reversed: Words,
+    ) -> Result<Id> {
+        self.check_may_reinterpret()?;
+        reversed.push(self.type_id(self.pointee(parent))?);
+        reversed.reverse();
+        let untyped = parent.to(Type::VOID).with_stride(self.pointer_type_of(result)?.stride);
+        let ty = self.pointer_type(untyped)?;
+        let id = self.emit(opcode, ty, &reversed)?;
+        self.forms.insert(result, (id, Form::Pointer(untyped)));
+        Ok(id)
+    }
+
+    pub(super) fn cast(&mut self, inst: Inst) -> Result<()> {
+        let module = self.module;
+        let (source, result) = (module.operand(inst, 0), module.result(inst));
+        let (from, to) = (module.type_of(source), self.pointer_type_of(result)?);
+        if module.pointer_of(source).is_none() {
+            let address = self.value(source)?;
+            let id = self.address_to_pointer(address, from, module.type_of(result))?;
+            return self.define(inst, id);
+        }
+        let (id, held) = self.pointer(source)?;
+        if held.modes != to.modes {
+            return Err(Error::unsupported("a cast to other modes in SPIR-V"));
+        } else if (held.pointee, held.stride) == (to.pointee, to.stride) {
+            self.ids[result] = id;
+        } else if to.modes == Modes::GLOBAL && held.pointee != Type::VOID {
+            self.emit_result(inst, Opcode::Bitcast, &[id])?;
+        } else {
+            self.forms.insert(result, (id, Form::Pointer(held)));
+        }
+        Ok(())
+    }
+
+    fn address_to_pointer(&mut self, address: Id, from: Type, to: Type) -> Result<Id> {
+        let opcode =
+            if self.module.types().is_vector(from) { self.bitcast_of_words() } else { Opcode::ConvertUToPtr };
+        self.emit_typed(opcode, to, &[address])
+    }
+
+    /// A device address can be cast from and to two words, which only the KHR form of its extension allows.
+    fn bitcast_of_words(&mut self) -> Opcode {
+        if self.module.environment().version < Version(1, 5) {
+            self.requirements.extension("SPV_KHR_physical_storage_buffer");
+        }
+        Opcode::Bitcast
+    }
+
+    fn two_words(&mut self) -> Result<Id> {
+        let word = self.type_id(Type::U32)?;
+        Ok(self.intern(Opcode::TypeVector, &[word, 2]))
+    }
+
+    /// A device address cannot be a constant, so null is made wherever it is used.
+    pub(crate) fn null_address(&mut self, ty: Type) -> Result<Id> {
+        let (words, zero, opcode) = (self.two_words()?, self.uint(0)?, self.bitcast_of_words());
+        let address = self.emit(Opcode::CompositeConstruct, words, &[zero, zero])?;
+        self.emit_typed(opcode, ty, &[address])
+    }
+
+    pub(super) fn address_of(&mut self, inst: Inst) -> Result<()> {
+        let (types, ty) = (self.module.types(), self.result_type(inst));
+        let (pointer, _) = self.pointer(self.module.operand(inst, 0))?;
+        let opcode = match (types.is_vector(ty), types.is_signed(ty)) {
+            (true, _) => self.bitcast_of_words(),
+            (false, true) => Opcode::Bitcast,
+            (false, false) => Opcode::ConvertPtrToU,
+        };
+        self.emit_result(inst, opcode, &[pointer])
+    }
+
+    pub(super) fn compare_pointers(&mut self, inst: Inst) -> Result<()> {
+        let (op, operands) = (self.module.op(inst), self.module.operands(inst));
+        if self.module.modes_of(operands[0]) != Modes::GLOBAL {
+            return self.plain(inst, if op == Op::PtrEqual { Opcode::PtrEqual } else { Opcode::PtrDiff });
+        } else if op == Op::PtrDiff {
+            return Err(Error::unsupported(
+                "the difference of device addresses, unless `global` memory is lowered",
+            ));
+        }
+        // SPIR-V compares only logical pointers.
+        let (words, bool, opcode) = (self.two_words()?, self.type_id(Type::BOOL)?, self.bitcast_of_words());
+        let mut addresses = self.values(&operands)?;
+        for address in &mut addresses {
+            *address = self.emit(opcode, words, &[*address])?;
+        }
+        let two_bools = self.intern(Opcode::TypeVector, &[bool, 2]);
+        let equal = self.emit(Opcode::IEqual, two_bools, &addresses)?;
+        self.emit_result(inst, Opcode::All, &[equal])
+    }
+
+    pub(super) fn array_length(&mut self, inst: Inst) -> Result<()> {
+        let Some((Op::DerefStruct(member), block)) = self.module.produced_by(self.module.operand(inst, 0))
+        else {
+            return Err(Error::unsupported("the length of an array that is not reached through its block"));
+        };
+        let ((id, held), parent) = (self.pointer(block[0])?, self.pointer_type_of(block[0])?);
+        let (types, ty) = (self.module.types(), self.result_type(inst));
+        let unsigned = self.int_type(types.bits(ty).max(32), false);
+        let length = if held.pointee == parent.pointee {
+            self.emit(Opcode::ArrayLength, unsigned, &[id, member])?
+        } else {
+            let block = self.type_id(parent.pointee)?;
+            self.emit(Opcode::UntypedArrayLengthKHR, unsigned, &[block, id, member])?
+        };
+        match types.bits(ty) {
+            ..32 => self.emit_result(inst, Opcode::SConvert, &[length]),
+            _ if types.is_signed(ty) => self.emit_result(inst, Opcode::Bitcast, &[length]),
+            _ => self.define(inst, length),
+        }
+    }
+}
+
+fn chain_opcode(is_typed: bool, steps_base: bool, in_bounds: bool) -> Opcode {
+    match (is_typed, steps_base, in_bounds) {
+        (true, false, false) => Opcode::AccessChain,
+        (true, false, true) => Opcode::InBoundsAccessChain,
+        // The in-bounds forms of these need a capability that Vulkan lacks.
+        (true, true, _) => Opcode::PtrAccessChain,
+        (false, true, _) => Opcode::UntypedPtrAccessChainKHR,
+        (false, false, false) => Opcode::UntypedAccessChainKHR,
+        (false, false, true) => Opcode::UntypedInBoundsAccessChainKHR,
+    }
+}

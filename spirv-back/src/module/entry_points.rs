@@ -1,0 +1,178 @@
+//! Writes entry points, with their interfaces and execution modes.
+
+use std::ops::Range;
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{
+    Argument, BuiltIn, Capability, DecorationKind, EntryPoint, Error, ExecutionModeKind, Function, Mode, Op,
+    SideTable, Stage, Type, Value, Variable, Version,
+};
+
+use crate::annotations::Target;
+use crate::section::{Section, Words};
+use crate::writer::{Result, Writer};
+
+/// What each function names, noted as it is written.
+#[derive(Default)]
+pub(crate) struct Usage {
+    named: Vec<Named>,
+    ranges: SideTable<Function, Range<usize>>,
+}
+
+#[derive(Clone, Copy)]
+enum Named {
+    Variable(Variable),
+    Function(Function),
+}
+
+impl Usage {
+    pub(crate) fn begin(&mut self, function: Function) {
+        self.ranges[function].start = self.named.len();
+    }
+
+    pub(crate) fn end(&mut self, function: Function) {
+        self.ranges[function].end = self.named.len();
+    }
+
+    #[inline]
+    pub(crate) fn variable(&mut self, variable: Variable) {
+        self.named.push(Named::Variable(variable));
+    }
+
+    pub(crate) fn function(&mut self, function: Function) {
+        self.named.push(Named::Function(function));
+    }
+
+    /// Visits the variables that a function and its callees name, some more than once.
+    fn for_each_variable(&self, root: Function, mut visit: impl FnMut(Variable)) {
+        let (mut is_seen, mut pending, mut next) =
+            (SideTable::<Function, bool>::new(), Vec::new(), Some(root));
+        while let Some(function) = next {
+            for &named in &self.named[self.ranges[function].clone()] {
+                match named {
+                    Named::Variable(variable) => visit(variable),
+                    Named::Function(callee) if !std::mem::replace(&mut is_seen[callee], true) => {
+                        pending.push(callee)
+                    }
+                    Named::Function(_) => {}
+                }
+            }
+            next = pending.pop();
+        }
+    }
+}
+
+impl Writer<'_> {
+    /// The section of entry points, and that of execution modes.
+    pub(super) fn entry_points(&mut self) -> Result<[Section; 2]> {
+        let (mut declarations, mut modes) = (Section::default(), Section::default());
+        let by_built_in = self.workgroup_size_built_in()?;
+        let mut has_modes = SideTable::<Function, bool>::new();
+        for entry in self.module.entry_points() {
+            match entry.stage {
+                Stage::Geometry => self.requirements.capability(Capability::Geometry),
+                Stage::TessellationControl | Stage::TessellationEvaluation => {
+                    self.requirements.capability(Capability::Tessellation);
+                }
+                _ => {}
+            }
+            let function = self.function_id(entry.function);
+            declarations.add_text(
+                Opcode::EntryPoint,
+                [entry.stage.0, function],
+                &entry.name,
+                &self.interface(entry),
+            );
+            // SPIR-V states modes once for a function, however many entry points it is.
+            if !std::mem::replace(&mut has_modes[entry.function], true) {
+                self.execution_modes(entry, by_built_in, &mut modes)
+                    .map_err(|error| error.at(format!("entry point {:?}", entry.name)))?;
+            }
+        }
+        Ok([declarations, modes])
+    }
+
+    fn interface(&self, entry: &EntryPoint) -> Vec<u32> {
+        let lists_everything = self.module.environment().version >= Version(1, 4);
+        let (mut ids, mut is_seen) = (Vec::with_capacity(16), SideTable::<Variable, bool>::new());
+        let mut list = |variable: Variable| {
+            let belongs = match self.module[variable].mode {
+                Mode::Input | Mode::Output => true,
+                Mode::Function => false,
+                _ => lists_everything,
+            };
+            if belongs && !std::mem::replace(&mut is_seen[variable], true) {
+                ids.push(self.variables[variable]);
+            }
+        };
+        entry.interface.iter().copied().for_each(&mut list);
+        self.usage.for_each_variable(entry.function, list);
+        ids
+    }
+
+    fn execution_modes(
+        &mut self,
+        entry: &EntryPoint,
+        by_built_in: bool,
+        section: &mut Section,
+    ) -> Result<()> {
+        let (module, function) = (self.module, self.function_id(entry.function));
+        if let Some(size) = self.workgroup_size(entry) {
+            let is_fixed = size.iter().all(|&axis| module.constant(axis).is_some());
+            if !entry.workgroup_size_by_id && (is_fixed || by_built_in) {
+                let defaults = size.map(|axis| self.default_of(axis).unwrap_or(1) as u32);
+                section.add_list(
+                    Opcode::ExecutionMode,
+                    [function, ExecutionModeKind::LocalSize.0],
+                    &defaults,
+                );
+            } else if module.environment().version >= Version(1, 2) {
+                let ids = self.values(&size)?;
+                section.add_list(Opcode::ExecutionModeId, [function, ExecutionModeKind::LocalSizeId.0], &ids);
+            } else {
+                return Err(Error::unsupported("a workgroup size that needs LocalSizeId, before SPIR-V 1.2"));
+            }
+        }
+        for mode in &entry.modes {
+            let is_literal = mode.arguments.iter().all(|argument| matches!(argument, Argument::Literal(_)));
+            let opcode = if is_literal { Opcode::ExecutionMode } else { Opcode::ExecutionModeId };
+            section.add_list(opcode, [function, mode.kind.0], &self.arguments(&mode.arguments)?);
+        }
+        Ok(())
+    }
+
+    fn workgroup_size(&self, entry: &EntryPoint) -> Option<[Value; 3]> {
+        entry.workgroup_size.map(|size| size.map(|axis| self.module.resolve(axis)))
+    }
+
+    fn default_of(&self, value: Value) -> Option<u64> {
+        match self.module.produced_by(value) {
+            Some((Op::SpecConstant(_), default)) => self.module.as_bits(default[0]),
+            _ => self.module.as_bits(value),
+        }
+    }
+
+    /// Declares the `WorkgroupSize` built-in, if that is the way to state a size that can be specialized. It
+    /// needs no feature of the device, but it holds for every entry point.
+    fn workgroup_size_built_in(&mut self) -> Result<bool> {
+        let module = self.module;
+        let mut sized =
+            module.entry_points().iter().filter_map(|entry| Some((entry, self.workgroup_size(entry)?)));
+        let Some((first, size)) = sized.next() else { return Ok(false) };
+        if first.workgroup_size_by_id
+            || size.iter().all(|&axis| module.constant(axis).is_some())
+            || sized.any(|(_, other)| other != size)
+        {
+            return Ok(false);
+        }
+        let mut axes = Words::new();
+        for axis in size {
+            axes.push(self.integer_as(axis, false)?);
+        }
+        let lane = self.type_id(Type::U32)?;
+        let ty = self.intern(Opcode::TypeVector, &[lane, 3]);
+        let id = self.emit(Opcode::CompositeConstruct, ty, &axes)?;
+        self.decorate(Target::Whole(id), DecorationKind::BuiltIn, &[BuiltIn::WorkgroupSize.0]);
+        Ok(true)
+    }
+}

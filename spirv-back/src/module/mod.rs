@@ -1,0 +1,124 @@
+//! Writes a module's sections, and puts them in SPIR-V's order.
+
+mod constants;
+mod entry_points;
+mod requirements;
+mod types;
+mod variables;
+
+use rspirv::spirv::{self, AddressingModel, MAGIC_NUMBER, Op as Opcode};
+use tepui_ir::{Argument, Capability, Error, Inst, MemoryModel, Op, Source, Traits, Version};
+
+pub(crate) use entry_points::Usage;
+pub(crate) use requirements::Requirements;
+pub(crate) use types::Declared;
+
+use crate::section::{LONGEST_INSTRUCTION, Section};
+use crate::writer::{Result, Writer};
+
+/// The generator's number in the header. 0 is for tools that have registered none.
+const GENERATOR: u32 = 0;
+
+/// SPIR-V's universal limit on the id bound.
+const LARGEST_BOUND: u32 = 4_194_303;
+
+impl Writer<'_> {
+    pub(crate) fn write_module(mut self) -> Result<Vec<u32>> {
+        let module = self.module;
+        module.environment().sources.iter().for_each(|source| self.source(source));
+        self.number_variables();
+        // What has a side effect at module level, such as clspv's reflection, is a remark on the rest.
+        let is_remark = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
+        for inst in module.insts(module.globals()).filter(|inst| !is_remark(inst)) {
+            self.instruction(inst).map_err(|error| module.error_at(inst, error))?;
+        }
+        self.declare_variables()?;
+
+        let remarks: Vec<Inst> = module.insts(module.globals()).filter(is_remark).collect();
+        let remarks_come_last = remarks.iter().any(|&inst| self.names_a_function(inst));
+        if !remarks_come_last {
+            self.remarks(&remarks)?;
+        }
+        self.at_module_level = false;
+        module.functions().into_iter().try_for_each(|function| self.function(function))?;
+        if remarks_come_last {
+            self.remarks(&remarks)?;
+        }
+        self.at_module_level = true;
+        let entry_points = self.entry_points()?;
+        self.name_aliases();
+        self.assemble(entry_points)
+    }
+
+    fn names_a_function(&self, inst: Inst) -> bool {
+        let Op::Intrinsic(intrinsic) = self.module.op(inst) else { return false };
+        self.module[intrinsic].arguments.iter().any(|argument| matches!(argument, Argument::Function(_)))
+    }
+
+    fn remarks(&mut self, remarks: &[Inst]) -> Result<()> {
+        let module = self.module;
+        remarks
+            .iter()
+            .try_for_each(|&inst| self.instruction(inst).map_err(|error| module.error_at(inst, error)))
+    }
+
+    fn source(&mut self, source: &Source) {
+        const LONGEST_TEXT: usize = 4 * (LONGEST_INSTRUCTION - 5);
+        if source.file.is_empty() && source.text.is_empty() {
+            return self.debug.add(Opcode::Source, [source.language, source.version]);
+        }
+        let header = [source.language, source.version, self.string_id(&source.file)];
+        if source.text.is_empty() {
+            return self.debug.add(Opcode::Source, header);
+        }
+        let mut rest = &*source.text;
+        let mut pieces = std::iter::from_fn(|| {
+            let end = (1..=rest.len().min(LONGEST_TEXT)).rfind(|&end| rest.is_char_boundary(end))?;
+            let piece;
+            (piece, rest) = rest.split_at(end);
+            Some(piece)
+        });
+        self.debug.add_text(Opcode::Source, header, pieces.next().unwrap_or_default(), &[]);
+        pieces.for_each(|piece| self.debug.add_text(Opcode::SourceContinued, [], piece, &[]));
+    }
+
+    fn assemble(mut self, entry_points: [Section; 2]) -> Result<Vec<u32>> {
+        let environment = self.module.environment();
+        let model = match environment.memory_model {
+            MemoryModel::Vulkan => {
+                self.requirements.capability(Capability::VulkanMemoryModel);
+                spirv::MemoryModel::Vulkan
+            }
+            _ => spirv::MemoryModel::GLSL450,
+        };
+        let has_addresses = self.requirements.declares(Capability::PhysicalStorageBufferAddresses);
+        let addressing =
+            if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+        let bound = self.fresh_id();
+        if bound > LARGEST_BOUND {
+            return Err(Error::unsupported(format!(
+                "{bound} ids, which is past SPIR-V's limit of {LARGEST_BOUND}"
+            )));
+        }
+        let mut preamble = self.requirements.finish();
+        preamble.add(Opcode::MemoryModel, [addressing as u32, model as u32]);
+
+        let [entry_points, modes] = entry_points;
+        let sections = [
+            preamble,
+            entry_points,
+            modes,
+            self.debug,
+            self.names,
+            self.decorations,
+            self.declarations,
+            self.code,
+        ];
+        let Version(major, minor) = environment.version;
+        let header = [MAGIC_NUMBER, u32::from_be_bytes([0, major, minor, 0]), GENERATOR, bound, 0];
+        let mut words = Vec::with_capacity(header.len() + sections.iter().map(Section::len).sum::<usize>());
+        words.extend(header);
+        sections.into_iter().try_for_each(|section| section.append_to(&mut words))?;
+        Ok(words)
+    }
+}

@@ -1,0 +1,112 @@
+//! Capabilities, extensions and extended instruction sets.
+//!
+//! Those of the module's environment are written as they are. One is added only where the output would
+//! otherwise be invalid, which a module that was read from valid SPIR-V never is.
+
+use rspirv::dr::Operand;
+use rspirv::spirv::{self, Op as Opcode};
+use smallvec::SmallVec;
+use tepui_ir::{Capability, Environment};
+use tepui_spirv::grammar;
+
+use crate::section::{Id, Section};
+use crate::writer::Writer;
+
+pub(crate) struct Requirements<'m> {
+    environment: &'m Environment,
+    added_capabilities: Vec<Capability>,
+    added_extensions: Vec<&'static str>,
+    /// Capabilities that have been found to follow from declared ones.
+    implied: Vec<Capability>,
+    sets: SmallVec<[(&'m str, Id); 2]>,
+}
+
+impl<'m> Requirements<'m> {
+    pub(crate) fn new(environment: &'m Environment) -> Self {
+        let (added_capabilities, added_extensions, implied) = Default::default();
+        Self { environment, added_capabilities, added_extensions, implied, sets: SmallVec::new() }
+    }
+
+    pub(crate) fn declares(&self, capability: Capability) -> bool {
+        self.environment.has(capability) || self.added_capabilities.contains(&capability)
+    }
+
+    pub(crate) fn capability(&mut self, capability: Capability) {
+        self.one_of(&[capability]);
+    }
+
+    /// Adds the first of these, unless the module has any of them.
+    pub(crate) fn one_of(&mut self, choices: &[Capability]) {
+        let Some(&first) = choices.first() else { return };
+        if choices.iter().any(|choice| self.declares(*choice) || self.implied.contains(choice)) {
+            return;
+        }
+        let mut declared = self.environment.capabilities.iter().chain(&self.added_capabilities);
+        if let Some(implied) = declared.find_map(|&declared| implied_among(declared, choices)) {
+            return self.implied.push(implied);
+        }
+        self.added_capabilities.push(first);
+        let extensions = operand(first).map_or_else(Vec::new, |operand| operand.required_extensions());
+        if let Some(extension) =
+            extensions.iter().find(|name| name.starts_with("SPV_KHR")).or(extensions.first())
+        {
+            self.extension(extension);
+        }
+    }
+
+    /// Adds what SPIR-V's grammar says that an opcode needs.
+    pub(crate) fn opcode(&mut self, opcode: Opcode) {
+        let choices = grammar::of(opcode).map_or(&[][..], |grammar| grammar.capabilities);
+        let for_shaders =
+            choices.iter().map(|&choice| Capability(choice as u32)).filter(|&it| it != Capability::Kernel);
+        self.one_of(&for_shaders.collect::<SmallVec<[_; 4]>>());
+    }
+
+    pub(crate) fn extension(&mut self, name: &'static str) {
+        if !self.environment.has_extension(name) && !self.added_extensions.contains(&name) {
+            self.added_extensions.push(name);
+        }
+    }
+
+    pub(super) fn finish(mut self) -> Section {
+        self.capability(Capability::Shader);
+        let mut section = Section::with_capacity(64);
+        for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
+            section.add(Opcode::Capability, [capability.0]);
+        }
+        for name in self.environment.extensions.iter().map(|name| &**name).chain(self.added_extensions) {
+            section.add_text(Opcode::Extension, [], name, &[]);
+        }
+        for (name, id) in self.sets {
+            section.add_text(Opcode::ExtInstImport, [id], name, &[]);
+        }
+        section
+    }
+}
+
+fn operand(capability: Capability) -> Option<Operand> {
+    spirv::Capability::from_u32(capability.0).map(Operand::Capability)
+}
+
+/// One of `choices` that declaring `capability` also declares.
+fn implied_among(capability: Capability, choices: &[Capability]) -> Option<Capability> {
+    operand(capability)?.required_capabilities().into_iter().map(|it| Capability(it as u32)).find_map(
+        |implied| {
+            if choices.contains(&implied) { Some(implied) } else { implied_among(implied, choices) }
+        },
+    )
+}
+
+impl<'m> Writer<'m> {
+    pub(crate) fn extended_set(&mut self, name: &'m str) -> Id {
+        if let Some(&(_, id)) = self.requirements.sets.iter().find(|&&(known, _)| known == name) {
+            return id;
+        }
+        if name.starts_with("NonSemantic.") && self.module.environment().version < tepui_ir::Version(1, 6) {
+            self.requirements.extension("SPV_KHR_non_semantic_info");
+        }
+        let id = self.fresh_id();
+        self.requirements.sets.push((name, id));
+        id
+    }
+}

@@ -1,0 +1,50 @@
+//! Declares variables, at module level and in functions.
+
+use rspirv::spirv::Op as Opcode;
+use tepui_ir::{DecorationKind, Mode, Pointer, Type, Variable};
+
+use crate::annotations::Target;
+use crate::writer::{Result, Writer};
+
+impl Writer<'_> {
+    /// Gives the module's variables their ids, since one's decoration may name a later one.
+    pub(super) fn number_variables(&mut self) {
+        for (variable, _) in self.module.variables() {
+            self.variables[variable] = self.fresh_id();
+        }
+    }
+
+    pub(super) fn declare_variables(&mut self) -> Result<()> {
+        self.module.variables().try_for_each(|(variable, _)| self.variable(variable))
+    }
+
+    pub(crate) fn declare_local(&mut self, local: Variable) -> Result<()> {
+        self.variables[local] = self.fresh_id();
+        self.variable(local)
+    }
+
+    fn variable(&mut self, variable: Variable) -> Result<()> {
+        let name = &self.module[variable].name;
+        self.declare_variable(variable).map_err(|error| error.at(format!("variable {name:?}")))
+    }
+
+    fn declare_variable(&mut self, variable: Variable) -> Result<()> {
+        let (data, id) = (&self.module[variable], self.variables[variable]);
+        let pointer = Pointer::new(data.mode, data.ty);
+        let operands = [self.pointer_type(pointer)?, id, self.storage_class(pointer.modes)?];
+        let initializer = match data.initializer {
+            Some(value) => Some(self.value_as(self.module.resolve(value), self.pointee(pointer))?),
+            None => None,
+        };
+        self.name(Target::Whole(id), &data.name);
+        if let Some(binding) = data.binding {
+            self.decorate(Target::Whole(id), DecorationKind::DescriptorSet, &[binding.set]);
+            self.decorate(Target::Whole(id), DecorationKind::Binding, &[binding.binding]);
+        }
+        self.attributes(Target::Whole(id), &data.attributes)?;
+        let opcode = if data.ty == Type::VOID { Opcode::UntypedVariableKHR } else { Opcode::Variable };
+        let section = if data.mode == Mode::Function { &mut self.code } else { &mut self.declarations };
+        section.add_list(opcode, operands, initializer.as_slice());
+        Ok(())
+    }
+}

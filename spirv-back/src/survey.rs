@@ -1,0 +1,83 @@
+//! What must be known of later code before earlier code is written, found in one walk.
+
+use rustc_hash::FxHashMap;
+use tepui_ir::{Inst, Module, Op, SideTable, Type, Value};
+
+pub(crate) struct Survey {
+    /// Whether a value needs an id. A link in a chain of derefs or of extracts does not, since one SPIR-V
+    /// instruction takes the whole chain.
+    pub(crate) is_needed: SideTable<Value, bool>,
+    /// The laid-out type that an aggregate is stored as. Building it as that type saves a conversion.
+    pub(crate) stored_as: FxHashMap<Value, Type>,
+    /// The exits that leave more than their own region.
+    pub(crate) far_exits: Vec<Inst>,
+    /// The constructs that those lead to.
+    pub(crate) is_far_target: SideTable<Inst, bool>,
+    pub(crate) has_wildcards: bool,
+}
+
+impl Survey {
+    pub(crate) fn of(module: &Module) -> Self {
+        let mut survey = Self {
+            is_needed: SideTable::with_capacity(module.value_count()),
+            stored_as: FxHashMap::default(),
+            far_exits: Vec::new(),
+            is_far_target: SideTable::new(),
+            has_wildcards: false,
+        };
+        module.all_insts().for_each(|inst| survey.visit(module, inst));
+        survey
+    }
+
+    #[inline]
+    fn visit(&mut self, module: &Module, inst: Inst) {
+        let (op, operands) = (module.op(inst), module.operands(inst));
+        let parent_op = || module.producer(operands[0]).map(|parent| module.op(parent));
+        let extends_chain = match op {
+            Op::DerefStruct(_) | Op::DerefArray => true,
+            Op::Extract(_) => matches!(parent_op(), Some(Op::Extract(_))),
+            Op::ArrayLength => {
+                // SPIR-V asks the struct for the length of its last member.
+                let member =
+                    module.produced_by(operands[0]).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
+                member.inspect(|(_, block)| self.is_needed[block[0]] = true).is_some()
+            }
+            _ => false,
+        };
+        for &operand in &operands[usize::from(extends_chain)..] {
+            self.is_needed[operand] = true;
+        }
+        match op {
+            Op::Store(_) if module.types().is_aggregate(module.type_of(operands[1])) => {
+                if let Some(target) = module.pointer_of(operands[0]) {
+                    self.store_as(module, operands[1], target.pointee);
+                }
+            }
+            Op::Break(target) | Op::Continue(target)
+                if module.construct_of(module.parent(inst)) != Some(target) =>
+            {
+                self.far_exits.push(inst);
+                self.is_far_target[target] = true;
+            }
+            Op::DerefWildcard => self.has_wildcards = true,
+            _ => {}
+        }
+    }
+
+    fn store_as(&mut self, module: &Module, mut value: Value, ty: Type) {
+        let types = module.types();
+        if types.is_bare(ty) || !types.is_aggregate(ty) {
+            return;
+        }
+        while let Some((Op::Reshape, source)) = module.produced_by(value) {
+            value = source[0];
+        }
+        if let Some((Op::Construct, parts)) = module.produced_by(value)
+            && self.stored_as.insert(value, ty).is_none()
+        {
+            for (&part, part_type) in parts.iter().zip((0..).map_while(|index| types.part(ty, index))) {
+                self.store_as(module, part, part_type);
+            }
+        }
+    }
+}

@@ -1,0 +1,160 @@
+//! The writer's state, and the steps that every kind of instruction shares.
+
+use rspirv::spirv::Op as Opcode;
+use rustc_hash::FxHashMap;
+use tepui_ir::{Error, Function, Module, Name, Op, Pointer, SideTable, Type, Value, Variable};
+
+use crate::function::Flow;
+use crate::module::{Declared, Requirements, Usage};
+use crate::section::{Id, Section, Words};
+use crate::survey::Survey;
+
+pub(crate) type Result<T> = std::result::Result<T, Error>;
+
+/// The type that a value has in SPIR-V, where that is not the one that it has in the IR.
+///
+/// Values have bare types in the IR and casts are free; SPIR-V has neither. So a value keeps the type that it
+/// came with, and is converted only for a use that needs another.
+#[derive(Clone, Copy)]
+pub(crate) enum Form {
+    /// An aggregate of the same shape.
+    Aggregate(Type),
+    /// A logical pointer with another stride or pointee.
+    Pointer(Pointer),
+}
+
+/// The last id that has been given out.
+pub(crate) struct Numbering(Id);
+
+impl Numbering {
+    #[inline]
+    pub(crate) fn next(&mut self) -> Id {
+        self.0 += 1;
+        self.0
+    }
+}
+
+pub(crate) struct Writer<'m> {
+    pub(crate) module: &'m Module,
+    pub(crate) survey: Survey,
+    pub(crate) numbering: Numbering,
+
+    /// Strings and sources.
+    pub(crate) debug: Section,
+    pub(crate) names: Section,
+    pub(crate) decorations: Section,
+    /// Types, constants and variables.
+    pub(crate) declarations: Section,
+    pub(crate) code: Section,
+    /// Whether operations become specialization constants, rather than code.
+    pub(crate) at_module_level: bool,
+
+    /// The values that have their own type.
+    pub(crate) ids: SideTable<Value, Id>,
+    /// The values that have another.
+    pub(crate) forms: FxHashMap<Value, (Id, Form)>,
+    pub(crate) variables: SideTable<Variable, Id>,
+    functions: SideTable<Function, Id>,
+    strings: FxHashMap<Name, Id>,
+    pub(crate) declared: Declared,
+    pub(crate) requirements: Requirements<'m>,
+    pub(crate) usage: Usage,
+    pub(crate) flow: Flow<'m>,
+}
+
+impl<'m> Writer<'m> {
+    pub(crate) fn new(module: &'m Module, survey: Survey) -> Self {
+        const WORDS_PER_INSTRUCTION: usize = 5;
+        Self {
+            module,
+            survey,
+            numbering: Numbering(0),
+            debug: Section::default(),
+            names: Section::with_capacity(250),
+            decorations: Section::with_capacity(250),
+            declarations: Section::with_capacity(250),
+            code: Section::with_capacity(32 + WORDS_PER_INSTRUCTION * module.inst_count()),
+            at_module_level: true,
+            ids: SideTable::with_capacity(module.value_count()),
+            forms: FxHashMap::default(),
+            variables: SideTable::new(),
+            functions: SideTable::new(),
+            strings: FxHashMap::default(),
+            declared: Declared::new(module),
+            requirements: Requirements::new(module.environment()),
+            usage: Usage::default(),
+            flow: Flow::default(),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn fresh_id(&mut self) -> Id {
+        self.numbering.next()
+    }
+
+    pub(crate) fn function_id(&mut self, function: Function) -> Id {
+        if self.functions[function] == 0 {
+            self.functions[function] = self.fresh_id();
+        }
+        self.functions[function]
+    }
+
+    pub(crate) fn string_id(&mut self, text: &Name) -> Id {
+        if let Some(&id) = self.strings.get(text) {
+            return id;
+        }
+        let id = self.fresh_id();
+        self.debug.add_text(Opcode::String, [id], text, &[]);
+        self.strings.insert(text.clone(), id);
+        id
+    }
+
+    /// The id of a value, with the type that it has in the IR. This may add code to the current block.
+    #[inline]
+    pub(crate) fn value(&mut self, value: Value) -> Result<Id> {
+        match self.ids[value] {
+            0 => self.make_value(value),
+            id => Ok(id),
+        }
+    }
+
+    fn make_value(&mut self, value: Value) -> Result<Id> {
+        let (module, ty) = (self.module, self.module.type_of(value));
+        if module.constant(value).is_some() {
+            return self.constant(value);
+        }
+        match (self.forms.get(&value).copied(), module.pointer_of(value), module.producer(value)) {
+            (Some((id, Form::Aggregate(held))), ..) => self.convert_aggregate(id, held, ty),
+            (Some((id, Form::Pointer(held))), Some(wanted), _) => self.convert_pointer(id, held, wanted),
+            (None, _, Some(inst)) if module.op(inst) == Op::SampledImage => self.sampled_image(inst),
+            _ => Err(Error::invalid("a value is used before it is defined")),
+        }
+    }
+
+    #[inline]
+    pub(crate) fn values(&mut self, values: &[Value]) -> Result<Words> {
+        let mut ids = Words::new();
+        for &value in values {
+            ids.push(self.value(value)?);
+        }
+        Ok(ids)
+    }
+
+    /// Adds an operation that has a result: as code, or at module level as a specialization constant.
+    #[inline]
+    pub(crate) fn emit(&mut self, opcode: Opcode, ty: Id, operands: &[u32]) -> Result<Id> {
+        if self.at_module_level {
+            return self.emit_spec_constant(opcode, ty, operands);
+        }
+        let id = self.fresh_id();
+        self.code.add_list(opcode, [ty, id], operands);
+        Ok(id)
+    }
+
+    /// As [`emit`](Self::emit), with a type of the IR.
+    #[inline]
+    pub(crate) fn emit_typed(&mut self, opcode: Opcode, ty: Type, operands: &[u32]) -> Result<Id> {
+        let ty = self.type_id(ty)?;
+        self.emit(opcode, ty, operands)
+    }
+}
