@@ -56,8 +56,8 @@ pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, TypeMap, Walk}
 pub use name::Name;
 pub use op::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Flags, Image,
-    ImageOp, ImageOperands, IntrinsicData, Op, PointerUse, Qualifiers, Scan, Scope, Semantics, Shuffle,
-    SiteData, Subgroup, SubgroupOp, Tags, Traits,
+    ImageOp, ImageOperands, IntrinsicData, Io, IoFlags, IoOp, Op, PointerUse, Qualifiers, Scan, Scope,
+    Semantics, Shuffle, SiteData, Slot, Subgroup, SubgroupOp, Tags, Traits,
 };
 pub use pass::{Progress, Properties};
 pub use text::ParseError;

@@ -2,8 +2,7 @@
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    Argument, Builder, Error, Function, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
-    Variable,
+    Builder, Error, Function, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value, Variable,
 };
 
 use crate::dead_declarations::root_variables;
@@ -93,17 +92,9 @@ fn find_users(module: &Module) -> SideTable<Variable, User> {
 
 /// Visits the variables that an op names, other than by `deref.var`.
 #[inline]
-pub(crate) fn named_variables(module: &Module, op: Op, mut visit: impl FnMut(Variable)) {
-    match op {
-        Op::ResourceIndex(variable) => visit(variable),
-        Op::Intrinsic(intrinsic) => {
-            for argument in &module[intrinsic].arguments {
-                if let Argument::Variable(variable) = *argument {
-                    visit(variable);
-                }
-            }
-        }
-        _ => op.site().iter().flat_map(|&site| &module[site].variables).copied().for_each(visit),
+pub(crate) fn named_variables(module: &Module, op: Op, visit: impl FnMut(Variable)) {
+    if !matches!(op, Op::DerefVar(_)) {
+        module.for_each_named_variable(op, visit);
     }
 }
 

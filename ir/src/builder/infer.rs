@@ -19,6 +19,7 @@ pub(crate) fn result_types(module: &mut Module, op: Op, operands: &[Value]) -> O
         }
         Op::Store(_) | Op::StoreAt(..) | Op::Copy(..) | Op::Barrier(_) | Op::Demote => true,
         Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => atomic.op == AtomicOp::Store,
+        Op::Io(io) => io.op == crate::IoOp::StoreOutput,
         Op::Image(image) => image.op == ImageOp::Write,
         Op::Call(function) => module[function].return_type == Type::VOID,
         _ => false,

@@ -198,6 +198,22 @@ impl Module {
         self.variables.iter().filter(|(_, data)| data.mode != Mode::Function)
     }
 
+    /// Visits the variables that an op names: itself, in its site, or in its intrinsic's row.
+    #[inline]
+    pub fn for_each_named_variable(&self, op: crate::Op, mut visit: impl FnMut(Variable)) {
+        if let crate::Op::Intrinsic(intrinsic) = op {
+            for argument in &self[intrinsic].arguments {
+                if let crate::Argument::Variable(variable) = *argument {
+                    visit(variable);
+                }
+            }
+        } else if let Some(site) = op.site() {
+            self[site].variables.iter().copied().for_each(visit);
+        } else if let Some(variable) = op.variable() {
+            visit(variable);
+        }
+    }
+
     /// Whether the variable has not been removed.
     pub fn has_variable(&self, variable: Variable) -> bool {
         self.variables.contains_key(variable)

@@ -1,6 +1,6 @@
 //! What running an instruction may do, as far as moving or removing it is concerned.
 
-use super::{AtomicOp, ImageOp, ImageOperands, Op, PointerUse, Semantics};
+use super::{AtomicOp, ImageOp, ImageOperands, Io, IoFlags, IoOp, Op, PointerUse, Semantics};
 use crate::{Access, Atomic, Image, ImageUsage, Inst, Intrinsic, Modes, Module, Value};
 
 bitflags::bitflags! {
@@ -121,6 +121,8 @@ impl Module {
             _ if op.is_tagged() => Effects::UNKNOWN,
             Op::SpecConstant(_) | Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => Effects::PURE,
             Op::ResourceIndex(_) | Op::BufferIndex | Op::PointerAt(..) => Effects::PURE,
+            Op::SystemValue(_) | Op::HandleAt(_) => Effects::PURE,
+            Op::Io(io) => self.io_effects(io, inst),
             Op::SampledImage | Op::ImageOf | Op::TexelPointer => Effects::PURE,
             Op::ArrayLength | Op::BufferSize(..) => Effects::new(Traits::PURE | Traits::MAY_TRAP),
             Op::Load(access) => load(through(0), access),
@@ -147,6 +149,20 @@ impl Module {
             Op::Terminate | Op::Kill => Effects::new(Traits::EXIT).reading(outlives),
             _ if self.is_exit(inst) => Effects::new(Traits::EXIT),
             _ => Effects::UNKNOWN,
+        }
+    }
+
+    fn io_effects(&self, io: Io, inst: Inst) -> Effects {
+        let is_fixed = || io.index_count() == 1 && self.as_bits(self.operand(inst, 0)) == Some(0);
+        match io.op {
+            IoOp::StoreOutput => ACCESS.writing(Modes::OUTPUT),
+            op if io.flags.contains(IoFlags::VOLATILE) => {
+                ACCESS.reading(op.mode().into()).writing(Modes::empty())
+            }
+            IoOp::LoadOutput => ACCESS.reading(Modes::OUTPUT),
+            IoOp::LoadInput if is_fixed() => Effects::PURE,
+            IoOp::LoadInput => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+            _ => Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP),
         }
     }
 

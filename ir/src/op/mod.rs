@@ -4,6 +4,7 @@ pub(crate) mod alu;
 mod effects;
 mod image;
 mod intrinsic;
+mod io;
 mod memory;
 mod subgroup;
 
@@ -11,12 +12,13 @@ pub use alu::AluOp;
 pub use effects::{Effects, Traits};
 pub use image::{Derivative, Image, ImageOp, ImageOperands};
 pub use intrinsic::{IntrinsicData, PointerUse};
+pub use io::{Io, IoFlags, IoOp, Slot};
 pub use memory::{
     Access, Addressing, Alignment, Atomic, AtomicOp, Barrier, Qualifiers, Scope, Semantics, SiteData, Tags,
 };
 pub use subgroup::{Scan, Subgroup, SubgroupOp};
 
-use crate::{Function, Inst, Intrinsic, Site, Variable};
+use crate::{BuiltIn, Function, Inst, Intrinsic, Site, Variable};
 
 /// What an instruction does. Each variant names its operands in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -85,13 +87,21 @@ pub enum Op {
     /// `address...`: the address as a pointer into an array, for an intrinsic's operand.
     PointerAt(Site, Access),
 
+    /// The whole of a built-in input that does not change.
+    SystemValue(BuiltIn),
+    /// `offset, ...`: see [`Io`].
+    Io(Io),
+    /// `name`: the handle from this variable that a driver knows by an integer, or by a vector of them.
+    HandleAt(Variable),
+
     /// `image, ...`: see [`Image`].
     Image(Image),
     /// `image, sampler`: both as one handle.
     SampledImage,
     /// `sampled_image`: its image.
     ImageOf,
-    /// `image_pointer, coordinate, sample`: a pointer to one texel, for an atomic.
+    /// `image_pointer, coordinate, sample`: a pointer to one texel, for an atomic. Once handles are lowered,
+    /// it takes the image itself.
     TexelPointer,
     /// `value`: its difference across the quad.
     Derivative(Derivative),
@@ -154,6 +164,18 @@ impl Op {
     #[inline]
     pub fn is_construct(self) -> bool {
         matches!(self, Self::If | Self::Switch | Self::Loop | Self::Block)
+    }
+
+    /// The variable that it names itself, rather than through a site or an intrinsic's row.
+    #[inline]
+    pub fn variable(self) -> Option<Variable> {
+        match self {
+            Self::DerefVar(variable) | Self::ResourceIndex(variable) | Self::HandleAt(variable) => {
+                Some(variable)
+            }
+            Self::Io(io) => Some(io.variable),
+            _ => None,
+        }
     }
 
     /// The site of a lowered access.

@@ -2,7 +2,7 @@
 
 use smallvec::SmallVec;
 
-use super::{alu, memory};
+use super::{alu, interface, memory};
 use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
 use crate::{Type, TypeKind, Types, Value};
 
@@ -24,7 +24,10 @@ pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     results.iter().try_for_each(|&ty| check_value_type(types, ty))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
-        let on_values = !op.is_deref() && op.site().is_none() && !results.is_empty();
+        let on_values = !op.is_deref()
+            && op.site().is_none()
+            && !matches!(op, Op::SystemValue(_) | Op::Io(_) | Op::HandleAt(_))
+            && !results.is_empty();
         ensure!(is_pure && on_values, "only pure operations on values may stand at module level");
     }
     if let Op::SpecConstant(_) = op {
@@ -87,6 +90,7 @@ fn check_op(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Res
         }
         Op::Image(image) => check_image(types, image, operands, results)?,
         Op::SampledImage | Op::ImageOf | Op::TexelPointer => check_handle_op(types, op, operands, results)?,
+        Op::SystemValue(_) | Op::Io(_) | Op::HandleAt(_) => interface::check(module, op, operands, results)?,
         Op::Derivative(_) => {
             let fits = matches!(*operands, [ty] if types.is_float(ty)) && operands == results;
             ensure!(fits, "a derivative takes and gives one float type");
@@ -196,10 +200,10 @@ fn check_handle_op(types: &Types, op: Op, operands: &[Type], results: &[Type]) -
         }
         (Op::ImageOf, &[both], &[image]) => pairs(image, both),
         (Op::TexelPointer, &[image, coordinate, sample], &[texel]) => {
-            types
-                .as_pointer(image)
-                .is_some_and(|image| matches!(types.kind(image.pointee), TypeKind::Image(_)))
-                && types.is_int(coordinate)
+            matches!(
+                types.kind(types.as_pointer(image).map_or(image, |image| image.pointee)),
+                TypeKind::Image(_)
+            ) && types.is_int(coordinate)
                 && types.is_int(sample)
                 && types.as_pointer(texel).is_some_and(|texel| texel.modes == Mode::Image.into())
         }

@@ -12,6 +12,7 @@ macro_rules! ensure {
 mod alu;
 mod declarations;
 mod instruction;
+mod interface;
 mod memory;
 mod structure;
 

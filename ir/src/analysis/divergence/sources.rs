@@ -29,6 +29,8 @@ pub(super) fn rule(module: &Module, inst: Inst) -> Rule {
         Op::PtrEqual | Op::PtrDiff | Op::PtrToInt | Op::ArrayLength | Op::PointerAt(..) => Rule::AsOperands,
         Op::ResourceIndex(_) | Op::BufferIndex | Op::BufferSize(..) => Rule::AsOperands,
         Op::SampledImage | Op::ImageOf | Op::TexelPointer | Op::Derivative(_) => Rule::AsOperands,
+        Op::HandleAt(_) => Rule::AsOperands,
+        Op::SystemValue(built_in) => as_operands_if(built_in.is_uniform()),
         Op::Load(access) => {
             let pointer = module.operand(inst, 0);
             let is_uniform_input = || {

@@ -5,7 +5,7 @@ use crate::text::VERSION;
 use crate::text::lex::Kind;
 use crate::text::spelling::STAGES;
 use crate::{
-    Attributes, Binding, BuiltIn, Capability, Decoration, DecorationKind, Effects, EntryPoint, ExecutionMode,
+    Attributes, Binding, Capability, Decoration, DecorationKind, Effects, EntryPoint, ExecutionMode,
     ExecutionModeKind, IntrinsicData, Member, MemoryModel, Mode, Name, Source, Stage, StructType, Type,
     Variable, VariableData, Version,
 };
@@ -210,9 +210,8 @@ impl Parser<'_> {
     }
 
     fn declared_attribute(&mut self, attributes: &mut Attributes) -> Result<()> {
-        let built_in = |p: &mut Self| p.registered("a built-in", BuiltIn::from_name, BuiltIn);
         let known = self.keyed("location", &mut attributes.location, Self::number::<u32>)?
-            || self.keyed("built_in", &mut attributes.built_in, built_in)?
+            || self.keyed("built_in", &mut attributes.built_in, Self::built_in)?
             || self.qualifier(&mut attributes.qualifiers);
         if known { Ok(()) } else { self.decoration(&mut attributes.decorations) }
     }

@@ -3,9 +3,9 @@
 use super::{Meaning, Parser, Result};
 use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS};
 use crate::{
-    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Flags, Image, ImageOp, Inst,
-    Location, Mode, Module, Op, Qualifiers, Region, Scan, Scope, Semantics, Shuffle, Site, SiteData,
-    Subgroup, SubgroupOp, Value,
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, BuiltIn, Derivative, Flags, Image,
+    ImageOp, Inst, Io, IoOp, Location, Mode, Module, Op, Qualifiers, Region, Scan, Scope, Semantics, Shuffle,
+    Site, SiteData, Slot, Subgroup, SubgroupOp, Value,
 };
 
 /// An instruction, short of its results and regions.
@@ -68,9 +68,9 @@ impl Parser<'_> {
         match operation.op {
             Op::Call(_) | Op::Intrinsic(_) => operation.operands = self.optional_list(Self::operand)?,
             Op::Loop => return Ok(operation),
+            Op::SystemValue(_) => {}
             op => {
-                let has_led = matches!(op, Op::DerefVar(_) | Op::ResourceIndex(_))
-                    || self.tokens[self.at - 1].text.starts_with('^');
+                let has_led = op.variable().is_some() || self.tokens[self.at - 1].text.starts_with('^');
                 let is_over = self.at_line_start() || matches!(self.ahead(0), "[" | "{" | "}");
                 let mut more = if has_led { self.eat(",") } else { !is_over };
                 while more {
@@ -98,6 +98,8 @@ impl Parser<'_> {
         Ok(match name {
             "deref.var" => Op::DerefVar(self.variable()?),
             "resource_index" => Op::ResourceIndex(self.variable()?),
+            "handle_at" => Op::HandleAt(self.variable()?),
+            "system_value" => Op::SystemValue(self.built_in()?),
             "call" => Op::Call(self.function_symbol()?),
             "break" => Op::Break(self.label()?),
             "continue" => Op::Continue(self.label()?),
@@ -115,9 +117,13 @@ impl Parser<'_> {
             "store_at" => Op::StoreAt(self.site()?, access),
             "pointer_at" => Op::PointerAt(self.site()?, access),
             "buffer_size" => Op::BufferSize(self.site()?, 1),
-            _ => match name.strip_prefix("atomic_at.").and_then(relaxed) {
-                Some(atomic) => Op::AtomicAt(self.site()?, atomic),
-                None => {
+            _ => match (
+                name.strip_prefix("atomic_at.").and_then(relaxed),
+                name.strip_prefix("io.").and_then(IoOp::from_name),
+            ) {
+                (Some(atomic), _) => Op::AtomicAt(self.site()?, atomic),
+                (_, Some(op)) => Op::Io(Io::new(op, self.variable()?, Slot::Location(0))),
+                _ => {
                     op_named(name).ok_or_else(|| self.error_at(start, format!("there is no op `{name}`")))?
                 }
             },
@@ -174,6 +180,7 @@ impl Parser<'_> {
                     || self.keyed("semantics", &mut barrier.semantics, Self::flag_set::<Semantics>)?
                     || self.tags(&mut barrier.tags)?
             }
+            Op::Io(io) => self.io_attribute(io)?,
             Op::Image(image) => {
                 let words = [
                     ("compare", &mut image.compare),
@@ -185,6 +192,21 @@ impl Parser<'_> {
             }
             _ => false,
         })
+    }
+
+    fn io_attribute(&mut self, io: &mut Io) -> Result<bool> {
+        let mut slot = io.slot();
+        let found = self.keyed("location", &mut slot, |p| p.number().map(Slot::Location))?
+            || self.keyed("built_in", &mut slot, |p| p.built_in().map(Slot::BuiltIn))?
+            || self.keyed("component", &mut io.component, Self::number::<u8>)?
+            || self.keyed("span", &mut io.span, Self::number::<u16>)?
+            || self.flag(&mut io.flags);
+        *io = io.at(slot);
+        Ok(found)
+    }
+
+    pub(super) fn built_in(&mut self) -> Result<BuiltIn> {
+        self.registered("a built-in", BuiltIn::from_name, BuiltIn)
     }
 
     fn lanes(&mut self) -> Result<Shuffle> {

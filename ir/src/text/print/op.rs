@@ -3,8 +3,8 @@
 use super::{Printer, applied, bracketed, or_removed};
 use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS, flag_names, quoted};
 use crate::{
-    Access, Alignment, Atomic, Image, Inst, Module, Op, Qualifiers, Scope, Semantics, Shuffle, Site,
-    Subgroup, Tags,
+    Access, Alignment, Atomic, Image, Inst, Io, Module, Op, Qualifiers, Scope, Semantics, Shuffle, Site,
+    Slot, Subgroup, Tags,
 };
 
 impl Printer<'_> {
@@ -18,14 +18,13 @@ impl Printer<'_> {
             _ => &values[..],
         };
         let mut operands: Vec<String> = shown.iter().map(|&value| self.value(value)).collect();
+        operands.splice(..0, op.variable().map(|variable| self.variable_name(variable)));
         let mut head = name(op);
         match op {
             Op::Extract(index) | Op::Insert(index) | Op::DerefStruct(index) => {
                 operands.push(index.to_string())
             }
-            Op::DerefVar(variable) | Op::ResourceIndex(variable) => {
-                operands.insert(0, self.variable_name(variable))
-            }
+            Op::SystemValue(built_in) => operands.push(built_in.to_string()),
             Op::Break(_) if self.is_yield(inst) => head = "yield".into(),
             Op::Break(target) | Op::Continue(target) => operands.insert(0, or_removed(&self.labels[target])),
             Op::Call(callee) => {
@@ -68,6 +67,7 @@ fn name(op: Op) -> String {
         Op::Atomic(atomic) => return format!("atomic.{}", atomic.op),
         Op::AtomicAt(_, atomic) => return format!("atomic_at.{}", atomic.op),
         Op::Image(image) => return format!("image.{}", image.op),
+        Op::Io(io) => return format!("io.{}", io.op),
         Op::Derivative(derivative) => return format!("derivative.{derivative}"),
         Op::Subgroup(Subgroup::Basic(op)) => return format!("subgroup.{op}"),
         Op::Subgroup(Subgroup::BallotCount(scan)) => return format!("subgroup.ballot_count.{scan}"),
@@ -85,6 +85,8 @@ fn name(op: Op) -> String {
         Op::Copy(..) => "copy",
         Op::Barrier(_) => "barrier",
         Op::ResourceIndex(_) => "resource_index",
+        Op::SystemValue(_) => "system_value",
+        Op::HandleAt(_) => "handle_at",
         Op::BufferSize(..) => "buffer_size",
         Op::LoadAt(..) => "load_at",
         Op::StoreAt(..) => "store_at",
@@ -125,6 +127,7 @@ fn attributes(module: &Module, op: Op) -> Vec<String> {
             list
         }
         Op::Image(image) => image_attributes(image),
+        Op::Io(io) => io_attributes(io),
         _ => op.access().map_or_else(Vec::new, access),
     }
 }
@@ -141,6 +144,17 @@ fn image_attributes(image: Image) -> Vec<String> {
     let mut list: Vec<String> =
         words.into_iter().filter(|&(holds, _)| holds).map(|(_, word)| word.into()).collect();
     list.extend((!image.options.is_empty()).then(|| format!("options({})", flag_set(image.options))));
+    list
+}
+
+fn io_attributes(io: Io) -> Vec<String> {
+    let mut list = vec![match io.slot() {
+        Slot::Location(location) => format!("location({location})"),
+        Slot::BuiltIn(built_in) => format!("built_in({built_in})"),
+    }];
+    list.extend((io.component != 0).then(|| format!("component({})", io.component)));
+    list.extend((io.span != 1).then(|| format!("span({})", io.span)));
+    list.extend(flag_names(io.flags));
     list
 }
 

@@ -1,0 +1,58 @@
+//! The rules on what takes the place of derefs to inputs, outputs and handles.
+
+use crate::{Error, Io, IoOp, Mode, Module, Op, Slot, Type, Variable};
+
+pub(super) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    let types = module.types();
+    match (op, operands, results) {
+        (Op::Io(io), ..) => return check_io(module, io, operands, results),
+        (Op::SystemValue(_), [], &[ty]) if !types.holds_handle(ty) && types.held_pointers(ty).is_empty() => {}
+        (Op::HandleAt(variable), &[name], &[ty]) if types.is_int(name) => {
+            ensure!(types.holds_handle(ty) && !types.is_aggregate(ty), "`handle_at` gives one handle");
+            check_variable(module, variable, Mode::Uniform)?;
+        }
+        _ => ensure!(false, "the operands and results do not fit this operation"),
+    }
+    Ok(())
+}
+
+fn check_variable(module: &Module, variable: Variable, mode: Mode) -> Result<(), Error> {
+    ensure!(
+        module.has_variable(variable) && module[variable].mode == mode,
+        "it must name a variable in {mode} memory"
+    );
+    Ok(())
+}
+
+fn check_io(module: &Module, io: Io, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    let types = module.types();
+    check_variable(module, io.variable, io.op.mode())?;
+    let (indices, rest) = operands.split_at(io.index_count().min(operands.len()));
+    ensure!(
+        indices == &[Type::U32; 2][..io.index_count()],
+        "it starts with a `u32` offset, and any `u32` vertex"
+    );
+    let ty = match (io.op, rest, results) {
+        (IoOp::StoreOutput, &[ty], []) => ty,
+        (IoOp::InterpolateAtSample, &[sample], &[ty]) if types.is_int(sample) && types.is_scalar(sample) => {
+            ty
+        }
+        (IoOp::InterpolateAtOffset, &[offset], &[ty])
+            if types.is_float(offset) && types.lanes(offset) == 2 =>
+        {
+            ty
+        }
+        (op, [], &[ty]) if !op.takes_data() => ty,
+        _ => return Err(Error::invalid(format!("the operands and results do not fit `{}`", io.op))),
+    };
+    ensure!(
+        types.is_primitive(ty) && io.span != 0,
+        "it moves one scalar or vector, over a span that is not 0"
+    );
+    let end = u32::from(io.component) + types.lanes(ty) * types.bits(ty).div_ceil(32);
+    ensure!(
+        end <= 4 || matches!(io.slot(), Slot::BuiltIn(_)),
+        "it must stay within its location's four components"
+    );
+    Ok(())
+}
