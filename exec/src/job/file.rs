@@ -69,6 +69,7 @@ with_contents!(BufferFile {
     #[serde(default)]
     pointers: Vec<PointerFile>,
     image: Option<ImageFile>,
+    handle: Option<u64>,
 });
 
 with_contents!(InputFile {
@@ -111,6 +112,7 @@ struct SamplerFile {
     linear: bool,
     #[serde(default)]
     repeat: bool,
+    handle: Option<u64>,
 }
 
 impl Job {
@@ -162,6 +164,7 @@ impl BufferFile {
             name: self.name,
             uniform: self.uniform,
             address: self.address,
+            handle: self.handle,
             pointers: self.pointers.into_iter().map(|pointer| (pointer.at, pointer.to)).collect(),
             image: self.image.map(ImageFile::read).transpose()?,
         })
@@ -179,7 +182,7 @@ impl ImageFile {
 impl SamplerFile {
     fn read(self) -> (Descriptor, Sampler) {
         let descriptor = Descriptor::new(self.set, self.binding, self.element);
-        (descriptor, Sampler { linear: self.linear, repeat: self.repeat })
+        (descriptor, Sampler { linear: self.linear, repeat: self.repeat, handle: self.handle })
     }
 }
 

@@ -96,6 +96,8 @@ pub struct Buffer {
     pub pointers: Vec<(usize, String)>,
     /// How its bytes make an image, if they do.
     pub image: Option<Image>,
+    /// The number that a `handle_at` finds the image by.
+    pub handle: Option<u64>,
 }
 
 impl Buffer {
@@ -141,6 +143,8 @@ pub struct Sampler {
     pub linear: bool,
     /// Whether coordinates wrap around, rather than stop at the edge.
     pub repeat: bool,
+    /// The number that a `handle_at` finds it by.
+    pub handle: Option<u64>,
 }
 
 /// An input or an output of a vertex or fragment shader: a variable, or a member of a block.

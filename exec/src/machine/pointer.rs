@@ -97,6 +97,15 @@ impl Program<'_> {
                 let address = if is_narrow { self.widen(address) } else { address };
                 return Ok(Cell::of(address, u64::MAX, is_defined));
             }
+            Locator::Table { key, ref entries, missing: (kind, ref cause) } => {
+                let (key, true) = unsigned(key, immediate, registers) else {
+                    return Ok(Cell::undefined(u64::MAX));
+                };
+                let found = entries.binary_search_by_key(&key, |&(key, _)| key);
+                return found
+                    .map(|at| Cell::new(entries[at].1))
+                    .map_err(|_| Fault::new(kind, format!("{cause} {key}")));
+            }
             Locator::Block { object, offset, .. } => (Cell::new(object as u64), offset),
             Locator::Buffer { index, offset, .. } => (registers[index], offset),
         };

@@ -64,6 +64,9 @@ impl Compiler<'_> {
                 let pointer = self.address(site, spans, None)?;
                 self.alias(result(), pointer)
             }
+            Op::SystemValue(built_in) => self.system_value(inst, built_in),
+            Op::Io(io) => self.io(inst, io, spans),
+            Op::HandleAt(variable) => self.handle_at(inst, variable, spans[0]),
             Op::Copy(to, from) => self.copy_memory([(operands[0], to), (operands[1], from)]),
             // A handle is the pointer to its descriptor, which has both halves of a sampled image.
             Op::Load(_) if self.pointer(operands[0]).modes == Modes::UNIFORM => {
@@ -102,7 +105,7 @@ impl Compiler<'_> {
     }
 
     /// The stride and the length of an array, a matrix or a vector.
-    fn elements(&mut self, ty: Type) -> Result<(u64, Option<u64>), Error> {
+    pub(super) fn elements(&mut self, ty: Type) -> Result<(u64, Option<u64>), Error> {
         match self.layout(ty)?.parts {
             Parts::Elements { stride, length, .. } => Ok((stride, length)),
             _ => Err(Error::invalid("the pointee has no elements")),
@@ -146,7 +149,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn locate(&mut self, locator: Locator, immediate: i32) -> Register {
+    pub(super) fn locate(&mut self, locator: Locator, immediate: i32) -> Register {
         let to = self.constant_register(0);
         self.emit(Step::Locate { to, locator: Box::new(locator), immediate });
         to
@@ -178,7 +181,7 @@ impl Compiler<'_> {
         Ok(self.locate(locator, site.immediate))
     }
 
-    fn access(&mut self, inst: Inst, mut transfer: Transfer, data: &[Span]) -> Result<(), Error> {
+    pub(super) fn access(&mut self, inst: Inst, mut transfer: Transfer, data: &[Span]) -> Result<(), Error> {
         let result = self.module.results(inst).first().copied();
         if let Op::Atomic(atomic) | Op::AtomicAt(_, atomic) = self.module.op(inst) {
             (transfer.atomic, transfer.polls) = (Some(atomic), true);
@@ -236,7 +239,12 @@ impl Compiler<'_> {
 }
 
 /// Alignment means nothing in memory that has no layout.
-fn transfer(pointer: Register, leaves: Arc<[Leaf]>, access: Access, is_laid_out: bool) -> Transfer {
+pub(super) fn transfer(
+    pointer: Register,
+    leaves: Arc<[Leaf]>,
+    access: Access,
+    is_laid_out: bool,
+) -> Transfer {
     let extent = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.size.into())).max().unwrap_or(0);
     let largest = leaves.iter().map(|leaf| leaf.size).max().filter(|_| is_laid_out);
     Transfer {

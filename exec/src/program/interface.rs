@@ -36,6 +36,7 @@ impl Compiler<'_> {
             let place = format!("variable {:?}", module[variable].name);
             connections.extend(self.connections(variable).map_err(|error| error.at(place))?);
         }
+        inputs.extend(self.system_values.values().map(|(_, connection)| connection.clone()));
         outputs.sort_by_key(|output| output.port);
         Ok((inputs, outputs))
     }
@@ -66,11 +67,7 @@ impl Compiler<'_> {
         ty: Type,
         start: usize,
     ) -> Result<Connection, Error> {
-        let number = |kind| match attributes.decoration(kind).map(|decoration| &decoration.arguments[..]) {
-            Some(&[Argument::Literal(number)]) => number,
-            _ => 0,
-        };
-        let (component, index) = (number(DecorationKind::Component), number(DecorationKind::Index));
+        let (component, index) = (component_of(attributes), number(attributes, DecorationKind::Index));
         let port = match (attributes.built_in, location) {
             (Some(built_in), _) => Port::BuiltIn(built_in),
             (None, Some(location)) => Port::Location { location, component, index },
@@ -93,4 +90,15 @@ impl Compiler<'_> {
             _ => Ok((types.bits(ty) * types.lanes(ty)).div_ceil(128)),
         }
     }
+}
+
+fn number(attributes: &Attributes, kind: DecorationKind) -> u32 {
+    match attributes.decoration(kind).map(|decoration| &decoration.arguments[..]) {
+        Some(&[Argument::Literal(number)]) => number,
+        _ => 0,
+    }
+}
+
+pub(super) fn component_of(attributes: &Attributes) -> u32 {
+    number(attributes, DecorationKind::Component).min(4)
 }

@@ -5,6 +5,7 @@ mod control;
 mod interface;
 mod layout;
 mod objects;
+mod ports;
 mod step;
 mod values;
 
@@ -12,7 +13,9 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::{Binding, EntryPoint, ExecutionModeKind, Function, Inst, Mode, Modes, Module, Region};
+use tepui_ir::{
+    Binding, BuiltIn, EntryPoint, ExecutionModeKind, Function, Inst, Mode, Modes, Module, Region,
+};
 use tepui_ir::{SideTable, Stage, Type, Value, Variable};
 
 pub(crate) use interface::Connection;
@@ -209,6 +212,9 @@ struct Compiler<'a> {
     used: Vec<Variable>,
     bindings: BTreeMap<Binding, usize>,
     blocks: BTreeMap<Mode, usize>,
+    /// The object that holds each.
+    system_values: BTreeMap<(BuiltIn, Type), (usize, Connection)>,
+    scalars: BTreeMap<(Variable, bool), Arc<ports::Scalars>>,
 }
 
 impl<'a> Compiler<'a> {
@@ -242,6 +248,8 @@ impl<'a> Compiler<'a> {
             used: Vec::new(),
             bindings: BTreeMap::new(),
             blocks: BTreeMap::new(),
+            system_values: BTreeMap::new(),
+            scalars: BTreeMap::new(),
         }
     }
 

@@ -75,7 +75,7 @@ impl Compiler<'_> {
         Object { memory: Some(Memory::Buffer(index)), size: buffer.bytes.len(), name, ..Object::default() }
     }
 
-    fn add_object(&mut self, object: Object) -> usize {
+    pub(super) fn add_object(&mut self, object: Object) -> usize {
         self.objects.push(object);
         self.objects.len() - 1
     }
@@ -167,7 +167,7 @@ impl Compiler<'_> {
         Ok(block)
     }
 
-    fn reserve(&mut self, memory: Memory, size: u64, alignment: usize) -> Result<usize, Error> {
+    pub(super) fn reserve(&mut self, memory: Memory, size: u64, alignment: usize) -> Result<usize, Error> {
         let bytes = self.initial.get_mut(memory);
         let start = bytes.data.len().next_multiple_of(alignment);
         if size.saturating_add(start as u64) > SIZE_LIMIT {

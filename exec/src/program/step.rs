@@ -167,6 +167,12 @@ pub(crate) enum Locator {
         objects: Vec<Range<usize>>,
     },
     Device(Span),
+    /// A key among `entries`, which are pointers sorted by key. Any other is a finding, whose cause it ends.
+    Table {
+        key: Span,
+        entries: Vec<(u64, u64)>,
+        missing: (crate::FindingKind, String),
+    },
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -143,6 +143,10 @@ impl Compiler<'_> {
                 let to = self.span(result())?.start;
                 self.emit(Step::IsHelper(to));
             }
+            // An input is the same all over its pixel.
+            Op::Intrinsic(row) if is_interpolation(module, row, inst) => {
+                self.memory_operation(Op::Load(Default::default()), inst, &operands[..1], &spans[..1])?;
+            }
             Op::Barrier(_)
             | Op::Subgroup(_)
             | Op::Derivative(_)
@@ -238,4 +242,11 @@ fn check_rounding(decorations: &[tepui_ir::Decoration]) -> Result<(), Error> {
         return Err(Error::unsupported("rounding other than to nearest"));
     }
     Ok(())
+}
+
+fn is_interpolation(module: &tepui_ir::Module, row: tepui_ir::Intrinsic, inst: Inst) -> bool {
+    let pointee =
+        module.operands(inst).first().and_then(|&input| module.pointer_of(input)).map(|it| it.pointee);
+    tepui_ir::IoOp::of_interpolation(&module[row]).is_some()
+        && matches!(*module.results(inst), [result] if Some(module.type_of(result)) == pointee)
 }

@@ -59,9 +59,9 @@ impl Tracker {
                 self.derive(one(to), [one(pointer), index.range()]);
             }
             Step::Locate { to, ref locator, .. } => match **locator {
-                Locator::Block { offset, .. } | Locator::Device(offset) => {
-                    self.derive(one(to), [offset.range()])
-                }
+                Locator::Block { offset, .. }
+                | Locator::Device(offset)
+                | Locator::Table { key: offset, .. } => self.derive(one(to), [offset.range()]),
                 Locator::Buffer { index, offset, .. } => self.derive(one(to), [one(index), offset.range()]),
             },
             Step::Measure { to, pointers, .. } => self.derive(to.range(), pointers.map(one)),
