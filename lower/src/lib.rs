@@ -4,18 +4,26 @@
 //! not lay out, [`lower_explicit_io`] turns derefs into addresses in the [formats](AddressFormats) that the
 //! caller picks, and passes such as [`split_accesses`] then shape the accesses for the hardware.
 //! [`legalize()`] rewrites the operations and types that a target lacks.
+//!
+//! For a back end, [`lower_system_values`], [`lower_stage_io`], [`lower_handles`], [`locals_to_selects`] and
+//! [`locals_to_scratch`] remove the other derefs, and a [`Summary`] says what is needed to launch the shader.
 #![forbid(unsafe_code)]
 
 mod address;
 mod alignment;
+mod chain;
 mod control;
 mod explicit_io;
 mod extent;
+mod handles;
 mod layout;
 mod legalize;
+mod locals;
 mod resources;
 mod robust;
 mod shape;
+mod stage_io;
+mod summary;
 mod wildcard;
 mod zero_shared;
 
@@ -24,12 +32,16 @@ pub use alignment::alignment_of;
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use extent::{block_size, size_of};
+pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use layout::{Footprint, LayoutRules, assign_layout};
 pub use legalize::{Choice, Features, Target, UnknownFeature, is_spec_op, legalize};
+pub use locals::{locals_to_scratch, locals_to_selects};
 pub use resources::{AddressTable, Resources};
 pub use robust::{clamp_indices, guard_accesses};
 pub use shape::{
     AccessRequest, AccessShape, advance, fold_offsets, infer_alignment, merge_accesses, split_accesses,
 };
+pub use stage_io::{link_stages, lower_stage_io, lower_system_values};
+pub use summary::Summary;
 pub use wildcard::expand_wildcard_copies;
 pub use zero_shared::zero_shared_memory;

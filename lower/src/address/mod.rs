@@ -15,6 +15,7 @@ use tepui_ir::{Addressing, AluOp, Builder, Mode, Module, Type, Types, Value, Val
 pub use choice::AddressFormats;
 pub(crate) use global::{advance_words, convert_address};
 pub(crate) use indexed::INDEX_OFFSET32;
+pub(crate) use offset::OFFSET32;
 
 /// Every format that comes with tepui.
 pub fn built_in_formats() -> Vec<Arc<dyn AddressFormat>> {

@@ -5,11 +5,11 @@ use tepui_ir::{Addressing, Builder, Mode, Type, Types, Value, Values};
 use super::{Address, AddressFormat, Base};
 
 pub(super) const OFFSET16: Offset = Offset { name: "offset16", offset: Type::U16, held_as: Type::U16 };
-pub(super) const OFFSET32: Offset = Offset { name: "offset32", offset: Type::U32, held_as: Type::U32 };
+pub(crate) const OFFSET32: Offset = Offset { name: "offset32", offset: Type::U32, held_as: Type::U32 };
 pub(super) const OFFSET32_AS_64: Offset = Offset { name: "offset32-as-64", held_as: Type::U64, ..OFFSET32 };
 
 #[derive(Debug)]
-pub(super) struct Offset {
+pub(crate) struct Offset {
     name: &'static str,
     offset: Type,
     held_as: Type,

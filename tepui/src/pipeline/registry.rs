@@ -1,6 +1,7 @@
 //! The passes that can be asked for by name. A new pass is one more row.
 
 use super::Options;
+use crate::ir::BuiltIn;
 use crate::lower::LayoutRules;
 use crate::{Module, Progress, ir, lower, opt};
 
@@ -78,7 +79,36 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| lower::reduce_control_flow(module);
     "leave-ssa": "Replaces phis with local variables, which values share where they can",
         |module, _| lower::leave_ssa(module);
+
+    // Lowering the other derefs, for a back end.
+    "lower-system-values": "Replaces loads of built-in inputs with system values",
+        |module, _| lower::lower_system_values(module, &[]);
+    "derive-system-values": "The same, and computes the global id, local index, subgroup count and masks",
+        |module, _| lower::lower_system_values(module, DERIVED);
+    "lower-stage-io": "Replaces derefs of inputs and outputs with accesses by location and component",
+        |module, _| lower::lower_stage_io(module);
+    "lower-handles": "Replaces derefs of images and samplers with indices into binding tables",
+        |module, _| {
+            let table = lower::HandleTable::new(module)?;
+            lower::lower_handles(module, |b, request| table.index(b, request))
+        };
+    "locals-to-selects": "Replaces computed indices into locals of up to 64 bytes with chains of selects",
+        |module, _| lower::locals_to_selects(module, 64);
+    "locals-to-scratch": "Puts locals that have a computed index, and private variables, into scratch memory",
+        |module, _| lower::locals_to_scratch(module, &LayoutRules::std430());
 };
+
+/// The built-ins that most hardware lacks.
+const DERIVED: &[BuiltIn] = &[
+    BuiltIn::GlobalInvocationId,
+    BuiltIn::LocalInvocationIndex,
+    BuiltIn::NumSubgroups,
+    BuiltIn::SubgroupEqMask,
+    BuiltIn::SubgroupGeMask,
+    BuiltIn::SubgroupGtMask,
+    BuiltIn::SubgroupLeMask,
+    BuiltIn::SubgroupLtMask,
+];
 
 /// One of tepui's own passes, which takes its settings from [`Options`].
 #[derive(Debug)]
