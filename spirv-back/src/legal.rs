@@ -6,12 +6,19 @@
 use tepui_ir::{AluOp, Capability, Error, Inst, Modes, Module, Op, Type, TypeKind, Types, limits};
 use tepui_lower::{Features, Target, is_spec_op, legalize};
 
+use crate::module::states_its_needs;
+use crate::restrictions::meet_restrictions;
+
 /// Rewrites what SPIR-V lacks.
 ///
-/// A module that declares `Shader` is also held to the integer widths that it declares, so that lowering
+/// A module that declares or implies `Shader` is also held to the integer widths that it declares, so that lowering
 /// costs it no new capability. One that does not is taken to have them all.
 pub(crate) fn legalize_for_spirv(module: &mut Module) -> Result<(), Error> {
-    let device = Device::of(module);
+    let is_held_to_widths = states_its_needs(module.environment());
+    if !is_held_to_widths {
+        meet_restrictions(module)?;
+    }
+    let device = Device::of(module, is_held_to_widths);
     if device.has_all_of(module) {
         return Ok(());
     }
@@ -24,11 +31,11 @@ struct Device {
 }
 
 impl Device {
-    fn of(module: &Module) -> Self {
+    fn of(module: &Module, is_held_to_widths: bool) -> Self {
         use Capability as C;
         let has = |capability| module.environment().has(capability);
         let mut features = Features::SPIRV;
-        if has(C::Shader) {
+        if is_held_to_widths {
             features.set(Features::WIDEN_INT8, !has(C::Int8) && !has(C::DotProductInput4x8Bit));
             features.set(Features::WIDEN_INT16, !has(C::Int16));
             features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64) && !has(C::Int64Atomics));

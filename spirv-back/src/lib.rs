@@ -10,6 +10,7 @@ mod exits;
 mod function;
 mod legal;
 mod module;
+mod restrictions;
 mod section;
 mod survey;
 mod views;

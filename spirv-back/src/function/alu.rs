@@ -95,11 +95,22 @@ impl Writer<'_> {
                 self.value(operand)?
             });
         }
+        self.emit_integers(inst, opcode, &operands, signed)
+    }
+
+    /// Adds the operation that gives an instruction's results, which in SPIR-V must have this signedness.
+    pub(super) fn emit_integers(
+        &mut self,
+        inst: Inst,
+        opcode: Opcode,
+        operands: &[Id],
+        signed: bool,
+    ) -> Result<()> {
         let ty = self.integer_type(self.result_type(inst), signed)?;
-        if op.result_count() == 2 {
-            return self.emit_pair(inst, opcode, &operands, [ty; 2]);
+        if self.module.results(inst).len() == 2 {
+            return self.emit_pair(inst, opcode, operands, [ty; 2]);
         }
-        let (id, result) = (self.emit(opcode, ty, &operands)?, self.module.result(inst));
+        let (id, result) = (self.emit(opcode, ty, operands)?, self.module.result(inst));
         self.ids[result] = self.cast_result(id, ty, result)?;
         self.annotate_result(inst, id)
     }

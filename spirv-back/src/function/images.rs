@@ -1,7 +1,7 @@
 //! Image operations, derivatives and subgroup operations.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Capability, Derivative, Error, Flags, Image, ImageOp, Inst, Scan, Scope, Subgroup};
+use tepui_ir::{AluOp, Capability, Derivative, Error, Flags, Image, ImageOp, Inst, Scan, Scope, Subgroup};
 use tepui_spirv::ops;
 
 use crate::section::{Id, Words};
@@ -70,10 +70,22 @@ impl Writer<'_> {
         if let Some(scan) = scan {
             operands.push(ops::group_operation(scan).ok_or_else(unknown)? as u32);
         }
-        for (index, &operand) in self.module.operands(inst).iter().enumerate() {
-            // The second operand is an invocation, a bit or a cluster's size, and each must be unsigned.
-            operands.push(if index == 1 { self.integer_as(operand, false)? } else { self.value(operand)? });
+        let (types, ty) = (self.module.types(), self.result_type(inst));
+        let signed = match subgroup {
+            Subgroup::Combine(AluOp::UMin | AluOp::UMax, _) => Some(false),
+            Subgroup::Combine(..) if types.is_int(ty) => Some(types.is_signed(ty)),
+            _ => None,
+        };
+        // The second operand is an invocation, a bit or a cluster's size, and each must be unsigned.
+        for (&operand, signed) in self.module.operands(inst).iter().zip([signed, Some(false)]) {
+            operands.push(match signed {
+                Some(signed) => self.integer_as(operand, signed)?,
+                None => self.value(operand)?,
+            });
         }
-        self.emit_result(inst, opcode, &operands)
+        match signed {
+            Some(signed) => self.emit_integers(inst, opcode, &operands, signed),
+            None => self.emit_result(inst, opcode, &operands),
+        }
     }
 }

@@ -133,6 +133,11 @@ impl Writer<'_> {
                 return Err(Error::unsupported("a workgroup size that needs LocalSizeId, before SPIR-V 1.2"));
             }
         }
+        // Vulkan demands an origin, and has only this one.
+        let origins = [ExecutionModeKind::OriginUpperLeft, ExecutionModeKind::OriginLowerLeft];
+        if entry.stage == Stage::Fragment && !entry.modes.iter().any(|mode| origins.contains(&mode.kind)) {
+            section.add(Opcode::ExecutionMode, [function, origins[0].0]);
+        }
         for mode in &entry.modes {
             let is_literal = mode.arguments.iter().all(|argument| matches!(argument, Argument::Literal(_)));
             let opcode = if is_literal { Opcode::ExecutionMode } else { Opcode::ExecutionModeId };

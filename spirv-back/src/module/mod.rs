@@ -2,6 +2,7 @@
 
 mod constants;
 mod entry_points;
+mod inferred;
 mod requirements;
 mod types;
 mod variables;
@@ -10,7 +11,7 @@ use rspirv::spirv::{self, AddressingModel, MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Argument, Capability, Error, Inst, MemoryModel, Op, Source, Traits, Version};
 
 pub(crate) use entry_points::Usage;
-pub(crate) use requirements::Requirements;
+pub(crate) use requirements::{Requirements, states_its_needs};
 pub(crate) use types::Declared;
 
 use crate::section::{LONGEST_INSTRUCTION, Section};
@@ -47,6 +48,9 @@ impl Writer<'_> {
         self.at_module_level = true;
         let entry_points = self.entry_points()?;
         self.name_aliases();
+        if !states_its_needs(module.environment()) {
+            self.infer_requirements();
+        }
         self.assemble(entry_points)
     }
 

@@ -46,11 +46,36 @@ impl<'m> Requirements<'m> {
             return self.implied.push(implied);
         }
         self.added_capabilities.push(first);
-        let extensions = operand(first).map_or_else(Vec::new, |operand| operand.required_extensions());
-        if let Some(extension) =
-            extensions.iter().find(|name| name.starts_with("SPV_KHR")).or(extensions.first())
+        self.one_extension_of(&operand(first).map_or_else(Vec::new, |operand| operand.required_extensions()));
+    }
+
+    fn one_extension_of(&mut self, choices: &[&'static str]) {
+        let has = |name| self.environment.has_extension(name) || self.added_extensions.contains(&name);
+        if let Some(&name) = choices.iter().min_by_key(|name| vendor_rank(name))
+            && !choices.iter().copied().any(has)
         {
-            self.extension(extension);
+            self.extension(name);
+        }
+    }
+
+    /// Adds what a row of the grammar needs. Its extensions count only if no capability brings one.
+    pub(super) fn any_of(&mut self, capabilities: &[spirv::Capability], extensions: &[&'static str]) {
+        let mut choices: Vec<_> = capabilities.iter().map(|&choice| Capability(choice as u32)).collect();
+        choices.retain(|&choice| choice != Capability::Kernel);
+        choices.sort_by_cached_key(|&choice| {
+            let extensions = operand(choice).map_or_else(Vec::new, |operand| operand.required_extensions());
+            extensions.into_iter().map(vendor_rank).min()
+        });
+        self.one_of(&choices);
+        if choices.iter().all(|&choice| choice == Capability::Shader) {
+            self.one_extension_of(extensions);
+        }
+    }
+
+    /// Adds what the grammar says that an enumerant needs, if it knows it.
+    pub(super) fn operand(&mut self, operand: Option<Operand>) {
+        if let Some(operand) = operand {
+            self.any_of(&operand.required_capabilities(), &operand.required_extensions());
         }
     }
 
@@ -82,6 +107,17 @@ impl<'m> Requirements<'m> {
         }
         section
     }
+}
+
+/// Whether a module says what it needs, as one from SPIR-V does: it declares or implies `Shader`.
+pub(crate) fn states_its_needs(environment: &Environment) -> bool {
+    let implies_shader = |&declared| implied_among(declared, &[Capability::Shader]).is_some();
+    environment.has(Capability::Shader) || environment.capabilities.iter().any(implies_shader)
+}
+
+/// Extensions that more devices have come first.
+fn vendor_rank(name: &str) -> usize {
+    ["SPV_KHR", "SPV_EXT"].iter().take_while(|prefix| !name.starts_with(**prefix)).count()
 }
 
 fn operand(capability: Capability) -> Option<Operand> {

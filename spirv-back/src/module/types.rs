@@ -67,6 +67,10 @@ impl Declared {
             made_coherent: SideTable::new(),
         }
     }
+
+    pub(super) fn has(&self, ty: Type) -> bool {
+        self.types[ty] != 0
+    }
 }
 
 fn has_storage_buffer_class(module: &Module) -> bool {

@@ -74,6 +74,17 @@ fn translated() {
     check(|_| {});
 }
 
+/// A module from the builder declares nothing.
+#[test]
+fn with_capabilities_inferred() {
+    for_each_case(|built| {
+        let mut module = compile(&built.words, |_| {});
+        module.environment_mut().capabilities.clear();
+        module.environment_mut().extensions.clear();
+        assert_works(built, module);
+    });
+}
+
 #[test]
 fn lowered() {
     check(lower);
