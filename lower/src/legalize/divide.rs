@@ -53,13 +53,15 @@ fn signed(r: &mut Rewriter, op: AluOp, a: Value, b: Value, constant: Option<Numb
     };
     let (is_negative, negated) = (r.slt(signed_like_result, 0), r.ineg(magnitude));
     let result = r.select(is_negative, negated, magnitude);
-    if op != AluOp::SMod {
-        return result;
-    }
-    let signs = r.ixor(a, b);
-    let (signs_differ, is_inexact) = (r.slt(signs, 0), r.ine(magnitude, 0));
-    let (needs_moving, moved) = (r.and(signs_differ, is_inexact), r.iadd(result, b));
-    r.select(needs_moving, moved, result)
+    if op == AluOp::SMod { modulo(r, result, b) } else { result }
+}
+
+/// Moves a remainder to the divisor's side of 0.
+pub(super) fn modulo(r: &mut Rewriter, remainder: Value, divisor: Value) -> Value {
+    let signs = r.ixor(remainder, divisor);
+    let (signs_differ, is_inexact) = (r.slt(signs, 0), r.ine(remainder, 0));
+    let (needs_moving, moved) = (r.and(signs_differ, is_inexact), r.iadd(remainder, divisor));
+    r.select(needs_moving, moved, remainder)
 }
 
 /// Multiplies by a reciprocal that is rounded up, as Granlund and Montgomery do. The reciprocal has one bit

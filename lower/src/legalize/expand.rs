@@ -8,7 +8,7 @@ use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
 use super::shapes::{unsigned, with_bits};
 use super::widen::Extension;
-use super::{Features, divide};
+use super::{Features, divide, floats};
 
 /// The feature that asks for the op to be expanded.
 fn feature(op: AluOp) -> Features {
@@ -28,13 +28,16 @@ fn feature(op: AluOp) -> Features {
         BitReverse => Features::BIT_REVERSE,
         ByteSwap => Features::BYTE_SWAP,
         UDiv | SDiv | UMod | SRem | SMod => Features::CONSTANT_DIVISION,
-        _ => Features::empty(),
+        _ => floats::feature(op),
     }
 }
 
 /// Whether a feature asks for this operation to be expanded as it stands.
 pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
     let feature = feature(alu.op);
+    if is_modulo_by_remainder(r, alu) {
+        return true;
+    }
     if !r.wants(feature) {
         return false;
     }
@@ -46,6 +49,10 @@ pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
     } else {
         !(waits.contains(feature) && r.shapes.lacks_width(r.types(), r.type_of(alu.operands[0])))
     }
+}
+
+fn is_modulo_by_remainder(r: &Rewriter, alu: &Operation) -> bool {
+    alu.op == AluOp::SMod && r.wants(Features::SIGNED_MODULO)
 }
 
 /// Expands any op that a feature names.
@@ -69,6 +76,11 @@ pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Values {
         }
         Features::BIT_REVERSE => reverse(r, a, 1).into(),
         Features::BYTE_SWAP => reverse(r, a, 8).into(),
+        feature if feature.intersects(floats::FEATURES) => floats::expand(r, alu),
+        _ if is_modulo_by_remainder(r, alu) => {
+            let remainder = r.srem(a, b);
+            divide::modulo(r, remainder, b).into()
+        }
         _ => divide::expand(r, alu).into(),
     }
 }

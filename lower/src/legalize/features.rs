@@ -67,6 +67,13 @@ features! {
         35 REDUCTIONS "reductions" "reductions other than `any`, `all` and `dot` are expanded";
         36 DYNAMIC_LANES "dynamic-lanes" "`lane_at` and `with_lane_at` become selects";
         37 SPEC_EXPRESSIONS "spec-expressions" "what SPIR-V cannot compute at module level moves into functions";
+        38 SIGNED_MODULO "signed-modulo" "`smod` becomes `srem` and a correction";
+
+        39 FLOAT_FORMULAS "float-formulas" "clamps, `mix`, steps, signs, fractions and angles become arithmetic";
+        40 FLOAT_REMAINDERS "float-remainders" "`frem` and `fmod` become a quotient, rounded and taken away";
+        41 FLOAT_COMPARISONS "float-comparisons" "floats are compared only by `feq`, `fune`, `flt` and `fge`";
+        42 EXPONENTIALS "exponentials" "powers, logarithms, `tan` and hyperbolics use `exp2`, `log2`, `sin` and `cos`";
+        43 PACKING "packing" "normalized integers are packed and unpacked by arithmetic";
     }
     groups {
         SCALARIZE "scalarize" "every `scalarize-` feature, and `matrices`" =

@@ -13,6 +13,7 @@ mod carriers;
 mod divide;
 mod expand;
 mod features;
+mod floats;
 mod globals;
 mod indices;
 mod linear;

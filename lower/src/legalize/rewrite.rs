@@ -11,7 +11,7 @@ use tepui_ir::{SideTable, Type, Value, Values};
 
 use super::shapes::{Shapes, WORD};
 use super::widen::Extension;
-use super::{Choice, Features, Target, expand, linear};
+use super::{Choice, Features, Target, expand, floats, linear};
 
 /// What the legalizer remembers of its own work.
 #[derive(Default)]
@@ -115,6 +115,11 @@ impl Rewriter<'_> {
     fn rewrite_alu(&mut self, inst: Inst, alu: &Operation) -> Result<Outcome, Error> {
         if alu.op == AluOp::Bitcast {
             return self.rewrite_bitcast(inst, alu);
+        }
+        if self.wants(Features::PACKING)
+            && let Some(value) = floats::expand_packing(self, alu)
+        {
+            return Ok(value.into());
         }
         if !alu.op.is_lane_wise() {
             return Ok(linear::rewrite(self, alu));

@@ -94,7 +94,17 @@ fn by_operation(module: &Module, inst: Inst, features: F) -> F {
         BitCount => F::BIT_COUNT | on_32_bits,
         BitReverse => F::BIT_REVERSE | on_32_bits,
         ByteSwap => F::BYTE_SWAP,
-        UDiv | SDiv | UMod | SRem | SMod => when(is_nonzero(operands[1]), F::CONSTANT_DIVISION),
+        UDiv | SDiv | UMod | SRem | SMod => {
+            when(is_nonzero(operands[1]), F::CONSTANT_DIVISION) | when(op == SMod, F::SIGNED_MODULO)
+        }
+        FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees => {
+            F::FLOAT_FORMULAS
+        }
+        FRem | FMod => F::FLOAT_REMAINDERS,
+        FEq | FUNe | FLt | FGe => F::empty(),
+        _ if types.is_float(first) && types.is_bool(result) && op.is_lane_wise() => F::FLOAT_COMPARISONS,
+        Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => F::EXPONENTIALS,
+        _ if name.contains("pack_") && name.contains("norm") => F::PACKING,
         LaneAt | WithLaneAt => F::DYNAMIC_LANES,
         FMul => when(module.has_implicit_splat(inst), F::SCALE_SPLATS),
         _ => F::empty(),

@@ -1,5 +1,6 @@
 //! Tests of the legalizer. Most run a kernel before and after, and check that nothing forbidden is left.
 
+mod floats;
 mod forbidden;
 mod kernel;
 mod operations;
@@ -7,6 +8,8 @@ mod policy;
 mod programs;
 mod random;
 mod reference;
+mod signatures;
+mod spirv;
 
 use tepui_ir::Module;
 use tepui_lower::{Features, Target, legalize};

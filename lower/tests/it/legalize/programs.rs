@@ -10,10 +10,19 @@ const WIDTHS: &[u32] = &[1, 3, 8, 8, 12, 16, 16, 24, 32, 32, 40, 64, 64, 96, 128
 
 /// A kernel and some records for it.
 pub(super) fn random_kernel(seed: u64) -> (Kernel, Vec<u8>) {
+    generate(seed, true)
+}
+
+/// The same with no arithmetic on floats, which a driver may round otherwise.
+pub(super) fn exact_kernel(seed: u64) -> (Kernel, Vec<u8>) {
+    generate(seed, false)
+}
+
+fn generate(seed: u64, has_floats: bool) -> (Kernel, Vec<u8>) {
     let mut rng = Rng::with_seed(seed);
     let mut module = Module::new();
     let lanes = [1, 2, 3, 4, 4, 5, 7, 9][rng.usize(..8)];
-    let mut generator = Generator { rng, lanes, pool: Vec::new() };
+    let mut generator = Generator { rng, has_floats, lanes, pool: Vec::new() };
     let fields: Vec<Type> = (0..3).map(|_| generator.integer_type(&mut module)).collect();
     let kernel = Kernel::new(module, &fields, |b, operands| {
         generator.pool.extend(operands);
@@ -32,6 +41,7 @@ pub(super) fn random_kernel(seed: u64) -> (Kernel, Vec<u8>) {
 
 struct Generator {
     rng: Rng,
+    has_floats: bool,
     /// The length of most vectors, so that they fit one another.
     lanes: u32,
     /// Integers and vectors of them.
@@ -100,6 +110,7 @@ impl Generator {
             4 => self.bit_field(b, ty),
             5 => self.lanes(b, ty),
             6 | 7 => self.bitcast(b, ty),
+            8 | 9 if !self.has_floats => self.arithmetic(b, ty),
             8 => self.floats(b, ty),
             9 => self.matrices(b),
             10 => self.memory(b, ty),

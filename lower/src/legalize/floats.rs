@@ -1,0 +1,209 @@
+//! Float operations in terms of those that hardware has, for any format and any number of lanes.
+//!
+//! Each is the formula from which Vulkan derives the operation's precision.
+
+use std::f64::consts::{LN_2, LOG2_E, PI};
+
+use tepui_ir::{AluOp, Flags, Type, Value, Values};
+
+use super::Features;
+use super::rewrite::{Operation, Rewriter};
+
+/// The features that [`expand`] serves.
+pub(super) const FEATURES: Features = Features::FLOAT_FORMULAS
+    .union(Features::FLOAT_REMAINDERS)
+    .union(Features::FLOAT_COMPARISONS)
+    .union(Features::EXPONENTIALS);
+
+/// The feature that asks for the op to be expanded.
+pub(super) fn feature(op: AluOp) -> Features {
+    use AluOp::*;
+    match op {
+        FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees => {
+            Features::FLOAT_FORMULAS
+        }
+        FRem | FMod => Features::FLOAT_REMAINDERS,
+        FNe | FLe | FGt | FUEq | FULt | FULe | FUGt | FUGe | IsNan | IsInf => Features::FLOAT_COMPARISONS,
+        Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => Features::EXPONENTIALS,
+        _ => Features::empty(),
+    }
+}
+
+pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Values {
+    let (op, a, b) = (alu.op, alu.operands[0], alu.operands[alu.operands.len() - 1]);
+    match feature(op) {
+        Features::FLOAT_FORMULAS if op == AluOp::Modf => split_fraction(r, a).into(),
+        Features::FLOAT_FORMULAS => formula(r, op, &alu.operands).into(),
+        Features::FLOAT_REMAINDERS => {
+            let quotient = r.fdiv(a, b);
+            let whole = if op == AluOp::FRem { r.trunc(quotient) } else { r.floor(quotient) };
+            let taken = r.fmul(b, whole);
+            r.fsub(a, taken).into()
+        }
+        Features::FLOAT_COMPARISONS => {
+            // An optimizer that takes floats for real numbers would undo these.
+            r.use_flags(Flags::EXACT);
+            let holds = comparison(r, op, a, b);
+            r.use_flags(Flags::empty());
+            holds.into()
+        }
+        _ => exponential(r, op, a, b).into(),
+    }
+}
+
+fn formula(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
+    use AluOp::*;
+    let (a, ty) = (operands[0], r.type_of(operands[0]));
+    let zero = r.const_zero(ty);
+    match op {
+        FClamp | NClamp => {
+            let (raise, lower) = if op == FClamp { (FMax, FMin) } else { (NMax, NMin) };
+            let raised = r.value(raise, &[a, operands[1]]);
+            r.value(lower, &[raised, operands[2]])
+        }
+        Mix => {
+            let rest = r.fsub(1.0, operands[2]);
+            let (first, second) = (r.fmul(a, rest), r.fmul(operands[1], operands[2]));
+            r.fadd(first, second)
+        }
+        Step => {
+            let is_below = r.flt(operands[1], a);
+            r.select(is_below, zero, 1.0)
+        }
+        SmoothStep => {
+            let (along, span) = (r.fsub(operands[2], a), r.fsub(operands[1], a));
+            let t = r.fdiv(along, span);
+            let t = r.fclamp(t, 0.0, 1.0);
+            let (square, twice) = (r.fmul(t, t), r.fadd(t, t));
+            let slope = r.fsub(3.0, twice);
+            r.fmul(square, slope)
+        }
+        FSign => {
+            let (is_positive, is_negative) = (r.flt(zero, a), r.flt(a, zero));
+            let not_negative = r.select(is_positive, 1.0, zero);
+            r.select(is_negative, -1.0, not_negative)
+        }
+        Fract => {
+            let whole = r.floor(a);
+            r.fsub(a, whole)
+        }
+        Radians => r.fmul(a, PI / 180.0),
+        _ => r.fmul(a, 180.0 / PI),
+    }
+}
+
+/// The fraction and the whole part. A whole number's fraction is a zero of its sign, and so is infinity's.
+fn split_fraction(r: &mut Rewriter, a: Value) -> [Value; 2] {
+    r.use_flags(Flags::EXACT);
+    let whole = r.trunc(a);
+    let (is_whole, fraction, finite) = (r.feq(a, whole), r.fsub(a, whole), r.fclamp(a, -1.0, 1.0));
+    let zero = r.fmul(finite, 0.0);
+    r.use_flags(Flags::empty());
+    [r.select(is_whole, zero, fraction), whole]
+}
+
+/// Leaves `feq`, `flt`, `fge` and `fune`.
+fn comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+    use AluOp::*;
+    let opposite = match op {
+        FLe => return r.fge(b, a),
+        FGt => return r.flt(b, a),
+        IsNan => return r.fune(a, a),
+        IsInf => {
+            let magnitude = r.fabs(a);
+            return r.feq(magnitude, f64::INFINITY);
+        }
+        FNe => {
+            let (is_less, is_greater) = (r.flt(a, b), r.flt(b, a));
+            return r.or(is_less, is_greater);
+        }
+        FUEq => r.fne(a, b),
+        FULt => r.fge(a, b),
+        FULe => r.fgt(a, b),
+        FUGt => r.fle(a, b),
+        _ => r.flt(a, b),
+    };
+    r.not(opposite)
+}
+
+fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+    use AluOp::*;
+    match op {
+        Exp | Pow => {
+            let logarithm = if op == Exp { r.fmul(a, LOG2_E) } else { r.log2(a) };
+            let exponent = if op == Exp { logarithm } else { r.fmul(logarithm, b) };
+            r.exp2(exponent)
+        }
+        Log => {
+            let binary = r.log2(a);
+            r.fmul(binary, LN_2)
+        }
+        Tan => {
+            let (sine, cosine) = (r.sin(a), r.cos(a));
+            r.fdiv(sine, cosine)
+        }
+        Sinh | Cosh => {
+            let negated = r.fneg(a);
+            let (rising, falling) = (r.exp(a), r.exp(negated));
+            let twice = if op == Sinh { r.fsub(rising, falling) } else { r.fadd(rising, falling) };
+            r.fmul(twice, 0.5)
+        }
+        // In this form an overflow gives 1, not infinity over infinity.
+        Tanh => {
+            let twice = r.fadd(a, a);
+            let rising = r.exp(twice);
+            let sum = r.fadd(rising, 1.0);
+            let shortfall = r.fdiv(2.0, sum);
+            r.fsub(1.0, shortfall)
+        }
+        Asinh | Acosh => {
+            // The magnitude keeps the sum from cancelling.
+            let (square, magnitude, sign) = (r.fmul(a, a), r.fabs(a), r.fsign(a));
+            let moved = r.fadd(square, if op == Asinh { 1.0 } else { -1.0 });
+            let root = r.sqrt(moved);
+            let sum = r.fadd(magnitude, root);
+            let logarithm = r.log(sum);
+            if op == Asinh { r.fmul(sign, logarithm) } else { logarithm }
+        }
+        _ => {
+            let (above, below) = (r.fadd(1.0, a), r.fsub(1.0, a));
+            let ratio = r.fdiv(above, below);
+            let twice = r.log(ratio);
+            r.fmul(twice, 0.5)
+        }
+    }
+}
+
+/// Expands a packing or an unpacking of normalized integers. `None` for any other op.
+pub(super) fn expand_packing(r: &mut Rewriter, alu: &Operation) -> Option<Value> {
+    use AluOp::*;
+    let (lanes, is_signed) = match alu.op {
+        PackSnorm4x8 | UnpackSnorm4x8 => (4, true),
+        PackUnorm4x8 | UnpackUnorm4x8 => (4, false),
+        PackSnorm2x16 | UnpackSnorm2x16 => (2, true),
+        PackUnorm2x16 | UnpackUnorm2x16 => (2, false),
+        _ => return None,
+    };
+    let (a, ty, bits) = (alu.operands[0], alu.results[0], 32 / lanes);
+    let (least, most) = (if is_signed { -1.0 } else { 0.0 }, (1u32 << (bits - u32::from(is_signed))) - 1);
+    let words = r.types_mut().vector(Type::U32, lanes);
+    let offsets: Values = (0..lanes).map(|lane| r.const_u32(lane * bits)).collect();
+    let offsets = r.const_composite(words, &offsets);
+    if r.types().is_int(ty) {
+        let held = r.fclamp(a, least, 1.0);
+        let scaled = r.fmul(held, f64::from(most));
+        let whole = r.round_even(scaled);
+        let numbers = r.ftos(whole, words);
+        let fields = r.iand(numbers, (1u32 << bits) - 1);
+        let placed = r.shl(fields, offsets);
+        let placed = r.lanes_of(placed);
+        return placed.into_iter().reduce(|word, field| r.ior(word, field));
+    }
+    let copies = r.broadcast(a, lanes);
+    let lowered = r.ushr(copies, offsets);
+    let at_top = r.shift(Shl, lowered, 32 - bits);
+    let numbers = r.shift(if is_signed { SShr } else { UShr }, at_top, 32 - bits);
+    let whole = r.stof(numbers, ty);
+    let scaled = r.fdiv(whole, f64::from(most));
+    Some(if is_signed { r.fmax(scaled, least) } else { scaled })
+}
