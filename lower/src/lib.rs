@@ -23,6 +23,7 @@ mod resources;
 mod robust;
 mod shape;
 mod stage_io;
+mod subgroups;
 mod summary;
 mod wildcard;
 mod zero_shared;
@@ -42,6 +43,7 @@ pub use shape::{
     AccessRequest, AccessShape, advance, fold_offsets, infer_alignment, merge_accesses, split_accesses,
 };
 pub use stage_io::{link_stages, lower_stage_io, lower_system_values};
+pub use subgroups::lower_subgroup_ops;
 pub use summary::Summary;
 pub use wildcard::expand_wildcard_copies;
 pub use zero_shared::zero_shared_memory;
