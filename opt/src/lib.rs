@@ -35,6 +35,7 @@ mod rematerialize;
 mod simplify;
 mod specialize;
 mod target;
+mod whole_program;
 
 pub use alias::{Overlap, compare_derefs};
 pub use capabilities::trim_capabilities;
@@ -47,3 +48,4 @@ pub use privates::{privates_to_locals, repair_deref_modes};
 pub use promote::{split_variables, variables_to_ssa};
 pub use rematerialize::rematerialize_derefs;
 pub use specialize::{SpecValue, specialize, specialize_to_defaults};
+pub use whole_program::{inline_all_functions, keep_entry_point};

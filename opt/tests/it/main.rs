@@ -4,3 +4,4 @@ mod alias;
 mod files;
 mod limits;
 mod passes;
+mod whole_program;

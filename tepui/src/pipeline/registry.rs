@@ -25,6 +25,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, options| opt::optimize(module, &options.optimizer);
     "inline-functions": "Replaces calls with the bodies of their functions",
         |module, options| opt::inline_functions(module, &options.optimizer);
+    "inline-all-functions": "The same for every call, whatever its function asks",
+        |module, options| opt::inline_all_functions(module, &options.optimizer);
     "remove-dead-functions": "Removes functions that no entry point reaches",
         |module, _| opt::remove_dead_functions(module);
     "remove-dead-variables": "Removes variables that nothing reads",

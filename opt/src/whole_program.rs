@@ -1,0 +1,46 @@
+//! What a driver does first: it picks one entry point, and makes one function of it.
+
+use tepui_ir::{Error, FunctionHints, Module, Op, Progress, Stage};
+
+use crate::{Options, inline_functions, remove_dead_functions};
+
+/// Removes every entry point but one, and the functions that only those reach.
+///
+/// With no `name` it keeps the stage's only entry point, or else `main`.
+///
+/// # Errors
+///
+/// If the module has no such entry point. It is then unchanged.
+pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -> Result<Progress, Error> {
+    let entries = module.entry_points();
+    let of_stage = || entries.iter().filter(|entry| entry.stage == stage);
+    let is_only = name.is_none() && of_stage().count() == 1;
+    let name = name.unwrap_or("main");
+    let Some(kept) = of_stage().find(|entry| is_only || &*entry.name == name).cloned() else {
+        return Err(Error::invalid(format!("the module has no {stage} entry point `{name}`")));
+    };
+    let progress = Progress::from(entries.len() > 1);
+    *module.entry_points_mut() = vec![kept];
+    Ok(progress | remove_dead_functions(module)?)
+}
+
+/// Inlines every call, whatever the functions' hints ask, for a machine that has no calls.
+///
+/// # Errors
+///
+/// If a call must stay; see [`inline_functions`].
+pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    let mut progress = remove_dead_functions(module)?;
+    for function in module.functions() {
+        let hints = &mut module[function].hints;
+        progress |= hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE).into();
+        *hints -= FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
+    }
+    progress |= inline_functions(module, options)?;
+    match module.all_insts().find(|&inst| matches!(module.op(inst), Op::Call(_))) {
+        Some(call) => {
+            Err(module.error_at(call, Error::unsupported("a call that cannot be inlined within the limits")))
+        }
+        None => Ok(progress),
+    }
+}

@@ -1,0 +1,40 @@
+//! Picking an entry point, and inlining all of it.
+
+use tepui_ir::{Module, Stage};
+use tepui_opt::{Options, inline_all_functions, keep_entry_point};
+
+fn module() -> Module {
+    let text = r#"tepui 1
+        entry compute "first" @first [workgroup_size(1, 1, 1)]
+        entry compute "second" @second [workgroup_size(1, 1, 1)]
+        entry vertex "draw" @second
+        fn @first() { call @helper()  call @helper()  return }
+        fn @second() { return }
+        fn @helper() [dont_inline] { barrier [scope(workgroup)]  return }"#;
+    Module::parse(text).unwrap()
+}
+
+fn function_names(module: &Module) -> Vec<&str> {
+    module.functions().into_iter().map(|function| &*module[function].name).collect()
+}
+
+#[test]
+fn an_entry_point_is_picked_by_stage_and_name() {
+    let mut module = module();
+    let error = keep_entry_point(&mut module, Stage::GLCompute, None).unwrap_err();
+    assert_eq!(error.to_string(), "the module has no GLCompute entry point `main`");
+    keep_entry_point(&mut module, Stage::Vertex, None).unwrap();
+    assert_eq!((module.entry_points().len(), function_names(&module)), (1, vec!["second"]));
+}
+
+#[test]
+fn every_call_is_inlined_or_refused() {
+    let (mut module, mut options) = (module(), Options::default());
+    keep_entry_point(&mut module, Stage::GLCompute, Some("first")).unwrap();
+    let mut whole = module.clone();
+    inline_all_functions(&mut whole, &options).unwrap();
+    assert_eq!(function_names(&whole), ["first"]);
+    options.inline_growth = 0;
+    let error = inline_all_functions(&mut module, &options).unwrap_err().to_string();
+    assert!(error.contains("at `call @helper()`: not supported: a call that cannot be inlined"), "{error}");
+}
