@@ -5,7 +5,7 @@ use std::fmt::Write;
 use serde_json::json;
 
 use crate::machine::Bytes;
-use crate::{Error, Expectation, Finding, Job, Reading};
+use crate::{Buffer, Error, Expectation, Finding, Job, Reading};
 
 /// What a buffer holds after a run, or an output for each invocation in turn.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -52,6 +52,16 @@ pub struct Outcome {
 }
 
 impl Outcome {
+    /// The outcome of running a job elsewhere, such as on a device, from each of its buffers' bytes in turn.
+    pub fn of_buffers(job: &Job, bytes: impl IntoIterator<Item = Vec<u8>>) -> Self {
+        let contents = |(buffer, bytes): (&Buffer, Vec<u8>)| Contents {
+            name: buffer.name.clone(),
+            undefined: vec![0; bytes.len()],
+            bytes,
+        };
+        Self { buffers: job.buffers.iter().zip(bytes).map(contents).collect(), ..Self::default() }
+    }
+
     /// The buffer or the output with that name.
     pub fn get(&self, name: &str) -> Option<&Contents> {
         self.buffers.iter().chain(&self.outputs).find(|contents| contents.name == name)
