@@ -1,5 +1,7 @@
 //! Constants. They are interned, so equal constants of one type are one [`Value`].
 
+use rustc_hash::FxHashSet;
+
 use crate::{FloatFormat, Module, Type, TypeKind, Value, Values};
 
 /// The contents of a constant.
@@ -98,6 +100,20 @@ impl Module {
     #[inline]
     pub fn is_undef(&self, value: Value) -> bool {
         matches!(self.constant(value), Some(Constant::Undef))
+    }
+
+    /// Whether the value is a constant whose bits are all 0.
+    pub fn is_zero(&self, value: Value) -> bool {
+        // Each part once, since nested composites can name one exponentially often.
+        let (mut pending, mut seen) = (vec![value], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            match self.constant(value) {
+                Some(Constant::Scalar(0) | Constant::Wide([0, 0, 0, 0]) | Constant::Zero) => {}
+                Some(Constant::Composite(parts)) => pending.extend(parts.iter().filter(|&&it| seen.insert(it))),
+                _ => return false,
+            }
+        }
+        true
     }
 
     /// The bits of a scalar constant of up to 64 bits, zero-extended.

@@ -204,7 +204,9 @@ impl Types {
             _ => None,
         });
         let depth = named.chain(opaque.element).map(|ty| self.depth(ty) as u32 + 1).max().unwrap_or(0);
-        let contents = Contents { handle: opaque.handle, lacks_layout: true, depth, ..Contents::default() };
+        // One with elements may be a vector of any length, whose lanes lie side by side in a block.
+        let lacks_layout = opaque.element.is_none();
+        let contents = Contents { handle: opaque.handle, lacks_layout, depth, ..Contents::default() };
         let ty = self.push(kind, None, opaque.element, contents);
         self.interned.insert(kind, ty);
         self.opaques.push(opaque.clone());

@@ -135,7 +135,7 @@ impl Writer<'_> {
             return self.type_id(ty);
         }
         let lane = self.int_type(types.bits(ty), signed);
-        Ok(if types.is_vector(ty) { self.intern(Opcode::TypeVector, &[lane, types.lanes(ty)]) } else { lane })
+        if types.is_vector(ty) { self.vector_type(lane, types.lanes(ty)) } else { Ok(lane) }
     }
 
     pub(crate) fn integer_as(&mut self, value: Value, signed: bool) -> Result<Id> {

@@ -159,7 +159,7 @@ impl Writer<'_> {
         let types = self.module.types();
         if types.is_vector(ty) {
             let bool = self.type_id(Type::BOOL)?;
-            let bools = self.intern(Opcode::TypeVector, &[bool, types.lanes(ty)]);
+            let bools = self.vector_type(bool, types.lanes(ty))?;
             let conditions = Words::from_elem(condition, types.lanes(ty) as usize);
             let conditions = self.emit(Opcode::CompositeConstruct, bools, &conditions)?;
             return self.emit_typed(Opcode::Select, ty, &[conditions, a, b]);

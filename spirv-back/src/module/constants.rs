@@ -45,7 +45,7 @@ impl Writer<'_> {
         }
     }
 
-    fn declare_constant(&mut self, opcode: Opcode, ty: Type, operands: &[u32]) -> Result<Id> {
+    pub(super) fn declare_constant(&mut self, opcode: Opcode, ty: Type, operands: &[u32]) -> Result<Id> {
         let (ty, id) = (self.type_id(ty)?, self.fresh_id());
         self.declarations.add_list(opcode, [ty, id], operands);
         Ok(id)

@@ -46,11 +46,7 @@ enum Unfinished {
 impl Declared {
     pub(crate) fn new(module: &Module) -> Self {
         let types = module.types();
-        let is_shared_block = |data: &tepui_ir::VariableData| {
-            data.mode == Mode::Shared && (types.is_block(data.ty) || data.ty == Type::VOID)
-        };
-        let lays_out_shared = module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR)
-            && module.variables().any(|(_, data)| is_shared_block(data));
+        let lays_out_shared = module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR);
         let mut bare_modes = Modes::FUNCTION | Modes::PRIVATE;
         bare_modes.set(Modes::SHARED, !lays_out_shared);
         Self {
@@ -114,7 +110,7 @@ impl Writer<'_> {
             TypeKind::Float(format) => self.float_type(format),
             TypeKind::Vector { element, lanes: lanes @ 2.., .. } => {
                 let element = self.type_id(element)?;
-                self.intern(Opcode::TypeVector, &[element, lanes])
+                self.vector_type(element, lanes)?
             }
             TypeKind::Matrix { column, columns, .. } => {
                 let column = self.type_id(column)?;
@@ -221,6 +217,14 @@ impl Writer<'_> {
                 Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
             ]);
         }
+    }
+
+    pub(crate) fn vector_type(&mut self, element: Id, lanes: u32) -> Result<Id> {
+        if lanes <= 4 {
+            return Ok(self.intern(Opcode::TypeVector, &[element, lanes]));
+        }
+        let lanes = self.uint(lanes)?;
+        Ok(self.intern(Opcode::TypeVectorIdEXT, &[element, lanes]))
     }
 
     fn array_type(&mut self, element: Type, length: Option<Extent>, stride: Option<Extent>) -> Result<Id> {

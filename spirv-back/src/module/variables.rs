@@ -1,9 +1,10 @@
 //! Declares variables, at module level and in functions.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{DecorationKind, Mode, Pointer, Type, Variable};
+use tepui_ir::{Constant, DecorationKind, Error, Mode, Pointer, Type, Value, Variable};
 
 use crate::annotations::Target;
+use crate::section::Id;
 use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
@@ -28,11 +29,24 @@ impl Writer<'_> {
         self.declare_variable(variable).map_err(|error| error.at(format!("variable {name:?}")))
     }
 
+    /// Shared memory can start only as zeros, and Vulkan wants that spelled as `OpConstantNull`.
+    fn null_initializer(&mut self, value: Value, variable: Pointer) -> Result<Id> {
+        if !self.module.is_zero(value) {
+            return Err(Error::unsupported("shared memory that starts as anything but zeros"));
+        }
+        let ty = self.pointee(variable);
+        match self.module.constant(value) {
+            Some(Constant::Zero) => self.constant_as(value, ty),
+            _ => self.declare_constant(Opcode::ConstantNull, ty, &[]),
+        }
+    }
+
     fn declare_variable(&mut self, variable: Variable) -> Result<()> {
         let (data, id) = (&self.module[variable], self.variables[variable]);
         let pointer = Pointer::new(data.mode, data.ty);
         let operands = [self.pointer_type(pointer)?, id, self.storage_class(pointer.modes)?];
         let initializer = match data.initializer {
+            Some(value) if data.mode == Mode::Shared => Some(self.null_initializer(value, pointer)?),
             Some(value) => Some(self.value_as(self.module.resolve(value), self.pointee(pointer))?),
             None => None,
         };

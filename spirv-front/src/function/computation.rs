@@ -185,7 +185,7 @@ impl<'w> Reader<'w> {
     fn compare_pointers(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
         let mut operands = [Value::default(); 2];
         for (operand, id) in operands.iter_mut().zip(instruction.last_words::<2>()?) {
-            *operand = self.known(id).and_then(|known| self.as_declared(known))?;
+            *operand = self.known(id).and_then(|known| self.cast_to_declared(known))?;
             self.check_variable_pointer(self.module.type_of(*operand))?;
         }
         match instruction.opcode {

@@ -115,17 +115,24 @@ impl Reader<'_> {
 
     /// The value with the type that SPIR-V gives it, which is needed wherever it leaves its chain.
     pub(super) fn as_declared(&mut self, known: Known) -> Result<Value> {
-        let types = self.module.types();
-        let (Some(actual), Some(declared)) =
-            (self.module.pointer_of(known.value), types.as_pointer(known.declared))
-        else {
-            return Ok(known.value);
-        };
+        let Some((actual, declared)) = self.pointer_types(known) else { return Ok(known.value) };
         let loses_layout = actual.pointee != declared.pointee && declared.pointee != Type::VOID;
-        if loses_layout && actual.modes != Modes::GLOBAL {
-            return Err(Error::invalid("a variable pointer must not point to a matrix or into one"));
-        }
+        ensure!(
+            !loses_layout || actual.modes == Modes::GLOBAL,
+            "a variable pointer must not point to a matrix or into one"
+        );
+        self.cast_to_declared(known)
+    }
+
+    /// As [`as_declared`](Self::as_declared), for a use that looks at the address and never at the layout.
+    pub(super) fn cast_to_declared(&mut self, known: Known) -> Result<Value> {
+        let Some((actual, declared)) = self.pointer_types(known) else { return Ok(known.value) };
         self.cast(known.value, actual.to(declared.pointee).with_stride(declared.stride))
+    }
+
+    /// A pointer's type in the IR, and in SPIR-V.
+    fn pointer_types(&self, known: Known) -> Option<(Pointer, Pointer)> {
+        self.module.pointer_of(known.value).zip(self.module.types().as_pointer(known.declared))
     }
 
     /// The pointer that an access of type `accessed` goes through: if untyped, it is cast to that type.

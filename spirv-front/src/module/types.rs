@@ -3,7 +3,7 @@
 use rspirv::spirv::{Dim, FPEncoding, Op as Opcode, StorageClass};
 use tepui_ir::{
     Argument, Capability, DecorationKind, Error, Extent, FloatFormat, ImageFormat, ImageType, ImageUsage,
-    MatrixLayout, Member, Mode, OpaqueType, Permission, Pointer, StructType, Type, TypeKind,
+    MatrixLayout, Member, Mode, OpaqueType, Permission, Pointer, StructType, Type, TypeKind, limits,
 };
 use tepui_spirv::enumerants;
 use tepui_spirv::intrinsics::CORE_PREFIX;
@@ -32,6 +32,7 @@ impl<'w> Reader<'w> {
                 let [element, lanes] = instruction.last_words()?;
                 TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None }
             }
+            Opcode::TypeVectorIdEXT => self.long_vector_type(instruction)?,
             Opcode::TypeMatrix => {
                 let [column, columns] = instruction.last_words()?;
                 TypeKind::Matrix { column: self.ids.ty(column)?, columns, layout: None }
@@ -257,6 +258,17 @@ impl<'w> Reader<'w> {
         (image.arrayed, image.multisampled, image.format) =
             (arrayed != 0, multisampled != 0, ImageFormat(format));
         Ok(image)
+    }
+
+    /// A vector, unless it is too long for one or its length can be specialized.
+    fn long_vector_type(&mut self, instruction: Instruction) -> Result<TypeKind> {
+        let [element, lanes] = instruction.last_words()?;
+        match self.constant_word(lanes) {
+            Some(lanes @ 1..=limits::VECTOR_LANES) => {
+                Ok(TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None })
+            }
+            _ => self.opaque_type(instruction),
+        }
     }
 
     fn opaque_type(&mut self, instruction: Instruction) -> Result<TypeKind> {

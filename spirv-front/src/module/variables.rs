@@ -25,6 +25,10 @@ impl<'w> Reader<'w> {
             .and_then(|pointer| Some((pointer, pointer.modes.single()?)))
             .ok_or_else(|| Error::invalid("a variable's type must be a pointer"))?;
 
+        if (instruction.opcode, mode, pointer.pointee) == (Opcode::Variable, Mode::Function, Type::VOID) {
+            // It holds nothing. Some compilers make one for the result of a `void` function.
+            return self.ids.define(outcome.id, Meaning::Nothing).map(drop);
+        }
         let (mut data, mut declared) = (VariableData::new("", mode, pointer.pointee), outcome.ty);
         if instruction.opcode == Opcode::UntypedVariableKHR {
             data.ty = instruction.optional().map_or(Ok(Type::VOID), |id| self.ids.ty(id))?;

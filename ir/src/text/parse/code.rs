@@ -1,6 +1,6 @@
-//! Parses functions, regions and instructions.
+//! Parses functions, regions and instructions. Open constructs are held on a stack, so depth costs nothing.
 
-use super::{Meaning, Parser, Result};
+use super::{Meaning, Parser, Result, Scope};
 use crate::builder::result_types;
 use crate::{Case, Cursor, Decoration, Function, Inst, Op, Region, Type, Value, Values, limits};
 
@@ -16,6 +16,21 @@ pub(super) struct Header {
     function: Function,
     parameters: Vec<Definition>,
     body_token: usize,
+}
+
+/// A region whose `}` is still to come.
+#[derive(Clone, Copy)]
+struct OpenRegion {
+    region: Region,
+    scope: Scope,
+}
+
+/// A construct whose regions are being read. Its results are defined after them.
+struct OpenConstruct {
+    inst: Inst,
+    results: Vec<Definition>,
+    label_scope: Scope,
+    around: OpenRegion,
 }
 
 impl Parser<'_> {
@@ -38,7 +53,31 @@ impl Parser<'_> {
 
     pub(super) fn function_body(&mut self, header: Header) -> Result<()> {
         (self.at, self.function) = (header.body_token, Some(header.function));
-        self.region(self.module[header.function].body(), header.parameters)
+        let mut current = self.open_region(self.module[header.function].body(), header.parameters)?;
+        let mut open = Vec::new();
+        loop {
+            let construct = if self.eat("}") {
+                self.close_scope(current.scope);
+                self.imply_exit(current.region);
+                let Some(construct) = open.pop() else { return Ok(()) };
+                construct
+            } else {
+                let Some(construct) = self.statement(current)? else { continue };
+                construct
+            };
+            let Some((region, parameters)) = self.next_region(construct.inst)? else {
+                self.close_scope(construct.label_scope);
+                self.bind_results(construct.inst, construct.results)?;
+                current = construct.around;
+                continue;
+            };
+            open.push(construct);
+            if open.len() > limits::CONSTRUCT_DEPTH {
+                let message = format!("constructs nest more than {} deep", limits::CONSTRUCT_DEPTH);
+                return Err(self.error_at(self.at, message));
+            }
+            current = self.open_region(region, parameters)?;
+        }
     }
 
     fn definition(&mut self) -> Result<Definition> {
@@ -85,24 +124,11 @@ impl Parser<'_> {
         Ok(())
     }
 
-    fn region(&mut self, region: Region, parameters: Vec<Definition>) -> Result<()> {
-        if self.region_depth > limits::CONSTRUCT_DEPTH {
-            return Err(
-                self.error_at(self.at, format!("constructs nest more than {} deep", limits::CONSTRUCT_DEPTH))
-            );
-        }
-        self.region_depth += 1;
+    fn open_region(&mut self, region: Region, parameters: Vec<Definition>) -> Result<OpenRegion> {
         self.expect("{")?;
-        self.scope(|p| {
-            p.bind(parameters, &Values::from(p.module.parameters(region)))?;
-            while !p.eat("}") {
-                if p.eat("var") { p.local()? } else { p.inst(region)? }
-            }
-            Ok(())
-        })?;
-        self.region_depth -= 1;
-        self.imply_exit(region);
-        Ok(())
+        let scope = self.open_scope();
+        self.bind(parameters, &Values::from(self.module.parameters(region)))?;
+        Ok(OpenRegion { region, scope })
     }
 
     /// A region that states no exit goes where control would fall.
@@ -129,19 +155,26 @@ impl Parser<'_> {
         self.define(token, Meaning::Variable(variable))
     }
 
-    pub(super) fn inst(&mut self, region: Region) -> Result<()> {
-        let (inst, results, label) = self.inst_head(region)?;
-        if self.module.op(inst).is_construct() {
-            self.scope(|p| {
-                label.map_or(Ok(()), |token| p.define(token, Meaning::Label(inst)))?;
-                p.regions(inst)
-            })?;
+    /// Reads a local or an instruction. A construct is read up to its first region, and returned.
+    fn statement(&mut self, around: OpenRegion) -> Result<Option<OpenConstruct>> {
+        if self.eat("var") {
+            return self.local().map(|()| None);
         }
+        let (inst, results, label) = self.inst_head(around.region)?;
+        if !self.module.op(inst).is_construct() {
+            return self.bind_results(inst, results).map(|()| None);
+        }
+        let label_scope = self.open_scope();
+        label.map_or(Ok(()), |token| self.define(token, Meaning::Label(inst)))?;
+        Ok(Some(OpenConstruct { inst, results, label_scope, around }))
+    }
+
+    pub(super) fn module_level_inst(&mut self) -> Result<()> {
+        let (inst, results, _) = self.inst_head(self.module.globals())?;
         self.bind_results(inst, results)
     }
 
     /// Inserts an instruction, and gives it with its results' definitions and the token of its label.
-    #[inline(never)]
     fn inst_head(&mut self, region: Region) -> Result<(Inst, Vec<Definition>, Option<usize>)> {
         let start = self.at;
         let results = if self.at_symbol("%@") { self.list("=", Self::definition)? } else { Vec::new() };
@@ -205,29 +238,31 @@ impl Parser<'_> {
         self.bind(definitions, &results)
     }
 
-    fn regions(&mut self, construct: Inst) -> Result<()> {
+    /// Reads what comes before the `{` of a construct's next region. `None` if it has no more.
+    fn next_region(&mut self, construct: Inst) -> Result<Option<(Region, Vec<Definition>)>> {
         let op = self.module.op(construct);
-        if op == Op::Switch {
-            self.expect("{")?;
-            while !self.eat("}") {
-                let (region, parameters) = self.case_head(construct)?;
-                self.region(region, parameters)?;
+        match (op, self.module.regions(construct)) {
+            (Op::Switch, cases) => {
+                if cases.is_empty() {
+                    self.expect("{")?;
+                }
+                if self.eat("}") { Ok(None) } else { self.case_head(construct).map(Some) }
             }
-            return Ok(());
+            (_, []) => {
+                let first = self.module.add_region(construct);
+                let parameters = if op == Op::Loop { self.loop_head(construct, first)? } else { Vec::new() };
+                Ok(Some((first, parameters)))
+            }
+            (Op::If | Op::Loop, &[first]) => {
+                let second = self.module.add_region(construct);
+                if self.eat(if op == Op::Loop { "continuing" } else { "else" }) {
+                    return Ok(Some((second, self.parameters(construct, second, false)?)));
+                }
+                self.imply_region(first, second);
+                Ok(None)
+            }
+            _ => Ok(None),
         }
-        let first = self.module.add_region(construct);
-        let parameters = if op == Op::Loop { self.loop_head(construct, first)? } else { Vec::new() };
-        self.region(first, parameters)?;
-        if op == Op::Block {
-            return Ok(());
-        }
-        let second = self.module.add_region(construct);
-        if self.eat(if op == Op::Loop { "continuing" } else { "else" }) {
-            let parameters = self.parameters(construct, second, false)?;
-            return self.region(second, parameters);
-        }
-        self.imply_region(first, second);
-        Ok(())
     }
 
     /// A missing `else` does nothing, and a missing continuing region hands its parameters to the body.
@@ -240,7 +275,6 @@ impl Parser<'_> {
         }
     }
 
-    #[inline(never)]
     fn loop_head(&mut self, construct: Inst, body: Region) -> Result<Vec<Definition>> {
         let parameters = self.parameters(construct, body, true)?;
         let mut operation = super::op::Operation::new(Op::Loop);
@@ -249,7 +283,6 @@ impl Parser<'_> {
         Ok(parameters)
     }
 
-    #[inline(never)]
     fn case_head(&mut self, switch: Inst) -> Result<(Region, Vec<Definition>)> {
         let selector =
             self.module.operands(switch).first().map_or(Type::U32, |&value| self.module.type_of(value));

@@ -84,7 +84,7 @@ impl Parser<'_> {
 
     fn declaration(&mut self) -> Result<()> {
         if self.at_symbol("@%") {
-            return self.inst(self.module.globals());
+            return self.module_level_inst();
         }
         let start = self.at;
         match self.word("a declaration", Some)? {

@@ -34,7 +34,6 @@ impl Module {
             offsets: SideTable::new(),
             function: None,
             type_depth: 0,
-            region_depth: 0,
         };
         parser.module()?;
         match parser.module.validate() {
@@ -66,6 +65,10 @@ enum Meaning {
     Intrinsic(Intrinsic),
 }
 
+/// How many symbols had been defined when a scope was opened.
+#[derive(Clone, Copy)]
+struct Scope(usize);
+
 struct Parser<'t> {
     text: &'t str,
     tokens: Vec<Token<'t>>,
@@ -81,7 +84,6 @@ struct Parser<'t> {
     offsets: SideTable<Inst, usize>,
     function: Option<Function>,
     type_depth: usize,
-    region_depth: usize,
 }
 
 impl<'t> Parser<'t> {
@@ -95,14 +97,15 @@ impl<'t> Parser<'t> {
         Ok(())
     }
 
-    /// Runs `parse`, and then forgets the symbols that it defined.
-    fn scope<T>(&mut self, parse: impl FnOnce(&mut Self) -> Result<T>) -> Result<T> {
-        let outer = self.scoped.len();
-        let result = parse(self)?;
-        for symbol in self.scoped.drain(outer..) {
+    fn open_scope(&self) -> Scope {
+        Scope(self.scoped.len())
+    }
+
+    /// Forgets the symbols that have been defined since the scope was opened.
+    fn close_scope(&mut self, scope: Scope) {
+        for symbol in self.scoped.drain(scope.0..) {
             self.symbols.remove(&symbol);
         }
-        Ok(result)
     }
 
     /// Takes a symbol with one of these sigils, which must stand for something that `pick` accepts.
