@@ -109,7 +109,9 @@ impl Module {
         while let Some(value) = pending.pop() {
             match self.constant(value) {
                 Some(Constant::Scalar(0) | Constant::Wide([0, 0, 0, 0]) | Constant::Zero) => {}
-                Some(Constant::Composite(parts)) => pending.extend(parts.iter().filter(|&&it| seen.insert(it))),
+                Some(Constant::Composite(parts)) => {
+                    pending.extend(parts.iter().filter(|&&it| seen.insert(it)))
+                }
                 _ => return false,
             }
         }

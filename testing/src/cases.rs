@@ -1,4 +1,4 @@
-//! Compute shaders of the project's own, with the results that they must give.
+//! Shaders of the project's own, and the results that they must give.
 
 use std::path::{Path, PathBuf};
 
@@ -33,6 +33,12 @@ fn cases_in(folder: &str) -> Vec<Case> {
 /// Valid shaders of kinds that compilers get wrong, with results worked out from the specification.
 pub fn hazards() -> Vec<Case> {
     cases_in("hazards")
+}
+
+/// The sources of shaders that between them use every stage and most extensions. They have no jobs.
+pub fn feature_shaders() -> Vec<PathBuf> {
+    let kinds = ["spvasm", "comp", "frag", "geom", "tesc", "task", "mesh", "rgen", "rahit"];
+    files_in(Path::new(env!("CARGO_MANIFEST_DIR")).join("features"), &kinds)
 }
 
 /// The compute shaders in `shaders/`.

@@ -12,7 +12,7 @@ mod scratch;
 mod spirv;
 pub mod tools;
 
-pub use cases::{Case, hazards, samples};
+pub use cases::{Case, feature_shaders, hazards, samples};
 pub use file_tests::file_tests;
 pub use job::{Buffer, Expectation, Job, Outcome, Slot};
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};

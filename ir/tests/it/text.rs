@@ -109,3 +109,11 @@ fn damaged_text_never_panics() {
     }
     assert!(refused > pieces.len() / 10);
 }
+
+#[test]
+fn the_manuals_example_parses() {
+    let manual = include_str!("../../../docs/ir.md");
+    let (_, rest) = manual.split_once("```tep\n").unwrap();
+    let module = Module::parse(rest.split_once("```").unwrap().0).unwrap_or_else(|error| panic!("{error}"));
+    assert_eq!(module.entry_points().len(), 1);
+}

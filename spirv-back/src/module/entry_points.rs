@@ -4,12 +4,12 @@ use std::ops::Range;
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
-    Argument, BuiltIn, Capability, DecorationKind, EntryPoint, Error, ExecutionModeKind, Function, Mode, Op,
-    SideTable, Stage, Type, Value, Variable, Version,
+    Argument, BuiltIn, Capability, DecorationKind, EntryPoint, Error, ExecutionModeKind, Function, Inst,
+    Mode, Op, SideTable, Stage, Type, Value, Variable, Version,
 };
 
 use crate::annotations::Target;
-use crate::section::{Section, Words};
+use crate::section::{Id, Section, Words};
 use crate::writer::{Result, Writer};
 
 /// What each function names, noted as it is written.
@@ -170,14 +170,28 @@ impl Writer<'_> {
         {
             return Ok(false);
         }
+        let id = self.vector_of(size)?;
+        self.decorate(Target::Whole(id), DecorationKind::BuiltIn, &[BuiltIn::WorkgroupSize.0]);
+        Ok(true)
+    }
+
+    /// The axes as one vector: the module's own, if it has that.
+    fn vector_of(&mut self, size: [Value; 3]) -> Result<Id> {
+        let module = self.module;
+        let is_size = |&inst: &Inst| {
+            module.op(inst) == Op::Construct
+                && module.operands(inst)[..] == size
+                && module.types().is_vector(module.type_of(module.result(inst)))
+        };
+        if let Some(own) = module.insts(module.globals()).find(is_size) {
+            return self.value(module.result(own));
+        }
         let mut axes = Words::new();
         for axis in size {
             axes.push(self.integer_as(axis, false)?);
         }
         let lane = self.type_id(Type::U32)?;
         let ty = self.intern(Opcode::TypeVector, &[lane, 3]);
-        let id = self.emit(Opcode::CompositeConstruct, ty, &axes)?;
-        self.decorate(Target::Whole(id), DecorationKind::BuiltIn, &[BuiltIn::WorkgroupSize.0]);
-        Ok(true)
+        self.emit(Opcode::CompositeConstruct, ty, &axes)
     }
 }

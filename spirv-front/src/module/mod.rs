@@ -46,6 +46,7 @@ impl<'w> Reader<'w> {
         }
         self.offset = offset;
         ensure!(self.pending.has_memory_model, "the module is truncated, or lacks its OpMemoryModel");
+        ensure!(!self.pending.entry_points.is_empty(), "the module is truncated, or has no entry point");
         for (ty, offset) in std::mem::take(&mut self.pending.forward_structs) {
             self.offset = offset;
             ensure!(self.module.types().is_defined(ty), "the struct that it points to is never defined");

@@ -28,11 +28,7 @@ impl<'w> Reader<'w> {
                 [bits, _] => return Err(Error::unsupported(format!("a {bits}-bit integer in SPIR-V"))),
             },
             Opcode::TypeFloat => TypeKind::Float(float_format(instruction.word()?, instruction.optional())?),
-            Opcode::TypeVector => {
-                let [element, lanes] = instruction.last_words()?;
-                TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None }
-            }
-            Opcode::TypeVectorIdEXT => self.long_vector_type(instruction)?,
+            Opcode::TypeVector | Opcode::TypeVectorIdEXT => self.vector_type(instruction)?,
             Opcode::TypeMatrix => {
                 let [column, columns] = instruction.last_words()?;
                 TypeKind::Matrix { column: self.ids.ty(column)?, columns, layout: None }
@@ -261,10 +257,11 @@ impl<'w> Reader<'w> {
     }
 
     /// A vector, unless it is too long for one or its length can be specialized.
-    fn long_vector_type(&mut self, instruction: Instruction) -> Result<TypeKind> {
+    fn vector_type(&mut self, instruction: Instruction) -> Result<TypeKind> {
         let [element, lanes] = instruction.last_words()?;
-        match self.constant_word(lanes) {
-            Some(lanes @ 1..=limits::VECTOR_LANES) => {
+        let is_literal = instruction.opcode == Opcode::TypeVector;
+        match if is_literal { Some(lanes) } else { self.constant_word(lanes) } {
+            Some(lanes @ ..=limits::VECTOR_LANES) => {
                 Ok(TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None })
             }
             _ => self.opaque_type(instruction),
@@ -278,7 +275,7 @@ impl<'w> Reader<'w> {
         opaque.handle =
             matches!(instruction.opcode, TypeAccelerationStructureKHR | TypeBufferEXT | TypeTensorARM);
         if let (
-            TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV | TypeVectorIdEXT,
+            TypeCooperativeMatrixKHR | TypeCooperativeMatrixNV | TypeVector | TypeVectorIdEXT,
             [Argument::Type(element), ..],
         ) = (instruction.opcode, &opaque.arguments[..])
         {

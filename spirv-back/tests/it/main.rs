@@ -1,0 +1,5 @@
+//! Tests of the SPIR-V writer, and of the reader through it.
+
+mod exits;
+mod refusals;
+mod round_trip;

@@ -1,0 +1,78 @@
+//! What the reader cannot represent, or finds broken, is refused by name.
+
+use tepui_spirv_front::read_words;
+
+use crate::shader;
+
+#[track_caller]
+fn assert_refused([preamble, declarations, body]: [&str; 3], cause: &str) {
+    let error = read_words(&shader(preamble, declarations, body)).expect_err("it was accepted").to_string();
+    assert!(error.contains(cause), "{error}");
+}
+
+#[test]
+fn what_vulkan_lacks() {
+    assert_refused(["OpCapability Kernel", "", ""], "not supported: OpenCL kernels");
+    assert_refused(["OpCapability Linkage", "", ""], "not supported: linking modules");
+    assert_refused(["%set = OpExtInstImport \"OpenCL.std\"", "", ""], "instruction set \"OpenCL.std\"");
+    assert_refused(["", "%p = OpTypePointer CrossWorkgroup %uint", ""], "not supported: storage class 5");
+    assert_refused(["", "%odd = OpTypeInt 24 0", ""], "a 24-bit integer");
+}
+
+#[test]
+fn broken_ids() {
+    assert_refused(["", "", "OpStore %cell %nowhere"], "is not defined before it is used");
+    assert_refused(["", "", "OpStore %cell %uint"], "is not a value");
+    assert_refused(["", "%one = OpConstant %uint 2", ""], "is defined twice");
+    assert_refused(["", "%Own = OpTypeStruct %Own", ""], "is not defined before it is used");
+}
+
+#[test]
+fn wrong_types() {
+    assert_refused(["", "", "OpStore %cell %half"], "OpStore");
+    assert_refused(["", "", "%x = OpCompositeExtract %uint %one 0"], "u32 has no part 0");
+    assert_refused(["", "", "%x = OpAccessChain %to_uint %cell %one"], "picks no part of u32");
+}
+
+#[test]
+fn recursion() {
+    assert_refused(["", "", "%again = OpFunctionCall %void %main"], "must not call itself");
+}
+
+#[test]
+fn a_use_that_its_definition_does_not_dominate() {
+    let body = "OpSelectionMerge %merge None
+        OpBranchConditional %flag %then %merge
+        %then = OpLabel
+        %loaded = OpLoad %uint %cell
+        OpBranch %merge
+        %merge = OpLabel
+        OpStore %cell %loaded";
+    assert_refused(["", "", body], "does not dominate");
+}
+
+#[test]
+fn control_flow_that_is_not_structured() {
+    let cycle = "OpBranch %again
+        %again = OpLabel
+        OpBranchConditional %flag %again %after
+        %after = OpLabel";
+    assert_refused(["", "", cycle], "not structured");
+    assert_refused(["", "", "OpSwitch %one %after\n%after = OpLabel"], "a switch needs an OpSelectionMerge");
+}
+
+#[test]
+fn variable_pointers_need_their_capability_and_their_memory() {
+    let shared = "%to_shared = OpTypePointer Workgroup %uint\n%tile = OpVariable %to_shared Workgroup";
+    let select = "%chosen = OpSelect %to_shared %flag %tile %tile";
+    assert_refused(["", shared, select], "needs the VariablePointers capability");
+    assert_refused(
+        ["OpCapability VariablePointersStorageBuffer", shared, select],
+        "needs the VariablePointers",
+    );
+    assert!(read_words(&shader("OpCapability VariablePointers", shared, select)).is_ok());
+    assert_refused(
+        ["OpCapability VariablePointers", "", "%chosen = OpSelect %to_uint %flag %cell %cell"],
+        "a pointer into private memory cannot be a variable pointer",
+    );
+}

@@ -1,0 +1,87 @@
+//! The shapes that the reader gives to SPIR-V's constructs.
+
+use tepui_spirv_front::read_words;
+
+use crate::shader;
+
+#[track_caller]
+fn assert_reads_as(body: &str, expected: &str) {
+    let module = read_words(&shader("", "", body)).unwrap();
+    module.validate().unwrap();
+    let text = module.to_string();
+    let lines = |text: &str| text.lines().map(|line| line.trim().to_owned()).collect::<Vec<_>>();
+    assert_eq!(lines(&text[text.find("fn ").unwrap()..]), lines(expected), "{text}");
+}
+
+#[test]
+fn a_value_that_escapes_a_loop_becomes_its_result_and_a_deref_is_rebuilt() {
+    assert_reads_as(
+        "OpBranch %header
+        %header = OpLabel
+        %count = OpPhi %uint %one %entry %next %header
+        %loaded = OpLoad %uint %cell
+        %next = OpIAdd %uint %count %loaded
+        OpLoopMerge %merge %header None
+        OpBranchConditional %flag %header %merge
+        %merge = OpLabel
+        OpStore %cell %next",
+        "fn @0() {
+          %0: u32 = ^loop: loop (%1: u32 = 1) {
+            %2: ptr<private, u32> = deref.var @1
+            %3: u32 = load %2
+            %4: u32 = iadd %1, %3
+            if @2 {
+            } else {
+              break ^loop, %4
+            }
+            continue ^loop, %4
+          } continuing (%5: u32) {
+            repeat %5
+          }
+          %6: ptr<private, u32> = deref.var @1
+          store %6, %0
+          return
+        }",
+    );
+}
+
+#[test]
+fn cases_are_ordered_by_how_they_fall_through() {
+    assert_reads_as(
+        "OpSelectionMerge %merge None
+        OpSwitch %one %merge 4 %second 9 %first
+        %first = OpLabel
+        %loaded = OpLoad %uint %cell
+        OpBranch %second
+        %second = OpLabel
+        %given = OpPhi %uint %one %entry %loaded %first
+        OpStore %cell %given
+        OpBranch %merge
+        %merge = OpLabel",
+        "fn @0() {
+          switch 1 {
+            case 9 {
+              %0: ptr<private, u32> = deref.var @1
+              %1: u32 = load %0
+              fallthrough %1
+            }
+            case 4 (%2: u32 = 1) {
+              %3: ptr<private, u32> = deref.var @1
+              store %3, %2
+            }
+            default {
+            }
+          }
+          return
+        }",
+    );
+}
+
+#[test]
+fn an_instruction_with_no_op_of_its_own_stays_as_an_intrinsic() {
+    let module = read_words(&shader("", "", "OpBeginInvocationInterlockEXT")).unwrap();
+    let first = module.all_insts().next().unwrap();
+    let tepui_ir::Op::Intrinsic(row) = module.op(first) else { panic!("{module}") };
+    assert_eq!(&*module[row].name, "spv.BeginInvocationInterlockEXT");
+    assert_eq!(module.effects(first), tepui_ir::Effects::UNKNOWN);
+}
