@@ -78,7 +78,9 @@ fn find_users(module: &Module) -> SideTable<Variable, User> {
                 op => {
                     // Anywhere else, the pointer's type has to agree with some other type.
                     for index in usize::from(matches!(op, Op::Store(_)))..module.operand_count(inst) {
-                        if let Some(variable) = roots[module.operand(inst, index)] {
+                        if let Some(variable) = roots[module.operand(inst, index)]
+                            && !(matches!(op, Op::Intrinsic(_)) && is_opaque(module, variable))
+                        {
                             users[variable] = User::Other;
                         }
                     }
@@ -88,6 +90,11 @@ fn find_users(module: &Module) -> SideTable<Variable, User> {
         }
     }
     users
+}
+
+/// The instructions on such a variable, a ray query say, take it in private or function memory alike.
+fn is_opaque(module: &Module, variable: Variable) -> bool {
+    module.types().as_opaque(module.types().without_arrays(module[variable].ty)).is_some()
 }
 
 /// Visits the variables that an op names, other than by `deref.var`.
