@@ -1,5 +1,6 @@
 //! The interpreter's tests.
 
+mod alu_on_driver;
 mod compute;
 mod findings;
 mod graphics;
