@@ -21,6 +21,10 @@ pub(crate) struct Arguments {
     #[arg(short, long, value_name = "RESULT.json")]
     output: Option<PathBuf>,
 
+    /// Stop at an access outside a bound buffer, and give status 1 after any warning
+    #[arg(long)]
+    strict: bool,
+
     #[command(flatten)]
     passes: PassOptions,
 }
@@ -30,7 +34,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if files::is_standard(input) && files::is_standard(&arguments.job) {
         return Err(Failure::usage("the shader and the job cannot both come from standard input"));
     }
-    let job = read_job(&arguments.job)?;
+    let mut job = read_job(&arguments.job)?;
+    // Any application may enable it, and then the shader is valid.
+    job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
 
@@ -43,7 +49,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
     // The results are written first, since they are what shows why an expectation failed.
     files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), outcome.to_json())?;
-    outcome.check(&job).map_err(blame)
+    outcome.check(&job).map_err(blame)?;
+    if arguments.strict && !outcome.warnings.is_empty() {
+        return Err(Failure::in_file(input, "--strict allows no warning"));
+    }
+    Ok(())
 }
 
 fn read_job(path: &Path) -> Result<Job, Failure> {

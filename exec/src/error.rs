@@ -33,7 +33,8 @@ impl Error {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum FindingKind {
-    /// An access outside its buffer, variable or array. Outside an image it is only a warning.
+    /// An access outside its buffer, variable or array. Outside an image it is only a warning, and so it is with
+    /// [robust buffer access](crate::Job::robust_buffer_access).
     OutOfBounds,
     /// An access at an address that lacks the alignment of its scalars, or the one that it states.
     Misaligned,
@@ -70,6 +71,14 @@ pub enum InvocationId {
     },
     /// The vertex or fragment at this index.
     Graphics(u32),
+}
+
+impl InvocationId {
+    /// Where a fragment is. Quads lie side by side along the top of the frame.
+    pub(crate) fn pixel(self) -> [u32; 2] {
+        let Self::Graphics(index) = self else { return [0; 2] };
+        [index / 4 * 2 + index % 2, index / 2 % 2]
+    }
 }
 
 impl fmt::Display for InvocationId {

@@ -13,7 +13,7 @@ use crate::{InvocationId, Program};
 
 type Meaning<'a> = Box<dyn FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a>;
 
-/// What intrinsics do, by name. Reaching one that has no meaning is an error.
+/// What intrinsics do, by name. Reaching one that has no meaning is an error, unless it is from a `NonSemantic` set.
 ///
 /// ```
 /// let mut intrinsics = tepui_exec::Intrinsics::new();
@@ -56,6 +56,7 @@ impl<'a> Intrinsics<'a> {
         let mut call = Call { program, world, state, row, request, saw_undefined: false };
         match self.0.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
+            None if row.name.starts_with("ext.NonSemantic.") => Ok(()),
             None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
         }
     }

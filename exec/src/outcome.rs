@@ -1,8 +1,6 @@
 //! What a run ends with.
 
-use std::fmt::Write;
-
-use serde_json::json;
+use serde::Serialize;
 
 use crate::machine::Bytes;
 use crate::{Buffer, Error, Expectation, Finding, Job, Reading};
@@ -103,17 +101,23 @@ impl Outcome {
 
     /// The result file: `{"buffers": [{"name": ..., "hex": ...}]}`, with any `outputs` and `discarded`.
     pub fn to_json(&self) -> String {
-        let list = |list: &[Contents]| -> Vec<_> {
-            list.iter()
-                .map(|contents| json!({ "name": contents.name, "hex": hex(&contents.bytes) }))
-                .collect()
-        };
-        let mut result = json!({ "buffers": list(&self.buffers) });
-        if !self.outputs.is_empty() || !self.discarded.is_empty() {
-            result["outputs"] = list(&self.outputs).into();
-            result["discarded"] = self.discarded.clone().into();
+        #[derive(Serialize)]
+        struct Entry<'a> {
+            name: &'a str,
+            hex: String,
         }
-        format!("{result:#}\n")
+        #[derive(Serialize)]
+        struct File<'a> {
+            buffers: Vec<Entry<'a>>,
+            #[serde(skip_serializing_if = "Vec::is_empty")]
+            outputs: Vec<Entry<'a>>,
+            #[serde(skip_serializing_if = "<[_]>::is_empty")]
+            discarded: &'a [u32],
+        }
+        let [buffers, outputs] = [&self.buffers, &self.outputs]
+            .map(|list| list.iter().map(|it| Entry { name: &it.name, hex: hex(&it.bytes) }).collect());
+        let file = File { buffers, outputs, discarded: &self.discarded };
+        serde_json::to_string_pretty(&file).expect("these types have a JSON form") + "\n"
     }
 
     fn meets(&self, Expectation { name, at, bytes, reading, tolerance }: &Expectation) -> Result<(), String> {
@@ -162,8 +166,6 @@ fn word_at(contents: &Contents, at: usize) -> String {
 }
 
 fn hex(bytes: &[u8]) -> String {
-    bytes.iter().fold(String::with_capacity(2 * bytes.len()), |mut text, byte| {
-        write!(text, "{byte:02x}").expect("a string takes any text");
-        text
-    })
+    let digits = bytes.iter().flat_map(|byte| [byte >> 4, byte & 15]);
+    digits.map(|digit| char::from(b"0123456789abcdef"[usize::from(digit)])).collect()
 }

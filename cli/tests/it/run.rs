@@ -49,11 +49,15 @@ fn a_failed_expectation_is_named_and_the_results_are_still_written() {
 #[test]
 fn a_finding_stops_the_run_and_a_warning_does_not() {
     let short = sandbox("[4]", "[15]");
-    let stopped = short.run(1, "run divide.tep --job job.json -o out.json");
+    let stopped = short.run(1, "run divide.tep --job job.json -o out.json --strict");
     stopped.says("error: divide.tep").says("divide.comp:7:3").says("invocation (1, 0, 0)");
     assert!(!short.list("").contains(&"out.json".into()));
 
-    let ran = sandbox("[4, 0]", "[15]").run(0, "run divide.tep --job job.json");
+    short.run(0, "run divide.tep --job job.json").says("warning: divide.tep").says("outside buffer `data`");
+
+    let by_zero = sandbox("[4, 0]", "[15]");
+    by_zero.run(1, "run divide.tep --job job.json --strict").says("--strict allows no warning");
+    let ran = by_zero.run(0, "run divide.tep --job job.json");
     ran.says("warning: divide.tep").says("an undefined value is stored at byte 4 of `data`");
 }
 

@@ -30,6 +30,9 @@ impl<'a> World<'a> {
     #[inline]
     pub(crate) fn load(&self, Place { memory, offset, size }: Place) -> Cell {
         let bytes = match memory {
+            Memory::Buffer(index) if !self.buffers[index].has(offset, size) => {
+                return Cell::undefined(u64::MAX);
+            }
             Memory::Buffer(index) => &self.buffers[index],
             Memory::Shared => &self.shared,
             Memory::PushConstants => &self.program.initial.push_constants,
@@ -41,6 +44,7 @@ impl<'a> World<'a> {
     #[inline]
     pub(crate) fn store(&mut self, at: Address, Place { memory, offset, size }: Place, cell: Cell) {
         match memory {
+            Memory::Buffer(index) if !self.buffers[index].has(offset, size) => {}
             Memory::Buffer(index) => {
                 self.buffers[index].write(offset, size, cell);
                 if cell.undefined != 0 {
@@ -74,5 +78,10 @@ impl Host for World<'_> {
     fn write(&mut self, at: Address, _: &Transfer, place: Place, cell: Cell) -> Option<()> {
         self.store(at, place, cell);
         Some(())
+    }
+
+    fn tolerates(&mut self, at: Address, cause: &str) -> bool {
+        self.warn(at, FindingKind::OutOfBounds, || cause.into());
+        self.program.job.robust_buffer_access
     }
 }

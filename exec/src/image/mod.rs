@@ -42,8 +42,8 @@ impl<'a> View<'a> {
         let operand = module.operand(program.origins[state.next].0, 0);
         let ty = module.pointer_of(operand).map_or(module.type_of(operand), |pointer| pointer.pointee);
         let ty = types.as_image(ty).expect("the operand is an image in a valid module");
-        if matches!(ty.dimension, Dimension::Subpass | Dimension::Tile) {
-            return Err(Fault::unsupported("reading an attachment"));
+        if ty.dimension == Dimension::Tile {
+            return Err(Fault::unsupported("reading a tile image"));
         }
         let (object, memory, _) = program.target(state.cells(state.request(program).operands[0])[0])?;
         let buffer = if let Memory::Buffer(index) = memory { program.job.buffers.get(index) } else { None };
@@ -127,12 +127,13 @@ impl<'a> View<'a> {
         }
     }
 
-    /// The texel at an integer coordinate, plus `shift`.
+    /// The texel at an integer coordinate, plus `shift`. In an attachment that counts from the fragment.
     fn texel_at(&self, state: &State, coordinate: Span, shift: [i64; 3]) -> Result<[i64; 3], Fault> {
         let count =
             (self.axes() + usize::from(self.ty.arrayed || self.ty.dimension == Dimension::Cube)).min(3);
         let at = integers(state, Span { len: coordinate.len.min(count), ..coordinate })?;
-        Ok([0, 1, 2].map(|axis| at[axis].saturating_add(shift[axis])))
+        let [x, y] = if self.ty.dimension == Dimension::Subpass { state.id.pixel() } else { [0; 2] };
+        Ok([0, 1, 2].map(|axis| at[axis].saturating_add(shift[axis]).saturating_add([x, y, 0][axis].into())))
     }
 
     fn outside(&self, at: [i64; 3]) -> String {

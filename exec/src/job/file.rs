@@ -148,6 +148,7 @@ impl JobFile {
             samplers: distinct("samplers", each("samplers", self.samplers, |file| Ok(file.read()))?)?,
             inputs: distinct("inputs", each("inputs", self.inputs, InputFile::read)?)?,
             expect: each("expect", self.expect, ExpectationFile::read)?,
+            ..default
         })
     }
 }

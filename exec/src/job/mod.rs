@@ -33,6 +33,9 @@ pub struct Job {
     pub inputs: BTreeMap<Port, Vec<u8>>,
     /// How many instructions may run without a workgroup, or a subgroup of another stage, coming to its end.
     pub step_limit: u64,
+    /// Whether an access outside a buffer that is reached by its descriptor is only a warning, as on a device with
+    /// `robustBufferAccess`. The scalars that lie outside are then undefined when loaded, and are not stored.
+    pub robust_buffer_access: bool,
     /// What [`Outcome::check`](crate::Outcome::check) checks.
     pub expect: Vec<Expectation>,
 }
@@ -50,6 +53,7 @@ impl Default for Job {
             samplers: BTreeMap::new(),
             inputs: BTreeMap::new(),
             step_limit: 1_000_000_000,
+            robust_buffer_access: false,
             expect: Vec::new(),
         }
     }

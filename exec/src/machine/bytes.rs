@@ -80,6 +80,11 @@ impl Bytes {
     }
 
     #[inline]
+    pub(crate) fn has(&self, at: usize, size: u8) -> bool {
+        at + usize::from(size) <= self.data.len()
+    }
+
+    #[inline]
     pub(crate) fn read(&self, at: usize, size: u8) -> Cell {
         Cell { bits: read(&self.data, at, size), undefined: read(&self.undefined, at, size) }
     }

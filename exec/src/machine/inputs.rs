@@ -52,7 +52,7 @@ impl Program<'_> {
     }
 
     pub(crate) fn write_inputs(&self, state: &mut State) {
-        for Connection { port, bytes, scalar_size } in &self.inputs {
+        for Connection { port, bytes, scalar_size, .. } in &self.inputs {
             if let Some(given) = self.job.inputs.get(port) {
                 let index = if let InvocationId::Graphics(index) = state.id { index as usize } else { 0 };
                 let start = (index * bytes.len()).min(given.len() - bytes.len());
@@ -99,9 +99,8 @@ impl Program<'_> {
             BuiltIn::SubgroupLeMask => mask(own | (own - 1)),
             BuiltIn::SubgroupGeMask => mask(!(own - 1)),
             BuiltIn::SubgroupGtMask => mask(!(own | (own - 1))),
-            // Quads lie side by side along the top of the frame.
             BuiltIn::FragCoord => {
-                let (x, y) = (index / 4 * 2 + index % 2, index / 2 % 2);
+                let [x, y] = id.pixel();
                 [x as f32 + 0.5, y as f32 + 0.5, 0.0, 1.0].map(f32::to_bits)
             }
             BuiltIn::FrontFacing | BuiltIn::SampleMask => one(1),

@@ -33,6 +33,11 @@ pub(crate) trait Host {
     /// Writes outside the invocation. `None` suspends it likewise.
     fn write(&mut self, at: Address, transfer: &Transfer, place: Place, cell: Cell) -> Option<()>;
 
+    /// Says whether the run goes on after an access has left a bound buffer. Its scalars then come as usual.
+    fn tolerates(&mut self, _at: Address, _cause: &str) -> bool {
+        false
+    }
+
     /// Sees each step before it runs.
     fn before(&mut self, _at: Address, _step: &Step) {}
 

@@ -224,6 +224,14 @@ impl Program<'_> {
         Ok((memory, object.start + offset as usize))
     }
 
+    /// Where a pointer that came from a buffer's descriptor points. What is before the start counts as past the end.
+    #[cold]
+    pub(super) fn in_bound_buffer(&self, pointer: Cell) -> Option<(Memory, usize)> {
+        let (object, memory, offset) = self.target(pointer).ok()?;
+        let offset = usize::try_from(offset).map_or(object.size, |offset| offset.min(object.size));
+        (pointer.bits & NAMES_OBJECT != 0 && matches!(memory, Memory::Buffer(_))).then_some((memory, offset))
+    }
+
     #[inline]
     pub(crate) fn check_writable(&self, memory: Memory) -> Result<(), Fault> {
         match memory {

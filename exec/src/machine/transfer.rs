@@ -1,7 +1,8 @@
 //! Loads, stores and atomics, a scalar at a time. Each gives `None` if the host suspends it partway.
 
 use super::{Cell, Host, Memory, Place, State};
-use crate::error::Fault;
+use crate::FindingKind;
+use crate::error::{Cause, Fault};
 use crate::program::{Leaf, Program, Register, Transfer, Update};
 
 type Completed = Result<Option<()>, Fault>;
@@ -14,7 +15,7 @@ impl State {
         host: &mut impl Host,
         transfer: &Transfer,
     ) -> Completed {
-        let start = program.resolve(transfer, self.registers[transfer.pointer])?;
+        let start = self.start(program, host, transfer)?;
         Ok(self.each(transfer.leaves.len(), |state, index| state.read(host, transfer, start, index)))
     }
 
@@ -25,7 +26,7 @@ impl State {
         host: &mut impl Host,
         transfer: &Transfer,
     ) -> Completed {
-        let Some(start) = self.writable(program, transfer)? else { return Ok(Some(())) };
+        let Some(start) = self.writable(program, host, transfer)? else { return Ok(Some(())) };
         Ok(self.each(transfer.leaves.len(), |state, index| {
             let register = transfer.value + index;
             state.write(
@@ -45,7 +46,7 @@ impl State {
         update: &Update,
     ) -> Completed {
         let transfer = &update.transfer;
-        let Some(start) = self.writable(program, transfer)? else {
+        let Some(start) = self.writable(program, host, transfer)? else {
             for (cell, leaf) in self.registers[transfer.value..].iter_mut().zip(&*transfer.leaves) {
                 *cell = Cell::undefined(leaf.mask);
             }
@@ -72,14 +73,40 @@ impl State {
         }))
     }
 
+    /// Where a transfer's first byte lies.
+    #[inline]
+    fn start(
+        &self,
+        program: &Program<'_>,
+        host: &mut impl Host,
+        transfer: &Transfer,
+    ) -> Result<(Memory, usize), Fault> {
+        let pointer = self.registers[transfer.pointer];
+        program.resolve(transfer, pointer).or_else(|fault| {
+            match (&*fault.0, program.in_bound_buffer(pointer)) {
+                (Cause::Found(FindingKind::OutOfBounds, cause), Some(start))
+                    if host.tolerates(self.next, cause) =>
+                {
+                    Ok(start)
+                }
+                _ => Err(fault),
+            }
+        })
+    }
+
     /// Where a store goes. `None` if it is a helper's, which has no effect outside the invocation.
     #[inline]
-    fn writable(&self, program: &Program<'_>, transfer: &Transfer) -> Result<Option<(Memory, usize)>, Fault> {
+    fn writable(
+        &self,
+        program: &Program<'_>,
+        host: &mut impl Host,
+        transfer: &Transfer,
+    ) -> Result<Option<(Memory, usize)>, Fault> {
         let pointer = self.registers[transfer.pointer];
         if self.is_helper && !matches!(program.target(pointer), Ok((_, Memory::Private, _))) {
             return Ok(None);
         }
-        let start = program.resolve(transfer, pointer)?;
+        let start = self.start(program, host, transfer)?;
         program.check_writable(start.0)?;
         Ok(Some(start))
     }

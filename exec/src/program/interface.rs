@@ -11,6 +11,7 @@ use crate::Port;
 #[derive(Clone, Debug)]
 pub(crate) struct Connection {
     pub(crate) port: Port,
+    pub(crate) ty: Type,
     pub(crate) bytes: Range<usize>,
     /// The bytes in each of its scalars.
     pub(crate) scalar_size: u8,
@@ -47,7 +48,11 @@ impl Compiler<'_> {
         let start = self.objects[object].start;
         let mut location = data.attributes.location;
         if !types.is_block(data.ty) {
-            return Ok(vec![self.connection(&data.attributes, location, data.ty, start)?]);
+            // An array of blocks is one port, which its first member names if the variable does not.
+            let first = types.members(types.without_arrays(data.ty)).first();
+            let is_named = location.is_some() || data.attributes.built_in.is_some();
+            let named = first.filter(|_| !is_named).map_or(&data.attributes, |member| &member.attributes);
+            return Ok(vec![self.connection(named, named.location, data.ty, start)?]);
         }
         let mut connections = Vec::new();
         for (member, index) in types.members(data.ty).iter().zip(0..) {
@@ -74,7 +79,7 @@ impl Compiler<'_> {
             (None, None) => return Err(Error::invalid("an input or output needs a location or a built-in")),
         };
         let scalar_size = self.leaves(ty)?.first().map_or(4, |leaf| leaf.size);
-        Ok(Connection { port, bytes: start..start + self.layout(ty)?.size as usize, scalar_size })
+        Ok(Connection { port, ty, bytes: start..start + self.layout(ty)?.size as usize, scalar_size })
     }
 
     fn locations_in(&mut self, ty: Type) -> Result<u32, Error> {

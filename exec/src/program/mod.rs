@@ -91,6 +91,17 @@ const WORKGROUP_LIMIT: u64 = 4096;
 impl<'a> Program<'a> {
     /// Validates the module and the job, and specializes the job's entry point.
     pub fn new(module: &'a Module, job: &'a Job) -> Result<Self, Error> {
+        let program = Self::translate(module, job)?;
+        program.check_inputs()?;
+        Ok(program)
+    }
+
+    /// The inputs that the job's entry point reads, with their types, whether or not the job has them yet.
+    pub fn inputs(module: &'a Module, job: &'a Job) -> Result<Vec<(crate::Port, Type)>, Error> {
+        Ok(Self::translate(module, job)?.inputs.iter().map(|input| (input.port, input.ty)).collect())
+    }
+
+    fn translate(module: &'a Module, job: &'a Job) -> Result<Self, Error> {
         job.validate()?;
         module.validate()?;
         let entry = entry_point(module, job)?;
@@ -110,7 +121,7 @@ impl<'a> Program<'a> {
         steps.iter_mut().for_each(|step| step.resolve(&labels));
         initial.push_constants.set(0, &job.push_constants);
         let stage = entry.stage;
-        let program = Self {
+        Ok(Self {
             module,
             job,
             stage,
@@ -124,9 +135,7 @@ impl<'a> Program<'a> {
             addresses,
             inputs,
             outputs,
-        };
-        program.check_inputs()?;
-        Ok(program)
+        })
     }
 
     /// The invocations in a workgroup along each axis, once specialized. 1 for other stages.

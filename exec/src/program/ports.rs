@@ -35,7 +35,7 @@ impl Compiler<'_> {
             });
             let scalar_size = leaves.first().map_or(4, |leaf| leaf.size);
             let connection =
-                Connection { port: Port::BuiltIn(built_in), bytes: start..start + size, scalar_size };
+                Connection { port: Port::BuiltIn(built_in), ty, bytes: start..start + size, scalar_size };
             self.system_values.insert((built_in, ty), (object, connection));
         }
         let pointer = self.constant_register(pointer::to(self.system_values[&(built_in, ty)].0));

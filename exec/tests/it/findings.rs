@@ -26,6 +26,37 @@ fn a_finding_names_its_instruction_line_and_invocation() {
 }
 
 #[test]
+fn with_robust_access_a_bound_buffer_may_be_left() {
+    let robust = |words| {
+        let mut job = job(words);
+        job.robust_buffer_access = true;
+        job
+    };
+    let body = "%before = deref.array %words, i32(-1)
+        %old = atomic.iadd %before, 1
+        %after = deref.array %words, 2
+        %beyond = load %after
+        store %mine, 7
+        %first = deref.array %words, 0
+        store %first, %beyond";
+    let outcome = run(&kernel("", 3, body), &robust(&[1, 2]));
+    let kinds: Vec<_> = outcome.warnings.iter().map(|warning| warning.kind).collect();
+    assert_eq!(kinds, [OutOfBounds, OutOfBounds, UndefinedStore, OutOfBounds]);
+    assert_eq!((outcome.buffers[0].words()[1], outcome.buffers[0].undefined[0]), (7, 0xff));
+
+    // A device address has no bounds to be kept in.
+    let mut job = robust(&[0]);
+    job.buffers[0].address = Some(1 << 16);
+    let module = kernel("", 1, "%pointer: ptr<global, u32> = deref.cast u64(65540)\nstore %pointer, 1");
+    found(
+        &module,
+        &job,
+        OutOfBounds,
+        "the access to 4 bytes at byte 4 is outside buffer `data`, which has 4",
+    );
+}
+
+#[test]
 fn an_index_may_not_leave_its_array_for_a_neighbour() {
     let module = kernel(
         "struct $Two { a: array<u32, 2>, b: u32 }

@@ -119,6 +119,21 @@ fn sampling_filters_and_wraps() {
 }
 
 #[test]
+fn an_attachment_is_read_at_the_fragment() {
+    let declarations = r#"var @colour: uniform image<f32, subpass, storage> [binding(0, 0)]
+        intrinsic #ext.NonSemantic.DebugBreak() [side_effect]"#;
+    let body = "#ext.NonSemantic.DebugBreak()
+        %pointer = deref.var @colour
+        %colour = load %pointer
+        %texel: vec4<f32> = image.read %colour, vec2<i32>(0, 0)
+        %out = shuffle %texel, %texel [lanes(0, 0)]";
+    let job = r#"{"invocations": 8, "inputs": [{"location": 1, "zeros": 8}], "buffers": [{"name": "t", "binding": 0,
+        "image": {"format": "R32f", "size": [4, 2]}, "f32": [0, 1, 4, 5, 2, 3, 6, 7]}]}"#;
+    let floats = fragments(declarations, body, job).outputs[0].floats();
+    assert_eq!(floats.into_iter().step_by(2).collect::<Vec<_>>(), [0., 1., 2., 3., 4., 5., 6., 7.]);
+}
+
+#[test]
 fn a_direction_picks_the_face_of_a_cube() {
     let declarations = "var @sky: uniform sampled<image<f32, cube>> [binding(0, 0)]";
     let body = "%pointer = deref.var @sky
