@@ -175,9 +175,10 @@ impl<'m> Side<'m> {
         let captures = module.entry_points()[0].modes.iter().any(|mode| mode.kind == ExecutionModeKind::Xfb);
         let (mut dropped, mut private) = (FxHashSet::default(), Vec::new());
         for Varying { variable, port, cells, usage } in &self.varyings {
-            let is_struct = module.types().as_struct(module.types().without_arrays(port.ty)).is_some();
-            let is_captured =
-                captures && (is_struct || is_decorated(module, *variable, DecorationKind::XfbBuffer));
+            let members = module.types().members(module.types().without_arrays(port.ty));
+            let is_captured = captures
+                && (is_decorated(module, *variable, DecorationKind::Offset)
+                    || members.iter().any(|member| member.offset.is_some()));
             if usage.is_pinned || is_captured || cells.iter().any(|cell| read.contains(cell)) {
                 continue;
             }
@@ -185,7 +186,7 @@ impl<'m> Side<'m> {
             let is_shared = matches!(self.stage, Stage::TessellationControl | Stage::MeshEXT | Stage::MeshNV);
             match usage.is_read {
                 false => _ = dropped.insert(*variable),
-                true if !is_shared && !is_struct => private.push(*variable),
+                true if !is_shared && members.is_empty() => private.push(*variable),
                 true => {}
             }
         }

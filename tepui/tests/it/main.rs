@@ -1,6 +1,7 @@
 //! Tests of the library as a whole.
 
 mod end_to_end;
+mod interface;
 mod pipeline;
 mod properties;
 mod reflect;
