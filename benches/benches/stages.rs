@@ -7,7 +7,8 @@ use std::hint::black_box;
 use std::path::PathBuf;
 
 use criterion::{BatchSize, Criterion, Throughput};
-use tepui::ir::ErrorKind;
+use tepui::ir::{ErrorKind, Stage};
+use tepui::lower::{Summary, link_stages};
 use tepui::spirv::{back, front};
 use tepui::{Module, NamedPass, Options};
 use tepui_benches::{OWN_SHADERS, Sample};
@@ -61,6 +62,15 @@ fn main() {
         let ready = |sample: &Sample| ready_for(pass, read(sample)?, &options);
         stage(criterion, pass.name(), samples, ready, |mut module| (pass.run(&mut module, &options), module));
     }
+    let summarize = |module: Module| (Summary::of(&module, &module.entry_points()[0]), module);
+    stage(criterion, "summary", samples, |it| read(it).filter(|it| !it.entry_points().is_empty()), summarize);
+    // Each vertex shader is linked with the first fragment shader.
+    let of_stage = |sample: &Sample, stage| {
+        read(sample).filter(|it| matches!(it.entry_points(), [only] if only.stage == stage))
+    };
+    let fragment = samples.iter().find_map(|sample| of_stage(sample, Stage::Fragment));
+    let pair = |sample: &Sample| of_stage(sample, Stage::Vertex).zip(fragment.clone());
+    stage(criterion, "link-stages", samples, pair, |(mut a, mut b)| (link_stages(&mut a, &mut b), a, b));
     let writable = |sample: &Sample| read(sample).filter(|module| back::write(module).is_ok());
     stage(criterion, "back", samples, writable, back::write_owned);
     stage(criterion, "print", samples, read, |module| (module.to_string(), module));
