@@ -72,6 +72,10 @@ pub(crate) fn remove_variables(
     options: &Options,
 ) -> bool {
     root_variables(module).for_each(|variable| used[variable] = true);
+    // Shared blocks overlap, so one's initializer can be read through another.
+    for (variable, data) in module.variables().filter(|(_, data)| data.mode == Mode::Shared) {
+        used[variable] |= data.initializer.is_some() && module.types().is_block(data.ty);
+    }
     let mut changed = false;
     module.retain_variables(|variable, data| {
         let is_internal = matches!(data.mode, Mode::Function | Mode::Private | Mode::Shared);
