@@ -7,10 +7,10 @@ use std::hint::black_box;
 use std::path::PathBuf;
 
 use criterion::{BatchSize, Criterion, Throughput};
-use tepui::ir::{ErrorKind, Stage};
-use tepui::lower::{Summary, link_stages};
+use tepui::ir::{Binding, ErrorKind, Mode, Stage};
+use tepui::lower::{AddressFormats, Summary, built_in_formats, link_stages};
 use tepui::spirv::{back, front};
-use tepui::{Module, NamedPass, Options};
+use tepui::{Module, NamedPass, Options, Pipeline};
 use tepui_benches::{OWN_SHADERS, Sample};
 
 /// Times `work` on what `prepare` makes of each sample that it takes. Preparing is not timed.
@@ -48,6 +48,23 @@ fn ready_for(pass: &NamedPass, mut module: Module, options: &Options) -> Option<
     Some(module)
 }
 
+/// Lowers to each format in turn, in every mode that takes it.
+fn lowering_in_each_format(criterion: &mut Criterion, samples: &[Sample]) {
+    for format in built_in_formats() {
+        let with =
+            |formats: AddressFormats, &mode| formats.clone().with(mode, format.clone()).unwrap_or(formats);
+        let mut options = Options::default();
+        options.lower_io = Some(Mode::ALL.iter().fold(AddressFormats::logical(), with));
+        options.address_table = Some(Binding { set: u32::MAX, binding: 0 });
+        let pipeline = Pipeline::standard(options);
+        let ready = |sample: &Sample| {
+            front::read_words(&sample.words).ok().filter(|module| pipeline.run(&mut module.clone()).is_ok())
+        };
+        let name = format!("lower-to/{}", format.name());
+        stage(criterion, &name, samples, ready, |mut module| (pipeline.run(&mut module).is_ok(), module));
+    }
+}
+
 fn main() {
     let folder = env::var_os("TEPUI_SHADERS").map_or(OWN_SHADERS.into(), PathBuf::from);
     let samples = &Sample::load(&folder);
@@ -71,6 +88,7 @@ fn main() {
     let fragment = samples.iter().find_map(|sample| of_stage(sample, Stage::Fragment));
     let pair = |sample: &Sample| of_stage(sample, Stage::Vertex).zip(fragment.clone());
     stage(criterion, "link-stages", samples, pair, |(mut a, mut b)| (link_stages(&mut a, &mut b), a, b));
+    lowering_in_each_format(criterion, samples);
     let writable = |sample: &Sample| read(sample).filter(|module| back::write(module).is_ok());
     stage(criterion, "back", samples, writable, back::write_owned);
     stage(criterion, "print", samples, read, |module| (module.to_string(), module));

@@ -4,6 +4,7 @@
 mod compile;
 mod failure;
 mod files;
+mod layout;
 mod pass_options;
 mod passes;
 mod progress;
@@ -34,6 +35,8 @@ enum Command {
     Compile(compile::Arguments),
     /// Run a shader in the reference interpreter, after any passes
     Run(run::Arguments),
+    /// Print each block as a table of offsets, sizes, strides and padding
+    Layout(layout::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
     /// Print a script that completes tepui's arguments in a shell
@@ -47,6 +50,7 @@ fn dispatch(command: Command) -> Result<(), Failure> {
     match command {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Layout(arguments) => layout::run(&arguments),
         Command::Passes => passes::run(),
         Command::Completions { shell } => completions(shell),
     }

@@ -4,7 +4,8 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use tepui::lower::{AddressFormats, Features};
+use tepui::ir::{Binding, Mode};
+use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
 
@@ -34,6 +35,27 @@ pub(crate) struct PassOptions {
     #[arg(long, value_name = "MODE=FORMAT,...", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "")]
     lower_io: Option<AddressFormats>,
+
+    /// Find the buffers that are in a global format through a table in this storage buffer
+    #[arg(long, value_name = "SET:BINDING", value_parser = binding, requires = "lower_io")]
+    address_table: Option<Binding>,
+
+    /// Lay out lowered shared, private and local variables as scalar, std430 or std140
+    #[arg(long, value_name = "RULES", default_value = "scalar")]
+    layout: LayoutRules,
+
+    /// Keep every access within its buffer or variable, whatever its indices
+    #[arg(long)]
+    robust: bool,
+
+    /// Make each workgroup start by zeroing its shared variables
+    #[arg(long)]
+    zero_shared: bool,
+
+    /// Merge and split lowered accesses to fit: narrowest=1,widest=16,vectors=aligned,immediate=0..0
+    #[arg(long, value_name = "LIMIT=VALUE,...", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "")]
+    shape_accesses: Option<AccessLimits>,
 
     /// Rewrite what a target lacks; --help lists the features
     #[arg(long, value_name = "FEATURE,...", long_help = feature_help())]
@@ -67,6 +89,12 @@ fn feature_help() -> String {
     format!("Rewrite what a target lacks. The features are:\n{}", lines.collect::<String>())
 }
 
+fn binding(text: &str) -> Result<Binding, &'static str> {
+    let numbers = |(set, binding): (&str, &str)| Some((set.parse().ok()?, binding.parse().ok()?));
+    let (set, binding) = text.split_once(':').and_then(numbers).ok_or("expected SET:BINDING, such as 7:0")?;
+    Ok(Binding { set, binding })
+}
+
 fn pass_name(name: &str) -> Result<String, &'static str> {
     NamedPass::find(name).map(|_| name.into()).ok_or("there is no such pass; `tepui passes` lists them")
 }
@@ -83,8 +111,28 @@ impl PassOptions {
         options.optimizer.remove_unused_interface = self.remove_unused_interface;
         options.strip = self.strip;
         options.lower_io = self.lower_io.clone();
+        options.address_table = self.address_table;
+        options.layout = self.layout.clone();
+        options.robust = self.robust;
+        options.zero_shared = self.zero_shared;
+        options.shape_accesses = self.shape_accesses.clone();
+        let needs_table =
+            |&mode: &Mode| self.lower_io.as_ref().is_some_and(|to| to.has_device_addresses(mode));
+        if let (Some(mode), None) =
+            ([Mode::Ubo, Mode::Ssbo].into_iter().find(needs_table), self.address_table)
+        {
+            return Err(Failure::usage(format!("{mode} memory in a global format needs --address-table")));
+        }
         options.legalize = self.legalize.iter().copied().collect();
         Ok(options)
+    }
+
+    pub(crate) fn address_table(&self) -> Option<Binding> {
+        self.address_table
+    }
+
+    pub(crate) fn layout_rules(&self) -> &LayoutRules {
+        &self.layout
     }
 
     /// The passes that the command line asks for.

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tepui::exec::{self, Job};
+use tepui::exec::{self, Descriptor, Job};
 
 use crate::failure::{Failure, note};
 use crate::files;
@@ -39,11 +39,18 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
+    let own_buffers = job.buffers.len();
+    if let Some(table) = arguments.passes.address_table() {
+        let entries = tepui::lower::address_table(&module).map_err(|error| Failure::in_file(input, error))?;
+        let entries = entries.into_iter().map(|(binding, element)| Descriptor { binding, element });
+        job.add_address_table(table, entries);
+    }
 
     let blame = |error: exec::Error| {
         Failure::in_file(if matches!(error, exec::Error::Job(_)) { &arguments.job } else { input }, error)
     };
-    let outcome = exec::run(&module, &job).map_err(blame)?;
+    let mut outcome = exec::run(&module, &job).map_err(blame)?;
+    outcome.buffers.truncate(own_buffers);
     for warning in &outcome.warnings {
         note(format_args!("warning: {}: {warning}", files::display(input)));
     }

@@ -189,6 +189,8 @@ pub struct VariableData {
     /// Its descriptor.
     pub binding: Option<Binding>,
     /// Its first byte in its mode's one block, once that mode is laid out.
+    ///
+    /// A buffer that has one is no longer bound by descriptor: its entries in an address table start there.
     pub offset: Option<Extent>,
     /// The module-level value that it starts with. A local has none: a store does that.
     pub initializer: Option<Value>,

@@ -10,6 +10,7 @@
 #![forbid(unsafe_code)]
 
 mod address;
+mod address_table;
 mod alignment;
 mod chain;
 mod control;
@@ -29,6 +30,7 @@ mod wildcard;
 mod zero_shared;
 
 pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
+pub use address_table::{address_table, lower_explicit_io_through_table};
 pub use alignment::alignment_of;
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
@@ -37,10 +39,11 @@ pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use layout::{Footprint, LayoutRules, assign_layout};
 pub use legalize::{Choice, Features, Target, UnknownFeature, is_spec_op, legalize};
 pub use locals::{locals_to_scratch, locals_to_selects};
-pub use resources::{AddressTable, Resources};
+pub use resources::Resources;
 pub use robust::{clamp_indices, guard_accesses};
 pub use shape::{
-    AccessRequest, AccessShape, advance, fold_offsets, infer_alignment, merge_accesses, split_accesses,
+    AccessLimits, AccessRequest, AccessShape, advance, fold_offsets, infer_alignment, merge_accesses,
+    split_accesses,
 };
 pub use stage_io::{link_stages, lower_stage_io, lower_system_values};
 pub use subgroups::lower_subgroup_ops;

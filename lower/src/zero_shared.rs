@@ -7,33 +7,33 @@ use std::collections::BTreeSet;
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    Access, Barrier, Builder, BuiltIn, Error, Function, MemoryModel, Mode, Module, Op, Progress, Qualifiers,
-    Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
+    Access, Barrier, Builder, BuiltIn, Error, Function, MemoryModel, Mode, Modes, Module, Op, Progress,
+    Qualifiers, Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
 };
+
+use crate::extent::check_member_count;
+use crate::{AddressFormats, lower_explicit_io};
 
 /// Makes each entry point start by zeroing the shared variables that it uses.
 ///
-/// Their initializers, which only some devices accept, are removed.
+/// Their initializers, which only some devices accept, are removed. If shared memory is lowered already,
+/// the new stores have 32-bit offsets.
 ///
 /// # Errors
 ///
-/// If shared memory has been lowered already, or an entry point that uses it has no workgroup size.
+/// If an entry point that uses shared memory has no workgroup size.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
-    if module.properties().lowered.has(Mode::Shared) {
-        return Err(Error::invalid(
-            "`zero-shared-memory` works on derefs, so run it before `lower-explicit-io`",
-        ));
-    }
     let calls = CallGraph::new(module);
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();
     for entry in module.entry_points() {
         let functions = calls.callees_first([entry.function])?;
         let code = functions.iter().flat_map(|&function| module.insts_within(module[function].body()));
-        let shared = |inst| match module.op(inst) {
-            Op::DerefVar(variable) if module[variable].mode == Mode::Shared => Some(variable),
-            _ => None,
-        };
-        let variables: BTreeSet<Variable> = code.filter_map(shared).collect();
+        let mut variables = BTreeSet::new();
+        for op in code.map(|inst| module.op(inst)) {
+            variables.extend(if let Op::DerefVar(variable) = op { Some(variable) } else { None });
+            variables.extend(op.site().iter().flat_map(|&site| &module[site].variables));
+        }
+        variables.retain(|&variable| module[variable].mode == Mode::Shared);
         if variables.is_empty() {
             continue;
         }
@@ -49,6 +49,10 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
     for (function, size, variables) in &work {
         let start = module.start_of(module[*function].body());
         zero(&mut Builder::new(module, start), *size, variables)?;
+    }
+    if !work.is_empty() && module.properties().lowered.has(Mode::Shared) {
+        module.properties_mut().lowered -= Modes::SHARED;
+        lower_explicit_io(module, &AddressFormats::plain(Modes::SHARED))?;
     }
     Ok((!work.is_empty()).into())
 }
@@ -68,6 +72,8 @@ fn zero(b: &mut Builder<'_>, size: [Value; 3], variables: &BTreeSet<Variable>) -
         if ty == Type::VOID {
             return Err(Error::unsupported("zeroing untyped shared memory"));
         }
+        check_member_count(b.types(), ty)
+            .map_err(|error| error.at(format!("variable {:?}", b[variable].name)))?;
         Zeroer { root, own, invocations, access, path: Vec::new() }.visit(b, ty);
     }
     b.barrier(Barrier::new(Some(Scope::Workgroup), Scope::Workgroup, semantics));
@@ -83,6 +89,9 @@ fn times(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
 
 fn local_index(b: &mut Builder<'_>) -> Value {
     let wanted = BuiltIn::LocalInvocationIndex;
+    if b.properties().lowered.has(Mode::Input) {
+        return b.typed(Op::SystemValue(wanted), &[], Type::U32);
+    }
     let found = b
         .variables()
         .find(|(_, data)| data.attributes.built_in == Some(wanted))

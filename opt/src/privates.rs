@@ -23,7 +23,8 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
         .filter(|(_, data)| data.mode == Mode::Private && data.offset.is_none())
         .map(|(variable, _)| variable)
         .collect();
-    if privates.is_empty() {
+    // Once locals have been laid out, there is no place for another.
+    if privates.is_empty() || module.properties().laid_out.has(Mode::Function) {
         return Ok(Progress::Unchanged);
     }
     let users = find_users(module);

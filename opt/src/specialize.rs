@@ -87,7 +87,7 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
 ///
 /// # Errors
 ///
-/// If the defaults make the module invalid.
+/// If the defaults make the module invalid. It is specialized all the same, so its declarations can be read.
 pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
     let defaults: Vec<_> =
         spec_constants(module).iter().map(|&(_, inst)| (inst, module.operand(inst, 0))).collect();

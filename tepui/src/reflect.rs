@@ -30,6 +30,19 @@ reflected! {
         pub spec_constants: Vec<SpecConstant>,
         /// The bytes that its shared variables take, as they are laid out or else by std430's rules.
         pub shared_memory_size: Option<u64>,
+        /// The buffer that each entry of its address table must describe, in order.
+        pub address_table: Vec<TableEntry>,
+    }
+
+    /// A buffer whose address and size the application writes into the address table.
+    #[derive(Copy)]
+    pub struct TableEntry {
+        /// The descriptor set that it had.
+        pub set: u32,
+        /// The binding that it had.
+        pub binding: u32,
+        /// Its index in an array of buffers, and otherwise 0.
+        pub element: u32,
     }
 
     /// A function that a pipeline can start at.
@@ -58,6 +71,8 @@ reflected! {
         pub count: Option<u64>,
         /// Whether the shader is allowed to write through it.
         pub writable: bool,
+        /// Whether the shader finds it through the address table, and so needs no descriptor for it.
+        pub in_address_table: bool,
         /// A buffer's contents.
         pub block: Option<Layout>,
     }
@@ -173,7 +188,8 @@ impl Reflection {
     /// Describes a module.
     pub fn of(module: &Module) -> Result<Self, ir::Error> {
         let mut settled = module.clone();
-        opt::specialize_to_defaults(&mut settled)?;
+        // Defaults are often placeholders, which may leave an array empty.
+        let _ = opt::specialize_to_defaults(&mut settled);
         // Shared memory that cannot be laid out only has no size to report.
         let _ = lower::assign_layout(&mut settled, Modes::SHARED, &lower::LayoutRules::std430());
         let mut describer = Describer { types: settled.types(), parts_left: MOST_PARTS };
@@ -198,13 +214,22 @@ impl Reflection {
             }),
             workgroup_size_spec_ids: [0, 1, 2].map(|axis| spec_id(module, entry.workgroup_size?[axis])),
         });
+        let table_entry = |(ir::Binding { set, binding }, element)| TableEntry { set, binding, element };
         Ok(Self {
             entry_points: entry_points.collect(),
             bindings,
             push_constants,
             spec_constants: spec_constants(module),
             shared_memory_size: shared_memory_size(&settled),
+            address_table: lower::address_table(&settled)?.into_iter().map(table_entry).collect(),
         })
+    }
+}
+
+impl Layout {
+    /// Describes one type. Whatever depends on specialization constants is `None`.
+    pub fn of(types: &Types, ty: Type) -> Result<Self, ir::Error> {
+        Describer { types, parts_left: MOST_PARTS }.layout(ty)
     }
 }
 
@@ -235,6 +260,19 @@ fn shared_memory_size(laid_out: &Module) -> Option<u64> {
     })
 }
 
+/// The type without its layout. A struct has the name that it was declared with.
+fn name_of(types: &Types, ty: Type) -> String {
+    match types.kind(ty) {
+        TypeKind::Array { element, length, .. } => {
+            let length =
+                length.map(|length| length.fixed().map_or(", _".into(), |count| format!(", {count}")));
+            format!("array<{}{}>", name_of(types, element), length.unwrap_or_default())
+        }
+        TypeKind::Struct { .. } => types.display(ty).to_string(),
+        _ => types.display(types.bare(ty)).to_string(),
+    }
+}
+
 struct Describer<'a> {
     types: &'a Types,
     parts_left: usize,
@@ -258,7 +296,8 @@ impl Describer<'_> {
         let storage = matches!(kind, Kind::StorageBuffer | Kind::StorageImage | Kind::StorageTexelBuffer);
         let block = self.types.as_struct(ty).map(|_| self.layout(ty)).transpose()?;
         let name = variable.name.to_string();
-        Ok(Some(Binding { set, binding, name, kind, count, writable: storage && !read_only, block }))
+        let (writable, in_address_table) = (storage && !read_only, variable.offset.is_some());
+        Ok(Some(Binding { set, binding, name, kind, count, writable, in_address_table, block }))
     }
 
     fn descriptor_kind(&self, mode: Mode, ty: Type) -> DescriptorKind {
@@ -304,7 +343,7 @@ impl Describer<'_> {
             }
             _ => Shape::Scalar,
         };
-        Ok(Layout { ty: types.display(types.bare(ty)).to_string(), size: types.size(ty), shape })
+        Ok(Layout { ty: name_of(types, ty), size: types.size(ty), shape })
     }
 
     fn field(&mut self, member: &Member) -> Result<Field, ir::Error> {

@@ -1,6 +1,7 @@
 //! Tests of the `tepui` command, run as a user would run it.
 
 mod compile;
+mod memory;
 mod run;
 
 use std::fs;

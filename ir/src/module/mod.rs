@@ -327,6 +327,13 @@ impl Module {
         }
     }
 
+    /// Removes the decorations of a value for which `keep` is false.
+    pub fn retain_decorations(&mut self, value: Value, keep: impl FnMut(&Decoration) -> bool) {
+        if let Some(decorations) = self.decorations.get_mut(&value) {
+            decorations.retain(keep);
+        }
+    }
+
     /// The place in the source that an instruction came from.
     #[inline]
     pub fn location(&self, inst: Inst) -> Option<&Location> {

@@ -354,7 +354,8 @@ pub struct SiteData {
     pub addressing: Addressing,
     /// The variables that it may touch, since an address cannot always be traced back to one.
     ///
-    /// Empty when the memory is no variable's: a device address, or a buffer from a descriptor heap.
+    /// Empty when the memory is no variable's: a device address, or a buffer from a descriptor heap. With
+    /// an offset, empty stands for anywhere in the mode's block.
     pub variables: Vec<Variable>,
     /// Bytes that the access adds to its offset or address, wrapping at that operand's width.
     pub immediate: i32,

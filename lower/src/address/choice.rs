@@ -4,9 +4,10 @@ use std::fmt;
 use std::str::FromStr;
 use std::sync::Arc;
 
-use tepui_ir::{Error, Mode, Modes};
+use tepui_ir::{Addressing, Error, Mode, Modes, Module};
 
-use super::{AddressFormat, built_in_formats, indexed, offset};
+use super::sized::{WithSize, measured_through_pointers};
+use super::{AddressFormat, built_in_formats, indexed, is_buffer, offset};
 
 /// The format of each mode that is to be lowered. The other modes are `logical`: their derefs stay.
 ///
@@ -29,15 +30,7 @@ pub struct AddressFormats {
 
 impl Default for AddressFormats {
     fn default() -> Self {
-        let buffers: Arc<dyn AddressFormat> = Arc::new(indexed::INDEX_OFFSET32);
-        let blocks: Arc<dyn AddressFormat> = Arc::new(offset::OFFSET32);
-        let chosen = [
-            (Mode::Ubo, buffers.clone()),
-            (Mode::Ssbo, buffers),
-            (Mode::Shared, blocks.clone()),
-            (Mode::PushConstant, blocks),
-        ];
-        Self { chosen: chosen.into() }
+        Self::plain(Modes::UBO | Modes::SSBO | Modes::SHARED | Modes::PUSH_CONSTANT)
     }
 }
 
@@ -45,6 +38,14 @@ impl AddressFormats {
     /// Lowers nothing.
     pub fn logical() -> Self {
         Self { chosen: Arc::new([]) }
+    }
+
+    /// `index-offset32` or `offset32`, for those of the modes that take one.
+    pub(crate) fn plain(modes: Modes) -> Self {
+        let formats: [Arc<dyn AddressFormat>; 2] =
+            [Arc::new(indexed::INDEX_OFFSET32), Arc::new(offset::OFFSET32)];
+        let fitting = |mode| Some((mode, formats.iter().find(|it| it.addressing(mode).is_some())?.clone()));
+        Self { chosen: modes.modes().filter_map(fitting).collect() }
     }
 
     /// The same, with this format for this mode.
@@ -69,6 +70,36 @@ impl AddressFormats {
     #[must_use]
     pub fn without(self, mode: Mode) -> Self {
         Self { chosen: self.chosen.iter().filter(|&&(other, _)| other != mode).cloned().collect() }
+    }
+
+    /// The same, with every access to a buffer at a device address checked against that buffer's size.
+    ///
+    /// Such accesses keep their format's addresses, but pointers are held as in `bounded-global64`.
+    #[must_use]
+    pub fn bounded(self) -> Self {
+        self.with_sizes(Modes::UBO | Modes::SSBO, true)
+    }
+
+    /// The same, with a size in each buffer pointer that this module asks for an array's length.
+    pub(crate) fn fitted_to(&self, module: &Module) -> Self {
+        if !self.has_device_addresses(Mode::Ubo) && !self.has_device_addresses(Mode::Ssbo) {
+            return self.clone();
+        }
+        self.with_sizes(measured_through_pointers(module), false)
+    }
+
+    fn with_sizes(&self, modes: Modes, is_bounded: bool) -> Self {
+        let wrap = |&(mode, ref format): &(Mode, Arc<dyn AddressFormat>)| {
+            let is_flat = is_buffer(mode) && self.has_device_addresses(mode) && !format.is_bounded();
+            let is_due = is_flat && modes.has(mode);
+            (mode, if is_due { Arc::new(WithSize::new(format.clone(), is_bounded)) } else { format.clone() })
+        };
+        Self { chosen: self.chosen.iter().map(wrap).collect() }
+    }
+
+    /// Whether the mode is in a format that comes down to a device address.
+    pub fn has_device_addresses(&self, mode: Mode) -> bool {
+        self.get(mode).and_then(|format| format.addressing(mode)) == Some(Addressing::Global)
     }
 
     /// The mode's format, unless it is `logical`.

@@ -6,6 +6,7 @@ mod choice;
 mod global;
 mod indexed;
 mod offset;
+mod sized;
 
 use std::fmt::Debug;
 use std::sync::Arc;
@@ -147,6 +148,8 @@ pub trait AddressFormat: Debug + Send + Sync {
         let fits = |b: &Builder<'_>, value| b.types().bits(b.type_of(value)) == b.types().bits(ty);
         let bytes = if b.as_bits(stride) == Some(1) {
             b.sign_extend(index, ty)
+        } else if b.as_signed(index) == Some(1) {
+            b.zero_extend(stride, ty)
         } else {
             let index = if fits(b, index) { index } else { b.sign_extend(index, ty) };
             let stride = if fits(b, stride) { stride } else { b.zero_extend(stride, ty) };

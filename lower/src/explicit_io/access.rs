@@ -55,9 +55,7 @@ impl<'a> Lowerer<'a> {
         | Leaf::Pointer(access)
         | Leaf::Atomic(Atomic { access, .. })) = &mut leaf;
         access.alignment = place.alignment.best(Alignment::new(scalar_size, 0));
-        if place.non_uniform {
-            access.qualifiers |= Qualifiers::NON_UNIFORM;
-        }
+        access.qualifiers |= place.qualifiers;
         let request = Request { place, address: place.address(b), leaf, result, data };
 
         let bytes = scalar_size * b.types().lanes(held_as);
@@ -138,7 +136,13 @@ impl<'a> Lowerer<'a> {
         let mut operands = request.place.format.operands(b, request.address, mode);
         request.data.iter().for_each(|&value| operands.push(value));
         let inst = b.inst(op, &operands, request.result.as_slice());
-        self.reach.note(inst, request.place.root, mode);
+        self.reach.note(inst, request.place.root);
+        if self.resources.is_some()
+            && !request.place.format.is_bounded()
+            && self.formats.get(mode).is_some_and(|format| format.is_bounded())
+        {
+            self.unchecked.push(inst);
+        }
         request.result.map(|_| b.result(inst))
     }
 
@@ -169,10 +173,12 @@ impl<'a> Lowerer<'a> {
                 let operands = place.format.operands(b, address, mode);
                 let (op, ty) = (Op::BufferSize(self.site(b, &place, mode), granule), b.type_of(operands[1]));
                 let size = b.inst(op, &operands[..1], &[ty]);
-                if place.non_uniform || b.flags(inst).contains(Flags::NON_UNIFORM) {
+                if place.qualifiers.contains(Qualifiers::NON_UNIFORM)
+                    || b.flags(inst).contains(Flags::NON_UNIFORM)
+                {
                     b.set_flags(size, Flags::NON_UNIFORM);
                 }
-                self.reach.note(size, place.root, mode);
+                self.reach.note(size, place.root);
                 (b.result(size), operands[1])
             }
             None => place.size_and_offset(b).ok_or_else(|| {

@@ -8,7 +8,7 @@ use tepui_ir::{Access, Alignment, Builder, Error, Extent, Mode, Op, Type, TypeKi
 use super::Lowerer;
 use super::access::Leaf;
 use super::place::{Place, pointer_of};
-use crate::extent::no_layout;
+use crate::extent::{no_layout, too_many_members};
 
 /// The most parts that are moved without a loop.
 const MOST_UNROLLED: u32 = 64;
@@ -91,8 +91,7 @@ enum Shape {
 impl<'a> Lowerer<'a> {
     #[inline]
     fn shape(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Shape, Error> {
-        let too_many = || Error::unsupported("an aggregate with more than a million members");
-        self.accesses_left = self.accesses_left.checked_sub(1).ok_or_else(too_many)?;
+        self.accesses_left = self.accesses_left.checked_sub(1).ok_or_else(too_many_members)?;
         let types = b.types_mut();
         Ok(match types.kind(ty) {
             TypeKind::Vector { stride: Some(_), lanes, .. } => Shape::Parts(lanes),

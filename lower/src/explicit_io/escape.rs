@@ -1,8 +1,8 @@
 //! Pointers that leave their chain of derefs: through exits, selects, calls, memory or intrinsics.
 
 use tepui_ir::{
-    Builder, DecorationKind, Error, Extent, Inst, Intrinsic, Mode, Modes, Module, Op, PointerUse, Type,
-    TypeKind, Value,
+    Builder, DecorationKind, Error, Extent, Inst, Intrinsic, Mode, Modes, Module, Op, PointerUse, Qualifiers,
+    Type, TypeKind, Value,
 };
 
 use super::Lowerer;
@@ -11,6 +11,10 @@ use super::place::{Place, Target, pointer_of};
 use super::reach::Root;
 use crate::AddressFormats;
 use crate::extent::variables_of;
+
+/// What binds every access through a pointer, wherever that pointer goes.
+const DUTIES: [(DecorationKind, Qualifiers); 2] =
+    [(DecorationKind::Coherent, Qualifiers::COHERENT), (DecorationKind::Volatile, Qualifiers::VOLATILE)];
 
 impl<'a> Lowerer<'a> {
     /// Packs the address of each operand, from `first` on, that is a lowered deref.
@@ -43,6 +47,8 @@ impl<'a> Lowerer<'a> {
             )));
         }
         self.reach.flows.push((place.root, b.type_of(pointer)));
+        let declared = b.declared_access(pointer).qualifiers & (Qualifiers::COHERENT | Qualifiers::VOLATILE);
+        self.reach.carry(place.modes, declared | (place.qualifiers - Qualifiers::NON_UNIFORM));
         let address = place.address(b);
         Ok(format.pack(b, address))
     }
@@ -55,7 +61,11 @@ impl<'a> Lowerer<'a> {
         self.stand_ins.push(stand_in);
         self.escapes = true;
         let value = b.result(stand_in);
-        Ok(Place::new(format, format.unpack(b, value), modes, Root::Escaped(b.type_of(pointer))))
+        let mut place = Place::new(format, format.unpack(b, value), modes, Root::Escaped(b.type_of(pointer)));
+        for (kind, duty) in DUTIES {
+            place.qualifiers.set(duty, b.decorations(pointer).iter().any(|it| it.kind == kind));
+        }
+        Ok(place)
     }
 
     pub(super) fn lower_intrinsic(
@@ -99,7 +109,7 @@ impl<'a> Lowerer<'a> {
             let b = &mut Builder::new(module, after);
             let index = b.value(Op::BufferIndex, &[result]);
             let mut place = self.indexed_buffer(b, index, mode, Root::Nameless)?;
-            place.non_uniform = b.flags(inst).contains(tepui_ir::Flags::NON_UNIFORM);
+            place.inherit(b.flags(inst));
             self.remember(result, Target::Memory(place));
             self.kept_pointers.push((result, ty));
         }
@@ -138,9 +148,7 @@ impl<'a> Lowerer<'a> {
         for &stand_in in &self.stand_ins {
             module.replace(stand_in, &[module.operand(stand_in, 0)]);
         }
-        if chosen.has(Mode::Global) {
-            forget_pointer_aliasing(module);
-        }
+        forget_promises(module, chosen);
         failure.map_or(Ok(()), Err)
     }
 }
@@ -178,11 +186,27 @@ fn null_of(
     Ok(module.const_composite(new, &parts))
 }
 
-/// Variables that held device addresses now hold integers, of which such promises say nothing.
-fn forget_pointer_aliasing(module: &mut Module) {
-    for variable in [Mode::Function, Mode::Private].map(|mode| variables_of(module, mode)).concat() {
-        module[variable].attributes.decorations.retain(|decoration| {
-            !matches!(decoration.kind, DecorationKind::AliasedPointer | DecorationKind::RestrictPointer)
-        });
+/// What was declared of a pointer cannot be declared of the number that takes its place.
+fn forget_promises(module: &mut Module, chosen: Modes) {
+    use DecorationKind as Kind;
+    let is_about_held = |kind| matches!(kind, Kind::AliasedPointer | Kind::RestrictPointer);
+    let is_about_pointee = |kind| {
+        matches!(kind, Kind::Aliased | Kind::Restrict | Kind::NonWritable | Kind::NonReadable)
+            || DUTIES.iter().any(|&(duty, _)| duty == kind)
+    };
+    let holds_numbers = chosen.has(Mode::Global);
+    for function in module.functions() {
+        for parameter in module.parameters(module[function].body()).to_vec() {
+            let is_number = module.types().is_primitive(module.type_of(parameter));
+            module.retain_decorations(parameter, |decoration| {
+                !(is_number && is_about_pointee(decoration.kind)
+                    || (is_number || holds_numbers) && is_about_held(decoration.kind))
+            });
+        }
+    }
+    if holds_numbers {
+        for variable in [Mode::Function, Mode::Private].map(|mode| variables_of(module, mode)).concat() {
+            module[variable].attributes.decorations.retain(|decoration| !is_about_held(decoration.kind));
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Lowers derefs to address arithmetic.
 //!
-//! One walk in program order gives each deref of a chosen mode a [`Place`](place::Place): its address in
+//! One walk in program order gives each deref of a chosen mode a [`Place`]: its address in
 //! parts, a constant that has not been added yet, and what is known of its alignment. Loads, stores and
 //! copies through a place are split into scalars and vectors. Only where a pointer *escapes*, through an
 //! exit, a select, a call or memory, is its address packed into one value. If any does, the pointer types
@@ -14,16 +14,17 @@ mod escape;
 mod place;
 mod reach;
 
+use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Access, AluOp, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable, Site, Type,
-    Value, Variable,
+    Access, AluOp, Builder, Error, Extent, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable,
+    Site, Type, Value, Variable,
 };
 
 use self::access::Leaf;
 use self::aggregate::End;
-use self::place::Target;
+use self::place::{Place, Target};
 use self::reach::Reach;
-use crate::extent::{block_size, size_of, variables_of};
+use crate::extent::{MOST_MEMBERS, variables_of};
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
 
 /// Replaces derefs in the chosen modes with loads and stores at computed addresses.
@@ -41,7 +42,8 @@ pub fn lower_explicit_io(module: &mut Module, formats: &AddressFormats) -> Resul
 
 /// As [`lower_explicit_io`], with buffers found in the caller's own descriptor layout.
 ///
-/// The buffer variables that `resources` covers are removed, since the code no longer names them.
+/// The buffer variables that `resources` covers are removed, since the code no longer names them. One that
+/// has an [offset](tepui_ir::VariableData::offset) stays, as the record of its place in an address table.
 pub fn lower_explicit_io_with(
     module: &mut Module,
     formats: &AddressFormats,
@@ -61,6 +63,7 @@ fn lower(
     }
     module.properties().require_layout(modes)?;
     check_capacity(module, formats, modes)?;
+    let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
     if modes.has(Mode::Private) {
         store_initializers(module);
@@ -74,10 +77,12 @@ fn lower(
         target_of: SideTable::new(),
         derefs: Vec::with_capacity(32),
         sites: SideTable::new(),
+        read_early: FxHashMap::default(),
         escapes: false,
         stand_ins: Vec::new(),
         kept_pointers: Vec::new(),
         reach: Reach::default(),
+        unchecked: Vec::new(),
         accesses_left: 0,
     };
     for function in module.functions() {
@@ -88,33 +93,29 @@ fn lower(
     Ok(Progress::Changed)
 }
 
-fn check_capacity(module: &mut Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
-    let is_own = |data: &tepui_ir::VariableData| modes.has(data.mode) && data.ty != Type::VOID;
-    let mut variables: Vec<Variable> =
-        module.variables().filter(|(_, data)| is_own(data)).map(|(v, _)| v).collect();
-    if modes.has(Mode::Function) {
-        variables.extend(variables_of(module, Mode::Function));
-    }
-    let mut checked = Modes::empty();
-    for variable in variables {
-        let (mode, ty) = (module[variable].mode, module[variable].ty);
-        let Some(format) = formats.get(mode).filter(|format| format.capacity() <= u32::MAX.into()) else {
-            continue;
+fn check_capacity(module: &Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
+    let locals = if modes.has(Mode::Function) { variables_of(module, Mode::Function) } else { Vec::new() };
+    let variables =
+        module.variables().map(|(_, data)| data).chain(locals.iter().map(|&local| &module[local]));
+    for data in variables.filter(|data| modes.has(data.mode) && data.ty != Type::VOID) {
+        let (types, Some(format)) = (module.types(), formats.get(data.mode)) else { continue };
+        let (size, start) = match data.mode {
+            Mode::Ubo | Mode::Ssbo => (types.size(types.without_arrays(data.ty)), Some(0)),
+            _ => (types.size(data.ty), data.offset.map_or(Some(0), Extent::fixed)),
         };
-        let size = match mode {
-            Mode::Ubo | Mode::Ssbo => size_of(module, module.types().without_arrays(ty)),
-            Mode::PushConstant => size_of(module, ty),
-            _ if checked.has(mode) => continue,
-            _ => block_size(module, mode),
+        let most = format.capacity();
+        let cause = match size.zip(start).map(|(size, start)| size.saturating_add(start.into())) {
+            Some(end) if end > most => format!("a block of {end} bytes, where at most {most} fit"),
+            None if most < u32::MAX.into() => {
+                format!("a block whose size is yet to be specialized, where at most {most} bytes fit")
+            }
+            _ => continue,
         };
-        checked |= mode.into();
-        let place = || format!("{mode} memory in the format `{}`", format.name());
-        if let Some(size) = size.map_err(|error| error.at(place()))?.fixed()
-            && u64::from(size) > format.capacity()
-        {
-            let cause = format!("a block of {size} bytes, where at most {} fit", format.capacity());
-            return Err(Error::unsupported(cause).at(place()));
-        }
+        return Err(Error::unsupported(cause).at(format!(
+            "{} memory in the format `{}`",
+            data.mode,
+            format.name()
+        )));
     }
     Ok(())
 }
@@ -146,6 +147,8 @@ struct Lowerer<'a> {
     /// The derefs that have been lowered. They stay until the end, for their types.
     derefs: Vec<Inst>,
     sites: SideTable<Variable, Option<Site>>,
+    /// The buffers, by array element, whose descriptors have been read at the start of a function.
+    read_early: FxHashMap<(Function, Variable, Value), Place<'a>>,
     /// Whether a pointer of a chosen mode is held in a value or a variable.
     escapes: bool,
     /// Instructions that give a pointer its format's type, until the pointer has that type itself.
@@ -153,6 +156,8 @@ struct Lowerer<'a> {
     /// Values that intrinsics take or give as pointers, and which so keep their types.
     kept_pointers: Vec<(Value, Type)>,
     reach: Reach,
+    /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
+    unchecked: Vec<Inst>,
     /// How many more accesses the current instruction may be split into.
     accesses_left: u32,
 }
@@ -224,8 +229,7 @@ impl Lowerer<'_> {
 
     /// Lowers an instruction that goes through a pointer, or computes with its address.
     fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
-        const MOST_ACCESSES: u32 = 1 << 20;
-        self.accesses_left = MOST_ACCESSES;
+        self.accesses_left = MOST_MEMBERS;
         let operands = b.operands(inst);
         let result = match b.op(inst) {
             Op::Load(access) => {
@@ -265,6 +269,7 @@ impl Lowerer<'_> {
 
     fn finish(mut self, module: &mut Module) -> Result<(), Error> {
         self.derefs.iter().for_each(|&deref| module.remove(deref));
+        crate::robust::guard_each(module, &self.unchecked)?;
         self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
         if self.escapes {
             self.reach.resolve(module);
@@ -275,7 +280,7 @@ impl Lowerer<'_> {
             let buffers = (self.modes & (Modes::UBO | Modes::SSBO)).modes();
             let mut covered = SideTable::<Variable, bool>::new();
             for variable in buffers.flat_map(|mode| variables_of(module, mode)) {
-                covered[variable] = resources.covers(module, variable);
+                covered[variable] = resources.covers(module, variable) && module[variable].offset.is_none();
             }
             module.retain_variables(|variable, _| !covered[variable]);
         }

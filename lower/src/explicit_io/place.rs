@@ -1,16 +1,19 @@
 //! Places: the addresses that derefs stand for.
 
+use std::collections::hash_map::Entry;
+
 use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Error, Extent, Flags, Inst, Mode, Modes, Op, Pointer, Type,
-    Value, Variable,
+    Access, Addressing, Alignment, Builder, Error, Extent, Flags, Inst, Mode, Modes, Op, Pointer, Qualifiers,
+    Type, Value, Variable,
 };
 
 use super::Lowerer;
 use super::reach::Root;
 use crate::address::{INDEX_OFFSET32, convert_address};
 use crate::alignment::{alignment_of, of_product, of_sum};
-use crate::extent::no_layout;
-use crate::{Address, AddressFormat, Base};
+use crate::extent::{check_member_count, no_layout};
+use crate::shape::when_retyped;
+use crate::{Address, AddressFormat, Base, Resources};
 
 /// What a lowered pointer points to.
 #[derive(Clone, Copy)]
@@ -30,15 +33,24 @@ pub(super) struct Place<'a> {
     /// The modes that it may be in, which casts can have narrowed from those of its type.
     pub(super) modes: Modes,
     pub(super) root: Root,
-    pub(super) non_uniform: bool,
+    /// What every access through it must state besides its own qualifiers.
+    pub(super) qualifiers: Qualifiers,
     /// The size that a descriptor gave, while `address` is still the start of that buffer.
     described_size: Option<Value>,
 }
 
 impl<'a> Place<'a> {
     pub(super) fn new(format: &'a dyn AddressFormat, address: Address, modes: Modes, root: Root) -> Self {
-        let alignment = Alignment::default();
-        Self { format, address, pending: 0, alignment, modes, root, non_uniform: false, described_size: None }
+        let (alignment, qualifiers) = (Alignment::default(), Qualifiers::empty());
+        Self { format, address, pending: 0, alignment, modes, root, qualifiers, described_size: None }
+    }
+
+    /// Notes that the descriptor may differ between invocations, if these flags say so.
+    #[inline]
+    pub(super) fn inherit(&mut self, flags: Flags) {
+        if flags.contains(Flags::NON_UNIFORM) {
+            self.qualifiers |= Qualifiers::NON_UNIFORM;
+        }
     }
 
     /// The address, with nothing left to add.
@@ -124,7 +136,7 @@ impl<'a> Lowerer<'a> {
             op => Target::Memory(self.step(b, inst, op)?),
         };
         if let Target::Memory(place) = &mut target {
-            place.non_uniform |= b.flags(inst).contains(Flags::NON_UNIFORM);
+            place.inherit(b.flags(inst));
         }
         self.remember(b.result(inst), target);
         self.derefs.push(inst);
@@ -161,7 +173,11 @@ impl<'a> Lowerer<'a> {
     ) -> Result<(Place<'a>, Type), Error> {
         let mut place = self.place(b, pointer)?;
         place.alignment = place.alignment.best(access.alignment);
-        Ok((place, pointer_of(b, pointer)?.pointee))
+        let ty = pointer_of(b, pointer)?.pointee;
+        if b.types().is_aggregate(ty) {
+            check_member_count(b.types(), ty)?;
+        }
+        Ok((place, ty))
     }
 
     fn step(&mut self, b: &mut Builder<'_>, inst: Inst, op: Op) -> Result<Place<'a>, Error> {
@@ -169,8 +185,7 @@ impl<'a> Lowerer<'a> {
         if let (Some(&Target::Descriptors(variable)), Op::DerefArray) = (self.traced(parent), op) {
             let element = b.operand(inst, 1);
             let mut place = self.buffer(b, variable, element)?;
-            place.non_uniform =
-                b.producer(element).is_some_and(|index| b.flags(index).contains(Flags::NON_UNIFORM));
+            place.inherit(b.producer(element).map_or(Flags::empty(), |index| b.flags(index)));
             return Ok(place);
         }
         let (place, pointer) = (self.place(b, parent)?, pointer_of(b, parent)?);
@@ -196,6 +211,9 @@ impl<'a> Lowerer<'a> {
         place.alignment = place.alignment.best(alignment);
         // A cast to modes that the pointer is not in is undefined only if it is used.
         place.modes = if place.modes.intersects(to.modes) { place.modes & to.modes } else { to.modes };
+        if b.pointer_of(source).is_none_or(|from| from.pointee != to.pointee) {
+            place.qualifiers |= when_retyped(place.modes);
+        }
         Ok(Target::Memory(place))
     }
 
@@ -230,15 +248,40 @@ impl<'a> Lowerer<'a> {
     ) -> Result<Place<'a>, Error> {
         let mode = b[variable].mode;
         if let Some(resources) = self.resources.filter(|resources| resources.covers(b, variable)) {
-            let base = resources.base(b, variable, element)?;
-            let mut place = start(b, self.format_of(mode)?, base, mode, Root::Nameless)?;
-            if let Base::Device { size, .. } = base {
-                (place.alignment, place.described_size) = (resources.alignment(mode), Some(size));
-            }
-            return Ok(place);
+            return self.described_buffer(b, resources, variable, element);
         }
         let index = b.typed(Op::ResourceIndex(variable), &[element], Type::U32);
         self.indexed_buffer(b, index, mode, Root::Variable(variable))
+    }
+
+    fn described_buffer(
+        &mut self,
+        b: &mut Builder<'_>,
+        resources: &dyn Resources,
+        variable: Variable,
+        element: Value,
+    ) -> Result<Place<'a>, Error> {
+        let (mode, ty) = (b[variable].mode, b[variable].ty);
+        let format = self.format_of(mode)?;
+        let find = |b: &mut Builder<'_>| {
+            let base = resources.base(b, variable, element)?;
+            let mut place = start(b, format, base, mode, Root::Nameless)?;
+            if let Base::Device { size, .. } = base {
+                (place.alignment, place.described_size) = (resources.alignment(mode), Some(size));
+            }
+            Ok(place)
+        };
+        let count = b.types().element(ty).and(b.types().part_count(ty)).unwrap_or(1);
+        if !resources.may_read_early() || b.as_bits(element).is_none_or(|element| element >= count.into()) {
+            return find(b);
+        }
+        Ok(match self.read_early.entry((self.function, variable, element)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(slot) => {
+                let top = b.start_of(b[self.function].body());
+                *slot.insert(find(&mut Builder::new(b, top))?)
+            }
+        })
     }
 
     /// The start of a buffer that is bound by descriptor, even if its mode's other buffers have addresses.

@@ -4,10 +4,10 @@
 //! Each escape lets its chain's root flow to the pointer's type, and a chain that starts at an escaped
 //! pointer has that type as its root. An access may touch the variables that flow to its root.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tepui_ir::{Function, Inst, Mode, Module, Op, SiteData, Type, Variable};
+use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Qualifiers, SiteData, Type, Variable};
 
 /// What a chain of derefs starts at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -32,19 +32,27 @@ pub(super) struct Reach {
     pub(super) mentions: Vec<(Function, Variable)>,
     /// Whether a pointer could be stored as one type and loaded as another.
     pub(super) reinterprets_pointers: bool,
+    /// What the accesses through any escaped pointer of a mode must state, since one such pointer needs it.
+    carried: BTreeMap<Mode, Qualifiers>,
     accesses: Vec<(Inst, Type)>,
 }
 
 impl Reach {
     #[inline]
-    pub(super) fn note(&mut self, access: Inst, root: Root, mode: Mode) {
-        if let (Root::Escaped(ty), false) = (root, mode == Mode::Global) {
+    pub(super) fn note(&mut self, access: Inst, root: Root) {
+        if let Root::Escaped(ty) = root {
             self.accesses.push((access, ty));
         }
     }
 
+    pub(super) fn carry(&mut self, modes: Modes, qualifiers: Qualifiers) {
+        modes.modes().for_each(|mode| *self.carried.entry(mode).or_default() |= qualifiers);
+    }
+
     /// Gives each noted access the site that lists its variables.
     pub(super) fn resolve(&self, module: &mut Module) {
+        // With no entry point, the callers are unknown, and so is what they pass.
+        let is_closed = !module.entry_points().is_empty();
         let key = |ty| if self.reinterprets_pointers { Type::VOID } else { ty };
         let mut sources = FxHashMap::<Type, BTreeSet<Root>>::default();
         for &(root, ty) in &self.flows {
@@ -52,8 +60,15 @@ impl Reach {
         }
         let mut resolved = FxHashMap::default();
         for &(access, ty) in &self.accesses {
-            let Some(old) = module.op(access).site() else { continue };
+            let op = module.op(access);
+            let Some(old) = op.site() else { continue };
             let SiteData { mode, addressing, .. } = module[old];
+            let qualifiers = self.carried.get(&mode).copied().unwrap_or_default();
+            module.set_op(access, op.with_access(op.access().unwrap_or_default().with(qualifiers)));
+            // One function cannot name another's locals, so such an access may be anywhere in their block.
+            if !is_closed || matches!(mode, Mode::Global | Mode::Function) {
+                continue;
+            }
             let site = *resolved.entry((old, ty)).or_insert_with(|| {
                 let (mut variables, mut seen, mut pending) =
                     (BTreeSet::new(), FxHashSet::default(), vec![ty]);

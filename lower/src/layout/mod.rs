@@ -39,6 +39,7 @@ pub fn assign_layout(module: &mut Module, modes: Modes, rules: &LayoutRules) -> 
     for mode in missing.modes() {
         let variables = variables_of(module, mode);
         if pointed_to.has(mode) || !variables.is_empty() {
+            let rules = &rules.fitted_to(module);
             Assigner { module, rules, mode, done: FxHashMap::default() }.run(variables)?;
         }
     }

@@ -1,9 +1,10 @@
 //! The rules by which types get a layout.
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use tepui_ir::{Modes, Type, Types};
+use tepui_ir::{Error, Modes, Module, Type, Types};
 
 use crate::AddressFormats;
 
@@ -66,6 +67,10 @@ impl LayoutRules {
         Self { pointers: Some(formats.clone()), ..self }
     }
 
+    pub(super) fn fitted_to(&self, module: &Module) -> Self {
+        Self { pointers: self.pointers.as_ref().map(|formats| formats.fitted_to(module)), ..self.clone() }
+    }
+
     pub(super) fn aggregate_alignment(&self) -> u32 {
         self.aggregate_alignment.max(1)
     }
@@ -88,6 +93,19 @@ impl LayoutRules {
                 self.of_primitive(types, held_as)
             }
             None => Footprint { size: if modes.contains(Modes::GLOBAL) { 8 } else { 16 }, alignment: 8 },
+        }
+    }
+}
+
+impl FromStr for LayoutRules {
+    type Err = Error;
+
+    fn from_str(name: &str) -> Result<Self, Error> {
+        match name {
+            "scalar" => Ok(Self::scalar()),
+            "std430" => Ok(Self::std430()),
+            "std140" => Ok(Self::std140()),
+            _ => Err(Error::invalid(format!("`{name}` is no layout; there are scalar, std430 and std140"))),
         }
     }
 }

@@ -4,12 +4,12 @@
 //! have no last element, so a pointer into one carries a condition instead, which guards each access.
 
 use tepui_ir::{
-    Addressing, AluOp, Builder, Error, Extent, Flags, Inst, Mode, Modes, Module, Op, PointerUse, Progress,
-    SideTable, Type, Value,
+    AluOp, Builder, Error, Extent, Flags, Inst, Mode, Modes, Module, Op, Progress, SideTable, Type, Value,
 };
 
-use super::only_if;
-use crate::AddressFormats;
+use super::survey::{modes_that_lose_bounds, points_to_runtime_array};
+use super::{guard_each, only_if};
+use crate::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};
 
 const COVERED: Modes = Modes::UBO
     .union(Modes::SSBO)
@@ -22,25 +22,43 @@ const COVERED: Modes = Modes::UBO
 
 /// Keeps each deref within its array, matrix or vector, and each access within its runtime array.
 ///
-/// `formats` are those that the module will be lowered to. Where one is bounded, or
-/// [`guard_accesses`](crate::guard_accesses) can check it, pointer arithmetic and runtime arrays are left
-/// to that. Elsewhere the part of a block before its runtime array must be bound, as Vulkan demands.
+/// `formats` are those that the module will be lowered to. Where one is [bounded](AddressFormats::bounded),
+/// or [`guard_accesses`](crate::guard_accesses) can check it, pointer arithmetic and runtime arrays are left
+/// to that. Elsewhere the part of a block before its runtime array must be bound, since a deref cannot ask.
+///
+/// A mode that was to stay logical is lowered and guarded here, with 32-bit offsets, if its pointers are
+/// stepped, cast or handed on so that derefs do not tell their bounds.
 ///
 /// # Errors
 ///
-/// In those other modes, if a pointer is stepped, cast or handed on so that its bounds cannot be followed.
+/// If that is so of a mode that cannot be lowered, or whose format is global and not bounded. Also if an
+/// intrinsic reaches past its pointer, as a cooperative matrix's load does.
 pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Progress, Error> {
     let is_checked_later = |&mode: &Mode| {
-        formats
-            .get(mode)
-            .is_some_and(|format| format.is_bounded() || format.addressing(mode) != Some(Addressing::Global))
+        formats.get(mode).is_some_and(|format| format.is_bounded() || !formats.has_device_addresses(mode))
     };
-    let later: Modes = COVERED.modes().filter(is_checked_later).map(Modes::of).collect();
-    let mut clamper = Clamper { strict: COVERED - later, conditions: SideTable::new() };
+    let strict = COVERED - COVERED.modes().filter(is_checked_later).map(Modes::of).collect();
+    let lowerable = AddressFormats::plain(strict - formats.modes()).modes();
+    let mut lost = modes_that_lose_bounds(module, strict, lowerable)?;
+    if lost.intersects(Modes::FUNCTION | Modes::PRIVATE) {
+        // Such memory can hold pointers, and they need addresses once it is lowered.
+        lost = lowerable;
+    }
+    let mut clamper = Clamper { strict: strict - lost, conditions: SideTable::new() };
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
-        progress |= clamper.visit(module, inst).map_err(|error| module.error_at(inst, error))?;
+        progress |= clamper.visit(module, inst);
+    }
+    if !lost.is_empty() {
+        let formats = AddressFormats::plain(lost);
+        assign_layout(module, lost, &LayoutRules::scalar().with_pointers_of(&formats))?;
+        progress |= lower_explicit_io(module, &formats)?;
+    }
+    if module.properties().lowered.intersects(strict) {
+        let is_due = |&inst: &Inst| module.op(inst).site().is_some_and(|site| strict.has(module[site].mode));
+        let accesses: Vec<Inst> = module.all_insts().filter(is_due).collect();
+        progress |= guard_each(module, &accesses)?;
     }
     Ok(progress)
 }
@@ -53,54 +71,33 @@ struct Clamper {
 }
 
 impl Clamper {
-    fn visit(&mut self, module: &mut Module, inst: Inst) -> Result<Progress, Error> {
+    fn visit(&mut self, module: &mut Module, inst: Inst) -> Progress {
         let (op, operands) = (module.op(inst), module.operands(inst));
-        let modes = operands.first().map_or(Modes::empty(), |&pointer| module.modes_of(pointer));
-        let refuse = |what: &str| {
-            Err(Error::unsupported(format!(
-                "robust access to {what}, unless its mode is lowered to an offset or is bounded"
-            )))
-        };
-        let is_strict = |&pointer: &Value| module.modes_of(pointer).intersects(self.strict);
         match op {
             Op::Alu(AluOp::LaneAt | AluOp::WithLaneAt) => {
                 let lanes = module.types().lanes(module.type_of(operands[0]));
-                Ok(clamp(module, inst, operands.len() - 1, lanes.into()))
+                clamp(module, inst, operands.len() - 1, lanes.into())
             }
-            Op::DerefPtrAsArray if is_strict(&operands[0]) && module.as_bits(operands[1]) != Some(0) => {
-                refuse("a pointer that is stepped")
-            }
-            Op::DerefCast(_) if is_strict(&operands[0]) && !keeps_pointee(module, inst) => {
-                refuse("a pointer that is cast")
+            Op::ResourceIndex(buffers) => {
+                let (types, ty) = (module.types(), module[buffers].ty);
+                let length = types.element(ty).and(types.length(ty));
+                length.map_or(Progress::Unchanged, |length| clamp(module, inst, 0, length))
             }
             _ if op.is_deref() => {
-                let result = module.result(inst);
-                self.conditions[result] = operands.first().and_then(|&parent| self.conditions[parent]);
-                let is_indexed = op == Op::DerefArray && modes.intersects(COVERED);
-                Ok(if is_indexed { self.index(module, inst) } else { Progress::Unchanged })
+                self.conditions[module.result(inst)] =
+                    operands.first().and_then(|&parent| self.conditions[parent]);
+                let is_indexed = op == Op::DerefArray && module.modes_of(operands[0]).intersects(COVERED);
+                if is_indexed { self.index(module, inst) } else { Progress::Unchanged }
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) => {
                 let source = operands.get(1).and_then(|&second| self.conditions[second]);
                 let condition = match (self.conditions[operands[0]], source) {
-                    (_, Some(_)) if !matches!(op, Op::Copy(..)) => return refuse("a pointer that is stored"),
                     (Some(target), Some(source)) => Some(Builder::before(module, inst).and(target, source)),
                     (target, source) => target.or(source),
                 };
-                Ok(condition.map(|condition| only_if(module, inst, condition)).is_some().into())
+                condition.map(|condition| only_if(module, inst, condition)).is_some().into()
             }
-            Op::PtrEqual | Op::PtrDiff => Ok(Progress::Unchanged),
-            Op::Intrinsic(intrinsic)
-                if (0..operands.len()).any(|index| {
-                    module[intrinsic].pointer_use(index).contains(PointerUse::ADDRESS)
-                        && is_strict(&operands[index])
-                }) =>
-            {
-                Err(Error::unsupported("robust access by an intrinsic that reaches past its pointer"))
-            }
-            _ if operands.iter().any(|&operand| self.conditions[operand].is_some()) => {
-                refuse("a pointer into a runtime array that is handed on")
-            }
-            _ => Ok(Progress::Unchanged),
+            _ => Progress::Unchanged,
         }
     }
 
@@ -110,8 +107,7 @@ impl Clamper {
         if let Some(length) = module.types().length(pointer.pointee) {
             return clamp(module, deref, 1, length);
         }
-        // Arrays of descriptors, and the elements of opaque types, have no stride.
-        if !pointer.modes.intersects(self.strict) || module.types().stride(pointer.pointee).is_none() {
+        if !pointer.modes.intersects(self.strict) || !points_to_runtime_array(module, parent) {
             return Progress::Unchanged;
         }
         let b = &mut Builder::before(module, deref);
@@ -122,11 +118,6 @@ impl Clamper {
         self.conditions[result] = Some(b.ult(index, length));
         Progress::Changed
     }
-}
-
-fn keeps_pointee(module: &Module, cast: Inst) -> bool {
-    let pointee = |value| module.pointer_of(value).map(|pointer| pointer.pointee);
-    pointee(module.operand(cast, 0)) == pointee(module.result(cast))
 }
 
 /// A negative index stays negative, and so is huge when it is read as unsigned.

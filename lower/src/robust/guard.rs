@@ -2,25 +2,31 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Addressing, Builder, Error, Extent, Flags, Inst, Module, Op, Progress, Qualifiers, Site, Type, Value,
+    Addressing, Builder, Error, Extent, Flags, Inst, Mode, Module, Op, Progress, Qualifiers, Site, Type,
+    Value,
 };
 
 use super::only_if;
 use crate::address::fits;
-use crate::{advance, size_of};
+use crate::{advance, block_size, size_of};
 
 /// Makes each lowered load outside its buffer or variable give zeros, and each such store or atomic do
 /// nothing. An access that straddles the end counts as outside.
 ///
-/// Accesses at device addresses are left as they are: see [`clamp_indices`](crate::clamp_indices).
+/// Accesses at device addresses are left as they are: see
+/// [`AddressFormats::bounded`](crate::AddressFormats::bounded).
 ///
 /// # Errors
 ///
 /// If an intrinsic is given an address, since nothing says how far it reaches.
 pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
-    let (mut progress, mut sizes) = (Progress::Unchanged, FxHashMap::default());
-    let mut walk = module.walk();
-    while let Some(inst) = walk.next(module) {
+    let accesses: Vec<Inst> = module.all_insts().filter(|&inst| module.op(inst).site().is_some()).collect();
+    guard_each(module, &accesses)
+}
+
+pub(crate) fn guard_each(module: &mut Module, accesses: &[Inst]) -> Result<Progress, Error> {
+    let (mut progress, mut sizes) = (Progress::Unchanged, Sizes::default());
+    for &inst in accesses {
         let op = module.op(inst);
         let Some(site) =
             op.access().and(op.site()).filter(|&site| module[site].addressing != Addressing::Global)
@@ -36,13 +42,14 @@ pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
     Ok(progress)
 }
 
+#[derive(Default)]
+struct Sizes {
+    of_types: FxHashMap<Type, Extent>,
+    of_blocks: FxHashMap<Mode, Extent>,
+}
+
 /// `None` if the access is sure to be in bounds.
-fn in_bounds(
-    b: &mut Builder<'_>,
-    inst: Inst,
-    site: Site,
-    sizes: &mut FxHashMap<Type, Extent>,
-) -> Result<Option<Value>, Error> {
+fn in_bounds(b: &mut Builder<'_>, inst: Inst, site: Site, sizes: &mut Sizes) -> Result<Option<Value>, Error> {
     let (op, operands, mut data) = (b.op(inst), b.operands(inst), b[site].clone());
     if let Op::PointerAt(..) = op {
         return Err(Error::unsupported("robust access by an intrinsic that reaches past its pointer"));
@@ -65,11 +72,18 @@ fn in_bounds(
         let size = b.result(size);
         return Ok(Some(fits(b, offset, bytes, size)));
     }
+    if data.variables.is_empty() {
+        let size = sizes.of_blocks.get(&data.mode).copied().map_or_else(|| block_size(b, data.mode), Ok)?;
+        sizes.of_blocks.insert(data.mode, size);
+        let size = b.extent_value(size);
+        let size = b.zero_extend(size, offset_type);
+        return Ok(Some(fits(b, offset, bytes, size)));
+    }
     let mut condition = None;
     for variable in data.variables {
         let (ty, start) = (b[variable].ty, b[variable].offset.unwrap_or(0.into()));
-        let size = sizes.get(&ty).copied().map_or_else(|| size_of(b, ty), Ok)?;
-        sizes.insert(ty, size);
+        let size = sizes.of_types.get(&ty).copied().map_or_else(|| size_of(b, ty), Ok)?;
+        sizes.of_types.insert(ty, size);
         if let (Some(offset), Some(start), Some(size)) = (b.as_bits(offset), start.fixed(), size.fixed())
             && offset
                 .checked_sub(start.into())

@@ -6,11 +6,13 @@
 
 mod clamp;
 mod guard;
+mod survey;
 
 use tepui_ir::{Builder, Inst, Module, Value, Values};
 
 pub use clamp::clamp_indices;
 pub use guard::guard_accesses;
+pub(crate) use guard::guard_each;
 
 /// Runs an instruction only if the condition holds. Otherwise its result is zero.
 fn only_if(module: &mut Module, inst: Inst, condition: Value) {

@@ -11,7 +11,7 @@ use tepui_ir::{
 };
 
 use super::bytes::{Bytes, byte_count};
-use super::{AccessRequest, AccessShape, Transfer, peel_constant, retyped};
+use super::{AccessRequest, AccessShape, Transfer, peel_constant, when_retyped};
 
 const MOST_OPEN_GROUPS: usize = 16;
 const MOST_MEMBERS: usize = 64;
@@ -26,6 +26,7 @@ pub fn merge_accesses(
     module: &mut Module,
     policy: impl Fn(&Module, &AccessRequest) -> AccessShape,
 ) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
     let mut merger = Merger { policy: &policy, open: Vec::new(), progress: Progress::Unchanged };
     let (mut walk, mut position) = (module.walk(), 0);
     while let Some(inst) = walk.next(module) {
@@ -100,7 +101,8 @@ impl Merger<'_> {
                 is_wall || overlapping(touched).has(module[group.origin.site].mode)
             });
         };
-        let (base, start) = peel_constant(module, transfer.address[transfer.address.len() - 1]);
+        let offset = transfer.address[transfer.address.len() - 1];
+        let (base, start) = peel_constant(module, offset);
         let buffer = (module[transfer.site].addressing == Addressing::Indexed).then(|| {
             match module.produced_by(transfer.address[0]) {
                 Some((Op::ResourceIndex(variable), element)) => (Some(variable), element[0]),
@@ -108,16 +110,18 @@ impl Merger<'_> {
             }
         });
         let (origin, is_store) = (Origin { site: transfer.site, buffer, base }, transfer.stored.is_some());
-        let end = start.saturating_add(byte_count(module, transfer.ty).into());
+        let size = i64::from(byte_count(module, transfer.ty));
+        let end = start.saturating_add(size);
+        // Offsets wrap at their width.
+        let spare = 64 - (8 * byte_count(module, module.type_of(offset))).min(64);
+        let overlaps = |other: &Member| {
+            let distance = other.start.wrapping_sub(start) << spare >> spare;
+            other.start - other.end < distance && distance < size
+        };
         self.close_where(module, |module, group| match group.is_store {
-            true if group.origin == origin => {
-                group.members.iter().any(|other| other.start < end && start < other.end)
-            }
-            true => may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access)),
-            false => {
-                is_store
-                    && may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access))
-            }
+            true if group.origin == origin => group.members.iter().any(overlaps),
+            false if !is_store => false,
+            _ => may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access)),
         });
 
         let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
@@ -183,8 +187,8 @@ impl Merger<'_> {
         let b = &mut Builder::before(module, anchor.inst);
         let (mut operands, ty) =
             (anchor_part.address_at(b, start - anchor.start), b.types_mut().vector(scalar, lanes));
-        let access =
-            if is_uniform { group.access } else { retyped(group.access, request.mode) }.aligned(alignment);
+        let retyped = if is_uniform { Qualifiers::empty() } else { when_retyped(request.mode.into()) };
+        let access = group.access.with(retyped).aligned(alignment);
         let mut contents = Bytes::default();
         let mut loaded = Vec::new();
         if is_store {

@@ -1,14 +1,17 @@
 //! Passes that shape lowered accesses for the hardware, each under a callback of the driver's.
 
 mod bytes;
+mod limits;
 mod merge;
 mod offsets;
 mod split;
 
 use tepui_ir::{
-    Access, Addressing, AluOp, Builder, Inst, Mode, Module, Op, Qualifiers, Site, Type, Value, Values,
+    Access, Addressing, AluOp, Builder, Error, ErrorKind, Inst, Modes, Module, Op, Qualifiers, Site, Type,
+    Value, Values,
 };
 
+pub use limits::AccessLimits;
 pub use merge::merge_accesses;
 pub use offsets::{fold_offsets, infer_alignment};
 pub use split::{AccessRequest, AccessShape, split_accesses};
@@ -56,8 +59,20 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
         _ if bytes == 0 => offset,
         Some(known) => b.const_int(ty, known.wrapping_add(bytes)),
         None if b.types().is_vector(ty) => advance_words(b, offset, bytes),
-        None => b.iadd(offset, bytes),
+        None => match peel_constant(b, offset) {
+            (Some(base), added) if added.wrapping_add(bytes) == 0 && b.type_of(base) == ty => base,
+            _ => b.iadd(offset, bytes),
+        },
     }
+}
+
+/// Shaping a module that has only derefs would do nothing, in silence.
+fn require_addresses(module: &Module) -> Result<(), Error> {
+    if module.properties().lowered.is_empty() {
+        let needs = "addresses in place of derefs".into();
+        return Err(ErrorKind::MissingPass { needs, pass: "lower-explicit-io" }.into());
+    }
+    Ok(())
 }
 
 /// An offset or an address as a value, unless it is a constant, and the bytes that are added to that.
@@ -83,9 +98,7 @@ fn peel_constant(module: &Module, offset: Value) -> (Option<Value>, i64) {
 /// What an access must state once it no longer has the scalar type that its memory was declared with.
 ///
 /// The same bytes may then be reached as two types, which a target without pointer casts has to know.
-fn retyped(access: Access, mode: Mode) -> Access {
-    match mode {
-        Mode::Shared | Mode::Function | Mode::Private => access.with(Qualifiers::ALIASED),
-        _ => access,
-    }
+pub(crate) fn when_retyped(modes: Modes) -> Qualifiers {
+    let is_typed = modes.intersects(Modes::SHARED | Modes::FUNCTION | Modes::PRIVATE);
+    if is_typed { Qualifiers::ALIASED } else { Qualifiers::empty() }
 }

@@ -18,6 +18,7 @@ fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
 /// Lowering does this from layouts and indices. Running it again pays once the optimizer has inlined calls,
 /// forwarded loads or folded specialization constants.
 pub fn infer_alignment(module: &mut Module) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
@@ -41,6 +42,7 @@ pub fn fold_offsets(
     module: &mut Module,
     range: impl Fn(&SiteData) -> RangeInclusive<i32>,
 ) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {

@@ -11,7 +11,7 @@ use tepui_ir::{
 };
 
 use super::bytes::{Bytes, byte_count};
-use super::{Transfer, retyped};
+use super::{Transfer, when_retyped};
 
 /// A load or a store, or what is left of one, as a policy is asked about it.
 #[derive(Clone, Copy, Debug)]
@@ -52,6 +52,7 @@ pub fn split_accesses(
     module: &mut Module,
     policy: impl Fn(&Module, &AccessRequest) -> AccessShape,
 ) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
@@ -91,7 +92,7 @@ fn split(
     loop {
         let (at, mut access) = (size - request.bytes, transfer.access.aligned(request.alignment));
         if piece.is_none_or(|piece| b.types().scalar(piece) != request.scalar) {
-            access = retyped(access, request.mode);
+            access = access.with(when_retyped(request.mode.into()));
         }
         let moved = match piece {
             Some(piece) => move_piece(b, transfer, access, at, piece, &mut bytes),
@@ -209,6 +210,7 @@ fn move_within_word(
         // An atomic is made available by itself.
         atomic.access =
             Access::default().aligned(access.alignment).with(access.qualifiers - Qualifiers::MAKE_AVAILABLE);
+        atomic.access.tags = access.tags;
         b.typed(Op::AtomicAt(site, atomic), &with(bits), Type::U32);
     }
     size

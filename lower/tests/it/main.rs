@@ -3,4 +3,5 @@
 mod control;
 mod interface;
 mod legalize;
+mod memory;
 mod subgroups;

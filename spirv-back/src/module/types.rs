@@ -14,6 +14,7 @@ use tepui_spirv::{enumerants, grammar};
 
 use crate::annotations::Target;
 use crate::section::{Id, Words};
+use crate::views::StoredOnly;
 use crate::writer::{Result, Writer};
 
 /// The types and constants that have been declared.
@@ -272,20 +273,23 @@ impl Writer<'_> {
             return self.intern_with_stride(Opcode::TypeUntypedPointerKHR, &[class], stride);
         }
         // Within a struct, other structs are only named. That ends cycles, and keeps the recursion shallow.
-        let goes_forward = self.declared.open_structs > 0
-            && pointer.modes == Modes::GLOBAL
+        let is_in_struct = self.declared.open_structs > 0;
+        let is_pending = self.declared.types[pointee] == 0 || self.declared.unfinished[pointee].is_some();
+        // Validation allows no cast to a pointer to types that may only be stored, unless it is declared forward.
+        let goes_forward = pointer.modes == Modes::GLOBAL
             && self.module.types().as_struct(pointee).is_some()
-            && (self.declared.types[pointee] == 0 || self.declared.unfinished[pointee].is_some());
+            && ((is_in_struct && is_pending) || StoredOnly::of(self.module).any());
         if !goes_forward {
             let pointee = self.finished_type(pointee)?;
             return self.intern_with_stride(Opcode::TypePointer, &[class, pointee], stride);
         }
         let pointee = self.name_struct(pointee);
-        Ok(self.find_or_number(Opcode::TypePointer, &[class, pointee], stride).unwrap_or_else(|id| {
+        let id = self.find_or_number(Opcode::TypePointer, &[class, pointee], stride).unwrap_or_else(|id| {
             self.declarations.add(Opcode::TypeForwardPointer, [id, class]);
             self.declared.forwarded.push((id, pointer));
             id
-        }))
+        });
+        if is_in_struct { Ok(id) } else { self.finish_forward_pointers().map(|()| id) }
     }
 
     /// The id of a type whose declaration has been written, which one that has only been named lacks.

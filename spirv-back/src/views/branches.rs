@@ -8,7 +8,7 @@ use tepui_ir::{
     Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, Inst, Mode, Module, Op, Progress,
     Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
 };
-use tepui_lower::size_of;
+use tepui_lower::{block_size, size_of};
 
 use super::Lowered;
 
@@ -71,6 +71,28 @@ impl Numbering {
         }
         Ok(())
     }
+}
+
+/// Makes all locals one array of bytes, if some access may touch any of them.
+pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(), Error> {
+    let site_of = |inst| module.op(inst).site().filter(|&site| module[site].mode == Mode::Function);
+    let accesses: Vec<_> =
+        lowered.accesses.iter().filter_map(|&(f, inst)| Some((f, inst, site_of(inst)?))).collect();
+    let Some(&(function, ..)) = accesses.iter().find(|&&(.., site)| module[site].variables.is_empty()) else {
+        return Ok(());
+    };
+    let size = block_size(module, Mode::Function)?;
+    let bytes = module.types_mut().strided_array(Type::U8, Some(size), 1);
+    let scratch = module.add_local(function, "scratch", bytes);
+    module[scratch].offset = Some(0.into());
+    for (_, inst, site) in accesses {
+        let (op, mut data) = (module.op(inst), module[site].clone());
+        data.variables = vec![scratch];
+        let access = op.access().unwrap_or_default().with(Qualifiers::ALIASED);
+        let site = module.site(data);
+        module.set_op(inst, op.with_site(site).with_access(access));
+    }
+    Ok(())
 }
 
 /// Says whether it added or removed a lowered instruction.

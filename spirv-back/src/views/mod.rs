@@ -14,7 +14,9 @@ mod plan;
 mod rewrite;
 mod table;
 
-use tepui_ir::{Builder, Error, Function, Inst, Modes, Module, Op};
+use tepui_ir::{Builder, Error, Function, Inst, Mode, Modes, Module, Op};
+
+pub(crate) use narrow::StoredOnly;
 
 /// The lowered instructions of a module.
 #[derive(Default)]
@@ -51,6 +53,9 @@ pub(crate) fn access_through_views(module: &mut Module) -> Result<(), Error> {
 
 fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     let mut lowered = Lowered::find(module);
+    if modes.has(Mode::Function) {
+        branches::unite_locals(module, &lowered)?;
+    }
     let mut numbering = branches::Numbering::default();
     if branches::single_out(module, &lowered, &mut numbering)?.changed() {
         lowered = Lowered::find(module);

@@ -4,7 +4,7 @@
 //! constants are viewed in 32-bit scalars. Shared, private and local variables cannot alias: each is one
 //! array, of the narrowest scalar that it is accessed as. An atomic or an intrinsic *pins* the array to its
 //! own type, and only where that cannot serve every access does the variable become several arrays. That is
-//! sound because without casts each byte is accessed as one type.
+//! sound because each byte is accessed as one type, unless an access says otherwise by being `aliased`.
 
 use smallvec::SmallVec;
 use tepui_ir::{
@@ -89,6 +89,8 @@ impl Usage {
     fn has_one_array(&self, types: &Types) -> bool {
         match self.pinned[..] {
             [] => true,
+            // Narrower data can be kept in words, with atomics for its stores.
+            [Type::U32 | Type::I32] if self.is_reinterpreted => true,
             [pinned] => self.plain.iter().all(|&plain| types.bits(plain) >= types.bits(pinned)),
             _ => false,
         }
@@ -142,7 +144,7 @@ impl Plan {
             }
             if usage.is_reinterpreted && !usage.has_one_array(types) {
                 let what =
-                    "a variable that needs several arrays, with accesses that have been cut to other types";
+                    "a variable whose atomics need several arrays, and whose bytes are used as several types";
                 return Err(module.error_at(inst, Error::unsupported(what)));
             }
         }
@@ -186,7 +188,8 @@ impl Plan {
         split_accesses(module, |module, request| {
             let (_, shape) = shape(module, request.site, request.scalar, request.alignment);
             // What is left of an access that began misaligned is less than one of its scalars.
-            let is_rest = request.bytes < byte_count(module.types(), shape.scalar);
+            let is_rest =
+                request.bytes.min(request.alignment.bytes()) < byte_count(module.types(), shape.scalar);
             if is_rest { AccessShape { scalar: Type::U32, ..shape } } else { shape }
         })
     }

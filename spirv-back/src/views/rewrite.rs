@@ -1,11 +1,12 @@
 //! Rewrites one lowered access as derefs into a view.
 
 use tepui_ir::{
-    Access, Addressing, Alignment, AluOp, Builder, Cursor, DecorationKind, Error, Extent, Flags, Function,
-    Inst, Mode, Op, Pointer, Qualifiers, Site, Type, Value, Values,
+    Access, Addressing, Alignment, AluOp, Builder, Capability, Cursor, DecorationKind, Error, Extent, Flags,
+    Function, Inst, Mode, Op, Pointer, Qualifiers, Site, Type, Value, Values,
 };
 use tepui_lower::alignment_of;
 
+use super::narrow::StoredOnly;
 use super::plan::{Plan, byte_count, data_type, from_start, unaliased};
 use super::table::{Key, View, Views, declared_part};
 
@@ -230,17 +231,22 @@ impl Rewriter<'_, '_> {
     }
 
     fn buffer_size(&mut self, granule: u32) -> Result<Value, Error> {
-        let element = match (self.b[self.site].mode, granule) {
+        let has_halves =
+            [Capability::StorageBuffer16BitAccess, Capability::UniformAndStorageBuffer16BitAccess]
+                .into_iter()
+                .any(|capability| self.b.environment().has(capability));
+        // A granule of 2 comes from 16-bit data, or else from pairs of bytes.
+        let (element, granule) = match (self.b[self.site].mode, granule) {
             (Mode::Ubo, _) => return self.declared_size(),
-            (_, 1) => Type::U8,
-            (_, 2) => Type::U16,
-            _ => Type::U32,
+            (_, 4..) => (Type::U32, 4u32),
+            (_, 2) if has_halves => (Type::U16, 2),
+            _ => (Type::U8, 1),
         };
         let (array, _) =
             self.array(element, Qualifiers::empty(), 0, self.b.flags(self.inst) & Flags::NON_UNIFORM)?;
         let b = &mut *self.b;
         let (length, ty) = (b.array_length(array), b.type_of(b.result(self.inst)));
-        let bytes = if granule == 1 { length } else { b.imul(length, granule.min(4)) };
+        let bytes = if granule == 1 { length } else { b.imul(length, granule) };
         Ok(b.zero_extend(bytes, ty))
     }
 
@@ -346,8 +352,8 @@ impl Rewriter<'_, '_> {
             let array = b.deref_struct(block, 0);
             return Ok(Some(b.deref_array(array, 0u32)));
         }
-        // Only a member can be declared coherent.
-        let pointer = if qualifiers.is_empty() {
+        // Only a member can be declared coherent, and only a pointer to a struct can be declared forward.
+        let pointer = if qualifiers.is_empty() && !StoredOnly::of(b).has(b.types().scalar(ty)) {
             cast(b, ty)
         } else {
             let block = self.views.block(b, ty, 0, qualifiers);

@@ -5,8 +5,8 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Builder, Constant, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module,
-    Qualifiers, SideTable, StructType, Type, TypeKind, Value, Variable,
+    Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module, Qualifiers,
+    SideTable, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
 use tepui_lower::size_of;
 
@@ -49,6 +49,7 @@ pub(super) struct Views {
     views: Vec<View>,
     indices: FxHashMap<Key, usize>,
     blocks: FxHashMap<(Type, u32, Qualifiers), Type>,
+    /// How many views each variable has. One that was added as a view counts itself.
     counts: SideTable<Variable, u32>,
 }
 
@@ -135,7 +136,9 @@ impl Views {
             }
             let mut data = module[original].clone();
             data.mode = mode;
-            module.add_variable(data)
+            let further = module.add_variable(data);
+            self.counts[further] = 1;
+            further
         });
         let element_pointer = module.types_mut().pointer(mode, element);
         Ok(View { key, variable, ty, start, end, element_pointer, array: None, is_written: false })
@@ -143,7 +146,11 @@ impl Views {
 
     /// Gives each variable of these modes its view's type, whether or not it is in use.
     pub(super) fn declare(mut self, module: &mut Module, modes: Modes) -> Result<(), Error> {
-        let is_unused = |&(variable, data): &(Variable, &tepui_ir::VariableData)| {
+        // The address table has taken the place of these buffers' descriptors.
+        if module.variables().any(|(_, data)| is_in_table(data)) {
+            module.retain_variables(|_, data| !is_in_table(data));
+        }
+        let is_unused = |&(variable, data): &(Variable, &VariableData)| {
             modes.has(data.mode) && self.counts[variable] == 0
         };
         let unused: Vec<_> =
@@ -176,6 +183,10 @@ impl Views {
     }
 }
 
+fn is_in_table(data: &VariableData) -> bool {
+    data.binding.is_some() && data.offset.is_some()
+}
+
 fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: bool) -> Result<(), Error> {
     let (data, types) = (&module[variable], module.types());
     let mut qualifiers = data.attributes.qualifiers | view.key.qualifiers;
@@ -190,7 +201,7 @@ fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: 
     }
     let block_name = types.as_struct(types.without_arrays(data.ty)).map(|block| &block.name);
     let name = block_name.filter(|_| data.name.is_empty()).cloned();
-    let initializer = match data.initializer.map(|value| is_zero(module, value)) {
+    let initializer = match data.initializer.map(|value| module.is_zero(value)) {
         Some(true) => Some(module.const_zero(module.types().bare(view.ty))),
         Some(false) => {
             let place = format!("variable {:?}", data.name);
@@ -209,14 +220,6 @@ fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: 
         data.name = name;
     }
     Ok(())
-}
-
-fn is_zero(module: &Module, value: Value) -> bool {
-    match module.constant(value) {
-        Some(Constant::Zero | Constant::Scalar(0)) => true,
-        Some(Constant::Composite(parts)) => parts.iter().all(|&part| is_zero(module, part)),
-        _ => false,
-    }
 }
 
 /// How many elements, at least one, cover the bytes from `start` to `end`.

@@ -69,10 +69,38 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::trim_capabilities(module);
 
     // Lowering memory.
+    "clamp-indices": "Keeps each index within its array, matrix or vector",
+        |module, options| lower::clamp_indices(module, &options.formats_if_lowering());
+    "zero-shared-memory": "Makes each workgroup start by zeroing its shared variables",
+        |module, _| lower::zero_shared_memory(module);
+    "expand-wildcard-copies": "Replaces copies through wildcards with loops",
+        |module, _| lower::expand_wildcard_copies(module);
     "assign-layout": "Gives offsets and strides to memory that is about to be lowered and has none",
-        |module, options| lower::assign_layout(module, options.formats().modes(), &LayoutRules::std430());
+        |module, options| {
+            let formats = options.formats();
+            lower::assign_layout(module, formats.modes(), &options.layout.clone().with_pointers_of(&formats))
+        };
     "lower-explicit-io": "Replaces derefs with loads and stores at computed addresses",
-        |module, options| lower::lower_explicit_io(module, &options.formats());
+        |module, options| match options.address_table {
+            Some(table) => lower::lower_explicit_io_through_table(module, &options.formats(), table),
+            None => lower::lower_explicit_io(module, &options.formats()),
+        };
+    "guard-accesses": "Skips each lowered access that lies outside its buffer or variable",
+        |module, _| lower::guard_accesses(module);
+    "infer-alignment": "Raises the alignment of lowered accesses to what their arithmetic proves",
+        |module, _| lower::infer_alignment(module);
+    "merge-accesses": "Merges neighbouring loads, and neighbouring stores, into vectors",
+        |module, options| {
+            let limits = options.limits();
+            lower::merge_accesses(module, |module, request| limits.shape(module, request))
+        };
+    "split-accesses": "Splits loads and stores into the sizes and alignments of --shape-accesses",
+        |module, options| {
+            let limits = options.limits();
+            lower::split_accesses(module, |module, request| limits.shape(module, request))
+        };
+    "fold-offsets": "Moves constant offsets into the immediate field of --shape-accesses",
+        |module, options| lower::fold_offsets(module, |_| options.limits().immediate);
 
     // Fitting operations and control flow to a target.
     "legalize": "Rewrites the operations and types that --legalize names",

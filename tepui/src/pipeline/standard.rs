@@ -1,7 +1,8 @@
 //! What a caller can ask for, and the order of passes that gives it.
 
 use super::Pipeline;
-use crate::lower::{AddressFormats, Features};
+use crate::ir::Binding;
+use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use crate::opt::{self, SpecValue};
 
 /// What to do to a module. The default does nothing.
@@ -16,6 +17,16 @@ pub struct Options {
     pub optimizer: opt::Options,
     /// Replaces derefs with addresses in these formats.
     pub lower_io: Option<AddressFormats>,
+    /// The storage buffer that holds the address of each buffer in a global format.
+    pub address_table: Option<Binding>,
+    /// How shared, private and local variables are laid out when they are lowered.
+    pub layout: LayoutRules,
+    /// Whether to keep every access within its buffer or variable, whatever its indices.
+    pub robust: bool,
+    /// Whether each workgroup starts by zeroing its shared variables.
+    pub zero_shared: bool,
+    /// Merges and splits lowered accesses to fit these limits.
+    pub shape_accesses: Option<AccessLimits>,
     /// What the legalizer takes out, after any lowering of memory.
     pub legalize: Features,
     /// Whether to remove names, source text and line numbers.
@@ -25,7 +36,17 @@ pub struct Options {
 impl Options {
     /// The formats for a lowering pass, which can also be asked for by name alone.
     pub(super) fn formats(&self) -> AddressFormats {
-        self.lower_io.clone().unwrap_or_default()
+        let formats = self.lower_io.clone().unwrap_or_default();
+        if self.robust { formats.bounded() } else { formats }
+    }
+
+    /// The formats that the standard pipeline will lower to, which may be none.
+    pub(super) fn formats_if_lowering(&self) -> AddressFormats {
+        if self.lower_io.is_some() { self.formats() } else { AddressFormats::logical() }
+    }
+
+    pub(super) fn limits(&self) -> AccessLimits {
+        self.shape_accesses.clone().unwrap_or_default()
     }
 }
 
@@ -35,14 +56,26 @@ impl Pipeline {
         let mut lowering = Vec::new();
         if options.lower_io.is_some() {
             lowering.extend(["assign-layout", "lower-explicit-io"]);
+            // Guards come before shaping: a merged access that straddled the end would lose its valid part.
+            lowering.extend(options.robust.then_some("guard-accesses"));
+        }
+        if options.shape_accesses.is_some() {
+            lowering.push(if options.optimize { "optimize" } else { "number-values" });
+            lowering.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
         }
         lowering.extend((!options.legalize.is_empty()).then_some("legalize"));
 
         let mut passes = Vec::new();
         passes.extend((!options.spec.is_empty()).then_some("specialize"));
+        // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
+        passes.extend(options.robust.then_some("clamp-indices"));
+        passes.extend(options.zero_shared.then_some("zero-shared-memory"));
         passes.extend(options.optimize.then_some("optimize"));
         passes.extend(&lowering);
         passes.extend((options.optimize && !lowering.is_empty()).then_some("optimize"));
+        if options.shape_accesses.is_some() {
+            passes.extend(["fold-offsets", "remove-dead-code"]);
+        }
         passes.extend(options.strip.then_some("strip-debug-info"));
         Self::of_named(options, &passes)
     }

@@ -6,6 +6,8 @@ use std::sync::LazyLock;
 use tepui::{Module, Options, Pipeline};
 use tepui_testing::{Case, LayoutRules, assert_valid, build_shader, driver, files_in, hazards, samples};
 
+use crate::address_formats::{TABLE, on_the_driver};
+
 struct Built {
     case: Case,
     words: Vec<u32>,
@@ -100,6 +102,21 @@ fn optimized_and_lowered() {
     check(|options| {
         options.optimize = true;
         lower(options);
+    });
+}
+
+#[test]
+fn through_the_address_table() {
+    for_each_case(|built| {
+        let module = compile(&built.words, |options| {
+            options.lower_io = Some("ubo=global64,ssbo=global64".parse().unwrap());
+            options.address_table = Some(TABLE);
+            // Lavapipe crashes on an address that a callee reads while no lane is running, so calls are inlined.
+            options.optimize = true;
+        });
+        assert_valid(&tepui::spirv::back::write(&module).unwrap(), built.rules);
+        let job = built.case.job();
+        job.check(&on_the_driver(&module, &job)).unwrap();
     });
 }
 

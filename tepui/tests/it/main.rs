@@ -1,7 +1,9 @@
 //! Tests of the library as a whole.
 
+mod address_formats;
 mod end_to_end;
 mod interface;
 mod pipeline;
 mod properties;
 mod reflect;
+mod robust;

@@ -87,7 +87,10 @@ fn lowering_keeps_results_in_each_format() {
         for (optimize, seeds) in [(false, first..first + 2), (true, first + 2..first + 6)] {
             println!("--lower-io={formats}, optimize: {optimize}");
             let pipeline = standard(optimize, Some(formats));
-            assert_keeps_results(seeds, Features::all(), |module| run(&pipeline, module));
+            // A block whose size is yet to be specialized may not fit in 16 bits, so it is refused.
+            let unsure =
+                if formats.contains("offset16") { Features::SPEC_CONSTANTS } else { Features::empty() };
+            assert_keeps_results(seeds, Features::all() - unsure, |module| run(&pipeline, module));
         }
     }
 }

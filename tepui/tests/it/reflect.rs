@@ -71,3 +71,10 @@ fn each_kind_of_descriptor_is_told_apart() {
     ];
     assert_eq!(found, expected);
 }
+
+#[test]
+fn defaults_that_leave_an_array_empty_are_described() {
+    let text =
+        "tepui 1\n@n: u32 = spec_constant 0 [id(0)]\nvar @a: shared array<u32, @n>\nvar @b: shared u32";
+    assert_eq!(reflect(text.as_bytes()).shared_memory_size, Some(4));
+}
