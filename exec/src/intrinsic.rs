@@ -56,10 +56,14 @@ impl<'a> Intrinsics<'a> {
         let mut call = Call { program, world, state, row, request, saw_undefined: false };
         match self.0.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
-            None if row.name.starts_with("ext.NonSemantic.") => Ok(()),
+            None if is_non_semantic(row) => Ok(()),
             None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
         }
     }
+}
+
+pub(crate) fn is_non_semantic(row: &IntrinsicData) -> bool {
+    row.name.starts_with("ext.NonSemantic.")
 }
 
 impl fmt::Debug for Intrinsics<'_> {

@@ -60,8 +60,16 @@ impl Tangle<'_, '_> {
 
     /// The second operand, which is an index.
     fn index(&self) -> Option<usize> {
-        let cell = self.lanes[self.own].as_ref()?.cells(self.request.operands[1])[0];
-        cell.defined().map(|index| index.min(1 << 16) as usize)
+        self.word(1).map(|index| index.min(1 << 16) as usize)
+    }
+
+    fn word(&self, operand: usize) -> Option<u64> {
+        self.lanes[self.own].as_ref()?.cells(self.request.operands[operand])[0].defined()
+    }
+
+    fn cluster_size(&self, operand: usize) -> Option<usize> {
+        let size = self.word(operand).filter(|&size| size.is_power_of_two() && size <= self.size as u64);
+        size.map(|size| size as usize)
     }
 
     /// The first operand, which is a ballot, without the bits past the subgroup.
@@ -108,6 +116,11 @@ impl Tangle<'_, '_> {
             Broadcast | Shuffle => self.index()?,
             ShuffleXor => own ^ self.index()?,
             ShuffleUp => own.checked_sub(self.index()?)?,
+            // A rotation has a third operand: the size of the clusters that it wraps around in.
+            ShuffleDown if self.request.operands.len() == 3 => {
+                let size = self.cluster_size(2)?;
+                own - own % size + (own + self.word(1)? as usize % size) % size
+            }
             ShuffleDown => own + self.index()?,
             QuadBroadcast => own & !3 | self.index().filter(|&index| index < 4)?,
             QuadSwap => own ^ (self.index().filter(|&direction| direction < 3)? + 1),
@@ -135,7 +148,7 @@ impl Tangle<'_, '_> {
             Scan::Inclusive => 0..self.own + 1,
             Scan::Exclusive => 0..self.own,
             _ => {
-                let size = self.index().filter(|&size| size.is_power_of_two() && size <= self.size)?;
+                let size = self.cluster_size(1)?;
                 self.own / size * size..(self.own / size + 1) * size
             }
         })

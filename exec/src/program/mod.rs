@@ -2,6 +2,7 @@
 
 mod access;
 mod control;
+mod extensions;
 mod interface;
 mod layout;
 mod objects;

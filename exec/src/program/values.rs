@@ -6,6 +6,7 @@ use tepui_ir::{Type, TypeKind, Value};
 
 use super::layout::SIZE_LIMIT;
 use super::{Alu, Compiler, Register, Request, Span, Step, low_bits};
+use crate::intrinsic::is_non_semantic;
 use crate::machine::{self, Cell};
 
 impl Compiler<'_> {
@@ -14,6 +15,9 @@ impl Compiler<'_> {
         let module = self.module;
         for inst in module.insts(module.globals()) {
             let (op, operands) = (module.op(inst), module.operands(inst));
+            if matches!(op, Op::Intrinsic(row) if is_non_semantic(&module[row])) {
+                continue;
+            }
             let mut evaluate = || {
                 self.operation(op, inst, &operands)?;
                 let is_pure = self.steps.drain(..).all(|step| machine::compute(&step, &mut self.registers));
@@ -143,10 +147,7 @@ impl Compiler<'_> {
                 let to = self.span(result())?.start;
                 self.emit(Step::IsHelper(to));
             }
-            // An input is the same all over its pixel.
-            Op::Intrinsic(row) if is_interpolation(module, row, inst) => {
-                self.memory_operation(Op::Load(Default::default()), inst, &operands[..1], &spans[..1])?;
-            }
+            Op::Intrinsic(row) if self.extension(&module[row], inst, &spans)? => {}
             Op::Barrier(_)
             | Op::Subgroup(_)
             | Op::Derivative(_)
@@ -213,7 +214,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn request(&mut self, op: Op, inst: Inst, operands: Vec<Span>) -> Result<(), Error> {
+    pub(super) fn request(&mut self, op: Op, inst: Inst, operands: Vec<Span>) -> Result<(), Error> {
         let module = self.module;
         let results =
             module.results(inst).iter().map(|&result| self.span(result)).collect::<Result<_, _>>()?;
@@ -242,11 +243,4 @@ fn check_rounding(decorations: &[tepui_ir::Decoration]) -> Result<(), Error> {
         return Err(Error::unsupported("rounding other than to nearest"));
     }
     Ok(())
-}
-
-fn is_interpolation(module: &tepui_ir::Module, row: tepui_ir::Intrinsic, inst: Inst) -> bool {
-    let pointee =
-        module.operands(inst).first().and_then(|&input| module.pointer_of(input)).map(|it| it.pointee);
-    tepui_ir::IoOp::of_interpolation(&module[row]).is_some()
-        && matches!(*module.results(inst), [result] if Some(module.type_of(result)) == pointee)
 }

@@ -2,6 +2,7 @@
 
 mod alu_on_driver;
 mod compute;
+mod extensions;
 mod findings;
 mod graphics;
 mod job_files;
