@@ -106,7 +106,7 @@ pub(crate) fn escaped(module: &Module, inst: Inst) -> Error {
     let error = if matches!(module.op(inst), Op::Call(_)) || module.operands(inst).iter().any(is_parameter) {
         ErrorKind::MissingPass {
             needs: "the variable that this pointer is from".into(),
-            pass: "inline-functions",
+            pass: "inline-all-functions",
         }
         .into()
     } else {

@@ -22,7 +22,7 @@ pub struct Summary {
     pub resources: Vec<Variable>,
     /// The input variables that it names.
     pub inputs: Vec<Variable>,
-    /// The output variables that it names.
+    /// The output variables that it names or initializes.
     pub outputs: Vec<Variable>,
     /// The built-ins that it reads as inputs or system values.
     pub built_in_inputs: BTreeSet<BuiltIn>,
@@ -82,6 +82,9 @@ impl Summary {
             takes_derivatives: false,
             has_workgroup_barrier: false,
         };
+        for output in in_mode(Mode::Output).filter(|&output| module[output].initializer.is_some()) {
+            summary.add_built_ins(module, output, None);
+        }
         for function in calls.callees_first([entry.function])? {
             module.insts_within(module[function].body()).for_each(|inst| summary.add(module, inst));
         }
@@ -132,19 +135,24 @@ impl Summary {
             return;
         }
         let path = DerefPath::new(module, pointer);
-        let Some(data) = path.variable().map(|variable| &module[variable]) else { return };
-        let members = module.types().members(module.types().without_arrays(data.ty));
-        let picked = path.steps().iter().find_map(|&step| match module.op(step) {
-            Op::DerefStruct(index) => members.get(index as usize..=index as usize),
+        let member = path.steps().iter().find_map(|&step| match module.op(step) {
+            Op::DerefStruct(index) => Some(index as usize),
             _ => None,
         });
+        path.variable().into_iter().for_each(|variable| self.add_built_ins(module, variable, member));
+    }
+
+    fn add_built_ins(&mut self, module: &Module, variable: Variable, member: Option<usize>) {
+        let data = &module[variable];
+        let members = module.types().members(module.types().without_arrays(data.ty));
+        let picked = member.and_then(|index| members.get(index..=index));
         let declared =
             picked.unwrap_or(members).iter().map(|member| &member.attributes).chain([&data.attributes]);
         self.built_ins(data.mode).extend(declared.filter_map(|attributes| attributes.built_in));
     }
 }
 
-/// The variables that the code of an entry point names, each once.
+/// The variables that the code of an entry point names, and the outputs that it initializes, each once.
 pub(crate) fn variables_of_entry_point(
     module: &Module,
     calls: &CallGraph<'_>,
@@ -160,6 +168,8 @@ pub(crate) fn variables_of_entry_point(
             untraced.extend(site.map(|site| Modes::of(site.mode)));
         }
     }
+    let is_preset = |&it: &Variable| module[it].mode == Mode::Output && module[it].initializer.is_some();
+    entry.interface.iter().copied().filter(is_preset).for_each(&mut add);
     // An offset that lists no variable may reach any in its block.
     let blocks = untraced & (Modes::SHARED | Modes::PRIVATE | Modes::FUNCTION | Modes::PUSH_CONSTANT);
     blocks.modes().flat_map(|mode| crate::extent::variables_of(module, mode)).for_each(add);

@@ -46,7 +46,7 @@ fn a_table_numbers_each_kind_in_the_order_of_bindings() {
     assert_eq!(samplers, [Some(0), None, Some(3)]);
 
     let refusal = run_passes(&mut module.clone(), &["lower-handles"]).unwrap_err().to_string();
-    assert!(refusal.contains("inline-functions"), "{refusal}");
+    assert!(refusal.contains("inline-all-functions"), "{refusal}");
     let mut job = made_up_job(&module).unwrap();
     number_by_table(&mut job, &table);
     assert_keeps_job(&mut module, &job, |module| run_passes(module, &["optimize", "lower-handles"]));

@@ -65,9 +65,9 @@ fn a_local_that_is_passed_on_waits_for_inlining() {
         void main() { int counts[3] = int[](1, 2, 3); bump(counts); result = counts[i]; }";
     let mut module = glsl("comp", source);
     let refusal = run_passes(&mut module.clone(), &["locals-to-scratch"]).unwrap_err().to_string();
-    assert!(refusal.contains("inline-functions"), "{refusal}");
+    assert!(refusal.contains("inline-all-functions"), "{refusal}");
     assert_keeps(&mut module, |module| run_passes(module, &["locals-to-selects"]));
-    assert_keeps(&mut module, |module| run_passes(module, &["inline-functions", "locals-to-scratch"]));
+    assert_keeps(&mut module, |module| run_passes(module, &["inline-all-functions", "locals-to-scratch"]));
 }
 
 #[test]
@@ -93,7 +93,7 @@ fn a_ray_query_stays_out_of_scratch() {
 #[test]
 fn generated_programs_keep_their_results() {
     assert_keeps_results(0..12, Features::all(), |module| {
-        let progress = run_passes(module, &["inline-functions"])? | locals_to_selects(module, 96)?;
+        let progress = run_passes(module, &["inline-all-functions"])? | locals_to_selects(module, 96)?;
         Ok(progress | run_passes(module, &["variables-to-ssa", "locals-to-scratch", "optimize"])?)
     });
 }

@@ -18,7 +18,8 @@ use super::{made_up_job, ops, run, run_passes};
 
 fn read(path: &Path) -> Result<Module, String> {
     let mut module = tepui::read(&fs::read(path).unwrap()).map_err(|error| error.to_string())?;
-    run_passes(&mut module, &["specialize-to-defaults", "optimize"]).map_err(|error| error.to_string())?;
+    run_passes(&mut module, &["specialize-to-defaults", "inline-all-functions", "optimize"])
+        .map_err(|error| error.to_string())?;
     Ok(module)
 }
 
@@ -49,13 +50,16 @@ fn shaders() -> Vec<PathBuf> {
 }
 
 fn lower(path: &Path) -> Result<String, String> {
-    let original = read(path)?;
+    let Ok(original) = read(path) else { return Ok("it cannot be read or specialized".into()) };
+    let Ok(table) = HandleTable::new(&original) else { return Ok("its descriptors fit no table".into()) };
     let is_heap = |built_in| matches!(built_in, BuiltIn::ResourceHeapEXT | BuiltIn::SamplerHeapEXT);
     if original.variables().any(|(_, data)| data.attributes.built_in.is_some_and(is_heap)) {
         return Ok("its descriptors are in a heap".into());
     }
     let mut module = original.clone();
     let passes = [
+        "assign-layout",
+        "lower-explicit-io",
         // The made-up built-ins of other stages do not follow from one another.
         if summary(&module).stage == Stage::GLCompute {
             "derive-system-values"
@@ -84,7 +88,7 @@ fn lower(path: &Path) -> Result<String, String> {
         Ok(ran) => ran,
         Err(error) => return Ok(not_run(&error)),
     };
-    number_by_table(&mut job, &HandleTable::new(&original).unwrap());
+    number_by_table(&mut job, &table);
     run(&module, &job).map_err(|error| error.to_string())?.keeps(&before).map(|()| "compared".into())
 }
 

@@ -66,6 +66,18 @@ fn only_the_members_of_a_block_that_are_reached_count() {
 }
 
 #[test]
+fn an_initializer_writes_its_output() {
+    let module = Module::parse(
+        r#"tepui 1
+        var @depth: output f32 = 0.5 [built_in(FragDepth)]
+        entry fragment "main" @main [interface(@depth)]
+        fn @main() { return }"#,
+    );
+    let found = summary(&module.unwrap());
+    assert_eq!((found.outputs.len(), found.built_in_outputs), (1, [BuiltIn::FragDepth].into()));
+}
+
+#[test]
 fn each_behaviour_has_its_causes() {
     let declarations = "#extension GL_EXT_demote_to_helper_invocation : require
         #extension GL_KHR_memory_scope_semantics : require
