@@ -3,6 +3,7 @@
 //! The interpreter runs each shader before and after, on made-up inputs.
 
 mod handles;
+mod limits;
 mod linking;
 mod locals;
 mod made_up;
