@@ -65,11 +65,20 @@ impl Module {
     /// Its operands. The list is a copy, so the module may change while it is read.
     #[inline]
     pub fn operands(&self, inst: Inst) -> Values {
-        let mut operands = self.insts[inst].operands.clone();
-        if self.forwarding {
-            operands.iter_mut().for_each(|operand| *operand = self.resolve(*operand));
+        match *self.insts[inst].operands {
+            [] => Values::new(),
+            [a] => self.resolve(a).into(),
+            [a, b] => [self.resolve(a), self.resolve(b)].into(),
+            ref operands => self.resolve_all(operands),
         }
-        operands
+    }
+
+    fn resolve_all(&self, values: &[Value]) -> Values {
+        let mut values = Values::from(values);
+        if self.forwarding {
+            values.iter_mut().for_each(|value| *value = self.resolve(*value));
+        }
+        values
     }
 
     /// Its operand at `index`.

@@ -88,7 +88,7 @@ impl Module {
     /// The operands, if the value is the result of that ALU op.
     #[inline]
     pub fn match_alu<const N: usize>(&self, value: Value, op: AluOp) -> Option<[Value; N]> {
-        let inst = self.producer(value).filter(|&inst| self.op(inst) == Op::Alu(op))?;
+        let inst = self.producer(value).filter(|&inst| matches!(self.op(inst), Op::Alu(it) if it == op))?;
         self.operands(inst)[..].try_into().ok()
     }
 
