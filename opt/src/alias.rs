@@ -3,7 +3,7 @@
 //! Different variables are told apart by Vulkan's rules, and pointers from one root by their steps.
 
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::{AluOp, Inst, Mode, Modes, Module, Op, Qualifiers, Value, Variable};
+use tepui_ir::{AluOp, Inst, Mode, Modes, Module, Op, Qualifiers, Type, Value, Variable, VariableData};
 
 /// How the memory of one pointer relates to that of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -72,8 +72,7 @@ pub(crate) fn is_restrict(module: &Module, variable: Variable) -> bool {
 
 pub(crate) fn are_disjoint(module: &Module, a: Variable, b: Variable) -> bool {
     let (first, second) = (&module[a], &module[b]);
-    let is_block = |ty| ty == tepui_ir::Type::VOID || module.types().is_block(ty);
-    let are_shared_blocks = first.mode == Mode::Shared && is_block(first.ty) && is_block(second.ty);
+    let are_shared_blocks = is_shared_block(module, first) && is_shared_block(module, second);
     let is_aliased =
         (first.attributes.qualifiers | second.attributes.qualifiers).contains(Qualifiers::ALIASED);
     let may_alias = a == b
@@ -82,6 +81,11 @@ pub(crate) fn are_disjoint(module: &Module, a: Variable, b: Variable) -> bool {
         || is_in_ray_interface(first.mode)
         || (is_aliased && !is_restrict(module, a) && !is_restrict(module, b));
     !may_alias
+}
+
+/// Whether it is one of the blocks of shared memory, which all start at one address.
+pub(crate) fn is_shared_block(module: &Module, variable: &VariableData) -> bool {
+    variable.mode == Mode::Shared && (variable.ty == Type::VOID || module.types().is_block(variable.ty))
 }
 
 /// All the variables of such a mode are views of one record.

@@ -9,7 +9,7 @@ use tepui_ir::{
 };
 
 bitflags::bitflags! {
-    #[derive(Clone, Copy, Default)]
+    #[derive(Clone, Copy, Default, PartialEq)]
     struct Uses: u32 {
         const INT8 = 1;
         const INT16 = 1 << 1;
@@ -70,11 +70,11 @@ const OPTIONAL: &[(C, Uses, Option<&str>)] = &[
 /// subgroup operations that nothing in the module needs, and the extensions that came with them.
 pub fn trim_capabilities(module: &mut Module) -> Result<Progress, Error> {
     let row = |capability: &C| OPTIONAL.iter().find(|row| row.0 == *capability);
-    let declared: Uses = module.environment().capabilities.iter().filter_map(row).map(|row| row.1).collect();
-    if declared.is_empty() {
+    if !module.environment().capabilities.iter().any(|capability| row(capability).is_some()) {
         return Ok(Progress::Unchanged);
     }
-    let uses = find_uses(module);
+    let needs = module.environment().capabilities.iter().filter_map(row).map(|row| row.1);
+    let uses = find_uses(module, |uses| needs.clone().all(|need| need.intersects(uses)));
     let environment = module.environment_mut();
     let dropped: Vec<_> =
         environment.capabilities.iter().filter_map(row).filter(|row| !row.1.intersects(uses)).collect();
@@ -90,7 +90,8 @@ pub fn trim_capabilities(module: &mut Module) -> Result<Progress, Error> {
     Ok((!dropped.is_empty()).into())
 }
 
-fn find_uses(module: &Module) -> Uses {
+/// What the module holds, or enough of it to satisfy `is_enough`.
+fn find_uses(module: &Module, is_enough: impl Fn(Uses) -> bool) -> Uses {
     let mut scanner = Scanner { module, seen: SideTable::new(), pending: Vec::new(), uses: Uses::empty() };
     for (_, data) in module.variables() {
         scanner.ty(data.ty);
@@ -107,14 +108,19 @@ fn find_uses(module: &Module) -> Uses {
             .for_each(|&value| scanner.ty(module.type_of(value)));
         module[function].locals().iter().for_each(|&local| scanner.ty(module[local].ty));
     }
-    for inst in module.insts(module.globals()).chain(module.all_insts()) {
+    let (mut insts, mut checked) = (module.insts(module.globals()).chain(module.all_insts()), Uses::empty());
+    loop {
+        while let Some(ty) = scanner.pending.pop() {
+            scanner.look_inside(ty);
+        }
+        if std::mem::replace(&mut checked, scanner.uses) != scanner.uses && is_enough(checked) {
+            break;
+        }
+        let Some(inst) = insts.next() else { break };
         for &value in module.results(inst).iter().chain(&module.operands(inst)) {
             scanner.ty(module.type_of(value));
         }
         scanner.op(module.op(inst));
-    }
-    while let Some(ty) = scanner.pending.pop() {
-        scanner.look_inside(ty);
     }
     scanner.uses
 }

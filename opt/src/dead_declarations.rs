@@ -37,18 +37,52 @@ fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
 
 /// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
 pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
-    let functions = module.functions();
-    if functions.len() < 2 || module.entry_points().is_empty() {
-        return Ok(Progress::Unchanged);
+    let reached = Reached::of(module)?;
+    Ok(reached.remove_others(module))
+}
+
+/// The functions that may run.
+pub(crate) struct Reached {
+    pub(crate) callees_first: Vec<Function>,
+    /// In how many places each would be, were all calls inlined.
+    instances: SideTable<Function, u8>,
+}
+
+impl Reached {
+    pub(crate) fn of(module: &Module) -> Result<Self, Error> {
+        let mut reached = Self { callees_first: module.functions(), instances: SideTable::new() };
+        if reached.callees_first.len() < 2 {
+            return Ok(reached);
+        }
+        let calls = CallGraph::new(module);
+        reached.callees_first = match module.entry_points() {
+            [] => calls.callees_first(reached.callees_first)?,
+            _ => calls.callees_first(root_functions(module))?,
+        };
+        for &caller in reached.callees_first.iter().rev() {
+            let count = reached.instances[caller].max(1);
+            reached.instances[caller] = count;
+            for &callee in calls.callees(caller) {
+                reached.instances[callee] = reached.instances[callee].saturating_add(count);
+            }
+        }
+        Ok(reached)
     }
-    let reached = CallGraph::new(module).callees_first(root_functions(module))?;
-    let mut is_reached = SideTable::<Function, bool>::new();
-    reached.iter().for_each(|&function| is_reached[function] = true);
-    functions
-        .iter()
-        .filter(|&&function| !is_reached[function])
-        .for_each(|&dead| module.remove_function(dead));
-    Ok((reached.len() < functions.len()).into())
+
+    /// Those that inlining would copy.
+    pub(crate) fn repeated(&self) -> Vec<Function> {
+        self.callees_first.iter().copied().filter(|&function| self.instances[function] > 1).collect()
+    }
+
+    pub(crate) fn remove_others(&self, module: &mut Module) -> Progress {
+        let functions = module.functions();
+        let has_others = self.callees_first.len() < functions.len();
+        for function in functions.into_iter().filter(|&function| has_others && self.instances[function] == 0)
+        {
+            module.remove_function(function);
+        }
+        has_others.into()
+    }
 }
 
 /// Removes the local, private and shared variables that no code names.

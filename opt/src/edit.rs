@@ -1,13 +1,11 @@
 //! Changes to the code that several passes make.
 
 use smallvec::SmallVec;
-use tepui_ir::{Cursor, Flags, Function, FunctionHints, Inst, Module, Op, Region, Value, Values};
+use tepui_ir::{Cursor, Flags, Function, FunctionHints, Inst, Module, Op, Region, Value};
 
-/// The functions whose authors have not asked for them to be left alone.
-pub(crate) fn optimizable_functions(module: &Module) -> Vec<Function> {
-    let mut functions = module.functions();
-    functions.retain(|&function| !module[function].hints.contains(FunctionHints::DONT_OPTIMIZE));
-    functions
+/// Whether the function's author has not asked for it to be left alone.
+pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
+    !module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
 }
 
 /// The exit of a complete region.
@@ -51,72 +49,56 @@ pub(crate) fn bind_parameters(module: &mut Module, region: Region, arguments: &[
     module.retain_parameters(region, |_| false);
 }
 
-/// The region whose parameters an exit fills.
-pub(crate) fn entered_region(module: &Module, exit: Inst) -> Option<Region> {
-    let regions = module.regions(module.exit_target(exit)?);
-    match module.op(exit) {
-        Op::Continue(_) => Some(regions[1]),
-        Op::Repeat | Op::BreakIf(_) => Some(regions[0]),
-        Op::Fallthrough => {
-            regions.iter().skip_while(|&&region| region != module.parent(exit)).nth(1).copied()
-        }
-        _ => None,
-    }
-}
-
 /// Removes the results and parameters of a construct that `keep` refuses, with the operands that feed them.
 ///
-/// `exits` are all those that target the construct. Returns whether anything went.
+/// `exits` are all those that carry such an operand. Returns whether anything went.
 pub(crate) fn prune(
     module: &mut Module,
     construct: Inst,
     exits: impl IntoIterator<Item = Inst>,
     keep: impl Fn(&Module, Value) -> bool,
 ) -> bool {
-    let parameters = |module: &Module| -> Values {
-        module.regions(construct).iter().flat_map(|&region| module.parameters(region)).copied().collect()
-    };
-    let kept = |value: &Value| keep(module, *value);
-    if module.results(construct).iter().all(kept)
-        && module.regions(construct).iter().all(|&region| module.parameters(region).iter().all(kept))
-    {
+    let parameters = module.regions(construct).iter().flat_map(|&region| module.parameters(region));
+    let phis = parameters.chain(module.results(construct));
+    if phis.clone().all(|&phi| keep(module, phi)) {
         return false;
     }
+    let verdicts: SmallVec<[bool; 32]> = phis.map(|&phi| keep(module, phi)).collect();
+    let (parameters, results) = verdicts.split_at(verdicts.len() - module.results(construct).len());
+    let (body, continuing) = parameters.split_at(module.parameters(module.regions(construct)[0]).len());
     for exit in exits {
-        let mut fed: Values = entered_region(module, exit).map_or(&[][..], |to| module.parameters(to)).into();
-        if matches!(module.op(exit), Op::Break(_) | Op::BreakIf(_)) {
-            fed.extend(module.results(construct).iter().copied());
+        match module.op(exit) {
+            Op::Break(_) => drop_operands(module, exit, results),
+            Op::Continue(_) => drop_operands(module, exit, continuing),
+            Op::Repeat => drop_operands(module, exit, body),
+            Op::BreakIf(_) => drop_operands(module, exit, &[body, results].concat()),
+            _ => {}
         }
-        drop_operands(module, exit, &fed, &keep);
     }
-    let fed = match module.op(construct) {
-        Op::Loop => module.parameters(module.regions(construct)[0]).into(),
-        _ => parameters(module),
-    };
-    drop_operands(module, construct, &fed, &keep);
-
-    let verdicts = |module: &Module, values: &[Value]| -> SmallVec<[bool; 16]> {
-        values.iter().map(|&value| keep(module, value)).collect()
-    };
+    drop_operands(module, construct, if module.op(construct) == Op::Loop { body } else { parameters });
+    let (mut rest, mut last_exit) = (parameters, None);
     for index in 0..module.regions(construct).len() {
         let region = module.regions(construct)[index];
-        let verdicts = verdicts(module, module.parameters(region));
-        module.retain_parameters(region, |index| verdicts[index]);
+        let own;
+        (own, rest) = rest.split_at(module.parameters(region).len());
+        if let Some(fallthrough) = last_exit.filter(|&exit| module.op(exit) == Op::Fallthrough) {
+            drop_operands(module, fallthrough, own);
+        }
+        module.retain_parameters(region, |index| own[index]);
+        last_exit = module.last(region);
     }
-    let verdicts = verdicts(module, module.results(construct));
-    module.retain_results(construct, |index| verdicts[index]);
+    module.retain_results(construct, |index| results[index]);
     true
 }
 
-/// The last operands of `inst` feed the values `fed`, one for one.
-fn drop_operands(module: &mut Module, inst: Inst, fed: &[Value], keep: impl Fn(&Module, Value) -> bool) {
-    let count = module.operand_count(inst);
-    let leading = count - fed.len();
-    let operands: SmallVec<[Value; 16]> = (0..count)
-        .filter(|&index| index < leading || keep(module, fed[index - leading]))
-        .map(|index| module.operand(inst, index))
-        .collect();
-    if operands.len() != count {
+/// `kept` has a verdict for each of the last operands of `inst`.
+fn drop_operands(module: &mut Module, inst: Inst, kept: &[bool]) {
+    if kept.contains(&false) {
+        let leading = module.operand_count(inst) - kept.len();
+        let operands: SmallVec<[Value; 16]> = (0..leading + kept.len())
+            .filter(|&index| index < leading || kept[index - leading])
+            .map(|index| module.operand(inst, index))
+            .collect();
         module.set_operands(inst, &operands);
     }
 }

@@ -12,7 +12,8 @@ use tepui_ir::{
 
 use crate::Options;
 use crate::dead_declarations::root_functions;
-use crate::edit::{exit_of, move_contents};
+use crate::edit::{exit_of, is_optimizable, move_contents};
+use crate::links::Links;
 
 /// Inlining nests constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
 const MAX_DEPTH: u32 = 500;
@@ -22,14 +23,19 @@ const MAX_DEPTH: u32 = 500;
 /// A call stays if its callee is marked `DontInline`, if the copies would pass
 /// [`Options::inline_growth`], or if it is in a continuing region and its callee may end the invocation.
 pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
-    let functions = module.functions();
-    if functions.len() < 2 {
-        return Ok(Progress::Unchanged);
+    let order = CallGraph::new(module).callees_first(module.functions())?;
+    Ok(inline_in_order(module, options, &order))
+}
+
+/// As [`inline_functions`], given all the functions, callees first.
+pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[Function]) -> Progress {
+    if order.len() < 2 {
+        return Progress::Unchanged;
     }
-    let order = CallGraph::new(module).callees_first(functions)?;
     let mut inliner = Inliner {
         module,
         callees: SideTable::new(),
+        inner_calls: Links::new(),
         cloner: Cloner::new(),
         budget: options.inline_growth,
         changed: false,
@@ -37,16 +43,14 @@ pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progre
     order.iter().for_each(|&function| inliner.survey(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
     for &function in order.iter().rev() {
-        if inliner.module.has_function(function)
-            && !inliner.module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
-        {
+        if inliner.module.has_function(function) && is_optimizable(inliner.module, function) {
             // Its own size and depth are about to change, and a function that stays is not copied later.
             inliner.callees[function].stays = true;
             let body = inliner.module[function].body();
             inliner.region(body, Place { function, depth: 0, in_continuing: false });
         }
     }
-    Ok(inliner.changed.into())
+    inliner.changed.into()
 }
 
 #[derive(Clone, Copy, Default)]
@@ -72,6 +76,8 @@ struct Place {
 struct Inliner<'m> {
     module: &'m mut Module,
     callees: SideTable<Function, Callee>,
+    /// The callee of each call in a function.
+    inner_calls: Links<Function, Function>,
     cloner: Cloner,
     budget: usize,
     changed: bool,
@@ -95,18 +101,21 @@ impl Inliner<'_> {
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
             ..Callee::default()
         };
-        self.survey_region(body, 0, &mut callee);
+        self.survey_region(function, body, 0, &mut callee);
         self.callees[function] = callee;
     }
 
-    fn survey_region(&mut self, region: Region, depth: u32, callee: &mut Callee) {
+    fn survey_region(&mut self, function: Function, region: Region, depth: u32, callee: &mut Callee) {
         callee.depth = callee.depth.max(depth);
         let mut next = self.module.first(region);
         while let Some(inst) = next {
             next = self.module.next(inst);
             callee.size += 1;
             match self.module.op(inst) {
-                Op::Call(inner) => self.callees[inner].calls += 1,
+                Op::Call(inner) => {
+                    self.callees[inner].calls += 1;
+                    self.inner_calls.push(function, inner);
+                }
                 Op::Return => callee.returns_early |= depth > 0,
                 Op::Terminate | Op::Kill => callee.terminates = true,
                 Op::Intrinsic(intrinsic) => {
@@ -119,7 +128,7 @@ impl Inliner<'_> {
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {
-                        self.survey_region(self.module.regions(inst)[index], depth + 1, callee);
+                        self.survey_region(function, self.module.regions(inst)[index], depth + 1, callee);
                     }
                 }
                 _ => {}
@@ -179,7 +188,7 @@ impl Inliner<'_> {
             Some(block) => {
                 let mut walk = self.module.walk_region(self.module.regions(block)[0]);
                 while let Some(inst) = walk.next(self.module) {
-                    if self.module.op(inst) == Op::Return {
+                    if let Op::Return = self.module.op(inst) {
                         self.module.set_op(inst, Op::Break(block));
                     }
                 }
@@ -216,11 +225,7 @@ impl Inliner<'_> {
             self.module.make_local(copy, caller);
             self.cloner.map_variable(local, copy);
         }
-        for inst in self.module.insts_within(body) {
-            if let Op::Call(inner) = self.module.op(inst) {
-                self.callees[inner].calls += 1;
-            }
-        }
+        self.inner_calls.get(function).for_each(|inner| self.callees[inner].calls += 1);
         self.cloner.clone_region(self.module, body, to);
         match to {
             Cursor::Before(call) => {

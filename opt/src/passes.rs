@@ -8,8 +8,7 @@ use crate::target::Target;
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     let target = Target::of(module);
-    let progress = module.expand_splats();
-    Ok(progress | simplify(module, target, rewrites, &mut unroll_budget)?.changed.into())
+    Ok(simplify(module, target, rewrites, &mut unroll_budget)?.changed.into())
 }
 
 /// Replaces each instruction whose operands are constants by its result.

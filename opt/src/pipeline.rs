@@ -4,7 +4,7 @@ use tepui_ir::{Error, Module, Progress};
 
 use crate::simplify::{Rewrites, simplify};
 use crate::target::Target;
-use crate::{dead_code, dead_declarations};
+use crate::{dead_code, dead_declarations, inline, promote};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
 const MAX_ROUNDS: usize = 4;
@@ -33,9 +33,11 @@ impl Default for Options {
 
 /// Runs the whole optimizer. This is the command's `-O`.
 pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
-    let mut progress = crate::remove_dead_functions(module)?;
-    progress |= module.expand_splats();
-    progress |= crate::inline_functions(module, options)?;
+    let reached = dead_declarations::Reached::of(module)?;
+    let mut progress = reached.remove_others(module);
+    // SSA form halves a function, so it pays to make it before the copies.
+    progress |= promote::to_ssa_in(module, reached.repeated());
+    progress |= inline::inline_in_order(module, options, &reached.callees_first);
     progress |= crate::privates_to_locals(module)?;
 
     let target = Target::of(module);

@@ -2,7 +2,8 @@
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    Builder, Error, Function, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value, Variable,
+    AluOp, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
+    Variable,
 };
 
 use crate::dead_declarations::root_variables;
@@ -27,7 +28,7 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
     if privates.is_empty() || module.properties().laid_out.has(Mode::Function) {
         return Ok(Progress::Unchanged);
     }
-    let users = find_users(module);
+    let (users, derefs) = find_users(module);
     // A function that is called would forget the contents between calls.
     let mut runs_once = SideTable::<Function, bool>::new();
     module.entry_points().iter().for_each(|entry| runs_once[entry.function] = true);
@@ -54,11 +55,13 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
         entry.interface.retain(|&variable| module[variable].mode != Mode::Function);
     }
     *module.entry_points_mut() = entries;
-    repair_deref_modes(module)?;
+    derefs.into_iter().for_each(|deref| _ = repair(module, deref));
     Ok(Progress::Changed)
 }
 
-fn find_users(module: &Module) -> SideTable<Variable, User> {
+/// Also gives the derefs of private variables, in program order.
+fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
+    let mut derefs = Vec::new();
     let mut users = SideTable::<Variable, User>::new();
     root_variables(module).for_each(|variable| users[variable] = User::Other);
     let mut roots = SideTable::<Value, Option<Variable>>::new();
@@ -67,15 +70,18 @@ fn find_users(module: &Module) -> SideTable<Variable, User> {
             match module.op(inst) {
                 Op::DerefVar(variable) if module[variable].mode == Mode::Private => {
                     roots[module.result(inst)] = Some(variable);
+                    derefs.push(inst);
                     let is_alone = [User::None, User::One(function)].contains(&users[variable]);
                     users[variable] = if is_alone { User::One(function) } else { User::Other };
                 }
                 op if op.is_deref_step() => {
                     if let Some(variable) = roots[module.operand(inst, 0)] {
                         roots[module.result(inst)] = Some(variable);
+                        derefs.push(inst);
                     }
                 }
-                Op::Load(_) | Op::Copy(..) => {}
+                Op::Alu(op) if op != AluOp::Select => {}
+                Op::DerefVar(_) | Op::Load(_) | Op::Copy(..) => {}
                 op => {
                     // Anywhere else, the pointer's type has to agree with some other type.
                     for index in usize::from(matches!(op, Op::Store(_)))..module.operand_count(inst) {
@@ -90,7 +96,7 @@ fn find_users(module: &Module) -> SideTable<Variable, User> {
             }
         }
     }
-    users
+    (users, derefs)
 }
 
 /// The instructions on such a variable, a ray query say, take it in private or function memory alike.
@@ -123,24 +129,28 @@ pub fn repair_deref_modes(module: &mut Module) -> Result<Progress, Error> {
     let mut changed = false;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
-        let op = module.op(inst);
-        let modes: Modes = match op {
-            Op::DerefVar(variable) => module[variable].mode.into(),
-            _ if op.is_deref() => module.modes_of(module.operand(inst, 0)),
-            _ => continue,
-        };
-        let result = module.result(inst);
-        let Some(mut pointer) = module.pointer_of(result) else { continue };
-        let agrees = match op {
-            Op::DerefCast(_) => modes.is_empty() || modes.intersects(pointer.modes),
-            _ => modes == pointer.modes,
-        };
-        if !agrees {
-            pointer.modes = modes;
-            let ty = module.types_mut().intern(TypeKind::Pointer(pointer));
-            module.set_type(result, ty);
-            changed = true;
-        }
+        changed |= repair(module, inst);
     }
     Ok(changed.into())
+}
+
+fn repair(module: &mut Module, inst: Inst) -> bool {
+    let op = module.op(inst);
+    let modes: Modes = match op {
+        Op::DerefVar(variable) => module[variable].mode.into(),
+        _ if op.is_deref() => module.modes_of(module.operand(inst, 0)),
+        _ => return false,
+    };
+    let result = module.result(inst);
+    let Some(mut pointer) = module.pointer_of(result) else { return false };
+    let agrees = match op {
+        Op::DerefCast(_) => modes.is_empty() || modes.intersects(pointer.modes),
+        _ => modes == pointer.modes,
+    };
+    if !agrees {
+        pointer.modes = modes;
+        let ty = module.types_mut().intern(TypeKind::Pointer(pointer));
+        module.set_type(result, ty);
+    }
+    !agrees
 }

@@ -104,7 +104,6 @@ fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<
         return Ok(Progress::Unchanged);
     }
     replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
-    module.expand_splats();
     fold_globals(module);
     module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
     // An array of such constants could not be folded while its length was symbolic.

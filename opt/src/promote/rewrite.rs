@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use tepui_ir::{
-    Access, AluOp, Builder, Function, Inst, Module, Op, Region, SideTable, Type, Value, Values, Variable,
-};
+use tepui_ir::{Access, AluOp, Builder, Function, Inst, Module, Op, Region, Type, Value, Values, Variable};
 
 use super::survey::{Home, Pointee, Survey};
 use crate::edit::{self, exit_of};
@@ -17,13 +15,11 @@ pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Functio
         function,
         slots: vec![Slot::default(); survey.nodes.len()],
         carried: Vec::new(),
-        ranges: SideTable::new(),
-        next_span: 0,
+        ranges: vec![0..0; survey.spans.len()],
         loop_start: None,
     };
     for &function in functions {
         rewriter.function = function;
-        rewriter.next_span = survey.first_span[function];
         rewriter.region(rewriter.module[function].body());
     }
 }
@@ -34,8 +30,6 @@ struct Slot {
     /// `None` until something is stored.
     value: Option<Value>,
     variable: Option<Variable>,
-    /// The position of the last construct that was found to store to it.
-    seen_by: u32,
 }
 
 /// A leaf that an open construct stores to.
@@ -51,10 +45,9 @@ struct Rewriter<'a> {
     survey: &'a Survey,
     function: Function,
     slots: Vec<Slot>,
-    /// A stack, on which each open construct has its entry in `ranges`.
+    /// A stack, on which each open construct has the range at the index of its span.
     carried: Vec<Carried>,
-    ranges: SideTable<Inst, Range<usize>>,
-    next_span: usize,
+    ranges: Vec<Range<usize>>,
     /// The position of the innermost open loop.
     loop_start: Option<u32>,
 }
@@ -238,18 +231,22 @@ impl Rewriter<'_> {
     #[inline(never)]
     fn open(&mut self, construct: Inst) -> Range<usize> {
         let survey = self.survey;
-        let span = &survey.spans[self.next_span];
-        self.next_span += 1;
-        let first = self.carried.len();
-        for &node in &survey.stores[span.stores.start as usize..span.stores.end as usize] {
-            let local = &survey.locals[survey.nodes[node as usize].local as usize];
+        let index = survey.span_of(self.module, construct);
+        let (span, first) = (&survey.spans[index], self.carried.len());
+        let mut link = span.last_carried;
+        while let Some((node, earlier)) = link.map(|link| survey.carried[link as usize]) {
+            let data = &survey.nodes[node as usize];
+            let local = &survey.locals[data.local as usize];
             let is_read_again = self.loop_start.is_some_and(|start| !local.is_defined_after(start));
-            if local.last_read != 0 && !local.is_defined_after(span.positions.start) {
-                self.carry(node, span.positions.start, is_read_again || local.last_read > span.positions.end);
+            let is_read_after = is_read_again || local.last_read > span.positions.end;
+            if data.home == Home::Value {
+                self.carried.push(Carried { node, on_entry: self.slots[node as usize].value, is_read_after });
             }
+            link = earlier;
         }
+        self.carried[first..].reverse();
         let carried = first..self.carried.len();
-        self.ranges[construct] = carried.clone();
+        self.ranges[index] = carried.clone();
         match self.module.op(construct) {
             Op::Loop => {
                 self.loop_start = Some(span.positions.start);
@@ -259,19 +256,6 @@ impl Rewriter<'_> {
             _ => {}
         }
         carried
-    }
-
-    fn carry(&mut self, node: u32, position: u32, is_read_after: bool) {
-        let slot = &mut self.slots[node as usize];
-        if std::mem::replace(&mut slot.seen_by, position) == position {
-            return;
-        }
-        let data = &self.survey.nodes[node as usize];
-        match data.home {
-            Home::Value => self.carried.push(Carried { node, on_entry: slot.value, is_read_after }),
-            Home::Split => data.children.clone().for_each(|child| self.carry(child, position, is_read_after)),
-            Home::Variable | Home::Unchanged => {}
-        }
     }
 
     /// Gives a switch the arguments for the cases that can also be fallen into.
@@ -319,7 +303,7 @@ impl Rewriter<'_> {
 
     fn exit(&mut self, exit: Inst, op: Op) {
         let Some(target) = self.module.exit_target(exit) else { return };
-        let carried = self.ranges[target].clone();
+        let carried = self.ranges[self.survey.span_of(self.module, target)].clone();
         if let Op::BreakIf(_) = op {
             let old = self.module.operands(exit);
             let arguments = self.module.parameters(self.module.regions(target)[0]).len() - carried.len();

@@ -27,11 +27,13 @@ pub(super) struct Node {
     pub(super) children: Range<u32>,
     pub(super) home: Home,
     needs_memory: bool,
+    /// The position of the last store that [`phis`](super::phis) has followed.
+    pub(super) last_store: u32,
 }
 
 pub(super) struct Local {
     pub(super) variable: Variable,
-    root: u32,
+    pub(super) root: u32,
     parts: u32,
     stores: u32,
     is_accessed: bool,
@@ -64,22 +66,33 @@ impl Pointee {
     }
 }
 
-/// The positions that a construct covers, and its stretch of [`Survey::stores`].
-#[derive(Clone, Default)]
+/// What is known of a construct.
 pub(super) struct Span {
     pub(super) positions: Range<u32>,
-    pub(super) stores: Range<u32>,
+    pub(super) around: Option<u32>,
+    /// How many exits target it.
+    pub(super) exits: u32,
+    /// The end of its list in [`Survey::carried`].
+    pub(super) last_carried: Option<u32>,
+}
+
+/// A store within a construct.
+pub(super) struct Store {
+    pub(super) node: u32,
+    pub(super) span: u32,
+    pub(super) position: u32,
 }
 
 pub(super) struct Survey {
     pub(super) nodes: Vec<Node>,
     pub(super) locals: Vec<Local>,
     pub(super) pointees: SideTable<Value, Option<Pointee>>,
-    /// The node of each store, in program order.
-    pub(super) stores: Vec<u32>,
-    /// One for each construct, in program order.
+    pub(super) stores: Vec<Store>,
     pub(super) spans: Vec<Span>,
-    pub(super) first_span: SideTable<Function, usize>,
+    /// Each leaf that a construct carries, and the one before it.
+    pub(super) carried: Vec<(u32, Option<u32>)>,
+    /// The span of the construct that each region belongs to.
+    owners: SideTable<Region, Option<u32>>,
     roots: SideTable<Variable, Option<u32>>,
     open: SideTable<Region, bool>,
     position: u32,
@@ -91,13 +104,19 @@ impl Survey {
             nodes: Vec::with_capacity(32),
             locals: Vec::with_capacity(16),
             pointees: SideTable::with_capacity(module.value_count()),
-            stores: Vec::with_capacity(32),
+            stores: Vec::new(),
             spans: Vec::new(),
-            first_span: SideTable::new(),
+            carried: Vec::new(),
+            owners: SideTable::new(),
             roots: SideTable::new(),
             open: SideTable::new(),
             position: 0,
         }
+    }
+
+    /// The index of a construct's span.
+    pub(super) fn span_of(&self, module: &Module, construct: Inst) -> usize {
+        self.owners[module.regions(construct)[0]].expect("a construct that has been surveyed") as usize
     }
 
     /// Whether the variable is gone after the rewrite.
@@ -123,7 +142,6 @@ impl Survey {
                 last_read: 0,
             });
         }
-        self.first_span[function] = self.spans.len();
         self.region(module, module[function].body());
 
         for local in &self.locals[first_local..] {
@@ -134,6 +152,7 @@ impl Survey {
         for index in first_node..self.nodes.len() {
             self.decide(index, to_values);
         }
+        self.place_phis();
         self.locals[first_local..].iter().any(|local| self.replaces(local.variable))
     }
 
@@ -154,7 +173,14 @@ impl Survey {
     }
 
     fn add_node(&mut self, ty: Type, local: u32) {
-        self.nodes.push(Node { ty, local, children: 0..0, home: Home::Value, needs_memory: false });
+        self.nodes.push(Node {
+            ty,
+            local,
+            children: 0..0,
+            home: Home::Value,
+            needs_memory: false,
+            last_store: 0,
+        });
     }
 
     fn region(&mut self, module: &Module, region: Region) {
@@ -164,13 +190,14 @@ impl Survey {
             if !self.inst(module, inst, region) {
                 continue;
             }
-            let (index, start, first_store) = (self.spans.len(), self.position, self.stores.len() as u32);
-            self.spans.push(Span::default());
+            let index = self.spans.len();
+            let (positions, around) = (self.position..self.position, self.owners[region]);
+            self.spans.push(Span { positions, around, exits: 0, last_carried: None });
             for &inner in module.regions(inst) {
+                self.owners[inner] = Some(index as u32);
                 self.region(module, inner);
             }
-            let stores = first_store..self.stores.len() as u32;
-            self.spans[index] = Span { positions: start..self.position, stores };
+            self.spans[index].positions.end = self.position;
         }
         self.open[region] = false;
     }
@@ -207,6 +234,10 @@ impl Survey {
             }
             _ => {
                 (0..module.operand_count(inst)).for_each(|index| self.escape(module.operand(inst, index)));
+                if let Some(target) = module.exit_target(inst) {
+                    let span = self.span_of(module, target);
+                    self.spans[span].exits += 1;
+                }
                 named_variables(module, op, |variable| {
                     if let Some(root) = self.roots[variable] {
                         self.nodes[root as usize].needs_memory = true;
@@ -268,7 +299,8 @@ impl Survey {
         }
         if is_store {
             local.stores += 1;
-            self.stores.push(pointee.node());
+            let (node, position) = (pointee.node(), self.position);
+            self.stores.extend(self.owners[region].map(|span| Store { node, span, position }));
         } else {
             local.last_read = self.position;
         }

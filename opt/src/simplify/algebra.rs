@@ -5,17 +5,9 @@ mod tests;
 
 use tepui_ir::{AluOp, Constant, Flags, Module, Op, Traits, Type, Value, Values, eval};
 
-use super::rules::{Condition, K, L, LETTERS, Pattern, Rule, rules_of};
+use super::rules::{Condition, Glance, K, L, LETTERS, Pattern, Rule, Shape, rules_of};
 use super::{Rewrite, Rewrites, Simplifier, Subject};
 use crate::target::Floats;
-
-/// What a value is, as far as it takes to turn most patterns down.
-#[derive(Clone, Copy, PartialEq)]
-enum Shape {
-    Constant,
-    Result(AluOp),
-    Other,
-}
 
 #[derive(Clone, Copy)]
 struct Match {
@@ -27,9 +19,10 @@ struct Match {
 impl Simplifier<'_> {
     pub(super) fn alu(&mut self, subject: &Subject, op: AluOp) -> Option<Rewrite> {
         let operands = &subject.operands[..];
-        let mut shapes = [Shape::Other; 4];
-        for (shape, &operand) in shapes.iter_mut().zip(operands) {
-            *shape = self.shape(operand);
+        let (mut shapes, mut repeats) = ([Shape::OTHER; 4], false);
+        for (index, &operand) in operands.iter().enumerate() {
+            shapes[index] = self.shape(operand);
+            repeats |= index > 0 && (operands[0] == operand || operands[index - 1] == operand);
         }
         let shapes = &shapes[..operands.len()];
         if self.target.floats == Floats::Frozen
@@ -39,7 +32,7 @@ impl Simplifier<'_> {
             return None;
         }
         if self.may(Rewrites::CONSTANTS)
-            && shapes.iter().all(|&shape| shape == Shape::Constant)
+            && shapes.iter().all(|&shape| shape == Shape::CONSTANT)
             && let Ok(values) = eval::fold(self.module, op, operands, &[subject.ty])
         {
             return Some(Rewrite::Value(values[0]));
@@ -54,37 +47,34 @@ impl Simplifier<'_> {
             return None;
         }
         let commutes = op.traits().contains(Traits::COMMUTATIVE);
-        if commutes && shapes[0] == Shape::Constant && shapes[1] != Shape::Constant && is_integer_op(op) {
+        if commutes && shapes[0] == Shape::CONSTANT && shapes[1] != Shape::CONSTANT && is_integer_op(op) {
             return Rewrite::inst(op, [operands[1], operands[0]]);
         }
-        let is_repeated = operands.len() > 1 && operands[1..].contains(&operands[0]) || op == AluOp::Select;
-        if is_repeated || shapes.iter().any(|&shape| shape != Shape::Other) {
-            for rule in rules_of(op) {
-                let admits = |order: &mut dyn Iterator<Item = &Shape>| {
-                    rule.operands.iter().zip(order).all(|(pattern, &shape)| may_match(pattern, shape))
-                };
-                if (admits(&mut shapes.iter()) || (commutes && admits(&mut shapes.iter().rev())))
-                    && let Some(rewrite) = self.apply(rule, subject)
-                {
-                    return Some(rewrite);
-                }
+        let glance = |glance: Glance, (index, &shape)| glance.with(index, shape);
+        let straight = shapes.iter().enumerate().fold(Glance::new(repeats), glance);
+        let swapped =
+            if commutes { Glance::new(repeats).with(0, shapes[1]).with(1, shapes[0]) } else { straight };
+        for rule in rules_of(op).iter().filter(|rule| rule.admits(straight) || rule.admits(swapped)) {
+            if let Some(rewrite) = self.apply(rule, subject) {
+                return Some(rewrite);
             }
         }
-        self.conversion(subject, op, shapes.contains(&Shape::Result(AluOp::Bitcast)))
+        self.conversion(subject, op, shapes.contains(&Shape::result_of(AluOp::Bitcast)))
     }
 
     #[inline]
     fn shape(&self, value: Value) -> Shape {
         match self.module.definition(value) {
-            tepui_ir::Definition::Constant => Shape::Constant,
+            tepui_ir::Definition::Constant => Shape::CONSTANT,
             tepui_ir::Definition::Result(inst, _) => match self.module.op(inst) {
-                Op::Alu(op) => Shape::Result(op),
-                _ => Shape::Other,
+                Op::Alu(op) => Shape::result_of(op),
+                _ => Shape::OTHER,
             },
-            tepui_ir::Definition::Parameter(..) => Shape::Other,
+            tepui_ir::Definition::Parameter(..) => Shape::OTHER,
         }
     }
 
+    #[inline(never)]
     fn apply(&mut self, rule: &Rule, subject: &Subject) -> Option<Rewrite> {
         let mut found = Match { letters: [None; LETTERS], flags: self.module.flags(subject.inst) };
         if !self.match_operands(rule.op, rule.operands, &subject.operands, &mut found)
@@ -127,7 +117,8 @@ impl Simplifier<'_> {
             Pattern::Number(number) => is_number(self.module, value, number),
             Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
                 found.flags |= self.module.flags(inst);
-                other == Op::Alu(op) && self.match_operands(op, patterns, &self.module.operands(inst), found)
+                matches!(other, Op::Alu(other) if other == op)
+                    && self.match_operands(op, patterns, &self.module.operands(inst), found)
             }),
         }
     }
@@ -204,15 +195,6 @@ fn is_integer_op(op: AluOp) -> bool {
     matches!(op, AluOp::IAdd | AluOp::IMul | AluOp::IAnd | AluOp::IOr | AluOp::IEq | AluOp::INe)
 }
 
-#[inline]
-fn may_match(pattern: &Pattern, shape: Shape) -> bool {
-    match *pattern {
-        Pattern::Any(_) => true,
-        Pattern::Constant(_) | Pattern::Number(_) => shape == Shape::Constant,
-        Pattern::Op(op, _) => shape == Shape::Result(op),
-    }
-}
-
 /// Whether every lane of a constant passes the test. Undefined lanes do not.
 fn all_lanes(module: &Module, value: Value, test: &impl Fn(Value) -> bool) -> bool {
     match module.constant(value) {
@@ -244,7 +226,8 @@ fn first_lane(module: &Module, value: Value) -> Option<Value> {
 
 fn is_number(module: &Module, value: Value, number: f64) -> bool {
     let (types, ty) = (module.types(), module.type_of(value));
-    let Some(bits) = first_lane(module, value).and_then(|lane| module.as_bits(lane)) else { return false };
+    let bits = module.as_bits(value).or_else(|| module.as_bits(first_lane(module, value)?));
+    let Some(bits) = bits else { return false };
     match types.float_format(ty) {
         Some(format) => format.encode(number) == Some(bits),
         None => types.is_primitive(ty) && number as i64 as u64 & (u64::MAX >> (64 - types.bits(ty))) == bits,

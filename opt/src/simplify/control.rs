@@ -20,12 +20,14 @@ impl Simplifier<'_> {
             Op::Loop => self.walk_loop(construct),
             Op::If => {
                 let condition = self.module.operand(construct, 0);
-                let outside = self.conditions[condition];
-                for index in 0..2 {
-                    self.conditions[condition] = Some(index == 0);
-                    self.region(self.module.regions(construct)[index]);
-                }
-                self.conditions[condition] = outside;
+                let outside = self.conditions.insert(condition, true);
+                self.region(self.module.regions(construct)[0]);
+                self.conditions.insert(condition, false);
+                self.region(self.module.regions(construct)[1]);
+                match outside {
+                    Some(holds) => self.conditions.insert(condition, holds),
+                    None => self.conditions.remove(&condition),
+                };
             }
             _ => {
                 for index in 0..self.module.regions(construct).len() {
@@ -40,7 +42,7 @@ impl Simplifier<'_> {
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
         self.exits.push(target, exit);
         let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
-        if !is_yield || self.module.op(target) == Op::Loop {
+        if !is_yield || matches!(self.module.op(target), Op::Loop) {
             self.memory.expose();
         }
     }
@@ -53,7 +55,10 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
-        self.module.as_bits(condition).map(|bits| bits != 0).or(self.conditions[condition])
+        self.module
+            .as_bits(condition)
+            .map(|bits| bits != 0)
+            .or_else(|| self.conditions.get(&condition).copied())
     }
 
     #[inline(never)]

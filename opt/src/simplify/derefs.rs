@@ -6,8 +6,8 @@ use super::{Rewrite, Rewrites, Simplifier, Subject};
 
 impl Simplifier<'_> {
     pub(super) fn deref(&mut self, subject: &Subject) -> Option<Rewrite> {
-        let parent = subject.operands[0];
-        let mut operands = subject.operands.clone();
+        let (parent, last) = (subject.operands[0], subject.operands.len() - 1);
+        let mut index = subject.operands[last];
         match subject.op {
             Op::DerefCast(alignment) => return self.cast(subject, alignment),
             Op::PtrToInt => return self.address_of_cast(subject),
@@ -16,21 +16,17 @@ impl Simplifier<'_> {
                     return Some(rewrite);
                 }
             }
-            Op::DerefArray => operands[1] = self.plain_index(operands[1]),
+            // One spelling for each index, so that equal derefs get one number.
+            Op::DerefArray => index = self.without_sign_cast(index),
             _ => {}
         }
-        operands[0] = self.without_cast(parent, subject.op == Op::DerefPtrAsArray);
-        (operands != subject.operands).then_some(Rewrite::Inst(subject.op, operands))
-    }
-
-    /// One spelling for each index, so that equal derefs get one number.
-    fn plain_index(&mut self, index: Value) -> Value {
-        let Some(number) = self.module.as_signed(index) else { return self.without_sign_cast(index) };
-        let is_plain = self.module.type_of(index) == Type::I32 || i32::try_from(number).is_err();
-        if is_plain { index } else { self.module.const_int(Type::I32, number) }
+        let source = self.without_cast(parent, matches!(subject.op, Op::DerefPtrAsArray));
+        let has_changed = (source, index) != (parent, subject.operands[last]);
+        has_changed.then(|| Rewrite::Inst(subject.op, [source, index][..=last].into()))
     }
 
     /// Lets a load or store go past a cast that changes only its pointer's stride.
+    #[inline]
     pub(super) fn bypass_cast(&mut self, access: Inst) {
         let pointer = self.module.operand(access, 0);
         let source = if self.may(Rewrites::DEREFS) { self.without_cast(pointer, false) } else { pointer };
@@ -51,8 +47,11 @@ impl Simplifier<'_> {
 
     #[inline]
     fn source_of_plain_cast(&self, pointer: Value) -> Option<Value> {
-        let (cast, op) = self.producer(pointer)?;
-        let is_plain = op == Op::DerefCast(Alignment::default()) && self.module.flags(cast).is_empty();
+        let cast = self.module.producer(pointer)?;
+        let Op::DerefCast(alignment) = self.module.op(cast) else { return None };
+        let is_plain = alignment == Alignment::default()
+            && self.module.flags(cast).is_empty()
+            && self.module.decorations(pointer).is_empty();
         is_plain.then(|| self.module.operand(cast, 0))
     }
 

@@ -7,101 +7,21 @@
 //! The logs follow the text, so they also hold the other side of a branch, which is safe. A loop logs all
 //! that it may write before its body is walked.
 
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, Type, Value};
 
+use super::history::{CONSTANT, Known, Log};
 use super::places::{Key, Path, Place};
 use super::summary::Touched;
 use super::{Rewrites, Simplifier};
-use crate::alias::{Overlap, aliasing_modes};
+use crate::alias::Overlap;
 
 /// How many logged accesses one check looks at.
 const WINDOW: usize = 64;
 
 /// How many stores back a store of a composite looks for parts that it overwrites.
 const OVERWRITE_WINDOW: usize = 8;
-
-/// Memory that nothing changes while a shader runs. Some inputs do change.
-const CONSTANT: Modes = Modes::READ_ONLY.difference(Modes::INPUT);
-
-#[derive(Default)]
-struct Log {
-    entries: Vec<Place>,
-    /// For each mode, how long the log was after the last entry that may touch it.
-    ends: [u32; 32],
-}
-
-impl Log {
-    fn now(&self) -> u32 {
-        self.entries.len() as u32
-    }
-
-    #[inline]
-    fn push(&mut self, place: Place) {
-        let modes = aliasing_modes(place.modes) - CONSTANT;
-        if !modes.is_empty() {
-            self.entries.push(place);
-            indices(modes).for_each(|index| self.ends[index] = self.entries.len() as u32);
-        }
-    }
-
-    /// The entries from `time` on, or none if it is plain that they are in other modes.
-    #[inline]
-    fn since(&self, time: u32, modes: Modes) -> &[Place] {
-        let end = indices(modes).map(|index| self.ends[index]).max().unwrap_or(0);
-        self.entries.get(time as usize..end as usize).unwrap_or(&[])
-    }
-}
-
-fn indices(modes: Modes) -> impl Iterator<Item = usize> {
-    let mut bits = modes.bits();
-    std::iter::from_fn(move || {
-        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
-        bits &= bits.wrapping_sub(1);
-        index
-    })
-}
-
-/// A load, store or copy, and the times in both logs just after it.
-#[derive(Clone, Copy)]
-struct Known {
-    inst: Inst,
-    writes: u32,
-    reads: u32,
-}
-
-pub(super) struct Memory {
-    known: FxHashMap<Key, Known>,
-    writes: Log,
-    reads: Log,
-    /// The plain stores so far.
-    stores: Vec<Known>,
-}
-
-impl Memory {
-    pub(super) fn with_capacity(accesses: usize) -> Self {
-        let known = FxHashMap::with_capacity_and_hasher(accesses, Default::default());
-        Self { known, writes: Log::default(), reads: Log::default(), stores: Vec::new() }
-    }
-
-    pub(super) fn touch(&mut self, touched: Touched) {
-        self.reads.push(Place::anywhere(touched.reads));
-        self.writes.push(Place::anywhere(touched.writes));
-    }
-
-    /// Notes that control may leave here, to code that could read anything.
-    pub(super) fn expose(&mut self) {
-        if !self.stores.is_empty() {
-            self.reads.push(Place::anywhere(Modes::all()));
-        }
-    }
-
-    fn stamp(&self, inst: Inst) -> Known {
-        Known { inst, writes: self.writes.now(), reads: self.reads.now() }
-    }
-}
 
 impl Simplifier<'_> {
     /// Simplifies the address of a load, store or atomic, and gives the place.
@@ -122,7 +42,7 @@ impl Simplifier<'_> {
     /// The last access to `key`, if it surely ran and `place`, which lies within it, is as it left it.
     #[inline]
     fn last_access(&self, key: Key, place: &Place) -> Option<Known> {
-        let known = *self.memory.known.get(&key)?;
+        let known = self.memory.last_access(key)?;
         (self.is_available(known.inst) && self.is_untouched(&self.memory.writes, known.writes, place))
             .then_some(known)
     }
@@ -138,16 +58,15 @@ impl Simplifier<'_> {
         self.module.decorations(value).is_empty().then_some(value)
     }
 
-    pub(super) fn load(&mut self, load: Inst) {
+    pub(super) fn load(&mut self, load: Inst, access: Access) {
         let ty = self.module.type_of(self.module.result(load));
         let place = self.place_of(load, ty);
-        let is_plain = self.module.op(load).access().is_some_and(Access::is_plain);
         if self.may(Rewrites::MEMORY) {
-            if let Some(key) = place.key(self.module).filter(|_| is_plain) {
+            if let Some(key) = place.key(self.module).filter(|_| access.is_plain()) {
                 if let Some(value) = self.forwarded(load, key, &place, ty) {
                     return self.replace(load, value);
                 }
-                self.memory.known.insert(key, self.memory.stamp(load));
+                self.memory.record(key, load);
             } else {
                 // It may see another invocation's store, and so must the loads after it.
                 self.memory.writes.push(place);
@@ -183,7 +102,7 @@ impl Simplifier<'_> {
     fn forwarded_part(&mut self, load: Inst, mut pointer: Value, place: &Place, ty: Type) -> Option<Value> {
         let mut steps = SmallVec::<[Inst; 4]>::new();
         let known = loop {
-            if let Some(known) = self.last_access(Key::pointer(pointer), place) {
+            if let Some(known) = self.last_access(Key::Pointer(pointer), place) {
                 break known;
             }
             let step = self.module.producer(pointer)?;
@@ -266,15 +185,14 @@ impl Simplifier<'_> {
         is_shallow.then(|| self.emit(load, Op::Load(declared.with(access.qualifiers)), &[source], ty))
     }
 
-    pub(super) fn store(&mut self, store: Inst) {
+    pub(super) fn store(&mut self, store: Inst, access: Access) {
         let value = self.module.operand(store, self.module.operand_count(store) - 1);
         let ty = self.module.type_of(value);
         let place = self.place_of(store, ty);
         if !self.may(Rewrites::MEMORY) {
             return;
         }
-        let is_plain = self.module.op(store).access().is_some_and(Access::is_plain);
-        let Some(key) = place.key(self.module).filter(|_| is_plain) else {
+        let Some(key) = place.key(self.module).filter(|_| access.is_plain()) else {
             // It may make earlier stores to its place available.
             self.memory.reads.push(place);
             return self.memory.writes.push(place);
@@ -290,16 +208,19 @@ impl Simplifier<'_> {
             return self.module.remove(store);
         }
         self.memory.writes.push(place);
-        let known = self.memory.stamp(store);
-        if let Some(earlier) = self.memory.known.insert(key, known) {
+        if let Some(earlier) = self.memory.last_access(key) {
             self.remove_if_overwritten(earlier, store, &place);
         }
         if !self.module.types().is_scalar(ty) {
             for index in self.memory.stores.len().saturating_sub(OVERWRITE_WINDOW)..self.memory.stores.len() {
-                self.remove_if_overwritten(self.memory.stores[index], store, &place);
+                let (earlier, earlier_type) = self.memory.stores[index];
+                if earlier_type != ty {
+                    self.remove_if_overwritten(earlier, store, &place);
+                }
             }
         }
-        self.memory.stores.push(known);
+        let known = self.memory.record(key, store);
+        self.memory.stores.push((known, ty));
     }
 
     fn remove_if_overwritten(&mut self, earlier: Known, store: Inst, place: &Place) {
@@ -345,9 +266,7 @@ impl Simplifier<'_> {
                 if !(target.is_plain() && source.is_plain()) {
                     self.memory.touch(Touched { reads: to.modes, writes: from.modes });
                 } else if is_apart {
-                    self.memory
-                        .known
-                        .insert(Key::pointer(self.module.operand(inst, 0)), self.memory.stamp(inst));
+                    self.memory.record(Key::Pointer(self.module.operand(inst, 0)), inst);
                 }
                 return;
             }

@@ -12,6 +12,7 @@ mod algebra;
 mod control;
 mod conversions;
 mod derefs;
+mod history;
 mod loops;
 mod memory;
 mod numbering;
@@ -23,9 +24,11 @@ mod unroll;
 mod vectors;
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Builder, Error, Flags, Inst, Module, Op, Region, SideTable, Type, Value, Values, eval};
+use tepui_ir::{
+    Builder, Cloner, Error, Flags, Inst, Module, Op, Region, SideTable, Type, Value, Values, eval,
+};
 
-use crate::edit::{self, optimizable_functions};
+use crate::edit::{self, is_optimizable};
 use crate::links::Links;
 use crate::target::{Floats, Target};
 
@@ -64,11 +67,20 @@ pub(crate) fn simplify(
     rewrites: Rewrites,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
-    let summaries = summary::Summaries::new(module)?;
+    let functions = module.functions();
+    let summaries = summary::Summaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, target, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
-    for function in optimizable_functions(simplifier.module) {
-        simplifier.region(simplifier.module[function].body());
+    // Rewrites look into module-level expressions too.
+    let mut globals = simplifier.module.walk_region(simplifier.module.globals());
+    while let Some(inst) = globals.next(simplifier.module) {
+        simplifier.expand_splats(inst);
+    }
+    for function in functions {
+        if is_optimizable(simplifier.module, function) {
+            simplifier.has_locals = !simplifier.module[function].locals().is_empty();
+            simplifier.region(simplifier.module[function].body());
+        }
     }
     *unroll_budget = simplifier.unroll_budget;
     Ok(simplifier.outcome)
@@ -116,12 +128,15 @@ struct Simplifier<'m> {
     /// The exits seen so far that target each construct.
     exits: Links<Inst, Inst>,
     /// The conditions of the `if`s around the walk.
-    conditions: SideTable<Value, Option<bool>>,
+    conditions: FxHashMap<Value, bool>,
     numbers: FxHashMap<u64, Inst>,
-    memory: memory::Memory,
+    memory: history::History,
     summaries: summary::Summaries,
     emit_depth: u32,
     unroll_budget: usize,
+    cloner: Cloner,
+    /// Whether the function that is being walked has locals.
+    has_locals: bool,
 }
 
 impl<'m> Simplifier<'m> {
@@ -131,7 +146,7 @@ impl<'m> Simplifier<'m> {
         rewrites: Rewrites,
         summaries: summary::Summaries,
     ) -> Self {
-        let count = module.inst_count();
+        let (count, memory) = (module.inst_count(), history::History::new(module));
         Self {
             module,
             target,
@@ -141,12 +156,14 @@ impl<'m> Simplifier<'m> {
             loops: Vec::new(),
             depth: 0,
             exits: Links::new(),
-            conditions: SideTable::new(),
+            conditions: FxHashMap::default(),
             numbers: FxHashMap::with_capacity_and_hasher(count, Default::default()),
-            memory: memory::Memory::with_capacity(count / 4),
+            memory: memory,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
+            cloner: Cloner::new(),
+            has_locals: false,
         }
     }
 
@@ -172,15 +189,17 @@ impl<'m> Simplifier<'m> {
 
     #[inline(never)]
     fn inst(&mut self, inst: Inst) {
-        match self.module.op(inst) {
-            Op::Load(_) | Op::LoadAt(..) => self.load(inst),
-            Op::Store(_) | Op::StoreAt(..) => self.store(inst),
+        let op = self.module.op(inst);
+        match op {
+            Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
+            Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
             Op::DerefVar(_) => self.number(inst),
             Op::Alu(op) if op.result_count() == 2 => self.pair(inst, op),
             Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
-                self.value(inst)
+                self.value(inst, op)
             }
-            op if op.is_deref() || op == Op::PtrToInt => self.value(inst),
+            Op::PtrToInt => self.value(inst, op),
+            _ if op.is_deref() => self.value(inst, op),
             _ => match self.module.exit_target(inst) {
                 Some(target) => self.exit(inst, target),
                 None => self.other(inst),
@@ -189,14 +208,16 @@ impl<'m> Simplifier<'m> {
     }
 
     /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
-    fn value(&mut self, inst: Inst) {
+    fn value(&mut self, inst: Inst, op: Op) {
         let result = self.module.result(inst);
-        let (op, operands, ty) =
-            (self.module.op(inst), self.module.operands(inst), self.module.type_of(result));
+        let ty = self.module.type_of(result);
+        if self.module.types().is_vector(ty) {
+            self.expand_splats(inst);
+        }
         if !self.module.decorations(result).is_empty() {
             return;
         }
-        let mut subject = Subject { inst, op, operands, ty };
+        let mut subject = Subject { inst, op, operands: self.module.operands(inst), ty };
         let is_free = self.emit_depth < MAX_REWRITES && self.target.computes_with(self.module.types(), ty);
         for _ in 0..if is_free { MAX_REWRITES } else { 0 } {
             match self.rewrite(&subject) {
@@ -211,7 +232,16 @@ impl<'m> Simplifier<'m> {
                 }
             }
         }
-        self.number_as(inst, subject.op, &subject.operands);
+        self.number_as(inst, subject.op, &subject.operands, ty);
+    }
+
+    /// Every rewrite takes an op's operands to be shaped like its result.
+    #[inline]
+    fn expand_splats(&mut self, inst: Inst) {
+        if self.module.has_implicit_splat(inst) {
+            self.module.expand_splats_of(inst);
+            self.outcome = Outcome { changed: true, exposed_more: true };
+        }
     }
 
     #[inline]
@@ -227,6 +257,7 @@ impl<'m> Simplifier<'m> {
     }
 
     fn pair(&mut self, inst: Inst, op: tepui_ir::AluOp) {
+        self.expand_splats(inst);
         let results: Values = self.module.results(inst).into();
         let types = [results[0], results[1]].map(|result| self.module.type_of(result));
         if self.may(Rewrites::CONSTANTS)

@@ -3,10 +3,10 @@
 //! One table holds the last instruction with each hash. Entries are never removed: one counts only while
 //! its instruction's region is around the walk, which stays true when code is moved outwards.
 
-use std::hash::{Hash, Hasher};
+use std::hash::{BuildHasher, Hash, Hasher};
 
-use rustc_hash::FxHasher;
-use tepui_ir::{AluOp, Cursor, Definition, Inst, Op, Traits, Value, Values};
+use rustc_hash::{FxBuildHasher, FxHasher};
+use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Type, Value, Values};
 
 use super::{Rewrites, Simplifier};
 
@@ -32,53 +32,34 @@ impl Simplifier<'_> {
 
     /// Replaces an instruction whose results follow from its operands by an equal, earlier one.
     pub(super) fn number(&mut self, inst: Inst) {
-        if self.module.results(inst).iter().all(|&result| self.module.decorations(result).is_empty()) {
-            self.number_as(inst, self.module.op(inst), &self.module.operands(inst));
+        let results = self.module.results(inst);
+        if results.iter().all(|&result| self.module.decorations(result).is_empty()) {
+            let ty = results.first().map_or(Type::VOID, |&result| self.module.type_of(result));
+            self.number_as(inst, self.module.op(inst), &self.module.operands(inst), ty);
         }
     }
 
-    pub(super) fn number_as(&mut self, inst: Inst, op: Op, operands: &[Value]) {
+    /// As [`number`](Self::number), given what the instruction is and the type of its first result.
+    pub(super) fn number_as(&mut self, inst: Inst, op: Op, operands: &[Value], ty: Type) {
         // Memory is known by its pointers, so equal ones must be one value.
         let names_memory = || op.is_deref() || matches!(op, Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let hash = self.hash(inst, op, operands);
-            if let Some(earlier) = self.numbers.insert(hash, inst)
-                && self.is_available(earlier)
-                && self.computes_the_same(earlier, inst, op, operands)
+            let module = &mut *self.module;
+            let earlier = self.numbers.entry(hash(module, inst, op, operands, ty)).or_insert(inst);
+            if *earlier != inst
+                && module.has_inst(*earlier)
+                && self.open[module.parent(*earlier)].is_some()
+                && compute_the_same(module, *earlier, inst, op, operands)
             {
-                self.numbers.insert(hash, earlier);
-                let results: Values = self.module.results(earlier).into();
-                self.module.replace(inst, &results);
+                let results: Values = module.results(*earlier).into();
                 self.outcome.changed = true;
-                return;
+                return module.replace(inst, &results);
             }
+            *earlier = inst;
         }
         if !self.loops.is_empty() {
             self.hoist(inst, operands);
         }
-    }
-
-    #[inline]
-    fn hash(&self, inst: Inst, op: Op, operands: &[Value]) -> u64 {
-        let mut hasher = FxHasher::default();
-        op.hash(&mut hasher);
-        self.module.flags(inst).hash(&mut hasher);
-        self.module.results(inst).first().map(|&result| self.module.type_of(result)).hash(&mut hasher);
-        match *operands {
-            [a, b] if commutes(op) => (a.min(b), a.max(b)).hash(&mut hasher),
-            _ => operands.iter().for_each(|operand| operand.hash(&mut hasher)),
-        }
-        hasher.finish()
-    }
-
-    fn computes_the_same(&self, earlier: Inst, inst: Inst, op: Op, operands: &[Value]) -> bool {
-        let module = &*self.module;
-        let types = |inst| module.results(inst).iter().map(|&result| module.type_of(result));
-        let others = module.operands(earlier);
-        module.op(earlier) == op
-            && module.flags(earlier) == module.flags(inst)
-            && types(earlier).eq(types(inst))
-            && (others[..] == *operands || (commutes(op) && others[..] == [operands[1], operands[0]]))
     }
 
     /// Moves an instruction out of every loop that its operands do not change in.
@@ -115,6 +96,51 @@ impl Simplifier<'_> {
             _ => false,
         }
     }
+}
+
+/// The constant index of an array deref, whose type does not matter.
+#[inline]
+fn fixed_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
+    matches!(op, Op::DerefArray).then(|| module.as_signed(operands[1]))?
+}
+
+#[inline]
+fn hash(module: &Module, inst: Inst, op: Op, operands: &[Value], ty: Type) -> u64 {
+    let mut hasher = FxHasher::default();
+    let detail = match op {
+        Op::Alu(op) => op as u32,
+        Op::Extract(index) | Op::DerefStruct(index) => index,
+        Op::DerefArray | Op::Construct => 0,
+        _ => hash_of(op),
+    };
+    (std::mem::discriminant(&op), detail, ty, module.flags(inst)).hash(&mut hasher);
+    match (operands, fixed_index(module, op, operands)) {
+        (_, Some(index)) => (operands[0], index).hash(&mut hasher),
+        (&[a, b], _) if commutes(op) => (a.min(b), a.max(b)).hash(&mut hasher),
+        _ => operands.iter().for_each(|operand| operand.hash(&mut hasher)),
+    }
+    hasher.finish()
+}
+
+#[inline(never)]
+fn hash_of(op: Op) -> u32 {
+    FxBuildHasher.hash_one(op) as u32
+}
+
+fn compute_the_same(module: &Module, earlier: Inst, inst: Inst, op: Op, operands: &[Value]) -> bool {
+    let types = |inst| module.results(inst).iter().map(|&result| module.type_of(result));
+    if module.op(earlier) != op
+        || module.flags(earlier) != module.flags(inst)
+        || types(earlier).ne(types(inst))
+    {
+        return false;
+    }
+    let others = module.operands(earlier);
+    others[..] == *operands
+        || match fixed_index(module, op, operands) {
+            Some(index) => others[0] == operands[0] && module.as_signed(others[1]) == Some(index),
+            None => commutes(op) && others[..] == [operands[1], operands[0]],
+        }
 }
 
 #[inline]

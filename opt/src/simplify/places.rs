@@ -29,14 +29,14 @@ pub(super) struct Address {
 }
 
 /// Equal keys are the same memory, though perhaps at another type.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key(Value, Option<(Mode, Option<Value>, i32)>);
-
-impl Key {
-    pub(super) fn pointer(pointer: Value) -> Self {
-        Self(pointer, None)
-    }
+#[derive(Clone, Copy)]
+pub(super) enum Key {
+    Pointer(Value),
+    Address(AddressKey),
 }
+
+/// A mode, a buffer, an offset and an immediate.
+pub(super) type AddressKey = (Mode, Option<Value>, Value, i32);
 
 impl Place {
     pub(super) fn anywhere(modes: Modes) -> Self {
@@ -66,10 +66,10 @@ impl Place {
     pub(super) fn key(&self, module: &Module) -> Option<Key> {
         match self.path {
             Path::Anywhere => None,
-            Path::Pointer(pointer) => Some(Key::pointer(pointer)),
+            Path::Pointer(pointer) => Some(Key::Pointer(pointer)),
             Path::Address(at) => {
                 let site = &module[at.site];
-                Some(Key(at.offset, Some((site.mode, at.buffer, site.immediate))))
+                Some(Key::Address((site.mode, at.buffer, at.offset, site.immediate)))
             }
         }
     }

@@ -46,6 +46,69 @@ pub(super) struct Rule {
     pub(super) replacement: Pattern,
     pub(super) condition: Condition,
     pub(super) is_exact: bool,
+    /// The bits of a [`Glance`] that the rule depends on, and what they must be.
+    pub(super) demands: (u64, u64),
+}
+
+impl Rule {
+    /// Whether operands that look like this might match.
+    #[inline]
+    pub(super) fn admits(&self, glance: Glance) -> bool {
+        glance.0 & self.demands.0 == self.demands.1
+    }
+}
+
+/// What a value is, as far as it takes to turn most patterns down.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Shape(u16);
+
+impl Shape {
+    pub(super) const OTHER: Self = Self(0);
+    pub(super) const CONSTANT: Self = Self(1);
+
+    pub(super) const fn result_of(op: AluOp) -> Self {
+        Self(2 + op as u16)
+    }
+}
+
+/// The shapes of up to four operands, and whether one repeats the first or the one before it, in a word.
+#[derive(Clone, Copy)]
+pub(super) struct Glance(u64);
+
+impl Glance {
+    const SHAPE_BITS: usize = 12;
+    const SHAPE_MASK: u64 = (1 << Self::SHAPE_BITS) - 1;
+    const REPEATS: u64 = 1 << 63;
+
+    pub(super) const fn new(repeats: bool) -> Self {
+        Self(if repeats { Self::REPEATS } else { 0 })
+    }
+
+    #[inline]
+    pub(super) const fn with(self, index: usize, shape: Shape) -> Self {
+        Self(self.0 | (shape.0 as u64) << (index * Self::SHAPE_BITS))
+    }
+}
+
+const fn demands(patterns: &[Pattern]) -> (u64, u64) {
+    let repeats = matches!(
+        *patterns,
+        [Pattern::Any(a), Pattern::Any(b), ..] | [Pattern::Any(a), .., Pattern::Any(b)] | [.., Pattern::Any(a), Pattern::Any(b)] if a == b
+    );
+    let (mut mask, mut wanted, mut index) = (Glance::new(repeats).0, Glance::new(repeats), 0);
+    while index < patterns.len() {
+        let shape = match patterns[index] {
+            Pattern::Any(_) => Shape::OTHER,
+            Pattern::Constant(_) | Pattern::Number(_) => Shape::CONSTANT,
+            Pattern::Op(op, _) => Shape::result_of(op),
+        };
+        if shape.0 != Shape::OTHER.0 {
+            mask |= Glance::SHAPE_MASK << (index * Glance::SHAPE_BITS);
+        }
+        wanted = wanted.with(index, shape);
+        index += 1;
+    }
+    (mask, wanted.0)
 }
 
 #[rustfmt::skip]
@@ -75,6 +138,7 @@ macro_rules! rules {
             replacement: pattern!($replacement),
             condition: rules!(@condition $($condition)?),
             is_exact: rules!(@exact $($inexact)?),
+            demands: demands(&[$(pattern!($operand)),*]),
         }),*]
     };
 }
@@ -210,9 +274,11 @@ pub(super) const RULES: &[Rule] = rules! {
     (FAdd a 0) => a, inexact;
     (FAdd a (FNeg b)) => (FSub a b);
     (FAdd (FAdd a K) L) => (FAdd a (FAdd K L)), inexact;
+    (FAdd (FSub K a) L) => (FSub (FAdd K L) a), inexact;
     (FSub a 0) => a;
     (FSub 0 a) => (FNeg a), inexact;
     (FSub a (FNeg b)) => (FAdd a b);
+    (FSub K (FAdd a L)) => (FSub (FSub K L) a), inexact;
     (FMul a 1) => a;
     (FMul a 0) => 0, inexact;
     (FMul a minus_one) => (FNeg a);

@@ -41,6 +41,8 @@ impl Simplifier<'_> {
             while let Some(inst) = self.module.first(region).filter(|inst| !exits.contains(inst)) {
                 self.drop_promises(inst);
                 self.module.move_to(inst, Cursor::Before(construct));
+                // The two sides may have computed the same things. These loads are of constant memory.
+                self.number(inst);
             }
         }
         let condition = self.module.operand(construct, 0);
@@ -49,8 +51,7 @@ impl Simplifier<'_> {
             |(&a, &b)| self.emit(construct, AluOp::Select, &[condition, a, b], self.module.type_of(a));
         let results: Values = chosen.iter().zip(&other).map(select).collect();
         self.module.replace(construct, &results);
-        // The two sides may have computed the same things.
-        self.outcome = super::Outcome { changed: true, exposed_more: true };
+        self.outcome.changed = true;
     }
 }
 

@@ -1,5 +1,6 @@
 //! The memory that a call or a whole loop may touch.
 
+use rustc_hash::FxHashMap;
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Error, Function, Inst, Mode, Modes, Module, Op, Region, SideTable};
 
@@ -12,15 +13,14 @@ pub(super) struct Touched {
 #[derive(Default)]
 pub(super) struct Summaries {
     functions: SideTable<Function, Touched>,
-    loops: SideTable<Inst, Option<Touched>>,
+    loops: FxHashMap<Inst, Touched>,
 }
 
 impl Summaries {
-    pub(super) fn new(module: &Module) -> Result<Self, Error> {
+    pub(super) fn new(module: &Module, functions: &[Function]) -> Result<Self, Error> {
         let mut summaries = Self::default();
-        let functions = module.functions();
         if functions.len() > 1 {
-            for function in CallGraph::new(module).callees_first(functions)? {
+            for function in CallGraph::new(module).callees_first(functions.iter().copied())? {
                 summaries.functions[function] = summaries.region(module, module[function].body());
             }
         }
@@ -30,10 +30,12 @@ impl Summaries {
     fn region(&mut self, module: &Module, region: Region) -> Touched {
         let mut all = Touched::default();
         for inst in module.insts(region) {
-            let touched = if module.op(inst).is_construct() {
-                self.construct(module, inst)
-            } else {
-                self.inst(module, inst)
+            let touched = match module.op(inst) {
+                Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
+                    continue;
+                }
+                op if op.is_construct() => self.construct(module, inst),
+                _ => self.inst(module, inst),
             };
             all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
         }
@@ -41,7 +43,8 @@ impl Summaries {
     }
 
     pub(super) fn construct(&mut self, module: &Module, construct: Inst) -> Touched {
-        if let Some(known) = self.loops[construct] {
+        let is_loop = matches!(module.op(construct), Op::Loop);
+        if let Some(&known) = self.loops.get(&construct).filter(|_| is_loop) {
             return known;
         }
         let mut all = Touched::default();
@@ -49,8 +52,8 @@ impl Summaries {
             let touched = self.region(module, region);
             all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
         }
-        if module.op(construct) == Op::Loop {
-            self.loops[construct] = Some(all);
+        if is_loop {
+            self.loops.insert(construct, all);
         }
         all
     }

@@ -3,13 +3,17 @@
 //! The count is found by running the loop's tests and counters on constants. The loop then becomes a block
 //! of that many copies, every test still in place, and the walk folds them away. So loops nested in it
 //! whose bounds follow from its counter are unrolled in the same walk.
+//!
+//! Unrolling pays when the copies run straight through. A loop that has a second way out, that continues
+//! early, or that holds a loop which must stay, would only repeat those branches. Unless it is tiny it keeps
+//! its hint, for the driver to weigh.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::{Cloner, Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
+use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
 
 use super::Simplifier;
-use crate::edit::{bind_parameters, exit_of, move_contents};
+use crate::edit::exit_of;
 
 /// The most iterations that are unrolled.
 const MAX_ITERATIONS: usize = 1024;
@@ -17,110 +21,194 @@ const MAX_ITERATIONS: usize = 1024;
 /// How deep the expression for a test or a counter may be.
 const MAX_EXPRESSION_DEPTH: u32 = 12;
 
+/// The most instructions that are copied for a loop whose copies would not run straight through.
+const MAX_IRREGULAR_GROWTH: usize = 64;
+
 /// Unrolling may add a level of nesting, so it stops this far in.
 const MAX_DEPTH: u32 = 500;
+
+fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
+    module.flags(construct) & (Flags::UNROLL | Flags::DONT_UNROLL) == Flags::UNROLL
+}
+
+#[derive(Default)]
+struct Contents {
+    size: usize,
+    ways_out: usize,
+    continues: SmallVec<[Inst; 2]>,
+    /// Each comes after those around it.
+    inner_loops: SmallVec<[Inst; 4]>,
+}
 
 impl Simplifier<'_> {
     #[inline(never)]
     pub(super) fn unroll(&mut self, construct: Inst) {
-        let wish = self.module.flags(construct) & (Flags::UNROLL | Flags::DONT_UNROLL);
-        if wish != Flags::UNROLL || self.depth > MAX_DEPTH {
+        if !asks_for_unrolling(self.module, construct) || self.depth > MAX_DEPTH || self.unroll_budget == 0 {
             return;
         }
-        let (mut size, mut continues) = (0, Vec::new());
-        for inst in self.module.regions(construct).iter().flat_map(|&region| self.module.insts_within(region))
-        {
-            size += 1;
-            continues.extend((self.module.op(inst) == Op::Continue(construct)).then_some(inst));
+        let mut run = Run::new(self.module, construct);
+        if !run.enter(construct) {
+            return;
         }
-        let limit = MAX_ITERATIONS.min(self.unroll_budget / size);
-        let mut run = Run { module: self.module, construct, continues, known: FxHashMap::default() };
-        let Some(repeats) = run.count_repeats(limit) else { return };
-        self.unroll_budget -= repeats * size;
-        self.straighten(construct);
-
-        let module = &mut *self.module;
-        let body = module.regions(construct)[0];
-        let copies = module.add_region(construct);
-        let mut arguments = module.operands(construct);
-        let mut cloner = Cloner::new();
-        for _ in 0..repeats {
-            for (&parameter, &argument) in module.parameters(body).iter().zip(&arguments) {
-                cloner.map_value(parameter, argument);
+        let known = run.known;
+        let Contents { size, ways_out, continues, inner_loops } = self.contents_of(construct);
+        let mut run = Run { module: self.module, construct, continues, known };
+        let is_regular = ways_out == 1
+            && run.continues.len() <= 1
+            && inner_loops.iter().all(|&inner| asks_for_unrolling(run.module, inner) && run.enter(inner));
+        let growth =
+            if is_regular { self.unroll_budget } else { self.unroll_budget.min(MAX_IRREGULAR_GROWTH) };
+        let limit = MAX_ITERATIONS.min(growth / size);
+        match run.count_repeats(limit) {
+            Some((repeats, last_test)) => {
+                self.unroll_budget -= repeats * size;
+                self.repeat_body(construct, repeats, last_test);
             }
-            cloner.clone_region(module, body, Cursor::End(copies));
-            let exit = exit_of(module, copies);
-            arguments = module.operands(exit);
-            module.remove(exit);
+            // Counting is work too.
+            None => self.unroll_budget -= limit,
         }
-        bind_parameters(module, body, &arguments);
-        move_contents(module, body, Cursor::End(copies));
+    }
+
+    fn contents_of(&self, construct: Inst) -> Contents {
+        let (module, mut contents) = (&*self.module, Contents::default());
+        for inst in module.regions(construct).iter().flat_map(|&region| module.insts_within(region)) {
+            contents.size += 1;
+            match module.op(inst) {
+                Op::Loop => contents.inner_loops.push(inst),
+                Op::Continue(target) if target == construct => contents.continues.push(inst),
+                Op::Repeat | Op::Unreachable => {}
+                _ if module.next(inst).is_some() => {}
+                // The walk can see this loop and those around it, but none within.
+                _ => {
+                    contents.ways_out +=
+                        usize::from(module.exit_target(inst).is_none_or(|to| self.is_available(to)))
+                }
+            }
+        }
+        contents
+    }
+
+    /// Replaces the loop by copies of its body, and one more that ends at the test that leaves.
+    ///
+    /// The original goes, so what the cloner remembers of it can never be mistaken for anything else.
+    fn repeat_body(&mut self, construct: Inst, repeats: usize, last_test: Inst) {
+        self.straighten(construct);
+        let module = &mut *self.module;
+        let (body, copies) = (module.regions(construct)[0], module.add_region(construct));
+        let (end, mut arguments) = (exit_of(module, body), module.operands(construct));
+        for copy in 0..=repeats {
+            for (&parameter, &argument) in module.parameters(body).iter().zip(&arguments) {
+                self.cloner.map_value(parameter, argument);
+            }
+            let mut next = module.first(body);
+            while let Some(inst) = next.filter(|&inst| inst != end) {
+                self.cloner.clone_inst(module, inst, Cursor::End(copies));
+                if copy == repeats && inst == last_test {
+                    break;
+                }
+                next = module.next(inst);
+            }
+            arguments = module.operands(end).iter().map(|&value| self.cloner.value(value)).collect();
+        }
         module.insert(Cursor::End(copies), Op::Unreachable, &[], &[]);
         self.make_block(construct, copies);
         // Locals that the counter indexed may now be values.
-        self.outcome.exposed_more = true;
+        self.outcome.exposed_more |= self.has_locals;
     }
+}
+
+/// An `if` or a `break_if`, and the condition on which it leaves its loop.
+struct Test {
+    inst: Inst,
+    leaves_on: bool,
 }
 
 /// A loop being run on constants.
 struct Run<'m> {
     module: &'m mut Module,
     construct: Inst,
-    continues: Vec<Inst>,
+    continues: SmallVec<[Inst; 2]>,
     /// The values of this iteration that have been worked out, or found not to be constant.
     known: FxHashMap<Value, Option<Value>>,
 }
 
-impl Run<'_> {
-    /// How often the loop repeats before it surely leaves, if that is no more than `limit`.
-    fn count_repeats(&mut self, limit: usize) -> Option<usize> {
+impl<'m> Run<'m> {
+    fn new(module: &'m mut Module, construct: Inst) -> Self {
+        Self { module, construct, continues: SmallVec::new(), known: FxHashMap::default() }
+    }
+
+    /// Starts the first iteration of this loop or one within it. Returns whether that may decide a test.
+    fn enter(&mut self, construct: Inst) -> bool {
+        let body = self.module.regions(construct)[0];
+        for (index, &initial) in self.module.operands(construct).iter().enumerate() {
+            let initial = self.value(initial, MAX_EXPRESSION_DEPTH);
+            self.known.insert(self.module.parameters(body)[index], initial);
+        }
+        // A test in the continuing region is known only once the ways there are.
+        self.tests(construct)
+            .iter()
+            .any(|test| matches!(self.module.op(test.inst), Op::BreakIf(_)) || self.holds(test).is_some())
+    }
+
+    fn holds(&mut self, test: &Test) -> Option<bool> {
+        let condition = self.value(self.module.operand(test.inst, 0), MAX_EXPRESSION_DEPTH)?;
+        self.module.as_bits(condition).map(|bits| bits != 0)
+    }
+
+    /// How often the loop repeats before it surely leaves, if that is no more than `limit`, and by which test.
+    fn count_repeats(&mut self, limit: usize) -> Option<(usize, Inst)> {
         let [body, continuing] = [0, 1].map(|index| self.module.regions(self.construct)[index]);
-        let last = exit_of(self.module, continuing);
-        let tests = self.tests(body, last);
+        let (last, tests) = (exit_of(self.module, continuing), self.tests(self.construct));
         let parameters: Values = self.module.parameters(body).into();
         let next = Values::from(&self.module.operands(last)[self.module.argument_operands(last)?]);
-        let mut current: Vec<_> =
-            self.module.operands(self.construct).iter().map(|&value| self.value(value, 0)).collect();
+        let mut current: SmallVec<[_; 8]> =
+            parameters.iter().map(|parameter| self.known[parameter]).collect();
         for repeats in 0..=limit {
             self.known.clear();
             self.known.extend(parameters.iter().copied().zip(current.iter().copied()));
             let mut is_decided = false;
-            for &(condition, leaves_on) in &tests {
-                let holds =
-                    self.value(condition, MAX_EXPRESSION_DEPTH).and_then(|value| self.module.as_bits(value));
-                if holds == Some(leaves_on.into()) {
-                    return Some(repeats);
+            for test in &tests {
+                let holds = self.holds(test);
+                if holds == Some(test.leaves_on) {
+                    return Some((repeats, test.inst));
                 }
                 is_decided |= holds.is_some();
             }
             if !is_decided {
                 return None;
             }
-            current = next.iter().map(|&value| self.value(value, MAX_EXPRESSION_DEPTH)).collect();
+            for (current, &next) in current.iter_mut().zip(&next) {
+                *current = self.value(next, MAX_EXPRESSION_DEPTH);
+            }
         }
         None
     }
 
-    /// The conditions that every iteration tests, each with the value on which it leaves the loop.
-    fn tests(&self, body: Region, last: Inst) -> SmallVec<[(Value, bool); 2]> {
-        let module = &*self.module;
-        let mut tests = SmallVec::new();
-        for inst in module.insts(body) {
-            let may_continue =
-                |&region: &Region| module.insts_within(region).any(|inst| self.continues.contains(&inst));
-            let leaves = |&region: &Region| {
-                module.op(exit_of(module, region)) == Op::Break(self.construct)
-                    && module.insts(region).all(|inst| !module.op(inst).is_construct())
-            };
-            if let (Op::If, Some(side)) = (module.op(inst), module.regions(inst).iter().position(leaves)) {
-                tests.push((module.operand(inst, 0), side == 0));
+    /// The tests that every iteration makes before it does anything that could continue.
+    fn tests(&self, construct: Inst) -> SmallVec<[Test; 2]> {
+        let (module, mut tests) = (&*self.module, SmallVec::new());
+        let is_flat = |&region: &Region| module.insts(region).all(|inst| !module.op(inst).is_construct());
+        let ends_in = |&region: &Region, op| module.op(exit_of(module, region)) == op;
+        let body = module.regions(construct)[0];
+        let may_continue = |inst: Inst| {
+            let mut within = module.regions(inst).iter().flat_map(|&region| module.insts_within(region));
+            within.any(|inst| matches!(module.op(inst), Op::Continue(target) if target == construct))
+        };
+        let mut unchecked = module.insts(body);
+        for inst in module.insts(body).filter(|&inst| matches!(module.op(inst), Op::If)) {
+            let leaves = |region| ends_in(region, Op::Break(construct)) && is_flat(region);
+            let Some(side) = module.regions(inst).iter().position(leaves) else { continue };
+            if unchecked.by_ref().take_while(|&earlier| earlier != inst).any(may_continue) {
+                break;
             }
-            if module.regions(inst).iter().any(may_continue) {
+            tests.push(Test { inst, leaves_on: side == 0 });
+            if may_continue(inst) {
                 break;
             }
         }
+        let last = exit_of(module, module.regions(construct)[1]);
         if let Op::BreakIf(leaves_on) = module.op(last) {
-            tests.push((module.operand(last, 0), leaves_on));
+            tests.push(Test { inst: last, leaves_on });
         }
         tests
     }

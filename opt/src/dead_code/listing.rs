@@ -1,0 +1,157 @@
+//! The code as a flat list, with the edges that liveness follows against the flow of operands.
+
+use tepui_ir::{FunctionHints, ImageOp, Inst, Modes, Module, Op, Region, SideTable, Value, Variable};
+
+use super::marker::Parts;
+use crate::alias::{is_shared_block, root_variable};
+use crate::links::Links;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Kind {
+    Value,
+    /// It builds a composite, and may need only some of its operands.
+    Composite,
+    Store,
+    Construct,
+    Exit,
+}
+
+pub(super) struct Item {
+    pub(super) inst: Inst,
+    pub(super) kind: Kind,
+    /// The item of the construct around it.
+    pub(super) around: Option<u32>,
+    pub(super) is_live: bool,
+    /// Whether it has become live, or more so, and has yet to pass that on.
+    pub(super) is_due: bool,
+}
+
+#[derive(Clone, Copy, Default)]
+pub(super) struct Use {
+    pub(super) parts: Parts,
+    /// One more than the index of the item that defines it, or 0 if none does.
+    pub(super) source: u32,
+}
+
+pub(super) struct Listing {
+    pub(super) items: Vec<Item>,
+    pub(super) uses: SideTable<Value, Use>,
+    /// The exits that target each construct, under its first region.
+    pub(super) exits: Links<Region, u32>,
+    /// The exits that fill each region's parameters.
+    pub(super) entries: Links<Region, Inst>,
+    /// Where a region's arguments start among its construct's operands, if they are there.
+    pub(super) first_arguments: SideTable<Region, Option<u32>>,
+    /// The stores that are live once their variable is.
+    pub(super) stores: Links<Variable, u32>,
+    /// The values of functions that are to be left alone.
+    pub(super) pinned: Vec<Value>,
+}
+
+impl Listing {
+    pub(super) fn of(module: &Module) -> Self {
+        let mut listing = Self {
+            items: Vec::with_capacity(module.inst_count()),
+            uses: SideTable::with_capacity(module.value_count()),
+            exits: Links::new(),
+            entries: Links::new(),
+            first_arguments: SideTable::new(),
+            stores: Links::new(),
+            pinned: Vec::new(),
+        };
+        for function in module.functions() {
+            let first = listing.items.len();
+            listing.region(module, module[function].body(), None, None);
+            if module[function].hints.contains(FunctionHints::DONT_OPTIMIZE) {
+                for item in &mut listing.items[first..] {
+                    (item.is_live, item.is_due) = (true, true);
+                    let regions = module.regions(item.inst).iter();
+                    listing.pinned.extend(
+                        regions
+                            .flat_map(|&region| module.parameters(region))
+                            .chain(module.results(item.inst)),
+                    );
+                }
+            }
+        }
+        listing
+    }
+
+    /// Lists a region, which `following` comes after in its construct.
+    fn region(&mut self, module: &Module, region: Region, around: Option<u32>, following: Option<Region>) {
+        for inst in module.insts(region) {
+            let index = self.items.len() as u32;
+            let (kind, is_live) = self.classify(module, inst, following);
+            module.results(inst).iter().for_each(|&result| self.uses[result].source = index + 1);
+            self.items.push(Item { inst, kind, around, is_live, is_due: is_live });
+            if kind == Kind::Construct {
+                self.construct(module, inst, index);
+            }
+        }
+    }
+
+    fn construct(&mut self, module: &Module, construct: Inst, index: u32) {
+        let (regions, is_loop) = (module.regions(construct), module.op(construct) == Op::Loop);
+        let mut first_argument = u32::from(!is_loop);
+        for (position, &region) in regions.iter().enumerate() {
+            let parameters = module.parameters(region);
+            parameters.iter().for_each(|&parameter| self.uses[parameter].source = index + 1);
+            if !parameters.is_empty() && (!is_loop || position == 0) {
+                self.first_arguments[region] = Some(first_argument);
+                first_argument += parameters.len() as u32;
+            }
+            self.region(module, region, Some(index), regions.get(position + 1).copied());
+        }
+    }
+
+    /// Files the next item, and says whether it has an effect.
+    #[inline]
+    fn classify(&mut self, module: &Module, inst: Inst, following: Option<Region>) -> (Kind, bool) {
+        match module.op(inst) {
+            Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
+                (Kind::Value, false)
+            }
+            Op::Construct | Op::Insert(_) | Op::Shuffle(_) => (Kind::Composite, false),
+            Op::Load(access) | Op::LoadAt(_, access) => (Kind::Value, !access.is_plain()),
+            Op::Store(access) => (Kind::Store, !(access.is_plain() && self.defer_store(module, inst))),
+            Op::Copy(to, from) => {
+                (Kind::Store, !(to.is_plain() && from.is_plain() && self.defer_store(module, inst)))
+            }
+            // An image is volatile or coherent if the load of its handle is.
+            Op::Image(image) if image.op == ImageOp::Read => {
+                let load = module.producer(module.operand(inst, 0));
+                let is_plain = load.and_then(|load| module.op(load).access()).is_none_or(|it| it.is_plain());
+                (Kind::Value, !(is_plain && module.effects(inst).is_removable()))
+            }
+            Op::Unreachable => (Kind::Exit, false),
+            op if op.is_construct() => (Kind::Construct, false),
+            op => match module.exit_target(inst) {
+                Some(target) => {
+                    let regions = module.regions(target);
+                    self.exits.push(regions[0], self.items.len() as u32);
+                    let entered = match op {
+                        Op::Break(_) => None,
+                        Op::Continue(_) => Some(regions[1]),
+                        Op::Fallthrough => following,
+                        _ => Some(regions[0]),
+                    };
+                    entered.into_iter().for_each(|region| self.entries.push(region, inst));
+                    (Kind::Exit, false)
+                }
+                None => (Kind::Value, !module.effects(inst).is_removable()),
+            },
+        }
+    }
+
+    /// Ties a store to its variable, if only code that names the variable could read it.
+    fn defer_store(&mut self, module: &Module, store: Inst) -> bool {
+        let pointer = module.operand(store, 0);
+        let is_internal =
+            (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED).contains(module.modes_of(pointer));
+        let variable = is_internal.then(|| root_variable(module, pointer)).flatten().filter(|&variable| {
+            let data = &module[variable];
+            data.offset.is_none() && !is_shared_block(module, data)
+        });
+        variable.inspect(|&variable| self.stores.push(variable, self.items.len() as u32)).is_some()
+    }
+}

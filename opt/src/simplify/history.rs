@@ -1,0 +1,116 @@
+//! What the walk has seen of memory: the last access to each place, and logs of the reads and the writes.
+
+use rustc_hash::FxHashMap;
+use tepui_ir::{Inst, Modes, Module, SideTable, Type, Value};
+
+use super::places::{AddressKey, Key, Place};
+use super::summary::Touched;
+use crate::alias::aliasing_modes;
+
+/// Memory that nothing changes while a shader runs. Some inputs do change.
+pub(super) const CONSTANT: Modes = Modes::READ_ONLY.difference(Modes::INPUT);
+
+pub(super) struct Log {
+    entries: Vec<Place>,
+    /// For each mode, how long the log was after the last entry that may touch it.
+    ends: [u32; 32],
+}
+
+impl Log {
+    fn now(&self) -> u32 {
+        self.entries.len() as u32
+    }
+
+    #[inline]
+    pub(super) fn push(&mut self, place: Place) {
+        let modes = aliasing_modes(place.modes) - CONSTANT;
+        if !modes.is_empty() {
+            self.entries.push(place);
+            indices(modes).for_each(|index| self.ends[index] = self.entries.len() as u32);
+        }
+    }
+
+    /// The entries from `time` on, or none if it is plain that they are in other modes.
+    #[inline]
+    pub(super) fn since(&self, time: u32, modes: Modes) -> &[Place] {
+        let end = indices(modes).map(|index| self.ends[index]).max().unwrap_or(0);
+        self.entries.get(time as usize..end as usize).unwrap_or(&[])
+    }
+}
+
+fn indices(modes: Modes) -> impl Iterator<Item = usize> {
+    let mut bits = modes.bits();
+    std::iter::from_fn(move || {
+        let index = (bits != 0).then(|| bits.trailing_zeros() as usize);
+        bits &= bits.wrapping_sub(1);
+        index
+    })
+}
+
+/// A load, store or copy, and the times in both logs just after it.
+#[derive(Clone, Copy)]
+pub(super) struct Known {
+    pub(super) inst: Inst,
+    pub(super) writes: u32,
+    pub(super) reads: u32,
+}
+
+pub(super) struct History {
+    accesses: Vec<Known>,
+    /// For each place, one more than the index of its last access.
+    by_pointer: SideTable<Value, u32>,
+    by_address: FxHashMap<AddressKey, u32>,
+    pub(super) writes: Log,
+    pub(super) reads: Log,
+    /// The plain stores so far, with the types that they stored.
+    pub(super) stores: Vec<(Known, Type)>,
+}
+
+impl History {
+    pub(super) fn new(module: &Module) -> Self {
+        const USUAL_ACCESSES: usize = 16;
+        let log = || Log { entries: Vec::with_capacity(USUAL_ACCESSES), ends: [0; 32] };
+        Self {
+            accesses: Vec::with_capacity(2 * USUAL_ACCESSES),
+            by_pointer: SideTable::with_capacity(module.value_count()),
+            by_address: FxHashMap::default(),
+            writes: log(),
+            reads: log(),
+            stores: Vec::with_capacity(USUAL_ACCESSES),
+        }
+    }
+
+    #[inline]
+    pub(super) fn last_access(&self, key: Key) -> Option<Known> {
+        let number = match key {
+            Key::Pointer(pointer) => self.by_pointer[pointer],
+            Key::Address(address) => *self.by_address.get(&address)?,
+        };
+        Some(self.accesses[number.checked_sub(1)? as usize])
+    }
+
+    /// Makes `inst` the last access to a place.
+    #[inline]
+    pub(super) fn record(&mut self, key: Key, inst: Inst) -> Known {
+        let known = Known { inst, writes: self.writes.now(), reads: self.reads.now() };
+        self.accesses.push(known);
+        let number = self.accesses.len() as u32;
+        match key {
+            Key::Pointer(pointer) => self.by_pointer[pointer] = number,
+            Key::Address(address) => _ = self.by_address.insert(address, number),
+        }
+        known
+    }
+
+    pub(super) fn touch(&mut self, touched: Touched) {
+        self.reads.push(Place::anywhere(touched.reads));
+        self.writes.push(Place::anywhere(touched.writes));
+    }
+
+    /// Notes that control may leave here, to code that could read anything.
+    pub(super) fn expose(&mut self) {
+        if !self.stores.is_empty() {
+            self.reads.push(Place::anywhere(Modes::all()));
+        }
+    }
+}
