@@ -2,8 +2,33 @@
 //!
 //! Different variables are told apart by Vulkan's rules, and pointers from one root by their steps.
 
-use tepui_ir::analysis::DerefPath;
+use smallvec::SmallVec;
 use tepui_ir::{AluOp, Inst, Mode, Modes, Module, Op, Qualifiers, Type, Value, Variable, VariableData};
+
+/// The most derefs that are followed back from a pointer. One that is moved again and again has no limit.
+const MAX_STEPS: usize = 32;
+
+/// The derefs that lead to a pointer from a variable, a cast, or a value that no deref made.
+pub(crate) struct Chain {
+    pub(crate) root: Value,
+    pub(crate) steps: SmallVec<[Inst; 6]>,
+}
+
+impl Chain {
+    /// `None` if there are too many.
+    pub(crate) fn to(module: &Module, pointer: Value) -> Option<Self> {
+        let (mut root, mut steps) = (module.resolve(pointer), SmallVec::new());
+        while let Some(step) = module.producer(root).filter(|&inst| module.op(inst).is_deref_step()) {
+            if steps.len() == MAX_STEPS {
+                return None;
+            }
+            steps.push(step);
+            root = module.operand(step, 0);
+        }
+        steps.reverse();
+        Some(Self { root, steps })
+    }
+}
 
 /// How the memory of one pointer relates to that of another.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,11 +55,11 @@ pub fn compare_derefs(module: &Module, a: Value, b: Value) -> Overlap {
     if !aliasing_modes(a_modes).intersects(b_modes) {
         return Overlap::Disjoint;
     }
-    let (a, b) = (DerefPath::new(module, a), DerefPath::new(module, b));
-    if is_same_root(module, a.root(), b.root()) {
-        return compare_steps(module, a.steps(), b.steps());
+    let (Some(a), Some(b)) = (Chain::to(module, a), Chain::to(module, b)) else { return Overlap::MayAlias };
+    if is_same_root(module, a.root, b.root) {
+        return compare_steps(module, &a.steps, &b.steps);
     }
-    let are_apart = match (root_variable(module, a.root()), root_variable(module, b.root())) {
+    let are_apart = match (root_variable(module, a.root), root_variable(module, b.root)) {
         (Some(a), Some(b)) => are_disjoint(module, a, b),
         (Some(variable), None) => b_modes == Modes::GLOBAL && is_restrict(module, variable),
         (None, Some(variable)) => a_modes == Modes::GLOBAL && is_restrict(module, variable),
@@ -50,10 +75,10 @@ pub(crate) fn aliasing_modes(modes: Modes) -> Modes {
     if modes.intersects(BUFFERS) { modes | BUFFERS } else { modes }
 }
 
-/// The variable that a pointer was derived from, through any derefs.
+/// The variable that a pointer was derived from, through any derefs, if that is near.
 #[inline]
 pub(crate) fn root_variable(module: &Module, mut pointer: Value) -> Option<Variable> {
-    loop {
+    for _ in 0..=MAX_STEPS {
         let inst = module.producer(pointer)?;
         match module.op(inst) {
             Op::DerefVar(variable) => return Some(variable),
@@ -61,6 +86,7 @@ pub(crate) fn root_variable(module: &Module, mut pointer: Value) -> Option<Varia
             _ => return None,
         }
     }
+    None
 }
 
 pub(crate) fn is_restrict(module: &Module, variable: Variable) -> bool {

@@ -13,6 +13,13 @@ pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")
 }
 
+/// What a copy of an instruction counts against a limit on growth: 1, and more if it is very wide.
+#[inline]
+pub(crate) fn weight(module: &Module, inst: Inst) -> usize {
+    let cases = module.regions(inst).iter().map(|&region| module.case(region).values.len());
+    1 + (module.operand_count(inst) + module.results(inst).len() + cases.sum::<usize>()) / 8
+}
+
 /// Replaces an instruction of one result. Drivers look for `NonUniform` on indices too, so it moves along.
 pub(crate) fn replace(module: &mut Module, inst: Inst, value: Value) {
     if module.flags(inst).contains(Flags::NON_UNIFORM)

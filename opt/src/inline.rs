@@ -12,7 +12,7 @@ use tepui_ir::{
 
 use crate::Options;
 use crate::dead_declarations::root_functions;
-use crate::edit::{exit_of, is_optimizable, move_contents};
+use crate::edit::{exit_of, is_optimizable, move_contents, weight};
 use crate::links::Links;
 
 /// Inlining nests constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
@@ -99,6 +99,7 @@ impl Inliner<'_> {
                 // A local that has an address cannot be told from its copy.
                 || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
+            size: data.locals().len(),
             ..Callee::default()
         };
         self.survey_region(function, body, 0, &mut callee);
@@ -110,7 +111,7 @@ impl Inliner<'_> {
         let mut next = self.module.first(region);
         while let Some(inst) = next {
             next = self.module.next(inst);
-            callee.size += 1;
+            callee.size += weight(self.module, inst);
             match self.module.op(inst) {
                 Op::Call(inner) => {
                     self.callees[inner].calls += 1;

@@ -21,7 +21,7 @@ impl Survey {
         }
     }
 
-    fn follow(&mut self, index: u32, mut span: u32, position: u32, allowance: &mut usize) {
+    fn follow(&mut self, index: u32, span: u32, position: u32, allowance: &mut usize) {
         let node = &mut self.nodes[index as usize];
         match node.home {
             Home::Value => *allowance += ALLOWANCE_PER_STORE,
@@ -32,7 +32,8 @@ impl Survey {
         }
         let previous = std::mem::replace(&mut node.last_store, position);
         let local = &self.locals[node.local as usize];
-        while local.last_read != 0 {
+        let mut next = (local.last_read != 0).then_some(span);
+        while let Some(span) = next {
             let construct = &mut self.spans[span as usize];
             if previous > construct.positions.start || local.is_defined_after(construct.positions.start) {
                 break;
@@ -42,8 +43,7 @@ impl Survey {
             };
             *allowance = left;
             self.carried.push((index, construct.last_carried.replace(self.carried.len() as u32)));
-            let Some(outer) = construct.around else { break };
-            span = outer;
+            next = construct.around;
         }
     }
 

@@ -149,18 +149,27 @@ impl Rewriter<'_> {
         })
     }
 
+    /// What a load finds. A driver may give zero where nothing was stored, and a shader that writes only three
+    /// lanes of a colour may count on that.
+    fn loaded(&mut self, node: u32) -> Value {
+        match self.slots[node as usize].value {
+            None if self.module.types().is_primitive(self.ty(node)) => self.module.const_zero(self.ty(node)),
+            _ => self.current(node),
+        }
+    }
+
     fn read(&mut self, at: Inst, pointee: Pointee) -> Value {
         let node = &self.survey.nodes[pointee.node() as usize];
         match (pointee, node.home) {
             (Pointee::Lane(node, index), _) => {
-                let (vector, index) = (self.current(node), self.module.resolve(index));
+                let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = Builder::before(self.module, at);
                 match b.as_bits(index) {
                     Some(lane) => b.part(vector, lane as u32),
                     None => b.value(AluOp::LaneAt, &[vector, index]),
                 }
             }
-            (_, Home::Value) => self.current(pointee.node()),
+            (_, Home::Value) => self.loaded(pointee.node()),
             (_, Home::Split) => {
                 let parts: Values =
                     node.children.clone().map(|child| self.read(at, Pointee::Node(child))).collect();
@@ -179,7 +188,7 @@ impl Rewriter<'_> {
         let node = &self.survey.nodes[pointee.node() as usize];
         match (pointee, node.home) {
             (Pointee::Lane(node, index), _) => {
-                let (vector, index) = (self.current(node), self.module.resolve(index));
+                let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = Builder::before(self.module, at);
                 self.slots[node as usize].value = Some(match b.as_bits(index) {
                     Some(lane) => b.with_part(vector, lane as u32, value),

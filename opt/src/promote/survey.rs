@@ -4,6 +4,7 @@ use std::ops::Range;
 
 use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Region, SideTable, Type, Value, Variable};
 
+use crate::alias::Chain;
 use crate::privates::named_variables;
 
 /// The most parts that one variable is split into, which bounds the cost of loading or storing it whole.
@@ -226,7 +227,7 @@ impl Survey {
             }
             Op::Copy(target, source) if target.is_plain() && source.is_plain() => {
                 let operands = module.operands(inst);
-                if operands.iter().any(|&pointer| has_wildcard(module, pointer)) {
+                if operands.iter().any(|&pointer| may_have_wildcard(module, pointer)) {
                     operands.iter().for_each(|&pointer| self.escape(pointer));
                 }
                 self.access(operands[1], region, false);
@@ -314,9 +315,9 @@ impl Survey {
     }
 }
 
-fn has_wildcard(module: &Module, pointer: Value) -> bool {
-    let path = tepui_ir::analysis::DerefPath::new(module, pointer);
-    path.steps().iter().any(|&step| module.op(step) == Op::DerefWildcard)
+fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
+    let is_wildcard = |&step: &Inst| matches!(module.op(step), Op::DerefWildcard);
+    Chain::to(module, pointer).is_none_or(|chain| chain.steps.iter().any(is_wildcard))
 }
 
 /// Whether values of the type may cross an exit. A variable that holds a buffer or shared pointer

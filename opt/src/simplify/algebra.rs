@@ -199,6 +199,8 @@ fn is_integer_op(op: AluOp) -> bool {
 fn all_lanes(module: &Module, value: Value, test: &impl Fn(Value) -> bool) -> bool {
     match module.constant(value) {
         Some(Constant::Scalar(_) | Constant::Wide(_)) => test(value),
+        // An aggregate may name one constant exponentially often.
+        Some(Constant::Composite(_)) if module.types().is_aggregate(module.type_of(value)) => false,
         Some(Constant::Composite(lanes)) => lanes.iter().all(|&lane| all_lanes(module, lane, test)),
         _ => false,
     }

@@ -8,14 +8,13 @@
 //! that it may write before its body is walked.
 
 use smallvec::SmallVec;
-use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, Type, Value};
 
 use super::history::{CONSTANT, Known, Log};
 use super::places::{Key, Path, Place};
 use super::summary::Touched;
 use super::{Rewrites, Simplifier};
-use crate::alias::Overlap;
+use crate::alias::{Chain, Overlap};
 
 /// How many logged accesses one check looks at.
 const WINDOW: usize = 64;
@@ -167,7 +166,7 @@ impl Simplifier<'_> {
             || access.qualifiers.intersects(special)
             || pointer.modes.has(Mode::Global)
             || self.module.types().is_aggregate(ty)
-            || DerefPath::new(self.module, source).steps().iter().any(is_non_uniform)
+            || Chain::to(self.module, source)?.steps.iter().any(is_non_uniform)
             || !self.is_untouched(&self.memory.writes, copy.writes, &Place::pointer(self.module, source))
         {
             return None;
@@ -308,8 +307,10 @@ impl Simplifier<'_> {
                     }
                     op => matches!(op, Op::DerefStruct(_)),
                 };
-                let path = DerefPath::new(module, first);
-                path.variable().is_some() && path.steps().iter().all(is_fixed)
+                Chain::to(module, first).is_some_and(|chain| {
+                    matches!(module.produced_by(chain.root), Some((Op::DerefVar(_), _)))
+                        && chain.steps.iter().all(is_fixed)
+                })
             }
             Op::LoadAt(site, access) => {
                 access.is_plain()

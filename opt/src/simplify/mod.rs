@@ -158,7 +158,7 @@ impl<'m> Simplifier<'m> {
             exits: Links::new(),
             conditions: FxHashMap::default(),
             numbers: FxHashMap::with_capacity_and_hasher(count, Default::default()),
-            memory: memory,
+            memory,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,

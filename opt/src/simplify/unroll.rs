@@ -13,7 +13,7 @@ use smallvec::SmallVec;
 use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
 
 use super::Simplifier;
-use crate::edit::exit_of;
+use crate::edit::{exit_of, weight};
 
 /// The most iterations that are unrolled.
 const MAX_ITERATIONS: usize = 1024;
@@ -72,7 +72,7 @@ impl Simplifier<'_> {
     fn contents_of(&self, construct: Inst) -> Contents {
         let (module, mut contents) = (&*self.module, Contents::default());
         for inst in module.regions(construct).iter().flat_map(|&region| module.insts_within(region)) {
-            contents.size += 1;
+            contents.size += weight(module, inst);
             match module.op(inst) {
                 Op::Loop => contents.inner_loops.push(inst),
                 Op::Continue(target) if target == construct => contents.continues.push(inst),

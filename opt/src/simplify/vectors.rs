@@ -167,7 +167,7 @@ impl Simplifier<'_> {
                 (Some((vector, index)), _) if vector == first => index,
                 (Some((_, index)), _) => first_count + index,
                 (None, Some(_)) => first_count + index,
-                (None, None) => 0,
+                (None, None) => Shuffle::UNDEFINED.into(),
             } as u8);
         }
         let constant = |lane: &Lane| lane.scalar.filter(|_| lane.in_vector.is_none());

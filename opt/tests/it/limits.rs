@@ -1,7 +1,7 @@
 //! Modules at the edges of what is valid.
 
 use tepui_ir::{Builder, Cursor, EntryPoint, Mode, Module, Op, Stage, Type, VariableData, limits};
-use tepui_opt::{Options, optimize};
+use tepui_opt::{Options, inline_functions, optimize, variables_to_ssa};
 
 use crate::passes::PASSES;
 
@@ -46,12 +46,12 @@ fn every_pass_takes_the_deepest_nesting() {
     }
 }
 
-#[test]
-fn calls_that_double_at_each_level_stop_at_the_growth_limit() {
+/// Sixty functions that each call the next twice, down to one that `leaf` fills, optimized within a limit.
+fn doubling_calls(growth: usize, leaf: impl FnOnce(&mut Builder)) -> Module {
     let mut module = Module::new();
     let mut callee = module.add_function("leaf", &[], Type::VOID);
     let mut b = Builder::in_function(&mut module, callee);
-    b.inst(Op::Demote, &[], &[]);
+    leaf(&mut b);
     b.return_(());
     for _ in 0..60 {
         let caller = module.add_function("level", &[], Type::VOID);
@@ -62,11 +62,109 @@ fn calls_that_double_at_each_level_stop_at_the_growth_limit() {
         callee = caller;
     }
     module.entry_points_mut().push(EntryPoint::new("main", Stage::Fragment, callee));
-    let before = module.inst_count();
     let mut options = Options::default();
-    options.inline_growth = 3000;
-    optimize(&mut module, &options).unwrap();
+    options.inline_growth = growth;
+    inline_functions(&mut module, &options).unwrap();
     module.validate().unwrap();
-    assert!((before + 1..=before + 3000).contains(&module.inst_count()));
     assert!(module.all_insts().any(|inst| matches!(module.op(inst), Op::Call(_))));
+    module
+}
+
+fn operand_count(module: &Module) -> usize {
+    module.all_insts().map(|inst| module.operand_count(inst)).sum()
+}
+
+#[test]
+fn calls_that_double_at_each_level_stop_at_the_growth_limit() {
+    let size = |growth| doubling_calls(growth, |b| _ = b.inst(Op::Demote, &[], &[])).inst_count();
+    assert!((size(0) + 1..=size(0) + 3000).contains(&size(3000)));
+}
+
+#[test]
+fn locals_count_against_the_growth_limit() {
+    let module = doubling_calls(3000, |b| {
+        let function = b.function().unwrap();
+        (0..1000).for_each(|_| _ = b.add_local(function, "", Type::U32));
+    });
+    let locals: usize = module.functions().iter().map(|&function| module[function].locals().len()).sum();
+    assert!((2000..=4000).contains(&locals), "{locals}");
+}
+
+#[test]
+fn wide_instructions_count_against_the_growth_limit() {
+    let module = doubling_calls(3000, |b| {
+        let (ty, one) = (b.types_mut().array(Type::U32, 8000), b.const_u32(1));
+        b.construct(ty, &[one; 8000]);
+    });
+    assert!((16_000..=32_000).contains(&operand_count(&module)));
+}
+
+#[test]
+fn a_constant_that_doubles_at_each_level_is_not_spelled_out() {
+    let mut module = Module::new();
+    let (mut ty, mut constant) = (Type::U32, module.const_u32(7));
+    for _ in 0..60 {
+        ty = module.types_mut().array(ty, 2);
+        constant = module.const_composite(ty, &[constant; 2]);
+    }
+    let function = module.add_function("f", &[Type::BOOL, ty], Type::U32);
+    let mut b = Builder::in_function(&mut module, function);
+    let (condition, other, local) = (b.parameter(0), b.parameter(1), b.local("local", ty));
+    let inner = b.select(condition, other, constant);
+    let outer = b.select(condition, inner, other);
+    b.store(local, outer);
+    b.store(local, constant);
+    let whole = b.load(local);
+    let word = (0..60).fold(whole, |whole, _| b.extract(whole, 1));
+    b.return_(word);
+    optimize(&mut module, &Options::default()).unwrap();
+    let exit = module.last(module[function].body()).unwrap();
+    assert_eq!(module.as_bits(module.operand(exit, 0)), Some(7));
+}
+
+#[test]
+fn locals_whose_phis_would_be_quadratic_stay_in_memory() {
+    const COUNT: u32 = 400;
+    let mut module = Module::parse(
+        r#"tepui 1
+        struct $Data block { word: u32 [offset(0)] }
+        var @data: ssbo $Data [binding(0, 0)]
+        entry compute "main" @main [workgroup_size(1, 1, 1)]
+        fn @main() { return }"#,
+    )
+    .unwrap();
+    let (data, main) = (module.variables().next().unwrap().0, module.functions()[0]);
+    let start = module.start_of(module[main].body());
+    let mut b = Builder::new(&mut module, start);
+    let block = b.deref_var(data);
+    let word = b.deref_struct(block, 0);
+    let limit = b.load(word);
+    let locals: Vec<_> = (0..COUNT).map(|_| b.local("", Type::U32)).collect();
+    locals.iter().for_each(|&local| b.store(local, 0u32));
+    b.loop_(&[], |b, construct, _| {
+        for (&local, step) in locals.iter().zip(1u32..) {
+            let old = b.load(local);
+            let new = b.iadd(old, step);
+            b.store(local, new);
+            let is_done = b.uge(new, limit);
+            b.if_(is_done, |b| b.break_(construct, &[]));
+        }
+    });
+    let sum = locals.iter().fold(limit, |sum, &local| {
+        let term = b.load(local);
+        b.iadd(sum, term)
+    });
+    b.store(word, sum);
+
+    variables_to_ssa(&mut module).unwrap();
+    module.validate().unwrap();
+    assert!((1..COUNT as usize).contains(&module[main].locals().len()));
+    assert!(operand_count(&module) < (COUNT * COUNT / 4) as usize);
+    // The first 300 locals get their step twice before one reaches the limit, and the others once.
+    let expected = 600 + (1..=300).chain(1..=COUNT).sum::<u32>();
+    let job = format!(
+        r#"{{"buffers": [{{"name": "data", "binding": 0, "u32": [600]}}], "expect": [{{"name": "data", "u32": [{expected}]}}]}}"#
+    );
+    let job = tepui_exec::Job::parse(&job).unwrap();
+    tepui_exec::run(&module, &job).unwrap().check(&job).unwrap();
 }
