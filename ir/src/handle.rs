@@ -135,7 +135,7 @@ impl<K: Handle, V: Clone + Default> IndexMut<K> for SideTable<K, V> {
 
 /// A short list of values, held without an allocation. It derefs to a slice.
 #[derive(Debug, Default, PartialEq, Eq, Hash)]
-pub struct Values(pub(crate) SmallVec<[Value; 3]>);
+pub struct Values(pub(crate) SmallVec<[Value; 4]>);
 
 impl Values {
     /// An empty list.
@@ -180,9 +180,10 @@ impl From<&[Value]> for Values {
         // Spelled out, since a copy of unknown length is a call to `memcpy`.
         Self(match *values {
             [] => SmallVec::new(),
-            [a] => SmallVec::from_buf_and_len([a; 3], 1),
-            [a, b] => SmallVec::from_buf_and_len([a, b, b], 2),
-            [a, b, c] => SmallVec::from_buf([a, b, c]),
+            [a] => SmallVec::from_buf_and_len([a; 4], 1),
+            [a, b] => SmallVec::from_buf_and_len([a, b, a, b], 2),
+            [a, b, c] => SmallVec::from_buf_and_len([a, b, c, c], 3),
+            [a, b, c, d] => SmallVec::from_buf([a, b, c, d]),
             _ => SmallVec::from_slice(values),
         })
     }

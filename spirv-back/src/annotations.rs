@@ -106,7 +106,7 @@ impl Writer<'_> {
     pub(crate) fn argument(&mut self, argument: &Argument, words: &mut Words) -> Result<()> {
         let word = match *argument {
             Argument::Text(ref text) => {
-                self.names.encode(text, words);
+                words.extend(self.names.encode(text));
                 return Ok(());
             }
             Argument::Literal(word) => word,

@@ -8,21 +8,25 @@ use tepui_lower::{Features, Target, is_spec_op, legalize};
 
 use crate::module::states_its_needs;
 use crate::restrictions::meet_restrictions;
+use crate::survey::Survey;
 
-/// Rewrites what SPIR-V lacks.
+/// Rewrites what SPIR-V lacks. The look for that shares its walk with the survey, which is returned.
 ///
 /// A module that declares or implies `Shader` is also held to the integer widths that it declares, so that lowering
 /// costs it no new capability. One that does not is taken to have them all.
-pub(crate) fn legalize_for_spirv(module: &mut Module) -> Result<(), Error> {
+pub(crate) fn legalize_and_survey(module: &mut Module) -> Result<Survey, Error> {
     let is_held_to_widths = states_its_needs(module.environment());
     if !is_held_to_widths {
         meet_restrictions(module)?;
     }
     let device = Device::of(module, is_held_to_widths);
-    if device.has_all_of(module) {
-        return Ok(());
+    if device.has_declarations_of(module)
+        && let Some(survey) = Survey::if_all(module, |inst| device.has_inst(module, inst))
+    {
+        return Ok(survey);
     }
-    legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes)).map(drop)
+    legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes))?;
+    Ok(Survey::of(module))
 }
 
 struct Device {
@@ -43,12 +47,10 @@ impl Device {
         Self { features, max_lanes: if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 } }
     }
 
-    fn has_all_of(&self, module: &Module) -> bool {
+    fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
         let is_plain_global = |inst| is_spec_op(module, inst) && self.has_inst(module, inst);
-        types.iter().all(|ty| self.has_type(types, ty))
-            && module.insts(module.globals()).all(is_plain_global)
-            && module.all_insts().all(|inst| self.has_inst(module, inst))
+        types.iter().all(|ty| self.has_type(types, ty)) && module.insts(module.globals()).all(is_plain_global)
     }
 
     fn has_type(&self, types: &Types, ty: Type) -> bool {
@@ -67,6 +69,7 @@ impl Device {
         let stores = |ty| self.lacking(module.types(), ty) != Features::SPLIT_INT64_MEMORY;
         match module.op(inst) {
             Op::Alu(op) => self.has_alu(module, inst, op) && !module.has_implicit_splat(inst),
+            Op::DerefVar(_) | Op::DerefStruct(_) => true,
             Op::Construct if module.has_implicit_splat(inst) => false,
             Op::DerefArray | Op::DerefPtrAsArray => self.lacking(module.types(), type_of(1)).is_empty(),
             Op::DerefCast(_) => stores(type_of(0)),

@@ -32,8 +32,7 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 /// As [`write()`], without the copy that the passes before writing need.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
     views::access_through_views(&mut module)?;
-    legal::legalize_for_spirv(&mut module)?;
-    let mut survey = Survey::of(&module);
+    let mut survey = legal::legalize_and_survey(&mut module)?;
     if survey.has_wildcards {
         tepui_lower::expand_wildcard_copies(&mut module)?;
         survey = Survey::of(&module);

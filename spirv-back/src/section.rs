@@ -32,15 +32,16 @@ impl Section {
     /// Adds an instruction with fixed operands and then any number.
     #[inline]
     pub(crate) fn add_list<const N: usize>(&mut self, opcode: Opcode, fixed: [u32; N], list: &[u32]) {
-        let length = 1 + N + list.len();
-        if length > LONGEST_INSTRUCTION {
-            return self.refuse(format!("an Op{opcode:?} of {length} words, which is past SPIR-V's limit"));
-        }
-        self.words.reserve(length);
-        self.words.push((length as u32) << 16 | opcode as u32);
+        self.begin(opcode, 1 + N + list.len());
         self.words.extend(fixed);
-        // Lists are short, and a loop beats a call to `memcpy`.
-        list.iter().for_each(|&word| self.words.push(word));
+        // Lists are short, and a copy of unknown length is a call to `memcpy`.
+        match *list {
+            [] => {}
+            [a] => self.words.push(a),
+            [a, b] => self.words.extend([a, b]),
+            [a, b, c] => self.words.extend([a, b, c]),
+            _ => self.words.extend_from_slice(list),
+        }
     }
 
     /// Adds an instruction with fixed operands, a string and then any number.
@@ -51,20 +52,35 @@ impl Section {
         text: &str,
         list: &[u32],
     ) {
-        let mut rest = Words::new();
-        self.encode(text, &mut rest);
-        rest.extend_from_slice(list);
-        self.add_list(opcode, fixed, &rest);
+        self.begin(opcode, 1 + N + text.len() / 4 + 1 + list.len());
+        self.words.extend(fixed);
+        let text = self.encode(text);
+        self.words.extend(text);
+        self.words.extend_from_slice(list);
     }
 
-    /// Appends a string to the operands of an instruction that is to be added.
-    pub(crate) fn encode(&mut self, text: &str, operands: &mut Words) {
+    /// The words of a string, for an instruction that is to be added.
+    #[inline]
+    pub(crate) fn encode<'t>(&mut self, text: &'t str) -> impl Iterator<Item = u32> + use<'t> {
         if text.as_bytes().contains(&0) {
             self.refuse(format!("the string {text:?}, since a NUL ends a string in SPIR-V"));
         }
         let (whole, rest) = text.as_bytes().as_chunks();
-        operands.extend(whole.iter().copied().map(u32::from_le_bytes));
-        operands.push(rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte)));
+        let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
+        whole.iter().copied().map(u32::from_le_bytes).chain([last])
+    }
+
+    #[inline]
+    fn begin(&mut self, opcode: Opcode, length: usize) {
+        if length > LONGEST_INSTRUCTION {
+            self.refuse_length(opcode, length);
+        }
+        self.words.push((length as u32) << 16 | opcode as u32);
+    }
+
+    #[cold]
+    fn refuse_length(&mut self, opcode: Opcode, length: usize) {
+        self.refuse(format!("an Op{opcode:?} of {length} words, which is past SPIR-V's limit"));
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -18,15 +18,25 @@ pub(crate) struct Survey {
 
 impl Survey {
     pub(crate) fn of(module: &Module) -> Self {
-        let mut survey = Self {
+        let mut survey = Self::empty(module);
+        module.all_insts().for_each(|inst| survey.visit(module, inst));
+        survey
+    }
+
+    /// The survey, if every instruction passes a test.
+    pub(crate) fn if_all(module: &Module, passes: impl Fn(Inst) -> bool) -> Option<Self> {
+        let mut survey = Self::empty(module);
+        module.all_insts().inspect(|&inst| survey.visit(module, inst)).all(passes).then_some(survey)
+    }
+
+    fn empty(module: &Module) -> Self {
+        Self {
             is_needed: SideTable::with_capacity(module.value_count()),
             stored_as: FxHashMap::default(),
             far_exits: Vec::new(),
             is_far_target: SideTable::new(),
             has_wildcards: false,
-        };
-        module.all_insts().for_each(|inst| survey.visit(module, inst));
-        survey
+        }
     }
 
     #[inline]

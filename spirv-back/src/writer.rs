@@ -77,7 +77,7 @@ impl<'m> Writer<'m> {
             at_module_level: true,
             ids: SideTable::with_capacity(module.value_count()),
             forms: FxHashMap::default(),
-            variables: SideTable::new(),
+            variables: SideTable::with_capacity(64),
             functions: SideTable::new(),
             strings: FxHashMap::default(),
             declared: Declared::new(module),

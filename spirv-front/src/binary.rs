@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Error, Name, Version};
+use tepui_spirv::grammar;
 
 pub(crate) const HEADER_WORDS: usize = 5;
 
@@ -61,7 +62,7 @@ impl<'w> Instruction<'w> {
     pub(crate) fn at(words: &'w [u32], offset: usize) -> Result<(Self, usize)> {
         let first = words.get(offset).ok_or_else(|| Error::invalid("the module is truncated"))?;
         let end = offset + (first >> 16) as usize;
-        match (Opcode::from_u32(first & 0xffff), words.get(offset + 1..end)) {
+        match (grammar::opcode(first & 0xffff), words.get(offset + 1..end)) {
             (Some(opcode), Some(rest)) => Ok((Self { opcode, rest }, end)),
             (opcode, _) => Err(undecodable(*first, opcode.is_some())),
         }

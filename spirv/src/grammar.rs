@@ -1,4 +1,4 @@
-//! SPIR-V's grammar, found by hashing rather than by rspirv's linear search.
+//! SPIR-V's grammar, found by indexing or hashing rather than by rspirv's linear search.
 
 use std::sync::LazyLock;
 
@@ -13,6 +13,16 @@ static BY_OPCODE: LazyLock<FxHashMap<Opcode, Grammar>> =
 
 static BY_NAME: LazyLock<FxHashMap<&str, Grammar>> =
     LazyLock::new(|| INSTRUCTION_TABLE.iter().map(|grammar| (grammar.opname, grammar)).collect());
+
+/// The opcodes of the core, by number. Those of extensions are far apart.
+static CORE_OPCODES: LazyLock<[Option<Opcode>; 512]> =
+    LazyLock::new(|| std::array::from_fn(|number| Opcode::from_u32(number as u32)));
+
+/// The opcode with that number.
+#[inline]
+pub fn opcode(number: u32) -> Option<Opcode> {
+    CORE_OPCODES.get(number as usize).copied().unwrap_or_else(|| Opcode::from_u32(number))
+}
 
 /// The grammar of an opcode.
 pub fn of(opcode: Opcode) -> Option<Grammar> {

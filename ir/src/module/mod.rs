@@ -93,14 +93,14 @@ impl Module {
 
     /// An empty module with room for about that many instructions.
     pub fn with_capacity(instructions: usize) -> Self {
-        let mut regions = SlotMap::with_key();
+        let mut regions = SlotMap::with_capacity_and_key(3 + instructions / 32);
         let globals = regions.insert(RegionData::new(Owner::Module));
         Self {
             environment: Environment::default(),
             properties: Properties::default(),
             entry_points: Vec::new(),
             types: Types::default(),
-            variables: SlotMap::with_capacity_and_key(16),
+            variables: SlotMap::with_capacity_and_key(15 + instructions / 32),
             functions: SlotMap::with_key(),
             regions,
             insts: SlotMap::with_capacity_and_key(instructions),

@@ -6,18 +6,22 @@ use super::{alu, interface, memory};
 use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
 use crate::{Type, TypeKind, Types, Value};
 
-type TypeList = SmallVec<[Type; 6]>;
+/// The reader checks every instruction, so short lists are spelled out to be built in registers.
+#[inline(always)]
+fn types_of(module: &Module, values: &[Value]) -> SmallVec<[Type; 4]> {
+    match *values {
+        [] => SmallVec::new(),
+        [a] => SmallVec::from_buf_and_len([module.type_of(a); 4], 1),
+        [a, b] => SmallVec::from_buf_and_len([a, b, b, b].map(|value| module.type_of(value)), 2),
+        _ => values.iter().map(|&value| module.type_of(value)).collect(),
+    }
+}
 
 #[inline]
 pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     let types = module.types();
-    let (mut operands, mut results) = (TypeList::new(), TypeList::new());
-    for index in 0..module.operand_count(inst) {
-        operands.push(module.type_of(module.operand(inst, index)));
-    }
-    for &result in module.results(inst) {
-        results.push(module.type_of(result));
-    }
+    let (operands, results) =
+        (types_of(module, &module.operands(inst)), types_of(module, module.results(inst)));
     let op = module.op(inst);
     check_op(module, op, &operands, &results)
         .map_err(|error| with_types(types, error, &operands, &results))?;

@@ -27,6 +27,7 @@ enum Named {
 
 impl Usage {
     pub(crate) fn begin(&mut self, function: Function) {
+        self.named.reserve(64);
         self.ranges[function].start = self.named.len();
     }
 

@@ -151,7 +151,7 @@ impl Writer<'_> {
         stride: Option<Extent>,
     ) -> std::result::Result<Id, Id> {
         use std::collections::hash_map::Entry;
-        match self.declared.by_words.entry((opcode, operands.iter().copied().collect(), stride)) {
+        match self.declared.by_words.entry((opcode, Words::from_slice(operands), stride)) {
             Entry::Occupied(known) => Ok(*known.get()),
             Entry::Vacant(place) => Err(*place.insert(self.numbering.next())),
         }

@@ -8,6 +8,7 @@ mod variables;
 
 use rspirv::spirv::{self, AddressingModel, Op as Opcode};
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Type, Value};
 use tepui_spirv::intrinsics::GLSL;
 
@@ -18,8 +19,8 @@ use crate::reader::Reader;
 /// What cannot be finished until later ids are known. Instructions are held by their offsets.
 #[derive(Default)]
 pub(crate) struct Pending {
-    entry_points: Vec<usize>,
-    execution_modes: Vec<usize>,
+    entry_points: SmallVec<[usize; 2]>,
+    execution_modes: SmallVec<[usize; 2]>,
     /// Variables that have a decoration with ids in it.
     variables: Vec<u32>,
     /// Each `OpTypePointer` by its id, found when the first `OpTypeForwardPointer` needs them.
