@@ -6,6 +6,7 @@ use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;
 use tepui_ir::{Error, Function, FunctionHints, Inst, Type};
 
+use super::control::Open;
 use crate::binary::{Instruction, Result};
 use crate::ids::Meaning;
 use crate::reader::{Outcome, Reader};
@@ -80,6 +81,8 @@ pub(crate) struct Flow {
     pub(crate) function: Option<Function>,
     pub(super) blocks: Vec<Block>,
     pub(super) phis: Vec<Phi>,
+    /// The constructs that are being read, from the outermost in.
+    pub(super) open: Vec<Open>,
     pub(super) has_undeclared_joins: bool,
     /// Whether any function is called or handed to an intrinsic.
     pub(super) may_recurse: bool,

@@ -5,9 +5,11 @@
 //! that is used outside the region that defines it is brought there on demand ([`scopes`]).
 
 mod blocks;
+mod branches;
 mod computation;
 mod control;
 mod intrinsics;
+mod loops;
 mod memory;
 mod pointers;
 mod scopes;
@@ -41,12 +43,13 @@ impl<'w> Reader<'w> {
     fn function(&mut self, outline: &Outline) -> Result<()> {
         let body = self.module[outline.function].body();
         self.flow.function = Some(outline.function);
-        self.in_region(body, |reader| {
-            for (index, &parameter) in outline.parameters.iter().enumerate() {
-                reader.bind(parameter, reader.module.parameters(body)[index])?;
-            }
-            reader.run_from_entry(outline.entry)
-        })
+        self.scopes.open_region(body)?;
+        for (index, &parameter) in outline.parameters.iter().enumerate() {
+            self.bind(parameter, self.module.parameters(body)[index])?;
+        }
+        self.run_from_entry(outline.entry)?;
+        self.scopes.close_region();
+        Ok(())
     }
 
     /// Reads an instruction that is neither a phi, a merge nor a terminator.

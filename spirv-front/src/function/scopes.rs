@@ -29,7 +29,8 @@ impl ScopeId {
 pub(crate) struct Scopes {
     open: SmallVec<[bool; 64]>,
     current: (ScopeId, Region),
-    depth: usize,
+    /// The regions around the current one.
+    outer: SmallVec<[(ScopeId, Region); 8]>,
     depths: SideTable<Region, usize>,
     exits: FxHashMap<Inst, SmallVec<[Inst; 2]>>,
     /// What a value is called beyond a construct (`false`), or in a loop's continuing region (`true`).
@@ -43,7 +44,7 @@ impl Scopes {
         Self {
             open: SmallVec::from_slice(&[false, true]),
             current: (ScopeId::MODULE, globals),
-            depth: 0,
+            outer: SmallVec::new(),
             depths: SideTable::new(),
             exits: FxHashMap::default(),
             carried: FxHashMap::default(),
@@ -66,6 +67,28 @@ impl Scopes {
         self.current.1
     }
 
+    /// Makes a region the current one.
+    pub(super) fn open_region(&mut self, region: Region) -> Result<()> {
+        let depth = self.outer.len();
+        ensure!(
+            depth <= limits::CONSTRUCT_DEPTH,
+            "constructs nest more than {} deep",
+            limits::CONSTRUCT_DEPTH
+        );
+        if depth > 0 {
+            self.depths[region] = depth;
+        }
+        let scope = ScopeId(self.open.len() as u32);
+        self.open.push(true);
+        self.outer.push(std::mem::replace(&mut self.current, (scope, region)));
+        Ok(())
+    }
+
+    pub(super) fn close_region(&mut self) {
+        let (closed, _) = std::mem::replace(&mut self.current, self.outer.pop().expect("a region is open"));
+        self.open[closed.0 as usize] = false;
+    }
+
     pub(super) fn note_exit(&mut self, target: Inst, exit: Inst) {
         self.exits.entry(target).or_default().push(exit);
     }
@@ -80,37 +103,6 @@ fn not_dominated() -> Error {
 }
 
 impl Reader<'_> {
-    /// Runs `fill` with `region` as the current one.
-    #[inline]
-    pub(super) fn in_region(
-        &mut self,
-        region: Region,
-        fill: impl FnOnce(&mut Self) -> Result<()>,
-    ) -> Result<()> {
-        let outer = self.open_region(region)?;
-        fill(self)?;
-        let scopes = &mut self.scopes;
-        scopes.open[scopes.current.0.0 as usize] = false;
-        (scopes.current, scopes.depth) = (outer, scopes.depth - 1);
-        Ok(())
-    }
-
-    #[inline(never)]
-    fn open_region(&mut self, region: Region) -> Result<(ScopeId, Region)> {
-        let scopes = &mut self.scopes;
-        ensure!(
-            scopes.depth <= limits::CONSTRUCT_DEPTH,
-            "constructs nest more than {} deep",
-            limits::CONSTRUCT_DEPTH
-        );
-        if scopes.depth > 0 {
-            scopes.depths[region] = scopes.depth;
-        }
-        scopes.depth += 1;
-        scopes.open.push(true);
-        Ok(std::mem::replace(&mut scopes.current, (ScopeId(scopes.open.len() as u32 - 1), region)))
-    }
-
     /// The value of an id that cannot be used as it is in the current region.
     pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<Known> {
         let scope = self.scopes.current();
@@ -232,7 +224,6 @@ impl Reader<'_> {
         self.receive(key, continuing)
     }
 
-    #[inline(never)]
     fn receive(&mut self, key: (Value, Inst, bool), continuing: Option<Region>) -> Result<Value> {
         let (value, construct, _) = key;
         let ty = self.module.type_of(value);

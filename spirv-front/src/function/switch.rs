@@ -1,18 +1,28 @@
 //! Reads a switch: one region for each target, ordered so that a case falls through to the next.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tepui_ir::{Case, Flags, Inst, Op, Region, Value};
+use tepui_ir::{Case, Flags, Inst, Op, Region, Value, Values};
 
 use super::blocks::{BlockId, Role};
-use super::control::{Edge, Next};
+use super::control::{Edge, Merging, Next, Open};
 use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
 struct Target {
     region: Region,
     edge: Edge,
+    /// What the switch gives to the region's parameters.
+    arguments: Values,
     /// The index of the case that it falls through to.
     falls_to: Option<usize>,
+}
+
+pub(super) struct OpenSwitch {
+    merging: Merging,
+    targets: Vec<Target>,
+    begun: usize,
+    offset: usize,
+    outer_falls_to: Option<usize>,
 }
 
 impl Reader<'_> {
@@ -28,28 +38,37 @@ impl Reader<'_> {
         let cases = self.cases(selector, instruction)?;
         // A case's arguments are operands of the switch, so they are needed before it.
         let edges = cases.iter().map(|&(to, _)| self.edge(from, to)).collect::<Result<Vec<_>>>()?;
-        let construct = self.construct(Op::Switch, &[selector], merge, flags)?;
-        let switch = construct.inst;
-        let (mut targets, arguments) = self.case_regions(switch, cases, edges)?;
+        let merging = self.construct(Op::Switch, &[selector], merge, flags)?;
+        let targets = self.case_regions(merging.inst, cases, edges)?;
+        let outer_falls_to = self.flow.falls_to;
+        self.flow.open.push(Open::Switch(OpenSwitch { merging, targets, begun: 0, offset, outer_falls_to }));
+        Ok(None)
+    }
 
-        let outer = self.flow.falls_to;
-        for (index, target) in targets.iter_mut().enumerate() {
-            (self.flow.falls_to, self.offset, self.location) = (None, offset, None);
-            let edge = Edge { to: target.edge.to, values: target.edge.values.clone() };
-            let is_case = self.at(edge.to).role == Some(Role::Case(switch, index));
-            self.in_region(target.region, |reader| {
-                let next = if is_case { reader.step(edge)? } else { Some(edge) };
-                next.map_or(Ok(()), |edge| reader.run(edge))
-            })?;
-            target.falls_to = self.flow.falls_to;
+    pub(super) fn resume_switch(&mut self, mut open: OpenSwitch) -> Next {
+        let (switch, index) = (open.merging.inst, open.begun);
+        if let Some(ended) = index.checked_sub(1) {
+            self.scopes.close_region();
+            open.targets[ended].falls_to = self.flow.falls_to;
         }
-        (self.flow.falls_to, self.offset) = (outer, offset);
-        self.order_cases(switch, &targets, &arguments)?;
-        self.close(construct)
+        self.offset = open.offset;
+        let Some(target) = open.targets.get(index) else {
+            self.flow.falls_to = open.outer_falls_to;
+            self.order_cases(switch, &open.targets)?;
+            return self.close(open.merging);
+        };
+        let edge = target.edge.clone();
+        (self.flow.falls_to, self.location) = (None, None);
+        self.scopes.open_region(target.region)?;
+        self.flow.open.push(Open::Switch(OpenSwitch { begun: index + 1, ..open }));
+        if self.at(edge.to).role == Some(Role::Case(switch, index)) {
+            self.step(edge)
+        } else {
+            Ok(Some(edge))
+        }
     }
 
     /// Each distinct target, with the values that choose it.
-    #[inline(never)]
     fn cases(&mut self, selector: Value, mut instruction: Instruction) -> Result<Vec<(BlockId, Case)>> {
         let bits = self.module.types().bits(self.module.type_of(selector));
         let default = instruction.word()?;
@@ -73,38 +92,29 @@ impl Reader<'_> {
         Ok(cases)
     }
 
-    /// Makes the regions, and gives them with the arguments of each.
-    #[inline(never)]
     fn case_regions(
         &mut self,
         switch: Inst,
         cases: Vec<(BlockId, Case)>,
         edges: Vec<Edge>,
-    ) -> Result<(Vec<Target>, Vec<tepui_ir::Values>)> {
-        let (mut targets, mut arguments) = (Vec::new(), Vec::new());
+    ) -> Result<Vec<Target>> {
+        let mut targets = Vec::with_capacity(cases.len());
         for ((to, case), direct) in cases.into_iter().zip(edges) {
             // A target that has a role already is an exit, which nothing can fall through to.
-            let (region, edge, passed) = if self.at(to).role.is_some() {
-                (self.module.add_region(switch), direct, Default::default())
+            let (region, edge, arguments) = if self.at(to).role.is_some() {
+                (self.module.add_region(switch), direct, Values::new())
             } else {
                 self.at(to).role = Some(Role::Case(switch, targets.len()));
                 let (region, edge) = self.region_entered_at(switch, to)?;
                 (region, edge, direct.values)
             };
             self.module.set_case(region, case);
-            targets.push(Target { region, edge, falls_to: None });
-            arguments.push(passed);
+            targets.push(Target { region, edge, arguments, falls_to: None });
         }
-        Ok((targets, arguments))
+        Ok(targets)
     }
 
-    #[inline(never)]
-    fn order_cases(
-        &mut self,
-        switch: Inst,
-        targets: &[Target],
-        arguments: &[tepui_ir::Values],
-    ) -> Result<()> {
+    fn order_cases(&mut self, switch: Inst, targets: &[Target]) -> Result<()> {
         let mut is_fallen_into = vec![false; targets.len()];
         for (index, target) in targets.iter().enumerate() {
             self.at(target.edge.to).role.take_if(|role| *role == Role::Case(switch, index));
@@ -123,7 +133,7 @@ impl Reader<'_> {
             .set_regions(switch, &order.iter().map(|&index| targets[index].region).collect::<Vec<_>>());
         order
             .iter()
-            .flat_map(|&index| &arguments[index])
+            .flat_map(|&index| &targets[index].arguments)
             .for_each(|&value| self.module.push_operand(switch, value));
         Ok(())
     }
