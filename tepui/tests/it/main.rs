@@ -3,6 +3,8 @@
 mod address_formats;
 mod end_to_end;
 mod interface;
+mod limits;
+mod mutations;
 mod pipeline;
 mod properties;
 mod reflect;
