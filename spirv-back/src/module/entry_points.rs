@@ -118,7 +118,7 @@ impl Writer<'_> {
         section: &mut Section,
     ) -> Result<()> {
         let (module, function) = (self.module, self.function_id(entry.function));
-        if let Some(size) = self.workgroup_size(entry) {
+        if let Some(size) = self.workgroup_size(entry).filter(|_| takes_local_size(entry)) {
             let is_fixed = size.iter().all(|&axis| module.constant(axis).is_some());
             if !entry.workgroup_size_by_id && (is_fixed || by_built_in) {
                 let defaults = size.map(|axis| self.default_of(axis).unwrap_or(1) as u32);
@@ -166,7 +166,7 @@ impl Writer<'_> {
             module.entry_points().iter().filter_map(|entry| Some((entry, self.workgroup_size(entry)?)));
         let Some((first, size)) = sized.next() else { return Ok(false) };
         if first.workgroup_size_by_id
-            || size.iter().all(|&axis| module.constant(axis).is_some())
+            || (takes_local_size(first) && size.iter().all(|&axis| module.constant(axis).is_some()))
             || sized.any(|(_, other)| other != size)
         {
             return Ok(false);
@@ -195,4 +195,8 @@ impl Writer<'_> {
         let ty = self.intern(Opcode::TypeVector, &[lane, 3]);
         self.emit(Opcode::CompositeConstruct, ty, &axes)
     }
+}
+
+fn takes_local_size(entry: &EntryPoint) -> bool {
+    !entry.modes.iter().any(|mode| mode.kind == ExecutionModeKind::TileShadingRateQCOM)
 }

@@ -256,11 +256,16 @@ impl<'w> Reader<'w> {
         Ok(image)
     }
 
-    /// A vector, unless it is too long for one or its length can be specialized.
+    /// A vector, unless it is too long for one, its length can be specialized or it is cooperative.
     fn vector_type(&mut self, instruction: Instruction) -> Result<TypeKind> {
         let [element, lanes] = instruction.last_words()?;
-        let is_literal = instruction.opcode == Opcode::TypeVector;
-        match if is_literal { Some(lanes) } else { self.constant_word(lanes) } {
+        let lanes = match instruction.opcode {
+            Opcode::TypeVector => Some(lanes),
+            // Cooperative vectors share the opcode, and their instructions take no other kind.
+            _ if self.module.environment().has(Capability::CooperativeVectorNV) => None,
+            _ => self.constant_word(lanes),
+        };
+        match lanes {
             Some(lanes @ ..=limits::VECTOR_LANES) => {
                 Ok(TypeKind::Vector { element: self.ids.ty(element)?, lanes, stride: None })
             }

@@ -117,37 +117,42 @@ fn nesting_past_the_limit() {
     assert!(error.to_string().contains("constructs nest more than 2048 deep"), "{error}");
 }
 
-/// A buffer whose type nests that deep, with `members` of the level below at each, and a store to all of it.
-fn deep_type(count: usize, members: usize) -> Vec<u8> {
-    let offsets = (0..members).map(|member| format!("OpMemberDecorate %s# {member} Offset 0\n"));
-    let mut annotations: String = levels(count, &offsets.collect::<String>()).collect();
-    annotations +=
-        &format!("OpDecorate %s{count} Block\nOpDecorate %deep DescriptorSet 0\nOpDecorate %deep Binding 1");
+/// A store of a constant whose type nests that deep, with `members` of the level below at each.
+fn deep_type(count: usize, members: usize, class: &str, annotations: &str) -> Vec<u8> {
+    let (types, parts) = ("%s~ ".repeat(members), "%k~ ".repeat(members));
     let mut declarations =
         String::from("%s0 = OpTypeVector %uint 2\n%k0 = OpConstantComposite %s0 %one %zero\n");
-    let level = format!(
-        "%s# = OpTypeStruct {}\n%k# = OpConstantComposite %s# {}",
-        "%s~ ".repeat(members),
-        "%k~ ".repeat(members)
+    declarations
+        .extend(levels(count, &format!("%s# = OpTypeStruct {types}\n%k# = OpConstantComposite %s# {parts}")));
+    declarations +=
+        &format!("%to_deep = OpTypePointer {class} %s{count}\n%deep = OpVariable %to_deep {class}");
+    let body = format!(
+        "OpStore %deep %k{count}
+        %whole = OpLoad %s{count} %deep
+        %leaf = OpCompositeExtract %uint %whole {} 0
+        OpStore %word %leaf",
+        "0 ".repeat(count)
     );
-    declarations.extend(levels(count, &level));
-    declarations += &format!(
-        "%to_deep = OpTypePointer StorageBuffer %s{count}\n%deep = OpVariable %to_deep StorageBuffer"
-    );
-    shader(&annotations, &declarations, &format!("OpStore %deep %k{count}"), "")
+    shader(annotations, &declarations, &body, "")
+}
+
+fn deep_buffer(count: usize) -> Vec<u8> {
+    let mut annotations: String = levels(count, "OpMemberDecorate %s# 0 Offset 0").collect();
+    annotations +=
+        &format!("OpDecorate %s{count} Block\nOpDecorate %deep DescriptorSet 0\nOpDecorate %deep Binding 1");
+    deep_type(count, 1, "StorageBuffer", &annotations)
 }
 
 #[test]
 fn nested_structs() {
-    compile(deep_type(255, 1)).unwrap();
-    let error = compile(deep_type(600, 1)).unwrap_err();
+    compile(deep_buffer(255)).unwrap();
+    let error = compile(deep_buffer(600)).unwrap_err();
     assert!(error.to_string().contains("types nest more than 512 deep"), "{error}");
 }
 
 #[test]
-fn a_type_with_exponentially_many_parts_is_refused() {
-    let error = compile(deep_type(60, 2)).unwrap_err();
-    assert!(error.to_string().contains("not supported"), "{error}");
+fn a_constant_with_exponentially_many_parts_stays_whole() {
+    assert!(compile(deep_type(60, 2, "Private", "")).unwrap().len() < 2000);
 }
 
 /// A chain of functions, each of which calls the one before that many times.

@@ -60,7 +60,7 @@ fn damaged_spirv() {
                 2 => list[at][0] = list[at][0] & !0xffff | list[other][0] & 0xffff,
                 3 => list[at][word] ^= 1 << rng.u32(..32),
                 4 => list[at][word] = [0, 1, i32::MAX as u32, u32::MAX][rng.usize(..4)],
-                _ => *list[at].iter_mut().nth(word.max(1)).unwrap_or(&mut 0) = rng.u32(..header[3]),
+                _ => *list[at].get_mut(word.max(1)).unwrap_or(&mut 0) = rng.u32(..header[3]),
             }
         }
         to_bytes(&[header, &list.concat()].concat())
