@@ -7,8 +7,9 @@ use std::hint::black_box;
 use std::path::PathBuf;
 
 use criterion::{BatchSize, Criterion, Throughput};
+use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
 use tepui::ir::{Binding, ErrorKind, Mode, Stage};
-use tepui::lower::{AddressFormats, Summary, built_in_formats, link_stages};
+use tepui::lower::{self, AddressFormats, Features, Summary, built_in_formats, link_stages};
 use tepui::spirv::{back, front};
 use tepui::{Module, NamedPass, Options, Pipeline};
 use tepui_benches::{OWN_SHADERS, Sample};
@@ -65,6 +66,37 @@ fn lowering_in_each_format(criterion: &mut Criterion, samples: &[Sample]) {
     }
 }
 
+/// The legalizer under several sets of features, and the analyses, on optimized modules.
+fn for_back_ends(criterion: &mut Criterion, samples: &[Sample]) {
+    let optimized = |sample: &Sample| {
+        let mut module = front::read_words(&sample.words).ok()?;
+        tepui::opt::optimize(&mut module, &Default::default()).ok().map(|_| module)
+    };
+    let scalar = Features::SCALARIZE | Features::SPLIT_INT64;
+    for (name, features) in [("spirv", Features::SPIRV), ("scalar", scalar), ("all", Features::all())] {
+        let work = |mut module| (lower::legalize(&mut module, &features.into()), module);
+        stage(criterion, &format!("legalize-{name}"), samples, optimized, work);
+    }
+    let work = |mut module| (lower::lower_subgroup_ops(&mut module, 32, |_| false), module);
+    stage(criterion, "lower-subgroup-ops", samples, optimized, work);
+
+    let mut analysis = |name, work: fn(&Module)| {
+        stage(criterion, name, samples, optimized, |module| {
+            work(&module);
+            module
+        });
+    };
+    analysis("cfg", |module| graphs(module).for_each(|cfg| drop(black_box(cfg))));
+    analysis("cfg+liveness", |module| graphs(module).for_each(|cfg| drop(black_box(Liveness::new(&cfg)))));
+    analysis("cfg+registers", |module| graphs(module).for_each(|cfg| drop(black_box(Registers::new(&cfg)))));
+    analysis("divergence", |module| drop(black_box(Divergence::new(module))));
+    analysis("dot", |module| drop(black_box(module.to_dot())));
+}
+
+fn graphs(module: &Module) -> impl Iterator<Item = Cfg<'_>> {
+    module.functions().into_iter().map(|function| Cfg::new(module, function))
+}
+
 fn main() {
     let folder = env::var_os("TEPUI_SHADERS").map_or(OWN_SHADERS.into(), PathBuf::from);
     let samples = &Sample::load(&folder);
@@ -89,6 +121,7 @@ fn main() {
     let pair = |sample: &Sample| of_stage(sample, Stage::Vertex).zip(fragment.clone());
     stage(criterion, "link-stages", samples, pair, |(mut a, mut b)| (link_stages(&mut a, &mut b), a, b));
     lowering_in_each_format(criterion, samples);
+    for_back_ends(criterion, samples);
     let writable = |sample: &Sample| read(sample).filter(|module| back::write(module).is_ok());
     stage(criterion, "back", samples, writable, back::write_owned);
     stage(criterion, "print", samples, read, |module| (module.to_string(), module));
