@@ -70,6 +70,9 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
     if let Some((id, _)) = values.iter().find(|(id, _)| !declared.iter().any(|(other, _)| other == id)) {
         return Err(Error::invalid(format!("no specialization constant has the id {id}")));
     }
+    if values.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
     let mut replacements = Vec::new();
     for (id, inst) in declared {
         let Some(&(_, value)) = values.iter().rfind(|(other, _)| *other == id) else { continue };
@@ -100,7 +103,8 @@ fn spec_constants(module: &Module) -> Vec<(u32, tepui_ir::Inst)> {
 }
 
 fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<Progress, Error> {
-    if replacements.is_empty() {
+    // An expression may stand on plain constants alone, and folds too.
+    if module.insts(module.globals()).all(|inst| matches!(module.op(inst), Op::Intrinsic(_))) {
         return Ok(Progress::Unchanged);
     }
     replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
