@@ -120,6 +120,10 @@ impl<'a> Lowerer<'a> {
         if !needs_loop(b.types(), ty) || (self.modes | properties.laid_out).has(Mode::Function) {
             return None;
         }
+        // Private memory alone is lowered to be scratch, where a new indexed local would need lowering in turn.
+        if self.modes == Mode::Private.into() && b.types().size(ty).is_some() {
+            return None;
+        }
         let bare = b.types().bare(ty);
         let local = b.add_local(self.function, "", bare);
         Some(b.deref_var(local))
