@@ -14,6 +14,10 @@ pub(crate) fn instructions(
     allocation: &Allocation,
 ) -> Result<Vec<Instruction>, Error> {
     let module = cfg.module();
+    let is_unfolded = |&value: &Value| module.is_module_level(value) && module.constant(value).is_none();
+    if let Some(inst) = module.all_insts().find(|&inst| module.operands(inst).iter().any(is_unfolded)) {
+        return Err(module.error_at(inst, Error::unsupported("a module-level expression that does not fold")));
+    }
     let mut selector = Selector { module, cfg, registers, allocation, code: Vec::new() };
     selector.region(module[cfg.function()].body())?;
     Ok(selector.code)

@@ -29,6 +29,17 @@ fn legalized(module: &Module, features: Features) -> Module {
 }
 
 #[test]
+fn the_deepest_nesting_fits_a_small_stack() {
+    let opened: String = (0..1023).map(|level| format!("%r{level}: vec3<u40> = if %c {{\n")).collect();
+    let closed: String =
+        (1..=1023).rev().map(|level| format!("yield %r{level} }} else {{ yield %v }}\n")).collect();
+    let signature = "fn @f(%v: vec3<u40>, %c: bool) -> vec3<u40>";
+    let text = format!("tepui 1\n{signature} {{ {opened} %r1023 = iadd %v, %v\n {closed} return %r0 }}");
+    let work = move || drop(legalized(&Module::parse(&text).unwrap(), Features::all()));
+    std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
+}
+
+#[test]
 fn files() {
     tepui_testing::file_tests("tests/legalize", |name, arguments, module| {
         assert_eq!(name, "legalize");
