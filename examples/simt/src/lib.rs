@@ -58,3 +58,7 @@ pub fn compile(mut module: Module, job: &Job) -> Result<Kernel, Box<dyn std::err
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/writing-a-pass.md")]
 struct WritingAPass;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../docs/writing-a-back-end.md")]
+struct WritingABackEnd;
