@@ -42,7 +42,7 @@ pub use job::{Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sample
 pub use machine::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;
-pub use stepping::{Dependencies, Event, Invocation, MemoryAccess};
+pub use stepping::{Datum, Dependencies, Event, Invocation, MemoryAccess};
 
 /// Runs the job to its end. What the job expects is left for [`Outcome::check`].
 pub fn run(module: &tepui_ir::Module, job: &Job) -> Result<Outcome, Error> {

@@ -68,16 +68,27 @@ pub(super) fn by_lane(alu: &Alu, registers: &mut [Cell]) {
     }
 }
 
-#[cold]
-fn undefined_in_lane(alu: &Alu, cells: [Cell; 4]) -> u64 {
-    let [a, b, c, _] = cells;
+/// The undefined bits of the result, if the op is a bitwise one of two operands.
+pub(super) fn undefined_in_logic(op: AluOp, a: Cell, b: Cell) -> Option<u64> {
     let either = a.undefined | b.undefined;
     // The bits that are surely 0, and surely 1.
     let (zeros, ones) = (|x: Cell| !x.bits & !x.undefined, |x: Cell| x.bits & !x.undefined);
+    match op {
+        IAnd | And => Some(either & !zeros(a) & !zeros(b)),
+        IOr | Or => Some(either & !ones(a) & !ones(b)),
+        IXor | Xor | Xnor => Some(either),
+        _ => None,
+    }
+}
+
+#[cold]
+fn undefined_in_lane(alu: &Alu, cells: [Cell; 4]) -> u64 {
+    let [a, b, c, _] = cells;
+    if let Some(undefined) = undefined_in_logic(alu.op, a, b) {
+        return undefined;
+    }
+    let either = a.undefined | b.undefined;
     match alu.op {
-        IAnd | And => either & !zeros(a) & !zeros(b),
-        IOr | Or => either & !ones(a) & !ones(b),
-        IXor | Xor | Xnor => either,
         INot | Not => a.undefined,
         IMul if a == Cell::ZERO || b == Cell::ZERO => 0,
         // Carries only go up.

@@ -60,9 +60,11 @@ impl State {
             let sources = [update.data + index, transfer.value + index];
             let [data, old] = sources.map(|register| state.registers[register]);
             let new = match (update.combine, update.comparator.map(|register| state.registers[register])) {
-                (Some(combine), _) => {
+                (Some((op, combine)), _) => {
                     let bits = combine.lane([old.bits, data.bits, 0, 0]).unwrap_or(0);
-                    Cell::of(bits, leaf.mask, old.undefined | data.undefined == 0)
+                    let spoiled = if old.undefined | data.undefined == 0 { 0 } else { u64::MAX };
+                    let undefined = super::alu::undefined_in_logic(op, old, data).unwrap_or(spoiled);
+                    Cell { bits: bits & leaf.mask, undefined: undefined & leaf.mask }
                 }
                 (_, Some(expected)) if expected.undefined | old.undefined != 0 => Cell::undefined(leaf.mask),
                 (_, Some(expected)) if expected != old => return Some(()),

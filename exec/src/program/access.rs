@@ -193,8 +193,9 @@ impl Compiler<'_> {
                 if data.bits > 64 {
                     return Err(Error::unsupported("an atomic on more than 64 bits"));
                 }
-                let combine =
-                    combiner(atomic.op)?.map(|op| self.evaluator(op, &[lane; 2], &[lane])).transpose()?;
+                let combine = combiner(atomic.op)?
+                    .map(|op| self.evaluator(op, &[lane; 2], &[lane]).map(|it| (op, it)))
+                    .transpose()?;
                 let comparator = comparator.first().map(|span| span.start);
                 Step::Update(Box::new(Update { transfer, data: data.start, comparator, combine }))
             }

@@ -216,7 +216,7 @@ pub(crate) struct Update {
     pub(crate) data: Register,
     pub(crate) comparator: Option<Register>,
     /// With none, the data replaces the contents.
-    pub(crate) combine: Option<Evaluator>,
+    pub(crate) combine: Option<(AluOp, Evaluator)>,
 }
 
 /// A barrier, an intrinsic, or an operation on a subgroup or an image.

@@ -1,9 +1,11 @@
 //! An invocation that its caller steps from one memory event to the next.
 
+mod datum;
 mod dependencies;
 
 use tepui_ir::{Access, Atomic, Barrier, Inst, Op, Stage};
 
+pub use datum::Datum;
 pub use dependencies::Dependencies;
 
 use crate::error::Fault;
@@ -41,8 +43,8 @@ pub struct MemoryAccess {
 pub enum Event {
     /// It reads, and waits for [`Invocation::supply`].
     Read(MemoryAccess),
-    /// It writes these bits, or an undefined value.
-    Write(MemoryAccess, Option<u64>),
+    /// It writes this.
+    Write(MemoryAccess, Datum),
     /// It is at this barrier, which it passes when it is resumed.
     Barrier(Inst, Barrier),
     /// It goes round this loop again. This is where to cut a spin loop short.
@@ -73,9 +75,9 @@ impl Program<'_> {
         Invocation { state: State::new(self, id), mailbox, tally: Tally::default(), is_at_barrier: false }
     }
 
-    /// What an access would read before any store, or `None` if that is undefined.
-    pub fn initial_value(&self, &MemoryAccess { memory, offset, size, .. }: &MemoryAccess) -> Option<u64> {
-        self.initial.get(memory).read(offset, size).defined()
+    /// What an access would read before any store.
+    pub fn initial_value(&self, &MemoryAccess { memory, offset, size, .. }: &MemoryAccess) -> Datum {
+        Datum::of(self.initial.get(memory).read(offset, size))
     }
 }
 
@@ -122,9 +124,9 @@ impl Invocation<'_> {
         }
     }
 
-    /// Answers the read that it waits for, with some bits or an undefined value.
-    pub fn supply(&mut self, bits: Option<u64>) {
-        self.mailbox.reply = Some(bits.map_or(Cell::undefined(u64::MAX), Cell::new));
+    /// Answers the read that it waits for.
+    pub fn supply(&mut self, datum: Datum) {
+        self.mailbox.reply = Some(Cell { bits: datum.bits(), undefined: datum.undefined() });
     }
 }
 
@@ -167,7 +169,7 @@ impl Host for Mailbox<'_> {
         if self.reply.take().is_some() {
             return Some(());
         }
-        self.event = Some(Event::Write(self.access(at, transfer, place, true), cell.defined()));
+        self.event = Some(Event::Write(self.access(at, transfer, place, true), Datum::of(cell)));
         self.reply = Some(Cell::ZERO);
         None
     }

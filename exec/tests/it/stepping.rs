@@ -1,20 +1,20 @@
 use std::collections::BTreeSet;
 
-use tepui_exec::{Event, Invocation, Memory, MemoryAccess, Program};
+use tepui_exec::{Datum, Event, Invocation, Memory, MemoryAccess, Program};
 
 use crate::{job, kernel};
 
 #[track_caller]
 fn read(invocation: &mut Invocation<'_>, answer: u64) -> MemoryAccess {
     let Ok(Event::Read(access)) = invocation.resume() else { panic!("it does not read") };
-    invocation.supply(Some(answer));
+    invocation.supply(answer.into());
     access
 }
 
 #[track_caller]
 fn write(invocation: &mut Invocation<'_>) -> (MemoryAccess, u64) {
-    let Ok(Event::Write(access, Some(bits))) = invocation.resume() else { panic!("it does not write") };
-    (access, bits)
+    let Ok(Event::Write(access, datum)) = invocation.resume() else { panic!("it does not write") };
+    (access, datum.defined().unwrap())
 }
 
 #[test]
@@ -29,7 +29,7 @@ fn clones_take_different_answers() {
 
     let access = read(&mut succeeds, 3);
     assert_eq!((access.memory, access.offset, access.size), (Memory::Buffer(0), 4, 4));
-    assert_eq!(program.initial_value(&access), Some(6));
+    assert_eq!(program.initial_value(&access).defined(), Some(6));
     assert_eq!(write(&mut succeeds), (access, 8));
     assert_eq!(Event::Read(read(&mut fails, 4)), asked);
     for invocation in [&mut succeeds, &mut fails] {
@@ -90,4 +90,20 @@ fn a_spin_loop_can_be_told_from_one_that_gets_somewhere() {
         invocation.clone()
     });
     assert!(second.repeats(&first) && !third.repeats(&second));
+}
+
+#[test]
+fn masking_atomics_define_the_bits_that_they_set_or_clear() {
+    let body = "%cleared = atomic.iand %mine, 0xffffff00 [scope(device)]
+        %set = atomic.ior %mine, 0x0105 [scope(device)]";
+    let (module, job) = (kernel("", 1, body), job(&[0]));
+    let program = Program::new(&module, &job).unwrap();
+    let (mut invocation, mut word) = (program.invocation([0; 3], 0), Datum::new(0, 0xffff_ffff));
+    for _ in 0..2 {
+        assert!(matches!(invocation.resume(), Ok(Event::Read(_))));
+        invocation.supply(word);
+        let Ok(Event::Write(_, written)) = invocation.resume() else { panic!("it does not write") };
+        word = written;
+    }
+    assert_eq!(word, Datum::new(0x0105, 0xffff_fe00));
 }
