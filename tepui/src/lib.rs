@@ -29,6 +29,9 @@ pub use pipeline::{NamedPass, Options, Pipeline, Report};
 #[doc(inline)]
 pub use tepui_exec as exec;
 pub use tepui_ir::{Module, Progress};
+#[cfg(feature = "memory-model")]
+#[doc(inline)]
+pub use tepui_memory_model as memory_model;
 #[doc(inline)]
 pub use {tepui_ir as ir, tepui_lower as lower, tepui_opt as opt};
 

@@ -18,6 +18,6 @@ pub use job::{Buffer, Expectation, Job, Outcome, Slot};
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{
-    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, disassemble, files_in, to_bytes,
-    to_words, validate,
+    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, compile_glsl_with_lines, disassemble,
+    files_in, to_bytes, to_words, validate,
 };

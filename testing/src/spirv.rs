@@ -87,9 +87,18 @@ pub fn assemble(text: &str) -> Vec<u32> {
 ///
 /// A line `// Version: 1.4` picks the version instead.
 pub fn compile_glsl(stage: &str, source: &str) -> Vec<u32> {
+    glslang(&["-S", stage], source)
+}
+
+/// The same, with `OpLine`. The file is called `in`.
+pub fn compile_glsl_with_lines(stage: &str, source: &str) -> Vec<u32> {
+    glslang(&["-S", stage, "-g"], source)
+}
+
+fn glslang(options: &[&str], source: &str) -> Vec<u32> {
     build(source, |version| {
         let target = format!("spirv{version}");
-        let arguments = ["--quiet", "-V", "-S", stage, "--target-env", &target, "-o", "out"];
+        let arguments = [&["--quiet", "-V", "--target-env", &target, "-o", "out"], options].concat();
         run("glslangValidator", &arguments, source.as_bytes())
     })
 }

@@ -4,6 +4,7 @@ mod address_formats;
 mod end_to_end;
 mod interface;
 mod limits;
+mod memory_model;
 mod mutations;
 mod pipeline;
 mod properties;

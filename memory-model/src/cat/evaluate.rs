@@ -1,0 +1,137 @@
+//! Evaluates a model on an execution, finished or not.
+//!
+//! On an unfinished execution each set and relation is evaluated to a part of what it will be, however the
+//! execution goes on. Every operator but difference only grows with its operands, and a difference counts as
+//! empty unless what it subtracts is settled. So an axiom that fails early has failed for good, under any
+//! model, and the search may drop the execution.
+
+use std::rc::Rc;
+
+use super::syntax::{Binary, Unary};
+use super::{Check, Kind, Model, NodeId, Operation};
+use crate::bits::Bits;
+use crate::event::Graph;
+
+/// `None` is empty. Most of a model is about what the program at hand does not use, and so costs nothing.
+type Value = Option<Rc<Bits>>;
+
+fn value_of(bits: Bits) -> Value {
+    (!bits.is_empty()).then(|| Rc::new(bits))
+}
+
+pub(crate) struct Evaluation<'a> {
+    model: &'a Model,
+    graph: &'a Graph,
+    finished: bool,
+    /// That of each node, once it is known.
+    values: Vec<Option<Value>>,
+}
+
+impl<'a> Evaluation<'a> {
+    pub(crate) fn new(model: &'a Model, graph: &'a Graph, finished: bool) -> Self {
+        Self { model, graph, finished, values: vec![None; model.nodes.len()] }
+    }
+
+    /// Whether the axioms hold or, on an unfinished execution, may yet hold.
+    pub(crate) fn is_consistent(&mut self) -> bool {
+        self.model.axioms.iter().all(|axiom| axiom.negated && !self.finished || self.holds(axiom))
+    }
+
+    fn holds(&mut self, check: &Check) -> bool {
+        self.value(check.offenders).is_none() != check.negated
+    }
+
+    /// Each flag that is raised, with each pair of events that raises it. A flag that is raised because
+    /// something is empty has no pair.
+    pub(crate) fn flags(&mut self) -> Vec<(&'a str, Option<(usize, usize)>)> {
+        let mut raised = Vec::new();
+        for flag in &self.model.flags {
+            if self.holds(flag) {
+                let pairs = self.pairs(flag.offenders).into_iter().map(Some);
+                raised.extend(pairs.chain((!flag.negated).then_some(None)).map(|pair| (&*flag.name, pair)));
+            }
+        }
+        raised
+    }
+
+    /// A relation's pairs. A set's members are each paired with themselves.
+    pub(crate) fn pairs(&mut self, node: NodeId) -> Vec<(usize, usize)> {
+        let Some(bits) = self.value(node) else { return Vec::new() };
+        let is_set = self.model.nodes[node].kind == Kind::Set;
+        bits.pairs().map(|(a, b)| if is_set { (b, b) } else { (a, b) }).collect()
+    }
+
+    /// The relations that the model asks to have drawn.
+    pub(crate) fn shown(&mut self) -> Vec<(&'a str, Vec<(usize, usize)>)> {
+        self.model.shown.iter().map(|(name, node)| (&**name, self.pairs(*node))).collect()
+    }
+
+    fn value(&mut self, node: NodeId) -> Value {
+        if let Some(known) = &self.values[node] {
+            return known.clone();
+        }
+        let value = self.compute(node);
+        self.values[node] = Some(value.clone());
+        value
+    }
+
+    fn compute(&mut self, node: NodeId) -> Value {
+        match self.model.nodes[node].operation {
+            Operation::Base(ref base) => value_of(self.graph.base(base)),
+            Operation::Unary(operator, operand) => value_of(unary(operator, &*self.value(operand)?)),
+            Operation::Binary(operator, a, b) => self.binary(operator, a, b),
+            Operation::Chains(defined) => self.value(defined),
+            Operation::Unknown(_) => None,
+            Operation::Solution { first, ref bodies, index } => {
+                self.solve(first, bodies, node).swap_remove(index)
+            }
+        }
+    }
+
+    fn binary(&mut self, operator: Binary, a: NodeId, b: NodeId) -> Value {
+        let right = &self.model.nodes[b];
+        if operator == Binary::Difference && !self.finished && !right.settled {
+            return None;
+        }
+        let Some(a) = self.value(a) else { return (operator == Binary::Union).then(|| self.value(b))? };
+        if let (Binary::Sequence, &Operation::Unary(Unary::Identity, set)) = (operator, &right.operation) {
+            return value_of(a.ending_in(&*self.value(set)?));
+        }
+        let Some(b) = self.value(b) else {
+            return matches!(operator, Binary::Union | Binary::Difference).then_some(a);
+        };
+        value_of(match operator {
+            Binary::Union => a.union(&b),
+            Binary::Sequence => a.then(&b),
+            Binary::Difference => a.difference(&b),
+            Binary::Intersection => a.intersection(&b),
+            Binary::Product => a.product(&b),
+        })
+    }
+
+    /// Evaluates the bodies again and again, from nothing, until they stop growing.
+    fn solve(&mut self, first: NodeId, bodies: &[NodeId], end: NodeId) -> Vec<Value> {
+        let mut guesses = vec![None; bodies.len()];
+        loop {
+            for node in (first..end).filter(|&node| self.model.nodes[node].unknown.is_some()) {
+                self.values[node] = guesses.get(node - first).cloned();
+            }
+            let next: Vec<_> = bodies.iter().map(|&body| self.value(body)).collect();
+            if next == guesses {
+                return next;
+            }
+            guesses = next;
+        }
+    }
+}
+
+fn unary(operator: Unary, operand: &Bits) -> Bits {
+    match operator {
+        Unary::Plus => operand.closure(),
+        Unary::Inverse => operand.inverse(),
+        Unary::Identity => operand.identity(),
+        Unary::Domain => operand.domain(),
+        Unary::Range => operand.range(),
+        Unary::Star | Unary::Optional | Unary::Complement => unreachable!("compiled to other operators"),
+    }
+}

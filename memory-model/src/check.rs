@@ -1,0 +1,69 @@
+//! Compares two reports: of one subject under two models, or before and after a pass.
+
+use crate::{Fault, Outcome, Race, Report};
+
+/// Whether a pass kept a program's meaning.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Soundness {
+    /// It can do nothing that it could not do before.
+    Sound,
+    /// It was free of races and faults, and can now do something new, or can no longer end.
+    Unsound,
+    /// It had a race or a fault already, so a pass may do anything to it.
+    Undefined,
+    /// A search was cut short.
+    Unknown,
+}
+
+/// What a program can do after a pass that it could not do before.
+///
+/// What only comes out of thin air is left out, since values from there are a sample.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct PassCheck<'a> {
+    /// The conclusion.
+    pub soundness: Soundness,
+    /// The new outcomes.
+    pub outcomes: Vec<&'a Outcome>,
+    /// The races, if there were none before.
+    pub races: Vec<&'a Race>,
+    /// The faults, if there were none before.
+    pub faults: Vec<&'a Fault>,
+}
+
+impl Report {
+    /// Its outcomes that another report of the same job lacks. An undefined word there stands for any value.
+    pub fn outcomes_beyond<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a Outcome> {
+        self.outcomes.iter().filter(|outcome| !other.outcomes.iter().any(|known| known.covers(outcome)))
+    }
+
+    /// Compares it with the report of the same job after a pass.
+    pub fn check_pass<'a>(&self, after: &'a Self) -> PassCheck<'a> {
+        let is_real = |race: &&Race| !race.is_from_thin_air;
+        // A race from thin air is held against the program once a pass has removed the dependency behind it.
+        let was_racy =
+            !self.races.is_empty() && self.races.iter().chain(&after.races).any(|race| is_real(&race));
+        let was_defined = !was_racy && self.faults.is_empty();
+        let outcomes: Vec<_> =
+            after.outcomes_beyond(self).filter(|outcome| !outcome.is_from_thin_air).collect();
+        let races: Vec<_> = after.races.iter().filter(|race| was_defined && is_real(race)).collect();
+        let faults: Vec<_> = after.faults.iter().filter(|_| was_defined).collect();
+        let never_ends = self.executions > 0 && after.executions == 0 && after.completeness.is_complete();
+        let has_news = never_ends || !(outcomes.is_empty() && races.is_empty() && faults.is_empty());
+        let soundness = match (self.completeness.is_complete(), after.completeness.is_complete()) {
+            _ if !was_defined => Soundness::Undefined,
+            (true, _) if has_news => Soundness::Unsound,
+            (true, true) => Soundness::Sound,
+            _ => Soundness::Unknown,
+        };
+        PassCheck { soundness, outcomes, races, faults }
+    }
+}
+
+impl Outcome {
+    fn covers(&self, other: &Self) -> bool {
+        self.changes.iter().all(|(word, value)| value.is_none() || other.changes.get(word) == Some(value))
+            && other.changes.keys().all(|word| self.changes.contains_key(word))
+    }
+}

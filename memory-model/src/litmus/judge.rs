@@ -1,0 +1,203 @@
+//! Answers a test's questions. Each is a hunt for one execution, which ends as soon as that is found.
+
+use std::collections::BTreeSet;
+use std::ops::ControlFlow;
+
+use tepui_exec::Finding;
+
+use super::{Claim, LitmusTest, Property, Quantifier, Query, Questions};
+use crate::cat::{Evaluation, NodeId};
+use crate::event::{Graph, Sets};
+use crate::search::{Ending, Search, State, Visitor};
+use crate::source::Source;
+use crate::subject::{Machines, Words};
+use crate::{Completeness, Error, Model, Options, Witness};
+
+/// What a model says to a test's questions.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Verdict {
+    /// For a `.test` file, whether an execution satisfies each query.
+    pub queries: Vec<Answer>,
+    /// For a `.litmus` file that ends in a claim, whether that is true.
+    pub condition: Option<Answer>,
+    /// For a `.litmus` file, whether no consistent execution that passes the filter raises a flag.
+    pub race_free: Option<Answer>,
+    /// What kept any answer from being known.
+    pub completeness: Completeness,
+}
+
+/// The answer to one question.
+#[derive(Clone, Debug)]
+#[non_exhaustive]
+pub struct Answer {
+    /// The question, as the test writes it.
+    pub question: String,
+    /// The answer. `None` if the search was cut short before it was known.
+    pub holds: Option<bool>,
+    /// The answer that the test gives, if it gives one.
+    pub expected: Option<bool>,
+    /// The execution that settles it, if one does.
+    pub witness: Option<Witness>,
+    /// Whether that execution has a cycle of dependencies and reads.
+    pub is_from_thin_air: bool,
+}
+
+/// Gives a witness if an execution is one that is sought.
+type Quarry<'a> = &'a dyn Fn(&Graph, &Words, &mut Evaluation) -> Option<Witness>;
+
+#[derive(Clone)]
+struct Hunt<'a> {
+    quarries: &'a [Quarry<'a>],
+    /// For each, a witness and whether it is from thin air.
+    caught: Vec<Option<(Witness, bool)>>,
+    fault: Option<Box<Finding>>,
+}
+
+impl Visitor for Hunt<'_> {
+    fn visit(
+        &mut self,
+        state: &State,
+        ending: &Ending,
+        evaluation: &mut Evaluation,
+    ) -> ControlFlow<Completeness> {
+        let is_settled = |caught: &Option<(Witness, bool)>| matches!(caught, Some((_, false)));
+        match ending {
+            Ending::Normal(words) => {
+                for (quarry, caught) in
+                    self.quarries.iter().zip(&mut self.caught).filter(|it| !is_settled(it.1))
+                {
+                    let found = quarry(&state.graph, words, evaluation);
+                    *caught =
+                        found.map(|witness| (witness, state.graph.is_from_thin_air())).or(caught.take());
+                }
+            }
+            Ending::Fault(finding) => self.fault = Some(Box::new((*finding).clone())),
+            Ending::Deadlock(_) => {}
+        }
+        match self.fault.is_some() || self.caught.iter().all(is_settled) {
+            true => ControlFlow::Break(Completeness::Complete),
+            false => ControlFlow::Continue(()),
+        }
+    }
+}
+
+impl Answer {
+    /// The answer to whether there is no such execution.
+    fn negated(self) -> Self {
+        Self { holds: self.holds.map(|holds| !holds), ..self }
+    }
+}
+
+struct Judge<'a> {
+    test: &'a LitmusTest,
+    machines: Machines<'a>,
+    model: &'a Model,
+    options: &'a Options,
+    verdict: Verdict,
+}
+
+impl LitmusTest {
+    /// Answers the test's questions under a model.
+    ///
+    /// # Errors
+    ///
+    /// If a query counts a relation that the model lacks, or a thread does something undefined.
+    pub fn judge(&self, model: &Model, options: &Options) -> Result<Verdict, Error> {
+        let machines = Machines::new(&self.subject)?;
+        let mut judge = Judge { test: self, machines, model, options, verdict: Verdict::default() };
+        match &self.questions {
+            Questions::Herd(claim) => judge.claim(claim.as_ref())?,
+            Questions::Khronos(queries) => queries.iter().try_for_each(|query| judge.query(query))?,
+        }
+        Ok(judge.verdict)
+    }
+}
+
+impl Judge<'_> {
+    /// Answers, for each quarry, whether the model has such an execution.
+    fn hunt(&mut self, model: &Model, questions: &[&str], quarries: &[Quarry]) -> Result<Vec<Answer>, Error> {
+        let blank = Hunt { quarries, caught: vec![None; quarries.len()], fault: None };
+        let (hunt, completeness) = Search::new(&self.machines, model, self.options).run(&blank)?;
+        if let Some(finding) = hunt.fault {
+            return Err(tepui_exec::Error::Found(finding).into());
+        }
+        if !completeness.is_complete() && hunt.caught.iter().any(Option::is_none) {
+            self.verdict.completeness = completeness;
+        }
+        let answer = |(&question, caught): (&&str, Option<(Witness, bool)>)| Answer {
+            question: question.into(),
+            holds: (caught.is_some() || completeness.is_complete()).then_some(caught.is_some()),
+            expected: None,
+            is_from_thin_air: matches!(caught, Some((_, true))),
+            witness: caught.map(|(witness, _)| witness),
+        };
+        Ok(questions.iter().zip(hunt.caught).map(answer).collect())
+    }
+
+    fn claim(&mut self, claim: Option<&Claim>) -> Result<(), Error> {
+        let subject = self.test.subject();
+        let racy = |graph: &Graph, _: &Words, evaluation: &mut Evaluation| {
+            let (flag, pair) = *evaluation.flags().first()?;
+            Some(Witness::new(subject, graph, evaluation, pair.map(|pair| (flag, pair))))
+        };
+        let decisive = |graph: &Graph, words: &Words, evaluation: &mut Evaluation| {
+            let settles = |claim: &Claim| {
+                claim.condition.holds_of(subject, words) != (claim.quantifier == Quantifier::All)
+            };
+            claim.is_some_and(settles).then(|| Witness::new(subject, graph, evaluation, None))
+        };
+        let questions: Vec<_> = ["race-free"].into_iter().chain(claim.map(|claim| &*claim.text)).collect();
+        let quarries: [Quarry; 2] = [&racy, &decisive];
+        let mut answers = self.hunt(self.model, &questions, &quarries[..questions.len()])?.into_iter();
+        self.verdict.race_free = answers.next().map(Answer::negated);
+        let is_existential = claim.is_some_and(|claim| claim.quantifier == Quantifier::Some);
+        self.verdict.condition =
+            answers.next().map(|found| if is_existential { found } else { found.negated() });
+        Ok(())
+    }
+
+    fn query(&mut self, query: &Query) -> Result<(), Error> {
+        let (test, model) =
+            (self.test, &if query.has_chains { self.model.clone() } else { self.model.without_chains() });
+        for property in query.formula.atoms() {
+            if let Property::Count { name, at, .. } = property
+                && model.defined(name).is_none()
+            {
+                let message = format!("the model `{}` does not define `{name}`", model.name());
+                return Err(Source::new(&test.name, &test.text).error(*at, message).into());
+            }
+        }
+        let satisfying = |graph: &Graph, _: &Words, _: &mut Evaluation| {
+            let evaluation = &mut Evaluation::new(model, graph, true);
+            let holds = query.formula.holds(&mut |property| match property {
+                Property::Consistent => evaluation.is_consistent(),
+                Property::Count { name, accepts, number, .. } => {
+                    let size = model.defined(name).map_or(0, |relation| size(graph, evaluation, relation));
+                    accepts(size.cmp(&(*number as usize)))
+                }
+            });
+            holds.then(|| {
+                let flagged = evaluation.flags().first().and_then(|&(flag, pair)| Some((flag, pair?)));
+                Witness::new(test.subject(), graph, evaluation, flagged)
+            })
+        };
+        let prunes = query.formula.requires(&|property| matches!(property, Property::Consistent));
+        let searched = if prunes { model } else { &model.without_axioms() };
+        let answers = self.hunt(searched, &[&query.text], &[&satisfying])?;
+        let expected = Some(query.is_said_satisfiable);
+        self.verdict.queries.extend(answers.into_iter().map(|answer| Answer { expected, ..answer }));
+        Ok(())
+    }
+}
+
+/// A relation's size as Khronos's model has it, where a read-modify-write is one event and an initial value
+/// is none.
+fn size(graph: &Graph, evaluation: &mut Evaluation, relation: NodeId) -> usize {
+    let whole = |event: usize| match graph.events[event].sets {
+        sets if sets.contains(Sets::RMW | Sets::W) => graph.previous(event),
+        sets => (!sets.contains(Sets::IW)).then_some(event),
+    };
+    let pairs = evaluation.pairs(relation).into_iter().filter_map(|(a, b)| whole(a).zip(whole(b)));
+    pairs.collect::<BTreeSet<_>>().len()
+}

@@ -1,0 +1,298 @@
+//! Turns a test into a compute shader with an invocation for each thread.
+//!
+//! Each location is a storage buffer, and each register a local, which is stored to one more buffer at the
+//! end. What the IR has no word for, such as a storage class that differs between two accesses of one
+//! location, becomes a tag.
+
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+use tepui_exec::{Buffer, Job};
+use tepui_ir::{
+    Access, Atomic, AtomicOp, Barrier, Builder, BuiltIn, Capability, EntryPoint, Function, Member,
+};
+use tepui_ir::{
+    MemoryModel, Mode, Module, Qualifiers, Stage, StructType, Tags, Type, Value, Variable, VariableData,
+};
+
+use super::draft::{Draft, Instruction, Operand, Register};
+use super::formula::Term;
+use super::opcode::Opcode;
+use crate::event::Sets;
+use crate::source::{Parsed, Source};
+use crate::subject::{Party, Placement, Subject, TestParts, Threads};
+
+/// How many of the numbers that a test compares with are tried as values from thin air.
+const MOST_COMPARED_NUMBERS: usize = 32;
+
+pub(super) fn translate(source: Source, draft: Draft) -> Parsed<Subject> {
+    let results = draft.locations.len();
+    let cells = draft.locations.iter().map(|location| Buffer::of_words(location.name, &[location.initial]));
+    let registers: Vec<_> = draft.registers.iter().map(|register| register.initial).collect();
+    let buffers = cells.chain([Buffer::of_words("final registers", &registers)]);
+    let job = Job::new((0..).zip(buffers).map(|(binding, buffer)| buffer.bound_at(0, binding)));
+
+    let mut subject = Subject::new(module(source, &draft)?, job);
+    for &(alias, target) in &draft.aliases {
+        subject
+            .alias(draft.locations[alias].name, draft.locations[target].name)
+            .expect("buffers of one size");
+    }
+    let names = draft.registers.iter().map(|register| (draft.threads[register.thread].id, register.number));
+    subject.test = Some(TestParts {
+        threads: Arc::new(threads(&draft)),
+        results,
+        registers: names.collect(),
+        observed: draft.mentioned.iter().filter_map(|term| term.word(results)).collect(),
+        thin_air: compared_numbers(&draft),
+        filter: draft.filter,
+    });
+    Ok(subject)
+}
+
+fn meeting_tag(id: &str) -> String {
+    format!("barrier {id}")
+}
+
+fn threads(draft: &Draft) -> Threads {
+    let mut threads =
+        Threads { system_order: draft.system_order.iter().copied().collect(), ..Threads::default() };
+    for (index, code) in (0..).zip(&draft.threads) {
+        let name = format!("P{}", code.id);
+        threads.placements.push(Placement { name, groups: code.groups, invocation: ([0; 3], index) });
+        let mut joined = BTreeSet::new();
+        for (_, instruction) in &code.lines {
+            if let Instruction::Barrier { meeting: Some(id), quorum, .. } = instruction
+                && joined.insert(id)
+            {
+                threads.join(Party::Tagged(meeting_tag(id).into()), quorum.map(|quorum| quorum as usize));
+            }
+        }
+    }
+    threads
+}
+
+fn compared_numbers(draft: &Draft) -> Vec<u64> {
+    let claimed =
+        draft.mentioned.iter().filter_map(|&term| if let Term::Number(n) = term { Some(n) } else { None });
+    let conditions = draft.threads.iter().flat_map(|code| &code.lines).filter_map(|line| match line.1 {
+        Instruction::Jump { condition: Some((_, operands)), .. } => Some(operands),
+        _ => None,
+    });
+    let tested =
+        conditions.flatten().filter_map(|it| if let Operand::Number(n) = it { Some(n) } else { None });
+    claimed
+        .chain(tested)
+        .map(u64::from)
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .take(MOST_COMPARED_NUMBERS)
+        .collect()
+}
+
+fn module(source: Source, draft: &Draft) -> Parsed<Module> {
+    let mut module = Module::new();
+    module.environment_mut().memory_model = MemoryModel::Vulkan;
+    module.environment_mut().capabilities = vec![Capability::Shader];
+    let words = module.types_mut().strided_array(Type::U32, None, 4);
+    let block =
+        module.types_mut().add_struct(StructType::block("Words", vec![Member::new("words", words).at(0)]));
+    let names = draft.locations.iter().map(|location| location.name).chain(["registers"]);
+    let buffer = |(index, name): (usize, &str)| {
+        let mut variable = VariableData::new(name, Mode::Ssbo, block).bound_at(0, index as u32);
+        let is_aliased = draft.aliases.iter().any(|&(a, b)| a == index || b == index);
+        variable.attributes.qualifiers.set(Qualifiers::ALIASED, is_aliased);
+        module.add_variable(variable)
+    };
+    let buffers: Vec<_> = names.enumerate().map(buffer).collect();
+    let id = VariableData::new("thread", Mode::Input, Type::U32).built_in(BuiltIn::LocalInvocationIndex);
+    let id = module.add_variable(id);
+
+    let main = module.add_function("main", &[], Type::VOID);
+    let mut translator = Translator { source, draft, buffers: &buffers, registers: Vec::new() };
+    let functions = (0..draft.threads.len()).map(|thread| translator.thread(&mut module, thread));
+    let functions = functions.collect::<Parsed<Vec<_>>>()?;
+    let b = &mut Builder::in_function(&mut module, main);
+    let pointer = b.deref_var(id);
+    let thread = b.load(pointer);
+    for (index, &function) in (0u32..).zip(&functions) {
+        let is_it = b.ieq(thread, index);
+        b.if_(is_it, |b| drop(b.call(function, &[])));
+    }
+    b.return_(());
+
+    let mut entry = EntryPoint::new("main", Stage::GLCompute, main);
+    entry.workgroup_size = Some([functions.len() as u32, 1, 1].map(|size| module.const_u32(size)));
+    entry.interface = vec![id];
+    module.entry_points_mut().push(entry);
+    Ok(module)
+}
+
+struct Translator<'a> {
+    source: Source<'a>,
+    draft: &'a Draft<'a>,
+    /// One for each location, and then the one for the registers.
+    buffers: &'a [Variable],
+    /// A pointer to each register that belongs to the thread at hand.
+    registers: Vec<Option<Value>>,
+}
+
+type Line<'a> = (usize, Instruction<'a>);
+
+impl<'a> Translator<'a> {
+    fn thread(&mut self, module: &mut Module, thread: usize) -> Parsed<Function> {
+        let code = &self.draft.threads[thread];
+        let function = module.add_function(format!("P{}", code.id), &[], Type::VOID);
+        let b = &mut Builder::in_function(module, function);
+        let local = |register: &Register| {
+            let pointer =
+                (register.thread == thread).then(|| b.local(format!("r{}", register.number), Type::U32))?;
+            b.store(pointer, register.initial);
+            Some(pointer)
+        };
+        self.registers = self.draft.registers.iter().map(local).collect();
+        self.code(b, &code.lines)?;
+        b.use_location(None);
+        for (index, pointer) in (0..).zip(&self.registers).filter_map(|(index, &it)| Some((index, it?))) {
+            let (value, result) = (b.load(pointer), word(b, self.buffers[self.buffers.len() - 1], index));
+            b.store(result, value);
+        }
+        b.return_(());
+        Ok(function)
+    }
+
+    /// Jumps may go anywhere, so a loop goes over the blocks and runs the one that `next` names.
+    fn code(&self, b: &mut Builder, lines: &'a [Line<'a>]) -> Parsed<()> {
+        let is_jump = |line: &Line| matches!(line.1, Instruction::Jump { .. });
+        let blocks: Vec<_> =
+            lines.chunk_by(|a, b| !is_jump(a) && !matches!(b.1, Instruction::Label(_))).collect();
+        if !lines.iter().any(is_jump) {
+            return lines.iter().try_for_each(|line| self.line(b, line));
+        }
+        let next = b.local("next", Type::U32);
+        b.store(next, 0u32);
+        let mut result = Ok(());
+        b.loop_(&[], |b, construct, _| {
+            let mut when_next_is = |index: usize, run: &mut dyn FnMut(&mut Builder)| {
+                let current = b.load(next);
+                let is_next = b.ieq(current, index as u32);
+                b.if_(is_next, run);
+            };
+            for index in 0..blocks.len() {
+                when_next_is(index, &mut |b| {
+                    let following = self.block(b, &blocks, index).map(|following| b.store(next, following));
+                    result = result.clone().and(following);
+                });
+            }
+            when_next_is(blocks.len(), &mut |b| b.break_(construct, &[]));
+        });
+        result
+    }
+
+    /// Translates a block, and gives the index of the one that runs after it.
+    fn block(&self, b: &mut Builder, blocks: &[&[Line]], index: usize) -> Parsed<Value> {
+        blocks[index].iter().try_for_each(|line| self.line(b, line))?;
+        let following = b.const_u32(index as u32 + 1);
+        let Some(&(at, Instruction::Jump { label, condition })) = blocks[index].last() else {
+            return Ok(following);
+        };
+        let mut labelled = (0..)
+            .zip(blocks)
+            .filter(|(_, block)| matches!(block[0].1, Instruction::Label(it) if it == label));
+        let target = match (labelled.next(), labelled.next()) {
+            (Some((target, _)), None) => b.const_u32(target),
+            (None, _) => return Err(self.source.error(at, format!("this thread has no label `{label}`"))),
+            (_, Some((_, again))) => {
+                return Err(self.source.error(again[0].0, "this thread has that label already"));
+            }
+        };
+        let Some((op, operands)) = condition else { return Ok(target) };
+        let operands = operands.map(|operand| self.operand(b, operand));
+        let is_taken = b.value(op, &operands);
+        Ok(b.select(is_taken, target, following))
+    }
+
+    fn register(&self, index: usize) -> Value {
+        self.registers[index].expect("a thread names only its own registers")
+    }
+
+    fn operand(&self, b: &mut Builder, operand: Operand) -> Value {
+        match operand {
+            Operand::Number(number) => b.const_u32(number),
+            Operand::Register(index) => b.load(self.register(index)),
+        }
+    }
+
+    fn line(&self, b: &mut Builder, &(at, ref instruction): &Line) -> Parsed<()> {
+        b.use_location(Some(self.source.locate(at)));
+        match *instruction {
+            Instruction::Access { ref opcode, location, result, data } => {
+                let (pointer, data) =
+                    (word(b, self.buffers[location], 0), data.map(|data| self.operand(b, data)));
+                let tags = self.tags(b, opcode, None, at)?;
+                if let Some((register, value)) = result.zip(access(b, opcode, tags, pointer, data)) {
+                    b.store(self.register(register), value);
+                }
+            }
+            Instruction::Barrier { ref opcode, ref meeting, .. } => {
+                let scope = opcode.scope.unwrap_or_default();
+                let mut barrier = Barrier::new(meeting.as_ref().map(|_| scope), scope, opcode.semantics);
+                barrier.tags = self.tags(b, opcode, meeting.as_deref(), at)?;
+                b.barrier(barrier);
+            }
+            Instruction::Compute { op, result, operands } => {
+                let operands = operands.map(|operand| self.operand(b, operand));
+                let value = b.value(op, &operands);
+                b.store(self.register(result), value);
+            }
+            Instruction::Label(_) | Instruction::Jump { .. } => {}
+        }
+        Ok(())
+    }
+
+    fn tags(&self, module: &mut Module, opcode: &Opcode, meeting: Option<&str>, at: usize) -> Parsed<Tags> {
+        let unsayable =
+            opcode.sets & ((Sets::STORAGE_CLASSES - Sets::SC0) | Sets::AVDEVICE | Sets::VISDEVICE);
+        let names =
+            unsayable.iter_names().map(|set| set.0).chain(opcode.tags.iter().copied()).map(String::from);
+        let tags = module.tags(names.chain(meeting.map(meeting_tag)));
+        tags.ok_or_else(|| {
+            self.source.error(at, "a test may have at most 255 barrier ids and combinations of tags")
+        })
+    }
+}
+
+fn word(b: &mut Builder, buffer: Variable, index: u32) -> Value {
+    let block = b.deref_var(buffer);
+    let words = b.deref_struct(block, 0);
+    b.deref_array(words, index)
+}
+
+/// Makes an access, and gives what it reads.
+fn access(
+    b: &mut Builder,
+    opcode: &Opcode,
+    tags: Tags,
+    pointer: Value,
+    data: Option<Value>,
+) -> Option<Value> {
+    let (mut access, scope): (Access, _) = (b.declared_access(pointer), opcode.scope.unwrap_or_default());
+    access.tags = tags;
+    if opcode.sets.contains(Sets::ATOM) {
+        let op = match data {
+            None => AtomicOp::Load,
+            Some(_) if opcode.sets.contains(Sets::R) => opcode.update.unwrap_or(AtomicOp::Exchange),
+            Some(_) => AtomicOp::Store,
+        };
+        let mut atomic = Atomic::new(op, scope, opcode.semantics);
+        atomic.access = access;
+        return b.atomic(atomic, pointer, data.as_slice()).first().copied();
+    }
+    access.qualifiers |= opcode.qualifiers;
+    if opcode.qualifiers.intersects(Qualifiers::MAKE_AVAILABLE | Qualifiers::MAKE_VISIBLE) {
+        access.scope = scope;
+    }
+    let Some(data) = data else { return Some(b.load_with(pointer, access)) };
+    b.store_with(pointer, data, access);
+    None
+}
