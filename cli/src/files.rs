@@ -8,6 +8,7 @@ use std::process;
 use std::sync::atomic::{AtomicU32, Ordering};
 
 use tepui::Module;
+use tepui::exec::Job;
 
 use crate::Failure;
 
@@ -38,6 +39,22 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 /// Reads SPIR-V or IR text.
 pub(crate) fn read_module(path: &Path) -> Result<Module, Failure> {
     tepui::read(&read(path)?).map_err(|error| Failure::in_file(path, error))
+}
+
+/// Reads a file that must be text. `what` says what it should hold, such as "a job".
+pub(crate) fn read_text(path: &Path, what: &str) -> Result<String, Failure> {
+    to_text(path, read(path)?, what)
+}
+
+pub(crate) fn to_text(path: &Path, bytes: Vec<u8>, what: &str) -> Result<String, Failure> {
+    String::from_utf8(bytes).map_err(|error| {
+        let offset = error.utf8_error().valid_up_to();
+        Failure::in_file(path, format_args!("byte {offset}: {what} must be UTF-8"))
+    })
+}
+
+pub(crate) fn read_job(path: &Path) -> Result<Job, Failure> {
+    Job::parse(&read_text(path, "a job")?).map_err(|error| Failure::in_file(path, error))
 }
 
 pub(crate) fn write(path: &Path, bytes: impl Into<Vec<u8>>) -> Result<(), Failure> {

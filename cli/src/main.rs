@@ -2,13 +2,17 @@
 #![forbid(unsafe_code)]
 
 mod compile;
+mod explore;
 mod failure;
 mod files;
 mod layout;
+mod listing;
+mod litmus;
 mod pass_options;
 mod passes;
 mod progress;
 mod run;
+mod search_options;
 
 use std::process::ExitCode;
 use std::thread;
@@ -37,6 +41,10 @@ enum Command {
     Run(run::Arguments),
     /// Print each block as a table of offsets, sizes, strides and padding
     Layout(layout::Arguments),
+    /// Answer a litmus test's questions under a memory model
+    Litmus(litmus::Arguments),
+    /// List every outcome and race that a memory model allows, or check passes against it
+    Explore(explore::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
     /// Print a script that completes tepui's arguments in a shell
@@ -51,6 +59,8 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Layout(arguments) => layout::run(&arguments),
+        Command::Litmus(arguments) => litmus::run(&arguments),
+        Command::Explore(arguments) => explore::run(&arguments),
         Command::Passes => passes::run(),
         Command::Completions { shell } => completions(shell),
     }

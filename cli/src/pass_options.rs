@@ -4,6 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
+use tepui::exec::{Descriptor, Job};
 use tepui::ir::{Binding, Mode};
 use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
@@ -127,10 +128,6 @@ impl PassOptions {
         Ok(options)
     }
 
-    pub(crate) fn address_table(&self) -> Option<Binding> {
-        self.address_table
-    }
-
     pub(crate) fn layout_rules(&self) -> &LayoutRules {
         &self.layout
     }
@@ -157,6 +154,26 @@ pub(crate) struct Passes<'a> {
 }
 
 impl Passes<'_> {
+    pub(crate) fn is_empty(&self) -> bool {
+        self.pipeline.passes().len() == 0
+    }
+
+    /// Gives a job the address table, if the passes have made its module need one.
+    pub(crate) fn bind_address_table(
+        &self,
+        path: &Path,
+        module: &Module,
+        job: &mut Job,
+    ) -> Result<(), Failure> {
+        let Some(table) = self.options.address_table else { return Ok(()) };
+        let entries = tepui::lower::address_table(module).map_err(|error| Failure::in_file(path, error))?;
+        job.add_address_table(
+            table,
+            entries.into_iter().map(|(binding, element)| Descriptor { binding, element }),
+        );
+        Ok(())
+    }
+
     /// Runs them on the module that was read from `path`.
     pub(crate) fn run(&self, path: &Path, module: &mut Module) -> Result<(), Failure> {
         let file = files::display(path);

@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use tepui::exec::{self, Descriptor, Job};
+use tepui::exec;
 
 use crate::failure::{Failure, note};
 use crate::files;
@@ -34,17 +34,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if files::is_standard(input) && files::is_standard(&arguments.job) {
         return Err(Failure::usage("the shader and the job cannot both come from standard input"));
     }
-    let mut job = read_job(&arguments.job)?;
+    let mut job = files::read_job(&arguments.job)?;
     // Any application may enable it, and then the shader is valid.
     job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
     let own_buffers = job.buffers.len();
-    if let Some(table) = arguments.passes.address_table() {
-        let entries = tepui::lower::address_table(&module).map_err(|error| Failure::in_file(input, error))?;
-        let entries = entries.into_iter().map(|(binding, element)| Descriptor { binding, element });
-        job.add_address_table(table, entries);
-    }
+    passes.bind_address_table(input, &module, &mut job)?;
 
     let blame = |error: exec::Error| {
         Failure::in_file(if matches!(error, exec::Error::Job(_)) { &arguments.job } else { input }, error)
@@ -61,11 +57,4 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::in_file(input, "--strict allows no warning"));
     }
     Ok(())
-}
-
-fn read_job(path: &Path) -> Result<Job, Failure> {
-    let text = String::from_utf8(files::read(path)?).map_err(|error| {
-        Failure::in_file(path, format_args!("byte {}: a job must be UTF-8", error.utf8_error().valid_up_to()))
-    })?;
-    Job::parse(&text).map_err(|error| Failure::in_file(path, error))
 }

@@ -2,6 +2,7 @@
 
 mod compile;
 mod memory;
+mod memory_model;
 mod run;
 
 use std::fs;

@@ -1,0 +1,282 @@
+//! `tepui explore`.
+
+use std::fmt::Display;
+use std::path::{Path, PathBuf};
+
+use serde_json::{Value, json};
+use tepui::memory_model::{
+    self, Fault, LitmusTest, Model, Outcome, Race, Report, Soundness, Subject, Witness,
+};
+
+use crate::listing::{Listing, OutputOptions};
+use crate::pass_options::PassOptions;
+use crate::search_options::{self, SearchOptions};
+use crate::{Failure, files};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A compute shader as SPIR-V or IR text, or a litmus test; `-` is standard input
+    input: PathBuf,
+
+    /// A shader's buffers and workgroups, as JSON
+    #[arg(long, value_name = "JOB.json")]
+    job: Option<PathBuf>,
+
+    /// Bind one of the job's buffers to the memory of another
+    #[arg(long, value_name = "NAME=TARGET", value_parser = two_names)]
+    alias: Vec<(String, String)>,
+
+    /// Fail unless the search is complete and finds no race and no fault
+    #[arg(long, group = "question")]
+    check: bool,
+
+    /// Fail if the passes, or the module in AFTER, let a race-free input do anything new
+    #[arg(long, value_name = "AFTER", require_equals = true, group = "question")]
+    against: Option<Option<PathBuf>>,
+
+    /// List the outcomes that only one of --model and this model allows
+    #[arg(long, value_name = "NAME|FILE.cat", group = "question")]
+    compare: Option<String>,
+
+    #[command(flatten)]
+    search: SearchOptions,
+
+    #[command(flatten)]
+    output: OutputOptions,
+
+    #[command(flatten)]
+    passes: PassOptions,
+}
+
+fn two_names(text: &str) -> Result<(String, String), &'static str> {
+    let (name, target) = text.split_once('=').ok_or("expected NAME=TARGET, two of the job's buffers")?;
+    Ok((name.into(), target.into()))
+}
+
+pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
+    let passes = arguments.passes.passes()?;
+    if arguments.against == Some(None) && passes.is_empty() {
+        return Err(Failure::usage(
+            "--against needs passes to check, such as -O, or a module: --against=AFTER",
+        ));
+    }
+    let before = arguments.subject()?;
+    let model = arguments.search.model(&before)?;
+    let (mut after, mut after_path) = (before.clone(), &arguments.input);
+    if let Some(Some(path)) = &arguments.against {
+        (*after.module_mut(), after_path) = (files::read_module(path)?, path);
+    }
+    passes.run(after_path, after.module_mut())?;
+    passes.bind_address_table(after_path, &after.module().clone(), after.job_mut())?;
+
+    if arguments.against.is_some() {
+        arguments.check_pass(&before, &after, after_path, &model)
+    } else if let Some(other) = &arguments.compare {
+        arguments.compare(&after, [&model, &search_options::read_model(other, &after)?])
+    } else {
+        arguments.list(&after, &model)
+    }
+}
+
+impl Arguments {
+    fn subject(&self) -> Result<Subject, Failure> {
+        let (input, bytes) = (&self.input, files::read(&self.input)?);
+        let test = str::from_utf8(&bytes).ok().filter(|text| LitmusTest::is_test(text));
+        let mut subject = match (test, &self.job) {
+            (Some(_), Some(_)) => {
+                return Err(Failure::usage("a litmus test states its own memory; leave out --job"));
+            }
+            (Some(text), None) => {
+                LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)?.subject().clone()
+            }
+            (None, job) => {
+                let module = tepui::read(&bytes).map_err(|error| Failure::in_file(input, error))?;
+                let job =
+                    job.as_ref().ok_or_else(|| Failure::usage("a shader needs its buffers; give --job"))?;
+                Subject::new(module, files::read_job(job)?)
+            }
+        };
+        for (name, target) in &self.alias {
+            subject
+                .alias(name, target)
+                .map_err(|error| Failure::refused(format_args!("--alias: {error}")))?;
+        }
+        Ok(subject)
+    }
+
+    fn explore(&self, path: &Path, subject: &Subject, model: &Model) -> Result<Report, Failure> {
+        self.search.search(path, |options| memory_model::explore(subject, model, options))
+    }
+
+    fn list(&self, subject: &Subject, model: &Model) -> Result<(), Failure> {
+        let report = self.explore(&self.input, subject, model)?;
+        let mut listing = Listing::new(&self.output);
+        list(&mut listing, "", &report.outcomes, false);
+        list(&mut listing, "", &report.races, false);
+        list(&mut listing, "", &report.faults, false);
+        listing.line(summary(model.name(), &report));
+        listing.finish(&report_json(&report))?;
+        let objection = match () {
+            () if !self.check => return Ok(()),
+            () if !report.races.is_empty() => "it has a race",
+            () if !report.faults.is_empty() => "it has a fault",
+            () if !report.completeness.is_complete() => "the search is incomplete",
+            () if report.executions == 0 => "no execution ends",
+            () => return Ok(()),
+        };
+        Err(Failure::in_file(&self.input, objection))
+    }
+
+    fn compare(&self, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
+        let reports =
+            [self.explore(&self.input, subject, models[0])?, self.explore(&self.input, subject, models[1])?];
+        let (mut listing, mut sides, mut count) = (Listing::new(&self.output), Vec::new(), 0);
+        for (model, [own, other]) in models.iter().zip([[0, 1], [1, 0]]) {
+            let only: Vec<_> = reports[own].outcomes_beyond(&reports[other]).collect();
+            for outcome in &only {
+                count += 1;
+                let text = format_args!("{outcome}, only under {}", model.name());
+                listing.result(format!("outcome-{count}"), text, Some(&outcome.witness), false);
+            }
+            let mut side = report_json(&reports[own]);
+            (side["model"], side["only_here"]) = (model.name().into(), all_json(only));
+            sides.push(side);
+        }
+        models.iter().zip(&reports).for_each(|(model, report)| listing.line(summary(model.name(), report)));
+        listing.line(match reports.iter().all(|report| report.completeness.is_complete()) {
+            true => format!("the models differ on {}", counted(count, "outcome")),
+            false => "a search is incomplete, so this list may be too long or too short".into(),
+        });
+        listing.finish(&json!({ "models": sides }))
+    }
+
+    fn check_pass(
+        &self,
+        before: &Subject,
+        after: &Subject,
+        path: &Path,
+        model: &Model,
+    ) -> Result<(), Failure> {
+        let (before, after) = (self.explore(&self.input, before, model)?, self.explore(path, after, model)?);
+        let check = before.check_pass(&after);
+        let (word, reason, passes) = match check.soundness {
+            Soundness::Sound => ("sound", "nothing is new", true),
+            Soundness::Undefined => {
+                ("undefined", "the input has a race or a fault, so a pass may do anything", true)
+            }
+            Soundness::Unsound if after.executions == 0 && after.faults.is_empty() => {
+                ("unsound", "no execution ends any more", false)
+            }
+            Soundness::Unsound => ("unsound", "the input is race-free, and can now do something new", false),
+            _ => ("unknown", "a search is incomplete", false),
+        };
+        let (mut listing, insists) = (Listing::new(&self.output), check.soundness == Soundness::Unsound);
+        list(&mut listing, "", &before.races, false);
+        list(&mut listing, "", &before.faults, false);
+        list(&mut listing, "new-", check.outcomes.iter().copied(), insists);
+        list(&mut listing, "new-", check.races.iter().copied(), insists);
+        list(&mut listing, "new-", check.faults.iter().copied(), insists);
+        listing.line(summary("before", &before));
+        listing.line(summary("after", &after));
+        listing.line(format_args!("{word}: {reason}"));
+        listing.finish(&json!({
+            "verdict": word,
+            "before": report_json(&before),
+            "after": report_json(&after),
+            "new": {
+                "outcomes": all_json(check.outcomes),
+                "races": all_json(check.races),
+                "faults": all_json(check.faults),
+            },
+        }))?;
+        if passes { Ok(()) } else { Err(Failure::in_file(path, format_args!("the verdict is `{word}`"))) }
+    }
+}
+
+/// Something that a report lists.
+trait Item: Display {
+    const NOUN: &str;
+    fn witness(&self) -> &Witness;
+    fn to_json(&self) -> Value;
+}
+
+impl Item for Outcome {
+    const NOUN: &str = "outcome";
+
+    fn witness(&self) -> &Witness {
+        &self.witness
+    }
+
+    fn to_json(&self) -> Value {
+        let values: Value = self.values.iter().cloned().collect();
+        json!({ "values": values, "executions": self.executions, "thin_air": self.is_from_thin_air })
+    }
+}
+
+impl Item for Race {
+    const NOUN: &str = "race";
+
+    fn witness(&self) -> &Witness {
+        &self.witness
+    }
+
+    fn to_json(&self) -> Value {
+        let accesses = self
+            .accesses
+            .iter()
+            .map(|it| json!({ "thread": it.thread, "action": it.action, "place": it.place }));
+        json!({ "flag": self.flag, "accesses": accesses.collect::<Value>(), "thin_air": self.is_from_thin_air })
+    }
+}
+
+impl Item for Fault {
+    const NOUN: &str = "fault";
+
+    fn witness(&self) -> &Witness {
+        &self.witness
+    }
+
+    fn to_json(&self) -> Value {
+        json!({ "message": self.message })
+    }
+}
+
+fn list<'a, T: Item + 'a>(
+    listing: &mut Listing,
+    prefix: &str,
+    items: impl IntoIterator<Item = &'a T>,
+    insists: bool,
+) {
+    for (number, item) in (1..).zip(items) {
+        listing.result(format!("{prefix}{}-{number}", T::NOUN), item, Some(item.witness()), insists);
+    }
+}
+
+fn all_json<'a, T: Item + 'a>(items: impl IntoIterator<Item = &'a T>) -> Value {
+    items.into_iter().map(T::to_json).collect()
+}
+
+fn report_json(report: &Report) -> Value {
+    json!({
+        "complete": report.completeness.is_complete(),
+        "executions": report.executions,
+        "outcomes": all_json(&report.outcomes),
+        "races": all_json(&report.races),
+        "faults": all_json(&report.faults),
+    })
+}
+
+fn counted(count: u64, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+fn summary(title: &str, report: &Report) -> String {
+    let mut counts =
+        vec![counted(report.executions, "execution"), counted(report.outcomes.len() as u64, "outcome")];
+    counts.push(match report.races.len() {
+        0 if report.completeness.is_complete() && report.executions > 0 => "race-free".into(),
+        count => counted(count as u64, "race"),
+    });
+    counts.extend((!report.faults.is_empty()).then(|| counted(report.faults.len() as u64, "fault")));
+    format!("{title}: {} ({})", counts.join(", "), search_options::describe(report.completeness))
+}

@@ -1,0 +1,82 @@
+//! What `litmus` and `explore` print: lines of results, whose witnesses can be asked for by name.
+
+use std::fmt::{Display, Write};
+use std::fs;
+use std::path::PathBuf;
+
+use tepui::memory_model::Witness;
+
+use crate::{Failure, files};
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "Output")]
+pub(crate) struct OutputOptions {
+    /// Print the executions behind these results, such as `outcome-2`, `race-1` or `all`
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    witness: Vec<String>,
+
+    /// Draw the execution behind each result for Graphviz, as DIR/NAME.dot
+    #[arg(long, value_name = "DIR")]
+    dot: Option<PathBuf>,
+
+    /// Write the results as JSON too; `-` prints that in place of the text
+    #[arg(long, value_name = "RESULT.json")]
+    json: Option<PathBuf>,
+}
+
+pub(crate) struct Listing<'a> {
+    options: &'a OutputOptions,
+    text: String,
+    witnesses: Vec<(String, Witness)>,
+}
+
+impl<'a> Listing<'a> {
+    pub(crate) fn new(options: &'a OutputOptions) -> Self {
+        Self { options, text: String::new(), witnesses: Vec::new() }
+    }
+
+    pub(crate) fn line(&mut self, line: impl Display) {
+        let _ = writeln!(self.text, "{line}");
+    }
+
+    /// Lists a result, and its witness if that is asked for or `insists`.
+    pub(crate) fn result(
+        &mut self,
+        name: String,
+        text: impl Display,
+        witness: Option<&Witness>,
+        insists: bool,
+    ) {
+        self.line(format_args!("{name}: {text}"));
+        let Some(witness) = witness else { return };
+        if insists || self.options.witness.iter().any(|wanted| wanted == "all" || *wanted == name) {
+            witness.to_string().lines().for_each(|line| self.line(format_args!("    {line}")));
+        }
+        self.witnesses.push((name, witness.clone()));
+    }
+
+    /// Writes everything that was asked for.
+    pub(crate) fn finish(self, json: &serde_json::Value) -> Result<(), Failure> {
+        let OutputOptions { witness: wanted, dot, json: json_path } = self.options;
+        if !json_path.as_deref().is_some_and(files::is_standard) {
+            files::print(self.text)?;
+        }
+        if let Some(path) = json_path {
+            files::write(path, format!("{json:#}\n"))?;
+        }
+        if let Some(folder) = dot {
+            let cannot_make =
+                |error| Failure::in_file(folder, format_args!("cannot make this folder: {error}"));
+            fs::create_dir_all(folder).map_err(cannot_make)?;
+            for (name, witness) in &self.witnesses {
+                files::write(&folder.join(format!("{name}.dot")), witness.to_dot())?;
+            }
+        }
+        let is_known =
+            |name: &&String| *name == "all" || self.witnesses.iter().any(|known| known.0 == **name);
+        match wanted.iter().find(|name| !is_known(name)) {
+            Some(name) => Err(Failure::refused(format!("no result called `{name}` has a witness"))),
+            None => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,80 @@
+//! `tepui litmus`.
+
+use std::path::PathBuf;
+
+use serde_json::{Value, json};
+use tepui::memory_model::{Answer, LitmusTest, Verdict};
+
+use crate::listing::{Listing, OutputOptions};
+use crate::search_options::{self, SearchOptions};
+use crate::{Failure, files};
+
+#[derive(clap::Args)]
+pub(crate) struct Arguments {
+    /// A herd-style .litmus file or a Khronos .test file, told apart by content; `-` is standard input
+    input: PathBuf,
+
+    #[command(flatten)]
+    search: SearchOptions,
+
+    #[command(flatten)]
+    output: OutputOptions,
+}
+
+pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
+    let bytes = files::read(input)?;
+    if tepui::read(&bytes).is_ok() {
+        return Err(Failure::in_file(input, "this is a shader; give it to `tepui explore`, with --job"));
+    }
+    let text = files::to_text(input, bytes, "a test")?;
+    let test = LitmusTest::parse(&files::display(input), &text).map_err(Failure::refused)?;
+    let model = search.model(test.subject())?;
+    let verdict = search.search(input, |options| test.judge(&model, options))?;
+
+    let mut listing = Listing::new(output);
+    for (number, query) in (1..).zip(&verdict.queries) {
+        let text = format!("{} is {}", query.question, say(query, "satisfiable", "unsatisfiable"));
+        listing.result(format!("query-{number}"), text, query.witness.as_ref(), false);
+    }
+    if let Some(claim) = &verdict.condition {
+        let text = format!("{} is {}", claim.question, say(claim, "true", "false"));
+        listing.result("condition".into(), text, claim.witness.as_ref(), false);
+    }
+    if let Some(freedom) = &verdict.race_free {
+        listing.result("race".into(), say(freedom, "none", "found"), freedom.witness.as_ref(), false);
+    }
+    listing.finish(&to_json(&verdict))?;
+
+    if !verdict.completeness.is_complete() {
+        let cause = search_options::describe(verdict.completeness);
+        return Err(Failure::in_file(input, format_args!("the search is {cause}")));
+    }
+    match verdict.queries.iter().position(contradicts) {
+        Some(index) => {
+            Err(Failure::in_file(input, format_args!("the model disagrees with query {}", index + 1)))
+        }
+        None => Ok(()),
+    }
+}
+
+fn contradicts(answer: &Answer) -> bool {
+    answer.holds.zip(answer.expected).is_some_and(|(holds, expected)| holds != expected)
+}
+
+fn say(answer: &Answer, yes: &str, no: &str) -> String {
+    let word = answer.holds.map_or("unknown", |holds| if holds { yes } else { no });
+    let origin = if answer.is_from_thin_air { " (out of thin air)" } else { "" };
+    format!("{word}{origin}{}", if contradicts(answer) { ", but the test says otherwise" } else { "" })
+}
+
+fn to_json(verdict: &Verdict) -> Value {
+    let mut json = json!({ "complete": verdict.completeness.is_complete() });
+    match &verdict.race_free {
+        Some(answer) => json["race_free"] = answer.holds.into(),
+        None => json["queries"] = verdict.queries.iter().map(|query| query.holds).collect(),
+    }
+    if let Some(answer) = &verdict.condition {
+        json["condition"] = answer.holds.into();
+    }
+    json
+}

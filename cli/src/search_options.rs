@@ -1,0 +1,92 @@
+//! The options that choose a memory model and bound the search, which `litmus` and `explore` share.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use tepui::memory_model::{Completeness, Error, Model, Options, Progress, Subject};
+
+use crate::failure::{Failure, note};
+use crate::files;
+use crate::progress::Status;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "The search")]
+pub(crate) struct SearchOptions {
+    #[arg(long, value_name = "NAME|FILE.cat", default_value = "vulkan")]
+    #[arg(help = format!("The memory model: a file, or one of {}", built_in_names()))]
+    model: String,
+
+    /// How often an invocation may repeat a loop after branching on something newly read
+    #[arg(long, value_name = "N", default_value_t = Options::default().loop_bound)]
+    loop_bound: u32,
+
+    /// How many steps one search may take; each is about one look at a partial execution
+    #[arg(long, value_name = "N", default_value_t = Options::default().budget)]
+    budget: u64,
+
+    /// What a read in a dependency cycle may return, besides what is written there otherwise
+    #[arg(long, value_name = "N,...", value_delimiter = ',', default_values_t = Options::default().thin_air)]
+    thin_air: Vec<u64>,
+}
+
+fn built_in_names() -> String {
+    Model::built_in_names().collect::<Vec<_>>().join(", ")
+}
+
+impl SearchOptions {
+    pub(crate) fn model(&self, subject: &Subject) -> Result<Model, Failure> {
+        read_model(&self.model, subject)
+    }
+
+    /// Runs a search of what was read from `input`, and shows its progress.
+    pub(crate) fn search<T>(
+        &self,
+        input: &Path,
+        search: impl FnOnce(&Options) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
+        let (status, budget) = (Arc::new(Status::new()), self.budget);
+        let mut options = Options::default();
+        (options.loop_bound, options.budget, options.thin_air) =
+            (self.loop_bound, budget, self.thin_air.clone());
+        let shown = status.clone();
+        options.progress = Some(Arc::new(move |Progress { steps, executions, .. }| {
+            shown.show(format_args!("{executions} executions so far; {steps} steps of at most {budget}"));
+        }));
+        let result = search(&options);
+        status.clear();
+        result.map_err(|error| match error {
+            Error::Source(error) => Failure::refused(error),
+            _ => Failure::in_file(input, error),
+        })
+    }
+}
+
+/// A built-in model by its name, or else a file.
+pub(crate) fn read_model(name: &str, subject: &Subject) -> Result<Model, Failure> {
+    if let Some(model) = Model::built_in(name) {
+        return Ok(model);
+    }
+    let path = Path::new(name);
+    if path.extension().is_none() && !path.exists() && !files::is_standard(path) {
+        let known = built_in_names();
+        return Err(Failure::usage(format!(
+            "there is no model `{name}`; name a .cat file, or one of {known}"
+        )));
+    }
+    let model = Model::parse_file(path, &files::read_text(path, "a model")?).map_err(Failure::refused)?;
+    // A misspelt set would otherwise weaken the model in silence.
+    for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
+        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
+    }
+    Ok(model)
+}
+
+/// How complete a search was, and what would let it go further.
+pub(crate) fn describe(completeness: Completeness) -> String {
+    let advice = match completeness {
+        Completeness::LoopBound => "; --loop-bound raises it",
+        Completeness::OutOfBudget => "; --budget raises it",
+        _ => "",
+    };
+    format!("{completeness}{advice}")
+}
