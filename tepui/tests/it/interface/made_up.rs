@@ -70,10 +70,8 @@ impl Filler<'_> {
                 self.fill(bytes, start, element);
             }
         } else if let Some(size) = types.scalar_size(ty) {
-            let bits = match types.float_format(ty) {
-                Some(format) => format.encode(f64::from(self.rng.u8(1..64)) / 64.0).unwrap(),
-                None => self.rng.u64(1..=2),
-            };
+            let float = types.float_format(ty).and_then(|it| it.encode(f64::from(self.rng.u8(1..64)) / 64.0));
+            let bits = float.unwrap_or_else(|| self.rng.u64(1..=2));
             let end = at + size as usize;
             bytes.resize(bytes.len().max(end), 0);
             bytes[at..end].copy_from_slice(&bits.to_le_bytes()[..size as usize]);
