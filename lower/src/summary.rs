@@ -11,6 +11,13 @@ use tepui_ir::{
 /// What the code of one entry point uses and does, before or after any lowering.
 ///
 /// It counts all code that the entry point can reach, so optimize first to leave out what is dead.
+///
+/// ```
+/// let module = tepui_ir::Module::parse("tepui 1\nentry fragment \"main\" @main\nfn @main() { terminate }")?;
+/// let summary = tepui_lower::Summary::of(&module, &module.entry_points()[0])?;
+/// assert!(summary.discards && !summary.writes_memory);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Summary {

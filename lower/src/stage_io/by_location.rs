@@ -19,6 +19,24 @@ const MODES: Modes = Modes::INPUT.union(Modes::OUTPUT);
 /// It starts with [`lower_system_values`](crate::lower_system_values), deriving none. The variables stay, to declare
 /// the interface; an output's initializer becomes stores.
 ///
+/// ```
+/// let mut module = tepui_ir::Module::parse(
+///     r#"tepui 1
+///     var @weights: output array<vec2<f32>, 2> [location(3)]
+///     entry vertex "main" @main
+///     fn @main() {
+///       %weights = deref.var @weights
+///       %second = deref.array %weights, 1
+///       %y = deref.array %second, 1
+///       store %y, 0.5
+///       return
+///     }"#,
+/// )?;
+/// tepui_lower::lower_stage_io(&mut module)?;
+/// assert!(module.to_string().contains("io.store_output @weights, 0, 0.5 [location(4), component(1)]"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 ///
 /// If a pointer to an input or output is passed to a function or to an unknown intrinsic, if a length that decides
