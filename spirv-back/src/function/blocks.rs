@@ -82,11 +82,14 @@ impl<'m> Writer<'m> {
 
     /// Notes an edge from the current block, and gives the label to branch to.
     pub(super) fn edge_to(&mut self, join: usize, values: &[Value]) -> Result<Id> {
-        let ids = self.values(values)?;
+        self.values(values).map(|ids| self.edge_with_ids(join, ids))
+    }
+
+    pub(super) fn edge_with_ids(&mut self, join: usize, ids: Words) -> Id {
         let edges = &mut self.flow.joins[join].edges;
         edges.push(self.flow.block);
         edges.extend(ids);
-        Ok(self.label_of(join))
+        self.label_of(join)
     }
 
     /// Begins a block whose edges are all known. What they carry becomes these values.

@@ -2,7 +2,8 @@
 //!
 //! Constructs are held on a stack rather than by recursion, so depth costs nothing. Each has a block that
 //! merges it and one for each region. A block that no edge reaches is left out with all its code, or is left
-//! empty where SPIR-V insists on it.
+//! empty where SPIR-V insists on it. Only in a continue construct must every block lead on to the back edge,
+//! reached or not.
 
 use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;
@@ -79,24 +80,40 @@ impl Writer<'_> {
                 Some(&region) => (merge + 1 + index, module.parameters(region), module.first(region)),
                 None => (merge, module.results(inst), module.next(inst)),
             };
-            let is_reached = self.flow.joins[join].is_reached();
-            if is_reached {
+            let mut goes_on = self.flow.joins[join].is_reached();
+            if goes_on {
                 self.begin_join(join, values)?;
             } else if join == merge && !open.is_inline {
-                let label = self.label_of(merge);
-                self.begin_block(label);
-                self.code.add(Opcode::Unreachable, []);
+                goes_on = self.unreached_merge(merge, values)?;
             } else if join != merge && module.op(inst) == Op::Loop {
                 self.unreached_continuing(join)?;
             }
             if join == merge {
                 self.close();
             }
-            if is_reached {
+            if goes_on {
                 return Ok(first);
             }
         }
         Ok(None)
+    }
+
+    /// Begins a merge block that no edge reaches, and says whether the code after it must still be written.
+    fn unreached_merge(&mut self, merge: usize, results: &[Value]) -> Result<bool> {
+        let label = self.label_of(merge);
+        self.begin_block(label);
+        if !self.is_in_continue_construct() {
+            self.code.add(Opcode::Unreachable, []);
+            return Ok(false);
+        }
+        for (&result, id) in results.iter().zip(self.undefined(results)?) {
+            self.ids[result] = id;
+        }
+        Ok(true)
+    }
+
+    fn is_in_continue_construct(&self) -> bool {
+        self.flow.open.iter().any(|open| open.begun == 2 && self.module.op(open.inst) == Op::Loop)
     }
 
     fn open(&mut self, inst: Inst) -> usize {
@@ -296,7 +313,7 @@ impl Writer<'_> {
 
     fn exit(&mut self, exit: Inst) -> Next {
         let (module, op) = (self.module, self.module.op(exit));
-        if module.exit_target(exit).is_none() {
+        if module.exit_target(exit).is_none() && !(op == Op::Unreachable && self.is_in_continue_construct()) {
             return self.leave_function(exit).map(|()| None);
         }
         let Open { inst, merge, begun, is_inline, .. } = *self.innermost();
@@ -311,6 +328,9 @@ impl Writer<'_> {
                 if target == inst && self.flow.is_plain && !self.flow.joins[merge + 2].is_reached() =>
             {
                 return self.continue_in_place(module.regions(inst)[1], &operands);
+            }
+            Op::Unreachable => {
+                self.undefined(module.results(inst)).map(|ids| self.edge_with_ids(merge, ids))?
             }
             Op::Fallthrough => self.edge_to(merge + 1 + begun, &operands)?,
             Op::Repeat => self.back_edge(&operands)?,

@@ -80,14 +80,11 @@ impl Writer<'_> {
         let pointers = types.held_pointers(ty);
         match self.module.constant(value) {
             Some(&Constant::Scalar(bits)) => self.scalar(ty, bits),
-            // A logical pointer cannot be undefined in SPIR-V, and null is one of the values that it may take.
-            Some(Constant::Undef) if Modes::GLOBAL.contains(pointers) => {
-                self.declare_constant(Opcode::Undef, ty, &[])
-            }
+            Some(Constant::Undef) => self.declare_undefined(ty),
             Some(_) if pointers.contains(Modes::GLOBAL) => {
                 Err(Error::unsupported("a constant aggregate that holds a device address"))
             }
-            Some(Constant::Zero | Constant::Undef) => self.declare_constant(Opcode::ConstantNull, ty, &[]),
+            Some(Constant::Zero) => self.declare_constant(Opcode::ConstantNull, ty, &[]),
             Some(Constant::Composite(parts)) => {
                 let mut ids = Words::new();
                 for (&part, part_type) in parts.iter().zip((0..).map_while(|index| types.part(ty, index))) {
@@ -97,6 +94,23 @@ impl Writer<'_> {
             }
             _ => Err(Error::unsupported(format!("a constant of type {} in SPIR-V", types.display(ty)))),
         }
+    }
+
+    /// Nothing in particular, in the type of each value.
+    pub(crate) fn undefined(&mut self, values: &[Value]) -> Result<Words> {
+        values.iter().map(|&value| self.declare_undefined(self.module.type_of(value))).collect()
+    }
+
+    fn declare_undefined(&mut self, ty: Type) -> Result<Id> {
+        if let Some(&id) = self.declared.undefined.get(&ty) {
+            return Ok(id);
+        }
+        // A logical pointer cannot be undefined in SPIR-V, and null is one of the values that it may take.
+        let is_logical = !Modes::GLOBAL.contains(self.module.types().held_pointers(ty));
+        let id =
+            self.declare_constant(if is_logical { Opcode::ConstantNull } else { Opcode::Undef }, ty, &[])?;
+        self.declared.undefined.insert(ty, id);
+        Ok(id)
     }
 
     pub(crate) fn spec_constant(&mut self, inst: Inst, spec_id: u32) -> Result<Id> {

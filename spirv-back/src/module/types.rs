@@ -34,6 +34,7 @@ pub(crate) struct Declared {
     pub(super) scalars: FxHashMap<(Type, u64), Id>,
     /// Constants in a type other than their own.
     pub(super) converted: FxHashMap<(Value, Type), Id>,
+    pub(super) undefined: FxHashMap<Type, Id>,
     pub(crate) alignments: SideTable<Type, u32>,
     pub(crate) made_coherent: SideTable<tepui_ir::Variable, bool>,
 }
@@ -60,6 +61,7 @@ impl Declared {
             buffer_blocks: buffer_blocks(module),
             scalars: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             converted: FxHashMap::default(),
+            undefined: FxHashMap::default(),
             alignments: SideTable::new(),
             made_coherent: SideTable::new(),
         }

@@ -56,6 +56,24 @@ fn each_far_exit_carries_its_values() {
 }
 
 #[test]
+fn a_continue_construct_leads_to_its_back_edge_even_where_control_cannot() {
+    for dead_end in ["%x: u32 = loop {}", "%x: u32 = if @flag { yield 1 } else { unreachable }"] {
+        let text = format!(
+            "tepui 1
+            @flag = spec_constant true [id(0)]
+            entry compute \"main\" @main [workgroup_size(1, 1, 1)]
+            fn @main() {{
+              loop (%i = 0) {{}} continuing {{
+                {dead_end}
+                break_if @flag, %x
+              }}
+            }}"
+        );
+        assert_valid(&write(&Module::parse(&text).unwrap()).unwrap(), LayoutRules::Base);
+    }
+}
+
+#[test]
 fn random_control_flow_is_written_validly_and_reads_back_with_the_same_results() {
     for seed in seeds_or(0..30) {
         let program = RandomProgram::branching(seed, Features::CALLS | Features::SUBGROUPS);
