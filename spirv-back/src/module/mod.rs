@@ -4,6 +4,7 @@ mod constants;
 mod entry_points;
 mod inferred;
 mod requirements;
+mod structs;
 mod types;
 mod variables;
 

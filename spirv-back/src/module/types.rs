@@ -1,36 +1,27 @@
-//! Declares types, and turns their layout back into decorations.
+//! Declares types.
 //!
 //! Several types of the IR can be one in SPIR-V, where a matrix's layout belongs to a member and a pointer
 //! has no permission. So all but structs are looked up by the words that would declare them.
 
-use rspirv::spirv::{FPEncoding, Op as Opcode, StorageClass};
+use rspirv::spirv::{FPEncoding, Op as Opcode};
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Capability, DecorationKind, Error, Extent, FloatFormat, ImageType, ImageUsage, Member, Mode, Modes,
-    Module, OpaqueType, Pointer, SideTable, Type, TypeKind, Value, Version,
+    Capability, DecorationKind, Error, Extent, FloatFormat, ImageType, ImageUsage, Module, OpaqueType,
+    SideTable, Type, TypeKind, Value,
 };
 use tepui_spirv::intrinsics::CORE_PREFIX;
 use tepui_spirv::{enumerants, grammar};
 
+use super::structs::Structs;
 use crate::annotations::Target;
 use crate::section::{Id, Words};
-use crate::views::StoredOnly;
 use crate::writer::{Result, Writer};
 
 /// The types and constants that have been declared.
 pub(crate) struct Declared {
-    types: SideTable<Type, Id>,
+    pub(super) types: SideTable<Type, Id>,
     by_words: FxHashMap<(Opcode, Words, Option<Extent>), Id>,
-    /// The structs that have an id and no declaration yet.
-    unfinished: SideTable<Type, Option<Unfinished>>,
-    /// How many struct declarations are under way.
-    open_structs: usize,
-    /// Device addresses that have been declared forward, and await their `OpTypePointer`.
-    forwarded: Vec<(Id, Pointer)>,
-    /// The modes whose types must have no layout, whatever the IR gives them.
-    bare_modes: Modes,
-    /// The blocks of storage buffers, where the module is too old for the `StorageBuffer` class.
-    buffer_blocks: Option<SideTable<Type, bool>>,
+    pub(super) structs: Structs,
     pub(super) scalars: FxHashMap<(Type, u64), Id>,
     /// Constants in a type other than their own.
     pub(super) converted: FxHashMap<(Value, Type), Id>,
@@ -39,26 +30,13 @@ pub(crate) struct Declared {
     pub(crate) made_coherent: SideTable<tepui_ir::Variable, bool>,
 }
 
-#[derive(Clone, Copy, PartialEq)]
-enum Unfinished {
-    Named,
-    Open,
-}
-
 impl Declared {
     pub(crate) fn new(module: &Module) -> Self {
         let types = module.types();
-        let lays_out_shared = module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR);
-        let mut bare_modes = Modes::FUNCTION | Modes::PRIVATE;
-        bare_modes.set(Modes::SHARED, !lays_out_shared);
         Self {
             types: SideTable::with_capacity(types.iter().len()),
             by_words: FxHashMap::with_capacity_and_hasher(28, Default::default()),
-            unfinished: SideTable::new(),
-            open_structs: 0,
-            forwarded: Vec::new(),
-            bare_modes,
-            buffer_blocks: buffer_blocks(module),
+            structs: Structs::new(module),
             scalars: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             converted: FxHashMap::default(),
             undefined: FxHashMap::default(),
@@ -70,29 +48,6 @@ impl Declared {
     pub(super) fn has(&self, ty: Type) -> bool {
         self.types[ty] != 0
     }
-}
-
-fn has_storage_buffer_class(module: &Module) -> bool {
-    let environment = module.environment();
-    environment.version >= Version(1, 3)
-        || environment.has_extension(STORAGE_BUFFER_EXTENSION)
-        || environment.has_extension("SPV_KHR_variable_pointers")
-}
-
-const STORAGE_BUFFER_EXTENSION: &str = "SPV_KHR_storage_buffer_storage_class";
-
-fn buffer_blocks(module: &Module) -> Option<SideTable<Type, bool>> {
-    if has_storage_buffer_class(module) {
-        return None;
-    }
-    let blocks = |wanted: bool| {
-        let variables = module.variables().filter(move |(_, data)| (data.mode == Mode::Ssbo) == wanted);
-        variables.map(|(_, data)| module.types().without_arrays(data.ty))
-    };
-    let mut is_buffer = SideTable::new();
-    blocks(true).for_each(|block| is_buffer[block] = true);
-    // A struct cannot be both kinds of block, so a module that shares one needs the extension after all.
-    (!blocks(false).any(|block| is_buffer[block])).then_some(is_buffer)
 }
 
 impl Writer<'_> {
@@ -146,7 +101,7 @@ impl Writer<'_> {
     }
 
     /// The id that a type has, or else the id that it is now to be declared with.
-    fn find_or_number(
+    pub(super) fn find_or_number(
         &mut self,
         opcode: Opcode,
         operands: &[u32],
@@ -159,12 +114,17 @@ impl Writer<'_> {
         }
     }
 
-    fn intern_with_stride(&mut self, opcode: Opcode, operands: &[u32], stride: Option<Extent>) -> Result<Id> {
+    pub(super) fn intern_with_stride(
+        &mut self,
+        opcode: Opcode,
+        operands: &[u32],
+        stride: Option<Extent>,
+    ) -> Result<Id> {
         self.find_or_number(opcode, operands, stride)
             .or_else(|id| self.declare_with_stride(id, opcode, operands, stride))
     }
 
-    fn declare_with_stride(
+    pub(super) fn declare_with_stride(
         &mut self,
         id: Id,
         opcode: Opcode,
@@ -238,138 +198,6 @@ impl Writer<'_> {
             Some(Extent::Symbolic(length)) => self.value(self.module.resolve(length))?,
         };
         self.intern_with_stride(Opcode::TypeArray, &[element, length], stride)
-    }
-
-    pub(crate) fn storage_class(&mut self, modes: Modes) -> Result<u32> {
-        let class = match modes.single() {
-            Some(Mode::Ssbo) if self.declared.buffer_blocks.is_some() => Some(StorageClass::Uniform),
-            mode => mode.and_then(enumerants::storage_class),
-        };
-        match class {
-            Some(StorageClass::StorageBuffer) if !has_storage_buffer_class(self.module) => {
-                self.requirements.extension(STORAGE_BUFFER_EXTENSION);
-            }
-            Some(StorageClass::PhysicalStorageBuffer) => {
-                self.requirements.capability(Capability::PhysicalStorageBufferAddresses);
-            }
-            _ => {}
-        }
-        let class =
-            class.ok_or_else(|| Error::unsupported(format!("a pointer into {modes} memory in SPIR-V")))?;
-        Ok(class as u32)
-    }
-
-    /// The type that a pointer's pointee has in SPIR-V.
-    #[inline]
-    pub(crate) fn pointee(&self, pointer: Pointer) -> Type {
-        let is_bare = self.declared.bare_modes.contains(pointer.modes);
-        if is_bare { self.module.types().bare(pointer.pointee) } else { pointer.pointee }
-    }
-
-    pub(crate) fn pointer_type(&mut self, pointer: Pointer) -> Result<Id> {
-        let (class, pointee) = (self.storage_class(pointer.modes)?, self.pointee(pointer));
-        let stride =
-            pointer.stride.filter(|_| !self.declared.bare_modes.contains(pointer.modes)).map(Extent::Fixed);
-        if pointee == Type::VOID {
-            self.requirements.capability(Capability::UntypedPointersKHR);
-            return self.intern_with_stride(Opcode::TypeUntypedPointerKHR, &[class], stride);
-        }
-        // Within a struct, other structs are only named. That ends cycles, and keeps the recursion shallow.
-        let is_in_struct = self.declared.open_structs > 0;
-        let is_pending = self.declared.types[pointee] == 0 || self.declared.unfinished[pointee].is_some();
-        // Validation allows no cast to a pointer to types that may only be stored, unless it is declared forward.
-        let goes_forward = pointer.modes == Modes::GLOBAL
-            && self.module.types().as_struct(pointee).is_some()
-            && ((is_in_struct && is_pending) || StoredOnly::of(self.module).any());
-        if !goes_forward {
-            let pointee = self.finished_type(pointee)?;
-            return self.intern_with_stride(Opcode::TypePointer, &[class, pointee], stride);
-        }
-        let pointee = self.name_struct(pointee);
-        let id = self.find_or_number(Opcode::TypePointer, &[class, pointee], stride).unwrap_or_else(|id| {
-            self.declarations.add(Opcode::TypeForwardPointer, [id, class]);
-            self.declared.forwarded.push((id, pointer));
-            id
-        });
-        if is_in_struct { Ok(id) } else { self.finish_forward_pointers().map(|()| id) }
-    }
-
-    /// The id of a type whose declaration has been written, which one that has only been named lacks.
-    fn finished_type(&mut self, ty: Type) -> Result<Id> {
-        let inner = self.module.types().without_arrays(ty);
-        match self.declared.unfinished[inner] {
-            Some(Unfinished::Open) => Err(Error::unsupported("a struct that points to an array of itself")),
-            Some(Unfinished::Named) => self.struct_type(inner).and_then(|_| self.type_id(ty)),
-            None => self.type_id(ty),
-        }
-    }
-
-    fn name_struct(&mut self, ty: Type) -> Id {
-        if self.declared.types[ty] == 0 {
-            self.declared.types[ty] = self.fresh_id();
-            self.declared.unfinished[ty] = Some(Unfinished::Named);
-        }
-        self.declared.types[ty]
-    }
-
-    fn struct_type(&mut self, ty: Type) -> Result<Id> {
-        let Some(definition) = self.module.types().as_struct(ty) else { return self.type_id(ty) };
-        let id = self.name_struct(ty);
-        self.declared.unfinished[ty] = Some(Unfinished::Open);
-        self.declared.open_structs += 1;
-        let mut members = Words::new();
-        for (member, index) in definition.members.iter().zip(0..) {
-            members.push(self.finished_type(member.ty)?);
-            self.annotate_member(Target::Member(id, index), member)?;
-        }
-        self.name(Target::Whole(id), &definition.name);
-        if definition.block {
-            let is_buffer = self.declared.buffer_blocks.as_ref().is_some_and(|blocks| blocks[ty]);
-            self.decorate(
-                Target::Whole(id),
-                if is_buffer { DecorationKind::BufferBlock } else { DecorationKind::Block },
-                &[],
-            );
-        }
-        self.decorate_all(Target::Whole(id), &definition.decorations)?;
-        self.declarations.add_list(Opcode::TypeStruct, [id], &members);
-        self.declared.unfinished[ty] = None;
-        if self.declared.open_structs == 1 {
-            self.finish_forward_pointers()?;
-        }
-        self.declared.open_structs -= 1;
-        Ok(id)
-    }
-
-    fn finish_forward_pointers(&mut self) -> Result<()> {
-        while let Some((id, pointer)) = self.declared.forwarded.pop() {
-            let operands = [StorageClass::PhysicalStorageBuffer as u32, self.finished_type(pointer.pointee)?];
-            self.declare_with_stride(id, Opcode::TypePointer, &operands, pointer.stride.map(Extent::Fixed))?;
-        }
-        Ok(())
-    }
-
-    fn annotate_member(&mut self, target: Target, member: &Member) -> Result<()> {
-        let types = self.module.types();
-        self.name(target, &member.name);
-        if let Some(offset) = member.offset {
-            self.decorate_extent(target, [DecorationKind::Offset, DecorationKind::OffsetIdEXT], offset)?;
-        }
-        match types.kind(types.without_arrays(member.ty)) {
-            TypeKind::Matrix { layout: Some(layout), .. } => {
-                self.decorate(
-                    target,
-                    if layout.row_major { DecorationKind::RowMajor } else { DecorationKind::ColMajor },
-                    &[],
-                );
-                self.decorate(target, DecorationKind::MatrixStride, &[layout.stride]);
-            }
-            TypeKind::Vector { stride: Some(_), .. } => {
-                return Err(Error::unsupported("a strided vector outside a matrix in SPIR-V"));
-            }
-            _ => {}
-        }
-        self.attributes(target, &member.attributes)
     }
 
     fn image_type(&mut self, image: ImageType) -> Result<Id> {
