@@ -62,3 +62,7 @@ struct WritingAPass;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/writing-a-back-end.md")]
 struct WritingABackEnd;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../README.md")]
+struct Readme;
