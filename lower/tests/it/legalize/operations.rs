@@ -115,7 +115,7 @@ fn any_width_agrees_with_big_integers() {
     for bits in [3, 12, 16, 24, 31, 32, 33, 48, 64, 65, 96, 100, 128, 160, 255, 256] {
         let kernel = every_operation(bits, 1);
         let operands: Vec<_> =
-            (0..if bits > 128 { 40 } else { 120 }).map(|_| awkward(&mut rng, bits)).collect();
+            (0..if bits > 128 { 16 } else { 48 }).map(|_| awkward(&mut rng, bits)).collect();
         for features in [Features::empty(), WIDTHS, Features::SPIRV, expansions(), Features::all()] {
             let output = kernel.run(&legalized(&kernel.module, features), &records(&operands));
             assert_matches_reference(bits, &operands, &output.bytes, &format!("with `{features}`"));

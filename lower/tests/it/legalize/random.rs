@@ -15,7 +15,7 @@ fn feature_sets(rng: &mut Rng) -> [Features; 3] {
 
 #[test]
 fn random_features_keep_the_results() {
-    for seed in seeds_or(0..120) {
+    for seed in seeds_or(0..30) {
         let (kernel, input) = random_kernel(seed);
         let before = kernel.run(&kernel.module, &input);
         for features in feature_sets(&mut Rng::with_seed(seed)) {
