@@ -8,6 +8,7 @@ use tepui::memory_model::{
     self, Fault, LitmusTest, Model, Outcome, Race, Report, Soundness, Subject, Witness,
 };
 
+use crate::failure::note;
 use crate::listing::{Listing, OutputOptions};
 use crate::pass_options::PassOptions;
 use crate::search_options::{self, SearchOptions};
@@ -116,6 +117,14 @@ impl Arguments {
         list(&mut listing, "", &report.faults, false);
         listing.line(summary(model.name(), &report));
         listing.finish(&report_json(&report))?;
+        if report
+            .races
+            .iter()
+            .flat_map(|race| &race.accesses)
+            .any(|it| it.inst.is_some() && it.location.is_none())
+        {
+            note("note: the shader has no source lines; glslang's -g adds them");
+        }
         let objection = match () {
             () if !self.check => return Ok(()),
             () if !report.races.is_empty() => "it has a race",

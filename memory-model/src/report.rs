@@ -7,6 +7,7 @@ use std::ops::ControlFlow;
 use tepui_ir::{Inst, Location};
 
 use crate::cat::Evaluation;
+use crate::event::Graph;
 use crate::options::{MOST_OUTCOMES, MOST_RACES};
 use crate::search::{Ending, Search, State, Visitor};
 use crate::subject::{Machines, Word, Words};
@@ -39,7 +40,7 @@ pub struct Outcome {
     pub is_from_thin_air: bool,
     /// How many executions end so.
     pub executions: u64,
-    /// One of them.
+    /// One of the shortest.
     pub witness: Witness,
     /// The words that no longer hold what they started with.
     pub(crate) changes: Words,
@@ -55,7 +56,7 @@ pub struct Race {
     pub accesses: Vec<RacingAccess>,
     /// Whether every execution that has it has a cycle of dependencies and reads.
     pub is_from_thin_air: bool,
-    /// One of them.
+    /// One of the shortest.
     pub witness: Witness,
 }
 
@@ -132,6 +133,11 @@ pub fn explore(subject: &Subject, model: &Model, options: &Options) -> Result<Re
     Ok(Report { outcomes, races, faults, executions, completeness })
 }
 
+/// Whether an execution makes a better witness than one so far: it is not from thin air, or else is shorter.
+fn is_plainer(graph: &Graph, witness: &Witness, is_from_thin_air: bool) -> bool {
+    (graph.is_from_thin_air(), graph.len()) < (is_from_thin_air, witness.event_count())
+}
+
 #[derive(Clone)]
 struct Gatherer<'a> {
     subject: &'a Subject,
@@ -189,8 +195,8 @@ impl Gatherer<'_> {
         let mut witness = || Witness::new(subject, &state.graph, evaluation, None);
         if let Some(known) = self.outcomes.get_mut(&changes) {
             known.executions += 1;
-            if known.is_from_thin_air && !is_from_thin_air {
-                (known.is_from_thin_air, known.witness) = (false, witness());
+            if is_plainer(&state.graph, &known.witness, known.is_from_thin_air) {
+                (known.is_from_thin_air, known.witness) = (is_from_thin_air, witness());
             }
         } else if self.outcomes.len() == MOST_OUTCOMES {
             return ControlFlow::Break(Completeness::TooManyResults);
@@ -209,7 +215,11 @@ impl Gatherer<'_> {
             let mut insts = pair.map_or([None; 2], |(a, b)| [inst(a), inst(b)]);
             insts.sort_unstable();
             let key = (flag.to_owned(), insts);
-            if self.races.get(&key).is_some_and(|known| !known.is_from_thin_air || graph.is_from_thin_air()) {
+            if self
+                .races
+                .get(&key)
+                .is_some_and(|known| !is_plainer(graph, &known.witness, known.is_from_thin_air))
+            {
                 continue;
             }
             if self.races.len() == MOST_RACES && !self.races.contains_key(&key) {

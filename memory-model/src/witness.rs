@@ -104,6 +104,10 @@ impl Witness {
         }
     }
 
+    pub(crate) fn event_count(&self) -> usize {
+        self.events.len()
+    }
+
     /// A picture of its events and relations, in Graphviz's `dot` language.
     pub fn to_dot(&self) -> String {
         let mut dot = String::new();
@@ -112,9 +116,6 @@ impl Witness {
     }
 
     fn write_dot(&self, dot: &mut String) -> fmt::Result {
-        let quoted = |text: &str| {
-            format!("\"{}\"", text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n"))
-        };
         writeln!(dot, "digraph witness {{\n  newrank=true\n  node [shape=box, style=rounded]")?;
         let mut first = 0;
         for events in self.events.chunk_by(|a, b| a.thread == b.thread) {
@@ -170,4 +171,10 @@ impl fmt::Display for Witness {
         }
         Ok(())
     }
+}
+
+/// A string that Graphviz draws as this text, with a mark for any control character but a line break.
+fn quoted(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n");
+    format!("\"{}\"", escaped.replace(char::is_control, "\u{fffd}"))
 }

@@ -117,7 +117,9 @@ impl Invocation<'_> {
                         self.is_at_barrier = true;
                         return Ok(Event::Barrier(inst, barrier));
                     }
-                    _ => Fault::unsupported("this operation in an invocation that is stepped alone"),
+                    _ => Fault::unsupported(
+                        "a subgroup operation, an image or an intrinsic when exploring executions",
+                    ),
                 },
             };
             return Err(self.state.report(program, fault));

@@ -97,6 +97,17 @@ pub(crate) struct Check {
 }
 
 /// A memory model: which executions are consistent, and which of those have a data race.
+///
+/// ```
+/// use tepui_memory_model::Model;
+///
+/// let text = r#"include "vulkan.cat"
+///               acyclic po | rf as no-load-buffering"#;
+/// let stricter = Model::parse("stricter", text)?;
+/// let error = Model::parse("typo", "acyclic po | fr^-1; oc").unwrap_err();
+/// assert_eq!(error.message(), "`oc` is not defined");
+/// # Ok::<(), tepui_memory_model::SourceError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Model {
     name: String,

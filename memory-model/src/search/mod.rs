@@ -48,7 +48,7 @@ pub(crate) enum Ending<'a> {
     /// Every thread has ended, and the buffers hold these words.
     Normal(Words),
     Fault(&'a Finding),
-    /// Some thread waits at this control barrier for ever.
+    /// Some thread never comes to this control barrier.
     Deadlock(Inst),
 }
 
@@ -283,10 +283,8 @@ impl<'a> Search<'a> {
             Action::Fault(finding) => Some(Ending::Fault(finding)),
             _ => None,
         });
-        let stuck = state.runners.iter().find(|runner| matches!(runner.wait, Wait::AtBarrier(_)));
-        let deadlock =
-            stuck.and_then(|runner| runner.thread.history().last()).map(|&inst| Ending::Deadlock(inst));
-        if let Some(ending) = fault.or(deadlock.filter(|_| subject.test.is_none())) {
+        let deadlock = || state.divergent_barrier().filter(|_| subject.test.is_none()).map(Ending::Deadlock);
+        if let Some(ending) = fault.or_else(deadlock) {
             // Values from thin air are a sample, and a shader cannot be blamed for choking on one.
             return (!state.graph.is_from_thin_air()).then_some(ending);
         }

@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use tepui_exec::Datum;
+use tepui_ir::Inst;
 
 use super::Knowledge;
 use crate::Error;
@@ -151,6 +152,22 @@ impl<'a> State<'a> {
     fn needed(&self, (id, _): Instance) -> usize {
         let meeting = &self.graph.threads.meetings[id];
         meeting.quorum.unwrap_or(meeting.members)
+    }
+
+    /// A shader's control barrier that some invocation has come to, and that another has missed.
+    pub(super) fn divergent_barrier(&self) -> Option<Inst> {
+        let mut barriers = self.graph.events.iter().filter_map(|event| event.instance.zip(event.origin));
+        let (_, (_, inst)) = barriers.find(|&(instance, (_, inst))| {
+            let here = self.arrivals(instance).filter(|other| other.origin.is_some_and(|it| it.1 == inst));
+            here.count() < self.needed(instance) && self.is_decided(instance)
+        })?;
+        Some(inst)
+    }
+
+    /// Whether a meeting is full, or still waited at. One that was passed early, while a thread spins, is neither.
+    fn is_decided(&self, instance: Instance) -> bool {
+        self.arrivals(instance).count() >= self.needed(instance)
+            || self.runners.iter().any(|runner| runner.wait == Wait::AtBarrier(instance))
     }
 
     /// Whether every thread gets past its control barriers: enough threads come, and in one order.

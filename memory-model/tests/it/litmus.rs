@@ -77,15 +77,15 @@ fn a_search_that_is_cut_short_gives_no_answer() {
 #[test]
 fn a_race_names_both_lines_and_its_witness_quotes_them() {
     let text = text_of("", &["add r0, 1, 1; st.sc0 x, r0", "ld.sc0 r0, x"], "");
-    let test = LitmusTest::parse("a \"b\"", &text).unwrap();
+    let test = LitmusTest::parse("a&\"b\"", &text).unwrap();
     let race = tepui_memory_model::explore(test.subject(), &Model::vulkan(), &Options::default())
         .unwrap()
         .races
         .remove(0);
-    assert_eq!(race.to_string(), "racy\n  a \"b\":5: P0, write x = 2\n  a \"b\":4: P1, read x = 0");
+    assert_eq!(race.to_string(), "racy\n  a&\"b\":5: P0, write x = 2\n  a&\"b\":4: P1, read x = 0");
     let dot = race.witness.to_dot();
     for part in [
-        r#"e1 [label="e1: write x = 2\nSC0\na \"b\":5"]"#,
+        r#"e1 [label="e1: write x = 2\nSC0\na&amp;\"b\":5"]"#,
         r#"e0 -> e2 [label="rf""#,
         r#"e1 -> e2 [label="racy""#,
     ] {

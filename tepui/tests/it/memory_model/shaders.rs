@@ -80,4 +80,6 @@ fn what_is_undefined_in_only_some_executions_is_a_fault() {
         "if (ME == 0) atomicStore(flags[0], 1u, RELAXED); if (atomicLoad(flags[0], RELAXED) == 1) barrier();",
     );
     assert!(stuck.ends_with("not every invocation comes to this barrier"), "{stuck}");
+    let apart = faults("if (ME == 0) { barrier(); } else { barrier(); }");
+    assert!(apart.ends_with("not every invocation comes to this barrier"), "{apart}");
 }
