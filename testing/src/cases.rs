@@ -2,7 +2,7 @@
 
 use std::path::{Path, PathBuf};
 
-use crate::{Job, build_shader, files_in};
+use crate::{Job, build_shader, files_in, tools};
 
 /// A shader that has a job file beside it.
 #[derive(Clone, Debug)]
@@ -36,9 +36,16 @@ pub fn hazards() -> Vec<Case> {
 }
 
 /// The sources of shaders that between them use every stage and most extensions. They have no jobs.
+///
+/// Those in `recent/` are left out, with a notice, where the tools are too old to know their extensions.
 pub fn feature_shaders() -> Vec<PathBuf> {
     let kinds = ["spvasm", "comp", "frag", "geom", "tesc", "task", "mesh", "rgen", "rahit"];
-    files_in(Path::new(env!("CARGO_MANIFEST_DIR")).join("features"), &kinds)
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join("features");
+    let mut files = files_in(&folder, &kinds);
+    if !tools::are_recent("the shaders in testing/features/recent") {
+        files.retain(|file| !file.starts_with(folder.join("recent")));
+    }
+    files
 }
 
 /// The compute shaders in `shaders/`.

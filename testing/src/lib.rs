@@ -1,7 +1,7 @@
 //! What tepui's tests share: the reference tools, a Vulkan driver, generated programs and `.tep` file tests.
 //!
 //! These helpers panic where a test should fail, with a message that says why. A missing tool is such a
-//! failure: no test is skipped.
+//! failure.
 
 mod cases;
 pub mod driver;

@@ -4,7 +4,9 @@
 //! (`~/.cache/tepui/tools`), and the system.
 
 use std::env;
+use std::io::{self, Write};
 use std::path::PathBuf;
+use std::process::Command;
 
 fn prefixes() -> Vec<PathBuf> {
     let home_cache = || env::home_dir().map(|home| home.join(".cache"));
@@ -26,6 +28,22 @@ pub fn program(name: &str) -> PathBuf {
     let folders = prefixes().into_iter().map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
     let file = format!("{name}{}", env::consts::EXE_SUFFIX);
     folders.map(|folder| folder.join(&file)).find(|path| path.is_file()).unwrap_or_else(|| missing(name))
+}
+
+/// Whether SPIRV-Tools knows the newest extensions. If not, it says aloud what is skipped for that.
+pub fn are_recent(skipped: &str) -> bool {
+    const YEAR: u32 = 2026;
+    let printed =
+        Command::new(program("spirv-val")).arg("--version").output().expect("spirv-val runs").stdout;
+    let printed = String::from_utf8_lossy(&printed);
+    let year = printed.split(|c: char| !c.is_ascii_digit()).find_map(|number| number.parse::<u32>().ok());
+    let is_recent = year.expect("spirv-val prints its version") >= YEAR;
+    if !is_recent {
+        // The test harness would hide what `eprintln!` prints.
+        let notice = format!("SKIPPED, for want of SPIRV-Tools {YEAR} or later: {skipped}\n");
+        io::stderr().write_all(notice.as_bytes()).expect("standard error is open");
+    }
+    is_recent
 }
 
 /// What to hand the dynamic loader for a shared library: its path in a prefix, or else its bare name.
