@@ -7,6 +7,8 @@ use tepui_exec::{Buffer, Job};
 use tepui_memory_model::{Model, Options, Report, Subject};
 use tepui_testing::{compile_glsl_with_lines, to_bytes};
 
+const SPIN_LOCK: &str = include_str!("../../../../memory-model/samples/spin-lock.comp");
+
 const PREAMBLE: &str = "#version 450
 #extension GL_KHR_memory_scope_semantics : require
 #extension GL_EXT_shader_explicit_arithmetic_types : require

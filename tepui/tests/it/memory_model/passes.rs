@@ -5,7 +5,7 @@ use tepui::{Module, Options, Pipeline, Progress};
 use tepui_exec::Descriptor;
 use tepui_memory_model::{LitmusTest, Model, Soundness, Subject};
 
-use super::{VULKAN, explore, subject, values};
+use super::{SPIN_LOCK, VULKAN, explore, subject, subject_of, values};
 
 /// The reader loads the data once before it is written, and again after.
 const MESSAGE_PASSING: &str = "
@@ -153,12 +153,13 @@ fn forwarding_a_load_across_an_acquire_is_caught() {
 
 #[test]
 fn a_new_race_or_a_hang_is_unsound_but_an_old_race_excuses_anything() {
-    let report = |main: &str| explore(&subject(VULKAN, main));
-    let (good, racy) = (report(LOCK), report(&LOCK.replace("RELEASE", "RELAXED")));
+    const UNLOCK: &str = "0u, gl_ScopeWorkgroup, RELEASE";
+    let report = |unlock| explore(&subject_of(&SPIN_LOCK.replace(UNLOCK, unlock), &["lock", "count"]));
+    let (good, racy) = (report(UNLOCK), report("0u, gl_ScopeWorkgroup, RELAXED"));
     let check = good.check_pass(&racy);
     assert!(check.soundness == Soundness::Unsound && !check.races.is_empty());
     assert_eq!(racy.check_pass(&good).soundness, Soundness::Undefined);
-    let never_unlocks = report(&LOCK.replace("0u, RELEASE", "1u, RELEASE"));
+    let never_unlocks = report("1u, gl_ScopeWorkgroup, RELEASE");
     assert_eq!(good.check_pass(&never_unlocks).soundness, Soundness::Unsound);
 }
 

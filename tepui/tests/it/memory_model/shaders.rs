@@ -1,10 +1,10 @@
 //! What the explorer makes of shaders.
 
-use super::{VULKAN, explore, subject, subject_of, values};
+use super::{SPIN_LOCK, VULKAN, explore, subject, subject_of, values};
 
 #[test]
 fn a_spin_lock_for_three_is_race_free_until_its_release_is_relaxed() {
-    let source = include_str!("../../../../memory-model/samples/spin-lock.comp").replace("x = 2", "x = 3");
+    let source = SPIN_LOCK.replace("x = 2", "x = 3");
     let report = explore(&subject_of(&source, &["lock", "count"]));
     assert_eq!((values(&report, "count"), report.races.len()), (vec![vec![3]], 0));
 
