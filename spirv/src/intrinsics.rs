@@ -49,6 +49,9 @@ pub fn core(opcode: Opcode, name: &str) -> Row {
         // Their memory operands may make them volatile, so even the loads must stay.
         CooperativeMatrixLoadKHR | CooperativeMatrixLoadNV => (CONVERGENT.writing(Modes::empty()), &[LOADS]),
         CooperativeMatrixStoreKHR | CooperativeMatrixStoreNV => (CONVERGENT, &[STORES]),
+        // A load may call a function to decode each element.
+        CooperativeMatrixLoadTensorNV => (Effects::UNKNOWN, &[LOADS]),
+        CooperativeMatrixStoreTensorNV => (CONVERGENT, &[STORES]),
         // These are first class unless their scope or semantics is a specialization constant.
         _ if name.starts_with("Atomic") => (Effects::UNKNOWN, &[UPDATES]),
 

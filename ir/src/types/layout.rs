@@ -18,6 +18,12 @@ impl Types {
         }
     }
 
+    /// The bytes that a scalar, a vector with no stride or a device address takes in memory.
+    #[inline]
+    pub fn packed_size(&self, ty: Type) -> u32 {
+        self.scalar_size(ty).unwrap_or(1) * self.lanes(ty)
+    }
+
     /// The bytes from one lane, column or element to the next.
     #[inline]
     pub fn stride(&self, ty: Type) -> Option<Extent> {

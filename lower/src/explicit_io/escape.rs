@@ -1,8 +1,8 @@
 //! Pointers that leave their chain of derefs: through exits, selects, calls, memory or intrinsics.
 
 use tepui_ir::{
-    Builder, DecorationKind, Error, Extent, Inst, Intrinsic, Mode, Modes, Module, Op, PointerUse, Qualifiers,
-    Type, TypeKind, Value,
+    Argument, Builder, DecorationKind, Error, Extent, Inst, Intrinsic, Mode, Modes, Module, Op, PointerUse,
+    Qualifiers, Type, TypeKind, Value,
 };
 
 use super::Lowerer;
@@ -80,6 +80,13 @@ impl<'a> Lowerer<'a> {
                 "`{name}` {verb} a {modes} pointer, and has no form with an address"
             )))
         };
+        for argument in &module[intrinsic].arguments {
+            let &Argument::Function(callback) = argument else { continue };
+            let mut given = module.parameters(module[callback].body()).iter().map(|&it| module.type_of(it));
+            if let Some(ty) = given.find(|&ty| self.holds_pointer(module, ty)) {
+                return refuse(module, "calls a function with", ty);
+            }
+        }
         for index in 0..module.operand_count(inst) {
             let operand = module.operand(inst, index);
             if !self.holds_pointer(module, module.type_of(operand)) {

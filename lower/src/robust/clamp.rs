@@ -37,7 +37,8 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
     let is_checked_later = |&mode: &Mode| {
         formats.get(mode).is_some_and(|format| format.is_bounded() || !formats.has_device_addresses(mode))
     };
-    let strict = COVERED - COVERED.modes().filter(is_checked_later).map(Modes::of).collect();
+    // Images are in arrays with a length to clamp to, or in a heap or an array that has no bounds at all.
+    let strict = COVERED - Modes::UNIFORM - COVERED.modes().filter(is_checked_later).map(Modes::of).collect();
     let lowerable = AddressFormats::plain(strict - formats.modes()).modes();
     let mut lost = modes_that_lose_bounds(module, strict, lowerable)?;
     if lost.intersects(Modes::FUNCTION | Modes::PRIVATE) {

@@ -55,7 +55,7 @@ fn in_bounds(b: &mut Builder<'_>, inst: Inst, site: Site, sizes: &mut Sizes) -> 
         return Err(Error::unsupported("robust access by an intrinsic that reaches past its pointer"));
     }
     let ty = b.type_of(b.results(inst).first().copied().unwrap_or(operands[operands.len() - 1]));
-    let bytes = b.types().scalar_size(ty).unwrap_or(1) * b.types().lanes(ty);
+    let bytes = b.types().packed_size(ty);
     let immediate = std::mem::take(&mut data.immediate);
     let offset = advance(b, operands[data.addressing.operand_count() - 1], immediate.into());
     let offset_type = b.type_of(offset);

@@ -21,10 +21,6 @@ pub(super) struct Bytes {
     chunks: SmallVec<[Chunk; 4]>,
 }
 
-pub(super) fn byte_count(b: &tepui_ir::Module, ty: Type) -> u32 {
-    b.types().scalar_size(ty).unwrap_or(1) * b.types().lanes(ty)
-}
-
 impl Bytes {
     /// Appends the low `size` bytes of a value.
     pub(super) fn push(&mut self, value: Value, size: u32) {
@@ -34,13 +30,13 @@ impl Bytes {
 
     /// The scalar or vector at `start`.
     pub(super) fn read(&self, b: &mut Builder<'_>, start: u32, ty: Type) -> Value {
-        let (chunk, size) = (self.chunk_at(start), byte_count(b, ty));
+        let (chunk, size) = (self.chunk_at(start), b.types().packed_size(ty));
         let held = b.type_of(chunk.value);
         if (chunk.start, chunk.size) == (start, size) && (held == ty || may_bitcast(b, held, ty)) {
             return b.reinterpret(chunk.value, ty);
         }
         let scalar = b.types().scalar(ty);
-        let scalar_size = byte_count(b, scalar);
+        let scalar_size = b.types().packed_size(scalar);
         if scalar != ty {
             let lanes: Values = (start..start + size)
                 .step_by(scalar_size as usize)
@@ -107,13 +103,13 @@ impl Bytes {
 /// Narrow types are left out, since a module may be allowed only to store and convert them.
 fn may_bitcast(b: &Builder<'_>, from: Type, to: Type) -> bool {
     let is_plain = |ty| matches!(b.types().bits(ty), 32 | 64);
-    is_plain(from) && is_plain(to) && byte_count(b, from) == byte_count(b, to)
+    is_plain(from) && is_plain(to) && b.types().packed_size(from) == b.types().packed_size(to)
 }
 
 /// The word at `index` of a scalar.
 fn to_word(b: &mut Builder<'_>, mut scalar: Value, index: u32) -> Value {
     let ty = b.type_of(scalar);
-    let size = byte_count(b, ty);
+    let size = b.types().packed_size(ty);
     if b.types().is_int(ty) {
         let padded = b.types_mut().int(size.max(WORD) * 8, false);
         scalar = b.zero_extend(scalar, padded);
@@ -126,7 +122,7 @@ fn to_word(b: &mut Builder<'_>, mut scalar: Value, index: u32) -> Value {
 }
 
 fn from_word(b: &mut Builder<'_>, word: Value, ty: Type) -> Value {
-    match byte_count(b, ty) {
+    match b.types().packed_size(ty) {
         _ if b.types().is_signed(ty) => b.sign_extend(word, ty),
         _ if b.types().is_int(ty) => b.zero_extend(word, ty),
         WORD => b.bitcast(word, ty),

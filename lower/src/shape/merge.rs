@@ -10,7 +10,7 @@ use tepui_ir::{
     Traits, Type, Value, Variable, limits,
 };
 
-use super::bytes::{Bytes, byte_count};
+use super::bytes::Bytes;
 use super::{AccessRequest, AccessShape, Transfer, peel_constant, when_retyped};
 
 const MOST_OPEN_GROUPS: usize = 16;
@@ -110,10 +110,10 @@ impl Merger<'_> {
             }
         });
         let (origin, is_store) = (Origin { site: transfer.site, buffer, base }, transfer.stored.is_some());
-        let size = i64::from(byte_count(module, transfer.ty));
+        let size = i64::from(module.types().packed_size(transfer.ty));
         let end = start.saturating_add(size);
         // Offsets wrap at their width.
-        let spare = 64 - (8 * byte_count(module, module.type_of(offset))).min(64);
+        let spare = 64 - (8 * module.types().packed_size(module.type_of(offset))).min(64);
         let overlaps = |other: &Member| {
             let distance = other.start.wrapping_sub(start) << spare >> spare;
             other.start - other.end < distance && distance < size
@@ -161,7 +161,7 @@ impl Merger<'_> {
 
     /// Replaces the run by one access, if the policy has one.
     fn merge(&mut self, module: &mut Module, group: &Group, run: &[Member]) -> bool {
-        let (start, scalar_size) = (run[0].start, byte_count(module, group.class));
+        let (start, scalar_size) = (run[0].start, module.types().packed_size(group.class));
         let bytes = (run[run.len() - 1].end - start) as u32;
         let parts: Vec<Transfer> =
             run.iter().filter_map(|member| Transfer::of(module, member.inst)).collect();
@@ -174,8 +174,9 @@ impl Merger<'_> {
             (group.origin.site, group.is_store, if is_uniform { own } else { group.class });
         let request = AccessRequest { site, mode: module[site].mode, is_store, scalar, bytes, alignment };
         let (shape, lanes) = ((self.policy)(module, &request), bytes / scalar_size);
-        let covered = u64::from(shape.lanes) * u64::from(byte_count(module, shape.scalar));
-        let is_whole = byte_count(module, shape.scalar) <= alignment.bytes() && covered >= bytes.into();
+        let covered = u64::from(shape.lanes) * u64::from(module.types().packed_size(shape.scalar));
+        let is_whole =
+            module.types().packed_size(shape.scalar) <= alignment.bytes() && covered >= bytes.into();
         if !is_whole || lanes > limits::VECTOR_LANES {
             return false;
         }
@@ -193,7 +194,7 @@ impl Merger<'_> {
         let mut loaded = Vec::new();
         if is_store {
             parts.iter().for_each(|part| {
-                part.stored.into_iter().for_each(|value| contents.push(value, byte_count(b, part.ty)))
+                part.stored.into_iter().for_each(|value| contents.push(value, b.types().packed_size(part.ty)))
             });
             operands.push(contents.read(b, 0, ty));
             b.inst(Op::StoreAt(site, access), &operands, &[]);

@@ -10,7 +10,7 @@ use tepui_ir::{
     Qualifiers, Scope, Semantics, Site, Type, Value, Values,
 };
 
-use super::bytes::{Bytes, byte_count};
+use super::bytes::Bytes;
 use super::{Transfer, when_retyped};
 
 /// A load or a store, or what is left of one, as a policy is asked about it.
@@ -72,7 +72,7 @@ fn split(
 ) -> Result<Progress, Error> {
     let is_address = module.types().as_pointer(transfer.ty).is_some();
     let ty = if is_address { module.types_mut().vector(Type::U32, 2) } else { transfer.ty };
-    let size = byte_count(module, ty);
+    let size = module.types().packed_size(ty);
     let mut request = AccessRequest {
         site: transfer.site,
         mode: module[transfer.site].mode,
@@ -148,7 +148,7 @@ fn move_piece(
     ty: Type,
     bytes: &mut Bytes,
 ) -> u32 {
-    let (mut operands, size) = (transfer.address_at(b, at.into()), byte_count(b, ty));
+    let (mut operands, size) = (transfer.address_at(b, at.into()), b.types().packed_size(ty));
     if transfer.stored.is_some() {
         operands.push(bytes.read(b, at, ty));
         b.inst(Op::StoreAt(transfer.site, access), &operands, &[]);

@@ -35,6 +35,10 @@ impl Writer<'_> {
                 self.same_bits(inst)
             }
             UDiv | UMod | AddCarry | SubBorrow | UMulExtended => self.with_signedness(inst, op, 2, false),
+            // Cutting is the same either way, and a type that may only be stored allows no cast of its sign.
+            UConvert if types.is_signed(ty) && types.bits(ty) < types.bits(first()) => {
+                self.plain(inst, Opcode::SConvert)
+            }
             UConvert | FToU => self.with_signedness(inst, op, 0, false),
             SMulExtended | BitFieldInsert => self.with_signedness(inst, op, 2, types.is_signed(ty)),
             UBitField | SBitField | BitReverse => self.with_signedness(inst, op, 1, types.is_signed(ty)),

@@ -1,7 +1,7 @@
 //! Intrinsics that stand for SPIR-V instructions. The name gives the opcode, and the row the operands.
 
-use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Argument, Error, Inst, IntrinsicData, Type};
+use rspirv::spirv::{MemoryAccess, Op as Opcode};
+use tepui_ir::{Argument, Error, Inst, IntrinsicData, Modes, Type};
 use tepui_spirv::grammar;
 use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX};
 
@@ -16,12 +16,35 @@ impl<'m> Writer<'m> {
         let grammar = row.name.strip_prefix(CORE_PREFIX).and_then(grammar::named);
         let grammar =
             grammar.ok_or_else(|| Error::unsupported(format!("the intrinsic {:?} in SPIR-V", row.name)))?;
-        let operands = self.intrinsic_operands(inst, row, false)?;
+        let mut operands = self.intrinsic_operands(inst, row, false)?;
+        self.state_alignment(inst, grammar.opcode, &mut operands)?;
         match (grammar::has_type_and_result(grammar), self.module.results(inst)) {
             ((true, true), [_]) => return self.emit_result(inst, grammar.opcode, &operands),
             ((true, true), []) => _ = self.emit_typed(grammar.opcode, Type::VOID, &operands)?,
             ((false, false), []) => self.code.add_list(grammar.opcode, [], &operands),
             _ => return Err(Error::invalid(format!("its results are not those of Op{}", grammar.opname))),
+        }
+        Ok(())
+    }
+
+    /// An access through a device address must state its alignment, which one from a lowered buffer does not.
+    fn state_alignment(&mut self, inst: Inst, opcode: Opcode, words: &mut Words) -> Result<()> {
+        let mask = match opcode {
+            Opcode::CooperativeMatrixLoadKHR | Opcode::CooperativeMatrixLoadNV => 3,
+            Opcode::CooperativeMatrixLoadTensorNV | Opcode::CooperativeMatrixStoreTensorNV => 3,
+            Opcode::CooperativeMatrixStoreKHR | Opcode::CooperativeMatrixStoreNV => 4,
+            _ => return Ok(()),
+        };
+        let first = self.module.operands(inst).first().and_then(|&value| self.module.pointer_of(value));
+        let Some(pointer) = first.filter(|pointer| pointer.modes == Modes::GLOBAL) else { return Ok(()) };
+        // A stride that the layout does not need may have been left out.
+        if words.len() < mask {
+            words.resize(mask, self.uint(0)?);
+        }
+        words.resize(words.len().max(mask + 1), 0);
+        if words[mask] & MemoryAccess::ALIGNED.bits() == 0 {
+            words[mask] |= MemoryAccess::ALIGNED.bits();
+            words.insert(mask + 1, self.module.types().scalar_size(pointer.pointee).unwrap_or(1));
         }
         Ok(())
     }

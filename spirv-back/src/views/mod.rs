@@ -5,13 +5,14 @@
 //!
 //! 1. [`branches`]: an access that may touch several variables becomes a branch with one access for each.
 //! 2. [`plan`]: the scalars that each variable is viewed in are chosen, and accesses are split to match.
-//! 3. [`rewrite`]: each access becomes an index into a view, which [`table`] declares.
+//! 3. [`rewrite`]: each access becomes a [`spot`] in a view, which [`table`] declares.
 //! 4. [`narrow`]: 8- and 16-bit values that the module may only store are moved in wider types.
 
 mod branches;
 mod narrow;
 mod plan;
 mod rewrite;
+mod spot;
 mod table;
 
 use tepui_ir::{Builder, Error, Function, Inst, Mode, Modes, Module, Op};

@@ -43,11 +43,6 @@ pub(super) fn data_type(module: &Module, inst: Inst) -> Type {
     }
 }
 
-#[inline]
-pub(super) fn byte_count(types: &Types, ty: Type) -> u32 {
-    types.scalar_size(ty).unwrap_or(1) * types.lanes(ty)
-}
-
 /// Whether views of the variable would be separate memory.
 #[inline]
 pub(super) fn cannot_alias(module: &Module, variable: Variable) -> bool {
@@ -64,7 +59,7 @@ pub(super) fn from_start(offset: Alignment, start: Alignment) -> Alignment {
 /// The type as an array's element, if it is a vector that is aligned as a whole; else its scalar.
 #[inline]
 fn whole_or_scalar(types: &Types, ty: Type, alignment: Alignment) -> Type {
-    let is_whole = matches!(types.lanes(ty), 2 | 4) && alignment.bytes() >= byte_count(types, ty);
+    let is_whole = matches!(types.lanes(ty), 2 | 4) && alignment.bytes() >= types.packed_size(ty);
     if is_whole { ty } else { types.scalar(ty) }
 }
 
@@ -161,7 +156,7 @@ impl Plan {
             _ => match unaliased(module, site) {
                 Some(variable) => types.scalar(self.usages[variable].element(types, own)),
                 // A narrower view could need a capability that the module lacks.
-                None if byte_count(types, own) < byte_count(types, scalar) => Type::U32,
+                None if types.packed_size(own) < types.packed_size(scalar) => Type::U32,
                 None => own,
             },
         }
@@ -172,7 +167,7 @@ impl Plan {
         let shape = |module: &Module, site, scalar, alignment: Alignment| {
             let (types, unit) = (module.types(), self.unit(module, site, scalar, alignment));
             let fits =
-                types.bits(unit) == types.bits(scalar) && alignment.bytes() >= byte_count(types, scalar);
+                types.bits(unit) == types.bits(scalar) && alignment.bytes() >= types.packed_size(scalar);
             (fits, AccessShape { scalar: if fits { scalar } else { unit }, lanes: MOST_LANES })
         };
         let fits = |&(_, inst): &(_, Inst)| match module.op(inst) {
@@ -189,7 +184,7 @@ impl Plan {
             let (_, shape) = shape(module, request.site, request.scalar, request.alignment);
             // What is left of an access that began misaligned is less than one of its scalars.
             let is_rest =
-                request.bytes.min(request.alignment.bytes()) < byte_count(module.types(), shape.scalar);
+                request.bytes.min(request.alignment.bytes()) < module.types().packed_size(shape.scalar);
             if is_rest { AccessShape { scalar: Type::U32, ..shape } } else { shape }
         })
     }

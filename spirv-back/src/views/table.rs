@@ -10,7 +10,7 @@ use tepui_ir::{
 };
 use tepui_lower::size_of;
 
-use super::plan::{byte_count, cannot_alias};
+use super::plan::cannot_alias;
 
 /// The size of a uniform buffer whose type does not tell it: the most that common devices bind.
 const UNTYPED_UBO_BYTES: u32 = 1 << 16;
@@ -105,7 +105,7 @@ impl Views {
             _ => Some(size_of(module, contents)?),
         };
         let end = size.and_then(Extent::fixed).filter(|_| contents != Type::VOID);
-        let stride = byte_count(module.types(), element);
+        let stride = module.types().packed_size(element);
 
         let ty = if key.variable.is_some_and(|variable| cannot_alias(module, variable)) {
             let length = count_of(module, size.unwrap_or(0.into()), 0, stride);

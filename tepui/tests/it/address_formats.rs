@@ -6,7 +6,7 @@ use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormat, AddressFormats, address_table, built_in_formats};
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::{Descriptor, Outcome};
-use tepui_testing::{LayoutRules, assert_valid, build_shader, driver};
+use tepui_testing::{LayoutRules, assert_valid, build_shader, driver, feature_shaders};
 
 #[path = "../../examples/own_format.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
@@ -217,6 +217,22 @@ fn shaped_accesses_give_the_same_bytes_on_the_driver() {
         let outcome = on_the_driver(&shaped, &job);
         for name in ["first", "second", "far"] {
             assert_eq!(outcome.words(name), original.words(name), "in `{name}` under `{limits}`");
+        }
+    }
+}
+
+#[test]
+fn shaders_of_every_feature_stay_valid() {
+    for path in feature_shaders() {
+        let words = build_shader(&path);
+        let (module, rules) = (tepui::spirv::front::read_words(&words).unwrap(), LayoutRules::of(&words));
+        let has_matrices = path.ends_with("cooperative_matrices.comp");
+        for (formats, robust) in [("", false), ("ubo=global64,ssbo=global64", false), ("", !has_matrices)] {
+            println!("{} --lower-io={formats}, robust: {robust}", path.display());
+            let lowered = compiled(module.clone(), |options| {
+                (options.lower_io, options.robust) = (Some(formats.parse().unwrap()), robust);
+            });
+            assert_valid(&tepui::write(lowered).unwrap_or_else(|error| panic!("{error}")), rules);
         }
     }
 }
