@@ -52,6 +52,16 @@ pub fn core(opcode: Opcode, name: &str) -> Row {
         // A load may call a function to decode each element.
         CooperativeMatrixLoadTensorNV => (Effects::UNKNOWN, &[LOADS]),
         CooperativeMatrixStoreTensorNV => (CONVERGENT, &[STORES]),
+        // These take a pointer to an array, and an offset in bytes from its start.
+        CooperativeVectorLoadNV => (Effects::UNKNOWN, &[LOADS]),
+        CooperativeVectorStoreNV => (Effects::UNKNOWN, &[STORES]),
+        CooperativeVectorOuterProductAccumulateNV | CooperativeVectorReduceSumAccumulateNV => {
+            (Effects::UNKNOWN, &[UPDATES])
+        }
+        CooperativeVectorMatrixMulNV => (Effects::UNKNOWN, &[NOTHING, NOTHING, LOADS]),
+        CooperativeVectorMatrixMulAddNV => {
+            (Effects::UNKNOWN, &[NOTHING, NOTHING, LOADS, NOTHING, NOTHING, LOADS])
+        }
         // These are first class unless their scope or semantics is a specialization constant.
         _ if name.starts_with("Atomic") => (Effects::UNKNOWN, &[UPDATES]),
 

@@ -30,6 +30,8 @@ impl<'m> Writer<'m> {
     /// An access through a device address must state its alignment, which one from a lowered buffer does not.
     fn state_alignment(&mut self, inst: Inst, opcode: Opcode, words: &mut Words) -> Result<()> {
         let mask = match opcode {
+            Opcode::CooperativeVectorLoadNV => 2,
+            Opcode::CooperativeVectorStoreNV => 3,
             Opcode::CooperativeMatrixLoadKHR | Opcode::CooperativeMatrixLoadNV => 3,
             Opcode::CooperativeMatrixLoadTensorNV | Opcode::CooperativeMatrixStoreTensorNV => 3,
             Opcode::CooperativeMatrixStoreKHR | Opcode::CooperativeMatrixStoreNV => 4,
@@ -44,7 +46,8 @@ impl<'m> Writer<'m> {
         words.resize(words.len().max(mask + 1), 0);
         if words[mask] & MemoryAccess::ALIGNED.bits() == 0 {
             words[mask] |= MemoryAccess::ALIGNED.bits();
-            words.insert(mask + 1, self.module.types().scalar_size(pointer.pointee).unwrap_or(1));
+            let types = self.module.types();
+            words.insert(mask + 1, types.scalar_size(types.without_arrays(pointer.pointee)).unwrap_or(1));
         }
         Ok(())
     }

@@ -31,12 +31,12 @@ pub(super) struct Plan {
     usages: SideTable<Variable, Usage>,
 }
 
-/// The type that an access moves, or that a `pointer_at` points to.
+/// The type that an access moves, or that a `pointer_at` points to, or to an array of.
 #[inline]
 pub(super) fn data_type(module: &Module, inst: Inst) -> Type {
     match (module.op(inst), module.results(inst)) {
         (Op::PointerAt(..), &[pointer]) => {
-            module.pointer_of(pointer).map_or(Type::VOID, |pointer| pointer.pointee)
+            module.pointer_of(pointer).map_or(Type::VOID, |to| module.types().without_arrays(to.pointee))
         }
         (_, &[result]) => module.type_of(result),
         _ => module.type_of(module.operand(inst, module.operand_count(inst) - 1)),

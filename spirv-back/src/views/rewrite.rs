@@ -47,6 +47,10 @@ fn uniformity(access: Access) -> Flags {
     if access.qualifiers.contains(Qualifiers::NON_UNIFORM) { Flags::NON_UNIFORM } else { Flags::empty() }
 }
 
+fn points_to_array(b: &Builder<'_>, pointer_at: Inst) -> bool {
+    b.pointer_of(b.result(pointer_at)).is_some_and(|to| b.types().without_arrays(to.pointee) != to.pointee)
+}
+
 fn check_element(b: &Builder<'_>, ty: Type) -> Result<(), Error> {
     if b.types().is_primitive(ty) && !b.types().is_bool(ty) && b.types().packed_size(ty).is_power_of_two() {
         return Ok(());
@@ -140,11 +144,28 @@ impl Rewriter<'_, '_> {
         Ok(b.zero_extend(size, ty))
     }
 
+    /// A view that starts where a `pointer_at` points. Only a block can have one start anywhere.
+    fn whole_array(&mut self, planned: Type, own: Type, access: Access) -> Result<Value, Error> {
+        let b = &*self.b;
+        let (data, offset) = (&b[self.site], b.operand(self.inst, b.operand_count(self.inst) - 1));
+        let (element, skew) = match unaliased(b, self.site) {
+            Some(variable) => (planned, (b[variable].offset == Some(b.extent(offset))).then_some(0)),
+            None if matches!(data.mode, Mode::Ssbo | Mode::Shared) => (own, b.extent(offset).fixed()),
+            None => (own, None),
+        };
+        let skew =
+            skew.ok_or_else(|| Error::unsupported("an intrinsic's array that no flat array starts at"))?;
+        Ok(self.array(element, access.qualifiers, skew, uniformity(access))?.0)
+    }
+
     fn through_view(&mut self, plan: &Plan, op: Op) -> Result<Option<Value>, Error> {
         let (mut access, ty) = (op.access().unwrap_or_default(), data_type(self.b, self.inst));
         let (mut element, mut skew) = (plan.element(self.b, self.site, ty, access.alignment), 0);
         if let Op::PointerAt(..) = op {
             check_element(self.b, ty)?;
+            if points_to_array(self.b, self.inst) {
+                return self.whole_array(element, ty, access).map(Some);
+            }
             let (bytes, mode) = (self.b.types().packed_size(ty), self.b[self.site].mode);
             if matches!(mode, Mode::Ssbo | Mode::Shared) && unaliased(self.b, self.site).is_none() {
                 (element, skew) = (ty, access.alignment.offset() % bytes);
@@ -225,7 +246,7 @@ impl Rewriter<'_, '_> {
             let block = self.views.get(b, key)?.ty;
             let block = cast(b, block);
             let array = b.deref_struct(block, 0);
-            return Ok(Some(b.deref_array(array, 0u32)));
+            return Ok(Some(if points_to_array(b, self.inst) { array } else { b.deref_array(array, 0u32) }));
         }
         // Only a member can be declared coherent, and only a pointer to a struct can be declared forward.
         let pointer = if qualifiers.is_empty() && !StoredOnly::of(b).has(b.types().scalar(ty)) {

@@ -226,8 +226,11 @@ fn shaders_of_every_feature_stay_valid() {
     for path in feature_shaders() {
         let words = build_shader(&path);
         let (module, rules) = (tepui::spirv::front::read_words(&words).unwrap(), LayoutRules::of(&words));
-        let has_matrices = path.ends_with("cooperative_matrices.comp");
-        for (formats, robust) in [("", false), ("ubo=global64,ssbo=global64", false), ("", !has_matrices)] {
+        // Nothing says how far a cooperative load reaches.
+        let has_bounds = !path.file_name().unwrap().to_string_lossy().starts_with("cooperative");
+        for (formats, robust) in
+            [("", false), ("ubo=global64,ssbo=global64", false), ("ubo=logical", has_bounds)]
+        {
             println!("{} --lower-io={formats}, robust: {robust}", path.display());
             let lowered = compiled(module.clone(), |options| {
                 (options.lower_io, options.robust) = (Some(formats.parse().unwrap()), robust);
