@@ -113,7 +113,8 @@ impl Rewriter<'_, '_> {
         use Capability as C;
         let any = |list: [C; 2]| list.into_iter().any(|capability| self.b.environment().has(capability));
         let has_halves = any([C::StorageBuffer16BitAccess, C::UniformAndStorageBuffer16BitAccess])
-            || !any([C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess]);
+            || self.b.environment().has(C::Int16)
+                && !any([C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess]);
         // A granule of 2 comes from 16-bit data, or else from pairs of bytes.
         let (element, granule) = match (self.b[self.site].mode, granule) {
             (Mode::Ubo, _) => return self.declared_size(),
