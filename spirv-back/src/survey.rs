@@ -44,7 +44,8 @@ impl Survey {
         let (op, operands) = (module.op(inst), module.operands(inst));
         let parent_op = || module.producer(operands[0]).map(|parent| module.op(parent));
         let extends_chain = match op {
-            Op::DerefStruct(_) | Op::DerefArray => true,
+            // Of all that can give a pointer, only an extract is left out when nothing needs it.
+            Op::DerefStruct(_) | Op::DerefArray => !matches!(parent_op(), Some(Op::Extract(_))),
             Op::Extract(_) => matches!(parent_op(), Some(Op::Extract(_))),
             Op::ArrayLength => {
                 // SPIR-V asks the struct for the length of its last member.
