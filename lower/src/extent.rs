@@ -169,7 +169,7 @@ pub(crate) fn no_layout(module: &Module, ty: Type) -> Error {
 
 #[cold]
 pub(crate) fn too_many_members() -> Error {
-    Error::unsupported("an aggregate with more than a million members")
+    Error::unsupported("moving more than a million members of aggregates")
 }
 
 #[cold]

@@ -27,6 +27,9 @@ use self::reach::Reach;
 use crate::extent::{MOST_MEMBERS, variables_of};
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
 
+/// How many members each access may have, beyond the million that they share.
+const MEMBERS_PER_ACCESS: u32 = 256;
+
 /// Replaces derefs in the chosen modes with loads and stores at computed addresses.
 ///
 /// Needs explicit layout on those modes; see [`assign_layout`](crate::assign_layout). Buffers are named by
@@ -83,7 +86,7 @@ fn lower(
         kept_pointers: Vec::new(),
         reach: Reach::default(),
         unchecked: Vec::new(),
-        accesses_left: 0,
+        accesses_left: MOST_MEMBERS,
     };
     for function in module.functions() {
         lowerer.lower_function(module, function)?;
@@ -229,7 +232,8 @@ impl Lowerer<'_> {
 
     /// Lowers an instruction that goes through a pointer, or computes with its address.
     fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
-        self.accesses_left = MOST_MEMBERS;
+        // The bound is shared, or many accesses to one nested struct could each take all of it.
+        self.accesses_left = MOST_MEMBERS.min(self.accesses_left + MEMBERS_PER_ACCESS);
         let operands = b.operands(inst);
         let result = match b.op(inst) {
             Op::Load(access) => {

@@ -55,6 +55,33 @@ fn the_deepest_struct_fits_a_small_stack() {
 fn a_struct_of_a_billion_members_is_refused() {
     let mut module = copying("u8", 2, 30);
     for error in [lowered(module.clone()).unwrap_err(), zero_shared_memory(&mut module).unwrap_err()] {
-        assert!(error.to_string().ends_with("an aggregate with more than a million members"), "{error}");
+        assert!(error.to_string().ends_with("more than a million members of aggregates"), "{error}");
     }
+}
+
+#[test]
+fn accesses_share_the_bound_on_members() {
+    let members = |ty| (0..400).map(|member| format!("m{member}: {ty},")).collect::<String>();
+    let copies = |count| {
+        parse(&format!(
+            r#"tepui 1
+            struct $Empty {{}}
+            struct $Row {{ {} }}
+            struct $Grid {{ {} }}
+            var @from: shared $Grid
+            var @to: shared $Grid
+            fn @f() {{
+              %from = deref.var @from
+              %to = deref.var @to
+              {}
+              return
+            }}"#,
+            members("$Empty"),
+            members("$Row"),
+            "copy %to, %from\n".repeat(count),
+        ))
+    };
+    lowered(copies(1)).unwrap();
+    let error = lowered(copies(8)).map(drop).unwrap_err();
+    assert!(error.to_string().ends_with("more than a million members of aggregates"), "{error}");
 }
