@@ -1,9 +1,7 @@
 //! Copying code within a module, as inlining and unrolling do.
 
-use smallvec::SmallVec;
-
 use super::{Cursor, Module};
-use crate::{Inst, Op, Region, SideTable, Type, Value, Variable};
+use crate::{Inst, Op, Region, SideTable, Value, Variable};
 
 /// Copies instructions, and remembers what each value and construct became.
 ///
@@ -64,23 +62,33 @@ impl Cloner {
 
     fn clone_head(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
         let construct = |old: Inst| self.constructs[old].unwrap_or(old);
-        let op = match module.op(inst) {
+        let data = &module.insts[inst];
+        let op = match data.op {
             Op::Break(target) => Op::Break(construct(target)),
             Op::Continue(target) => Op::Continue(construct(target)),
             Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
             op => op,
         };
-        let mut operands = module.operands(inst);
-        operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
-        let types: SmallVec<[Type; 4]> =
-            module.results(inst).iter().map(|&value| module.type_of(value)).collect();
-        let copy = module.insert(to, op, &operands, &types);
-        module.set_flags(copy, module.flags(inst));
+        let (flags, mut operands) = (data.flags, data.operands.clone());
+        operands.iter_mut().for_each(|operand| *operand = self.value(module.resolve(*operand)));
+        let copy = if let [result] = *data.results {
+            let copy = module.insert(to, op, &operands, &[module.type_of(result)]);
+            self.adopt(module, result, module.result(copy));
+            copy
+        } else {
+            let copy = module.insert(to, op, &operands, &[]);
+            for index in 0..module.results(inst).len() {
+                let old = module.results(inst)[index];
+                let new = module.add_result(copy, module.type_of(old));
+                self.adopt(module, old, new);
+            }
+            copy
+        };
+        if !flags.is_empty() {
+            module.set_flags(copy, flags);
+        }
         if let Some(location) = module.location(inst) {
             module.set_location(copy, location.clone());
-        }
-        for index in 0..types.len() {
-            self.adopt(module, module.results(inst)[index], module.results(copy)[index]);
         }
         if op.is_construct() {
             self.map_construct(inst, copy);
@@ -90,7 +98,9 @@ impl Cloner {
 
     fn clone_region_head(&mut self, module: &mut Module, region: Region, construct: Inst) -> Region {
         let copy = module.add_region(construct);
-        module.set_case(copy, module.case(region).clone());
+        if let Op::Switch = module.op(construct) {
+            module.set_case(copy, module.case(region).clone());
+        }
         for index in 0..module.parameters(region).len() {
             let old = module.parameters(region)[index];
             let new = module.add_parameter(copy, module.type_of(old));

@@ -32,7 +32,7 @@ impl Simplifier<'_> {
             return None;
         }
         if self.may(Rewrites::CONSTANTS)
-            && shapes.iter().all(|&shape| shape == Shape::CONSTANT)
+            && shapes.iter().all(|shape| shape.is_constant())
             && let Ok(values) = eval::fold(self.module, op, operands, &[subject.ty])
         {
             return Some(Rewrite::Value(values[0]));
@@ -47,7 +47,7 @@ impl Simplifier<'_> {
             return None;
         }
         let commutes = op.traits().contains(Traits::COMMUTATIVE);
-        if commutes && shapes[0] == Shape::CONSTANT && shapes[1] != Shape::CONSTANT && is_integer_op(op) {
+        if commutes && shapes[0].is_constant() && !shapes[1].is_constant() && is_integer_op(op) {
             return Rewrite::inst(op, [operands[1], operands[0]]);
         }
         let glance = |glance: Glance, (index, &shape)| glance.with(index, shape);
@@ -65,7 +65,15 @@ impl Simplifier<'_> {
     #[inline]
     fn shape(&self, value: Value) -> Shape {
         match self.module.definition(value) {
-            tepui_ir::Definition::Constant => Shape::CONSTANT,
+            tepui_ir::Definition::Constant => {
+                match (self.module.type_of(value), self.module.as_bits(value)) {
+                    (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => Shape::ORDINARY,
+                    (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
+                        Shape::ORDINARY
+                    }
+                    _ => Shape::CONSTANT,
+                }
+            }
             tepui_ir::Definition::Result(inst, _) => match self.module.op(inst) {
                 Op::Alu(op) => Shape::result_of(op),
                 _ => Shape::OTHER,

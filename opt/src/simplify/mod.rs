@@ -194,6 +194,7 @@ impl<'m> Simplifier<'m> {
             Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
             Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
             Op::DerefVar(_) => self.number(inst),
+            Op::DerefStruct(_) | Op::DerefArray | Op::Extract(_) if self.number_if_plain(inst, op) => {}
             Op::Alu(op) if op.result_count() == 2 => self.pair(inst, op),
             Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
                 self.value(inst, op)
@@ -205,6 +206,26 @@ impl<'m> Simplifier<'m> {
                 None => self.other(inst),
             },
         }
+    }
+
+    /// Numbers a step into memory or into a composite, if nothing made its operands that it could see through.
+    ///
+    /// Most are such, and [`value`](Self::value) would try its rewrites in vain.
+    #[inline]
+    fn number_if_plain(&mut self, inst: Inst, op: Op) -> bool {
+        let (module, operands) = (&*self.module, self.module.operands(inst));
+        let is_opaque = |&operand: &Value| match module.producer(operand).map(|inst| module.op(inst)) {
+            Some(Op::DerefCast(_) | Op::Alu(tepui_ir::AluOp::Bitcast)) => false,
+            Some(Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape) => false,
+            Some(_) => true,
+            None => !matches!(op, Op::Extract(_)),
+        };
+        let result = module.result(inst);
+        let is_plain = operands.iter().all(is_opaque) && module.decorations(result).is_empty();
+        if is_plain {
+            self.number_as(inst, op, &operands, module.type_of(result));
+        }
+        is_plain
     }
 
     /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.

@@ -64,10 +64,17 @@ pub(super) struct Shape(u16);
 
 impl Shape {
     pub(super) const OTHER: Self = Self(0);
+    /// Any constant has this bit.
     pub(super) const CONSTANT: Self = Self(1);
+    /// A constant that is known not to be 0, 1 or -1.
+    pub(super) const ORDINARY: Self = Self(3);
 
     pub(super) const fn result_of(op: AluOp) -> Self {
-        Self(2 + op as u16)
+        Self(2 + 2 * op as u16)
+    }
+
+    pub(super) fn is_constant(self) -> bool {
+        self.0 & Self::CONSTANT.0 != 0
     }
 }
 
@@ -97,14 +104,13 @@ const fn demands(patterns: &[Pattern]) -> (u64, u64) {
     );
     let (mut mask, mut wanted, mut index) = (Glance::new(repeats).0, Glance::new(repeats), 0);
     while index < patterns.len() {
-        let shape = match patterns[index] {
-            Pattern::Any(_) => Shape::OTHER,
-            Pattern::Constant(_) | Pattern::Number(_) => Shape::CONSTANT,
-            Pattern::Op(op, _) => Shape::result_of(op),
+        let (shape, bits) = match patterns[index] {
+            Pattern::Any(_) => (Shape::OTHER, 0),
+            Pattern::Number(0.0 | 1.0 | -1.0) => (Shape::CONSTANT, Glance::SHAPE_MASK),
+            Pattern::Constant(_) | Pattern::Number(_) => (Shape::CONSTANT, Shape::CONSTANT.0 as u64),
+            Pattern::Op(op, _) => (Shape::result_of(op), Glance::SHAPE_MASK),
         };
-        if shape.0 != Shape::OTHER.0 {
-            mask |= Glance::SHAPE_MASK << (index * Glance::SHAPE_BITS);
-        }
+        mask |= bits << (index * Glance::SHAPE_BITS);
         wanted = wanted.with(index, shape);
         index += 1;
     }

@@ -28,7 +28,8 @@ type Lanes = SmallVec<[Lane; 8]>;
 
 impl Simplifier<'_> {
     pub(super) fn vector(&mut self, subject: &Subject) -> Option<Rewrite> {
-        if !(2..=4).contains(&self.module.types().lanes(subject.ty)) {
+        if !(2..=4).contains(&self.module.types().lanes(subject.ty)) || self.is_as_simple_as_it_gets(subject)
+        {
             return None;
         }
         for depth in [MAX_DEPTH, 0] {
@@ -43,6 +44,27 @@ impl Simplifier<'_> {
             }
         }
         None
+    }
+
+    /// Whether it is a `construct` or a swizzle with nothing to trace, as most are.
+    fn is_as_simple_as_it_gets(&self, subject: &Subject) -> bool {
+        let (module, operands) = (&*self.module, &subject.operands[..]);
+        let is_end = |&operand: &Value| match module.producer(operand) {
+            Some(inst) => {
+                !matches!(module.op(inst), Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_))
+            }
+            None => module.as_bits(operand).is_some(),
+        };
+        let has_simplest_form = match (subject.op, operands) {
+            (Op::Shuffle(shuffle), &[a, b]) => {
+                let count = module.types().lanes(module.type_of(a));
+                a == b
+                    && count as usize > shuffle.lanes().len()
+                    && shuffle.lanes().iter().all(|&lane| u32::from(lane) < count)
+            }
+            (op, _) => matches!(op, Op::Construct) && operands.len() > 1,
+        };
+        has_simplest_form && operands.iter().all(is_end)
     }
 
     /// Appends the lanes of an instruction's result. Returns whether it looked inside any operand.
