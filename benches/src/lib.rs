@@ -29,8 +29,13 @@ impl Sample {
 
     /// How many instructions it has.
     pub fn instructions(&self) -> usize {
-        const HEADER_WORDS: usize = 5;
-        let next = |&at: &usize| self.words.get(at).map(|word| at + (word >> 16).max(1) as usize);
-        iter::successors(Some(HEADER_WORDS), next).count() - 1
+        count_instructions(&self.words)
     }
+}
+
+/// How many instructions a SPIR-V module has.
+pub fn count_instructions(words: &[u32]) -> usize {
+    const HEADER_WORDS: usize = 5;
+    let next = |&at: &usize| words.get(at).map(|word| at + (word >> 16).max(1) as usize);
+    iter::successors(Some(HEADER_WORDS), next).count() - 1
 }
