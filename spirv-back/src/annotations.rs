@@ -112,6 +112,9 @@ impl Writer<'_> {
             Argument::Literal(word) => word,
             Argument::Value(value) => self.value(self.module.resolve(value))?,
             Argument::Type(ty) => self.type_id(ty)?,
+            Argument::Variable(variable) if self.variables[variable] == 0 => {
+                return Err(Error::invalid("it names a variable that has been removed"));
+            }
             Argument::Variable(variable) => self.variables[variable],
             Argument::Function(function) => self.function_id(function),
             _ => return Err(Error::invalid("only an intrinsic can have an operand among its arguments")),

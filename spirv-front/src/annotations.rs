@@ -97,6 +97,13 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
+    /// Drops an id's decorations of one kind.
+    pub(crate) fn forget_decoration(&mut self, id: u32, kind: DecorationKind) -> Result<()> {
+        let notes = self.notes_of(id);
+        self.ids.get_mut(id)?.notes = 0;
+        notes.into_iter().filter(|note| !note.is(kind)).try_for_each(|note| self.file(id, note))
+    }
+
     /// An id's notes, in the module's order.
     #[inline]
     pub(crate) fn notes_of(&self, id: u32) -> SmallVec<[Note<'w>; 8]> {

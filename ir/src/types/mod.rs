@@ -11,7 +11,7 @@ pub use kind::{
     Pointer, StructType, TypeKind,
 };
 
-use crate::{Argument, Modes, Name, Type};
+use crate::{Argument, Modes, Name, Qualifiers, Type};
 
 macro_rules! predefined {
     ($($index:literal $name:ident $text:literal $kind:expr;)*) => {
@@ -72,6 +72,7 @@ struct Entry {
 #[derive(Clone, Copy, Debug, Default)]
 struct Contents {
     pointers: Modes,
+    qualifiers: Qualifiers,
     depth: u32,
     handle: bool,
     runtime_array: bool,
@@ -83,6 +84,7 @@ impl Contents {
     fn holding(self, part: Self) -> Self {
         Self {
             pointers: self.pointers | part.pointers,
+            qualifiers: self.qualifiers | part.qualifiers,
             depth: self.depth.max(part.depth.saturating_add(1)),
             handle: self.handle | part.handle,
             runtime_array: self.runtime_array | part.runtime_array,
@@ -245,6 +247,7 @@ impl Types {
         let mut has_layout = false;
         for member in &definition.members {
             contents = contents.holding(self.entry(member.ty).contents);
+            contents.qualifiers |= member.attributes.qualifiers;
             contents.lacks_layout |= member.offset.is_none();
             has_layout |= member.offset.is_some() || !self.is_bare(member.ty);
         }

@@ -1,7 +1,7 @@
 //! Predicates on types, and helpers that take them apart.
 
 use super::{Extent, FloatFormat, ImageType, Member, OpaqueType, Pointer, StructType, TypeKind, Types};
-use crate::{Modes, Type};
+use crate::{Modes, Qualifiers, Type};
 
 impl Types {
     /// What the type is.
@@ -134,6 +134,12 @@ impl Types {
     #[inline]
     pub fn held_pointers(&self, ty: Type) -> Modes {
         self.entry(ty).contents.pointers
+    }
+
+    /// The qualifiers that its members declare, at any depth.
+    #[inline]
+    pub fn held_qualifiers(&self, ty: Type) -> Qualifiers {
+        self.entry(ty).contents.qualifiers
     }
 
     /// How deeply it nests arrays and structs.

@@ -54,7 +54,10 @@ impl Writer<'_> {
         self.memory_operands(target, writes, Qualifiers::MAKE_VISIBLE, &mut options[0])?;
         self.memory_operands(source, reads, Qualifiers::MAKE_AVAILABLE, &mut options[1])?;
         let has_options = options.iter().any(|words| !words.is_empty());
+        // With a device address at one end, the other would have to state an alignment too.
+        let is_address = |pointer| self.module.modes_of(pointer) == Modes::GLOBAL;
         let is_one_instruction = to == from
+            && is_address(target) == is_address(source)
             && !self.is_untyped(target)
             && !self.is_untyped(source)
             && (!has_options || self.module.environment().version >= Version(1, 4));
@@ -123,7 +126,9 @@ impl Writer<'_> {
             _ => None,
         });
         let mut declared = members.map(|member| &member.attributes).chain([&module[variable].attributes]);
+        let within = module.pointer_of(pointer).map(|it| module.types().held_qualifiers(it.pointee));
         if !declared.any(|attributes| attributes.qualifiers.contains(Qualifiers::COHERENT))
+            && !within.is_some_and(|qualifiers| qualifiers.contains(Qualifiers::COHERENT))
             && !std::mem::replace(&mut self.declared.made_coherent[variable], true)
         {
             self.decorate(Target::Whole(self.variables[variable]), DecorationKind::Coherent, &[]);

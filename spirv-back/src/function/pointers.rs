@@ -98,6 +98,7 @@ impl Writer<'_> {
             let (op, parent) = (module.op(step), module.operand(step, 0));
             operands.push(match op {
                 Op::DerefStruct(member) => self.uint(member)?,
+                Op::DerefArray => self.index(module.operand(step, 1))?,
                 _ => self.value(module.operand(step, 1))?,
             });
             let producer = module.producer(parent);
@@ -130,6 +131,16 @@ impl Writer<'_> {
         };
         self.annotate_flags(inst, id, flags);
         self.annotate_value(result, id)
+    }
+
+    /// Folding can leave a negative index in code that never runs, but SPIR-V forbids one that is a constant.
+    #[inline]
+    fn index(&mut self, index: Value) -> Result<Id> {
+        let id = self.value(index)?;
+        match self.module.as_signed(index) {
+            Some(..0) => self.emit_typed(Opcode::CopyObject, self.module.type_of(index), &[id]),
+            _ => Ok(id),
+        }
     }
 
     fn untyped_chain(

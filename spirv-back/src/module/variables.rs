@@ -1,7 +1,7 @@
 //! Declares variables, at module level and in functions.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Constant, DecorationKind, Error, Mode, Pointer, Type, Value, Variable};
+use tepui_ir::{Constant, DecorationKind, Error, Mode, Pointer, Qualifiers, Type, Value, Variable};
 
 use crate::annotations::Target;
 use crate::section::Id;
@@ -55,7 +55,14 @@ impl Writer<'_> {
             self.decorate(Target::Whole(id), DecorationKind::DescriptorSet, &[binding.set]);
             self.decorate(Target::Whole(id), DecorationKind::Binding, &[binding.binding]);
         }
-        self.attributes(Target::Whole(id), &data.attributes)?;
+        if data.mode == Mode::Function && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE) {
+            // A local is initialized by a store, which would break that promise.
+            let mut attributes = data.attributes.clone();
+            attributes.qualifiers -= Qualifiers::NON_WRITABLE;
+            self.attributes(Target::Whole(id), &attributes)?;
+        } else {
+            self.attributes(Target::Whole(id), &data.attributes)?;
+        }
         let opcode = if data.ty == Type::VOID { Opcode::UntypedVariableKHR } else { Opcode::Variable };
         let section = if data.mode == Mode::Function { &mut self.code } else { &mut self.declarations };
         section.add_list(opcode, operands, initializer.as_slice());

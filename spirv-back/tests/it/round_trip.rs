@@ -70,3 +70,23 @@ fn rspirv_gets_the_same_words() {
     let module = read_words(&samples()[0].spirv()).unwrap();
     assert_eq!(to_rspirv(&module).unwrap().assemble()[5..], write(&module).unwrap()[5..]);
 }
+
+fn written(declarations: &str, body: &str) -> String {
+    let entry = "entry compute \"main\" @main [workgroup_size(1, 1, 1)]";
+    let text = format!("tepui 1\nspirv 1.5\n{declarations}\n{entry}\nfn @main() {{\n{body}\n}}");
+    let words = write(&Module::parse(&text).unwrap_or_else(|error| panic!("{error}"))).unwrap();
+    assert_valid(&words, LayoutRules::Base);
+    disassemble(&words)
+}
+
+#[test]
+fn a_copy_from_a_device_address_states_its_alignment() {
+    let body = "%from: ptr<global, u32> = deref.cast u64(64)\n%to = deref.var @word\ncopy %to, %from";
+    assert!(written("var @word: private u32", body).contains("Aligned 4"));
+}
+
+#[test]
+fn a_local_that_is_stored_to_is_not_called_non_writable() {
+    let body = "var @table: u32 [non_writable]\n%table = deref.var @table\nstore %table, 1";
+    assert!(!written("", body).contains("NonWritable"));
+}

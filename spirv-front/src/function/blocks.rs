@@ -114,7 +114,41 @@ impl<'w> Reader<'w> {
             }
         }
         self.flow.has_undeclared_joins = self.flow.blocks.iter().any(Block::is_undeclared_join);
+        if self.flow.has_undeclared_joins {
+            self.discount_unreachable_blocks(
+                outlines.iter().map(|outline: &Outline| outline.entry).collect(),
+            )?;
+        }
         Ok(outlines)
+    }
+
+    /// Paths do not meet at a block for the sake of an edge that is never taken.
+    fn discount_unreachable_blocks(&mut self, mut pending: Vec<BlockId>) -> Result<()> {
+        let mut unreached: Vec<_> =
+            self.flow.blocks.iter().map(|it| it.function.map(|_| it.terminator)).collect();
+        while let Some(block) = pending.pop() {
+            let Some(offset) = unreached[block as usize].take() else { continue };
+            // The width of a switch's literals is not known yet, so each word that could be a label counts.
+            let (terminator, _) = self.visit(offset)?;
+            let labels = if terminator.opcode == Opcode::Switch {
+                terminator.rest
+            } else {
+                branch_targets(terminator)
+            };
+            pending.extend(labels.iter().filter_map(|&label| match self.ids.get(label).meaning {
+                Meaning::Label(target) => Some(target),
+                _ => None,
+            }));
+        }
+        for offset in unreached.into_iter().flatten() {
+            for &label in branch_targets(self.visit(offset)?.0) {
+                let target = self.block(label)?;
+                let target = self.at(target);
+                // A loop's header counts on its back edge, taken or not.
+                target.predecessors -= u32::from(!matches!(target.merge, Merge::Loop { .. }));
+            }
+        }
+        Ok(())
     }
 
     fn outline_function(&mut self, header: Instruction, offset: &mut usize) -> Result<Outline> {
@@ -262,11 +296,11 @@ impl<'w> Reader<'w> {
     }
 }
 
-/// The labels of an `OpBranch` or an `OpBranchConditional`.
+/// The distinct labels of an `OpBranch` or an `OpBranchConditional`.
 pub(super) fn branch_targets<'w>(terminator: Instruction<'w>) -> &'w [u32] {
     let targets = match terminator.opcode {
         Opcode::Branch => terminator.rest.get(..1),
-        Opcode::BranchConditional => terminator.rest.get(1..3),
+        Opcode::BranchConditional => terminator.rest.get(1..3).map(|to| &to[usize::from(to[0] == to[1])..]),
         _ => None,
     };
     targets.unwrap_or(&[])

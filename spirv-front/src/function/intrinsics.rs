@@ -154,6 +154,13 @@ impl<'w> Reader<'w> {
                 GLSL.into()
             }
         };
+        let is_gone = |&id: &u32| match self.ids.get(id).meaning {
+            Meaning::Undefined => instruction.opcode == Opcode::ExtInstWithForwardRefsKHR,
+            meaning => matches!(meaning, Meaning::Label(_) | Meaning::Nothing | Meaning::FunctionType),
+        };
+        if name.starts_with("NonSemantic.") && instruction.rest.iter().any(is_gone) {
+            return self.ids.define(outcome.id, Meaning::Nothing).map(drop);
+        }
         let mut row = intrinsics::extended(&name, number);
         if self.flow.function.is_none() {
             // Such as clspv's reflection. One may name another, so each needs a value, though it is `void`.

@@ -9,6 +9,7 @@ use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
 use tepui_spirv::ops;
 
 use crate::binary::{Instruction, Result};
+use crate::ids::Known;
 use crate::reader::{Outcome, Reader};
 
 /// The atomic of an opcode. An increment or a decrement is an addition or a subtraction of 1.
@@ -28,7 +29,7 @@ impl<'w> Reader<'w> {
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
         let pointer = self.accessed_as(source, outcome.declared)?;
-        self.emit_outcome(outcome, Op::Load(access.with(source.qualifiers)), &[pointer])
+        self.emit_outcome(outcome, Op::Load(access.with(self.inherited(source))), &[pointer])
     }
 
     #[inline]
@@ -38,7 +39,7 @@ impl<'w> Reader<'w> {
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
-        self.emit(Op::Store(access.with(target.qualifiers)), &operands, &[]).map(drop)
+        self.emit(Op::Store(access.with(self.inherited(target))), &operands, &[]).map(drop)
     }
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
@@ -59,8 +60,20 @@ impl<'w> Reader<'w> {
             [self.pointer_type_of(target.declared)?.pointee, self.pointer_type_of(source.declared)?.pointee];
         let copied = if pointees[0] == Type::VOID { pointees[1] } else { pointees[0] };
         let operands = [self.accessed_as(target, copied)?, self.accessed_as(source, copied)?];
-        self.emit(Op::Copy(writes.with(target.qualifiers), reads.with(source.qualifiers)), &operands, &[])
-            .map(drop)
+        self.emit(
+            Op::Copy(writes.with(self.inherited(target)), reads.with(self.inherited(source))),
+            &operands,
+            &[],
+        )
+        .map(drop)
+    }
+
+    /// What an access takes from the variable and members on the way, and from the members that it covers.
+    #[inline]
+    fn inherited(&self, pointer: Known) -> Qualifiers {
+        let covered =
+            self.module.pointer_of(pointer.value).map(|it| self.module.types().held_qualifiers(it.pointee));
+        pointer.qualifiers | (covered.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT))
     }
 
     /// Takes a set of memory operands, if there is one. A copy may give two scopes; the second comes apart.

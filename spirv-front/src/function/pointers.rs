@@ -5,7 +5,9 @@
 //! its access chain gave it, and is cast where another is wanted.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Alignment, Capability, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value};
+use tepui_ir::{
+    Alignment, Capability, DecorationKind, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value,
+};
 
 use crate::binary::{Instruction, Result};
 use crate::ids::Known;
@@ -49,9 +51,13 @@ impl Reader<'_> {
                 Some(index) => self.emit_unchecked(op, &[known.value, index], &[ty]),
                 None => self.emit_unchecked(op, &[known.value], &[ty]),
             };
-            if in_bounds {
-                self.module.set_flags(inst, Flags::IN_BOUNDS);
-            }
+            let mut flags = Flags::empty();
+            flags.set(Flags::IN_BOUNDS, in_bounds);
+            flags.set(
+                Flags::NON_UNIFORM,
+                index.is_some_and(|index| self.picks_varying_descriptor(pointer, index)),
+            );
+            self.module.set_flags(inst, flags);
             known.value = self.module.result(inst);
         }
         if pointer.stride != declared.stride {
@@ -61,6 +67,16 @@ impl Reader<'_> {
             outcome.id,
             Known { scope: self.scopes.current(), declared: outcome.declared, ..known },
         )
+    }
+
+    /// Compilers may mark only the index as `NonUniform`. The deref must say it too, since an index can be folded.
+    #[inline]
+    fn picks_varying_descriptor(&self, picked: Pointer, index: Value) -> bool {
+        let module = &self.module;
+        let is_descriptor = picked.modes == Modes::UNIFORM || module.types().is_block(picked.pointee);
+        is_descriptor
+            && (module.producer(index).is_some_and(|inst| module.flags(inst).contains(Flags::NON_UNIFORM))
+                || module.decorations(index).contains(&DecorationKind::NonUniform.into()))
     }
 
     /// Takes the base of a chain, which an untyped chain precedes with the type to read it as.
@@ -162,11 +178,7 @@ impl Reader<'_> {
             "a copy must have its operand's type"
         );
         // Sharing the value is safe for every decoration but the permission to lose precision.
-        let is_relaxed =
-            |note: &crate::annotations::Note| note.is(tepui_ir::DecorationKind::RelaxedPrecision);
-        if self.notes_of(outcome.id).iter().all(is_relaxed) {
-            return self.ids.define(outcome.id, crate::ids::Meaning::Value(known)).map(drop);
-        }
+        self.forget_decoration(outcome.id, DecorationKind::RelaxedPrecision)?;
         self.bind_known(outcome.id, known)
     }
 

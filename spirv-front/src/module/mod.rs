@@ -9,7 +9,7 @@ mod variables;
 use rspirv::spirv::{self, AddressingModel, Op as Opcode};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Type, Value};
+use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Type, Value, Variable};
 use tepui_spirv::intrinsics::GLSL;
 
 use crate::binary::{Instruction, Result};
@@ -23,6 +23,8 @@ pub(crate) struct Pending {
     execution_modes: SmallVec<[usize; 2]>,
     /// Variables that have a decoration with ids in it.
     variables: Vec<u32>,
+    /// Variables that start as a pointer to another: the one, the other and the offset.
+    pointers_to_variables: Vec<(Variable, Variable, usize)>,
     /// Each `OpTypePointer` by its id, found when the first `OpTypeForwardPointer` needs them.
     pointers: FxHashMap<u32, usize>,
     /// Structs that a forward pointer has declared.
@@ -58,7 +60,8 @@ impl<'w> Reader<'w> {
             self.extended(instruction)?;
         }
         self.finish_variables()?;
-        self.entry_points()
+        self.entry_points()?;
+        self.store_initial_pointers()
     }
 
     #[inline]
@@ -84,7 +87,7 @@ impl<'w> Reader<'w> {
             }
             Source | SourceContinued => self.source(instruction)?,
             SourceExtension | ModuleProcessed | Line | NoLine | Nop => {}
-            Variable | UntypedVariableKHR => self.variable(instruction)?,
+            Opcode::Variable | UntypedVariableKHR => self.variable(instruction)?,
             ExtInst | ExtInstWithForwardRefsKHR => self.extended(instruction)?,
             TypeForwardPointer => self.forward_pointer(instruction)?,
             opcode if opcode.is_type() => self.type_declaration(instruction)?,

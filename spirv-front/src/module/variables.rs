@@ -1,9 +1,11 @@
 //! Reads variables, at module level and in functions.
 
+use std::collections::BTreeSet;
+
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
-    Access, Binding, Decoration, DecorationKind, Error, Mode, Op, Pointer, Type, TypeKind, Value,
-    VariableData,
+    Access, Alignment, Binding, Builder, Decoration, DecorationKind, Error, Mode, Op, Pointer, Qualifiers,
+    Type, TypeKind, Value, VariableData, Version,
 };
 
 use crate::annotations::Note;
@@ -42,6 +44,11 @@ impl<'w> Reader<'w> {
         let initializer = instruction.optional();
         instruction.finish()?;
 
+        let target = initializer.and_then(|id| self.ids.variable(id).ok());
+        if mode == Mode::Function || target.is_some() {
+            // Its initializer becomes a store.
+            data.attributes.qualifiers -= Qualifiers::NON_WRITABLE;
+        }
         let qualifiers = data.attributes.qualifiers;
         ensure!(
             (mode == Mode::Function) == self.flow.function.is_some(),
@@ -54,8 +61,13 @@ impl<'w> Reader<'w> {
                 local
             }
             None => {
-                data.initializer = initializer.map(|id| self.global_initializer(id)).transpose()?;
-                self.module.add_variable(data)
+                let constant = initializer.filter(|_| target.is_none());
+                data.initializer = constant.map(|id| self.module_level_value(id)).transpose()?;
+                let variable = self.module.add_variable(data);
+                self.pending
+                    .pointers_to_variables
+                    .extend(target.map(|target| (variable, target, self.offset)));
+                variable
             }
         };
         self.module.validate_variable(variable)?;
@@ -69,13 +81,34 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    fn global_initializer(&self, id: u32) -> Result<Value> {
-        match self.ids.get(id).meaning {
-            Meaning::Variable(..) => {
-                Err(Error::unsupported("a module-level variable that starts as a pointer to another"))
+    /// A deref is no module-level value, so each entry point stores the pointers that variables start as.
+    pub(super) fn store_initial_pointers(&mut self) -> Result<()> {
+        let lists_privates = self.module.environment().version >= Version(1, 4);
+        for (variable, target, offset) in std::mem::take(&mut self.pending.pointers_to_variables) {
+            self.offset = offset;
+            let (holder, pointee) = (&self.module[variable], &self.module[target]);
+            let fits = |held: &Pointer| (held.modes, held.pointee) == (pointee.mode.into(), pointee.ty);
+            let held = self
+                .module
+                .types()
+                .as_pointer(holder.ty)
+                .filter(fits)
+                .filter(|_| holder.mode == Mode::Private);
+            let held = held.ok_or_else(|| Error::invalid("its initializer does not have its type"))?;
+            let users = self
+                .module
+                .entry_points()
+                .iter()
+                .filter(|it| !lists_privates || it.interface.contains(&variable));
+            for function in users.map(|entry| entry.function).collect::<BTreeSet<_>>() {
+                let start = self.module.start_of(self.module[function].body());
+                let b = &mut Builder::new(&mut self.module, start);
+                let (place, pointer) = (b.deref_var(variable), b.deref_var(target));
+                let pointer = b.deref_cast(pointer, held, Alignment::default());
+                b.store(place, pointer);
             }
-            _ => self.module_level_value(id),
         }
+        Ok(())
     }
 
     fn annotate_variable(&mut self, id: u32, data: &mut VariableData) -> Result<()> {

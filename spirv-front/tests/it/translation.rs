@@ -85,3 +85,68 @@ fn an_instruction_with_no_op_of_its_own_stays_as_an_intrinsic() {
     assert_eq!(&*module[row].name, "spv.BeginInvocationInterlockEXT");
     assert_eq!(module.effects(first), tepui_ir::Effects::UNKNOWN);
 }
+
+#[track_caller]
+fn text_of([preamble, declarations, body]: [&str; 3]) -> String {
+    let module = read_words(&shader(preamble, declarations, body)).unwrap();
+    module.validate().unwrap();
+    module.to_string()
+}
+
+#[test]
+fn arms_may_meet_before_their_merge_block_whatever_dead_or_doubled_edges_lead() {
+    for detour in ["OpBranchConditional %flag %on %on", "OpBranch %on\n%dead = OpLabel\nOpBranch %on"] {
+        let body = format!(
+            "OpSelectionMerge %merge None
+            OpBranchConditional %flag %then %else
+            %then = OpLabel\n{detour}
+            %on = OpLabel\nOpBranch %join
+            %else = OpLabel\nOpBranch %join
+            %join = OpLabel\nOpStore %cell %one\nOpBranch %merge
+            %merge = OpLabel"
+        );
+        let text = text_of(["", "", &body]);
+        assert!(text.contains("  block {\n    if @2 {\n    }\n    %0: ptr<private, u32>"), "{text}");
+    }
+}
+
+#[test]
+fn a_deref_repeats_that_its_descriptor_index_is_not_uniform() {
+    let declarations = "OpDecorate %index NonUniform
+        %sampler = OpTypeSampler
+        %samplers = OpTypeRuntimeArray %sampler
+        %to_samplers = OpTypePointer UniformConstant %samplers
+        %to_sampler = OpTypePointer UniformConstant %sampler
+        %table = OpVariable %to_samplers UniformConstant";
+    let body = "%index = OpLoad %uint %cell\n%chosen = OpAccessChain %to_sampler %table %index";
+    let text = text_of(["", declarations, body]);
+    assert!(
+        text.lines().any(|line| line.contains("deref.array") && line.ends_with("[non_uniform]")),
+        "{text}"
+    );
+}
+
+#[test]
+fn a_whole_struct_is_as_volatile_as_its_members() {
+    let declarations = "OpMemberDecorate %Inner 0 Volatile
+        %Inner = OpTypeStruct %uint
+        %Outer = OpTypeStruct %float %Inner
+        %to_outer = OpTypePointer Private %Outer
+        %outer = OpVariable %to_outer Private";
+    let text = text_of(["", declarations, "%whole = OpLoad %Outer %outer"]);
+    assert!(text.contains("load %0 [volatile]"), "{text}");
+}
+
+#[test]
+fn a_relaxed_copy_does_not_relax_its_source() {
+    let declarations = "OpDecorate %copy RelaxedPrecision\nOpDecorate %copy NonUniform";
+    let text = text_of(["", declarations, "%sum = OpIAdd %uint %one %one\n%copy = OpCopyObject %uint %sum"]);
+    assert!(text.contains("iadd 1, 1 [non_uniform]"), "{text}");
+}
+
+#[test]
+fn a_non_semantic_instruction_that_names_a_label_is_dropped() {
+    let body = "%kept = OpExtInst %void %set 1 %one\n%dropped = OpExtInst %void %set 2 %entry";
+    let text = text_of(["%set = OpExtInstImport \"NonSemantic.Remark\"", "", body]);
+    assert_eq!(text.matches("intrinsic #").count(), 1, "{text}");
+}
