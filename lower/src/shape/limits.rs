@@ -13,7 +13,7 @@ use super::{AccessRequest, AccessShape};
 ///
 /// ```
 /// # use tepui_lower::{AccessLimits, fold_offsets, merge_accesses, split_accesses};
-/// # let mut module = tepui_ir::Module::new();
+/// # let mut module = tepui_ir::Module::parse("tepui 1 lowered ssbo").unwrap();
 /// let limits: AccessLimits = "narrowest=4,widest=8,vectors=unaligned,immediate=-128..127".parse()?;
 /// merge_accesses(&mut module, |module, request| limits.shape(module, request))?;
 /// split_accesses(&mut module, |module, request| limits.shape(module, request))?;
