@@ -103,6 +103,9 @@ impl Inliner<'_> {
             ..Callee::default()
         };
         self.survey_region(function, body, 0, &mut callee);
+        // Early returns become exits, which a handle cannot cross.
+        callee.stays |=
+            callee.returns_early && self.module.types().holds_handle(self.module[function].return_type);
         self.callees[function] = callee;
     }
 

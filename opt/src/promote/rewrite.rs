@@ -142,10 +142,10 @@ impl Rewriter<'_> {
 
     fn current(&mut self, node: u32) -> Value {
         self.slots[node as usize].value.unwrap_or_else(|| {
-            // SPIR-V has no undefined pointer, but it has a null one.
+            // SPIR-V has no undefined logical pointer, but it has a null one. For addresses it is the reverse.
             let ty = self.ty(node);
-            let holds_pointer = !self.module.types().held_pointers(ty).is_empty();
-            if holds_pointer { self.module.const_zero(ty) } else { self.module.undef(ty) }
+            let is_logical = !tepui_ir::Modes::GLOBAL.contains(self.module.types().held_pointers(ty));
+            if is_logical { self.module.const_zero(ty) } else { self.module.undef(ty) }
         })
     }
 
@@ -164,8 +164,8 @@ impl Rewriter<'_> {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = Builder::before(self.module, at);
-                match b.as_bits(index) {
-                    Some(lane) => b.part(vector, lane as u32),
+                match fixed_lane(&b, vector, index) {
+                    Some(lane) => b.part(vector, lane),
                     None => b.value(AluOp::LaneAt, &[vector, index]),
                 }
             }
@@ -190,8 +190,8 @@ impl Rewriter<'_> {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = Builder::before(self.module, at);
-                self.slots[node as usize].value = Some(match b.as_bits(index) {
-                    Some(lane) => b.with_part(vector, lane as u32, value),
+                self.slots[node as usize].value = Some(match fixed_lane(&b, vector, index) {
+                    Some(lane) => b.with_part(vector, lane, value),
                     None => b.value(AluOp::WithLaneAt, &[vector, value, index]),
                 });
             }
@@ -334,4 +334,10 @@ impl Rewriter<'_> {
             }
         }
     }
+}
+
+/// The lane that an index picks, if it is a constant. In code that never runs, one may lie past the end.
+fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
+    let lane = u32::try_from(module.as_signed(index)?).ok()?;
+    (lane < module.types().lanes(module.type_of(vector))).then_some(lane)
 }

@@ -100,7 +100,8 @@ impl Simplifier<'_> {
             (Op::DerefPtrAsArray, _) => base_pointer.stride == pointer.stride,
             (Op::DerefArray, TypeKind::Array { element, length, stride }) => {
                 // A device address may be stepped out of its array, which an index may not.
-                let stays_inside = length.is_none() || !pointer.modes.intersects(Modes::GLOBAL);
+                let goes_on = length.is_none() && module.as_signed(distance).is_some_and(|steps| steps >= 0);
+                let stays_inside = goes_on || !pointer.modes.intersects(Modes::GLOBAL);
                 stays_inside && !types.is_block(element) && stride == pointer.stride.map(Extent::Fixed)
             }
             _ => false,

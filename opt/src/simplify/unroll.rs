@@ -52,6 +52,9 @@ impl Simplifier<'_> {
         }
         let known = run.known;
         let Contents { size, ways_out, continues, inner_loops } = self.contents_of(construct);
+        if ways_out > 1 && !self.module.results(construct).iter().all(|&result| self.may_be_phi(result)) {
+            return;
+        }
         let mut run = Run { module: self.module, construct, continues, known };
         let is_regular = ways_out == 1
             && run.continues.len() <= 1
@@ -67,6 +70,11 @@ impl Simplifier<'_> {
             // Counting is work too.
             None => self.unroll_budget -= limit,
         }
+    }
+
+    fn may_be_phi(&self, value: Value) -> bool {
+        let (types, ty) = (self.module.types(), self.module.type_of(value));
+        self.target.computes_with_all() || (!types.is_aggregate(ty) && self.target.computes_with(types, ty))
     }
 
     fn contents_of(&self, construct: Inst) -> Contents {
