@@ -84,8 +84,9 @@ impl<'w> Reader<'w> {
         let mut mask = MemoryAccess::from_bits_retain(bits);
         if mask.contains(MemoryAccess::ALIGNED) {
             let bytes = instruction.word()?;
-            ensure!(bytes.is_power_of_two(), "an alignment must be a power of two");
-            access.alignment = Alignment::new(bytes, 0);
+            // Older versions of glslang write 0 where they know nothing.
+            ensure!(bytes.count_ones() <= 1, "an alignment must be a power of two");
+            access.alignment = Alignment::new(bytes.max(1), 0);
         }
         let mut scope_if = |bit| {
             let scope = mask.contains(bit).then(|| instruction.word()).transpose()?.map(|id| self.scope(id));

@@ -150,3 +150,8 @@ fn a_non_semantic_instruction_that_names_a_label_is_dropped() {
     let text = text_of(["%set = OpExtInstImport \"NonSemantic.Remark\"", "", body]);
     assert_eq!(text.matches("intrinsic #").count(), 1, "{text}");
 }
+
+#[test]
+fn an_alignment_of_zero_says_nothing() {
+    assert!(text_of(["", "", "OpStore %cell %one Aligned 0"]).contains("store %0, 1\n"));
+}

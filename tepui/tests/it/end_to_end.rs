@@ -4,7 +4,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::LazyLock;
 
 use tepui::{Module, Options, Pipeline};
-use tepui_testing::{Case, LayoutRules, assert_valid, build_shader, driver, files_in, hazards, samples};
+use tepui_testing::{
+    Case, LayoutRules, assert_valid, build_shader, driver, files_in, hazards, samples, tools,
+};
 
 use crate::address_formats::{TABLE, on_the_driver};
 
@@ -19,7 +21,11 @@ static CASES: LazyLock<Vec<Built>> = LazyLock::new(|| {
         let words = case.spirv();
         Built { rules: LayoutRules::of(&words), words, case }
     };
-    hazards().into_iter().chain(samples()).map(build).collect()
+    let mut cases: Vec<_> = hazards().into_iter().chain(samples()).map(build).collect();
+    if !tools::are_recent("the cases whose originals the driver of that time gets wrong") {
+        cases.retain(|Built { case, words, .. }| case.job().check(&driver::run(words, &case.job())).is_ok());
+    }
+    cases
 });
 
 fn for_each_case(test: impl Fn(&Built)) {

@@ -90,6 +90,9 @@ fn compare(scalars: &[Type]) {
             }
         }
     }
+    if !tepui_testing::tools::are_recent("`smod` and `modf`, which the driver of that time gets wrong") {
+        failures.retain(|failure| !failure.starts_with("smod(") && !failure.starts_with("modf("));
+    }
     assert!(failures.is_empty(), "{}", failures.join("\n"));
 }
 
