@@ -33,7 +33,12 @@ install_tools() {
     fi
 }
 
-if [[ -n $(missing_tools) ]]; then
+# Old tools serve, but they leave some tests out, so newer ones are taken where they can be had.
+can_be_newer() {
+    command -v micromamba >/dev/null && [[ $(spirv-val --version) =~ [0-9]+ ]] && ((BASH_REMATCH[0] < 2026))
+}
+
+if [[ -n $(missing_tools) ]] || can_be_newer; then
     install_tools || true
     missing=$(missing_tools)
     if [[ -n $missing ]]; then

@@ -1,9 +1,11 @@
 //! Every operation on values, at types drawn at random from all that the validator lets it have.
 
+use std::sync::LazyLock;
+
 use fastrand::Rng;
 use tepui_ir::{AluOp, Builder, Derivative, EntryPoint, FloatFormat, Module, Op, Scan, Stage, Subgroup};
 use tepui_ir::{SubgroupOp, Type, TypeKind, Types};
-use tepui_testing::{LayoutRules, seeds_or, validate};
+use tepui_testing::{LayoutRules, seeds_or, tools, validate};
 
 /// Each op, with how many operands and results it has.
 fn operations() -> Vec<(Op, usize, usize)> {
@@ -17,11 +19,16 @@ fn operations() -> Vec<(Op, usize, usize)> {
     list
 }
 
+static FORMATS: LazyLock<&[FloatFormat]> = LazyLock::new(|| {
+    let ieee = &[FloatFormat::F16, FloatFormat::F32, FloatFormat::F64];
+    if tools::are_recent("bfloat16 and 8-bit floats") { FloatFormat::ALL } else { ieee }
+});
+
 fn any_scalar(rng: &mut Rng, types: &mut Types) -> Type {
     match rng.u8(..8) {
         0 => Type::BOOL,
         1 => Type::F32,
-        2 | 3 => types.intern(TypeKind::Float(*rng.choice(FloatFormat::ALL).unwrap())),
+        2 | 3 => types.intern(TypeKind::Float(*rng.choice(*FORMATS).unwrap())),
         _ => types.int(rng.choice([1, 8, 16, 24, 32, 32, 32, 64, 65]).unwrap(), rng.bool()),
     }
 }

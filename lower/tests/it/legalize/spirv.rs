@@ -46,6 +46,9 @@ fn a_module_is_held_to_the_widths_that_it_declares() {
         tepui_testing::assert_valid(&words, LayoutRules::of(&words));
         assert_eq!(tepui_testing::disassemble(&words).matches("OpCapability").count(), 1);
 
+        if !tepui_testing::tools::are_recent("running `smod`, which the driver of that time gets wrong") {
+            continue;
+        }
         let operands: Vec<_> = (0..40).map(|_| awkward(&mut rng, bits)).collect();
         let output = on_driver(&kernel, &module, &records(&operands));
         assert_matches_reference(bits, &operands, &output, "on the driver");
