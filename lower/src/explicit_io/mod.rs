@@ -13,6 +13,7 @@ mod entries;
 mod escape;
 mod place;
 mod reach;
+mod remarks;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
@@ -87,7 +88,9 @@ fn lower(
         reach: Reach::default(),
         unchecked: Vec::new(),
         accesses_left: MOST_MEMBERS,
+        dropped: SideTable::new(),
     };
+    lowerer.drop_module_remarks(module);
     for function in module.functions() {
         lowerer.lower_function(module, function)?;
     }
@@ -163,6 +166,8 @@ struct Lowerer<'a> {
     unchecked: Vec<Inst>,
     /// How many more accesses the current instruction may be split into.
     accesses_left: u32,
+    /// What stands for the results of the non-semantic instructions that have been dropped.
+    dropped: SideTable<Value, bool>,
 }
 
 impl Lowerer<'_> {
@@ -205,6 +210,7 @@ impl Lowerer<'_> {
                 }
                 Ok(())
             }
+            Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
                 let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));

@@ -4,14 +4,14 @@ use std::collections::hash_map::Entry;
 
 use tepui_ir::{
     Access, Addressing, Alignment, Builder, Error, Extent, Flags, Inst, Mode, Modes, Op, Pointer, Qualifiers,
-    Type, Value, Variable,
+    Type, TypeKind, Value, Variable,
 };
 
 use super::Lowerer;
 use super::reach::Root;
 use crate::address::{INDEX_OFFSET32, convert_address};
 use crate::alignment::{alignment_of, of_product, of_sum};
-use crate::extent::{check_member_count, no_layout};
+use crate::extent::{check_member_count, no_layout, product};
 use crate::shape::when_retyped;
 use crate::{Address, AddressFormat, Base, Resources};
 
@@ -128,6 +128,20 @@ fn stride_of(pointer: Pointer) -> Result<u32, Error> {
     pointer.stride.ok_or_else(unknown)
 }
 
+/// As [`stride_of`], but a pointer to an array that a specialization constant sizes steps by that array.
+fn step_of(b: &mut Builder<'_>, pointer: Pointer) -> Result<Extent, Error> {
+    match b.types().kind(pointer.pointee) {
+        TypeKind::Array { length: Some(length), stride: Some(stride), .. }
+            if pointer.stride.is_none()
+                && !pointer.modes.intersects(Modes::EXTERNAL)
+                && length.fixed().and(stride.fixed()).is_none() =>
+        {
+            product(b, length, stride)
+        }
+        _ => stride_of(pointer).map(Extent::Fixed),
+    }
+}
+
 impl<'a> Lowerer<'a> {
     pub(super) fn lower_deref(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
         let mut target = match b.op(inst) {
@@ -194,7 +208,10 @@ impl<'a> Lowerer<'a> {
         }
         let index = b.operand(inst, 1);
         match op {
-            Op::DerefPtrAsArray => Ok(place.plus_strides(b, index, stride_of(pointer)?.into())),
+            Op::DerefPtrAsArray => {
+                let stride = step_of(b, pointer)?;
+                Ok(place.plus_strides(b, index, stride))
+            }
             _ => place.element(b, pointer.pointee, index),
         }
     }
