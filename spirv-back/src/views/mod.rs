@@ -5,11 +5,13 @@
 //!
 //! 1. [`branches`]: an access that may touch several variables becomes a branch with one access for each.
 //! 2. [`plan`]: the scalars that each variable is viewed in are chosen, and accesses are split to match.
-//! 3. [`rewrite`]: each access becomes a [`spot`] in a view, which [`table`] declares.
+//! 3. [`rewrite`]: each access becomes a [`spot`] in a view, which [`table`] declares. A view that holds only
+//!    some of its variable has a [`packing`].
 //! 4. [`narrow`]: 8- and 16-bit values that the module may only store are moved in wider types.
 
 mod branches;
 mod narrow;
+mod packing;
 mod plan;
 mod rewrite;
 mod spot;
@@ -65,7 +67,7 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     if plan.split_accesses(module, &lowered)?.changed() {
         lowered = Lowered::find(module);
     }
-    let mut views = table::Views::default();
+    let mut views = table::Views::new(plan.packings(module));
     for &(function, inst) in &lowered.accesses {
         rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
             .map_err(|error| module.error_at(inst, error))?;

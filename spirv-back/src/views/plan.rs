@@ -6,14 +6,16 @@
 //! own type, and only where that cannot serve every access does the variable become several arrays. That is
 //! sound because each byte is accessed as one type, unless an access says otherwise by being `aliased`.
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{
-    Addressing, Alignment, Error, Inst, Mode, Module, Op, Progress, Qualifiers, SideTable, Site, Type, Types,
-    Variable,
+    Addressing, Alignment, Builder, Error, Inst, Mode, Module, Op, Progress, Qualifiers, SideTable, Site,
+    Type, Types, Variable,
 };
 use tepui_lower::{AccessShape, alignment_of, split_accesses};
 
 use super::Lowered;
+use super::packing::{Packing, scalars_in};
 
 /// The most lanes in one of SPIR-V's vectors.
 const MOST_LANES: u32 = 4;
@@ -24,11 +26,15 @@ struct Usage {
     pinned: SmallVec<[Type; 2]>,
     plain: SmallVec<[Type; 4]>,
     is_reinterpreted: bool,
+    /// Whether an access needs its bytes where the layout put them: an intrinsic's, or a misaligned one.
+    needs_layout: bool,
 }
 
 #[derive(Default)]
 pub(super) struct Plan {
     usages: SideTable<Variable, Usage>,
+    /// The variables that have a pinned type. Only they can need several arrays.
+    pinned: Vec<Variable>,
 }
 
 /// The type that an access moves, or that a `pointer_at` points to, or to an array of.
@@ -105,6 +111,30 @@ impl Usage {
             }),
         }
     }
+
+    /// The element type of each array, with the scalars of `ty` that it must hold, if there are several.
+    fn shares(&self, module: &Module, ty: Type) -> Option<FxHashMap<Type, Vec<Type>>> {
+        let types = module.types();
+        if self.has_one_array(types) || self.needs_layout || self.pinned.iter().any(|&it| types.is_vector(it))
+        {
+            return None;
+        }
+        let declared = scalars_in(module, ty)?;
+        let accessed: Vec<_> = self.pinned.iter().chain(&self.plain).map(|&it| types.scalar(it)).collect();
+        let is_among = |list: &[Type], scalar| list.iter().any(|&it| same_but_for_sign(types, it, scalar));
+        let share = |&scalar: &Type| {
+            let element = self.element(types, scalar);
+            let holds = |&own: &Type| {
+                if is_among(&accessed, own) {
+                    return self.element(types, own) == element;
+                }
+                // The legalizer moves a type that the target lacks as one that it has.
+                types.bits(own) != 32 && types.scalar_size(own) >= types.scalar_size(element)
+            };
+            is_among(&declared, scalar).then(|| (element, declared.iter().copied().filter(holds).collect()))
+        };
+        accessed.iter().map(share).collect()
+    }
 }
 
 impl Plan {
@@ -119,10 +149,12 @@ impl Plan {
             };
             let (usage, ty) = (&mut plan.usages[variable], data_type(module, inst));
             usage.is_reinterpreted |= access.qualifiers.contains(Qualifiers::ALIASED);
+            usage.needs_layout |= matches!(op, Op::PointerAt(..));
             if let Op::LoadAt(..) | Op::StoreAt(..) = op {
                 let start = alignment_of(module, module[variable].offset.unwrap_or(0.into()));
                 let scalar = aligned_scalar(types, types.scalar(ty), access.alignment);
                 let whole = whole_or_scalar(types, ty, from_start(access.alignment, start));
+                usage.needs_layout |= scalar != types.scalar(ty);
                 let element = if types.scalar(whole) == scalar { whole } else { scalar };
                 if !usage.plain.contains(&element) {
                     usage.plain.push(element);
@@ -135,6 +167,7 @@ impl Plan {
                     *pinned = ty;
                 }
             } else {
+                plan.pinned.extend(usage.pinned.is_empty().then_some(variable));
                 usage.pinned.push(ty);
             }
             if usage.is_reinterpreted && !usage.has_one_array(types) {
@@ -144,6 +177,19 @@ impl Plan {
             }
         }
         Ok(plan)
+    }
+
+    /// What each array holds, by its element type, of the variables that become several.
+    pub(super) fn packings(&self, module: &mut Module) -> FxHashMap<(Variable, Type), Packing> {
+        let mut packings = FxHashMap::default();
+        for &variable in &self.pinned {
+            let ty = module[variable].ty;
+            for (element, scalars) in self.usages[variable].shares(module, ty).unwrap_or_default() {
+                let packing = Packing::of(&mut Builder::at_module_level(module), ty, &scalars);
+                packings.extend(packing.map(|packing| ((variable, element), packing)));
+            }
+        }
+        packings
     }
 
     /// The scalar that memory is accessed in, for data of this scalar type.

@@ -186,7 +186,7 @@ impl Rewriter<'_, '_> {
         let (address, data) = operands.split_at(b[self.site].addressing.operand_count());
         let offset = address[address.len() - 1];
         let known = b.as_bits(offset).map(|offset| offset as u32);
-        let (offset, alignment) = match (known, view.start) {
+        let (mut offset, mut alignment) = match (known, view.start) {
             (Some(offset), Extent::Fixed(start)) => {
                 let within = offset.wrapping_sub(start);
                 (b.const_u32(within), Alignment::new(0, within))
@@ -197,6 +197,11 @@ impl Rewriter<'_, '_> {
                 (b.isub(offset, start_value), from_start(access.alignment, alignment_of(b, start)))
             }
         };
+        if let Some(packing) = self.views.packing(view.key) {
+            let (within, bytes) = (b.extent(offset), b.types().packed_size(ty));
+            let packed = packing.locate(b, within, bytes);
+            (offset, alignment) = (b.extent_value(packed), Alignment::new(b.types().packed_size(element), 0));
+        }
         let element_pointer = view.element_pointer;
         let mut spot = Spot { array, element, element_pointer, offset, alignment, shifted: None, flags };
         access.qualifiers -= Qualifiers::RESTRICT;

@@ -10,6 +10,7 @@ use tepui_ir::{
 };
 use tepui_lower::size_of;
 
+use super::packing::Packing;
 use super::plan::cannot_alias;
 
 /// The size of a uniform buffer whose type does not tell it: the most that common devices bind.
@@ -29,7 +30,7 @@ pub(super) struct Key {
 
 #[derive(Clone, Copy)]
 pub(super) struct View {
-    key: Key,
+    pub(super) key: Key,
     pub(super) variable: Option<Variable>,
     /// The type of the variable, or of the block where there is no variable.
     pub(super) ty: Type,
@@ -51,6 +52,7 @@ pub(super) struct Views {
     blocks: FxHashMap<(Type, u32, Qualifiers), Type>,
     /// How many views each variable has. One that was added as a view counts itself.
     counts: SideTable<Variable, u32>,
+    packings: FxHashMap<(Variable, Type), Packing>,
 }
 
 /// The qualifiers of an access that must be declared on what it goes through.
@@ -63,6 +65,16 @@ pub(super) fn declared_part(module: &Module, qualifiers: Qualifiers) -> Qualifie
 }
 
 impl Views {
+    pub(super) fn new(packings: FxHashMap<(Variable, Type), Packing>) -> Self {
+        Self { packings, ..Self::default() }
+    }
+
+    /// What the view holds of its variable, unless that is all of it.
+    #[inline]
+    pub(super) fn packing(&self, key: Key) -> Option<&Packing> {
+        self.packings.get(&(key.variable?, key.element))
+    }
+
     #[inline]
     pub(super) fn get(&mut self, module: &mut Module, key: Key) -> Result<&mut View, Error> {
         let index = match self.indices.get(&key) {
@@ -108,6 +120,7 @@ impl Views {
         let stride = module.types().packed_size(element);
 
         let ty = if key.variable.is_some_and(|variable| cannot_alias(module, variable)) {
+            let size = self.packing(key).map(|packing| packing.size).or(size);
             let length = count_of(module, size.unwrap_or(0.into()), 0, stride);
             module.types_mut().array(element, length)
         } else {

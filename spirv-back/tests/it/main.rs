@@ -3,3 +3,4 @@
 mod exits;
 mod refusals;
 mod round_trip;
+mod views;
