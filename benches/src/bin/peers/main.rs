@@ -65,9 +65,10 @@ fn batches<'a>(samples: &'a [Sample], contenders: &[Contender]) -> Vec<Batch<'a>
     groups.map(|(times, samples)| Batch { samples: samples.to_vec(), times: times.clone() }).collect()
 }
 
-fn measure(batch: &mut Batch, contenders: &[Contender]) {
-    for (contender, best) in contenders.iter().zip(&mut batch.times) {
-        let Some(best) = best else { continue };
+/// Whoever goes first finds the batch outside the cache, so that changes with the round.
+fn measure(batch: &mut Batch, contenders: &[Contender], round: usize) {
+    for turn in (0..contenders.len()).map(|turn| (turn + round) % contenders.len()) {
+        let (contender, Some(best)) = (&contenders[turn], &mut batch.times[turn]) else { continue };
         let start = ThreadTime::now();
         for sample in &batch.samples {
             (contender.compile)(&sample.words).expect("a module that it accepted before");
@@ -93,8 +94,8 @@ fn main() -> Result<(), String> {
     let samples: Vec<_> = samples.step_by(arguments.every as usize).collect();
 
     let mut batches = batches(&samples, &contenders);
-    for _ in 0..arguments.rounds {
-        batches.iter_mut().for_each(|batch| measure(batch, &contenders));
+    for round in 0..arguments.rounds as usize {
+        batches.iter_mut().for_each(|batch| measure(batch, &contenders, round));
     }
 
     let instructions: usize = samples.iter().map(Sample::instructions).sum();
