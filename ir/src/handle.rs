@@ -175,7 +175,7 @@ impl DerefMut for Values {
 }
 
 impl From<&[Value]> for Values {
-    #[inline]
+    #[inline(always)]
     fn from(values: &[Value]) -> Self {
         // Spelled out, since a copy of unknown length is a call to `memcpy`.
         Self(match *values {

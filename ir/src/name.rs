@@ -2,23 +2,26 @@
 
 use std::fmt;
 use std::ops::Deref;
-use std::sync::Arc;
 
-/// An immutable string that is cheap to clone. The empty name stands for none and takes no allocation.
+use smol_str::SmolStr;
+
+/// An immutable string that is cheap to clone. A short one takes no allocation, and the empty one stands for none.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Name(Option<Arc<str>>);
+pub struct Name(SmolStr);
 
 impl Deref for Name {
     type Target = str;
 
+    #[inline]
     fn deref(&self) -> &str {
-        self.0.as_deref().unwrap_or("")
+        &self.0
     }
 }
 
 impl From<&str> for Name {
+    #[inline]
     fn from(text: &str) -> Self {
-        Self((!text.is_empty()).then(|| text.into()))
+        if text.is_empty() { Self::default() } else { Self(text.into()) }
     }
 }
 

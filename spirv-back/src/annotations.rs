@@ -17,7 +17,7 @@ pub(crate) enum Target {
 }
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn name(&mut self, target: Target, name: &str) {
         match target {
             _ if name.is_empty() => {}
@@ -124,7 +124,7 @@ impl Writer<'_> {
     }
 
     /// Gives a new id the name and the decorations of the value that it holds.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn annotate_value(&mut self, value: Value, id: Id) -> Result<()> {
         self.name(Target::Whole(id), self.module.name(value));
         match self.module.decorations(value) {

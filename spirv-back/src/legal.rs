@@ -49,8 +49,8 @@ impl Device {
 
     fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
-        let is_plain_global = |inst| is_spec_op(module, inst) && self.has_inst(module, inst);
-        types.iter().all(|ty| self.has_type(types, ty)) && module.insts(module.globals()).all(is_plain_global)
+        types.iter().all(|ty| self.has_type(types, ty))
+            && module.insts(module.globals()).all(|inst| is_spec_op(module, inst))
     }
 
     fn has_type(&self, types: &Types, ty: Type) -> bool {
@@ -63,11 +63,13 @@ impl Device {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn has_inst(&self, module: &Module, inst: Inst) -> bool {
         let type_of = |index| module.type_of(module.operand(inst, index));
-        let stores = |ty| self.lacking(module.types(), ty) != Features::SPLIT_INT64_MEMORY;
+        let stores = |ty| module.types().bits(ty) != 64 || self.lacking(module.types(), ty).is_empty();
         match module.op(inst) {
+            // No width of a float is at stake, and with no implicit splat the lengths agree.
+            Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => type_of(0) == type_of(1),
             Op::Alu(op) => self.has_alu(module, inst, op) && !module.has_implicit_splat(inst),
             Op::DerefVar(_) | Op::DerefStruct(_) => true,
             Op::Construct if module.has_implicit_splat(inst) => false,

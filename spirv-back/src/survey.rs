@@ -19,14 +19,14 @@ pub(crate) struct Survey {
 impl Survey {
     pub(crate) fn of(module: &Module) -> Self {
         let mut survey = Self::empty(module);
-        module.all_insts().for_each(|inst| survey.visit(module, inst));
+        module.insts_in_any_order().for_each(|inst| survey.visit(module, inst));
         survey
     }
 
     /// The survey, if every instruction passes a test.
     pub(crate) fn if_all(module: &Module, passes: impl Fn(Inst) -> bool) -> Option<Self> {
         let mut survey = Self::empty(module);
-        module.all_insts().inspect(|&inst| survey.visit(module, inst)).all(passes).then_some(survey)
+        module.insts_in_any_order().inspect(|&inst| survey.visit(module, inst)).all(passes).then_some(survey)
     }
 
     fn empty(module: &Module) -> Self {
@@ -39,10 +39,10 @@ impl Survey {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn visit(&mut self, module: &Module, inst: Inst) {
-        let (op, operands) = (module.op(inst), module.operands(inst));
-        let parent_op = || module.producer(operands[0]).map(|parent| module.op(parent));
+        let (op, operand) = (module.op(inst), |index| module.operand(inst, index));
+        let parent_op = || module.producer(operand(0)).map(|parent| module.op(parent));
         let extends_chain = match op {
             // Of all that can give a pointer, only an extract is left out when nothing needs it.
             Op::DerefStruct(_) | Op::DerefArray => !matches!(parent_op(), Some(Op::Extract(_))),
@@ -50,18 +50,22 @@ impl Survey {
             Op::ArrayLength => {
                 // SPIR-V asks the struct for the length of its last member.
                 let member =
-                    module.produced_by(operands[0]).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
+                    module.produced_by(operand(0)).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
                 member.inspect(|(_, block)| self.is_needed[block[0]] = true).is_some()
             }
             _ => false,
         };
-        for &operand in &operands[usize::from(extends_chain)..] {
+        let mut operands = module.iter_operands(inst);
+        if extends_chain {
+            operands.next();
+        }
+        for operand in operands {
             self.is_needed[operand] = true;
         }
         match op {
-            Op::Store(_) if module.types().is_aggregate(module.type_of(operands[1])) => {
-                if let Some(target) = module.pointer_of(operands[0]) {
-                    self.store_as(module, operands[1], target.pointee);
+            Op::Store(_) if module.types().is_aggregate(module.type_of(operand(1))) => {
+                if let Some(target) = module.pointer_of(operand(0)) {
+                    self.store_as(module, operand(1), target.pointee);
                 }
             }
             Op::Break(target) | Op::Continue(target)

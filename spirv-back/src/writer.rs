@@ -110,7 +110,7 @@ impl<'m> Writer<'m> {
     }
 
     /// The id of a value, with the type that it has in the IR. This may add code to the current block.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&mut self, value: Value) -> Result<Id> {
         match self.ids[value] {
             0 => self.make_value(value),

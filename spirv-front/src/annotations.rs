@@ -1,7 +1,6 @@
 //! Names and decorations. They come before what they annotate, so they wait here, undecoded, by id.
 
 use rspirv::spirv::Op as Opcode;
-use smallvec::SmallVec;
 use tepui_ir::{
     Argument, Attributes, BuiltIn, Decoration, DecorationKind, Definition, Error, Name, Qualifiers, Value,
 };
@@ -19,8 +18,8 @@ pub(crate) struct Note<'w> {
     pub(crate) member: Option<u32>,
     /// Its opcode, and its operands after the kind.
     pub(crate) operands: Instruction<'w>,
-    /// The same id's note before this one, as an index plus one.
-    previous: u32,
+    /// The same id's next note, as an index plus one. The last one's is the first, so an id holds just the last.
+    next: u32,
 }
 
 impl Note<'_> {
@@ -45,7 +44,24 @@ pub(crate) struct Notes<'w> {
 
 impl Notes<'_> {
     pub(crate) fn new(word_count: usize) -> Self {
-        Self { list: Vec::with_capacity(64), limit: 65_536 + 4 * word_count }
+        Self { list: Vec::with_capacity(word_count.min(1024) / 8), limit: 65_536 + 4 * word_count }
+    }
+}
+
+/// A place among an id's notes. It borrows nothing, so the reader can act on each.
+pub(crate) struct NoteCursor {
+    /// The note before the next one, or 0 at the end.
+    previous: u32,
+    last: u32,
+}
+
+impl NoteCursor {
+    #[inline]
+    pub(crate) fn next<'w>(&mut self, reader: &Reader<'w>) -> Option<Note<'w>> {
+        let list = &reader.notes.list;
+        let next = list[self.previous.checked_sub(1)? as usize].next;
+        self.previous = if next == self.last { 0 } else { next };
+        Some(list[next as usize - 1])
     }
 }
 
@@ -60,14 +76,15 @@ impl<'w> Reader<'w> {
         let member = if has_member { Some(instruction.word()?) } else { None };
         let is_name = matches!(opcode, Opcode::Name | MemberName);
         let kind = if is_name { None } else { Some(DecorationKind(instruction.word()?)) };
-        self.file(target, Note { kind, member, operands: instruction, previous: 0 })
+        self.file(target, Note { kind, member, operands: instruction, next: 0 })
     }
 
     /// Copies a group's decorations to each target of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
     pub(crate) fn group_annotation(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let group = instruction.word()?;
         ensure!(matches!(self.ids.get(group).meaning, Meaning::DecorationGroup), "%{group} is not a group");
-        let notes = self.notes_of(group);
+        let mut notes = self.notes_of(group);
+        let notes: Vec<_> = std::iter::from_fn(|| notes.next(self)).collect();
         while let Some(target) = instruction.optional() {
             let member = (instruction.opcode == Opcode::GroupMemberDecorate)
                 .then(|| instruction.word())
@@ -92,29 +109,38 @@ impl<'w> Reader<'w> {
             !is_late || note.kind.is_none(),
             "a decoration must come before %{target}, which it decorates"
         );
-        self.notes.list.push(Note { previous: entry.notes, ..note });
-        entry.notes = self.notes.list.len() as u32;
+        let list = &mut self.notes.list;
+        let own = list.len() as u32 + 1;
+        let last = std::mem::replace(&mut entry.notes, own).checked_sub(1);
+        let next = last.map_or(own, |last| std::mem::replace(&mut list[last as usize].next, own));
+        list.push(Note { next, ..note });
         Ok(())
     }
 
     /// Drops an id's decorations of one kind.
     pub(crate) fn forget_decoration(&mut self, id: u32, kind: DecorationKind) -> Result<()> {
-        let notes = self.notes_of(id);
+        let mut notes = self.notes_of(id);
         self.ids.get_mut(id)?.notes = 0;
-        notes.into_iter().filter(|note| !note.is(kind)).try_for_each(|note| self.file(id, note))
+        while let Some(note) = notes.next(self) {
+            if !note.is(kind) {
+                self.file(id, note)?;
+            }
+        }
+        Ok(())
     }
 
     /// An id's notes, in the module's order.
     #[inline]
-    pub(crate) fn notes_of(&self, id: u32) -> SmallVec<[Note<'w>; 8]> {
-        let mut notes = SmallVec::new();
-        let mut next = self.ids.get(id).notes;
-        while let Some(index) = next.checked_sub(1) {
-            notes.push(self.notes.list[index as usize]);
-            next = self.notes.list[index as usize].previous;
-        }
-        notes.reverse();
-        notes
+    pub(crate) fn notes_of(&self, id: u32) -> NoteCursor {
+        let last = self.ids.get(id).notes;
+        NoteCursor { previous: last, last }
+    }
+
+    /// An id's first decoration of one of these kinds.
+    #[inline]
+    pub(crate) fn find_note(&self, id: u32, kinds: &[DecorationKind]) -> Option<Note<'w>> {
+        let mut notes = self.notes_of(id);
+        std::iter::from_fn(|| notes.next(self)).find(|note| kinds.iter().any(|&kind| note.is(kind)))
     }
 
     /// A decoration that the IR has no field for, with its arguments decoded.
@@ -170,7 +196,8 @@ impl<'w> Reader<'w> {
         let definition = self.module.definition(value);
         let plain_inst = self.module.producer(value).filter(|&inst| !self.module.op(inst).is_construct());
         let mut qualifiers = Qualifiers::empty();
-        for note in self.notes_of(id) {
+        let mut notes = self.notes_of(id);
+        while let Some(note) = notes.next(self) {
             let Some(kind) = note.kind else {
                 if self.module.name(value).is_empty() {
                     self.module.set_name(value, note.name()?);

@@ -111,7 +111,12 @@ impl<'w> Instruction<'w> {
         let last = last.ok_or_else(|| Error::invalid("a string has no end"))?;
         let (words, rest) = self.rest.split_at(last + 1);
         self.rest = rest;
-        let bytes: smallvec::SmallVec<[[u8; 4]; 16]> = words.iter().map(|word| word.to_le_bytes()).collect();
+        let (mut short, mut long) = ([[0; 4]; 8], Vec::new());
+        let bytes = short.get_mut(..words.len()).unwrap_or_else(|| {
+            long.resize(words.len(), [0; 4]);
+            &mut long
+        });
+        bytes.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
         let padding = 4 - bytes[last].iter().position(|&byte| byte == 0).unwrap_or(0);
         let text = &bytes.as_flattened()[..4 * words.len() - padding];
         Ok(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).as_ref().into(), Name::from))

@@ -77,7 +77,7 @@ impl Ids {
     #[inline]
     pub(crate) fn get_mut(&mut self, id: u32) -> Result<&mut Entry> {
         let Some(slot) = self.slots.get_mut(id as usize).filter(|_| id != 0) else {
-            return Err(Error::invalid(format!("%{id} is not within the id bound")));
+            return Err(refusal(id, "is not within the id bound"));
         };
         if *slot == 0 {
             *slot = self.entries.len() as u32;
@@ -87,10 +87,12 @@ impl Ids {
     }
 
     /// Gives an id its meaning, and says whether it has names or decorations.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn define(&mut self, id: u32, meaning: Meaning) -> Result<bool> {
         let entry = self.get_mut(id)?;
-        ensure!(matches!(entry.meaning, Meaning::Undefined), "%{id} is defined twice");
+        if !matches!(entry.meaning, Meaning::Undefined) {
+            return Err(refusal(id, "is defined twice"));
+        }
         entry.meaning = meaning;
         Ok(entry.notes != 0)
     }
@@ -120,8 +122,13 @@ impl Ids {
     #[cold]
     pub(crate) fn is_not(&self, id: u32, wanted: &str) -> Error {
         match self.get(id).meaning {
-            Meaning::Undefined => Error::invalid(format!("%{id} is not defined before it is used")),
+            Meaning::Undefined => refusal(id, "is not defined before it is used"),
             _ => Error::invalid(format!("%{id} is not {wanted}")),
         }
     }
+}
+
+#[cold]
+fn refusal(id: u32, cause: &str) -> Error {
+    Error::invalid(format!("%{id} {cause}"))
 }

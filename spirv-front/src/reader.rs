@@ -88,7 +88,7 @@ impl<'w> Reader<'w> {
     }
 
     /// The value of an id, usable in the current region.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn known(&mut self, id: u32) -> Result<Known> {
         match self.ids.get(id).meaning {
             Meaning::Value(known) | Meaning::Variable(_, known) if self.scopes.is_open(known.scope) => {
@@ -98,12 +98,12 @@ impl<'w> Reader<'w> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn value(&mut self, id: u32) -> Result<Value> {
         self.known(id).map(|known| known.value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn values(&mut self, ids: &[u32]) -> Result<Values> {
         let mut values = Values::new();
         for &id in ids {
@@ -202,12 +202,15 @@ impl<'w> Reader<'w> {
         self.bind_known(outcome.id, known)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bind_known(&mut self, id: u32, known: Known) -> Result<()> {
-        if self.ids.define(id, Meaning::Value(known))? {
-            let qualifiers = known.qualifiers | self.annotate_value(id, known.value)?;
-            self.ids.get_mut(id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
-        }
+        if self.ids.define(id, Meaning::Value(known))? { self.annotate_known(id, known) } else { Ok(()) }
+    }
+
+    #[inline(never)]
+    fn annotate_known(&mut self, id: u32, known: Known) -> Result<()> {
+        let qualifiers = known.qualifiers | self.annotate_value(id, known.value)?;
+        self.ids.get_mut(id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
         Ok(())
     }
 

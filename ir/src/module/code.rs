@@ -81,6 +81,12 @@ impl Module {
         values
     }
 
+    /// Its operands, with no copy.
+    #[inline]
+    pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
+        self.insts[inst].operands.iter().map(|&operand| self.resolve(operand))
+    }
+
     /// Its operand at `index`.
     #[inline]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
@@ -176,18 +182,24 @@ impl Module {
     #[inline]
     pub fn insert(&mut self, at: Cursor, op: Op, operands: &[Value], result_types: &[Type]) -> Inst {
         let (parent, previous, next) = self.neighbours(at);
-        let inst = self.insts.insert_with_key(|inst| {
-            let mut result =
-                |ty, index| self.values.insert(ValueData { ty, origin: Origin::Result(inst, index) });
-            let results = match *result_types {
-                [] => SmallVec::new(),
-                [ty] => SmallVec::from_buf_and_len([result(ty, 0); 2], 1),
-                _ => result_types.iter().zip(0..).map(|(&ty, index)| result(ty, index)).collect(),
-            };
-            let (flags, operands) = (Flags::empty(), operands.into());
-            InstData { op, flags, operands, results, regions: None, parent, previous, next }
+        let (flags, operands, results) = (Flags::empty(), operands.into(), SmallVec::new());
+        let inst = self.insts.insert(InstData {
+            op,
+            flags,
+            operands,
+            results,
+            regions: None,
+            parent,
+            previous,
+            next,
         });
         self.join(parent, previous, Some(inst), next, Some(inst));
+        if let [ty] = *result_types {
+            let result = self.values.insert(ValueData { ty, origin: Origin::Result(inst, 0) });
+            self.insts[inst].results = SmallVec::from_buf_and_len([result; 2], 1);
+        } else {
+            result_types.iter().for_each(|&ty| _ = self.add_result(inst, ty));
+        }
         inst
     }
 

@@ -101,7 +101,7 @@ impl Module {
             entry_points: Vec::new(),
             types: Types::default(),
             variables: SlotMap::with_capacity_and_key(15 + instructions / 32),
-            functions: SlotMap::with_key(),
+            functions: SlotMap::with_capacity_and_key(1),
             regions,
             insts: SlotMap::with_capacity_and_key(instructions),
             values: SlotMap::with_capacity_and_key(instructions),

@@ -121,7 +121,7 @@ impl Default for Types {
         let mut types = Self {
             entries: Vec::with_capacity(PREDEFINED.len() + USUAL_COUNT),
             interned: FxHashMap::with_capacity_and_hasher(USUAL_COUNT, Default::default()),
-            structs: Vec::new(),
+            structs: Vec::with_capacity(8),
             opaques: Vec::new(),
             interned_opaques: FxHashMap::default(),
             aliases: Vec::new(),

@@ -237,7 +237,7 @@ impl Types {
     }
 
     /// The type of the lane, column, element or member at `index`. `None` if there surely is none.
-    #[inline]
+    #[inline(always)]
     pub fn part(&self, ty: Type, index: u32) -> Option<Type> {
         match self.element(ty) {
             Some(element) => self.part_count(ty).is_none_or(|count| index < count).then_some(element),

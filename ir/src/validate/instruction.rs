@@ -1,30 +1,29 @@
 //! The rules on one instruction's operands and results.
 
-use smallvec::SmallVec;
-
 use super::{alu, interface, memory};
 use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
 use crate::{Type, TypeKind, Types, Value};
 
-/// The reader checks every instruction, so short lists are spelled out to be built in registers.
-#[inline(always)]
-fn types_of(module: &Module, values: &[Value]) -> SmallVec<[Type; 4]> {
-    match *values {
-        [] => SmallVec::new(),
-        [a] => SmallVec::from_buf_and_len([module.type_of(a); 4], 1),
-        [a, b] => SmallVec::from_buf_and_len([a, b, b, b].map(|value| module.type_of(value)), 2),
-        _ => values.iter().map(|&value| module.type_of(value)).collect(),
-    }
+#[inline]
+pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
+    let (operands, results) = (module.iter_operands(inst), module.results(inst));
+    // The reader checks every instruction, so the usual one must take no allocation.
+    let (mut few, mut many, count) = ([Type::VOID; 8], Vec::new(), operands.len() + results.len());
+    let list = few.get_mut(..count).unwrap_or_else(|| {
+        many.resize(count, Type::VOID);
+        &mut many
+    });
+    let (operand_types, result_types) = list.split_at_mut(operands.len());
+    operand_types.iter_mut().zip(operands).for_each(|(ty, value)| *ty = module.type_of(value));
+    result_types.iter_mut().zip(results).for_each(|(ty, &value)| *ty = module.type_of(value));
+    check_with_types(module, inst, operand_types, result_types)
 }
 
 #[inline]
-pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
+fn check_with_types(module: &Module, inst: Inst, operands: &[Type], results: &[Type]) -> Result<(), Error> {
     let types = module.types();
-    let (operands, results) =
-        (types_of(module, &module.operands(inst)), types_of(module, module.results(inst)));
     let op = module.op(inst);
-    check_op(module, op, &operands, &results)
-        .map_err(|error| with_types(types, error, &operands, &results))?;
+    check_op(module, op, operands, results).map_err(|error| with_types(types, error, operands, results))?;
     results.iter().try_for_each(|&ty| check_value_type(types, ty))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);

@@ -45,7 +45,7 @@ impl Writer<'_> {
             _ => {
                 let mut operands = Words::new();
                 let opcode = self.alu_opcode(op, &mut operands)?;
-                for &operand in &module.operands(inst) {
+                for operand in module.iter_operands(inst) {
                     operands.push(self.value(operand)?);
                 }
                 self.emit_results(inst, opcode, &operands)

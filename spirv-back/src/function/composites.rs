@@ -98,11 +98,12 @@ impl Writer<'_> {
             step =
                 module.producer(whole).filter(|_| !self.is_needed(whole) && !module.is_module_level(whole));
         }
-        let (id, mut ty) = self.held(whole)?;
+        let (id, held) = self.held(whole)?;
         operands.push(id);
         operands.reverse();
-        for &index in &operands[1..] {
-            ty = self.part_type(ty, index)?;
+        let mut ty = self.result_type(inst);
+        if module.types().is_aggregate(ty) {
+            ty = operands[1..].iter().try_fold(held, |whole, &index| self.part_type(whole, index))?;
         }
         let id = self.emit_typed(Opcode::CompositeExtract, ty, &operands)?;
         self.define_as(inst, id, ty)
@@ -117,8 +118,12 @@ impl Writer<'_> {
 
     #[inline]
     pub(super) fn construct(&mut self, inst: Inst) -> Result<()> {
-        let (types, parts, ty) = (self.module.types(), self.module.operands(inst), self.result_type(inst));
-        if types.is_vector(ty) && parts.len() == 1 {
+        let (types, ty) = (self.module.types(), self.result_type(inst));
+        if !types.is_aggregate(ty) && self.module.operand_count(inst) > 1 {
+            return self.plain(inst, Opcode::CompositeConstruct);
+        }
+        let parts = self.module.operands(inst);
+        if types.is_vector(ty) {
             let part = self.value(parts[0])?;
             if types.is_vector(self.module.type_of(parts[0])) {
                 self.ids[self.module.result(inst)] = part;
@@ -129,8 +134,6 @@ impl Writer<'_> {
                 Opcode::CompositeConstruct,
                 &Words::from_elem(part, types.lanes(ty) as usize),
             );
-        } else if !types.is_aggregate(ty) {
-            return self.plain(inst, Opcode::CompositeConstruct);
         }
         let ty = self.survey.stored_as.get(&self.module.result(inst)).copied().unwrap_or(ty);
         let mut ids = Words::new();

@@ -52,18 +52,18 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn step(&mut self, inst: Inst) -> Next {
-        let module = self.module;
-        if !matches!(module.op(inst), Op::DerefVar(_)) {
+        let (op, next) = (self.module.op(inst), self.module.next(inst));
+        if !matches!(op, Op::DerefVar(_)) {
             self.locate(inst);
         }
-        match module.op(inst) {
+        match op {
             Op::If => self.if_(inst),
             Op::Switch => self.switch(inst),
             Op::Loop => self.loop_(inst),
             Op::Block => self.block(inst),
-            _ => match module.next(inst) {
+            _ => match next {
                 Some(next) => self.instruction(inst).map(|()| Some(next)),
                 None => self.exit(inst),
             },

@@ -101,7 +101,10 @@ impl<'m> Writer<'m> {
     /// Writes an instruction whose operands and result are just the IR's.
     #[inline]
     fn plain(&mut self, inst: Inst, opcode: Opcode) -> Result<()> {
-        let operands = self.values(&self.module.operands(inst))?;
+        let mut operands = Words::new();
+        for operand in self.module.iter_operands(inst) {
+            operands.push(self.value(operand)?);
+        }
         self.emit_result(inst, opcode, &operands)
     }
 

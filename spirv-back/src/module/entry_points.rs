@@ -66,7 +66,7 @@ impl Usage {
 impl Writer<'_> {
     /// The section of entry points, and that of execution modes.
     pub(super) fn entry_points(&mut self) -> Result<[Section; 2]> {
-        let (mut declarations, mut modes) = (Section::default(), Section::default());
+        let (mut declarations, mut modes) = (Section::with_capacity(64), Section::with_capacity(16));
         let by_built_in = self.workgroup_size_built_in()?;
         let mut has_modes = SideTable::<Function, bool>::new();
         for entry in self.module.entry_points() {

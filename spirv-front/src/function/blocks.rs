@@ -191,7 +191,8 @@ impl<'w> Reader<'w> {
         let hints =
             FunctionHints::from_bits(control).ok_or_else(|| Error::unsupported("its function control"))?;
         self.module[function].hints = hints;
-        for note in self.notes_of(outcome.id) {
+        let mut notes = self.notes_of(outcome.id);
+        while let Some(note) = notes.next(self) {
             match note.kind {
                 None => self.module[function].name = note.name()?,
                 Some(kind) => {

@@ -212,7 +212,7 @@ impl<'w> Reader<'w> {
         self.emit_outcome(outcome, Op::Construct, &parts)
     }
 
-    #[inline]
+    #[inline(always)]
     fn part(&mut self, whole: Value, index: u32) -> Result<Value> {
         let (types, ty) = (self.module.types(), self.module.type_of(whole));
         let part = types

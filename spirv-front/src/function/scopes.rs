@@ -104,6 +104,7 @@ fn not_dominated() -> Error {
 
 impl Reader<'_> {
     /// The value of an id that cannot be used as it is in the current region.
+    #[inline(never)]
     pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<Known> {
         let scope = self.scopes.current();
         match self.ids.get(id).meaning {

@@ -54,11 +54,7 @@ impl<'w> Reader<'w> {
     }
 
     fn spec_id(&self, id: u32) -> Result<Option<u32>> {
-        self.notes_of(id)
-            .iter()
-            .find(|note| note.is(DecorationKind::SpecId))
-            .map(|note| note.literal())
-            .transpose()
+        self.find_note(id, &[DecorationKind::SpecId]).map(|note| note.literal()).transpose()
     }
 
     fn composite_constant(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {

@@ -54,7 +54,8 @@ impl<'w> Reader<'w> {
             return Ok(());
         }
         let has_stride = matches!(kind, TypeKind::Array { .. } | TypeKind::Pointer(_));
-        for note in self.notes_of(id) {
+        let mut notes = self.notes_of(id);
+        while let Some(note) = notes.next(self) {
             match note.kind {
                 None => _ = self.module.types_mut().alias(note.name()?, ty),
                 Some(DecorationKind::ArrayStride | DecorationKind::ArrayStrideIdEXT) if has_stride => {}
@@ -83,9 +84,8 @@ impl<'w> Reader<'w> {
     }
 
     fn stride(&self, id: u32) -> Result<Option<Extent>> {
-        let is_stride =
-            |note: &Note| note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::ArrayStrideIdEXT);
-        self.notes_of(id).into_iter().find(is_stride).map(|note| self.decorated_extent(note)).transpose()
+        let note = self.find_note(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
+        note.map(|note| self.decorated_extent(note)).transpose()
     }
 
     fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
@@ -170,7 +170,8 @@ impl<'w> Reader<'w> {
         let mut matrices =
             smallvec::SmallVec::<[(Option<u32>, bool); 16]>::from_elem((None, false), instruction.rest.len());
         let mut is_buffer_block = false;
-        for note in self.notes_of(id) {
+        let mut notes = self.notes_of(id);
+        while let Some(note) = notes.next(self) {
             match (note.member.map(|index| index as usize), note.kind) {
                 (Some(index), _) => {
                     let member = definition.members.get_mut(index);

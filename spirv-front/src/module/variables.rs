@@ -113,7 +113,8 @@ impl<'w> Reader<'w> {
 
     fn annotate_variable(&mut self, id: u32, data: &mut VariableData) -> Result<()> {
         let (mut set, mut binding) = (None, None);
-        for note in self.notes_of(id) {
+        let mut notes = self.notes_of(id);
+        while let Some(note) = notes.next(self) {
             match note.kind {
                 None => data.name = note.name()?,
                 Some(DecorationKind::DescriptorSet) => set = Some(note.literal()?),
@@ -143,8 +144,13 @@ impl<'w> Reader<'w> {
         self.offset = self.words.len();
         for id in std::mem::take(&mut self.pending.variables) {
             let variable = self.ids.variable(id)?;
-            for note in self.notes_of(id).into_iter().filter(has_ids) {
-                let decoration = note.kind.map(|kind| self.decoration(kind, note.operands)).transpose()?;
+            let mut notes = self.notes_of(id);
+            while let Some(note) = notes.next(self) {
+                let decoration = note
+                    .kind
+                    .filter(|_| has_ids(&note))
+                    .map(|kind| self.decoration(kind, note.operands))
+                    .transpose()?;
                 self.module[variable].attributes.decorations.extend(decoration);
             }
         }
