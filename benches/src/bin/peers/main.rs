@@ -30,7 +30,7 @@ struct Arguments {
     /// Time only these
     #[arg(long, value_delimiter = ',', value_parser = NAMES)]
     only: Vec<String>,
-    /// How many times to compile each module
+    /// How many turns each contender has at each module
     #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Use every Nth module
@@ -65,15 +65,17 @@ fn batches<'a>(samples: &'a [Sample], contenders: &[Contender]) -> Vec<Batch<'a>
     groups.map(|(times, samples)| Batch { samples: samples.to_vec(), times: times.clone() }).collect()
 }
 
-/// Whoever goes first finds the batch outside the cache, so that changes with the round.
-fn measure(batch: &mut Batch, contenders: &[Contender], round: usize) {
-    for turn in (0..contenders.len()).map(|turn| (turn + round) % contenders.len()) {
-        let (contender, Some(best)) = (&contenders[turn], &mut batch.times[turn]) else { continue };
-        let start = ThreadTime::now();
-        for sample in &batch.samples {
-            (contender.compile)(&sample.words).expect("a module that it accepted before");
+/// Each contender goes twice, since the first time it pays for what the one before did to the caches.
+fn measure(batch: &mut Batch, contenders: &[Contender]) {
+    for (contender, best) in contenders.iter().zip(&mut batch.times) {
+        let Some(best) = best else { continue };
+        for _ in 0..2 {
+            let start = ThreadTime::now();
+            for sample in &batch.samples {
+                (contender.compile)(&sample.words).expect("a module that it accepted before");
+            }
+            *best = start.elapsed().min(*best);
         }
-        *best = start.elapsed().min(*best);
     }
 }
 
@@ -94,8 +96,8 @@ fn main() -> Result<(), String> {
     let samples: Vec<_> = samples.step_by(arguments.every as usize).collect();
 
     let mut batches = batches(&samples, &contenders);
-    for round in 0..arguments.rounds as usize {
-        batches.iter_mut().for_each(|batch| measure(batch, &contenders, round));
+    for _ in 0..arguments.rounds {
+        batches.iter_mut().for_each(|batch| measure(batch, &contenders));
     }
 
     let instructions: usize = samples.iter().map(Sample::instructions).sum();
