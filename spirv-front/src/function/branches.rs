@@ -92,6 +92,9 @@ impl Reader<'_> {
     /// The first block of the `then` arm at which paths meet, before the merge block and undeclared.
     fn undeclared_join(&mut self, branch: &Branch, merge: BlockId) -> Option<BlockId> {
         let mut current = branch.to[0];
+        if current == branch.to[1] {
+            return Some(current).filter(|&both| both != merge && self.at(both).role.is_none());
+        }
         for _ in 0..if self.flow.has_undeclared_joins { self.flow.blocks.len() } else { 0 } {
             let block = self.at(current).clone();
             if current == merge || block.role.is_some() {

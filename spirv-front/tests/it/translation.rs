@@ -111,6 +111,15 @@ fn arms_may_meet_before_their_merge_block_whatever_dead_or_doubled_edges_lead() 
 }
 
 #[test]
+fn both_arms_may_be_one_block() {
+    let body = "OpSelectionMerge %merge None
+        OpBranchConditional %flag %both %both
+        %both = OpLabel\nOpStore %cell %one\nOpBranch %merge
+        %merge = OpLabel";
+    assert_eq!(text_of(["", "", body]).matches("store").count(), 1);
+}
+
+#[test]
 fn a_deref_repeats_that_its_descriptor_index_is_not_uniform() {
     let declarations = "OpDecorate %index NonUniform
         %sampler = OpTypeSampler
