@@ -8,6 +8,12 @@ pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
     !module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
 }
 
+/// The lane that an index picks, if it is a constant. In code that never runs, one may lie past the end.
+pub(crate) fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
+    let lanes = module.types().lanes(module.type_of(vector));
+    module.as_bits(index).filter(|&lane| lane < lanes.into()).map(|lane| lane as u32)
+}
+
 /// The exit of a complete region.
 pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")

@@ -5,7 +5,7 @@ use std::ops::Range;
 use tepui_ir::{Access, AluOp, Builder, Function, Inst, Module, Op, Region, Type, Value, Values, Variable};
 
 use super::survey::{Home, Pointee, Survey};
-use crate::edit::{self, exit_of};
+use crate::edit::{self, exit_of, fixed_lane};
 
 pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
@@ -334,10 +334,4 @@ impl Rewriter<'_> {
             }
         }
     }
-}
-
-/// The lane that an index picks, if it is a constant. In code that never runs, one may lie past the end.
-fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
-    let lane = u32::try_from(module.as_signed(index)?).ok()?;
-    (lane < module.types().lanes(module.type_of(vector))).then_some(lane)
 }

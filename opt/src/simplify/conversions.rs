@@ -3,6 +3,7 @@
 use tepui_ir::{AluOp, Op, Value, Values};
 
 use super::{Rewrite, Simplifier, Subject};
+use crate::edit::fixed_lane;
 
 impl Simplifier<'_> {
     pub(super) fn conversion(&mut self, subject: &Subject, op: AluOp, has_bitcast: bool) -> Option<Rewrite> {
@@ -10,10 +11,10 @@ impl Simplifier<'_> {
         match op {
             AluOp::Bitcast | AluOp::UConvert | AluOp::SConvert | AluOp::FConvert => self.chained(subject, op),
             AluOp::LaneAt => {
-                Rewrite::inst(Op::Extract(self.fixed_lane(operands[0], operands[1])?), operands[0])
+                Rewrite::inst(Op::Extract(fixed_lane(self.module, operands[0], operands[1])?), operands[0])
             }
             AluOp::WithLaneAt => {
-                Rewrite::inst(Op::Insert(self.fixed_lane(operands[0], operands[2])?), &operands[..2])
+                Rewrite::inst(Op::Insert(fixed_lane(self.module, operands[0], operands[2])?), &operands[..2])
             }
             AluOp::Select if self.module.is_undef(operands[1]) => Some(Rewrite::Value(operands[2])),
             AluOp::Select if self.module.is_undef(operands[2]) => Some(Rewrite::Value(operands[1])),
@@ -24,11 +25,6 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
-    }
-
-    fn fixed_lane(&self, vector: Value, index: Value) -> Option<u32> {
-        let lanes = self.module.types().lanes(self.module.type_of(vector));
-        self.module.as_bits(index).filter(|&lane| lane < lanes.into()).map(|lane| lane as u32)
     }
 
     /// What an integer was before a bitcast that only changed its signedness.
