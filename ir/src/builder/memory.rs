@@ -60,8 +60,7 @@ impl Builder<'_> {
     /// The access that repeats what the chain to `pointer` declares on its variable and members. It is also
     /// volatile or coherent if any member that it covers is.
     pub fn declared_access(&self, mut pointer: Value) -> Access {
-        let covered = self.pointer_of(pointer).map(|it| self.types().held_qualifiers(it.pointee));
-        let mut qualifiers = covered.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT);
+        let mut qualifiers = self.covered_qualifiers(pointer);
         while let Some((op, operands)) = self.produced_by(pointer).filter(|(op, _)| op.is_deref()) {
             let parent = operands.first().and_then(|&parent| self.pointer_of(parent));
             qualifiers |= match (op, parent) {

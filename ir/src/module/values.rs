@@ -4,7 +4,7 @@
 //! sees a stale operand and no use list has to be kept.
 
 use super::Module;
-use crate::{AluOp, Constant, Extent, Inst, Modes, Op, Pointer, Region, Type, Value, Values};
+use crate::{AluOp, Constant, Extent, Inst, Modes, Op, Pointer, Qualifiers, Region, Type, Value, Values};
 
 #[derive(Clone, Debug)]
 pub(super) struct ValueData {
@@ -53,6 +53,13 @@ impl Module {
     #[inline]
     pub fn modes_of(&self, value: Value) -> Modes {
         self.pointer_of(value).map_or(Modes::empty(), |pointer| pointer.modes)
+    }
+
+    /// What an access through the pointer takes from the members that it covers: volatile and coherent.
+    #[inline]
+    pub fn covered_qualifiers(&self, pointer: Value) -> Qualifiers {
+        let held = self.pointer_of(pointer).map(|pointer| self.types.held_qualifiers(pointer.pointee));
+        held.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT)
     }
 
     /// Whether the value's definition has not been removed.

@@ -138,7 +138,7 @@ impl Types {
 
     /// The qualifiers that its members declare, at any depth.
     #[inline]
-    pub fn held_qualifiers(&self, ty: Type) -> Qualifiers {
+    pub(crate) fn held_qualifiers(&self, ty: Type) -> Qualifiers {
         self.entry(ty).contents.qualifiers
     }
 

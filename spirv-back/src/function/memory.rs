@@ -126,9 +126,8 @@ impl Writer<'_> {
             _ => None,
         });
         let mut declared = members.map(|member| &member.attributes).chain([&module[variable].attributes]);
-        let within = module.pointer_of(pointer).map(|it| module.types().held_qualifiers(it.pointee));
         if !declared.any(|attributes| attributes.qualifiers.contains(Qualifiers::COHERENT))
-            && !within.is_some_and(|qualifiers| qualifiers.contains(Qualifiers::COHERENT))
+            && !module.covered_qualifiers(pointer).contains(Qualifiers::COHERENT)
             && !std::mem::replace(&mut self.declared.made_coherent[variable], true)
         {
             self.decorate(Target::Whole(self.variables[variable]), DecorationKind::Coherent, &[]);

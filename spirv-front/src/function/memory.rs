@@ -71,9 +71,7 @@ impl<'w> Reader<'w> {
     /// What an access takes from the variable and members on the way, and from the members that it covers.
     #[inline]
     fn inherited(&self, pointer: Known) -> Qualifiers {
-        let covered =
-            self.module.pointer_of(pointer.value).map(|it| self.module.types().held_qualifiers(it.pointee));
-        pointer.qualifiers | (covered.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT))
+        pointer.qualifiers | self.module.covered_qualifiers(pointer.value)
     }
 
     /// Takes a set of memory operands, if there is one. A copy may give two scopes; the second comes apart.
