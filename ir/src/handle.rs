@@ -1,22 +1,77 @@
 //! Typed handles to what a module owns, and tables indexed by them.
 
+use std::cmp::Ordering;
+use std::fmt;
 use std::marker::PhantomData;
+use std::num::NonZeroU64;
 use std::ops::{Deref, DerefMut, Index, IndexMut};
 
-use slotmap::Key;
+use slotmap::{DefaultKey, Key as _, KeyData};
 use smallvec::SmallVec;
 
-slotmap::new_key_type! {
+use crate::arena::Key;
+
+macro_rules! keys {
+    ($($(#[$doc:meta])* $key:ident;)*) => {$(
+        $(#[$doc])*
+        ///
+        /// The default handle is to nothing.
+        #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        pub struct $key(NonZeroU64);
+
+        impl Key for $key {
+            #[inline(always)]
+            fn of(key: DefaultKey) -> Self {
+                Self(NonZeroU64::new(key.data().as_ffi()).expect("a version is not zero"))
+            }
+
+            #[inline(always)]
+            fn key(self) -> DefaultKey {
+                KeyData::from_ffi(self.0.get()).into()
+            }
+        }
+
+        impl Default for $key {
+            #[inline(always)]
+            fn default() -> Self {
+                Self(NonZeroU64::MAX)
+            }
+        }
+
+        impl Ord for $key {
+            #[inline]
+            fn cmp(&self, other: &Self) -> Ordering {
+                // By index, and then by version.
+                self.0.get().rotate_left(32).cmp(&other.0.get().rotate_left(32))
+            }
+        }
+
+        impl PartialOrd for $key {
+            #[inline]
+            fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+                Some(self.cmp(other))
+            }
+        }
+
+        impl fmt::Debug for $key {
+            fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                write!(f, "{}({:?})", stringify!($key), self.key().data())
+            }
+        }
+    )*};
+}
+
+keys! {
     /// An instruction.
-    pub struct Inst;
+    Inst;
     /// An SSA value: an instruction's result, a region's parameter or a constant.
-    pub struct Value;
+    Value;
     /// A list of instructions that ends in an exit.
-    pub struct Region;
+    Region;
     /// A piece of memory, or a resource.
-    pub struct Variable;
+    Variable;
     /// A function.
-    pub struct Function;
+    Function;
 }
 
 /// A type. Equal types have equal handles; see [`Types`](crate::Types).
@@ -47,7 +102,7 @@ macro_rules! handles {
         impl sealed::Slot for $key {
             #[inline]
             fn slot(self) -> (usize, u32) {
-                let bits = self.data().as_ffi();
+                let bits = self.0.get();
                 (bits as u32 as usize, (bits >> 32) as u32)
             }
         })*

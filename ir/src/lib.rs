@@ -26,6 +26,7 @@
 mod macros;
 
 pub mod analysis;
+mod arena;
 mod builder;
 mod constant;
 mod error;

@@ -62,16 +62,15 @@ impl Cloner {
 
     fn clone_head(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
         let construct = |old: Inst| self.constructs[old].unwrap_or(old);
-        let data = &module.insts[inst];
-        let op = match data.op {
+        let op = match module.op(inst) {
             Op::Break(target) => Op::Break(construct(target)),
             Op::Continue(target) => Op::Continue(construct(target)),
             Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
             op => op,
         };
-        let (flags, mut operands) = (data.flags, data.operands.clone());
-        operands.iter_mut().for_each(|operand| *operand = self.value(module.resolve(*operand)));
-        let copy = if let [result] = *data.results {
+        let (flags, mut operands) = (module.flags(inst), module.operands(inst));
+        operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
+        let copy = if let [result] = *module.results(inst) {
             let copy = module.insert(to, op, &operands, &[module.type_of(result)]);
             self.adopt(module, result, module.result(copy));
             copy

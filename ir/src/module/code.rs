@@ -4,17 +4,15 @@ use smallvec::SmallVec;
 
 use super::Module;
 use super::constructs::Case;
-use super::values::{Origin, ValueData};
+use super::lists::{Lists, OWN_OPERANDS};
+use super::values::{Origin, ValueData, discard_value};
 use crate::{Flags, Function, Inst, Op, Region, Type, Value, Values};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct InstData {
     pub(super) op: Op,
     pub(super) flags: Flags,
-    pub(super) operands: Values,
-    pub(super) results: SmallVec<[Value; 2]>,
-    /// Boxed, so that the usual instruction stays small.
-    pub(super) regions: Option<Box<SmallVec<[Region; 2]>>>,
+    pub(super) lists: Lists,
     pub(super) parent: Region,
     previous: Option<Inst>,
     next: Option<Inst>,
@@ -65,7 +63,7 @@ impl Module {
     /// Its operands. The list is a copy, so the module may change while it is read.
     #[inline]
     pub fn operands(&self, inst: Inst) -> Values {
-        match *self.insts[inst].operands {
+        match *self.raw_operands(inst) {
             [] => Values::new(),
             [a] => self.resolve(a).into(),
             [a, b] => [self.resolve(a), self.resolve(b)].into(),
@@ -81,28 +79,34 @@ impl Module {
         values
     }
 
+    /// Its operands, some of which may have been replaced.
+    #[inline(always)]
+    pub(super) fn raw_operands(&self, inst: Inst) -> &[Value] {
+        self.insts[inst].lists.operands(&self.overflows)
+    }
+
     /// Its operands, with no copy.
     #[inline]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
-        self.insts[inst].operands.iter().map(|&operand| self.resolve(operand))
+        self.raw_operands(inst).iter().map(|&operand| self.resolve(operand))
     }
 
     /// Its operand at `index`.
     #[inline]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
-        self.resolve(self.insts[inst].operands[index])
+        self.resolve(self.raw_operands(inst)[index])
     }
 
     /// How many operands it has.
     #[inline]
     pub fn operand_count(&self, inst: Inst) -> usize {
-        self.insts[inst].operands.len()
+        self.raw_operands(inst).len()
     }
 
     /// Its results.
     #[inline]
     pub fn results(&self, inst: Inst) -> &[Value] {
-        &self.insts[inst].results
+        self.insts[inst].lists.results(&self.overflows)
     }
 
     /// Its first result, which it must have.
@@ -120,7 +124,7 @@ impl Module {
     /// Whether the instruction has not been removed.
     #[inline]
     pub fn has_inst(&self, inst: Inst) -> bool {
-        self.insts.contains_key(inst)
+        self.insts.contains(inst)
     }
 
     /// How many instructions it holds.
@@ -182,25 +186,28 @@ impl Module {
     #[inline]
     pub fn insert(&mut self, at: Cursor, op: Op, operands: &[Value], result_types: &[Type]) -> Inst {
         let (parent, previous, next) = self.neighbours(at);
-        let (flags, operands, results) = (Flags::empty(), operands.into(), SmallVec::new());
-        let inst = self.insts.insert(InstData {
-            op,
-            flags,
-            operands,
-            results,
-            regions: None,
-            parent,
-            previous,
-            next,
-        });
+        let inst = self.insts.insert_with(
+            #[inline(always)]
+            |inst| {
+                let mut lists = Lists::default();
+                lists.set_short_operands(operands);
+                if let Some(&ty) = result_types.first() {
+                    lists.set_result(self.values.insert(ValueData { ty, origin: Origin::Result(inst, 0) }));
+                }
+                InstData { op, flags: Flags::empty(), lists, parent, previous, next }
+            },
+        );
         self.join(parent, previous, Some(inst), next, Some(inst));
-        if let [ty] = *result_types {
-            let result = self.values.insert(ValueData { ty, origin: Origin::Result(inst, 0) });
-            self.insts[inst].results = SmallVec::from_buf_and_len([result; 2], 1);
-        } else {
-            result_types.iter().for_each(|&ty| _ = self.add_result(inst, ty));
+        if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
+            self.add_long_lists(inst, operands, result_types);
         }
         inst
+    }
+
+    #[inline(never)]
+    fn add_long_lists(&mut self, inst: Inst, operands: &[Value], result_types: &[Type]) {
+        self.set_operands(inst, operands);
+        result_types.iter().skip(1).for_each(|&ty| _ = self.add_result(inst, ty));
     }
 
     /// Changes what an instruction does.
@@ -212,18 +219,18 @@ impl Module {
     /// Changes one operand.
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
-        self.insts[inst].operands[index] = value;
+        self.insts[inst].lists.operands_mut(&mut self.overflows)[index] = value;
     }
 
     /// Changes all the operands.
     #[inline]
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
-        self.insts[inst].operands = operands.into();
+        self.insts[inst].lists.set_operands(&mut self.overflows, operands);
     }
 
     /// Appends an operand.
     pub fn push_operand(&mut self, inst: Inst, value: Value) {
-        self.insts[inst].operands.push(value);
+        self.insts[inst].lists.push_operand(&mut self.overflows, value);
     }
 
     /// Changes the flags.
@@ -234,17 +241,17 @@ impl Module {
 
     /// Appends a result.
     pub fn add_result(&mut self, inst: Inst, ty: Type) -> Value {
-        let results = &mut self.insts[inst].results;
-        let value = self.values.insert(ValueData { ty, origin: Origin::Result(inst, results.len() as u32) });
-        results.push(value);
+        let origin = Origin::Result(inst, self.results(inst).len() as u32);
+        let value = self.values.insert(ValueData { ty, origin });
+        self.insts[inst].lists.push_result(&mut self.overflows, value);
         value
     }
 
     /// Removes the results at the indices that `keep` refuses. Exits are the caller's to shorten.
     pub fn retain_results(&mut self, inst: Inst, keep: impl FnMut(usize) -> bool) {
-        let results = std::mem::take(&mut self.insts[inst].results);
+        let results = Values::from(self.results(inst));
         let kept = self.retain_values(&results, keep, |index| Origin::Result(inst, index));
-        self.insts[inst].results = SmallVec::from_slice(&kept);
+        self.insts[inst].lists.set_results(&mut self.overflows, &kept);
     }
 
     /// Moves an instruction, with any regions that it owns.
@@ -263,10 +270,9 @@ impl Module {
     /// Removes an instruction, with any regions that it owns. Its results must be unused or replaced.
     #[inline]
     pub fn remove(&mut self, inst: Inst) {
-        let data = self.insts.remove(inst).expect("the instruction has been removed already");
-        self.join(data.parent, data.previous, data.next, data.next, data.previous);
-        data.results.iter().for_each(|&result| self.discard_value(result));
-        if let Some(regions) = data.regions {
+        let InstData { parent, previous, next, .. } = self.insts[inst];
+        self.join(parent, previous, next, next, previous);
+        if let Some(regions) = self.discard_inst(inst) {
             self.discard_regions(regions.into_vec());
         }
     }
@@ -289,7 +295,7 @@ impl Module {
         let mut kept = Values::new();
         for (index, &value) in values.iter().enumerate() {
             if !keep(index) {
-                self.discard_value(value);
+                discard_value(&mut self.values, value);
                 continue;
             }
             if !matches!(self.values[value].origin, Origin::Forwarded(_)) {
@@ -302,17 +308,24 @@ impl Module {
 
     pub(super) fn discard_regions(&mut self, mut pending: Vec<Region>) {
         while let Some(region) = pending.pop().and_then(|region| self.regions.remove(region)) {
-            region.parameters.iter().for_each(|&parameter| self.discard_value(parameter));
+            region.parameters.iter().for_each(|&parameter| discard_value(&mut self.values, parameter));
             let mut next = region.first;
-            while let Some(data) = next.and_then(|inst| self.insts.remove(inst)) {
-                data.results.iter().for_each(|&result| self.discard_value(result));
-                pending.extend(data.regions.iter().flat_map(|regions| regions.iter()));
-                next = data.next;
+            while let Some(inst) = next {
+                next = self.next(inst);
+                pending.extend(self.discard_inst(inst).into_iter().flatten());
             }
         }
     }
 
-    #[inline]
+    /// Frees an instruction and its results, and gives the regions that it may have had.
+    #[inline(always)]
+    fn discard_inst(&mut self, inst: Inst) -> Option<SmallVec<[Region; 2]>> {
+        let lists = &self.insts[inst].lists;
+        lists.results(&self.overflows).iter().for_each(|&result| discard_value(&mut self.values, result));
+        self.insts.remove(inst)?.lists.release(&mut self.overflows)
+    }
+
+    #[inline(always)]
     fn neighbours(&self, at: Cursor) -> (Region, Option<Inst>, Option<Inst>) {
         match at {
             Cursor::Before(next) => (self.parent(next), self.previous(next), Some(next)),
@@ -321,7 +334,7 @@ impl Module {
     }
 
     /// Links `left` forward to `after_left`, and `right` back to `before_right`. `None` is the region's end.
-    #[inline]
+    #[inline(always)]
     fn join(
         &mut self,
         region: Region,
@@ -348,8 +361,8 @@ mod tests {
     #[test]
     #[cfg(target_pointer_width = "64")]
     fn an_instruction_stays_small() {
-        assert_eq!(size_of::<InstData>(), 120);
-        assert_eq!(size_of::<ValueData>(), 20);
+        assert_eq!(size_of::<InstData>(), 112);
+        assert_eq!(size_of::<ValueData>(), 24);
     }
 
     #[test]
@@ -358,7 +371,7 @@ mod tests {
         let one = module.const_u32(1);
         let at = Cursor::End(module.globals());
         let inst = module.insert(at, crate::AluOp::UClamp.into(), &[one; 3], &[Type::U32]);
-        let data = &module.insts[inst];
-        assert!(!data.operands.0.spilled() && !data.results.spilled() && data.regions.is_none());
+        assert_eq!((module.operand_count(inst), module.results(inst).len()), (3, 1));
+        assert!(module.overflows.is_empty());
     }
 }

@@ -20,24 +20,24 @@ impl Module {
     /// The regions of a construct, and none for other instructions.
     #[inline]
     pub fn regions(&self, inst: Inst) -> &[Region] {
-        self.insts[inst].regions.as_deref().map_or(&[], |regions| regions)
+        self.insts[inst].lists.regions(&self.overflows)
     }
 
     /// Appends an empty region to a construct.
     pub fn add_region(&mut self, construct: Inst) -> Region {
         let region = self.regions.insert(RegionData::new(Owner::Construct(construct)));
-        self.insts[construct].regions.get_or_insert_default().push(region);
+        self.insts[construct].lists.regions_mut(&mut self.overflows).push(region);
         region
     }
 
     /// Gives a construct these regions of its own, in this order, and removes its others.
     pub fn set_regions(&mut self, construct: Inst, regions: &[Region]) {
-        let old = self.insts[construct].regions.replace(Box::new(regions.into()));
-        let mut dropped = old.map_or_else(Vec::new, |old| old.into_vec());
+        let own = self.insts[construct].lists.regions_mut(&mut self.overflows);
+        let mut dropped = std::mem::replace(own, regions.into());
         if dropped.len() != regions.len() {
             let kept: rustc_hash::FxHashSet<_> = regions.iter().collect();
             dropped.retain(|region| !kept.contains(region));
-            self.discard_regions(dropped);
+            self.discard_regions(dropped.into_vec());
         }
     }
 

@@ -3,6 +3,7 @@
 mod clone;
 mod code;
 mod constructs;
+mod lists;
 mod retype;
 mod rewrite;
 mod splats;
@@ -13,7 +14,6 @@ use std::hash::Hash;
 use std::ops::{Index, IndexMut};
 
 use rustc_hash::FxHashMap;
-use slotmap::SlotMap;
 
 pub use clone::Cloner;
 pub use code::{Cursor, Owner};
@@ -22,12 +22,14 @@ pub use retype::TypeMap;
 pub use values::Definition;
 pub use walk::Walk;
 
+use crate::arena::Arena;
 use crate::{
     Constant, Decoration, EntryPoint, Environment, Function, FunctionData, FunctionHints, Inst, Intrinsic,
     IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags, Type, Types,
     Value, Variable, VariableData,
 };
 use code::{InstData, RegionData};
+use lists::Overflows;
 use values::ValueData;
 
 /// A shader module: types, variables, functions and entry points.
@@ -40,11 +42,12 @@ pub struct Module {
     properties: Properties,
     entry_points: Vec<EntryPoint>,
     types: Types,
-    variables: SlotMap<Variable, VariableData>,
-    functions: SlotMap<Function, FunctionData>,
-    regions: SlotMap<Region, RegionData>,
-    insts: SlotMap<Inst, InstData>,
-    values: SlotMap<Value, ValueData>,
+    variables: Arena<Variable, VariableData>,
+    functions: Arena<Function, FunctionData>,
+    regions: Arena<Region, RegionData>,
+    insts: Arena<Inst, InstData>,
+    overflows: Overflows,
+    values: Arena<Value, ValueData>,
     /// Whether any value has been replaced since operands were last brought up to date.
     forwarding: bool,
     globals: Region,
@@ -93,18 +96,19 @@ impl Module {
 
     /// An empty module with room for about that many instructions.
     pub fn with_capacity(instructions: usize) -> Self {
-        let mut regions = SlotMap::with_capacity_and_key(3 + instructions / 32);
+        let mut regions = Arena::with_capacity(3 + instructions / 32);
         let globals = regions.insert(RegionData::new(Owner::Module));
         Self {
             environment: Environment::default(),
             properties: Properties::default(),
             entry_points: Vec::new(),
             types: Types::default(),
-            variables: SlotMap::with_capacity_and_key(15 + instructions / 32),
-            functions: SlotMap::with_capacity_and_key(1),
+            variables: Arena::with_capacity(15 + instructions / 32),
+            functions: Arena::with_capacity(1),
             regions,
-            insts: SlotMap::with_capacity_and_key(instructions),
-            values: SlotMap::with_capacity_and_key(instructions),
+            insts: Arena::with_capacity(instructions),
+            overflows: Overflows::with_capacity(instructions / 32),
+            values: Arena::with_capacity(instructions),
             forwarding: false,
             globals,
             constants: Vec::with_capacity(28),
@@ -216,7 +220,7 @@ impl Module {
 
     /// Whether the variable has not been removed.
     pub fn has_variable(&self, variable: Variable) -> bool {
-        self.variables.contains_key(variable)
+        self.variables.contains(variable)
     }
 
     /// Removes the variables, local ones too, that `keep` refuses, and their places in interfaces.
@@ -224,7 +228,7 @@ impl Module {
         self.variables.retain(|variable, data| keep(variable, data));
         let locals = self.functions.values_mut().map(|function| &mut function.locals);
         for list in locals.chain(self.entry_points.iter_mut().map(|entry| &mut entry.interface)) {
-            list.retain(|&variable| self.variables.contains_key(variable));
+            list.retain(|&variable| self.variables.contains(variable));
         }
     }
 
@@ -235,7 +239,7 @@ impl Module {
         parameters: &[Type],
         return_type: Type,
     ) -> Function {
-        let function = self.functions.insert_with_key(|function| FunctionData {
+        let function = self.functions.insert_with(|function| FunctionData {
             name: name.into(),
             return_type,
             hints: FunctionHints::empty(),
@@ -251,12 +255,12 @@ impl Module {
 
     /// The functions. The list is a copy, so the module may change while it is read.
     pub fn functions(&self) -> Vec<Function> {
-        self.functions.keys().collect()
+        self.functions.handles().collect()
     }
 
     /// Whether the function has not been removed.
     pub fn has_function(&self, function: Function) -> bool {
-        self.functions.contains_key(function)
+        self.functions.contains(function)
     }
 
     /// Removes a function, with its code and its locals.

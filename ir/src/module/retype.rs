@@ -98,7 +98,7 @@ impl Module {
 
     fn retype_constants(&mut self, map: &TypeMap, zero: &mut impl FnMut(&mut Module, Type, Type) -> Value) {
         let mut stale: Vec<(u32, Value)> = Vec::new();
-        for (value, data) in &mut self.values {
+        for (value, data) in self.values.iter_mut() {
             match data.origin {
                 Origin::Constant(index) if map.get(data.ty) != data.ty => stale.push((index, value)),
                 _ => data.ty = map.get(data.ty),
@@ -147,7 +147,7 @@ impl Module {
         self.functions.values_mut().for_each(|function| function.return_type = map.get(function.return_type));
         self.types.aliases_mut().iter_mut().for_each(|(_, target)| *target = map.get(*target));
 
-        for inst in self.insts.keys().collect::<Vec<_>>() {
+        for inst in self.insts.handles().collect::<Vec<_>>() {
             let Op::Intrinsic(intrinsic) = self.op(inst) else { continue };
             let mut row = self[intrinsic].clone();
             self.refresh_arguments(&mut row.arguments, map);

@@ -4,9 +4,10 @@
 //! sees a stale operand and no use list has to be kept.
 
 use super::Module;
+use crate::arena::Arena;
 use crate::{AluOp, Constant, Extent, Inst, Modes, Op, Pointer, Qualifiers, Region, Type, Value, Values};
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct ValueData {
     pub(super) ty: Type,
     pub(super) origin: Origin,
@@ -64,7 +65,7 @@ impl Module {
 
     /// Whether the value's definition has not been removed.
     pub fn has_value(&self, value: Value) -> bool {
-        self.values.contains_key(self.resolve(value))
+        self.values.contains(self.resolve(value))
     }
 
     /// Where the value, or what has replaced it, comes from.
@@ -152,13 +153,8 @@ impl Module {
 
     /// What has replaced the value, or the value itself. Operands come resolved already.
     #[inline]
-    pub fn resolve(&self, mut value: Value) -> Value {
-        if self.forwarding {
-            while let Some(ValueData { origin: Origin::Forwarded(next), .. }) = self.values.get(value) {
-                value = *next;
-            }
-        }
-        value
+    pub fn resolve(&self, value: Value) -> Value {
+        if self.forwarding { resolve(&self.values, value) } else { value }
     }
 
     /// Writes every replacement into the operands, and frees the replaced values.
@@ -169,14 +165,15 @@ impl Module {
         if !self.forwarding {
             return;
         }
-        let mut insts = std::mem::take(&mut self.insts);
-        for operand in insts.values_mut().flat_map(|data| data.operands.iter_mut()) {
-            *operand = self.resolve_and_shorten(*operand);
+        for data in self.insts.values_mut() {
+            for operand in data.lists.operands_mut(&mut self.overflows) {
+                *operand = resolve_and_shorten(&mut self.values, *operand);
+            }
         }
-        self.insts = insts;
         // A replaced value whose definition still stands gets that back, unused.
         let results = self.insts.iter().flat_map(|(inst, data)| {
-            data.results.iter().zip(0..).map(move |(&value, index)| (value, Origin::Result(inst, index)))
+            let results = data.lists.results(&self.overflows).iter();
+            results.zip(0..).map(move |(&value, index)| (value, Origin::Result(inst, index)))
         });
         let parameters = self.regions.iter().flat_map(|(region, data)| {
             data.parameters
@@ -211,14 +208,6 @@ impl Module {
             .map(|(value, _)| value)
     }
 
-    /// Frees a value whose definition is going, unless operands may still be forwarded through it.
-    #[inline]
-    pub(super) fn discard_value(&mut self, value: Value) {
-        if !matches!(self.values[value].origin, Origin::Forwarded(_)) {
-            self.values.remove(value);
-        }
-    }
-
     #[inline]
     fn origin(&self, value: Value) -> Origin {
         match self.values[value].origin {
@@ -226,13 +215,29 @@ impl Module {
             origin => origin,
         }
     }
+}
 
-    fn resolve_and_shorten(&mut self, mut value: Value) -> Value {
-        let end = self.resolve(value);
-        while value != end {
-            let Origin::Forwarded(next) = &mut self.values[value].origin else { break };
-            value = std::mem::replace(next, end);
-        }
-        end
+#[inline(always)]
+fn resolve(values: &Arena<Value, ValueData>, mut value: Value) -> Value {
+    while let Some(ValueData { origin: Origin::Forwarded(next), .. }) = values.get(value) {
+        value = *next;
+    }
+    value
+}
+
+fn resolve_and_shorten(values: &mut Arena<Value, ValueData>, mut value: Value) -> Value {
+    let end = resolve(values, value);
+    while value != end {
+        let Origin::Forwarded(next) = &mut values[value].origin else { break };
+        value = std::mem::replace(next, end);
+    }
+    end
+}
+
+/// Frees a value whose definition is going, unless operands may still be forwarded through it.
+#[inline(always)]
+pub(super) fn discard_value(values: &mut Arena<Value, ValueData>, value: Value) {
+    if !matches!(values[value].origin, Origin::Forwarded(_)) {
+        values.remove(value);
     }
 }

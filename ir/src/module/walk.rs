@@ -79,7 +79,7 @@ impl Module {
     /// Every instruction, module-level ones too, in the order that is fastest to visit.
     #[inline]
     pub fn insts_in_any_order(&self) -> impl Iterator<Item = Inst> {
-        self.insts.keys()
+        self.insts.handles()
     }
 
     /// The instructions of every function, in program order.
