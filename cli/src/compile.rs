@@ -13,6 +13,7 @@ use crate::failure::{Failure, note};
 use crate::files::{self, Staged};
 use crate::pass_options::{PassOptions, Passes};
 use crate::progress::Status;
+use crate::reflect::Json;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -47,10 +48,8 @@ pub(crate) struct Arguments {
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
 enum Form {
     /// A SPIR-V binary
-    #[value(alias = "spv")]
     Spirv,
     /// IR text
-    #[value(alias = "tep")]
     Text,
     /// Each function's control-flow graph, for Graphviz, with divergent branches in red
     Dot,
@@ -115,7 +114,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
     let module = Staged::new(output, bytes)?;
     if let Some(path) = &arguments.reflect {
-        files::write(path, json_file(serde_json::to_string_pretty(&reflection)))?;
+        files::write(path, json_file(serde_json::to_string_pretty(&reflection.as_ref().map(Json))))?;
     }
     module.commit()
 }
@@ -203,6 +202,6 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
     }
     let Some(path) = &arguments.reflect else { return Ok(()) };
     let by_name: BTreeMap<_, _> =
-        reflections.iter().map(|(name, found)| (name.to_string_lossy(), found)).collect();
+        reflections.iter().map(|(name, found)| (name.to_string_lossy(), found.as_ref().map(Json))).collect();
     files::write(path, json_file(serde_json::to_string_pretty(&by_name)))
 }

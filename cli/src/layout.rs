@@ -76,7 +76,7 @@ type Part<'a> = (&'a str, u64, &'a Layout);
 
 /// The members of a struct at `start`.
 fn parts(layout: &Layout, start: u64) -> Vec<Part<'_>> {
-    let Shape::Struct { members } = &layout.shape else { return Vec::new() };
+    let Shape::Struct { members, .. } = &layout.shape else { return Vec::new() };
     members.iter().map(|it| (&*it.name, start + u64::from(it.offset.unwrap_or(0)), &it.layout)).collect()
 }
 

@@ -11,6 +11,7 @@ mod litmus;
 mod pass_options;
 mod passes;
 mod progress;
+mod reflect;
 mod run;
 mod search_options;
 

@@ -4,7 +4,7 @@ use std::fmt::Write;
 use std::path::Path;
 use std::time::Duration;
 
-use tepui::exec::{Descriptor, Job};
+use tepui::exec::Job;
 use tepui::ir::{Binding, Mode};
 use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
@@ -167,10 +167,7 @@ impl Passes<'_> {
     ) -> Result<(), Failure> {
         let Some(table) = self.options.address_table else { return Ok(()) };
         let entries = tepui::lower::address_table(module).map_err(|error| Failure::in_file(path, error))?;
-        job.add_address_table(
-            table,
-            entries.into_iter().map(|(binding, element)| Descriptor { binding, element }),
-        );
+        job.add_address_table(table, entries);
         Ok(())
     }
 

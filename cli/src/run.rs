@@ -43,7 +43,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     passes.bind_address_table(input, &module, &mut job)?;
 
     let blame = |error: exec::Error| {
-        Failure::in_file(if matches!(error, exec::Error::Job(_)) { &arguments.job } else { input }, error)
+        Failure::in_file(
+            if matches!(error, exec::Error::Job(_) | exec::Error::Mismatch(_)) {
+                &arguments.job
+            } else {
+                input
+            },
+            error,
+        )
     };
     let mut outcome = exec::run(&module, &job).map_err(blame)?;
     outcome.buffers.truncate(own_buffers);

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tepui::memory_model::{Completeness, Error, Model, Options, Progress, Subject};
+use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, Subject};
 
 use crate::failure::{Failure, note};
 use crate::files;
@@ -49,7 +49,7 @@ impl SearchOptions {
         (options.loop_bound, options.budget, options.thin_air) =
             (self.loop_bound, budget, self.thin_air.clone());
         let shown = status.clone();
-        options.progress = Some(Arc::new(move |Progress { steps, executions, .. }| {
+        options.progress = Some(Arc::new(move |SearchProgress { steps, executions, .. }| {
             shown.show(format_args!("{executions} executions so far; {steps} steps of at most {budget}"));
         }));
         let result = search(&options);

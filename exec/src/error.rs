@@ -4,7 +4,7 @@ use std::fmt;
 
 use tepui_ir::{Inst, Location};
 
-/// Why a job could not be run to its end.
+/// Why a job could not be run to its end, or did not end as it should.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
@@ -17,6 +17,9 @@ pub enum Error {
     /// An invocation did something whose effect is undefined.
     #[error("{0}")]
     Found(Box<Finding>),
+    /// An outcome differs from what [`check`](crate::Outcome::check) or [`keeps`](crate::Outcome::keeps) asks.
+    #[error("{0}")]
+    Mismatch(String),
 }
 
 impl Error {
@@ -63,6 +66,7 @@ pub enum FindingKind {
 #[non_exhaustive]
 pub enum InvocationId {
     /// An invocation of a compute shader.
+    #[non_exhaustive]
     Compute {
         /// Its workgroup's place in the dispatch.
         workgroup: [u32; 3],
@@ -99,7 +103,7 @@ pub struct Finding {
     /// Its kind.
     pub kind: FindingKind,
     /// What happened, in words.
-    pub cause: String,
+    pub message: String,
     /// The instruction.
     pub inst: Inst,
     /// The instruction as the text form has it, with its function and its source line.
@@ -112,7 +116,7 @@ pub struct Finding {
 
 impl fmt::Display for Finding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}, {}: {}", self.place, self.invocation, self.cause)
+        write!(f, "{}, {}: {}", self.place, self.invocation, self.message)
     }
 }
 

@@ -38,11 +38,12 @@ mod stepping;
 
 pub use error::{Error, Finding, FindingKind, InvocationId};
 pub use intrinsic::{Call, CallError, Intrinsics};
-pub use job::{Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
+pub use job::{Buffer, Expectation, Image, Job, Port, Reading, Sampler};
 pub use machine::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;
 pub use stepping::{Datum, Dependencies, Event, Invocation, MemoryAccess};
+pub use tepui_ir::Descriptor;
 
 /// Runs the job to its end. What the job expects is left for [`Outcome::check`].
 pub fn run(module: &tepui_ir::Module, job: &Job) -> Result<Outcome, Error> {

@@ -67,18 +67,18 @@ impl Outcome {
 
     /// Checks what the job expects. An undefined value meets no expectation.
     pub fn check(&self, job: &Job) -> Result<(), Error> {
-        job.expect.iter().try_for_each(|expectation| self.meets(expectation)).map_err(Error::Job)
+        job.expect.iter().try_for_each(|expectation| self.meets(expectation)).map_err(Error::Mismatch)
     }
 
     /// Checks that it has every defined bit of `original`, as a run after a pass must.
     ///
     /// The error names the first difference.
-    pub fn keeps(&self, original: &Self) -> Result<(), String> {
+    pub fn keeps(&self, original: &Self) -> Result<(), Error> {
         if self.discarded != original.discarded {
-            return Err(format!(
+            return Err(Error::Mismatch(format!(
                 "fragments {:?} are discarded, not {:?}",
                 self.discarded, original.discarded
-            ));
+            )));
         }
         for before in original.buffers.iter().chain(&original.outputs) {
             let after = self.get(&before.name);
@@ -89,11 +89,11 @@ impl Outcome {
             };
             if let Some(at) = (0..before.bytes.len()).find(differs).map(|at| at / 4 * 4) {
                 let found = after.map_or("nothing".into(), |after| word_at(after, at));
-                return Err(format!(
+                return Err(Error::Mismatch(format!(
                     "`{}` has {found} at byte {at}, not {}",
                     before.name,
                     word_at(before, at)
-                ));
+                )));
             }
         }
         Ok(())

@@ -16,6 +16,7 @@ pub enum ErrorKind {
     Unsupported(String),
     /// Passes ran in the wrong order.
     #[error("needs {needs}; run `{pass}` first")]
+    #[non_exhaustive]
     MissingPass {
         /// The property that the module lacks.
         needs: String,
@@ -48,6 +49,12 @@ impl Error {
     #[cold]
     pub fn unsupported(what: impl Into<String>) -> Self {
         ErrorKind::Unsupported(what.into()).into()
+    }
+
+    /// An error for a module that lacks what `pass` would have given it.
+    #[cold]
+    pub fn missing_pass(needs: impl Into<String>, pass: &'static str) -> Self {
+        ErrorKind::MissingPass { needs: needs.into(), pass }.into()
     }
 
     /// Gives it a place, unless it has one already.

@@ -52,6 +52,7 @@ pub struct Source {
 
 /// A place in a shader's source.
 #[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Location {
     /// The file's name.
     pub file: Name,
@@ -59,6 +60,13 @@ pub struct Location {
     pub line: u32,
     /// The column, or 0 if it is not known.
     pub column: u32,
+}
+
+impl Location {
+    /// The place at this line and column of a file.
+    pub fn new(file: impl Into<Name>, line: u32, column: u32) -> Self {
+        Self { file: file.into(), line, column }
+    }
 }
 
 impl fmt::Display for Location {
@@ -173,6 +181,29 @@ pub struct Binding {
 impl fmt::Display for Binding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.set, self.binding)
+    }
+}
+
+/// One descriptor.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Descriptor {
+    /// Its set and binding.
+    pub binding: Binding,
+    /// Its index in an array of descriptors, and otherwise 0.
+    pub element: u32,
+}
+
+impl Descriptor {
+    /// The descriptor at these coordinates.
+    pub fn new(set: u32, binding: u32, element: u32) -> Self {
+        Self { binding: Binding { set, binding }, element }
+    }
+}
+
+impl fmt::Display for Descriptor {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "set {}, binding {}", self.binding.set, self.binding.binding)?;
+        if self.element == 0 { Ok(()) } else { write!(f, ", element {}", self.element) }
     }
 }
 

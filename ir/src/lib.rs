@@ -39,6 +39,7 @@ mod module;
 mod name;
 mod op;
 mod pass;
+mod stored_only;
 mod text;
 mod types;
 mod validate;
@@ -49,11 +50,11 @@ pub use constant::Constant;
 pub use error::{Error, ErrorKind};
 pub use handle::{Function, Handle, Inst, Intrinsic, Region, SideTable, Site, Type, Value, Values, Variable};
 pub use interface::{
-    Argument, Attributes, Binding, Decoration, EntryPoint, Environment, ExecutionMode, FunctionData,
-    FunctionHints, Location, MemoryModel, Source, VariableData, Version,
+    Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
+    FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
 pub use mode::{Mode, Modes};
-pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, TypeMap, Walk};
+pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, Walk};
 pub use name::Name;
 pub use op::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Flags, Image,
@@ -67,3 +68,10 @@ pub use types::{
     Pointer, StructType, TypeKind, Types,
 };
 pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, ImageFormat, Stage};
+
+/// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::module::TypeMap;
+    pub use crate::stored_only::StoredOnly;
+}

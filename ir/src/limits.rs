@@ -1,5 +1,5 @@
 //! The bounds on a valid module. Readers refuse input past them, so that passes may recurse over
-//! regions and types.
+//! regions and types. A later release may raise them.
 
 /// How deeply constructs may nest: SPIR-V's 1,023, doubled, because one SPIR-V construct can become two.
 pub const CONSTRUCT_DEPTH: usize = 2048;

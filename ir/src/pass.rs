@@ -2,7 +2,7 @@
 
 use std::ops::{BitOr, BitOrAssign};
 
-use crate::{Error, ErrorKind, Modes};
+use crate::{Error, Modes};
 
 /// Whether a pass changed the module.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -67,5 +67,5 @@ fn require(missing: Modes, what: &str, pass: &'static str) -> Result<(), Error> 
     if missing.is_empty() {
         return Ok(());
     }
-    Err(ErrorKind::MissingPass { needs: format!("{what} for {missing} memory"), pass }.into())
+    Err(Error::missing_pass(format!("{what} for {missing} memory"), pass))
 }

@@ -4,12 +4,13 @@ use std::cell::Cell;
 use std::collections::BTreeMap;
 
 use tepui_ir::{
-    Access, Addressing, Alignment, Binding, Builder, Error, Extent, Member, Mode, Module, Op, Progress,
-    Qualifiers, SiteData, StructType, Type, TypeKind, Value, Variable, VariableData,
+    Access, Addressing, Alignment, Binding, Builder, Descriptor, Error, Extent, Member, Mode, Module, Op,
+    Progress, Qualifiers, SiteData, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
 
 use crate::extent::{greater, product, sum};
-use crate::{AddressFormats, Base, Resources, advance, lower_explicit_io_with};
+use crate::shape::advance;
+use crate::{AddressFormats, Base, Resources, lower_explicit_io_with};
 
 const ENTRY_BYTES: u32 = 16;
 const MOST_ENTRIES: usize = 1 << 20;
@@ -63,14 +64,14 @@ pub fn lower_explicit_io_through_table(
     lower_explicit_io_with(module, formats, &Table { binding: table, is_lowered, variable: Cell::new(None) })
 }
 
-/// The binding and the array element that each entry of the module's address table describes, in order.
+/// The descriptor that each entry of the module's address table stands for, in order.
 ///
 /// It is empty until [`lower_explicit_io_through_table`] has run.
 ///
 /// # Errors
 ///
 /// If the number of entries depends on a specialization constant that has no value yet.
-pub fn address_table(module: &Module) -> Result<Vec<(Binding, u32)>, Error> {
+pub fn address_table(module: &Module) -> Result<Vec<Descriptor>, Error> {
     let mut counts = BTreeMap::<(u32, Binding), u32>::new();
     for (_, data) in module.variables() {
         let (Some(binding), Some(start)) = (data.binding, data.offset) else { continue };
@@ -82,7 +83,8 @@ pub fn address_table(module: &Module) -> Result<Vec<(Binding, u32)>, Error> {
         counts.entry((start, binding)).and_modify(|most| *most = count.max(*most)).or_insert(count);
     }
     check_entry_count(counts.values().fold(0, |total, &count| total.saturating_add(count as usize)))?;
-    Ok(counts.into_iter().flat_map(|((_, binding), count)| (0..count).map(move |at| (binding, at))).collect())
+    let elements = |((_, binding), count)| (0..count).map(move |element| Descriptor { binding, element });
+    Ok(counts.into_iter().flat_map(elements).collect())
 }
 
 fn check_entry_count(count: usize) -> Result<(), Error> {

@@ -2,9 +2,7 @@
 
 use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::{
-    Builder, Error, ErrorKind, Flags, Inst, Modes, Module, Op, SideTable, Value, Values, Variable,
-};
+use tepui_ir::{Builder, Error, Flags, Inst, Modes, Module, Op, SideTable, Value, Values, Variable};
 
 /// The index of a member, element, column or lane.
 #[derive(Clone, Copy, Debug)]
@@ -77,11 +75,9 @@ pub(crate) const MOST_PARTS: u32 = 1 << 16;
 pub(crate) fn part_count(module: &Module, ty: tepui_ir::Type) -> Result<u32, Error> {
     match module.types().part_count(ty) {
         Some(count @ ..=MOST_PARTS) => Ok(count),
-        None if module.types().length(ty).is_some() => Err(ErrorKind::MissingPass {
-            needs: "a fixed length for this array".into(),
-            pass: "specialize-to-defaults",
+        None if module.types().length(ty).is_some() => {
+            Err(Error::missing_pass("a fixed length for this array", "specialize-to-defaults"))
         }
-        .into()),
         _ => Err(Error::unsupported(format!("taking {} apart", module.types().display(ty)))),
     }
 }
@@ -104,11 +100,7 @@ pub(crate) fn escaped(module: &Module, inst: Inst) -> Error {
             && module.producer(DerefPath::new(module, operand).root()).is_none()
     };
     let error = if matches!(module.op(inst), Op::Call(_)) || module.operands(inst).iter().any(is_parameter) {
-        ErrorKind::MissingPass {
-            needs: "the variable that this pointer is from".into(),
-            pass: "inline-all-functions",
-        }
-        .into()
+        Error::missing_pass("the variable that this pointer is from", "inline-all-functions")
     } else {
         Error::unsupported(format!("this use of a pointer into {modes} memory"))
     };

@@ -31,22 +31,29 @@ mod zero_shared;
 
 pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use address_table::{address_table, lower_explicit_io_through_table};
-pub use alignment::alignment_of;
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
-pub use extent::{block_size, size_of};
+pub use extent::block_size;
 pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use layout::{Footprint, LayoutRules, assign_layout};
-pub use legalize::{Choice, Features, Target, UnknownFeature, is_spec_op, legalize};
+pub use legalize::{Choice, Features, Target, legalize};
 pub use locals::{locals_to_scratch, locals_to_selects};
 pub use resources::Resources;
 pub use robust::{clamp_indices, guard_accesses};
 pub use shape::{
-    AccessLimits, AccessRequest, AccessShape, advance, fold_offsets, infer_alignment, merge_accesses,
-    split_accesses,
+    AccessLimits, AccessRequest, AccessShape, fold_offsets, infer_alignment, merge_accesses, split_accesses,
 };
 pub use stage_io::{link_stages, lower_stage_io, lower_system_values};
 pub use subgroups::lower_subgroup_ops;
 pub use summary::Summary;
 pub use wildcard::expand_wildcard_copies;
 pub use zero_shared::zero_shared_memory;
+
+/// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
+#[doc(hidden)]
+pub mod internal {
+    pub use crate::alignment::alignment_of;
+    pub use crate::extent::size_of;
+    pub use crate::legalize::is_spec_op;
+    pub use crate::shape::advance;
+}

@@ -47,7 +47,7 @@ mod witness;
 pub use cat::Model;
 pub use check::{PassCheck, Soundness};
 pub use litmus::{Answer, LitmusTest, Verdict};
-pub use options::{Completeness, Options, Progress};
+pub use options::{Completeness, Options, SearchProgress};
 pub use report::{Fault, Outcome, Race, RacingAccess, Report, explore};
 pub use source::SourceError;
 pub use subject::Subject;

@@ -26,7 +26,7 @@ pub struct Options {
     /// by default. A litmus test adds the numbers that it compares with.
     pub thin_air: Vec<u64>,
     /// What to call, now and then, while a search runs.
-    pub progress: Option<Arc<dyn Fn(Progress) + Send + Sync>>,
+    pub progress: Option<Arc<dyn Fn(SearchProgress) + Send + Sync>>,
 }
 
 impl Default for Options {
@@ -48,7 +48,7 @@ impl fmt::Debug for Options {
 /// How far a search has come.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Progress {
+pub struct SearchProgress {
     /// How much of the [budget](Options::budget) it has used.
     pub steps: u64,
     /// The consistent executions so far. The count starts again when the search does.

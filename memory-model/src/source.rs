@@ -11,9 +11,19 @@ const SHOWN_AROUND_CARET: usize = 200;
 pub struct SourceError(Box<(Location, String, String)>);
 
 impl SourceError {
-    /// Where it is.
-    pub fn location(&self) -> &Location {
-        &self.0.0
+    /// The name of the model or the test.
+    pub fn file(&self) -> &str {
+        &self.0.0.file
+    }
+
+    /// The line, from 1.
+    pub fn line(&self) -> usize {
+        self.0.0.line as usize
+    }
+
+    /// The column, in characters from 1.
+    pub fn column(&self) -> usize {
+        self.0.0.column as usize
     }
 
     /// What is wrong.
@@ -66,7 +76,7 @@ impl<'a> Source<'a> {
         let before = &self.text[..offset];
         let line = before.matches('\n').count() + 1;
         let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;
-        Location { file: self.name.into(), line: line as u32, column: column as u32 }
+        Location::new(self.name, line as u32, column as u32)
     }
 
     pub(crate) fn error(self, offset: usize, message: impl Into<String>) -> SourceError {

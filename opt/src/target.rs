@@ -1,8 +1,7 @@
 //! What a module's declarations allow the optimizer to do.
 
-use tepui_ir::{
-    Attributes, Capability, DecorationKind, ExecutionModeKind, FloatFormat, Mode, Module, Type, Types,
-};
+use tepui_ir::internal::StoredOnly;
+use tepui_ir::{Attributes, DecorationKind, ExecutionModeKind, FloatFormat, Mode, Module, Type, Types};
 
 /// How freely floats may be rewritten.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -18,59 +17,31 @@ pub(crate) enum Floats {
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
     pub(crate) floats: Floats,
-    only_stores_int8: bool,
-    only_stores_int16: bool,
-    only_stores_float16: bool,
+    stored_only: StoredOnly,
 }
 
 impl Target {
     pub(crate) fn of(module: &Module) -> Self {
-        use Capability as C;
-        let environment = module.environment();
-        let any = |list: &[C]| list.iter().any(|&capability| environment.has(capability));
-        let stores8 = any(&STORAGE_8);
-        let stores16 = any(&STORAGE_16);
-        Self {
-            floats: floats(module),
-            only_stores_int8: stores8 && !environment.has(C::Int8),
-            only_stores_int16: stores16 && !environment.has(C::Int16),
-            only_stores_float16: stores16 && !environment.has(C::Float16),
-        }
+        Self { floats: floats(module), stored_only: StoredOnly::of(module.environment()) }
     }
 
     /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.
     #[inline]
     pub(crate) fn computes_with(&self, types: &Types, ty: Type) -> bool {
         match types.bits(ty) {
-            8 | 16 => match types.float_format(ty) {
-                Some(format) => format == FloatFormat::F16 && !self.only_stores_float16,
-                None if types.bits(ty) == 8 => !self.only_stores_int8,
-                None => !self.only_stores_int16,
-            },
+            8 | 16 => {
+                types.float_format(ty).is_none_or(|format| format == FloatFormat::F16)
+                    && !self.stored_only.has(types, ty)
+            }
             _ => true,
         }
     }
 
     /// Whether every type may be taken out of a composite.
     pub(crate) fn computes_with_all(&self) -> bool {
-        !(self.only_stores_int8 || self.only_stores_int16 || self.only_stores_float16)
+        !self.stored_only.any()
     }
 }
-
-pub(crate) const STORAGE_8: [Capability; 4] = [
-    Capability::StorageBuffer8BitAccess,
-    Capability::UniformAndStorageBuffer8BitAccess,
-    Capability::StoragePushConstant8,
-    Capability::WorkgroupMemoryExplicitLayout8BitAccessKHR,
-];
-
-pub(crate) const STORAGE_16: [Capability; 5] = [
-    Capability::StorageBuffer16BitAccess,
-    Capability::UniformAndStorageBuffer16BitAccess,
-    Capability::StoragePushConstant16,
-    Capability::StorageInputOutput16,
-    Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
-];
 
 fn floats(module: &Module) -> Floats {
     use ExecutionModeKind as Kind;

@@ -4,7 +4,8 @@
 //! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
 
 use tepui_ir::{AluOp, Capability, Error, Inst, Modes, Module, Op, Type, TypeKind, Types, limits};
-use tepui_lower::{Features, Target, is_spec_op, legalize};
+use tepui_lower::internal::is_spec_op;
+use tepui_lower::{Features, Target, legalize};
 
 use crate::module::states_its_needs;
 use crate::restrictions::meet_restrictions;

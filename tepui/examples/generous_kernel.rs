@@ -6,7 +6,7 @@ use tepui::Module;
 use tepui::ir::{Builder, EntryPoint, Member, Mode, Stage, StructType, Type, VariableData};
 
 /// Brightens seven pixels, and folds the brightest into a 128-bit checksum.
-fn kernel() -> Module {
+pub(crate) fn kernel() -> Module {
     let mut module = Module::new();
     let types = module.types_mut();
     let (u24, i128) = (types.int(24, false), types.int(128, true));
@@ -46,16 +46,4 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     // The writer asks the legalizer for what it needs.
     let words = tepui::write(module)?;
     Ok(std::fs::write(path, words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>())?)
-}
-
-#[test]
-fn the_driver_runs_it() {
-    use tepui_testing::{Buffer, Job, driver, to_words};
-
-    let old = -0x0123_4567_89ab_cdef_fedc_ba98_i128;
-    let pixels = [0, 1, 0xef_ffff, 0xf0_0000, 0xff_ffff, 0x12_3456, 0xab00_0007];
-    let job = Job::new([Buffer::storage("row", 0, &[&to_words(&old.to_le_bytes())[..], &pixels].concat())]);
-    let row = driver::run(&tepui::write(kernel()).unwrap(), &job).words("row");
-    assert_eq!(row[..4], to_words(&(old * -1_000_003 + 0xff_ffff).to_le_bytes()));
-    assert_eq!(row[4..], [0x10_0000, 0x10_0001, 0xff_ffff, 0xff_ffff, 0xff_ffff, 0x22_3456, 0x10_0007]);
 }

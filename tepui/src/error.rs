@@ -3,7 +3,7 @@
 use crate::{ir, spirv};
 
 /// Why a module could not be compiled. Its text includes the place and the cause.
-#[derive(Debug, thiserror::Error)]
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Error {
     /// The SPIR-V was refused.

@@ -6,7 +6,9 @@
 //! ```
 //! use tepui::{Options, Pipeline, lower::AddressFormats};
 //!
-//! # let spirv = &include_bytes!("../../shaders/particles.spv")[..];
+//! # let text = b"tepui 1 entry compute \"main\" @main [workgroup_size(1, 1, 1)] fn @main() {}";
+//! # let words = tepui::write(tepui::read(text)?)?;
+//! # let spirv = &words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>();
 //! let mut options = Options::default();
 //! options.lower_io = Some(AddressFormats::default());
 //!
@@ -24,7 +26,7 @@ mod pipeline;
 pub mod reflect;
 
 pub use error::Error;
-pub use pipeline::{NamedPass, Options, Pipeline, Report};
+pub use pipeline::{NamedPass, Options, PassReport, Pipeline};
 #[cfg(feature = "exec")]
 #[doc(inline)]
 pub use tepui_exec as exec;

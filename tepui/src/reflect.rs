@@ -5,20 +5,33 @@
 //! other values, specialize the module first.
 
 use crate::ir::{Dimension, Value, VariableData};
-use crate::ir::{Extent, ImageUsage, Member, Mode, Modes, Op, Qualifiers, Type, TypeKind, Types};
+use crate::ir::{Extent, ImageUsage, Mode, Modes, Op, Qualifiers, Type, TypeKind, Types};
 use crate::{Module, ir, lower, opt};
 
 macro_rules! reflected {
     ($($item:item)*) => {$(
         #[derive(Clone, Debug, PartialEq, Eq)]
-        #[cfg_attr(feature = "serde", derive(serde::Serialize))]
         #[non_exhaustive]
         $item
     )*};
 }
 
 reflected! {
-    /// A module's interface. With the `serde` feature it serializes as `--reflect` writes it.
+    /// A module's interface.
+    ///
+    /// ```
+    /// use tepui::reflect::{DescriptorKind, Reflection};
+    ///
+    /// let module = tepui::read(
+    ///     b"tepui 1
+    ///     struct $Camera block { eye: vec3<f32> [offset(0)], time: f32 [offset(12)] }
+    ///     var @camera: ubo $Camera [binding(0, 2)]",
+    /// )?;
+    /// let camera = &Reflection::of(&module)?.bindings[0];
+    /// assert_eq!((camera.binding, camera.kind), (2, DescriptorKind::UniformBuffer));
+    /// assert_eq!(camera.block.as_ref().and_then(|block| block.size), Some(16));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     pub struct Reflection {
         /// Its entry points.
         pub entry_points: Vec<EntryPoint>,
@@ -49,8 +62,8 @@ reflected! {
     pub struct EntryPoint {
         /// Its name.
         pub name: String,
-        /// Its stage, by SPIR-V's name for it.
-        pub stage: String,
+        /// Its stage.
+        pub stage: ir::Stage,
         /// Invocations per workgroup along each axis.
         pub workgroup_size: Option<[u64; 3]>,
         /// For each axis, the specialization constant that sets its size.
@@ -79,7 +92,6 @@ reflected! {
 
     /// A `VkDescriptorType`.
     #[derive(Copy)]
-    #[cfg_attr(feature = "serde", serde(rename_all = "snake_case"))]
     pub enum DescriptorKind {
         /// A uniform buffer.
         UniformBuffer,
@@ -108,28 +120,27 @@ reflected! {
     /// How a type lies in memory.
     pub struct Layout {
         /// The type as IR text writes it, without its layout.
-        #[cfg_attr(feature = "serde", serde(rename = "type"))]
         pub ty: String,
         /// The offset just past its last byte of data. A runtime array counts as empty.
         pub size: Option<u64>,
         /// Its parts.
-        #[cfg_attr(feature = "serde", serde(flatten))]
         pub shape: Shape,
     }
 
     /// The parts of a [`Layout`].
-    #[cfg_attr(feature = "serde", serde(tag = "kind", rename_all = "snake_case"))]
     pub enum Shape {
         /// A number or a boolean.
         Scalar,
         /// A device address.
         Pointer,
         /// Adjacent lanes.
+        #[non_exhaustive]
         Vector {
             /// How many.
             lanes: u32,
         },
         /// A matrix.
+        #[non_exhaustive]
         Matrix {
             /// How many columns.
             columns: u32,
@@ -141,6 +152,7 @@ reflected! {
             row_major: bool,
         },
         /// An array.
+        #[non_exhaustive]
         Array {
             /// How many elements; `None` for a runtime array.
             length: Option<u32>,
@@ -150,20 +162,20 @@ reflected! {
             element: Box<Layout>,
         },
         /// A struct.
+        #[non_exhaustive]
         Struct {
             /// Its members.
-            members: Vec<Field>,
+            members: Vec<Member>,
         },
     }
 
     /// A member of a struct.
-    pub struct Field {
+    pub struct Member {
         /// Its name.
         pub name: String,
         /// The bytes before it in the struct.
         pub offset: Option<u32>,
         /// Its type.
-        #[cfg_attr(feature = "serde", serde(flatten))]
         pub layout: Layout,
     }
 
@@ -174,7 +186,6 @@ reflected! {
         /// Its name.
         pub name: String,
         /// Its type, as IR text writes it.
-        #[cfg_attr(feature = "serde", serde(rename = "type"))]
         pub ty: String,
         /// The bits of its default.
         pub default: Option<u64>,
@@ -207,14 +218,18 @@ impl Reflection {
         let entry_points = module.entry_points().iter().zip(settled.entry_points());
         let entry_points = entry_points.map(|(entry, with_defaults)| EntryPoint {
             name: entry.name.to_string(),
-            stage: entry.stage.to_string(),
+            stage: entry.stage,
             workgroup_size: with_defaults.workgroup_size.and_then(|size| {
                 let [x, y, z] = size.map(|axis| settled.as_bits(settled.resolve(axis)));
                 Some([x?, y?, z?])
             }),
             workgroup_size_spec_ids: [0, 1, 2].map(|axis| spec_id(module, entry.workgroup_size?[axis])),
         });
-        let table_entry = |(ir::Binding { set, binding }, element)| TableEntry { set, binding, element };
+        let table_entry = |ir::Descriptor { binding: ir::Binding { set, binding }, element }| TableEntry {
+            set,
+            binding,
+            element,
+        };
         Ok(Self {
             entry_points: entry_points.collect(),
             bindings,
@@ -338,16 +353,16 @@ impl Describer<'_> {
                 element: Box::new(self.layout(element)?),
             },
             TypeKind::Struct { .. } => {
-                let fields = types.members(ty).iter().map(|member| self.field(member));
-                Shape::Struct { members: fields.collect::<Result<_, _>>()? }
+                let members = types.members(ty).iter().map(|member| self.member(member));
+                Shape::Struct { members: members.collect::<Result<_, _>>()? }
             }
             _ => Shape::Scalar,
         };
         Ok(Layout { ty: name_of(types, ty), size: types.size(ty), shape })
     }
 
-    fn field(&mut self, member: &Member) -> Result<Field, ir::Error> {
+    fn member(&mut self, member: &ir::Member) -> Result<Member, ir::Error> {
         let offset = member.offset.and_then(Extent::fixed);
-        Ok(Field { name: member.name.to_string(), offset, layout: self.layout(member.ty)? })
+        Ok(Member { name: member.name.to_string(), offset, layout: self.layout(member.ty)? })
     }
 }

@@ -68,7 +68,8 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
         };
         module.validate().map_err(|error| format!("invalid after `{name}`: {error}\n{module}"))?;
         if let (Some(job), Some(original)) = (&job, &original) {
-            let kept = checked_run(&module, job).and_then(|outcome| outcome.keeps(original));
+            let kept = checked_run(&module, job)
+                .and_then(|outcome| outcome.keeps(original).map_err(|error| error.to_string()));
             kept.map_err(|error| format!("after `{name}`: {error}\n{module}"))?;
         }
         let before = std::mem::replace(&mut text, module.to_string());

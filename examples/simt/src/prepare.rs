@@ -96,7 +96,7 @@ fn shape_accesses(module: &mut Module) -> Result<Progress, Error> {
             2 | 3 => Type::U16,
             _ => Type::U32,
         };
-        AccessShape { scalar, lanes: 1 }
+        AccessShape::new(scalar, 1)
     })
 }
 

@@ -5,7 +5,7 @@ mod file;
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use tepui_ir::{Binding, BuiltIn, ImageFormat};
+use tepui_ir::{Binding, BuiltIn, Descriptor, ImageFormat};
 
 use crate::Error;
 
@@ -56,29 +56,6 @@ impl Default for Job {
             robust_buffer_access: false,
             expect: Vec::new(),
         }
-    }
-}
-
-/// One descriptor.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
-pub struct Descriptor {
-    /// Its set and binding.
-    pub binding: Binding,
-    /// Its index in an array of descriptors, and otherwise 0.
-    pub element: u32,
-}
-
-impl Descriptor {
-    /// The descriptor at these coordinates.
-    pub fn new(set: u32, binding: u32, element: u32) -> Self {
-        Self { binding: Binding { set, binding }, element }
-    }
-}
-
-impl fmt::Display for Descriptor {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "set {}, binding {}", self.binding.set, self.binding.binding)?;
-        if self.element == 0 { Ok(()) } else { write!(f, ", element {}", self.element) }
     }
 }
 

@@ -163,7 +163,14 @@ impl<'a> Program<'a> {
         let inst = self.origins[at].0;
         let placed = self.module.error_at(inst, tepui_ir::Error::invalid(""));
         let place = placed.place().unwrap_or_default().into();
-        Finding { kind, cause, inst, place, location: self.module.location(inst).cloned(), invocation }
+        Finding {
+            kind,
+            message: cause,
+            inst,
+            place,
+            location: self.module.location(inst).cloned(),
+            invocation,
+        }
     }
 }
 

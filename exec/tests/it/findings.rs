@@ -7,7 +7,7 @@ use crate::{job, kernel, run};
 #[track_caller]
 fn found(module: &Module, job: &Job, kind: FindingKind, cause: &str) -> Finding {
     let Err(Error::Found(finding)) = tepui_exec::run(module, job) else { panic!("nothing was found") };
-    assert_eq!((finding.kind, &*finding.cause), (kind, cause));
+    assert_eq!((finding.kind, &*finding.message), (kind, cause));
     *finding
 }
 
@@ -137,7 +137,7 @@ fn storing_an_undefined_value_warns_once_and_goes_on() {
     let outcome = run(&module, &job(&[0; 3]));
     let [warning] = &outcome.warnings[..] else { panic!("{:?}", outcome.warnings) };
     assert_eq!(
-        (warning.kind, &*warning.cause),
+        (warning.kind, &*warning.message),
         (UndefinedStore, "an undefined value is stored at byte 0 of `data`")
     );
     assert_eq!(outcome.buffers[0].words()[2], 5);

@@ -71,6 +71,9 @@ fn a_pass_may_define_what_was_undefined_but_not_the_reverse() {
     let [undefined, zero, one] = ["u32(undef)", "0", "1"]
         .map(|value| run(&kernel("", 1, &format!("store %mine, {value}")), &job(&[9])));
     assert_eq!(one.keeps(&undefined), Ok(()));
-    assert_eq!(undefined.keeps(&zero).unwrap_err(), "`data` has 0x???????? at byte 0, not 0x00000000");
-    assert_eq!(one.keeps(&zero).unwrap_err(), "`data` has 0x00000001 at byte 0, not 0x00000000");
+    assert_eq!(
+        undefined.keeps(&zero).unwrap_err().to_string(),
+        "`data` has 0x???????? at byte 0, not 0x00000000"
+    );
+    assert_eq!(one.keeps(&zero).unwrap_err().to_string(), "`data` has 0x00000001 at byte 0, not 0x00000000");
 }

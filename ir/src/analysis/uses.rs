@@ -35,6 +35,7 @@ impl<K: Handle, T: Copy> Lists<K, T> {
 
 /// One operand of one instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Use {
     /// The instruction.
     pub inst: Inst,

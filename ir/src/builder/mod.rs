@@ -15,6 +15,22 @@ use crate::{Cursor, Flags, Function, Inst, Location, Module, Op, Shuffle, Type, 
 ///
 /// It neither folds nor checks. Operands that make no sense give a `void` result, which
 /// [`Module::validate`] then reports.
+///
+/// ```
+/// use tepui_ir::{Builder, Mode, Module, Type, VariableData};
+///
+/// let mut module = Module::new();
+/// let counter = module.add_variable(VariableData::new("counter", Mode::Private, Type::U32));
+/// let function = module.add_function("count", &[], Type::VOID);
+/// let mut b = Builder::in_function(&mut module, function);
+/// let pointer = b.deref_var(counter);
+/// let old = b.load(pointer);
+/// let new = b.iadd(old, 1);
+/// b.store(pointer, new);
+/// b.return_(());
+/// module.validate()?;
+/// # Ok::<(), tepui_ir::Error>(())
+/// ```
 #[derive(Debug)]
 pub struct Builder<'m> {
     module: &'m mut Module,
@@ -24,17 +40,29 @@ pub struct Builder<'m> {
 }
 
 /// What can stand as an operand: a [`Value`], or a Rust number that takes the type of its neighbour.
-pub trait Operand: Copy {
-    /// The value, if it is one already.
-    fn value(self) -> Option<Value> {
-        None
-    }
+///
+/// Only this crate implements it.
+pub trait Operand: sealed::Operand {}
 
-    /// The value. A number becomes a constant of `like`, if that is a type of its kind.
-    fn build(self, module: &mut Module, like: Option<Type>) -> Value;
+mod sealed {
+    use crate::{Module, Type, Value};
+
+    pub trait Operand: Copy {
+        /// The value, if it is one already.
+        fn value(self) -> Option<Value> {
+            None
+        }
+
+        /// The value. A number becomes a constant of `like`, if that is a type of its kind.
+        fn build(self, module: &mut Module, like: Option<Type>) -> Value;
+    }
 }
 
-impl Operand for Value {
+impl Operand for Value {}
+impl Operand for bool {}
+impl Operand for f64 {}
+
+impl sealed::Operand for Value {
     #[inline]
     fn value(self) -> Option<Value> {
         Some(self)
@@ -46,7 +74,7 @@ impl Operand for Value {
     }
 }
 
-impl Operand for bool {
+impl sealed::Operand for bool {
     fn build(self, module: &mut Module, like: Option<Type>) -> Value {
         let ty = like.filter(|&ty| module.types().is_bool(ty)).unwrap_or(Type::BOOL);
         module.const_bits(ty, self.into())
@@ -55,7 +83,8 @@ impl Operand for bool {
 
 macro_rules! integer_operands {
     ($($rust:ty => $alone:ident, $make:ident;)*) => {$(
-        impl Operand for $rust {
+        impl Operand for $rust {}
+        impl sealed::Operand for $rust {
             fn build(self, module: &mut Module, like: Option<Type>) -> Value {
                 let ty = like.filter(|&ty| module.types().is_int(ty)).unwrap_or(Type::$alone);
                 module.$make(ty, self.into())
@@ -70,7 +99,7 @@ integer_operands! {
     u64 => U64, const_bits;
 }
 
-impl Operand for f64 {
+impl sealed::Operand for f64 {
     fn build(self, module: &mut Module, like: Option<Type>) -> Value {
         like.and_then(|ty| module.const_float(ty, self))
             .unwrap_or_else(|| module.const_bits(Type::F32, (self as f32).to_bits().into()))

@@ -1,24 +1,21 @@
 //! What ALU ops mean. The constant folder and the interpreter both ask here.
 //!
-//! An [`Evaluator`] is an op made ready for its types. It works on *words*: a `u64` for each lane, with
-//! the bits past its width 0, or four for an integer of more than 64 bits, low word first. A matrix lists
-//! its columns in order, and an array its elements.
-//! [`fold`] does the same on a module's constants.
-//!
 //! Where the IR leaves a choice, the evaluator always makes the same one. Floats round to nearest, ties to
 //! even, after every step of an op's formula, and keep their denormals. Sums run from the first lane up.
 //! Arithmetic gives one NaN, the positive quiet one.
 //!
-//! To give a new op its meaning, add an arm to `lane_wise.rs` or, if it mixes lanes, to `across_lanes.rs`.
-//!
 //! ```
-//! use tepui_ir::{AluOp, Type, Types, eval::Evaluator};
+//! use tepui_ir::{AluOp, Module, Type, eval};
 //!
-//! let divide = Evaluator::new(&Types::default(), AluOp::SDiv, &[Type::I8; 2], &[Type::I8]).unwrap();
-//! assert_eq!(divide.lane([0xf9, 2, 0, 0]), Some(0xfd)); // -7 / 2 is -3.
-//! assert_eq!(divide.lane([1, 0, 0, 0]), None);
+//! let mut module = Module::new();
+//! let [minus_seven, two, zero] = [-7, 2, 0].map(|number| module.const_int(Type::I8, number));
+//! let quotient = eval::fold(&mut module, AluOp::SDiv, &[minus_seven, two], &[Type::I8])?;
+//! assert_eq!(module.as_signed(quotient[0]), Some(-3));
+//! assert_eq!(eval::fold(&mut module, AluOp::SDiv, &[two, zero], &[Type::I8]), Err(eval::Unfolded::Undefined));
+//! # Ok::<(), eval::Unfolded>(())
 //! ```
 
+// To give a new op its meaning, add an arm to `lane_wise.rs` or, if it mixes lanes, to `across_lanes.rs`.
 mod across_lanes;
 mod float;
 mod fold;
@@ -40,6 +37,7 @@ use lane_wise::{Kernel, Lane};
 const MAX_OPERANDS: usize = 4;
 
 /// How many words hold a lane of that many bits.
+#[doc(hidden)]
 pub const fn words_per_lane(bits: u32) -> usize {
     if bits > 64 { 4 } else { 1 }
 }
@@ -116,7 +114,11 @@ enum Method {
 }
 
 /// An ALU op, made ready for operands and results of particular types. Running it never allocates.
+///
+/// It works on *words*: a `u64` for each lane, with the bits past its width 0, or four for an integer of more than
+/// 64 bits, low word first. A matrix lists its columns in order, and an array its elements.
 #[derive(Clone, Copy, Debug)]
+#[doc(hidden)]
 pub struct Evaluator {
     shapes: Shapes,
     method: Method,

@@ -6,7 +6,7 @@ use crate::{Access, Atomic, Image, ImageUsage, Inst, Intrinsic, Modes, Module, V
 bitflags::bitflags! {
     /// The properties of an operation.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Traits: u8 {
+    pub struct Traits: u32 {
         /// Its results depend on its operands alone, so equal instructions give equal results.
         const PURE = 1;
         /// Its two operands can be swapped.

@@ -6,7 +6,7 @@ use crate::{Argument, Modes, Name};
 bitflags::bitflags! {
     /// What an intrinsic does with one pointer operand.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct PointerUse: u8 {
+    pub struct PointerUse: u32 {
         /// It may read through it, also beyond the pointee.
         const READ = 1;
         /// It may write through it, also beyond the pointee.

@@ -22,6 +22,7 @@ named_enum! {
 
 impl IoOp {
     /// What a row means, if it is one of GLSL's three interpolations. Those take a pointer to an input.
+    #[doc(hidden)]
     pub fn of_interpolation(row: &IntrinsicData) -> Option<Self> {
         match (&*row.name, row.arguments.first()?) {
             ("ext.GLSL.std.450", Argument::Literal(76)) => Some(Self::InterpolateAtCentroid),

@@ -55,6 +55,7 @@ impl Types {
     /// The bits that a bitcast sees: those of every lane and element, with no padding and 1 for a boolean.
     ///
     /// `None` unless it is a scalar, a vector, or an array of those whose length is fixed.
+    #[doc(hidden)]
     pub fn logical_bits(&self, mut ty: Type) -> Option<u64> {
         let mut count = 1u64;
         while let TypeKind::Array { element, length, .. } = self.kind(ty) {
@@ -132,6 +133,7 @@ impl Types {
 
     /// The modes of the pointers that it is or holds.
     #[inline]
+    #[doc(hidden)]
     pub fn held_pointers(&self, ty: Type) -> Modes {
         self.entry(ty).contents.pointers
     }
@@ -143,6 +145,7 @@ impl Types {
     }
 
     /// How deeply it nests arrays and structs.
+    #[doc(hidden)]
     pub fn depth(&self, ty: Type) -> usize {
         self.entry(ty).contents.depth as usize
     }

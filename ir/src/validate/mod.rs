@@ -39,16 +39,19 @@ impl Module {
     }
 
     /// Checks one type, but not those inside it. The error has no place.
+    #[doc(hidden)]
     pub fn validate_type(&self, ty: Type) -> Result<(), Error> {
         declarations::check_type(self, ty)
     }
 
     /// Checks one variable's declaration, but not its type. The error has no place.
+    #[doc(hidden)]
     pub fn validate_variable(&self, variable: crate::Variable) -> Result<(), Error> {
         declarations::check_variable(self, variable)
     }
 
     /// Checks one entry point. The error has no place.
+    #[doc(hidden)]
     pub fn validate_entry_point(&self, entry: &crate::EntryPoint) -> Result<(), Error> {
         declarations::check_entry_point(self, entry)
     }

@@ -4,7 +4,7 @@ mod constructs;
 mod exits;
 mod out_of_ssa;
 
-use tepui_ir::{Error, ErrorKind, Inst, Module, Op, Progress, Region, SideTable, limits};
+use tepui_ir::{Error, Inst, Module, Op, Progress, Region, SideTable, limits};
 
 pub use out_of_ssa::leave_ssa;
 
@@ -43,9 +43,7 @@ pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
 /// At the first instruction that is not, with the name of that pass.
 pub fn require_plain_control_flow(module: &Module) -> Result<(), Error> {
     first_not_plain(module).map_or(Ok(()), |inst| {
-        let missing =
-            ErrorKind::MissingPass { needs: "plain control flow".into(), pass: "reduce-control-flow" };
-        Err(module.error_at(inst, missing.into()))
+        Err(module.error_at(inst, Error::missing_pass("plain control flow", "reduce-control-flow")))
     })
 }
 

@@ -3,6 +3,8 @@
 use std::fmt;
 use std::str::FromStr;
 
+use tepui_ir::Error;
+
 macro_rules! features {
     (
         single { $($bit:literal $flag:ident $name:literal $help:literal;)* }
@@ -10,8 +12,10 @@ macro_rules! features {
     ) => {
         bitflags::bitflags! {
             /// What [`legalize`](crate::legalize()) rewrites. It parses from names, as in `scalarize,split-int64`.
+            ///
+            /// A group, such as [`SPIRV`](Self::SPIRV), may gain members.
             #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-            pub struct Features: u64 {
+            pub struct Features: u128 {
                 $(#[doc = concat!("`", $name, "`: ", $help, ".")] const $flag = 1 << $bit;)*
                 $(#[doc = concat!("`", $group_name, "`: ", $group_help, ".")]
                 const $group = $(Self::$member.bits())|+;)*
@@ -88,21 +92,27 @@ features! {
 
 impl Features {
     /// Each name that it parses from, with the features that it stands for and a line of help.
+    #[doc(hidden)]
     pub fn names() -> impl Iterator<Item = (&'static str, Self, &'static str)> {
         NAMES.iter().copied()
     }
 }
 
 impl FromStr for Features {
-    type Err = UnknownFeature;
+    type Err = Error;
 
-    fn from_str(list: &str) -> Result<Self, UnknownFeature> {
+    fn from_str(list: &str) -> Result<Self, Error> {
         let find = |name: &str| {
             let row = Self::names().find(|row| row.0 == name);
-            row.map(|row| row.1).ok_or_else(|| UnknownFeature(name.into()))
+            row.map(|row| row.1).ok_or_else(|| unknown(name))
         };
         list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(find).collect()
     }
+}
+
+fn unknown(name: &str) -> Error {
+    let names: Vec<_> = Features::names().map(|row| row.0).collect();
+    Error::invalid(format!("no feature is named `{name}`; there are {}", names.join(", ")))
 }
 
 impl fmt::Display for Features {
@@ -118,16 +128,3 @@ impl fmt::Display for Features {
         f.pad(&names.join(","))
     }
 }
-
-/// A name that no feature has.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct UnknownFeature(String);
-
-impl fmt::Display for UnknownFeature {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let names: Vec<_> = Features::names().map(|row| row.0).collect();
-        write!(f, "no feature is named `{}`; there are {}", self.0, names.join(", "))
-    }
-}
-
-impl std::error::Error for UnknownFeature {}

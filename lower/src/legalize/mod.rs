@@ -30,7 +30,7 @@ mod widen;
 
 use tepui_ir::{Error, Module, Progress};
 
-pub use features::{Features, UnknownFeature};
+pub use features::Features;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 

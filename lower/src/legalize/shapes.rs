@@ -1,6 +1,7 @@
 //! Which widths and vector lengths the target has, and where the others live.
 
-use tepui_ir::{Capability, FloatFormat, Module, Type, Types};
+use tepui_ir::internal::StoredOnly;
+use tepui_ir::{Module, Type, Types};
 
 use super::{Features, Target};
 
@@ -12,36 +13,16 @@ pub(super) const WORD: u32 = 32;
 pub(super) struct Shapes {
     features: Features,
     max_lanes: u32,
-    /// Whether the module declares that it may only load, store and convert these types.
-    only_stores_int8: bool,
-    only_stores_int16: bool,
-    only_stores_float16: bool,
+    stored_only: StoredOnly,
 }
 
 impl Shapes {
     pub(super) fn new(module: &Module, target: &Target) -> Self {
-        use Capability as C;
-        let has = |capability| module.environment().has(capability);
-        let stores_8 =
-            [C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess, C::StoragePushConstant8];
-        let stores_16 = [
-            C::StorageBuffer16BitAccess,
-            C::UniformAndStorageBuffer16BitAccess,
-            C::StoragePushConstant16,
-            C::StorageInputOutput16,
-        ];
-        let (stores_8, stores_16) = (stores_8.into_iter().any(has), stores_16.into_iter().any(has));
         let mut features = target.features;
         if features.contains(Features::SPLIT_INT64_MEMORY) {
             features |= Features::SPLIT_INT64;
         }
-        Self {
-            features,
-            max_lanes: target.max_lanes,
-            only_stores_int8: stores_8 && !has(C::Int8),
-            only_stores_int16: stores_16 && !has(C::Int16),
-            only_stores_float16: stores_16 && !has(C::Float16),
-        }
+        Self { features, max_lanes: target.max_lanes, stored_only: StoredOnly::of(module.environment()) }
     }
 
     #[inline]
@@ -133,12 +114,7 @@ impl Shapes {
 
     /// Whether the module may only load, store and convert the type, and so not take its lanes apart.
     pub(super) fn is_only_stored(self, types: &Types, ty: Type) -> bool {
-        match types.bits(ty) {
-            8 => self.only_stores_int8 && types.is_int(ty),
-            16 if types.is_int(ty) => self.only_stores_int16,
-            16 => self.only_stores_float16 && types.float_format(ty) == Some(FloatFormat::F16),
-            _ => false,
-        }
+        self.stored_only.has(types, ty)
     }
 }
 

@@ -8,7 +8,8 @@ use tepui_ir::{
 
 use super::only_if;
 use crate::address::fits;
-use crate::{advance, block_size, size_of};
+use crate::extent::{block_size, size_of};
+use crate::shape::advance;
 
 /// Makes each lowered load outside its buffer or variable give zeros, and each such store or atomic do
 /// nothing. An access that straddles the end counts as outside.

@@ -7,8 +7,7 @@ mod offsets;
 mod split;
 
 use tepui_ir::{
-    Access, Addressing, AluOp, Builder, Error, ErrorKind, Inst, Modes, Module, Op, Qualifiers, Site, Type,
-    Value, Values,
+    Access, Addressing, AluOp, Builder, Error, Inst, Modes, Module, Op, Qualifiers, Site, Type, Value, Values,
 };
 
 pub use limits::AccessLimits;
@@ -69,8 +68,8 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
 /// Shaping a module that has only derefs would do nothing, in silence.
 fn require_addresses(module: &Module) -> Result<(), Error> {
     if module.properties().lowered.is_empty() {
-        let needs = "addresses in place of derefs".into();
-        return Err(ErrorKind::MissingPass { needs, pass: "lower-explicit-io" }.into());
+        let needs = "addresses in place of derefs";
+        return Err(Error::missing_pass(needs, "lower-explicit-io"));
     }
     Ok(())
 }

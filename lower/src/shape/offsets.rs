@@ -5,7 +5,7 @@ use std::ops::RangeInclusive;
 use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
 
 use super::{Transfer, peel_constant};
-use crate::alignment_of;
+use crate::alignment::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
 fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {

@@ -33,11 +33,19 @@ pub struct AccessRequest {
 
 /// An access that the hardware has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct AccessShape {
     /// The type of its scalars, which are integers or floats.
     pub scalar: Type,
     /// The most scalars that it moves at once.
     pub lanes: u32,
+}
+
+impl AccessShape {
+    /// An access of up to `lanes` such scalars.
+    pub fn new(scalar: Type, lanes: u32) -> Self {
+        Self { scalar, lanes }
+    }
 }
 
 /// Splits each lowered load and store into accesses of the shapes that `policy` gives. Atomics stay whole.

@@ -35,7 +35,7 @@ use crate::event::{Cell, Event, Sets};
 use crate::options::MOST_EVENTS;
 use crate::subject::{Machines, Words};
 use crate::thread::{Action, Cut, Thread};
-use crate::{Completeness, Error, Model, Options, Progress};
+use crate::{Completeness, Error, Model, Options, SearchProgress};
 
 const STEPS_BETWEEN_REPORTS: u64 = 256;
 /// The model takes time in proportion to the pairs of events, so a long execution counts as many steps.
@@ -72,7 +72,7 @@ pub(crate) struct Search<'a> {
     cycles: Cycles,
     /// The choices that are yet to be tried, and the executions that they grow. The last is next.
     pending: Vec<(Rc<State<'a>>, Option<Choice>)>,
-    progress: Progress,
+    progress: SearchProgress,
     completeness: Completeness,
 }
 

@@ -118,6 +118,6 @@ fn an_error_shows_its_line_with_a_caret() {
     ];
     for (text, column, words) in faults {
         let error = Model::parse("", text).unwrap_err();
-        assert!(error.message().contains(words) && error.location().column == column, "{error}");
+        assert!(error.message().contains(words) && error.column() == column, "{error}");
     }
 }

@@ -110,8 +110,8 @@ fn an_error_points_at_its_cause() {
     for (good, from, to, culprit, words) in faults {
         let text = good.replace(from, to);
         let error = LitmusTest::parse("", &text).unwrap_err();
-        let line = text.lines().nth(error.location().line as usize - 1).unwrap();
-        assert!(line[error.location().column as usize - 1..].starts_with(culprit), "{error}");
+        let line = text.lines().nth(error.line() - 1).unwrap();
+        assert!(line[error.column() - 1..].starts_with(culprit), "{error}");
         assert!(error.message().contains(words), "{error}");
     }
 }

@@ -59,7 +59,7 @@ impl<'m> Writer<'m> {
 
     fn move_to_location(&mut self, location: Option<&'m Location>) {
         self.flow.location = location;
-        let Some(Location { file, line, column }) = location else {
+        let Some(Location { file, line, column, .. }) = location else {
             return self.code.add(Opcode::NoLine, []);
         };
         let file = self.string_id(file);

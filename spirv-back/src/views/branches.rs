@@ -8,7 +8,8 @@ use tepui_ir::{
     Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, Inst, Mode, Module, Op, Progress,
     Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
 };
-use tepui_lower::{block_size, size_of};
+use tepui_lower::block_size;
+use tepui_lower::internal::{advance, size_of};
 
 use super::Lowered;
 
@@ -143,7 +144,7 @@ fn normalize(module: &mut Module, inst: Inst, mut site: Site) -> Site {
     let last = addressing.operand_count() - 1;
     let mut offset = module.operand(inst, last);
     if immediate != 0 {
-        offset = tepui_lower::advance(&mut Builder::before(module, inst), offset, immediate.into());
+        offset = advance(&mut Builder::before(module, inst), offset, immediate.into());
         let mut data = module[site].clone();
         data.immediate = 0;
         site = module.site(data);

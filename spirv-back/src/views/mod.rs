@@ -19,8 +19,6 @@ mod table;
 
 use tepui_ir::{Builder, Error, Function, Inst, Mode, Modes, Module, Op};
 
-pub(crate) use narrow::StoredOnly;
-
 /// The lowered instructions of a module.
 #[derive(Default)]
 struct Lowered {

@@ -4,64 +4,21 @@
 //! builds vectors of them, takes those apart and passes them out of branches. Each such move is redone in
 //! 32 bits, with conversions where the value comes from, or goes to, anything else.
 
-use tepui_ir::{
-    AluOp, Builder, Capability, Constant, Inst, Module, Op, SideTable, Type, TypeKind, Value, Values,
-};
+use tepui_ir::internal::StoredOnly;
+use tepui_ir::{AluOp, Builder, Constant, Inst, Module, Op, SideTable, Type, TypeKind, Value, Values};
 
-/// The types that a module may store and convert, and do nothing else with.
-#[derive(Clone, Copy)]
-pub(crate) struct StoredOnly {
-    int8: bool,
-    int16: bool,
-    float16: bool,
-}
-
-impl StoredOnly {
-    pub(crate) fn of(module: &Module) -> Self {
-        use Capability as C;
-        let any = |list: &[C]| list.iter().any(|&capability| module.environment().has(capability));
-        let stores_16 = any(&[
-            C::StorageBuffer16BitAccess,
-            C::UniformAndStorageBuffer16BitAccess,
-            C::StoragePushConstant16,
-            C::WorkgroupMemoryExplicitLayout16BitAccessKHR,
-        ]);
-        let stores_8 = any(&[
-            C::StorageBuffer8BitAccess,
-            C::UniformAndStorageBuffer8BitAccess,
-            C::StoragePushConstant8,
-            C::WorkgroupMemoryExplicitLayout8BitAccessKHR,
-        ]);
-        Self {
-            int8: stores_8 && !any(&[C::Int8]),
-            int16: stores_16 && !any(&[C::Int16]),
-            float16: stores_16 && !any(&[C::Float16]),
-        }
-    }
-
-    pub(crate) fn any(self) -> bool {
-        self.int8 || self.int16 || self.float16
-    }
-
-    pub(super) fn has(self, scalar: Type) -> bool {
-        self.stand_in(scalar).is_some()
-    }
-
-    /// The 32-bit type to move such a scalar in.
-    fn stand_in(self, scalar: Type) -> Option<Type> {
-        match scalar {
-            Type::U8 if self.int8 => Some(Type::U32),
-            Type::I8 if self.int8 => Some(Type::I32),
-            Type::U16 if self.int16 => Some(Type::U32),
-            Type::I16 if self.int16 => Some(Type::I32),
-            Type::F16 if self.float16 => Some(Type::F32),
-            _ => None,
-        }
+/// The 32-bit type to move a narrow scalar in.
+fn stand_in(scalar: Type) -> Option<Type> {
+    match scalar {
+        Type::U8 | Type::U16 => Some(Type::U32),
+        Type::I8 | Type::I16 => Some(Type::I32),
+        Type::F16 => Some(Type::F32),
+        _ => None,
     }
 }
 
 pub(super) fn widen_moves(module: &mut Module) {
-    let mut widener = Widener { stored_only: StoredOnly::of(module), was: SideTable::new() };
+    let mut widener = Widener { stored_only: StoredOnly::of(module.environment()), was: SideTable::new() };
     if widener.stored_only.any() {
         let mut walk = module.walk();
         while let Some(inst) = walk.next(module) {
@@ -82,15 +39,17 @@ impl Widener {
         if let TypeKind::Matrix { column, columns, .. } = types.kind(ty) {
             return self.wide_type(module, column).map(|column| module.types_mut().matrix(column, columns));
         }
-        let scalar = self.stored_only.stand_in(types.scalar(ty))?;
+        let scalar = stand_in(types.scalar(ty)).filter(|_| self.stored_only.has(types, ty))?;
         Some(types.with_scalar(ty, scalar))
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, inst: Inst) {
         let (op, operands) = (b.op(inst), b.operands(inst));
         let halves = b.types_mut().vector(Type::F16, 2);
-        let is_halves =
-            |value| self.stored_only.float16 && self.was[value].unwrap_or(b.type_of(value)) == halves;
+        let is_halves = |value| {
+            self.stored_only.has(b.types(), Type::F16)
+                && self.was[value].unwrap_or(b.type_of(value)) == halves
+        };
         let is_word = |value| b.type_of(value) == Type::U32;
         match op {
             Op::Alu(AluOp::Bitcast) if is_word(operands[0]) && is_halves(b.result(inst)) => {

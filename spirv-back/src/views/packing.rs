@@ -3,7 +3,7 @@
 //! Each array holds the members that it serves, one after another, and offsets are translated to match.
 
 use tepui_ir::{AluOp, Builder, Extent, Module, Type, TypeKind, Types};
-use tepui_lower::size_of;
+use tepui_lower::internal::size_of;
 
 /// The most members and arrays in a type that is dealt out. Translating an offset takes code for each.
 const MOST_PARTS: u32 = 256;

@@ -12,7 +12,8 @@ use tepui_ir::{
     Addressing, Alignment, Builder, Error, Inst, Mode, Module, Op, Progress, Qualifiers, SideTable, Site,
     Type, Types, Variable,
 };
-use tepui_lower::{AccessShape, alignment_of, split_accesses};
+use tepui_lower::internal::alignment_of;
+use tepui_lower::{AccessShape, split_accesses};
 
 use super::Lowered;
 use super::packing::{Packing, scalars_in};
@@ -214,7 +215,7 @@ impl Plan {
             let (types, unit) = (module.types(), self.unit(module, site, scalar, alignment));
             let fits =
                 types.bits(unit) == types.bits(scalar) && alignment.bytes() >= types.packed_size(scalar);
-            (fits, AccessShape { scalar: if fits { scalar } else { unit }, lanes: MOST_LANES })
+            (fits, AccessShape::new(if fits { scalar } else { unit }, MOST_LANES))
         };
         let fits = |&(_, inst): &(_, Inst)| match module.op(inst) {
             Op::LoadAt(site, access) | Op::StoreAt(site, access) => {
@@ -231,7 +232,7 @@ impl Plan {
             // What is left of an access that began misaligned is less than one of its scalars.
             let is_rest =
                 request.bytes.min(request.alignment.bytes()) < module.types().packed_size(shape.scalar);
-            if is_rest { AccessShape { scalar: Type::U32, ..shape } } else { shape }
+            if is_rest { AccessShape::new(Type::U32, shape.lanes) } else { shape }
         })
     }
 

@@ -1,12 +1,12 @@
 //! Rewrites one lowered access as derefs into a view.
 
+use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
     Access, Addressing, Alignment, Builder, Capability, Cursor, Error, Extent, Flags, Function, Inst, Mode,
     Op, Pointer, Qualifiers, Site, Type, Value, Values,
 };
-use tepui_lower::alignment_of;
+use tepui_lower::internal::{alignment_of, size_of};
 
-use super::narrow::StoredOnly;
 use super::plan::{Plan, data_type, from_start, unaliased};
 use super::spot::{Spot, flagged};
 use super::table::{Key, View, Views, declared_part};
@@ -140,7 +140,7 @@ impl Rewriter<'_, '_> {
         if block == Type::VOID || b.types().holds_runtime_array(block) {
             return Err(Error::unsupported("the size of a uniform buffer whose type does not give it"));
         }
-        let (size, ty) = (tepui_lower::size_of(b, block)?, b.type_of(b.result(self.inst)));
+        let (size, ty) = (size_of(b, block)?, b.type_of(b.result(self.inst)));
         let size = b.extent_value(size);
         Ok(b.zero_extend(size, ty))
     }
@@ -255,7 +255,7 @@ impl Rewriter<'_, '_> {
             return Ok(Some(if points_to_array(b, self.inst) { array } else { b.deref_array(array, 0u32) }));
         }
         // Only a member can be declared coherent, and only a pointer to a struct can be declared forward.
-        let pointer = if qualifiers.is_empty() && !StoredOnly::of(b).has(b.types().scalar(ty)) {
+        let pointer = if qualifiers.is_empty() && !StoredOnly::of(b.environment()).has(b.types(), ty) {
             cast(b, ty)
         } else {
             let block = self.views.block(b, ty, 0, qualifiers);

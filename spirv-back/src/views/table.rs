@@ -8,7 +8,7 @@ use tepui_ir::{
     Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module, Qualifiers,
     SideTable, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
-use tepui_lower::size_of;
+use tepui_lower::internal::size_of;
 
 use super::packing::Packing;
 use super::plan::cannot_alias;

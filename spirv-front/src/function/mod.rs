@@ -75,7 +75,7 @@ impl<'w> Reader<'w> {
             Undef => self.constant(instruction),
             Line => {
                 let [file, line, column] = instruction.last_words()?;
-                self.location = Some(Location { file: self.string(file)?, line, column });
+                self.location = Some(Location::new(self.string(file)?, line, column));
                 Ok(())
             }
             NoLine => {

@@ -56,7 +56,7 @@ pub struct Pipeline {
 /// What an observer learns when a pass has run.
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
-pub struct Report<'a> {
+pub struct PassReport<'a> {
     /// The pass's name.
     pub pass: &'a str,
     /// Whether it changed the module.
@@ -132,7 +132,7 @@ impl Pipeline {
     pub fn run_observed(
         &self,
         module: &mut Module,
-        mut observer: impl FnMut(Report<'_>),
+        mut observer: impl FnMut(PassReport<'_>),
     ) -> Result<Progress, Error> {
         self.check_input(module)?;
         self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {
@@ -140,7 +140,7 @@ impl Pipeline {
             let progress = self.apply(step, module)?;
             let elapsed = start.elapsed();
             self.check_result(step, module)?;
-            observer(Report { pass: step.name(), progress, elapsed, module });
+            observer(PassReport { pass: step.name(), progress, elapsed, module });
             Ok(so_far | progress)
         })
     }

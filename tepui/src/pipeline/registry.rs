@@ -159,7 +159,7 @@ impl NamedPass {
         PASSES.iter().find(|pass| pass.name == name)
     }
 
-    /// Its name: that of its function, in kebab case.
+    /// Its name. A pass that has a function of its own has that function's name, in kebab case.
     pub fn name(&self) -> &'static str {
         self.name
     }

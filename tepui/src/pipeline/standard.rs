@@ -52,6 +52,8 @@ impl Options {
 
 impl Pipeline {
     /// The passes that the options ask for, in the order that they need.
+    ///
+    /// A later release may add passes or change their order.
     pub fn standard(options: Options) -> Self {
         let mut lowering = Vec::new();
         if options.lower_io.is_some() {

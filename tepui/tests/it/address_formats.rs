@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormat, AddressFormats, address_table, built_in_formats};
 use tepui::{Module, Options, Pipeline};
-use tepui_exec::{Descriptor, Outcome};
+use tepui_exec::Outcome;
 use tepui_testing::{LayoutRules, assert_valid, build_shader, driver, feature_shaders};
 
 #[path = "../../examples/own_format.rs"]
@@ -47,8 +47,8 @@ fn lowered(module: &Module, mode: Mode, format: &Arc<dyn AddressFormat>, optimiz
 }
 
 pub(crate) fn interpret(module: &Module, job: &tepui_exec::Job) -> Result<Outcome, tepui_exec::Error> {
-    let (mut job, entries) = (job.clone(), address_table(module).unwrap().into_iter());
-    job.add_address_table(TABLE, entries.map(|(binding, element)| Descriptor { binding, element }));
+    let (mut job, entries) = (job.clone(), address_table(module).unwrap());
+    job.add_address_table(TABLE, entries);
     tepui_exec::run(module, &job).map(|mut outcome| {
         outcome.buffers.pop();
         outcome
@@ -56,8 +56,11 @@ pub(crate) fn interpret(module: &Module, job: &tepui_exec::Job) -> Result<Outcom
 }
 
 pub(crate) fn on_the_driver(module: &Module, job: &tepui_testing::Job) -> tepui_testing::Outcome {
-    let entries: Vec<_> =
-        address_table(module).unwrap().iter().map(|&(at, index)| (at.set, at.binding, index)).collect();
+    let entries: Vec<_> = address_table(module)
+        .unwrap()
+        .iter()
+        .map(|it| (it.binding.set, it.binding.binding, it.element))
+        .collect();
     let words = tepui::spirv::back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
     driver::run(&words, &job.clone().with_address_table((TABLE.set, TABLE.binding), &entries))
 }

@@ -23,7 +23,7 @@ fn a_pass_of_the_callers_own_runs_where_it_is_put() {
     pipeline.insert_before("lower-explicit-io", "early", expects(false)).unwrap().push("late", expects(true));
 
     let mut seen = Vec::new();
-    let observe = |report: tepui::Report| seen.push((report.pass.to_owned(), report.progress.changed()));
+    let observe = |report: tepui::PassReport| seen.push((report.pass.to_owned(), report.progress.changed()));
     assert!(pipeline.run_observed(&mut particles(), observe).unwrap().changed());
     let last = [("early".into(), false), ("lower-explicit-io".into(), true), ("late".into(), false)];
     assert!(seen.ends_with(&last), "{seen:?}");

@@ -6,7 +6,7 @@ fn reflect(bytes: &[u8]) -> Reflection {
 }
 
 fn offsets(layout: &Layout) -> Vec<(&str, u32)> {
-    let Shape::Struct { members } = &layout.shape else { panic!("{layout:?} is no struct") };
+    let Shape::Struct { members, .. } = &layout.shape else { panic!("{layout:?} is no struct") };
     members.iter().map(|member| (&*member.name, member.offset.unwrap())).collect()
 }
 
@@ -20,10 +20,11 @@ fn blocks_have_their_layouts() {
     let scene = found.bindings[0].block.as_ref().unwrap();
     assert_eq!(offsets(scene), [("view_projection", 0), ("gravity", 64), ("softening", 68)]);
     assert_eq!(scene.size, Some(72));
-    let Shape::Struct { members } = &scene.shape else { unreachable!() };
-    assert_eq!(
-        members[0].layout.shape,
-        Shape::Matrix { columns: 4, rows: 4, stride: Some(16), row_major: true }
+    let Shape::Struct { members, .. } = &scene.shape else { unreachable!() };
+    let matrix = &members[0].layout.shape;
+    assert!(
+        matches!(matrix, Shape::Matrix { columns: 4, rows: 4, stride: Some(16), row_major: true, .. }),
+        "{matrix:?}"
     );
     assert_eq!(offsets(&found.push_constants[0]), [("dt", 0)]);
     assert_eq!(found.shared_memory_size, Some(64 * 16));

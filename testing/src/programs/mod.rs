@@ -99,10 +99,9 @@ impl RandomProgram {
             Err(error) => Err(error.to_string()),
             Ok(Progress::Unchanged) if module.to_string() == self.module.to_string() => Ok(()),
             Ok(Progress::Unchanged) => Err("it reports no progress, but changes the module".into()),
-            Ok(Progress::Changed) => match tepui_exec::run(&module, &self.job) {
-                Ok(outcome) => outcome.keeps(original),
-                Err(error) => Err(error.to_string()),
-            },
+            Ok(Progress::Changed) => tepui_exec::run(&module, &self.job)
+                .and_then(|outcome| outcome.keeps(original))
+                .map_err(|error| error.to_string()),
         };
         checked.map_err(|failure| format!("before:\n{}\nafter:\n{module}\n{failure}", self.module))
     }

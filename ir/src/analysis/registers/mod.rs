@@ -72,6 +72,7 @@ pub enum Home {
 
 /// A copy into a register.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
 pub struct Move {
     /// The register that it writes.
     pub to: Register,

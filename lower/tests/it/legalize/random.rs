@@ -10,7 +10,8 @@ use super::programs::random_kernel;
 /// A sparse, an even and a dense set.
 fn feature_sets(rng: &mut Rng) -> [Features; 3] {
     let mut bits = || rng.u64(..);
-    [bits() & bits() & bits(), bits(), bits() | bits() | bits()].map(Features::from_bits_truncate)
+    [bits() & bits() & bits(), bits(), bits() | bits() | bits()]
+        .map(|bits| Features::from_bits_truncate(bits.into()))
 }
 
 #[test]
@@ -49,7 +50,7 @@ fn any_policy_ends_and_keeps_the_results() {
         let features = feature_sets(&mut rng.lock().unwrap())[1];
         let target = Target::new(features).with_max_lanes(4 + seed as u32 % 5).with_policy(|_, _, choice| {
             let mut rng = rng.lock().unwrap();
-            choice.features = Features::from_bits_truncate(rng.u64(..));
+            choice.features = Features::from_bits_truncate(rng.u64(..).into());
             choice.lanes = rng.u32(..8);
         });
         let mut module = kernel.module.clone();

@@ -46,8 +46,7 @@ fn run_through_table(shader: &str, formats: &str, index: u32) -> Vec<u32> {
     let (mut module, formats) = (parse(shader), formats.parse::<AddressFormats>().unwrap());
     assign_layout(&mut module, formats.modes(), &LayoutRules::scalar().with_pointers_of(&formats)).unwrap();
     lower_explicit_io_through_table(&mut module, &formats, TABLE).unwrap();
-    let entries = address_table(&module).unwrap().into_iter();
-    let entries: Vec<_> = entries.map(|(binding, element)| Descriptor { binding, element }).collect();
+    let entries = address_table(&module).unwrap();
     assert_eq!(entries, [(0, 3, 0), (0, 3, 1), (1, 0, 0)].map(|(s, b, e)| Descriptor::new(s, b, e)));
     let mut job = job(index);
     job.add_address_table(TABLE, entries);

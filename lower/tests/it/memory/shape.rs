@@ -68,7 +68,7 @@ fn four_adjacent_aligned_loads_become_one() {
 
 #[test]
 fn a_policy_that_ignores_alignment_is_refused() {
-    let error = split_accesses(&mut sum_of_four(16), |_, _| AccessShape { scalar: Type::U64, lanes: 1 });
+    let error = split_accesses(&mut sum_of_four(16), |_, _| AccessShape::new(Type::U64, 1));
     assert!(error.unwrap_err().to_string().ends_with("chose 1 of u64 for 4 bytes that are aligned to 16"));
 }
 
@@ -171,8 +171,7 @@ fn shaped_accesses_move_the_same_bytes_within_the_limits() {
         let mut module = random_accesses(rng);
         let original = tepui_exec::run(&module, &job).unwrap();
         let check = |module: &Module, pass| {
-            let outcome = tepui_exec::run(module, &job).map_err(|error| error.to_string());
-            let kept = outcome.and_then(|outcome| outcome.keeps(&original));
+            let kept = tepui_exec::run(module, &job).and_then(|outcome| outcome.keeps(&original));
             kept.unwrap_or_else(|error| panic!("seed {seed}, after {pass}: {error}\n{module}"));
         };
         infer_alignment(&mut module).unwrap();

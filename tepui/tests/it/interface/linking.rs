@@ -48,8 +48,8 @@ impl Pair {
         let [produced, consumed] = self.run().map_err(|error| error.to_string())?;
         let mut lasting = self.original[0].clone();
         lasting.outputs.retain(|it| !it.name.starts_with("location") || produced.get(&it.name).is_some());
-        produced.keeps(&lasting)?;
-        consumed.keeps(&self.original[1]).map(|()| progress)
+        let kept = produced.keeps(&lasting).and_then(|()| consumed.keeps(&self.original[1]));
+        kept.map(|()| progress).map_err(|error| error.to_string())
     }
 }
 

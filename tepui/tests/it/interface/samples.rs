@@ -89,7 +89,8 @@ fn lower(path: &Path) -> Result<String, String> {
         Err(error) => return Ok(not_run(&error)),
     };
     number_by_table(&mut job, &table);
-    run(&module, &job).map_err(|error| error.to_string())?.keeps(&before).map(|()| "compared".into())
+    let kept = run(&module, &job).and_then(|after| after.keeps(&before));
+    kept.map(|()| "compared".into()).map_err(|error| error.to_string())
 }
 
 #[test]

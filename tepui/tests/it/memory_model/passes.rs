@@ -2,7 +2,6 @@
 
 use tepui::ir::{Binding, Op};
 use tepui::{Module, Options, Pipeline, Progress};
-use tepui_exec::Descriptor;
 use tepui_memory_model::{LitmusTest, Model, Soundness, Subject};
 
 use super::{SPIN_LOCK, VULKAN, explore, subject, subject_of, values};
@@ -74,10 +73,8 @@ fn compiled(mut subject: Subject, options: Options) -> Subject {
         Progress::Changed
     );
     if let Some(table) = table {
-        let entries = tepui::lower::address_table(subject.module()).unwrap().into_iter();
-        subject
-            .job_mut()
-            .add_address_table(table, entries.map(|(binding, element)| Descriptor { binding, element }));
+        let entries = tepui::lower::address_table(subject.module()).unwrap();
+        subject.job_mut().add_address_table(table, entries);
     }
     subject
 }
