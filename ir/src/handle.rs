@@ -93,7 +93,7 @@ mod sealed {
     }
 }
 
-/// A handle that can index a [`SideTable`].
+/// A handle that can index a [`SideTable`]. Only this crate implements it.
 pub trait Handle: Copy + Eq + sealed::Slot {}
 
 macro_rules! handles {
@@ -120,6 +120,15 @@ handles!(keys: Inst, Value, Region, Variable, Function; indices: Type, Intrinsic
 /// A dense map in which every handle starts with the default value.
 ///
 /// Its size follows the highest handle written, so make one per module, not one per function.
+///
+/// ```
+/// # use tepui_ir::{Module, SideTable, Value};
+/// # let mut module = Module::new();
+/// let (one, two) = (module.const_u32(1), module.const_u32(2));
+/// let mut uses = SideTable::<Value, u32>::new();
+/// uses[one] += 1;
+/// assert_eq!((uses[one], uses[two]), (1, 0));
+/// ```
 #[derive(Clone, Debug)]
 pub struct SideTable<K, V> {
     slots: Vec<(u32, V)>,
@@ -134,6 +143,7 @@ impl<K: Handle, V: Clone + Default> SideTable<K, V> {
     }
 
     /// A table with room for `count` handles.
+    #[doc(hidden)]
     pub fn with_capacity(count: usize) -> Self {
         Self { slots: vec![(0, V::default()); count], ..Self::new() }
     }

@@ -87,6 +87,7 @@ impl Module {
 
     /// Its operands, with no copy.
     #[inline]
+    #[doc(hidden)]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
         self.raw_operands(inst).iter().map(|&operand| self.resolve(operand))
     }

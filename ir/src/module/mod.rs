@@ -36,6 +36,21 @@ use values::ValueData;
 ///
 /// A handle is good only for the module that gave it, and that module's clones. Methods panic on a handle
 /// to something that has been removed. `Display` prints the text form, and [`Module::parse`] reads it.
+///
+/// ```
+/// use tepui_ir::{AluOp, Module, Op};
+///
+/// let module = Module::parse(
+///     "tepui 1
+///      fn @twice(%x: u32) -> u32 {
+///        %sum = iadd %x, %x
+///        return %sum
+///      }",
+/// )?;
+/// let ops: Vec<_> = module.all_insts().map(|inst| module.op(inst)).collect();
+/// assert_eq!(ops, [Op::Alu(AluOp::IAdd), Op::Return]);
+/// # Ok::<(), tepui_ir::ParseError>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Module {
     environment: Environment,
@@ -95,6 +110,7 @@ impl Module {
     }
 
     /// An empty module with room for about that many instructions.
+    #[doc(hidden)]
     pub fn with_capacity(instructions: usize) -> Self {
         let mut regions = Arena::with_capacity(3 + instructions / 32);
         let globals = regions.insert(RegionData::new(Owner::Module));
@@ -186,12 +202,14 @@ impl Module {
     }
 
     /// Turns a module-level variable into a local one. Its derefs are the caller's to retype.
+    #[doc(hidden)]
     pub fn make_local(&mut self, variable: Variable, function: Function) {
         self.variables[variable].mode = Mode::Function;
         self.functions[function].locals.push(variable);
     }
 
     /// Hands all of one function's locals to another, which is about to take over its code.
+    #[doc(hidden)]
     pub fn move_locals(&mut self, from: Function, to: Function) {
         let locals = std::mem::take(&mut self.functions[from].locals);
         self.functions[to].locals.extend(locals);
@@ -204,6 +222,7 @@ impl Module {
 
     /// Visits the variables that an op names: itself, in its site, or in its intrinsic's row.
     #[inline]
+    #[doc(hidden)]
     pub fn for_each_named_variable(&self, op: crate::Op, mut visit: impl FnMut(Variable)) {
         if let crate::Op::Intrinsic(intrinsic) = op {
             for argument in &self[intrinsic].arguments {
@@ -302,6 +321,7 @@ impl Module {
     }
 
     /// Whether it has ever been given a tag. If not, no instruction [is tagged](crate::Op::is_tagged).
+    #[doc(hidden)]
     pub fn has_tags(&self) -> bool {
         !self.tags.is_empty()
     }

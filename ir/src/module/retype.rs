@@ -24,6 +24,7 @@ impl Module {
     /// It also brings types and declarations up to date with module-level values that have been replaced:
     /// a length that is now a constant becomes fixed. A zero of a swapped type becomes what `zero` returns
     /// for the old and the new type.
+    #[doc(hidden)]
     pub fn retype(
         &mut self,
         mut swap: impl FnMut(&mut Module, Type) -> Option<Type>,

@@ -23,6 +23,7 @@ impl Module {
     }
 
     /// Writes out the implicit splats of one instruction.
+    #[doc(hidden)]
     pub fn expand_splats_of(&mut self, inst: Inst) {
         if !self.has_implicit_splat(inst) {
             return;

@@ -58,6 +58,7 @@ impl Module {
 
     /// What an access through the pointer takes from the members that it covers: volatile and coherent.
     #[inline]
+    #[doc(hidden)]
     pub fn covered_qualifiers(&self, pointer: Value) -> Qualifiers {
         let held = self.pointer_of(pointer).map(|pointer| self.types.held_qualifiers(pointer.pointee));
         held.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT)
@@ -136,8 +137,8 @@ impl Module {
 
     /// Makes every use of `old`, a result or a parameter, a use of `new`, in constant time.
     ///
-    /// `new` takes `old`'s name if it has none. The definition of `old` is the caller's to remove. After
-    /// replacing a module-level value, which types may mention, call [`retype`](Self::retype).
+    /// `new` takes `old`'s name if it has none. The definition of `old` is the caller's to remove. Types and
+    /// declarations that mention a module-level value do not follow it: the optimizer's `specialize` replaces those.
     pub fn replace_value(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);
         if old == new {
@@ -161,6 +162,7 @@ impl Module {
     ///
     /// It changes no meaning and is never required: it makes later reads faster. Handles to replaced
     /// values are no good afterwards, so this belongs between passes.
+    #[doc(hidden)]
     pub fn apply_replacements(&mut self) {
         if !self.forwarding {
             return;
@@ -189,6 +191,7 @@ impl Module {
     }
 
     /// How many values it holds, as a capacity for a [`SideTable`](crate::SideTable).
+    #[doc(hidden)]
     pub fn value_count(&self) -> usize {
         self.values.len() + 1
     }

@@ -78,6 +78,7 @@ impl Module {
 
     /// Every instruction, module-level ones too, in the order that is fastest to visit.
     #[inline]
+    #[doc(hidden)]
     pub fn insts_in_any_order(&self) -> impl Iterator<Item = Inst> {
         self.insts.handles()
     }
