@@ -61,6 +61,20 @@ impl SpecValue {
 /// Replaces the specialization constants with these ids by constants, and folds the module-level
 /// expressions, lengths and workgroup sizes that follow from them. Of two values for one id, the later counts.
 ///
+/// ```
+/// use tepui_ir::Module;
+/// use tepui_opt::{SpecValue, specialize};
+///
+/// let mut module = Module::parse(
+///     "tepui 1
+///      @count = spec_constant 1 [id(0)]
+///      var @tile: shared array<f32, @count>",
+/// )?;
+/// specialize(&mut module, &[(0, SpecValue::Int(64))])?;
+/// assert!(module.to_string().contains("array<f32, 64>"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
 /// # Errors
 ///
 /// If no constant has one of the ids, a value does not fit its constant's type, or the values make the

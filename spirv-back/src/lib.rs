@@ -3,6 +3,17 @@
 //! Writing has two halves. First, passes on the IR remove what SPIR-V cannot say: lowered accesses become
 //! derefs into flat views, generous types and ops are legalized, and far exits become flags. Then the writer
 //! encodes what is left, declaring each type and constant once, when it is first needed.
+//!
+//! ```
+//! let module = tepui_ir::Module::parse(
+//!     r#"tepui 1
+//!     entry compute "main" @main [workgroup_size(64, 1, 1)]
+//!     fn @main() { return }"#,
+//! )?;
+//! let words = tepui_spirv_back::write(&module)?;
+//! assert_eq!(words[..2], [0x0723_0203, 0x0001_0300]); // SPIR-V 1.3
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod annotations;

@@ -57,6 +57,30 @@ pub enum Event {
 ///
 /// It keeps its private memory and reads the push constants. All other memory, and who runs when, is up to
 /// the caller. It cannot run subgroup operations, image operations or intrinsics.
+///
+/// ```
+/// use tepui_exec::{Event, Job, Program};
+///
+/// let module = tepui_ir::Module::parse(
+///     r#"tepui 1
+///     var @count: shared u32
+///     entry compute "main" @main [workgroup_size(1, 1, 1)]
+///     fn @main() {
+///       %count = deref.var @count
+///       %old = load %count
+///       %new = iadd %old, 1
+///       store %count, %new
+///     }"#,
+/// )?;
+/// let job = Job::default();
+/// let program = Program::new(&module, &job)?;
+/// let mut invocation = program.invocation([0; 3], 0);
+/// assert!(matches!(invocation.resume()?, Event::Read(_)));
+/// invocation.supply(41.into());
+/// assert!(matches!(invocation.resume()?, Event::Write(_, datum) if datum.defined() == Some(42)));
+/// assert_eq!(invocation.resume()?, Event::End);
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
 #[derive(Clone, Debug)]
 pub struct Invocation<'p> {
     state: State,
