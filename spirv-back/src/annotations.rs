@@ -1,6 +1,7 @@
 //! Names and decorations.
 
 use rspirv::spirv::Op as Opcode;
+use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
     Argument, Attributes, Capability, Decoration, DecorationKind, Error, Extent, Flags, Inst, Value, Version,
 };
@@ -126,10 +127,21 @@ impl Writer<'_> {
     /// Gives a new id the name and the decorations of the value that it holds.
     #[inline(always)]
     pub(crate) fn annotate_value(&mut self, value: Value, id: Id) -> Result<()> {
-        self.name(Target::Whole(id), self.module.name(value));
+        if !self.module.name(value).is_empty() {
+            self.name_value(value, id);
+        }
         match self.module.decorations(value) {
             [] => Ok(()),
             decorations => self.decorate_all(Target::Whole(id), decorations),
+        }
+    }
+
+    /// spirv-val counts a name as a use, which a value that may only be stored must not have.
+    fn name_value(&mut self, value: Value, id: Id) {
+        let (module, ty) = (self.module, self.module.type_of(value));
+        let is_narrow = matches!(module.types().bits(ty), 8 | 16);
+        if !(is_narrow && StoredOnly::of(module.environment()).has(module.types(), ty)) {
+            self.name(Target::Whole(id), module.name(value));
         }
     }
 

@@ -90,3 +90,16 @@ fn a_local_that_is_stored_to_is_not_called_non_writable() {
     let body = "var @table: u32 [non_writable]\n%table = deref.var @table\nstore %table, 1";
     assert!(!written("", body).contains("NonWritable"));
 }
+
+#[test]
+fn a_value_that_may_only_be_stored_goes_unnamed() {
+    let declarations = "capability Shader  capability StorageBuffer16BitAccess
+        struct $Data block { small: u16 [offset(0)] }
+        var @data: ssbo $Data [binding(0, 0)]";
+    let body = "%data = deref.var @data
+        %place = deref.struct %data, 0
+        %narrow = load %place
+        %wide: u32 = uconvert %narrow";
+    let listing = written(declarations, body);
+    assert!(listing.contains("\"wide\"") && !listing.contains("\"narrow\""), "{listing}");
+}
