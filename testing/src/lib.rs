@@ -4,6 +4,7 @@
 //! failure.
 
 mod cases;
+mod damage;
 pub mod driver;
 mod file_tests;
 mod job;
@@ -13,6 +14,7 @@ mod spirv;
 pub mod tools;
 
 pub use cases::{Case, feature_shaders, hazards, samples};
+pub use damage::{damage_spirv, damage_text};
 pub use file_tests::file_tests;
 pub use job::{Buffer, Expectation, Job, Outcome, Slot};
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};

@@ -1,8 +1,6 @@
-//! Models and tests that are damaged, huge, or saved by another editor.
+//! Models and tests that are huge, or saved by another editor.
 
-use fastrand::Rng;
 use tepui_memory_model::{Completeness, LitmusTest, Model, Options, explore};
-use tepui_testing::seeds_or;
 
 use crate::{KHRONOS_STYLE, MESSAGE_PASSING, VULKAN, model, outcomes, parse, report, text_of};
 
@@ -22,64 +20,6 @@ fn text_reads_the_same_however_it_is_saved() {
             assert_eq!(outcomes(&report(&variant(test), &model(&variant(VULKAN)))), expected);
         }
     }
-}
-
-/// Cuts, repeats or replaces a few of a text's words and symbols.
-fn mutate(rng: &mut Rng, text: &str, donor: &str) -> String {
-    let split = |text| str::split_inclusive(text, [' ', '.', ',', ';', '\n', '(', ')']).collect::<Vec<_>>();
-    let (mut tokens, mut spare) = (split(text), split(donor));
-    spare.extend(["0 ", "-1 ", "4294967295 ", "é", "\0", "\"", "(*", "~", "{", "}", "^-1", "let rec "]);
-    for _ in 0..rng.usize(1..3) {
-        let (at, other) = (rng.usize(..tokens.len()), spare[rng.usize(..spare.len())]);
-        match rng.usize(..8) {
-            0 => tokens.truncate(at + 1),
-            1 | 2 => tokens[at] = "",
-            3 | 4 => tokens.insert(at, other),
-            _ => tokens[at] = other,
-        }
-    }
-    tokens.concat()
-}
-
-fn brief() -> Options {
-    let mut options = Options::default();
-    options.budget = 300;
-    options
-}
-
-#[test]
-fn a_damaged_test_is_refused_or_judged() {
-    let busy = [
-        "0 0 0: L:; rmw.atom.acq.wg.sc0.semsc0.add r0, x, 1; blt r0, 1, L; cbar.wg 1, 0, 2; st.sc1 y, r0",
-        "1 0 0: ld.vis.wg.sc0 r1, z; div r2, 8, r1; cbar.acq_rel.wg.semsc0 1, 0, 2; avdevice",
-    ];
-    let busy =
-        text_of("y = 2; z aliases y; P1:r2 = 3 } { ssw 0 1", &busy, "filter (x > 0) forall (~(P1:r2 == 4))");
-    let khronos = format!("{KHRONOS_STYLE}SSW 1 2\nSLOC ready payload\nSATISFIABLE NOCHAINS (#rs=1)");
-    let (vulkan, mut judged) = (Model::vulkan(), 0);
-    for seed in seeds_or(0..6000) {
-        let (rng, good) = (&mut Rng::with_seed(seed), [MESSAGE_PASSING, &busy, &khronos][seed as usize % 3]);
-        match LitmusTest::parse("test", &mutate(rng, good, good)) {
-            Ok(test) => judged += usize::from(test.judge(&vulkan, &brief()).is_ok()),
-            Err(error) => assert!(error.to_string().ends_with('^'), "seed {seed}"),
-        }
-    }
-    assert!(judged > 100, "only {judged} reached the search");
-}
-
-#[test]
-fn a_damaged_model_is_refused_or_used() {
-    let recursive = "let rec a = po | b; a and b = rf | a; co let f(r, S) = let s = [S]; r in s^-1?\n\
-                     irreflexive f(a, W) as one flag ~empty domain(b) show b as c undefined_unless acyclic ~a";
-    let (test, mut used) = (parse(MESSAGE_PASSING), 0);
-    for seed in seeds_or(0..3000) {
-        let good = if seed % 10 == 0 { VULKAN } else { recursive };
-        match Model::parse("model", &mutate(&mut Rng::with_seed(seed), good, recursive)) {
-            Ok(model) => used += usize::from(explore(test.subject(), &model, &brief()).is_ok()),
-            Err(error) => assert!(error.to_string().ends_with('^'), "seed {seed}"),
-        }
-    }
-    assert!(used > 100, "only {used} reached the search");
 }
 
 fn lines(count: usize, line: impl Fn(usize) -> String) -> String {
@@ -157,4 +97,11 @@ fn a_report_holds_only_so_many_races() {
     let test = parse(&text_of("", &[&stores, &stores], ""));
     let report = explore(test.subject(), &Model::vulkan(), &Options::default()).unwrap();
     assert_eq!((report.completeness, report.races.len()), (Completeness::TooManyResults, 256));
+}
+
+#[test]
+fn a_witness_takes_a_name_of_any_length() {
+    let name = "x".repeat(70_000);
+    let report = report(&text_of("", &[format!("st.sc0 {name}, 1")], ""), &Model::vulkan());
+    assert!(report.outcomes[0].witness.to_string().contains(&format!("write {name} = 1")));
 }
