@@ -91,7 +91,7 @@ impl Arguments {
                 LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)?.subject().clone()
             }
             (None, job) => {
-                let module = tepui::read(&bytes).map_err(|error| Failure::in_file(input, error))?;
+                let module = files::to_module(input, &bytes)?;
                 let job =
                     job.as_ref().ok_or_else(|| Failure::usage("a shader needs its buffers; give --job"))?;
                 Subject::new(module, files::read_job(job)?)

@@ -11,6 +11,10 @@ use tepui::Module;
 use tepui::exec::Job;
 
 use crate::Failure;
+use crate::mistaken::Kind;
+
+/// A stream or a device may never end.
+const MOST_BYTES: u64 = 1 << 30;
 
 pub(crate) fn is_standard(path: &Path) -> bool {
     path.as_os_str() == "-"
@@ -30,31 +34,63 @@ pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
     }
     let mut bytes = Vec::new();
     let result = match is_standard(path) {
-        true => io::stdin().read_to_end(&mut bytes),
-        false => File::open(path).and_then(|mut file| file.read_to_end(&mut bytes)),
+        true => io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes),
+        false => File::open(path).and_then(|file| file.take(MOST_BYTES + 1).read_to_end(&mut bytes)),
     };
-    result.map(|_| bytes).map_err(|error| Failure::in_file(path, format_args!("cannot read it: {error}")))
+    match result {
+        Ok(count) if count as u64 > MOST_BYTES => Err(Failure::in_file(path, "it is longer than 1 GiB")),
+        Ok(_) => Ok(bytes),
+        Err(error) => Err(Failure::in_file(path, format_args!("cannot read it: {error}"))),
+    }
+}
+
+/// Gives `parse` the bytes of a file that should be of this kind, and says so if it is of another.
+fn parse_as<T>(
+    kind: Kind,
+    path: &Path,
+    bytes: &[u8],
+    parse: impl FnOnce(&[u8]) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    // An empty model would be valid, and would allow everything.
+    if bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes).trim_ascii().is_empty() {
+        return Err(Failure::in_file(
+            path,
+            format!("it is empty, where {} belongs; check what wrote it", kind.noun()),
+        ));
+    }
+    parse(bytes)
+        .map_err(|failure| kind.mistake(bytes).map_or(failure, |advice| Failure::in_file(path, advice)))
+}
+
+/// Reads a file that should be text of this kind.
+pub(crate) fn read_text<T>(
+    kind: Kind,
+    path: &Path,
+    parse: impl FnOnce(&str) -> Result<T, Failure>,
+) -> Result<T, Failure> {
+    parse_as(kind, path, &read(path)?, |bytes| {
+        parse(str::from_utf8(bytes).map_err(|error| {
+            Failure::in_file(
+                path,
+                format_args!("byte {}: {} must be UTF-8", error.valid_up_to(), kind.noun()),
+            )
+        })?)
+    })
 }
 
 /// Reads SPIR-V or IR text.
 pub(crate) fn read_module(path: &Path) -> Result<Module, Failure> {
-    tepui::read(&read(path)?).map_err(|error| Failure::in_file(path, error))
+    to_module(path, &read(path)?)
 }
 
-/// Reads a file that must be text. `what` says what it should hold, such as "a job".
-pub(crate) fn read_text(path: &Path, what: &str) -> Result<String, Failure> {
-    to_text(path, read(path)?, what)
-}
-
-pub(crate) fn to_text(path: &Path, bytes: Vec<u8>, what: &str) -> Result<String, Failure> {
-    String::from_utf8(bytes).map_err(|error| {
-        let offset = error.utf8_error().valid_up_to();
-        Failure::in_file(path, format_args!("byte {offset}: {what} must be UTF-8"))
+pub(crate) fn to_module(path: &Path, bytes: &[u8]) -> Result<Module, Failure> {
+    parse_as(Kind::Shader, path, bytes, |bytes| {
+        tepui::read(bytes).map_err(|error| Failure::in_file(path, error))
     })
 }
 
 pub(crate) fn read_job(path: &Path) -> Result<Job, Failure> {
-    Job::parse(&read_text(path, "a job")?).map_err(|error| Failure::in_file(path, error))
+    read_text(Kind::Job, path, |text| Job::parse(text).map_err(|error| Failure::in_file(path, error)))
 }
 
 pub(crate) fn write(path: &Path, bytes: impl Into<Vec<u8>>) -> Result<(), Failure> {

@@ -6,6 +6,7 @@ use serde_json::{Value, json};
 use tepui::memory_model::{Answer, LitmusTest, Verdict};
 
 use crate::listing::{Listing, OutputOptions};
+use crate::mistaken::Kind;
 use crate::search_options::{self, SearchOptions};
 use crate::{Failure, files};
 
@@ -22,12 +23,9 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
-    let bytes = files::read(input)?;
-    if tepui::read(&bytes).is_ok() {
-        return Err(Failure::in_file(input, "this is a shader; give it to `tepui explore`, with --job"));
-    }
-    let text = files::to_text(input, bytes, "a test")?;
-    let test = LitmusTest::parse(&files::display(input), &text).map_err(Failure::refused)?;
+    let test = files::read_text(Kind::Test, input, |text| {
+        LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)
+    })?;
     let model = search.model(test.subject())?;
     let verdict = search.search(input, |options| test.judge(&model, options))?;
 

@@ -8,6 +8,7 @@ mod files;
 mod layout;
 mod listing;
 mod litmus;
+mod mistaken;
 mod pass_options;
 mod passes;
 mod progress;

@@ -7,6 +7,7 @@ use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, S
 
 use crate::failure::{Failure, note};
 use crate::files;
+use crate::mistaken::Kind;
 use crate::progress::Status;
 
 #[derive(clap::Args)]
@@ -73,7 +74,8 @@ pub(crate) fn read_model(name: &str, subject: &Subject) -> Result<Model, Failure
             "there is no model `{name}`; name a .cat file, or one of {known}"
         )));
     }
-    let model = Model::parse_file(path, &files::read_text(path, "a model")?).map_err(Failure::refused)?;
+    let model =
+        files::read_text(Kind::Model, path, |text| Model::parse_file(path, text).map_err(Failure::refused))?;
     // A misspelt set would otherwise weaken the model in silence.
     for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
         note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));

@@ -153,8 +153,11 @@ impl Witness {
 
 impl fmt::Display for Witness {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let width =
-            |part: fn(&Node) -> &str| self.events.iter().map(|node| part(node).len()).max().unwrap_or(0);
+        // One long name should not push every line aside, and formatting takes no width past 65,535.
+        const WIDEST_COLUMN: usize = 100;
+        let width = |part: fn(&Node) -> &str| {
+            self.events.iter().map(|node| part(node).len()).max().unwrap_or(0).min(WIDEST_COLUMN)
+        };
         let (actions, set_lists) = (width(|node| &node.action), width(|node| &node.sets));
         let mut previous = None;
         for (id, Node { thread, action, sets, line }) in self.events.iter().enumerate() {

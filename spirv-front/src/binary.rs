@@ -26,20 +26,36 @@ pub(crate) enum ByteOrder {
 }
 
 pub(crate) fn words_of(bytes: &[u8]) -> std::result::Result<Vec<u32>, crate::Error> {
-    let refuse = |cause: &str| Err(crate::Error::in_header(Error::invalid(cause)));
+    let refuse = |cause, is_cut| Err(crate::Error::in_header(Error::invalid(cause)).truncated_if(is_cut));
     match (byte_order(bytes), bytes.as_chunks()) {
-        (None, _) => refuse("this is not SPIR-V: it lacks the magic number"),
+        (None, _) => refuse("this is not SPIR-V: it lacks the magic number", false),
         (Some(ByteOrder::Little), (words, [])) => Ok(words.iter().copied().map(u32::from_le_bytes).collect()),
         (Some(ByteOrder::Big), (words, [])) => Ok(words.iter().copied().map(u32::from_be_bytes).collect()),
-        _ => refuse("the module is truncated: it ends in the middle of a word"),
+        _ => refuse("it ends in the middle of a word", true),
     }
+}
+
+/// Whether a module stops before the end of its last function, or has none.
+#[cold]
+pub(crate) fn is_truncated(words: &[u32]) -> bool {
+    let (mut offset, mut is_whole) = (HEADER_WORDS, false);
+    while let Some(first) = words.get(offset) {
+        match (grammar::opcode(first & 0xffff), first >> 16) {
+            (None, _) | (_, 0) => return false,
+            (Some(Opcode::Function), _) => is_whole = false,
+            (Some(Opcode::FunctionEnd), _) => is_whole = true,
+            _ => {}
+        }
+        offset += (first >> 16) as usize;
+    }
+    words.first() == Some(&MAGIC_NUMBER) && (offset > words.len() || !is_whole)
 }
 
 /// The version and the id bound.
 pub(crate) fn header(words: &[u32]) -> Result<(Version, u32)> {
     ensure!(words.first() == Some(&MAGIC_NUMBER), "this is not SPIR-V: it lacks the magic number");
     let &[_, version, _, bound, _, ..] = words else {
-        return Err(Error::invalid("the module is truncated: it ends in its header"));
+        return Err(Error::invalid("it ends in its header"));
     };
     let [_, major, minor, _] = version.to_be_bytes();
     if major != 1 || minor > 6 {
@@ -60,7 +76,7 @@ impl<'w> Instruction<'w> {
     /// The instruction at `offset`, and the offset of the next.
     #[inline]
     pub(crate) fn at(words: &'w [u32], offset: usize) -> Result<(Self, usize)> {
-        let first = words.get(offset).ok_or_else(|| Error::invalid("the module is truncated"))?;
+        let first = words.get(offset).ok_or_else(|| Error::invalid("it ends too soon"))?;
         let end = offset + (first >> 16) as usize;
         match (grammar::opcode(first & 0xffff), words.get(offset + 1..end)) {
             (Some(opcode), Some(rest)) => Ok((Self { opcode, rest }, end)),
@@ -127,7 +143,7 @@ impl<'w> Instruction<'w> {
 fn undecodable(first: u32, is_known: bool) -> Error {
     match first >> 16 {
         0 => Error::invalid("an instruction has a length of 0 words"),
-        _ if is_known => Error::invalid("the module is truncated: it ends in the middle of this instruction"),
+        _ if is_known => Error::invalid("it ends in the middle of this instruction"),
         _ => Error::unsupported(format!("opcode {}, which is not in SPIR-V's grammar", first & 0xffff)),
     }
 }

@@ -12,15 +12,20 @@ pub struct Error {
     cause: tepui_ir::Error,
     word: usize,
     instruction: Option<String>,
+    is_truncated: bool,
 }
 
 impl Error {
     pub(crate) fn in_header(cause: tepui_ir::Error) -> Self {
-        Self { cause, word: 0, instruction: None }
+        Self { cause, word: 0, instruction: None, is_truncated: false }
     }
 
     pub(crate) fn at(cause: tepui_ir::Error, words: &[u32], word: usize) -> Self {
-        Self { cause, word, instruction: words.get(word..).and_then(quote) }
+        Self { cause, word, instruction: words.get(word..).and_then(quote), is_truncated: false }
+    }
+
+    pub(crate) fn truncated_if(self, is_truncated: bool) -> Self {
+        Self { is_truncated, ..self }
     }
 
     /// The cause.
@@ -55,7 +60,12 @@ impl fmt::Display for Error {
             (Some(instruction), word) => write!(f, "word {word}, `{instruction}`: {}", self.cause),
             (None, 0) => self.cause.fmt(f),
             (None, word) => write!(f, "word {word}: {}", self.cause),
-        }
+        }?;
+        f.write_str(if self.is_truncated {
+            "; the module is truncated, so copy or build it again"
+        } else {
+            ""
+        })
     }
 }
 

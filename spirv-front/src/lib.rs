@@ -34,11 +34,13 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 
 /// Reads a SPIR-V module from its words.
 pub fn read_words(words: &[u32]) -> Result<Module, Error> {
-    let mut reader = reader::Reader::new(words).map_err(Error::in_header)?;
-    match reader.read_module() {
-        Ok(()) => Ok(reader.module),
-        Err(cause) => Err(Error::at(cause, words, reader.offset)),
-    }
+    let read = reader::Reader::new(words).map_err(Error::in_header).and_then(|mut reader| {
+        match reader.read_module() {
+            Ok(()) => Ok(reader.module),
+            Err(cause) => Err(Error::at(cause, words, reader.offset)),
+        }
+    });
+    read.map_err(|error| error.truncated_if(binary::is_truncated(words)))
 }
 
 /// Reads a module that rspirv has loaded or built.

@@ -1,5 +1,6 @@
 //! Tests of the `tepui` command, run as a user would run it.
 
+mod bad_input;
 mod compile;
 mod memory;
 mod memory_model;

@@ -70,9 +70,7 @@ fn mistakes_get_advice() {
         .run(1, "litmus message-passing.litmus --model broken.cat")
         .says("broken.cat:1:14: `sw` is not defined");
     sandbox.run(2, "litmus message-passing.litmus --model tso").says("one of vulkan, sc");
-    sandbox.run(1, "litmus lock.spv").says("give it to `tepui explore`");
-    sandbox.run(1, "litmus spin-lock.comp").says("spin-lock.comp:1:1: expected `Vulkan`");
-    sandbox.run(1, "explore spin-lock.comp --job spin-lock.json").says("GLSL");
+    sandbox.pipe(1, "litmus -", b"X86 test").says("<stdin>:1:1: expected `Vulkan`");
     sandbox.run(2, "explore lock.spv").says("give --job");
     sandbox.run(2, "explore message-passing.litmus --against").says("needs passes");
     sandbox.run(1, "explore message-passing.litmus --witness race-1").says("`race-1`");

@@ -66,7 +66,7 @@ fn a_bad_job_is_refused_by_name() {
     let sandbox = sandbox("[-1]", "[0]");
     sandbox.run(1, "run divide.tep --job job.json").says("job.json: buffers[0].u32[0]: invalid value");
     sandbox.run(1, "run divide.tep --job absent.json").says("absent.json: cannot read it");
-    sandbox.pipe(1, "run divide.tep --job -", b"\xff\xfe{\0").says("<stdin>: byte 0: a job must be UTF-8");
+    sandbox.pipe(1, "run divide.tep --job -", b"\xe9{}").says("<stdin>: byte 0: a job must be UTF-8");
     sandbox.pipe(1, "run divide.tep --job -", br#"{"buffers": []}"#).says("no buffer at set 0, binding 0");
     sandbox.run(2, "run - --job -").says("both");
     sandbox.run(2, "run divide.tep").says("--job");

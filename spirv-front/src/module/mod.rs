@@ -48,8 +48,8 @@ impl<'w> Reader<'w> {
             offset = next;
         }
         self.offset = offset;
-        ensure!(self.pending.has_memory_model, "the module is truncated, or lacks its OpMemoryModel");
-        ensure!(!self.pending.entry_points.is_empty(), "the module is truncated, or has no entry point");
+        ensure!(self.pending.has_memory_model, "it lacks its OpMemoryModel");
+        ensure!(!self.pending.entry_points.is_empty(), "it has no entry point");
         for (ty, offset) in std::mem::take(&mut self.pending.forward_structs) {
             self.offset = offset;
             ensure!(self.module.types().is_defined(ty), "the struct that it points to is never defined");
