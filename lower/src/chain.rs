@@ -4,6 +4,8 @@ use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Builder, Error, Flags, Inst, Modes, Module, Op, SideTable, Value, Values, Variable};
 
+use crate::growth::Growth;
+
 /// The index of a member, element, column or lane.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Step {
@@ -135,7 +137,7 @@ pub(crate) fn replace_accesses(
     }
     crate::expand_wildcard_copies(module)?;
     let (mut is_tracked, mut derefs) = (SideTable::<Value, bool>::new(), Vec::new());
-    let mut walk = module.walk();
+    let (mut walk, growth) = (module.walk(), Growth::of(module));
     while let Some(inst) = walk.next(module) {
         let accesses = match module.op(inst) {
             Op::DerefVar(variable) if is_chosen(module, variable) => [None; 2],
@@ -167,7 +169,8 @@ pub(crate) fn replace_accesses(
                 Some(chain) => replace(&mut Builder::before(module, access), access, &chain),
                 None => Ok(None),
             };
-            let results = results.map_err(|error| module.error_at(access, error))?;
+            let results =
+                growth.check(module).and(results).map_err(|error| module.error_at(access, error))?;
             module.replace(access, &results.ok_or_else(|| escaped(module, access))?);
         }
     }

@@ -3,12 +3,9 @@
 //! A symbolic result is built at module level, from operations that `OpSpecConstantOp` allows.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{AluOp, Builder, Error, Extent, Mode, Module, Type, Types, Value, Variable};
+use tepui_ir::{AluOp, Builder, Error, Extent, Mode, Module, Type, Value, Variable};
 
 use crate::alignment::alignment_of;
-
-/// The most parts that one load, store or copy is split into.
-pub(crate) const MOST_MEMBERS: u32 = 1 << 20;
 
 pub(crate) fn sum(module: &mut Module, a: Extent, b: Extent) -> Result<Extent, Error> {
     match (a, b) {
@@ -79,15 +76,6 @@ pub fn block_size(module: &mut Module, mode: Mode) -> Result<Extent, Error> {
         size = greater(module, size, end);
     }
     Ok(size)
-}
-
-/// Refuses a type that would take over a million instructions to move. Nested structs can stand for billions.
-pub(crate) fn check_member_count(types: &Types, ty: Type) -> Result<(), Error> {
-    fn spend(types: &Types, ty: Type, budget: &mut u32) -> Option<()> {
-        *budget = budget.checked_sub(1)?;
-        types.members(types.without_arrays(ty)).iter().try_for_each(|member| spend(types, member.ty, budget))
-    }
-    spend(types, ty, &mut { MOST_MEMBERS }).ok_or_else(too_many_members)
 }
 
 /// The variables of a mode. For `function` those are the locals of every function.
@@ -165,11 +153,6 @@ fn as_u32(module: &mut Module, extent: Extent) -> Value {
 #[cold]
 pub(crate) fn no_layout(module: &Module, ty: Type) -> Error {
     Error::unsupported(format!("{} has no layout in memory", module.types().display(ty)))
-}
-
-#[cold]
-pub(crate) fn too_many_members() -> Error {
-    Error::unsupported("moving more than a million members of aggregates")
 }
 
 #[cold]

@@ -11,7 +11,7 @@ use tepui_ir::{
     Qualifiers, Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
 };
 
-use crate::extent::check_member_count;
+use crate::growth::Growth;
 use crate::{AddressFormats, lower_explicit_io};
 
 /// Makes each entry point start by zeroing the shared variables that it uses.
@@ -46,9 +46,10 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
             Some(_) => return Err(Error::unsupported("one function with two workgroup sizes").at(place())),
         }
     }
+    let mut growth = Growth::of(module);
     for (function, size, variables) in &work {
         let start = module.start_of(module[*function].body());
-        zero(&mut Builder::new(module, start), *size, variables)?;
+        zero(&mut Builder::new(module, start), *size, variables, &mut growth)?;
     }
     if !work.is_empty() && module.properties().lowered.has(Mode::Shared) {
         module.properties_mut().lowered -= Modes::SHARED;
@@ -57,7 +58,12 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
     Ok((!work.is_empty()).into())
 }
 
-fn zero(b: &mut Builder<'_>, size: [Value; 3], variables: &BTreeSet<Variable>) -> Result<(), Error> {
+fn zero(
+    b: &mut Builder<'_>,
+    size: [Value; 3],
+    variables: &BTreeSet<Variable>,
+    growth: &mut Growth,
+) -> Result<(), Error> {
     let [x, y, z] = size.map(|extent| b.zero_extend(extent, Type::U32));
     let invocations = times(b, x, y);
     let (invocations, own) = (times(b, invocations, z), local_index(b));
@@ -72,9 +78,12 @@ fn zero(b: &mut Builder<'_>, size: [Value; 3], variables: &BTreeSet<Variable>) -
         if ty == Type::VOID {
             return Err(Error::unsupported("zeroing untyped shared memory"));
         }
-        check_member_count(b.types(), ty)
+        growth
+            .visit_members(b, ty)
+            .and_then(|()| {
+                Zeroer { root, own, invocations, access, path: Vec::new(), growth: *growth }.visit(b, ty)
+            })
             .map_err(|error| error.at(format!("variable {:?}", b[variable].name)))?;
-        Zeroer { root, own, invocations, access, path: Vec::new() }.visit(b, ty);
     }
     b.barrier(Barrier::new(Some(Scope::Workgroup), Scope::Workgroup, semantics));
     Ok(())
@@ -117,6 +126,7 @@ struct Zeroer {
     invocations: Value,
     access: Access,
     path: Vec<Step>,
+    growth: Growth,
 }
 
 fn holds_array(types: &Types, ty: Type) -> bool {
@@ -125,7 +135,7 @@ fn holds_array(types: &Types, ty: Type) -> bool {
 }
 
 impl Zeroer {
-    fn visit(&mut self, b: &mut Builder<'_>, ty: Type) {
+    fn visit(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<(), Error> {
         let parts: Vec<(Step, Type)> = match b.types().kind(ty) {
             TypeKind::Array { element, length: Some(length), .. } => {
                 let length = b.extent_value(length);
@@ -134,13 +144,17 @@ impl Zeroer {
             _ if holds_array(b.types(), ty) => {
                 (0..).map(Step::Member).zip(b.types().members(ty).iter().map(|member| member.ty)).collect()
             }
-            _ => return self.store_zeros(b, ty),
+            _ => {
+                self.store_zeros(b, ty);
+                return self.growth.check(b);
+            }
         };
         for (step, part) in parts {
             self.path.push(step);
-            self.visit(b, part);
+            self.visit(b, part)?;
             self.path.pop();
         }
+        Ok(())
     }
 
     fn store_zeros(&self, b: &mut Builder<'_>, ty: Type) {

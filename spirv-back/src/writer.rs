@@ -23,6 +23,10 @@ pub(crate) enum Form {
     Pointer(Pointer),
 }
 
+/// The parts that any module may spell out, and how many more it may for each instruction.
+const FIRST_PARTS: usize = 1 << 18;
+const PARTS_PER_INSTRUCTION: usize = 16;
+
 /// The last id that has been given out.
 pub(crate) struct Numbering(Id);
 
@@ -60,6 +64,8 @@ pub(crate) struct Writer<'m> {
     pub(crate) requirements: Requirements<'m>,
     pub(crate) usage: Usage,
     pub(crate) flow: Flow<'m>,
+    /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
+    pub(crate) parts_left: usize,
 }
 
 impl<'m> Writer<'m> {
@@ -84,6 +90,7 @@ impl<'m> Writer<'m> {
             requirements: Requirements::new(module.environment()),
             usage: Usage::default(),
             flow: Flow::default(),
+            parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
         }
     }
 

@@ -192,8 +192,11 @@ reflected! {
     }
 }
 
-/// The most parts that the layouts of one module may list. A few nested structs can stand for billions.
-const MOST_PARTS: usize = 1 << 20;
+/// About the most bytes that the layouts of one module may take. A few nested structs can stand for billions of parts.
+const MOST_BYTES: usize = 64 << 20;
+/// What a part takes besides its names, and what it takes again at each level when it is printed with indents.
+const BYTES_PER_PART: usize = 128;
+const BYTES_PER_LEVEL: usize = 16;
 
 impl Reflection {
     /// Describes a module.
@@ -203,7 +206,7 @@ impl Reflection {
         let _ = opt::specialize_to_defaults(&mut settled);
         // Shared memory that cannot be laid out only has no size to report.
         let _ = lower::assign_layout(&mut settled, Modes::SHARED, &lower::LayoutRules::std430());
-        let mut describer = Describer { types: settled.types(), parts_left: MOST_PARTS };
+        let mut describer = Describer::new(settled.types());
         let variables = || settled.variables().map(|(_, variable)| variable);
 
         let mut bindings = Vec::new();
@@ -244,7 +247,7 @@ impl Reflection {
 impl Layout {
     /// Describes one type. Whatever depends on specialization constants is `None`.
     pub fn of(types: &Types, ty: Type) -> Result<Self, ir::Error> {
-        Describer { types, parts_left: MOST_PARTS }.layout(ty)
+        Describer::new(types).layout(ty)
     }
 }
 
@@ -290,10 +293,21 @@ fn name_of(types: &Types, ty: Type) -> String {
 
 struct Describer<'a> {
     types: &'a Types,
-    parts_left: usize,
+    bytes_left: usize,
+    depth: usize,
 }
 
-impl Describer<'_> {
+impl<'a> Describer<'a> {
+    fn new(types: &'a Types) -> Self {
+        Self { types, bytes_left: MOST_BYTES, depth: 0 }
+    }
+
+    fn spend(&mut self, bytes: usize) -> Result<(), ir::Error> {
+        let too_long = || ir::Error::unsupported("layouts that take more than 64 MiB to describe");
+        self.bytes_left = self.bytes_left.checked_sub(bytes).ok_or_else(too_long)?;
+        Ok(())
+    }
+
     fn binding(&mut self, variable: &VariableData) -> Result<Option<Binding>, ir::Error> {
         use DescriptorKind as Kind;
         let Some(ir::Binding { set, binding }) = variable.binding else { return Ok(None) };
@@ -335,9 +349,9 @@ impl Describer<'_> {
     }
 
     fn layout(&mut self, ty: Type) -> Result<Layout, ir::Error> {
-        let too_many = || ir::Error::unsupported(format!("reflecting blocks of over {MOST_PARTS} members"));
-        self.parts_left = self.parts_left.checked_sub(1).ok_or_else(too_many)?;
-        let types = self.types;
+        let (types, name) = (self.types, name_of(self.types, ty));
+        self.spend(BYTES_PER_PART + BYTES_PER_LEVEL * self.depth + name.len())?;
+        self.depth += 1;
         let shape = match types.kind(ty) {
             TypeKind::Pointer(_) => Shape::Pointer,
             TypeKind::Vector { lanes, .. } => Shape::Vector { lanes },
@@ -358,10 +372,12 @@ impl Describer<'_> {
             }
             _ => Shape::Scalar,
         };
-        Ok(Layout { ty: name_of(types, ty), size: types.size(ty), shape })
+        self.depth -= 1;
+        Ok(Layout { ty: name, size: types.size(ty), shape })
     }
 
     fn member(&mut self, member: &ir::Member) -> Result<Member, ir::Error> {
+        self.spend(member.name.len())?;
         let offset = member.offset.and_then(Extent::fixed);
         Ok(Member { name: member.name.to_string(), offset, layout: self.layout(member.ty)? })
     }

@@ -36,7 +36,7 @@ impl Program<'_> {
         let mut polls_at_start = 0;
         loop {
             let is_stuck = dispatch.tally.polls - polls_at_start >= PATIENCE
-                && resident.len() * self.group_size() as usize * self.state_size() < RESIDENT_BYTES;
+                && resident.len() * self.group_state_size() < RESIDENT_BYTES;
             if resident.is_empty() || is_stuck {
                 resident.extend(unstarted.next());
                 polls_at_start = dispatch.tally.polls;
@@ -69,6 +69,11 @@ impl Program<'_> {
         let members =
             move |first: u32| (first..count.min(first.saturating_add(size))).map(InvocationId::Graphics);
         Box::new((0..count).step_by(size as usize).map(move |first| Group::new(self, members(first))))
+    }
+
+    fn group_state_size(&self) -> usize {
+        self.group_size() as usize * (size_of::<State>() + self.state_size())
+            + 2 * self.initial.shared.data.len()
     }
 
     fn state_size(&self) -> usize {

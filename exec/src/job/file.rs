@@ -49,7 +49,7 @@ macro_rules! with_contents {
                     self.i32.as_ref().map(|list| Ok((Reading::I32, words(list, i32::to_le_bytes)))),
                     self.f32.as_ref().map(|list| Ok((Reading::F32, floats(list)?))),
                     self.hex.as_ref().map(|digits| Ok((Reading::Bytes, hex(digits)?))),
-                    self.zeros.map(|count| Ok((Reading::Bytes, zeros(count)?))),
+                    self.zeros.map(|count| Ok((Reading::Bytes, vec![0; count]))),
                 ])
             }
         }
@@ -129,7 +129,20 @@ impl Job {
 }
 
 impl JobFile {
+    /// A few bytes of JSON can ask for any amount of memory.
+    fn check_zeros(&self) -> Result<(), String> {
+        let counts = (self.buffers.iter().map(|file| file.zeros))
+            .chain(self.push_constants.iter().map(|file| file.zeros))
+            .chain(self.inputs.iter().map(|file| file.zeros))
+            .chain(self.expect.iter().map(|file| file.zeros));
+        match counts.flatten().fold(0, usize::saturating_add) {
+            ..=BUFFER_LIMIT => Ok(()),
+            total => Err(format!("zeros: {total} in all is more than the limit of {BUFFER_LIMIT} bytes")),
+        }
+    }
+
     fn read(self) -> Result<Job, String> {
+        self.check_zeros()?;
         let default = Job::default();
         let workgroups = self.workgroups.map_or(Ok(default.workgroups), |counts| axes(&counts));
         let push_constants = self.push_constants.map(|file| file.contents()).transpose();
@@ -271,11 +284,4 @@ fn hex(text: &str) -> Result<Vec<u8>, String> {
         return Err("hex: the last byte lacks a digit".into());
     }
     Ok(digits.chunks(2).map(|pair| pair[0] << 4 | pair[1]).collect())
-}
-
-fn zeros(count: usize) -> Result<Vec<u8>, String> {
-    if count > BUFFER_LIMIT {
-        return Err(format!("zeros: {count} is more than the limit of {BUFFER_LIMIT} bytes"));
-    }
-    Ok(vec![0; count])
 }

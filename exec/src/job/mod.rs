@@ -209,6 +209,9 @@ pub(crate) const GUARD: u64 = 1 << 16;
 /// The most bytes in a buffer.
 const BUFFER_LIMIT: usize = 1 << 30;
 
+/// The most workgroups in a job. The step limit starts over with each, so it does not bound a run alone.
+const WORKGROUP_LIMIT: u128 = 1 << 24;
+
 impl Job {
     /// One workgroup on these buffers.
     pub fn new(buffers: impl IntoIterator<Item = Buffer>) -> Self {
@@ -229,10 +232,6 @@ impl Job {
         self.buffers.push(table);
     }
 
-    pub(crate) fn buffer_named(&self, name: &str) -> Option<usize> {
-        self.buffers.iter().position(|buffer| buffer.name == name)
-    }
-
     /// Checks that its parts agree with one another.
     pub(crate) fn validate(&self) -> Result<(), Error> {
         let refuse = |cause: String| Err(Error::Job(cause));
@@ -240,6 +239,12 @@ impl Job {
             return refuse(format!(
                 "`subgroup_size` is a power of two up to 128, not {}",
                 self.subgroup_size
+            ));
+        }
+        let workgroups: u128 = self.workgroups.map(u128::from).iter().product();
+        if workgroups > WORKGROUP_LIMIT {
+            return refuse(format!(
+                "`workgroups` come to {workgroups}, which is past the limit of {WORKGROUP_LIMIT}"
             ));
         }
         let (mut names, mut descriptors) = (BTreeSet::new(), BTreeSet::new());

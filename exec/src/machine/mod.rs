@@ -131,10 +131,19 @@ impl State {
             taken += 1;
             let (registers, mut next) = (&mut self.registers[..], self.next + 1);
             match *step {
-                Step::Move { to, from, len } => alu::copy(to, from, len, registers),
+                Step::Move { to, from, len } => {
+                    taken += extra_steps(len);
+                    alu::copy(to, from, len, registers);
+                }
                 Step::Lanes(ref alu) => alu::by_lane(alu, registers),
-                Step::Alu(ref alu) => alu::whole(alu, registers),
-                Step::Select { to, condition, from, len } => alu::select(to, condition, from, len, registers),
+                Step::Alu(ref alu) => {
+                    taken += extra_steps(alu.results[0].len);
+                    alu::whole(alu, registers);
+                }
+                Step::Select { to, condition, from, len } => {
+                    taken += extra_steps(len);
+                    alu::select(to, condition, from, len, registers);
+                }
 
                 Step::Offset { to, pointer, bytes } => {
                     registers[to] = pointer::moved(registers[pointer], bytes.min(i64::MAX as u64) as i64);
@@ -158,17 +167,22 @@ impl State {
                     self.set_integer(to, number, is_defined);
                 }
                 Step::Load(ref transfer) => {
+                    taken += extra_steps(transfer.leaves.len());
                     polls += u32::from(transfer.polls);
                     let Some(()) = self.load(program, host, transfer)? else { break Pause::Suspended };
                 }
                 Step::Store(ref transfer) => {
+                    taken += extra_steps(transfer.leaves.len());
                     let Some(()) = self.store(program, host, transfer)? else { break Pause::Suspended };
                 }
                 Step::Update(ref update) => {
                     polls += 1;
                     let Some(()) = self.update(program, host, update)? else { break Pause::Suspended };
                 }
-                Step::Forget(ref range) => self.private.forget(range.clone()),
+                Step::Forget(ref range) => {
+                    taken += extra_steps(range.len() / size_of::<Cell>());
+                    self.private.forget(range.clone());
+                }
 
                 Step::Jump(target) => next = target,
                 Step::Branch { condition, when, target } => {
@@ -267,6 +281,12 @@ impl State {
             *cell = Cell::undefined(if span.bits == 0 { 1 } else { span.mask(index) });
         }
     }
+}
+
+/// What a step on this many scalars counts besides itself, so that the step limit bounds the time.
+#[inline]
+fn extra_steps(scalars: usize) -> u64 {
+    scalars as u64 / 64
 }
 
 #[inline]

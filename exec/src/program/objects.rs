@@ -1,5 +1,6 @@
 //! The things that pointers point into: variables, the blocks of laid-out modes, and descriptors.
 
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 use tepui_ir::{Alignment, Binding, Error, Extent, Mode, Modes, TypeKind, Variable};
@@ -9,8 +10,8 @@ use super::layout::SIZE_LIMIT;
 use crate::machine::{Bytes, Memory};
 use crate::{Descriptor, Sampler};
 
-/// The most elements of an array of descriptors that a job may bind.
-const ELEMENT_LIMIT: u32 = 1 << 16;
+/// The most descriptors in all, where an array has one for each element up to the last that the job binds.
+const DESCRIPTOR_LIMIT: usize = 1 << 20;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Object {
@@ -54,13 +55,12 @@ impl Compiler<'_> {
     /// Puts the job's buffers at these addresses, and gives each address with its object, in order.
     pub(super) fn place_buffers(&mut self, addresses: &[u64]) -> Vec<(u64, usize)> {
         let mut placed = Vec::new();
+        let by_name: BTreeMap<_, _> =
+            self.job.buffers.iter().map(|buffer| &buffer.name).zip(addresses).collect();
         for (index, buffer) in self.job.buffers.iter().enumerate() {
             let mut bytes = Bytes::defined(buffer.bytes.clone());
             for (at, target) in &buffer.pointers {
-                bytes.set(
-                    *at,
-                    &addresses[self.job.buffer_named(target).expect("the job is valid")].to_le_bytes(),
-                );
+                bytes.set(*at, &by_name[target].to_le_bytes());
             }
             self.initial.buffers.push(bytes);
             placed.push((addresses[index], self.add_object(self.buffer_object(index))));
@@ -91,8 +91,10 @@ impl Compiler<'_> {
         let elements =
             buffers.clone().map(|(at, _)| at.element).chain(samplers.clone().map(|(at, _)| at.element));
         let last = elements.max().unwrap_or(0);
-        if last >= ELEMENT_LIMIT {
-            return Err(Error::unsupported(format!("more than {ELEMENT_LIMIT} descriptors at {binding}")));
+        if last as usize >= DESCRIPTOR_LIMIT.saturating_sub(first) {
+            return Err(Error::unsupported(format!(
+                "more than {DESCRIPTOR_LIMIT} descriptors, with those at {binding}"
+            )));
         }
         for element in 0..=last + 1 {
             let beyond = if element > last { " or beyond" } else { "" };

@@ -104,7 +104,8 @@ impl Compiler<'_> {
             Some(&Constant::Scalar(bits)) => cells[0] = Cell::new(bits),
             Some(Constant::Wide(words)) => cells.copy_from_slice(&words.map(Cell::new)),
             Some(Constant::Zero) => cells.fill(Cell::ZERO),
-            Some(Constant::Composite(parts)) => {
+            // Nested empty structs can stand for billions of parts.
+            Some(Constant::Composite(parts)) if len != 0 => {
                 parts
                     .iter()
                     .try_fold(start, |at, &part| self.write_constant(part, at).map(|len| at + len))?;

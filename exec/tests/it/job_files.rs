@@ -3,11 +3,18 @@ use tepui_exec::Job;
 use crate::{job, kernel, run};
 
 #[test]
-fn a_byte_order_mark_and_crlf_change_nothing() {
+fn a_job_reads_the_same_however_it_was_saved() {
     let text = "{\n\"workgroups\": [2],\n\"buffers\": [{\"name\": \"a\", \"i32\": [-2]}]\n}\n";
     let job = Job::parse(text).unwrap();
     assert_eq!((job.workgroups, &job.buffers[0].bytes[..]), ([2, 1, 1], &[0xfe, 0xff, 0xff, 0xff][..]));
-    assert_eq!(Job::parse(&format!("\u{feff}{}", text.replace('\n', "\r\n"))), Ok(job));
+    for variant in [
+        format!("\u{feff}{text}"),
+        text.replace('\n', "\r\n"),
+        text.replace(' ', "\t"),
+        text.trim_end().into(),
+    ] {
+        assert_eq!(Job::parse(&variant).as_ref(), Ok(&job));
+    }
 }
 
 #[test]
@@ -29,7 +36,10 @@ fn a_bad_job_is_refused_by_name() {
         (buffer(r#""f32": [1e39]"#), "buffers[0]: f32[0]: 1e39 does not fit in an f32"),
         (buffer(r#""hex": "0g""#), "buffers[0]: hex: `g` is no hex digit"),
         (buffer(r#""hex": "012""#), "buffers[0]: hex: the last byte lacks a digit"),
-        (buffer(r#""zeros": 99999999999"#), "buffers[0]: zeros: 99999999999 is more than the limit"),
+        (buffer(r#""zeros": 99999999999"#), "zeros: 99999999999 in all is more than the limit"),
+        (buffer(r#""zeros": 600000000}, {"name": "b", "zeros": 600000000"#), "zeros: 1200000000 in all"),
+        (top(r#""workgroups": [4294967295, 4294967295, 4294967295]"#), "past the limit of 16777216"),
+        (buffer(&format!(r#""u32": {}"#, "[".repeat(100_000))), "buffers[0].u32[0]: invalid type: sequence"),
         (buffer(r#""zeros": 4, "u32": [1]"#), "buffers[0]: it needs exactly one of"),
         (buffer(r#""zeros": 4, "set": 1"#), "buffers[0]: `set` and `element` need a `binding`"),
         (buffer(r#""zeros": 4}, {"name": "a", "zeros": 4"#), "two buffers are named `a`"),

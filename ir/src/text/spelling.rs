@@ -83,6 +83,12 @@ pub(super) fn word_length(text: &str) -> usize {
     at
 }
 
+/// A name as it is written at each of its uses, where a very long one would make the text quadratic.
+pub(super) fn shortened(name: &str) -> &str {
+    const LONGEST: usize = 1024;
+    name.char_indices().nth(LONGEST).map_or(name, |(end, _)| &name[..end])
+}
+
 /// The name as it is if it is a word, and else in quotes.
 pub(super) fn word_or_quoted(name: &str) -> String {
     if !name.is_empty() && word_length(name) == name.len() { name.into() } else { quoted(name) }

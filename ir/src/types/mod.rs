@@ -205,7 +205,9 @@ impl Types {
             Argument::Type(ty) => Some(ty),
             _ => None,
         });
-        let depth = named.chain(opaque.element).map(|ty| self.depth(ty) as u32 + 1).max().unwrap_or(0);
+        // The depths add up, since its text spells out each of them and could otherwise double at every level.
+        let depths = named.chain(opaque.element).map(|ty| self.entry(ty).contents.depth.saturating_add(1));
+        let depth = depths.fold(0, u32::saturating_add);
         // One with elements may be a vector of any length, whose lanes lie side by side in a block.
         let lacks_layout = opaque.element.is_none();
         let contents = Contents { handle: opaque.handle, lacks_layout, depth, ..Contents::default() };
@@ -340,7 +342,10 @@ impl Types {
             TypeKind::Pointer(pointer) => {
                 let depth = self.entry(pointer.pointee).contents.depth.saturating_add(1);
                 // A pointer names a struct and does not hold it, so long chains of structs stay shallow.
-                let depth = if self.as_struct(pointer.pointee).is_some() { 0 } else { depth };
+                // A stripped copy has no name of its own.
+                let is_named = self.as_struct(pointer.pointee).is_some()
+                    && self.stripped_from(pointer.pointee).is_none();
+                let depth = if is_named { 0 } else { depth };
                 Contents { pointers: pointer.modes, depth, ..none }
             }
             TypeKind::Image(_) | TypeKind::Sampler { .. } | TypeKind::SampledImage(_) => {

@@ -97,6 +97,18 @@ fn check_argument(module: &Module, argument: &Argument) -> Result<(), Error> {
     Ok(())
 }
 
+/// Through any other value a type could mention another, in chains that no depth counts.
+fn check_argument_of_type(module: &Module, argument: &Argument) -> Result<(), Error> {
+    check_argument(module, argument)?;
+    if let Argument::Value(value) = *argument {
+        let (types, ty) = (module.types(), module.type_of(value));
+        let is_numbers =
+            types.is_primitive(types.element(ty).filter(|_| types.is_aggregate(ty)).unwrap_or(ty));
+        ensure!(is_numbers, "a value in a type is a scalar, a vector or an array of those");
+    }
+    Ok(())
+}
+
 /// Declarations are not forwarded as operands are, so they must not name a replaced value.
 fn is_module_level(module: &Module, value: Value) -> bool {
     module.has_value(value) && module.resolve(value) == value && module.is_module_level(value)
@@ -139,8 +151,12 @@ pub(super) fn check_type(module: &Module, ty: Type) -> Result<(), Error> {
             for member in types.members(ty) {
                 ensure!(member.ty != Type::VOID, "a struct cannot hold `void`");
                 check_extent(module, member.offset)?;
-                let mut arguments = member.attributes.decorations.iter().flat_map(|d| &d.arguments);
-                arguments.try_for_each(|argument| check_argument(module, argument))?;
+            }
+            let own = types.as_struct(ty).into_iter().flat_map(|definition| &definition.decorations);
+            let of_members = types.members(ty).iter().flat_map(|member| &member.attributes.decorations);
+            for argument in own.chain(of_members).flat_map(|decoration| &decoration.arguments) {
+                ensure!(!matches!(argument, Argument::Type(_)), "a struct's decorations name no type");
+                check_argument_of_type(module, argument)?;
             }
             let member_types = |ty| types.members(ty).iter().map(|member| types.bare(member.ty));
             let bare = types.bare(ty);
@@ -154,7 +170,7 @@ pub(super) fn check_type(module: &Module, ty: Type) -> Result<(), Error> {
         }
         _ => {
             let mut arguments = types.as_opaque(ty).into_iter().flat_map(|opaque| &opaque.arguments);
-            arguments.try_for_each(|argument| check_argument(module, argument))?;
+            arguments.try_for_each(|argument| check_argument_of_type(module, argument))?;
         }
     }
     Ok(())
@@ -165,6 +181,8 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
     let mode = data.mode;
     ensure!(!matches!(mode, Mode::Global | Mode::Image), "{mode} memory has no variables");
     check_extent(module, data.offset)?;
+    let is_own_memory = matches!(mode, Mode::Function | Mode::Private | Mode::Shared);
+    ensure!(!is_own_memory || data.binding.is_none(), "a {mode} variable has no binding");
     if Modes::EXTERNAL.has(mode) && data.ty != Type::VOID {
         let is_descriptor_array =
             matches!(mode, Mode::Ubo | Mode::Ssbo) && types.as_struct(data.ty).is_none();

@@ -158,7 +158,7 @@ impl Checker<'_> {
                 arrays.map(|array| self.module.types().length(array.pointee)).collect::<Vec<_>>()
             };
             ensure!(
-                lengths(target) == lengths(source),
+                self.wildcards[target] + self.wildcards[source] == 0 || lengths(target) == lengths(source),
                 "a copy's wildcards must pair up, with equal lengths"
             );
         } else {

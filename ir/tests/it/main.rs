@@ -2,5 +2,6 @@
 
 mod builder;
 mod generous;
+mod growth;
 mod text;
 mod validate;

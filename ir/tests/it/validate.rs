@@ -95,3 +95,9 @@ fn a_value_is_not_visible_outside_its_region() {
     assert_eq!(error.inst(), module.last(module[function].body()));
     assert!(error.to_string().contains("not defined before it in an enclosing region"), "{error}");
 }
+
+#[test]
+fn only_descriptors_have_bindings() {
+    let error = Module::parse("tepui 1 var @v: private u32 [binding(0, 0)]").unwrap_err();
+    assert!(error.message().contains("a private variable has no binding"), "{error}");
+}

@@ -2,7 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::{Cfg, Home, Move, Register, Registers};
-use tepui_ir::{Builder, Error, Function, Inst, Module, Name, Op, Progress, Type, Value, Values, Variable};
+use tepui_ir::{
+    Builder, Error, Function, Inst, Mode, Module, Name, Op, Progress, Type, Value, Values, Variable,
+};
 
 use super::require_plain_control_flow;
 
@@ -14,13 +16,17 @@ use super::require_plain_control_flow;
 ///
 /// # Errors
 ///
-/// If control flow is not [plain](crate::reduce_control_flow).
+/// If control flow is not [plain](crate::reduce_control_flow), or function memory has been laid out.
 pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
     require_plain_control_flow(module)?;
     let mut progress = Progress::Unchanged;
     for function in module.functions() {
         let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
         if insts.iter().any(|&inst| !phis_of(module, inst).is_empty()) {
+            let properties = module.properties();
+            if (properties.laid_out | properties.lowered).has(Mode::Function) {
+                return Err(Error::invalid("phis become locals before function memory is laid out"));
+            }
             Plan::new(module, function).apply(module, function);
             insts.into_iter().for_each(|inst| remove_phis(module, inst));
             progress = Progress::Changed;

@@ -8,7 +8,7 @@ use tepui_ir::{Access, Alignment, Builder, Error, Extent, Mode, Op, Type, TypeKi
 use super::Lowerer;
 use super::access::Leaf;
 use super::place::{Place, pointer_of};
-use crate::extent::{no_layout, too_many_members};
+use crate::extent::no_layout;
 
 /// The most parts that are moved without a loop.
 const MOST_UNROLLED: u32 = 64;
@@ -61,7 +61,7 @@ fn of_part(types: &Types, whole: Type, index: u32, access: Access) -> Access {
         .with(member.map(|member| member.attributes.qualifiers).unwrap_or_default())
 }
 
-fn needs_loop(types: &Types, ty: Type) -> bool {
+pub(super) fn needs_loop(types: &Types, ty: Type) -> bool {
     fn spend(types: &Types, ty: Type, copies: u32, budget: &mut u32) -> Option<()> {
         match types.kind(ty) {
             TypeKind::Array { element, length, .. } => {
@@ -91,7 +91,7 @@ enum Shape {
 impl<'a> Lowerer<'a> {
     #[inline]
     fn shape(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Shape, Error> {
-        self.accesses_left = self.accesses_left.checked_sub(1).ok_or_else(too_many_members)?;
+        self.growth.visit(b)?;
         let types = b.types_mut();
         Ok(match types.kind(ty) {
             TypeKind::Vector { stride: Some(_), lanes, .. } => Shape::Parts(lanes),

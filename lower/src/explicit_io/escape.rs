@@ -1,5 +1,6 @@
 //! Pointers that leave their chain of derefs: through exits, selects, calls, memory or intrinsics.
 
+use rustc_hash::FxHashMap;
 use tepui_ir::{
     Argument, Builder, DecorationKind, Error, Extent, Inst, Intrinsic, Mode, Modes, Module, Op, PointerUse,
     Qualifiers, Type, TypeKind, Value,
@@ -126,7 +127,7 @@ impl<'a> Lowerer<'a> {
     /// Swaps each pointer type of the chosen modes for the type that its format holds it in.
     pub(super) fn swap_pointer_types(&mut self, module: &mut Module) -> Result<(), Error> {
         let (formats, chosen) = (self.formats, self.modes);
-        let mut failure = None;
+        let (mut failure, mut nulls) = (None, FxHashMap::default());
         let map = module.retype(
             |module, ty| {
                 let modes = module.types().as_pointer(ty)?.modes;
@@ -139,7 +140,7 @@ impl<'a> Lowerer<'a> {
                 )
             },
             |module, old, new| {
-                null_of(module, formats, chosen, old, new).unwrap_or_else(|error| {
+                null_of(module, formats, chosen, [old, new], &mut nulls).unwrap_or_else(|error| {
                     failure = Some(error);
                     module.undef(new)
                 })
@@ -165,9 +166,12 @@ fn null_of(
     module: &mut Module,
     formats: &AddressFormats,
     chosen: Modes,
-    old: Type,
-    new: Type,
+    [old, new]: [Type; 2],
+    known: &mut FxHashMap<Type, Value>,
 ) -> Result<Value, Error> {
+    if let Some(&null) = known.get(&old) {
+        return Ok(null);
+    }
     let held = module.types().held_pointers(old) & chosen;
     if module.types().as_pointer(old).is_some() && !held.is_empty() {
         return Ok(formats.of_pointer(held)?.null(module));
@@ -186,11 +190,11 @@ fn null_of(
         ));
     };
     let part = |index| {
-        let [old, new] = [old, new].map(|ty| module.types().part(ty, index).unwrap_or(ty));
-        null_of(module, formats, chosen, old, new)
+        let types = [old, new].map(|ty| module.types().part(ty, index).unwrap_or(ty));
+        null_of(module, formats, chosen, types, known)
     };
     let parts = (0..count).map(part).collect::<Result<Vec<_>, _>>()?;
-    Ok(module.const_composite(new, &parts))
+    Ok(*known.entry(old).or_insert(module.const_composite(new, &parts)))
 }
 
 /// What was declared of a pointer cannot be declared of the number that takes its place.

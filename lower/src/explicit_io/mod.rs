@@ -11,6 +11,7 @@ mod access;
 mod aggregate;
 mod entries;
 mod escape;
+mod long_values;
 mod place;
 mod reach;
 mod remarks;
@@ -25,11 +26,9 @@ use self::access::Leaf;
 use self::aggregate::End;
 use self::place::{Place, Target};
 use self::reach::Reach;
-use crate::extent::{MOST_MEMBERS, variables_of};
+use crate::extent::variables_of;
+use crate::growth::Growth;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
-
-/// How many members each access may have, beyond the million that they share.
-const MEMBERS_PER_ACCESS: u32 = 256;
 
 /// Replaces derefs in the chosen modes with loads and stores at computed addresses.
 ///
@@ -69,8 +68,12 @@ fn lower(
     check_capacity(module, formats, modes)?;
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
+    let growth = Growth::of(module);
     if modes.has(Mode::Private) {
-        store_initializers(module);
+        store_initializers(module, growth)?;
+    }
+    if (modes | module.properties().laid_out).has(Mode::Function) || modes == Modes::PRIVATE {
+        long_values::copy_in_memory(module, modes)?;
     }
     let mut lowerer = Lowerer {
         formats,
@@ -87,7 +90,7 @@ fn lower(
         kept_pointers: Vec::new(),
         reach: Reach::default(),
         unchecked: Vec::new(),
-        accesses_left: MOST_MEMBERS,
+        growth,
         dropped: SideTable::new(),
     };
     lowerer.drop_module_remarks(module);
@@ -127,7 +130,7 @@ fn check_capacity(module: &Module, formats: &AddressFormats, modes: Modes) -> Re
 }
 
 /// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
-fn store_initializers(module: &mut Module) {
+fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
     let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
     entries.sort_unstable();
     entries.dedup();
@@ -139,7 +142,9 @@ fn store_initializers(module: &mut Module) {
             let pointer = b.deref_var(variable);
             b.store(pointer, value);
         }
+        growth.check(module)?;
     }
+    Ok(())
 }
 
 struct Lowerer<'a> {
@@ -164,8 +169,7 @@ struct Lowerer<'a> {
     reach: Reach,
     /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
     unchecked: Vec<Inst>,
-    /// How many more accesses the current instruction may be split into.
-    accesses_left: u32,
+    growth: Growth,
     /// What stands for the results of the non-semantic instructions that have been dropped.
     dropped: SideTable<Value, bool>,
 }
@@ -238,8 +242,6 @@ impl Lowerer<'_> {
 
     /// Lowers an instruction that goes through a pointer, or computes with its address.
     fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
-        // The bound is shared, or many accesses to one nested struct could each take all of it.
-        self.accesses_left = MOST_MEMBERS.min(self.accesses_left + MEMBERS_PER_ACCESS);
         let operands = b.operands(inst);
         let result = match b.op(inst) {
             Op::Load(access) => {

@@ -11,7 +11,7 @@ use super::Lowerer;
 use super::reach::Root;
 use crate::address::{INDEX_OFFSET32, convert_address};
 use crate::alignment::{alignment_of, of_product, of_sum};
-use crate::extent::{check_member_count, no_layout, product};
+use crate::extent::{no_layout, product};
 use crate::shape::when_retyped;
 use crate::{Address, AddressFormat, Base, Resources};
 
@@ -189,7 +189,7 @@ impl<'a> Lowerer<'a> {
         place.alignment = place.alignment.best(access.alignment);
         let ty = pointer_of(b, pointer)?.pointee;
         if b.types().is_aggregate(ty) {
-            check_member_count(b.types(), ty)?;
+            self.growth.visit_members(b, ty)?;
         }
         Ok((place, ty))
     }

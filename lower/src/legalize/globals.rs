@@ -9,11 +9,13 @@ use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTa
 use super::number::Number;
 use super::shapes::{Shapes, memory_bits, with_bits};
 use super::{Features, Target};
+use crate::growth::Growth;
 
 pub(super) fn legalize_globals(
     module: &mut Module,
     target: &Target,
     shapes: Shapes,
+    growth: Growth,
 ) -> Result<Progress, Error> {
     let mut progress = Progress::Unchanged;
     let is_strict = target.features.contains(Features::SPEC_EXPRESSIONS);
@@ -38,7 +40,7 @@ pub(super) fn legalize_globals(
         }
     }
     if !sunk.is_empty() {
-        sink(module, &sunk)?;
+        sink(module, &sunk, growth)?;
         progress = Progress::Changed;
     }
     Ok(progress)
@@ -126,7 +128,7 @@ pub fn is_spec_op(module: &Module, inst: Inst) -> bool {
     }
 }
 
-fn sink(module: &mut Module, sunk: &[Inst]) -> Result<(), Error> {
+fn sink(module: &mut Module, sunk: &[Inst], growth: Growth) -> Result<(), Error> {
     for function in module.functions() {
         let body = module[function].body();
         let users: Vec<Inst> = module.insts_within(body).collect();
@@ -145,6 +147,7 @@ fn sink(module: &mut Module, sunk: &[Inst]) -> Result<(), Error> {
         for &inst in needed.iter().rev() {
             cloner.clone_inst(module, inst, start);
         }
+        growth.check(module)?;
         for inst in users {
             let operands: Values = module.operands(inst).iter().map(|&value| cloner.value(value)).collect();
             module.set_operands(inst, &operands);

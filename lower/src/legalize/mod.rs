@@ -34,6 +34,7 @@ pub use features::Features;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 
+use crate::growth::Growth;
 use carriers::Carriers;
 use rewrite::Ledger;
 
@@ -59,15 +60,15 @@ use rewrite::Ledger;
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
     let shapes = shapes::Shapes::new(module, target);
-    let mut ledger = Ledger::default();
-    let mut progress = globals::legalize_globals(module, target, shapes)?;
-    progress |= rewrite::rewrite_operations(module, target, shapes, &mut ledger)?;
+    let (mut ledger, growth) = (Ledger::default(), Growth::of(module));
+    let mut progress = globals::legalize_globals(module, target, shapes, growth)?;
+    progress |= rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
     if Carriers::are_needed(module, shapes) {
         crate::expand_wildcard_copies(module)?;
         sweep::remove_unused(module, &ledger);
-        Carriers::new(module, shapes).swap(module, &mut ledger)?;
+        Carriers::new(module, shapes, growth).swap(module, &mut ledger)?;
         // Carriers are vectors and arrays that the rewrites have not seen yet.
-        rewrite::rewrite_operations(module, target, shapes, &mut ledger)?;
+        rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
         progress = Progress::Changed;
     }
     if progress.changed() {

@@ -12,6 +12,7 @@ use tepui_ir::{SideTable, Type, Value, Values};
 use super::shapes::{Shapes, WORD};
 use super::widen::Extension;
 use super::{Choice, Features, Target, expand, floats, linear};
+use crate::growth::Growth;
 
 /// What the legalizer remembers of its own work.
 #[derive(Default)]
@@ -62,6 +63,7 @@ pub(super) fn rewrite_operations(
     target: &Target,
     shapes: Shapes,
     ledger: &mut Ledger,
+    growth: Growth,
 ) -> Result<Progress, Error> {
     let mut progress = Progress::Unchanged;
     let mut pending = Vec::new();
@@ -81,6 +83,7 @@ pub(super) fn rewrite_operations(
             Outcome::Edited => None,
             Outcome::Replaced(values) => Some(r.retyped_as_results(inst, values)),
         };
+        growth.check(&r).map_err(|error| r.error_at(inst, error))?;
         let first_new = pending.len();
         r.collect_since(previous, inst, &mut pending);
         r.adopt(inst, &pending[first_new..]);

@@ -5,7 +5,6 @@ use tepui_ir::{AluOp, Error, Inst, Type, Value, Version};
 use tepui_spirv::intrinsics::GLSL;
 use tepui_spirv::ops;
 
-use super::composites::MOST_PARTS;
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
@@ -25,7 +24,7 @@ impl Writer<'_> {
             Any | All if !types.is_vector(first()) => self.same_bits(inst),
             Select if first() == Type::BOOL && module.environment().version < Version(1, 4) => {
                 let ids = self.values(&module.operands(inst))?;
-                let id = self.select_by_parts(ids[0], [ids[1], ids[2]], ty, &mut { MOST_PARTS })?;
+                let id = self.select_by_parts(ids[0], [ids[1], ids[2]], ty)?;
                 self.define(inst, id)
             }
             FConvert if first() == ty => self.same_bits(inst),

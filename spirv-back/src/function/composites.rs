@@ -6,9 +6,6 @@ use tepui_ir::{Error, Inst, Op, Shuffle, Type, Value, Version};
 use crate::section::{Id, Words};
 use crate::writer::{Form, Result, Writer};
 
-/// The most parts, at all depths, that one operation is spelled out to before SPIR-V 1.4.
-pub(super) const MOST_PARTS: usize = 1 << 18;
-
 impl Writer<'_> {
     /// The id of a value, and the type that it has in SPIR-V.
     #[inline]
@@ -50,24 +47,20 @@ impl Writer<'_> {
     }
 
     pub(crate) fn convert_aggregate(&mut self, id: Id, from: Type, to: Type) -> Result<Id> {
-        self.convert_within(id, from, to, &mut { MOST_PARTS })
-    }
-
-    fn convert_within(&mut self, id: Id, from: Type, to: Type, budget: &mut usize) -> Result<Id> {
         let (types, ty) = (self.module.types(), self.type_id(to)?);
         if self.type_id(from)? == ty {
             return Ok(id);
         } else if self.module.environment().version >= Version(1, 4) && !self.at_module_level {
             return self.emit(Opcode::CopyLogical, ty, &[id]);
         }
-        let count = spend(types.part_count(to), budget, || {
+        let count = spend(types.part_count(to), &mut self.parts_left, || {
             format!("changing the layout of a whole {}", types.display(to))
         })?;
         let mut parts = Words::new();
         for index in 0..count {
             let (from, to) = (self.part_type(from, index)?, self.part_type(to, index)?);
             let part = self.emit_typed(Opcode::CompositeExtract, from, &[id, index])?;
-            parts.push(self.convert_within(part, from, to, budget)?);
+            parts.push(self.convert_aggregate(part, from, to)?);
         }
         self.emit(Opcode::CompositeConstruct, ty, &parts)
     }
@@ -152,13 +145,7 @@ impl Writer<'_> {
     }
 
     /// Before SPIR-V 1.4, `OpSelect` takes only scalars, pointers, and vectors with a condition for each lane.
-    pub(super) fn select_by_parts(
-        &mut self,
-        condition: Id,
-        [a, b]: [Id; 2],
-        ty: Type,
-        budget: &mut usize,
-    ) -> Result<Id> {
+    pub(super) fn select_by_parts(&mut self, condition: Id, [a, b]: [Id; 2], ty: Type) -> Result<Id> {
         let types = self.module.types();
         if types.is_vector(ty) {
             let bool = self.type_id(Type::BOOL)?;
@@ -169,14 +156,15 @@ impl Writer<'_> {
         } else if !types.is_aggregate(ty) && !types.is_matrix(ty) {
             return self.emit_typed(Opcode::Select, ty, &[condition, a, b]);
         }
-        let count =
-            spend(types.part_count(ty), budget, || format!("selecting a whole {}", types.display(ty)))?;
+        let count = spend(types.part_count(ty), &mut self.parts_left, || {
+            format!("selecting a whole {}", types.display(ty))
+        })?;
         let mut parts = Words::new();
         for index in 0..count {
             let ty = self.part_type(ty, index)?;
             let a = self.emit_typed(Opcode::CompositeExtract, ty, &[a, index])?;
             let b = self.emit_typed(Opcode::CompositeExtract, ty, &[b, index])?;
-            parts.push(self.select_by_parts(condition, [a, b], ty, budget)?);
+            parts.push(self.select_by_parts(condition, [a, b], ty)?);
         }
         self.emit_typed(Opcode::CompositeConstruct, ty, &parts)
     }
@@ -185,8 +173,12 @@ impl Writer<'_> {
 /// Takes a count of parts from the budget, if it is a number and there is that much left.
 fn spend(count: Option<u32>, budget: &mut usize, what: impl FnOnce() -> String) -> Result<u32> {
     let count = count.filter(|&count| count as usize <= *budget);
-    let count = count
-        .ok_or_else(|| Error::unsupported(format!("{}, given its length, before SPIR-V 1.4", what())))?;
+    let count = count.ok_or_else(|| {
+        Error::unsupported(format!(
+            "{}, given its length and what else has been taken apart, before SPIR-V 1.4",
+            what()
+        ))
+    })?;
     *budget -= count as usize;
     Ok(count)
 }

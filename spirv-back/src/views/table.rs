@@ -197,7 +197,7 @@ impl Views {
 }
 
 fn is_in_table(data: &VariableData) -> bool {
-    data.binding.is_some() && data.offset.is_some()
+    matches!(data.mode, Mode::Ubo | Mode::Ssbo) && data.offset.is_some()
 }
 
 fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: bool) -> Result<(), Error> {

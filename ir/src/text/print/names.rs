@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 
 use super::Printer;
-use crate::text::spelling::word_or_quoted;
+use crate::text::spelling::{shortened, word_or_quoted};
 use crate::{Constant, FloatFormat, Type, TypeKind, Value};
 
 /// Hands out symbols: `%x`, then `%x.1` for the same name again, and `%0` for no name.
@@ -18,6 +18,7 @@ impl Namespace {
     }
 
     pub(super) fn fresh(&mut self, name: &str) -> String {
+        let name = shortened(name);
         let count = self.counts.entry(name.into()).or_default();
         *count += 1;
         match *count - 1 {

@@ -3,7 +3,7 @@
 use std::fmt;
 
 use super::Printer;
-use crate::text::spelling::{quoted, word_or_quoted};
+use crate::text::spelling::{quoted, shortened, word_or_quoted};
 use crate::{Argument, Extent, ImageFormat, ImageType, ImageUsage, Permission, Type, TypeKind, Types, Value};
 
 /// How the things that a type mentions are written, which depends on whether a module is at hand.
@@ -112,7 +112,10 @@ impl Mentions for Alone<'_> {
     }
 
     fn struct_symbol(&mut self, ty: Type) -> String {
-        format!("${}", word_or_quoted(self.0.as_struct(ty).map_or("", |definition| &definition.name)))
+        format!(
+            "${}",
+            word_or_quoted(self.0.as_struct(ty).map_or("", |definition| shortened(&definition.name)))
+        )
     }
 
     fn symbolic(&mut self, _: Value) -> String {

@@ -7,30 +7,6 @@ use super::types::Form;
 use crate::legalize::number::Number;
 use crate::legalize::shapes::{WORD, memory_bits};
 
-/// The constant as `ty`, a carrier of its type. `None` if it is no constant.
-pub(super) fn constant(module: &mut Module, value: Value, ty: Type) -> Option<Value> {
-    let old = module.type_of(value);
-    let parts: Values = match module.constant(value)?.clone() {
-        _ if old == ty => return Some(value),
-        // Whatever the carrier's spare bits were taken to be, 0 agrees.
-        Constant::Undef if !module.types().is_int(old) => return Some(module.undef(ty)),
-        Constant::Undef | Constant::Zero => return Some(module.const_zero(ty)),
-        Constant::Composite(parts) if parts.len() == 1 && module.types().part_count(ty) != Some(1) => {
-            return constant(module, parts[0], ty);
-        }
-        Constant::Composite(parts) => {
-            let part = |(&part, index)| constant(module, part, module.types().part(ty, index)?);
-            parts.iter().zip(0..).map(part).collect::<Option<_>>()?
-        }
-        _ => {
-            let number = Number::of(module, value)?;
-            let Some(words) = module.types().part_count(ty) else { return Some(number.constant(module, ty)) };
-            (0..words).map(|index| module.const_u32(number.word(index))).collect()
-        }
-    };
-    Some(module.const_composite(ty, &parts))
-}
-
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Direction {
     Admit,
@@ -38,6 +14,39 @@ enum Direction {
 }
 
 impl Carriers {
+    /// The constant as `ty`, a carrier of its type. `None` if it is no constant.
+    pub(super) fn constant(&mut self, module: &mut Module, value: Value, ty: Type) -> Option<Value> {
+        if let Some(&known) = self.constants.get(&(value, ty)) {
+            return Some(known);
+        }
+        self.convert_constant(module, value, ty).inspect(|&new| _ = self.constants.insert((value, ty), new))
+    }
+
+    fn convert_constant(&mut self, module: &mut Module, value: Value, ty: Type) -> Option<Value> {
+        let old = module.type_of(value);
+        let parts: Values = match module.constant(value)?.clone() {
+            _ if old == ty => return Some(value),
+            // Whatever the carrier's spare bits were taken to be, 0 agrees.
+            Constant::Undef if !module.types().is_int(old) => return Some(module.undef(ty)),
+            Constant::Undef | Constant::Zero => return Some(module.const_zero(ty)),
+            Constant::Composite(parts) if parts.len() == 1 && module.types().part_count(ty) != Some(1) => {
+                return self.constant(module, parts[0], ty);
+            }
+            Constant::Composite(parts) => {
+                let part = |(&part, index)| self.constant(module, part, module.types().part(ty, index)?);
+                parts.iter().zip(0..).map(part).collect::<Option<_>>()?
+            }
+            _ => {
+                let number = Number::of(module, value)?;
+                let Some(words) = module.types().part_count(ty) else {
+                    return Some(number.constant(module, ty));
+                };
+                (0..words).map(|index| module.const_u32(number.word(index))).collect()
+            }
+        };
+        Some(module.const_composite(ty, &parts))
+    }
+
     /// A value that had the type `old`, from its form in memory or at an interface to its carrier `ty`.
     pub(super) fn admit(
         &mut self,
@@ -68,6 +77,7 @@ impl Carriers {
         ty: Type,
         way: Direction,
     ) -> Result<Value, Error> {
+        self.growth.visit(b)?;
         let from = b.type_of(value);
         if !b.types().is_primitive(old) && !self.types.converts(b, old, Form::Interface) {
             return Ok(if from == ty { value } else { b.typed(Op::Reshape, &[value], ty) });

@@ -11,7 +11,7 @@ use super::Carriers;
 use super::types::Form;
 use crate::legalize::shapes::Shapes;
 
-/// The most elements of an array that are moved without a loop.
+/// The most elements of an array, or of arrays within arrays, that are moved without a loop.
 const LONGEST_UNROLLED: u32 = 16;
 
 /// A pointer, with what it pointed to before the swap.
@@ -106,6 +106,7 @@ impl Carriers {
     }
 
     fn load(&mut self, b: &mut Builder, place: Place, ty: Type) -> Result<Value, Error> {
+        self.growth.visit(b)?;
         if self.is_whole(b, place) {
             let loaded = b.load_with(place.pointer, place.access);
             return match self.converts(b, place) {
@@ -127,6 +128,7 @@ impl Carriers {
     }
 
     fn store(&mut self, b: &mut Builder, place: Place, value: Value) -> Result<(), Error> {
+        self.growth.visit(b)?;
         if self.is_whole(b, place) {
             let ty = place.stored_type(b);
             let stored = match self.converts(b, place) {
@@ -148,6 +150,7 @@ impl Carriers {
     }
 
     fn copy(&mut self, b: &mut Builder, target: Place, source: Place) -> Result<(), Error> {
+        self.growth.visit(b)?;
         let TypeKind::Array { length: Some(length), .. } = b.types().kind(source.old) else {
             let bare = b.types().bare(source.old);
             if let Some(members) = b.types().as_struct(bare).map(|definition| definition.members.len() as u32)
@@ -179,9 +182,12 @@ fn reshape(b: &mut Builder, value: Value, ty: Type) -> Value {
 /// How many parts to move one by one. `None` for an array that is to go in a loop.
 fn unrolled_count(b: &Builder, ty: Type) -> Result<Option<u32>, Error> {
     let has_locals = !(b.properties().laid_out | b.properties().lowered).intersects(Modes::FUNCTION);
-    let is_array = matches!(b.types().kind(ty), TypeKind::Array { .. });
+    let (mut inner, mut elements) = (ty, 1u32);
+    while let TypeKind::Array { element, .. } = b.types().kind(inner) {
+        (inner, elements) = (element, elements.saturating_mul(b.types().part_count(inner).unwrap_or(1)));
+    }
     match b.types().part_count(ty) {
-        Some(count) if count <= LONGEST_UNROLLED || !is_array || !has_locals => Ok(Some(count)),
+        Some(count) if elements <= LONGEST_UNROLLED || !has_locals => Ok(Some(count)),
         _ if has_locals => Ok(None),
         _ => {
             Err(Error::unsupported("converting an array of no fixed length once function memory is laid out"))

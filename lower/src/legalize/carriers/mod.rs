@@ -8,22 +8,25 @@ mod convert;
 mod memory;
 mod types;
 
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
 use tepui_ir::{SideTable, Type, Value, Values, VariableData};
 
 use super::rewrite::Ledger;
 use super::shapes::Shapes;
+use crate::growth::Growth;
 use types::{CarrierTypes, Form, primitive_changes};
 
 pub(super) struct Carriers {
     types: CarrierTypes,
     /// The type that a value had, if that has been swapped.
     old_types: SideTable<Value, Option<Type>>,
-    /// Each constant in [`Form::Value`].
-    constants: SideTable<Value, Option<Value>>,
+    /// Each constant as each carrier of its type. Nested ones can name a part exponentially often.
+    constants: FxHashMap<(Value, Type), Value>,
     /// For an 8- or 16-bit value that was loaded, what was loaded.
     loaded: SideTable<Value, Option<Value>>,
+    growth: Growth,
 }
 
 impl Carriers {
@@ -53,10 +56,11 @@ impl Carriers {
                 .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
     }
 
-    pub(super) fn new(module: &Module, shapes: Shapes) -> Self {
+    pub(super) fn new(module: &Module, shapes: Shapes, growth: Growth) -> Self {
         let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, shapes);
         let types = CarrierTypes::new(module.types(), shapes, laid_out_modes(module), internal);
-        Self { types, old_types: SideTable::new(), constants: SideTable::new(), loaded: SideTable::new() }
+        let (old_types, constants, loaded) = Default::default();
+        Self { types, old_types, constants, loaded, growth }
     }
 
     pub(super) fn swap(mut self, module: &mut Module, ledger: &mut Ledger) -> Result<(), Error> {
@@ -110,7 +114,7 @@ impl Carriers {
             module[variable].ty = ty;
             if let Some(initializer) = module[variable].initializer {
                 let bare = module.types().bare(ty);
-                let converted = convert::constant(module, initializer, bare).ok_or_else(|| {
+                let converted = self.constant(module, initializer, bare).ok_or_else(|| {
                     Error::unsupported("an initializer that is no constant, of a type that the target lacks")
                         .at(format!("variable {:?}", module[variable].name))
                 })?;
@@ -140,8 +144,7 @@ impl Carriers {
             return Ok(value);
         }
         let carrier = self.types.carrier(b, ty, Form::Value);
-        self.constants[value] = self.constants[value].or_else(|| convert::constant(b, value, carrier));
-        self.constants[value].map_or_else(|| self.admit(b, value, ty, carrier), Ok)
+        self.constant(b, value, carrier).map_or_else(|| self.admit(b, value, ty, carrier), Ok)
     }
 
     /// Makes an instruction fit the new types. Gives the values that replace its results, if it is to go.
