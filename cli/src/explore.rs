@@ -144,7 +144,7 @@ impl Arguments {
             let only: Vec<_> = reports[own].outcomes_beyond(&reports[other]).collect();
             for outcome in &only {
                 count += 1;
-                let text = format_args!("{outcome}, only under {}", model.name());
+                let text = format!("{outcome}, only under {}", model.name());
                 listing.result(format!("outcome-{count}"), text, Some(&outcome.witness), false);
             }
             let mut side = report_json(&reports[own]);
