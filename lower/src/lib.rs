@@ -7,6 +7,26 @@
 //!
 //! For a back end, [`lower_system_values`], [`lower_stage_io`], [`lower_handles`], [`locals_to_selects`] and
 //! [`locals_to_scratch`] remove the other derefs, and a [`Summary`] says what is needed to launch the shader.
+//!
+//! ```
+//! use tepui_ir::Module;
+//! use tepui_lower::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};
+//!
+//! let mut module = Module::parse(
+//!     "tepui 1
+//!      var @tile: shared array<f32, 64>
+//!      fn @clear(%index: u32) {
+//!        %tile = deref.var @tile
+//!        %element = deref.array %tile, %index
+//!        store %element, 0.0
+//!      }",
+//! )?;
+//! let formats: AddressFormats = "shared=offset16".parse()?;
+//! assign_layout(&mut module, formats.modes(), &LayoutRules::std430())?;
+//! lower_explicit_io(&mut module, &formats)?;
+//! assert!(module.to_string().contains("store_at offset shared(@tile)"));
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
 #![forbid(unsafe_code)]
 
 mod address;

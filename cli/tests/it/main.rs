@@ -5,6 +5,7 @@ mod compile;
 mod memory;
 mod memory_model;
 mod run;
+mod surface;
 
 use std::fs;
 use std::io::Write;

@@ -117,6 +117,12 @@ struct SamplerFile {
 
 impl Job {
     /// Reads the JSON of a job file. The error names the key, and for bad JSON the line and column.
+    ///
+    /// ```
+    /// let job = tepui_exec::Job::parse(r#"{"buffers": [{"name": "data", "binding": 0, "u32": [1, 2]}]}"#)?;
+    /// assert_eq!(job.buffers[0].bytes.len(), 8);
+    /// # Ok::<(), tepui_exec::Error>(())
+    /// ```
     pub fn parse(text: &str) -> Result<Self, Error> {
         let mut reader = serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
         let file: JobFile =
