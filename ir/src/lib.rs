@@ -31,6 +31,7 @@ mod builder;
 mod constant;
 mod error;
 pub mod eval;
+mod growth;
 mod handle;
 mod interface;
 pub mod limits;
@@ -72,6 +73,7 @@ pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, Ima
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
+    pub use crate::growth::Growth;
     pub use crate::module::TypeMap;
     pub use crate::stored_only::StoredOnly;
 }

@@ -2,9 +2,8 @@
 
 use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
+use tepui_ir::internal::Growth;
 use tepui_ir::{Builder, Error, Flags, Inst, Modes, Module, Op, SideTable, Value, Values, Variable};
-
-use crate::growth::Growth;
 
 /// The index of a member, element, column or lane.
 #[derive(Clone, Copy, Debug)]

@@ -36,7 +36,6 @@ mod chain;
 mod control;
 mod explicit_io;
 mod extent;
-mod growth;
 mod handles;
 mod layout;
 mod legalize;

@@ -6,12 +6,12 @@
 use std::collections::BTreeSet;
 
 use tepui_ir::analysis::CallGraph;
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Access, Barrier, Builder, BuiltIn, Error, Function, MemoryModel, Mode, Modes, Module, Op, Progress,
     Qualifiers, Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
 };
 
-use crate::growth::Growth;
 use crate::{AddressFormats, lower_explicit_io};
 
 /// Makes each entry point start by zeroing the shared variables that it uses.
@@ -23,7 +23,7 @@ use crate::{AddressFormats, lower_explicit_io};
 ///
 /// If an entry point that uses shared memory has no workgroup size.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
-    let calls = CallGraph::new(module);
+    let (calls, mut growth) = (CallGraph::new(module), Growth::of(module));
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();
     for entry in module.entry_points() {
         let functions = calls.callees_first([entry.function])?;
@@ -37,6 +37,7 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
         if variables.is_empty() {
             continue;
         }
+        growth.spend(module, variables.len())?;
         let place = || format!("entry point {:?}", entry.name);
         let size =
             entry.workgroup_size.ok_or_else(|| Error::invalid("it has no workgroup size").at(place()))?;
@@ -46,7 +47,6 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
             Some(_) => return Err(Error::unsupported("one function with two workgroup sizes").at(place())),
         }
     }
-    let mut growth = Growth::of(module);
     for (function, size, variables) in &work {
         let start = module.start_of(module[*function].body());
         zero(&mut Builder::new(module, start), *size, variables, &mut growth)?;

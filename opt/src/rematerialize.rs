@@ -1,6 +1,7 @@
 //! Rebuilding derefs in the regions that use them.
 
 use rustc_hash::FxHashMap;
+use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 
 /// Gives each use of a deref a chain of its own region's, from the variable or the cast on.
@@ -9,11 +10,12 @@ use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 /// this leaves unused are for [`remove_dead_code`](crate::remove_dead_code).
 pub fn rematerialize_derefs(module: &mut Module) -> Result<Progress, Error> {
     let mut rebuilder = Rebuilder::default();
-    let mut walk = module.walk();
+    let (mut walk, growth) = (module.walk(), Growth::of(module));
     while let Some(inst) = walk.next(module) {
         for index in 0..module.operand_count(inst) {
             let pointer = rebuilder.local_copy(module, module.operand(inst, index), inst);
             module.set_operand(inst, index, pointer);
+            growth.check(module)?;
         }
     }
     Ok((!rebuilder.copies.is_empty()).into())

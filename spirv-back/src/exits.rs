@@ -6,7 +6,8 @@
 //! as extra results, and is repeated after it under that flag. No code moves.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Builder, Cursor, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
+use tepui_ir::internal::Growth;
+use tepui_ir::{Builder, Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
 
 use crate::survey::Survey;
 
@@ -24,7 +25,7 @@ pub(crate) fn bare_arms(module: &Module, construct: Inst) -> Option<[Inst; 2]> {
     (module.op(arms[0]) != module.op(arms[1]) && !has_hint).then_some(arms)
 }
 
-pub(crate) fn shorten(module: &mut Module, survey: &Survey) -> Progress {
+pub(crate) fn shorten(module: &mut Module, survey: &Survey) -> Result<Progress, Error> {
     let mut shortener = Shortener {
         is_far_target: &survey.is_far_target,
         wrappers: FxHashMap::default(),
@@ -37,9 +38,9 @@ pub(crate) fn shorten(module: &mut Module, survey: &Survey) -> Progress {
     blocked.retain(|&exit| shortener.obstacle(module, exit).is_some());
     let progress = Progress::from(!blocked.is_empty() || !shortener.wrappers.is_empty());
     if !blocked.is_empty() {
-        shortener.relay(module, blocked);
+        shortener.relay(module, blocked)?;
     }
-    progress
+    Ok(progress)
 }
 
 struct Shortener<'s> {
@@ -78,7 +79,8 @@ impl Shortener<'_> {
         })
     }
 
-    fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) {
+    fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) -> Result<(), Error> {
+        let mut growth = Growth::of(module);
         let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
         for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
             if let Some(target) = module.exit_target(exit) {
@@ -99,9 +101,11 @@ impl Shortener<'_> {
                 flag
             });
             relayed.push((exit, obstacle, flag));
+            growth.spend(module, module.operand_count(exit))?;
         }
         // Only now has each construct all its results.
         for &(exit, obstacle, flag) in &relayed {
+            growth.spend(module, module.results(obstacle).len())?;
             let mut values = Values::from(module.const_bool(true));
             values.extend(module.operands(exit).iter().copied());
             module.set_op(exit, Op::Break(obstacle));
@@ -113,10 +117,12 @@ impl Shortener<'_> {
         for (_, obstacle, _) in relayed {
             for exit in leavers.take(obstacle) {
                 if module.exit_target(exit) == Some(obstacle) {
+                    growth.spend(module, module.results(obstacle).len())?;
                     pad(module, exit, obstacle, module.results(obstacle).len());
                 }
             }
         }
+        Ok(())
     }
 }
 

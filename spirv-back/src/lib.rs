@@ -48,7 +48,7 @@ pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
         tepui_lower::expand_wildcard_copies(&mut module)?;
         survey = Survey::of(&module);
     }
-    if exits::shorten(&mut module, &survey).changed() {
+    if exits::shorten(&mut module, &survey)?.changed() {
         survey = Survey::of(&module);
     }
     writer::Writer::new(&module, survey).write_module()

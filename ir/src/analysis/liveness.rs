@@ -21,6 +21,12 @@ pub struct Liveness<'c> {
 impl<'c> Liveness<'c> {
     /// Finds what is live throughout a function.
     pub fn new(cfg: &'c Cfg<'c>) -> Self {
+        Self::within(cfg, usize::MAX).expect("memory runs out first")
+    }
+
+    /// The same, unless more than `most` values would be live into the blocks, all told. That can be quadratic.
+    #[doc(hidden)]
+    pub fn within(cfg: &'c Cfg<'c>, mut most: usize) -> Option<Self> {
         let module = cfg.module();
         let parameters = module.parameters(module[cfg.function()].body());
         let mut homes: FxHashMap<Value, Block> =
@@ -44,13 +50,14 @@ impl<'c> Liveness<'c> {
             pending.push(user);
             while let Some(block) = pending.pop() {
                 if block != home && add(&mut live_in[block.index()]) {
+                    most = most.checked_sub(1)?;
                     pending.extend(
                         cfg.predecessors(block).iter().filter(|from| add(&mut live_out[from.index()])),
                     );
                 }
             }
         }
-        Self { cfg, live_in, live_out }
+        Some(Self { cfg, live_in, live_out })
     }
 
     /// The graph that it is about.

@@ -7,7 +7,8 @@
 
 use std::collections::BTreeMap;
 
-use tepui_ir::{Builder, Function, Inst, Module, Op, Type, Value, Values};
+use tepui_ir::internal::Growth;
+use tepui_ir::{Builder, Error, Function, Inst, Module, Op, Type, Value, Values};
 
 /// A result that carries values for outer loops: their type, and which of an exit's values of that type.
 type Slot = (Type, usize);
@@ -40,7 +41,11 @@ struct Passing {
     carried: BTreeMap<Slot, Value>,
 }
 
-pub(super) fn leave_one_loop_at_a_time(module: &mut Module, function: Function) {
+pub(super) fn leave_one_loop_at_a_time(
+    module: &mut Module,
+    function: Function,
+    growth: &mut Growth,
+) -> Result<(), Error> {
     let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
     let mut open: Vec<OpenLoop> = Vec::new();
     let mut depths = rustc_hash::FxHashMap::default();
@@ -67,6 +72,8 @@ pub(super) fn leave_one_loop_at_a_time(module: &mut Module, function: Function) 
             Op::Repeat => {
                 let closed = open.pop().expect("a repeat is in a loop");
                 if !closed.passing.is_empty() {
+                    let carried = module.results(closed.construct).len() + closed.slots.len();
+                    growth.spend(module, (closed.breaks.len() + closed.passing.len()) * carried)?;
                     let (route, carried) = end_exits_here(module, &closed);
                     take_exits_on(module, &mut open, &closed, route, carried);
                 }
@@ -74,6 +81,7 @@ pub(super) fn leave_one_loop_at_a_time(module: &mut Module, function: Function) 
             _ => {}
         }
     }
+    Ok(())
 }
 
 fn note_exit(module: &mut Module, open: &mut [OpenLoop], exit: Inst, depth: usize) {

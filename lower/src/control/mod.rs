@@ -4,6 +4,7 @@ mod constructs;
 mod exits;
 mod out_of_ssa;
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{Error, Inst, Module, Op, Progress, Region, SideTable, limits};
 
 pub use out_of_ssa::leave_ssa;
@@ -19,8 +20,8 @@ pub use out_of_ssa::leave_ssa;
 ///
 /// # Errors
 ///
-/// If the result would nest too deeply, or a function returns a handle early. The module is then good only
-/// for dropping.
+/// If the result would nest too deeply or grow too far, or a function returns a handle early. The module is
+/// then good only for dropping.
 pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
     if first_not_plain(module).is_none() {
         return Ok(Progress::Unchanged);
@@ -29,8 +30,9 @@ pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
         constructs::return_once(module, function)?;
     }
     constructs::keep_ifs_and_loops(module);
+    let mut growth = Growth::of(module);
     for function in module.functions() {
-        exits::leave_one_loop_at_a_time(module, function);
+        exits::leave_one_loop_at_a_time(module, function, &mut growth)?;
     }
     check_depth(module)?;
     Ok(Progress::Changed)

@@ -1,12 +1,15 @@
 //! Writes what [`Registers`] finds into the module, with local variables for registers.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::analysis::{Cfg, Home, Move, Register, Registers};
+use tepui_ir::analysis::{Cfg, Home, Liveness, Move, Register, Registers};
 use tepui_ir::{
     Builder, Error, Function, Inst, Mode, Module, Name, Op, Progress, Type, Value, Values, Variable,
 };
 
 use super::require_plain_control_flow;
+
+/// The most values that may be live into a function's blocks, all told.
+const MOST_LIVE: usize = 1 << 24;
 
 /// Replaces phis by local variables, so that no exit carries a value.
 ///
@@ -16,7 +19,8 @@ use super::require_plain_control_flow;
 ///
 /// # Errors
 ///
-/// If control flow is not [plain](crate::reduce_control_flow), or function memory has been laid out.
+/// If control flow is not [plain](crate::reduce_control_flow), or function memory has been laid out, or a
+/// function has thousands of values live across thousands of blocks.
 pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
     require_plain_control_flow(module)?;
     let mut progress = Progress::Unchanged;
@@ -27,7 +31,7 @@ pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
             if (properties.laid_out | properties.lowered).has(Mode::Function) {
                 return Err(Error::invalid("phis become locals before function memory is laid out"));
             }
-            Plan::new(module, function).apply(module, function);
+            Plan::new(module, function)?.apply(module, function);
             insts.into_iter().for_each(|inst| remove_phis(module, inst));
             progress = Progress::Changed;
         }
@@ -87,8 +91,13 @@ enum StandIn {
 }
 
 impl Plan {
-    fn new(module: &Module, function: Function) -> Self {
+    fn new(module: &Module, function: Function) -> Result<Self, Error> {
         let cfg = Cfg::new(module, function);
+        let may_be_too_many = cfg.blocks().len().saturating_mul(module.value_count()) > MOST_LIVE;
+        if may_be_too_many && Liveness::within(&cfg, MOST_LIVE).is_none() {
+            let error = Error::unsupported(format!("blocks whose live values come to more than {MOST_LIVE}"));
+            return Err(error.at(format!("in function {:?}", module[function].name)));
+        }
         let found = Registers::new(&cfg);
         let stand_ins = found.iter().map(|(_, data)| StandIn::Wanted(Name::default(), data.ty())).collect();
         let mut plan = Self { registers: FxHashMap::default(), stand_ins, insts: Vec::new() };
@@ -109,7 +118,7 @@ impl Plan {
             plan.insts.extend(cfg.insts(block).map(|inst| (inst, Vec::new())));
             plan.insts.extend(cfg.terminator(block).map(|inst| (inst, found.moves(block).to_vec())));
         }
-        plan
+        Ok(plan)
     }
 
     fn apply(mut self, module: &mut Module, function: Function) {

@@ -17,6 +17,7 @@ mod reach;
 mod remarks;
 
 use rustc_hash::FxHashMap;
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Access, AluOp, Builder, Error, Extent, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable,
     Site, Type, Value, Variable,
@@ -27,7 +28,6 @@ use self::aggregate::End;
 use self::place::{Place, Target};
 use self::reach::Reach;
 use crate::extent::variables_of;
-use crate::growth::Growth;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
 
 /// Replaces derefs in the chosen modes with loads and stores at computed addresses.

@@ -4,12 +4,12 @@
 //! cannot have there is copied into each function that uses it, with all that depends on it, and is
 //! legalized as any other code.
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
 
 use super::number::Number;
 use super::shapes::{Shapes, memory_bits, with_bits};
 use super::{Features, Target};
-use crate::growth::Growth;
 
 pub(super) fn legalize_globals(
     module: &mut Module,

@@ -28,13 +28,13 @@ mod vectorize;
 mod wide;
 mod widen;
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{Error, Module, Progress};
 
 pub use features::Features;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 
-use crate::growth::Growth;
 use carriers::Carriers;
 use rewrite::Ledger;
 

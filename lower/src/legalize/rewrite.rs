@@ -6,13 +6,13 @@
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
+use tepui_ir::internal::Growth;
 use tepui_ir::{AluOp, Builder, Cursor, DecorationKind, Error, Flags, Inst, Module, Op, Progress};
 use tepui_ir::{SideTable, Type, Value, Values};
 
 use super::shapes::{Shapes, WORD};
 use super::widen::Extension;
 use super::{Choice, Features, Target, expand, floats, linear};
-use crate::growth::Growth;
 
 /// What the legalizer remembers of its own work.
 #[derive(Default)]

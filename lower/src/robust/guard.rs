@@ -1,6 +1,7 @@
 //! Guards lowered accesses, by their buffer's size or by the ranges of their variables.
 
 use rustc_hash::FxHashMap;
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Addressing, Builder, Error, Extent, Flags, Inst, Mode, Module, Op, Progress, Qualifiers, Site, Type,
     Value,
@@ -27,6 +28,7 @@ pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
 
 pub(crate) fn guard_each(module: &mut Module, accesses: &[Inst]) -> Result<Progress, Error> {
     let (mut progress, mut sizes) = (Progress::Unchanged, Sizes::default());
+    let growth = Growth::of(module);
     for &inst in accesses {
         let op = module.op(inst);
         let Some(site) =
@@ -35,7 +37,9 @@ pub(crate) fn guard_each(module: &mut Module, accesses: &[Inst]) -> Result<Progr
             continue;
         };
         let condition = in_bounds(&mut Builder::before(module, inst), inst, site, &mut sizes);
-        if let Some(condition) = condition.map_err(|error| module.error_at(inst, error))? {
+        if let Some(condition) =
+            growth.check(module).and(condition).map_err(|error| module.error_at(inst, error))?
+        {
             only_if(module, inst, condition);
             progress = Progress::Changed;
         }

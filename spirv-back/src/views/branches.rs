@@ -4,6 +4,7 @@
 //! is then a number: the variable's in its low bits, and the array element above them. An offset shows its
 //! variable by the range that it lies in.
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, Inst, Mode, Module, Op, Progress,
     Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
@@ -102,7 +103,7 @@ pub(super) fn single_out(
     lowered: &Lowered,
     numbering: &mut Numbering,
 ) -> Result<Progress, Error> {
-    let mut progress = Progress::Unchanged;
+    let (mut progress, growth) = (Progress::Unchanged, Growth::of(module));
     for &(_, inst) in &lowered.accesses {
         let Some(site) = module.op(inst).site() else { continue };
         let site = normalize(module, inst, site);
@@ -121,7 +122,7 @@ pub(super) fn single_out(
                 (Addressing::Indexed, _) => Ok(by_index(b, inst, &data, numbering)),
                 _ => by_range(b, inst, &data),
             };
-            let results = results.map_err(|error| module.error_at(inst, error))?;
+            let results = growth.check(module).and(results).map_err(|error| module.error_at(inst, error))?;
             module.replace(inst, &results);
             progress = Progress::Changed;
         }

@@ -161,6 +161,7 @@ impl Views {
     pub(super) fn declare(mut self, module: &mut Module, modes: Modes) -> Result<(), Error> {
         // The address table has taken the place of these buffers' descriptors.
         if module.variables().any(|(_, data)| is_in_table(data)) {
+            check_table_is_alone(module)?;
             module.retain_variables(|_, data| !is_in_table(data));
         }
         let is_unused = |&(variable, data): &(Variable, &VariableData)| {
@@ -198,6 +199,19 @@ impl Views {
 
 fn is_in_table(data: &VariableData) -> bool {
     matches!(data.mode, Mode::Ubo | Mode::Ssbo) && data.offset.is_some()
+}
+
+fn check_table_is_alone(module: &Module) -> Result<(), Error> {
+    for inst in module.insts(module.globals()).chain(module.all_insts()) {
+        let mut names_one = false;
+        module
+            .for_each_named_variable(module.op(inst), |variable| names_one |= is_in_table(&module[variable]));
+        if names_one {
+            let error = Error::unsupported("the descriptor of a buffer that is in the address table");
+            return Err(module.error_at(inst, error));
+        }
+    }
+    Ok(())
 }
 
 fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: bool) -> Result<(), Error> {

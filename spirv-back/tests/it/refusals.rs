@@ -29,3 +29,12 @@ fn a_logical_pointer_read_as_another_type() {
     let body = "%word = deref.var @word\n%cast: ptr<private, f32> = deref.cast %word\nstore %cast, 1.0";
     assert_refused("var @word: private u32", body, "a cast of a logical pointer");
 }
+
+#[test]
+fn the_descriptor_of_a_buffer_in_the_address_table() {
+    let buffer = "lowered ssbo
+        struct $Data block { word: u32 [offset(0)] }
+        var @data: ssbo $Data [binding(0, 0), offset(0)]";
+    let body = "%index = resource_index @data, 0\nstore_at indexed ssbo(@data) %index, 0, 7 [align(4)]";
+    assert_refused(buffer, body, "a buffer that is in the address table");
+}

@@ -44,7 +44,7 @@ fn shader(annotations: &str, declarations: &str, body: &str, functions: &str) ->
 }
 
 /// The lines for each level from 1 to `count`, where `#` stands for the level and `~` for the one before.
-fn levels(count: usize, template: &str) -> impl DoubleEndedIterator<Item = String> {
+pub(crate) fn levels(count: usize, template: &str) -> impl DoubleEndedIterator<Item = String> {
     (1..=count).map(move |level| {
         template.replace('#', &level.to_string()).replace('~', &(level - 1).to_string()) + "\n"
     })

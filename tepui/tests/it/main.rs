@@ -4,6 +4,7 @@ mod address_formats;
 mod end_to_end;
 mod fixtures;
 mod generous_kernel;
+mod growth;
 mod interface;
 mod limits;
 mod memory_model;

@@ -10,12 +10,12 @@ mod types;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tepui_ir::internal::Growth;
 use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
 use tepui_ir::{SideTable, Type, Value, Values, VariableData};
 
 use super::rewrite::Ledger;
 use super::shapes::Shapes;
-use crate::growth::Growth;
 use types::{CarrierTypes, Form, primitive_changes};
 
 pub(super) struct Carriers {

@@ -3,7 +3,7 @@
 //! A few nested types can stand for billions of parts, and one operation on them is an instruction for each. The
 //! bound is for the whole module, since many operations that each kept to one of their own would still multiply.
 
-use tepui_ir::{Error, Module, Type};
+use crate::{Error, Module, Type};
 
 /// What a pass may add to any module.
 const FIRST_ALLOWANCE: usize = 1 << 19;
@@ -12,15 +12,16 @@ const ALLOWANCE_PER_INSTRUCTION: usize = 256;
 const LARGEST_ALLOWANCE: usize = 1 << 22;
 
 /// What is left of a pass's allowance, which new instructions use up, and so do the parts that it visits.
-#[derive(Clone, Copy)]
-pub(crate) struct Growth {
+#[derive(Clone, Copy, Debug)]
+pub struct Growth {
     allowance: usize,
     /// The count of instructions past which the module is refused.
     ceiling: usize,
 }
 
 impl Growth {
-    pub(crate) fn of(module: &Module) -> Self {
+    /// The allowance for a pass that starts on this module.
+    pub fn of(module: &Module) -> Self {
         let count = module.inst_count();
         let allowance =
             LARGEST_ALLOWANCE.min(FIRST_ALLOWANCE + ALLOWANCE_PER_INSTRUCTION.saturating_mul(count));
@@ -29,19 +30,25 @@ impl Growth {
 
     /// Refuses a module that has grown too far.
     #[inline]
-    pub(crate) fn check(self, module: &Module) -> Result<(), Error> {
+    pub fn check(self, module: &Module) -> Result<(), Error> {
         if module.inst_count() > self.ceiling { Err(self.refusal()) } else { Ok(()) }
     }
 
     /// The same, before a visit to a part of an aggregate. An empty struct adds no code, but it takes time.
     #[inline]
-    pub(crate) fn visit(&mut self, module: &Module) -> Result<(), Error> {
-        self.ceiling = self.ceiling.saturating_sub(1);
+    pub fn visit(&mut self, module: &Module) -> Result<(), Error> {
+        self.spend(module, 1)
+    }
+
+    /// The same, for that many parts, or operands that instructions are about to gain.
+    #[inline]
+    pub fn spend(&mut self, module: &Module, count: usize) -> Result<(), Error> {
+        self.ceiling = self.ceiling.saturating_sub(count);
         self.check(module)
     }
 
     /// Visits each member of a type at any depth, so that one with too many is refused before any code is made.
-    pub(crate) fn visit_members(&mut self, module: &Module, ty: Type) -> Result<(), Error> {
+    pub fn visit_members(&mut self, module: &Module, ty: Type) -> Result<(), Error> {
         let types = module.types();
         self.visit(module)?;
         types

@@ -1,0 +1,103 @@
+//! Modules in which two modest counts would multiply are refused, and the same shapes at a usual size are not.
+
+use tepui::{Error, Options, Pipeline};
+
+use crate::limits::levels;
+
+const GROWS: &str = "growing the module by more than";
+
+fn lines(count: usize, template: &str) -> String {
+    levels(count, template).collect()
+}
+
+/// A compute shader in which `%word` points to `%x`, and `%c` depends on it.
+fn shader(declarations: &str, body: &str) -> String {
+    format!(
+        r#"tepui 1
+        capability VariablePointers
+        struct $Data block {{ word: u32 [offset(0)] }}
+        var @data: ssbo $Data [binding(0, 0)]
+        {declarations}
+        entry compute "main" @main [workgroup_size(1, 1, 1)]
+        fn @main() {{
+          %data = deref.var @data
+          %word = deref.struct %data, 0
+          %x = load %word
+          %c = ieq %x, 7
+          {body}
+        }}"#
+    )
+}
+
+/// Runs the passes, of which the last may be `write`.
+fn run(text: &str, passes: &str) -> Result<(), Error> {
+    let (mut module, mut pipeline) =
+        (tepui::read(text.as_bytes()).unwrap(), Pipeline::new(Options::default()));
+    for pass in passes.split(' ').filter(|&pass| pass != "write") {
+        pipeline.push_named(pass).unwrap();
+    }
+    pipeline.run(&mut module)?;
+    if passes.ends_with("write") { tepui::write(module).map(drop) } else { Ok(()) }
+}
+
+#[track_caller]
+fn assert_bounded(shape: fn(usize) -> String, too_many: usize, passes: &str, cause: &str) {
+    run(&shape(100), passes).unwrap();
+    let error = run(&shape(too_many), passes).unwrap_err().to_string();
+    assert!(error.contains(cause), "{error}");
+}
+
+#[test]
+fn many_values_carried_through_a_loop_with_many_exits() {
+    let shape = |count| {
+        let (results, values) = (lines(count, "%r#,").replace('\n', " "), ", %x".repeat(count));
+        let exits = lines(count, "if %c { break ^inner }");
+        let inner = format!("^inner: loop {{\n{exits}break ^outer, %x{values}\n}}");
+        shader("", &format!("{results} %last = ^outer: loop {{\n{inner}\n}}"))
+    };
+    assert_bounded(shape, 1500, "reduce-control-flow", GROWS);
+    assert_bounded(shape, 1500, "write", GROWS);
+}
+
+#[test]
+fn a_long_chain_of_derefs_used_in_many_regions() {
+    let shape = |count| {
+        let chain = lines(count, "%p# = deref.ptr_as_array %p~, %x");
+        let cases = lines(count, &format!("case # {{ store %p{count}, # }}"));
+        let start = "%p0: ptr<ssbo, u32, stride(4)> = deref.cast %word";
+        shader("", &format!("{start}\n{chain}switch %x {{\n{cases}default {{}}\n}}"))
+    };
+    assert_bounded(shape, 1300, "rematerialize-derefs", GROWS);
+}
+
+#[test]
+fn many_accesses_that_may_each_reach_many_variables() {
+    let shape = |count| {
+        let choice = lines(count, "%v# = deref.var @v#\n%p# = select %c, %v#, %p~");
+        let stores = lines(count, &format!("store %p{count}, #"));
+        let variables = lines(count + 1, "var @v~: shared u32");
+        shader(&variables, &format!("%p0 = deref.var @v0\n{choice}{stores}"))
+    };
+    assert_bounded(shape, 600, "assign-layout lower-explicit-io guard-accesses", GROWS);
+    assert_bounded(shape, 600, "assign-layout lower-explicit-io write", GROWS);
+}
+
+#[test]
+fn many_entry_points_that_each_zero_many_variables() {
+    let shape = |count| {
+        let entry = "entry compute \"e#\" @e# [workgroup_size(1, 1, 1)]\nfn @e#() { call @main() }";
+        let declarations = lines(count, "var @v#: shared u32") + &lines(count, entry);
+        shader(&declarations, &lines(count, "%v# = deref.var @v#"))
+    };
+    assert_bounded(shape, 1300, "zero-shared-memory", GROWS);
+}
+
+#[test]
+fn many_values_live_across_many_blocks() {
+    let shape = |count| {
+        let (values, branches) = (lines(count, "%v# = load %word"), lines(count, "if %c {}"));
+        let phi = "%phi = if %c { yield 1 } else { yield 2 }\nstore %word, %phi\n";
+        shader("", &[&values, &branches, phi, &lines(count, "store %word, %v#")].concat())
+    };
+    assert_bounded(shape, 2400, "leave-ssa", "live values come to more than");
+}
