@@ -123,20 +123,30 @@ impl<'w> Instruction<'w> {
     }
 
     pub(crate) fn string(&mut self) -> Result<Name> {
-        let last = self.rest.iter().position(|word| word.to_le_bytes().contains(&0));
+        // Has a bit in the lowest byte that is 0, and in none below it.
+        let nul_in = |word: u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
+        let last = self.rest.iter().position(|&word| nul_in(word) != 0);
         let last = last.ok_or_else(|| Error::invalid("a string has no end"))?;
-        let (words, rest) = self.rest.split_at(last + 1);
-        self.rest = rest;
-        let (mut short, mut long) = ([[0; 4]; 8], Vec::new());
-        let bytes = short.get_mut(..words.len()).unwrap_or_else(|| {
-            long.resize(words.len(), [0; 4]);
-            &mut long
-        });
-        bytes.iter_mut().zip(words).for_each(|(bytes, word)| *bytes = word.to_le_bytes());
-        let padding = 4 - bytes[last].iter().position(|&byte| byte == 0).unwrap_or(0);
-        let text = &bytes.as_flattened()[..4 * words.len() - padding];
-        Ok(str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).as_ref().into(), Name::from))
+        let length = 4 * last + nul_in(self.rest[last]).trailing_zeros() as usize / 8;
+        let short = self.rest.get(..=last).filter(|words| words.len() <= 8);
+        let name = match short {
+            Some(words) => {
+                let bytes: [_; 8] = std::array::from_fn(|i| words.get(i).map_or([0; 4], |it| it.to_le_bytes()));
+                name_of(&bytes.as_flattened()[..length])
+            }
+            None => {
+                let bytes: Vec<_> = self.rest[..=last].iter().map(|word| word.to_le_bytes()).collect();
+                name_of(&bytes.as_flattened()[..length])
+            }
+        };
+        self.rest = &self.rest[last + 1..];
+        Ok(name)
     }
+}
+
+#[inline]
+fn name_of(text: &[u8]) -> Name {
+    str::from_utf8(text).map_or_else(|_| String::from_utf8_lossy(text).as_ref().into(), Name::from)
 }
 
 #[cold]

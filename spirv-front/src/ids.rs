@@ -1,5 +1,6 @@
 //! What each id stands for.
 
+use rustc_hash::FxHashMap;
 use tepui_ir::{Error, Function, Qualifiers, Type, Value, Variable};
 
 use crate::binary::Result;
@@ -17,9 +18,8 @@ pub(crate) struct Known {
     pub(crate) qualifiers: Qualifiers,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) enum Meaning {
-    #[default]
     Undefined,
     Type(Type),
     FunctionType,
@@ -48,42 +48,52 @@ pub(crate) enum ExtendedSet {
     Other(u32),
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 pub(crate) struct Entry {
     pub(crate) meaning: Meaning,
     /// Its latest name or decoration, as an index plus one; 0 for none.
     pub(crate) notes: u32,
 }
 
-/// Two levels, so that a small module with a huge bound touches little memory.
+/// A table by id. It is as long as the module at most, so a small module with a huge bound takes little memory.
 pub(crate) struct Ids {
-    /// For each id, its index in `entries`. Index 0 is a blank that all unseen ids share.
-    slots: Vec<u32>,
-    entries: Vec<Entry>,
+    dense: Vec<Entry>,
+    /// The ids past the table's end.
+    sparse: FxHashMap<u32, Entry>,
+    bound: u32,
 }
+
+const BLANK: Entry = Entry { meaning: Meaning::Undefined, notes: 0 };
 
 impl Ids {
     pub(crate) fn new(bound: u32, word_count: usize) -> Self {
-        let mut entries = Vec::with_capacity((bound as usize).min(word_count / 2) + 1);
-        entries.push(Entry::default());
-        Self { slots: vec![0; bound as usize], entries }
+        // No id is 0, so the table starts at 1.
+        let length = (bound.saturating_sub(1) as usize).min(word_count / 2);
+        Self { dense: vec![BLANK; length], sparse: FxHashMap::default(), bound }
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get(&self, id: u32) -> &Entry {
-        &self.entries[self.slots.get(id as usize).map_or(0, |&slot| slot as usize)]
+        self.dense.get(id.wrapping_sub(1) as usize).unwrap_or_else(|| self.get_sparse(id))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn get_mut(&mut self, id: u32) -> Result<&mut Entry> {
-        let Some(slot) = self.slots.get_mut(id as usize).filter(|_| id != 0) else {
+        let index = id.wrapping_sub(1) as usize;
+        if index < self.dense.len() { Ok(&mut self.dense[index]) } else { self.get_sparse_mut(id) }
+    }
+
+    #[cold]
+    fn get_sparse(&self, id: u32) -> &Entry {
+        self.sparse.get(&id).unwrap_or(&BLANK)
+    }
+
+    #[cold]
+    fn get_sparse_mut(&mut self, id: u32) -> Result<&mut Entry> {
+        if !(1..self.bound).contains(&id) {
             return Err(refusal(id, "is not within the id bound"));
-        };
-        if *slot == 0 {
-            *slot = self.entries.len() as u32;
-            self.entries.push(Entry::default());
         }
-        Ok(&mut self.entries[*slot as usize])
+        Ok(self.sparse.entry(id).or_insert(BLANK))
     }
 
     /// Gives an id its meaning, and says whether it has names or decorations.

@@ -61,14 +61,14 @@ impl<'w> Reader<'w> {
     }
 
     /// Decodes the instruction at `offset`, makes it the place of errors, and gives the next one's offset.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn visit(&mut self, offset: usize) -> Result<(Instruction<'w>, usize)> {
         self.offset = offset;
         Instruction::at(self.words, offset)
     }
 
     /// Takes the result type and the result id.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn outcome(&self, instruction: &mut Instruction) -> Result<Outcome> {
         let [ty, id] = instruction.words()?;
         let declared = self.ids.ty(ty)?;
@@ -156,7 +156,7 @@ impl<'w> Reader<'w> {
         self.module.validate_inst(inst).map(|()| inst)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn emit_value(&mut self, op: Op, operands: &[Value], ty: Type) -> Result<Value> {
         self.emit(op, operands, &[ty]).map(|inst| self.module.result(inst))
     }
@@ -181,7 +181,7 @@ impl<'w> Reader<'w> {
     }
 
     /// Makes the outcome's id stand for a value of the current region.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn bind(&mut self, outcome: Outcome, value: Value) -> Result<()> {
         let is_traceless = !self.untraced_qualifiers.is_empty() && self.may_hide_qualifiers(outcome.ty);
         let qualifiers = if is_traceless { self.untraced_qualifiers } else { Qualifiers::empty() };

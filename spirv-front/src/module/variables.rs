@@ -56,17 +56,17 @@ impl<'w> Reader<'w> {
         );
         let variable = match self.flow.function {
             Some(function) => {
-                let local = self.module.add_local(function, "", data.ty);
-                self.module[local] = data;
+                let local = self.module.add_variable(data);
+                self.module.make_local(local, function);
                 local
             }
             None => {
                 let constant = initializer.filter(|_| target.is_none());
                 data.initializer = constant.map(|id| self.module_level_value(id)).transpose()?;
                 let variable = self.module.add_variable(data);
-                self.pending
-                    .pointers_to_variables
-                    .extend(target.map(|target| (variable, target, self.offset)));
+                if let Some(target) = target {
+                    self.pending.pointers_to_variables.push((variable, target, self.offset));
+                }
                 variable
             }
         };
