@@ -55,6 +55,8 @@ pub use interface::{
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
 pub use mode::{Mode, Modes};
+#[doc(hidden)]
+pub use module::InstView;
 pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, Walk};
 pub use name::Name;
 pub use op::{

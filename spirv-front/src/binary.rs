@@ -131,7 +131,8 @@ impl<'w> Instruction<'w> {
         let short = self.rest.get(..=last).filter(|words| words.len() <= 8);
         let name = match short {
             Some(words) => {
-                let bytes: [_; 8] = std::array::from_fn(|i| words.get(i).map_or([0; 4], |it| it.to_le_bytes()));
+                let bytes: [_; 8] =
+                    std::array::from_fn(|i| words.get(i).map_or([0; 4], |it| it.to_le_bytes()));
                 name_of(&bytes.as_flattened()[..length])
             }
             None => {

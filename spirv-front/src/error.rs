@@ -70,3 +70,10 @@ impl fmt::Display for Error {
 }
 
 impl std::error::Error for Error {}
+
+/// Apart, so that a check that passes is a few instructions.
+#[cold]
+#[inline(never)]
+pub(crate) fn broken(rule: fmt::Arguments) -> tepui_ir::Error {
+    tepui_ir::Error::invalid(rule.to_string())
+}

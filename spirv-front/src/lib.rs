@@ -9,7 +9,7 @@
 macro_rules! ensure {
     ($condition:expr, $($rule:tt)+) => {
         if !$condition {
-            return Err(tepui_ir::Error::invalid(format!($($rule)+)));
+            return Err($crate::error::broken(format_args!($($rule)+)));
         }
     };
 }

@@ -24,6 +24,8 @@ pub(crate) struct Reader<'w> {
     pub(crate) location: Option<Location>,
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
+    /// Whether any opaque type has been declared.
+    pub(crate) has_opaque_types: bool,
     /// What a pointer that cannot be traced to its variable is assumed to inherit.
     pub(crate) untraced_qualifiers: Qualifiers,
 }
@@ -55,6 +57,7 @@ impl<'w> Reader<'w> {
             flow: Flow::default(),
             location: None,
             buffer_blocks: SideTable::new(),
+            has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
             module,
         })
@@ -139,26 +142,52 @@ impl<'w> Reader<'w> {
         self.strings.len() as u32 - 1
     }
 
-    /// Appends an instruction to the current region. Its types must be right by construction.
-    #[inline]
-    pub(crate) fn emit_unchecked(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Inst {
-        let inst = self.module.insert(Cursor::End(self.scopes.region()), op, operands, results);
+    #[inline(always)]
+    fn append(&mut self, op: Op, operands: &[Value], results: &[Type]) -> (Inst, Option<Value>) {
+        let made = self.module.insert_with_result(Cursor::End(self.scopes.region()), op, operands, results);
+        if self.location.is_some() {
+            self.locate(made.0);
+        }
+        made
+    }
+
+    #[inline(never)]
+    fn locate(&mut self, inst: Inst) {
         if let Some(location) = &self.location {
             self.module.set_location(inst, location.clone());
         }
-        inst
+    }
+
+    /// Appends an instruction to the current region. Its types must be right by construction.
+    #[inline(always)]
+    pub(crate) fn emit_unchecked(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Inst {
+        self.append(op, operands, results).0
+    }
+
+    /// As [`emit_unchecked`](Self::emit_unchecked), for one result, which it gives too.
+    #[inline(always)]
+    pub(crate) fn emit_value_unchecked(&mut self, op: Op, operands: &[Value], ty: Type) -> (Inst, Value) {
+        let (inst, result) = self.append(op, operands, &[ty]);
+        (inst, result.expect("it was given a result"))
     }
 
     /// Appends an instruction to the current region, and checks its types.
-    #[inline]
     pub(crate) fn emit(&mut self, op: Op, operands: &[Value], results: &[Type]) -> Result<Inst> {
         let inst = self.emit_unchecked(op, operands, results);
         self.module.validate_inst(inst).map(|()| inst)
     }
 
-    #[inline(always)]
+    /// As [`emit`](Self::emit), for one result. Most instructions come this way.
     pub(crate) fn emit_value(&mut self, op: Op, operands: &[Value], ty: Type) -> Result<Value> {
-        self.emit(op, operands, &[ty]).map(|inst| self.module.result(inst))
+        let mut types = [Type::VOID; 4];
+        match types.get_mut(..operands.len()) {
+            Some(types) if self.scopes.current() != ScopeId::MODULE => {
+                types.iter_mut().zip(operands).for_each(|(ty, &operand)| *ty = self.module.type_of(operand));
+                self.module.validate_signature(op, types, &[ty])?;
+                Ok(self.emit_value_unchecked(op, operands, ty).1)
+            }
+            _ => self.emit(op, operands, &[ty]).map(|inst| self.module.result(inst)),
+        }
     }
 
     /// Appends an instruction whose one result is the outcome.

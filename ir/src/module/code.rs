@@ -15,7 +15,7 @@ pub(super) struct InstData {
     pub(super) lists: Lists,
     pub(super) parent: Region,
     previous: Option<Inst>,
-    next: Option<Inst>,
+    pub(super) next: Option<Inst>,
 }
 
 #[derive(Clone, Debug)]
@@ -63,15 +63,10 @@ impl Module {
     /// Its operands. The list is a copy, so the module may change while it is read.
     #[inline]
     pub fn operands(&self, inst: Inst) -> Values {
-        match *self.raw_operands(inst) {
-            [] => Values::new(),
-            [a] => self.resolve(a).into(),
-            [a, b] => [self.resolve(a), self.resolve(b)].into(),
-            ref operands => self.resolve_all(operands),
-        }
+        self.view(inst).operands()
     }
 
-    fn resolve_all(&self, values: &[Value]) -> Values {
+    pub(super) fn resolve_all(&self, values: &[Value]) -> Values {
         let mut values = Values::from(values);
         if self.forwarding {
             values.iter_mut().for_each(|value| *value = self.resolve(*value));
@@ -79,35 +74,29 @@ impl Module {
         values
     }
 
-    /// Its operands, some of which may have been replaced.
-    #[inline(always)]
-    pub(super) fn raw_operands(&self, inst: Inst) -> &[Value] {
-        self.insts[inst].lists.operands(&self.overflows)
-    }
-
     /// Its operands, with no copy.
     #[inline]
     #[doc(hidden)]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
-        self.raw_operands(inst).iter().map(|&operand| self.resolve(operand))
+        self.view(inst).iter_operands()
     }
 
     /// Its operand at `index`.
     #[inline]
     pub fn operand(&self, inst: Inst, index: usize) -> Value {
-        self.resolve(self.raw_operands(inst)[index])
+        self.view(inst).operand(index)
     }
 
     /// How many operands it has.
     #[inline]
     pub fn operand_count(&self, inst: Inst) -> usize {
-        self.raw_operands(inst).len()
+        self.view(inst).operand_count()
     }
 
     /// Its results.
     #[inline]
     pub fn results(&self, inst: Inst) -> &[Value] {
-        self.insts[inst].lists.results(&self.overflows)
+        self.view(inst).results()
     }
 
     /// Its first result, which it must have.
@@ -186,15 +175,26 @@ impl Module {
     /// Inserts an instruction with results of these types. A [`Builder`](crate::Builder) infers them.
     #[inline]
     pub fn insert(&mut self, at: Cursor, op: Op, operands: &[Value], result_types: &[Type]) -> Inst {
+        self.insert_with_result(at, op, operands, result_types).0
+    }
+
+    /// As [`insert`](Self::insert), and gives the first result too.
+    #[doc(hidden)]
+    pub fn insert_with_result(
+        &mut self,
+        at: Cursor,
+        op: Op,
+        operands: &[Value],
+        result_types: &[Type],
+    ) -> (Inst, Option<Value>) {
         let (parent, previous, next) = self.neighbours(at);
+        let mut result = None;
         let inst = self.insts.insert_with(
             #[inline(always)]
             |inst| {
-                let mut lists = Lists::default();
-                lists.set_short_operands(operands);
-                if let Some(&ty) = result_types.first() {
-                    lists.set_result(self.values.insert(ValueData { ty, origin: Origin::Result(inst, 0) }));
-                }
+                let origin = Origin::Result(inst, 0);
+                result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
+                let lists = Lists::short(operands, result);
                 InstData { op, flags: Flags::empty(), lists, parent, previous, next }
             },
         );
@@ -202,7 +202,7 @@ impl Module {
         if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
             self.add_long_lists(inst, operands, result_types);
         }
-        inst
+        (inst, result)
     }
 
     #[inline(never)]
@@ -362,7 +362,7 @@ mod tests {
     #[test]
     #[cfg(target_pointer_width = "64")]
     fn an_instruction_stays_small() {
-        assert_eq!(size_of::<InstData>(), 112);
+        assert_eq!(size_of::<InstData>(), 120);
         assert_eq!(size_of::<ValueData>(), 24);
     }
 

@@ -14,7 +14,7 @@ pub(super) const OWN_OPERANDS: usize = 4;
 /// In the place of a count, when the list is in the [`Overflow`].
 const APART: u8 = u8::MAX;
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct Lists {
     operands: [Value; OWN_OPERANDS],
     result: [Value; 1],
@@ -33,6 +33,18 @@ pub(super) struct Overflow {
 pub(super) type Overflows = SlotMap<DefaultKey, Overflow>;
 
 impl Lists {
+    /// Lists of as many of the operands as an instruction holds itself.
+    #[inline(always)]
+    pub(super) fn short(operands: &[Value], result: Option<Value>) -> Self {
+        Self {
+            operands: padded(operands),
+            result: [result.unwrap_or_default()],
+            operand_count: operands.len().min(OWN_OPERANDS) as u8,
+            result_count: result.is_some().into(),
+            overflow: None,
+        }
+    }
+
     #[inline(always)]
     pub(super) fn operands<'a>(&'a self, overflows: &'a Overflows) -> &'a [Value] {
         self.operands.get(..self.operand_count.into()).unwrap_or_else(|| self.long_operands(overflows))
@@ -60,19 +72,11 @@ impl Lists {
         &mut self.overflow_mut(overflows).regions
     }
 
-    /// Sets as many of the operands as it holds itself.
-    #[inline(always)]
-    pub(super) fn set_short_operands(&mut self, operands: &[Value]) {
-        // Spelled out, since a copy of unknown length is a call to `memcpy`.
-        let at = |index| operands.get(index).copied().unwrap_or_default();
-        self.operands = [at(0), at(1), at(2), at(3)];
-        self.operand_count = operands.len().min(OWN_OPERANDS) as u8;
-    }
-
     #[inline]
     pub(super) fn set_operands(&mut self, overflows: &mut Overflows, operands: &[Value]) {
         if operands.len() <= OWN_OPERANDS {
-            return self.set_short_operands(operands);
+            (self.operands, self.operand_count) = (padded(operands), operands.len() as u8);
+            return;
         }
         operands.clone_into(&mut self.overflow_mut(overflows).operands);
         self.operand_count = APART;
@@ -94,11 +98,6 @@ impl Lists {
         long.push(operand);
     }
 
-    #[inline(always)]
-    pub(super) fn set_result(&mut self, result: Value) {
-        (self.result, self.result_count) = ([result], 1);
-    }
-
     pub(super) fn set_results(&mut self, overflows: &mut Overflows, results: &[Value]) {
         self.result_count = 0;
         results.iter().for_each(|&result| self.push_result(overflows, result));
@@ -107,7 +106,8 @@ impl Lists {
     #[inline]
     pub(super) fn push_result(&mut self, overflows: &mut Overflows, result: Value) {
         if self.result_count == 0 {
-            return self.set_result(result);
+            (self.result, self.result_count) = ([result], 1);
+            return;
         }
         let long = &mut self.overflow_mut(overflows).results;
         if std::mem::replace(&mut self.result_count, APART) != APART {
@@ -136,5 +136,36 @@ impl Lists {
     fn overflow_mut<'a>(&mut self, overflows: &'a mut Overflows) -> &'a mut Overflow {
         let key = *self.overflow.get_or_insert_with(|| overflows.insert(Overflow::default()));
         &mut overflows[key]
+    }
+}
+
+/// Spelled out, since a copy of unknown length is a call to `memcpy`.
+#[inline(always)]
+fn padded(operands: &[Value]) -> [Value; OWN_OPERANDS] {
+    let at = |index| operands.get(index).copied().unwrap_or_default();
+    [at(0), at(1), at(2), at(3)]
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::Module;
+
+    #[test]
+    fn lists_keep_their_contents_as_they_grow_and_shrink() {
+        let mut module = Module::new();
+        let values: Vec<_> = (0..9).map(|number| module.const_u32(number)).collect();
+        let (mut lists, overflows) = (Lists::short(&[], None), &mut Overflows::new());
+        for start in [0, 6, 1, 4, 0] {
+            lists.set_operands(overflows, &values[..start]);
+            lists.set_results(overflows, &values[..start]);
+            for (count, &value) in values.iter().enumerate().skip(start) {
+                assert_eq!([lists.operands(overflows), lists.results(overflows)], [&values[..count]; 2]);
+                lists.push_operand(overflows, value);
+                lists.push_result(overflows, value);
+            }
+        }
+        lists.release(overflows);
+        assert!(overflows.is_empty());
     }
 }

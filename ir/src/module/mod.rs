@@ -8,6 +8,7 @@ mod retype;
 mod rewrite;
 mod splats;
 mod values;
+mod view;
 mod walk;
 
 use std::hash::Hash;
@@ -20,6 +21,7 @@ pub use code::{Cursor, Owner};
 pub use constructs::Case;
 pub use retype::TypeMap;
 pub use values::Definition;
+pub use view::InstView;
 pub use walk::Walk;
 
 use crate::arena::Arena;

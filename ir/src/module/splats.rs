@@ -8,18 +8,7 @@ impl Module {
     /// [`AluOp::accepts_splat`](crate::AluOp::accepts_splat).
     #[inline]
     pub fn has_implicit_splat(&self, inst: Inst) -> bool {
-        let (op, operands) = (self.op(inst), self.raw_operands(inst));
-        let is_vector = |value| self.types.is_vector(self.type_of(self.resolve(value)));
-        match (op, operands) {
-            (Op::Construct, &[part]) => {
-                !is_vector(part) && self.types.lanes(self.type_of(self.result(inst))) > 1
-            }
-            (Op::Alu(op), [_, _, ..]) if self.types.is_vector(self.type_of(self.result(inst))) => operands
-                .iter()
-                .enumerate()
-                .any(|(index, &value)| !is_vector(value) && op.accepts_splat(index)),
-            _ => false,
-        }
+        self.view(inst).has_implicit_splat()
     }
 
     /// Writes out the implicit splats of one instruction.
@@ -47,7 +36,11 @@ impl Module {
 
     /// Writes out every implicit splat, for a pass that takes an op's operands to be shaped like its result.
     pub fn expand_splats(&mut self) -> Progress {
-        let found: Vec<Inst> = self.insts.handles().filter(|&inst| self.has_implicit_splat(inst)).collect();
+        let found: Vec<Inst> = self
+            .views_in_any_order()
+            .filter(|view| view.has_implicit_splat())
+            .map(|view| view.inst)
+            .collect();
         found.iter().for_each(|&inst| self.expand_splats_of(inst));
         (!found.is_empty()).into()
     }

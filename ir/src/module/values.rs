@@ -211,12 +211,26 @@ impl Module {
             .map(|(value, _)| value)
     }
 
-    #[inline]
+    /// The type of the value, or of what has replaced it.
+    #[inline(always)]
+    pub(super) fn resolved_type(&self, value: Value) -> Type {
+        match self.values[value] {
+            ValueData { origin: Origin::Forwarded(next), .. } => self.type_of(self.resolve(next)),
+            ValueData { ty, .. } => ty,
+        }
+    }
+
+    #[inline(always)]
     fn origin(&self, value: Value) -> Origin {
         match self.values[value].origin {
-            Origin::Forwarded(next) => self.values[self.resolve(next)].origin,
+            Origin::Forwarded(next) => self.forwarded_origin(next),
             origin => origin,
         }
+    }
+
+    #[inline(never)]
+    fn forwarded_origin(&self, next: Value) -> Origin {
+        self.values[self.resolve(next)].origin
     }
 }
 

@@ -30,17 +30,25 @@ pub struct Walk {
 
 impl Walk {
     /// The next instruction.
-    #[inline]
+    #[inline(always)]
     pub fn next(&mut self, module: &Module) -> Option<Inst> {
-        if let Some(construct) = self.entered.take().filter(|&construct| module.has_inst(construct)) {
-            self.pending.extend(self.next.take());
-            self.pending
-                .extend(module.regions(construct).iter().rev().filter_map(|&region| module.first(region)));
+        if let Some(construct) = self.entered {
+            self.enter(module, construct);
         }
-        let inst = self.next.or_else(|| self.pending.pop())?;
-        self.next = module.next(inst);
-        self.entered = module.op(inst).is_construct().then_some(inst);
-        Some(inst)
+        let view = module.view(self.next.or_else(|| self.pending.pop())?);
+        self.next = view.next();
+        self.entered = view.op().is_construct().then_some(view.inst);
+        Some(view.inst)
+    }
+
+    #[inline(never)]
+    fn enter(&mut self, module: &Module, construct: Inst) {
+        self.entered = None;
+        if module.has_inst(construct) {
+            self.pending.extend(self.next.take());
+            let regions = module.regions(construct).iter().rev();
+            self.pending.extend(regions.filter_map(|&region| module.first(region)));
+        }
     }
 
     /// Passes over the regions of the construct just visited.

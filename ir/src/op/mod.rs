@@ -23,6 +23,8 @@ use crate::{BuiltIn, Function, Inst, Intrinsic, Site, Variable};
 /// What an instruction does. Each variant names its operands in order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+// A tag of its own is quicker to match on than one that is packed into a field.
+#[repr(u8)]
 pub enum Op {
     /// Arithmetic, logic, comparison or conversion.
     Alu(AluOp),

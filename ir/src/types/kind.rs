@@ -7,6 +7,8 @@ use crate::{Argument, Attributes, Decoration, ImageFormat, Modes, Name, Type, Va
 /// What a [`Type`] is. Every field takes part in equality.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
+// A tag of its own is quicker to match on than one that is packed into a field.
+#[repr(u8)]
 pub enum TypeKind {
     /// No value. A pointer to it is untyped.
     Void,

@@ -1,30 +1,15 @@
 //! The rules on one instruction's operands and results.
 
+use smallvec::SmallVec;
+
 use super::{alu, interface, memory};
 use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
 use crate::{Type, TypeKind, Types, Value};
 
-#[inline]
 pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
-    let (operands, results) = (module.iter_operands(inst), module.results(inst));
-    // The reader checks every instruction, so the usual one must take no allocation.
-    let (mut few, mut many, count) = ([Type::VOID; 8], Vec::new(), operands.len() + results.len());
-    let list = few.get_mut(..count).unwrap_or_else(|| {
-        many.resize(count, Type::VOID);
-        &mut many
-    });
-    let (operand_types, result_types) = list.split_at_mut(operands.len());
-    operand_types.iter_mut().zip(operands).for_each(|(ty, value)| *ty = module.type_of(value));
-    result_types.iter_mut().zip(results).for_each(|(ty, &value)| *ty = module.type_of(value));
-    check_with_types(module, inst, operand_types, result_types)
-}
-
-#[inline]
-fn check_with_types(module: &Module, inst: Inst, operands: &[Type], results: &[Type]) -> Result<(), Error> {
-    let types = module.types();
-    let op = module.op(inst);
-    check_op(module, op, operands, results).map_err(|error| with_types(types, error, operands, results))?;
-    results.iter().try_for_each(|&ty| check_value_type(types, ty))?;
+    let (op, results) = (module.op(inst), module.results(inst));
+    let types = |values: &[Value]| values.iter().map(|&it| module.type_of(it)).collect::<SmallVec<[_; 8]>>();
+    check_signature(module, op, &types(&module.operands(inst)), &types(results))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
         let on_values = !op.is_deref()
@@ -40,7 +25,33 @@ fn check_with_types(module: &Module, inst: Inst, operands: &[Type], results: &[T
     Ok(())
 }
 
+/// The commonest ops are told apart first, so that a caller who knows the op pays for its rule alone.
+#[inline(always)]
+pub(super) fn check_signature(
+    module: &Module,
+    op: Op,
+    operands: &[Type],
+    results: &[Type],
+) -> Result<(), Error> {
+    let types = module.types();
+    match (op, operands, results) {
+        (Op::Load(_), &[source], &[result]) => memory::check_load(module, source, result),
+        (Op::Store(_), &[target, value], []) => memory::check_store(module, target, value),
+        (Op::Alu(op), ..) => check_alu(types, op, operands, results),
+        _ => check_op(module, op, operands, results),
+    }
+    .map_err(|error| with_types(types, error, operands, results))?;
+    results.iter().try_for_each(|&ty| check_value_type(types, ty))
+}
+
 #[inline]
+fn check_alu(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+    ensure!(alu::fits(types, op, operands, results), "{}", alu::rule(op));
+    ensure!(op != AluOp::Select || may_cross_exits(types, results[0]), "a handle cannot be selected");
+    Ok(())
+}
+
+#[inline(always)]
 pub(super) fn check_value_type(types: &Types, ty: Type) -> Result<(), Error> {
     ensure!(ty != Type::VOID, "a value cannot be `void`");
     ensure!(types.is_bare(ty), "a value has a bare type, not {}", types.display(ty));
@@ -57,14 +68,9 @@ fn with_types(types: &Types, error: Error, operands: &[Type], results: &[Type]) 
     Error::invalid(format!("{}; found ({}) -> ({})", error.kind(), list(operands), list(results)))
 }
 
-#[inline]
 fn check_op(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
     let types = module.types();
     match op {
-        Op::Alu(op) => {
-            ensure!(alu::fits(types, op, operands, results), "{}", alu::rule(op));
-            ensure!(op != AluOp::Select || may_cross_exits(types, results[0]), "a handle cannot be selected");
-        }
         Op::Construct => {
             let fits = matches!(*results, [ty] if is_made_of(types, ty, operands));
             ensure!(fits, "`construct` takes exactly the parts of its result");

@@ -58,18 +58,6 @@ pub(super) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
                 matches!(types.kind(pointer(array)?.pointee), TypeKind::Array { length: None, .. });
             ensure!(is_runtime, "`array_length` takes a pointer to a runtime array");
         }
-        (Op::Load(_), &[source], &[result]) => {
-            ensure!(
-                types.bare(readable(pointer(source)?)?) == result,
-                "a load gives its pointee's bare type"
-            );
-        }
-        (Op::Store(_), &[target, value], []) => {
-            ensure!(
-                types.bare(writable(pointer(target)?)?) == value,
-                "a store takes its pointee's bare type"
-            );
-        }
         (Op::Copy(..), &[target, source], []) => {
             let (target, source) = (writable(pointer(target)?)?, readable(pointer(source)?)?);
             ensure!(types.same_shape(target, source), "a copy's pointees must have one shape");
@@ -92,6 +80,20 @@ pub(super) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
 }
 
 #[inline]
+pub(super) fn check_load(module: &Module, source: Type, result: Type) -> Result<(), Error> {
+    let pointee = readable(pointer(module, source)?)?;
+    ensure!(module.types().bare(pointee) == result, "a load gives its pointee's bare type");
+    Ok(())
+}
+
+#[inline]
+pub(super) fn check_store(module: &Module, target: Type, value: Type) -> Result<(), Error> {
+    let pointee = writable(pointer(module, target)?)?;
+    ensure!(module.types().bare(pointee) == value, "a store takes its pointee's bare type");
+    Ok(())
+}
+
+#[inline(always)]
 fn pointer(module: &Module, ty: Type) -> Result<Pointer, Error> {
     let Some(pointer) = module.types().as_pointer(ty) else {
         return Err(Error::invalid("expected a pointer"));

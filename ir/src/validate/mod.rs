@@ -4,7 +4,7 @@
 macro_rules! ensure {
     ($condition:expr, $($rule:tt)+) => {
         if !$condition {
-            return Err($crate::Error::invalid(format!($($rule)+)));
+            return Err($crate::validate::broken(format_args!($($rule)+)));
         }
     };
 }
@@ -17,7 +17,14 @@ mod memory;
 mod structure;
 
 use crate::analysis::CallGraph;
-use crate::{Error, Inst, Module, Type};
+use crate::{Error, Inst, Module, Op, Type};
+
+/// Apart, so that a check that passes is a few instructions.
+#[cold]
+#[inline(never)]
+fn broken(rule: std::fmt::Arguments) -> Error {
+    Error::invalid(rule.to_string())
+}
 
 impl Module {
     /// Checks every rule of the IR, and the [properties](Module::properties) that the module claims.
@@ -33,9 +40,15 @@ impl Module {
     /// Checks one instruction's operands and results against its op, but not its place in the code.
     ///
     /// A reader calls this as it goes, so that it can give the error a place in its own input.
-    #[inline]
     pub fn validate_inst(&self, inst: Inst) -> Result<(), Error> {
         instruction::check(self, inst)
+    }
+
+    /// As [`validate_inst`](Self::validate_inst), for an instruction that is to be made in a function.
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn validate_signature(&self, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+        instruction::check_signature(self, op, operands, results)
     }
 
     /// Checks one type, but not those inside it. The error has no place.

@@ -92,23 +92,21 @@ impl<'w> Reader<'w> {
         (self.scope(scope)? == Scope::Subgroup).then_some((Op::Subgroup(subgroup), instruction.rest))
     }
 
+    #[inline]
     fn involves_opaque(&self, result: Type, operands: &[Value]) -> bool {
         let types = self.module.types();
         let is_opaque = |ty| types.as_opaque(ty).is_some();
-        is_opaque(result)
-            || types.members(result).iter().any(|member| is_opaque(member.ty))
-            || operands.iter().any(|&operand| is_opaque(self.module.type_of(operand)))
+        self.has_opaque_types
+            && (is_opaque(result)
+                || types.members(result).iter().any(|member| is_opaque(member.ty))
+                || operands.iter().any(|&operand| is_opaque(self.module.type_of(operand))))
     }
 
     /// Reads an ALU op. Says no, and does nothing, if it works on cooperative matrices or the like.
     #[inline]
     fn alu(&mut self, outcome: Outcome, op: AluOp, ids: &[u32]) -> Result<bool> {
         let operands = self.values(ids)?;
-        let is_usual = operands
-            .first()
-            .is_some_and(|&first| self.module.types().is_primitive(self.module.type_of(first)))
-            && self.module.types().is_primitive(outcome.ty);
-        if !is_usual && self.involves_opaque(outcome.ty, &operands) {
+        if self.involves_opaque(outcome.ty, &operands) {
             return Ok(false);
         }
         match op.result_count() {
@@ -218,8 +216,7 @@ impl<'w> Reader<'w> {
         let part = types
             .part(ty, index)
             .ok_or_else(|| Error::invalid(format!("{} has no part {index}", types.display(ty))))?;
-        let inst = self.emit_unchecked(Op::Extract(index), &[whole], &[part]);
-        Ok(self.module.result(inst))
+        Ok(self.emit_value_unchecked(Op::Extract(index), &[whole], part).1)
     }
 
     #[inline]

@@ -29,7 +29,10 @@ impl<'w> Reader<'w> {
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
         let pointer = self.accessed_as(source, outcome.declared)?;
-        self.emit_outcome(outcome, Op::Load(access.with(self.inherited(source))), &[pointer])
+        let op = Op::Load(access.with(self.inherited(source)));
+        self.module.validate_signature(op, &[self.module.type_of(pointer)], &[outcome.ty])?;
+        let (_, value) = self.emit_value_unchecked(op, &[pointer], outcome.ty);
+        self.bind(outcome, value)
     }
 
     #[inline]
@@ -39,7 +42,10 @@ impl<'w> Reader<'w> {
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
-        self.emit(Op::Store(access.with(self.inherited(target))), &operands, &[]).map(drop)
+        let op = Op::Store(access.with(self.inherited(target)));
+        self.module.validate_signature(op, &operands.map(|operand| self.module.type_of(operand)), &[])?;
+        self.emit_unchecked(op, &operands, &[]);
+        Ok(())
     }
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
@@ -75,10 +81,16 @@ impl<'w> Reader<'w> {
     }
 
     /// Takes a set of memory operands, if there is one. A copy may give two scopes; the second comes apart.
-    #[inline]
+    #[inline(always)]
     fn memory_operands(&self, instruction: &mut Instruction) -> Result<(Access, Scope)> {
+        match instruction.optional() {
+            Some(bits) => self.stated_access(bits, instruction),
+            None => Ok(Default::default()),
+        }
+    }
+
+    fn stated_access(&self, bits: u32, instruction: &mut Instruction) -> Result<(Access, Scope)> {
         let mut access = Access::default();
-        let Some(bits) = instruction.optional() else { return Ok((access, Scope::default())) };
         let mut mask = MemoryAccess::from_bits_retain(bits);
         if mask.contains(MemoryAccess::ALIGNED) {
             let bytes = instruction.word()?;

@@ -47,9 +47,9 @@ impl Reader<'_> {
             pointer =
                 pointer.to(pointee).with_stride(declared.stride.filter(|_| instruction.rest.is_empty()));
             let ty = if pointer == declared { outcome.ty } else { self.intern(TypeKind::Pointer(pointer)) };
-            let inst = match index {
-                Some(index) => self.emit_unchecked(op, &[known.value, index], &[ty]),
-                None => self.emit_unchecked(op, &[known.value], &[ty]),
+            let (inst, result) = match index {
+                Some(index) => self.emit_value_unchecked(op, &[known.value, index], ty),
+                None => self.emit_value_unchecked(op, &[known.value], ty),
             };
             let mut flags = Flags::empty();
             flags.set(Flags::IN_BOUNDS, in_bounds);
@@ -57,8 +57,10 @@ impl Reader<'_> {
                 Flags::NON_UNIFORM,
                 index.is_some_and(|index| self.picks_varying_descriptor(pointer, index)),
             );
-            self.module.set_flags(inst, flags);
-            known.value = self.module.result(inst);
+            if !flags.is_empty() {
+                self.module.set_flags(inst, flags);
+            }
+            known.value = result;
         }
         if pointer.stride != declared.stride {
             known.value = self.cast(known.value, pointer.with_stride(declared.stride))?;
@@ -130,7 +132,15 @@ impl Reader<'_> {
     }
 
     /// The value with the type that SPIR-V gives it, which is needed wherever it leaves its chain.
+    #[inline(always)]
     pub(super) fn as_declared(&mut self, known: Known) -> Result<Value> {
+        match self.module.types().as_pointer(known.declared) {
+            Some(_) => self.pointer_as_declared(known),
+            None => Ok(known.value),
+        }
+    }
+
+    fn pointer_as_declared(&mut self, known: Known) -> Result<Value> {
         let Some((actual, declared)) = self.pointer_types(known) else { return Ok(known.value) };
         let loses_layout = actual.pointee != declared.pointee && declared.pointee != Type::VOID;
         ensure!(
@@ -152,12 +162,16 @@ impl Reader<'_> {
     }
 
     /// The pointer that an access of type `accessed` goes through: if untyped, it is cast to that type.
-    #[inline]
+    #[inline(always)]
     pub(super) fn accessed_as(&mut self, known: Known, accessed: Type) -> Result<Value> {
-        let types = self.module.types();
-        if types.as_pointer(known.declared).is_none_or(|declared| declared.pointee != Type::VOID) {
-            return Ok(known.value);
+        match self.module.types().as_pointer(known.declared) {
+            Some(Pointer { pointee: Type::VOID, .. }) => self.untyped_as(known, accessed),
+            _ => Ok(known.value),
         }
+    }
+
+    fn untyped_as(&mut self, known: Known, accessed: Type) -> Result<Value> {
+        let types = self.module.types();
         let actual = self.pointer_type_of(self.module.type_of(known.value))?;
         // A matrix has its layout from the chain, but an array's stride is the accessed type's.
         let strides = |ty| {

@@ -132,8 +132,7 @@ impl Reader<'_> {
             }
             _ => known.declared,
         };
-        let inst = self.emit_unchecked(Op::DerefVar(variable), &[], &[ty]);
-        Ok(self.module.result(inst))
+        Ok(self.emit_value_unchecked(Op::DerefVar(variable), &[], ty).1)
     }
 
     fn bring(&mut self, value: Value, depth: usize) -> Result<Value> {

@@ -288,6 +288,7 @@ impl<'w> Reader<'w> {
             ensure!(self.module.types().is_scalar(*element), "its components must be scalars");
             opaque.element = Some(*element);
         }
+        self.has_opaque_types = true;
         let ty = self.module.types_mut().opaque(opaque);
         Ok(self.module.types().kind(ty))
     }
