@@ -1,6 +1,8 @@
 //! The code as a flat list, with the edges that liveness follows against the flow of operands.
 
-use tepui_ir::{FunctionHints, ImageOp, Inst, Modes, Module, Op, Region, SideTable, Value, Variable};
+use tepui_ir::{
+    FunctionHints, ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Value, Variable,
+};
 
 use super::marker::Parts;
 use crate::alias::{is_shared_block, root_variable};
@@ -79,10 +81,10 @@ impl Listing {
 
     /// Lists a region, which `following` comes after in its construct.
     fn region(&mut self, module: &Module, region: Region, around: Option<u32>, following: Option<Region>) {
-        for inst in module.insts(region) {
-            let index = self.items.len() as u32;
-            let (kind, is_live) = self.classify(module, inst, following);
-            module.results(inst).iter().for_each(|&result| self.uses[result].source = index + 1);
+        for view in module.views(region) {
+            let (inst, index) = (view.inst, self.items.len() as u32);
+            let (kind, is_live) = self.classify(module, view, following);
+            view.results().iter().for_each(|&result| self.uses[result].source = index + 1);
             self.items.push(Item { inst, kind, around, is_live, is_due: is_live });
             if kind == Kind::Construct {
                 self.construct(module, inst, index);
@@ -106,8 +108,9 @@ impl Listing {
 
     /// Files the next item, and says whether it has an effect.
     #[inline]
-    fn classify(&mut self, module: &Module, inst: Inst, following: Option<Region>) -> (Kind, bool) {
-        match module.op(inst) {
+    fn classify(&mut self, module: &Module, view: InstView, following: Option<Region>) -> (Kind, bool) {
+        let inst = view.inst;
+        match *view.op() {
             Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
                 (Kind::Value, false)
             }
@@ -124,6 +127,7 @@ impl Listing {
                 (Kind::Value, !(is_plain && module.effects(inst).is_removable()))
             }
             Op::Unreachable => (Kind::Exit, false),
+            Op::Return => (Kind::Value, true),
             op if op.is_construct() => (Kind::Construct, false),
             op => match module.exit_target(inst) {
                 Some(target) => {
@@ -144,6 +148,7 @@ impl Listing {
     }
 
     /// Ties a store to its variable, if only code that names the variable could read it.
+    #[inline(never)]
     fn defer_store(&mut self, module: &Module, store: Inst) -> bool {
         let pointer = module.operand(store, 0);
         let is_internal =

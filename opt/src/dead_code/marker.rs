@@ -8,7 +8,7 @@
 //! What becomes live behind the pass goes on a stack.
 
 use tepui_ir::{
-    AluOp, Definition, Inst, Module, Op, Shuffle, SideTable, Traits, Type, Types, Value, Variable,
+    AluOp, Definition, InstView, Module, Op, Shuffle, SideTable, Traits, Type, Types, Value, Variable,
 };
 
 use super::listing::{Item, Kind, Listing};
@@ -108,18 +108,18 @@ impl Marker<'_> {
         item.is_due = false;
         let Item { inst, kind, around, .. } = *item;
         around.into_iter().for_each(|construct| self.need_item(construct));
-        let op = module.op(inst);
-        match op {
+        let view = module.view(inst);
+        match *view.op() {
             Op::DerefVar(variable) => return self.need_variable(variable),
-            Op::If | Op::Switch | Op::BreakIf(_) => self.need(module.operand(inst, 0), ALL),
+            Op::If | Op::Switch | Op::BreakIf(_) => self.need(view.operand(0), ALL),
             Op::Loop | Op::Block | Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat => {}
-            Op::Extract(index) => self.need(module.operand(inst, 0), part(index)),
-            Op::Alu(op) => self.alu(inst, op),
-            _ if kind == Kind::Composite && self.composite(inst, op) => {}
-            _ => {
-                (0..module.operand_count(inst)).for_each(|index| self.need(module.operand(inst, index), ALL));
+            Op::Extract(index) => self.need(view.operand(0), part(index)),
+            Op::Alu(op) => self.alu(view, op),
+            _ if kind == Kind::Composite && self.composite(view) => {}
+            ref op => {
+                view.iter_operands().for_each(|operand| self.need(operand, ALL));
                 if !matches!(op, Op::Load(_) | Op::Store(_) | Op::DerefStruct(_) | Op::DerefArray) {
-                    module.for_each_named_variable(op, |variable| self.need_variable(variable));
+                    module.for_each_named_variable(*op, |variable| self.need_variable(variable));
                 }
             }
         }
@@ -132,8 +132,8 @@ impl Marker<'_> {
     }
 
     #[inline]
-    fn alu(&mut self, inst: Inst, op: AluOp) {
-        let (module, types, result) = (self.module, self.module.types(), self.module.result(inst));
+    fn alu(&mut self, view: InstView, op: AluOp) {
+        let (module, types, result) = (self.module, self.module.types(), view.result());
         let parts = self.listing.uses[result].parts;
         // An undefined lane must not reach a division.
         let is_by_lane = parts != ALL
@@ -141,7 +141,7 @@ impl Marker<'_> {
             && types.is_vector(module.type_of(result))
             && (op.is_lane_wise() || op == AluOp::Scale)
             && !op.traits().contains(Traits::MAY_TRAP);
-        for operand in (0..op.arity()).map(|index| module.operand(inst, index)) {
+        for operand in view.iter_operands() {
             self.need(
                 operand,
                 if is_by_lane && types.is_vector(module.type_of(operand)) { parts } else { ALL },
@@ -178,12 +178,12 @@ impl Marker<'_> {
     }
 
     /// Marks the parts of the operands that the live parts of a composite come from, if it may.
-    fn composite(&mut self, inst: Inst, op: Op) -> bool {
-        let (module, types, result) = (self.module, self.module.types(), self.module.result(inst));
+    fn composite(&mut self, view: InstView) -> bool {
+        let (module, types, result) = (self.module, self.module.types(), view.result());
         let (ty, parts) = (module.type_of(result), self.listing.uses[result].parts);
-        let operand = |index| module.operand(inst, index);
+        let operand = |index| view.operand(index);
         let all_if = |is_needed| if is_needed { ALL } else { 0 };
-        match op {
+        match *view.op() {
             // SPIR-V has no undefined handle or pointer to stand in for a dead one.
             _ if types.holds_handle(ty) || !types.held_pointers(ty).is_empty() => return false,
             Op::Insert(index) => {
@@ -203,10 +203,10 @@ impl Marker<'_> {
                 }
                 (0..2).for_each(|index| self.need(operand(index), picked[index]));
             }
-            _ if parts == ALL || module.operand_count(inst) == 1 => return false,
+            _ if parts == ALL || view.operand_count() == 1 => return false,
             _ => {
                 let mut next = 0;
-                for operand in (0..module.operand_count(inst)).map(operand) {
+                for operand in view.iter_operands() {
                     let count = if types.is_vector(ty) { types.lanes(module.type_of(operand)) } else { 1 };
                     self.need(operand, all_if((next..next + count).any(|index| parts & part(index) != 0)));
                     next += count;

@@ -56,11 +56,15 @@ pub(crate) fn sweep(module: &mut Module) -> Swept {
 
 /// Cuts the dead operands out of a live instruction that builds a composite. Returns whether it had any.
 fn trim_composite(module: &mut Module, listing: &Listing, inst: Inst) -> bool {
-    if let Op::Insert(index) = module.op(inst)
-        && listing.uses[module.result(inst)].parts & part(index) == 0
+    let view = module.view(inst);
+    if let &Op::Insert(index) = view.op()
+        && listing.uses[view.result()].parts & part(index) == 0
     {
-        module.replace(inst, &[module.operand(inst, 0)]);
+        module.replace(inst, &[view.operand(0)]);
         return true;
+    }
+    if view.iter_operands().all(|operand| listing.uses[operand].parts != 0) {
+        return false;
     }
     let mut changed = false;
     for index in 0..module.operand_count(inst) {

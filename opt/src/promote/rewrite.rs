@@ -56,9 +56,15 @@ impl Rewriter<'_> {
     fn region(&mut self, region: Region) {
         let mut next = self.module.first(region);
         while let Some(inst) = next {
-            next = self.module.next(inst);
-            if !self.inst(inst) {
-                continue;
+            let view = self.module.view(inst);
+            next = view.next();
+            match view.op() {
+                Op::If | Op::Switch | Op::Loop | Op::Block => {}
+                Op::Alu(_) | Op::Extract(_) | Op::Construct | Op::Shuffle(_) => continue,
+                _ => {
+                    self.inst(inst);
+                    continue;
+                }
             }
             let outer_loop = self.loop_start;
             let carried = self.open(inst);
@@ -71,45 +77,44 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Returns whether it is a construct.
     #[inline(never)]
-    fn inst(&mut self, inst: Inst) -> bool {
-        let op = self.module.op(inst);
-        match op {
-            Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => self.deref(inst),
+    fn inst(&mut self, inst: Inst) {
+        let view = self.module.view(inst);
+        match *view.op() {
+            Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => self.deref(inst, view.result()),
             Op::Load(_) => {
-                if let Some(pointee) = self.replaced(inst, 0) {
+                if let Some(pointee) = self.replaced(view.operand(0)) {
                     let value = self.read(inst, pointee);
                     edit::replace(self.module, inst, value);
                 }
             }
             Op::Store(_) => {
-                if let Some(pointee) = self.replaced(inst, 0) {
-                    self.write(inst, pointee, self.module.operand(inst, 1));
+                if let Some(pointee) = self.replaced(view.operand(0)) {
+                    self.write(inst, pointee, view.operand(1));
                     self.module.remove(inst);
                 }
             }
             Op::Copy(target, source) => self.copy(inst, target, source),
-            Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_) => {
+            op @ (Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_)) => {
                 self.exit(inst, op)
             }
             _ => {}
         }
-        op.is_construct()
     }
 
     fn home(&self, pointee: Pointee) -> Home {
         self.survey.nodes[pointee.node() as usize].home
     }
 
-    /// What a pointer operand points to, if that is no longer one piece of memory.
-    fn replaced(&self, inst: Inst, operand: usize) -> Option<Pointee> {
-        let pointee = self.survey.pointees[self.module.operand(inst, operand)];
-        pointee.filter(|&pointee| matches!(self.home(pointee), Home::Value | Home::Split))
+    /// What a pointer points to, if that is no longer one piece of memory.
+    #[inline]
+    fn replaced(&self, pointer: Value) -> Option<Pointee> {
+        self.survey.pointees[pointer]
+            .filter(|&pointee| matches!(self.home(pointee), Home::Value | Home::Split))
     }
 
-    fn deref(&mut self, inst: Inst) {
-        let Some(pointee) = self.survey.pointees[self.module.result(inst)] else { return };
+    fn deref(&mut self, inst: Inst, result: Value) {
+        let Some(pointee) = self.survey.pointees[result] else { return };
         match (self.home(pointee), pointee) {
             (Home::Value | Home::Split, _) => self.module.remove(inst),
             (Home::Variable, Pointee::Node(node)) => {
@@ -212,11 +217,11 @@ impl Rewriter<'_> {
     }
 
     fn copy(&mut self, inst: Inst, target_access: Access, source_access: Access) {
-        let (target, source) = (self.replaced(inst, 0), self.replaced(inst, 1));
+        let operands = self.module.operands(inst);
+        let (target, source) = (self.replaced(operands[0]), self.replaced(operands[1]));
         if target.is_none() && source.is_none() {
             return;
         }
-        let operands = self.module.operands(inst);
         let mut value = match source {
             Some(source) => self.read(inst, source),
             None => Builder::before(self.module, inst).load_with(operands[1], source_access),

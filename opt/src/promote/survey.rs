@@ -2,7 +2,9 @@
 
 use std::ops::Range;
 
-use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Region, SideTable, Type, Value, Variable};
+use tepui_ir::{
+    AluOp, Function, Inst, InstView, Mode, Modes, Module, Op, Region, SideTable, Type, Value, Variable,
+};
 
 use crate::alias::Chain;
 use crate::privates::named_variables;
@@ -103,7 +105,7 @@ impl Survey {
     pub(super) fn new(module: &Module) -> Self {
         Self {
             nodes: Vec::with_capacity(32),
-            locals: Vec::with_capacity(16),
+            locals: Vec::new(),
             pointees: SideTable::with_capacity(module.value_count()),
             stores: Vec::new(),
             spans: Vec::new(),
@@ -128,6 +130,7 @@ impl Survey {
     /// Surveys a function, and returns whether any of its locals can be replaced.
     pub(super) fn function(&mut self, module: &Module, function: Function, to_values: bool) -> bool {
         let (first_node, first_local) = (self.nodes.len(), self.locals.len());
+        self.locals.reserve(module[function].locals().len());
         for &variable in module[function].locals() {
             let (root, local) = (self.nodes.len() as u32, self.locals.len() as u32);
             self.roots[variable] = Some(root);
@@ -186,15 +189,21 @@ impl Survey {
 
     fn region(&mut self, module: &Module, region: Region) {
         self.open[region] = true;
-        for inst in module.insts(region) {
+        for view in module.views(region) {
             self.position += 1;
-            if !self.inst(module, inst, region) {
+            // Most instructions can neither take a pointer nor give one.
+            match *view.op() {
+                Op::Alu(op) if op != AluOp::Select => continue,
+                Op::Extract(_) | Op::Shuffle(_) => continue,
+                _ => self.inst(module, view, region),
+            }
+            if !view.op().is_construct() {
                 continue;
             }
             let index = self.spans.len();
             let (positions, around) = (self.position..self.position, self.owners[region]);
             self.spans.push(Span { positions, around, exits: 0, last_carried: None });
-            for &inner in module.regions(inst) {
+            for &inner in module.regions(view.inst) {
                 self.owners[inner] = Some(index as u32);
                 self.region(module, inner);
             }
@@ -203,39 +212,36 @@ impl Survey {
         self.open[region] = false;
     }
 
-    /// Returns whether it is a construct.
     #[inline(never)]
-    fn inst(&mut self, module: &Module, inst: Inst, region: Region) -> bool {
-        let op = module.op(inst);
-        match op {
-            Op::Alu(alu) if alu != tepui_ir::AluOp::Select => {}
-            Op::Extract(_) | Op::Shuffle(_) => {}
+    fn inst(&mut self, module: &Module, view: InstView, region: Region) {
+        match *view.op() {
             Op::DerefVar(variable) => {
                 if let Some(root) = self.roots[variable] {
-                    self.pointees[module.result(inst)] = Some(Pointee::Node(root));
+                    self.pointees[view.result()] = Some(Pointee::Node(root));
                 }
             }
             Op::DerefStruct(_) | Op::DerefArray => {
-                if let Some(parent) = self.pointees[module.operand(inst, 0)] {
-                    self.pointees[module.result(inst)] = Some(self.step(module, inst, parent));
+                if let Some(parent) = self.pointees[view.operand(0)] {
+                    self.pointees[view.result()] = Some(self.step(module, view.inst, parent));
                 }
             }
-            Op::Load(access) if access.is_plain() => self.access(module.operand(inst, 0), region, false),
+            Op::Load(access) if access.is_plain() => self.access(view.operand(0), region, false),
             Op::Store(access) if access.is_plain() => {
-                self.escape(module.operand(inst, 1));
-                self.access(module.operand(inst, 0), region, true);
+                self.escape(view.operand(1));
+                self.access(view.operand(0), region, true);
             }
             Op::Copy(target, source) if target.is_plain() && source.is_plain() => {
-                let operands = module.operands(inst);
+                let operands = view.operands();
                 if operands.iter().any(|&pointer| may_have_wildcard(module, pointer)) {
                     operands.iter().for_each(|&pointer| self.escape(pointer));
                 }
                 self.access(operands[1], region, false);
                 self.access(operands[0], region, true);
             }
-            _ => {
-                (0..module.operand_count(inst)).for_each(|index| self.escape(module.operand(inst, index)));
-                if let Some(target) = module.exit_target(inst) {
+            Op::Construct if module.types().is_primitive(view.result_type()) => {}
+            op => {
+                view.iter_operands().for_each(|operand| self.escape(operand));
+                if let Some(target) = module.exit_target(view.inst) {
                     let span = self.span_of(module, target);
                     self.spans[span].exits += 1;
                 }
@@ -246,7 +252,6 @@ impl Survey {
                 });
             }
         }
-        op.is_construct()
     }
 
     fn step(&mut self, module: &Module, deref: Inst, parent: Pointee) -> Pointee {
@@ -289,6 +294,7 @@ impl Survey {
         true
     }
 
+    #[inline]
     fn access(&mut self, pointer: Value, region: Region, is_store: bool) {
         let Some(pointee) = self.pointees[pointer] else { return };
         let local = &mut self.locals[self.nodes[pointee.node() as usize].local as usize];
@@ -307,6 +313,7 @@ impl Survey {
         }
     }
 
+    #[inline]
     fn escape(&mut self, value: Value) {
         if let Some(pointee) = self.pointees[value] {
             let root = self.locals[self.nodes[pointee.node() as usize].local as usize].root;

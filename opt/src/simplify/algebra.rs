@@ -74,7 +74,7 @@ impl Simplifier<'_> {
                     _ => Shape::CONSTANT,
                 }
             }
-            tepui_ir::Definition::Result(inst, _) => match self.module.op(inst) {
+            tepui_ir::Definition::Result(inst, _) => match *self.module.view(inst).op() {
                 Op::Alu(op) => Shape::result_of(op),
                 _ => Shape::OTHER,
             },

@@ -25,15 +25,15 @@ impl Simplifier<'_> {
         has_changed.then(|| Rewrite::Inst(subject.op, [source, index][..=last].into()))
     }
 
-    /// Lets a load or store go past a cast that changes only its pointer's stride.
+    /// Lets a load or store go past a cast that changes only its pointer's stride. Gives the pointer that it then has.
     #[inline]
-    pub(super) fn bypass_cast(&mut self, access: Inst) {
-        let pointer = self.module.operand(access, 0);
+    pub(super) fn bypass_cast(&mut self, access: Inst, pointer: Value) -> Value {
         let source = if self.may(Rewrites::DEREFS) { self.without_cast(pointer, false) } else { pointer };
         if source != pointer {
             self.module.set_operand(access, 0, source);
             self.outcome.changed = true;
         }
+        source
     }
 
     /// The source of a cast that states nothing but, perhaps, a stride.
@@ -48,7 +48,7 @@ impl Simplifier<'_> {
     #[inline]
     fn source_of_plain_cast(&self, pointer: Value) -> Option<Value> {
         let cast = self.module.producer(pointer)?;
-        let Op::DerefCast(alignment) = self.module.op(cast) else { return None };
+        let &Op::DerefCast(alignment) = self.module.view(cast).op() else { return None };
         let is_plain = alignment == Alignment::default()
             && self.module.flags(cast).is_empty()
             && self.module.decorations(pointer).is_empty();

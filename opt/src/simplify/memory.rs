@@ -24,11 +24,14 @@ const OVERWRITE_WINDOW: usize = 8;
 
 impl Simplifier<'_> {
     /// Simplifies the address of a load, store or atomic, and gives the place.
+    #[inline]
     fn place_of(&mut self, access: Inst, ty: Type) -> Place {
-        match self.module.op(access).site() {
-            Some(site) => self.gather_offset(access, site),
-            None => self.bypass_cast(access),
-        }
+        let view = self.module.view(access);
+        let Some(site) = view.op().site() else {
+            let pointer = self.bypass_cast(access, view.operand(0));
+            return Place::pointer(self.module, pointer);
+        };
+        self.gather_offset(access, site);
         Place::of(self.module, access, ty)
     }
 
@@ -58,7 +61,7 @@ impl Simplifier<'_> {
     }
 
     pub(super) fn load(&mut self, load: Inst, access: Access) {
-        let ty = self.module.type_of(self.module.result(load));
+        let ty = self.module.view(load).result_type();
         let place = self.place_of(load, ty);
         if self.may(Rewrites::MEMORY) {
             if let Some(key) = place.key(self.module).filter(|_| access.is_plain()) {
@@ -105,12 +108,14 @@ impl Simplifier<'_> {
                 break known;
             }
             let step = self.module.producer(pointer)?;
-            if !matches!(self.module.op(step), Op::DerefStruct(_) | Op::DerefArray) || steps.len() == 8 {
+            let step = self.module.view(step);
+            if !matches!(step.op(), Op::DerefStruct(_) | Op::DerefArray) || steps.len() == 8 {
                 return None;
             }
-            steps.insert(0, step);
-            pointer = self.module.operand(step, 0);
+            steps.push(step.inst);
+            pointer = step.operand(0);
         };
+        steps.reverse();
         let types = self.module.types();
         if types.holds_handle(ty) || !self.target.computes_with(types, ty) {
             return None;

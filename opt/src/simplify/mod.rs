@@ -25,7 +25,7 @@ mod vectors;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Builder, Cloner, Error, Flags, Inst, Module, Op, Region, SideTable, Type, Value, Values, eval,
+    Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values, eval,
 };
 
 use crate::edit::{self, is_optimizable};
@@ -107,12 +107,21 @@ impl Rewrite {
     }
 }
 
-/// An instruction of one result, as the rewrites see it.
+/// An instruction as the rewrites see it, with its first result.
 struct Subject {
     inst: Inst,
     op: Op,
     operands: Values,
+    result: Value,
     ty: Type,
+}
+
+impl Subject {
+    #[inline(always)]
+    fn of(view: InstView) -> Self {
+        let (result, ty) = (view.result(), view.result_type());
+        Self { inst: view.inst, op: *view.op(), result, ty, operands: view.operands() }
+    }
 }
 
 struct Simplifier<'m> {
@@ -177,8 +186,9 @@ impl<'m> Simplifier<'m> {
         let mut next = self.module.first(region);
         // A construct that never ends takes the rest of its region with it.
         while let Some(inst) = next.filter(|&inst| self.module.has_inst(inst)) {
-            next = self.module.next(inst);
-            if self.module.op(inst).is_construct() {
+            let view = self.module.view(inst);
+            next = view.next();
+            if view.op().is_construct() {
                 self.construct(inst);
             } else {
                 self.inst(inst);
@@ -189,18 +199,28 @@ impl<'m> Simplifier<'m> {
 
     #[inline(never)]
     fn inst(&mut self, inst: Inst) {
-        let op = self.module.op(inst);
-        match op {
+        let view = self.module.view(inst);
+        match *view.op() {
             Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
             Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
-            Op::DerefVar(_) => self.number(inst),
-            Op::DerefStruct(_) | Op::DerefArray | Op::Extract(_) if self.number_if_plain(inst, op) => {}
             Op::Alu(op) if op.result_count() == 2 => self.pair(inst, op),
-            Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
-                self.value(inst, op)
+            Op::Alu(_) | Op::Construct if view.has_implicit_splat() => {
+                self.expand_splats(inst);
+                self.value(&mut Subject::of(self.module.view(inst)))
             }
-            Op::PtrToInt => self.value(inst, op),
-            _ if op.is_deref() => self.value(inst, op),
+            Op::Alu(_)
+            | Op::Construct
+            | Op::Extract(_)
+            | Op::Insert(_)
+            | Op::Shuffle(_)
+            | Op::Reshape
+            | Op::DerefVar(_)
+            | Op::DerefStruct(_)
+            | Op::DerefArray
+            | Op::DerefWildcard
+            | Op::DerefCast(_)
+            | Op::DerefPtrAsArray
+            | Op::PtrToInt => self.value(&mut Subject::of(view)),
             _ => match self.module.exit_target(inst) {
                 Some(target) => self.exit(inst, target),
                 None => self.other(inst),
@@ -208,56 +228,58 @@ impl<'m> Simplifier<'m> {
         }
     }
 
-    /// Numbers a step into memory or into a composite, if nothing made its operands that it could see through.
-    ///
-    /// Most are such, and [`value`](Self::value) would try its rewrites in vain.
-    #[inline]
-    fn number_if_plain(&mut self, inst: Inst, op: Op) -> bool {
-        let (module, operands) = (&*self.module, self.module.operands(inst));
-        let is_opaque = |&operand: &Value| match module.producer(operand).map(|inst| module.op(inst)) {
-            Some(Op::DerefCast(_) | Op::Alu(tepui_ir::AluOp::Bitcast)) => false,
-            Some(Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape) => false,
-            Some(_) => true,
-            None => !matches!(op, Op::Extract(_)),
-        };
-        let result = module.result(inst);
-        let is_plain = operands.iter().all(is_opaque) && module.decorations(result).is_empty();
-        if is_plain {
-            self.number_as(inst, op, &operands, module.type_of(result));
+    /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
+    #[inline(always)]
+    fn value(&mut self, subject: &mut Subject) {
+        if self.module.decorations(subject.result).is_empty()
+            && (self.is_plain_step(subject) || self.rewrite_fully(subject))
+        {
+            self.number_as(subject);
         }
-        is_plain
     }
 
-    /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
-    fn value(&mut self, inst: Inst, op: Op) {
-        let result = self.module.result(inst);
-        let ty = self.module.type_of(result);
-        if self.module.types().is_vector(ty) {
-            self.expand_splats(inst);
+    /// Whether it is a step into memory or into a composite that has nothing to see through, as most are.
+    #[inline(always)]
+    fn is_plain_step(&self, subject: &Subject) -> bool {
+        let module = &*self.module;
+        let made_by =
+            |index: usize| module.producer(subject.operands[index]).map(|inst| module.view(inst).op());
+        let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(tepui_ir::AluOp::Bitcast));
+        let is_put_together =
+            |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
+        match subject.op {
+            Op::DerefVar(_) => true,
+            Op::DerefStruct(_) => !made_by(0).is_some_and(is_cast),
+            Op::DerefArray => !made_by(0).is_some_and(is_cast) && !made_by(1).is_some_and(is_cast),
+            Op::Extract(_) => made_by(0).is_some_and(|op| !is_put_together(op)),
+            _ => false,
         }
-        if !self.module.decorations(result).is_empty() {
-            return;
-        }
-        let mut subject = Subject { inst, op, operands: self.module.operands(inst), ty };
-        let is_free = self.emit_depth < MAX_REWRITES && self.target.computes_with(self.module.types(), ty);
+    }
+
+    /// Returns whether the instruction is still there.
+    fn rewrite_fully(&mut self, subject: &mut Subject) -> bool {
+        let is_free =
+            self.emit_depth < MAX_REWRITES && self.target.computes_with(self.module.types(), subject.ty);
         for _ in 0..if is_free { MAX_REWRITES } else { 0 } {
-            match self.rewrite(&subject) {
+            match self.rewrite(subject) {
                 None => break,
-                Some(Rewrite::Value(value)) => return self.replace(inst, value),
+                Some(Rewrite::Value(value)) => {
+                    self.replace(subject.inst, value);
+                    return false;
+                }
                 Some(Rewrite::Inst(op, operands)) => {
-                    self.module.set_op(inst, op);
-                    self.module.set_operands(inst, &operands);
-                    self.drop_promises(inst);
+                    self.module.set_op(subject.inst, op);
+                    self.module.set_operands(subject.inst, &operands);
+                    self.drop_promises(subject.inst);
                     self.outcome.changed = true;
                     (subject.op, subject.operands) = (op, operands);
                 }
             }
         }
-        self.number_as(inst, subject.op, &subject.operands, ty);
+        true
     }
 
     /// Every rewrite takes an op's operands to be shaped like its result.
-    #[inline]
     fn expand_splats(&mut self, inst: Inst) {
         if self.module.has_implicit_splat(inst) {
             self.module.expand_splats_of(inst);

@@ -6,9 +6,9 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
-use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Type, Value, Values};
+use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Value, Values};
 
-use super::{Rewrites, Simplifier};
+use super::{Rewrites, Simplifier, Subject};
 
 impl Simplifier<'_> {
     /// Whether an instruction that the walk has passed is still there, and surely ran.
@@ -33,33 +33,43 @@ impl Simplifier<'_> {
     /// Replaces an instruction whose results follow from its operands by an equal, earlier one.
     pub(super) fn number(&mut self, inst: Inst) {
         let results = self.module.results(inst);
-        if results.iter().all(|&result| self.module.decorations(result).is_empty()) {
-            let ty = results.first().map_or(Type::VOID, |&result| self.module.type_of(result));
-            self.number_as(inst, self.module.op(inst), &self.module.operands(inst), ty);
+        if !results.is_empty() && results.iter().all(|&result| self.module.decorations(result).is_empty()) {
+            self.number_as(&Subject::of(self.module.view(inst)));
         }
     }
 
-    /// As [`number`](Self::number), given what the instruction is and the type of its first result.
-    pub(super) fn number_as(&mut self, inst: Inst, op: Op, operands: &[Value], ty: Type) {
+    /// As [`number`](Self::number), given what the instruction is.
+    pub(super) fn number_as(&mut self, subject: &Subject) {
         // Memory is known by its pointers, so equal ones must be one value.
-        let names_memory = || op.is_deref() || matches!(op, Op::ResourceIndex(_));
+        let names_memory = || subject.op.is_deref() || matches!(subject.op, Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let module = &mut *self.module;
-            let earlier = self.numbers.entry(hash(module, inst, op, operands, ty)).or_insert(inst);
-            if *earlier != inst
-                && module.has_inst(*earlier)
-                && self.open[module.parent(*earlier)].is_some()
-                && compute_the_same(module, *earlier, inst, op, operands)
+            let hash = hash(self.module, subject);
+            if let Some(earlier) = self.numbers.insert(hash, subject.inst)
+                && self.reuse(earlier, subject)
             {
-                let results: Values = module.results(*earlier).into();
-                self.outcome.changed = true;
-                return module.replace(inst, &results);
+                self.numbers.insert(hash, earlier);
+                return;
             }
-            *earlier = inst;
         }
         if !self.loops.is_empty() {
-            self.hoist(inst, operands);
+            self.hoist(subject.inst, &subject.operands);
         }
+    }
+
+    /// Replaces the subject by an earlier instruction with its hash, if that will do.
+    #[inline(never)]
+    fn reuse(&mut self, earlier: Inst, subject: &Subject) -> bool {
+        let will_do = earlier != subject.inst
+            && self.is_available(earlier)
+            && compute_the_same(self.module, earlier, subject);
+        if will_do {
+            match *self.module.results(earlier) {
+                [result] => self.module.replace(subject.inst, &[result]),
+                ref results => self.module.replace(subject.inst, &Values::from(results)),
+            }
+            self.outcome.changed = true;
+        }
+        will_do
     }
 
     /// Moves an instruction out of every loop that its operands do not change in.
@@ -104,42 +114,45 @@ fn fixed_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
     matches!(op, Op::DerefArray).then(|| module.as_signed(operands[1]))?
 }
 
-#[inline]
-fn hash(module: &Module, inst: Inst, op: Op, operands: &[Value], ty: Type) -> u64 {
-    let mut hasher = FxHasher::default();
-    let detail = match op {
-        Op::Alu(op) => op as u32,
-        Op::Extract(index) | Op::DerefStruct(index) => index,
-        Op::DerefArray | Op::Construct => 0,
-        _ => hash_of(op),
-    };
-    (std::mem::discriminant(&op), detail, ty, module.flags(inst)).hash(&mut hasher);
-    match (operands, fixed_index(module, op, operands)) {
-        (_, Some(index)) => (operands[0], index).hash(&mut hasher),
-        (&[a, b], _) if commutes(op) => (a.min(b), a.max(b)).hash(&mut hasher),
-        _ => operands.iter().for_each(|operand| operand.hash(&mut hasher)),
+#[inline(always)]
+fn hash(module: &Module, subject: &Subject) -> u64 {
+    let (op, operands, mut hasher) = (&subject.op, &subject.operands[..], FxHasher::default());
+    (std::mem::discriminant(op), subject.ty, module.flags(subject.inst)).hash(&mut hasher);
+    match (op, operands) {
+        (Op::DerefVar(variable), _) => variable.hash(&mut hasher),
+        (Op::Extract(index) | Op::DerefStruct(index), [whole]) => (index, whole).hash(&mut hasher),
+        (Op::DerefArray, &[array, index]) => match module.as_signed(index) {
+            Some(index) => (array, index).hash(&mut hasher),
+            None => (array, index).hash(&mut hasher),
+        },
+        (&Op::Alu(alu), &[a, b]) if commutes(*op) => (alu, a.min(b), a.max(b)).hash(&mut hasher),
+        (Op::Alu(alu), _) => (alu, operands).hash(&mut hasher),
+        (Op::Construct, _) => operands.hash(&mut hasher),
+        _ => (hash_of(op), operands).hash(&mut hasher),
     }
     hasher.finish()
 }
 
 #[inline(never)]
-fn hash_of(op: Op) -> u32 {
-    FxBuildHasher.hash_one(op) as u32
+fn hash_of(op: &Op) -> u64 {
+    FxBuildHasher.hash_one(op)
 }
 
-fn compute_the_same(module: &Module, earlier: Inst, inst: Inst, op: Op, operands: &[Value]) -> bool {
-    let types = |inst| module.results(inst).iter().map(|&result| module.type_of(result));
-    if module.op(earlier) != op
-        || module.flags(earlier) != module.flags(inst)
-        || types(earlier).ne(types(inst))
+fn compute_the_same(module: &Module, earlier: Inst, subject: &Subject) -> bool {
+    let (earlier, later) = (module.view(earlier), module.view(subject.inst));
+    let same_type = |(&a, &b): (&Value, &Value)| module.type_of(a) == module.type_of(b);
+    if *earlier.op() != subject.op
+        || earlier.flags() != later.flags()
+        || earlier.results().len() != later.results().len()
+        || !earlier.results().iter().zip(later.results()).all(same_type)
     {
         return false;
     }
-    let others = module.operands(earlier);
+    let (others, operands) = (earlier.operands(), &subject.operands[..]);
     others[..] == *operands
-        || match fixed_index(module, op, operands) {
+        || match fixed_index(module, subject.op, operands) {
             Some(index) => others[0] == operands[0] && module.as_signed(others[1]) == Some(index),
-            None => commutes(op) && others[..] == [operands[1], operands[0]],
+            None => commutes(subject.op) && others[..] == [operands[1], operands[0]],
         }
 }
 
