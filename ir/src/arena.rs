@@ -15,17 +15,24 @@ pub(crate) trait Key: Copy {
 #[derive(Clone, Debug)]
 pub(crate) struct Arena<K, V> {
     slots: SlotMap<DefaultKey, V>,
+    /// The most that it held before a removal.
+    most: usize,
     handle: PhantomData<K>,
 }
 
 impl<K: Key, V> Arena<K, V> {
     pub(crate) fn with_capacity(count: usize) -> Self {
-        Self { slots: SlotMap::with_capacity(count), handle: PhantomData }
+        Self { slots: SlotMap::with_capacity(count), most: 0, handle: PhantomData }
     }
 
     #[inline]
     pub(crate) fn len(&self) -> usize {
         self.slots.len()
+    }
+
+    /// A bound on the indices of its handles. Index 0 is never used, and free slots are used first.
+    pub(crate) fn slot_count(&self) -> usize {
+        1 + self.most.max(self.len())
     }
 
     #[inline(always)]
@@ -40,6 +47,7 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn remove(&mut self, handle: K) -> Option<V> {
+        self.most = self.most.max(self.len());
         self.slots.remove(handle.key())
     }
 
@@ -54,6 +62,7 @@ impl<K: Key, V> Arena<K, V> {
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(K, &mut V) -> bool) {
+        self.most = self.most.max(self.len());
         self.slots.retain(|key, value| keep(K::of(key), value));
     }
 

@@ -3,7 +3,8 @@
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    Argument, Attributes, Capability, Decoration, DecorationKind, Error, Extent, Flags, Inst, Value, Version,
+    Argument, Attributes, Capability, Decoration, DecorationKind, Error, Extent, Flags, InstView, Value,
+    Version,
 };
 use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
 
@@ -147,19 +148,19 @@ impl Writer<'_> {
 
     /// Gives a new id the flags of the instruction that made it.
     #[inline]
-    pub(crate) fn annotate_flags(&mut self, inst: Inst, id: Id, flags: Flags) {
+    pub(crate) fn annotate_flags(&mut self, inst: InstView, id: Id, flags: Flags) {
         if !flags.is_empty() {
             self.decorate_with_flags(inst, id, flags);
         }
     }
 
-    fn decorate_with_flags(&mut self, inst: Inst, id: Id, mut flags: Flags) {
+    fn decorate_with_flags(&mut self, inst: InstView, id: Id, mut flags: Flags) {
         use tepui_ir::AluOp::{IAdd, IMul, INeg, ISub, SAbs, Shl};
         let environment = self.module.environment();
         let has_wrap_decorations = environment.version >= Version(1, 4)
             || environment.has_extension("SPV_KHR_no_integer_wrap_decoration");
         // These only promise something, so they can be left out where SPIR-V has no place for them.
-        flags -= match self.module.op(inst) {
+        flags -= match inst.op() {
             tepui_ir::Op::Alu(IAdd | ISub | IMul | Shl) if has_wrap_decorations => Flags::empty(),
             tepui_ir::Op::Alu(INeg | SAbs) if has_wrap_decorations => Flags::NO_UNSIGNED_WRAP,
             _ => Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP,

@@ -3,7 +3,7 @@
 //! A module that was read from SPIR-V needs nothing, so one quick look at each type and instruction comes
 //! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
 
-use tepui_ir::{AluOp, Capability, Error, Inst, Modes, Module, Op, Type, TypeKind, Types, limits};
+use tepui_ir::{AluOp, Capability, Error, InstView, Modes, Module, Op, Type, TypeKind, Types, limits};
 use tepui_lower::internal::is_spec_op;
 use tepui_lower::{Features, Target, legalize};
 
@@ -65,26 +65,28 @@ impl Device {
     }
 
     #[inline(always)]
-    fn has_inst(&self, module: &Module, inst: Inst) -> bool {
-        let type_of = |index| module.type_of(module.operand(inst, index));
+    fn has_inst(&self, module: &Module, inst: InstView) -> bool {
         let stores = |ty| module.types().bits(ty) != 64 || self.lacking(module.types(), ty).is_empty();
-        match module.op(inst) {
+        match *inst.op() {
             // No width of a float is at stake, and with no implicit splat the lengths agree.
-            Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => type_of(0) == type_of(1),
-            Op::Alu(op) => self.has_alu(module, inst, op) && !module.has_implicit_splat(inst),
+            Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => {
+                inst.operand_type(0) == inst.operand_type(1)
+            }
+            Op::Alu(op) => self.has_alu(module, inst, op) && !inst.has_implicit_splat(),
             Op::DerefVar(_) | Op::DerefStruct(_) => true,
-            Op::Construct if module.has_implicit_splat(inst) => false,
-            Op::DerefArray | Op::DerefPtrAsArray => self.lacking(module.types(), type_of(1)).is_empty(),
-            Op::DerefCast(_) => stores(type_of(0)),
-            Op::Store(_) => stores(type_of(1)),
-            _ => module.results(inst).iter().all(|&result| stores(module.type_of(result))),
+            Op::Construct if inst.has_implicit_splat() => false,
+            Op::DerefArray | Op::DerefPtrAsArray => {
+                self.lacking(module.types(), inst.operand_type(1)).is_empty()
+            }
+            Op::DerefCast(_) => stores(inst.operand_type(0)),
+            Op::Store(_) => stores(inst.operand_type(1)),
+            _ => inst.results().iter().all(|&result| stores(module.type_of(result))),
         }
     }
 
-    fn has_alu(&self, module: &Module, inst: Inst, op: AluOp) -> bool {
+    fn has_alu(&self, module: &Module, inst: InstView, op: AluOp) -> bool {
         use AluOp::*;
-        let types = module.types();
-        let [from, to] = [module.operand(inst, 0), module.result(inst)].map(|value| module.type_of(value));
+        let (types, from, to) = (module.types(), inst.operand_type(0), inst.result_type());
         let lacking = self.lacking(types, from) | self.lacking(types, to);
         match op {
             // Types that can only be stored can still be converted.

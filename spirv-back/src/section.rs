@@ -33,13 +33,13 @@ impl Section {
     #[inline]
     pub(crate) fn add_list<const N: usize>(&mut self, opcode: Opcode, fixed: [u32; N], list: &[u32]) {
         self.begin(opcode, 1 + N + list.len());
-        self.words.extend(fixed);
+        self.words.extend_from_slice(&fixed);
         // Lists are short, and a copy of unknown length is a call to `memcpy`.
         match *list {
             [] => {}
             [a] => self.words.push(a),
-            [a, b] => self.words.extend([a, b]),
-            [a, b, c] => self.words.extend([a, b, c]),
+            [a, b] => self.words.extend_from_slice(&[a, b]),
+            [a, b, c] => self.words.extend_from_slice(&[a, b, c]),
             _ => self.words.extend_from_slice(list),
         }
     }

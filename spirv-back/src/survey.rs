@@ -1,7 +1,7 @@
 //! What must be known of later code before earlier code is written, found in one walk.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Inst, Module, Op, SideTable, Type, Value};
+use tepui_ir::{Inst, InstView, Module, Op, SideTable, Type, Value};
 
 pub(crate) struct Survey {
     /// Whether a value needs an id. A link in a chain of derefs or of extracts does not, since one SPIR-V
@@ -19,14 +19,20 @@ pub(crate) struct Survey {
 impl Survey {
     pub(crate) fn of(module: &Module) -> Self {
         let mut survey = Self::empty(module);
-        module.insts_in_any_order().for_each(|inst| survey.visit(module, inst));
+        module.views_in_any_order().for_each(|inst| survey.visit(module, inst));
         survey
     }
 
     /// The survey, if every instruction passes a test.
-    pub(crate) fn if_all(module: &Module, passes: impl Fn(Inst) -> bool) -> Option<Self> {
+    pub(crate) fn if_all(module: &Module, passes: impl Fn(InstView) -> bool) -> Option<Self> {
         let mut survey = Self::empty(module);
-        module.insts_in_any_order().inspect(|&inst| survey.visit(module, inst)).all(passes).then_some(survey)
+        for inst in module.views_in_any_order() {
+            if !passes(inst) {
+                return None;
+            }
+            survey.visit(module, inst);
+        }
+        Some(survey)
     }
 
     fn empty(module: &Module) -> Self {
@@ -40,38 +46,37 @@ impl Survey {
     }
 
     #[inline(always)]
-    fn visit(&mut self, module: &Module, inst: Inst) {
-        let (op, operand) = (module.op(inst), |index| module.operand(inst, index));
-        let parent_op = || module.producer(operand(0)).map(|parent| module.op(parent));
-        let extends_chain = match op {
+    fn visit(&mut self, module: &Module, inst: InstView) {
+        let extends_chain = match inst.op() {
+            Op::DerefVar(_) => return,
             // Of all that can give a pointer, only an extract is left out when nothing needs it.
-            Op::DerefStruct(_) | Op::DerefArray => !matches!(parent_op(), Some(Op::Extract(_))),
-            Op::Extract(_) => matches!(parent_op(), Some(Op::Extract(_))),
+            Op::DerefStruct(_) | Op::DerefArray => !is_extracted(module, inst.operand(0)),
+            Op::Extract(_) => is_extracted(module, inst.operand(0)),
             Op::ArrayLength => {
                 // SPIR-V asks the struct for the length of its last member.
                 let member =
-                    module.produced_by(operand(0)).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
+                    module.produced_by(inst.operand(0)).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
                 member.inspect(|(_, block)| self.is_needed[block[0]] = true).is_some()
             }
             _ => false,
         };
-        let mut operands = module.iter_operands(inst);
+        let mut operands = inst.iter_operands();
         if extends_chain {
             operands.next();
         }
         for operand in operands {
             self.is_needed[operand] = true;
         }
-        match op {
-            Op::Store(_) if module.types().is_aggregate(module.type_of(operand(1))) => {
-                if let Some(target) = module.pointer_of(operand(0)) {
-                    self.store_as(module, operand(1), target.pointee);
+        match *inst.op() {
+            Op::Store(_) if module.types().is_aggregate(inst.operand_type(1)) => {
+                if let Some(target) = module.pointer_of(inst.operand(0)) {
+                    self.store_as(module, inst.operand(1), target.pointee);
                 }
             }
             Op::Break(target) | Op::Continue(target)
-                if module.construct_of(module.parent(inst)) != Some(target) =>
+                if module.construct_of(inst.parent()) != Some(target) =>
             {
-                self.far_exits.push(inst);
+                self.far_exits.push(inst.inst);
                 self.is_far_target[target] = true;
             }
             Op::DerefWildcard => self.has_wildcards = true,
@@ -95,4 +100,9 @@ impl Survey {
             }
         }
     }
+}
+
+#[inline(always)]
+fn is_extracted(module: &Module, value: Value) -> bool {
+    module.producer(value).is_some_and(|inst| matches!(module.view(inst).op(), Op::Extract(_)))
 }

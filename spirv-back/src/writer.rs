@@ -133,7 +133,9 @@ impl<'m> Writer<'m> {
         match (self.forms.get(&value).copied(), module.pointer_of(value), module.producer(value)) {
             (Some((id, Form::Aggregate(held))), ..) => self.convert_aggregate(id, held, ty),
             (Some((id, Form::Pointer(held))), Some(wanted), _) => self.convert_pointer(id, held, wanted),
-            (None, _, Some(inst)) if module.op(inst) == Op::SampledImage => self.sampled_image(inst),
+            (None, _, Some(inst)) if module.op(inst) == Op::SampledImage => {
+                self.sampled_image(module.view(inst))
+            }
             _ => Err(Error::invalid("a value is used before it is defined")),
         }
     }

@@ -62,17 +62,18 @@ impl Cloner {
 
     fn clone_head(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
         let construct = |old: Inst| self.constructs[old].unwrap_or(old);
-        let op = match module.op(inst) {
+        let view = module.view(inst);
+        let op = match *view.op() {
             Op::Break(target) => Op::Break(construct(target)),
             Op::Continue(target) => Op::Continue(construct(target)),
             Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
             op => op,
         };
-        let (flags, mut operands) = (module.flags(inst), module.operands(inst));
+        let (flags, mut operands) = (view.flags(), view.operands());
         operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
-        let copy = if let [result] = *module.results(inst) {
-            let copy = module.insert(to, op, &operands, &[module.type_of(result)]);
-            self.adopt(module, result, module.result(copy));
+        let copy = if let [result] = *view.results() {
+            let (copy, new) = module.insert_with_result(to, op, &operands, &[module.type_of(result)]);
+            new.into_iter().for_each(|new| self.adopt(module, result, new));
             copy
         } else {
             let copy = module.insert(to, op, &operands, &[]);

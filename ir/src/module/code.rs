@@ -188,16 +188,14 @@ impl Module {
         result_types: &[Type],
     ) -> (Inst, Option<Value>) {
         let (parent, previous, next) = self.neighbours(at);
-        let mut result = None;
-        let inst = self.insts.insert_with(
-            #[inline(always)]
-            |inst| {
-                let origin = Origin::Result(inst, 0);
-                result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
-                let lists = Lists::short(operands, result);
-                InstData { op, flags: Flags::empty(), lists, parent, previous, next }
-            },
-        );
+        // Each names the other, so the result comes first and learns its origin afterwards.
+        let origin = Origin::Result(Inst::default(), 0);
+        let result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
+        let lists = Lists::short(operands, result);
+        let inst = self.insts.insert(InstData { op, flags: Flags::empty(), lists, parent, previous, next });
+        if let Some(result) = result {
+            self.values[result].origin = Origin::Result(inst, 0);
+        }
         self.join(parent, previous, Some(inst), next, Some(inst));
         if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
             self.add_long_lists(inst, operands, result_types);

@@ -190,10 +190,10 @@ impl Module {
         self.forwarding = false;
     }
 
-    /// How many values it holds, as a capacity for a [`SideTable`](crate::SideTable).
+    /// The most values that it has held, as a capacity for a [`SideTable`](crate::SideTable).
     #[doc(hidden)]
     pub fn value_count(&self) -> usize {
-        self.values.len() + 1
+        self.values.slot_count()
     }
 
     pub(crate) fn intern_constant(&mut self, ty: Type, constant: Constant) -> Value {

@@ -84,13 +84,6 @@ impl Module {
         std::iter::from_fn(move || walk.next(self))
     }
 
-    /// Every instruction, module-level ones too, in the order that is fastest to visit.
-    #[inline]
-    #[doc(hidden)]
-    pub fn insts_in_any_order(&self) -> impl Iterator<Item = Inst> {
-        self.insts.handles()
-    }
-
     /// The instructions of every function, in program order.
     #[inline]
     pub fn all_insts(&self) -> impl Iterator<Item = Inst> {

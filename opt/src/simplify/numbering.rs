@@ -44,9 +44,8 @@ impl Simplifier<'_> {
         let names_memory = || subject.op.is_deref() || matches!(subject.op, Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
             let hash = hash(self.module, subject);
-            if let Some(earlier) = self.numbers.insert(hash, subject.inst)
-                && self.reuse(earlier, subject)
-            {
+            let earlier = std::mem::replace(self.numbers.entry(hash).or_insert(subject.inst), subject.inst);
+            if earlier != subject.inst && self.reuse(earlier, subject) {
                 self.numbers.insert(hash, earlier);
                 return;
             }
@@ -59,9 +58,7 @@ impl Simplifier<'_> {
     /// Replaces the subject by an earlier instruction with its hash, if that will do.
     #[inline(never)]
     fn reuse(&mut self, earlier: Inst, subject: &Subject) -> bool {
-        let will_do = earlier != subject.inst
-            && self.is_available(earlier)
-            && compute_the_same(self.module, earlier, subject);
+        let will_do = self.is_available(earlier) && compute_the_same(self.module, earlier, subject);
         if will_do {
             match *self.module.results(earlier) {
                 [result] => self.module.replace(subject.inst, &[result]),

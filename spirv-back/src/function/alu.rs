@@ -1,7 +1,7 @@
 //! ALU ops. The IR ignores an integer's signedness where some of SPIR-V's opcodes do not, so those get casts.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{AluOp, Error, Inst, Type, Value, Version};
+use tepui_ir::{AluOp, Error, InstView, Type, Value, Version};
 use tepui_spirv::intrinsics::GLSL;
 use tepui_spirv::ops;
 
@@ -10,10 +10,10 @@ use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
     #[inline]
-    pub(super) fn alu(&mut self, inst: Inst, op: AluOp) -> Result<()> {
+    pub(super) fn alu(&mut self, inst: InstView, op: AluOp) -> Result<()> {
         use AluOp::*;
-        let (module, types, ty) = (self.module, self.module.types(), self.result_type(inst));
-        let first = || module.type_of(module.operand(inst, 0));
+        let (module, types, ty) = (self.module, self.module.types(), inst.result_type());
+        let first = || inst.operand_type(0);
         match op {
             Scale if types.is_matrix(ty) => self.plain(inst, Opcode::MatrixTimesScalar),
             Scale => self.plain(inst, Opcode::VectorTimesScalar),
@@ -23,7 +23,7 @@ impl Writer<'_> {
             Dot if !types.is_vector(first()) => self.plain(inst, Opcode::FMul),
             Any | All if !types.is_vector(first()) => self.same_bits(inst),
             Select if first() == Type::BOOL && module.environment().version < Version(1, 4) => {
-                let ids = self.values(&module.operands(inst))?;
+                let ids = self.values(&inst.operands())?;
                 let id = self.select_by_parts(ids[0], [ids[1], ids[2]], ty)?;
                 self.define(inst, id)
             }
@@ -44,7 +44,7 @@ impl Writer<'_> {
             _ => {
                 let mut operands = Words::new();
                 let opcode = self.alu_opcode(op, &mut operands)?;
-                for operand in module.iter_operands(inst) {
+                for operand in inst.iter_operands() {
                     operands.push(self.value(operand)?);
                 }
                 self.emit_results(inst, opcode, &operands)
@@ -65,19 +65,19 @@ impl Writer<'_> {
 
     /// Adds the operation that gives an instruction's results. SPIR-V gives two as a struct.
     #[inline]
-    pub(super) fn emit_results(&mut self, inst: Inst, opcode: Opcode, operands: &[Id]) -> Result<()> {
-        let &[first, second] = self.module.results(inst) else {
+    pub(super) fn emit_results(&mut self, inst: InstView, opcode: Opcode, operands: &[Id]) -> Result<()> {
+        let &[first, second] = inst.results() else {
             return self.emit_result(inst, opcode, operands);
         };
         let members = [self.type_id(self.module.type_of(first))?, self.type_id(self.module.type_of(second))?];
         self.emit_pair(inst, opcode, operands, members)
     }
 
-    fn emit_pair(&mut self, inst: Inst, opcode: Opcode, operands: &[Id], members: [Id; 2]) -> Result<()> {
+    fn emit_pair(&mut self, inst: InstView, opcode: Opcode, operands: &[Id], members: [Id; 2]) -> Result<()> {
         let ty = self.intern(Opcode::TypeStruct, &members);
         let pair = self.emit(opcode, ty, operands)?;
-        self.annotate_flags(inst, pair, self.module.flags(inst));
-        for ((&result, member), index) in self.module.results(inst).iter().zip(members).zip(0..) {
+        self.annotate_flags(inst, pair, inst.flags());
+        for ((&result, member), index) in inst.results().iter().zip(members).zip(0..) {
             if self.is_needed(result) {
                 let part = self.emit(Opcode::CompositeExtract, member, &[pair, index])?;
                 self.ids[result] = self.cast_result(part, member, result)?;
@@ -88,10 +88,10 @@ impl Writer<'_> {
     }
 
     /// Writes an op whose results and first `count` operands must have this signedness.
-    fn with_signedness(&mut self, inst: Inst, op: AluOp, count: usize, signed: bool) -> Result<()> {
+    fn with_signedness(&mut self, inst: InstView, op: AluOp, count: usize, signed: bool) -> Result<()> {
         let mut operands = Words::new();
         let opcode = self.alu_opcode(op, &mut operands)?;
-        for (index, &operand) in self.module.operands(inst).iter().enumerate() {
+        for (index, &operand) in inst.operands().iter().enumerate() {
             operands.push(if index < count {
                 self.integer_as(operand, signed)?
             } else {
@@ -104,26 +104,26 @@ impl Writer<'_> {
     /// Adds the operation that gives an instruction's results, which in SPIR-V must have this signedness.
     pub(super) fn emit_integers(
         &mut self,
-        inst: Inst,
+        inst: InstView,
         opcode: Opcode,
         operands: &[Id],
         signed: bool,
     ) -> Result<()> {
-        let ty = self.integer_type(self.result_type(inst), signed)?;
-        if self.module.results(inst).len() == 2 {
+        let ty = self.integer_type(inst.result_type(), signed)?;
+        if inst.results().len() == 2 {
             return self.emit_pair(inst, opcode, operands, [ty; 2]);
         }
-        let (id, result) = (self.emit(opcode, ty, operands)?, self.module.result(inst));
+        let (id, result) = (self.emit(opcode, ty, operands)?, inst.result());
         self.ids[result] = self.cast_result(id, ty, result)?;
         self.annotate_result(inst, id)
     }
 
     /// Writes an op that changes nothing, or only the signedness.
-    fn same_bits(&mut self, inst: Inst) -> Result<()> {
-        let (source, ty) = (self.module.operand(inst, 0), self.result_type(inst));
+    fn same_bits(&mut self, inst: InstView) -> Result<()> {
+        let (source, ty) = (inst.operand(0), inst.result_type());
         let id = self.value(source)?;
         if self.module.type_of(source) == ty {
-            self.ids[self.module.result(inst)] = id;
+            self.ids[inst.result()] = id;
             return Ok(());
         }
         let type_id = self.type_id(ty)?;

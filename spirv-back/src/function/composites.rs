@@ -1,7 +1,7 @@
 //! Building composites and taking them apart, in whichever [`Form`] they have.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Error, Inst, Op, Shuffle, Type, Value, Version};
+use tepui_ir::{Error, InstView, Op, Shuffle, Type, Value, Version};
 
 use crate::section::{Id, Words};
 use crate::writer::{Form, Result, Writer};
@@ -32,8 +32,8 @@ impl Writer<'_> {
 
     /// Makes a new id, which has a type of its shape, an instruction's one result.
     #[inline]
-    pub(super) fn define_as(&mut self, inst: Inst, id: Id, ty: Type) -> Result<()> {
-        self.hold(self.module.result(inst), id, ty);
+    pub(super) fn define_as(&mut self, inst: InstView, id: Id, ty: Type) -> Result<()> {
+        self.hold(inst.result(), id, ty);
         self.annotate_result(inst, id)
     }
 
@@ -70,31 +70,34 @@ impl Writer<'_> {
         self.module.types().part(ty, index).ok_or_else(|| Error::invalid(format!("there is no part {index}")))
     }
 
-    pub(super) fn reshape(&mut self, inst: Inst) -> Result<()> {
-        let (id, ty) = self.held(self.module.operand(inst, 0))?;
-        self.hold(self.module.result(inst), id, ty);
+    pub(super) fn reshape(&mut self, inst: InstView) -> Result<()> {
+        let (id, ty) = self.held(inst.operand(0))?;
+        self.hold(inst.result(), id, ty);
         Ok(())
     }
 
     #[inline]
-    pub(super) fn extract(&mut self, inst: Inst) -> Result<()> {
+    pub(super) fn extract(&mut self, inst: InstView) -> Result<()> {
         let module = self.module;
-        let mut whole = module.result(inst);
+        let mut whole = inst.result();
         if !self.is_needed(whole) {
             return Ok(());
         }
         // The operands are gathered from the last index back to the composite.
-        let (mut operands, mut step) = (Words::new(), Some(inst));
-        while let Some((extract, Op::Extract(index))) = step.map(|step| (step, module.op(step))) {
+        let (mut operands, mut step) = (Words::new(), inst);
+        while let &Op::Extract(index) = step.op() {
             operands.push(index);
-            whole = module.operand(extract, 0);
-            step =
-                module.producer(whole).filter(|_| !self.is_needed(whole) && !module.is_module_level(whole));
+            whole = step.operand(0);
+            if self.is_needed(whole) || module.is_module_level(whole) {
+                break;
+            }
+            let Some(producer) = module.producer(whole) else { break };
+            step = module.view(producer);
         }
         let (id, held) = self.held(whole)?;
         operands.push(id);
         operands.reverse();
-        let mut ty = self.result_type(inst);
+        let mut ty = inst.result_type();
         if module.types().is_aggregate(ty) {
             ty = operands[1..].iter().try_fold(held, |whole, &index| self.part_type(whole, index))?;
         }
@@ -102,24 +105,24 @@ impl Writer<'_> {
         self.define_as(inst, id, ty)
     }
 
-    pub(super) fn insert(&mut self, inst: Inst, index: u32) -> Result<()> {
-        let (whole, ty) = self.held(self.module.operand(inst, 0))?;
-        let part = self.value_as(self.module.operand(inst, 1), self.part_type(ty, index)?)?;
+    pub(super) fn insert(&mut self, inst: InstView, index: u32) -> Result<()> {
+        let (whole, ty) = self.held(inst.operand(0))?;
+        let part = self.value_as(inst.operand(1), self.part_type(ty, index)?)?;
         let id = self.emit_typed(Opcode::CompositeInsert, ty, &[part, whole, index])?;
         self.define_as(inst, id, ty)
     }
 
     #[inline]
-    pub(super) fn construct(&mut self, inst: Inst) -> Result<()> {
-        let (types, ty) = (self.module.types(), self.result_type(inst));
-        if !types.is_aggregate(ty) && self.module.operand_count(inst) > 1 {
+    pub(super) fn construct(&mut self, inst: InstView) -> Result<()> {
+        let (types, ty) = (self.module.types(), inst.result_type());
+        if !types.is_aggregate(ty) && inst.operand_count() > 1 {
             return self.plain(inst, Opcode::CompositeConstruct);
         }
-        let parts = self.module.operands(inst);
+        let parts = inst.operands();
         if types.is_vector(ty) {
             let part = self.value(parts[0])?;
             if types.is_vector(self.module.type_of(parts[0])) {
-                self.ids[self.module.result(inst)] = part;
+                self.ids[inst.result()] = part;
                 return Ok(());
             }
             return self.emit_result(
@@ -128,7 +131,7 @@ impl Writer<'_> {
                 &Words::from_elem(part, types.lanes(ty) as usize),
             );
         }
-        let ty = self.survey.stored_as.get(&self.module.result(inst)).copied().unwrap_or(ty);
+        let ty = self.survey.stored_as.get(&inst.result()).copied().unwrap_or(ty);
         let mut ids = Words::new();
         for (&part, index) in parts.iter().zip(0..) {
             ids.push(self.value_as(part, self.part_type(ty, index)?)?);
@@ -137,8 +140,8 @@ impl Writer<'_> {
         self.define_as(inst, id, ty)
     }
 
-    pub(super) fn shuffle(&mut self, inst: Inst, shuffle: Shuffle) -> Result<()> {
-        let mut operands = self.values(&self.module.operands(inst))?;
+    pub(super) fn shuffle(&mut self, inst: InstView, shuffle: Shuffle) -> Result<()> {
+        let mut operands = self.values(&inst.operands())?;
         let number = |&lane: &u8| if lane == Shuffle::UNDEFINED { u32::MAX } else { lane.into() };
         operands.extend(shuffle.lanes().iter().map(number));
         self.emit_result(inst, Opcode::VectorShuffle, &operands)

@@ -54,17 +54,17 @@ impl Writer<'_> {
 
     #[inline(always)]
     fn step(&mut self, inst: Inst) -> Next {
-        let (op, next) = (self.module.op(inst), self.module.next(inst));
-        if !matches!(op, Op::DerefVar(_)) {
+        let view = self.module.view(inst);
+        if !matches!(view.op(), Op::DerefVar(_)) {
             self.locate(inst);
         }
-        match op {
+        match view.op() {
             Op::If => self.if_(inst),
             Op::Switch => self.switch(inst),
             Op::Loop => self.loop_(inst),
             Op::Block => self.block(inst),
-            _ => match next {
-                Some(next) => self.instruction(inst).map(|()| Some(next)),
+            _ => match view.next() {
+                Some(next) => self.instruction(view).map(|()| Some(next)),
                 None => self.exit(inst),
             },
         }
@@ -375,7 +375,7 @@ impl Writer<'_> {
                 }
                 Opcode::TerminateInvocation
             }
-            _ => return self.instruction(exit),
+            _ => return self.instruction(self.module.view(exit)),
         };
         let operands = self.values(&self.module.operands(exit))?;
         self.code.add_list(opcode, [], &operands);

@@ -1,7 +1,9 @@
 //! Image operations, derivatives and subgroup operations.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{AluOp, Capability, Derivative, Error, Flags, Image, ImageOp, Inst, Scan, Scope, Subgroup};
+use tepui_ir::{
+    AluOp, Capability, Derivative, Error, Flags, Image, ImageOp, InstView, Scan, Scope, Subgroup,
+};
 use tepui_spirv::ops;
 
 use crate::section::{Id, Words};
@@ -9,24 +11,24 @@ use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
     /// SPIR-V wants an `OpSampledImage` in the block that uses it.
-    pub(crate) fn sampled_image(&mut self, inst: Inst) -> Result<Id> {
+    pub(crate) fn sampled_image(&mut self, inst: InstView) -> Result<Id> {
         if let Some(&(id, _)) =
-            self.flow.sampled_images.get(&inst).filter(|&&(_, block)| block == self.flow.block)
+            self.flow.sampled_images.get(&inst.inst).filter(|&&(_, block)| block == self.flow.block)
         {
             return Ok(id);
         }
-        let (module, handles) = (self.module, self.module.operands(inst));
+        let (module, handles) = (self.module, inst.operands());
         let operands = self.values(&handles)?;
-        let id = self.emit_typed(Opcode::SampledImage, self.result_type(inst), &operands)?;
-        self.flow.sampled_images.insert(inst, (id, self.flow.block));
+        let id = self.emit_typed(Opcode::SampledImage, inst.result_type(), &operands)?;
+        self.flow.sampled_images.insert(inst.inst, (id, self.flow.block));
         let producers = handles.iter().filter_map(|&handle| module.producer(handle));
         let inherited =
             producers.map(|producer| module.flags(producer)).collect::<Flags>() & Flags::NON_UNIFORM;
-        self.annotate_flags(inst, id, module.flags(inst) | inherited);
-        self.annotate_value(module.result(inst), id).map(|()| id)
+        self.annotate_flags(inst, id, inst.flags() | inherited);
+        self.annotate_value(inst.result(), id).map(|()| id)
     }
 
-    pub(super) fn image(&mut self, inst: Inst, image: Image) -> Result<()> {
+    pub(super) fn image(&mut self, inst: InstView, image: Image) -> Result<()> {
         let opcode =
             ops::image_opcode(image).ok_or_else(|| Error::unsupported("this image operation in SPIR-V"))?;
         if image.sparse
@@ -34,7 +36,7 @@ impl Writer<'_> {
         {
             self.requirements.opcode(opcode);
         }
-        let mut operands = self.values(&self.module.operands(inst))?;
+        let mut operands = self.values(&inst.operands())?;
         if !image.options.is_empty() {
             operands.insert(image.fixed_operand_count(), image.options.bits());
         }
@@ -45,14 +47,14 @@ impl Writer<'_> {
         self.emit_results(inst, opcode, &operands)
     }
 
-    pub(super) fn derivative(&mut self, inst: Inst, derivative: Derivative) -> Result<()> {
+    pub(super) fn derivative(&mut self, inst: InstView, derivative: Derivative) -> Result<()> {
         let opcode = ops::derivative_opcode(derivative)
             .ok_or_else(|| Error::unsupported("this derivative in SPIR-V"))?;
         self.requirements.opcode(opcode);
         self.plain(inst, opcode)
     }
 
-    pub(super) fn subgroup(&mut self, inst: Inst, subgroup: Subgroup) -> Result<()> {
+    pub(super) fn subgroup(&mut self, inst: InstView, subgroup: Subgroup) -> Result<()> {
         let (opcode, scan) = match subgroup {
             Subgroup::Basic(op) => (ops::subgroup_opcode(op), None),
             Subgroup::BallotCount(scan) => (Some(Opcode::GroupNonUniformBallotBitCount), Some(scan)),
@@ -70,14 +72,14 @@ impl Writer<'_> {
         if let Some(scan) = scan {
             operands.push(ops::group_operation(scan).ok_or_else(unknown)? as u32);
         }
-        let (types, ty) = (self.module.types(), self.result_type(inst));
+        let (types, ty) = (self.module.types(), inst.result_type());
         let signed = match subgroup {
             Subgroup::Combine(AluOp::UMin | AluOp::UMax, _) => Some(false),
             Subgroup::Combine(..) if types.is_int(ty) => Some(types.is_signed(ty)),
             _ => None,
         };
         // The second operand is an invocation, a bit or a cluster's size, and each must be unsigned.
-        for (&operand, signed) in self.module.operands(inst).iter().zip([signed, Some(false)]) {
+        for (&operand, signed) in inst.operands().iter().zip([signed, Some(false)]) {
             operands.push(match signed {
                 Some(signed) => self.integer_as(operand, signed)?,
                 None => self.value(operand)?,

@@ -1,7 +1,7 @@
 //! Intrinsics that stand for SPIR-V instructions. The name gives the opcode, and the row the operands.
 
 use rspirv::spirv::{MemoryAccess, Op as Opcode};
-use tepui_ir::{Argument, Error, Inst, IntrinsicData, Modes, Type};
+use tepui_ir::{Argument, Error, InstView, IntrinsicData, Modes, Type};
 use tepui_spirv::grammar;
 use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX};
 
@@ -9,7 +9,7 @@ use crate::section::Words;
 use crate::writer::{Result, Writer};
 
 impl<'m> Writer<'m> {
-    pub(super) fn intrinsic(&mut self, inst: Inst, row: &'m IntrinsicData) -> Result<()> {
+    pub(super) fn intrinsic(&mut self, inst: InstView, row: &'m IntrinsicData) -> Result<()> {
         if let Some(set) = row.name.strip_prefix(EXTENDED_PREFIX) {
             return self.extended(inst, row, set);
         }
@@ -18,7 +18,7 @@ impl<'m> Writer<'m> {
             grammar.ok_or_else(|| Error::unsupported(format!("the intrinsic {:?} in SPIR-V", row.name)))?;
         let mut operands = self.intrinsic_operands(inst, row, false)?;
         self.state_alignment(inst, grammar.opcode, &mut operands)?;
-        match (grammar::has_type_and_result(grammar), self.module.results(inst)) {
+        match (grammar::has_type_and_result(grammar), inst.results()) {
             ((true, true), [_]) => return self.emit_result(inst, grammar.opcode, &operands),
             ((true, true), []) => _ = self.emit_typed(grammar.opcode, Type::VOID, &operands)?,
             ((false, false), []) => self.code.add_list(grammar.opcode, [], &operands),
@@ -28,7 +28,7 @@ impl<'m> Writer<'m> {
     }
 
     /// An access through a device address must state its alignment, which one from a lowered buffer does not.
-    fn state_alignment(&mut self, inst: Inst, opcode: Opcode, words: &mut Words) -> Result<()> {
+    fn state_alignment(&mut self, inst: InstView, opcode: Opcode, words: &mut Words) -> Result<()> {
         let mask = match opcode {
             Opcode::CooperativeVectorLoadNV => 2,
             Opcode::CooperativeVectorStoreNV => 3,
@@ -37,7 +37,7 @@ impl<'m> Writer<'m> {
             Opcode::CooperativeMatrixStoreKHR | Opcode::CooperativeMatrixStoreNV => 4,
             _ => return Ok(()),
         };
-        let first = self.module.operands(inst).first().and_then(|&value| self.module.pointer_of(value));
+        let first = inst.operands().first().and_then(|&value| self.module.pointer_of(value));
         let Some(pointer) = first.filter(|pointer| pointer.modes == Modes::GLOBAL) else { return Ok(()) };
         // A stride that the layout does not need may have been left out.
         if words.len() < mask {
@@ -52,8 +52,8 @@ impl<'m> Writer<'m> {
         Ok(())
     }
 
-    fn extended(&mut self, inst: Inst, row: &IntrinsicData, set: &'m str) -> Result<()> {
-        let result = self.module.results(inst).first();
+    fn extended(&mut self, inst: InstView, row: &IntrinsicData, set: &'m str) -> Result<()> {
+        let result = inst.results().first();
         let operands = self.intrinsic_operands(inst, row, true)?;
         let ty = self.type_id(result.map_or(Type::VOID, |&result| self.module.type_of(result)))?;
         let (set, id) = (self.extended_set(set), self.fresh_id());
@@ -63,9 +63,14 @@ impl<'m> Writer<'m> {
     }
 
     /// An extended instruction takes only ids, so its strings go through `OpString`.
-    fn intrinsic_operands(&mut self, inst: Inst, row: &IntrinsicData, is_extended: bool) -> Result<Words> {
+    fn intrinsic_operands(
+        &mut self,
+        inst: InstView,
+        row: &IntrinsicData,
+        is_extended: bool,
+    ) -> Result<Words> {
         let (module, mut words) = (self.module, Words::new());
-        let operands = module.operands(inst);
+        let operands = inst.operands();
         let mut operands = operands.iter();
         for argument in &row.arguments {
             match *argument {

@@ -3,7 +3,7 @@
 use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    Access, Atomic, AtomicOp, Barrier, Capability, DecorationKind, Error, Inst, MemoryModel, Modes, Op,
+    Access, Atomic, AtomicOp, Barrier, Capability, DecorationKind, Error, InstView, MemoryModel, Modes, Op,
     Qualifiers, Scope, Type, Value, Version,
 };
 use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
@@ -15,8 +15,8 @@ use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
     #[inline]
-    pub(super) fn load(&mut self, inst: Inst, access: Access) -> Result<()> {
-        let (id, ty) = self.load_from(self.module.operand(inst, 0), access)?;
+    pub(super) fn load(&mut self, inst: InstView, access: Access) -> Result<()> {
+        let (id, ty) = self.load_from(inst.operand(0), access)?;
         self.define_as(inst, id, ty)
     }
 
@@ -31,10 +31,9 @@ impl Writer<'_> {
     }
 
     #[inline]
-    pub(super) fn store(&mut self, inst: Inst, access: Access) -> Result<()> {
-        let target = self.module.operand(inst, 0);
-        let value =
-            self.value_as(self.module.operand(inst, 1), self.pointee(self.pointer_type_of(target)?))?;
+    pub(super) fn store(&mut self, inst: InstView, access: Access) -> Result<()> {
+        let target = inst.operand(0);
+        let value = self.value_as(inst.operand(1), self.pointee(self.pointer_type_of(target)?))?;
         self.store_to(target, value, access)
     }
 
@@ -46,8 +45,8 @@ impl Writer<'_> {
         Ok(())
     }
 
-    pub(super) fn copy(&mut self, inst: Inst, writes: Access, reads: Access) -> Result<()> {
-        let (target, source) = (self.module.operand(inst, 0), self.module.operand(inst, 1));
+    pub(super) fn copy(&mut self, inst: InstView, writes: Access, reads: Access) -> Result<()> {
+        let (target, source) = (inst.operand(0), inst.operand(1));
         let (to, from) =
             (self.pointee(self.pointer_type_of(target)?), self.pointee(self.pointer_type_of(source)?));
         let mut options = [Words::new(), Words::new()];
@@ -154,10 +153,10 @@ impl Writer<'_> {
         self.uint(number as u32)
     }
 
-    pub(super) fn atomic(&mut self, inst: Inst, atomic: Atomic) -> Result<()> {
+    pub(super) fn atomic(&mut self, inst: InstView, atomic: Atomic) -> Result<()> {
         let opcode =
             ops::atomic_opcode(atomic.op).ok_or_else(|| Error::unsupported("this atomic in SPIR-V"))?;
-        let values = self.module.operands(inst);
+        let values = inst.operands();
         self.require_atomic(atomic.op, self.pointer_type_of(values[0])?.pointee);
         let mut operands = Words::new();
         operands.extend([

@@ -10,7 +10,7 @@ mod memory;
 mod pointers;
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Error, Function, Inst, Op, Type, Value};
+use tepui_ir::{Error, Function, InstView, Op, Type, Value};
 
 pub(crate) use blocks::Flow;
 
@@ -53,9 +53,8 @@ impl<'m> Writer<'m> {
 
     /// Writes an instruction that is neither a construct nor a branch.
     #[inline]
-    pub(crate) fn instruction(&mut self, inst: Inst) -> Result<()> {
-        let module = self.module;
-        match module.op(inst) {
+    pub(crate) fn instruction(&mut self, inst: InstView) -> Result<()> {
+        match *inst.op() {
             Op::DerefVar(variable) => self.deref_variable(inst, variable),
             Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => self.access_chain(inst),
             Op::Load(access) => self.load(inst, access),
@@ -67,7 +66,7 @@ impl<'m> Writer<'m> {
             Op::Shuffle(shuffle) => self.shuffle(inst, shuffle),
             Op::Reshape => self.reshape(inst),
             Op::SpecConstant(spec_id) => {
-                self.spec_constant(inst, spec_id).and_then(|id| self.define(inst, id))
+                self.spec_constant(inst.inst, spec_id).and_then(|id| self.define(inst, id))
             }
             Op::DerefCast(_) => self.cast(inst),
             Op::PtrEqual | Op::PtrDiff => self.compare_pointers(inst),
@@ -93,16 +92,16 @@ impl<'m> Writer<'m> {
                 self.plain(inst, Opcode::IsHelperInvocationEXT)
             }
             Op::Call(callee) => self.call(inst, callee),
-            Op::Intrinsic(intrinsic) => self.intrinsic(inst, &module[intrinsic]),
+            Op::Intrinsic(intrinsic) => self.intrinsic(inst, &self.module[intrinsic]),
             _ => Err(Error::unsupported("this operation in SPIR-V")),
         }
     }
 
     /// Writes an instruction whose operands and result are just the IR's.
     #[inline]
-    fn plain(&mut self, inst: Inst, opcode: Opcode) -> Result<()> {
+    fn plain(&mut self, inst: InstView, opcode: Opcode) -> Result<()> {
         let mut operands = Words::new();
-        for operand in self.module.iter_operands(inst) {
+        for operand in inst.iter_operands() {
             operands.push(self.value(operand)?);
         }
         self.emit_result(inst, opcode, &operands)
@@ -110,27 +109,22 @@ impl<'m> Writer<'m> {
 
     /// Adds the operation that gives an instruction's one result.
     #[inline]
-    fn emit_result(&mut self, inst: Inst, opcode: Opcode, operands: &[u32]) -> Result<()> {
-        let id = self.emit_typed(opcode, self.result_type(inst), operands)?;
+    fn emit_result(&mut self, inst: InstView, opcode: Opcode, operands: &[u32]) -> Result<()> {
+        let id = self.emit_typed(opcode, inst.result_type(), operands)?;
         self.define(inst, id)
-    }
-
-    #[inline]
-    fn result_type(&self, inst: Inst) -> Type {
-        self.module.type_of(self.module.result(inst))
     }
 
     /// Makes a new id an instruction's one result.
     #[inline]
-    fn define(&mut self, inst: Inst, id: Id) -> Result<()> {
-        self.ids[self.module.result(inst)] = id;
+    fn define(&mut self, inst: InstView, id: Id) -> Result<()> {
+        self.ids[inst.result()] = id;
         self.annotate_result(inst, id)
     }
 
-    #[inline]
-    fn annotate_result(&mut self, inst: Inst, id: Id) -> Result<()> {
-        self.annotate_flags(inst, id, self.module.flags(inst));
-        self.annotate_value(self.module.result(inst), id)
+    #[inline(always)]
+    fn annotate_result(&mut self, inst: InstView, id: Id) -> Result<()> {
+        self.annotate_flags(inst, id, inst.flags());
+        self.annotate_value(inst.result(), id)
     }
 
     /// Whether anything uses the value by its own id.
@@ -139,11 +133,11 @@ impl<'m> Writer<'m> {
         self.at_module_level || self.survey.is_needed[value]
     }
 
-    fn call(&mut self, inst: Inst, callee: Function) -> Result<()> {
+    fn call(&mut self, inst: InstView, callee: Function) -> Result<()> {
         self.usage.function(callee);
-        let mut operands = self.values(&self.module.operands(inst))?;
+        let mut operands = self.values(&inst.operands())?;
         operands.insert(0, self.function_id(callee));
-        match self.module.results(inst) {
+        match inst.results() {
             [] => self.emit_typed(Opcode::FunctionCall, Type::VOID, &operands).map(drop),
             _ => self.emit_result(inst, Opcode::FunctionCall, &operands),
         }

@@ -5,7 +5,7 @@
 //! another type does so through an untyped pointer.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Capability, Error, Flags, Inst, Modes, Op, Pointer, Type, Value, Variable, Version};
+use tepui_ir::{Capability, Error, Flags, InstView, Modes, Op, Pointer, Type, Value, Variable, Version};
 
 use crate::section::{Id, Words};
 use crate::writer::{Form, Result, Writer};
@@ -76,8 +76,8 @@ impl Writer<'_> {
     }
 
     #[inline]
-    pub(super) fn deref_variable(&mut self, inst: Inst, variable: Variable) -> Result<()> {
-        let (result, id) = (self.module.result(inst), self.variables[variable]);
+    pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
+        let (result, id) = (inst.result(), self.variables[variable]);
         self.usage.variable(variable);
         match self.pointer_type_of(result)? {
             Pointer { stride: None, .. } => self.ids[result] = id,
@@ -87,26 +87,26 @@ impl Writer<'_> {
     }
 
     #[inline]
-    pub(super) fn access_chain(&mut self, inst: Inst) -> Result<()> {
-        let (module, result) = (self.module, self.module.result(inst));
+    pub(super) fn access_chain(&mut self, inst: InstView) -> Result<()> {
+        let (module, result) = (self.module, inst.result());
         if !self.is_needed(result) {
             return Ok(());
         }
         // The operands are gathered from the last index back to the base.
-        let (mut operands, mut step, mut flags) = (Words::new(), inst, module.flags(inst));
+        let (mut operands, mut step, mut flags) = (Words::new(), inst, inst.flags());
         let (base, steps_base) = loop {
-            let (op, parent) = (module.op(step), module.operand(step, 0));
-            operands.push(match op {
+            let (op, parent) = (step.op(), step.operand(0));
+            operands.push(match *op {
                 Op::DerefStruct(member) => self.uint(member)?,
-                Op::DerefArray => self.index(module.operand(step, 1))?,
-                _ => self.value(module.operand(step, 1))?,
+                Op::DerefArray => self.index(step.operand(1))?,
+                _ => self.value(step.operand(1))?,
             });
-            let producer = module.producer(parent);
-            let parent_flags = producer.map_or(Flags::empty(), |producer| module.flags(producer));
+            let producer = module.producer(parent).map(|producer| module.view(producer));
+            let parent_flags = producer.map_or(Flags::empty(), InstView::flags);
             flags |= parent_flags & Flags::NON_UNIFORM;
-            match producer.filter(|&it| module.op(it).is_deref_step() && !self.is_needed(parent)) {
+            match producer.filter(|it| it.op().is_deref_step() && !self.is_needed(parent)) {
                 Some(producer) => step = producer,
-                None => break (parent, op == Op::DerefPtrAsArray),
+                None => break (parent, matches!(op, Op::DerefPtrAsArray)),
             }
             flags &= parent_flags | !Flags::IN_BOUNDS;
         };
@@ -160,9 +160,9 @@ impl Writer<'_> {
         Ok(id)
     }
 
-    pub(super) fn cast(&mut self, inst: Inst) -> Result<()> {
+    pub(super) fn cast(&mut self, inst: InstView) -> Result<()> {
         let module = self.module;
-        let (source, result) = (module.operand(inst, 0), module.result(inst));
+        let (source, result) = (inst.operand(0), inst.result());
         let (from, to) = (module.type_of(source), self.pointer_type_of(result)?);
         if module.pointer_of(source).is_none() {
             let address = self.value(source)?;
@@ -208,9 +208,9 @@ impl Writer<'_> {
         self.emit_typed(opcode, ty, &[address])
     }
 
-    pub(super) fn address_of(&mut self, inst: Inst) -> Result<()> {
-        let (types, ty) = (self.module.types(), self.result_type(inst));
-        let (pointer, _) = self.pointer(self.module.operand(inst, 0))?;
+    pub(super) fn address_of(&mut self, inst: InstView) -> Result<()> {
+        let (types, ty) = (self.module.types(), inst.result_type());
+        let (pointer, _) = self.pointer(inst.operand(0))?;
         let opcode = match (types.is_vector(ty), types.is_signed(ty)) {
             (true, _) => self.bitcast_of_words(),
             (false, true) => Opcode::Bitcast,
@@ -219,8 +219,8 @@ impl Writer<'_> {
         self.emit_result(inst, opcode, &[pointer])
     }
 
-    pub(super) fn compare_pointers(&mut self, inst: Inst) -> Result<()> {
-        let (op, operands) = (self.module.op(inst), self.module.operands(inst));
+    pub(super) fn compare_pointers(&mut self, inst: InstView) -> Result<()> {
+        let (op, operands) = (*inst.op(), inst.operands());
         if self.module.modes_of(operands[0]) != Modes::GLOBAL {
             return self.plain(inst, if op == Op::PtrEqual { Opcode::PtrEqual } else { Opcode::PtrDiff });
         } else if op == Op::PtrDiff {
@@ -239,13 +239,12 @@ impl Writer<'_> {
         self.emit_result(inst, Opcode::All, &[equal])
     }
 
-    pub(super) fn array_length(&mut self, inst: Inst) -> Result<()> {
-        let Some((Op::DerefStruct(member), block)) = self.module.produced_by(self.module.operand(inst, 0))
-        else {
+    pub(super) fn array_length(&mut self, inst: InstView) -> Result<()> {
+        let Some((Op::DerefStruct(member), block)) = self.module.produced_by(inst.operand(0)) else {
             return Err(Error::unsupported("the length of an array that is not reached through its block"));
         };
         let ((id, held), parent) = (self.pointer(block[0])?, self.pointer_type_of(block[0])?);
-        let (types, ty) = (self.module.types(), self.result_type(inst));
+        let (types, ty) = (self.module.types(), inst.result_type());
         let unsigned = self.int_type(types.bits(ty).max(32), false);
         let length = if held.pointee == parent.pointee {
             self.emit(Opcode::ArrayLength, unsigned, &[id, member])?

@@ -32,7 +32,7 @@ impl Writer<'_> {
         // What has a side effect at module level, such as clspv's reflection, is a remark on the rest.
         let is_remark = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
         for inst in module.insts(module.globals()).filter(|inst| !is_remark(inst)) {
-            self.instruction(inst).map_err(|error| module.error_at(inst, error))?;
+            self.instruction(module.view(inst)).map_err(|error| module.error_at(inst, error))?;
         }
         self.declare_variables()?;
 
@@ -62,9 +62,9 @@ impl Writer<'_> {
 
     fn remarks(&mut self, remarks: &[Inst]) -> Result<()> {
         let module = self.module;
-        remarks
-            .iter()
-            .try_for_each(|&inst| self.instruction(inst).map_err(|error| module.error_at(inst, error)))
+        remarks.iter().try_for_each(|&inst| {
+            self.instruction(module.view(inst)).map_err(|error| module.error_at(inst, error))
+        })
     }
 
     fn source(&mut self, source: &Source) {
