@@ -119,7 +119,7 @@ fn check(rule: &Rule, random: &mut Random, scalar: Type, lanes: u32) -> Result<O
         return Ok(None);
     };
     let (inst, ty) = (module.producer(before).unwrap(), module.type_of(before));
-    let subject = Subject { inst, op: rule.op.into(), operands: module.operands(inst), ty };
+    let subject = Subject::of(module.view(inst));
     let target = Target::of(&module);
     let rewrite =
         Simplifier::new(&mut module, target, Rewrites::empty(), Summaries::default()).apply(rule, &subject);
