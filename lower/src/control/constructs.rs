@@ -3,7 +3,7 @@
 //! Any other construct becomes a loop that runs once, so its exits stay as they are: they now break from
 //! that loop. Its regions become a row of `if`s, each of which either breaks or falls through to the next.
 
-use tepui_ir::{Builder, Cursor, Error, Flags, Function, Inst, Mode, Module, Op, Region, SideTable};
+use tepui_ir::{Builder, Cursor, Error, Flags, Function, Inst, Mode, Module, Op, SideTable};
 use tepui_ir::{Type, Value, Values};
 
 use super::only_repeats;
@@ -86,15 +86,18 @@ fn run_once(module: &mut Module, construct: Inst) {
         true => module.cases(construct).map(|(_, range)| &operands[range]).collect(),
         false => vec![&[]; module.regions(construct).len()],
     };
+    let order = if is_switch { order_of_cases(module, construct) } else { (0..arguments.len()).collect() };
     let mut b = Builder::before(module, construct);
-    let conditions = if is_switch { case_conditions(&mut b, construct) } else { operands.to_vec() };
     let [body, continuing] = [(); 2].map(|()| b.add_region(construct));
     b.within(continuing, |b| b.inst(Op::Repeat, &[], &[]));
     b.set_cursor(Cursor::End(body));
 
-    let mut current = Values::from(arguments[0]);
+    let mut current = Values::from(arguments[order[0]]);
     let mut fallen_from = None;
-    for (index, (&matches, &direct)) in conditions.iter().zip(&arguments[1..]).enumerate() {
+    for next in 1..order.len() {
+        let (index, direct) = (order[next - 1], arguments[order[next]]);
+        // Each test stands just before its case, or they would all be live at once.
+        let matches = if is_switch { picks(&mut b, construct, index, &order[next..]) } else { operands[0] };
         // Whoever entered the case before and is still here has fallen through.
         let enters = fallen_from.map_or(matches, |entered| b.or(entered, matches));
         let types: Vec<Type> = direct.iter().map(|&value| b.type_of(value)).collect();
@@ -110,37 +113,36 @@ fn run_once(module: &mut Module, construct: Inst) {
         current = b.results(branch).into();
     }
     // All who get this far belong in the last region.
-    move_contents(&mut b, construct, arguments.len() - 1, &current);
+    move_contents(&mut b, construct, order[order.len() - 1], &current);
     b.set_regions(construct, &[body, continuing]);
     b.set_op(construct, Op::Loop);
     b.set_operands(construct, &[]);
     b.set_flags(construct, Flags::empty());
 }
 
-/// Whether the selector picks each case but the last.
-fn case_conditions(b: &mut Builder<'_>, switch: Inst) -> Vec<Value> {
-    let (selector, mut regions) = (b.operand(switch, 0), b.regions(switch).to_vec());
-    let default = regions.iter().position(|&region| b.case(region).default).expect("a switch has a default");
-    let count = regions.len() - 1;
-    if default == count {
-        regions.pop();
-    }
-    let any = |b: &mut Builder<'_>, tests: Vec<Value>| {
-        tests.into_iter().reduce(|either, test| b.or(either, test)).unwrap_or_else(|| b.const_bool(false))
-    };
-    let matches = |region: Region| {
-        let values = if b.case(region).default { Vec::new() } else { b.case(region).values.clone() };
-        let tests = values.into_iter().map(|value| b.ieq(selector, value)).collect();
-        any(b, tests)
-    };
-    let mut conditions: Vec<Value> = regions.into_iter().map(matches).collect();
-    if default < count {
-        let others = [&conditions[..default], &conditions[default + 1..]].concat();
-        let is_other = any(b, others);
-        conditions[default] = b.not(is_other);
-    }
-    conditions.truncate(count);
-    conditions
+/// The order in which to try a switch's cases. The default comes as late as falling through allows, since it
+/// must rule out every case after it.
+fn order_of_cases(module: &Module, switch: Inst) -> Vec<usize> {
+    let regions = module.regions(switch);
+    let falls = |region| module.last(region).is_some_and(|exit| module.op(exit) == Op::Fallthrough);
+    let default =
+        regions.iter().position(|&region| module.case(region).default).expect("a switch has a default");
+    let last = default + regions[default..].iter().take_while(|&&region| falls(region)).count();
+    (last + 1..regions.len()).chain(0..=last).collect()
+}
+
+/// Whether a selector that has picked no earlier case picks this one, rather than one of the `later`.
+fn picks(b: &mut Builder<'_>, switch: Inst, index: usize, later: &[usize]) -> Value {
+    let (selector, case) = (b.operand(switch, 0), |index: usize| b.case(b.regions(switch)[index]));
+    let is_default = case(index).default;
+    let tested = if is_default { later } else { &[index] };
+    let values: Vec<_> = tested.iter().flat_map(|&index| case(index).values.clone()).collect();
+    let is_any = values.into_iter().fold(None, |either, value| {
+        let test = b.ieq(selector, value);
+        Some(either.map_or(test, |either| b.or(either, test)))
+    });
+    let is_any = is_any.unwrap_or_else(|| b.const_bool(false));
+    if is_default { b.not(is_any) } else { is_any }
 }
 
 /// Moves the continuing region to the loop's only `continue`, which ends its body.
