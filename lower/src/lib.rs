@@ -34,6 +34,7 @@ mod address_table;
 mod alignment;
 mod chain;
 mod control;
+mod entry_work;
 mod explicit_io;
 mod extent;
 mod handles;

@@ -12,6 +12,7 @@ use tepui_ir::{
     Qualifiers, Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
 };
 
+use crate::entry_work::check_entry_work;
 use crate::{AddressFormats, lower_explicit_io};
 
 /// Makes each entry point start by zeroing the shared variables that it uses.
@@ -24,6 +25,7 @@ use crate::{AddressFormats, lower_explicit_io};
 /// If an entry point that uses shared memory has no workgroup size.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
     let (calls, mut growth) = (CallGraph::new(module), Growth::of(module));
+    check_entry_work(module, &calls)?;
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();
     for entry in module.entry_points() {
         let functions = calls.callees_first([entry.function])?;
@@ -101,10 +103,12 @@ fn local_index(b: &mut Builder<'_>) -> Value {
     if b.properties().lowered.has(Mode::Input) {
         return b.typed(Op::SystemValue(wanted), &[], Type::U32);
     }
-    let found = b
-        .variables()
-        .find(|(_, data)| data.attributes.built_in == Some(wanted))
-        .map(|(variable, _)| variable);
+    let is_index = |data: &VariableData| {
+        data.attributes.built_in == Some(wanted)
+            && data.mode == Mode::Input
+            && [Type::U32, Type::I32].contains(&data.ty)
+    };
+    let found = b.variables().find(|(_, data)| is_index(data)).map(|(variable, _)| variable);
     let variable = found.unwrap_or_else(|| {
         b.add_variable(VariableData::new("local_index", Mode::Input, Type::U32).built_in(wanted))
     });

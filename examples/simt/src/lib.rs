@@ -12,7 +12,7 @@ mod select;
 
 use tepui::Module;
 use tepui::exec::{Descriptor, Job};
-use tepui::ir::analysis::{Cfg, Divergence, Registers};
+use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
 use tepui::ir::{Extent, Stage};
 use tepui::lower::Summary;
 
@@ -47,6 +47,7 @@ pub fn compile(mut module: Module, job: &Job) -> Result<Kernel, Box<dyn std::err
     let scratch_bytes = within_64_kib(summary.scratch_bytes, "scratch")?;
 
     let cfg = Cfg::new(&module, entry.function);
+    Liveness::check_size(&cfg)?;
     let registers = Registers::for_subgroups(&cfg, &Divergence::new(&module));
     let allocation = allocate::linear_scan(module.types(), &registers);
     let code = select::instructions(&cfg, &registers, &allocation)?;

@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 
 use super::{Block, Cfg};
-use crate::Value;
+use crate::{Error, Value};
 
 /// The values that some path from each block reads. Constants and other module-level values do not count.
 ///
@@ -24,9 +24,24 @@ impl<'c> Liveness<'c> {
         Self::within(cfg, usize::MAX).expect("memory runs out first")
     }
 
-    /// The same, unless more than `most` values would be live into the blocks, all told. That can be quadratic.
-    #[doc(hidden)]
-    pub fn within(cfg: &'c Cfg<'c>, mut most: usize) -> Option<Self> {
+    /// Refuses a function for which [`new`](Self::new) or [`Registers`](super::Registers) would take more than a
+    /// few hundred MiB. Call it first, unless the shader is trusted. On a small function it costs nothing.
+    ///
+    /// # Errors
+    ///
+    /// If the values that are live into its blocks come to more than 16,777,216.
+    pub fn check_size(cfg: &'c Cfg<'c>) -> Result<(), Error> {
+        const MOST_LIVE: usize = 1 << 24;
+        let module = cfg.module();
+        let is_small = cfg.blocks().len().saturating_mul(module.value_count()) <= MOST_LIVE;
+        if is_small || Self::within(cfg, MOST_LIVE).is_some() {
+            return Ok(());
+        }
+        let error = Error::unsupported(format!("blocks whose live values come to more than {MOST_LIVE}"));
+        Err(error.at(format!("in function {:?}", module[cfg.function()].name)))
+    }
+
+    fn within(cfg: &'c Cfg<'c>, mut most: usize) -> Option<Self> {
         let module = cfg.module();
         let parameters = module.parameters(module[cfg.function()].body());
         let mut homes: FxHashMap<Value, Block> =

@@ -8,9 +8,6 @@ use tepui_ir::{
 
 use super::require_plain_control_flow;
 
-/// The most values that may be live into a function's blocks, all told.
-const MOST_LIVE: usize = 1 << 24;
-
 /// Replaces phis by local variables, so that no exit carries a value.
 ///
 /// A phi shares its variable with the values that it is given, where it can. Each of those is stored where it
@@ -20,7 +17,7 @@ const MOST_LIVE: usize = 1 << 24;
 /// # Errors
 ///
 /// If control flow is not [plain](crate::reduce_control_flow), or function memory has been laid out, or a
-/// function has thousands of values live across thousands of blocks.
+/// function has [too many live values](Liveness::check_size).
 pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
     require_plain_control_flow(module)?;
     let mut progress = Progress::Unchanged;
@@ -93,11 +90,7 @@ enum StandIn {
 impl Plan {
     fn new(module: &Module, function: Function) -> Result<Self, Error> {
         let cfg = Cfg::new(module, function);
-        let may_be_too_many = cfg.blocks().len().saturating_mul(module.value_count()) > MOST_LIVE;
-        if may_be_too_many && Liveness::within(&cfg, MOST_LIVE).is_none() {
-            let error = Error::unsupported(format!("blocks whose live values come to more than {MOST_LIVE}"));
-            return Err(error.at(format!("in function {:?}", module[function].name)));
-        }
+        Liveness::check_size(&cfg)?;
         let found = Registers::new(&cfg);
         let stand_ins = found.iter().map(|(_, data)| StandIn::Wanted(Name::default(), data.ty())).collect();
         let mut plan = Self { registers: FxHashMap::default(), stand_ins, insts: Vec::new() };

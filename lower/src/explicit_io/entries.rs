@@ -6,9 +6,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::analysis::CallGraph;
+use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Function, Inst, Mode, Modes, Module, Op, SideTable, Variable};
 
 use super::reach::move_to_site;
+use crate::entry_work::check_entry_work;
 
 pub(super) fn separate(
     module: &mut Module,
@@ -22,6 +24,8 @@ pub(super) fn separate(
     roots.sort_unstable();
     roots.dedup();
     let calls = CallGraph::new(module);
+    check_entry_work(module, &calls)?;
+    let mut growth = Growth::of(module);
     let trees = roots.into_iter().map(|root| calls.callees_first([root])).collect::<Result<Vec<_>, _>>()?;
     let mut users = SideTable::<Function, u32>::new();
     trees.iter().flatten().for_each(|&function| users[function] += 1);
@@ -44,6 +48,7 @@ pub(super) fn separate(
             }
             if users[function] > 1 {
                 users[function] -= 1;
+                growth.spend(module, module[function].locals().len())?;
                 let copy = copy_function(module, function, lowered);
                 copies.insert(std::mem::replace(&mut function, copy), copy);
             }

@@ -25,7 +25,9 @@ fn pass_name_to_lanes(module: &mut Module, inst: Inst) {
     let name = module.name(module.result(inst)).clone();
     let is_construct = module.op(inst) == Op::Construct;
     let is_conversion = matches!(module.op(inst), Op::Alu(AluOp::Bitcast | AluOp::UConvert) | Op::Reshape);
-    if name.is_empty() || !(is_construct || is_conversion) {
+    // Each part would hold a copy of its own.
+    let is_too_long = is_construct && name.len() > 256;
+    if name.is_empty() || is_too_long || !(is_construct || is_conversion) {
         return;
     }
     for (index, &part) in module.operands(inst).iter().enumerate() {

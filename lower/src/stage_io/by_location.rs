@@ -3,6 +3,7 @@
 //! A chain's constant steps move a [`Port`], and its computed ones add up to an offset. What the access moves is then
 //! split until each piece lies in one location.
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Builder, Error, Inst, Io, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, Qualifiers, SideTable, Slot,
     Type, Value, Values, Variable,
@@ -10,6 +11,7 @@ use tepui_ir::{
 
 use super::ports::{Port, Ports, is_arrayed};
 use crate::chain::{Chain, MOST_PARTS, Step, mark_lowered, part_count, pick, replace_accesses};
+use crate::entry_work::check_entry_work;
 use crate::summary::variables_of_entry_point;
 
 const MODES: Modes = Modes::INPUT.union(Modes::OUTPUT);
@@ -72,6 +74,8 @@ pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
 fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Option<bool>>, Error> {
     let (mut arrayed, mut initialized) = (SideTable::<Variable, Option<bool>>::new(), Vec::new());
     let calls = tepui_ir::analysis::CallGraph::new(module);
+    check_entry_work(module, &calls)?;
+    let mut growth = Growth::of(module);
     for entry in module.entry_points() {
         let mut variables = variables_of_entry_point(module, &calls, entry)?;
         variables.extend(&entry.interface);
@@ -81,7 +85,10 @@ fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Optio
                 let error = Error::unsupported("a variable that only one of its stages has for each vertex");
                 return Err(error.at(format!("variable {:?}", module[variable].name)));
             }
-            initialized.extend(module[variable].initializer.map(|value| (entry.function, variable, value)));
+            if let Some(value) = module[variable].initializer {
+                growth.visit(module)?;
+                initialized.push((entry.function, variable, value));
+            }
         }
     }
     let mut seen = rustc_hash::FxHashSet::default();

@@ -2,13 +2,10 @@
 
 use tepui::{Error, Options, Pipeline};
 
-use crate::limits::levels;
+use crate::limits::lines;
 
 const GROWS: &str = "growing the module by more than";
-
-fn lines(count: usize, template: &str) -> String {
-    levels(count, template).collect()
-}
+const ENTRY: &str = "entry compute \"e#\" @e# [workgroup_size(1, 1, 1)]\nfn @e#() { call @main() }";
 
 /// A compute shader in which `%word` points to `%x`, and `%c` depends on it.
 fn shader(declarations: &str, body: &str) -> String {
@@ -85,8 +82,7 @@ fn many_accesses_that_may_each_reach_many_variables() {
 #[test]
 fn many_entry_points_that_each_zero_many_variables() {
     let shape = |count| {
-        let entry = "entry compute \"e#\" @e# [workgroup_size(1, 1, 1)]\nfn @e#() { call @main() }";
-        let declarations = lines(count, "var @v#: shared u32") + &lines(count, entry);
+        let declarations = lines(count, "var @v#: shared u32") + &lines(count, ENTRY);
         shader(&declarations, &lines(count, "%v# = deref.var @v#"))
     };
     assert_bounded(shape, 1300, "zero-shared-memory", GROWS);
@@ -100,4 +96,25 @@ fn many_values_live_across_many_blocks() {
         shader("", &[&values, &branches, phi, &lines(count, "store %word, %v#")].concat())
     };
     assert_bounded(shape, 2400, "leave-ssa", "live values come to more than");
+}
+
+#[test]
+fn many_entry_points_that_share_much_code() {
+    let shape = |count| shader(&lines(count, ENTRY), &lines(count, "store %word, #"));
+    for pass in ["zero-shared-memory", "lower-stage-io"] {
+        assert_bounded(shape, 4100, pass, "entry points that reach more than");
+    }
+}
+
+#[test]
+fn many_entry_points_that_each_need_a_copy_of_a_function() {
+    let shape = |count| {
+        let entry = "var @v#: shared u32
+            entry compute \"e#\" @e# [workgroup_size(1, 1, 1)]
+            fn @e#() { %v = deref.var @v#\ncall @fill(%v) }";
+        let fill =
+            format!("fn @fill(%p: ptr<shared, u32>) {{\n{}store %p, 1 }}", lines(count, "var @l#: u32"));
+        shader(&(fill + &lines(count, entry)), "")
+    };
+    assert_bounded(shape, 1500, "assign-layout lower-explicit-io", GROWS);
 }

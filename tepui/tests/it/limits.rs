@@ -1,9 +1,11 @@
 //! Input at SPIR-V's universal limits compiles on a small stack, and input past tepui's is refused.
 
-use std::fmt::Write;
-
-use tepui::{Error, Options, Pipeline};
-use tepui_testing::{assemble, to_bytes};
+use tepui::ir::analysis::{Cfg, Liveness, Registers};
+use tepui::lower::Features;
+use tepui::reflect::Reflection;
+use tepui::{Error, Module, Options, Pipeline};
+use tepui_exec::{Buffer, Job};
+use tepui_testing::{assemble, to_bytes, to_words};
 
 const STACK_BYTES: usize = 2 << 20;
 const NESTING: usize = 1023;
@@ -44,40 +46,110 @@ fn shader(annotations: &str, declarations: &str, body: &str, functions: &str) ->
 }
 
 /// The lines for each level from 1 to `count`, where `#` stands for the level and `~` for the one before.
-pub(crate) fn levels(count: usize, template: &str) -> impl DoubleEndedIterator<Item = String> {
+fn levels(count: usize, template: &str) -> impl DoubleEndedIterator<Item = String> {
     (1..=count).map(move |level| {
         template.replace('#', &level.to_string()).replace('~', &(level - 1).to_string()) + "\n"
     })
 }
 
-fn nested(count: usize, open: &str, close: &str, after: &str) -> Vec<u8> {
-    let mut body: String = levels(count, open).collect();
-    writeln!(body, "OpStore %word %one").unwrap();
-    body.extend(levels(count, close).rev());
-    body += after;
-    shader("", "", &body, "")
+pub(crate) fn lines(count: usize, template: &str) -> String {
+    levels(count, template).collect()
 }
 
-/// Goes through text, every stage of the pipeline and the writer, on a small stack.
-fn compile(input: Vec<u8>) -> Result<Vec<u32>, Error> {
-    let compile = move || {
-        let mut module = tepui::read(tepui::read(&input)?.to_string().as_bytes())?;
-        tepui::write(module.clone())?;
+/// The same on one line.
+fn list(count: usize, template: &str) -> String {
+    lines(count, template).replace('\n', " ")
+}
+
+fn nested(count: usize, open: &str, close: &str, after: &str) -> Vec<u8> {
+    shader("", "", &(lines(count, open) + &levels(count, close).rev().collect::<String>() + after), "")
+}
+
+/// Between them, they hold every pass that a driver would run.
+fn pipelines() -> Vec<Pipeline> {
+    let standard = |set: fn(&mut Options)| {
         let mut options = Options::default();
-        (options.optimize, options.lower_io) = (true, Some(Default::default()));
-        options.legalize = tepui::lower::Features::SCALARIZE;
-        Pipeline::standard(options).run(&mut module)?;
-        module.validate().unwrap();
-        tepui::write(module)
+        set(&mut options);
+        Pipeline::standard(options)
     };
-    std::thread::Builder::new().stack_size(STACK_BYTES).spawn(compile).unwrap().join().unwrap()
+    let mut back_end = standard(|_| {});
+    let passes = "inline-all-functions remove-dead-functions locals-to-selects variables-to-ssa derive-system-values \
+        lower-stage-io lower-handles reduce-control-flow rematerialize-derefs leave-ssa locals-to-scratch";
+    passes.split_whitespace().for_each(|pass| _ = back_end.push_named(pass).unwrap());
+    vec![
+        standard(|_| {}),
+        standard(|options| {
+            (options.optimize, options.lower_io) = (true, Some(Default::default()));
+            options.legalize = Features::SCALARIZE;
+        }),
+        standard(|options| {
+            options.lower_io = Some("function=offset32,private=offset32".parse().unwrap());
+            (options.robust, options.zero_shared, options.strip) = (true, true, true);
+            options.shape_accesses = Some(Default::default());
+            options.legalize = Features::all();
+        }),
+        back_end,
+    ]
+}
+
+fn on_a_small_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    let thread = std::thread::Builder::new().stack_size(STACK_BYTES);
+    std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap())
+}
+
+/// Takes the input through text, each pipeline, the analyses and the writer. What is written must leave
+/// `expected` in the word, which starts as 0.
+#[track_caller]
+fn assert_works(input: Vec<u8>, expected: u32) {
+    let job = Job::new(
+        [0, 1].map(|binding| Buffer::of_words(binding.to_string(), &[0; 16_384]).bound_at(0, binding)),
+    );
+    let result = |pipeline: &Pipeline, mut module: Module| {
+        pipeline.run(&mut module)?;
+        module.validate().unwrap();
+        drop((Reflection::of(&module).unwrap(), module.to_dot()));
+        let cfg = Cfg::new(&module, module.entry_points()[0].function);
+        drop(Liveness::check_size(&cfg).map(|()| Registers::new(&cfg)));
+        let written = tepui::read(&to_bytes(&tepui::write(module)?))?;
+        Ok::<_, Error>(tepui_exec::run(&written, &job).unwrap().buffers[0].words()[0])
+    };
+    on_a_small_stack(|| {
+        let module = tepui::read(tepui::read(&input).unwrap().to_string().as_bytes()).unwrap();
+        for pipeline in pipelines() {
+            assert_eq!(
+                result(&pipeline, module.clone()),
+                Ok(expected),
+                "{:?}",
+                pipeline.passes().collect::<Vec<_>>()
+            );
+        }
+    });
+}
+
+#[track_caller]
+fn assert_refused(input: Vec<u8>, cause: &str) {
+    let error = on_a_small_stack(|| tepui::read(&input).map(drop).unwrap_err().to_string());
+    assert!(error.contains(cause), "{error}");
+}
+
+/// Each pipeline gives fewer than that many words. Those that must spell everything out may refuse instead.
+fn assert_stays_small(input: Vec<u8>, most_words: usize, cause: &str) {
+    on_a_small_stack(|| {
+        for (index, pipeline) in pipelines().into_iter().enumerate() {
+            let mut module = tepui::read(&input).unwrap();
+            match pipeline.run(&mut module).and_then(|_| tepui::write(module)) {
+                Ok(words) => assert!(words.len() < most_words),
+                Err(error) => assert!(index >= 2 && error.to_string().contains(cause), "{error}"),
+            }
+        }
+    });
 }
 
 const MERGE: &str = "OpBranch %merge#\n%merge# = OpLabel";
 
 fn nested_ifs(count: usize) -> Vec<u8> {
     let open = "%n# = OpAtomicIIncrement %uint %word %one %zero
-        %c# = OpULessThan %bool %x %n#
+        %c# = OpULessThanEqual %bool %x %n#
         OpSelectionMerge %merge# None
         OpBranchConditional %c# %then# %merge#
         %then# = OpLabel";
@@ -86,16 +158,27 @@ fn nested_ifs(count: usize) -> Vec<u8> {
 
 #[test]
 fn nested_selections() {
-    compile(nested_ifs(NESTING)).unwrap();
+    assert_works(nested_ifs(NESTING), 1023);
 }
 
 #[test]
 fn nested_switches() {
     let open = "%n# = OpAtomicIIncrement %uint %word %one %zero
         OpSelectionMerge %merge# None
-        OpSwitch %n# %merge# 7 %case#
+        OpSwitch %n# %merge# ~ %case#
         %case# = OpLabel";
-    compile(nested(NESTING, open, MERGE, "")).unwrap();
+    assert_works(nested(NESTING, open, MERGE, ""), 1023);
+}
+
+#[test]
+fn nested_switches_that_fall_through_and_return() {
+    let open = "%n# = OpAtomicIIncrement %uint %word %one %zero
+        OpSelectionMerge %merge# None
+        OpSwitch %n# %out# 5000 %merge# ~ %first# 6000 %second#
+        %out# = OpLabel\nOpReturn
+        %first# = OpLabel\nOpBranch %second#
+        %second# = OpLabel";
+    assert_works(nested(NESTING, open, MERGE, ""), 1023);
 }
 
 #[test]
@@ -108,13 +191,109 @@ fn nested_loops() {
         OpBranchConditional %c# %header# %merge#
         %merge# = OpLabel";
     // The innermost value is carried out through every loop.
-    compile(nested(NESTING, open, close, &format!("OpStore %word %n{NESTING}"))).unwrap();
+    let after = format!("%sum = OpIAdd %uint %n{NESTING} %n1\nOpStore %word %sum");
+    assert_works(nested(NESTING, open, close, &after), 1022);
+}
+
+#[test]
+fn loops_nested_in_continue_constructs() {
+    let open = "OpBranch %header#\n%header# = OpLabel
+        OpLoopMerge %merge# %next# None\nOpBranch %next#\n%next# = OpLabel";
+    let close = "%n# = OpAtomicIIncrement %uint %word %one %zero
+        %c# = OpULessThan %bool %n# %x
+        OpBranchConditional %c# %header# %merge#
+        %merge# = OpLabel";
+    assert_works(nested(NESTING, open, close, ""), 1023);
 }
 
 #[test]
 fn nesting_past_the_limit() {
-    let error = compile(nested_ifs(3000)).unwrap_err();
-    assert!(error.to_string().contains("constructs nest more than 2048 deep"), "{error}");
+    assert_refused(nested_ifs(3000), "constructs nest more than 2048 deep");
+    let text = format!("tepui 1 fn @f() {{ {}{}", "block {".repeat(100_000), "}".repeat(100_001));
+    assert_refused(text.into(), "constructs nest more than 2048 deep");
+}
+
+#[test]
+fn the_most_cases() {
+    let cases = lines(16_383, "%case# = OpLabel\nOpBranch %merge");
+    let body = format!(
+        "OpSelectionMerge %merge None
+        OpSwitch %x %merge {}
+        {cases}%merge = OpLabel
+        %chosen = OpPhi %uint %zero %entry %one %case1 {}
+        OpStore %word %chosen",
+        list(16_383, "~ %case#"),
+        list(16_383, "%x %case#").replacen("%x %case1 ", "", 1),
+    );
+    assert_works(shader("", "", &body, ""), 1);
+}
+
+#[test]
+fn the_most_members() {
+    let offsets: String =
+        (0..16_383).map(|at| format!("OpMemberDecorate %Wide {at} Offset {}\n", 4 * at)).collect();
+    let annotations =
+        offsets + "OpDecorate %Wide Block\nOpDecorate %wide DescriptorSet 0\nOpDecorate %wide Binding 1";
+    let declarations = format!(
+        "%Wide = OpTypeStruct {}
+        %to_wide = OpTypePointer StorageBuffer %Wide
+        %wide = OpVariable %to_wide StorageBuffer",
+        list(16_383, "%uint")
+    );
+    let body = format!(
+        "%made = OpCompositeConstruct %Wide {} %one
+        OpStore %wide %made
+        %whole = OpLoad %Wide %wide
+        %last = OpCompositeExtract %uint %whole 16382
+        OpStore %word %last",
+        list(16_382, "%x")
+    );
+    assert_works(shader(&annotations, &declarations, &body, ""), 1);
+}
+
+#[test]
+fn the_most_parameters() {
+    let function = format!(
+        "%add = OpFunction %uint None %Add\n{}%start = OpLabel
+        %sum0 = OpCopyObject %uint %zero\n{}OpReturnValue %sum255\nOpFunctionEnd",
+        lines(255, "%p# = OpFunctionParameter %uint"),
+        lines(255, "%sum# = OpIAdd %uint %sum~ %p#")
+    );
+    let ty = format!("%Add = OpTypeFunction %uint {}", list(255, "%uint"));
+    let body = format!("%total = OpFunctionCall %uint %add {}\nOpStore %word %total", list(255, "%one"));
+    assert_works(shader("", &ty, &body, &function), 255);
+}
+
+#[test]
+fn the_most_indexes() {
+    let types = lines(255, "%a# = OpTypeArray %a~ %one").replace("%a0", "%uint");
+    let declarations = types
+        + "%to_deep = OpTypePointer Workgroup %a255
+        %to_leaf = OpTypePointer Workgroup %uint
+        %deep = OpVariable %to_deep Workgroup";
+    let body = format!(
+        "%leaf = OpAccessChain %to_leaf %deep {}
+        OpStore %leaf %zero
+        %whole = OpLoad %a255 %deep
+        %changed = OpCompositeInsert %a255 %one %whole {}
+        OpStore %deep %changed
+        %read = OpLoad %uint %leaf
+        OpStore %word %read",
+        list(255, "%x"),
+        list(255, "0")
+    );
+    assert_works(shader("", &declarations, &body, ""), 1);
+}
+
+#[test]
+fn the_highest_id() {
+    const OP_FUNCTION_CALL: u32 = 57;
+    let mut words = to_words(&calls(1, 1));
+    let call = words.iter().position(|&word| word == 4 << 16 | OP_FUNCTION_CALL).unwrap();
+    (words[3], words[call + 2]) = (4_194_303, 4_194_302);
+    assert_works(to_bytes(&words), 1);
+    words[3] += 1;
+    assert_refused(to_bytes(&words), "is past SPIR-V's limit of 4194303");
 }
 
 /// A store of a constant whose type nests that deep, with `members` of the level below at each.
@@ -145,14 +324,14 @@ fn deep_buffer(count: usize) -> Vec<u8> {
 
 #[test]
 fn nested_structs() {
-    compile(deep_buffer(255)).unwrap();
-    let error = compile(deep_buffer(600)).unwrap_err();
-    assert!(error.to_string().contains("types nest more than 512 deep"), "{error}");
+    assert_works(deep_buffer(255), 1);
+    assert_works(deep_buffer(510), 1);
+    assert_refused(deep_buffer(600), "types nest more than 512 deep");
 }
 
 #[test]
 fn a_constant_with_exponentially_many_parts_stays_whole() {
-    assert!(compile(deep_type(60, 2, "Private", "")).unwrap().len() < 2000);
+    assert_stays_small(deep_type(60, 2, "Private", ""), 2000, "a block of 4 GiB or more");
 }
 
 /// A chain of functions, each of which calls the one before that many times.
@@ -172,10 +351,10 @@ fn calls(count: usize, each: usize) -> Vec<u8> {
 
 #[test]
 fn a_long_chain_of_calls() {
-    compile(calls(3000, 1)).unwrap();
+    assert_works(calls(3000, 1), 1);
 }
 
 #[test]
 fn inlining_that_would_grow_exponentially_stops() {
-    assert!(compile(calls(60, 2)).unwrap().len() < 2_000_000);
+    assert_stays_small(calls(60, 2), 2_000_000, "cannot be inlined within the limits");
 }
