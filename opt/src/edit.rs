@@ -19,15 +19,6 @@ pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")
 }
 
-/// What a copy of an instruction counts against a limit on growth: 1, and more if it is very wide.
-#[inline]
-pub(crate) fn weight(module: &Module, inst: Inst) -> usize {
-    let view = module.view(inst);
-    let cases = module.regions(inst).iter().map(|&region| module.case(region).values.len());
-    let cases = if let Op::Switch = view.op() { cases.sum() } else { 0 };
-    1 + (view.operand_count() + view.results().len() + cases) / 8
-}
-
 /// Replaces an instruction of one result. Drivers look for `NonUniform` on indices too, so it moves along.
 pub(crate) fn replace(module: &mut Module, inst: Inst, value: Value) {
     if module.flags(inst).contains(Flags::NON_UNIFORM)

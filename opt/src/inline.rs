@@ -12,8 +12,9 @@ use tepui_ir::{
 
 use crate::Options;
 use crate::dead_declarations::root_functions;
-use crate::edit::{exit_of, is_optimizable, move_contents, weight};
+use crate::edit::{exit_of, is_optimizable, move_contents};
 use crate::links::Links;
+use crate::weight::{weight, weight_of_local};
 
 /// Inlining nests constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
 const MAX_DEPTH: u32 = 500;
@@ -99,7 +100,7 @@ impl Inliner<'_> {
                 // A local that has an address cannot be told from its copy.
                 || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
-            size: data.locals().len(),
+            size: data.locals().iter().map(|&local| weight_of_local(self.module, local)).sum(),
             ..Callee::default()
         };
         self.survey_region(function, body, 0, &mut callee);

@@ -35,6 +35,7 @@ mod rematerialize;
 mod simplify;
 mod specialize;
 mod target;
+mod weight;
 mod whole_program;
 
 pub use alias::{Overlap, compare_derefs};

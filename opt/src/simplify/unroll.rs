@@ -13,7 +13,8 @@ use smallvec::SmallVec;
 use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
 
 use super::Simplifier;
-use crate::edit::{exit_of, weight};
+use crate::edit::exit_of;
+use crate::weight::weight;
 
 /// The most iterations that are unrolled.
 const MAX_ITERATIONS: usize = 1024;

@@ -1,6 +1,9 @@
 //! Modules at the edges of what is valid.
 
-use tepui_ir::{Builder, Cursor, EntryPoint, Mode, Module, Op, Stage, Type, VariableData, limits};
+use tepui_ir::{
+    Argument, Builder, Cursor, Decoration, DecorationKind, EntryPoint, Mode, Module, Op, Stage, Type,
+    VariableData, limits,
+};
 use tepui_opt::{Options, inline_functions, optimize, variables_to_ssa};
 
 use crate::passes::PASSES;
@@ -97,6 +100,32 @@ fn wide_instructions_count_against_the_growth_limit() {
         b.construct(ty, &[one; 8000]);
     });
     assert!((16_000..=32_000).contains(&operand_count(&module)));
+}
+
+#[test]
+fn long_names_and_decorations_count_against_the_growth_limit() {
+    let name = "n".repeat(256_000);
+    let leaves: [&dyn Fn(&mut Builder); 3] = [
+        &|b| {
+            let sum = b.iadd(1u32, 2u32);
+            b.set_name(sum, &*name);
+        },
+        &|b| {
+            let sum = b.iadd(1u32, 2u32);
+            let arguments = vec![Argument::Text(name.as_str().into())];
+            b.decorate(sum, Decoration { kind: DecorationKind::UserSemantic, arguments });
+        },
+        &|b| {
+            let function = b.function().unwrap();
+            b.add_local(function, &*name, Type::U32);
+            b.iadd(1u32, 2u32);
+        },
+    ];
+    for leaf in leaves {
+        let module = doubling_calls(3000, leaf);
+        let copies = module.all_insts().filter(|&inst| matches!(module.op(inst), Op::Alu(_))).count();
+        assert!((2..=4).contains(&copies), "{copies}");
+    }
 }
 
 #[test]

@@ -7,6 +7,7 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tepui_ir::internal::Growth;
 use tepui_ir::{
     Definition, Error, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value, Variable, limits,
 };
@@ -37,6 +38,8 @@ pub(crate) struct Scopes {
     carried: FxHashMap<(Value, Inst, bool), Value>,
     /// The latest copy of each value that has been rebuilt.
     rebuilt: FxHashMap<Value, (Value, ScopeId)>,
+    /// How many operands and copies all that has added. It can be quadratic.
+    added: usize,
 }
 
 impl Scopes {
@@ -49,6 +52,7 @@ impl Scopes {
             exits: FxHashMap::default(),
             carried: FxHashMap::default(),
             rebuilt: FxHashMap::default(),
+            added: 0,
         }
     }
 
@@ -149,6 +153,7 @@ impl Reader<'_> {
         {
             return Ok(copy);
         }
+        self.count_addition(self.module.parent(inst))?;
         let mut operands = self.module.operands(inst);
         for operand in operands.iter_mut() {
             *operand = self.bring(*operand, depth + 1)?;
@@ -158,6 +163,12 @@ impl Reader<'_> {
         let copy = self.module.result(copy);
         self.scopes.rebuilt.insert(value, (copy, self.scopes.current()));
         Ok(copy)
+    }
+
+    /// One from deep inside counts as several, for the walk out of its `home`.
+    fn count_addition(&mut self, home: Region) -> Result<()> {
+        self.scopes.added += 1 + self.scopes.depths[home] / 128;
+        Growth::of(&self.module).spend(&self.module, self.scopes.added)
     }
 
     /// Whether the instruction gives a deref or a handle, and would give the same again.
@@ -217,6 +228,7 @@ impl Reader<'_> {
             let exit = self.scopes.exits(construct)[index];
             let is_continue = matches!(self.module.op(exit), Op::Continue(_));
             if if continuing.is_some() { is_continue } else { self.module.result_operands(exit).is_some() } {
+                self.count_addition(home)?;
                 let there = self.carry(value, self.module.parent(exit), Some(exit))?;
                 self.module.push_operand(exit, there);
             }

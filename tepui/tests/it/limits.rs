@@ -214,6 +214,24 @@ fn nesting_past_the_limit() {
 }
 
 #[test]
+fn values_that_would_each_leave_by_each_of_many_exits() {
+    let shape = |count| {
+        let body = format!(
+            "OpBranch %header\n%header = OpLabel
+            OpLoopMerge %merge %next None\nOpBranch %body\n%body = OpLabel
+            %c = OpIEqual %bool %x %zero\n{}{}
+            OpBranch %next\n%next = OpLabel\nOpBranch %header\n%merge = OpLabel\n{}",
+            lines(count, "%n# = OpAtomicIIncrement %uint %word %one %zero"),
+            lines(count, "OpBranchConditional %c %merge %stay#\n%stay# = OpLabel"),
+            lines(count, "OpStore %word %n#"),
+        );
+        shader("", "", &body, "")
+    };
+    assert_works(shape(100), 99);
+    assert_refused(shape(2000), "growing the module by more than");
+}
+
+#[test]
 fn the_most_cases() {
     let cases = lines(16_383, "%case# = OpLabel\nOpBranch %merge");
     let body = format!(
