@@ -125,8 +125,14 @@ impl Job {
     /// ```
     pub fn parse(text: &str) -> Result<Self, Error> {
         let mut reader = serde_json::Deserializer::from_str(text.strip_prefix('\u{feff}').unwrap_or(text));
-        let file: JobFile =
-            serde_path_to_error::deserialize(&mut reader).map_err(|error| Error::Job(error.to_string()))?;
+        let file: JobFile = serde_path_to_error::deserialize(&mut reader).map_err(|error| {
+            Error::Job(match error.inner() {
+                cut if cut.is_eof() => {
+                    format!("{cut}; the job is truncated, or a quote or bracket is missing")
+                }
+                _ => error.to_string(),
+            })
+        })?;
         reader.end().map_err(|error| Error::Job(error.to_string()))?;
         let job = file.read().map_err(Error::Job)?;
         job.validate()?;

@@ -23,6 +23,7 @@ fn a_bad_job_is_refused_by_name() {
     let top = |keys: &str| format!(r#"{{"buffers": [], {keys}}}"#);
     for (text, message) in [
         ("{}".into(), "missing field `buffers`"),
+        (r#"{"buffers": [{"na"#.into(), "at line 1 column 17; the job is truncated"),
         (top(r#""workgroup": [1]"#), "unknown field `workgroup`"),
         (top(r#""workgroups": [1, 1, 1, 1]"#), "workgroups: it takes one to three numbers, not 4"),
         (top(r#""subgroup_size": 12"#), "`subgroup_size` is a power of two up to 128, not 12"),
