@@ -22,7 +22,8 @@ use crate::{AddressFormats, lower_explicit_io};
 ///
 /// # Errors
 ///
-/// If an entry point that uses shared memory has no workgroup size.
+/// If an entry point that uses shared memory has no workgroup size, or shared memory is lowered and an
+/// intrinsic has a pointer into it.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
     let (calls, mut growth) = (CallGraph::new(module), Growth::of(module));
     check_entry_work(module, &calls)?;

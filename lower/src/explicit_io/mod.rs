@@ -147,6 +147,10 @@ fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> 
     Ok(())
 }
 
+fn lowered_twice() -> Error {
+    Error::unsupported("lowering memory again where an earlier lowering left a pointer for an intrinsic")
+}
+
 struct Lowerer<'a> {
     formats: &'a AddressFormats,
     resources: Option<&'a dyn Resources>,
@@ -232,6 +236,8 @@ impl Lowerer<'_> {
                 }
                 Ok(())
             }
+            Op::PointerAt(..) if self.is_chosen(module, module.result(inst)) => Err(lowered_twice()),
+            Op::BufferIndex if self.is_chosen(module, module.operand(inst, 0)) => Err(lowered_twice()),
             Op::LoadAt(..) => {
                 self.escapes |= self.is_chosen(module, module.result(inst));
                 Ok(())
