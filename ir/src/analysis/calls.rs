@@ -1,6 +1,8 @@
 //! Which functions call which.
 
-use crate::{Argument, Error, Function, Inst, Module, Op, SideTable};
+use std::iter::successors;
+
+use crate::{Argument, Error, Function, Module, Op, Owner, Region, SideTable};
 
 /// The calls between functions. An intrinsic that names a function counts as a call to it.
 #[derive(Debug)]
@@ -13,15 +15,19 @@ impl<'m> CallGraph<'m> {
     /// Finds every call in the module.
     pub fn new(module: &'m Module) -> Self {
         let mut callees = SideTable::<Function, Vec<Function>>::new();
-        for function in module.functions() {
-            for inst in module.insts_within(module[function].body()) {
-                for_each_callee(module, inst, |callee| callees[function].push(callee));
-            }
+        let mut callers = SideTable::new();
+        // Calls are few, so it pays to scan the arena and then find the function around each.
+        for inst in module.views_in_any_order() {
+            for_each_callee(module, inst.op(), |callee| {
+                if let Some(caller) = function_around(module, inst.parent(), &mut callers) {
+                    callees[caller].push(callee);
+                }
+            });
         }
         Self { module, callees }
     }
 
-    /// The functions that `function` calls, once for each call.
+    /// The functions that `function` calls, once for each call, in no particular order.
     pub fn callees(&self, function: Function) -> &[Function] {
         &self.callees[function]
     }
@@ -69,8 +75,28 @@ impl<'m> CallGraph<'m> {
     }
 }
 
-fn for_each_callee(module: &Module, inst: Inst, mut visit: impl FnMut(Function)) {
-    match module.op(inst) {
+/// As [`Module::function_of`], but it climbs out of each region only once.
+fn function_around(
+    module: &Module,
+    region: Region,
+    known: &mut SideTable<Region, Option<Function>>,
+) -> Option<Function> {
+    let outwards = || successors(Some(region), |&region| Some(module.parent(module.construct_of(region)?)));
+    let function = outwards().find_map(|region| match module.owner(region) {
+        Owner::Function(function) => Some(function),
+        _ => known[region],
+    })?;
+    for region in outwards() {
+        if known[region].replace(function).is_some() {
+            break;
+        }
+    }
+    Some(function)
+}
+
+#[inline(always)]
+fn for_each_callee(module: &Module, op: &Op, mut visit: impl FnMut(Function)) {
+    match *op {
         Op::Call(callee) => visit(callee),
         Op::Intrinsic(intrinsic) => {
             for argument in &module[intrinsic].arguments {

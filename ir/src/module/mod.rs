@@ -3,6 +3,7 @@
 mod clone;
 mod code;
 mod constructs;
+mod interning;
 mod lists;
 mod retype;
 mod rewrite;
@@ -31,6 +32,7 @@ use crate::{
     Value, Variable, VariableData,
 };
 use code::{InstData, RegionData};
+use interning::InternedConstants;
 use lists::Overflows;
 use values::ValueData;
 
@@ -69,7 +71,7 @@ pub struct Module {
     forwarding: bool,
     globals: Region,
     constants: Vec<Constant>,
-    interned_constants: FxHashMap<(Type, Constant), Value>,
+    interned_constants: InternedConstants,
     intrinsics: Rows<IntrinsicData>,
     sites: Rows<SiteData>,
     /// The names in each [`Tags`] but the empty one.
@@ -130,7 +132,7 @@ impl Module {
             forwarding: false,
             globals,
             constants: Vec::with_capacity(28),
-            interned_constants: FxHashMap::with_capacity_and_hasher(28, Default::default()),
+            interned_constants: InternedConstants::with_capacity(28),
             intrinsics: Rows::new(),
             sites: Rows::new(),
             tags: Vec::new(),

@@ -110,7 +110,7 @@ impl Module {
         for (index, old) in stale {
             let (old_type, constant) = (self.type_of(old), self.constants[index as usize].clone());
             let ty = map.get(old_type);
-            self.interned_constants.remove(&(old_type, constant.clone()));
+            self.interned_constants.remove(old_type, &constant);
             let new = match constant {
                 Constant::Zero => zero(self, old_type, ty),
                 Constant::Composite(parts) => {

@@ -196,9 +196,10 @@ impl Module {
         self.values.slot_count()
     }
 
+    #[inline]
     pub(crate) fn intern_constant(&mut self, ty: Type, constant: Constant) -> Value {
-        *self.interned_constants.entry((ty, constant)).or_insert_with_key(|(_, constant)| {
-            self.constants.push(constant.clone());
+        self.interned_constants.get_or_make(ty, constant, |constant| {
+            self.constants.push(constant);
             self.values.insert(ValueData { ty, origin: Origin::Constant(self.constants.len() as u32 - 1) })
         })
     }

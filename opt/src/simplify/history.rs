@@ -1,8 +1,8 @@
 //! What the walk has seen of memory: the last access to each place, and logs of the reads and the writes.
 
-use rustc_hash::FxHashMap;
 use tepui_ir::{Inst, Modes, Module, SideTable, Type, Value};
 
+use super::anchored::Anchored;
 use super::places::{AddressKey, Key, Place};
 use super::summary::Touched;
 use crate::alias::aliasing_modes;
@@ -59,7 +59,7 @@ pub(super) struct History {
     accesses: Vec<Known>,
     /// For each place, one more than the index of its last access.
     by_pointer: SideTable<Value, u32>,
-    by_address: FxHashMap<AddressKey, u32>,
+    by_address: Anchored<AddressKey, u32>,
     pub(super) writes: Log,
     pub(super) reads: Log,
     /// The plain stores so far, with the types that they stored.
@@ -73,7 +73,7 @@ impl History {
         Self {
             accesses: Vec::with_capacity(2 * USUAL_ACCESSES),
             by_pointer: SideTable::with_capacity(module.value_count()),
-            by_address: FxHashMap::default(),
+            by_address: Anchored::with_capacity(0, 0),
             writes: log(),
             reads: log(),
             stores: Vec::with_capacity(USUAL_ACCESSES),
@@ -84,7 +84,7 @@ impl History {
     pub(super) fn last_access(&self, key: Key) -> Option<Known> {
         let number = match key {
             Key::Pointer(pointer) => self.by_pointer[pointer],
-            Key::Address(address) => *self.by_address.get(&address)?,
+            Key::Address(address @ (.., offset, _)) => self.by_address.get(&[offset], address)?,
         };
         Some(self.accesses[number.checked_sub(1)? as usize])
     }
@@ -97,7 +97,7 @@ impl History {
         let number = self.accesses.len() as u32;
         match key {
             Key::Pointer(pointer) => self.by_pointer[pointer] = number,
-            Key::Address(address) => _ = self.by_address.insert(address, number),
+            Key::Address(address @ (.., offset, _)) => _ = self.by_address.insert(&[offset], address, number),
         }
         known
     }

@@ -9,6 +9,7 @@
 mod address;
 mod aggregates;
 mod algebra;
+mod anchored;
 mod control;
 mod conversions;
 mod derefs;
@@ -138,7 +139,7 @@ struct Simplifier<'m> {
     exits: Links<Inst, Inst>,
     /// The conditions of the `if`s around the walk.
     conditions: FxHashMap<Value, bool>,
-    numbers: FxHashMap<u64, Inst>,
+    numbers: anchored::Anchored<u64, Inst>,
     memory: history::History,
     summaries: summary::Summaries,
     emit_depth: u32,
@@ -155,7 +156,8 @@ impl<'m> Simplifier<'m> {
         rewrites: Rewrites,
         summaries: summary::Summaries,
     ) -> Self {
-        let (count, memory) = (module.inst_count(), history::History::new(module));
+        let numbers = anchored::Anchored::with_capacity(module.value_count(), module.inst_count() / 4);
+        let memory = history::History::new(module);
         Self {
             module,
             target,
@@ -166,7 +168,7 @@ impl<'m> Simplifier<'m> {
             depth: 0,
             exits: Links::new(),
             conditions: FxHashMap::default(),
-            numbers: FxHashMap::with_capacity_and_hasher(count, Default::default()),
+            numbers,
             memory,
             summaries,
             emit_depth: 0,

@@ -43,10 +43,17 @@ impl Simplifier<'_> {
         // Memory is known by its pointers, so equal ones must be one value.
         let names_memory = || subject.op.is_deref() || matches!(subject.op, Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let hash = hash(self.module, subject);
-            let earlier = std::mem::replace(self.numbers.entry(hash).or_insert(subject.inst), subject.inst);
-            if earlier != subject.inst && self.reuse(earlier, subject) {
-                self.numbers.insert(hash, earlier);
+            let (hash, mut pair) = (hash(self.module, subject), None);
+            // Only what equal instructions surely share, in the same order.
+            let anchors = match (subject.op, &subject.operands[..]) {
+                (Op::DerefArray, operands) => &operands[..1],
+                (Op::Alu(_), &[a, b]) => pair.insert([a.max(b), a.min(b)]),
+                (_, operands) => &operands[..operands.len().min(2)],
+            };
+            if let Some(earlier) = self.numbers.insert(anchors, hash, subject.inst)
+                && self.reuse(earlier, subject)
+            {
+                self.numbers.insert(anchors, hash, earlier);
                 return;
             }
         }
@@ -58,7 +65,9 @@ impl Simplifier<'_> {
     /// Replaces the subject by an earlier instruction with its hash, if that will do.
     #[inline(never)]
     fn reuse(&mut self, earlier: Inst, subject: &Subject) -> bool {
-        let will_do = self.is_available(earlier) && compute_the_same(self.module, earlier, subject);
+        let will_do = earlier != subject.inst
+            && self.is_available(earlier)
+            && compute_the_same(self.module, earlier, subject);
         if will_do {
             match *self.module.results(earlier) {
                 [result] => self.module.replace(subject.inst, &[result]),
