@@ -31,7 +31,7 @@ struct Arguments {
     #[arg(long, value_delimiter = ',', default_value = "5000,50000,500000")]
     sizes: Vec<usize>,
     /// How many times to compile each shader; the least CPU time counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     rounds: u32,
     /// Where the shaders are written
     #[arg(long, value_name = "FOLDER", default_value = "target/scale")]
@@ -89,16 +89,23 @@ fn main() -> Result<(), Box<dyn Error>> {
     let is_wanted = |name: &str| arguments.shapes.is_empty() || arguments.shapes.iter().any(|it| it == name);
     println!("{:<12}{:>14}{:>10}{:>10}{:>10}", "", "instructions", "ms", "growth", "heap MiB");
     for (name, fill) in SHAPES.into_iter().filter(|(name, _)| is_wanted(name)) {
-        let mut last: Option<Duration> = None;
+        let mut samples = Vec::new();
         for &size in &arguments.sizes {
             let (words, path) = (of_size(fill, size), arguments.save.join(format!("{name}-{size}.spv")));
             fs::write(&path, to_bytes(&words))?;
-            let rounds = (0..arguments.rounds).map(|_| measure(&path)).collect::<Result<Vec<_>, _>>()?;
-            let (time, peak) = rounds.into_iter().min().unwrap_or_default();
+            samples.push((count_instructions(&words), path, (Duration::MAX, 0)));
+        }
+        // The sizes take turns, so that a change in the machine's load falls on all alike.
+        for _ in 0..arguments.rounds {
+            for (_, path, best) in &mut samples {
+                *best = measure(path)?.min(*best);
+            }
+        }
+        let mut last: Option<Duration> = None;
+        for (instructions, _, (time, peak)) in samples {
             let growth = last.replace(time).map(|last| format!("{:.1}x", time.div_duration_f64(last)));
             println!(
-                "{name:<12}{:>14}{:>10.2}{:>10}{:>10.1}",
-                count_instructions(&words),
+                "{name:<12}{instructions:>14}{:>10.2}{:>10}{:>10.1}",
                 time.as_secs_f64() * 1e3,
                 growth.unwrap_or_default(),
                 peak as f64 / f64::from(1 << 20),
