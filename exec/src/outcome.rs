@@ -1,5 +1,7 @@
 //! What a run ends with.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::machine::Bytes;
@@ -67,7 +69,10 @@ impl Outcome {
 
     /// Checks what the job expects. An undefined value meets no expectation.
     pub fn check(&self, job: &Job) -> Result<(), Error> {
-        job.expect.iter().try_for_each(|expectation| self.meets(expectation)).map_err(Error::Mismatch)
+        let all = self.buffers.iter().chain(&self.outputs).rev();
+        let by_name: BTreeMap<_, _> = all.map(|contents| (&contents.name, contents)).collect();
+        let is_met = |wanted: &Expectation| Self::meets(by_name.get(&wanted.name).copied(), wanted);
+        job.expect.iter().try_for_each(is_met).map_err(Error::Mismatch)
     }
 
     /// Checks that it has every defined bit of `original`, as a run after a pass must.
@@ -120,9 +125,11 @@ impl Outcome {
         serde_json::to_string_pretty(&file).expect("these types have a JSON form") + "\n"
     }
 
-    fn meets(&self, Expectation { name, at, bytes, reading, tolerance }: &Expectation) -> Result<(), String> {
-        let contents =
-            self.get(name).ok_or_else(|| format!("`{name}` is expected, but is no buffer or output"))?;
+    fn meets(
+        contents: Option<&Contents>,
+        Expectation { name, at, bytes, reading, tolerance }: &Expectation,
+    ) -> Result<(), String> {
+        let contents = contents.ok_or_else(|| format!("`{name}` is expected, but is no buffer or output"))?;
         let (size, end) = (contents.bytes.len(), at.saturating_add(bytes.len()));
         if end > size {
             return Err(format!("`{name}` has {size} bytes, but values are expected up to byte {end}"));

@@ -11,6 +11,8 @@ use crate::event::{Cell, Space};
 use crate::litmus::Condition;
 
 pub(crate) const MOST_THREADS: usize = 64;
+/// The search keeps a copy of an invocation for each choice that it may come back to.
+const MOST_STATE_BYTES: usize = 1 << 20;
 
 /// Four bytes of the job: a buffer's index, and the word's index there.
 pub(crate) type Word = (usize, usize);
@@ -254,6 +256,10 @@ impl<'a> Machines<'a> {
         let is_run = |name: &str| name == wanted || module.entry_points().len() == 1;
         if !module.entry_points().iter().any(|entry| entry.stage == Stage::GLCompute && is_run(&entry.name)) {
             return Err(tepui_ir::Error::unsupported("exploring any stage but compute").into());
+        }
+        if program.state_size() > MOST_STATE_BYTES {
+            let cause = "exploring invocations whose values and variables take more than 1 MiB each";
+            return Err(tepui_ir::Error::unsupported(cause).into());
         }
         let threads = match test {
             Some(test) => test.threads.clone(),

@@ -76,7 +76,9 @@ impl Program<'_> {
             + 2 * self.initial.shared.data.len()
     }
 
-    fn state_size(&self) -> usize {
+    /// The bytes that each invocation holds.
+    #[doc(hidden)]
+    pub fn state_size(&self) -> usize {
         size_of_val(&self.registers[..]) + 2 * self.initial.private.data.len()
     }
 }

@@ -228,6 +228,8 @@ struct Compiler<'a> {
     variables: SideTable<Variable, Option<usize>>,
     used: Vec<Variable>,
     bindings: BTreeMap<Binding, usize>,
+    /// The job's buffers and samplers at each binding that has no objects yet.
+    bound: BTreeMap<Binding, (Vec<usize>, Vec<crate::Descriptor>)>,
     blocks: BTreeMap<Mode, usize>,
     /// The object that holds each.
     system_values: BTreeMap<(BuiltIn, Type), (usize, Connection)>,
@@ -241,6 +243,11 @@ impl<'a> Compiler<'a> {
             variables.any(|data| data.mode == Mode::Shared && module.types().is_block(data.ty));
         let mut laid_out = Modes::EXTERNAL | module.properties().laid_out;
         laid_out.set(Modes::SHARED, has_shared_blocks || laid_out.has(Mode::Shared));
+        let mut bound = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        for (index, buffer) in job.buffers.iter().enumerate() {
+            buffer.descriptor.iter().for_each(|at| bound.entry(at.binding).or_default().0.push(index));
+        }
+        job.samplers.keys().for_each(|&at| bound.entry(at.binding).or_default().1.push(at));
         Self {
             module,
             job,
@@ -264,6 +271,7 @@ impl<'a> Compiler<'a> {
             variables: SideTable::new(),
             used: Vec::new(),
             bindings: BTreeMap::new(),
+            bound,
             blocks: BTreeMap::new(),
             system_values: BTreeMap::new(),
             scalars: BTreeMap::new(),

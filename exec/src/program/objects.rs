@@ -85,9 +85,9 @@ impl Compiler<'_> {
             return Ok(first);
         }
         let (job, first) = (self.job, self.objects.len());
-        let buffers = job.buffers.iter().enumerate().filter_map(|(i, buffer)| Some((buffer.descriptor?, i)));
-        let buffers = buffers.filter(|(at, _)| at.binding == binding);
-        let samplers = job.samplers.iter().filter(|(at, _)| at.binding == binding);
+        let (buffers, samplers) = self.bound.remove(&binding).unwrap_or_default();
+        let buffers = buffers.iter().filter_map(|&index| Some((job.buffers[index].descriptor?, index)));
+        let samplers = samplers.iter().map(|at| (at, &job.samplers[at]));
         let elements =
             buffers.clone().map(|(at, _)| at.element).chain(samplers.clone().map(|(at, _)| at.element));
         let last = elements.max().unwrap_or(0);

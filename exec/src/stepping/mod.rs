@@ -118,6 +118,12 @@ impl Invocation<'_> {
         self.state.id
     }
 
+    /// How many steps it has counted toward the job's limit.
+    #[doc(hidden)]
+    pub fn steps(&self) -> u64 {
+        self.tally.steps
+    }
+
     /// Whether it is where an earlier clone of it was, with the same values: a loop that has made no progress.
     pub fn repeats(&self, earlier: &Self) -> bool {
         self.state.repeats(&earlier.state, self.mailbox.program)

@@ -57,8 +57,8 @@ pub(crate) struct Knowledge {
     pub(super) has_grown: bool,
     /// Whether a cell that was handed out has been split, so that executions so far are wrong.
     pub(super) has_split: bool,
-    /// How often threads have gone round loops, since that was last charged to the budget.
-    pub(crate) loop_passes: u64,
+    /// The steps that threads have spent on loops and other computing, since that was last charged to the budget.
+    pub(crate) computing: u64,
 }
 
 impl Knowledge {

@@ -169,7 +169,7 @@ impl<'a> Search<'a> {
     /// Charges for a look at an execution with this many events, and says whether the budget allows it.
     fn count_step(&mut self, events: usize) -> bool {
         let before = self.progress.steps;
-        let computing = std::mem::take(&mut self.known.loop_passes);
+        let computing = std::mem::take(&mut self.known.computing);
         self.progress.steps += 1 + (events as u64).pow(2) / PAIRS_IN_A_STEP + computing;
         if let Some(report) = &self.options.progress
             && before / STEPS_BETWEEN_REPORTS != self.progress.steps / STEPS_BETWEEN_REPORTS

@@ -20,6 +20,10 @@ use crate::event::{Cell, Dependencies, Event, Sets, Space};
 use crate::search::Knowledge;
 use crate::subject::{Machines, Party};
 
+/// What counts as a step of the budget: running instructions, and copying an invocation's state.
+const INSTRUCTIONS_IN_A_STEP: u64 = 256;
+const BYTES_IN_A_STEP: u64 = 1 << 14;
+
 /// What a thread does next.
 #[derive(Clone, Debug)]
 pub(crate) enum Action {
@@ -185,12 +189,17 @@ impl<'a> Thread<'a> {
     /// Runs until it has an action.
     fn advance(&mut self, known: &mut Knowledge) -> Result<(), Error> {
         while self.actions.is_empty() {
-            match self.invocation.resume() {
+            let before = self.invocation.steps();
+            let resumed = self.invocation.resume();
+            known.computing +=
+                self.invocation.steps() / INSTRUCTIONS_IN_A_STEP - before / INSTRUCTIONS_IN_A_STEP;
+            known.computing += self.machines.program.state_size() as u64 / BYTES_IN_A_STEP;
+            match resumed {
                 Ok(exec::Event::Read(access)) => self.read(&access, known)?,
                 Ok(exec::Event::Write(access, bits)) => self.write(&access, bits, known)?,
                 Ok(exec::Event::Barrier(inst, barrier)) => self.barrier(inst, barrier),
                 Ok(exec::Event::Repeat(construct)) => {
-                    known.loop_passes += 1;
+                    known.computing += 1;
                     self.actions
                         .extend(self.loops.repeat(construct, &self.invocation).err().map(Action::Cut));
                 }

@@ -1,6 +1,6 @@
-//! Models and tests that are huge, or saved by another editor.
+//! Models, tests and shaders that are huge, or saved by another editor.
 
-use tepui_memory_model::{Completeness, LitmusTest, Model, Options, explore};
+use tepui_memory_model::{Completeness, LitmusTest, Model, Options, Subject, explore};
 
 use crate::{KHRONOS_STYLE, MESSAGE_PASSING, VULKAN, model, outcomes, parse, report, text_of};
 
@@ -104,4 +104,32 @@ fn a_witness_takes_a_name_of_any_length() {
     let name = "x".repeat(70_000);
     let report = report(&text_of("", &[format!("st.sc0 {name}, 1")], ""), &Model::vulkan());
     assert!(report.outcomes[0].witness.to_string().contains(&format!("write {name} = 1")));
+}
+
+fn shader(declarations: &str, body: &str) -> Subject {
+    let entry = r#"entry compute "main" @main [workgroup_size(2, 1, 1)]"#;
+    let text = format!("tepui 1\nvar @word: shared u32\n{declarations}\n{entry}\nfn @main() {{\n{body}\n}}");
+    Subject::new(text.parse().unwrap(), Default::default())
+}
+
+#[test]
+fn computing_without_a_loop_uses_up_the_budget() {
+    let completeness = |depth: usize| {
+        let functions =
+            lines(depth, |level| format!("fn @f{}() {{ call @f{level}() call @f{level}() }}", level + 1));
+        let body = format!("%word = deref.var @word\nstore %word, 1\ncall @f{depth}()\nstore %word, 2");
+        let mut options = Options::default();
+        options.budget = 500;
+        explore(&shader(&format!("fn @f0() {{}}\n{functions}"), &body), &Model::vulkan(), &options)
+            .unwrap()
+            .completeness
+    };
+    assert_eq!([completeness(1), completeness(16)], [Completeness::Complete, Completeness::OutOfBudget]);
+}
+
+#[test]
+fn invocations_too_large_to_copy_are_refused() {
+    let subject = shader("var @table: private array<u32, 1000000>", "%table = deref.var @table");
+    let error = explore(&subject, &Model::vulkan(), &Options::default()).unwrap_err();
+    assert!(error.to_string().contains("more than 1 MiB each"), "{error}");
 }

@@ -1,7 +1,7 @@
 //! Input at SPIR-V's universal limits compiles on a small stack, and input past tepui's is refused.
 
-use tepui::ir::analysis::{Cfg, Liveness, Registers};
-use tepui::lower::Features;
+use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
+use tepui::lower::{Features, Summary};
 use tepui::reflect::Reflection;
 use tepui::{Error, Module, Options, Pipeline};
 use tepui_exec::{Buffer, Job};
@@ -107,9 +107,13 @@ fn assert_works(input: Vec<u8>, expected: u32) {
     let result = |pipeline: &Pipeline, mut module: Module| {
         pipeline.run(&mut module)?;
         module.validate().unwrap();
-        drop((Reflection::of(&module).unwrap(), module.to_dot()));
+        drop((
+            Reflection::of(&module).unwrap(),
+            Summary::of(&module, &module.entry_points()[0]).unwrap(),
+            module.to_dot(),
+        ));
         let cfg = Cfg::new(&module, module.entry_points()[0].function);
-        drop(Liveness::check_size(&cfg).map(|()| Registers::new(&cfg)));
+        drop(Liveness::check_size(&cfg).map(|()| Registers::for_subgroups(&cfg, &Divergence::new(&module))));
         let written = tepui::read(&to_bytes(&tepui::write(module)?))?;
         Ok::<_, Error>(tepui_exec::run(&written, &job).unwrap().buffers[0].words()[0])
     };

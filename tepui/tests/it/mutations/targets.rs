@@ -7,7 +7,7 @@
 use std::sync::LazyLock;
 
 use fastrand::Rng;
-use tepui::ir::analysis::{Cfg, Registers};
+use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
 use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormats, Features, LayoutRules, Summary, built_in_formats};
 use tepui::reflect::Reflection;
@@ -132,8 +132,10 @@ fn analyze(module: &Module) {
     for entry in module.entry_points() {
         drop(Summary::of(module, entry));
     }
+    let divergence = Divergence::new(module);
     for function in module.functions() {
-        drop(Registers::new(&Cfg::new(module, function)));
+        let cfg = Cfg::new(module, function);
+        drop(Liveness::check_size(&cfg).map(|()| Registers::for_subgroups(&cfg, &divergence)));
     }
 }
 
