@@ -2,6 +2,7 @@
 
 use std::fmt::Write;
 use std::path::Path;
+use std::sync::LazyLock;
 use std::time::Duration;
 
 use tepui::exec::Job;
@@ -59,7 +60,7 @@ pub(crate) struct PassOptions {
     shape_accesses: Option<AccessLimits>,
 
     /// Rewrite what a target lacks; --help lists the features
-    #[arg(long, value_name = "FEATURE,...", long_help = feature_help())]
+    #[arg(long, value_name = "FEATURE,...", long_help = FEATURE_HELP.as_str())]
     legalize: Vec<Features>,
 
     /// Run these passes, after those that other options ask for; `tepui passes` lists them
@@ -85,10 +86,11 @@ fn spec_value(text: &str) -> Result<(u32, SpecValue), String> {
     Ok((id, value.parse().map_err(|error| format!("{error}"))?))
 }
 
-fn feature_help() -> String {
+/// Every start of the command asks for this, once for each subcommand that has the option.
+static FEATURE_HELP: LazyLock<String> = LazyLock::new(|| {
     let lines = Features::names().map(|(name, _, help)| format!("\n  {name:24}{help}"));
     format!("Rewrite what a target lacks. The features are:\n{}", lines.collect::<String>())
-}
+});
 
 fn binding(text: &str) -> Result<Binding, &'static str> {
     let numbers = |(set, binding): (&str, &str)| Some((set.parse().ok()?, binding.parse().ok()?));
