@@ -44,7 +44,8 @@ impl Lowered {
 
 /// Replaces the lowered modes' variables by views, and their accesses by derefs.
 pub(crate) fn access_through_views(module: &mut Module) -> Result<(), Error> {
-    let modes = module.properties().lowered;
+    // Lowering these leaves their variables as the interface, and gives ops that the writer refuses.
+    let modes = module.properties().lowered - (Modes::INPUT | Modes::OUTPUT | Modes::UNIFORM);
     if !modes.is_empty() {
         replace_accesses(module, modes)?;
     }

@@ -38,3 +38,9 @@ fn the_descriptor_of_a_buffer_in_the_address_table() {
     let body = "%index = resource_index @data, 0\nstore_at indexed ssbo(@data) %index, 0, 7 [align(4)]";
     assert_refused(buffer, body, "a buffer that is in the address table");
 }
+
+#[test]
+fn a_lowered_handle() {
+    let sampler = "lowered uniform\nvar @nearest: uniform sampler [binding(0, 0)]";
+    assert_refused(sampler, "%handle: sampler = handle_at @nearest, 0", "handle_at @nearest");
+}

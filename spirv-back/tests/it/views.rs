@@ -181,3 +181,18 @@ fn signed_data_that_may_only_be_stored_is_never_bitcast() {
     let formats = format!("{THROUGH_TABLE},push-constant=offset32");
     assert!(!disassemble(&lowered(&compile_glsl("comp", source), &formats)).contains("OpCapability Int16"));
 }
+
+#[test]
+fn an_unused_input_gets_no_view_after_stage_io_is_lowered() {
+    let mut module = Module::parse(
+        r#"tepui 1
+        var @uv: input vec2<f32> [location(0)]
+        entry fragment "main" @main [OriginUpperLeft, interface(@uv)]
+        fn @main() {}"#,
+    )
+    .unwrap();
+    let before = write(&module).unwrap();
+    let _ = tepui_lower::lower_stage_io(&mut module).unwrap();
+    assert!(module.properties().lowered.has(Mode::Input));
+    assert_eq!(disassemble(&write(&module).unwrap()), disassemble(&before));
+}
