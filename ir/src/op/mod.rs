@@ -277,7 +277,7 @@ impl Shuffle {
 bitflags::bitflags! {
     /// Promises and hints on an instruction.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Flags: u16 {
+    pub struct Flags: u32 {
         /// Floats are rounded just as written: no fusing, no reassociating. SPIR-V's `NoContraction`.
         const EXACT = 1;
         /// The result may be computed at half precision.

@@ -162,10 +162,10 @@ impl Writer<'_> {
         operands.extend([
             self.accessed(values[0])?,
             self.scope(atomic.scope)?,
-            self.uint(atomic.semantics.bits().into())?,
+            self.uint(atomic.semantics.bits())?,
         ]);
         if atomic.op == AtomicOp::CompareExchange {
-            operands.push(self.uint(atomic.failure.bits().into())?);
+            operands.push(self.uint(atomic.failure.bits())?);
         }
         operands.extend(self.values(&values[1..])?);
         if atomic.op == AtomicOp::Store {
@@ -189,7 +189,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) -> Result<()> {
-        let memory = [self.scope(barrier.scope)?, self.uint(barrier.semantics.bits().into())?];
+        let memory = [self.scope(barrier.scope)?, self.uint(barrier.semantics.bits())?];
         match barrier.execution {
             Some(scope) => {
                 let execution = self.scope(scope)?;

@@ -123,7 +123,7 @@ impl<'w> Reader<'w> {
     }
 
     fn semantics(&self, id: u32) -> Option<Semantics> {
-        Semantics::from_bits(self.constant_word(id)?.try_into().ok()?)
+        Semantics::from_bits(self.constant_word(id)?)
     }
 
     pub(super) fn atomic(&mut self, outcome: Option<Outcome>, whole: Instruction<'w>) -> Result<()> {
