@@ -57,7 +57,9 @@ fn items(folder: &Path, library: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let json = folder.join(library).with_extension("json");
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
     let mut seen = BTreeSet::new();
-    let items = api.items().map(|item| without_modules(&item.to_string(), library));
+    // No layout is promised.
+    let items =
+        api.items().map(|item| without_modules(&item.to_string(), library).replace("#[repr(u8)] ", ""));
     Ok(items.filter(|item| is_telling(item) && seen.insert(item.clone())).collect())
 }
 
