@@ -1,9 +1,8 @@
 //! The JSON of `--reflect`. Its keys are spelled out here, so that they outlast any change to the library's types.
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
-use tepui::reflect::{
-    Binding, DescriptorKind, EntryPoint, Layout, Member, Reflection, Shape, SpecConstant, TableEntry,
-};
+use tepui::ir::Descriptor;
+use tepui::reflect::{Binding, DescriptorKind, EntryPoint, Layout, Member, Reflection, Shape, SpecConstant};
 
 /// A reflection, or a part of one, as JSON.
 pub(crate) struct Json<'a, T>(pub(crate) &'a T);
@@ -70,7 +69,7 @@ objects! {
         "block": it.block.as_ref().map(Json),
     }
     SpecConstant(it) { "id": it.id, "name": it.name, "type": it.ty, "default": it.default }
-    TableEntry(it) { "set": it.set, "binding": it.binding, "element": it.element }
+    Descriptor(it) { "set": it.binding.set, "binding": it.binding.binding, "element": it.element }
     Member(it) { "name": it.name, "offset": it.offset } + it.layout;
     Layout(it) { "type": it.ty, "size": it.size } + it.shape;
 }

@@ -44,18 +44,7 @@ reflected! {
         /// The bytes that its shared variables take, as they are laid out or else by std430's rules.
         pub shared_memory_size: Option<u64>,
         /// The buffer that each entry of its address table must describe, in order.
-        pub address_table: Vec<TableEntry>,
-    }
-
-    /// A buffer whose address and size the application writes into the address table.
-    #[derive(Copy)]
-    pub struct TableEntry {
-        /// The descriptor set that it had.
-        pub set: u32,
-        /// The binding that it had.
-        pub binding: u32,
-        /// Its index in an array of buffers, and otherwise 0.
-        pub element: u32,
+        pub address_table: Vec<ir::Descriptor>,
     }
 
     /// A function that a pipeline can start at.
@@ -200,6 +189,10 @@ const BYTES_PER_LEVEL: usize = 16;
 
 impl Reflection {
     /// Describes a module.
+    ///
+    /// # Errors
+    ///
+    /// If its layouts or its address table are too large to list.
     pub fn of(module: &Module) -> Result<Self, ir::Error> {
         let mut settled = module.clone();
         // Defaults are often placeholders, which may leave an array empty.
@@ -228,24 +221,23 @@ impl Reflection {
             }),
             workgroup_size_spec_ids: [0, 1, 2].map(|axis| spec_id(module, entry.workgroup_size?[axis])),
         });
-        let table_entry = |ir::Descriptor { binding: ir::Binding { set, binding }, element }| TableEntry {
-            set,
-            binding,
-            element,
-        };
         Ok(Self {
             entry_points: entry_points.collect(),
             bindings,
             push_constants,
             spec_constants: spec_constants(module),
             shared_memory_size: shared_memory_size(&settled),
-            address_table: lower::address_table(&settled)?.into_iter().map(table_entry).collect(),
+            address_table: lower::address_table(&settled)?,
         })
     }
 }
 
 impl Layout {
     /// Describes one type. Whatever depends on specialization constants is `None`.
+    ///
+    /// # Errors
+    ///
+    /// If it has too many parts to list.
     pub fn of(types: &Types, ty: Type) -> Result<Self, ir::Error> {
         Describer::new(types).layout(ty)
     }
