@@ -28,11 +28,16 @@ pub(crate) enum ByteOrder {
 pub(crate) fn words_of(bytes: &[u8]) -> std::result::Result<Vec<u32>, crate::Error> {
     let refuse = |cause, is_cut| Err(crate::Error::in_header(Error::invalid(cause)).truncated_if(is_cut));
     match (byte_order(bytes), bytes.as_chunks()) {
+        (None, _) if is_part_of_magic_number(bytes) => refuse("it ends in its header", true),
         (None, _) => refuse("this is not SPIR-V: it lacks the magic number", false),
         (Some(ByteOrder::Little), (words, [])) => Ok(words.iter().copied().map(u32::from_le_bytes).collect()),
         (Some(ByteOrder::Big), (words, [])) => Ok(words.iter().copied().map(u32::from_be_bytes).collect()),
         _ => refuse("it ends in the middle of a word", true),
     }
+}
+
+fn is_part_of_magic_number(bytes: &[u8]) -> bool {
+    [MAGIC_NUMBER.to_le_bytes(), MAGIC_NUMBER.to_be_bytes()].iter().any(|magic| magic.starts_with(bytes))
 }
 
 /// Whether a module stops before the end of its last function, or has none.

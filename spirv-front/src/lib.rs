@@ -23,7 +23,7 @@ mod module;
 mod reader;
 
 use rspirv::binary::Assemble;
-use tepui_ir::Module;
+use tepui_ir::{ErrorKind, Module};
 
 pub use error::Error;
 
@@ -40,7 +40,11 @@ pub fn read_words(words: &[u32]) -> Result<Module, Error> {
             Err(cause) => Err(Error::at(cause, words, reader.offset)),
         }
     });
-    read.map_err(|error| error.truncated_if(binary::is_truncated(words)))
+    // A whole module of a kind that is not supported, such as one for linking, may have no function.
+    read.map_err(|error| match error.kind() {
+        ErrorKind::Unsupported(_) => error,
+        _ => error.truncated_if(binary::is_truncated(words)),
+    })
 }
 
 /// Reads a module that rspirv has loaded or built.

@@ -19,6 +19,9 @@
 //! ```
 //!
 //! The passes in [`lower`] and [`opt`] are plain functions, which need no pipeline to be called.
+//!
+//! Whatever [`read`] returns is valid. Passes and the writer take that on trust, and may panic on a module that
+//! is not. So call [`Module::validate`] on one that you have built or edited.
 #![forbid(unsafe_code)]
 
 mod error;
@@ -44,22 +47,26 @@ pub mod spirv {
 }
 
 /// Reads a SPIR-V binary of either byte order, or IR text. They are told apart by content.
+///
+/// # Errors
+///
+/// If the bytes are neither, or break a rule of the IR, or use what tepui does not support.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
-    const MAGIC: u32 = 0x0723_0203;
-    // A damaged binary goes to the SPIR-V reader too, which says best what is wrong with it.
-    let is_binary = bytes.starts_with(&MAGIC.to_le_bytes())
-        || bytes.starts_with(&MAGIC.to_be_bytes())
-        || bytes.iter().take(20).any(|&byte| byte == 0);
+    // A damaged binary goes to the SPIR-V reader too, which says best what is wrong with it. The magic number
+    // starts with one of these bytes, and a header holds a zero.
+    let is_binary = matches!(bytes, [0x03 | 0x07, ..]) || bytes.iter().take(20).any(|&byte| byte == 0);
     if is_binary {
         return Ok(tepui_spirv_front::read(bytes)?);
     }
     let text = str::from_utf8(bytes).map_err(|error| Error::NotText { offset: error.valid_up_to() })?;
-    let module = Module::parse(text).map_err(|error| Error::of_text(text, error))?;
-    module.validate().map_err(Error::Invalid)?;
-    Ok(module)
+    Module::parse(text).map_err(|error| Error::of_text(text, error))
 }
 
-/// Writes a module as SPIR-V. To keep the module, call [`spirv::back::write`].
+/// Writes a valid module as SPIR-V. To keep the module, call [`spirv::back::write`].
+///
+/// # Errors
+///
+/// If it holds something that SPIR-V for Vulkan cannot express, such as a driver's own intrinsic.
 pub fn write(module: Module) -> Result<Vec<u32>, Error> {
     tepui_spirv_back::write_owned(module).map_err(Error::Write)
 }

@@ -49,7 +49,7 @@ fn a_file_in_the_wrong_place_is_named_for_what_it_is() {
 #[test]
 fn a_truncated_shader_is_called_so() {
     let sandbox = Sandbox::new();
-    for length in [4, 19, 20, 28, 101, 400, PARTICLES.len() / 8 * 4, PARTICLES.len() - 4] {
+    for length in [1, 3, 4, 19, 20, 28, 101, 400, PARTICLES.len() / 8 * 4, PARTICLES.len() - 4] {
         sandbox.pipe(1, "compile -", &PARTICLES[..length]).says("truncated").says("copy or build it again");
     }
 }

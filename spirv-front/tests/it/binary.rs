@@ -1,5 +1,6 @@
 //! The physical layout: byte order, the header and truncation.
 
+use rspirv::spirv::{Capability, Op};
 use tepui_spirv_front::{from_rspirv, is_spirv, read, read_words};
 use tepui_testing::to_bytes;
 
@@ -30,6 +31,15 @@ fn every_truncation_is_refused() {
 }
 
 #[test]
+fn a_module_for_linking_is_whole_with_no_function() {
+    let mut words = small()[..5].to_vec();
+    words.extend([2 << 16 | Op::Capability as u32, Capability::Linkage as u32]);
+    words.extend([3 << 16 | Op::MemoryModel as u32, 0, 1]);
+    let error = read_words(&words).unwrap_err().to_string();
+    assert!(error.ends_with("(the Linkage capability)"), "{error}");
+}
+
+#[test]
 fn a_bad_header_is_named() {
     let refusal = |index: usize, word| {
         let mut words = small();
@@ -54,6 +64,6 @@ fn the_largest_bound_is_accepted() {
 fn an_error_quotes_its_instruction() {
     let words = shader("", "", "%sum = OpIAdd %uint %one %half");
     let error = read_words(&words).unwrap_err();
-    assert_eq!(words[error.word()] & 0xffff, rspirv::spirv::Op::IAdd as u32);
+    assert_eq!(words[error.word()] & 0xffff, Op::IAdd as u32);
     assert!(error.to_string().starts_with(&format!("word {}, `%13 = OpIAdd %6 ", error.word())), "{error}");
 }
