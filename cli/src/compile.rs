@@ -70,7 +70,27 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     match (&arguments.out_dir, &arguments.inputs[..]) {
         (Some(folder), _) => compile_many(arguments, &passes, folder),
         (None, [input]) => compile_one(arguments, &passes, input),
-        (None, _) => Err(Failure::usage("several inputs need --out-dir")),
+        (None, inputs) => Err(Failure::usage(match inputs.iter().find(|input| is_stray_list(input)) {
+            Some(list) => {
+                format!("`{}` is no file; if it is an option's list, join them with `=`", list.display())
+            }
+            None => "several inputs need --out-dir".into(),
+        })),
+    }
+}
+
+/// `--lower-io ssbo=global64` parses as the bare option and an input.
+fn is_stray_list(input: &Path) -> bool {
+    input.to_string_lossy().contains('=') && !input.exists()
+}
+
+/// Refuses a file for `--reflect` that is also an input or an output.
+fn check_reflect_is_apart(arguments: &Arguments, outputs: &[PathBuf]) -> Result<(), Failure> {
+    let Some(reflect) = arguments.reflect.as_deref().map(files::identity) else { return Ok(()) };
+    let inputs = arguments.inputs.iter().filter(|input| !files::is_standard(input));
+    match inputs.chain(outputs).find(|path| files::identity(path) == reflect) {
+        Some(path) => Err(Failure::usage(format!("--reflect names the same place as {}", path.display()))),
+        None => Ok(()),
     }
 }
 
@@ -105,9 +125,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
         _ => Form::Text,
     });
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    if arguments.reflect.as_deref() == Some(output) {
-        return Err(Failure::usage("--reflect and the module would be written to the same place"));
-    }
+    check_reflect_is_apart(arguments, &[output.into()])?;
     if form == Form::Spirv && files::is_standard(output) && io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or use --emit text"));
     }
@@ -125,9 +143,10 @@ fn outputs_in(folder: &Path, inputs: &[PathBuf], form: Form) -> Result<Vec<PathB
         inputs.iter().filter_map(|path| Some((path.canonicalize().ok()?, path))).collect();
     let mut taken = HashMap::new();
     let output_of = |input: &PathBuf| {
-        let name = input.file_name().filter(|_| !files::is_standard(input));
-        let name = name
-            .ok_or_else(|| Failure::usage(format!("{} has no name for --out-dir", files::display(input))))?;
+        let Some(name) = input.file_name().filter(|_| !files::is_standard(input)) else {
+            files::refuse_folder(input)?;
+            return Err(Failure::usage(format!("{} has no name for --out-dir", files::display(input))));
+        };
         let output = folder.join(name).with_extension(form.extension());
         let shown = output.display();
         if let Some(other) = taken.insert(output.clone(), input.clone()) {
@@ -168,11 +187,9 @@ fn in_parallel<T: Send>(count: usize, jobs: usize, work: impl Fn(usize) -> T + S
 fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
     let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(Form::Spirv));
     let outputs = outputs_in(folder, inputs, form)?;
-    if let Some(path) = arguments.reflect.as_ref().filter(|path| outputs.contains(path)) {
-        return Err(Failure::usage(format!("--reflect would overwrite the output {}", path.display())));
-    }
     fs::create_dir_all(folder)
         .map_err(|error| Failure::in_file(folder, format!("cannot make it: {error}")))?;
+    check_reflect_is_apart(arguments, &outputs)?;
 
     let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
     let status = Status::new();
@@ -197,11 +214,15 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
         inputs.len(),
         folder.display()
     ));
-    if let failed @ 1.. = inputs.len() - reflections.len() {
-        return Err(Failure::refused(format!("{failed} of {} inputs failed", inputs.len())));
+    if let Some(path) = &arguments.reflect {
+        let by_name: BTreeMap<_, _> = reflections
+            .iter()
+            .map(|(name, found)| (name.to_string_lossy(), found.as_ref().map(Json)))
+            .collect();
+        files::write(path, json_file(serde_json::to_string_pretty(&by_name)))?;
     }
-    let Some(path) = &arguments.reflect else { return Ok(()) };
-    let by_name: BTreeMap<_, _> =
-        reflections.iter().map(|(name, found)| (name.to_string_lossy(), found.as_ref().map(Json))).collect();
-    files::write(path, json_file(serde_json::to_string_pretty(&by_name)))
+    match inputs.len() - reflections.len() {
+        0 => Ok(()),
+        failed => Err(Failure::refused(format!("{failed} of {} inputs failed", inputs.len()))),
+    }
 }

@@ -25,13 +25,30 @@ pub(crate) fn display(path: &Path) -> Cow<'_, str> {
     if is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }
 
-pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+/// One name for a file, however it is spelled and whether or not it exists yet.
+pub(crate) fn identity(path: &Path) -> PathBuf {
+    if is_standard(path) {
+        return path.into();
+    }
+    let in_its_folder = || {
+        let folder = Path::new(".").join(path.parent()?);
+        Some(folder.canonicalize().ok()?.join(path.file_name()?))
+    };
+    path.canonicalize().ok().or_else(in_its_folder).unwrap_or_else(|| path.into())
+}
+
+pub(crate) fn refuse_folder(path: &Path) -> Result<(), Failure> {
     if !is_standard(path) && path.is_dir() {
         return Err(Failure::in_file(
             path,
             format!("this is a folder; name its files, as in {}", path.join("*").display()),
         ));
     }
+    Ok(())
+}
+
+pub(crate) fn read(path: &Path) -> Result<Vec<u8>, Failure> {
+    refuse_folder(path)?;
     let mut bytes = Vec::new();
     let result = match is_standard(path) {
         true => io::stdin().take(MOST_BYTES + 1).read_to_end(&mut bytes),

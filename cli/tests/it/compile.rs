@@ -98,6 +98,9 @@ fn wrong_usage_has_status_2() {
         ("--lower-io=ssbo=nonesuch", "nonesuch"),
         ("--print-after lower-explicit-io", "no option runs"),
         ("--reflect -", "same place"),
+        ("-o out.spv --reflect ./out.spv", "same place as out.spv"),
+        ("-o out.spv --reflect ./particles.spv", "same place as particles.spv"),
+        ("--lower-io shared=offset16", "join them with `=`"),
         ("--out-dir b -j 0", "--jobs"),
         ("- --out-dir b", "no name"),
     ] {
@@ -112,11 +115,13 @@ fn a_batch_compiles_what_it_can() {
     let alone = sandbox.run(0, "compile particles.spv --lower-io -o -").stdout;
     sandbox.write("copy.comp.spv", PARTICLES);
     sandbox.write("bad.spv", &PARTICLES[..100]);
-    let ran =
-        sandbox.run(1, "compile particles.spv bad.spv copy.comp.spv --lower-io --out-dir out/deep -j 3");
+    let options = "--lower-io --out-dir out/deep -j 3 --reflect some.json";
+    let ran = sandbox.run(1, &format!("compile particles.spv bad.spv copy.comp.spv {options}"));
     ran.says("bad.spv:").says("wrote 2 of 3 to out/deep").says("1 of 3 inputs failed");
     assert_eq!(sandbox.list("out/deep"), ["copy.comp.spv", "particles.spv"]);
     assert_eq!(sandbox.read("out/deep/copy.comp.spv"), alone);
+    let reflected = sandbox.json("some.json");
+    assert!(reflected.as_object().unwrap().keys().eq(["copy.comp.spv", "particles.spv"]), "{reflected}");
 
     sandbox.run(0, "compile particles.spv copy.comp.spv --out-dir text --emit text --reflect all.json");
     assert_eq!(sandbox.list("text"), ["copy.comp.tep", "particles.tep"]);
@@ -133,6 +138,10 @@ fn a_batch_refuses_names_that_collide() {
     sandbox.run(1, "compile particles.spv --out-dir .").says("would overwrite");
     assert_eq!(sandbox.list("."), ["particles.spv", "particles.tep"]);
     assert_eq!(sandbox.read("particles.spv"), PARTICLES);
+
+    sandbox.run(2, "compile particles.spv --out-dir out --reflect ./out/particles.spv").says("same place");
+    sandbox.run(1, "compile . --out-dir out").says("this is a folder");
+    assert!(sandbox.list("out").is_empty());
 }
 
 #[cfg(unix)]
