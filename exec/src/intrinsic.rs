@@ -84,9 +84,13 @@ impl From<tepui_ir::Error> for CallError {
 
 /// One invocation's call of an intrinsic.
 ///
-/// Values are lists of words, as in [`tepui_ir::eval`], with the parts of an aggregate in order. Once the call
-/// has read an undefined value, whatever it gives or stores is undefined. So is a result that it does not set.
-/// Methods panic on an operand or a result that the instruction lacks, and on a size of more than 8.
+/// Values are lists of words: one for each lane, or four, low word first, for an integer of more than 64 bits.
+/// The parts of an aggregate come in order. Once the call has read an undefined value, whatever it gives or stores
+/// is undefined. So is a result that it does not set.
+///
+/// # Panics
+///
+/// Its methods panic on an operand or a result that the instruction lacks, and on a size of more than 8.
 #[derive(Debug)]
 pub struct Call<'c, 'p> {
     program: &'p Program<'p>,

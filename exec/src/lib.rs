@@ -46,6 +46,11 @@ pub use stepping::{Datum, Dependencies, Event, Invocation, MemoryAccess};
 pub use tepui_ir::Descriptor;
 
 /// Runs the job to its end. What the job expects is left for [`Outcome::check`].
+///
+/// # Errors
+///
+/// If the module is invalid or needs what the interpreter lacks, the job does not fit it, or a [`Finding`] stops
+/// the run.
 pub fn run(module: &tepui_ir::Module, job: &Job) -> Result<Outcome, Error> {
     Program::new(module, job)?.run()
 }

@@ -8,6 +8,9 @@
 //! For a back end, [`lower_system_values`], [`lower_stage_io`], [`lower_handles`], [`locals_to_selects`] and
 //! [`locals_to_scratch`] remove the other derefs, and a [`Summary`] says what is needed to launch the shader.
 //!
+//! Each pass takes a [valid](tepui_ir::Module::validate) module and leaves one. It fails if a pass that it needs has
+//! not run, or the module holds what it cannot rewrite, or would grow too far. The module is then fit only to be printed.
+//!
 //! ```
 //! use tepui_ir::Module;
 //! use tepui_lower::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};

@@ -1,7 +1,8 @@
 //! The optimizer of tepui: passes that keep a module's meaning and make it cheaper.
 //!
 //! [`optimize`] runs them all, fused into a few walks. Each is also a function of its own. All take a valid
-//! module and leave one, and all take time in proportion to their input and output.
+//! module and leave one, and all take time in proportion to their input and output. One that fails, as
+//! when the module would grow too far, leaves the module fit only to be printed.
 //!
 //! ```
 //! use tepui_ir::Module;

@@ -84,6 +84,10 @@ impl Pipeline {
     }
 
     /// Appends one of [`NamedPass::all`].
+    ///
+    /// # Errors
+    ///
+    /// If none has that name.
     pub fn push_named(&mut self, name: &str) -> Result<&mut Self, Error> {
         self.steps.push(Step::Named(NamedPass::find(name).ok_or_else(|| Error::UnknownPass(name.into()))?));
         Ok(self)
@@ -100,6 +104,10 @@ impl Pipeline {
     }
 
     /// Puts a pass of the caller's own just before the first run of the pass called `next`.
+    ///
+    /// # Errors
+    ///
+    /// If the pipeline has no such pass.
     pub fn insert_before(
         &mut self,
         next: &str,
@@ -118,7 +126,12 @@ impl Pipeline {
         self
     }
 
-    /// Runs the passes. After an error the module is as the failing pass left it: fit only to be printed.
+    /// Runs the passes on a valid module.
+    ///
+    /// # Errors
+    ///
+    /// If a pass refuses it, or [validation](Self::validate_each) fails. The module is then as that pass left it:
+    /// fit only to be printed.
     pub fn run(&self, module: &mut Module) -> Result<Progress, Error> {
         self.check_input(module)?;
         self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {

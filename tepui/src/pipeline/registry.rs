@@ -29,11 +29,11 @@ const PASSES: &[NamedPass] = passes! {
         |module, options| opt::inline_all_functions(module, &options.optimizer);
     "remove-dead-functions": "Removes functions that no entry point reaches",
         |module, _| opt::remove_dead_functions(module);
-    "remove-dead-variables": "Removes variables that nothing reads",
+    "remove-dead-variables": "Removes variables that nothing names",
         |module, options| opt::remove_dead_variables(module, &options.optimizer);
     "remove-dead-code": "Removes instructions that have no effect and no use",
         |module, _| opt::remove_dead_code(module);
-    "privates-to-locals": "Moves private variables into the one function that uses them",
+    "privates-to-locals": "Moves private variables into the one entry point that uses them",
         |module, _| opt::privates_to_locals(module);
     "split-variables": "Splits local structs and arrays into their parts",
         |module, _| opt::split_variables(module);
