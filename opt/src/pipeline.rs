@@ -13,7 +13,7 @@ const MAX_ROUNDS: usize = 4;
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Options {
-    /// How many instructions inlining may copy in one module: 200,000 by default.
+    /// How many instructions inlining may copy in one module: 50,000 by default.
     ///
     /// The last call to a function copies none.
     pub inline_growth: usize,
@@ -27,7 +27,7 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { inline_growth: 200_000, unroll_growth: 100_000, remove_unused_interface: false }
+        Self { inline_growth: 50_000, unroll_growth: 100_000, remove_unused_interface: false }
     }
 }
 

@@ -26,6 +26,8 @@ pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -
 
 /// Inlines every call, whatever the functions' hints ask, for a machine that has no calls.
 ///
+/// Since no call can stay, it may copy four times [`Options::inline_growth`].
+///
 /// # Errors
 ///
 /// If a call must stay; see [`inline_functions`].
@@ -36,7 +38,8 @@ pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Pr
         progress |= hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE).into();
         *hints -= FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
     }
-    progress |= inline_functions(module, options)?;
+    let options = Options { inline_growth: options.inline_growth.saturating_mul(4), ..options.clone() };
+    progress |= inline_functions(module, &options)?;
     match module.all_insts().find(|&inst| matches!(module.op(inst), Op::Call(_))) {
         Some(call) => {
             Err(module.error_at(call, Error::unsupported("a call that cannot be inlined within the limits")))
