@@ -3,8 +3,9 @@
 //! Views of a storage buffer alias, so each access gets one of its own type. Uniform buffers and push
 //! constants are viewed in 32-bit scalars. Shared, private and local variables cannot alias: each is one
 //! array, of the narrowest scalar that it is accessed as. An atomic or an intrinsic *pins* the array to its
-//! own type, and only where that cannot serve every access does the variable become several arrays. That is
-//! sound because each byte is accessed as one type, unless an access says otherwise by being `aliased`.
+//! own type. The variable becomes several arrays where that cannot serve every access, or where moving words
+//! in 8- or 16-bit pieces would take more code. That is sound because each byte is accessed as one type,
+//! unless an access says otherwise by being `aliased`.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -29,13 +30,26 @@ struct Usage {
     is_reinterpreted: bool,
     /// Whether an access needs its bytes where the layout put them: an intrinsic's, or a misaligned one.
     needs_layout: bool,
+    traffic: Traffic,
+    /// Whether 8-bit, 16-bit and wider data each have an array.
+    is_split_by_width: bool,
+}
+
+/// What a variable's loads and stores come to.
+#[derive(Clone, Copy, Default)]
+struct Traffic {
+    bits: usize,
+    /// The scalars that they move, counting one for each word of a wide one.
+    pieces: usize,
+    /// How many are at an offset that is not constant.
+    computed: usize,
 }
 
 #[derive(Default)]
 pub(super) struct Plan {
     usages: SideTable<Variable, Usage>,
-    /// The variables that have a pinned type. Only they can need several arrays.
-    pinned: Vec<Variable>,
+    /// The variables that are accessed.
+    variables: Vec<Variable>,
 }
 
 /// The type that an access moves, or that a `pointer_at` points to, or to an array of.
@@ -87,10 +101,15 @@ fn same_but_for_sign(types: &Types, a: Type, b: Type) -> bool {
         || (types.is_int(a) && types.is_int(b) && types.bits(a) == types.bits(b))
 }
 
+/// The width of the pieces that a type is moved in, when each width has its own array.
+fn piece_bits(types: &Types, ty: Type) -> u32 {
+    types.bits(ty).min(32)
+}
+
 impl Usage {
     fn has_one_array(&self, types: &Types) -> bool {
         match self.pinned[..] {
-            [] => true,
+            [] => !self.is_split_by_width,
             // Narrower data can be kept in words, with atomics for its stores.
             [Type::U32 | Type::I32] if self.is_reinterpreted => true,
             [pinned] => self.plain.iter().all(|&plain| types.bits(plain) >= types.bits(pinned)),
@@ -105,7 +124,10 @@ impl Usage {
             (&[only], _) if self.has_one_array(types) => only,
             ([], &[only]) => only,
             _ => pinned_like(scalar).unwrap_or_else(|| {
-                let unpinned = self.plain.iter().filter(|&&plain| pinned_like(plain).is_none());
+                let unpinned = self.plain.iter().filter(|&&plain| {
+                    pinned_like(plain).is_none()
+                        && (!self.is_split_by_width || piece_bits(types, plain) == piece_bits(types, scalar))
+                });
                 // Integers come first, since no device alters their bits on the way.
                 let narrowest = unpinned.min_by_key(|&&plain| (types.bits(plain), !types.is_int(plain)));
                 narrowest.map_or(scalar, |&plain| types.scalar(plain))
@@ -136,6 +158,25 @@ impl Usage {
         };
         accessed.iter().map(share).collect()
     }
+
+    /// Gives each width its own array, if that takes less code and no more memory.
+    fn split_by_width_if_it_pays(&mut self, module: &Module, ty: Type) {
+        let (types, Traffic { bits, pieces, computed }) = (module.types(), self.traffic);
+        let Some(narrowest) = self.plain.iter().map(|&plain| piece_bits(types, plain)).min() else { return };
+        let saved = (bits / narrowest as usize).saturating_sub(pieces);
+        if saved == 0 || !self.pinned.is_empty() || self.is_reinterpreted {
+            return;
+        }
+        // A piece takes about as much code as translating a computed offset takes for each member.
+        let Some(declared) = scalars_in(module, ty).filter(|members| computed * members.len() <= saved)
+        else {
+            return;
+        };
+        self.is_split_by_width = true;
+        self.is_split_by_width = self.shares(module, ty).is_some_and(|shares| {
+            declared.iter().all(|scalar| shares.values().filter(|held| held.contains(scalar)).count() == 1)
+        });
+    }
 }
 
 impl Plan {
@@ -149,6 +190,7 @@ impl Plan {
                 continue;
             };
             let (usage, ty) = (&mut plan.usages[variable], data_type(module, inst));
+            plan.variables.extend((usage.plain.is_empty() && usage.pinned.is_empty()).then_some(variable));
             usage.is_reinterpreted |= access.qualifiers.contains(Qualifiers::ALIASED);
             usage.needs_layout |= matches!(op, Op::PointerAt(..));
             if let Op::LoadAt(..) | Op::StoreAt(..) = op {
@@ -160,6 +202,10 @@ impl Plan {
                 if !usage.plain.contains(&element) {
                     usage.plain.push(element);
                 }
+                let bits = 8 * types.packed_size(ty) as usize;
+                usage.traffic.bits += bits;
+                usage.traffic.pieces += bits / piece_bits(types, scalar) as usize;
+                usage.traffic.computed += usize::from(module.constant(module.operand(inst, 0)).is_none());
             } else if let Some(pinned) =
                 usage.pinned.iter_mut().find(|pinned| same_but_for_sign(types, **pinned, ty))
             {
@@ -168,7 +214,6 @@ impl Plan {
                     *pinned = ty;
                 }
             } else {
-                plan.pinned.extend(usage.pinned.is_empty().then_some(variable));
                 usage.pinned.push(ty);
             }
             if usage.is_reinterpreted && !usage.has_one_array(types) {
@@ -177,13 +222,16 @@ impl Plan {
                 return Err(module.error_at(inst, Error::unsupported(what)));
             }
         }
+        for &variable in &plan.variables {
+            plan.usages[variable].split_by_width_if_it_pays(module, module[variable].ty);
+        }
         Ok(plan)
     }
 
     /// What each array holds, by its element type, of the variables that become several.
     pub(super) fn packings(&self, module: &mut Module) -> FxHashMap<(Variable, Type), Packing> {
         let mut packings = FxHashMap::default();
-        for &variable in &self.pinned {
+        for &variable in &self.variables {
             let ty = module[variable].ty;
             for (element, scalars) in self.usages[variable].shares(module, ty).unwrap_or_default() {
                 let packing = Packing::of(&mut Builder::at_module_level(module), ty, &scalars);

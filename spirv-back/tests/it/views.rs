@@ -78,6 +78,36 @@ fn so_do_those_of_one_that_a_specialization_constant_sizes() {
     assert_eq!(results(&written), [1006, 180, 101, 18]);
 }
 
+/// Lowers a shader that copies one of two cells, by that index, and counts the shared arrays that it gets.
+fn arrays_for_copy_at(index: &str) -> usize {
+    let original = compile_glsl(
+        "comp",
+        &format!(
+            "#version 450
+            #extension GL_EXT_shader_explicit_arithmetic_types : require
+            struct Cell {{ uint8_t tag; vec3 place; uint16_t part; double weight; uint count; }};
+            shared Cell cells[2];
+            layout(binding = 0) buffer Data {{ uint sums[4]; }};
+            void main() {{
+              uint zero = sums[0];
+              cells[{index}] = Cell(uint8_t(1), vec3(2, 3, 4), uint16_t(500), 6.0, 70000);
+              cells[{index} + 1] = cells[{index}];
+              Cell cell = cells[{index} + 1];
+              sums = uint[](cell.tag, uint(cell.place.z), cell.part, cell.count + uint(cell.weight));
+            }}"
+        ),
+    );
+    let written = lowered(&original, "shared=offset32");
+    assert_eq!(results(&written), [1, 4, 500, 70006]);
+    assert!(shared_bytes(&written).fixed() <= shared_bytes(&original).fixed());
+    read_words(&written).unwrap().variables().filter(|(_, data)| data.mode == Mode::Shared).count()
+}
+
+#[test]
+fn narrow_members_get_their_own_arrays_where_that_takes_less_code() {
+    assert_eq!((arrays_for_copy_at("0"), arrays_for_copy_at("zero")), (3, 1));
+}
+
 /// A module with the buffer `%data`, whose word `%first` the body has a pointer to.
 fn module_with([header, decorations, declarations, body]: [&str; 4]) -> Vec<u32> {
     assemble(&format!(
