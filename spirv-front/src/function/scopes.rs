@@ -210,7 +210,10 @@ impl Reader<'_> {
         };
         let (from, into) = self.leaves(home, region)?;
         let Some(construct) = from.and_then(|from| self.module.construct_of(from)) else {
-            return if producer.is_none_or(precedes) { Ok(value) } else { Err(not_dominated()) };
+            // A construct precedes what is inside it, but its results do not.
+            let around = into.and_then(|into| self.module.construct_of(into));
+            let is_defined = producer.is_none_or(|inst| precedes(inst) && around != Some(inst));
+            return if is_defined { Ok(value) } else { Err(not_dominated()) };
         };
         let continuing = into.filter(|&into| self.module.construct_of(into) == Some(construct));
         let is_reachable = match continuing {

@@ -52,6 +52,24 @@ fn a_use_that_its_definition_does_not_dominate() {
 }
 
 #[test]
+fn a_phi_that_an_exit_goes_around() {
+    let body = "OpSelectionMerge %after None
+        OpSwitch %one %case
+        %case = OpLabel
+        OpSelectionMerge %merge None
+        OpBranchConditional %flag %then %merge
+        %then = OpLabel
+        %loaded = OpLoad %uint %cell
+        OpBranchConditional %flag %after %merge
+        %merge = OpLabel
+        %chosen = OpPhi %uint %one %case %loaded %then
+        OpBranch %after
+        %after = OpLabel
+        OpStore %cell %chosen";
+    assert_refused(["", "", body], "does not dominate");
+}
+
+#[test]
 fn control_flow_that_is_not_structured() {
     let cycle = "OpBranch %again
         %again = OpLabel

@@ -12,7 +12,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
-use tepui_ir::{SideTable, Type, Value, Values, VariableData};
+use tepui_ir::{SideTable, Type, TypeKind, Value, Values, VariableData};
 
 use super::rewrite::Ledger;
 use super::shapes::Shapes;
@@ -157,6 +157,13 @@ impl Carriers {
                 op,
                 Op::Reshape | Op::Call(_) | Op::Return | Op::Load(_) | Op::Store(_) | Op::Copy(..)
             );
+        // An extension's type keeps its element, whatever the target lacks.
+        let is_opaque = |value: Value| matches!(b.types().kind(b.type_of(value)), TypeKind::Opaque { .. });
+        let is_move = match op {
+            Op::Extract(_) | Op::Insert(_) => !is_opaque(old_operands[0]),
+            Op::Construct => !is_opaque(b.result(inst)),
+            _ => is_move,
+        };
         let is_one_lane = |value: Value| {
             let ty = self.old_type(b, value);
             let ty = b.types().as_pointer(ty).map_or(ty, |pointer| pointer.pointee);
