@@ -12,3 +12,6 @@ pub const INTEGER_BITS: u32 = 256;
 
 /// The most lanes in a vector.
 pub const VECTOR_LANES: u32 = 64;
+
+/// The most decorations that a reader puts on one value. Each is compared with those before it.
+pub const VALUE_DECORATIONS: usize = 256;

@@ -221,6 +221,11 @@ impl<'w> Reader<'w> {
                     qualifiers |= declared_qualifier(kind).unwrap_or_default();
                     let decoration = self.decoration(kind, note.operands)?;
                     self.module.decorate(value, decoration);
+                    let most = tepui_ir::limits::VALUE_DECORATIONS;
+                    ensure!(
+                        self.module.decorations(value).len() <= most,
+                        "a value has more than {most} decorations"
+                    );
                 }
             }
         }

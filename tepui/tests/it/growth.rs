@@ -1,6 +1,8 @@
 //! Modules in which two modest counts would multiply are refused, and the same shapes at a usual size are not.
 
+use tepui::ir::{Argument, Decoration, DecorationKind, Op};
 use tepui::{Error, Options, Pipeline};
+use tepui_testing::to_bytes;
 
 use crate::limits::lines;
 
@@ -117,4 +119,27 @@ fn many_entry_points_that_each_need_a_copy_of_a_function() {
         shader(&(fill + &lines(count, entry)), "")
     };
     assert_bounded(shape, 1500, "assign-layout lower-explicit-io", GROWS);
+}
+
+#[test]
+fn many_decorations_on_one_value() {
+    let mut module = tepui::read(shader("", "").as_bytes()).unwrap();
+    let value = module
+        .all_insts()
+        .find(|&inst| matches!(module.op(inst), Op::Load(_)))
+        .map(|load| module.result(load));
+    let mut forms_with = |count| {
+        for number in 0..count {
+            let arguments = vec![Argument::Literal(number)];
+            module.decorate(value.unwrap(), Decoration { kind: DecorationKind::FPFastMathMode, arguments });
+        }
+        [module.to_string().into_bytes(), to_bytes(&tepui::write(module.clone()).unwrap())]
+    };
+    for bytes in forms_with(256) {
+        tepui::read(&bytes).unwrap();
+    }
+    for bytes in forms_with(257) {
+        let error = tepui::read(&bytes).unwrap_err().to_string();
+        assert!(error.contains("a value has more than 256 decorations"), "{error}");
+    }
 }

@@ -118,6 +118,10 @@ impl Parser<'_> {
     fn bind(&mut self, definitions: Vec<Definition>, values: &[Value]) -> Result<()> {
         for (definition, &value) in definitions.into_iter().zip(values) {
             self.module.set_name(value, self.name_at(definition.token));
+            if definition.decorations.len() > limits::VALUE_DECORATIONS {
+                let message = format!("a value has more than {} decorations", limits::VALUE_DECORATIONS);
+                return Err(self.error_at(definition.token, message));
+            }
             definition.decorations.into_iter().for_each(|decoration| self.module.decorate(value, decoration));
             self.define(definition.token, Meaning::Value(value))?;
         }
