@@ -50,8 +50,10 @@ impl Survey {
         let extends_chain = match inst.op() {
             Op::DerefVar(_) => return,
             // Of all that can give a pointer, only an extract is left out when nothing needs it.
-            Op::DerefStruct(_) | Op::DerefArray => !is_extracted(module, inst.operand(0)),
-            Op::Extract(_) => is_extracted(module, inst.operand(0)),
+            Op::DerefStruct(_) | Op::DerefArray => {
+                !matches!(module.producing_op(inst.operand(0)), Some(Op::Extract(_)))
+            }
+            Op::Extract(_) => matches!(module.producing_op(inst.operand(0)), Some(Op::Extract(_))),
             Op::ArrayLength => {
                 // SPIR-V asks the struct for the length of its last member.
                 let member =
@@ -100,9 +102,4 @@ impl Survey {
             }
         }
     }
-}
-
-#[inline(always)]
-fn is_extracted(module: &Module, value: Value) -> bool {
-    module.producer(value).is_some_and(|inst| matches!(module.view(inst).op(), Op::Extract(_)))
 }

@@ -21,6 +21,13 @@ impl Module {
         InstView { module: self, data: &self.insts[inst], inst }
     }
 
+    /// The op of the value's [producer](Self::producer).
+    #[doc(hidden)]
+    #[inline(always)]
+    pub fn producing_op(&self, value: Value) -> Option<&Op> {
+        Some(self.view(self.producer(value)?).op())
+    }
+
     /// As [`insts`](Self::insts).
     #[doc(hidden)]
     #[inline]

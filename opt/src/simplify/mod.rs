@@ -243,7 +243,7 @@ impl<'m> Simplifier<'m> {
     /// Whether it is a step into memory or into a composite that has nothing to see through, as most are.
     #[inline(always)]
     fn is_plain_step(&self, subject: &Subject) -> bool {
-        let made_by = |index: usize| producing_op(self.module, subject.operands[index]);
+        let made_by = |index: usize| self.module.producing_op(subject.operands[index]);
         let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(tepui_ir::AluOp::Bitcast));
         let is_put_together =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
@@ -362,9 +362,4 @@ impl<'m> Simplifier<'m> {
             Rewrite::inst(tepui_ir::AluOp::Bitcast, value)
         }
     }
-}
-
-#[inline(always)]
-fn producing_op(module: &Module, value: Value) -> Option<&Op> {
-    Some(module.view(module.producer(value)?).op())
 }
