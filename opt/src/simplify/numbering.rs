@@ -46,6 +46,9 @@ impl Simplifier<'_> {
             let (hash, mut pair) = (hash(self.module, subject), None);
             // Only what equal instructions surely share, in the same order.
             let anchors = match (subject.op, &subject.operands[..]) {
+                (Op::DerefArray, &[array, index]) if self.module.as_signed(index).is_none() => {
+                    pair.insert([index, array])
+                }
                 (Op::DerefArray, operands) => &operands[..1],
                 (Op::Alu(_), &[a, b]) => pair.insert([a.max(b), a.min(b)]),
                 (_, operands) => &operands[..operands.len().min(2)],
@@ -128,7 +131,11 @@ fn hash(module: &Module, subject: &Subject) -> u64 {
         (Op::DerefVar(variable), _) => variable.hash(&mut hasher),
         (Op::Extract(index) | Op::DerefStruct(index), [whole]) => (index, whole).hash(&mut hasher),
         (Op::DerefArray, &[array, index]) => match module.as_signed(index) {
-            Some(index) => (array, index).hash(&mut hasher),
+            // Added rather than mixed in, so that neighbouring elements are neighbours in the table.
+            Some(index) => {
+                array.hash(&mut hasher);
+                return hasher.finish().wrapping_add_signed(index);
+            }
             None => (array, index).hash(&mut hasher),
         },
         (&Op::Alu(alu), &[a, b]) if commutes(*op) => (alu, a.min(b), a.max(b)).hash(&mut hasher),
