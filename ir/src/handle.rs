@@ -17,6 +17,8 @@ macro_rules! keys {
         ///
         /// The default handle is to nothing.
         #[derive(Clone, Copy, PartialEq, Eq, Hash)]
+        // With the usual alignment, an eighth of an instruction and a quarter of a value would be padding.
+        #[repr(Rust, packed(4))]
         pub struct $key(NonZeroU64);
 
         impl Key for $key {

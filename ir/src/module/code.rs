@@ -360,8 +360,8 @@ mod tests {
     #[test]
     #[cfg(target_pointer_width = "64")]
     fn an_instruction_stays_small() {
-        assert_eq!(size_of::<InstData>(), 120);
-        assert_eq!(size_of::<ValueData>(), 24);
+        assert_eq!(size_of::<InstData>(), 108);
+        assert_eq!(size_of::<ValueData>(), 20);
     }
 
     #[test]
