@@ -20,7 +20,9 @@ impl Summaries {
     pub(super) fn new(module: &Module, functions: &[Function]) -> Result<Self, Error> {
         let mut summaries = Self::default();
         if functions.len() > 1 {
-            for function in CallGraph::new(module).callees_first(functions.iter().copied())? {
+            let calls = CallGraph::new(module);
+            let called = functions.iter().flat_map(|&caller| calls.callees(caller)).copied();
+            for function in calls.callees_first(called)? {
                 summaries.functions[function] = summaries.region(module, module[function].body());
             }
         }
