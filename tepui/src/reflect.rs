@@ -359,8 +359,12 @@ impl<'a> Describer<'a> {
                 element: Box::new(self.layout(element)?),
             },
             TypeKind::Struct { .. } => {
-                let members = types.members(ty).iter().map(|member| self.member(member));
-                Shape::Struct { members: members.collect::<Result<_, _>>()? }
+                // Not `collect`, whose frames would double the stack that a nested struct takes unoptimized.
+                let mut members = Vec::new();
+                for member in types.members(ty) {
+                    members.push(self.member(member)?);
+                }
+                Shape::Struct { members }
             }
             _ => Shape::Scalar,
         };

@@ -88,17 +88,22 @@ impl Checker<'_> {
     fn regions_of(&mut self, construct: Inst) -> Result<(), Error> {
         let outer_continuing = self.continuing;
         self.depth += 1;
-        for (index, &region) in self.module.regions(construct).iter().enumerate() {
-            self.inside[construct] = Some((self.depth, index));
-            if self.module.op(construct) == Op::Loop && index == 1 {
-                self.continuing = Some(self.depth);
-            }
+        for index in 0..self.module.regions(construct).len() {
+            let region = self.enter(construct, index);
             self.region(region)?;
             self.inside[construct] = None;
         }
         self.depth -= 1;
         self.continuing = outer_continuing;
         Ok(())
+    }
+
+    fn enter(&mut self, construct: Inst, index: usize) -> Region {
+        self.inside[construct] = Some((self.depth, index));
+        if self.module.op(construct) == Op::Loop && index == 1 {
+            self.continuing = Some(self.depth);
+        }
+        self.module.regions(construct)[index]
     }
 
     fn definition(&mut self, value: Value) -> Result<(), Error> {

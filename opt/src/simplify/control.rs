@@ -18,25 +18,29 @@ impl Simplifier<'_> {
         self.prepare(construct);
         match self.module.op(construct) {
             Op::Loop => self.walk_loop(construct),
-            Op::If => {
-                let condition = self.module.operand(construct, 0);
-                let outside = self.conditions.insert(condition, true);
-                self.region(self.module.regions(construct)[0]);
-                self.conditions.insert(condition, false);
-                self.region(self.module.regions(construct)[1]);
-                match outside {
-                    Some(holds) => self.conditions.insert(condition, holds),
-                    None => self.conditions.remove(&condition),
-                };
-            }
-            _ => {
-                for index in 0..self.module.regions(construct).len() {
-                    self.region(self.module.regions(construct)[index]);
-                }
-            }
+            Op::If => self.walk_if(construct),
+            _ => self.walk_regions(construct),
         }
         self.depth -= 1;
         self.finish(construct);
+    }
+
+    fn walk_if(&mut self, construct: Inst) {
+        let condition = self.module.operand(construct, 0);
+        let outside = self.conditions.insert(condition, true);
+        self.region(self.module.regions(construct)[0]);
+        self.conditions.insert(condition, false);
+        self.region(self.module.regions(construct)[1]);
+        match outside {
+            Some(holds) => self.conditions.insert(condition, holds),
+            None => self.conditions.remove(&condition),
+        };
+    }
+
+    fn walk_regions(&mut self, construct: Inst) {
+        for index in 0..self.module.regions(construct).len() {
+            self.region(self.module.regions(construct)[index]);
+        }
     }
 
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {

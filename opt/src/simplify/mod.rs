@@ -183,20 +183,29 @@ impl<'m> Simplifier<'m> {
         self.rewrites.contains(rewrites)
     }
 
+    /// It recurses, so all else is left to functions whose frames do not stay on the stack.
     fn region(&mut self, region: Region) {
         self.open[region] = Some(self.loops.len() as u16);
         let mut next = self.module.first(region);
+        while let Some(construct) = self.up_to_construct(&mut next) {
+            self.construct(construct);
+        }
+        self.open[region] = None;
+    }
+
+    /// Simplifies the instructions from `next` on, until it steps over a construct.
+    #[inline]
+    fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
         // A construct that never ends takes the rest of its region with it.
         while let Some(inst) = next.filter(|&inst| self.module.has_inst(inst)) {
             let view = self.module.view(inst);
-            next = view.next();
+            *next = view.next();
             if view.op().is_construct() {
-                self.construct(inst);
-            } else {
-                self.inst(inst);
+                return Some(inst);
             }
+            self.inst(inst);
         }
-        self.open[region] = None;
+        None
     }
 
     #[inline(never)]

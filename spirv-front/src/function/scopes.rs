@@ -106,6 +106,21 @@ fn not_dominated() -> Error {
     Error::invalid("it uses a value whose definition does not dominate it")
 }
 
+enum Found {
+    /// It is visible, as this value.
+    As(Value),
+    Within(Crossing),
+}
+
+/// A value's way out of a construct, or from a loop's body to its continuing region.
+struct Crossing {
+    /// Where the value is defined.
+    home: Region,
+    construct: Inst,
+    continuing: Option<Region>,
+    exits_seen: usize,
+}
+
 impl Reader<'_> {
     /// The value of an id that cannot be used as it is in the current region.
     #[inline(never)]
@@ -143,7 +158,7 @@ impl Reader<'_> {
         let Some(inst) =
             self.module.producer(value).filter(|&inst| depth < limits::TYPE_DEPTH && self.is_rebuilt(inst))
         else {
-            return self.carry(value, self.scopes.region(), None);
+            return self.carry(value);
         };
         if self.leaves(self.module.parent(inst), self.scopes.region())?.0.is_none() {
             return Ok(value);
@@ -199,21 +214,52 @@ impl Reader<'_> {
         Ok(left.into())
     }
 
-    /// What `value` is called at an exit of `region`, or at the region's present end.
-    fn carry(&mut self, value: Value, region: Region, exit: Option<Inst>) -> Result<Value> {
+    /// What `value` is called here, once each exit on the way from its definition carries it.
+    fn carry(&mut self, value: Value) -> Result<Value> {
+        let mut crossing = match self.look_for(value, self.scopes.region(), None)? {
+            Found::As(here) => return Ok(here),
+            Found::Within(crossing) => crossing,
+        };
+        // The crossings further out, each with the exit that waits for the value.
+        let mut waiting = Vec::new();
+        loop {
+            let (exit, there) = match self.next_exit(&mut crossing) {
+                Some(exit) => {
+                    self.count_addition(crossing.home)?;
+                    match self.look_for(value, self.module.parent(exit), Some(exit))? {
+                        Found::As(there) => (exit, there),
+                        Found::Within(inner) => {
+                            waiting.push((std::mem::replace(&mut crossing, inner), exit));
+                            continue;
+                        }
+                    }
+                }
+                None => {
+                    let received = self.receive(value, &crossing)?;
+                    let Some((outer, exit)) = waiting.pop() else { return Ok(received) };
+                    crossing = outer;
+                    (exit, received)
+                }
+            };
+            self.module.push_operand(exit, there);
+        }
+    }
+
+    /// Looks for `value` from an exit of `region`, or from the region's present end.
+    fn look_for(&self, value: Value, region: Region, exit: Option<Inst>) -> Result<Found> {
         // Instructions are only ever added, so handles are in program order.
         let precedes = |inst: Inst| exit.is_none_or(|exit| inst < exit);
         let (home, producer) = match self.module.definition(value) {
             Definition::Result(inst, _) => (self.module.parent(inst), Some(inst)),
             Definition::Parameter(home, _) => (home, None),
-            Definition::Constant => return Ok(value),
+            Definition::Constant => return Ok(Found::As(value)),
         };
         let (from, into) = self.leaves(home, region)?;
         let Some(construct) = from.and_then(|from| self.module.construct_of(from)) else {
             // A construct precedes what is inside it, but its results do not.
             let around = into.and_then(|into| self.module.construct_of(into));
             let is_defined = producer.is_none_or(|inst| precedes(inst) && around != Some(inst));
-            return if is_defined { Ok(value) } else { Err(not_dominated()) };
+            return if is_defined { Ok(Found::As(value)) } else { Err(not_dominated()) };
         };
         let continuing = into.filter(|&into| self.module.construct_of(into) == Some(construct));
         let is_reachable = match continuing {
@@ -223,31 +269,30 @@ impl Reader<'_> {
         if !is_reachable {
             return Err(not_dominated());
         }
-        let key = (value, construct, continuing.is_some());
-        if let Some(&carried) = self.scopes.carried.get(&key) {
-            return Ok(carried);
-        }
-        for index in 0..self.scopes.exits(construct).len() {
-            let exit = self.scopes.exits(construct)[index];
-            let is_continue = matches!(self.module.op(exit), Op::Continue(_));
-            if if continuing.is_some() { is_continue } else { self.module.result_operands(exit).is_some() } {
-                self.count_addition(home)?;
-                let there = self.carry(value, self.module.parent(exit), Some(exit))?;
-                self.module.push_operand(exit, there);
-            }
-        }
-        self.receive(key, continuing)
+        Ok(match self.scopes.carried.get(&(value, construct, continuing.is_some())) {
+            Some(&carried) => Found::As(carried),
+            None => Found::Within(Crossing { home, construct, continuing, exits_seen: 0 }),
+        })
     }
 
-    fn receive(&mut self, key: (Value, Inst, bool), continuing: Option<Region>) -> Result<Value> {
-        let (value, construct, _) = key;
+    fn next_exit(&self, crossing: &mut Crossing) -> Option<Inst> {
+        let rest = &self.scopes.exits(crossing.construct)[crossing.exits_seen..];
+        let index = rest.iter().position(|&exit| match crossing.continuing {
+            Some(_) => matches!(self.module.op(exit), Op::Continue(_)),
+            None => self.module.result_operands(exit).is_some(),
+        })?;
+        crossing.exits_seen += index + 1;
+        Some(rest[index])
+    }
+
+    fn receive(&mut self, value: Value, &Crossing { construct, continuing, .. }: &Crossing) -> Result<Value> {
         let ty = self.module.type_of(value);
         self.check_may_cross_exits(ty)?;
         let carried = match continuing {
             Some(region) => self.module.add_parameter(region, ty),
             None => self.module.add_result(construct, ty),
         };
-        self.scopes.carried.insert(key, carried);
+        self.scopes.carried.insert((value, construct, continuing.is_some()), carried);
         Ok(carried)
     }
 

@@ -1,4 +1,4 @@
-//! Input at SPIR-V's universal limits compiles on a small stack, and input past tepui's is refused.
+//! Input at SPIR-V's universal limits and at tepui's compiles on a small stack, and input past tepui's is refused.
 
 use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
 use tepui::lower::{Features, Summary};
@@ -7,8 +7,12 @@ use tepui::{Error, Module, Options, Pipeline};
 use tepui_exec::{Buffer, Job};
 use tepui_testing::{assemble, to_bytes, to_words};
 
-const STACK_BYTES: usize = 2 << 20;
-const NESTING: usize = 1023;
+/// The 2 MiB that are promised, less an eighth for the caller and for other compilers' frames.
+const STACK_BYTES: usize = 7 << 18;
+/// As deep as tepui reads, which is twice SPIR-V's limit.
+const NESTING: usize = 2047;
+/// Plain control flow takes two levels for a switch.
+const SWITCH_NESTING: usize = 1023;
 
 /// A compute shader with a buffer of one word, `%word`, whose contents are `%x`.
 fn shader(annotations: &str, declarations: &str, body: &str, functions: &str) -> Vec<u8> {
@@ -150,19 +154,19 @@ fn assert_stays_small(input: Vec<u8>, most_words: usize, cause: &str) {
 }
 
 const MERGE: &str = "OpBranch %merge#\n%merge# = OpLabel";
+const OPEN_IF: &str = "%n# = OpAtomicIIncrement %uint %word %one %zero
+    %c# = OpULessThanEqual %bool %x %n#
+    OpSelectionMerge %merge# None
+    OpBranchConditional %c# %then# %merge#
+    %then# = OpLabel";
 
 fn nested_ifs(count: usize) -> Vec<u8> {
-    let open = "%n# = OpAtomicIIncrement %uint %word %one %zero
-        %c# = OpULessThanEqual %bool %x %n#
-        OpSelectionMerge %merge# None
-        OpBranchConditional %c# %then# %merge#
-        %then# = OpLabel";
-    nested(count, open, MERGE, "")
+    nested(count, OPEN_IF, MERGE, "")
 }
 
 #[test]
 fn nested_selections() {
-    assert_works(nested_ifs(NESTING), 1023);
+    assert_works(nested_ifs(NESTING), 2047);
 }
 
 #[test]
@@ -171,7 +175,7 @@ fn nested_switches() {
         OpSelectionMerge %merge# None
         OpSwitch %n# %merge# ~ %case#
         %case# = OpLabel";
-    assert_works(nested(NESTING, open, MERGE, ""), 1023);
+    assert_works(nested(SWITCH_NESTING, open, MERGE, ""), 1023);
 }
 
 #[test]
@@ -182,7 +186,7 @@ fn nested_switches_that_fall_through_and_return() {
         %out# = OpLabel\nOpReturn
         %first# = OpLabel\nOpBranch %second#
         %second# = OpLabel";
-    assert_works(nested(NESTING, open, MERGE, ""), 1023);
+    assert_works(nested(SWITCH_NESTING, open, MERGE, ""), 1023);
 }
 
 #[test]
@@ -196,7 +200,7 @@ fn nested_loops() {
         %merge# = OpLabel";
     // The innermost value is carried out through every loop.
     let after = format!("%sum = OpIAdd %uint %n{NESTING} %n1\nOpStore %word %sum");
-    assert_works(nested(NESTING, open, close, &after), 1022);
+    assert_works(nested(NESTING, open, close, &after), 2046);
 }
 
 #[test]
@@ -207,7 +211,40 @@ fn loops_nested_in_continue_constructs() {
         %c# = OpULessThan %bool %n# %x
         OpBranchConditional %c# %header# %merge#
         %merge# = OpLabel";
-    assert_works(nested(NESTING, open, close, ""), 1023);
+    assert_works(nested(NESTING, open, close, ""), 2047);
+}
+
+/// Passes that deepen the nesting may refuse it.
+#[test]
+fn each_construct_nested_to_the_limit_in_text() {
+    let constructs = [
+        ("block {", "}"),
+        ("if %c {", "}"),
+        ("if %c {} else {", "}"),
+        ("switch %n { case 1 { fallthrough } default {", "} }"),
+        ("^l#: loop {", "continue ^l# } continuing { break_if %c }"),
+    ];
+    for (open, close) in constructs {
+        let text = format!(
+            "tepui 1
+            var @count: shared u32
+            entry compute \"main\" @main [workgroup_size(1, 1, 1)]
+            fn @main() {{
+              var @local: u32
+              %count = deref.var @count
+              %local = deref.var @local
+              %n = load %count
+              %c = ieq %n, 1
+              {}{}
+              %last = load %local
+              store %count, %last
+              return
+            }}",
+            lines(NESTING, &format!("{open} %v# = load %count store %local, %v#")),
+            levels(NESTING, close).rev().collect::<String>(),
+        );
+        assert_stays_small(text.into(), 200_000, "nests more than 2048 deep");
+    }
 }
 
 #[test]
@@ -318,8 +355,8 @@ fn the_highest_id() {
     assert_refused(to_bytes(&words), "is past SPIR-V's limit of 4194303");
 }
 
-/// A store of a constant whose type nests that deep, with `members` of the level below at each.
-fn deep_type(count: usize, members: usize, class: &str, annotations: &str) -> Vec<u8> {
+/// A store of a constant whose type nests that deep, with `members` of the level below at each, within `ifs`.
+fn deep_type(count: usize, members: usize, ifs: usize, class: &str, annotations: &str) -> Vec<u8> {
     let (types, parts) = ("%s~ ".repeat(members), "%k~ ".repeat(members));
     let mut declarations =
         String::from("%s0 = OpTypeVector %uint 2\n%k0 = OpConstantComposite %s0 %one %zero\n");
@@ -328,32 +365,39 @@ fn deep_type(count: usize, members: usize, class: &str, annotations: &str) -> Ve
     declarations +=
         &format!("%to_deep = OpTypePointer {class} %s{count}\n%deep = OpVariable %to_deep {class}");
     let body = format!(
-        "OpStore %deep %k{count}
+        "{}OpStore %deep %k{count}
         %whole = OpLoad %s{count} %deep
         %leaf = OpCompositeExtract %uint %whole {} 0
-        OpStore %word %leaf",
-        "0 ".repeat(count)
+        OpStore %word %leaf\n{}",
+        lines(ifs, OPEN_IF),
+        "0 ".repeat(count),
+        levels(ifs, MERGE).rev().collect::<String>(),
     );
     shader(annotations, &declarations, &body, "")
 }
 
-fn deep_buffer(count: usize) -> Vec<u8> {
+fn deep_buffer(count: usize, ifs: usize) -> Vec<u8> {
     let mut annotations: String = levels(count, "OpMemberDecorate %s# 0 Offset 0").collect();
     annotations +=
         &format!("OpDecorate %s{count} Block\nOpDecorate %deep DescriptorSet 0\nOpDecorate %deep Binding 1");
-    deep_type(count, 1, "StorageBuffer", &annotations)
+    deep_type(count, 1, ifs, "StorageBuffer", &annotations)
 }
 
 #[test]
 fn nested_structs() {
-    assert_works(deep_buffer(255), 1);
-    assert_works(deep_buffer(510), 1);
-    assert_refused(deep_buffer(600), "types nest more than 512 deep");
+    assert_works(deep_buffer(510, 0), 1);
+    assert_refused(deep_buffer(600, 0), "types nest more than 512 deep");
+}
+
+#[test]
+fn nested_structs_in_nested_selections() {
+    assert_works(deep_buffer(255, 1023), 1);
+    assert_works(deep_buffer(510, NESTING), 1);
 }
 
 #[test]
 fn a_constant_with_exponentially_many_parts_stays_whole() {
-    assert_stays_small(deep_type(60, 2, "Private", ""), 2000, "a block of 4 GiB or more");
+    assert_stays_small(deep_type(60, 2, 0, "Private", ""), 2000, "a block of 4 GiB or more");
 }
 
 /// A chain of functions, each of which calls the one before that many times.

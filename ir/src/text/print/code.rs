@@ -3,10 +3,20 @@
 use super::names::Namespace;
 use super::{Printer, bracketed};
 use crate::text::spelling::flag_names;
-use crate::{Function, Inst, Op, Region, Type, Value};
+use crate::{Function, Inst, Op, Region, Type, Value, Values};
 
 /// Deeper code is indented no further, or the text would grow with the square of the nesting.
 const DEEPEST_INDENT: usize = 40;
+
+/// What is still to be printed. A stack of these takes the place of recursion, as code may nest deeply.
+enum Piece {
+    /// An instruction and those after it.
+    From(Inst),
+    CaseHead(Region, Values),
+    /// `else` or `continuing`.
+    LaterHead(&'static str, Region),
+    Close,
+}
 
 fn push_line(out: &mut String, depth: usize, line: &str) {
     out.extend(std::iter::repeat_n("  ", depth.min(DEEPEST_INDENT)).chain([line, "\n"]));
@@ -30,7 +40,7 @@ impl Printer<'_> {
             self.variables[local] = self.module_namespace.fresh(&module[local].name);
             push_line(&mut out, 1, &self.variable(local));
         }
-        self.region(&mut out, data.body(), 1);
+        self.body(&mut out, data.body());
         out + "}\n"
     }
 
@@ -61,26 +71,42 @@ impl Printer<'_> {
         self.is_yield(inst) && is_bare && module.location(inst).is_none() && self.wanted != Some(inst)
     }
 
-    fn region(&mut self, out: &mut String, region: Region, depth: usize) {
+    fn body(&mut self, out: &mut String, body: Region) {
         let module = self.module;
-        for inst in module.insts(region) {
-            if module.op(inst).is_construct() {
-                self.construct(out, inst, depth);
-            } else if !self.is_implied(inst) {
-                push_line(out, depth, &self.inst_line(inst));
+        let mut pending = Vec::from_iter(module.first(body).map(|first| (Piece::From(first), 1)));
+        while let Some((piece, depth)) = pending.pop() {
+            match piece {
+                Piece::From(inst) => {
+                    pending.extend(module.next(inst).map(|next| (Piece::From(next), depth)));
+                    if module.op(inst).is_construct() {
+                        self.construct(out, inst, depth, &mut pending);
+                    } else if !self.is_implied(inst) {
+                        push_line(out, depth, &self.inst_line(inst));
+                    }
+                }
+                Piece::CaseHead(region, arguments) => {
+                    push_line(out, depth, &self.case_head(region, &arguments))
+                }
+                Piece::LaterHead(word, region) => {
+                    push_line(out, depth, &format!("}} {word}{} {{", self.parameter_list(region, &[])));
+                }
+                Piece::Close => push_line(out, depth, "}"),
             }
         }
     }
 
-    fn construct(&mut self, out: &mut String, inst: Inst, depth: usize) {
+    /// Prints its first line, and stacks the rest.
+    fn construct(&mut self, out: &mut String, inst: Inst, depth: usize, pending: &mut Vec<(Piece, usize)>) {
         let module = self.module;
         push_line(out, depth, &(self.inst_line(inst) + " {"));
+        let first = pending.len();
         if module.op(inst) == Op::Switch {
             let operands = module.operands(inst);
             for (region, range) in module.cases(inst) {
-                push_line(out, depth + 1, &self.case_head(region, operands.get(range).unwrap_or(&[])));
-                self.region(out, region, depth + 2);
-                push_line(out, depth + 1, "}");
+                let arguments = operands.get(range).unwrap_or(&[]).into();
+                pending.push((Piece::CaseHead(region, arguments), depth + 1));
+                pending.extend(module.first(region).map(|first| (Piece::From(first), depth + 2)));
+                pending.push((Piece::Close, depth + 1));
             }
         } else {
             for (index, &region) in module.regions(inst).iter().enumerate() {
@@ -89,12 +115,13 @@ impl Printer<'_> {
                 }
                 if index > 0 {
                     let word = if module.op(inst) == Op::Loop { "continuing" } else { "else" };
-                    push_line(out, depth, &format!("}} {word}{} {{", self.parameter_list(region, &[])));
+                    pending.push((Piece::LaterHead(word, region), depth));
                 }
-                self.region(out, region, depth + 1);
+                pending.extend(module.first(region).map(|first| (Piece::From(first), depth + 1)));
             }
         }
-        push_line(out, depth, "}");
+        pending.push((Piece::Close, depth));
+        pending[first..].reverse();
     }
 
     fn case_head(&mut self, region: Region, arguments: &[Value]) -> String {
