@@ -7,9 +7,9 @@ mod types;
 mod variables;
 
 use rspirv::spirv::{self, AddressingModel, Op as Opcode};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
-use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Type, Value, Variable};
+use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Value, Variable};
 use tepui_spirv::intrinsics::GLSL;
 
 use crate::binary::{Instruction, Result};
@@ -27,8 +27,8 @@ pub(crate) struct Pending {
     pointers_to_variables: Vec<(Variable, Variable, usize)>,
     /// Each `OpTypePointer` by its id, found when the first `OpTypeForwardPointer` needs them.
     pointers: FxHashMap<u32, usize>,
-    /// Structs that a forward pointer has declared.
-    forward_structs: Vec<(Type, usize)>,
+    /// The ids of the structs that follow the first forward declaration.
+    later_structs: FxHashSet<u32>,
     has_memory_model: bool,
     /// The constant decorated `WorkgroupSize`.
     pub(crate) workgroup_size: Option<Value>,
@@ -50,10 +50,6 @@ impl<'w> Reader<'w> {
         self.offset = offset;
         ensure!(self.pending.has_memory_model, "it lacks its OpMemoryModel");
         ensure!(!self.pending.entry_points.is_empty(), "it has no entry point");
-        for (ty, offset) in std::mem::take(&mut self.pending.forward_structs) {
-            self.offset = offset;
-            ensure!(self.module.types().is_defined(ty), "the struct that it points to is never defined");
-        }
         self.functions(offset)?;
         for offset in std::mem::take(&mut self.pending.trailing) {
             let (instruction, _) = self.visit(offset)?;

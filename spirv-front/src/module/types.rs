@@ -129,7 +129,7 @@ impl<'w> Reader<'w> {
             return Ok(());
         }
         if self.pending.pointers.is_empty() {
-            self.find_pointers()?;
+            self.find_later_types()?;
         }
         let offset = self.pending.pointers.insert(id, FORWARDED);
         let (mut pointer, _) =
@@ -141,19 +141,23 @@ impl<'w> Reader<'w> {
             "only a device address can be declared forward"
         );
         if matches!(self.ids.get(pointee).meaning, Meaning::Undefined) {
+            ensure!(
+                self.pending.later_structs.contains(&pointee),
+                "only a pointer to a struct can be declared forward"
+            );
             let declared = self.module.types_mut().declare_struct();
             self.ids.define(pointee, Meaning::Type(declared))?;
-            self.pending.forward_structs.push((declared, self.offset));
         }
         let kind = self.pointer_type(id, pointer)?;
         self.define_type(id, kind)
     }
 
-    fn find_pointers(&mut self) -> Result<()> {
+    fn find_later_types(&mut self) -> Result<()> {
         let mut offset = self.offset;
         while let Ok((mut instruction, next)) = Instruction::at(self.words, offset) {
             match instruction.opcode {
                 Opcode::TypePointer => _ = self.pending.pointers.insert(instruction.word()?, offset),
+                Opcode::TypeStruct => _ = self.pending.later_structs.insert(instruction.word()?),
                 Opcode::Function => break,
                 _ => {}
             }

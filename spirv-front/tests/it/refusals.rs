@@ -40,6 +40,19 @@ fn recursion() {
 }
 
 #[test]
+fn a_pointer_that_reaches_itself_through_no_struct() {
+    let forward = "OpTypeForwardPointer %p PhysicalStorageBuffer\n%p = OpTypePointer PhysicalStorageBuffer";
+    for pointee in
+        ["%p", "%nowhere", "%q\n%q = OpTypePointer PhysicalStorageBuffer %p", "%a\n%a = OpTypeArray %p %one"]
+    {
+        assert_refused(
+            ["", &format!("{forward} {pointee}"), ""],
+            "only a pointer to a struct can be declared forward",
+        );
+    }
+}
+
+#[test]
 fn a_use_that_its_definition_does_not_dominate() {
     let body = "OpSelectionMerge %merge None
         OpBranchConditional %flag %then %merge
