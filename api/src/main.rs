@@ -57,10 +57,13 @@ fn items(folder: &Path, library: &str) -> Result<Vec<String>, Box<dyn Error>> {
     let json = folder.join(library).with_extension("json");
     let api = public_api::Builder::from_rustdoc_json(json).omit_blanket_impls(true).build()?;
     let mut seen = BTreeSet::new();
-    // No layout is promised.
-    let items =
-        api.items().map(|item| without_modules(&item.to_string(), library).replace("#[repr(u8)] ", ""));
+    let items = api.items().map(|item| without_modules(&without_layout(&item.to_string()), library));
     Ok(items.filter(|item| is_telling(item) && seen.insert(item.clone())).collect())
+}
+
+/// Drops every `repr`, since no layout is promised.
+fn without_layout(item: &str) -> String {
+    item.split_inclusive("] ").filter(|part| !part.starts_with("#[repr(")).collect()
 }
 
 /// Drops the modules from the paths into other crates, since rustdoc names private ones there.
@@ -82,4 +85,11 @@ fn is_telling(item: &str) -> bool {
     let is_method = |name: &&str| ['(', '<'].iter().any(|next| item.contains(&format!("::{name}{next}")));
     let automatic = [" Send", " Sync", "Unpin", "UnwindSafe", "Freeze", "StructuralPartialEq"];
     !automatic.iter().any(implements) && !DERIVED.iter().any(is_method)
+}
+
+#[test]
+fn no_layout_is_listed() {
+    assert_eq!(without_layout("#[repr(packed(4))] pub struct Inst(_)"), "pub struct Inst(_)");
+    assert_eq!(without_layout("#[non_exhaustive] #[repr(u8)] pub enum Op"), "#[non_exhaustive] pub enum Op");
+    assert_eq!(without_layout("pub fn f() -> &[u8] where T: Copy"), "pub fn f() -> &[u8] where T: Copy");
 }
