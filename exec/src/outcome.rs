@@ -15,7 +15,7 @@ pub struct Contents {
     pub name: String,
     /// Its bytes.
     pub bytes: Vec<u8>,
-    /// For each byte, the bits of it that are undefined.
+    /// For each byte, the bits of it that are undefined. Bytes past the end of this list are defined.
     pub undefined: Vec<u8>,
 }
 
@@ -32,6 +32,10 @@ impl Contents {
     /// Its whole 32-bit words, as floats.
     pub fn floats(&self) -> Vec<f32> {
         self.words().into_iter().map(f32::from_bits).collect()
+    }
+
+    fn undefined_at(&self, at: usize) -> u8 {
+        self.undefined.get(at).copied().unwrap_or(0)
     }
 }
 
@@ -87,12 +91,13 @@ impl Outcome {
         }
         for before in original.buffers.iter().chain(&original.outputs) {
             let after = self.get(&before.name);
-            let byte = |at| after.and_then(|after| after.bytes.get(at).zip(after.undefined.get(at)));
+            let byte = |at| after.and_then(|after| Some((after.bytes.get(at)?, after.undefined_at(at))));
             let differs = |&at: &usize| {
                 let wrong = byte(at).map_or(0xff, |(byte, undefined)| (byte ^ before.bytes[at]) | undefined);
-                wrong & !before.undefined[at] != 0
+                wrong & !before.undefined_at(at) != 0
             };
             if let Some(at) = (0..before.bytes.len()).find(differs).map(|at| at / 4 * 4) {
+                let after = after.filter(|after| at < after.bytes.len());
                 let found = after.map_or("nothing".into(), |after| word_at(after, at));
                 return Err(Error::Mismatch(format!(
                     "`{}` has {found} at byte {at}, not {}",
@@ -138,7 +143,7 @@ impl Outcome {
         for (wanted, at) in bytes.chunks_exact(width).zip((*at..).step_by(width)) {
             let ((found, shown), (wanted, expected)) =
                 (number(*reading, &contents.bytes[at..]), number(*reading, wanted));
-            if contents.undefined[at..at + width].iter().any(|&bits| bits != 0) {
+            if (at..at + width).any(|at| contents.undefined_at(at) != 0) {
                 return Err(format!("`{name}` has an undefined value at byte {at}; expected {expected}"));
             }
             if !(found == wanted || (found - wanted).abs() <= *tolerance) {
@@ -167,8 +172,9 @@ fn number(reading: Reading, bytes: &[u8]) -> (f64, String) {
 
 /// Up to four bytes as a hex number, with `??` for an undefined byte.
 fn word_at(contents: &Contents, at: usize) -> String {
-    let bytes = contents.bytes.iter().zip(&contents.undefined).skip(at).take(4).rev();
-    let digits = bytes.map(|(&byte, &undefined)| if undefined == 0 { hex(&[byte]) } else { "??".into() });
+    let bytes = contents.bytes.iter().enumerate().skip(at).take(4).rev();
+    let digits =
+        bytes.map(|(at, &byte)| if contents.undefined_at(at) == 0 { hex(&[byte]) } else { "??".into() });
     format!("0x{}", digits.collect::<String>())
 }
 

@@ -88,3 +88,15 @@ fn a_pass_may_define_what_was_undefined_but_not_the_reverse() {
     );
     assert_eq!(one.keeps(&zero).unwrap_err().to_string(), "`data` has 0x00000001 at byte 0, not 0x00000000");
 }
+
+#[test]
+fn bytes_added_to_an_outcome_are_defined() {
+    let short = run(&kernel("", 1, "store %mine, 1"), &job(&[9]));
+    let mut long = short.clone();
+    long.buffers[0].bytes.extend([7, 0, 0, 0]);
+    assert_eq!(long.keeps(&long), Ok(()));
+    assert_eq!(short.keeps(&long).unwrap_err().to_string(), "`data` has nothing at byte 4, not 0x00000007");
+    let wanted = r#"{"buffers": [{"name": "data", "set": 0, "binding": 0, "zeros": 8}],
+        "expect": [{"name": "data", "u32": [1, 7]}]}"#;
+    assert_eq!(long.check(&Job::parse(wanted).unwrap()), Ok(()));
+}
