@@ -67,7 +67,7 @@ pub struct Module {
     insts: Arena<Inst, InstData>,
     overflows: Overflows,
     values: Arena<Value, ValueData>,
-    /// Whether any value has been replaced since operands were last brought up to date.
+    /// Whether any value has been replaced. Until then, operands need no resolving.
     forwarding: bool,
     globals: Region,
     constants: Vec<Constant>,

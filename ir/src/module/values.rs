@@ -158,38 +158,6 @@ impl Module {
         if self.forwarding { resolve(&self.values, value) } else { value }
     }
 
-    /// Writes every replacement into the operands, and frees the replaced values.
-    ///
-    /// It changes no meaning and is never required: it makes later reads faster. Handles to replaced
-    /// values are no good afterwards, so this belongs between passes.
-    #[doc(hidden)]
-    pub fn apply_replacements(&mut self) {
-        if !self.forwarding {
-            return;
-        }
-        for data in self.insts.values_mut() {
-            for operand in data.lists.operands_mut(&mut self.overflows) {
-                *operand = resolve_and_shorten(&mut self.values, *operand);
-            }
-        }
-        // A replaced value whose definition still stands gets that back, unused.
-        let results = self.insts.iter().flat_map(|(inst, data)| {
-            let results = data.lists.results(&self.overflows).iter();
-            results.zip(0..).map(move |(&value, index)| (value, Origin::Result(inst, index)))
-        });
-        let parameters = self.regions.iter().flat_map(|(region, data)| {
-            data.parameters
-                .iter()
-                .zip(0..)
-                .map(move |(&value, index)| (value, Origin::Parameter(region, index)))
-        });
-        for (value, origin) in results.chain(parameters) {
-            self.values[value].origin = origin;
-        }
-        self.values.retain(|_, data| !matches!(data.origin, Origin::Forwarded(_)));
-        self.forwarding = false;
-    }
-
     /// The most values that it has held, as a capacity for a [`SideTable`](crate::SideTable).
     #[doc(hidden)]
     pub fn value_count(&self) -> usize {
@@ -241,15 +209,6 @@ fn resolve(values: &Arena<Value, ValueData>, mut value: Value) -> Value {
         value = *next;
     }
     value
-}
-
-fn resolve_and_shorten(values: &mut Arena<Value, ValueData>, mut value: Value) -> Value {
-    let end = resolve(values, value);
-    while value != end {
-        let Origin::Forwarded(next) = &mut values[value].origin else { break };
-        value = std::mem::replace(next, end);
-    }
-    end
 }
 
 /// Frees a value whose definition is going, unless operands may still be forwarded through it.

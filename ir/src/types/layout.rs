@@ -14,7 +14,7 @@ impl Types {
         match self.bits(ty) {
             0 => self.as_pointer(ty).map(|_| 8),
             _ if self.is_bool(ty) => Some(4),
-            bits => Some(bits.next_power_of_two().div_ceil(8)),
+            bits => Some(bits.div_ceil(8).next_power_of_two()),
         }
     }
 

@@ -49,8 +49,16 @@ fn a_replacement_reaches_every_use_and_takes_over_the_name() {
 }
 ";
     assert_eq!(body_of(&module), expected);
-    module.apply_replacements();
-    assert_eq!(body_of(&module), expected);
+}
+
+#[test]
+fn an_integer_of_any_width_has_a_size() {
+    let mut module = Module::new();
+    let types = module.types_mut();
+    for (bits, bytes) in [(1, 1), (8, 1), (9, 2), (24, 4), (65, 16), (u32::MAX, 1 << 29)] {
+        let ty = types.int(bits, false);
+        assert_eq!(types.size(ty), Some(bytes), "u{bits}");
+    }
 }
 
 #[test]
