@@ -12,17 +12,23 @@ pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     check_signature(module, op, &types(&module.operands(inst)), &types(results))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
-        let on_values = !op.is_deref()
-            && op.site().is_none()
-            && !matches!(op, Op::SystemValue(_) | Op::Io(_) | Op::HandleAt(_))
-            && !results.is_empty();
-        ensure!(is_pure && on_values, "only pure operations on values may stand at module level");
+        let fits = is_pure && is_on_values(op) && !results.is_empty();
+        ensure!(fits, "only pure operations on values may stand at module level");
     }
     if let Op::SpecConstant(_) = op {
         ensure!(module.parent(inst) == module.globals(), "a specialization constant must be at module level");
         ensure!(module.constant(module.operand(inst, 0)).is_some(), "its default must be a constant");
     }
     Ok(())
+}
+
+/// Passes that rewrite or remove variables, pointers and handles look for their uses in functions alone.
+fn is_on_values(op: Op) -> bool {
+    use Op::*;
+    matches!(
+        op,
+        Alu(_) | Construct | Extract(_) | Insert(_) | Shuffle(_) | Reshape | SpecConstant(_) | Intrinsic(_)
+    )
 }
 
 /// The commonest ops are told apart first, so that a caller who knows the op pays for its rule alone.

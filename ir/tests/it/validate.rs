@@ -83,6 +83,20 @@ fn a_lowered_mode_has_no_derefs() {
 }
 
 #[test]
+fn memory_and_handles_stay_out_of_module_level() {
+    for line in [
+        "@x = deref.var @buffer",
+        "@x: u32 = resource_index @buffer, 0",
+        "@x: u64 = ptr_to_int ptr<global, u32>(undef)",
+        "@x = ptr_equal ptr<ssbo, u32>(undef), ptr<ssbo, u32>(undef)",
+        "@x: u32 = array_length ptr<ssbo, array<u32, stride(4)>>(undef)",
+    ] {
+        let error = Module::parse(&format!("{DECLARATIONS}{line}")).expect_err(line);
+        assert!(error.message().contains("only pure operations on values"), "{line}: {error}");
+    }
+}
+
+#[test]
 fn a_value_is_not_visible_outside_its_region() {
     let mut module = Module::new();
     let function = module.add_function("leak", &[Type::BOOL, Type::U32], Type::U32);
