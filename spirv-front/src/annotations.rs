@@ -236,6 +236,9 @@ impl<'w> Reader<'w> {
         let is_size =
             BuiltIn(note.literal()?) == BuiltIn::WorkgroupSize && self.module.is_module_level(value);
         ensure!(is_size, "the only built-in that a value can be is the constant WorkgroupSize");
+        let (types, ty) = (self.module.types(), self.module.type_of(value));
+        let fits = types.is_vector(ty) && types.lanes(ty) == 3 && types.is_int(ty) && types.bits(ty) == 32;
+        ensure!(fits, "WorkgroupSize must be a vector of three 32-bit integers");
         self.pending.workgroup_size = Some(value);
         Ok(())
     }

@@ -35,6 +35,16 @@ fn wrong_types() {
 }
 
 #[test]
+fn a_workgroup_size_of_the_wrong_type() {
+    let vectors = ["%uint 2", "%uint 4", "%float 3"].map(|shape| format!("OpTypeVector {shape}"));
+    for ty in vectors.iter().map(String::as_str).chain(["OpTypeInt 32 1", "OpTypeStruct %uint %uint %uint"]) {
+        let declarations =
+            format!("OpDecorate %size BuiltIn WorkgroupSize\n%Size = {ty}\n%size = OpConstantNull %Size");
+        assert_refused(["", &declarations, ""], "WorkgroupSize must be a vector of three 32-bit integers");
+    }
+}
+
+#[test]
 fn recursion() {
     assert_refused(["", "", "%again = OpFunctionCall %void %main"], "must not call itself");
 }
