@@ -36,6 +36,18 @@ named_enum! {
     }
 }
 
+named_enum! {
+    /// When storage buffers at different bindings may be the same memory.
+    #[derive(Default)]
+    pub enum Aliasing {
+        /// Unless one is `Restrict`. This is the rule of GLSL and HLSL, which cannot say `Aliased`.
+        #[default]
+        UnlessRestrict = "unless_restrict",
+        /// Only if one is `Aliased`. This is SPIR-V's rule.
+        Strict = "strict",
+    }
+}
+
 /// What a module was compiled from.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 #[non_exhaustive]
@@ -84,6 +96,8 @@ pub struct Environment {
     pub version: Version,
     /// Its memory model.
     pub memory_model: MemoryModel,
+    /// Which of its buffers the application may bind to the same memory.
+    pub aliasing: Aliasing,
     /// The capabilities that it declares.
     pub capabilities: Vec<Capability>,
     /// The SPIR-V extensions that it declares.
@@ -223,6 +237,10 @@ pub struct VariableData {
     ///
     /// A buffer that has one is no longer bound by descriptor: its entries in an address table start there.
     pub offset: Option<Extent>,
+    /// Whether lowering has replaced a buffer's descriptor with code of the driver's, or with an address table.
+    ///
+    /// The variable stays to say what the buffer is, for the sites that list it. SPIR-V does not declare it.
+    pub indirect: bool,
     /// The module-level value that it starts with. A local has none: a store does that.
     pub initializer: Option<Value>,
     /// What else is declared of it.
@@ -233,7 +251,16 @@ impl VariableData {
     /// A variable of which nothing else is declared.
     pub fn new(name: impl Into<Name>, mode: Mode, ty: Type) -> Self {
         let attributes = Attributes::default();
-        Self { name: name.into(), mode, ty, binding: None, offset: None, initializer: None, attributes }
+        Self {
+            name: name.into(),
+            mode,
+            ty,
+            binding: None,
+            offset: None,
+            indirect: false,
+            initializer: None,
+            attributes,
+        }
     }
 
     /// The same, at a descriptor.
@@ -311,6 +338,8 @@ pub struct EntryPoint {
     pub workgroup_size: Option<[Value; 3]>,
     /// Whether SPIR-V states the size with `LocalSizeId`, which not every device takes.
     pub workgroup_size_by_id: bool,
+    /// Whether it runs once for each sample, though lowering has removed the input that said so.
+    pub sample_shading: bool,
     /// Its other settings.
     pub modes: Vec<ExecutionMode>,
 }
@@ -325,6 +354,7 @@ impl EntryPoint {
             interface: Vec::new(),
             workgroup_size: None,
             workgroup_size_by_id: false,
+            sample_shading: false,
             modes: Vec::new(),
         }
     }

@@ -52,18 +52,19 @@ pub use constant::Constant;
 pub use error::{Error, ErrorKind};
 pub use handle::{Function, Handle, Inst, Intrinsic, Region, SideTable, Site, Type, Value, Values, Variable};
 pub use interface::{
-    Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
+    Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
 pub use mode::{Mode, Modes};
 #[doc(hidden)]
 pub use module::InstView;
-pub use module::{Case, Cloner, Cursor, Definition, Module, Owner, Walk};
+pub use module::{Case, Cloner, Cursor, Definition, FloatControls, Module, Owner, Walk};
 pub use name::Name;
 pub use op::{
-    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Flags, Image,
-    ImageOp, ImageOperands, IntrinsicData, Io, IoFlags, IoOp, Op, PointerUse, Qualifiers, Scan, Scope,
-    Semantics, Shuffle, SiteData, Slot, Subgroup, SubgroupOp, Tags, Traits,
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Denormals, Derivative, Effects,
+    FastMath, Flags, Image, ImageOp, ImageOperands, IntrinsicData, Io, IoFlags, IoOp, Op, PointerUse,
+    Qualifiers, Rounding, Scan, Scope, Semantics, Shuffle, SiteData, Slot, Subgroup, SubgroupOp, Tags,
+    Traits,
 };
 pub use pass::{Progress, Properties};
 pub use text::ParseError;

@@ -60,6 +60,8 @@ pub fn lower_handles(
     if module.properties().lowered.has(Mode::Uniform) {
         return Ok(Progress::Unchanged);
     }
+    module.infer_flags();
+    module.mark_non_uniform_operands();
     replace_accesses(
         module,
         |module, variable| module[variable].mode == Mode::Uniform,

@@ -1,7 +1,7 @@
 //! Changes to the code that several passes make.
 
 use smallvec::SmallVec;
-use tepui_ir::{Cursor, Flags, Function, FunctionHints, Inst, Module, Op, Region, Value};
+use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value};
 
 /// Whether the function's author has not asked for it to be left alone.
 pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
@@ -17,18 +17,6 @@ pub(crate) fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option
 /// The exit of a complete region.
 pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")
-}
-
-/// Replaces an instruction of one result. Drivers look for `NonUniform` on indices too, so it moves along.
-pub(crate) fn replace(module: &mut Module, inst: Inst, value: Value) {
-    if module.flags(inst).contains(Flags::NON_UNIFORM)
-        && let Some(producer) = module.producer(value)
-        && !module.is_module_level(value)
-        && !module.op(producer).is_construct()
-    {
-        module.set_flags(producer, module.flags(producer) | Flags::NON_UNIFORM);
-    }
-    module.replace(inst, &[value]);
 }
 
 /// Moves all of a region but its exit, which it returns.

@@ -7,7 +7,7 @@
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
     Argument, Cloner, Cursor, DecorationKind, Error, Function, FunctionHints, Inst, Mode, Module, Op,
-    Progress, Region, SideTable, Type, Values,
+    Progress, Region, SideTable, Values,
 };
 
 use crate::Options;
@@ -24,6 +24,7 @@ const MAX_DEPTH: u32 = 500;
 /// A call stays if its callee is marked `DontInline`, if the copies would pass
 /// [`Options::inline_growth`], or if it is in a continuing region and its callee may end the invocation.
 pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    module.infer_flags();
     let order = CallGraph::new(module).callees_first(module.functions())?;
     Ok(inline_in_order(module, options, &order))
 }
@@ -179,8 +180,11 @@ impl Inliner<'_> {
         let arguments = self.module.operands(call);
 
         let block = callee.returns_early.then(|| {
-            let returned = Some(self.module[function].return_type).filter(|&ty| ty != Type::VOID);
-            self.module.insert(Cursor::Before(call), Op::Block, &[], returned.as_slice())
+            let block = self.module.insert(Cursor::Before(call), Op::Block, &[], &[]);
+            if let Some(&result) = self.module.results(call).first() {
+                self.module.add_result_like(block, result);
+            }
+            block
         });
         let to = block.map_or(Cursor::Before(call), |block| Cursor::End(self.module.add_region(block)));
         let exit = if is_last {

@@ -21,7 +21,6 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod alias;
 mod capabilities;
 mod dead_code;
 mod dead_declarations;
@@ -39,7 +38,6 @@ mod target;
 mod weight;
 mod whole_program;
 
-pub use alias::{Overlap, compare_derefs};
 pub use capabilities::trim_capabilities;
 pub use dead_code::remove_dead_code;
 pub use dead_declarations::{remove_dead_functions, remove_dead_variables};
@@ -50,4 +48,5 @@ pub use privates::{privates_to_locals, repair_deref_modes};
 pub use promote::{split_variables, variables_to_ssa};
 pub use rematerialize::rematerialize_derefs;
 pub use specialize::{SpecValue, specialize, specialize_to_defaults};
+pub use tepui_ir::analysis::{Overlap, compare_derefs};
 pub use whole_program::{inline_all_functions, keep_entry_point};

@@ -18,8 +18,8 @@ pub fn fold_constants(module: &mut Module) -> Result<Progress, Error> {
 
 /// Applies the algebraic rules, and folds constants.
 ///
-/// Rules that do not keep every bit of a float pass over exact instructions, and over modules that have an
-/// invariant output or a float control.
+/// A rule that does not keep every bit of a float applies only where each instruction that it matches
+/// [allows it](tepui_ir::Flags::fast_math).
 pub fn simplify_algebra(module: &mut Module) -> Result<Progress, Error> {
     run(module, Rewrites::ALGEBRA | Rewrites::CONSTANTS, 0)
 }

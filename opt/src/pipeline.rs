@@ -33,6 +33,7 @@ impl Default for Options {
 
 /// Runs the whole optimizer. This is the command's `-O`.
 pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    module.infer_flags();
     let reached = dead_declarations::Reached::of(module)?;
     let mut progress = reached.remove_others(module);
     // SSA form halves a function, so it pays to make it before the copies.

@@ -21,7 +21,10 @@ pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -
     };
     let progress = Progress::from(entries.len() > 1);
     *module.entry_points_mut() = vec![kept];
-    Ok(progress | remove_dead_functions(module)?)
+    let progress = progress | remove_dead_functions(module)?;
+    // Float modes that the entry points disagreed on are now decided.
+    module.infer_flags();
+    Ok(progress)
 }
 
 /// Inlines every call, whatever the functions' hints ask, for a machine that has no calls.

@@ -3,11 +3,13 @@
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    Argument, Attributes, Capability, Decoration, DecorationKind, Error, Extent, Flags, InstView, Value,
-    Version,
+    Argument, Attributes, Capability, Decoration, DecorationKind, Denormals, Error, Extent, FastMath, Flags,
+    InstView, Value, Version,
 };
 use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
 
+use crate::module::states_its_needs;
+use crate::rounding::own_rounding;
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
@@ -148,13 +150,21 @@ impl Writer<'_> {
 
     /// Gives a new id the flags of the instruction that made it.
     #[inline]
-    pub(crate) fn annotate_flags(&mut self, inst: InstView, id: Id, flags: Flags) {
-        if !flags.is_empty() {
-            self.decorate_with_flags(inst, id, flags);
-        }
+    pub(crate) fn annotate_flags(&mut self, inst: InstView, id: Id, flags: Flags) -> Result<()> {
+        if flags.is_empty() { Ok(()) } else { self.decorate_with_flags(inst, id, flags) }
     }
 
-    fn decorate_with_flags(&mut self, inst: InstView, id: Id, mut flags: Flags) {
+    /// Gives the id of a phi or a parameter its name, flags and decorations.
+    pub(crate) fn annotate_phi(&mut self, value: Value, id: Id) -> Result<()> {
+        let flags = self.module.value_flags(value);
+        self.decorate_plainly(id, flags & (Flags::RELAXED | Flags::NON_UNIFORM));
+        if flags.contains(Flags::EXACT) && self.requirements.declares(Capability::FloatControls2) {
+            self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, &[flags.fast_math().to_spirv()]);
+        }
+        self.annotate_value(value, id)
+    }
+
+    fn decorate_with_flags(&mut self, inst: InstView, id: Id, mut flags: Flags) -> Result<()> {
         use tepui_ir::AluOp::{IAdd, IMul, INeg, ISub, SAbs, Shl};
         let environment = self.module.environment();
         let has_wrap_decorations = environment.version >= Version(1, 4)
@@ -165,11 +175,52 @@ impl Writer<'_> {
             tepui_ir::Op::Alu(INeg | SAbs) if has_wrap_decorations => Flags::NO_UNSIGNED_WRAP,
             _ => Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP,
         };
+        // On these, the flag is about the descriptor, whose own values bear the decoration.
+        if matches!(inst.op(), tepui_ir::Op::Image(_) | tepui_ir::Op::ArrayLength) {
+            flags -= Flags::NON_UNIFORM;
+        }
+        self.decorate_plainly(id, flags);
+        if flags.strictness().is_empty() { Ok(()) } else { self.decorate_floats(inst, id, flags) }
+    }
+
+    fn decorate_plainly(&mut self, id: Id, flags: Flags) {
         if flags.contains(Flags::NON_UNIFORM) {
             self.requirements.capability(Capability::ShaderNonUniform);
         }
         for &(_, kind) in RESULT_FLAGS.iter().filter(|&&(flag, _)| flags.contains(flag)) {
             self.decorate(Target::Whole(id), kind, &[]);
         }
+    }
+
+    /// States where an instruction differs from what its entry points' execution modes imply.
+    fn decorate_floats(&mut self, inst: InstView, id: Id, flags: Flags) -> Result<()> {
+        let (module, allowed) = (self.module, flags.fast_math());
+        let implied = self.float_controls.implied(module, inst.inst);
+        if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && allowed != implied.fast_math() {
+            // `NoContraction` is forbidden beside `FPFastMathDefault`, and can say only all or nothing.
+            let is_partial = !allowed.is_empty() && !states_its_needs(module.environment());
+            if !(is_partial || self.requirements.declares(Capability::FloatControls2)) {
+                if !allowed.contains(FastMath::ALGEBRAIC) {
+                    self.decorate(Target::Whole(id), DecorationKind::NoContraction, &[]);
+                }
+            } else if module.float_format_of(inst.inst).is_some() && !self.at_module_level {
+                self.requirements.capability(Capability::FloatControls2);
+                self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, &[allowed.to_spirv()]);
+            }
+        }
+        if flags
+            .denormals()
+            .is_some_and(|mode| mode != Denormals::OfEntryPoint && Some(mode) != implied.denormals())
+        {
+            return Err(Error::unsupported("a denormal mode other than its entry point's in SPIR-V"));
+        }
+        match (own_rounding(flags, implied), inst.op()) {
+            (None, _) => {}
+            (Some(mode), tepui_ir::Op::Alu(tepui_ir::AluOp::FConvert) | tepui_ir::Op::Intrinsic(_)) => {
+                self.decorate(Target::Whole(id), DecorationKind::FPRoundingMode, &[mode as u32]);
+            }
+            _ => return Err(Error::unsupported("a rounding mode other than its entry point's in SPIR-V")),
+        }
+        Ok(())
     }
 }

@@ -129,15 +129,14 @@ impl Shortener<'_> {
 /// Puts a construct into a block that has its results.
 fn wrap(module: &mut Module, construct: Inst) -> Inst {
     let results = Values::from(module.results(construct));
-    let types: Vec<Type> = results.iter().map(|&result| module.type_of(result)).collect();
-    let block = module.insert(Cursor::Before(construct), Op::Block, &[], &types);
+    let block = module.insert(Cursor::Before(construct), Op::Block, &[], &[]);
+    let outer: Values = results.iter().map(|&result| module.add_result_like(block, result)).collect();
+
     let region = module.add_region(block);
     module.move_to(construct, Cursor::End(region));
-    for (index, &result) in results.iter().enumerate() {
-        module.replace_value(result, module.results(block)[index]);
-    }
+    results.iter().zip(&outer).for_each(|(&result, &outer)| module.replace_value(result, outer));
     module.retain_results(construct, |_| false);
-    let results: Values = types.iter().map(|&ty| module.add_result(construct, ty)).collect();
+    let results: Values = outer.iter().map(|&outer| module.add_result_like(construct, outer)).collect();
     module.insert(Cursor::End(region), Op::Break(block), &results, &[]);
     block
 }
@@ -148,8 +147,7 @@ fn repeat_after(module: &mut Module, construct: Inst, exit: Inst) -> (usize, Ins
     let index = module.results(construct).len();
     let flag = module.add_result(construct, Type::BOOL);
     let (op, operands) = (module.op(exit), module.operands(exit));
-    let carried: Values =
-        operands.iter().map(|&value| module.add_result(construct, module.type_of(value))).collect();
+    let carried: Values = operands.iter().map(|&value| module.add_result_like(construct, value)).collect();
     let mut repeated = exit;
     let after = module.after(construct);
     Builder::new(module, after).if_(flag, |b| repeated = b.inst(op, &carried, &[]));

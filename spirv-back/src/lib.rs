@@ -22,6 +22,7 @@ mod function;
 mod legal;
 mod module;
 mod restrictions;
+mod rounding;
 mod section;
 mod survey;
 mod views;
@@ -44,6 +45,12 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
     views::access_through_views(&mut module)?;
     let mut survey = legal::legalize_and_survey(&mut module)?;
+    if rounding::round_by_arithmetic(&mut module).changed() {
+        survey = Survey::of(&module);
+    }
+    if survey.has_non_uniform_accesses || module.may_have_flags(tepui_ir::Flags::NON_UNIFORM) {
+        module.mark_non_uniform_operands();
+    }
     if survey.has_wildcards {
         tepui_lower::expand_wildcard_copies(&mut module)?;
         survey = Survey::of(&module);

@@ -1,7 +1,7 @@
 //! What must be known of later code before earlier code is written, found in one walk.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Inst, InstView, Module, Op, SideTable, Type, Value};
+use tepui_ir::{Inst, InstView, Module, Op, Qualifiers, SideTable, Type, Value};
 
 pub(crate) struct Survey {
     /// Whether a value needs an id. A link in a chain of derefs or of extracts does not, since one SPIR-V
@@ -14,6 +14,7 @@ pub(crate) struct Survey {
     /// The constructs that those lead to.
     pub(crate) is_far_target: SideTable<Inst, bool>,
     pub(crate) has_wildcards: bool,
+    pub(crate) has_non_uniform_accesses: bool,
 }
 
 impl Survey {
@@ -42,6 +43,7 @@ impl Survey {
             far_exits: Vec::new(),
             is_far_target: SideTable::new(),
             has_wildcards: false,
+            has_non_uniform_accesses: false,
         }
     }
 
@@ -69,6 +71,11 @@ impl Survey {
         for operand in operands {
             self.is_needed[operand] = true;
         }
+        self.has_non_uniform_accesses |= match inst.op() {
+            Op::Load(access) | Op::Store(access) => access.qualifiers.contains(Qualifiers::NON_UNIFORM),
+            Op::Atomic(_) | Op::Copy(..) => module.is_non_uniform(inst.inst),
+            _ => false,
+        };
         match *inst.op() {
             Op::Store(_) if module.types().is_aggregate(inst.operand_type(1)) => {
                 if let Some(target) = module.pointer_of(inst.operand(0)) {

@@ -2,7 +2,7 @@
 
 use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashMap;
-use tepui_ir::{Error, Function, Module, Name, Op, Pointer, SideTable, Type, Value, Variable};
+use tepui_ir::{Error, FloatControls, Function, Module, Name, Pointer, SideTable, Type, Value, Variable};
 
 use crate::function::Flow;
 use crate::module::{Declared, Requirements, Usage};
@@ -63,6 +63,9 @@ pub(crate) struct Writer<'m> {
     pub(crate) declared: Declared,
     pub(crate) requirements: Requirements<'m>,
     pub(crate) usage: Usage,
+    /// What the execution modes imply for the code that is being written, and for each function.
+    pub(crate) float_controls: FloatControls,
+    pub(crate) float_controls_of: Box<dyn Fn(Function) -> FloatControls>,
     pub(crate) flow: Flow<'m>,
     /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
     pub(crate) parts_left: usize,
@@ -89,6 +92,8 @@ impl<'m> Writer<'m> {
             declared: Declared::new(module),
             requirements: Requirements::new(module.environment()),
             usage: Usage::default(),
+            float_controls: FloatControls::of_module(module),
+            float_controls_of: Box::new(FloatControls::by_function(module)),
             flow: Flow::default(),
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
         }
@@ -133,8 +138,8 @@ impl<'m> Writer<'m> {
         match (self.forms.get(&value).copied(), module.pointer_of(value), module.producer(value)) {
             (Some((id, Form::Aggregate(held))), ..) => self.convert_aggregate(id, held, ty),
             (Some((id, Form::Pointer(held))), Some(wanted), _) => self.convert_pointer(id, held, wanted),
-            (None, _, Some(inst)) if module.op(inst) == Op::SampledImage => {
-                self.sampled_image(module.view(inst))
+            (None, _, Some(inst)) if self.is_made_at_each_use(module.view(inst)) => {
+                self.handle(module.view(inst))
             }
             _ => Err(Error::invalid("a value is used before it is defined")),
         }

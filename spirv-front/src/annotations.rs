@@ -4,11 +4,20 @@ use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
     Argument, Attributes, BuiltIn, Decoration, DecorationKind, Definition, Error, Name, Qualifiers, Value,
 };
-use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
+use tepui_spirv::enumerants::DECLARED_QUALIFIERS;
 
 use crate::binary::{Instruction, Result};
 use crate::ids::Meaning;
 use crate::reader::Reader;
+
+/// The decorations that say how a value is computed, and so mean nothing on an id that only renames one.
+const ABOUT_COMPUTATION: &[DecorationKind] = &[
+    DecorationKind::RelaxedPrecision,
+    DecorationKind::NoContraction,
+    DecorationKind::FPFastMathMode,
+    DecorationKind::NoSignedWrap,
+    DecorationKind::NoUnsignedWrap,
+];
 
 /// A name or a decoration.
 #[derive(Clone, Copy)]
@@ -117,12 +126,12 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    /// Drops an id's decorations of one kind.
-    pub(crate) fn forget_decoration(&mut self, id: u32, kind: DecorationKind) -> Result<()> {
+    /// Drops what an id's decorations say about its computation, for an id that is to share another's value.
+    pub(crate) fn forget_computation(&mut self, id: u32) -> Result<()> {
         let mut notes = self.notes_of(id);
         self.ids.get_mut(id)?.notes = 0;
         while let Some(note) = notes.next(self) {
-            if !note.is(kind) {
+            if !note.kind.is_some_and(|kind| ABOUT_COMPUTATION.contains(&kind)) {
                 self.file(id, note)?;
             }
         }
@@ -194,7 +203,7 @@ impl<'w> Reader<'w> {
     /// Gives a value the name and decorations of an id, and returns the qualifiers among them.
     pub(crate) fn annotate_value(&mut self, id: u32, value: Value) -> Result<Qualifiers> {
         let definition = self.module.definition(value);
-        let plain_inst = self.module.producer(value).filter(|&inst| !self.module.op(inst).is_construct());
+
         let mut qualifiers = Qualifiers::empty();
         let mut notes = self.notes_of(id);
         while let Some(note) = notes.next(self) {
@@ -204,19 +213,19 @@ impl<'w> Reader<'w> {
                 }
                 continue;
             };
-            let flag = RESULT_FLAGS.iter().find(|&&(_, known)| known == kind).map(|&(flag, _)| flag);
-            match (flag, plain_inst) {
-                _ if kind == DecorationKind::SpecId => {}
-                _ if kind == DecorationKind::BuiltIn => self.built_in_constant(note, value)?,
-                (Some(flag), Some(inst)) => self.module.set_flags(inst, self.module.flags(inst) | flag),
+            match kind {
+                DecorationKind::SpecId => {}
+                DecorationKind::BuiltIn => self.built_in_constant(note, value)?,
                 // A constant is exact and uniform whatever it is allowed to be, and it is shared.
                 _ if definition == Definition::Constant => {
-                    let is_idle =
-                        flag.is_some() || matches!(kind, DecorationKind::Uniform | DecorationKind::UniformId);
+                    use DecorationKind as Kind;
+                    let is_idle = ABOUT_COMPUTATION.contains(&kind)
+                        || matches!(kind, Kind::NonUniform | Kind::Uniform | Kind::UniformId);
                     if !is_idle {
                         return Err(Error::unsupported(format!("the decoration {kind} on a constant")));
                     }
                 }
+
                 _ => {
                     qualifiers |= declared_qualifier(kind).unwrap_or_default();
                     let decoration = self.decoration(kind, note.operands)?;

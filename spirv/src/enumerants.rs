@@ -58,9 +58,8 @@ pub const ACCESS_QUALIFIERS: &[(Qualifiers, MemoryAccess)] = &[
     (Qualifiers::NON_PRIVATE, MemoryAccess::NON_PRIVATE_POINTER),
 ];
 
-/// The flags that decorate an instruction's result.
+/// The flags that are each one decoration of a result.
 pub const RESULT_FLAGS: &[(Flags, DecorationKind)] = &[
-    (Flags::EXACT, DecorationKind::NoContraction),
     (Flags::RELAXED, DecorationKind::RelaxedPrecision),
     (Flags::NON_UNIFORM, DecorationKind::NonUniform),
     (Flags::NO_SIGNED_WRAP, DecorationKind::NoSignedWrap),

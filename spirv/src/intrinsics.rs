@@ -34,12 +34,17 @@ pub fn core(opcode: Opcode, name: &str) -> Row {
     use Opcode::*;
     let hands_over = Effects::new(Traits::CONVERGENT).reading(OUTSIDE).writing(OUTSIDE - Modes::READ_ONLY);
     match opcode {
-        SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat | FmaKHR => (Effects::PURE, &[]),
-        ImageSparseTexelsResident | ConvertUToAccelerationStructureKHR => (Effects::PURE, &[]),
+        SDot | UDot | SUDot | FmaKHR | ImageSparseTexelsResident => (Effects::PURE, &[]),
+        SDotAccSat | UDotAccSat | SUDotAccSat | ConvertUToAccelerationStructureKHR => {
+            (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[])
+        }
         CooperativeMatrixLengthKHR | CooperativeMatrixLengthNV | CompositeConstructReplicateEXT => {
             (Effects::PURE, &[])
         }
-        BufferPointerEXT | UntypedImageTexelPointerEXT => (Effects::PURE, &[NOTHING]),
+        // These read a descriptor.
+        BufferPointerEXT | UntypedImageTexelPointerEXT => {
+            (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[NOTHING])
+        }
 
         SubgroupBallotKHR | SubgroupFirstInvocationKHR | SubgroupReadInvocationKHR => (CONVERGENT, &[]),
         SubgroupAllKHR | SubgroupAnyKHR | SubgroupAllEqualKHR => (CONVERGENT, &[]),

@@ -1,7 +1,9 @@
 //! Facts about a module that are computed on demand.
 //!
-//! Each analysis borrows the module, so the compiler rejects any attempt to read one that is stale.
+//! Each analysis of code borrows the module, so the compiler rejects any attempt to read one that is stale.
 
+mod access;
+mod alias;
 mod calls;
 mod cfg;
 mod deref;
@@ -10,6 +12,8 @@ mod liveness;
 mod registers;
 mod uses;
 
+pub use access::{MemoryAccess, split_constant};
+pub use alias::{AliasAnalysis, MemoryLocation, Overlap, compare_derefs};
 pub use calls::CallGraph;
 pub use cfg::{Block, Cfg};
 pub use deref::DerefPath;

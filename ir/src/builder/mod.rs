@@ -9,7 +9,7 @@ use std::ops::{Deref, DerefMut};
 
 pub(crate) use infer::result_types;
 
-use crate::{Cursor, Flags, Function, Inst, Location, Module, Op, Shuffle, Type, Value, Values};
+use crate::{Cursor, Flags, FloatFormat, Function, Inst, Location, Module, Op, Shuffle, Type, Value, Values};
 
 /// Inserts instructions at a cursor. It derefs to its [`Module`], for types and constants.
 ///
@@ -36,6 +36,8 @@ pub struct Builder<'m> {
     module: &'m mut Module,
     cursor: Cursor,
     flags: Flags,
+    /// The strictness of the code that is being replaced, and the format that its modes are for.
+    inherited: (Flags, Option<FloatFormat>),
     location: Option<Location>,
 }
 
@@ -110,7 +112,7 @@ impl<'m> Builder<'m> {
     /// A builder at a cursor.
     #[inline]
     pub fn new(module: &'m mut Module, cursor: Cursor) -> Self {
-        Self { module, cursor, flags: Flags::empty(), location: None }
+        Self { module, cursor, flags: Flags::empty(), inherited: (Flags::empty(), None), location: None }
     }
 
     /// A builder at the end of a function's body.
@@ -125,11 +127,45 @@ impl<'m> Builder<'m> {
         Self::new(module, Cursor::End(globals))
     }
 
-    /// A builder just before `inst`, whose source location the new code takes.
+    /// A builder just before `inst`. The new code takes its source location, and [inherits](Self::inherit) its
+    /// strictness.
     #[inline]
     pub fn before(module: &'m mut Module, inst: Inst) -> Self {
         let location = module.location(inst).cloned();
-        Self { location, ..Self::new(module, Cursor::Before(inst)) }
+        let mut builder = Self { location, ..Self::new(module, Cursor::Before(inst)) };
+        builder.inherit(inst);
+        builder
+    }
+
+    /// Makes the float arithmetic that is built from now on at least as [strict](Flags::strictness) as `inst`.
+    ///
+    /// Call it for each instruction that the new code replaces. Rounding and denormal modes pass only to arithmetic in
+    /// the same float format. [`Flags::RELAXED`] never passes by itself, since it holds only for the old operands.
+    #[inline]
+    pub fn inherit(&mut self, inst: Inst) {
+        let strictness = self.module.flags(inst).strictness();
+        if !strictness.is_empty() {
+            let (so_far, format) = self.inherited;
+            let own = self.module.float_format_of(inst);
+            let strictness =
+                if format.is_none() || format == own { strictness } else { strictness.without_modes() };
+            self.inherited = (so_far.as_strict_as(strictness), format.or(own));
+        }
+    }
+
+    /// Stops passing on the strictness that has been [inherited](Self::inherit).
+    pub fn disinherit(&mut self) {
+        self.inherited = (Flags::empty(), None);
+    }
+
+    /// Makes an instruction that exists already as strict as one that is built now.
+    pub fn pass_on_strictness(&mut self, inst: Inst) {
+        let (strictness, format) = self.inherited;
+        if !strictness.is_empty() && self.module.computes_floats(inst) {
+            let has_format = self.module.float_format_of(inst) == format;
+            let strictness = if has_format { strictness } else { strictness.without_modes() };
+            self.module.set_flags(inst, self.module.flags(inst).as_strict_as(strictness));
+        }
     }
 
     /// Where the next instruction goes.
@@ -142,7 +178,7 @@ impl<'m> Builder<'m> {
         self.cursor = cursor;
     }
 
-    /// Gives these flags to each instruction made from now on.
+    /// Gives these flags to each instruction made from now on, besides what it [inherits](Self::inherit).
     pub fn use_flags(&mut self, flags: Flags) {
         self.flags = flags;
     }
@@ -173,6 +209,9 @@ impl<'m> Builder<'m> {
         let inst = self.module.insert(self.cursor, op, operands, result_types);
         if !self.flags.is_empty() {
             self.module.set_flags(inst, self.flags);
+        }
+        if !self.inherited.0.is_empty() {
+            self.pass_on_strictness(inst);
         }
         if let Some(location) = &self.location {
             self.module.set_location(inst, location.clone());

@@ -59,6 +59,15 @@ impl Float {
         self.like(function(self.value))
     }
 
+    /// `self * factor + term`, rounded once.
+    pub(super) fn fused(self, factor: Self, term: Self) -> Self {
+        self.like(match self.bits {
+            32 => (self.value as f32).mul_add(factor.value as f32, term.value as f32).into(),
+            // With halves, `f64` holds the sum exactly unless one part is far too small to sway the rounding.
+            _ => self.value.mul_add(factor.value, term.value),
+        })
+    }
+
     /// The lesser, or the other if one is NaN. Negative zero is the lesser zero.
     pub(super) fn min(self, other: Self) -> Self {
         let is_less = !other.value.is_nan() && other.value.total_cmp(&self.value).is_lt();

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::{Evaluator, MAX_OPERANDS};
-use crate::{AluOp, Constant, Module, Type, Value, Values};
+use crate::{AluOp, Constant, Denormals, Flags, Module, Rounding, Type, Value, Values};
 
 type Words = SmallVec<[u64; 16]>;
 
@@ -24,7 +24,7 @@ pub enum Unfolded {
 
 /// The constants that an op gives for constant operands, one for each of `result_types`.
 ///
-/// It knows nothing of an instruction's decorations or an entry point's modes, such as a rounding mode.
+/// It rounds to the nearest even float and keeps denormals. For an instruction, use [`fold_with`].
 pub fn fold(
     module: &mut Module,
     op: AluOp,
@@ -55,6 +55,62 @@ pub fn fold(
     }
     let mut rest = &results[..];
     Ok(result_types.iter().map(|&ty| take_constant(module, ty, &mut rest)).collect())
+}
+
+/// As [`fold`], under the rounding and denormal modes of an instruction's flags.
+///
+/// It declines where the result would depend on a rounding mode other than the evaluator's, or on whether the
+/// device flushes an operand.
+#[inline]
+pub fn fold_with(
+    module: &mut Module,
+    op: AluOp,
+    flags: Flags,
+    operands: &[Value],
+    result_types: &[Type],
+) -> Result<Values, Unfolded> {
+    use AluOp::*;
+    let rounds_otherwise = flags.rounding().is_some_and(|mode| mode != Rounding::NearestEven);
+    let flushes =
+        flags.denormals().filter(|&mode| mode != Denormals::Preserve && !matches!(op, Select | Bitcast));
+    let is_exact = matches!(op, Select | Bitcast | FNeg | FAbs | FMin | FMax | NMin | NMax | FClamp | NClamp)
+        || matches!(op, Floor | Ceil | Trunc | RoundEven | FToU | FToS)
+        || module.types().is_bool(result_types[0]);
+    let has_denormal = |module: &mut Module, value| flushed(module, value) != value;
+    if rounds_otherwise && !is_exact
+        || flushes.is_some() && operands.iter().any(|&it| has_denormal(module, it))
+    {
+        return Err(Unfolded::Unsupported);
+    }
+    let mut results = fold(module, op, operands, result_types)?;
+    for result in results.iter_mut() {
+        match flushes {
+            Some(Denormals::Flush) if op != PackHalf2x16 => *result = flushed(module, *result),
+            Some(_) if op == PackHalf2x16 || has_denormal(module, *result) => {
+                return Err(Unfolded::Unsupported);
+            }
+            _ => {}
+        }
+    }
+    // Halves that are denormal unpack to normal floats.
+    if flushes.is_some() && op == UnpackHalf2x16 { Err(Unfolded::Unsupported) } else { Ok(results) }
+}
+
+/// A constant with its denormal floats turned into zeros of the same sign.
+fn flushed(module: &mut Module, value: Value) -> Value {
+    let ty = module.type_of(value);
+    if let Some(Constant::Composite(parts)) =
+        module.constant(value).filter(|_| !module.types().is_aggregate(ty))
+    {
+        let parts: Values = parts.clone().iter().map(|&part| flushed(module, part)).collect();
+        return module.const_composite(ty, &parts);
+    }
+    match module.as_float(value).zip(module.types().float_format(ty)) {
+        Some((number, format)) if number.abs() < format.least_normal() => {
+            module.const_float(ty, 0f64.copysign(number)).unwrap_or(value)
+        }
+        _ => value,
+    }
 }
 
 fn append_words(module: &Module, value: Value, words: &mut Words) -> Result<(), Unfolded> {

@@ -173,7 +173,7 @@ fn float<W: Word>(op: AluOp) -> Option<Kernel<W>> {
         FDiv => floats!(|a, b| a / b),
         FRem => floats!(|a, b| a.like(a.value % b.value)),
         FMod => floats!(|a, b| a.modulo(b)),
-        Fma => floats!(|a, b, c| a * b + c),
+        Fma => floats!(|a, b, c| a.fused(b, c)),
         // These two touch only the sign, even of a NaN.
         FNeg => ints!(|a| a.like(a.signed())),
         FAbs => ints!(|a| a.like(a.word & W::ones(a.bits - 1))),

@@ -27,7 +27,7 @@ mod tests;
 
 use ethnum::U256;
 
-pub use fold::{Unfolded, fold};
+pub use fold::{Unfolded, fold, fold_with};
 
 use crate::{AluOp, FloatFormat, Type, Types};
 use integer::Word;

@@ -114,6 +114,9 @@ impl Cloner {
         if !module.name(old).is_empty() {
             module.set_name(new, module.name(old).clone());
         }
+        if !module.phi_flags[old].is_empty() {
+            module.phi_flags[new] = module.phi_flags[old];
+        }
         if let Some(decorations) = module.decorations.get(&old) {
             module.decorations.insert(new, decorations.clone());
         }

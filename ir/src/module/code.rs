@@ -236,6 +236,7 @@ impl Module {
     #[inline]
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
         self.insts[inst].flags = flags;
+        self.flags_seen |= flags;
     }
 
     /// Appends a result.

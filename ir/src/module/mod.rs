@@ -3,8 +3,11 @@
 mod clone;
 mod code;
 mod constructs;
+mod flags;
+mod float_controls;
 mod interning;
 mod lists;
+mod non_uniform;
 mod retype;
 mod rewrite;
 mod splats;
@@ -20,6 +23,7 @@ use rustc_hash::FxHashMap;
 pub use clone::Cloner;
 pub use code::{Cursor, Owner};
 pub use constructs::Case;
+pub use float_controls::FloatControls;
 pub use retype::TypeMap;
 pub use values::Definition;
 pub use view::InstView;
@@ -27,9 +31,9 @@ pub use walk::Walk;
 
 use crate::arena::Arena;
 use crate::{
-    Constant, Decoration, EntryPoint, Environment, Function, FunctionData, FunctionHints, Inst, Intrinsic,
-    IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags, Type, Types,
-    Value, Variable, VariableData,
+    Constant, Decoration, EntryPoint, Environment, Flags, Function, FunctionData, FunctionHints, Inst,
+    Intrinsic, IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags,
+    Type, Types, Value, Variable, VariableData,
 };
 use code::{InstData, RegionData};
 use interning::InternedConstants;
@@ -77,6 +81,10 @@ pub struct Module {
     /// The names in each [`Tags`] but the empty one.
     tags: Vec<Vec<Name>>,
     names: SideTable<Value, Name>,
+    /// The flags of parameters and of the results of constructs.
+    phi_flags: SideTable<Value, Flags>,
+    /// The union of all the flags that have ever been set.
+    flags_seen: Flags,
     decorations: FxHashMap<Value, Vec<Decoration>>,
     locations: SideTable<Inst, Option<Location>>,
 }
@@ -137,6 +145,8 @@ impl Module {
             sites: Rows::new(),
             tags: Vec::new(),
             names: SideTable::new(),
+            phi_flags: SideTable::new(),
+            flags_seen: Flags::empty(),
             decorations: FxHashMap::default(),
             locations: SideTable::new(),
         }
@@ -183,6 +193,13 @@ impl Module {
     /// Its entry points, to add, change or remove some.
     pub fn entry_points_mut(&mut self) -> &mut Vec<EntryPoint> {
         &mut self.entry_points
+    }
+
+    /// Whether any entry point may index a storage buffer past 4 GiB.
+    pub fn has_64_bit_indexing(&self) -> bool {
+        let is_wide =
+            |mode: &crate::ExecutionMode| mode.kind == crate::ExecutionModeKind::Shader64BitIndexingEXT;
+        self.entry_points.iter().any(|entry| entry.modes.iter().any(is_wide))
     }
 
     /// The region of specialization constants and of expressions over them.
@@ -239,6 +256,18 @@ impl Module {
         } else if let Some(variable) = op.variable() {
             visit(variable);
         }
+    }
+
+    /// The qualifiers that hold for all of a variable: its own, and those that every member of its block declares.
+    pub fn variable_qualifiers(&self, variable: Variable) -> crate::Qualifiers {
+        let data = &self[variable];
+        data.attributes.qualifiers | self.types.common_qualifiers(self.types.without_arrays(data.ty))
+    }
+
+    /// Whether it is one of the blocks of shared memory, which all start at one address.
+    pub fn is_shared_block(&self, variable: Variable) -> bool {
+        let data = &self[variable];
+        data.mode == Mode::Shared && (data.ty == Type::VOID || self.types.is_block(data.ty))
     }
 
     /// Whether the variable has not been removed.
@@ -341,14 +370,17 @@ impl Module {
         self.names[value] = name.into();
     }
 
-    /// The decorations of a value, such as a rounding mode. They may change what its instruction means.
+    /// The decorations of a value that no [flag](Flags) stands for. They may change what its instruction means.
     #[inline]
     pub fn decorations(&self, value: Value) -> &[Decoration] {
         self.decorations.get(&value).map_or(&[], Vec::as_slice)
     }
 
-    /// Adds a decoration to a value.
+    /// Adds a decoration to a value, or the [flags](Self::value_flags) that stand for it.
     pub fn decorate(&mut self, value: Value, decoration: Decoration) {
+        if self.decorate_with_flags(value, &decoration) {
+            return;
+        }
         let decorations = self.decorations.entry(value).or_default();
         if !decorations.contains(&decoration) {
             decorations.push(decoration);

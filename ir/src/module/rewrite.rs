@@ -1,7 +1,9 @@
 //! The usual shape of a pass: visit each instruction, match it, and build what replaces it.
 
+use rustc_hash::FxHashSet;
+
 use super::Module;
-use crate::{Builder, Error, Inst, Op, Progress, Value, Values};
+use crate::{Builder, Error, Flags, Inst, Op, Progress, Value, Values};
 
 impl Module {
     /// Shows `replace` each instruction of every function, in order, with a builder just before it.
@@ -9,6 +11,9 @@ impl Module {
     /// If it returns values, one for each result, they replace the instruction. New code takes that
     /// instruction's source location, and is not visited. To keep an instruction it returns `None`, and must
     /// then have built nothing.
+    ///
+    /// New float arithmetic is as [strict](crate::Flags::strictness) as the strictest of the instruction and of the
+    /// arithmetic that it bypasses, such as the product in a sum that becomes an `fma`.
     ///
     /// ```
     /// # use tepui_ir::{AluOp, Module};
@@ -39,15 +44,44 @@ impl Module {
         let mut progress = Progress::Unchanged;
         let mut walk = self.walk();
         while let Some(inst) = walk.next(self) {
+            let previous = self.previous(inst);
             let replaced = replace(&mut Builder::before(self, inst), inst);
             if let Some(values) = replaced.map_err(|error| self.error_at(inst, error))? {
                 let values = values.into();
                 assert_eq!(values.len(), self.results(inst).len(), "each result needs one replacement");
+                if self.may_have_flags(Flags::EXACT) {
+                    self.inherit_from_bypassed(inst, previous, &values);
+                }
                 self.replace(inst, &values);
                 progress = Progress::Changed;
             }
         }
         Ok(progress)
+    }
+
+    /// Makes the code between `previous` and `old` as strict as the arithmetic that fed `old` and does not feed it.
+    fn inherit_from_bypassed(&mut self, old: Inst, previous: Option<Inst>, results: &[Value]) {
+        /// How many instructions one pattern is taken to span.
+        const MOST_BYPASSED: usize = 32;
+        let first = previous.map_or_else(|| self.first(self.parent(old)), |previous| self.next(previous));
+        let mut new = Vec::new();
+        for inst in std::iter::successors(first, |&inst| self.next(inst)).take_while(|&inst| inst != old) {
+            new.push(inst);
+            new.extend(self.regions(inst).iter().flat_map(|&region| self.insts_within(region)));
+        }
+        let used: FxHashSet<Value> =
+            new.iter().flat_map(|&inst| self.iter_operands(inst)).chain(results.iter().copied()).collect();
+        let (mut pending, b) = (self.operands(old).to_vec(), &mut Builder::before(self, old));
+        for _ in 0..MOST_BYPASSED {
+            let Some(value) = pending.pop() else { break };
+            if let Some(inst) =
+                b.producer(value).filter(|&inst| !used.contains(&value) && b.computes_floats(inst))
+            {
+                b.inherit(inst);
+                pending.extend(b.iter_operands(inst));
+            }
+        }
+        new.into_iter().for_each(|inst| b.pass_on_strictness(inst));
     }
 
     /// The instruction's operands, if it is that op and has `N` of them.

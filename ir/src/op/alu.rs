@@ -170,7 +170,7 @@ macro_rules! alu_table {
             "The remainder of `a / b`, with the sign of `a`." FRem frem(a, b): Same(Float);
             "The remainder of `a / b`, with the sign of `b`." FMod fmod(a, b): Same(Float);
             "`-a`." FNeg fneg(a): Same(Float);
-            "`a * b + c`, rounded once or twice." Fma fma(a, b, c): Same(Float);
+            "`a * b + c`. The evaluator rounds once; a device may round twice." Fma fma(a, b, c): Same(Float);
             "The magnitude." FAbs fabs(a): Same(Float);
             "-1, 0 or 1, by the sign of `a`." FSign fsign(a): Same(Float);
             "The lesser; either if one is NaN." FMin fmin(a, b): Same(Float), COMMUTATIVE;
@@ -251,8 +251,10 @@ macro_rules! alu_table {
             "The nearest float of another format." FConvert fconvert(a) => ty: Convert(Float, Float);
             "The float nearest to an unsigned integer." UToF utof(a) => ty: Convert(Int, Float);
             "The float nearest to a signed integer." SToF stof(a) => ty: Convert(Int, Float);
-            "Rounded toward zero, as unsigned. Undefined out of range." FToU ftou(a) => ty: Convert(Float, Int);
-            "Rounded toward zero, as signed. Undefined out of range." FToS ftos(a) => ty: Convert(Float, Int);
+            "Rounded toward zero, as unsigned. Undefined out of range."
+                FToU ftou(a) => ty: Convert(Float, Int), MAY_TRAP;
+            "Rounded toward zero, as signed. Undefined out of range."
+                FToS ftos(a) => ty: Convert(Float, Int), MAY_TRAP;
             "The same bits as another type. The first lane or element holds the lowest, and a boolean is one."
                 Bitcast bitcast(a) => ty: Bitcast;
             "Four floats in [-1, 1] as bytes." PackSnorm4x8 pack_snorm4x8(a): Pack(4);

@@ -75,6 +75,8 @@ impl Effects {
 }
 
 const ACCESS: Effects = Effects::new(Traits::MAY_TRAP);
+/// A function of its operands that some operands make undefined.
+const PARTIAL: Effects = Effects::new(Traits::PURE.union(Traits::MAY_TRAP));
 
 fn load(modes: Modes, access: Access) -> Effects {
     use crate::Qualifiers as Q;
@@ -98,6 +100,7 @@ impl Module {
         match self.op(inst) {
             Op::Alu(op) => Effects::new(op.traits()),
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => Effects::PURE,
+            Op::DerefArray | Op::DerefPtrAsArray => PARTIAL,
             op if op.is_deref() => Effects::PURE,
             op => self.other_effects(inst, op),
         }
@@ -119,12 +122,17 @@ impl Module {
         let outlives = Modes::all() - Modes::FUNCTION - Modes::PRIVATE;
         match op {
             _ if op.is_tagged() => Effects::UNKNOWN,
-            Op::SpecConstant(_) | Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => Effects::PURE,
-            Op::ResourceIndex(_) | Op::BufferIndex | Op::PointerAt(..) => Effects::PURE,
-            Op::SystemValue(_) | Op::HandleAt(_) => Effects::PURE,
+            Op::SpecConstant(_) | Op::SystemValue(_) | Op::PtrEqual | Op::PtrToInt => Effects::PURE,
+            Op::SampledImage | Op::ImageOf => Effects::PURE,
+            Op::PtrDiff | Op::PointerAt(..) | Op::TexelPointer => PARTIAL,
+            // These read a descriptor.
+            Op::ResourceIndex(_)
+            | Op::BufferIndex
+            | Op::HandleAt(_)
+            | Op::ArrayLength
+            | Op::BufferSize(..) => PARTIAL,
             Op::Io(io) => self.io_effects(io, inst),
-            Op::SampledImage | Op::ImageOf | Op::TexelPointer => Effects::PURE,
-            Op::ArrayLength | Op::BufferSize(..) => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+
             Op::Load(access) => load(through(0), access),
             Op::LoadAt(site, access) => load(self[site].mode.into(), access),
             Op::Store(_) => ACCESS.writing(through(0)),
@@ -161,7 +169,7 @@ impl Module {
             }
             IoOp::LoadOutput => ACCESS.reading(Modes::OUTPUT),
             IoOp::LoadInput if is_fixed() => Effects::PURE,
-            IoOp::LoadInput => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+            IoOp::LoadInput => PARTIAL,
             _ => Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP),
         }
     }
@@ -173,9 +181,29 @@ impl Module {
             _ if image.options.intersects(ImageOperands::VOLATILE | ImageOperands::MAKE_VISIBLE) => {
                 ACCESS.reading(Modes::IMAGE).writing(Modes::empty())
             }
-            _ if image.takes_derivatives() => Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP),
             ImageOp::Read if usage != Some(ImageUsage::Sampled) => ACCESS.reading(Modes::IMAGE),
-            _ => Effects::new(Traits::PURE | Traits::MAY_TRAP),
+            // Sampled texels are constant, unless the image is declared to share its memory with something.
+            ImageOp::Sample | ImageOp::Gather | ImageOp::Fetch if self.is_aliased_handle(handle) => {
+                let convergent = if image.takes_derivatives() { Traits::CONVERGENT } else { Traits::empty() };
+                Effects::new(Traits::MAY_TRAP | convergent).reading(Modes::IMAGE)
+            }
+            _ if image.takes_derivatives() => Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP),
+            _ => PARTIAL,
+        }
+    }
+
+    fn is_aliased_handle(&self, mut handle: Value) -> bool {
+        loop {
+            let qualifiers = match self.producer(handle).map(|inst| (inst, self.op(inst))) {
+                Some((inst, Op::SampledImage | Op::ImageOf)) => {
+                    handle = self.operand(inst, 0);
+                    continue;
+                }
+                Some((_, Op::Load(access))) => access.qualifiers,
+                Some((_, Op::HandleAt(variable))) => self[variable].attributes.qualifiers,
+                _ => return self.decorations(handle).contains(&crate::DecorationKind::Aliased.into()),
+            };
+            return qualifiers.contains(crate::Qualifiers::ALIASED);
         }
     }
 

@@ -359,11 +359,16 @@ pub struct SiteData {
     pub variables: Vec<Variable>,
     /// Bytes that the access adds to its offset or address, wrapping at that operand's width.
     pub immediate: i32,
+    /// The struct members, from the outermost in, that lead from the variable to the scalars that it accesses.
+    ///
+    /// Lowering notes this for a variable whose members cannot all be moved as 32-bit words. Otherwise, or if the
+    /// access may reach several members, it is empty.
+    pub members: Vec<u32>,
 }
 
 impl SiteData {
     /// A site with these fields, and no immediate.
     pub fn new(mode: Mode, addressing: Addressing, variables: Vec<Variable>) -> Self {
-        Self { mode, addressing, variables, immediate: 0 }
+        Self { mode, addressing, variables, immediate: 0, members: Vec::new() }
     }
 }

@@ -2,14 +2,17 @@
 
 pub(crate) mod alu;
 mod effects;
+mod flags;
 mod image;
 mod intrinsic;
 mod io;
 mod memory;
+mod speculation;
 mod subgroup;
 
 pub use alu::AluOp;
 pub use effects::{Effects, Traits};
+pub use flags::{Denormals, FastMath, Flags, Rounding};
 pub use image::{Derivative, Image, ImageOp, ImageOperands};
 pub use intrinsic::{IntrinsicData, PointerUse};
 pub use io::{Io, IoFlags, IoOp, Slot};
@@ -271,32 +274,5 @@ impl Shuffle {
     /// The lanes.
     pub fn lanes(&self) -> &[u8] {
         &self.lanes[..self.count.into()]
-    }
-}
-
-bitflags::bitflags! {
-    /// Promises and hints on an instruction.
-    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Flags: u32 {
-        /// Floats are rounded just as written: no fusing, no reassociating. SPIR-V's `NoContraction`.
-        const EXACT = 1;
-        /// The result may be computed at half precision.
-        const RELAXED = 1 << 1;
-        /// The result may differ between invocations. A descriptor's pointer or handle must keep this.
-        const NON_UNIFORM = 1 << 2;
-        /// It does not overflow as a signed operation.
-        const NO_SIGNED_WRAP = 1 << 3;
-        /// It does not overflow as an unsigned operation.
-        const NO_UNSIGNED_WRAP = 1 << 4;
-        /// The deref stays within its parent.
-        const IN_BOUNDS = 1 << 5;
-        /// Run both sides of this `if` or `switch`, and select.
-        const FLATTEN = 1 << 6;
-        /// Keep this branch.
-        const DONT_FLATTEN = 1 << 7;
-        /// Unroll this loop.
-        const UNROLL = 1 << 8;
-        /// Do not unroll this loop.
-        const DONT_UNROLL = 1 << 9;
     }
 }

@@ -104,6 +104,16 @@ impl FloatFormat {
         }
     }
 
+    /// Its least positive number that is not denormal.
+    pub fn least_normal(self) -> f64 {
+        match self {
+            Self::F8E4M3 => 1.0 / 64.0,
+            Self::F16 | Self::F8E5M2 => 1.0 / 16384.0,
+            Self::F32 | Self::BFloat16 => f32::MIN_POSITIVE.into(),
+            Self::F64 => f64::MIN_POSITIVE,
+        }
+    }
+
     /// The bits of the float nearest to `value`. `None` for the 8-bit formats.
     pub fn encode(self, value: f64) -> Option<u64> {
         match self {

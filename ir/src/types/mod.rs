@@ -99,6 +99,8 @@ struct StructEntry {
     definition: StructType,
     /// The laid-out struct that this one was made from by stripping the layout.
     stripped_from: Option<Type>,
+    /// The qualifiers that every member declares.
+    common_qualifiers: Qualifiers,
 }
 
 /// The types of a module.
@@ -254,6 +256,8 @@ impl Types {
             has_layout |= member.offset.is_some() || !self.is_bare(member.ty);
         }
         let bare = bare.unwrap_or_else(|| if has_layout { self.strip_struct(ty, &definition) } else { ty });
+        let qualifiers = definition.members.iter().map(|member| member.attributes.qualifiers);
+        self.structs[index as usize].common_qualifiers = qualifiers.reduce(|a, b| a & b).unwrap_or_default();
         self.structs[index as usize].definition = definition;
         let entry = &mut self.entries[ty.0 as usize];
         (entry.bare, entry.contents) = (bare, contents);
@@ -284,6 +288,14 @@ impl Types {
         for StructEntry { definition, .. } in &mut self.structs {
             definition.name = Name::default();
             definition.members.iter_mut().for_each(|member| member.name = Name::default());
+        }
+    }
+
+    /// The qualifiers that every member of a struct declares.
+    pub(crate) fn common_qualifiers(&self, ty: Type) -> Qualifiers {
+        match self.kind(ty) {
+            TypeKind::Struct { index } => self.structs[index as usize].common_qualifiers,
+            _ => Qualifiers::empty(),
         }
     }
 

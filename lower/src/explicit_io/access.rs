@@ -1,8 +1,8 @@
 //! The lowered form of one access to a scalar, a vector or a pointer.
 
 use tepui_ir::{
-    Access, Addressing, Alignment, Atomic, AtomicOp, Builder, Error, Flags, Inst, Mode, Modes, Op,
-    Qualifiers, Site, SiteData, Type, Value, Values,
+    Access, Addressing, Alignment, Atomic, AtomicOp, Builder, Error, Flags, Inst, Mode, Modes, Op, Site,
+    SiteData, Type, Value, Values,
 };
 
 use super::Lowerer;
@@ -150,6 +150,11 @@ impl<'a> Lowerer<'a> {
     fn site(&mut self, b: &mut Builder<'_>, place: &Place<'a>, mode: Mode) -> Site {
         let addressing = || place.format.addressing(mode).unwrap_or(Addressing::Global);
         match place.root {
+            Root::Variable(variable) if b[variable].mode == mode && place.members.is_some() => {
+                let mut site = SiteData::new(mode, addressing(), vec![variable]);
+                site.members = place.members.unwrap_or_default().to_list(b, b[variable].ty);
+                b.site(site)
+            }
             Root::Variable(variable) if b[variable].mode == mode => *self.sites[variable]
                 .get_or_insert_with(|| b.site(SiteData::new(mode, addressing(), vec![variable]))),
             _ => b.site(SiteData::new(mode, addressing(), Vec::new())),
@@ -173,13 +178,16 @@ impl<'a> Lowerer<'a> {
                 let operands = place.format.operands(b, address, mode);
                 let (op, ty) = (Op::BufferSize(self.site(b, &place, mode), granule), b.type_of(operands[1]));
                 let size = b.inst(op, &operands[..1], &[ty]);
-                if place.qualifiers.contains(Qualifiers::NON_UNIFORM)
-                    || b.flags(inst).contains(Flags::NON_UNIFORM)
-                {
+                if b.is_non_uniform(inst) {
                     b.set_flags(size, Flags::NON_UNIFORM);
                 }
                 self.reach.note(size, place.root);
                 (b.result(size), operands[1])
+            }
+            None if b.has_64_bit_indexing() => {
+                return Err(Error::unsupported(
+                    "an array's length with 64-bit indexing, since a descriptor's size has 32 bits",
+                ));
             }
             None => place.size_and_offset(b).ok_or_else(|| {
                 let name = place.format.name();

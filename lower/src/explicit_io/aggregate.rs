@@ -248,7 +248,12 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    fn store_to(&mut self, b: &mut Builder<'_>, target: &End<'a>, value: Value) -> Result<(), Error> {
+    pub(super) fn store_to(
+        &mut self,
+        b: &mut Builder<'_>,
+        target: &End<'a>,
+        value: Value,
+    ) -> Result<(), Error> {
         match *target {
             End::Place(place, ty, access) => self.store(b, &place, ty, value, access),
             End::Deref(pointer, access) => {

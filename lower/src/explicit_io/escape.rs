@@ -49,7 +49,7 @@ impl<'a> Lowerer<'a> {
         }
         self.reach.flows.push((place.root, b.type_of(pointer)));
         let declared = b.declared_access(pointer).qualifiers & (Qualifiers::COHERENT | Qualifiers::VOLATILE);
-        self.reach.carry(place.modes, declared | (place.qualifiers - Qualifiers::NON_UNIFORM));
+        self.reach.carry(place.modes, declared | place.qualifiers);
         let address = place.address(b);
         Ok(format.pack(b, address))
     }
@@ -97,8 +97,12 @@ impl<'a> Lowerer<'a> {
                 return refuse(module, "takes", module.type_of(operand));
             }
             let b = &mut Builder::before(module, inst);
-            let access = b.declared_access(operand);
-            let (place, ty) = self.accessed(b, operand, access)?;
+            let mut access = b.declared_access(operand);
+            access.qualifiers.set(Qualifiers::NON_UNIFORM, b.is_non_uniform(inst));
+            let (mut place, ty) = self.accessed(b, operand, access)?;
+            if !b.types().members(b.types().without_arrays(ty)).is_empty() {
+                place.members = None;
+            }
             if let Some(pointer) = self.access(b, &place, Leaf::Pointer(access), ty, &[])? {
                 b.set_operand(inst, index, pointer);
                 self.kept_pointers.push((pointer, b.type_of(pointer)));
@@ -116,8 +120,7 @@ impl<'a> Lowerer<'a> {
             let after = module.after(inst);
             let b = &mut Builder::new(module, after);
             let index = b.value(Op::BufferIndex, &[result]);
-            let mut place = self.indexed_buffer(b, index, mode, Root::Nameless)?;
-            place.inherit(b.flags(inst));
+            let place = self.indexed_buffer(b, index, mode, Root::Nameless)?;
             self.remember(result, Target::Memory(place));
             self.kept_pointers.push((result, ty));
         }

@@ -12,7 +12,9 @@ mod aggregate;
 mod entries;
 mod escape;
 mod long_values;
+mod members;
 mod place;
+mod push_constants;
 mod reach;
 mod remarks;
 
@@ -45,8 +47,8 @@ pub fn lower_explicit_io(module: &mut Module, formats: &AddressFormats) -> Resul
 
 /// As [`lower_explicit_io`], with buffers found in the caller's own descriptor layout.
 ///
-/// The buffer variables that `resources` covers are removed, since the code no longer names them. One that
-/// has an [offset](tepui_ir::VariableData::offset) stays, as the record of its place in an address table.
+/// The buffer variables that `resources` covers become [indirect](tepui_ir::VariableData::indirect). They stay in the
+/// module, so that sites still say which buffer an access is to, and what that may alias.
 pub fn lower_explicit_io_with(
     module: &mut Module,
     formats: &AddressFormats,
@@ -66,6 +68,8 @@ fn lower(
     }
     module.properties().require_layout(modes)?;
     check_capacity(module, formats, modes)?;
+    check_wide_indexing(module, formats, modes)?;
+    module.infer_flags();
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
     let growth = Growth::of(module);
@@ -84,6 +88,7 @@ fn lower(
         target_of: SideTable::new(),
         derefs: Vec::with_capacity(32),
         sites: SideTable::new(),
+        mixed: members::Mixed::default(),
         read_early: FxHashMap::default(),
         escapes: false,
         stand_ins: Vec::new(),
@@ -129,6 +134,19 @@ fn check_capacity(module: &Module, formats: &AddressFormats, modes: Modes) -> Re
     Ok(())
 }
 
+/// With 64-bit indexing a storage buffer may pass 4 GiB, whatever its type says.
+fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
+    let too_narrow =
+        |mode| formats.get(mode).filter(|format| modes.has(mode) && format.capacity() <= u32::MAX.into());
+    match too_narrow(Mode::Ssbo).or(too_narrow(Mode::Global)).filter(|_| module.has_64_bit_indexing()) {
+        Some(format) => Err(Error::unsupported(format!(
+            "64-bit indexing in `{}`, whose offsets have 32 bits; use `index-offset64` or `global64`",
+            format.name()
+        ))),
+        None => Ok(()),
+    }
+}
+
 /// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
 fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
     let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
@@ -162,6 +180,7 @@ struct Lowerer<'a> {
     /// The derefs that have been lowered. They stay until the end, for their types.
     derefs: Vec<Inst>,
     sites: SideTable<Variable, Option<Site>>,
+    mixed: members::Mixed,
     /// The buffers, by array element, whose descriptors have been read at the start of a function.
     read_early: FxHashMap<(Function, Variable, Value), Place<'a>>,
     /// Whether a pointer of a chosen mode is held in a value or a variable.
@@ -250,18 +269,26 @@ impl Lowerer<'_> {
     fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
         let operands = b.operands(inst);
         let result = match b.op(inst) {
-            Op::Load(access) => {
-                let (place, ty) = self.accessed(b, operands[0], access)?;
-                Some(self.load_whole(b, &place, ty, access)?)
-            }
+            Op::Load(access) => match self.load_picked(b, operands[0], access)? {
+                Some(picked) => Some(picked),
+                None => {
+                    let (place, ty) = self.accessed(b, operands[0], access)?;
+                    Some(self.load_whole(b, &place, ty, access)?)
+                }
+            },
             Op::Store(access) => {
                 let (place, ty) = self.accessed(b, operands[0], access)?;
                 self.store_whole(b, &place, ty, operands[1], access)?;
                 None
             }
             Op::Copy(to, from) => {
-                let (target, source) = (self.end(b, operands[0], to)?, self.end(b, operands[1], from)?);
-                self.copy(b, &target, &source)?;
+                let target = self.end(b, operands[0], to)?;
+                if let Some(picked) = self.load_picked(b, operands[1], from)? {
+                    self.store_to(b, &target, picked)?;
+                } else {
+                    let source = self.end(b, operands[1], from)?;
+                    self.copy(b, &target, &source)?;
+                }
                 None
             }
             Op::Atomic(atomic) => {
@@ -272,12 +299,12 @@ impl Lowerer<'_> {
             _ => Some(self.compute_with_addresses(b, inst)?),
         };
         if let Some(value) = result {
-            let flags = b.flags(inst);
-            if let Some(producer) =
-                b.producer(value).filter(|_| !flags.is_empty() && b.op(inst).access().is_some())
-            {
-                b.set_flags(producer, flags);
+            let is_one_access = matches!(b.producing_op(value), Some(Op::LoadAt(..) | Op::AtomicAt(..)));
+            if is_one_access && !b.flags(inst).is_empty() {
+                let flags = b.flags(inst);
+                b.set_value_flags(value, flags);
             }
+
             let old = b.result(inst);
             b.replace_value(old, value);
         }
@@ -296,12 +323,11 @@ impl Lowerer<'_> {
         }
         if let Some(resources) = self.resources {
             let buffers = (self.modes & (Modes::UBO | Modes::SSBO)).modes();
-            let mut covered = SideTable::<Variable, bool>::new();
-            for variable in buffers.flat_map(|mode| variables_of(module, mode)) {
-                covered[variable] = resources.covers(module, variable) && module[variable].offset.is_none();
+            for variable in Vec::from_iter(buffers.flat_map(|mode| variables_of(module, mode))) {
+                module[variable].indirect = resources.covers(module, variable);
             }
-            module.retain_variables(|variable, _| !covered[variable]);
         }
+
         Ok(())
     }
 }

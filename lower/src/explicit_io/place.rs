@@ -3,16 +3,16 @@
 use std::collections::hash_map::Entry;
 
 use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Error, Extent, Flags, Inst, Mode, Modes, Op, Pointer, Qualifiers,
-    Type, TypeKind, Value, Variable,
+    Access, Addressing, Alignment, Builder, Error, Extent, Inst, Mode, Modes, Op, Pointer, Qualifiers, Type,
+    TypeKind, Value, Variable,
 };
 
 use super::Lowerer;
+use super::members::MemberPath;
 use super::reach::Root;
 use crate::address::{INDEX_OFFSET32, convert_address};
 use crate::alignment::{alignment_of, of_product, of_sum};
 use crate::extent::{no_layout, product};
-use crate::shape::when_retyped;
 use crate::{Address, AddressFormat, Base, Resources};
 
 /// What a lowered pointer points to.
@@ -33,6 +33,8 @@ pub(super) struct Place<'a> {
     /// The modes that it may be in, which casts can have narrowed from those of its type.
     pub(super) modes: Modes,
     pub(super) root: Root,
+    /// The members that lead to it from its variable, if those are wanted and known.
+    pub(super) members: Option<MemberPath>,
     /// What every access through it must state besides its own qualifiers.
     pub(super) qualifiers: Qualifiers,
     /// The size that a descriptor gave, while `address` is still the start of that buffer.
@@ -42,14 +44,16 @@ pub(super) struct Place<'a> {
 impl<'a> Place<'a> {
     pub(super) fn new(format: &'a dyn AddressFormat, address: Address, modes: Modes, root: Root) -> Self {
         let (alignment, qualifiers) = (Alignment::default(), Qualifiers::empty());
-        Self { format, address, pending: 0, alignment, modes, root, qualifiers, described_size: None }
-    }
-
-    /// Notes that the descriptor may differ between invocations, if these flags say so.
-    #[inline]
-    pub(super) fn inherit(&mut self, flags: Flags) {
-        if flags.contains(Flags::NON_UNIFORM) {
-            self.qualifiers |= Qualifiers::NON_UNIFORM;
+        Self {
+            format,
+            address,
+            pending: 0,
+            alignment,
+            modes,
+            root,
+            members: None,
+            qualifiers,
+            described_size: None,
         }
     }
 
@@ -94,8 +98,11 @@ impl<'a> Place<'a> {
 
     /// The member, element, column or lane of a `ty` at a fixed index, and its type.
     #[inline]
-    pub(super) fn part(self, b: &mut Builder<'_>, ty: Type, index: u32) -> Result<(Self, Type), Error> {
+    pub(super) fn part(mut self, b: &mut Builder<'_>, ty: Type, index: u32) -> Result<(Self, Type), Error> {
         let types = b.types();
+        if let (Some(path), members @ [_, ..]) = (self.members, types.members(ty)) {
+            self.members = path.then(index, members.len());
+        }
         let found = match types.members(ty).get(index as usize) {
             Some(member) => member
                 .offset
@@ -142,16 +149,24 @@ fn step_of(b: &mut Builder<'_>, pointer: Pointer) -> Result<Extent, Error> {
     }
 }
 
+/// The stride of the array that pointers with none of their own point into, if a deref shows it.
+pub(super) fn element_stride(b: &Builder<'_>, pointers: &[Value]) -> Option<Extent> {
+    pointers.iter().filter(|&&pointer| b.pointer_of(pointer).is_some_and(|it| it.stride.is_none())).find_map(
+        |&pointer| {
+            let deref = b.producer(pointer).filter(|&inst| b.op(inst) == Op::DerefArray)?;
+            b.types().stride(b.pointer_of(b.operand(deref, 0))?.pointee)
+        },
+    )
+}
+
 impl<'a> Lowerer<'a> {
     pub(super) fn lower_deref(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
-        let mut target = match b.op(inst) {
+        let target = match b.op(inst) {
             Op::DerefVar(variable) => self.start_of(b, variable)?,
             Op::DerefCast(alignment) => self.cast(b, inst, alignment)?,
             op => Target::Memory(self.step(b, inst, op)?),
         };
-        if let Target::Memory(place) = &mut target {
-            place.inherit(b.flags(inst));
-        }
+
         self.remember(b.result(inst), target);
         self.derefs.push(inst);
         Ok(())
@@ -198,10 +213,9 @@ impl<'a> Lowerer<'a> {
         let parent = b.operand(inst, 0);
         if let (Some(&Target::Descriptors(variable)), Op::DerefArray) = (self.traced(parent), op) {
             let element = b.operand(inst, 1);
-            let mut place = self.buffer(b, variable, element)?;
-            place.inherit(b.producer(element).map_or(Flags::empty(), |index| b.flags(index)));
-            return Ok(place);
+            return self.buffer(b, variable, element);
         }
+
         let (place, pointer) = (self.place(b, parent)?, pointer_of(b, parent)?);
         if let Op::DerefStruct(member) = op {
             return Ok(place.part(b, pointer.pointee, member)?.0);
@@ -210,7 +224,7 @@ impl<'a> Lowerer<'a> {
         match op {
             Op::DerefPtrAsArray => {
                 let stride = step_of(b, pointer)?;
-                Ok(place.plus_strides(b, index, stride))
+                Ok(Place { members: None, ..place }.plus_strides(b, index, stride))
             }
             _ => place.element(b, pointer.pointee, index),
         }
@@ -229,7 +243,7 @@ impl<'a> Lowerer<'a> {
         // A cast to modes that the pointer is not in is undefined only if it is used.
         place.modes = if place.modes.intersects(to.modes) { place.modes & to.modes } else { to.modes };
         if b.pointer_of(source).is_none_or(|from| from.pointee != to.pointee) {
-            place.qualifiers |= when_retyped(place.modes);
+            place.members = None;
         }
         Ok(Target::Memory(place))
     }
@@ -248,7 +262,10 @@ impl<'a> Lowerer<'a> {
             _ => {
                 let place =
                     start(b, self.format_of(mode)?, Base::Block(mode), mode, Root::Variable(variable))?;
-                Target::Memory(place.plus_extent(b, offset.unwrap_or(0.into())))
+                Target::Memory(
+                    Place { members: self.mixed.start(b, variable), ..place }
+                        .plus_extent(b, offset.unwrap_or(0.into())),
+                )
             }
         })
     }
@@ -268,7 +285,10 @@ impl<'a> Lowerer<'a> {
             return self.described_buffer(b, resources, variable, element);
         }
         let index = b.typed(Op::ResourceIndex(variable), &[element], Type::U32);
-        self.indexed_buffer(b, index, mode, Root::Variable(variable))
+        Ok(Place {
+            members: self.mixed.start(b, variable),
+            ..self.indexed_buffer(b, index, mode, Root::Variable(variable))?
+        })
     }
 
     fn described_buffer(
@@ -282,7 +302,7 @@ impl<'a> Lowerer<'a> {
         let format = self.format_of(mode)?;
         let find = |b: &mut Builder<'_>| {
             let base = resources.base(b, variable, element)?;
-            let mut place = start(b, format, base, mode, Root::Nameless)?;
+            let mut place = start(b, format, base, mode, Root::Variable(variable))?;
             if let Base::Device { size, .. } = base {
                 (place.alignment, place.described_size) = (resources.alignment(mode), Some(size));
             }
@@ -335,7 +355,10 @@ impl<'a> Lowerer<'a> {
             return Ok(first.format.equal(b, x, y));
         }
         let bytes = first.format.difference(b, x, y);
-        let strides = b.sdiv(bytes, stride_of(pointer_of(b, other)?)?);
+        let stride = element_stride(b, &operands).map_or_else(|| step_of(b, pointer_of(b, other)?), Ok)?;
+        let (stride, bytes_type) = (b.extent_value(stride), b.type_of(bytes));
+        let stride = b.zero_extend(stride, bytes_type);
+        let strides = b.sdiv(bytes, stride);
         Ok(b.sign_extend(strides, ty))
     }
 }

@@ -2,7 +2,7 @@
 //!
 //! Mode by mode, each type that a variable holds or a pointer points to gets a twin with offsets and
 //! strides, whose bare form is the old type, so values keep their types. The variables are then packed
-//! into the mode's one block, the most aligned first, which leaves no gaps between them.
+//! into the mode's one block, the most aligned first, which leaves no gap of a whole word between them.
 
 mod rules;
 
@@ -20,6 +20,8 @@ use crate::extent::{greater, no_layout, product, round_up, size_of, sum, variabl
 
 /// Aligning a variable further than this helps no vector access.
 const WIDEST_ACCESS: u32 = 16;
+/// No two variables share a word, so an access that is widened to one stays within its own.
+pub(crate) const WORD: u32 = 4;
 
 /// Gives each type in these modes a layout, and each variable an offset in its mode's block.
 ///
@@ -88,7 +90,8 @@ impl Assigner<'_> {
         let aliases =
             |module: &Module, laid: &Laid| self.mode == Mode::Shared && module.types().is_block(laid.ty);
         for (_, laid) in &mut placed {
-            laid.alignment = laid.alignment.max(alignment_of(module, laid.size).bytes().min(WIDEST_ACCESS));
+            laid.alignment =
+                laid.alignment.max(alignment_of(module, laid.size).bytes().clamp(WORD, WIDEST_ACCESS));
         }
         // Fixed sizes go first, so that as many offsets as possible are numbers.
         placed.sort_by_key(|(_, laid)| {

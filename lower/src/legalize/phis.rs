@@ -63,6 +63,8 @@ impl Rewriter<'_> {
                     self.ledger.made[inst] = true;
                 }
             }
+            let flags = self.value_flags(old);
+            lanes.iter().for_each(|&lane| self.set_value_flags(lane, flags));
             for decoration in self.decorations(old).to_vec() {
                 lanes.iter().for_each(|&lane| self.decorate(lane, decoration.clone()));
             }

@@ -7,7 +7,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
 use tepui_ir::internal::Growth;
-use tepui_ir::{AluOp, Builder, Cursor, DecorationKind, Error, Flags, Inst, Module, Op, Progress};
+use tepui_ir::{AluOp, Builder, Cursor, Error, Inst, Module, Op, Progress};
 use tepui_ir::{SideTable, Type, Value, Values};
 
 use super::shapes::{Shapes, WORD};
@@ -65,6 +65,7 @@ pub(super) fn rewrite_operations(
     ledger: &mut Ledger,
     growth: Growth,
 ) -> Result<Progress, Error> {
+    module.infer_flags();
     let mut progress = Progress::Unchanged;
     let mut pending = Vec::new();
     let mut walk = module.walk();
@@ -78,6 +79,8 @@ pub(super) fn rewrite_operations(
         let previous = r.previous(inst);
         r.choice = target.choose(&r, inst);
         r.set_cursor(Cursor::Before(inst));
+        r.disinherit();
+        r.inherit(inst);
         let values = match r.rewrite(inst).map_err(|error| r.error_at(inst, error))? {
             Outcome::Kept => continue,
             Outcome::Edited => None,
@@ -162,30 +165,15 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Gives new instructions the place, flags and decorations of the one that they stand for.
+    /// Gives new instructions the source location of the one that they stand for.
+    ///
+    /// They are not relaxed, even if it was: the steps of a formula may leave the range that its operands keep to.
     fn adopt(&mut self, original: Inst, new: &[Inst]) {
         let location = self.location(original).cloned();
-        let flags = self.flags(original);
-        let result = self.results(original).first();
-        let mut decorations = result.map_or_else(Vec::new, |&result| self.decorations(result).to_vec());
-        decorations.retain(|decoration| decoration.kind == DecorationKind::FPFastMathMode);
         for &inst in new {
             self.ledger.made[inst] = true;
             if let Some(location) = &location {
                 self.set_location(inst, location.clone());
-            }
-            if !matches!(self.op(inst), Op::Alu(_) | Op::Construct) {
-                continue;
-            }
-            // Integer expansions need every bit, so only work on floats may be relaxed.
-            let is_float = |&value: &Value| self.types().is_float(self.type_of(value));
-            let computes_floats = self.op(inst) != Op::Construct && self.operands(inst).iter().all(is_float);
-            let inherited = if computes_floats { Flags::EXACT | Flags::RELAXED } else { Flags::empty() };
-            let flags = self.flags(inst) | flags & (inherited | Flags::NON_UNIFORM);
-            self.set_flags(inst, flags);
-            if computes_floats {
-                let result = self.result(inst);
-                decorations.iter().for_each(|decoration| self.decorate(result, decoration.clone()));
             }
         }
     }

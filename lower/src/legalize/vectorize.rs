@@ -3,7 +3,7 @@
 //! operands and has no loop over lanes, since what it emits comes back through here.
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, DecorationKind, Flags, Inst, Op, Shuffle, Type, Value, Values};
+use tepui_ir::{AluOp, Inst, Op, Shuffle, Type, Value, Values};
 
 use super::Features;
 use super::rewrite::{Operation, Outcome, Rewriter};
@@ -29,7 +29,9 @@ impl Rewriter<'_> {
             }
         }
         // SPIR-V allows a rounding mode only on a conversion that is stored as it is.
-        if self.decorations(result).iter().any(|decoration| decoration.kind == DecorationKind::FPRoundingMode)
+        if self.op(inst) == Op::Alu(AluOp::FConvert)
+            && self.flags(inst).rounding().is_some()
+            && types.bits(self.type_of(result)) == 16
         {
             wanted = u32::MAX;
         }
@@ -41,7 +43,7 @@ impl Rewriter<'_> {
     pub(super) fn in_pieces(&mut self, inst: Inst, step: u32) -> Values {
         let (op, operands, results) = (self.op(inst), self.operands(inst), Values::from(self.results(inst)));
         let lanes = self.types().lanes(self.type_of(results[0]));
-        let flags = self.flags(inst) & (Flags::RELAXED | Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP);
+        let flags = self.flags(inst);
         let mut pieces: SmallVec<[SmallVec<[Value; 4]>; 2]> =
             results.iter().map(|_| SmallVec::new()).collect();
         for start in (0..lanes).step_by(step as usize) {

@@ -5,13 +5,14 @@
 //! as anything comes that its members could not pass. A closed group is sorted, and cut into the longest
 //! runs that the policy has one access for. Few groups stay open, and those are short, so the pass is linear.
 
+use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap, split_constant};
 use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Error, Inst, Mode, Modes, Module, Op, Progress, Qualifiers, Site,
-    Traits, Type, Value, Variable, limits,
+    Access, Addressing, Alignment, Builder, Error, Inst, Module, Op, Progress, Site, Traits, Type, Value,
+    Variable, limits,
 };
 
 use super::bytes::Bytes;
-use super::{AccessRequest, AccessShape, Transfer, peel_constant, when_retyped};
+use super::{AccessRequest, AccessShape, Transfer};
 
 const MOST_OPEN_GROUPS: usize = 16;
 const MOST_MEMBERS: usize = 64;
@@ -27,7 +28,12 @@ pub fn merge_accesses(
     policy: impl Fn(&Module, &AccessRequest) -> AccessShape,
 ) -> Result<Progress, Error> {
     super::require_addresses(module)?;
-    let mut merger = Merger { policy: &policy, open: Vec::new(), progress: Progress::Unchanged };
+    let mut merger = Merger {
+        policy: &policy,
+        aliases: AliasAnalysis::new(module),
+        open: Vec::new(),
+        progress: Progress::Unchanged,
+    };
     let (mut walk, mut position) = (module.walk(), 0);
     while let Some(inst) = walk.next(module) {
         position += 1;
@@ -46,6 +52,7 @@ struct Origin {
 
 struct Member {
     inst: Inst,
+    location: MemoryLocation,
     position: usize,
     start: i64,
     end: i64,
@@ -63,26 +70,9 @@ struct Group {
 
 struct Merger<'a> {
     policy: Policy<'a>,
+    aliases: AliasAnalysis,
     open: Vec<Group>,
     progress: Progress,
-}
-
-/// The modes that an access in these may overlap.
-fn overlapping(modes: Modes) -> Modes {
-    let device = Modes::SSBO | Modes::GLOBAL;
-    if modes.intersects(device) { modes | device } else { modes }
-}
-
-fn may_alias(module: &Module, a: (Site, Access), b: (Site, Access)) -> bool {
-    let (x, y) = (&module[a.0], &module[b.0]);
-    let ([one], [other]) = (&x.variables[..], &y.variables[..]) else {
-        return overlapping(x.mode.into()).has(y.mode);
-    };
-    let are_apart = match x.mode {
-        Mode::Ssbo => (a.1.qualifiers | b.1.qualifiers).contains(Qualifiers::RESTRICT),
-        _ => !module.types().is_block(module[*one].ty),
-    };
-    x.mode == y.mode && (one == other || !are_apart)
 }
 
 impl Merger<'_> {
@@ -92,17 +82,26 @@ impl Merger<'_> {
             transfer.access.is_plain()
                 && types.bits(transfer.ty) == 8 * types.scalar_size(transfer.ty).unwrap_or(0)
         };
-        let Some(transfer) = Transfer::of(module, inst).filter(is_mergeable) else {
+        let aliases = self.aliases;
+        let meets = |module: &Module, group: &Group, location: &MemoryLocation| {
+            group
+                .members
+                .iter()
+                .any(|member| aliases.compare(module, &member.location, location) != Overlap::Disjoint)
+        };
+        let Some((transfer, parts)) =
+            Transfer::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
+        else {
             let effects = module.effects(inst);
             // A run never crosses control flow, nor what could end the invocation.
             let is_wall = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
             return self.close_where(module, |module, group| {
                 let touched = if group.is_store { effects.reads | effects.writes } else { effects.writes };
-                is_wall || overlapping(touched).has(module[group.origin.site].mode)
+                is_wall || meets(module, group, &MemoryLocation::anywhere(touched))
             });
         };
         let offset = transfer.address[transfer.address.len() - 1];
-        let (base, start) = peel_constant(module, offset);
+        let (base, start) = split_constant(module, offset);
         let buffer = (module[transfer.site].addressing == Addressing::Indexed).then(|| {
             match module.produced_by(transfer.address[0]) {
                 Some((Op::ResourceIndex(variable), element)) => (Some(variable), element[0]),
@@ -112,22 +111,18 @@ impl Merger<'_> {
         let (origin, is_store) = (Origin { site: transfer.site, buffer, base }, transfer.stored.is_some());
         let size = i64::from(module.types().packed_size(transfer.ty));
         let end = start.saturating_add(size);
-        // Offsets wrap at their width.
-        let spare = 64 - (8 * module.types().packed_size(module.type_of(offset))).min(64);
-        let overlaps = |other: &Member| {
-            let distance = other.start.wrapping_sub(start) << spare >> spare;
-            other.start - other.end < distance && distance < size
-        };
+        // A load may join its group later, and so rise above this store, wherever in the group's memory that is.
+        let (location, around) =
+            (MemoryLocation::of(module, &parts), MemoryLocation::of_site(module, transfer.site));
         self.close_where(module, |module, group| match group.is_store {
-            true if group.origin == origin => group.members.iter().any(overlaps),
-            false if !is_store => false,
-            _ => may_alias(module, (group.origin.site, group.access), (transfer.site, transfer.access)),
+            true => meets(module, group, &location),
+            false => is_store && meets(module, group, &around),
         });
 
         let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
         let class = if bits < 32 { scalar } else { module.types_mut().int(bits, false) };
         let access = transfer.access.aligned(Alignment::default());
-        let member = Member { inst, position, start, end };
+        let member = Member { inst, location, position, start, end };
         let is_own = |group: &&mut Group| {
             (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
                 && group.members.len() < MOST_MEMBERS
@@ -188,8 +183,8 @@ impl Merger<'_> {
         let b = &mut Builder::before(module, anchor.inst);
         let (mut operands, ty) =
             (anchor_part.address_at(b, start - anchor.start), b.types_mut().vector(scalar, lanes));
-        let retyped = if is_uniform { Qualifiers::empty() } else { when_retyped(request.mode.into()) };
-        let access = group.access.with(retyped).aligned(alignment);
+        let access = group.access.aligned(alignment);
+
         let mut contents = Bytes::default();
         let mut loaded = Vec::new();
         if is_store {
@@ -207,13 +202,9 @@ impl Merger<'_> {
             );
         }
         for (index, member) in run.iter().enumerate() {
-            let (value, flags) = (loaded.get(index).copied(), module.flags(member.inst));
-            value
-                .and_then(|value| module.producer(value))
-                .into_iter()
-                .for_each(|part| module.set_flags(part, flags));
-            module.replace(member.inst, value.as_slice());
+            module.replace(member.inst, loaded.get(index).copied().as_slice());
         }
+
         self.progress = Progress::Changed;
         true
     }

@@ -6,9 +6,8 @@ mod merge;
 mod offsets;
 mod split;
 
-use tepui_ir::{
-    Access, Addressing, AluOp, Builder, Error, Inst, Modes, Module, Op, Qualifiers, Site, Type, Value, Values,
-};
+use tepui_ir::analysis::{MemoryAccess, split_constant};
+use tepui_ir::{Access, Addressing, Builder, Error, Inst, Module, Op, Site, Type, Value, Values};
 
 pub use limits::AccessLimits;
 pub use merge::merge_accesses;
@@ -30,12 +29,9 @@ struct Transfer {
 
 impl Transfer {
     fn of(module: &Module, inst: Inst) -> Option<Self> {
-        let (Op::LoadAt(site, access) | Op::StoreAt(site, access)) = module.op(inst) else { return None };
-        let operands = module.operands(inst);
-        let (address, data) = operands.split_at(module[site].addressing.operand_count());
-        let stored = data.first().copied();
-        let ty = module.type_of(stored.unwrap_or_else(|| module.result(inst)));
-        Some(Self { site, access, address: address.into(), stored, ty })
+        let (Op::LoadAt(site, _) | Op::StoreAt(site, _)) = module.op(inst) else { return None };
+        let MemoryAccess { access, base, offset, data, ty, .. } = MemoryAccess::of(module, inst)?;
+        Some(Self { site, access, address: base.into_iter().chain(offset).collect(), stored: data, ty })
     }
 
     fn moving_operand(addressing: Addressing) -> usize {
@@ -58,7 +54,7 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
         _ if bytes == 0 => offset,
         Some(known) => b.const_int(ty, known.wrapping_add(bytes)),
         None if b.types().is_vector(ty) => advance_words(b, offset, bytes),
-        None => match peel_constant(b, offset) {
+        None => match split_constant(b, offset) {
             (Some(base), added) if added.wrapping_add(bytes) == 0 && b.type_of(base) == ty => base,
             _ => b.iadd(offset, bytes),
         },
@@ -72,32 +68,4 @@ fn require_addresses(module: &Module) -> Result<(), Error> {
         return Err(Error::missing_pass(needs, "lower-explicit-io"));
     }
     Ok(())
-}
-
-/// An offset or an address as a value, unless it is a constant, and the bytes that are added to that.
-fn peel_constant(module: &Module, offset: Value) -> (Option<Value>, i64) {
-    const MOST_ADDITIONS: usize = 8;
-    let (mut base, mut bytes) = (offset, 0i64);
-    for _ in 0..MOST_ADDITIONS {
-        if let Some(constant) = module.as_signed(base) {
-            return (None, bytes.wrapping_add(constant));
-        }
-        let terms =
-            module.match_alu(base, AluOp::IAdd).filter(|_| module.types().is_scalar(module.type_of(base)));
-        let constant = |[rest, term]: [Value; 2]| Some((rest, module.as_signed(term)?));
-        let Some((rest, term)) = terms.and_then(|[a, b]| constant([a, b]).or_else(|| constant([b, a])))
-        else {
-            break;
-        };
-        (base, bytes) = (rest, bytes.wrapping_add(term));
-    }
-    (Some(base), bytes)
-}
-
-/// What an access must state once it no longer has the scalar type that its memory was declared with.
-///
-/// The same bytes may then be reached as two types, which a target without pointer casts has to know.
-pub(crate) fn when_retyped(modes: Modes) -> Qualifiers {
-    let is_typed = modes.intersects(Modes::SHARED | Modes::FUNCTION | Modes::PRIVATE);
-    if is_typed { Qualifiers::ALIASED } else { Qualifiers::empty() }
 }

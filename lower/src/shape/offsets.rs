@@ -2,9 +2,10 @@
 
 use std::ops::RangeInclusive;
 
+use tepui_ir::analysis::split_constant;
 use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
 
-use super::{Transfer, peel_constant};
+use super::Transfer;
 use crate::alignment::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
@@ -48,7 +49,7 @@ pub fn fold_offsets(
     while let Some(inst) = walk.next(module) {
         let Some((site, position)) = addressed(module, inst) else { continue };
         let offset = module.operand(inst, position);
-        let (base, bytes) = peel_constant(module, offset);
+        let (base, bytes) = split_constant(module, offset);
         let sum = i32::try_from(bytes).ok().and_then(|bytes| bytes.checked_add(module[site].immediate));
         let Some(immediate) = sum.filter(|sum| bytes != 0 && range(&module[site]).contains(sum)) else {
             continue;

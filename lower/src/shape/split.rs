@@ -10,8 +10,8 @@ use tepui_ir::{
     Qualifiers, Scope, Semantics, Site, Type, Value, Values,
 };
 
+use super::Transfer;
 use super::bytes::Bytes;
-use super::{Transfer, when_retyped};
 
 /// A load or a store, or what is left of one, as a policy is asked about it.
 #[derive(Clone, Copy, Debug)]
@@ -51,7 +51,8 @@ impl AccessShape {
 /// Splits each lowered load and store into accesses of the shapes that `policy` gives. Atomics stay whole.
 ///
 /// A shape's scalar may be wider than the bytes that are left, or than their alignment, only if it is `u32`.
-/// The words that are then accessed lie within the buffer if its size is a multiple of 4.
+/// The words that are then accessed lie within a buffer if its size is a multiple of 4. Variables that
+/// [`assign_layout`](crate::assign_layout) places own their words.
 ///
 /// # Errors
 ///
@@ -98,10 +99,8 @@ fn split(
         bytes.push(if is_address { b.typed(Op::PtrToInt, &[value], ty) } else { value }, size);
     }
     loop {
-        let (at, mut access) = (size - request.bytes, transfer.access.aligned(request.alignment));
-        if piece.is_none_or(|piece| b.types().scalar(piece) != request.scalar) {
-            access = access.with(when_retyped(request.mode.into()));
-        }
+        let (at, access) = (size - request.bytes, transfer.access.aligned(request.alignment));
+
         let moved = match piece {
             Some(piece) => move_piece(b, transfer, access, at, piece, &mut bytes),
             None => move_within_word(b, transfer, access, at, request.bytes, &mut bytes),
@@ -116,10 +115,6 @@ fn split(
         let value = bytes.read(b, 0, ty);
         if is_address { b.typed(Op::DerefCast(Alignment::default()), &[value], transfer.ty) } else { value }
     });
-    if let Some(producer) = loaded.and_then(|value| b.producer(value)) {
-        let flags = b.flags(inst);
-        b.set_flags(producer, flags);
-    }
     b.replace(inst, loaded.as_slice());
     Ok(Progress::Changed)
 }
@@ -188,7 +183,12 @@ fn move_within_word(
         let (site, address, shift) = word_around(b, transfer, at);
         (site, address, shift, left.min(alignment.bytes()))
     };
-    let access = access.aligned(Alignment::new(alignment.multiple().max(4), alignment.offset() & !3));
+    let mut access = access.aligned(Alignment::new(alignment.multiple().max(4), alignment.offset() & !3));
+    // The word holds more than the member that was asked for, and a store reads the rest of it.
+    access.qualifiers -= Qualifiers::NON_READABLE;
+    let mut data = b[site].clone();
+    data.members.clear();
+    let site = b.site(data);
     let is_shifted = b.as_bits(shift) != Some(0);
     if transfer.stored.is_none() {
         let word = b.typed(Op::LoadAt(site, access), &address, Type::U32);

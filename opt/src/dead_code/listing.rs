@@ -1,11 +1,12 @@
 //! The code as a flat list, with the edges that liveness follows against the flow of operands.
 
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     FunctionHints, ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Value, Variable,
 };
 
 use super::marker::Parts;
-use crate::alias::{is_shared_block, root_variable};
+
 use crate::links::Links;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -153,10 +154,10 @@ impl Listing {
         let pointer = module.operand(store, 0);
         let is_internal =
             (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED).contains(module.modes_of(pointer));
-        let variable = is_internal.then(|| root_variable(module, pointer)).flatten().filter(|&variable| {
-            let data = &module[variable];
-            data.offset.is_none() && !is_shared_block(module, data)
-        });
+        let variable = is_internal.then(|| DerefPath::root_variable(module, pointer)).flatten();
+        let variable = variable
+            .filter(|&variable| module[variable].offset.is_none() && !module.is_shared_block(variable));
+
         variable.inspect(|&variable| self.stores.push(variable, self.items.len() as u32)).is_some()
     }
 }

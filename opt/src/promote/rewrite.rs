@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
-use tepui_ir::{Access, AluOp, Builder, Function, Inst, Module, Op, Region, Type, Value, Values, Variable};
+use tepui_ir::{
+    Access, AluOp, Builder, Flags, Function, Inst, Module, Op, Region, Type, Value, Values, Variable,
+};
 
 use super::survey::{Home, Pointee, Survey};
-use crate::edit::{self, exit_of, fixed_lane};
+use crate::edit::{exit_of, fixed_lane};
 
 pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
@@ -85,7 +87,7 @@ impl Rewriter<'_> {
             Op::Load(_) => {
                 if let Some(pointee) = self.replaced(view.operand(0)) {
                     let value = self.read(inst, pointee);
-                    edit::replace(self.module, inst, value);
+                    self.module.replace(inst, &[value]);
                 }
             }
             Op::Store(_) => {
@@ -135,6 +137,9 @@ impl Rewriter<'_> {
             if self.module.types().held_pointers(node.ty).is_empty() {
                 data.attributes.decorations.clear();
             }
+            if node.is_relaxed && data.attributes.decorations.is_empty() {
+                data.attributes.decorations.push(tepui_ir::DecorationKind::RelaxedPrecision.into());
+            }
             let variable = self.module.add_variable(data);
             self.module.make_local(variable, self.function);
             variable
@@ -143,6 +148,28 @@ impl Rewriter<'_> {
 
     fn ty(&self, node: u32) -> Type {
         self.survey.nodes[node as usize].ty
+    }
+
+    /// The precision of the values that stand for a node.
+    fn precision(&self, node: u32) -> Flags {
+        let (node, types) = (&self.survey.nodes[node as usize], self.module.types());
+        let is_relaxed = node.is_relaxed && types.as_struct(types.without_arrays(node.ty)).is_none();
+        if is_relaxed { Flags::RELAXED } else { Flags::empty() }
+    }
+
+    fn builder_for(&mut self, node: u32, at: Inst) -> Builder<'_> {
+        let (precision, mut b) = (self.precision(node), Builder::before(self.module, at));
+        b.use_flags(precision);
+        b
+    }
+
+    fn phi_for(&mut self, node: u32, add: impl FnOnce(&mut Module, Type) -> Value) -> Option<Value> {
+        let (ty, precision) = (self.ty(node), self.precision(node));
+        let phi = add(self.module, ty);
+        if !precision.is_empty() {
+            self.module.set_value_flags(phi, precision);
+        }
+        Some(phi)
     }
 
     fn current(&mut self, node: u32) -> Value {
@@ -168,7 +195,7 @@ impl Rewriter<'_> {
         match (pointee, node.home) {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
-                let mut b = Builder::before(self.module, at);
+                let mut b = self.builder_for(node, at);
                 match fixed_lane(&b, vector, index) {
                     Some(lane) => b.part(vector, lane),
                     None => b.value(AluOp::LaneAt, &[vector, index]),
@@ -194,11 +221,12 @@ impl Rewriter<'_> {
         match (pointee, node.home) {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
-                let mut b = Builder::before(self.module, at);
-                self.slots[node as usize].value = Some(match fixed_lane(&b, vector, index) {
+                let mut b = self.builder_for(node, at);
+                let changed = match fixed_lane(&b, vector, index) {
                     Some(lane) => b.with_part(vector, lane, value),
                     None => b.value(AluOp::WithLaneAt, &[vector, value, index]),
-                });
+                };
+                self.slots[node as usize].value = Some(changed);
             }
             (_, Home::Value) => self.slots[pointee.node() as usize].value = Some(value),
             (_, Home::Split) => {
@@ -297,7 +325,7 @@ impl Rewriter<'_> {
         for position in carried {
             let Carried { node, on_entry, .. } = self.carried[position];
             self.slots[node as usize].value = if has_parameters {
-                Some(self.module.add_parameter(region, self.ty(node)))
+                self.phi_for(node, |module, ty| module.add_parameter(region, ty))
             } else {
                 on_entry
             };
@@ -309,8 +337,11 @@ impl Rewriter<'_> {
     fn close(&mut self, construct: Inst, carried: Range<usize>) {
         for position in carried.clone() {
             let Carried { node, on_entry, is_read_after } = self.carried[position];
-            self.slots[node as usize].value =
-                if is_read_after { Some(self.module.add_result(construct, self.ty(node))) } else { on_entry };
+            self.slots[node as usize].value = if is_read_after {
+                self.phi_for(node, |module, ty| module.add_result(construct, ty))
+            } else {
+                on_entry
+            };
         }
         self.carried.truncate(carried.start);
     }

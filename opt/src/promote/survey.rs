@@ -2,11 +2,12 @@
 
 use std::ops::Range;
 
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    AluOp, Function, Inst, InstView, Mode, Modes, Module, Op, Region, SideTable, Type, Value, Variable,
+    AluOp, Attributes, DecorationKind, Function, Inst, InstView, Mode, Modes, Module, Op, Region, SideTable,
+    Type, Value, Variable,
 };
 
-use crate::alias::Chain;
 use crate::privates::named_variables;
 
 /// The most parts that one variable is split into, which bounds the cost of loading or storing it whole.
@@ -29,6 +30,8 @@ pub(super) struct Node {
     pub(super) local: u32,
     pub(super) children: Range<u32>,
     pub(super) home: Home,
+    /// Whether it is declared `RelaxedPrecision`, which the phis and moves that replace it keep.
+    pub(super) is_relaxed: bool,
     needs_memory: bool,
     /// The position of the last store that [`phis`](super::phis) has followed.
     pub(super) last_store: u32,
@@ -134,7 +137,7 @@ impl Survey {
         for &variable in module[function].locals() {
             let (root, local) = (self.nodes.len() as u32, self.locals.len() as u32);
             self.roots[variable] = Some(root);
-            self.add_node(module[variable].ty, local);
+            self.add_node(module[variable].ty, local, is_relaxed(&module[variable].attributes));
             self.nodes[root as usize].needs_memory = module[variable].offset.is_some();
             self.locals.push(Local {
                 variable,
@@ -176,10 +179,11 @@ impl Survey {
         }
     }
 
-    fn add_node(&mut self, ty: Type, local: u32) {
+    fn add_node(&mut self, ty: Type, local: u32, is_relaxed: bool) {
         self.nodes.push(Node {
             ty,
             local,
+            is_relaxed,
             children: 0..0,
             home: Home::Value,
             needs_memory: false,
@@ -279,7 +283,7 @@ impl Survey {
 
     /// Gives a node its children, if it may have them.
     fn split(&mut self, module: &Module, index: u32, count: u32) -> bool {
-        let Node { ty, local, ref children, .. } = self.nodes[index as usize];
+        let Node { ty, local, is_relaxed: is_all_relaxed, ref children, .. } = self.nodes[index as usize];
         if !children.is_empty() {
             return true;
         }
@@ -290,7 +294,14 @@ impl Survey {
         *parts += count - 1;
         let first = self.nodes.len() as u32;
         self.nodes[index as usize].children = first..first + count;
-        (0..count).filter_map(|part| module.types().part(ty, part)).for_each(|ty| self.add_node(ty, local));
+        for (part, index) in (0..count).filter_map(|part| module.types().part(ty, part)).zip(0..) {
+            let member = module.types().members(ty).get(index);
+            self.add_node(
+                part,
+                local,
+                is_all_relaxed || member.is_some_and(|member| is_relaxed(&member.attributes)),
+            );
+        }
         true
     }
 
@@ -308,7 +319,9 @@ impl Survey {
             local.stores += 1;
             let (node, position) = (pointee.node(), self.position);
             self.stores.extend(self.owners[region].map(|span| Store { node, span, position }));
-        } else {
+        }
+        // A store to one lane reads the others.
+        if !is_store || matches!(pointee, Pointee::Lane(..)) {
             local.last_read = self.position;
         }
     }
@@ -322,9 +335,13 @@ impl Survey {
     }
 }
 
+fn is_relaxed(attributes: &Attributes) -> bool {
+    attributes.decoration(DecorationKind::RelaxedPrecision).is_some()
+}
+
 fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
     let is_wildcard = |&step: &Inst| matches!(module.op(step), Op::DerefWildcard);
-    Chain::to(module, pointer).is_none_or(|chain| chain.steps.iter().any(is_wildcard))
+    DerefPath::if_short(module, pointer).is_none_or(|path| path.steps().iter().any(is_wildcard))
 }
 
 /// Whether values of the type may cross an exit. A variable that holds a buffer or shared pointer

@@ -3,6 +3,7 @@
 //! Neighbouring accesses then share the rest, memory can tell them apart, and a driver can put the constant
 //! in the instruction. Offsets wrap, so the regrouping is exact.
 
+use tepui_ir::analysis::split_constant;
 use tepui_ir::{Addressing, AluOp, Inst, Op, Site, Value};
 
 use super::{Rewrites, Simplifier};
@@ -15,7 +16,7 @@ impl Simplifier<'_> {
         let position = usize::from(self.module[site].addressing == Addressing::Indexed);
         let offset = self.module.operand(access, position);
         let ty = self.module.type_of(offset);
-        let (Some(base), _) = crate::alias::split_sum(self.module, offset) else { return };
+        let (Some(base), _) = split_constant(self.module, offset) else { return };
         let is_number = self.module.types().is_scalar(ty) && self.module.types().bits(ty) <= 64;
         if !self.may(Rewrites::OFFSETS) || !is_number || self.constant_part(base, MAX_DEPTH - 1) == 0 {
             return;

@@ -3,16 +3,16 @@
 #[cfg(test)]
 mod tests;
 
-use tepui_ir::{AluOp, Constant, Flags, Module, Op, Traits, Type, Value, Values, eval};
+use tepui_ir::{AluOp, Constant, Denormals, Flags, Module, Op, Rounding, Traits, Type, Value, Values, eval};
 
+use super::precision::fits_relaxed;
 use super::rules::{Condition, Glance, K, L, LETTERS, Pattern, Rule, Shape, rules_of};
 use super::{Rewrite, Rewrites, Simplifier, Subject};
-use crate::target::Floats;
 
 #[derive(Clone, Copy)]
 struct Match {
     letters: [Option<Value>; LETTERS],
-    /// The flags of all the instructions that matched.
+    /// The flags for the replacement: as strict as any instruction that matched, and relaxed if all of them are.
     flags: Flags,
 }
 
@@ -25,15 +25,10 @@ impl Simplifier<'_> {
             repeats |= index > 0 && (operands[0] == operand || operands[index - 1] == operand);
         }
         let shapes = &shapes[..operands.len()];
-        if self.target.floats == Floats::Frozen
-            && op != AluOp::Select
-            && (self.is_frozen(subject.ty) || self.is_frozen(self.module.type_of(operands[0])))
-        {
-            return None;
-        }
         if self.may(Rewrites::CONSTANTS)
             && shapes.iter().all(|shape| shape.is_constant())
-            && let Ok(values) = eval::fold(self.module, op, operands, &[subject.ty])
+            && let Ok(values) =
+                eval::fold_with(self.module, op, self.module.flags(subject.inst), operands, &[subject.ty])
         {
             return Some(Rewrite::Value(values[0]));
         }
@@ -86,22 +81,23 @@ impl Simplifier<'_> {
     fn apply(&mut self, rule: &Rule, subject: &Subject) -> Option<Rewrite> {
         let mut found = Match { letters: [None; LETTERS], flags: self.module.flags(subject.inst) };
         if !self.match_operands(rule.op, rule.operands, &subject.operands, &mut found)
-            || !(rule.is_exact || (self.target.floats == Floats::Real && !found.flags.contains(Flags::EXACT)))
+            || !is_allowed(rule, found.flags)
             || !self.holds(rule.condition, &found, subject.ty)
         {
             return None;
         }
         let rewrite = match rule.replacement {
             Pattern::Op(op, patterns) => {
-                Rewrite::inst(op, self.build_operands(patterns, &found, subject, !rule.is_exact)?)
+                Rewrite::inst(op, self.build_operands(patterns, &found, subject, !rule.needs.is_empty())?)
             }
             Pattern::Number(number) => self.number_constant(subject.ty, number).map(Rewrite::Value),
             Pattern::Any(letter) | Pattern::Constant(letter) => {
                 self.as_result(subject, found.letters[letter]?)
             }
         };
-        // What an exact operand computed is now part of this instruction.
-        self.module.set_flags(subject.inst, self.module.flags(subject.inst) | (found.flags & Flags::EXACT));
+        if let Some(Rewrite::Inst(..)) = rewrite {
+            self.module.set_flags(subject.inst, found.flags);
+        }
         rewrite
     }
 
@@ -124,7 +120,8 @@ impl Simplifier<'_> {
             }
             Pattern::Number(number) => is_number(self.module, value, number),
             Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
-                found.flags |= self.module.flags(inst);
+                let flags = self.module.flags(inst);
+                found.flags = found.flags.as_strict_as(flags) - (Flags::RELAXED - flags);
                 matches!(other, Op::Alu(other) if other == op)
                     && self.match_operands(op, patterns, &self.module.operands(inst), found)
             }),
@@ -172,15 +169,23 @@ impl Simplifier<'_> {
                 Pattern::Op(op, patterns) => {
                     let operands = self.build_operands(patterns, found, subject, must_stay_normal)?;
                     let ty = self.module.type_of(operands[0]);
-                    Some(match eval::fold(self.module, op, &operands, &[ty]) {
+                    let flags = found.flags & (found.flags.strictness() | Flags::RELAXED);
+                    Some(match eval::fold_with(self.module, op, flags, &operands, &[ty]) {
                         // Regrouped constants may overflow or vanish where the original order did not.
                         Ok(folded) if must_stay_normal && !is_normal(self.module, folded[0]) => return None,
+                        Ok(folded)
+                            if flags.contains(Flags::RELAXED) && !fits_relaxed(self.module, folded[0]) =>
+                        {
+                            return None;
+                        }
                         Ok(folded) => folded[0],
-                        Err(_) => self.emit(subject.inst, op, &operands, ty),
+                        Err(_) if self.module.types().is_float(ty) => return None,
+                        Err(_) => self.emit_with(subject.inst, op.into(), &operands, ty, flags),
                     })
                 }
             };
         }
+
         let like = built.iter().flatten().next().map_or(subject.ty, |&value| self.module.type_of(value));
         let number = |(pattern, built): (&Pattern, Option<Value>)| match *pattern {
             Pattern::Number(number) => self.number_constant(like, number),
@@ -196,6 +201,20 @@ impl Simplifier<'_> {
             Some(self.module.const_int(ty, number as i64))
         }
     }
+}
+
+/// Whether instructions with these flags may be rewritten by the rule.
+fn is_allowed(rule: &Rule, flags: Flags) -> bool {
+    // The rules assume rounding that is symmetric about zero.
+    let is_symmetric = matches!(flags.rounding(), None | Some(Rounding::NearestEven | Rounding::TowardZero));
+    // `x * 1` flushes a denormal `x`, and plain `x` does not.
+    let loses_flush = !matches!(flags.denormals(), None | Some(Denormals::Preserve))
+        && matches!(rule.replacement, Pattern::Any(_))
+        && rule.op != AluOp::Select;
+    // Only some ops must preserve denormals, so a rule may not swap one for another unless it keeps every bit.
+    let loses_denormals = flags.denormals() == Some(Denormals::Preserve)
+        && rule.needs.intersects(tepui_ir::FastMath::ALGEBRAIC);
+    flags.fast_math().contains(rule.needs) && is_symmetric && !loses_flush && !loses_denormals
 }
 
 /// Whether a constant operand goes last, which is where the passes that read addresses look for it.

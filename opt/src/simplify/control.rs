@@ -274,8 +274,7 @@ impl Simplifier<'_> {
             module.move_to(next, Cursor::End(staying));
         }
         let results: Values = module.results(block).into();
-        let results: Values =
-            results.iter().map(|&result| module.add_result(guard, module.type_of(result))).collect();
+        let results: Values = results.iter().map(|&result| module.add_result_like(guard, result)).collect();
         for exit in [early, last] {
             module.set_op(exit, Op::Break(guard));
             self.exits.push(guard, exit);

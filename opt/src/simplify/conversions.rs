@@ -1,6 +1,6 @@
 //! The rewrites of ALU ops that depend on types, and so have no row in the table.
 
-use tepui_ir::{AluOp, Op, Value, Values};
+use tepui_ir::{AluOp, Denormals, Flags, Op, Value, Values};
 
 use super::{Rewrite, Simplifier, Subject};
 use crate::edit::fixed_lane;
@@ -33,12 +33,8 @@ impl Simplifier<'_> {
         let (types, from, to) =
             (self.module.types(), self.module.type_of(source), self.module.type_of(value));
         let keeps_lanes = types.is_int(from) && types.bits(from) == types.bits(to);
-        let is_uniform = |value| {
-            let flags = self.module.producer(value).map(|inst| self.module.flags(inst));
-            !flags.is_some_and(|flags| flags.contains(tepui_ir::Flags::NON_UNIFORM))
-        };
         let keeps_shape = types.is_vector(from) == types.is_vector(to);
-        if keeps_lanes && keeps_shape && is_uniform(value) { source } else { value }
+        if keeps_lanes && keeps_shape { source } else { value }
     }
 
     /// A conversion of a conversion.
@@ -55,14 +51,22 @@ impl Simplifier<'_> {
         match (inner_op, op) {
             (AluOp::Bitcast, AluOp::Bitcast) => Rewrite::inst(op, source),
             (AluOp::FConvert, AluOp::FConvert)
-                if from < between && self.module.type_of(source) == subject.ty =>
+                if from < between
+                    && self.module.type_of(source) == subject.ty
+                    && matches!(
+                        self.module.flags(subject.inst).denormals(),
+                        None | Some(Denormals::Preserve)
+                    ) =>
             {
                 Some(Rewrite::Value(source))
             }
             _ if !is_resize(op) || !is_resize(inner_op) => None,
             _ if from == to && to <= between => self.as_result(subject, source),
-            _ if to < from && to <= between => Rewrite::inst(op, source),
-            _ if from < between && from < to && inner_op == op => Rewrite::inst(op, source),
+            _ if to < from && to <= between || from < between && from < to && inner_op == op => {
+                let flags = self.module.flags(subject.inst) - (Flags::RELAXED - self.module.flags(inner));
+                self.module.set_flags(subject.inst, flags);
+                Rewrite::inst(op, source)
+            }
             _ => None,
         }
     }

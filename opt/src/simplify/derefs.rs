@@ -1,6 +1,6 @@
 //! Casts that change nothing that matters, and `ptr_as_array` steps that an array can take.
 
-use tepui_ir::{Alignment, AluOp, Extent, Flags, Inst, Modes, Op, Pointer, Type, TypeKind, Value};
+use tepui_ir::{Alignment, AluOp, Extent, Inst, Modes, Op, Pointer, Type, TypeKind, Value};
 
 use super::{Rewrite, Rewrites, Simplifier, Subject};
 
@@ -25,15 +25,14 @@ impl Simplifier<'_> {
         has_changed.then(|| Rewrite::Inst(subject.op, [source, index][..=last].into()))
     }
 
-    /// Lets a load or store go past a cast that changes only its pointer's stride. Gives the pointer that it then has.
+    /// Lets a load or store go past a cast that changes only its pointer's stride.
     #[inline]
-    pub(super) fn bypass_cast(&mut self, access: Inst, pointer: Value) -> Value {
+    pub(super) fn bypass_cast(&mut self, access: Inst, pointer: Value) {
         let source = if self.may(Rewrites::DEREFS) { self.without_cast(pointer, false) } else { pointer };
         if source != pointer {
             self.module.set_operand(access, 0, source);
             self.outcome.changed = true;
         }
-        source
     }
 
     /// The source of a cast that states nothing but, perhaps, a stride.
@@ -49,9 +48,7 @@ impl Simplifier<'_> {
     fn source_of_plain_cast(&self, pointer: Value) -> Option<Value> {
         let cast = self.module.producer(pointer)?;
         let &Op::DerefCast(alignment) = self.module.view(cast).op() else { return None };
-        let is_plain = alignment == Alignment::default()
-            && self.module.flags(cast).is_empty()
-            && self.module.decorations(pointer).is_empty();
+        let is_plain = alignment == Alignment::default() && self.module.decorations(pointer).is_empty();
         is_plain.then(|| self.module.operand(cast, 0))
     }
 
@@ -63,15 +60,14 @@ impl Simplifier<'_> {
         let modes = module.types().as_pointer(subject.ty)?.modes;
         let (inner, op) = self.producer(source)?;
         let alignment = match op {
-            // A cast that narrows the modes says something, and so does one of a non-uniform descriptor.
+            // A cast that narrows the modes says something.
             Op::DerefCast(known) if module.modes_of(source) == modes => alignment.best(known),
             Op::PtrToInt if self.is_whole_address(source) => alignment,
             _ => return None,
         };
         let origin = module.operand(inner, 0);
         let is_reachable = module.pointer_of(origin).is_none_or(|origin| origin.modes == modes);
-        let is_uniform = !module.flags(inner).contains(Flags::NON_UNIFORM);
-        (is_reachable && is_uniform).then(|| Rewrite::Inst(Op::DerefCast(alignment), origin.into()))
+        is_reachable.then(|| Rewrite::Inst(Op::DerefCast(alignment), origin.into()))
     }
 
     fn is_whole_address(&self, value: Value) -> bool {
@@ -106,7 +102,7 @@ impl Simplifier<'_> {
             }
             _ => false,
         };
-        if !has_same_stride || module.flags(step).contains(Flags::NON_UNIFORM) {
+        if !has_same_stride {
             return None;
         }
         let start = module.operand(step, 1);

@@ -58,9 +58,11 @@ impl Simplifier<'_> {
             bind_parameters(module, continuing, &module.operands(end));
             module.remove(end);
         } else {
-            let types: Vec<_> =
-                module.parameters(continuing).iter().map(|&value| module.type_of(value)).collect();
-            let block = module.insert(module.start_of(body), Op::Block, &[], &types);
+            let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
+            for &parameter in &tepui_ir::Values::from(module.parameters(continuing)) {
+                module.add_result_like(block, parameter);
+            }
+
             let inside = module.add_region(block);
             while let Some(next) = module.next(block) {
                 module.move_to(next, Cursor::End(inside));
@@ -86,8 +88,9 @@ impl Simplifier<'_> {
             b.if_else(operands[0], |b| leave(b, true), |b| leave(b, false));
         }
         b.continue_(construct, arguments);
-        let pass_on = |&argument: &Value| module.add_parameter(continuing, module.type_of(argument));
-        let parameters: tepui_ir::Values = arguments.iter().map(pass_on).collect();
+        let carried = tepui_ir::Values::from(module.parameters(body));
+        let parameters: tepui_ir::Values =
+            carried.iter().map(|&phi| module.add_parameter_like(continuing, phi)).collect();
         module.insert(Cursor::End(continuing), Op::Repeat, &parameters, &[]);
         self.outcome.changed = true;
     }

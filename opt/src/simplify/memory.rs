@@ -8,13 +8,12 @@
 //! that it may write before its body is walked.
 
 use smallvec::SmallVec;
+use tepui_ir::analysis::{DerefPath, MemoryAccess, MemoryLocation, Overlap};
 use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, Type, Value};
 
-use super::history::{CONSTANT, Known, Log};
-use super::places::{Key, Path, Place};
+use super::history::{Key, Known, Log};
 use super::summary::Touched;
 use super::{Rewrites, Simplifier};
-use crate::alias::{Chain, Overlap};
 
 /// How many logged accesses one check looks at.
 const WINDOW: usize = 64;
@@ -23,48 +22,59 @@ const WINDOW: usize = 64;
 const OVERWRITE_WINDOW: usize = 8;
 
 impl Simplifier<'_> {
-    /// Simplifies the address of a load, store or atomic, and gives the place.
-    #[inline]
-    fn place_of(&mut self, access: Inst, ty: Type) -> Place {
+    /// Simplifies the address of a load, store or atomic, and gives its parts.
+    #[inline(always)]
+    fn simplified_access(&mut self, access: Inst) -> MemoryAccess {
         let view = self.module.view(access);
-        let Some(site) = view.op().site() else {
-            let pointer = self.bypass_cast(access, view.operand(0));
-            return Place::pointer(self.module, pointer);
-        };
-        self.gather_offset(access, site);
-        Place::of(self.module, access, ty)
+        match view.op().site() {
+            Some(site) => self.gather_offset(access, site),
+            None => self.bypass_cast(access, view.operand(0)),
+        }
+        MemoryAccess::of(self.module, access).expect("a load, store or atomic")
     }
 
-    fn is_untouched(&self, log: &Log, time: u32, place: &Place) -> bool {
-        let entries = log.since(time, place.modes);
+    fn compare(&self, a: &MemoryLocation, b: &MemoryLocation) -> Overlap {
+        self.memory.aliases.compare(self.module, a, b)
+    }
+
+    fn is_untouched(&self, log: &Log, time: u32, place: &MemoryLocation) -> bool {
+        let entries = log.since(time, place.modes());
         entries.len() <= WINDOW
-            && entries.iter().rev().all(|entry| entry.compare(self.module, place) == Overlap::Disjoint)
+            && entries.iter().rev().all(|entry| self.compare(entry, place) == Overlap::Disjoint)
     }
 
     /// The last access to `key`, if it surely ran and `place`, which lies within it, is as it left it.
     #[inline]
-    fn last_access(&self, key: Key, place: &Place) -> Option<Known> {
+    fn last_access(&self, key: Key, place: &MemoryLocation) -> Option<Known> {
         let known = self.memory.last_access(key)?;
         (self.is_available(known.inst) && self.is_untouched(&self.memory.writes, known.writes, place))
             .then_some(known)
     }
 
-    /// What a load gave or a store wrote.
-    fn contents(&self, access: Inst) -> Option<Value> {
-        let value = match self.module.op(access) {
-            Op::Load(_) | Op::LoadAt(..) => self.module.result(access),
-            Op::Copy(..) => return None,
-            _ => self.module.operand(access, self.module.operand_count(access) - 1),
-        };
-        // A conversion that has a rounding mode may only be stored.
-        self.module.decorations(value).is_empty().then_some(value)
+    /// What a load gave or a store wrote, if that will do for `user`. A relaxed load may have lost bits.
+    fn contents(&self, access: Inst, user: Inst) -> Option<Value> {
+        match self.module.op(access) {
+            Op::Load(_) | Op::LoadAt(..) => {
+                let may_lack_bits =
+                    (self.module.flags(access) - self.module.flags(user)).contains(Flags::RELAXED);
+                (!may_lack_bits).then(|| self.module.result(access))
+            }
+            Op::Copy(..) => None,
+            _ => {
+                let stored = self.module.operand(access, self.module.operand_count(access) - 1);
+                // SPIR-V can state a conversion's rounding mode only if the result is stored and nothing else.
+                let is_rounded = self.module.producing_op(stored) == Some(&Op::Alu(AluOp::FConvert))
+                    && self.module.value_flags(stored).rounding().is_some();
+                (!is_rounded || self.module.results(user).is_empty()).then_some(stored)
+            }
+        }
     }
 
     pub(super) fn load(&mut self, load: Inst, access: Access) {
-        let ty = self.module.view(load).result_type();
-        let place = self.place_of(load, ty);
+        let parts = self.simplified_access(load);
+        let (ty, place) = (parts.ty, MemoryLocation::of(self.module, &parts));
         if self.may(Rewrites::MEMORY) {
-            if let Some(key) = place.key(self.module).filter(|_| access.is_plain()) {
+            if let Some(key) = Key::of(self.module, &parts).filter(|_| access.is_plain()) {
                 if let Some(value) = self.forwarded(load, key, &place, ty) {
                     return self.replace(load, value);
                 }
@@ -75,33 +85,38 @@ impl Simplifier<'_> {
             }
             self.memory.reads.push(place);
         }
-        if !self.loops.is_empty() && place.modes.intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
+        if !self.loops.is_empty() && place.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
             self.hoist(load, &self.module.operands(load));
         }
     }
 
-    fn forwarded(&mut self, load: Inst, key: Key, place: &Place, ty: Type) -> Option<Value> {
+    fn forwarded(&mut self, load: Inst, key: Key, place: &MemoryLocation, ty: Type) -> Option<Value> {
         if let Some(known) = self.last_access(key, place)
-            && let Some(value) = self.contents(known.inst)
+            && let Some(value) = self.contents(known.inst, load)
         {
             let (types, known_type) = (self.module.types(), self.module.type_of(value));
-            let is_non_uniform = |inst| self.module.flags(inst).contains(Flags::NON_UNIFORM);
             if known_type == ty {
-                return (!types.holds_handle(ty) || is_non_uniform(known.inst) == is_non_uniform(load))
-                    .then_some(value);
+                return Some(value);
             }
+
             let size =
                 |ty| Some(types.bits(ty) * types.lanes(ty)).filter(|_| self.target.computes_with(types, ty));
             let fits =
                 size(ty).is_some_and(|bits| bits != 0 && bits % 8 == 0) && size(ty) == size(known_type);
             return fits.then(|| self.emit(load, AluOp::Bitcast, &[value], ty));
         }
-        let Path::Pointer(pointer) = place.path else { return None };
+        let Key::Pointer(pointer) = key else { return None };
         self.forwarded_part(load, pointer, place, ty)
     }
 
     /// Finds a load's value in what is known of something that contains its place.
-    fn forwarded_part(&mut self, load: Inst, mut pointer: Value, place: &Place, ty: Type) -> Option<Value> {
+    fn forwarded_part(
+        &mut self,
+        load: Inst,
+        mut pointer: Value,
+        place: &MemoryLocation,
+        ty: Type,
+    ) -> Option<Value> {
         let mut steps = SmallVec::<[Inst; 4]>::new();
         let known = loop {
             if let Some(known) = self.last_access(Key::Pointer(pointer), place) {
@@ -126,15 +141,25 @@ impl Simplifier<'_> {
         if let Op::Copy(_, access) = self.module.op(known.inst) {
             return self.load_from_source(load, known, self.module.operand(known.inst, 1), access, &steps);
         }
-        let whole = self.contents(known.inst)?;
+        let whole = self.contents(known.inst, load)?;
         if let Some(indices) = self.fixed_indices(whole, &steps) {
-            let extract = |value, (index, ty)| self.emit(load, Op::Extract(index), &[value], ty);
+            let precision = self.module.flags(load) & Flags::RELAXED;
+            let extract = |value, (index, part)| {
+                self.emit_with(
+                    load,
+                    Op::Extract(index),
+                    &[value],
+                    part,
+                    if part == ty { precision } else { Flags::empty() },
+                )
+            };
             return Some(indices.into_iter().fold(whole, extract));
         }
         // A local that is indexed by a computed value, and that holds a copy of constant memory.
         let (source, Op::Load(access)) = self.producer(whole)? else { return None };
         let source = self.module.operand(source, 0);
-        let is_copy = place.modes == Modes::FUNCTION && CONSTANT.contains(self.module.modes_of(source));
+        let is_copy = place.modes() == Modes::FUNCTION
+            && self.memory.aliases.constant_modes().contains(self.module.modes_of(source));
         is_copy.then(|| self.load_from_source(load, known, source, access, &steps)).flatten()
     }
 
@@ -164,15 +189,21 @@ impl Simplifier<'_> {
     ) -> Option<Value> {
         let ty = self.module.type_of(self.module.result(load));
         let special = Qualifiers::NON_UNIFORM | Qualifiers::NON_PRIVATE;
-        let is_non_uniform = |&step: &Inst| self.module.flags(step).contains(Flags::NON_UNIFORM);
+
         let mut pointer = self.module.pointer_of(source)?;
         // An access by device address states an alignment, which is not known for the part.
         if !access.is_plain()
             || access.qualifiers.intersects(special)
             || pointer.modes.has(Mode::Global)
             || self.module.types().is_aggregate(ty)
-            || Chain::to(self.module, source)?.steps.iter().any(is_non_uniform)
-            || !self.is_untouched(&self.memory.writes, copy.writes, &Place::pointer(self.module, source))
+            || DerefPath::if_short(self.module, source).is_none()
+            || pointer.modes.has(Mode::PushConstant)
+                && steps.iter().any(|&step| self.may_index_array_unevenly(step))
+            || !self.is_untouched(
+                &self.memory.writes,
+                copy.writes,
+                &MemoryLocation::pointee(self.module, source),
+            )
         {
             return None;
         }
@@ -186,26 +217,40 @@ impl Simplifier<'_> {
         }
         let declared = tepui_ir::Builder::before(self.module, load).declared_access(source);
         let is_shallow = self.emit_depth < super::MAX_REWRITES;
-        is_shallow.then(|| self.emit(load, Op::Load(declared.with(access.qualifiers)), &[source], ty))
+        let (op, precision) =
+            (Op::Load(declared.with(access.qualifiers)), self.module.flags(load) & Flags::RELAXED);
+        is_shallow.then(|| self.emit_with(load, op, &[source], ty, precision))
+    }
+
+    /// Whether a deref's index into an array may differ between invocations, which Vulkan forbids in push constants.
+    fn may_index_array_unevenly(&self, step: Inst) -> bool {
+        let module = &*self.module;
+        module.op(step) == Op::DerefArray
+            && !module.is_module_level(module.operand(step, 1))
+            && module
+                .pointer_of(module.operand(step, 0))
+                .is_some_and(|array| module.types().is_aggregate(array.pointee))
     }
 
     pub(super) fn store(&mut self, store: Inst, access: Access) {
-        let value = self.module.operand(store, self.module.operand_count(store) - 1);
-        let ty = self.module.type_of(value);
-        let place = self.place_of(store, ty);
+        let parts = self.simplified_access(store);
+        let (Some(value), ty, place) = (parts.data, parts.ty, MemoryLocation::of(self.module, &parts)) else {
+            return;
+        };
+
         if !self.may(Rewrites::MEMORY) {
             return;
         }
-        let Some(key) = place.key(self.module).filter(|_| access.is_plain()) else {
+        let Some(key) = Key::of(self.module, &parts).filter(|_| access.is_plain()) else {
             // It may make earlier stores to its place available.
             self.memory.reads.push(place);
             return self.memory.writes.push(place);
         };
-        let is_own = (Modes::FUNCTION | Modes::PRIVATE).contains(place.modes);
+        let is_own = (Modes::FUNCTION | Modes::PRIVATE).contains(place.modes());
         let is_there = |known: Known| {
             // An output that was only ever read has still to be written.
             let is_store = self.module.results(known.inst).is_empty();
-            (is_store || is_own) && self.contents(known.inst) == Some(value)
+            (is_store || is_own) && self.contents(known.inst, store) == Some(value)
         };
         if (is_own && self.module.is_undef(value)) || self.last_access(key, &place).is_some_and(is_there) {
             self.outcome.changed = true;
@@ -227,7 +272,7 @@ impl Simplifier<'_> {
         self.memory.stores.push((known, ty));
     }
 
-    fn remove_if_overwritten(&mut self, earlier: Known, store: Inst, place: &Place) {
+    fn remove_if_overwritten(&mut self, earlier: Known, store: Inst, place: &MemoryLocation) {
         let module = &*self.module;
         if !module.has_inst(earlier.inst) || module.parent(earlier.inst) != module.parent(store) {
             return;
@@ -236,10 +281,14 @@ impl Simplifier<'_> {
         // A private store cannot stand in for one that other invocations are meant to see.
         let has_same_reach =
             module.op(store).access().is_some_and(|later| later.qualifiers.contains(access.qualifiers));
-        let value = module.operand(earlier.inst, module.operand_count(earlier.inst) - 1);
-        let old = Place::of(module, earlier.inst, module.type_of(value));
+        let Some(old) =
+            MemoryAccess::of(module, earlier.inst).map(|parts| MemoryLocation::of(module, &parts))
+        else {
+            return;
+        };
+
         if has_same_reach
-            && matches!(place.compare(module, &old), Overlap::Equal | Overlap::Contains)
+            && matches!(self.compare(place, &old), Overlap::Equal | Overlap::Contains)
             && self.is_untouched(&self.memory.reads, earlier.reads, &old)
         {
             self.module.remove(earlier.inst);
@@ -252,7 +301,9 @@ impl Simplifier<'_> {
         let (op, effects) = (self.module.op(inst), self.module.effects(inst));
         // An earlier derivative of the same operands ran with at least the invocations that this one has.
         let is_derivative = match op {
-            Op::Image(image) => image.takes_derivatives() && effects.is_removable(),
+            Op::Image(image) => {
+                image.takes_derivatives() && effects.is_removable() && effects.reads.is_empty()
+            }
             op => matches!(op, Op::Derivative(_)),
         };
         let is_pure = effects.traits & (Traits::PURE | Traits::CONVERGENT) == Traits::PURE;
@@ -262,22 +313,22 @@ impl Simplifier<'_> {
         let mut touched = self.summaries.inst(self.module, inst);
         match op {
             Op::Copy(target, source) => {
-                let [to, from] =
-                    [0, 1].map(|index| Place::pointer(self.module, self.module.operand(inst, index)));
+                let [to, from] = [0, 1]
+                    .map(|index| MemoryLocation::pointee(self.module, self.module.operand(inst, index)));
                 self.memory.reads.push(from);
                 self.memory.writes.push(to);
-                let is_apart = to.compare(self.module, &from) == Overlap::Disjoint;
+                let is_apart = self.compare(&to, &from) == Overlap::Disjoint;
                 if !(target.is_plain() && source.is_plain()) {
-                    self.memory.touch(Touched { reads: to.modes, writes: from.modes });
+                    self.memory.touch(Touched { reads: to.modes(), writes: from.modes() });
                 } else if is_apart {
                     self.memory.record(Key::Pointer(self.module.operand(inst, 0)), inst);
                 }
                 return;
             }
             Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => {
-                let data = self.module.operand(inst, self.module.operand_count(inst) - 1);
-                let value = self.module.results(inst).first().copied().unwrap_or(data);
-                let place = self.place_of(inst, self.module.type_of(value));
+                let parts = self.simplified_access(inst);
+                let place = MemoryLocation::of(self.module, &parts);
+
                 self.memory.reads.push(place);
                 self.memory.writes.push(place);
                 let semantics = atomic.semantics | atomic.failure;
@@ -289,40 +340,5 @@ impl Simplifier<'_> {
             _ => {}
         }
         self.memory.touch(touched);
-    }
-
-    /// Whether a load can neither fault nor give another value if it runs earlier.
-    pub(super) fn is_harmless_load(&self, load: Inst) -> bool {
-        let module = &*self.module;
-        let first = module.operand(load, 0);
-        match module.op(load) {
-            Op::Load(access) if access.is_plain() => {
-                let modes = module.modes_of(first);
-                let is_steady =
-                    || self.may(Rewrites::MEMORY) && self.memory.writes.since(0, modes).is_empty();
-                if modes != Modes::PUSH_CONSTANT && !(modes == Modes::INPUT && is_steady()) {
-                    return false;
-                }
-                let is_fixed = |&step: &Inst| match module.op(step) {
-                    Op::DerefArray => {
-                        let array = module.pointer_of(module.operand(step, 0));
-                        let count = array.and_then(|array| module.types().part_count(array.pointee));
-                        let index = module.as_bits(module.operand(step, 1));
-                        index.zip(count).is_some_and(|(index, count)| index < count.into())
-                    }
-                    op => matches!(op, Op::DerefStruct(_)),
-                };
-                Chain::to(module, first).is_some_and(|chain| {
-                    matches!(module.produced_by(chain.root), Some((Op::DerefVar(_), _)))
-                        && chain.steps.iter().all(is_fixed)
-                })
-            }
-            Op::LoadAt(site, access) => {
-                access.is_plain()
-                    && module[site].mode == Mode::PushConstant
-                    && module.as_bits(first).is_some()
-            }
-            _ => false,
-        }
     }
 }

@@ -17,7 +17,7 @@ mod history;
 mod loops;
 mod memory;
 mod numbering;
-mod places;
+mod precision;
 mod rules;
 mod selects;
 mod summary;
@@ -29,9 +29,9 @@ use tepui_ir::{
     Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values, eval,
 };
 
-use crate::edit::{self, is_optimizable};
+use crate::edit::is_optimizable;
 use crate::links::Links;
-use crate::target::{Floats, Target};
+use crate::target::Target;
 
 bitflags::bitflags! {
     /// The kinds of rewrite that a walk makes.
@@ -68,6 +68,7 @@ pub(crate) fn simplify(
     rewrites: Rewrites,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
+    module.infer_flags();
     let functions = module.functions();
     let summaries = summary::Summaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, target, rewrites, summaries);
@@ -89,9 +90,9 @@ pub(crate) fn simplify(
 
 /// Folds the module-level expressions whose operands are constants.
 pub(crate) fn fold_globals(module: &mut Module) {
-    // The device works these out for itself, with no regard to the entry point's float controls.
-    let mut target = Target::of(module);
-    target.floats = Floats::Exact;
+    module.infer_flags();
+    let target = Target::of(module);
+
     let mut simplifier = Simplifier::new(module, target, Rewrites::CONSTANTS, summary::Summaries::default());
     simplifier.region(simplifier.module.globals());
 }
@@ -279,7 +280,12 @@ impl<'m> Simplifier<'m> {
                 Some(Rewrite::Inst(op, operands)) => {
                     self.module.set_op(subject.inst, op);
                     self.module.set_operands(subject.inst, &operands);
-                    self.drop_promises(subject.inst);
+                    // Promises held for the old operands, and a bitcast must keep every bit.
+                    let mut flags = self.module.flags(subject.inst) - Flags::PROMISES;
+                    if op == Op::Alu(tepui_ir::AluOp::Bitcast) {
+                        flags -= Flags::RELAXED;
+                    }
+                    self.module.set_flags(subject.inst, flags);
                     self.outcome.changed = true;
                     (subject.op, subject.operands) = (op, operands);
                 }
@@ -313,9 +319,9 @@ impl<'m> Simplifier<'m> {
         let results: Values = self.module.results(inst).into();
         let types = [results[0], results[1]].map(|result| self.module.type_of(result));
         if self.may(Rewrites::CONSTANTS)
-            && !self.is_frozen(types[0])
             && results.iter().all(|&result| self.module.decorations(result).is_empty())
-            && let Ok(values) = eval::fold(self.module, op, &self.module.operands(inst), &types)
+            && let Ok(values) =
+                eval::fold_with(self.module, op, self.module.flags(inst), &self.module.operands(inst), &types)
         {
             self.outcome.changed = true;
             return self.module.replace(inst, &values);
@@ -323,19 +329,14 @@ impl<'m> Simplifier<'m> {
         self.number(inst);
     }
 
-    /// Whether arithmetic on the type is to be left as it is.
-    #[inline]
-    fn is_frozen(&self, ty: Type) -> bool {
-        let types = self.module.types();
-        self.target.floats == Floats::Frozen && (types.is_float(ty) || types.is_matrix(ty))
+    /// Inserts an instruction before `at`, at full precision, simplifies it, and gives what it came to.
+    fn emit(&mut self, at: Inst, op: impl Into<Op>, operands: &[Value], ty: Type) -> Value {
+        self.emit_with(at, op.into(), operands, ty, Flags::empty())
     }
 
-    /// Inserts an instruction before `at`, simplifies it, and gives what it came to.
-    fn emit(&mut self, at: Inst, op: impl Into<Op>, operands: &[Value], ty: Type) -> Value {
-        let flags = self.module.flags(at) & (Flags::EXACT | Flags::RELAXED);
+    fn emit_with(&mut self, at: Inst, op: Op, operands: &[Value], ty: Type, flags: Flags) -> Value {
         let mut b = Builder::before(self.module, at);
-        let op = op.into();
-        b.use_flags(if matches!(op, Op::Alu(_)) { flags } else { Flags::empty() });
+        b.use_flags(flags);
         let inst = b.inst(op, operands, &[ty]);
         let result = b.result(inst);
         self.outcome.changed = true;
@@ -346,14 +347,8 @@ impl<'m> Simplifier<'m> {
     }
 
     fn replace(&mut self, inst: Inst, value: Value) {
-        edit::replace(self.module, inst, value);
+        self.module.replace(inst, &[value]);
         self.outcome.changed = true;
-    }
-
-    /// Forgets what held only for the operands, or the place, that an instruction had.
-    fn drop_promises(&mut self, inst: Inst) {
-        let promises = Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP | Flags::IN_BOUNDS;
-        self.module.set_flags(inst, self.module.flags(inst) - promises);
     }
 
     /// The instruction that made a value, unless a decoration changes its meaning.

@@ -94,25 +94,10 @@ impl Simplifier<'_> {
             }
         }
         if let Some(&outermost) = self.loops.get(depth)
-            && self.may_speculate(inst)
+            && self.module.may_speculate(inst)
         {
-            self.module.move_to(inst, Cursor::Before(outermost));
-            self.drop_promises(inst);
+            self.module.speculate(inst, Cursor::Before(outermost));
             self.outcome.changed = true;
-        }
-    }
-
-    /// Whether an instruction may run earlier, and where it would not have.
-    pub(super) fn may_speculate(&self, inst: Inst) -> bool {
-        match self.module.op(inst) {
-            Op::Alu(AluOp::UDiv | AluOp::UMod | AluOp::SDiv | AluOp::SRem | AluOp::SMod) => {
-                self.module.as_signed(self.module.operand(inst, 1)).is_some_and(|divisor| divisor > 0)
-            }
-            Op::Alu(op) => !op.traits().contains(Traits::MAY_TRAP),
-            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => true,
-            Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => true,
-            Op::Load(_) | Op::LoadAt(..) => self.is_harmless_load(inst),
-            _ => false,
         }
     }
 }

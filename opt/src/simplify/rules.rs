@@ -4,10 +4,10 @@
 //! constant. A number, `minus_one`, `minus_zero`, `true` or `false` matches a constant that has it in every
 //! lane. The operands of a commutative op match in either order. The first row that matches wins.
 //!
-//! After the replacement may come `if condition`, and then `inexact` for a rule that holds for real numbers
-//! but not for every float. A test checks every row against the evaluator.
+//! After the replacement may come `if condition`. A rule that does not keep every bit of a float ends with the
+//! [`FastMath`] permissions that it needs. A test checks every row against the evaluator.
 
-use tepui_ir::AluOp;
+use tepui_ir::{AluOp, FastMath};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Pattern {
@@ -45,7 +45,8 @@ pub(super) struct Rule {
     pub(super) operands: &'static [Pattern],
     pub(super) replacement: Pattern,
     pub(super) condition: Condition,
-    pub(super) is_exact: bool,
+    /// What every instruction that it matches must allow.
+    pub(super) needs: FastMath,
     /// The bits of a [`Glance`] that the rule depends on, and what they must be.
     pub(super) demands: (u64, u64),
 }
@@ -135,15 +136,14 @@ macro_rules! pattern {
 macro_rules! rules {
     (@condition) => { Condition::Always };
     (@condition $condition:ident) => { Condition::$condition };
-    (@exact) => { true };
-    (@exact inexact) => { false };
-    ($(($op:ident $($operand:tt)*) => $replacement:tt $(if $condition:ident)? $(, $inexact:ident)?;)*) => {
+
+    ($(($op:ident $($operand:tt)*) => $replacement:tt $(if $condition:ident)? $(, $($needs:ident)|+)?;)*) => {
         &[$(Rule {
             op: AluOp::$op,
             operands: &[$(pattern!($operand)),*],
             replacement: pattern!($replacement),
             condition: rules!(@condition $($condition)?),
-            is_exact: rules!(@exact $($inexact)?),
+            needs: FastMath::empty()$($(.union(FastMath::$needs))+)?,
             demands: demands(&[$(pattern!($operand)),*]),
         }),*]
     };
@@ -277,50 +277,50 @@ pub(super) const RULES: &[Rule] = rules! {
     (Select a false true) => (Not a) if LikeResult;
 
     (FAdd a minus_zero) => a;
-    (FAdd a 0) => a, inexact;
+    (FAdd a 0) => a, NO_SIGNED_ZERO;
     (FAdd a (FNeg b)) => (FSub a b);
-    (FAdd (FAdd a K) L) => (FAdd a (FAdd K L)), inexact;
-    (FAdd (FSub K a) L) => (FSub (FAdd K L) a), inexact;
+    (FAdd (FAdd a K) L) => (FAdd a (FAdd K L)), REASSOCIATE | NO_SIGNED_ZERO;
+    (FAdd (FSub K a) L) => (FSub (FAdd K L) a), REASSOCIATE | NO_SIGNED_ZERO;
     (FSub a 0) => a;
-    (FSub 0 a) => (FNeg a), inexact;
+    (FSub 0 a) => (FNeg a), NO_SIGNED_ZERO;
     (FSub a (FNeg b)) => (FAdd a b);
-    (FSub K (FAdd a L)) => (FSub (FSub K L) a), inexact;
+    (FSub K (FAdd a L)) => (FSub (FSub K L) a), REASSOCIATE | NO_SIGNED_ZERO;
     (FMul a 1) => a;
-    (FMul a 0) => 0, inexact;
+    (FMul a 0) => 0, NO_NAN | NO_INF | NO_SIGNED_ZERO;
     (FMul a minus_one) => (FNeg a);
     (FMul (FNeg a) (FNeg b)) => (FMul a b);
     (FMul (FNeg a) K) => (FMul a (FNeg K));
-    (FMul (FMul a K) L) => (FMul a (FMul K L)), inexact;
-    (FMul (FDiv a K) L) => (FMul a (FDiv L K)), inexact;
+    (FMul (FMul a K) L) => (FMul a (FMul K L)), REASSOCIATE;
+    (FMul (FDiv a K) L) => (FMul a (FDiv L K)), REASSOCIATE | RECIPROCAL;
     (FDiv a K) => (FMul a (FDiv 1 K)) if HasReciprocal;
     (FDiv (FNeg a) K) => (FDiv a (FNeg K));
     (FDiv (FNeg a) (FNeg b)) => (FDiv a b);
-    (FDiv (FMul a K) L) => (FMul a (FDiv K L)), inexact;
-    (FDiv 1 (Sqrt a)) => (InverseSqrt a), inexact;
+    (FDiv (FMul a K) L) => (FMul a (FDiv K L)), REASSOCIATE | RECIPROCAL;
+    (FDiv 1 (Sqrt a)) => (InverseSqrt a), TRANSFORM;
     (FNeg (FNeg a)) => a;
     (FNeg (FMul a K)) => (FMul a (FNeg K));
-    (FNeg (FSub a b)) => (FSub b a), inexact;
+    (FNeg (FSub a b)) => (FSub b a), NO_SIGNED_ZERO;
     (Fma a 1 c) => (FAdd a c);
     (Fma 1 b c) => (FAdd b c);
-    (Fma a b 0) => (FMul a b), inexact;
-    (Fma a 0 c) => c, inexact;
-    (Fma 0 b c) => c, inexact;
+    (Fma a b 0) => (FMul a b), NO_SIGNED_ZERO;
+    (Fma a 0 c) => c, NO_NAN | NO_INF | NO_SIGNED_ZERO;
+    (Fma 0 b c) => c, NO_NAN | NO_INF | NO_SIGNED_ZERO;
     (FAbs (FAbs a)) => (FAbs a);
     (FAbs (FNeg a)) => (FAbs a);
     (FMin a a) => a;
     (FMax a a) => a;
     (Floor (Floor a)) => (Floor a);
-    (Mix a b 0) => a, inexact;
-    (Mix a b 1) => b, inexact;
-    (Pow a 1) => a, inexact;
-    (Pow a 2) => (FMul a a), inexact;
+    (Mix a b 0) => a, NO_NAN | NO_INF | NO_SIGNED_ZERO;
+    (Mix a b 1) => b, NO_NAN | NO_INF | NO_SIGNED_ZERO;
+    (Pow a 1) => a, TRANSFORM;
+    (Pow a 2) => (FMul a a), TRANSFORM;
     (Scale a 1) => a;
-    (Scale a 0) => 0 if Primitive, inexact;
-    (Scale (Scale a K) L) => (Scale a (FMul K L)), inexact;
-    (Normalize (Normalize a)) => (Normalize a), inexact;
+    (Scale a 0) => 0 if Primitive, NO_NAN | NO_INF | NO_SIGNED_ZERO;
+    (Scale (Scale a K) L) => (Scale a (FMul K L)), REASSOCIATE;
+    (Normalize (Normalize a)) => (Normalize a), TRANSFORM;
     (Transpose (Transpose a)) => a;
-    (MatMul (Transpose a) b) => (MatMul b a) if Primitive, inexact;
-    (MatMul b (Transpose a)) => (MatMul a b) if Primitive, inexact;
+    (MatMul (Transpose a) b) => (MatMul b a) if Primitive, REASSOCIATE;
+    (MatMul b (Transpose a)) => (MatMul a b) if Primitive, REASSOCIATE;
 };
 
 /// For each op, the rows from its first to its last.

@@ -32,24 +32,28 @@ impl Simplifier<'_> {
             regions.iter().flat_map(|&region| module.insts(region)).filter(|inst| !exits.contains(inst))
         {
             match budget.checked_sub(cost(module.op(inst))) {
-                Some(left) if self.may_speculate(inst) => budget = left,
+                Some(left) if module.may_speculate(inst) => budget = left,
                 _ => return,
             }
         }
 
         for region in regions {
             while let Some(inst) = self.module.first(region).filter(|inst| !exits.contains(inst)) {
-                self.drop_promises(inst);
-                self.module.move_to(inst, Cursor::Before(construct));
+                self.module.speculate(inst, Cursor::Before(construct));
                 // The two sides may have computed the same things. These loads are of constant memory.
                 self.number(inst);
             }
         }
         let condition = self.module.operand(construct, 0);
         let [chosen, other] = exits.map(|exit| self.module.operands(exit));
-        let select =
-            |(&a, &b)| self.emit(construct, AluOp::Select, &[condition, a, b], self.module.type_of(a));
-        let results: Values = chosen.iter().zip(&other).map(select).collect();
+        let select = |index: usize| {
+            let (phi, operands) =
+                (self.module.results(construct)[index], [condition, chosen[index], other[index]]);
+            let (ty, flags) = (self.module.type_of(phi), self.module.value_flags(phi));
+            self.emit_with(construct, AluOp::Select.into(), &operands, ty, flags)
+        };
+        let results: Values = (0..chosen.len()).map(select).collect();
+
         self.module.replace(construct, &results);
         self.outcome.changed = true;
     }
@@ -61,7 +65,7 @@ fn cost(op: Op) -> u32 {
         Op::Alu(MatMul | OuterProduct | Inverse | Determinant | Refract) => 16,
         Op::Alu(Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 | Normalize) => 4,
         Op::Alu(Sinh | Cosh | Tanh | Asinh | Acosh | Atanh) => 4,
-        Op::Alu(_) | Op::Load(_) | Op::LoadAt(..) => 1,
+        Op::Alu(_) | Op::Load(_) | Op::LoadAt(..) | Op::Intrinsic(_) | Op::Io(_) => 1,
         _ => 0,
     }
 }

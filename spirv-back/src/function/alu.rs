@@ -76,7 +76,7 @@ impl Writer<'_> {
     fn emit_pair(&mut self, inst: InstView, opcode: Opcode, operands: &[Id], members: [Id; 2]) -> Result<()> {
         let ty = self.intern(Opcode::TypeStruct, &members);
         let pair = self.emit(opcode, ty, operands)?;
-        self.annotate_flags(inst, pair, inst.flags());
+        self.annotate_flags(inst, pair, inst.flags())?;
         for ((&result, member), index) in inst.results().iter().zip(members).zip(0..) {
             if self.is_needed(result) {
                 let part = self.emit(Opcode::CompositeExtract, member, &[pair, index])?;

@@ -38,7 +38,7 @@ pub(crate) struct Flow<'m> {
     /// block's end, so that the first instructions of the body need no block of their own.
     pub(super) headed_loop: Option<usize>,
     /// The latest `OpSampledImage` of each instruction, with its block.
-    pub(super) sampled_images: FxHashMap<Inst, (Id, Id)>,
+    pub(super) handles: FxHashMap<Inst, (Id, Id)>,
     location: Option<&'m Location>,
 }
 
@@ -112,7 +112,7 @@ impl<'m> Writer<'m> {
     pub(super) fn phi(&mut self, value: Value, inputs: &[Id]) -> Result<()> {
         let id = self.emit_typed(Opcode::Phi, self.module.type_of(value), inputs)?;
         self.ids[value] = id;
-        self.annotate_value(value, id)
+        self.annotate_phi(value, id)
     }
 
     /// Ends the current block with a branch that needs no `OpSelectionMerge`.

@@ -2,7 +2,8 @@
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
-    AluOp, Capability, Derivative, Error, Flags, Image, ImageOp, InstView, Scan, Scope, Subgroup,
+    AluOp, Capability, Derivative, Error, Image, ImageOp, InstView, Modes, Op, Scan, Scope, Subgroup,
+    TypeKind,
 };
 use tepui_spirv::ops;
 
@@ -10,22 +11,38 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
-    /// SPIR-V wants an `OpSampledImage` in the block that uses it.
-    pub(crate) fn sampled_image(&mut self, inst: InstView) -> Result<Id> {
+    /// Whether an instruction gives an image or a sampler that can be had again anywhere.
+    #[inline]
+    pub(crate) fn is_made_at_each_use(&self, inst: InstView) -> bool {
+        match inst.op() {
+            Op::Load(_) => {
+                let kind = self.module.types().kind(inst.result_type());
+                matches!(kind, TypeKind::Image(_) | TypeKind::Sampler { .. } | TypeKind::SampledImage(_))
+                    && self.module.modes_of(inst.operand(0)) == Modes::UNIFORM
+            }
+            op => matches!(op, Op::SampledImage | Op::ImageOf),
+        }
+    }
+
+    /// The id of such a handle in the current block. SPIR-V wants one loaded, and combined, in the block that uses it.
+    pub(crate) fn handle(&mut self, inst: InstView) -> Result<Id> {
         if let Some(&(id, _)) =
-            self.flow.sampled_images.get(&inst.inst).filter(|&&(_, block)| block == self.flow.block)
+            self.flow.handles.get(&inst.inst).filter(|&&(_, block)| block == self.flow.block)
         {
             return Ok(id);
         }
-        let (module, handles) = (self.module, inst.operands());
-        let operands = self.values(&handles)?;
-        let id = self.emit_typed(Opcode::SampledImage, inst.result_type(), &operands)?;
-        self.flow.sampled_images.insert(inst.inst, (id, self.flow.block));
-        let producers = handles.iter().filter_map(|&handle| module.producer(handle));
-        let inherited =
-            producers.map(|producer| module.flags(producer)).collect::<Flags>() & Flags::NON_UNIFORM;
-        self.annotate_flags(inst, id, inst.flags() | inherited);
-        self.annotate_value(inst.result(), id).map(|()| id)
+        let id = match *inst.op() {
+            Op::Load(access) => self.load_from(inst.operand(0), access)?.0,
+            op => {
+                let (opcode, operands) = (
+                    if op == Op::ImageOf { Opcode::Image } else { Opcode::SampledImage },
+                    self.values(&inst.operands())?,
+                );
+                self.emit_typed(opcode, inst.result_type(), &operands)?
+            }
+        };
+        self.flow.handles.insert(inst.inst, (id, self.flow.block));
+        self.annotate_result(inst, id).map(|()| id)
     }
 
     pub(super) fn image(&mut self, inst: InstView, image: Image) -> Result<()> {

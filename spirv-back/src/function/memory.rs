@@ -22,7 +22,7 @@ impl Writer<'_> {
 
     /// The loaded id, and its type, which keeps the memory's layout.
     #[inline]
-    fn load_from(&mut self, source: Value, access: Access) -> Result<(Id, Type)> {
+    pub(super) fn load_from(&mut self, source: Value, access: Access) -> Result<(Id, Type)> {
         let ty = self.pointee(self.pointer_type_of(source)?);
         let mut operands = Words::new();
         operands.push(self.accessed(source)?);

@@ -22,6 +22,7 @@ impl<'m> Writer<'m> {
     pub(crate) fn function(&mut self, function: Function) -> Result<()> {
         let data = &self.module[function];
         self.usage.begin(function);
+        self.float_controls = (self.float_controls_of)(function);
         self.signature(function).map_err(|error| error.at(format!("function {:?}", data.name)))?;
         let entry = self.fresh_id();
         self.begin_block(entry);
@@ -46,7 +47,7 @@ impl<'m> Writer<'m> {
         for (&parameter, &ty) in parameters.iter().zip(&types[1..]) {
             let id = self.emit(Opcode::FunctionParameter, ty, &[])?;
             self.ids[parameter] = id;
-            self.annotate_value(parameter, id)?;
+            self.annotate_phi(parameter, id)?;
         }
         Ok(())
     }
@@ -57,6 +58,7 @@ impl<'m> Writer<'m> {
         match *inst.op() {
             Op::DerefVar(variable) => self.deref_variable(inst, variable),
             Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => self.access_chain(inst),
+            Op::Load(_) if self.is_made_at_each_use(inst) => Ok(()),
             Op::Load(access) => self.load(inst, access),
             Op::Store(access) => self.store(inst, access),
             Op::Alu(op) => self.alu(inst, op),
@@ -76,9 +78,8 @@ impl<'m> Writer<'m> {
             Op::Atomic(atomic) => self.atomic(inst, atomic),
             Op::Barrier(barrier) => self.barrier(barrier),
             Op::Image(image) => self.image(inst, image),
-            // It is written in the block of each user.
-            Op::SampledImage => Ok(()),
-            Op::ImageOf => self.plain(inst, Opcode::Image),
+            // These are written in the block of each user.
+            Op::SampledImage | Op::ImageOf => Ok(()),
             Op::TexelPointer => self.plain(inst, Opcode::ImageTexelPointer),
             Op::Derivative(derivative) => self.derivative(inst, derivative),
             Op::Subgroup(subgroup) => self.subgroup(inst, subgroup),
@@ -123,7 +124,7 @@ impl<'m> Writer<'m> {
 
     #[inline(always)]
     fn annotate_result(&mut self, inst: InstView, id: Id) -> Result<()> {
-        self.annotate_flags(inst, id, inst.flags());
+        self.annotate_flags(inst, id, inst.flags())?;
         self.annotate_value(inst.result(), id)
     }
 

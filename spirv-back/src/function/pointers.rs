@@ -129,7 +129,7 @@ impl Writer<'_> {
         } else {
             self.untyped_chain(result, opcode, parent, operands)?
         };
-        self.annotate_flags(inst, id, flags);
+        self.annotate_flags(inst, id, flags)?;
         self.annotate_value(result, id)
     }
 

@@ -5,9 +5,7 @@
 //! its access chain gave it, and is cast where another is wanted.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{
-    Alignment, Capability, DecorationKind, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value,
-};
+use tepui_ir::{Alignment, Capability, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value};
 
 use crate::binary::{Instruction, Result};
 use crate::ids::Known;
@@ -51,15 +49,10 @@ impl Reader<'_> {
                 Some(index) => self.emit_value_unchecked(op, &[known.value, index], ty),
                 None => self.emit_value_unchecked(op, &[known.value], ty),
             };
-            let mut flags = Flags::empty();
-            flags.set(Flags::IN_BOUNDS, in_bounds);
-            flags.set(
-                Flags::NON_UNIFORM,
-                index.is_some_and(|index| self.picks_varying_descriptor(pointer, index)),
-            );
-            if !flags.is_empty() {
-                self.module.set_flags(inst, flags);
+            if in_bounds {
+                self.module.set_flags(inst, Flags::IN_BOUNDS);
             }
+
             known.value = result;
         }
         if pointer.stride != declared.stride {
@@ -69,16 +62,6 @@ impl Reader<'_> {
             outcome.id,
             Known { scope: self.scopes.current(), declared: outcome.declared, ..known },
         )
-    }
-
-    /// Compilers may mark only the index as `NonUniform`. The deref must say it too, since an index can be folded.
-    #[inline]
-    fn picks_varying_descriptor(&self, picked: Pointer, index: Value) -> bool {
-        let module = &self.module;
-        let is_descriptor = picked.modes == Modes::UNIFORM || module.types().is_block(picked.pointee);
-        is_descriptor
-            && (module.producer(index).is_some_and(|inst| module.flags(inst).contains(Flags::NON_UNIFORM))
-                || module.decorations(index).contains(&DecorationKind::NonUniform.into()))
     }
 
     /// Takes the base of a chain, which an untyped chain precedes with the type to read it as.
@@ -191,8 +174,8 @@ impl Reader<'_> {
             self.module.types().bare(known.declared) == outcome.ty,
             "a copy must have its operand's type"
         );
-        // Sharing the value is safe for every decoration but the permission to lose precision.
-        self.forget_decoration(outcome.id, DecorationKind::RelaxedPrecision)?;
+        self.forget_computation(outcome.id)?;
+
         self.bind_known(outcome.id, known)
     }
 

@@ -289,8 +289,8 @@ impl Reader<'_> {
         let ty = self.module.type_of(value);
         self.check_may_cross_exits(ty)?;
         let carried = match continuing {
-            Some(region) => self.module.add_parameter(region, ty),
-            None => self.module.add_result(construct, ty),
+            Some(region) => self.module.add_parameter_like(region, value),
+            None => self.module.add_result_like(construct, value),
         };
         self.scopes.carried.insert((value, construct, continuing.is_some()), carried);
         Ok(carried)

@@ -57,7 +57,9 @@ impl<'w> Reader<'w> {
         }
         self.finish_variables()?;
         self.entry_points()?;
-        self.store_initial_pointers()
+        self.store_initial_pointers()?;
+        self.module.infer_flags();
+        Ok(())
     }
 
     #[inline]

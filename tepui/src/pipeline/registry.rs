@@ -20,6 +20,11 @@ const PASSES: &[NamedPass] = passes! {
     "strip-debug-info": "Removes names, source text and line numbers",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
 
+    "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
+        |module, _| {
+            let old = std::mem::replace(&mut module.environment_mut().aliasing, ir::Aliasing::Strict);
+            Ok(Progress::from(old != ir::Aliasing::Strict))
+        };
     // The optimizer, and its parts.
     "optimize": "Runs the whole optimizer",
         |module, options| opt::optimize(module, &options.optimizer);

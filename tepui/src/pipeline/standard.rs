@@ -15,6 +15,10 @@ pub struct Options {
     pub optimize: bool,
     /// The optimizer's limits.
     pub optimizer: opt::Options,
+    /// Whether storage buffers at different bindings are taken to be distinct unless they are declared `Aliased`.
+    ///
+    /// That is SPIR-V's rule. By default they may overlap unless one is `Restrict`, as GLSL allows.
+    pub strict_aliasing: bool,
     /// Replaces derefs with addresses in these formats.
     pub lower_io: Option<AddressFormats>,
     /// The storage buffer that holds the address of each buffer in a global format.
@@ -67,7 +71,7 @@ impl Pipeline {
         }
         lowering.extend((!options.legalize.is_empty()).then_some("legalize"));
 
-        let mut passes = Vec::new();
+        let mut passes = Vec::from_iter(options.strict_aliasing.then_some("assume-strict-aliasing"));
         passes.extend((!options.spec.is_empty()).then_some("specialize"));
         // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
         passes.extend(options.robust.then_some("clamp-indices"));

@@ -2,12 +2,13 @@
 
 use super::{Meaning, Parser, Result, Scope};
 use crate::builder::result_types;
-use crate::{Case, Cursor, Decoration, Function, Inst, Op, Region, Type, Value, Values, limits};
+use crate::{Case, Cursor, Decoration, Flags, Function, Inst, Op, Region, Type, Value, Values, limits};
 
 /// A value that is about to be defined: `%name: type [decorations]`.
 pub(super) struct Definition {
     token: usize,
     ty: Option<Type>,
+    flags: Flags,
     decorations: Vec<Decoration>,
 }
 
@@ -83,9 +84,9 @@ impl Parser<'_> {
     fn definition(&mut self) -> Result<Definition> {
         let token = self.symbol("%@", "a value's name, such as `%name`")?;
         let ty = if self.eat(":") { Some(self.ty()?) } else { None };
-        let mut decorations = Vec::new();
-        self.attributes(|p| p.decoration(&mut decorations))?;
-        Ok(Definition { token, ty, decorations })
+        let (mut flags, mut decorations) = (Flags::empty(), Vec::new());
+        self.attributes(|p| if p.inst_flag(&mut flags)? { Ok(()) } else { p.decoration(&mut decorations) })?;
+        Ok(Definition { token, ty, flags, decorations })
     }
 
     fn add_parameter(
@@ -122,6 +123,7 @@ impl Parser<'_> {
                 let message = format!("a value has more than {} decorations", limits::VALUE_DECORATIONS);
                 return Err(self.error_at(definition.token, message));
             }
+            self.module.set_value_flags(value, self.module.value_flags(value) | definition.flags);
             definition.decorations.into_iter().for_each(|decoration| self.module.decorate(value, decoration));
             self.define(definition.token, Meaning::Value(value))?;
         }

@@ -93,6 +93,10 @@ impl Parser<'_> {
                 self.module.environment_mut().memory_model =
                     self.word("a memory model", MemoryModel::from_name)?;
             }
+            "aliasing" => {
+                self.module.environment_mut().aliasing =
+                    self.word("an aliasing rule", crate::Aliasing::from_name)?
+            }
             "capability" => {
                 let capability = self.registered("a capability", Capability::from_name, Capability)?;
                 self.module.environment_mut().capabilities.push(capability);
@@ -202,9 +206,12 @@ impl Parser<'_> {
         };
         self.attributes(|p| {
             let known = p.keyed("binding", &mut data.binding, binding)?
-                || p.keyed("offset", &mut data.offset, Self::extent)?;
+                || p.keyed("offset", &mut data.offset, Self::extent)?
+                || p.eat("indirect").then(|| data.indirect = true).is_some();
             if known { Ok(()) } else { p.declared_attribute(&mut data.attributes) }
         })?;
+        // A buffer that has an offset is in an address table.
+        data.indirect |= data.binding.is_some() && data.offset.is_some();
         self.module[variable] = data;
         self.validated(token, self.module.validate_variable(variable))
     }
@@ -260,6 +267,8 @@ impl Parser<'_> {
                     Some(size.map_err(|_| p.error_at(start, "a workgroup size has three axes"))?);
             } else if p.eat("workgroup_size_by_id") {
                 entry.workgroup_size_by_id = true;
+            } else if p.eat("sample_shading") {
+                entry.sample_shading = true;
             } else if p.eat("interface") {
                 entry.interface = p.optional_list(Self::variable)?;
             } else {

@@ -37,7 +37,10 @@ impl Module {
         };
         parser.module()?;
         match parser.module.validate() {
-            Ok(()) => Ok(parser.module),
+            Ok(()) => {
+                parser.module.infer_flags();
+                Ok(parser.module)
+            }
             Err(error) => Err(match error.inst() {
                 Some(inst) => ParseError::new(text, parser.offsets[inst], error.kind().to_string()),
                 None => ParseError::new(text, 0, error.to_string()),

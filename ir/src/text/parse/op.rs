@@ -3,9 +3,9 @@
 use super::{Meaning, Parser, Result};
 use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS};
 use crate::{
-    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, BuiltIn, Derivative, Flags, Image,
-    ImageOp, Inst, Io, IoOp, Location, Mode, Module, Op, Qualifiers, Region, Scan, Scope, Semantics, Shuffle,
-    Site, SiteData, Slot, Subgroup, SubgroupOp, Value,
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, BuiltIn, Denormals, Derivative, Flags,
+    Image, ImageOp, Inst, Io, IoOp, Location, Mode, Module, Op, Qualifiers, Region, Rounding, Scan, Scope,
+    Semantics, Shuffle, Site, SiteData, Slot, Subgroup, SubgroupOp, Value,
 };
 
 /// An instruction, short of its results and regions.
@@ -134,18 +134,39 @@ impl Parser<'_> {
         let addressing = self.word("`offset`, `indexed` or `global`", Addressing::from_name)?;
         let mode = self.word("a mode", Mode::from_name)?;
         let variables = self.optional_list(Self::variable)?;
-        let mut immediate = 0;
-        self.keyed("plus", &mut immediate, Self::number::<i32>)?;
-        Ok(self.module.site(SiteData { immediate, ..SiteData::new(mode, addressing, variables) }))
+        let mut site = SiteData::new(mode, addressing, variables);
+        if self.eat("member") {
+            site.members = self.optional_list(Self::number::<u32>)?;
+        }
+        self.keyed("plus", &mut site.immediate, Self::number::<i32>)?;
+        Ok(self.module.site(site))
     }
 
     pub(super) fn op_attributes(&mut self, operation: &mut Operation) -> Result<()> {
         self.attributes(|p| {
-            let _ = p.flag(&mut operation.flags)
+            let _ = p.inst_flag(&mut operation.flags)?
                 || p.keyed("at", &mut operation.location, Self::location)?
                 || p.op_attribute(&mut operation.op)?;
             Ok(())
         })
+    }
+
+    /// Takes one of an instruction's flags, or one of their fields, and says whether there was one.
+    pub(super) fn inst_flag(&mut self, flags: &mut Flags) -> Result<bool> {
+        if self.eat("allow") {
+            *flags = flags.with_fast_math(self.in_parentheses(Self::flag_set)?);
+        } else if self.eat("rounding") {
+            *flags = flags.with_rounding(Some(
+                self.in_parentheses(|p| p.word("a rounding mode", Rounding::from_name))?,
+            ));
+        } else if self.eat("denormals") {
+            *flags = flags.with_denormals(Some(
+                self.in_parentheses(|p| p.word("a denormal mode", Denormals::from_name))?,
+            ));
+        } else {
+            return Ok(self.flag(flags));
+        }
+        Ok(true)
     }
 
     fn location(&mut self) -> Result<Location> {

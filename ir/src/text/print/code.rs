@@ -143,8 +143,11 @@ impl Printer<'_> {
     fn definitions(&mut self, values: &[Value], arguments: &[Value]) -> String {
         let module = self.module;
         let define = |(index, &value): (usize, &Value)| {
-            let (ty, decorations) =
+            let (ty, mut decorations) =
                 (self.ty(module.type_of(value)), self.decorations(module.decorations(value)));
+            if module.producing_op(value).is_none_or(|op| op.is_construct()) {
+                decorations.splice(..0, super::op::inst_flags(module.value_flags(value)));
+            }
             let argument =
                 arguments.get(index).map_or(String::new(), |&given| format!(" = {}", self.value(given)));
             format!("{}: {ty}{}{argument}", self.symbol(value), bracketed(&decorations))

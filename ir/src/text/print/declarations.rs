@@ -17,6 +17,9 @@ impl Printer<'_> {
         if environment.memory_model != MemoryModel::default() {
             lines.push(format!("memory_model {}", environment.memory_model));
         }
+        if environment.aliasing != crate::Aliasing::default() {
+            lines.push(format!("aliasing {}", environment.aliasing));
+        }
         lines.extend(environment.capabilities.iter().map(|capability| format!("capability {capability}")));
         lines.extend(environment.extensions.iter().map(|name| format!("extension {}", quoted(name))));
         for source in &environment.sources {
@@ -67,6 +70,7 @@ impl Printer<'_> {
         let mut attributes =
             Vec::from_iter(data.binding.map(|at| format!("binding({}, {})", at.set, at.binding)));
         attributes.extend(data.offset.map(|offset| format!("offset({})", self.extent(offset))));
+        attributes.extend((data.indirect && data.offset.is_none()).then(|| "indirect".into()));
         attributes.extend(self.attributes(&data.attributes));
         let initializer = data.initializer.map_or(String::new(), |value| format!(" = {}", self.value(value)));
         let ty = self.ty(data.ty);
@@ -109,6 +113,7 @@ impl Printer<'_> {
             entry.workgroup_size.map(|size| applied("workgroup_size", &size.map(|axis| self.value(axis))));
         let mut attributes = Vec::from_iter(size);
         attributes.extend(entry.workgroup_size_by_id.then(|| "workgroup_size_by_id".into()));
+        attributes.extend(entry.sample_shading.then(|| "sample_shading".into()));
         attributes
             .extend(entry.modes.iter().map(|mode| applied(mode.kind, &self.arguments(&mode.arguments))));
         let interface: Vec<_> =

@@ -3,8 +3,8 @@
 use super::{Printer, applied, bracketed, or_removed};
 use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS, flag_names, quoted, shortened};
 use crate::{
-    Access, Alignment, Atomic, Image, Inst, Io, Module, Op, Qualifiers, Scope, Semantics, Shuffle, Site,
-    Slot, Subgroup, Tags,
+    Access, Alignment, Atomic, Flags, Image, Inst, Io, Module, Op, Qualifiers, Scope, Semantics, Shuffle,
+    Site, Slot, Subgroup, Tags,
 };
 
 impl Printer<'_> {
@@ -37,7 +37,7 @@ impl Printer<'_> {
             _ => head.extend(op.site().map(|site| self.site(site))),
         }
         let mut attributes = attributes(module, op);
-        attributes.extend(flag_names(module.flags(inst)));
+        attributes.extend(inst_flags(module.flags(inst)));
         if let Some(at) = module.location(inst) {
             attributes.push(format!("at({}, {}, {})", quoted(shortened(&at.file)), at.line, at.column));
         }
@@ -50,8 +50,21 @@ impl Printer<'_> {
         let variables: Vec<_> = site.variables.iter().map(|&variable| self.variable_name(variable)).collect();
         let immediate =
             if site.immediate == 0 { String::new() } else { format!(" plus({})", site.immediate) };
-        format!(" {} {}{immediate}", site.addressing, applied(site.mode, &variables))
+        let members: Vec<_> = site.members.iter().map(u32::to_string).collect();
+        let member =
+            if members.is_empty() { String::new() } else { format!(" {}", applied("member", &members)) };
+        format!(" {} {}{member}{immediate}", site.addressing, applied(site.mode, &variables))
     }
+}
+
+pub(super) fn inst_flags(flags: Flags) -> Vec<String> {
+    let mut names = flag_names(flags);
+    if flags.contains(Flags::EXACT) && !flags.fast_math().is_empty() {
+        names.push(format!("allow({})", flag_set(flags.fast_math())));
+    }
+    names.extend(flags.rounding().map(|mode| format!("rounding({mode})")));
+    names.extend(flags.denormals().map(|mode| format!("denormals({mode})")));
+    names
 }
 
 fn join_all(operands: &mut Vec<String>) -> String {

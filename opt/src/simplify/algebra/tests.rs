@@ -113,7 +113,7 @@ fn check(rule: &Rule, random: &mut Random, scalar: Type, lanes: u32) -> Result<O
     let mut module = Module::new();
     let family = module.types_mut().scalar_or_vector(scalar, lanes);
     let function = module.add_function("f", &[], Type::VOID);
-    let (body, tame) = (module[function].body(), !rule.is_exact);
+    let (body, tame) = (module[function].body(), !rule.needs.is_empty());
     let mut instance = Instance { random, body, family, tame, letters: [None; LETTERS] };
     let Some(before) = instance.build(&mut module, &Pattern::Op(rule.op, rule.operands), family) else {
         return Ok(None);
@@ -135,7 +135,7 @@ fn check(rule: &Rule, random: &mut Random, scalar: Type, lanes: u32) -> Result<O
         let inputs: Vec<_> = types.into_iter().map(|ty| random.constant(&mut module, ty, tame)).collect();
         let Some(expected) = evaluate(&mut module, before, &inputs) else { continue };
         if !evaluate(&mut module, after, &inputs)
-            .is_some_and(|found| agree(&module, expected, found, rule.is_exact))
+            .is_some_and(|found| agree(&module, expected, found, rule.needs.is_empty()))
         {
             let inputs: Vec<_> = inputs.iter().map(|&input| module.constant(input)).collect();
             return Err(format!("it differs on {inputs:x?}, as {}", module.types().display(family)));
@@ -166,7 +166,7 @@ fn every_rule_agrees_with_the_evaluator() {
 
 #[test]
 fn the_check_catches_a_rule_that_is_wrong_only_for_minus_zero() {
-    let inexact = RULES.iter().find(|rule| rule.op == AluOp::FAdd && !rule.is_exact).unwrap();
-    let fault = check_at_all_types(&Rule { is_exact: true, ..*inexact }).unwrap_err();
+    let inexact = RULES.iter().find(|rule| rule.op == AluOp::FAdd && !rule.needs.is_empty()).unwrap();
+    let fault = check_at_all_types(&Rule { needs: tepui_ir::FastMath::empty(), ..*inexact }).unwrap_err();
     assert!(fault.contains("differs"), "{fault}");
 }
