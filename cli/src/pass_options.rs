@@ -33,6 +33,10 @@ pub(crate) struct PassOptions {
     #[arg(long)]
     remove_unused_interface: bool,
 
+    /// Take storage buffers at different bindings to be distinct unless declared Aliased, as SPIR-V permits
+    #[arg(long)]
+    strict_aliasing: bool,
+
     /// Replace derefs with addresses; the list overrides the default format of the modes that it names
     #[arg(long, value_name = "MODE=FORMAT,...", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "")]
@@ -112,6 +116,7 @@ impl PassOptions {
         options.spec = self.spec.clone();
         options.optimize = self.optimize;
         options.optimizer.remove_unused_interface = self.remove_unused_interface;
+        options.strict_aliasing = self.strict_aliasing;
         options.strip = self.strip;
         options.lower_io = self.lower_io.clone();
         options.address_table = self.address_table;

@@ -15,7 +15,12 @@ pub(crate) fn sum(module: &mut Module, a: Extent, b: Extent) -> Result<Extent, E
     }
 }
 
-pub(crate) fn product(module: &mut Module, a: Extent, b: Extent) -> Result<Extent, Error> {
+/// The product of two sizes, which may be an expression over specialization constants.
+///
+/// # Errors
+///
+/// If it is known to be 4 GiB or more.
+pub fn product(module: &mut Module, a: Extent, b: Extent) -> Result<Extent, Error> {
     match (a, b) {
         (Extent::Fixed(a), Extent::Fixed(b)) => a.checked_mul(b).map(Extent::Fixed).ok_or_else(too_large),
         (Extent::Fixed(1), other) | (other, Extent::Fixed(1)) => Ok(other),
@@ -75,7 +80,8 @@ pub fn block_size(module: &mut Module, mode: Mode) -> Result<Extent, Error> {
         let end = sum(module, offset, bytes)?;
         size = greater(module, size, end);
     }
-    Ok(size)
+    // The last variable owns the rest of its last word, as the others do.
+    if mode == Mode::PushConstant { Ok(size) } else { round_up(module, size, crate::layout::WORD) }
 }
 
 /// The variables of a mode. For `function` those are the locals of every function.

@@ -77,7 +77,8 @@ pub use zero_shared::zero_shared_memory;
 #[doc(hidden)]
 pub mod internal {
     pub use crate::alignment::alignment_of;
-    pub use crate::extent::size_of;
+    pub use crate::explicit_io::members::holds_narrow;
+    pub use crate::extent::{product, size_of};
     pub use crate::legalize::is_spec_op;
     pub use crate::shape::advance;
 }

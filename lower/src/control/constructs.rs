@@ -163,11 +163,10 @@ fn continue_at_start(module: &mut Module, construct: Inst, exits: &[Inst]) {
         return;
     };
     let (old, passed) = (Values::from(module.parameters(body)), Values::from(module.parameters(continuing)));
-    let mut types: Vec<Type> = passed.iter().map(|&value| module.type_of(value)).collect();
-    let mut unset: Values = types.iter().map(|&ty| module.undef(ty)).collect();
-    types.push(Type::BOOL);
+    let mut unset: Values = passed.iter().map(|&value| module.undef(module.type_of(value))).collect();
     unset.push(module.const_bool(false));
-    let carried: Values = types.into_iter().map(|ty| module.add_parameter(body, ty)).collect();
+    let mut carried: Values = passed.iter().map(|&value| module.add_parameter_like(body, value)).collect();
+    carried.push(module.add_parameter(body, Type::BOOL));
     module.set_operands(construct, &unset);
     let has_run = module.const_bool(true);
     exits.iter().for_each(|&exit| module.push_operand(exit, has_run));
@@ -202,7 +201,6 @@ fn inline_continuing(b: &mut Builder<'_>, construct: Inst, arguments: &[Value]) 
 /// Makes an emptied continuing region pass on values like these.
 fn repeat_only(module: &mut Module, construct: Inst, carried: &[Value]) {
     let continuing = module.regions(construct)[1];
-    let passed: Values =
-        carried.iter().map(|&value| module.add_parameter(continuing, module.type_of(value))).collect();
+    let passed: Values = carried.iter().map(|&value| module.add_parameter_like(continuing, value)).collect();
     module.insert(Cursor::End(continuing), Op::Repeat, &passed, &[]);
 }

@@ -17,8 +17,8 @@ pub(super) enum Leaf {
     Load(Access),
     Store(Access),
     Atomic(Atomic),
-    /// The address itself, for an intrinsic.
-    Pointer(Access),
+    /// The address itself, for an intrinsic, with the array's stride if it points to three lanes, which may have a gap.
+    Pointer(Access, Option<u32>),
 }
 
 /// An access, all but for its mode.
@@ -44,15 +44,15 @@ impl<'a> Lowerer<'a> {
         let scalar_size = b.types().scalar_size(held_as).unwrap_or(1);
         let result = match leaf {
             Leaf::Store(_) | Leaf::Atomic(Atomic { op: AtomicOp::Store, .. }) => None,
-            Leaf::Pointer(_) => {
-                let pointer = tepui_ir::Pointer::new(place.modes, ty);
+            Leaf::Pointer(_, stride) => {
+                let pointer = tepui_ir::Pointer::new(place.modes, ty).with_stride(stride);
                 Some(b.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer)))
             }
             _ => Some(ty),
         };
         let (Leaf::Load(access)
         | Leaf::Store(access)
-        | Leaf::Pointer(access)
+        | Leaf::Pointer(access, _)
         | Leaf::Atomic(Atomic { access, .. })) = &mut leaf;
         access.alignment = place.alignment.best(Alignment::new(scalar_size, 0));
         access.qualifiers |= place.qualifiers;
@@ -63,7 +63,7 @@ impl<'a> Lowerer<'a> {
             return self.dispatch(b, &request, place.modes);
         }
         let in_bounds = place.format.in_bounds(b, request.address, bytes);
-        let Some(in_bounds) = in_bounds.filter(|_| !matches!(leaf, Leaf::Pointer(_))) else {
+        let Some(in_bounds) = in_bounds.filter(|_| !matches!(leaf, Leaf::Pointer(..))) else {
             let name = place.format.name();
             return Err(Error::unsupported(format!(
                 "`{name}` cannot check the bounds of what an intrinsic accesses"
@@ -106,7 +106,7 @@ impl<'a> Lowerer<'a> {
             return Ok(self.emit(b, request, mode));
         }
         let format = request.place.format;
-        let first = modes.modes().next().filter(|_| !matches!(request.leaf, Leaf::Pointer(_)));
+        let first = modes.modes().next().filter(|_| !matches!(request.leaf, Leaf::Pointer(..)));
         let Some((first, is_first)) =
             first.and_then(|mode| Some((mode, format.is_in_mode(b, request.address, mode)?)))
         else {
@@ -131,7 +131,7 @@ impl<'a> Lowerer<'a> {
             Leaf::Load(access) => Op::LoadAt(site, access),
             Leaf::Store(access) => Op::StoreAt(site, access),
             Leaf::Atomic(atomic) => Op::AtomicAt(site, atomic),
-            Leaf::Pointer(access) => Op::PointerAt(site, access),
+            Leaf::Pointer(access, _) => Op::PointerAt(site, access),
         };
         let mut operands = request.place.format.operands(b, request.address, mode);
         request.data.iter().for_each(|&value| operands.push(value));

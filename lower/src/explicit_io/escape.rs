@@ -103,7 +103,11 @@ impl<'a> Lowerer<'a> {
             if !b.types().members(b.types().without_arrays(ty)).is_empty() {
                 place.members = None;
             }
-            if let Some(pointer) = self.access(b, &place, Leaf::Pointer(access), ty, &[])? {
+            let stride = Some(ty)
+                .filter(|&ty| b.types().is_vector(ty) && b.types().lanes(ty) == 3)
+                .and_then(|_| b.producer(operand).filter(|&deref| b.op(deref) == Op::DerefArray))
+                .and_then(|deref| b.types().stride(b.pointer_of(b.operand(deref, 0))?.pointee)?.fixed());
+            if let Some(pointer) = self.access(b, &place, Leaf::Pointer(access, stride), ty, &[])? {
                 b.set_operand(inst, index, pointer);
                 self.kept_pointers.push((pointer, b.type_of(pointer)));
             }

@@ -5,7 +5,7 @@
 //! sites then list the [members](tepui_ir::SiteData::members) on the way.
 
 use rustc_hash::FxHashSet;
-use tepui_ir::{AtomicOp, Mode, Module, Op, SideTable, Type, Variable};
+use tepui_ir::{AtomicOp, Mode, Module, Op, SideTable, Type, Types, Variable};
 
 /// The members on the way to a place, as the digits of one number, so that a place stays cheap to copy.
 ///
@@ -64,18 +64,8 @@ impl Mixed {
     }
 
     fn is_mixed(&mut self, module: &Module, ty: Type, mode: Mode) -> bool {
-        let (types, mut scalars) = (module.types(), Vec::new());
-        let (mut pending, mut seen) = (vec![ty], FxHashSet::default());
-        while let Some(ty) = pending.pop() {
-            match (types.element(ty), types.members(ty)) {
-                (Some(element), _) => pending.push(element),
-                (None, []) if scalars.contains(&ty) => {}
-                (None, []) => scalars.push(ty),
-                (None, members) if seen.insert(ty) => pending.extend(members.iter().map(|member| member.ty)),
-                _ => {}
-            }
-        }
-        let is_narrow = |&scalar: &Type| types.scalar_size(scalar).is_some_and(|bytes| bytes < 4);
+        let scalars = scalars_in(module.types(), ty);
+        let is_narrow = |&scalar: &Type| is_narrow(module.types(), scalar);
         match mode {
             Mode::Ubo | Mode::PushConstant => scalars.iter().any(is_narrow),
             _ if scalars.len() < 2 => false,
@@ -86,6 +76,30 @@ impl Mixed {
             }
         }
     }
+}
+
+/// Whether there is an 8- or 16-bit scalar anywhere in the type.
+pub fn holds_narrow(types: &Types, ty: Type) -> bool {
+    scalars_in(types, ty).into_iter().any(|scalar| is_narrow(types, scalar))
+}
+
+fn is_narrow(types: &Types, scalar: Type) -> bool {
+    types.scalar_size(scalar).is_some_and(|bytes| bytes < 4)
+}
+
+/// The scalars and pointers in a type, each once.
+fn scalars_in(types: &Types, ty: Type) -> Vec<Type> {
+    let (mut scalars, mut pending, mut seen) = (Vec::new(), vec![ty], FxHashSet::default());
+    while let Some(ty) = pending.pop() {
+        match (types.element(ty), types.members(ty)) {
+            (Some(element), _) => pending.push(element),
+            (None, []) if scalars.contains(&ty) => {}
+            (None, []) => scalars.push(ty),
+            (None, members) if seen.insert(ty) => pending.extend(members.iter().map(|member| member.ty)),
+            _ => {}
+        }
+    }
+    scalars
 }
 
 /// Whether any atomic or intrinsic reaches shared memory as something other than 32-bit integers.

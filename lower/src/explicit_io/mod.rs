@@ -12,7 +12,7 @@ mod aggregate;
 mod entries;
 mod escape;
 mod long_values;
-mod members;
+pub(crate) mod members;
 mod place;
 mod push_constants;
 mod reach;

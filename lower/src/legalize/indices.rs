@@ -1,6 +1,6 @@
 //! Indices, offsets and selectors of widths that the target lacks.
 
-use tepui_ir::{Addressing, Case, Inst, Modes, Op, Subgroup, SubgroupOp, Type, Value};
+use tepui_ir::{Addressing, Case, Inst, Mode, Modes, Op, Subgroup, SubgroupOp, Type, Value};
 
 use super::rewrite::{Outcome, Rewriter};
 use super::widen::Extension;
@@ -14,7 +14,7 @@ impl Rewriter<'_> {
             Op::ResourceIndex(_) | Op::Switch => (0, Extension::Zero),
             Op::Subgroup(Subgroup::Basic(SubgroupOp::Elect)) => return Outcome::Kept,
             Op::Subgroup(_) if self.operand_count(inst) == 2 => (1, Extension::Zero),
-            Op::BufferSize(..) => return Outcome::Kept,
+            Op::BufferSize(..) => return self.narrow_buffer_size(inst),
             _ => match op.site().map(|site| self[site].addressing) {
                 Some(Addressing::Offset) => (0, Extension::Zero),
                 Some(Addressing::Indexed) => (1, Extension::Zero),
@@ -33,11 +33,13 @@ impl Rewriter<'_> {
             self.set_op(inst, op.with_site(site));
         }
         let is_long = self.bits_of(index) > 32;
-        // Only memory that is reached by device address can hold more than a word counts.
-        let reaches_far =
-            is_long && op.is_deref() && self.modes_of(self.result(inst)).intersects(Modes::GLOBAL);
+        // Other memory holds no more than a word counts.
+        let reaches_far = is_long
+            && (self.indexes_large_buffer(inst)
+                || op.is_deref() && self.modes_of(self.result(inst)).intersects(Modes::GLOBAL));
         let ty = match (reaches_far && self.shapes.stores_natively(64), extension) {
-            (true, _) => Type::I64,
+            (true, Extension::Sign) => Type::I64,
+            (true, _) => Type::U64,
             (false, Extension::Sign) => Type::I32,
             (false, _) => Type::U32,
         };
@@ -48,6 +50,35 @@ impl Rewriter<'_> {
         };
         self.set_operand(inst, position, narrowed);
         if narrowed == index { Outcome::Kept } else { Outcome::Edited }
+    }
+
+    fn narrow_buffer_size(&mut self, inst: Inst) -> Outcome {
+        let ty = self.type_of(self.result(inst));
+        if !self.shapes.lacks_width(self.types(), ty) || self.indexes_large_buffer(inst) {
+            return Outcome::Kept;
+        }
+        let (op, operands, flags) = (self.op(inst), self.operands(inst), self.flags(inst));
+        let size = self.typed(op, &operands, Type::U32);
+        self.set_value_flags(size, flags);
+        self.resize(size, ty, Extension::Zero).into()
+    }
+
+    /// Whether it takes or gives a 64-bit position in a storage buffer that may pass 4 GiB.
+    pub(super) fn indexes_large_buffer(&self, inst: Inst) -> bool {
+        let position = match self.op(inst) {
+            Op::DerefArray | Op::DerefPtrAsArray if self.modes_of(self.result(inst)) == Modes::SSBO => {
+                self.operand(inst, 1)
+            }
+            op if op.site().is_none_or(|site| {
+                self[site].mode != Mode::Ssbo || self[site].addressing != Addressing::Indexed
+            }) =>
+            {
+                return false;
+            }
+            Op::BufferSize(..) => self.result(inst),
+            _ => self.operand(inst, 1),
+        };
+        self.bits_of(position) > 32 && self.has_64_bit_indexing()
     }
 
     /// Numbers the cases of a switch from 1, and gives the number of the one that the selector picks, or 0.

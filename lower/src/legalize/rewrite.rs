@@ -101,6 +101,9 @@ pub(super) fn rewrite_operations(
 
 impl Rewriter<'_> {
     fn rewrite(&mut self, inst: Inst) -> Result<Outcome, Error> {
+        if !self.shapes.stores_natively(64) && self.indexes_large_buffer(inst) {
+            return Err(Error::unsupported("64-bit indexing on a target that has no 64-bit integers"));
+        }
         Ok(match self.op(inst) {
             Op::Alu(op) => {
                 let results = self.results(inst).iter().map(|&result| self.type_of(result)).collect();

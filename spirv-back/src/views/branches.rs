@@ -90,9 +90,9 @@ pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(),
     for (_, inst, site) in accesses {
         let (op, mut data) = (module.op(inst), module[site].clone());
         data.variables = vec![scratch];
-        let access = op.access().unwrap_or_default().with(Qualifiers::ALIASED);
+        data.members.clear();
         let site = module.site(data);
-        module.set_op(inst, op.with_site(site).with_access(access));
+        module.set_op(inst, op.with_site(site));
     }
     Ok(())
 }
@@ -119,6 +119,9 @@ pub(super) fn single_out(
             let b = &mut Builder::before(module, inst);
             let results = match (data.addressing, &data.variables[..]) {
                 (_, []) => Err(Error::unsupported("an access that cannot be traced to a variable")),
+                (_, variables) if variables.iter().any(|&variable| b[variable].indirect) => {
+                    Err(Error::unsupported("a buffer index that a callback gave, in SPIR-V"))
+                }
                 (Addressing::Indexed, _) => Ok(by_index(b, inst, &data, numbering)),
                 _ => by_range(b, inst, &data),
             };
@@ -152,7 +155,9 @@ fn normalize(module: &mut Module, inst: Inst, mut site: Site) -> Site {
         module.set_op(inst, op.with_site(site));
     }
     if addressing != Addressing::Global && module.type_of(offset) != Type::U32 {
-        offset = Builder::before(module, inst).zero_extend(offset, Type::U32);
+        let may_pass_4_gib = module[site].mode == Mode::Ssbo && module.has_64_bit_indexing();
+        offset = Builder::before(module, inst)
+            .zero_extend(offset, if may_pass_4_gib { Type::U64 } else { Type::U32 });
     }
     module.set_operand(inst, last, offset);
     match op {
@@ -184,7 +189,9 @@ fn copy_for(
     first: Value,
     non_uniform: bool,
 ) -> Values {
-    let site = b.site(SiteData::new(data.mode, data.addressing, vec![variable]));
+    let mut single = SiteData::new(data.mode, data.addressing, vec![variable]);
+    single.members.clone_from(&data.members);
+    let site = b.site(single);
     let (mut op, mut operands, mut flags) = (b.op(inst).with_site(site), b.operands(inst), b.flags(inst));
     match op.access() {
         _ if !non_uniform => {}

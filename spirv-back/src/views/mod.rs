@@ -4,14 +4,16 @@
 //! type. The steps:
 //!
 //! 1. [`branches`]: an access that may touch several variables becomes a branch with one access for each.
-//! 2. [`plan`]: the scalars that each variable is viewed in are chosen, and accesses are split to match.
-//! 3. [`rewrite`]: each access becomes a [`spot`] in a view, which [`table`] declares. A view that holds only
-//!    some of its variable has a [`packing`].
-//! 4. [`narrow`]: 8- and 16-bit values that the module may only store are moved in wider types.
+//! 2. [`halves`]: a copy of 16-bit floats that the module may only store becomes one that needs no conversion.
+//! 3. [`plan`]: the scalars that each variable is viewed in are chosen, and accesses are split to match.
+//! 4. [`rewrite`]: each access becomes a [`spot`] in a view, which [`table`] declares. Where a view holds one member
+//!    of a struct, or is the declared block, [`members`] turns the offset back into indices.
+//! 5. [`narrow`]: 8- and 16-bit values that the module may only store are moved in wider types.
 
 mod branches;
+mod halves;
+mod members;
 mod narrow;
-mod packing;
 mod plan;
 mod rewrite;
 mod spot;
@@ -62,11 +64,14 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     if branches::single_out(module, &lowered, &mut numbering)?.changed() {
         lowered = Lowered::find(module);
     }
+    if halves::copy_exactly(module, &lowered).changed() {
+        lowered = Lowered::find(module);
+    }
     let plan = plan::Plan::new(module, &lowered)?;
     if plan.split_accesses(module, &lowered)?.changed() {
         lowered = Lowered::find(module);
     }
-    let mut views = table::Views::new(plan.packings(module));
+    let mut views = table::Views::default();
     for &(function, inst) in &lowered.accesses {
         rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
             .map_err(|error| module.error_at(inst, error))?;

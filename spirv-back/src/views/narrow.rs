@@ -1,11 +1,13 @@
 //! Keeps 8- and 16-bit types that a module may only store out of every other instruction.
 //!
-//! With a storage capability alone, such a value can be loaded, stored and converted in width. Lowering also
-//! builds vectors of them, takes those apart and passes them out of branches. Each such move is redone in
-//! 32 bits, with conversions where the value comes from, or goes to, anything else.
+//! With a storage capability alone, such a value can be loaded, stored and converted in width. Passes also build
+//! vectors of them, take those apart, select them, pass them out of constructs and keep them in locals. Each such move
+//! is redone in 32 bits, with conversions where the value comes from, or goes to, anything else.
 
 use tepui_ir::internal::StoredOnly;
-use tepui_ir::{AluOp, Builder, Constant, Inst, Module, Op, SideTable, Type, TypeKind, Value, Values};
+use tepui_ir::{
+    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, SideTable, Type, TypeKind, Value, Values,
+};
 
 /// The 32-bit type to move a narrow scalar in.
 fn stand_in(scalar: Type) -> Option<Type> {
@@ -20,6 +22,7 @@ fn stand_in(scalar: Type) -> Option<Type> {
 pub(super) fn widen_moves(module: &mut Module) {
     let mut widener = Widener { stored_only: StoredOnly::of(module.environment()), was: SideTable::new() };
     if widener.stored_only.any() {
+        widener.widen_variables(module);
         let mut walk = module.walk();
         while let Some(inst) = walk.next(module) {
             widener.visit(&mut Builder::before(module, inst), inst);
@@ -39,8 +42,27 @@ impl Widener {
         if let TypeKind::Matrix { column, columns, .. } = types.kind(ty) {
             return self.wide_type(module, column).map(|column| module.types_mut().matrix(column, columns));
         }
+        if let TypeKind::Array { element, length, .. } = types.kind(ty) {
+            let element = self.wide_type(module, element)?;
+            return Some(module.types_mut().intern(TypeKind::Array { element, length, stride: None }));
+        }
         let scalar = stand_in(types.scalar(ty)).filter(|_| self.stored_only.has(types, ty))?;
         Some(types.with_scalar(ty, scalar))
+    }
+
+    /// No storage capability covers locals and private variables.
+    fn widen_variables(&self, module: &mut Module) {
+        let locals = module.functions().into_iter().flat_map(|function| module[function].locals().to_vec());
+        let private =
+            module.variables().filter(|(_, data)| data.mode == Mode::Private).map(|(variable, _)| variable);
+        for variable in locals.chain(private).collect::<Vec<_>>() {
+            if let Some(wide) = self.wide_type(module, module[variable].ty) {
+                module[variable].ty = wide;
+                let initializer = module[variable].initializer;
+                module[variable].initializer =
+                    initializer.map(|value| self.widen(&mut Builder::at_module_level(module), value));
+            }
+        }
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, inst: Inst) {
@@ -58,9 +80,19 @@ impl Widener {
             Op::Alu(AluOp::Bitcast) if is_halves(operands[0]) && is_word(b.result(inst)) => {
                 b.set_op(inst, AluOp::PackHalf2x16.into());
             }
-            Op::Construct | Op::Extract(_) | Op::Shuffle(_) | Op::Alu(AluOp::Transpose)
+            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) if moves_numbers(b, inst) => {}
+            Op::Alu(AluOp::Transpose | AluOp::Select | AluOp::LaneAt | AluOp::WithLaneAt)
                 if moves_numbers(b, inst) => {}
-            Op::If | Op::Switch | Op::Break(_) if only_yields(b, inst) => {}
+            Op::If | Op::Switch | Op::Block | Op::Loop | Op::Break(_) | Op::Continue(_) => {}
+            Op::Load(_) | Op::Store(_) if is_in_widened_variable(b, operands[0]) => {}
+            Op::DerefVar(_) | Op::DerefArray if is_in_widened_variable(b, b.result(inst)) => {
+                let (pointer, to) = (b.result(inst), b.pointer_of(b.result(inst)));
+                if let Some((to, wide)) = to.and_then(|to| Some((to, self.wide_type(b, to.pointee)?))) {
+                    let ty = b.types_mut().pointer(to.modes, wide);
+                    b.set_type(pointer, ty);
+                }
+                return self.narrow_operands(b, inst);
+            }
             Op::Store(_) if b.constant(operands[1]).is_some() => {
                 let (ty, wide) = (b.type_of(operands[1]), self.widen(b, operands[1]));
                 if wide != operands[1] && b.types().is_primitive(ty) {
@@ -71,14 +103,12 @@ impl Widener {
             }
             _ => return self.narrow_operands(b, inst),
         }
-        for (index, &operand) in operands.iter().enumerate().filter(|_| !op.is_construct()) {
+        for (index, &operand) in operands.iter().enumerate() {
             let wide = self.widen(b, operand);
             b.set_operand(inst, index, wide);
         }
-        if op.is_construct() {
-            self.narrow_operands(b, inst);
-        }
-        for &result in &Values::from(b.results(inst)) {
+        let parameters = b.regions(inst).iter().flat_map(|&region| b.parameters(region));
+        for &result in &b.results(inst).iter().chain(parameters).copied().collect::<Values>() {
             let ty = b.type_of(result);
             if let Some(wide) = self.wide_type(b, ty) {
                 b.set_type(result, wide);
@@ -100,6 +130,7 @@ impl Widener {
                 None if b.types().is_signed(ty) => b.sign_extend(value, wide),
                 None => b.zero_extend(value, wide),
             },
+            (Some(Constant::Zero), _) => b.const_zero(wide),
             (Some(_), _) => b.undef(wide),
             // A matrix has no conversion, so it is loaded again, column by column.
             (_, Some((Op::Load(access), operands))) if b.types().is_matrix(ty) => {
@@ -149,9 +180,8 @@ fn moves_numbers(module: &Module, inst: Inst) -> bool {
     is_numeric(module.result(inst)) && module.operands(inst).iter().all(|&operand| is_numeric(operand))
 }
 
-/// Whether it is an `if` or a `switch`, or leaves one. Lowering passes values out of no other construct.
-fn only_yields(module: &Module, inst: Inst) -> bool {
-    matches!(module.op(module.exit_target(inst).unwrap_or(inst)), Op::If | Op::Switch)
+fn is_in_widened_variable(module: &Module, pointer: Value) -> bool {
+    module.modes_of(pointer).intersects(Modes::FUNCTION | Modes::PRIVATE)
 }
 
 fn of_column(access: tepui_ir::Access) -> tepui_ir::Access {

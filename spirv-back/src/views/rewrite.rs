@@ -2,13 +2,14 @@
 
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Capability, Cursor, Error, Extent, Flags, Function, Inst, Mode,
-    Op, Pointer, Qualifiers, Site, Type, Value, Values,
+    Access, Addressing, Alignment, AluOp, Builder, Capability, Cursor, Error, Extent, Flags, Function, Inst,
+    Mode, Op, Pointer, Qualifiers, Site, Type, Value, Values,
 };
 use tepui_lower::internal::{alignment_of, size_of};
 
-use super::plan::{Plan, data_type, from_start, unaliased};
-use super::spot::{Spot, flagged};
+use super::members::{Offset, load_declared, position_in_member};
+use super::plan::{Element, Plan, data_type, from_start};
+use super::spot::Spot;
 use super::table::{Key, View, Views, declared_part};
 
 pub(super) fn access(
@@ -26,10 +27,13 @@ pub(super) fn access(
         _ if rewriter.b[site].addressing == Addressing::Global => rewriter.through_device_address(op)?,
         _ => rewriter.through_view(plan, op)?,
     };
-    let flags = b.flags(inst);
-    if let Some(producer) = result.filter(|_| !flags.is_empty()).and_then(|value| b.producer(value)) {
-        let flags = flags | b.flags(producer);
-        b.set_flags(producer, flags);
+    // The bits of a relaxed float may have travelled as an integer, which a relaxed bitcast could cut.
+    if let Some(value) = result.filter(|_| !b.flags(inst).is_empty()) {
+        let mut flags = b.flags(inst) | b.value_flags(value);
+        if b.match_alu::<1>(value, AluOp::Bitcast).is_some() {
+            flags -= Flags::RELAXED;
+        }
+        b.set_value_flags(value, flags);
     }
     b.replace(inst, result.as_slice());
     Ok(())
@@ -43,16 +47,12 @@ struct Rewriter<'r, 'm> {
     site: Site,
 }
 
-fn uniformity(access: Access) -> Flags {
-    if access.qualifiers.contains(Qualifiers::NON_UNIFORM) { Flags::NON_UNIFORM } else { Flags::empty() }
-}
-
 fn points_to_array(b: &Builder<'_>, pointer_at: Inst) -> bool {
     b.pointer_of(b.result(pointer_at)).is_some_and(|to| b.types().without_arrays(to.pointee) != to.pointee)
 }
 
 fn check_element(b: &Builder<'_>, ty: Type) -> Result<(), Error> {
-    if b.types().is_primitive(ty) && !b.types().is_bool(ty) && b.types().packed_size(ty).is_power_of_two() {
+    if b.types().is_primitive(ty) && !b.types().is_bool(ty) {
         return Ok(());
     }
     Err(Error::unsupported(format!(
@@ -62,49 +62,56 @@ fn check_element(b: &Builder<'_>, ty: Type) -> Result<(), Error> {
 }
 
 impl Rewriter<'_, '_> {
-    /// A pointer to the array of the view with this element type, and that view.
-    fn array(
-        &mut self,
-        element: Type,
-        qualifiers: Qualifiers,
-        skew: u32,
-        flags: Flags,
-    ) -> Result<(Value, View), Error> {
-        let b = &mut *self.b;
-        let data = &b[self.site];
-        let index =
-            (data.addressing == Addressing::Indexed).then(|| b.producer(b.operand(self.inst, 0))).flatten();
-        let variable = match index.map(|index| b.op(index)) {
+    /// The key of a view of all of the memory that the access is in.
+    #[inline]
+    fn key(&self, element: Option<Element>, qualifiers: Qualifiers) -> Key {
+        let data = &self.b[self.site];
+        let variable = match self.buffer_index().map(|index| self.b.op(index)) {
             Some(Op::ResourceIndex(variable)) => Some(variable),
             Some(_) => None,
             None => data.variables.first().copied(),
         };
-        let mode = data.mode;
-        let qualifiers = if mode == Mode::Ssbo { declared_part(b, qualifiers) } else { Qualifiers::empty() };
-        let view = self.views.get(b, Key { variable, mode, element, qualifiers, skew })?;
+        let qualifiers =
+            if data.mode == Mode::Ssbo { declared_part(self.b, qualifiers) } else { Qualifiers::empty() };
+        Key { qualifiers, ..Key::new(variable, data.mode, element) }
+    }
+
+    /// The instruction that picks the buffer, if the access is to one by its index.
+    #[inline]
+    fn buffer_index(&self) -> Option<Inst> {
+        let is_indexed = self.b[self.site].addressing == Addressing::Indexed;
+        is_indexed.then(|| self.b.producer(self.b.operand(self.inst, 0))).flatten()
+    }
+
+    /// A pointer to the flat array of a view, or to its block if that keeps its type, and the view.
+    fn array(&mut self, key: Key) -> Result<(Value, View), Error> {
+        let operand = self.buffer_index().map(|index| self.b.operand(index, 0));
+        let b = &mut *self.b;
+        let view = self.views.get(b, key)?;
+        view.is_read |= matches!(b.op(self.inst), Op::LoadAt(..))
+            || matches!(b.op(self.inst), Op::AtomicAt(..)) && !b.results(self.inst).is_empty();
         view.is_written |= !matches!(b.op(self.inst), Op::LoadAt(..) | Op::BufferSize(..));
         if let Some((_, array)) = view.array.filter(|&(function, _)| function == self.function) {
             return Ok((array, *view));
         }
-        let operand = index.map(|index| b.operand(index, 0));
         let Some(variable) = view.variable else {
-            let block = heap_buffer(b, operand, Pointer::new(mode, view.ty), flags)?;
-            let array = b.deref_struct(block, 0);
-            return Ok((flagged(b, array, flags), *view));
+            let block = heap_buffer(b, operand, Pointer::new(key.mode, view.ty))?;
+            return Ok((b.deref_struct(block, 0), *view));
         };
-        let ty = b.types().as_pointer(view.element_pointer).map(|pointer| pointer.modes).unwrap_or_default();
-        let ty = b.types_mut().pointer(ty, view.ty);
+        let modes =
+            b.types().as_pointer(view.element_pointer).map(|pointer| pointer.modes).unwrap_or_default();
+        let ty = b.types_mut().pointer(modes, view.ty);
+        let is_wrapped = key.element.is_some() && b.types().is_block(b.types().without_arrays(view.ty));
+        let unwrap = |b: &mut Builder<'_>, whole| if is_wrapped { b.deref_struct(whole, 0) } else { whole };
         if let Some(element) = operand.filter(|_| b.types().element(view.ty).is_some()) {
             let blocks = b.typed(Op::DerefVar(variable), &[], ty);
             let block = b.deref_array(blocks, element);
-            let array = b.deref_struct(block, 0);
-            flagged(b, block, flags);
-            return Ok((flagged(b, array, flags), *view));
+            return Ok((unwrap(b, block), *view));
         }
         let start: Cursor = b.start_of(b[self.function].body());
         let top = &mut Builder::new(b, start);
         let whole = top.typed(Op::DerefVar(variable), &[], ty);
-        let array = if top.types().is_block(view.ty) { top.deref_struct(whole, 0) } else { whole };
+        let array = unwrap(top, whole);
         view.array = Some((self.function, array));
         Ok((array, *view))
     }
@@ -122,10 +129,13 @@ impl Rewriter<'_, '_> {
             (_, 2) if has_halves => (Type::U16, 2),
             _ => (Type::U8, 1),
         };
-        let (array, _) =
-            self.array(element, Qualifiers::empty(), 0, self.b.flags(self.inst) & Flags::NON_UNIFORM)?;
+        let element = Element::packed(self.b.types(), element);
+        let (array, _) = self.array(self.key(Some(element), Qualifiers::empty()))?;
         let b = &mut *self.b;
-        let (length, ty) = (b.array_length(array), b.type_of(b.result(self.inst)));
+        let ty = b.type_of(b.result(self.inst));
+        let length = b.typed(Op::ArrayLength, &[array], if b.has_64_bit_indexing() { ty } else { Type::U32 });
+        let flags = b.flags(self.inst) & Flags::NON_UNIFORM;
+        b.set_value_flags(length, flags);
         let bytes = if granule == 1 { length } else { b.imul(length, granule) };
         Ok(b.zero_extend(bytes, ty))
     }
@@ -145,73 +155,118 @@ impl Rewriter<'_, '_> {
         Ok(b.zero_extend(size, ty))
     }
 
-    /// A view that starts where a `pointer_at` points. Only a block can have one start anywhere.
-    fn whole_array(&mut self, planned: Type, own: Type, access: Access) -> Result<Value, Error> {
-        let b = &*self.b;
-        let (data, offset) = (&b[self.site], b.operand(self.inst, b.operand_count(self.inst) - 1));
-        let (element, skew) = match unaliased(b, self.site) {
-            Some(variable) => (planned, (b[variable].offset == Some(b.extent(offset))).then_some(0)),
-            None if matches!(data.mode, Mode::Ssbo | Mode::Shared) => (own, b.extent(offset).fixed()),
-            None => (own, None),
-        };
-        let skew =
-            skew.ok_or_else(|| Error::unsupported("an intrinsic's array that no flat array starts at"))?;
-        Ok(self.array(element, access.qualifiers, skew, uniformity(access))?.0)
-    }
-
-    fn through_view(&mut self, plan: &Plan, op: Op) -> Result<Option<Value>, Error> {
-        let (mut access, ty) = (op.access().unwrap_or_default(), data_type(self.b, self.inst));
-        let (mut element, mut skew) = (plan.element(self.b, self.site, ty, access.alignment), 0);
-        if let Op::PointerAt(..) = op {
-            check_element(self.b, ty)?;
-            if points_to_array(self.b, self.inst) {
-                return self.whole_array(element, ty, access).map(Some);
-            }
-            let (bytes, mode) = (self.b.types().packed_size(ty), self.b[self.site].mode);
-            if matches!(mode, Mode::Ssbo | Mode::Shared) && unaliased(self.b, self.site).is_none() {
-                (element, skew) = (ty, access.alignment.offset() % bytes);
-            }
-            if element != ty
-                || (access.alignment.multiple() < bytes && unaliased(self.b, self.site).is_none())
-            {
-                return Err(Error::unsupported(
-                    "an intrinsic's pointer that no flat array has an element at",
-                ));
-            }
-        }
-        let flags = uniformity(access);
-        let (array, view) = self.array(element, access.qualifiers, skew, flags)?;
+    /// The access's offset operand, counted from the start of a view.
+    #[inline]
+    fn offset_in(&mut self, view: &View, access: Access) -> (Value, Alignment) {
         let b = &mut *self.b;
-        let operands = b.operands(self.inst);
-        let (address, data) = operands.split_at(b[self.site].addressing.operand_count());
-        let offset = address[address.len() - 1];
-        let known = b.as_bits(offset).map(|offset| offset as u32);
-        let (mut offset, mut alignment) = match (known, view.start) {
-            (Some(offset), Extent::Fixed(start)) => {
-                let within = offset.wrapping_sub(start);
-                (b.const_u32(within), Alignment::new(0, within))
+        let offset = b.operand(self.inst, b[self.site].addressing.operand_count() - 1);
+        match (b.as_bits(offset), view.start) {
+            (Some(known), Extent::Fixed(start)) => {
+                let (within, ty) = (known.wrapping_sub(start.into()), b.type_of(offset));
+                (b.const_bits(ty, within), Alignment::new(0, within as u32))
             }
             (_, Extent::Fixed(0)) => (offset, access.alignment),
             (_, start) => {
                 let start_value = b.extent_value(start);
+                let start_value = b.zero_extend(start_value, b.type_of(offset));
                 (b.isub(offset, start_value), from_start(access.alignment, alignment_of(b, start)))
             }
-        };
-        if let Some(packing) = self.views.packing(view.key) {
-            let (within, bytes) = (b.extent(offset), b.types().packed_size(ty));
-            let packed = packing.locate(b, within, bytes);
-            (offset, alignment) = (b.extent_value(packed), Alignment::new(b.types().packed_size(element), 0));
         }
+    }
+
+    /// Where the access starts in the view with this key.
+    #[inline]
+    fn spot(
+        &mut self,
+        plan: &Plan,
+        mut key: Key,
+        element: Element,
+        access: Access,
+    ) -> Result<(Spot, View), Error> {
+        key.member = plan.is_by_member(self.b, self.site).then_some(self.site);
+        let (array, view) = self.array(key)?;
+        let (offset, alignment) = self.offset_in(&view, access);
         let element_pointer = view.element_pointer;
-        let mut spot = Spot { array, element, element_pointer, offset, alignment, shifted: None, flags };
-        access.qualifiers -= Qualifiers::RESTRICT;
-        access.alignment = Alignment::default();
-        Ok(match op {
-            Op::LoadAt(..) => {
-                let end = view.end.filter(|_| b[self.site].mode == Mode::Ubo);
-                let readable = end.zip(known).map_or(0, |(end, offset)| end.saturating_sub(offset));
-                Some(spot.load(b, ty, access, readable))
+        let mut spot = Spot { array, element, element_pointer, offset, unit: 1, alignment, quotient: None };
+        if let Some(variable) = key.member.and(key.variable) {
+            let b = &mut *self.b;
+            let (ty, members, lanes) =
+                (b[variable].ty, b[self.site].members.clone(), b.types().lanes(data_type(b, self.inst)));
+            let offset = Offset { bytes: b.extent(offset), alignment };
+            spot.offset = position_in_member(b, ty, &members, element, offset, lanes)?;
+            spot.unit = b.types().scalar_size(element.ty).unwrap_or(1);
+            // An atomic on a vector is at the start of one.
+            let is_pinned = lanes > 1 && !matches!(b.op(self.inst), Op::LoadAt(..) | Op::StoreAt(..));
+            spot.alignment = Alignment::new(if is_pinned { element.stride } else { spot.unit }, 0);
+        }
+        Ok((spot, view))
+    }
+
+    /// The pointer that an intrinsic takes: to an element of a view, or to a whole view.
+    fn pointer(&mut self, plan: &Plan, access: Access) -> Result<Value, Error> {
+        let b = &*self.b;
+        let (needed, chosen) = (Element::needed_by(b, self.inst), plan.chosen(b, self.site));
+        check_element(b, needed.ty)?;
+        let is_array = points_to_array(b, self.inst);
+        let offset = b.extent(b.operand(self.inst, b.operand_count(self.inst) - 1));
+        // Only the array in a block can be made to start anywhere.
+        let skew = match (chosen, b[self.site].mode) {
+            (Some(chosen), _) => {
+                let is_at_start =
+                    !plan.is_by_member(b, self.site) && b[b[self.site].variables[0]].offset == Some(offset);
+                (if is_array { is_at_start } else { chosen == needed }).then_some(0)
             }
+            (None, Mode::Ssbo | Mode::Shared) => match offset.fixed() {
+                Some(offset) => Some(if is_array { offset } else { offset % needed.stride }),
+                None => (!is_array && access.alignment.multiple().is_multiple_of(needed.stride))
+                    .then(|| access.alignment.offset() % needed.stride),
+            },
+            _ => None,
+        };
+        let skew = skew
+            .ok_or_else(|| Error::unsupported("an intrinsic's pointer that no flat array lines up with"))?;
+        let element = chosen.unwrap_or(needed);
+        let key = Key { skew, ..self.key(Some(element), access.qualifiers) };
+        let pointer = if is_array {
+            self.array(key)?.0
+        } else {
+            self.spot(plan, key, element, access)?.0.whole(self.b)
+        };
+        Ok(self.untyped_as_before(pointer))
+    }
+
+    /// An intrinsic counts strides differently through an untyped pointer, so it must get one again.
+    fn untyped_as_before(&mut self, pointer: Value) -> Value {
+        let b = &mut *self.b;
+        let is_typed = b
+            .pointer_of(b.result(self.inst))
+            .is_some_and(|to| b.types().is_primitive(b.types().without_arrays(to.pointee)));
+        if is_typed {
+            return pointer;
+        }
+        b.deref_cast(pointer, Pointer::new(b.modes_of(pointer), Type::VOID), Alignment::default())
+    }
+
+    fn through_view(&mut self, plan: &Plan, op: Op) -> Result<Option<Value>, Error> {
+        let (lowered, ty) = (op.access().unwrap_or_default(), data_type(self.b, self.inst));
+        let mut access = lowered.aligned(Alignment::default());
+        access.qualifiers -= Qualifiers::RESTRICT;
+        if let Op::PointerAt(..) = op {
+            return self.pointer(plan, lowered).map(Some);
+        }
+        if plan.keeps_type(self.b, self.site, ty) {
+            let (block, view) = self.array(self.key(None, access.qualifiers))?;
+            let (offset, alignment) = self.offset_in(&view, lowered);
+            let (offset, members) =
+                (Offset { bytes: self.b.extent(offset), alignment }, self.b[self.site].members.clone());
+            return load_declared(self.b, block, &members, offset, ty, access).map(Some);
+        }
+        let element = plan.element(self.b, self.site, ty, lowered.alignment);
+        let (mut spot, view) =
+            self.spot(plan, self.key(Some(element), access.qualifiers), element, lowered)?;
+        let b = &mut *self.b;
+        let data = &b.operands(self.inst)[b[self.site].addressing.operand_count()..];
+        Ok(match op {
             Op::StoreAt(..) => {
                 spot.store(b, data[0], access);
                 None
@@ -222,13 +277,18 @@ impl Rewriter<'_, '_> {
                     return Err(Error::unsupported("an atomic on a vector that is not aligned as a whole"));
                 }
                 let pointer = if is_whole { spot.whole(b) } else { spot.scalar(b, 0) };
-                let held = if is_whole { element } else { b.types().scalar(element) };
+                let held = if is_whole { element.ty } else { b.types().scalar(element.ty) };
                 let mut operands = Values::from(pointer);
                 data.iter().for_each(|&value| operands.push(b.reinterpret(value, held)));
                 atomic.access = access;
                 b.inferred(Op::Atomic(atomic), &operands).first().map(|&old| b.reinterpret(old, ty))
             }
-            _ => Some(spot.whole(b)),
+            _ => {
+                let end = view.end.filter(|_| b[self.site].mode == Mode::Ubo).map(u64::from);
+                let readable =
+                    end.zip(b.as_bits(spot.offset)).map_or(0, |(end, offset)| end.saturating_sub(offset));
+                Some(spot.load(b, ty, access, readable as u32))
+            }
         })
     }
 
@@ -248,11 +308,13 @@ impl Rewriter<'_, '_> {
         };
         if let Op::PointerAt(..) = op {
             check_element(b, ty)?;
-            let key = Key { variable: None, mode: Mode::Global, element: ty, qualifiers, skew: 0 };
+            let key =
+                Key { qualifiers, ..Key::new(None, Mode::Global, Some(Element::needed_by(b, self.inst))) };
             let block = self.views.get(b, key)?.ty;
             let block = cast(b, block);
             let array = b.deref_struct(block, 0);
-            return Ok(Some(if points_to_array(b, self.inst) { array } else { b.deref_array(array, 0u32) }));
+            let pointer = if points_to_array(b, self.inst) { array } else { b.deref_array(array, 0u32) };
+            return Ok(Some(self.untyped_as_before(pointer)));
         }
         // Only a member can be declared coherent, and only a pointer to a struct can be declared forward.
         let pointer = if qualifiers.is_empty() && !StoredOnly::of(b.environment()).has(b.types(), ty) {
@@ -276,12 +338,7 @@ impl Rewriter<'_, '_> {
 }
 
 /// Asks a descriptor heap for the same buffer again, as another type.
-fn heap_buffer(
-    b: &mut Builder<'_>,
-    original: Option<Value>,
-    to: Pointer,
-    flags: Flags,
-) -> Result<Value, Error> {
+fn heap_buffer(b: &mut Builder<'_>, original: Option<Value>, to: Pointer) -> Result<Value, Error> {
     let found = original.and_then(|original| Some((original, b.producer(original)?)));
     let Some((original, intrinsic)) = found.filter(|&(_, inst)| matches!(b.op(inst), Op::Intrinsic(_)))
     else {
@@ -293,6 +350,7 @@ fn heap_buffer(
     for decoration in b.decorations(original).to_vec() {
         b.decorate(pointer, decoration);
     }
-    let flags = flags | b.flags(intrinsic);
-    Ok(flagged(b, pointer, flags))
+    let flags = b.flags(intrinsic);
+    b.set_value_flags(pointer, flags);
+    Ok(pointer)
 }

@@ -5,13 +5,13 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module, Qualifiers,
-    SideTable, StructType, Type, TypeKind, Value, Variable, VariableData,
+    AluOp, Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module,
+    Qualifiers, SideTable, Site, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
-use tepui_lower::internal::size_of;
+use tepui_lower::internal::{holds_narrow, size_of};
 
-use super::packing::Packing;
-use super::plan::cannot_alias;
+use super::members::member_lengths;
+use super::plan::{Element, cannot_alias};
 
 /// The size of a uniform buffer whose type does not tell it: the most that common devices bind.
 const UNTYPED_UBO_BYTES: u32 = 1 << 16;
@@ -22,10 +22,21 @@ pub(super) struct Key {
     /// `None` for memory that is reached by device address or from a descriptor heap.
     pub(super) variable: Option<Variable>,
     pub(super) mode: Mode,
-    pub(super) element: Type,
+    /// `None` for a block that keeps its declared type.
+    pub(super) element: Option<Element>,
+    /// The site that names the one member that the view holds, unless it holds the whole variable.
+    pub(super) member: Option<Site>,
     pub(super) qualifiers: Qualifiers,
     /// The bytes before the first element, where an intrinsic needs an array that is not aligned.
     pub(super) skew: u32,
+}
+
+impl Key {
+    /// The view of a whole variable, or of nameless memory.
+    #[inline]
+    pub(super) fn new(variable: Option<Variable>, mode: Mode, element: Option<Element>) -> Self {
+        Self { variable, mode, element, member: None, qualifiers: Qualifiers::empty(), skew: 0 }
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -42,6 +53,7 @@ pub(super) struct View {
     pub(super) element_pointer: Type,
     /// A pointer to the array, made at the start of this function.
     pub(super) array: Option<(Function, Value)>,
+    pub(super) is_read: bool,
     pub(super) is_written: bool,
 }
 
@@ -52,7 +64,6 @@ pub(super) struct Views {
     blocks: FxHashMap<(Type, u32, Qualifiers), Type>,
     /// How many views each variable has. One that was added as a view counts itself.
     counts: SideTable<Variable, u32>,
-    packings: FxHashMap<(Variable, Type), Packing>,
 }
 
 /// The qualifiers of an access that must be declared on what it goes through.
@@ -65,16 +76,6 @@ pub(super) fn declared_part(module: &Module, qualifiers: Qualifiers) -> Qualifie
 }
 
 impl Views {
-    pub(super) fn new(packings: FxHashMap<(Variable, Type), Packing>) -> Self {
-        Self { packings, ..Self::default() }
-    }
-
-    /// What the view holds of its variable, unless that is all of it.
-    #[inline]
-    pub(super) fn packing(&self, key: Key) -> Option<&Packing> {
-        self.packings.get(&(key.variable?, key.element))
-    }
-
     #[inline]
     pub(super) fn get(&mut self, module: &mut Module, key: Key) -> Result<&mut View, Error> {
         let index = match self.indices.get(&key) {
@@ -105,43 +106,9 @@ impl Views {
     }
 
     fn make(&mut self, module: &mut Module, key: Key) -> Result<View, Error> {
-        let Key { mode, element, .. } = key;
         let declared = key.variable.map_or(Type::VOID, |variable| module[variable].ty);
-        let is_buffer = matches!(mode, Mode::Ubo | Mode::Ssbo | Mode::Global);
-        let contents = if is_buffer { module.types().without_arrays(declared) } else { declared };
-        let mut start = key.variable.and_then(|variable| module[variable].offset).unwrap_or(key.skew.into());
-        let size = match mode {
-            Mode::Ubo if contents == Type::VOID => Some(UNTYPED_UBO_BYTES.into()),
-            Mode::Ssbo | Mode::Global => None,
-            _ if module.types().holds_runtime_array(contents) => None,
-            _ => Some(size_of(module, contents)?),
-        };
-        let end = size.and_then(Extent::fixed).filter(|_| contents != Type::VOID);
-        let stride = module.types().packed_size(element);
-
-        let ty = if key.variable.is_some_and(|variable| cannot_alias(module, variable)) {
-            let size = self.packing(key).map(|packing| packing.size).or(size);
-            let length = count_of(module, size.unwrap_or(0.into()), 0, stride);
-            module.types_mut().array(element, length)
-        } else {
-            // The application's range of push constants need not begin at 0.
-            let offsets = module.types().members(contents).iter().map(|member| member.offset?.fixed());
-            let first =
-                if mode == Mode::PushConstant { offsets.min().flatten().unwrap_or(0) & !3 } else { key.skew };
-            start = first.into();
-            let length = size.map(|size| count_of(module, size, first, stride));
-            let array = module.types_mut().strided_array(element, length, stride);
-            let on_member = if key.variable.is_none() { key.qualifiers } else { Qualifiers::empty() };
-            let block = self.block(module, array, first, on_member);
-            match module.types().kind(declared) {
-                TypeKind::Array { length, .. } => {
-                    module.types_mut().intern(TypeKind::Array { element: block, length, stride: None })
-                }
-                _ => block,
-            }
-        };
         // A pointer to a local may have been handed to another function, which a private variable is in reach of.
-        let mode = if mode == Mode::Function { Mode::Private } else { mode };
+        let mode = if key.mode == Mode::Function { Mode::Private } else { key.mode };
         let variable = key.variable.map(|original| {
             self.counts[original] += 1;
             if self.counts[original] == 1 && mode == key.mode {
@@ -153,16 +120,82 @@ impl Views {
             self.counts[further] = 1;
             further
         });
-        let element_pointer = module.types_mut().pointer(mode, element);
-        Ok(View { key, variable, ty, start, end, element_pointer, array: None, is_written: false })
+        let mut view = View {
+            key,
+            variable,
+            ty: declared,
+            start: key.variable.and_then(|variable| module[variable].offset).unwrap_or(0.into()),
+            end: None,
+            element_pointer: module.types_mut().pointer(mode, key.element.map_or(Type::VOID, |it| it.ty)),
+            array: None,
+            is_read: false,
+            is_written: false,
+        };
+        match key.element {
+            None => {}
+            Some(element) if key.variable.is_some_and(|variable| cannot_alias(module, variable)) => {
+                let length = match key.member.map(|site| module[site].members.clone()) {
+                    Some(members) => member_lengths(module, declared, &members, element)?.0,
+                    None => {
+                        size_of(module, declared).map(|size| count_of(module, size, 0, element.stride))?
+                    }
+                };
+                view.ty = module.types_mut().array(element.ty, length);
+            }
+            Some(element) => self.make_flat_block(module, &mut view, element)?,
+        }
+        Ok(view)
+    }
+
+    /// Changes a view's type from the declared block, or array of blocks, to one that holds a flat array.
+    fn make_flat_block(
+        &mut self,
+        module: &mut Module,
+        view: &mut View,
+        element: Element,
+    ) -> Result<(), Error> {
+        let (key, contents) = (view.key, module.types().without_arrays(view.ty));
+        let size = match key.mode {
+            Mode::Ubo if contents == Type::VOID => Some(UNTYPED_UBO_BYTES.into()),
+            Mode::Ssbo | Mode::Global => None,
+            _ if module.types().holds_runtime_array(contents) => None,
+            _ => Some(size_of(module, contents)?),
+        };
+        // The application's range of push constants need not begin at 0.
+        let offsets = module.types().members(contents).iter().map(|member| member.offset?.fixed());
+        let first =
+            if key.mode == Mode::PushConstant { offsets.min().flatten().unwrap_or(0) & !3 } else { key.skew };
+        let length = size.map(|size| count_of(module, size, first, element.stride));
+        let array = module.types_mut().strided_array(element.ty, length, element.stride);
+        let block = match module.types().as_struct(contents).map(|it| it.decorations.clone()) {
+            // These say which bank of push constants the block is in, and where.
+            Some(decorations) if key.mode == Mode::PushConstant && !decorations.is_empty() => {
+                let mut block = StructType::block("", vec![Member::new("", array).at(first)]);
+                block.decorations = decorations;
+                module.types_mut().add_struct(block)
+            }
+            _ => {
+                let on_member = if key.variable.is_none() { key.qualifiers } else { Qualifiers::empty() };
+                self.block(module, array, first, on_member)
+            }
+        };
+        view.ty = match module.types().kind(view.ty) {
+            TypeKind::Array { length, .. } => {
+                module.types_mut().intern(TypeKind::Array { element: block, length, stride: None })
+            }
+            _ => block,
+        };
+        (view.start, view.end) =
+            (first.into(), size.and_then(Extent::fixed).filter(|_| contents != Type::VOID));
+        Ok(())
     }
 
     /// Gives each variable of these modes its view's type, whether or not it is in use.
     pub(super) fn declare(mut self, module: &mut Module, modes: Modes) -> Result<(), Error> {
-        // The address table has taken the place of these buffers' descriptors.
-        if module.variables().any(|(_, data)| is_in_table(data)) {
-            check_table_is_alone(module)?;
-            module.retain_variables(|_, data| !is_in_table(data));
+        // An address table or a callback has taken the place of these buffers' descriptors.
+        if module.variables().any(|(_, data)| data.indirect) {
+            check_indirect_is_unnamed(module)?;
+            module.retain_variables(|_, data| !data.indirect);
         }
         let is_unused = |&(variable, data): &(Variable, &VariableData)| {
             modes.has(data.mode) && self.counts[variable] == 0
@@ -171,8 +204,13 @@ impl Views {
             module.variables().filter(is_unused).map(|(variable, data)| (variable, data.mode)).collect();
         for (variable, mode) in unused {
             let element = if mode == Mode::Ubo { module.types_mut().vector(Type::U32, 4) } else { Type::U32 };
-            let key =
-                Key { variable: Some(variable), mode, element, qualifiers: Qualifiers::empty(), skew: 0 };
+            let keeps_type = matches!(mode, Mode::Ubo | Mode::PushConstant)
+                && holds_narrow(module.types(), module[variable].ty);
+            let key = Key::new(
+                Some(variable),
+                mode,
+                (!keeps_type).then(|| Element::packed(module.types(), element)),
+            );
             let view = self
                 .make(module, key)
                 .map_err(|error| error.at(format!("variable {:?}", module[variable].name)))?;
@@ -197,17 +235,12 @@ impl Views {
     }
 }
 
-fn is_in_table(data: &VariableData) -> bool {
-    matches!(data.mode, Mode::Ubo | Mode::Ssbo) && data.offset.is_some()
-}
-
-fn check_table_is_alone(module: &Module) -> Result<(), Error> {
+fn check_indirect_is_unnamed(module: &Module) -> Result<(), Error> {
     for inst in module.insts(module.globals()).chain(module.all_insts()) {
         let mut names_one = false;
-        module
-            .for_each_named_variable(module.op(inst), |variable| names_one |= is_in_table(&module[variable]));
+        module.for_each_named_variable(module.op(inst), |variable| names_one |= module[variable].indirect);
         if names_one {
-            let error = Error::unsupported("the descriptor of a buffer that is in the address table");
+            let error = Error::unsupported("the descriptor of a buffer that is reached by its address");
             return Err(module.error_at(inst, error));
         }
     }
@@ -222,6 +255,10 @@ fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: 
         let members = types.members(types.without_arrays(data.ty)).iter();
         qualifiers |=
             members.map(|member| member.attributes.qualifiers).reduce(|a, b| a & b).unwrap_or_default();
+    }
+    // A store of part of a word has become atomics, which read it.
+    if view.is_read {
+        qualifiers -= Qualifiers::NON_READABLE;
     }
     if has_aliases {
         qualifiers = (qualifiers | Qualifiers::ALIASED) - Qualifiers::RESTRICT;
@@ -250,13 +287,14 @@ fn redeclare(module: &mut Module, variable: Variable, view: &View, has_aliases: 
 }
 
 /// How many elements, at least one, cover the bytes from `start` to `end`.
-fn count_of(module: &mut Module, end: Extent, start: u32, stride: u32) -> Extent {
+pub(super) fn count_of(module: &mut Module, end: Extent, start: u32, stride: u32) -> Extent {
     match end {
         Extent::Fixed(end) => end.saturating_sub(start).div_ceil(stride).max(1).into(),
         Extent::Symbolic(end) => {
             let b = &mut Builder::at_module_level(module);
-            let past = b.iadd(end, (stride - 1).wrapping_sub(start));
-            Extent::Symbolic(b.ushr(past, stride.ilog2()))
+            let more = b.const_u32((stride - 1).wrapping_sub(start));
+            let past = b.typed(AluOp::IAdd, &[end, more], Type::U32);
+            Extent::Symbolic(b.udiv(past, stride))
         }
     }
 }

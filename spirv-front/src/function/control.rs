@@ -103,7 +103,14 @@ impl<'w> Reader<'w> {
             let outcome = self.outcome(&mut instruction)?;
             match phi.sole_input {
                 Some(input) => self.copy_object(outcome, input)?,
-                None => self.bind(outcome, *values.next().expect("an edge has a value for each phi"))?,
+                None => {
+                    let &value = values.next().expect("an edge has a value for each phi");
+                    // Where only one edge is ever taken, the phi is the very instruction that feeds it.
+                    if self.module.producing_op(value).is_some_and(|op| !op.is_construct()) {
+                        self.forget_computation(outcome.id)?;
+                    }
+                    self.bind(outcome, value)?;
+                }
             }
         }
         while !body.is_empty() {
