@@ -1,19 +1,21 @@
 //! `tepui compile`.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{fs, iter, panic, thread};
+use std::{fs, thread};
 
 use tepui::reflect::Reflection;
 
+use crate::batch::in_parallel;
 use crate::failure::{Failure, note};
 use crate::files::{self, Staged};
+use crate::in_use::{Clash, FilesInUse};
 use crate::pass_options::{PassOptions, Passes};
 use crate::progress::Status;
 use crate::reflect::Json;
+use crate::target::Target;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -84,16 +86,6 @@ fn is_stray_list(input: &Path) -> bool {
     input.to_string_lossy().contains('=') && !input.exists()
 }
 
-/// Refuses a file for `--reflect` that is also an input or an output.
-fn check_reflect_is_apart(arguments: &Arguments, outputs: &[PathBuf]) -> Result<(), Failure> {
-    let Some(reflect) = arguments.reflect.as_deref().map(files::identity) else { return Ok(()) };
-    let inputs = arguments.inputs.iter().filter(|input| !files::is_standard(input));
-    match inputs.chain(outputs).find(|path| files::identity(path) == reflect) {
-        Some(path) => Err(Failure::usage(format!("--reflect names the same place as {}", path.display()))),
-        None => Ok(()),
-    }
-}
-
 fn compile(
     input: &Path,
     passes: &Passes,
@@ -125,8 +117,21 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
         _ => Form::Text,
     });
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    check_reflect_is_apart(arguments, &[output.into()])?;
-    if form == Form::Spirv && files::is_standard(output) && io::stdout().is_terminal() {
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs([input])?;
+    in_use.add_output("--output", output)?;
+    let goes_to_stdout = Target::of(output) == Target::Stdout;
+    if let Some(path) = &arguments.reflect {
+        in_use.add_output("--reflect", path)?;
+        // Text and JSON may go to one log, but nothing could read SPIR-V that JSON is mixed with.
+        let garbles = form == Form::Spirv && goes_to_stdout && Target::of(path) == Target::Stdout;
+        if garbles || files::is_standard(path) && files::is_standard(output) {
+            return Err(Failure::usage(
+                "--reflect names the same place as the output; give a file to either",
+            ));
+        }
+    }
+    if form == Form::Spirv && goes_to_stdout && io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or use --emit text"));
     }
     let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
@@ -137,63 +142,53 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     module.commit()
 }
 
-/// Where each input's output goes. No two outputs, and no output and input, may be one file.
-fn outputs_in(folder: &Path, inputs: &[PathBuf], form: Form) -> Result<Vec<PathBuf>, Failure> {
-    let sources: HashMap<_, _> =
-        inputs.iter().filter_map(|path| Some((path.canonicalize().ok()?, path))).collect();
-    let mut taken = HashMap::new();
-    let output_of = |input: &PathBuf| {
+/// Where each input's output goes. That of a folder is an empty path, since a folder is refused in its turn
+/// like any other bad input.
+fn outputs_in(
+    folder: &Path,
+    inputs: &[PathBuf],
+    form: Form,
+    in_use: &mut FilesInUse,
+) -> Result<Vec<PathBuf>, Failure> {
+    let mut outputs = Vec::new();
+    for input in inputs {
+        if files::refuse_folder(input).is_err() {
+            outputs.push(PathBuf::new());
+            continue;
+        }
         let Some(name) = input.file_name().filter(|_| !files::is_standard(input)) else {
-            files::refuse_folder(input)?;
             return Err(Failure::usage(format!("{} has no name for --out-dir", files::display(input))));
         };
         let output = folder.join(name).with_extension(form.extension());
-        let shown = output.display();
-        if let Some(other) = taken.insert(output.clone(), input.clone()) {
-            return Err(Failure::in_file(
-                input,
-                format!("{shown} is also the output of {}", other.display()),
-            ));
-        }
-        if let Some(source) = output.canonicalize().ok().and_then(|path| sources.get(&path)) {
-            return Err(Failure::in_file(input, format!("its output would overwrite {}", source.display())));
-        }
-        Ok(output)
-    };
-    inputs.iter().map(output_of).collect()
-}
-
-/// Calls `work` with each index below `count` on up to `jobs` threads, and gives the results in order.
-fn in_parallel<T: Send>(count: usize, jobs: usize, work: impl Fn(usize) -> T + Sync) -> Vec<T> {
-    let next = AtomicUsize::new(0);
-    let drain = || {
-        let claimed = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < count);
-        claimed.map(|i| (i, work(i))).collect::<Vec<_>>()
-    };
-    let mut results = thread::scope(|scope| {
-        // This thread works too, so a helper that cannot be started only costs time.
-        let helpers: Vec<_> =
-            (1..jobs.min(count)).map_while(|_| crate::worker().spawn_scoped(scope, drain).ok()).collect();
-        let mut results = drain();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|&(i, _)| i);
-    results.into_iter().map(|(_, result)| result).collect()
+        in_use.try_add_output(&output).map_err(|clash| {
+            let cause = match clash {
+                Clash::Input(source) => format!("its output would overwrite {}", source.display()),
+                Clash::Output(taken) => {
+                    let other = outputs.iter().position(|it| *it == taken).map_or(&taken, |i| &inputs[i]);
+                    format!("{} is also the output of {}", output.display(), other.display())
+                }
+            };
+            Failure::in_file(input, cause)
+        })?;
+        outputs.push(output);
+    }
+    Ok(outputs)
 }
 
 fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
     let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(Form::Spirv));
-    let outputs = outputs_in(folder, inputs, form)?;
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs(inputs)?;
+    let outputs = outputs_in(folder, inputs, form, &mut in_use)?;
     fs::create_dir_all(folder)
         .map_err(|error| Failure::in_file(folder, format!("cannot make it: {error}")))?;
-    check_reflect_is_apart(arguments, &outputs)?;
+    if let Some(path) = &arguments.reflect {
+        in_use.add_output("--reflect", path)?;
+    }
 
     let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
     let status = Status::new();
-    let results = in_parallel(inputs.len(), jobs, |i| {
+    let results = in_parallel(inputs, jobs, |i| {
         status.show(format_args!("compiling {} of {}", i + 1, inputs.len()));
         let (bytes, reflection) = compile(&inputs[i], passes, form, arguments.reflect.is_some())?;
         files::write(&outputs[i], bytes).map(|()| reflection)

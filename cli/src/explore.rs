@@ -9,6 +9,7 @@ use tepui::memory_model::{
 };
 
 use crate::failure::note;
+use crate::in_use::FilesInUse;
 use crate::listing::{Listing, OutputOptions};
 use crate::pass_options::PassOptions;
 use crate::search_options::{self, SearchOptions};
@@ -61,21 +62,28 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "--against needs passes to check, such as -O, or a module: --against=AFTER",
         ));
     }
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs([&arguments.input])?;
+    in_use.add_inputs(arguments.job.iter().chain(arguments.against.iter().flatten()))?;
     let before = arguments.subject()?;
-    let model = arguments.search.model(&before)?;
+    let model = arguments.search.model(&before, &mut in_use)?;
     let (mut after, mut after_path) = (before.clone(), &arguments.input);
     if let Some(Some(path)) = &arguments.against {
         (*after.module_mut(), after_path) = (files::read_module(path)?, path);
     }
     passes.run(after_path, after.module_mut())?;
     passes.bind_address_table(after_path, &after.module().clone(), after.job_mut())?;
+    let compared =
+        arguments.compare.as_ref().map(|name| search_options::read_model(name, &after, &mut in_use));
+    let compared = compared.transpose()?;
 
+    let listing = Listing::new(&arguments.output, in_use)?;
     if arguments.against.is_some() {
-        arguments.check_pass(&before, &after, after_path, &model)
-    } else if let Some(other) = &arguments.compare {
-        arguments.compare(&after, [&model, &search_options::read_model(other, &after)?])
+        arguments.check_pass(listing, &before, &after, after_path, &model)
+    } else if let Some(other) = &compared {
+        arguments.compare(listing, &after, [&model, other])
     } else {
-        arguments.list(&after, &model)
+        arguments.list(listing, &after, &model)
     }
 }
 
@@ -109,9 +117,8 @@ impl Arguments {
         self.search.search(path, |options| memory_model::explore(subject, model, options))
     }
 
-    fn list(&self, subject: &Subject, model: &Model) -> Result<(), Failure> {
+    fn list(&self, mut listing: Listing, subject: &Subject, model: &Model) -> Result<(), Failure> {
         let report = self.explore(&self.input, subject, model)?;
-        let mut listing = Listing::new(&self.output);
         list(&mut listing, "", &report.outcomes, false);
         list(&mut listing, "", &report.races, false);
         list(&mut listing, "", &report.faults, false);
@@ -136,10 +143,10 @@ impl Arguments {
         Err(Failure::in_file(&self.input, objection))
     }
 
-    fn compare(&self, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
+    fn compare(&self, mut listing: Listing, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
         let reports =
             [self.explore(&self.input, subject, models[0])?, self.explore(&self.input, subject, models[1])?];
-        let (mut listing, mut sides, mut count) = (Listing::new(&self.output), Vec::new(), 0);
+        let (mut sides, mut count) = (Vec::new(), 0);
         for (model, [own, other]) in models.iter().zip([[0, 1], [1, 0]]) {
             let only: Vec<_> = reports[own].outcomes_beyond(&reports[other]).collect();
             for outcome in &only {
@@ -161,6 +168,7 @@ impl Arguments {
 
     fn check_pass(
         &self,
+        mut listing: Listing,
         before: &Subject,
         after: &Subject,
         path: &Path,
@@ -179,7 +187,7 @@ impl Arguments {
             Soundness::Unsound => ("unsound", "the input is race-free, and can now do something new", false),
             _ => ("unknown", "a search is incomplete", false),
         };
-        let (mut listing, insists) = (Listing::new(&self.output), check.soundness == Soundness::Unsound);
+        let insists = check.soundness == Soundness::Unsound;
         list(&mut listing, "", &before.races, false);
         list(&mut listing, "", &before.faults, false);
         list(&mut listing, "new-", check.outcomes.iter().copied(), insists);

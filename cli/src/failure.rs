@@ -1,6 +1,6 @@
 //! How a subcommand fails: a message and an exit status.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -30,8 +30,14 @@ impl Failure {
     }
 
     pub(crate) fn report(self) -> ExitCode {
-        note(format_args!("error: {}", self.message.trim_end()));
+        note(format_args!("error: {self}"));
         ExitCode::from(self.status)
+    }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message.trim_end())
     }
 }
 

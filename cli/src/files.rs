@@ -12,6 +12,7 @@ use tepui::exec::Job;
 
 use crate::Failure;
 use crate::mistaken::Kind;
+use crate::target::Target;
 
 /// A stream or a device may never end.
 const MOST_BYTES: u64 = 1 << 30;
@@ -25,16 +26,9 @@ pub(crate) fn display(path: &Path) -> Cow<'_, str> {
     if is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }
 
-/// One name for a file, however it is spelled and whether or not it exists yet.
-pub(crate) fn identity(path: &Path) -> PathBuf {
-    if is_standard(path) {
-        return path.into();
-    }
-    let in_its_folder = || {
-        let folder = Path::new(".").join(path.parent()?);
-        Some(folder.canonicalize().ok()?.join(path.file_name()?))
-    };
-    path.canonicalize().ok().or_else(in_its_folder).unwrap_or_else(|| path.into())
+/// What messages call an output.
+pub(crate) fn display_output(path: &Path) -> Cow<'_, str> {
+    if is_standard(path) { "<stdout>".into() } else { path.to_string_lossy() }
 }
 
 pub(crate) fn refuse_folder(path: &Path) -> Result<(), Failure> {
@@ -120,67 +114,71 @@ pub(crate) fn print(text: impl Into<Vec<u8>>) -> Result<(), Failure> {
 
 /// An output that is ready but not yet in place, so that several can be made before any is committed.
 pub(crate) struct Staged {
-    target: PathBuf,
+    /// The path as the user gave it.
+    path: PathBuf,
     contents: Contents,
 }
 
 enum Contents {
-    /// In a file beside the target, which a rename will put in its place.
-    Beside(PathBuf),
-    /// In memory, because the target is a stream or a device, which a rename would destroy.
-    Held(Vec<u8>),
+    /// In a temporary file beside the target, which a rename will put in its place.
+    Beside { temporary: PathBuf, target: PathBuf },
+    /// In memory, because the target is a stream, which a rename would destroy.
+    Held { bytes: Vec<u8>, stream: Box<dyn Write> },
 }
 
 fn cannot_write(path: &Path, error: io::Error) -> Failure {
-    let name = if is_standard(path) { Path::new("<stdout>") } else { path };
-    Failure::in_file(name, format_args!("cannot write it: {error}"))
+    Failure::refused(format_args!("{}: cannot write it: {error}", display_output(path)))
 }
 
 impl Staged {
     pub(crate) fn new(path: &Path, bytes: Vec<u8>) -> Result<Self, Failure> {
+        let fail = |error| cannot_write(path, error);
+        let stream: Box<dyn Write> = match Target::of(path) {
+            Target::File(target) => return Self::beside(path, target, &bytes).map_err(fail),
+            Target::Stdout => Box::new(io::stdout()),
+            Target::Stderr => Box::new(io::stderr()),
+            Target::Stream(target) => Box::new(File::options().append(true).open(target).map_err(fail)?),
+        };
+        Ok(Self { path: path.into(), contents: Contents::Held { bytes, stream } })
+    }
+
+    /// `target` is the file that `path` leads to, so a symbolic link stays a link.
+    fn beside(path: &Path, target: PathBuf, bytes: &[u8]) -> io::Result<Self> {
         static MADE: AtomicU32 = AtomicU32::new(0);
-        let existing = fs::metadata(path).ok();
-        if is_standard(path) || existing.as_ref().is_some_and(|old| !old.is_file() && !old.is_dir()) {
-            return Ok(Self { target: path.into(), contents: Contents::Held(bytes) });
-        }
-        if existing.as_ref().is_some_and(fs::Metadata::is_dir) {
-            return Err(cannot_write(path, io::ErrorKind::IsADirectory.into()));
-        }
-        // A link stays a link: the file that it leads to is replaced.
-        let target = existing.as_ref().and_then(|_| path.canonicalize().ok()).unwrap_or_else(|| path.into());
+        let permissions = match fs::metadata(path) {
+            Ok(old) if old.is_dir() => return Err(io::ErrorKind::IsADirectory.into()),
+            Ok(old) => Some(old.permissions()),
+            // A path such as `out/` can only be a folder.
+            Err(error) if path.to_string_lossy().ends_with(std::path::is_separator) => return Err(error),
+            Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+            Err(error) => return Err(error),
+        };
         let name = format!(".tepui-{}-{}.tmp", process::id(), MADE.fetch_add(1, Ordering::Relaxed));
         let temporary = target.with_file_name(name);
-        let mut file = File::create_new(&temporary).map_err(|error| cannot_write(path, error))?;
-        let staged = Self { target, contents: Contents::Beside(temporary) };
-        file.write_all(&bytes)
-            .and_then(|()| existing.map_or(Ok(()), |old| file.set_permissions(old.permissions())))
-            .map_err(|error| cannot_write(path, error))?;
+        let mut file = File::create_new(&temporary)?;
+        let staged = Self { path: path.into(), contents: Contents::Beside { temporary, target } };
+        file.write_all(bytes)?;
+        permissions.map_or(Ok(()), |old| file.set_permissions(old))?;
         Ok(staged)
     }
 
     pub(crate) fn commit(mut self) -> Result<(), Failure> {
-        let result = match &self.contents {
-            Contents::Beside(temporary) => fs::rename(temporary, &self.target),
-            Contents::Held(bytes) if is_standard(&self.target) => {
-                let mut stdout = io::stdout().lock();
-                stdout.write_all(bytes).and_then(|()| stdout.flush())
-            }
-            Contents::Held(bytes) => fs::write(&self.target, bytes),
+        let result = match &mut self.contents {
+            Contents::Beside { temporary, target } => fs::rename(temporary, target),
+            Contents::Held { bytes, stream } => stream.write_all(bytes).and_then(|()| stream.flush()),
         };
         match result {
             // A reader such as `head` has seen all that it wants.
-            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => {}
-            Err(error) => return Err(cannot_write(&self.target, error)),
-            Ok(()) => self.contents = Contents::Held(Vec::new()),
+            Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
+            result => result.map_err(|error| cannot_write(&self.path, error)),
         }
-        Ok(())
     }
 }
 
 impl Drop for Staged {
     fn drop(&mut self) {
-        if let Contents::Beside(temporary) = &self.contents {
-            // The failure that led here is the one worth reporting.
+        if let Contents::Beside { temporary, .. } = &self.contents {
+            // After a commit it is gone already. Otherwise the failure that led here is the one worth reporting.
             let _ = fs::remove_file(temporary);
         }
     }

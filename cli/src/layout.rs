@@ -9,6 +9,7 @@ use tepui::reflect::{Layout, Shape};
 use tepui::{Module, lower, opt};
 
 use crate::failure::note;
+use crate::in_use::FilesInUse;
 use crate::pass_options::PassOptions;
 use crate::{Failure, files};
 
@@ -23,6 +24,9 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (input, passes) = (&arguments.input, arguments.passes.passes()?);
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs([input])?;
+    in_use.add_stdout()?;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
     if let Err(error) = opt::specialize_to_defaults(&mut module) {

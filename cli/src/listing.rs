@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tepui::memory_model::Witness;
 
+use crate::in_use::FilesInUse;
 use crate::{Failure, files};
 
 #[derive(clap::Args)]
@@ -24,15 +25,27 @@ pub(crate) struct OutputOptions {
     json: Option<PathBuf>,
 }
 
+impl OutputOptions {
+    fn prints_text(&self) -> bool {
+        !self.json.as_deref().is_some_and(files::is_standard)
+    }
+}
+
 pub(crate) struct Listing<'a> {
     options: &'a OutputOptions,
+    in_use: FilesInUse,
     text: String,
     witnesses: Vec<(String, Witness)>,
 }
 
 impl<'a> Listing<'a> {
-    pub(crate) fn new(options: &'a OutputOptions) -> Self {
-        Self { options, text: String::new(), witnesses: Vec::new() }
+    /// Starts a listing whose outputs leave the files in use alone. Call it before the search, which may be long.
+    pub(crate) fn new(options: &'a OutputOptions, mut in_use: FilesInUse) -> Result<Self, Failure> {
+        in_use.add_stdout()?;
+        if let Some(path) = &options.json {
+            in_use.add_output("--json", path)?;
+        }
+        Ok(Self { options, in_use, text: String::new(), witnesses: Vec::new() })
     }
 
     pub(crate) fn line(&mut self, line: impl Display) {
@@ -56,9 +69,18 @@ impl<'a> Listing<'a> {
     }
 
     /// Writes everything that was asked for.
-    pub(crate) fn finish(self, json: &serde_json::Value) -> Result<(), Failure> {
+    pub(crate) fn finish(mut self, json: &serde_json::Value) -> Result<(), Failure> {
         let OutputOptions { witness: wanted, dot, json: json_path } = self.options;
-        if !json_path.as_deref().is_some_and(files::is_standard) {
+        // Only now are the names of the drawings known.
+        let mut drawings = Vec::new();
+        if let Some(folder) = dot {
+            for (name, witness) in &self.witnesses {
+                let path = folder.join(format!("{name}.dot"));
+                self.in_use.add_output("--dot", &path)?;
+                drawings.push((path, witness));
+            }
+        }
+        if self.options.prints_text() {
             files::print(self.text)?;
         }
         if let Some(path) = json_path {
@@ -68,8 +90,8 @@ impl<'a> Listing<'a> {
             let cannot_make =
                 |error| Failure::in_file(folder, format_args!("cannot make this folder: {error}"));
             fs::create_dir_all(folder).map_err(cannot_make)?;
-            for (name, witness) in &self.witnesses {
-                files::write(&folder.join(format!("{name}.dot")), witness.to_dot())?;
+            for (path, witness) in drawings {
+                files::write(&path, witness.to_dot())?;
             }
         }
         let is_known =

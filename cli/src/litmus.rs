@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 use tepui::memory_model::{Answer, LitmusTest, Verdict};
 
+use crate::in_use::FilesInUse;
 use crate::listing::{Listing, OutputOptions};
 use crate::mistaken::Kind;
 use crate::search_options::{self, SearchOptions};
@@ -23,13 +24,15 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs([input])?;
     let test = files::read_text(Kind::Test, input, |text| {
         LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)
     })?;
-    let model = search.model(test.subject())?;
+    let model = search.model(test.subject(), &mut in_use)?;
+    let mut listing = Listing::new(output, in_use)?;
     let verdict = search.search(input, |options| test.judge(&model, options))?;
 
-    let mut listing = Listing::new(output);
     for (number, query) in (1..).zip(&verdict.queries) {
         let text = format!("{} is {}", query.question, say(query, "satisfiable", "unsatisfiable"));
         listing.result(format!("query-{number}"), text, query.witness.as_ref(), false);

@@ -1,10 +1,12 @@
 //! The `tepui` command. Each subcommand has a file; docs/cli.md is the manual.
 #![forbid(unsafe_code)]
 
+mod batch;
 mod compile;
 mod explore;
 mod failure;
 mod files;
+mod in_use;
 mod layout;
 mod listing;
 mod litmus;
@@ -15,6 +17,7 @@ mod progress;
 mod reflect;
 mod run;
 mod search_options;
+mod target;
 
 use std::process::ExitCode;
 use std::thread;

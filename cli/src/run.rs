@@ -6,6 +6,7 @@ use tepui::exec;
 
 use crate::failure::{Failure, note};
 use crate::files;
+use crate::in_use::FilesInUse;
 use crate::pass_options::PassOptions;
 
 #[derive(clap::Args)]
@@ -31,9 +32,11 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (input, passes) = (&arguments.input, arguments.passes.passes()?);
-    if files::is_standard(input) && files::is_standard(&arguments.job) {
-        return Err(Failure::usage("the shader and the job cannot both come from standard input"));
-    }
+    let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
+    let mut in_use = FilesInUse::default();
+    in_use.add_inputs([input, &arguments.job])?;
+    in_use.add_output("--output", output)?;
+
     let mut job = files::read_job(&arguments.job)?;
     // Any application may enable it, and then the shader is valid.
     job.robust_buffer_access = !arguments.strict;
@@ -58,7 +61,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         note(format_args!("warning: {}: {warning}", files::display(input)));
     }
     // The results are written first, since they are what shows why an expectation failed.
-    files::write(arguments.output.as_deref().unwrap_or(Path::new("-")), outcome.to_json())?;
+    files::write(output, outcome.to_json())?;
     outcome.check(&job).map_err(blame)?;
     if arguments.strict && !outcome.warnings.is_empty() {
         return Err(Failure::in_file(input, "--strict allows no warning"));

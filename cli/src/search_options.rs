@@ -7,6 +7,7 @@ use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, S
 
 use crate::failure::{Failure, note};
 use crate::files;
+use crate::in_use::FilesInUse;
 use crate::mistaken::Kind;
 use crate::progress::Status;
 
@@ -35,8 +36,8 @@ fn built_in_names() -> String {
 }
 
 impl SearchOptions {
-    pub(crate) fn model(&self, subject: &Subject) -> Result<Model, Failure> {
-        read_model(&self.model, subject)
+    pub(crate) fn model(&self, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
+        read_model(&self.model, subject, in_use)
     }
 
     /// Runs a search of what was read from `input`, and shows its progress.
@@ -62,8 +63,8 @@ impl SearchOptions {
     }
 }
 
-/// A built-in model by its name, or else a file.
-pub(crate) fn read_model(name: &str, subject: &Subject) -> Result<Model, Failure> {
+/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
     if let Some(model) = Model::built_in(name) {
         return Ok(model);
     }
@@ -74,8 +75,10 @@ pub(crate) fn read_model(name: &str, subject: &Subject) -> Result<Model, Failure
             "there is no model `{name}`; name a .cat file, or one of {known}"
         )));
     }
+    in_use.add_inputs([path])?;
     let model =
         files::read_text(Kind::Model, path, |text| Model::parse_file(path, text).map_err(Failure::refused))?;
+    in_use.add_inputs(model.included_files())?;
     // A misspelt set would otherwise weaken the model in silence.
     for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
         note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));

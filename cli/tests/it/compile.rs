@@ -129,6 +129,16 @@ fn a_batch_compiles_what_it_can() {
 }
 
 #[test]
+fn a_batch_goes_on_past_folders_and_missing_files() {
+    let sandbox = Sandbox::new();
+    // Were it a file, its output would have the name of the shader's.
+    std::fs::create_dir(sandbox.0.join("particles")).unwrap();
+    let ran = sandbox.run(1, "compile . particles absent.spv particles.spv --out-dir out");
+    ran.says("particles: this is a folder").says("absent.spv: cannot read it").says("3 of 4 inputs failed");
+    assert_eq!(sandbox.list("out"), ["particles.spv"]);
+}
+
+#[test]
 fn a_batch_refuses_names_that_collide() {
     let sandbox = Sandbox::new();
     sandbox.run(0, "compile particles.spv -o particles.tep");

@@ -4,6 +4,7 @@ mod bad_input;
 mod compile;
 mod memory;
 mod memory_model;
+mod outputs;
 mod run;
 mod surface;
 
@@ -13,6 +14,7 @@ use std::process::{Command, Stdio};
 
 use tepui_testing::Scratch;
 
+const TEPUI: &str = env!("CARGO_BIN_EXE_tepui");
 const PARTICLES: &[u8] = include_bytes!("../../../shaders/particles.spv");
 
 /// A folder to run the command in. It starts with `particles.spv`.
@@ -71,9 +73,21 @@ impl Sandbox {
 
     #[track_caller]
     fn pipe(&self, status: i32, arguments: &str, input: &[u8]) -> Ran {
-        let mut child = Command::new(env!("CARGO_BIN_EXE_tepui"))
+        self.finish(status, Command::new(TEPUI).args(arguments.split_whitespace()), input)
+    }
+
+    /// Runs a script, for the sake of its redirections, in which `tepui` is the command.
+    #[cfg(unix)]
+    #[track_caller]
+    fn shell(&self, status: i32, script: &str) -> Ran {
+        let script = format!("tepui() {{ \"$TEPUI\" \"$@\"; }}; {script}");
+        self.finish(status, Command::new("sh").env("TEPUI", TEPUI).args(["-c", &script]), &[])
+    }
+
+    #[track_caller]
+    fn finish(&self, status: i32, command: &mut Command, input: &[u8]) -> Ran {
+        let mut child = command
             .current_dir(self.0.path())
-            .args(arguments.split_whitespace())
             .stdin(Stdio::piped())
             .stdout(Stdio::piped())
             .stderr(Stdio::piped())
@@ -82,7 +96,7 @@ impl Sandbox {
         child.stdin.take().unwrap().write_all(input).unwrap();
         let output = child.wait_with_output().unwrap();
         let stderr = String::from_utf8_lossy(&output.stderr).into_owned();
-        assert_eq!(output.status.code(), Some(status), "tepui {arguments}\n{stderr}");
+        assert_eq!(output.status.code(), Some(status), "{command:?}\n{stderr}");
         Ran { stdout: output.stdout, stderr }
     }
 }

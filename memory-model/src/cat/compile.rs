@@ -148,7 +148,10 @@ impl<'a> Compiler<'a> {
         // A file may build on the built-in model whose name it shares.
         let beside = (path != Path::new(&scope.file.name)).then(|| (self.load)(&path));
         let (shown, text) = match (beside, built_in) {
-            (Some(Ok(text)), _) => (path.display().to_string(), text),
+            (Some(Ok(text)), _) => {
+                self.model.included_files.push(path.clone());
+                (path.display().to_string(), text)
+            }
             (_, Some((_, text))) => (name.into(), text.to_string()),
             (Some(Err(error)), None) => return Err(scope.error(at, format!("cannot read it: {error}"))),
             (None, None) => return Err(scope.error(at, "a file cannot include itself")),

@@ -5,7 +5,7 @@ mod evaluate;
 mod syntax;
 
 use std::io::Read;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use rustc_hash::FxHashMap;
@@ -117,12 +117,13 @@ pub struct Model {
     /// The relations that a witness draws.
     shown: Vec<(String, NodeId)>,
     names: FxHashMap<String, NodeId>,
+    included_files: Vec<PathBuf>,
 }
 
 impl Model {
     fn blank(name: &str) -> Self {
-        let (nodes, axioms, flags, shown, names) = Default::default();
-        Self { name: name.into(), nodes, axioms, flags, shown, names }
+        let (nodes, axioms, flags, shown, names, included_files) = Default::default();
+        Self { name: name.into(), nodes, axioms, flags, shown, names, included_files }
     }
 
     /// The names of the built-in models.
@@ -157,6 +158,11 @@ impl Model {
     /// Its name, or its file's.
     pub fn name(&self) -> &str {
         &self.name
+    }
+
+    /// The files that were read for its `include` lines, and for theirs. Built-in models are not among them.
+    pub fn included_files(&self) -> impl Iterator<Item = &Path> {
+        self.included_files.iter().map(PathBuf::as_path)
     }
 
     /// The sets that it mentions and tepui does not define. They hold the events that carry such a tag.

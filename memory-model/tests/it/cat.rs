@@ -87,6 +87,8 @@ fn included_files_are_read_once_from_beside_the_includer() {
     assert!(
         !judge(MESSAGE_PASSING, &read("include \"order.cat\"").unwrap_or_else(|error| panic!("{error}"))).0
     );
+    let both = read("include \"order.cat\" include \"sc.cat\"").unwrap();
+    assert!(both.included_files().eq([scratch.join("order.cat"), scratch.join("axiom.cat")]));
     assert!(read("include \"absent.cat\"").unwrap_err().message().starts_with("cannot read it"));
     assert_eq!(read("include \".\"").unwrap_err().message(), "cannot read it: it is not a plain file");
 }

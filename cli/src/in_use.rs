@@ -1,0 +1,135 @@
+//! Keeps a subcommand from writing over one of its inputs, or one of its outputs over another.
+//!
+//! Each subcommand lists its files here before it writes any. Files are compared by what they are and not by
+//! their names, so links, other spellings of a path and the shell's redirections all count.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+
+use crate::Failure;
+use crate::files;
+use crate::target::Target;
+
+/// The inputs and outputs that have been listed so far, with the paths that the user gave for them.
+#[derive(Default)]
+pub(crate) struct FilesInUse {
+    inputs: HashMap<FileId, PathBuf>,
+    outputs: HashMap<FileId, Vec<(Target, PathBuf)>>,
+    reads_stdin: bool,
+}
+
+/// The file that an output would destroy.
+pub(crate) enum Clash {
+    Input(PathBuf),
+    Output(PathBuf),
+}
+
+impl FilesInUse {
+    /// Lists files that the subcommand reads. They must all be listed before the outputs.
+    pub(crate) fn add_inputs(
+        &mut self,
+        paths: impl IntoIterator<Item = impl AsRef<Path>>,
+    ) -> Result<(), Failure> {
+        for path in paths {
+            let path = path.as_ref();
+            if files::is_standard(path) && std::mem::replace(&mut self.reads_stdin, true) {
+                return Err(Failure::usage("two inputs cannot both come from standard input"));
+            }
+            self.inputs.extend(FileId::of_input(path).map(|id| (id, path.into())));
+        }
+        Ok(())
+    }
+
+    /// Lists a file that the subcommand writes, unless that would destroy one that is listed already.
+    pub(crate) fn try_add_output(&mut self, path: &Path) -> Result<(), Clash> {
+        let target = Target::of(path);
+        let Some(id) = FileId::of_output(&target) else { return Ok(()) };
+        if let Some(input) = self.inputs.get(&id) {
+            return Err(Clash::Input(input.clone()));
+        }
+        let others = self.outputs.entry(id).or_default();
+        let clashes = |other: &Target| match (&target, other) {
+            // Two hard links to one file are each replaced by a file of their own.
+            (Target::File(own), Target::File(other)) => own == other,
+            // What a stream appends to a file is lost when the file is replaced.
+            (Target::File(_), _) | (_, Target::File(_)) => true,
+            _ => false,
+        };
+        if let Some((_, other)) = others.iter().find(|(other, _)| clashes(other)) {
+            return Err(Clash::Output(other.clone()));
+        }
+        others.push((target, path.into()));
+        Ok(())
+    }
+
+    /// The same for the file that an option names, where a clash is wrong usage.
+    pub(crate) fn add_output(&mut self, option: &str, path: &Path) -> Result<(), Failure> {
+        self.try_add_output(path).map_err(|clash| {
+            let other = match &clash {
+                Clash::Input(input) => format!("{}, which is an input", files::display(input)),
+                Clash::Output(output) => format!("{}, which is an output too", files::display_output(output)),
+            };
+            Failure::usage(match files::is_standard(path) {
+                true => format!("standard output goes to the same place as {other}"),
+                false => format!("{option} names the same place as {other}"),
+            })
+        })
+    }
+
+    /// Lists standard output, which the shell may have redirected to a file.
+    pub(crate) fn add_stdout(&mut self) -> Result<(), Failure> {
+        self.add_output("", Path::new("-"))
+    }
+}
+
+/// What tells one regular file from another. Pipes and terminals have none, since writing destroys nothing there.
+#[derive(PartialEq, Eq, Hash)]
+enum FileId {
+    #[cfg(unix)]
+    Inode { device: u64, number: u64 },
+    /// The resolved path of a file that does not exist yet, or of any file on a system without inodes.
+    Path(PathBuf),
+}
+
+#[cfg(unix)]
+impl FileId {
+    fn of_input(path: &Path) -> Option<Self> {
+        match files::is_standard(path) {
+            true => Self::of_open(std::io::stdin()),
+            false => Self::of_existing(&path.metadata().ok()?),
+        }
+    }
+
+    fn of_output(target: &Target) -> Option<Self> {
+        match target {
+            Target::Stdout => Self::of_open(std::io::stdout()),
+            Target::Stderr => Self::of_open(std::io::stderr()),
+            Target::Stream(path) | Target::File(path) => match path.metadata() {
+                Ok(found) => Self::of_existing(&found),
+                Err(_) => Some(Self::Path(path.clone())),
+            },
+        }
+    }
+
+    fn of_open(stream: impl std::os::fd::AsFd) -> Option<Self> {
+        let file = std::fs::File::from(stream.as_fd().try_clone_to_owned().ok()?);
+        Self::of_existing(&file.metadata().ok()?)
+    }
+
+    fn of_existing(metadata: &std::fs::Metadata) -> Option<Self> {
+        use std::os::unix::fs::MetadataExt;
+        metadata.is_file().then(|| Self::Inode { device: metadata.dev(), number: metadata.ino() })
+    }
+}
+
+#[cfg(not(unix))]
+impl FileId {
+    fn of_input(path: &Path) -> Option<Self> {
+        Self::of_output(&Target::of(path))
+    }
+
+    fn of_output(target: &Target) -> Option<Self> {
+        let Target::File(path) = target else { return None };
+        Some(Self::Path(path.canonicalize().unwrap_or_else(|_| path.clone())))
+    }
+}
