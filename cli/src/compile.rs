@@ -9,7 +9,7 @@ use std::{fs, thread};
 use tepui::reflect::Reflection;
 
 use crate::batch::in_parallel;
-use crate::failure::{Failure, note};
+use crate::failure::{Failure, note, warn_unused};
 use crate::files::{self, Staged};
 use crate::in_use::{Clash, FilesInUse};
 use crate::pass_options::{PassOptions, Passes};
@@ -112,6 +112,9 @@ fn json_file(text: serde_json::Result<String>) -> Vec<u8> {
 }
 
 fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(), Failure> {
+    if arguments.jobs.is_some() {
+        warn_unused("--jobs", "without --out-dir");
+    }
     let form = arguments.emit.unwrap_or(match &arguments.output {
         Some(path) if path.extension().is_none_or(|extension| extension != "tep") => Form::Spirv,
         _ => Form::Text,

@@ -41,6 +41,11 @@ impl Display for Failure {
     }
 }
 
+/// Says that an option does nothing, and when that is so. The command goes on, since its results are still right.
+pub(crate) fn warn_unused(option: &str, when: impl Display) {
+    note(format_args!("warning: {option} does nothing {when}"));
+}
+
 /// Prints a line to standard error. Unlike `eprintln!`, it does not panic if nobody is listening.
 pub(crate) fn note(message: impl Display) {
     let _ = io::stderr().write_all(format!("{message}\n").as_bytes());

@@ -23,7 +23,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let (input, passes) = (&arguments.input, arguments.passes.passes()?);
+    let (input, (passes, rules)) = (&arguments.input, arguments.passes.passes_and_layout()?);
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
     in_use.add_stdout()?;
@@ -35,8 +35,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "warning: {input}: its constants' defaults cannot run; give others with --spec: {error}"
         ));
     }
-    let tables = lower::assign_layout(&mut module, Modes::SHARED, arguments.passes.layout_rules())
-        .and_then(|_| tables(&module));
+    let tables = lower::assign_layout(&mut module, Modes::SHARED, &rules).and_then(|_| tables(&module));
     let tables = tables.map_err(|error| Failure::in_file(input, error))?;
     files::print(if tables.is_empty() { "There are no blocks.\n".into() } else { tables.join("\n") })
 }

@@ -6,6 +6,7 @@ use std::path::PathBuf;
 
 use tepui::memory_model::Witness;
 
+use crate::failure::warn_unused;
 use crate::in_use::FilesInUse;
 use crate::{Failure, files};
 
@@ -44,6 +45,9 @@ impl<'a> Listing<'a> {
         in_use.add_stdout()?;
         if let Some(path) = &options.json {
             in_use.add_output("--json", path)?;
+        }
+        if !options.witness.is_empty() && !options.prints_text() {
+            warn_unused("--witness", "when `--json -` replaces the text; --dot draws the witnesses");
         }
         Ok(Self { options, in_use, text: String::new(), witnesses: Vec::new() })
     }

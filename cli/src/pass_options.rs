@@ -6,12 +6,12 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use tepui::exec::Job;
-use tepui::ir::{Binding, Mode};
+use tepui::ir::{Binding, Mode, Modes};
 use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
 
-use crate::failure::{Failure, note};
+use crate::failure::{Failure, note, warn_unused};
 use crate::files;
 
 #[derive(clap::Args)]
@@ -29,7 +29,7 @@ pub(crate) struct PassOptions {
     #[arg(long)]
     strip: bool,
 
-    /// Let -O remove inputs, outputs, descriptors and push constants that no code uses
+    /// Remove inputs, outputs, descriptors and push constants that no code uses
     #[arg(long)]
     remove_unused_interface: bool,
 
@@ -42,9 +42,9 @@ pub(crate) struct PassOptions {
     #[arg(long, value_name = "SET:BINDING", value_parser = binding, requires = "lower_io")]
     address_table: Option<Binding>,
 
-    /// Lay out lowered shared, private and local variables as scalar, std430 or std140
-    #[arg(long, value_name = "RULES", default_value = "scalar")]
-    layout: LayoutRules,
+    /// Lay out lowered shared, private and local variables as scalar, std430 or std140 [default: scalar]
+    #[arg(long, value_name = "RULES")]
+    layout: Option<LayoutRules>,
 
     /// Keep every access within its buffer or variable, whatever its indices
     #[arg(long)]
@@ -115,37 +115,92 @@ impl PassOptions {
         options.strip = self.strip;
         options.lower_io = self.lower_io.clone();
         options.address_table = self.address_table;
-        options.layout = self.layout.clone();
+        options.layout = self.layout_rules();
         options.robust = self.robust;
         options.zero_shared = self.zero_shared;
         options.shape_accesses = self.shape_accesses.clone();
-        let needs_table =
-            |&mode: &Mode| self.lower_io.as_ref().is_some_and(|to| to.has_device_addresses(mode));
-        if let (Some(mode), None) =
-            ([Mode::Ubo, Mode::Ssbo].into_iter().find(needs_table), self.address_table)
-        {
+        if let (Some(mode), None) = (self.mode_that_needs_table(), self.address_table) {
             return Err(Failure::usage(format!("{mode} memory in a global format needs --address-table")));
         }
         options.legalize = self.legalize.iter().copied().collect();
         Ok(options)
     }
 
-    pub(crate) fn layout_rules(&self) -> &LayoutRules {
-        &self.layout
+    /// A kind of buffer that is lowered to a global format.
+    fn mode_that_needs_table(&self) -> Option<Mode> {
+        let formats = self.lower_io.as_ref()?;
+        [Mode::Ubo, Mode::Ssbo].into_iter().find(|&mode| formats.has_device_addresses(mode))
+    }
+
+    fn layout_rules(&self) -> LayoutRules {
+        self.layout.clone().unwrap_or_default()
+    }
+
+    /// The passes that the command line asks for, and the rules of `--layout` for the caller's own use.
+    pub(crate) fn passes_and_layout(&self) -> Result<(Passes<'_>, LayoutRules), Failure> {
+        Ok((self.checked_passes()?, self.layout_rules()))
     }
 
     /// The passes that the command line asks for.
     pub(crate) fn passes(&self) -> Result<Passes<'_>, Failure> {
+        let passes = self.checked_passes()?;
+        let lowers_variables =
+            self.lower_io.as_ref().is_none_or(|to| !(to.modes() - Modes::EXTERNAL).is_empty());
+        if self.layout.is_some() && !(passes.has("assign-layout") && lowers_variables) {
+            warn_unused("--layout", "unless --lower-io lowers shared, private or local variables");
+        }
+        Ok(passes)
+    }
+
+    fn checked_passes(&self) -> Result<Passes<'_>, Failure> {
         let mut pipeline = Pipeline::standard(self.options()?);
+        let removes_variables = self.optimize
+            || self.passes.iter().any(|name| name == "optimize" || name == "remove-dead-variables");
+        if self.remove_unused_interface && !removes_variables {
+            pipeline.push_named("remove-dead-variables").map_err(Failure::usage)?;
+        }
         pipeline.validate_each(self.validate_each);
         for name in &self.passes {
             pipeline.push_named(name).map_err(Failure::usage)?;
         }
-        let runs = |name: &str| name == "all" || pipeline.passes().any(|pass| pass == name);
-        if let Some(idle) = self.print_after.iter().find(|name| !runs(name)) {
+        let passes = Passes { options: self, pipeline };
+        if let Some(idle) = self.print_after.iter().find(|&name| name != "all" && !passes.has(name)) {
             return Err(Failure::usage(format!("--print-after names `{idle}`, which no option runs")));
         }
-        Ok(Passes { options: self, pipeline })
+        self.warn_of_unused_options(&passes);
+        Ok(passes)
+    }
+
+    /// Warns of each option that the others leave with nothing to do, whatever the module is.
+    fn warn_of_unused_options(&self, passes: &Passes) {
+        let has_no_features = self.legalize.iter().all(|features| features.is_empty());
+        let rows = [
+            (
+                self.lower_io.as_ref().is_some_and(|formats| formats.modes().is_empty()),
+                "--lower-io",
+                "when every mode is `logical`",
+            ),
+            (
+                self.address_table.is_some() && self.mode_that_needs_table().is_none(),
+                "--address-table",
+                "unless --lower-io gives `ubo` or `ssbo` a global format",
+            ),
+            (!self.legalize.is_empty() && has_no_features, "--legalize", "with an empty list"),
+            (passes.has("legalize") && has_no_features, "--passes legalize", "without --legalize"),
+            (
+                passes.has("specialize") && self.spec.is_empty(),
+                "--passes specialize",
+                "here; --spec runs that pass",
+            ),
+            (!self.print_after.is_empty() && passes.is_empty(), "--print-after", "when no pass runs"),
+            (self.time_passes && passes.is_empty(), "--time-passes", "when no pass runs"),
+        ];
+        rows.into_iter().filter(|row| row.0).for_each(|(_, option, when)| warn_unused(option, when));
+        for (index, (id, _)) in self.spec.iter().enumerate() {
+            if self.spec[index + 1..].iter().any(|(later, _)| later == id) {
+                warn_unused("--spec", format_args!("when a later one sets constant {id} again"));
+            }
+        }
     }
 }
 
@@ -158,6 +213,10 @@ pub(crate) struct Passes<'a> {
 impl Passes<'_> {
     pub(crate) fn is_empty(&self) -> bool {
         self.pipeline.passes().len() == 0
+    }
+
+    fn has(&self, name: &str) -> bool {
+        self.pipeline.passes().any(|pass| pass == name)
     }
 
     /// Gives a job the address table, if the passes have made its module need one.

@@ -4,6 +4,7 @@ mod bad_input;
 mod compile;
 mod memory;
 mod memory_model;
+mod options;
 mod outputs;
 mod run;
 mod surface;
