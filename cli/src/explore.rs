@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tepui::memory_model::{
-    self, Fault, LitmusTest, Model, Outcome, Race, Report, Soundness, Subject, Witness,
+    self, Fault, FaultKind, LitmusTest, Model, Outcome, Race, Report, Soundness, Subject, Witness,
 };
 
-use crate::failure::note;
+use crate::failure::{note, warn_unused};
 use crate::in_use::FilesInUse;
 use crate::listing::{Listing, OutputOptions};
 use crate::pass_options::PassOptions;
@@ -28,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "NAME=TARGET", value_parser = two_names)]
     alias: Vec<(String, String)>,
 
-    /// Fail unless the search is complete and finds no race and no fault
+    /// Fail unless the search is complete and finds no race, no hang and no other fault
     #[arg(long, group = "question")]
     check: bool,
 
@@ -36,7 +36,7 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "AFTER", require_equals = true, group = "question")]
     against: Option<Option<PathBuf>>,
 
-    /// List the outcomes that only one of --model and this model allows
+    /// List the outcomes, races and faults that only one of --model and this model allows
     #[arg(long, value_name = "NAME|FILE.cat", group = "question")]
     compare: Option<String>,
 
@@ -106,6 +106,9 @@ impl Arguments {
             }
         };
         for (name, target) in &self.alias {
+            if name == target {
+                warn_unused("--alias", format_args!("when it binds `{name}` to itself"));
+            }
             subject
                 .alias(name, target)
                 .map_err(|error| Failure::refused(format_args!("--alias: {error}")))?;
@@ -121,7 +124,7 @@ impl Arguments {
         let report = self.explore(&self.input, subject, model)?;
         list(&mut listing, "", &report.outcomes, false);
         list(&mut listing, "", &report.races, false);
-        list(&mut listing, "", &report.faults, false);
+        list(&mut listing, "", &report.faults, self.check);
         listing.line(summary(model.name(), &report));
         listing.finish(&report_json(&report))?;
         if report
@@ -135,6 +138,7 @@ impl Arguments {
         let objection = match () {
             () if !self.check => return Ok(()),
             () if !report.races.is_empty() => "it has a race",
+            () if report.faults.iter().any(is_hang) => "it can hang",
             () if !report.faults.is_empty() => "it has a fault",
             () if !report.completeness.is_complete() => "the search is incomplete",
             () if report.executions == 0 => "no execution ends",
@@ -146,22 +150,29 @@ impl Arguments {
     fn compare(&self, mut listing: Listing, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
         let reports =
             [self.explore(&self.input, subject, models[0])?, self.explore(&self.input, subject, models[1])?];
-        let (mut sides, mut count) = (Vec::new(), 0);
-        for (model, [own, other]) in models.iter().zip([[0, 1], [1, 0]]) {
-            let only: Vec<_> = reports[own].outcomes_beyond(&reports[other]).collect();
-            for outcome in &only {
-                count += 1;
-                let text = format!("{outcome}, only under {}", model.name());
-                listing.result(format!("outcome-{count}"), text, Some(&outcome.witness), false);
-            }
-            let mut side = report_json(&reports[own]);
-            (side["model"], side["only_here"]) = (model.name().into(), all_json(only));
-            sides.push(side);
-        }
+        let pairs = [(&reports[0], &reports[1]), (&reports[1], &reports[0])];
+        let outcomes = pairs.map(|(own, other)| own.outcomes_beyond(other).collect());
+        let races = pairs.map(|(own, other)| own.races_beyond(other).collect());
+        let faults = pairs.map(|(own, other)| own.faults_beyond(other).collect());
+        let counts = [
+            list_differences(&mut listing, models, &outcomes),
+            list_differences(&mut listing, models, &races),
+            list_differences(&mut listing, models, &faults),
+        ];
+        let counts: Vec<_> = counts.into_iter().flatten().collect();
         models.iter().zip(&reports).for_each(|(model, report)| listing.line(summary(model.name(), report)));
         listing.line(match reports.iter().all(|report| report.completeness.is_complete()) {
-            true => format!("the models differ on {}", counted(count, "outcome")),
+            true if counts.is_empty() => "the models agree".into(),
+            true => format!("the models differ on {}", counts.join(" and ")),
             false => "a search is incomplete, so this list may be too long or too short".into(),
+        });
+        let sides = [0, 1].map(|i| {
+            let mut side = report_json(&reports[i]);
+            side["model"] = models[i].name().into();
+            side["only_here"] = all_json(outcomes[i].iter().copied());
+            side["races_only_here"] = all_json(races[i].iter().copied());
+            side["faults_only_here"] = all_json(faults[i].iter().copied());
+            side
         });
         listing.finish(&json!({ "models": sides }))
     }
@@ -177,12 +188,20 @@ impl Arguments {
         let (before, after) = (self.explore(&self.input, before, model)?, self.explore(path, after, model)?);
         let check = before.check_pass(&after);
         let (word, reason, passes) = match check.soundness {
+            Soundness::Sound if before.faults.iter().any(is_hang) => {
+                ("sound", "nothing is new, but the input can hang", true)
+            }
             Soundness::Sound => ("sound", "nothing is new", true),
             Soundness::Undefined => {
-                ("undefined", "the input has a race or a fault, so a pass may do anything", true)
+                ("undefined", "the input has a race or undefined behaviour, so a pass may do anything", true)
             }
-            Soundness::Unsound if after.executions == 0 && after.faults.is_empty() => {
+            Soundness::Unsound
+                if before.executions > 0 && after.executions == 0 && check.faults.is_empty() =>
+            {
                 ("unsound", "no execution ends any more", false)
+            }
+            Soundness::Unsound if check.faults.iter().copied().any(is_hang) => {
+                ("unsound", "the input is race-free, and has a new way to hang", false)
             }
             Soundness::Unsound => ("unsound", "the input is race-free, and can now do something new", false),
             _ => ("unknown", "a search is incomplete", false),
@@ -208,6 +227,10 @@ impl Arguments {
         }))?;
         if passes { Ok(()) } else { Err(Failure::in_file(path, format_args!("the verdict is `{word}`"))) }
     }
+}
+
+fn is_hang(fault: &Fault) -> bool {
+    fault.kind == FaultKind::Hang
 }
 
 /// Something that a report lists.
@@ -254,7 +277,12 @@ impl Item for Fault {
     }
 
     fn to_json(&self) -> Value {
-        json!({ "message": self.message })
+        let stuck = self
+            .stuck
+            .iter()
+            .map(|it| json!({ "thread": it.thread, "action": it.action, "place": it.place }));
+        let kind = if is_hang(self) { "hang" } else { "undefined" };
+        json!({ "message": self.message, "kind": kind, "stuck": stuck.collect::<Value>() })
     }
 }
 
@@ -267,6 +295,25 @@ fn list<'a, T: Item + 'a>(
     for (number, item) in (1..).zip(items) {
         listing.result(format!("{prefix}{}-{number}", T::NOUN), item, Some(item.witness()), insists);
     }
+}
+
+/// Lists what only each model allows. If there is anything, it gives a count such as `2 races`.
+fn list_differences<T: Item>(
+    listing: &mut Listing,
+    models: [&Model; 2],
+    only: &[Vec<&T>; 2],
+) -> Option<String> {
+    let mut count = 0;
+    for (model, items) in models.iter().zip(only) {
+        for item in items {
+            count += 1;
+            // The first line names a result, and any others give its places.
+            let mut text = item.to_string();
+            text.insert_str(text.find('\n').unwrap_or(text.len()), &format!(", only under {}", model.name()));
+            listing.result(format!("{}-{count}", T::NOUN), text, Some(item.witness()), false);
+        }
+    }
+    (count > 0).then(|| counted(count, T::NOUN))
 }
 
 fn all_json<'a, T: Item + 'a>(items: impl IntoIterator<Item = &'a T>) -> Value {

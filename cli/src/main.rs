@@ -48,7 +48,7 @@ enum Command {
     Layout(layout::Arguments),
     /// Answer a litmus test's questions under a memory model
     Litmus(litmus::Arguments),
-    /// List every outcome and race that a memory model allows, or check passes against it
+    /// List every outcome, race and hang that a memory model allows, or check passes against it
     Explore(explore::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,

@@ -1,6 +1,8 @@
 //! Compares two reports: of one subject under two models, or before and after a pass.
 
-use crate::{Fault, Outcome, Race, Report};
+use std::collections::BTreeSet;
+
+use crate::{Fault, FaultKind, Outcome, Race, Report};
 
 /// Whether a pass kept a program's meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -8,9 +10,9 @@ use crate::{Fault, Outcome, Race, Report};
 pub enum Soundness {
     /// It can do nothing that it could not do before.
     Sound,
-    /// It was free of races and faults, and can now do something new, or can no longer end.
+    /// It was free of races and of undefined behaviour, and can now do something new, such as hang.
     Unsound,
-    /// It had a race or a fault already, so a pass may do anything to it.
+    /// It had a race or undefined behaviour already, so a pass may do anything to it.
     Undefined,
     /// A search was cut short.
     Unknown,
@@ -28,7 +30,7 @@ pub struct PassCheck<'a> {
     pub outcomes: Vec<&'a Outcome>,
     /// The races, if there were none before.
     pub races: Vec<&'a Race>,
-    /// The faults, if there were none before.
+    /// The new faults, hangs among them, if nothing was undefined before.
     pub faults: Vec<&'a Fault>,
 }
 
@@ -38,17 +40,32 @@ impl Report {
         self.outcomes.iter().filter(|outcome| !other.outcomes.iter().any(|known| known.covers(outcome)))
     }
 
+    /// Its races between pairs of instructions that have none in another report of the same module.
+    ///
+    /// Two models may call a race by different names, so a flag's name matters only if it has no accesses.
+    pub fn races_beyond<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a Race> {
+        self.races.iter().filter(|race| !other.races.iter().any(|known| known.is_like(race)))
+    }
+
+    /// Its faults that another report of the same module lacks.
+    pub fn faults_beyond<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a Fault> {
+        self.faults.iter().filter(|fault| !other.faults.iter().any(|known| known.cause == fault.cause))
+    }
+
     /// Compares it with the report of the same job after a pass.
+    ///
+    /// A hang is not undefined, so it excuses nothing but a hang of the same threads on the same words.
     pub fn check_pass<'a>(&self, after: &'a Self) -> PassCheck<'a> {
         let is_real = |race: &&Race| !race.is_from_thin_air;
         // A race from thin air is held against the program once a pass has removed the dependency behind it.
         let was_racy =
             !self.races.is_empty() && self.races.iter().chain(&after.races).any(|race| is_real(&race));
-        let was_defined = !was_racy && self.faults.is_empty();
+        let was_defined = !was_racy && self.faults.iter().all(|fault| fault.kind == FaultKind::Hang);
         let outcomes: Vec<_> =
             after.outcomes_beyond(self).filter(|outcome| !outcome.is_from_thin_air).collect();
         let races: Vec<_> = after.races.iter().filter(|race| was_defined && is_real(race)).collect();
-        let faults: Vec<_> = after.faults.iter().filter(|_| was_defined).collect();
+        let is_new = |fault: &Fault| !self.faults.iter().any(|known| known.cause.hangs_like(&fault.cause));
+        let faults: Vec<_> = after.faults.iter().filter(|fault| was_defined && is_new(fault)).collect();
         let never_ends = self.executions > 0 && after.executions == 0 && after.completeness.is_complete();
         let has_news = never_ends || !(outcomes.is_empty() && races.is_empty() && faults.is_empty());
         let soundness = match (self.completeness.is_complete(), after.completeness.is_complete()) {
@@ -65,5 +82,12 @@ impl Outcome {
     fn covers(&self, other: &Self) -> bool {
         self.changes.iter().all(|(word, value)| value.is_none() || other.changes.get(word) == Some(value))
             && other.changes.keys().all(|word| self.changes.contains_key(word))
+    }
+}
+
+impl Race {
+    fn is_like(&self, other: &Self) -> bool {
+        let insts = |race: &Self| race.accesses.iter().map(|access| access.inst).collect::<BTreeSet<_>>();
+        insts(self) == insts(other) && (!self.accesses.is_empty() || self.flag == other.flag)
     }
 }

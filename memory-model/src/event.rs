@@ -215,6 +215,11 @@ impl Graph {
         self.writes.iter().copied().filter(move |&write| self.events[write].cell == Some(cell))
     }
 
+    /// A thread's events, in program order.
+    pub(crate) fn events_of(&self, thread: usize) -> impl Iterator<Item = &Event> {
+        self.events.iter().filter(move |event| event.thread() == Some(thread))
+    }
+
     /// The event before this one in its thread.
     pub(crate) fn previous(&self, event: usize) -> Option<usize> {
         let thread = self.events[event].thread()?;

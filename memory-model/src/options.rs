@@ -9,12 +9,15 @@ pub(crate) const MOST_EVENTS: usize = 512;
 pub(crate) const MOST_OUTCOMES: usize = 4096;
 /// The most races in a report.
 pub(crate) const MOST_RACES: usize = 256;
+/// The most faults in a report.
+pub(crate) const MOST_FAULTS: usize = 256;
 
 /// How far to search.
 #[derive(Clone)]
 #[non_exhaustive]
 pub struct Options {
-    /// How often an invocation may repeat one loop after branching on something newly read: 8 by default.
+    /// How often an invocation may repeat one loop after branching on something newly read, or repeat one
+    /// that writes and has no way out: 8 by default.
     ///
     /// A loop with a fixed count needs no bound, and neither does one that only waits.
     pub loop_bound: u32,
@@ -68,7 +71,7 @@ pub enum Completeness {
     OutOfBudget,
     /// Some execution grew too long.
     TooLong,
-    /// There are too many outcomes or races to list.
+    /// There are too many outcomes, races or faults to list.
     TooManyResults,
 }
 
@@ -89,7 +92,10 @@ impl fmt::Display for Completeness {
                 write!(f, "incomplete: an execution has over {MOST_EVENTS} events, or computes for too long")
             }
             Self::TooManyResults => {
-                write!(f, "incomplete: there are over {MOST_OUTCOMES} outcomes or {MOST_RACES} races")
+                write!(
+                    f,
+                    "incomplete: there are over {MOST_OUTCOMES} outcomes, {MOST_RACES} races or {MOST_FAULTS} faults"
+                )
             }
         }
     }

@@ -8,11 +8,12 @@ use tepui_ir::{Inst, Location};
 
 use crate::cat::Evaluation;
 use crate::event::Graph;
-use crate::options::{MOST_OUTCOMES, MOST_RACES};
+use crate::fault::Cause;
+use crate::options::{MOST_FAULTS, MOST_OUTCOMES, MOST_RACES};
 use crate::search::{Ending, Search, State, Visitor};
 use crate::subject::{Machines, Word, Words};
 use crate::witness::{describe, number};
-use crate::{Completeness, Error, Model, Options, Subject, Witness};
+use crate::{Completeness, Error, Fault, Model, Options, Subject, Witness};
 
 /// What a model allows a subject to do.
 #[derive(Clone, Debug)]
@@ -22,7 +23,7 @@ pub struct Report {
     pub outcomes: Vec<Outcome>,
     /// One race for each pair of instructions that can have one.
     pub races: Vec<Race>,
-    /// What can go wrong within an invocation.
+    /// What else can go wrong: something undefined, or a hang.
     pub faults: Vec<Fault>,
     /// How many consistent executions have those outcomes.
     pub executions: u64,
@@ -76,16 +77,6 @@ pub struct RacingAccess {
     pub place: String,
 }
 
-/// Something undefined that a consistent execution does, such as an access out of bounds.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Fault {
-    /// Where it happens, and what.
-    pub message: String,
-    /// An execution up to there.
-    pub witness: Witness,
-}
-
 const THIN_AIR: &str = " (out of thin air)";
 
 impl fmt::Display for Outcome {
@@ -104,13 +95,10 @@ impl fmt::Display for Race {
     }
 }
 
-impl fmt::Display for Fault {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
-    }
-}
-
-/// Enumerates the executions of a subject that a model finds consistent, and in which every thread ends.
+/// Enumerates the executions of a subject that a model finds consistent.
+///
+/// One in which every thread ends gives an outcome, and one that [hangs](crate::FaultKind::Hang) gives a fault.
+/// The races of both count.
 ///
 /// # Errors
 ///
@@ -144,7 +132,7 @@ struct Gatherer<'a> {
     outcomes: BTreeMap<Words, Outcome>,
     written: BTreeSet<Word>,
     races: BTreeMap<(String, [Option<Inst>; 2]), Race>,
-    faults: BTreeMap<Inst, Fault>,
+    faults: BTreeMap<Cause, Fault>,
 }
 
 impl Visitor for Gatherer<'_> {
@@ -154,23 +142,13 @@ impl Visitor for Gatherer<'_> {
         ending: &Ending,
         evaluation: &mut Evaluation,
     ) -> ControlFlow<Completeness> {
-        let (inst, message) = match ending {
-            Ending::Normal(words) => {
-                self.add_outcome(state, words, evaluation)?;
-                return self.add_races(state, evaluation);
-            }
-            Ending::Fault(finding) => {
-                // A race is often the cause.
-                self.add_races(state, evaluation)?;
-                (finding.inst, finding.to_string())
-            }
-            Ending::Deadlock(inst) => {
-                (*inst, format!("{}: not every invocation comes to this barrier", self.place(*inst)))
-            }
-        };
-        let fault = || Fault { message, witness: Witness::new(self.subject, &state.graph, evaluation, None) };
-        self.faults.entry(inst).or_insert_with(fault);
-        ControlFlow::Continue(())
+        if let Ending::Normal(words) = ending {
+            self.add_outcome(state, words, evaluation)?;
+        }
+        if ending.counts_races(self.subject) {
+            self.add_races(state, evaluation)?;
+        }
+        self.add_fault(&state.graph, ending, evaluation)
     }
 }
 
@@ -236,7 +214,7 @@ impl Gatherer<'_> {
                 action: describe(self.subject, &graph.events[event]),
                 inst: inst(event),
                 location: inst(event).and_then(|inst| self.subject.module().location(inst).cloned()),
-                place: inst(event).map_or("the job".into(), |inst| self.place(inst)),
+                place: inst(event).map_or("the job".into(), |inst| self.subject.place(inst)),
             };
             let race = Race {
                 flag: flag.into(),
@@ -249,11 +227,23 @@ impl Gatherer<'_> {
         ControlFlow::Continue(())
     }
 
-    fn place(&self, inst: Inst) -> String {
-        let module = self.subject.module();
-        match module.location(inst) {
-            Some(location) => format!("{}:{}", &*location.file, location.line),
-            None => module.error_at(inst, tepui_ir::Error::invalid("")).place().unwrap_or_default().into(),
+    fn add_fault(
+        &mut self,
+        graph: &Graph,
+        ending: &Ending,
+        evaluation: &mut Evaluation,
+    ) -> ControlFlow<Completeness> {
+        let Some(cause) = Cause::of(ending) else { return ControlFlow::Continue(()) };
+        match self.faults.get(&cause) {
+            Some(known) if !is_plainer(graph, &known.witness, false) => {}
+            None if self.faults.len() == MOST_FAULTS => {
+                return ControlFlow::Break(Completeness::TooManyResults);
+            }
+            _ => {
+                let witness = Witness::new(self.subject, graph, evaluation, None);
+                self.faults.insert(cause.clone(), Fault::new(self.subject, ending, cause, witness));
+            }
         }
+        ControlFlow::Continue(())
     }
 }

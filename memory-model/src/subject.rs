@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tepui_exec::{Datum, Job, Program};
-use tepui_ir::{Module, Name, Op, Stage};
+use tepui_ir::{Inst, Module, Name, Op, Stage};
 
 use crate::Error;
 use crate::event::{Cell, Space};
@@ -114,6 +114,11 @@ impl Subject {
         self.test.as_ref().map(|test| &test.observed).filter(|observed| !observed.is_empty())
     }
 
+    /// What the final state of a litmus test's execution must meet, for the execution to count.
+    pub(crate) fn filter(&self) -> Option<&Condition> {
+        self.test.as_ref()?.filter.as_ref()
+    }
+
     pub(crate) fn initial_word(&self, (buffer, index): Word) -> u32 {
         let bytes = self.job.buffers[buffer].bytes.iter().skip(4 * index).take(4);
         bytes.rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
@@ -149,6 +154,15 @@ impl Subject {
         match self.register((buffer, index)) {
             Some((thread, number)) => format!("P{thread}:r{number}"),
             _ => self.cell_name(Cell { space: Space::Buffer(buffer), offset: 4 * index, size: 4 }),
+        }
+    }
+
+    /// An instruction's source line as text, or else the instruction.
+    pub(crate) fn place(&self, inst: Inst) -> String {
+        let module = &self.module;
+        match module.location(inst) {
+            Some(location) => format!("{}:{}", &*location.file, location.line),
+            None => module.error_at(inst, tepui_ir::Error::invalid("")).place().unwrap_or_default().into(),
         }
     }
 

@@ -6,7 +6,7 @@ use crate::cat::Evaluation;
 use crate::event::{Cell, Event, Graph, Sets};
 use crate::subject::Subject;
 
-/// An execution that shows how an outcome or a race comes about. `Display` lists its events.
+/// An execution that shows how an outcome, a race or a fault comes about. `Display` lists its events.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Witness {
     threads: Vec<String>,

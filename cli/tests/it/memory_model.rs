@@ -60,6 +60,77 @@ fn explore_gives_json_and_pictures_after_any_passes() {
     assert!(text(&sandbox, "dots/outcome-1.dot").starts_with("digraph"));
 }
 
+/// Writes `NAME.spv`, in which two invocations share the words `lock` and `count` of the spin lock's job.
+fn write_shader(sandbox: &Sandbox, name: &str, main: &str) {
+    let source = format!(
+        "#version 450
+        #extension GL_KHR_memory_scope_semantics : require
+        #pragma use_vulkan_memory_model
+        layout(local_size_x = 2) in;
+        layout(binding = 0) buffer Lock {{ uint lock; }};
+        layout(binding = 1) buffer Count {{ uint count; }};
+        #define ME gl_LocalInvocationIndex
+        #define RELAXED gl_ScopeWorkgroup, 0, 0
+        #define TAKE(it) while (atomicExchange(it, 1u, RELAXED) != 0u) {{}}
+        #define FREE(it) atomicStore(it, 0u, RELAXED);
+        void main() {{ {main} }}"
+    );
+    sandbox.write(&format!("{name}.spv"), to_bytes(&compile_glsl("comp", &source)));
+}
+
+#[test]
+fn a_deadlock_fails_a_check_and_shows_its_witness() {
+    let sandbox = sandbox();
+    let in_order = "TAKE(lock) TAKE(count) FREE(count) FREE(lock)";
+    write_shader(&sandbox, "ordered", in_order);
+    let crossed =
+        format!("if (ME == 0) {{ {in_order} }} else {{ TAKE(count) TAKE(lock) FREE(count) FREE(lock) }}");
+    write_shader(&sandbox, "crossed", &crossed);
+    let explore = |status, rest| sandbox.run(status, &format!("explore --job spin-lock.json {rest}"));
+    explore(0, "ordered.spv --check");
+    let ran = explore(1, "crossed.spv --check --json out.json");
+    assert!(ran.says("it can hang").text().contains("    rf: "), "{}", ran.text());
+    let fault = &sandbox.json("out.json")["faults"][0];
+    assert_eq!(fault["kind"], "hang");
+    assert_eq!(fault["stuck"][0]["action"], "spins on read count = 1");
+    assert_eq!(fault["stuck"][1]["action"], "spins on read lock = 1");
+
+    let ran = explore(1, "ordered.spv --against=crossed.spv");
+    assert!(ran.text().starts_with("new-fault-1: hang") && ran.text().ends_with("has a new way to hang\n"));
+    let ran = explore(0, "crossed.spv --against -O --lower-io");
+    assert!(ran.text().ends_with("\nsound: nothing is new, but the input can hang\n"), "{}", ran.text());
+}
+
+#[test]
+fn an_invocation_that_spins_keeps_the_others_at_a_barrier() {
+    let sandbox = sandbox();
+    let wait = "if (ME == 0) while (atomicLoad(lock, RELAXED) == 0u) {}";
+    write_shader(&sandbox, "in", &format!("count = ME; {wait} barrier(); atomicStore(lock, 1u, RELAXED);"));
+    sandbox.run(1, "explore in.spv --job spin-lock.json --check --json out.json").says("it has a race");
+    let stuck = &sandbox.json("out.json")["faults"][0]["stuck"];
+    assert_eq!([&stuck[0]["action"], &stuck[1]["action"]], ["spins on read lock = 0", "waits at a barrier"]);
+}
+
+#[test]
+fn models_differ_on_races_too() {
+    let sandbox = sandbox();
+    let store = "st.atom.wg.sc0 x, 1";
+    sandbox.write(
+        "in.litmus",
+        format!("Vulkan t\n{{}}\nP0@sg 0, wg 0, qf 0 | P1@sg 0, wg 1, qf 0;\n{store} | {store};\n"),
+    );
+    let ran = sandbox.run(0, "explore in.litmus --model sc --compare vulkan --json out.json");
+    assert!(ran.text().starts_with("race-1: racy, only under vulkan\n  in.litmus:4: P0"), "{}", ran.text());
+    assert!(ran.text().ends_with("the models differ on 1 race\n"), "{}", ran.text());
+    let models = &sandbox.json("out.json")["models"];
+    assert_eq!(
+        [&models[0]["races_only_here"], &models[1]["races_only_here"]],
+        [&json!([]), &models[1]["races"]]
+    );
+    let ran = sandbox.run(0, "explore in.litmus --compare vulkan-nochains");
+    assert!(ran.text().ends_with("the models agree\n"), "{}", ran.text());
+}
+
 #[test]
 fn mistakes_get_advice() {
     let sandbox = sandbox();

@@ -11,7 +11,7 @@ use crate::event::{Graph, Sets};
 use crate::search::{Ending, Search, State, Visitor};
 use crate::source::Source;
 use crate::subject::{Machines, Words};
-use crate::{Completeness, Error, Model, Options, Witness};
+use crate::{Completeness, Error, Model, Options, Subject, Witness};
 
 /// What a model says to a test's questions.
 #[derive(Clone, Debug, Default)]
@@ -21,7 +21,8 @@ pub struct Verdict {
     pub queries: Vec<Answer>,
     /// For a `.litmus` file that ends in a claim, whether that is true.
     pub condition: Option<Answer>,
-    /// For a `.litmus` file, whether no consistent execution that passes the filter raises a flag.
+    /// For a `.litmus` file, whether no consistent execution that passes the filter raises a flag. If there is
+    /// no filter, executions that never end count too.
     pub race_free: Option<Answer>,
     /// What kept any answer from being known.
     pub completeness: Completeness,
@@ -43,11 +44,12 @@ pub struct Answer {
     pub is_from_thin_air: bool,
 }
 
-/// Gives a witness if an execution is one that is sought.
-type Quarry<'a> = &'a dyn Fn(&Graph, &Words, &mut Evaluation) -> Option<Witness>;
+/// Gives a witness if an execution is one that is sought. One that does not end has no final words.
+type Quarry<'a> = &'a dyn Fn(&Graph, Option<&Words>, &mut Evaluation) -> Option<Witness>;
 
 #[derive(Clone)]
 struct Hunt<'a> {
+    subject: &'a Subject,
     quarries: &'a [Quarry<'a>],
     /// For each, a witness and whether it is from thin air.
     caught: Vec<Option<(Witness, bool)>>,
@@ -62,20 +64,20 @@ impl Visitor for Hunt<'_> {
         evaluation: &mut Evaluation,
     ) -> ControlFlow<Completeness> {
         let is_settled = |caught: &Option<(Witness, bool)>| matches!(caught, Some((_, false)));
-        match ending {
-            Ending::Normal(words) => {
-                for (quarry, caught) in
-                    self.quarries.iter().zip(&mut self.caught).filter(|it| !is_settled(it.1))
-                {
-                    let found = quarry(&state.graph, words, evaluation);
-                    *caught =
-                        found.map(|witness| (witness, state.graph.is_from_thin_air())).or(caught.take());
-                }
+        let words = match ending {
+            Ending::Normal(words) => Some(words),
+            Ending::Fault(finding) => {
+                self.fault = Some(Box::new((*finding).clone()));
+                return ControlFlow::Break(Completeness::Complete);
             }
-            Ending::Fault(finding) => self.fault = Some(Box::new((*finding).clone())),
-            Ending::Deadlock(_) => {}
+            _ if ending.counts_races(self.subject) => None,
+            _ => return ControlFlow::Continue(()),
+        };
+        for (quarry, caught) in self.quarries.iter().zip(&mut self.caught).filter(|it| !is_settled(it.1)) {
+            let found = quarry(&state.graph, words, evaluation);
+            *caught = found.map(|witness| (witness, state.graph.is_from_thin_air())).or(caught.take());
         }
-        match self.fault.is_some() || self.caught.iter().all(is_settled) {
+        match self.caught.iter().all(is_settled) {
             true => ControlFlow::Break(Completeness::Complete),
             false => ControlFlow::Continue(()),
         }
@@ -117,7 +119,8 @@ impl LitmusTest {
 impl Judge<'_> {
     /// Answers, for each quarry, whether the model has such an execution.
     fn hunt(&mut self, model: &Model, questions: &[&str], quarries: &[Quarry]) -> Result<Vec<Answer>, Error> {
-        let blank = Hunt { quarries, caught: vec![None; quarries.len()], fault: None };
+        let blank =
+            Hunt { subject: self.test.subject(), quarries, caught: vec![None; quarries.len()], fault: None };
         let (hunt, completeness) = Search::new(&self.machines, model, self.options).run(&blank)?;
         if let Some(finding) = hunt.fault {
             return Err(tepui_exec::Error::Found(finding).into());
@@ -137,11 +140,12 @@ impl Judge<'_> {
 
     fn claim(&mut self, claim: Option<&Claim>) -> Result<(), Error> {
         let subject = self.test.subject();
-        let racy = |graph: &Graph, _: &Words, evaluation: &mut Evaluation| {
+        let racy = |graph: &Graph, _: Option<&Words>, evaluation: &mut Evaluation| {
             let (flag, pair) = *evaluation.flags().first()?;
             Some(Witness::new(subject, graph, evaluation, pair.map(|pair| (flag, pair))))
         };
-        let decisive = |graph: &Graph, words: &Words, evaluation: &mut Evaluation| {
+        let decisive = |graph: &Graph, words: Option<&Words>, evaluation: &mut Evaluation| {
+            let words = words?;
             let settles = |claim: &Claim| {
                 claim.condition.holds_of(subject, words) != (claim.quantifier == Quantifier::All)
             };
@@ -168,7 +172,9 @@ impl Judge<'_> {
                 return Err(Source::new(&test.name, &test.text).error(*at, message).into());
             }
         }
-        let satisfying = |graph: &Graph, _: &Words, _: &mut Evaluation| {
+        let satisfying = |graph: &Graph, words: Option<&Words>, _: &mut Evaluation| {
+            // A query is about executions of the whole test.
+            words?;
             let evaluation = &mut Evaluation::new(model, graph, true);
             let holds = query.formula.holds(&mut |property| match property {
                 Property::Consistent => evaluation.is_consistent(),

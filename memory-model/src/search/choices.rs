@@ -4,10 +4,10 @@ use std::collections::BTreeSet;
 
 use tepui_exec::Datum;
 
-use super::state::{State, Wait};
+use super::state::{Runner, State, Wait};
 use super::{Search, cell_of};
 use crate::Error;
-use crate::event::Event;
+use crate::event::{Event, Instance};
 use crate::thread::Action;
 
 /// One way to go on. Threads and events go by their indices.
@@ -39,6 +39,12 @@ pub(super) enum Choice {
         thread: usize,
         is_late: bool,
     },
+    /// Lets a thread leave its control barrier before the others come, which they then must.
+    LeaveEarly {
+        thread: usize,
+    },
+    /// Keeps the threads at a control barrier there for ever, so the others must not all come.
+    Block(Instance),
 }
 
 impl<'a> Search<'a> {
@@ -54,6 +60,9 @@ impl<'a> Search<'a> {
                 Action::Barrier(barrier) => barriers(state, thread, &barrier),
                 _ => unreachable!("a thread that has stopped is not ready"),
             }));
+        }
+        if let Some(choices) = at_closed_barrier(state) {
+            return Ok(Some(choices));
         }
         if state.waiting_reads().next().is_none() {
             return Ok(None);
@@ -129,6 +138,12 @@ impl<'a> Search<'a> {
                 let wait = barrier.instance.map_or(Wait::No, Wait::AtBarrier);
                 state.perform(thread, Event { is_late, ..barrier }, &mut self.known)?;
                 state.runners[thread].wait = wait;
+                state.open_barriers();
+            }
+            Choice::LeaveEarly { thread } => state.runners[thread].wait = Wait::No,
+            Choice::Block(instance) => {
+                let there = state.runners.iter_mut().filter(|runner| runner.barrier() == Some(instance));
+                there.for_each(|runner| runner.wait = Wait::Blocked(instance));
             }
         }
         Ok(())
@@ -141,4 +156,18 @@ fn barriers(state: &State, thread: usize, barrier: &Event) -> Vec<Choice> {
         barrier.instance.is_some_and(|(id, _)| state.graph.threads.meetings[id].quorum.is_some());
     let pass = |is_late| Choice::Pass { thread, is_late };
     [pass(false)].into_iter().chain(is_optional.then(|| pass(true))).collect()
+}
+
+/// What becomes of the first thread that waits at a control barrier, when no thread is ready and some are stalled.
+///
+/// Only the model says what a barrier orders, so a stalled read may see a write from beyond one. Or else the
+/// stalled thread never comes, and the execution hangs. All threads at one barrier share one of those two fates.
+fn at_closed_barrier(state: &State) -> Option<Vec<Choice>> {
+    let thread = state.runners.iter().position(|runner| matches!(runner.wait, Wait::AtBarrier(_)))?;
+    let instance = state.runners[thread].barrier()?;
+    state.runners.iter().any(Runner::is_stalled).then(|| {
+        let is_blocked = state.runners.iter().any(|runner| runner.wait == Wait::Blocked(instance));
+        let leave = (!is_blocked).then_some(Choice::LeaveEarly { thread });
+        leave.into_iter().chain((!state.has_been_left(instance)).then_some(Choice::Block(instance))).collect()
+    })
 }

@@ -10,30 +10,37 @@
 //!
 //! A read waits only for a write that some thread is known to make. That knowledge comes from the search
 //! itself, which starts again until a whole round has taught it nothing.
+//!
+//! An execution is finished when no thread has a step left. [`ending`] says what that amounts to: the threads may
+//! have ended, or be stuck for ever.
 
+mod barriers;
 mod choices;
 mod cycles;
+mod ending;
 mod knowledge;
+mod liveness;
 mod state;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::ControlFlow;
 use std::rc::Rc;
 
-use tepui_exec::{Datum, Finding};
-use tepui_ir::Inst;
+use tepui_exec::Datum;
 
 use choices::Choice;
 use cycles::Cycles;
+pub(crate) use ending::Ending;
 pub(crate) use knowledge::Knowledge;
 use knowledge::Writer;
+pub(crate) use liveness::Stuck;
 pub(crate) use state::State;
 use state::Wait;
 
 use crate::cat::Evaluation;
 use crate::event::{Cell, Event, Sets};
 use crate::options::MOST_EVENTS;
-use crate::subject::{Machines, Words};
+use crate::subject::Machines;
 use crate::thread::{Action, Cut, Thread};
 use crate::{Completeness, Error, Model, Options, SearchProgress};
 
@@ -42,15 +49,6 @@ const STEPS_BETWEEN_REPORTS: u64 = 256;
 const PAIRS_IN_A_STEP: u64 = 2048;
 /// How many events of a thread are tried when it runs alone.
 const SCOUTED_EVENTS: usize = 200;
-
-/// How an execution ends.
-pub(crate) enum Ending<'a> {
-    /// Every thread has ended, and the buffers hold these words.
-    Normal(Words),
-    Fault(&'a Finding),
-    /// Some thread never comes to this control barrier.
-    Deadlock(Inst),
-}
 
 /// What gathers the executions of one round.
 pub(crate) trait Visitor: Clone {
@@ -242,23 +240,29 @@ impl<'a> Search<'a> {
                 .any(|writer| writer.is_computed || writer.values.contains(&guess.value))
     }
 
-    /// Whether the execution can still end, or still has something to teach.
+    /// Whether the execution can still end or hang, or still has something to teach.
     ///
-    /// One in which a thread spins for ever cannot end. But the write that would free the thread may be yet
-    /// unknown, so the other threads go on, unless another choice gives them the same chance.
+    /// It can do neither once a thread spins on a value that has been overwritten, or waits for a write that
+    /// no thread is known to make. But the write that would free the thread may be yet unknown, so the other
+    /// threads go on, unless another choice gives them the same chance.
     fn is_viable(&mut self, state: &mut State<'a>) -> bool {
         if !state.promises.iter().all(|&promise| self.can_be_kept(state, &state.graph.events[promise])) {
             return false;
         }
         for thread in 0..state.runners.len() {
             let runner = &state.runners[thread];
-            let teaches = match (runner.thread.action(), runner.wait) {
+            let goes_on = match (runner.thread.action(), runner.wait) {
+                (_, Wait::Blocked(instance)) if state.is_open(instance) => false,
+                // What a thread does after a barrier only counts once it has left.
+                (_, Wait::AtBarrier(_) | Wait::Blocked(_)) => continue,
+                (&Action::Cut(Cut::Spin(repetition)), _) => {
+                    runner.had_no_better_read || state.polls_final_values(thread, repetition)
+                }
                 (_, Wait::ForEver) => continue,
-                (&Action::Cut(cut), _) => {
-                    if let Cut::Limit(why) = cut {
-                        self.give_up(state, why);
-                    }
+                (&Action::Cut(Cut::Limit(why, repetition)), _) => {
+                    self.give_up(state, why);
                     runner.had_no_better_read
+                        || repetition.is_some_and(|it| state.polls_final_values(thread, it))
                 }
                 (Action::Read(read), Wait::ForWrite { since, .. })
                     if state.offers(thread).next().is_none()
@@ -269,7 +273,7 @@ impl<'a> Search<'a> {
                 }
                 _ => continue,
             };
-            if !teaches {
+            if !goes_on {
                 return false;
             }
             state.runners[thread].wait = Wait::ForEver;
@@ -277,34 +281,17 @@ impl<'a> Search<'a> {
         true
     }
 
-    fn ending<'s>(&self, state: &'s State) -> Option<Ending<'s>> {
-        let subject = self.machines.subject;
-        let fault = state.runners.iter().find_map(|runner| match runner.thread.action() {
-            Action::Fault(finding) => Some(Ending::Fault(finding)),
-            _ => None,
-        });
-        let deadlock = || state.divergent_barrier().filter(|_| subject.test.is_none()).map(Ending::Deadlock);
-        if let Some(ending) = fault.or_else(deadlock) {
-            // Values from thin air are a sample, and a shader cannot be blamed for choking on one.
-            return (!state.graph.is_from_thin_air()).then_some(ending);
-        }
-        let has_ended = state.runners.iter().all(|runner| runner.wait == Wait::No) && state.all_meet();
-        has_ended.then(|| Ending::Normal(state.words(subject)))
-    }
-
     fn finish(&mut self, state: &State<'a>, visitor: &mut impl Visitor) -> ControlFlow<Completeness> {
         let mut evaluation = Evaluation::new(self.model, &state.graph, true);
-        let ending = state.promises.is_empty().then(|| self.ending(state)).flatten();
-        let Some(ending) = ending.filter(|_| evaluation.is_consistent()) else {
+        let subject = self.machines.subject;
+        let Some(ending) = state.ending(subject).filter(|_| evaluation.is_consistent()) else {
             return ControlFlow::Continue(());
         };
         if state.has_guessed && !state.graph.is_from_thin_air() {
             let writes = state.graph.events.iter().filter(|event| event.is(Sets::W) && !event.is(Sets::IW));
             writes.for_each(|write| self.known.record_value(write));
         }
-        let subject = self.machines.subject;
-        let filter = subject.test.as_ref().and_then(|test| test.filter.as_ref());
-        if matches!((&ending, filter), (Ending::Normal(words), Some(filter)) if !filter.holds_of(subject, words))
+        if matches!((&ending, subject.filter()), (Ending::Normal(words), Some(filter)) if !filter.holds_of(subject, words))
         {
             return ControlFlow::Continue(());
         }

@@ -1,10 +1,9 @@
 //! An execution that is being grown, with the threads that grow it.
 
-use std::collections::{BTreeMap, VecDeque};
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tepui_exec::Datum;
-use tepui_ir::Inst;
 
 use super::Knowledge;
 use crate::Error;
@@ -21,6 +20,9 @@ pub(super) enum Wait {
         declined: usize,
     },
     AtBarrier(Instance),
+    /// It is at a barrier that the search has chosen never to open.
+    Blocked(Instance),
+    /// It was cut short, or its read has no write left to wait for.
     ForEver,
 }
 
@@ -34,7 +36,20 @@ pub(crate) struct Runner<'a> {
 
 impl Runner<'_> {
     pub(super) fn is_running(&self) -> bool {
-        self.wait != Wait::ForEver && self.thread.action().event().is_some()
+        !matches!(self.wait, Wait::Blocked(_) | Wait::ForEver) && self.thread.action().event().is_some()
+    }
+
+    /// The control barrier that it has come to and not left.
+    pub(super) fn barrier(&self) -> Option<Instance> {
+        match self.wait {
+            Wait::AtBarrier(instance) | Wait::Blocked(instance) => Some(instance),
+            _ => None,
+        }
+    }
+
+    /// Whether it stands still for want of a write, or because it was cut short.
+    pub(super) fn is_stalled(&self) -> bool {
+        matches!(self.wait, Wait::ForWrite { .. } | Wait::ForEver)
     }
 }
 
@@ -48,8 +63,6 @@ pub(crate) struct State<'a> {
     pub(super) claims: Vec<usize>,
     /// Whether any read has guessed.
     pub(super) has_guessed: bool,
-    /// Whether any thread has passed a control barrier before the others came.
-    has_passed_early: bool,
 }
 
 impl<'a> State<'a> {
@@ -65,7 +78,7 @@ impl<'a> State<'a> {
         let runners = (0..machines.threads.placements.len()).map(start).collect::<Result<_, Error>>()?;
         let graph = Graph { threads: machines.threads.clone(), events: Vec::new(), writes: Vec::new() };
         let (promises, claims) = Default::default();
-        Ok(Self { graph, runners, promises, claims, has_guessed: false, has_passed_early: false })
+        Ok(Self { graph, runners, promises, claims, has_guessed: false })
     }
 
     /// The words of buffers that have been written, as they end up.
@@ -107,22 +120,11 @@ impl<'a> State<'a> {
         waiting.filter_map(|(thread, runner)| Some((thread, runner.thread.action().event()?)))
     }
 
-    /// The thread that takes the next step, unless all have stopped or wait for writes.
-    pub(super) fn next_ready(&mut self) -> Option<usize> {
-        loop {
-            self.open_barriers();
-            // Reads go last, so that fewer have to wait.
-            let ready = (0..self.runners.len()).filter(|&thread| self.is_ready(thread));
-            let next =
-                ready.min_by_key(|&thread| matches!(self.runners[thread].thread.action(), Action::Read(_)));
-            // Only the model says what a barrier orders, so a read that waits may see a write from beyond one.
-            let is_stalled = |runner: &Runner| matches!(runner.wait, Wait::ForWrite { .. } | Wait::ForEver);
-            if next.is_some() || !self.has_passed_early && !self.runners.iter().any(is_stalled) {
-                return next;
-            }
-            self.runners.iter_mut().find(|runner| matches!(runner.wait, Wait::AtBarrier(_)))?.wait = Wait::No;
-            self.has_passed_early = true;
-        }
+    /// The thread that takes the next step, unless all have stopped or wait.
+    pub(super) fn next_ready(&self) -> Option<usize> {
+        // Reads go last, so that fewer have to wait.
+        let ready = (0..self.runners.len()).filter(|&thread| self.is_ready(thread));
+        ready.min_by_key(|&thread| matches!(self.runners[thread].thread.action(), Action::Read(_)))
     }
 
     fn is_ready(&self, thread: usize) -> bool {
@@ -132,67 +134,6 @@ impl<'a> State<'a> {
                 Wait::AtBarrier(_) => false,
                 _ => true,
             }
-    }
-
-    /// Lets threads go on from the control barriers that enough have come to.
-    fn open_barriers(&mut self) {
-        for thread in 0..self.runners.len() {
-            if let Wait::AtBarrier(instance) = self.runners[thread].wait
-                && self.arrivals(instance).count() >= self.needed(instance)
-            {
-                self.runners[thread].wait = Wait::No;
-            }
-        }
-    }
-
-    fn arrivals(&self, instance: Instance) -> impl Iterator<Item = &Event> {
-        self.graph.events.iter().filter(move |event| event.instance == Some(instance) && !event.is_late)
-    }
-
-    fn needed(&self, (id, _): Instance) -> usize {
-        let meeting = &self.graph.threads.meetings[id];
-        meeting.quorum.unwrap_or(meeting.members)
-    }
-
-    /// A shader's control barrier that some invocation has come to, and that another has missed.
-    pub(super) fn divergent_barrier(&self) -> Option<Inst> {
-        let mut barriers = self.graph.events.iter().filter_map(|event| event.instance.zip(event.origin));
-        let (_, (_, inst)) = barriers.find(|&(instance, (_, inst))| {
-            let here = self.arrivals(instance).filter(|other| other.origin.is_some_and(|it| it.1 == inst));
-            here.count() < self.needed(instance) && self.is_decided(instance)
-        })?;
-        Some(inst)
-    }
-
-    /// Whether a meeting is full, or still waited at. One that was passed early, while a thread spins, is neither.
-    fn is_decided(&self, instance: Instance) -> bool {
-        self.arrivals(instance).count() >= self.needed(instance)
-            || self.runners.iter().any(|runner| runner.wait == Wait::AtBarrier(instance))
-    }
-
-    /// Whether every thread gets past its control barriers: enough threads come, and in one order.
-    pub(super) fn all_meet(&self) -> bool {
-        let mut ahead = vec![VecDeque::new(); self.runners.len()];
-        for event in &self.graph.events {
-            if let Some((thread, instance)) = event.thread().zip(event.instance) {
-                if self.arrivals(instance).count() < self.needed(instance) {
-                    return false;
-                }
-                ahead[thread].extend((!event.is_late).then_some(instance));
-            }
-        }
-        loop {
-            let mut fronts = ahead.iter().filter_map(|instances| instances.front().copied());
-            let is_complete = |&instance: &Instance| {
-                let there = ahead.iter().filter(|instances| instances.front() == Some(&instance)).count();
-                there == self.arrivals(instance).count()
-            };
-            let Some(met) = fronts.find(is_complete) else { return ahead.iter().all(VecDeque::is_empty) };
-            ahead
-                .iter_mut()
-                .filter(|instances| instances.front() == Some(&met))
-                .for_each(|instances| _ = instances.pop_front());
-        }
     }
 
     /// Adds a thread's next event, moves the thread on, and gives the event's index.

@@ -11,8 +11,8 @@ use std::sync::Arc;
 use tepui_exec::{self as exec, Datum, Finding, Invocation, Memory, MemoryAccess};
 use tepui_ir::{Addressing, AtomicOp, Barrier, Inst, Mode, Modes, Module, Name, Op, Scope, Tags};
 
-pub(crate) use loops::Cut;
 use loops::Loops;
+pub(crate) use loops::{Cut, Repetition};
 pub(crate) use sets::SEMANTIC_CLASSES;
 
 use crate::Error;
@@ -200,8 +200,8 @@ impl<'a> Thread<'a> {
                 Ok(exec::Event::Barrier(inst, barrier)) => self.barrier(inst, barrier),
                 Ok(exec::Event::Repeat(construct)) => {
                     known.computing += 1;
-                    self.actions
-                        .extend(self.loops.repeat(construct, &self.invocation).err().map(Action::Cut));
+                    let repeated = self.loops.repeat(construct, &self.invocation, self.history.len());
+                    self.actions.extend(repeated.err().map(Action::Cut));
                 }
                 Ok(exec::Event::End) => self.actions.push(Action::End),
                 Ok(other) => return Err(tepui_ir::Error::unsupported(format!("exploring {other:?}")).into()),

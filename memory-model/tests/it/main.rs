@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cat;
+mod hangs;
 mod litmus;
 mod search;
 mod vulkan;
