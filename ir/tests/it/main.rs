@@ -3,5 +3,6 @@
 mod builder;
 mod generous;
 mod growth;
+mod meaning;
 mod text;
 mod validate;

@@ -1,6 +1,6 @@
 //! Comparing derefs.
 
-use tepui_ir::Module;
+use tepui_ir::{Aliasing, Module};
 use tepui_opt::Overlap::{self, *};
 use tepui_opt::compare_derefs;
 
@@ -57,7 +57,13 @@ fn @f(%i: i32, %j: i32, %address: u64, %unknown: ptr<ssbo, u32>) {
 
 #[track_caller]
 fn check(cases: &[(&str, &str, Overlap)]) {
-    let module = Module::parse(POINTERS).unwrap();
+    check_with(Aliasing::default(), cases);
+}
+
+#[track_caller]
+fn check_with(aliasing: Aliasing, cases: &[(&str, &str, Overlap)]) {
+    let mut module = Module::parse(POINTERS).unwrap();
+    module.environment_mut().aliasing = aliasing;
     let results = module.all_insts().flat_map(|inst| module.results(inst));
     let values: Vec<_> = results.chain(module.parameters(module[module.functions()[0]].body())).collect();
     let named = |name| **values.iter().find(|&&&value| &**module.name(value) == name).unwrap();
@@ -69,10 +75,25 @@ fn check(cases: &[(&str, &str, Overlap)]) {
 }
 
 #[test]
-fn variables_follow_vulkans_rules() {
+fn strict_aliasing_tells_bindings_apart_unless_they_are_declared_aliased() {
+    check_with(
+        Aliasing::Strict,
+        &[
+            ("a", "b", Disjoint),
+            ("stepped", "b", Disjoint),
+            ("a", "view", MayAlias),
+            ("a", "aliased", MayAlias),
+            ("a", "p", MayAlias),
+        ],
+    );
+}
+
+#[test]
+fn buffers_may_overlap_unless_one_is_restrict() {
     check(&[
         ("a", "a_again", Equal),
-        ("a", "b", Disjoint),
+        ("a", "b", MayAlias),
+        ("a", "restrict", Disjoint),
         ("a", "view", MayAlias),
         ("a", "aliased", MayAlias),
         ("restrict", "aliased", Disjoint),
@@ -112,6 +133,6 @@ fn paths_may_start_at_casts_and_step_as_arrays() {
         ("p_1", "tight_1", MayAlias),
         ("p_x", "word", MayAlias),
         ("stepped", "at_next", MayAlias),
-        ("stepped", "b", Disjoint),
+        ("stepped", "restrict", Disjoint),
     ]);
 }

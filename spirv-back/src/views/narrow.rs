@@ -172,12 +172,13 @@ impl Widener {
     }
 }
 
-/// Whether it builds or takes apart a vector or a matrix, rather than an array or a struct.
+/// Whether it builds or takes apart a vector, a matrix or an array of those, rather than a struct.
 fn moves_numbers(module: &Module, inst: Inst) -> bool {
     let is_numeric = |value| {
-        module.types().is_primitive(module.type_of(value)) || module.types().is_matrix(module.type_of(value))
+        let ty = module.types().without_arrays(module.type_of(value));
+        module.types().is_primitive(ty) || module.types().is_matrix(ty)
     };
-    is_numeric(module.result(inst)) && module.operands(inst).iter().all(|&operand| is_numeric(operand))
+    is_numeric(module.result(inst)) && module.iter_operands(inst).all(is_numeric)
 }
 
 fn is_in_widened_variable(module: &Module, pointer: Value) -> bool {

@@ -1,6 +1,7 @@
 //! Tests of the SPIR-V writer, and of the reader through it.
 
 mod exits;
+mod narrow;
 mod refusals;
 mod round_trip;
 mod views;

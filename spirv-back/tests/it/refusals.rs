@@ -36,7 +36,7 @@ fn the_descriptor_of_a_buffer_in_the_address_table() {
         struct $Data block { word: u32 [offset(0)] }
         var @data: ssbo $Data [binding(0, 0), offset(0)]";
     let body = "%index = resource_index @data, 0\nstore_at indexed ssbo(@data) %index, 0, 7 [align(4)]";
-    assert_refused(buffer, body, "a buffer that is in the address table");
+    assert_refused(buffer, body, "a buffer that is reached by its address");
 }
 
 #[test]

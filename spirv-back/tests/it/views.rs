@@ -13,7 +13,7 @@ fn lay_out(module: &mut Module) {
     assign_layout(module, Mode::Shared.into(), &tepui_lower::LayoutRules::scalar()).unwrap();
 }
 
-fn lowered(original: &[u32], formats: &str) -> Vec<u32> {
+pub(crate) fn lowered(original: &[u32], formats: &str) -> Vec<u32> {
     let (mut module, formats) = (read_words(original).unwrap(), formats.parse::<AddressFormats>().unwrap());
     lay_out(&mut module);
     lower_explicit_io_through_table(&mut module, &formats, Binding { set: 7, binding: 0 }).unwrap();
@@ -68,8 +68,7 @@ fn the_arrays_of_a_shared_variable_share_its_bytes() {
     let original = mixed_cells("const uint N = 5;");
     let written = lowered(&original, "shared=offset32");
     assert_eq!(results(&written), [1006, 180, 101, 18]);
-    // Each cell loses its one byte of padding.
-    assert_eq!((shared_bytes(&original), shared_bytes(&written)), (84.into(), 81.into()));
+    assert_eq!((shared_bytes(&original), shared_bytes(&written)), (84.into(), 84.into()));
 }
 
 #[test]
@@ -104,8 +103,8 @@ fn arrays_for_copy_at(index: &str) -> usize {
 }
 
 #[test]
-fn narrow_members_get_their_own_arrays_where_that_takes_less_code() {
-    assert_eq!((arrays_for_copy_at("0"), arrays_for_copy_at("zero")), (3, 1));
+fn members_of_mixed_widths_each_get_an_array() {
+    assert_eq!((arrays_for_copy_at("0"), arrays_for_copy_at("zero")), (5, 5));
 }
 
 /// A module with the buffer `%data`, whose word `%first` the body has a pointer to.

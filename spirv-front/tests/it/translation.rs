@@ -120,17 +120,17 @@ fn both_arms_may_be_one_block() {
 }
 
 #[test]
-fn a_deref_repeats_that_its_descriptor_index_is_not_uniform() {
+fn an_access_states_that_its_descriptor_index_is_not_uniform() {
     let declarations = "OpDecorate %index NonUniform
         %sampler = OpTypeSampler
         %samplers = OpTypeRuntimeArray %sampler
         %to_samplers = OpTypePointer UniformConstant %samplers
         %to_sampler = OpTypePointer UniformConstant %sampler
         %table = OpVariable %to_samplers UniformConstant";
-    let body = "%index = OpLoad %uint %cell\n%chosen = OpAccessChain %to_sampler %table %index";
+    let body = "%index = OpLoad %uint %cell\n%chosen = OpAccessChain %to_sampler %table %index\n%handle = OpLoad %sampler %chosen";
     let text = text_of(["", declarations, body]);
     assert!(
-        text.lines().any(|line| line.contains("deref.array") && line.ends_with("[non_uniform]")),
+        text.lines().any(|line| line.contains("sampler = load") && line.contains("non_uniform")),
         "{text}"
     );
 }

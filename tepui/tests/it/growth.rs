@@ -131,7 +131,7 @@ fn many_decorations_on_one_value() {
     let mut forms_with = |count| {
         for number in 0..count {
             let arguments = vec![Argument::Literal(number)];
-            module.decorate(value.unwrap(), Decoration { kind: DecorationKind::FPFastMathMode, arguments });
+            module.decorate(value.unwrap(), Decoration { kind: DecorationKind::Offset, arguments });
         }
         [module.to_string().into_bytes(), to_bytes(&tepui::write(module.clone()).unwrap())]
     };

@@ -44,7 +44,7 @@ fn a_callback_cannot_make_members_overlap() {
 }
 
 #[test]
-fn variables_are_packed_without_gaps() {
+fn variables_are_packed_in_whole_words() {
     let mut module = laid_out(
         "var @a: shared u8
          var @b: shared f64
@@ -54,8 +54,8 @@ fn variables_are_packed_without_gaps() {
         &LayoutRules::scalar(),
     );
     let offsets: Vec<u32> = module.variables().map(|(_, data)| fixed(data.offset)).collect();
-    assert_eq!(offsets, [58, 32, 52, 40, 0]);
-    assert_eq!(block_size(&mut module, Mode::Shared), Ok(Extent::Fixed(1 + 8 + 6 + 12 + 32)));
+    assert_eq!(offsets, [40, 32, 44, 52, 0]);
+    assert_eq!(block_size(&mut module, Mode::Shared), Ok(Extent::Fixed(4 + 8 + 8 + 12 + 32)));
 }
 
 #[test]

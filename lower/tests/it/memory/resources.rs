@@ -79,7 +79,8 @@ fn a_callback_takes_the_place_of_resource_index() {
     };
     let formats = "ssbo=global64,shared=logical".parse().unwrap();
     lower_explicit_io_with(&mut module, &formats, &at_fixed_addresses).unwrap();
-    assert_eq!((module.variables().count(), count(&module, |op| matches!(op, Op::ResourceIndex(_)))), (0, 0));
+    assert_eq!(module.variables().map(|(_, data)| data.indirect).collect::<Vec<_>>(), [true; 3]);
+    assert_eq!(count(&module, |op| matches!(op, Op::ResourceIndex(_))), 0);
     assert_eq!(tepui_exec::run(&module, &job).unwrap().buffers[0].words(), [0, 3]);
 }
 

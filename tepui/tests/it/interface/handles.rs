@@ -53,9 +53,10 @@ fn a_table_numbers_each_kind_in_the_order_of_bindings() {
     assert!(!ops(&module).any(|op| matches!(op, Op::DerefVar(it) if module[it].mode == Mode::Uniform)));
     assert_keeps_job(&mut module, &job, |module| run_passes(module, &["optimize"]));
 
+    // The sample is what is non-uniform, so each handle that a computed index picks for it is marked.
     let is_non_uniform = |&inst: &_| module.flags(inst).contains(Flags::NON_UNIFORM);
     let marked = module.all_insts().filter(is_non_uniform).filter_map(|inst| module.op(inst).variable());
-    assert_eq!(marked.map(|variable| &*module[variable].name).collect::<Vec<_>>(), ["bindless"]);
+    assert_eq!(marked.map(|variable| &*module[variable].name).collect::<Vec<_>>(), ["bindless", "samplers"]);
 }
 
 #[test]
