@@ -49,6 +49,8 @@ pub struct Summary {
     pub takes_derivatives: bool,
     /// Whether the invocations of a workgroup wait for one another.
     pub has_workgroup_barrier: bool,
+    /// Whether it is a fragment shader that must run once for each sample, whatever the pipeline asks for.
+    pub runs_per_sample: bool,
 }
 
 impl Summary {
@@ -70,9 +72,11 @@ impl Summary {
         };
         let local_bytes =
             if module.properties().laid_out.has(Mode::Function) { bytes(Mode::Function) } else { Some(0) };
+        let measured = entry.interface.iter().filter(|&&it| module[it].indirect);
         let mut resources: Vec<_> =
-            variables.iter().copied().filter(|&it| module[it].binding.is_some()).collect();
-        resources.sort_by_key(|&variable| module[variable].binding);
+            variables.iter().chain(measured).copied().filter(|&it| module[it].binding.is_some()).collect();
+        resources.sort_by_key(|&variable| (module[variable].binding, variable));
+        resources.dedup();
         let mut summary = Self {
             stage: entry.stage,
             workgroup_size: entry.workgroup_size.map(|size| size.map(|count| module.extent(count))),
@@ -88,6 +92,7 @@ impl Summary {
             discards: false,
             takes_derivatives: false,
             has_workgroup_barrier: false,
+            runs_per_sample: false,
         };
         for output in in_mode(Mode::Output).filter(|&output| module[output].initializer.is_some()) {
             summary.add_built_ins(module, output, None);
@@ -95,6 +100,12 @@ impl Summary {
         for function in calls.callees_first([entry.function])? {
             module.insts_within(module[function].body()).for_each(|inst| summary.add(module, inst));
         }
+        summary.runs_per_sample = entry.stage == Stage::Fragment
+            && (entry.sample_shading
+                || entry.interface.iter().chain(&variables).any(|&input| module.is_per_sample_input(input))
+                || [BuiltIn::SampleId, BuiltIn::SamplePosition]
+                    .iter()
+                    .any(|it| summary.built_in_inputs.contains(it)));
         Ok(summary)
     }
 

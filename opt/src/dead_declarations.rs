@@ -87,7 +87,8 @@ impl Reached {
 
 /// Removes the local, private and shared variables that no code names.
 ///
-/// Inputs, outputs, descriptors and the like go only under [`Options::remove_unused_interface`].
+/// Inputs, outputs, descriptors and the like go only under [`Options::remove_unused_interface`], and not those that
+/// are [needed by their presence](Module::needed_by_presence).
 pub fn remove_dead_variables(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let mut used = SideTable::new();
     for inst in module.all_insts() {
@@ -106,6 +107,9 @@ pub(crate) fn remove_variables(
     options: &Options,
 ) -> bool {
     root_variables(module).for_each(|variable| used[variable] = true);
+    if options.remove_unused_interface {
+        module.needed_by_presence().into_iter().for_each(|variable| used[variable] = true);
+    }
     // Shared blocks overlap, so one's initializer can be read through another.
     for (variable, data) in module.variables().filter(|(_, data)| data.mode == Mode::Shared) {
         used[variable] |= data.initializer.is_some() && module.types().is_block(data.ty);

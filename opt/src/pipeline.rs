@@ -21,7 +21,8 @@ pub struct Options {
     pub unroll_growth: usize,
     /// Whether inputs, outputs, descriptors and push constants that no code uses are removed.
     ///
-    /// It is off by default, since the next stage or the application may count on them.
+    /// It is off by default, since the next stage or the application may count on them. Those that are
+    /// [needed by their presence](Module::needed_by_presence) stay in any case.
     pub remove_unused_interface: bool,
 }
 
@@ -34,6 +35,7 @@ impl Default for Options {
 /// Runs the whole optimizer. This is the command's `-O`.
 pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     module.infer_flags();
+    module.list_per_sample_inputs()?;
     let reached = dead_declarations::Reached::of(module)?;
     let mut progress = reached.remove_others(module);
     // SSA form halves a function, so it pays to make it before the copies.

@@ -23,6 +23,7 @@ mod legal;
 mod module;
 mod restrictions;
 mod rounding;
+mod sample_shading;
 mod section;
 mod survey;
 mod views;
@@ -43,6 +44,7 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 
 /// As [`write()`], without the copy that the passes before writing need.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
+    sample_shading::declare_sample_id(&mut module);
     views::access_through_views(&mut module)?;
     let mut survey = legal::legalize_and_survey(&mut module)?;
     if rounding::round_by_arithmetic(&mut module).changed() {

@@ -8,6 +8,7 @@ mod float_controls;
 mod interning;
 mod lists;
 mod non_uniform;
+mod presence;
 mod retype;
 mod rewrite;
 mod splats;

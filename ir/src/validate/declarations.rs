@@ -213,6 +213,10 @@ pub(super) fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<(
     let is_global =
         |&variable: &Variable| module.has_variable(variable) && module[variable].mode != Mode::Function;
     ensure!(entry.interface.iter().all(is_global), "an interface lists module-level variables");
+    ensure!(
+        !entry.sample_shading || entry.stage == crate::Stage::Fragment,
+        "only a fragment shader has samples"
+    );
     for &size in entry.workgroup_size.iter().flatten() {
         let fits = is_module_level(module, size) && matches!(module.type_of(size), Type::U32 | Type::I32);
         ensure!(fits, "a workgroup size is a module-level 32-bit integer");

@@ -225,6 +225,13 @@ pub(crate) fn fits(b: &mut Builder<'_>, offset: Value, bytes: u32, size: Value) 
             None => b.const_bool(false),
         };
     }
+    let ty = b.type_of(size);
+    let bytes = b.const_bits(ty, bytes.into());
+    fits_value(b, offset, bytes, size)
+}
+
+/// As [`fits`], for a number of bytes that may be computed.
+pub(crate) fn fits_value(b: &mut Builder<'_>, offset: Value, bytes: Value, size: Value) -> Value {
     let (has_room, last) = (b.uge(size, bytes), b.isub(size, bytes));
     let starts_in_time = b.ule(offset, last);
     b.and(has_room, starts_in_time)

@@ -59,15 +59,12 @@ impl<'a> Lowerer<'a> {
         let request = Request { place, address: place.address(b), leaf, result, data };
 
         let bytes = scalar_size * b.types().lanes(held_as);
-        if !place.format.is_bounded() {
+        // How far an intrinsic reaches depends on its operands, so the caller checks that.
+        if !place.format.is_bounded() || matches!(leaf, Leaf::Pointer(..)) {
             return self.dispatch(b, &request, place.modes);
         }
-        let in_bounds = place.format.in_bounds(b, request.address, bytes);
-        let Some(in_bounds) = in_bounds.filter(|_| !matches!(leaf, Leaf::Pointer(..))) else {
-            let name = place.format.name();
-            return Err(Error::unsupported(format!(
-                "`{name}` cannot check the bounds of what an intrinsic accesses"
-            )));
+        let Some(in_bounds) = place.format.in_bounds(b, request.address, bytes) else {
+            return Err(cannot_check(place));
         };
         let mut outcome = Ok(None);
         let results = b.if_else(
@@ -207,6 +204,10 @@ impl<'a> Lowerer<'a> {
         let (length, ty) = (b.udiv(bytes, stride), b.type_of(b.result(inst)));
         Ok(b.zero_extend(length, ty))
     }
+}
+
+pub(super) fn cannot_check(place: &Place<'_>) -> Error {
+    Error::unsupported(format!("`{}` cannot check the bounds of this access", place.format.name()))
 }
 
 /// The widest scalar that the type surely starts aligned to.

@@ -7,11 +7,13 @@ use tepui_ir::{
 };
 
 use super::Lowerer;
-use super::access::Leaf;
+use super::access::{Leaf, cannot_check};
 use super::place::{Place, Target, pointer_of};
 use super::reach::Root;
 use crate::AddressFormats;
+use crate::address::fits_value;
 use crate::extent::variables_of;
+use crate::robust::footprint;
 
 /// What binds every access through a pointer, wherever that pointer goes.
 const DUTIES: [(DecorationKind, Qualifiers); 2] =
@@ -107,6 +109,11 @@ impl<'a> Lowerer<'a> {
                 .filter(|&ty| b.types().is_vector(ty) && b.types().lanes(ty) == 3)
                 .and_then(|_| b.producer(operand).filter(|&deref| b.op(deref) == Op::DerefArray))
                 .and_then(|deref| b.types().stride(b.pointer_of(b.operand(deref, 0))?.pointee)?.fixed());
+            if place.format.is_bounded() {
+                let (size, offset) = place.size_and_offset(b).ok_or_else(|| cannot_check(&place))?;
+                let bytes = footprint(b, inst, index, stride, b.type_of(offset))?;
+                self.conditions.push((inst, fits_value(b, offset, bytes, size)));
+            }
             if let Some(pointer) = self.access(b, &place, Leaf::Pointer(access, stride), ty, &[])? {
                 b.set_operand(inst, index, pointer);
                 self.kept_pointers.push((pointer, b.type_of(pointer)));

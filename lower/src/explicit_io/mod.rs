@@ -12,6 +12,7 @@ mod aggregate;
 mod entries;
 mod escape;
 mod long_values;
+mod measured;
 pub(crate) mod members;
 mod place;
 mod push_constants;
@@ -70,6 +71,9 @@ fn lower(
     check_capacity(module, formats, modes)?;
     check_wide_indexing(module, formats, modes)?;
     module.infer_flags();
+    if let Some(resources) = resources {
+        measured::list_measured_buffers(module, modes, resources)?;
+    }
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
     let growth = Growth::of(module);
@@ -95,6 +99,7 @@ fn lower(
         kept_pointers: Vec::new(),
         reach: Reach::default(),
         unchecked: Vec::new(),
+        conditions: Vec::new(),
         growth,
         dropped: SideTable::new(),
     };
@@ -192,6 +197,8 @@ struct Lowerer<'a> {
     reach: Reach,
     /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
     unchecked: Vec<Inst>,
+    /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
+    conditions: Vec<(Inst, Value)>,
     growth: Growth,
     /// What stands for the results of the non-semantic instructions that have been dropped.
     dropped: SideTable<Value, bool>,
@@ -314,7 +321,7 @@ impl Lowerer<'_> {
 
     fn finish(mut self, module: &mut Module) -> Result<(), Error> {
         self.derefs.iter().for_each(|&deref| module.remove(deref));
-        crate::robust::guard_each(module, &self.unchecked)?;
+        crate::robust::guard_each(module, &self.unchecked, &self.conditions)?;
         self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
         if self.escapes {
             self.reach.resolve(module);

@@ -1,24 +1,27 @@
 //! Clamps the indices of derefs.
 //!
-//! An index into a sized array, a matrix or a vector is clamped to the last element. A runtime array may
-//! have no last element, so a pointer into one carries a condition instead, which guards each access.
+//! An index into a sized array, a matrix or a vector is clamped to the last element:
+//!
+//! ```text
+//! %item = deref.array %four_items, %i    =>    %last = umin %i, 3
+//!                                              %item = deref.array %four_items, %last
+//! ```
+//!
+//! A runtime array may have no last element, so its accesses are guarded instead, here or after lowering.
 
 use tepui_ir::{
-    AluOp, Builder, Error, Extent, Flags, Inst, Mode, Modes, Module, Op, Progress, SideTable, Type, Value,
+    AluOp, Argument, Builder, BuiltIn, Error, ExecutionModeKind, Extent, Flags, Inst, IoFlags, Mode, Modes,
+    Module, Op, Progress, Stage, Value,
 };
 
+use super::cooperative::component_count;
+use super::runtime_arrays::guard_runtime_arrays;
 use super::survey::{modes_that_lose_bounds, points_to_runtime_array};
-use super::{guard_each, only_if};
+use super::{at_least_32_bits, guard_each};
 use crate::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};
 
-const COVERED: Modes = Modes::UBO
-    .union(Modes::SSBO)
-    .union(Modes::PUSH_CONSTANT)
-    .union(Modes::SHARED)
-    .union(Modes::FUNCTION)
-    .union(Modes::PRIVATE)
-    .union(Modes::UNIFORM)
-    .union(Modes::of(Mode::TaskPayload));
+/// The modes that have variables.
+const COVERED: Modes = Modes::all().difference(Modes::GLOBAL).difference(Modes::IMAGE);
 
 /// Keeps each deref within its array, matrix or vector, and each access within its runtime array.
 ///
@@ -27,13 +30,14 @@ const COVERED: Modes = Modes::UBO
 /// to that. Elsewhere the part of a block before its runtime array must be bound, since a deref cannot ask.
 ///
 /// A mode that was to stay logical is lowered and guarded here, with 32-bit offsets, if its pointers are
-/// stepped, cast or handed on so that derefs do not tell their bounds.
+/// stepped, cast or handed on so that derefs do not tell their bounds, or if a cooperative access reaches past one.
 ///
 /// # Errors
 ///
-/// If that is so of a mode that cannot be lowered, or whose format is global and not bounded. Also if an
-/// intrinsic reaches past its pointer, as a cooperative matrix's load does.
+/// If that is so of a mode that cannot be lowered, or whose format is global and not bounded. Also if
+/// nothing says how far an intrinsic reaches, or how long an array in a shader record is.
 pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Progress, Error> {
+    module.infer_flags();
     let is_checked_later = |&mode: &Mode| {
         formats.get(mode).is_some_and(|format| format.is_bounded() || !formats.has_device_addresses(mode))
     };
@@ -45,12 +49,18 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
         // Such memory can hold pointers, and they need addresses once it is lowered.
         lost = lowerable;
     }
-    let mut clamper = Clamper { strict: strict - lost, conditions: SideTable::new() };
+    let mut clamper = Clamper {
+        strict: strict - lost,
+        is_wide: module.has_64_bit_indexing(),
+        patch_size: largest_output_patch(module),
+        has_marked_operands: false,
+    };
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
         progress |= clamper.visit(module, inst);
     }
+    progress |= guard_runtime_arrays(module, strict - lost)?;
     if !lost.is_empty() {
         let formats = AddressFormats::plain(lost);
         assign_layout(module, lost, &LayoutRules::scalar().with_pointers_of(&formats))?;
@@ -59,7 +69,7 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
     if module.properties().lowered.intersects(strict) {
         let is_due = |&inst: &Inst| module.op(inst).site().is_some_and(|site| strict.has(module[site].mode));
         let accesses: Vec<Inst> = module.all_insts().filter(is_due).collect();
-        progress |= guard_each(module, &accesses)?;
+        progress |= guard_each(module, &accesses, &[])?;
     }
     Ok(progress)
 }
@@ -67,63 +77,134 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
 struct Clamper {
     /// The modes in which no later pass checks anything.
     strict: Modes,
-    /// What must hold for each pointer into a runtime array to be valid.
-    conditions: SideTable<Value, Option<Value>>,
+    /// Whether the module has 64-bit indexing.
+    is_wide: bool,
+    /// What every `InvocationId` is below, if that is known.
+    patch_size: Option<u32>,
+    /// Whether the pointers that lead to non-uniform accesses have been marked so.
+    has_marked_operands: bool,
 }
 
 impl Clamper {
     fn visit(&mut self, module: &mut Module, inst: Inst) -> Progress {
-        let (op, operands) = (module.op(inst), module.operands(inst));
-        match op {
+        let operands = module.operands(inst);
+        match module.op(inst) {
             Op::Alu(AluOp::LaneAt | AluOp::WithLaneAt) => {
                 let lanes = module.types().lanes(module.type_of(operands[0]));
                 clamp(module, inst, operands.len() - 1, lanes.into())
+            }
+            // The same two, on a vector whose length is a specialization constant.
+            Op::Intrinsic(row)
+                if matches!(&*module[row].name, "spv.VectorExtractDynamic" | "spv.VectorInsertDynamic")
+                    && operands.len() > 1 =>
+            {
+                let ty = module.type_of(operands[0]);
+                let count = component_count(&mut Builder::before(module, inst), ty);
+                count.map_or(Progress::Unchanged, |count| clamp(module, inst, operands.len() - 1, count))
             }
             Op::ResourceIndex(buffers) => {
                 let (types, ty) = (module.types(), module[buffers].ty);
                 let length = types.element(ty).and(types.length(ty));
                 length.map_or(Progress::Unchanged, |length| clamp(module, inst, 0, length))
             }
-            _ if op.is_deref() => {
-                self.conditions[module.result(inst)] =
-                    operands.first().and_then(|&parent| self.conditions[parent]);
-                let is_indexed = op == Op::DerefArray && module.modes_of(operands[0]).intersects(COVERED);
-                if is_indexed { self.index(module, inst) } else { Progress::Unchanged }
+            Op::Io(io) => {
+                let vertices = module.types().length(module[io.variable].ty);
+                let vertices = vertices.filter(|_| io.flags.contains(IoFlags::ARRAYED));
+                clamp(module, inst, 0, u32::from(io.span).into())
+                    | vertices.map_or(Progress::Unchanged, |vertices| clamp(module, inst, 1, vertices))
             }
-            Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) => {
-                let source = operands.get(1).and_then(|&second| self.conditions[second]);
-                let condition = match (self.conditions[operands[0]], source) {
-                    (Some(target), Some(source)) => Some(Builder::before(module, inst).and(target, source)),
-                    (target, source) => target.or(source),
-                };
-                condition.map(|condition| only_if(module, inst, condition)).is_some().into()
+            Op::DerefArray if module.modes_of(operands[0]).intersects(COVERED) => self.index(module, inst),
+            Op::DerefPtrAsArray if self.is_long_and_lowered(module, inst) && !self.is_wide => {
+                limit_step(&mut Builder::before(module, inst), inst)
             }
             _ => Progress::Unchanged,
         }
     }
 
     fn index(&mut self, module: &mut Module, deref: Inst) -> Progress {
-        let (parent, result) = (module.operand(deref, 0), module.result(deref));
+        let (parent, index) = (module.operand(deref, 0), module.operand(deref, 1));
         let Some(pointer) = module.pointer_of(parent) else { return Progress::Unchanged };
-        if let Some(length) = module.types().length(pointer.pointee) {
-            return clamp(module, deref, 1, length);
-        }
-        if !pointer.modes.intersects(self.strict) || !points_to_runtime_array(module, parent) {
+        let length = module.types().length(pointer.pointee);
+        // Drivers look for this very index to tell that an invocation writes only its own vertex.
+        if length.and_then(Extent::fixed).zip(self.patch_size).is_some_and(|(length, size)| size <= length)
+            && is_invocation_id(module, index)
+        {
             return Progress::Unchanged;
         }
+        if module.as_bits(index) == Some(0) {
+            return Progress::Unchanged;
+        }
+        match length.or_else(|| component_count(&mut Builder::before(module, deref), pointer.pointee)) {
+            Some(length) => clamp(module, deref, 1, length),
+            None if self.is_long_and_lowered(module, deref) && points_to_runtime_array(module, parent) => {
+                self.limit_index(module, deref)
+            }
+            None => Progress::Unchanged,
+        }
+    }
+
+    /// Whether a deref's index has over 32 bits, which lowering may cut before the offset is checked.
+    fn is_long_and_lowered(&self, module: &Module, deref: Inst) -> bool {
+        module.types().bits(module.type_of(module.operand(deref, 1))) > 32
+            && module.modes_of(module.operand(deref, 0)).intersects(COVERED - Modes::UNIFORM - self.strict)
+    }
+
+    /// Makes an index that is past the end of a runtime array pick the first element that is wholly outside.
+    fn limit_index(&mut self, module: &mut Module, deref: Inst) -> Progress {
+        if !std::mem::replace(&mut self.has_marked_operands, true) {
+            module.mark_non_uniform_operands();
+        }
         let b = &mut Builder::before(module, deref);
-        let (index, length) = (b.operand(deref, 1), b.array_length(parent));
-        let index = at_least_32_bits(b, index);
-        let ty = b.type_of(index);
+        let (array, index) = (b.operand(deref, 0), b.operand(deref, 1));
+        let (ty, flags) = (b.type_of(index), b.value_flags(array) & Flags::NON_UNIFORM);
+        let length =
+            if self.is_wide { b.typed(Op::ArrayLength, &[array], ty) } else { b.array_length(array) };
+        b.set_value_flags(length, flags);
         let length = b.zero_extend(length, ty);
-        self.conditions[result] = Some(b.ult(index, length));
+        let outside = b.iadd(length, 1);
+        let limited = b.umin(index, outside);
+        b.set_operand(deref, 1, limited);
         Progress::Changed
     }
 }
 
-/// A negative index stays negative, and so is huge when it is read as unsigned.
-fn at_least_32_bits(b: &mut Builder<'_>, index: Value) -> Value {
-    if b.types().bits(b.type_of(index)) < 32 { b.sign_extend(index, Type::U32) } else { index }
+/// Makes a `ptr_as_array` step of 4 GiB or more, in either direction, a step of 2 GiB. That is as far from its start
+/// as a 32-bit offset can get.
+fn limit_step(b: &mut Builder<'_>, deref: Inst) -> Progress {
+    let (pointer, index) = (b.pointer_of(b.operand(deref, 0)), b.operand(deref, 1));
+    let stride = pointer.and_then(|to| to.stride.map(u64::from).or_else(|| b.types().size(to.pointee)));
+    let most = u64::from(u32::MAX) / stride.unwrap_or(1).max(1);
+    if b.as_signed(index).is_some_and(|index| index.unsigned_abs() <= most) {
+        return Progress::Unchanged;
+    }
+    let shifted = b.iadd(index, most);
+    let is_near = b.ule(shifted, 2 * most);
+    let limited = b.select(is_near, index, most.div_ceil(2));
+    b.set_operand(deref, 1, limited);
+    Progress::Changed
+}
+
+/// The most invocations that a tessellation control shader has for a patch, if all entry points are such and say.
+fn largest_output_patch(module: &Module) -> Option<u32> {
+    module.entry_points().iter().try_fold(None, |largest, entry| {
+        let stated = entry.modes.iter().find(|mode| mode.kind == ExecutionModeKind::OutputVertices)?;
+        match (entry.stage, &stated.arguments[..]) {
+            (Stage::TessellationControl, &[Argument::Literal(size)]) => Some(largest.max(Some(size))),
+            _ => None,
+        }
+    })?
+}
+
+fn is_invocation_id(module: &Module, index: Value) -> bool {
+    let built_in = match module.produced_by(index) {
+        Some((Op::SystemValue(built_in), _)) => Some(built_in),
+        Some((Op::Load(_), pointer)) => match module.producing_op(pointer[0]) {
+            Some(&Op::DerefVar(variable)) => module[variable].attributes.built_in,
+            _ => None,
+        },
+        _ => None,
+    };
+    built_in == Some(BuiltIn::InvocationId)
 }
 
 fn clamp(module: &mut Module, inst: Inst, operand: usize, length: Extent) -> Progress {

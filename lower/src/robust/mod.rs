@@ -1,27 +1,37 @@
 //! Robust access: no index, however wild, takes an access out of its buffer or variable.
 //!
-//! [`clamp_indices`] works on derefs and [`guard_accesses`] on addresses. Between them they cover buffers,
-//! push constants, and shared, private and local variables. A device address has no bounds to keep to, and
-//! nor has an array of descriptors with no size.
+//! [`clamp_indices`] works on derefs and [`guard_accesses`] on addresses. Between them they cover variables of
+//! every mode. A device address has no bounds to keep to, and nor has a descriptor heap or an array of
+//! descriptors with no size.
 
 mod clamp;
+mod cooperative;
 mod guard;
+mod runtime_arrays;
 mod survey;
 
-use tepui_ir::{Builder, Inst, Module, Value, Values};
+use tepui_ir::{Builder, Inst, Module, Type, Value, Values};
 
 pub use clamp::clamp_indices;
+pub(crate) use cooperative::footprint;
 pub use guard::guard_accesses;
 pub(crate) use guard::guard_each;
 
-/// Runs an instruction only if the condition holds. Otherwise its result is zero.
-fn only_if(module: &mut Module, inst: Inst, condition: Value) {
+/// A negative index stays negative, and so is huge when it is read as unsigned.
+fn at_least_32_bits(b: &mut Builder<'_>, index: Value) -> Value {
+    if b.types().bits(b.type_of(index)) < 32 { b.sign_extend(index, Type::U32) } else { index }
+}
+
+/// Replaces an instruction with one that runs only if the condition holds, and returns that. Otherwise the result
+/// is zero.
+fn only_if(module: &mut Module, inst: Inst, condition: Value) -> Inst {
+    let mut guarded = inst;
     let (op, operands, flags) = (module.op(inst), module.operands(inst), module.flags(inst));
     let ty = module.results(inst).first().map(|&result| module.type_of(result));
     let results = Builder::before(module, inst).if_else(
         condition,
         |b| {
-            let guarded = b.inst(op, &operands, ty.as_slice());
+            guarded = b.inst(op, &operands, ty.as_slice());
             b.set_flags(guarded, flags);
             Values::from(b.results(guarded))
         },
@@ -31,4 +41,5 @@ fn only_if(module: &mut Module, inst: Inst, condition: Value) {
         module.set_flags(branch, flags & tepui_ir::Flags::NON_UNIFORM);
     }
     module.replace(inst, &results);
+    guarded
 }

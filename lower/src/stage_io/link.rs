@@ -5,12 +5,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    DecorationKind, Error, ExecutionModeKind, Inst, IoFlags, IoOp, Mode, Modes, Module, Op, Progress,
-    SideTable, Slot, Stage, Value, Values, Variable,
+    Error, Inst, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, SideTable, Slot, Stage, Value, Values,
+    Variable,
 };
 
 use super::by_location::operation;
-use super::ports::{Port, Ports, is_arrayed, is_decorated};
+use super::ports::{Port, Ports, is_arrayed};
 use crate::chain::{Chain, Step, make_private, part_at, part_count, replace_accesses};
 
 /// A location and a component.
@@ -52,6 +52,8 @@ struct Usage {
     is_read: bool,
     /// Something refers to it that cannot be rewritten.
     is_pinned: bool,
+    /// It has an effect by being declared.
+    is_needed: bool,
 }
 
 struct Varying {
@@ -144,9 +146,8 @@ impl<'m> Side<'m> {
         let (module, mut read) = (&mut *self.module, FxHashSet::default());
         let mut dropped = FxHashMap::<Variable, Option<(Value, bool)>>::default();
         for Varying { variable, port, cells, usage } in &self.varyings {
-            let is_replaceable = !is_decorated(module, *variable, DecorationKind::Sample);
-            let constant = constant_at(module, &mut self.ports, *port, constants)?.filter(|_| is_replaceable);
-            if usage.is_pinned || (usage.is_read && constant.is_none()) {
+            let constant = constant_at(module, &mut self.ports, *port, constants)?;
+            if usage.is_pinned || usage.is_needed || (usage.is_read && constant.is_none()) {
                 read.extend(cells);
             } else {
                 dropped
@@ -172,14 +173,10 @@ impl<'m> Side<'m> {
 
     fn drop_outputs(&mut self, read: &FxHashSet<Cell>) -> Result<Progress, Error> {
         let module = &mut *self.module;
-        let captures = module.entry_points()[0].modes.iter().any(|mode| mode.kind == ExecutionModeKind::Xfb);
         let (mut dropped, mut private) = (FxHashSet::default(), Vec::new());
         for Varying { variable, port, cells, usage } in &self.varyings {
             let members = module.types().members(module.types().without_arrays(port.ty));
-            let is_captured = captures
-                && (is_decorated(module, *variable, DecorationKind::Offset)
-                    || members.iter().any(|member| member.offset.is_some()));
-            if usage.is_pinned || is_captured || cells.iter().any(|cell| read.contains(cell)) {
+            if usage.is_pinned || usage.is_needed || cells.iter().any(|cell| read.contains(cell)) {
                 continue;
             }
             // Invocations of these stages see one another's outputs, and a block's type suits no other memory.
@@ -203,6 +200,7 @@ impl<'m> Side<'m> {
 
 fn usage(module: &Module, mode: Mode) -> SideTable<Variable, Usage> {
     let mut usage = SideTable::<Variable, Usage>::new();
+    module.needed_by_presence().into_iter().for_each(|variable| usage[variable].is_needed = true);
     for inst in module.insts(module.globals()).chain(module.all_insts()) {
         let op = module.op(inst);
         if matches!(op, Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray | Op::DerefWildcard) {

@@ -30,7 +30,7 @@ pub(super) fn is_from_earlier_stage(built_in: BuiltIn) -> bool {
 }
 
 /// Whether the variable, or a member of its block, has the decoration.
-pub(super) fn is_decorated(module: &Module, variable: Variable, kind: DecorationKind) -> bool {
+fn is_decorated(module: &Module, variable: Variable, kind: DecorationKind) -> bool {
     let (data, types) = (&module[variable], module.types());
     let members = types.members(types.without_arrays(data.ty)).iter().map(|member| &member.attributes);
     members.chain([&data.attributes]).any(|attributes| attributes.decoration(kind).is_some())

@@ -1,8 +1,8 @@
 //! Replaces loads of built-in inputs with system values.
 
 use tepui_ir::{
-    Attributes, Builder, BuiltIn, Error, Mode, Module, Op, Progress, Qualifiers, SideTable, Stage, Type,
-    Value, Variable,
+    Attributes, Builder, BuiltIn, DecorationKind, Error, Mode, Module, Op, Progress, Qualifiers, SideTable,
+    Stage, Type, Value, Variable,
 };
 
 use super::derive::Deriver;
@@ -23,8 +23,10 @@ use crate::chain::{Step, part_at, replace_accesses};
 /// | The five subgroup masks | `SubgroupLocalInvocationId` and `SubgroupSize` |
 ///
 /// The workgroup's size is the entry points' own, or the system value `WorkgroupSize` if they differ in it.
-/// `HelperInvocation` becomes `is_helper`. Built-ins that are volatile, or that an earlier stage wrote, are left for
-/// [`lower_stage_io`](crate::lower_stage_io).
+/// `HelperInvocation` becomes `is_helper`. Built-ins that are volatile, that are interpolated at a centroid or a
+/// sample, or that an earlier stage wrote, are left for [`lower_stage_io`](crate::lower_stage_io).
+///
+/// An entry point that loses `SampleId` or `SamplePosition` gets [`sample_shading`](tepui_ir::EntryPoint::sample_shading).
 ///
 /// # Errors
 ///
@@ -45,6 +47,7 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     }
 
     let survey = Survey::of(module);
+    keep_sample_shading(module, &survey)?;
     let replaced = replace_accesses(
         module,
         |_, variable| survey.chosen[variable],
@@ -75,6 +78,18 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     Ok(progress)
 }
 
+/// Notes on each entry point that it runs for each sample, if an input that says so is about to go.
+fn keep_sample_shading(module: &mut Module, survey: &Survey) -> Result<(), Error> {
+    module.list_per_sample_inputs()?;
+    let mut entries = std::mem::take(module.entry_points_mut());
+    for entry in entries.iter_mut().filter(|entry| entry.stage == Stage::Fragment) {
+        entry.sample_shading |=
+            entry.interface.iter().any(|&input| survey.chosen[input] && module.is_per_sample_input(input));
+    }
+    *module.entry_points_mut() = entries;
+    Ok(())
+}
+
 fn member(b: &mut Builder<'_>, deriver: &Deriver<'_>, block: Type, index: u32) -> Result<Value, Error> {
     let member = &b.types().members(block)[index as usize];
     let (built_in, ty) = (member.attributes.built_in.expect("a chosen block has only built-ins"), member.ty);
@@ -96,7 +111,11 @@ impl Survey {
             Some(BuiltIn::HelperInvocation) => true,
             Some(BuiltIn::RayTmaxKHR | BuiltIn::HitTNV) if intersects => false,
             Some(built_in) => {
-                !is_from_earlier_stage(built_in) && !attributes.qualifiers.contains(Qualifiers::VOLATILE)
+                // A system value does not say where in the pixel it is taken.
+                let places = [DecorationKind::Centroid, DecorationKind::Sample];
+                !is_from_earlier_stage(built_in)
+                    && places.iter().all(|&kind| attributes.decoration(kind).is_none())
+                    && !attributes.qualifiers.contains(Qualifiers::VOLATILE)
             }
             None => false,
         };

@@ -17,6 +17,7 @@ use marker::part;
 ///
 /// A loop that has no effect is assumed to end, as Vulkan requires.
 pub fn remove_dead_code(module: &mut Module) -> Result<Progress, Error> {
+    module.list_per_sample_inputs()?;
     Ok(sweep(module).changed.into())
 }
 

@@ -5,7 +5,10 @@
 //! another type does so through an untyped pointer.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Capability, Error, Flags, InstView, Modes, Op, Pointer, Type, Value, Variable, Version};
+use tepui_ir::analysis::DerefPath;
+use tepui_ir::{
+    Capability, Error, Flags, InstView, Modes, Name, Op, Pointer, Type, Value, Variable, Version,
+};
 
 use crate::section::{Id, Words};
 use crate::writer::{Form, Result, Writer};
@@ -244,6 +247,15 @@ impl Writer<'_> {
             return Err(Error::unsupported("the length of an array that is not reached through its block"));
         };
         let ((id, held), parent) = (self.pointer(block[0])?, self.pointer_type_of(block[0])?);
+        if parent.modes == Modes::UBO {
+            let buffer = DerefPath::root_variable(self.module, block[0]);
+            let name = buffer.map(|buffer| &self.module[buffer].name).filter(|name| !name.is_empty());
+            let name =
+                name.map_or_else(|| self.module.types().display(parent.pointee).to_string(), Name::to_string);
+            return Err(Error::unsupported(format!(
+                "the length of an unsized array in the uniform buffer `{name}`, which Vulkan does not tell"
+            )));
+        }
         let (types, ty) = (self.module.types(), inst.result_type());
         let unsigned = self.int_type(types.bits(ty).max(32), false);
         let length = if held.pointee == parent.pointee {

@@ -74,8 +74,9 @@ impl Pipeline {
         let mut passes = Vec::from_iter(options.strict_aliasing.then_some("assume-strict-aliasing"));
         passes.extend((!options.spec.is_empty()).then_some("specialize"));
         // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
-        passes.extend(options.robust.then_some("clamp-indices"));
+        // Zeroing comes first, since clamping may lower shared memory.
         passes.extend(options.zero_shared.then_some("zero-shared-memory"));
+        passes.extend(options.robust.then_some("clamp-indices"));
         passes.extend(options.optimize.then_some("optimize"));
         passes.extend(&lowering);
         passes.extend((options.optimize && !lowering.is_empty()).then_some("optimize"));

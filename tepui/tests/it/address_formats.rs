@@ -229,11 +229,7 @@ fn shaders_of_every_feature_stay_valid() {
     for path in feature_shaders() {
         let words = build_shader(&path);
         let (module, rules) = (tepui::spirv::front::read_words(&words).unwrap(), LayoutRules::of(&words));
-        // Nothing says how far a cooperative load reaches.
-        let has_bounds = !path.file_name().unwrap().to_string_lossy().starts_with("cooperative");
-        for (formats, robust) in
-            [("", false), ("ubo=global64,ssbo=global64", false), ("ubo=logical", has_bounds)]
-        {
+        for (formats, robust) in [("", false), ("ubo=global64,ssbo=global64", false), ("ubo=logical", true)] {
             println!("{} --lower-io={formats}, robust: {robust}", path.display());
             let lowered = compiled(module.clone(), |options| {
                 (options.lower_io, options.robust) = (Some(formats.parse().unwrap()), robust);

@@ -7,6 +7,7 @@ mod limits;
 mod linking;
 mod locals;
 mod made_up;
+mod presence;
 mod samples;
 mod stage_io;
 mod summary;
@@ -17,7 +18,7 @@ use tepui::{Module, NamedPass, Options, Progress};
 use tepui_exec::{Intrinsics, Job, Outcome, Program};
 
 /// Compiles GLSL, less its `#version` line.
-fn glsl(stage: &str, source: &str) -> Module {
+pub(crate) fn glsl(stage: &str, source: &str) -> Module {
     let words = tepui_testing::compile_glsl(stage, &format!("#version 460\n{source}"));
     tepui::spirv::front::read_words(&words).unwrap()
 }
@@ -29,7 +30,7 @@ fn run_passes(module: &mut Module, names: &[&str]) -> Result<Progress, Error> {
     })
 }
 
-fn ops(module: &Module) -> impl Iterator<Item = Op> {
+pub(crate) fn ops(module: &Module) -> impl Iterator<Item = Op> {
     module.all_insts().map(|inst| module.op(inst))
 }
 
