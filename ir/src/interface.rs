@@ -98,6 +98,8 @@ pub struct Environment {
     pub memory_model: MemoryModel,
     /// Which of its buffers the application may bind to the same memory.
     pub aliasing: Aliasing,
+    /// The width of the integers that its images and samplers convert to, with `SPV_NV_bindless_texture`.
+    pub handle_bits: Option<u32>,
     /// The capabilities that it declares.
     pub capabilities: Vec<Capability>,
     /// The SPIR-V extensions that it declares.
@@ -107,7 +109,7 @@ pub struct Environment {
 }
 
 impl Environment {
-    /// Whether it declares the capability itself; those that others imply do not count.
+    /// Whether it declares the capability itself; [`enables`](Self::enables) also counts those that others imply.
     pub fn has(&self, capability: Capability) -> bool {
         self.capabilities.contains(&capability)
     }

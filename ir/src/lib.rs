@@ -33,6 +33,7 @@ mod error;
 pub mod eval;
 mod growth;
 mod handle;
+mod implied;
 mod interface;
 pub mod limits;
 mod mode;

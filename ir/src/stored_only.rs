@@ -28,12 +28,12 @@ impl StoredOnly {
 
     /// Those of a module with this environment.
     pub fn of(environment: &Environment) -> Self {
-        let any = |list: &[Capability]| list.iter().any(|&capability| environment.has(capability));
+        let any = |list: &[Capability]| list.iter().any(|&capability| environment.enables(capability));
         let (stores_8, stores_16) = (any(Self::STORAGE_8), any(Self::STORAGE_16));
         Self {
-            int8: stores_8 && !environment.has(Capability::Int8),
-            int16: stores_16 && !environment.has(Capability::Int16),
-            float16: stores_16 && !environment.has(Capability::Float16),
+            int8: stores_8 && !environment.enables(Capability::Int8),
+            int16: stores_16 && !environment.enables(Capability::Int16),
+            float16: stores_16 && !environment.enables(Capability::Float16),
         }
     }
 

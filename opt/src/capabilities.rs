@@ -29,9 +29,11 @@ bitflags::bitflags! {
         const SHUFFLE_RELATIVE = 1 << 15 ;
         const CLUSTERED = 1 << 16 ;
         const QUAD = 1 << 17 ;
+        /// A copy of a number of bytes, which need be no multiple of 4 if the memory allows narrow accesses.
+        const SIZED_COPY = 1 << 18;
 
-        const BITS8 = Self::INT8.bits() | Self::FLOAT8.bits();
-        const BITS16 = Self::INT16.bits() | Self::FLOAT16.bits();
+        const BITS8 = Self::INT8.bits() | Self::FLOAT8.bits() | Self::SIZED_COPY.bits();
+        const BITS16 = Self::INT16.bits() | Self::FLOAT16.bits() | Self::SIZED_COPY.bits();
         const IMAGES = Self::IMAGE_QUERY.bits() | Self::SPARSE.bits() | Self::MIN_LOD.bits();
         const SUBGROUPS = (Self::QUAD.bits() << 1) - Self::VOTE.bits();
     }
@@ -79,12 +81,15 @@ pub fn trim_capabilities(module: &mut Module) -> Result<Progress, Error> {
     let dropped: Vec<_> =
         environment.capabilities.iter().filter_map(row).filter(|row| !row.1.intersects(uses)).collect();
     environment.capabilities.retain(|capability| dropped.iter().all(|row| row.0 != *capability));
-    for &(_, kept_by, extension) in &dropped {
+    for &(capability, _, extension) in &dropped {
         // The rows of one extension go together.
         environment.extensions.retain(|name| Some(&**name) != *extension);
-        // Each of these implies it, and built-ins or `elect` may still need it.
-        if Uses::SUBGROUPS.contains(*kept_by) && !environment.has(C::GroupNonUniform) {
-            environment.capabilities.push(C::GroupNonUniform);
+        // The module may have relied on it for another, such as `Shader` or `GroupNonUniform`.
+        for &implied in capability.implied() {
+            let is_needed = row(&implied).is_none_or(|row| row.1.intersects(uses));
+            if is_needed && !environment.enables(implied) {
+                environment.capabilities.push(implied);
+            }
         }
     }
     Ok((!dropped.is_empty()).into())
@@ -209,6 +214,11 @@ impl Scanner<'_> {
                 self.arguments(&row.arguments);
                 only_if(row.name.contains("Group"), Uses::SUBGROUPS)
                     | only_if(row.name.contains("Image"), Uses::IMAGES)
+                    | only_if(
+                        row.name.ends_with("Fine") || row.name.ends_with("Coarse"),
+                        Uses::DERIVATIVE_CONTROL,
+                    )
+                    | only_if(&*row.name == "spv.CopyMemorySized", Uses::SIZED_COPY)
             }
             _ => Uses::empty(),
         };

@@ -22,11 +22,13 @@
 #![forbid(unsafe_code)]
 
 mod capabilities;
+mod continuing;
 mod dead_code;
 mod dead_declarations;
 mod edit;
 mod inline;
 mod links;
+mod overlap;
 mod passes;
 mod pipeline;
 mod privates;

@@ -4,6 +4,7 @@ use std::str::FromStr;
 
 use tepui_ir::{Error, Module, Op, Progress, Type, TypeKind, Value};
 
+use crate::overlap::find_overlap;
 use crate::simplify::fold_globals;
 
 /// A value for a specialization constant.
@@ -16,7 +17,7 @@ pub enum SpecValue {
     Bool(bool),
     /// For an integer that it fits as signed or as unsigned, for a float, or as 0 or 1 for a boolean.
     Int(i128),
-    /// For a float, to which it is rounded.
+    /// For a float, to which it is rounded. A finite number that would become an infinity does not fit.
     Float(f64),
     /// The bits of any type, as `VkSpecializationInfo` gives them.
     Bits(u64),
@@ -32,6 +33,11 @@ impl FromStr for SpecValue {
                 .or_else(|| text.parse().ok().map(Self::Int))
                 .or_else(|| text.parse().ok().map(Self::Float)),
         };
+        // Digits stand for a finite number, though the parser rounds a huge one to infinity.
+        if matches!(value, Some(Self::Float(number)) if number.is_infinite() && text.contains(char::is_numeric))
+        {
+            return Err(Error::invalid(format!("`{text}` is too large for any float")));
+        }
         value.ok_or_else(|| Error::invalid(format!("`{text}` is not a number, `true` or `false`")))
     }
 }
@@ -51,11 +57,16 @@ impl SpecValue {
                 let fill = (value >> 127) as u64;
                 fits.then(|| module.const_wide(ty, [value as u64, (value >> 64) as u64, fill, fill]))
             }
-            (Self::Int(value), _) => module.const_float(ty, value as f64),
-            (Self::Float(value), _) => module.const_float(ty, value),
+            (Self::Int(value), _) => float(module, ty, value as f64),
+            (Self::Float(value), _) => float(module, ty, value),
             (Self::Bool(_), _) => None,
         }
     }
+}
+
+fn float(module: &mut Module, ty: Type, number: f64) -> Option<Value> {
+    let constant = module.const_float(ty, number)?;
+    (module.as_float(constant)?.is_finite() == number.is_finite()).then_some(constant)
 }
 
 /// Replaces the specialization constants with these ids by constants, and folds the module-level
@@ -78,7 +89,8 @@ impl SpecValue {
 /// # Errors
 ///
 /// If no constant has one of the ids, a value does not fit its constant's type, or the values make the
-/// module invalid, as by giving an array no elements. Only in the last case has the module changed.
+/// module invalid, as by giving an array no elements, or more than fit before the next member of its block.
+/// Only in the last case has the module changed.
 pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Progress, Error> {
     let declared = spec_constants(module);
     if let Some((id, _)) = values.iter().find(|(id, _)| !declared.iter().any(|(other, _)| other == id)) {
@@ -121,6 +133,7 @@ fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<
     if module.insts(module.globals()).all(|inst| matches!(module.op(inst), Op::Intrinsic(_))) {
         return Ok(Progress::Unchanged);
     }
+    let had_overlap = find_overlap(module).is_some();
     replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
     fold_globals(module);
     module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
@@ -137,6 +150,11 @@ fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<
                 length as i32
             )));
         }
+    }
+    if let Some(overlap) = find_overlap(module).filter(|_| !had_overlap) {
+        return Err(Error::invalid(format!(
+            "offsets and strides do not change with specialization: {overlap}"
+        )));
     }
     let is_zero = |&size: &Value| module.as_signed(size).is_some_and(|size| size < 1);
     match module.entry_points().iter().find(|entry| entry.workgroup_size.iter().flatten().any(is_zero)) {

@@ -2,6 +2,7 @@
 
 use tepui_ir::{Error, FunctionHints, Module, Op, Progress, Stage};
 
+use crate::continuing::hoist_terminating_calls;
 use crate::{Options, inline_functions, remove_dead_functions};
 
 /// Removes every entry point but one, and the functions that only those reach.
@@ -33,7 +34,7 @@ pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -
 ///
 /// # Errors
 ///
-/// If a call must stay; see [`inline_functions`].
+/// If a call must stay, since inlining it would pass that limit or nest constructs too deeply.
 pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let mut progress = remove_dead_functions(module)?;
     for function in module.functions() {
@@ -42,6 +43,7 @@ pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Pr
         *hints -= FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
     }
     let options = Options { inline_growth: options.inline_growth.saturating_mul(4), ..options.clone() };
+    progress |= hoist_terminating_calls(module)?;
     progress |= inline_functions(module, &options)?;
     match module.all_insts().find(|&inst| matches!(module.op(inst), Op::Call(_))) {
         Some(call) => {

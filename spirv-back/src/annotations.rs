@@ -59,7 +59,7 @@ impl Writer<'_> {
     ) -> Result<()> {
         match extent {
             Extent::Fixed(bytes) => self.decorate(target, kinds[0], &[bytes]),
-            Extent::Symbolic(value) if self.module.environment().has(Capability::DescriptorHeapEXT) => {
+            Extent::Symbolic(value) if self.module.environment().enables(Capability::DescriptorHeapEXT) => {
                 let id = self.value(self.module.resolve(value))?;
                 self.decorate_by([Opcode::DecorateId, Opcode::MemberDecorateIdEXT], target, kinds[1], &[id]);
             }

@@ -38,12 +38,12 @@ struct Device {
 impl Device {
     fn of(module: &Module, is_held_to_widths: bool) -> Self {
         use Capability as C;
-        let has = |capability| module.environment().has(capability);
+        let has = |capability| module.environment().enables(capability);
         let mut features = Features::SPIRV;
         if is_held_to_widths {
-            features.set(Features::WIDEN_INT8, !has(C::Int8) && !has(C::DotProductInput4x8Bit));
+            features.set(Features::WIDEN_INT8, !has(C::Int8));
             features.set(Features::WIDEN_INT16, !has(C::Int16));
-            features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64) && !has(C::Int64Atomics));
+            features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64));
         }
         Self { features, max_lanes: if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 } }
     }

@@ -2,6 +2,7 @@
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::Error;
+use tepui_spirv::grammar;
 
 /// A SPIR-V id. 0 stands for none.
 pub(crate) type Id = u32;
@@ -32,6 +33,12 @@ impl Section {
     /// Adds an instruction with fixed operands and then any number.
     #[inline]
     pub(crate) fn add_list<const N: usize>(&mut self, opcode: Opcode, fixed: [u32; N], list: &[u32]) {
+        self.add_numbered(opcode as u32, fixed, list);
+    }
+
+    /// As [`add_list`](Self::add_list), for an opcode that may be newer than rspirv.
+    #[inline]
+    pub(crate) fn add_numbered<const N: usize>(&mut self, opcode: u32, fixed: [u32; N], list: &[u32]) {
         self.begin(opcode, 1 + N + list.len());
         self.words.extend_from_slice(&fixed);
         // Lists are short, and a copy of unknown length is a call to `memcpy`.
@@ -52,7 +59,7 @@ impl Section {
         text: &str,
         list: &[u32],
     ) {
-        self.begin(opcode, 1 + N + text.len() / 4 + 1 + list.len());
+        self.begin(opcode as u32, 1 + N + text.len() / 4 + 1 + list.len());
         self.words.extend(fixed);
         let text = self.encode(text);
         self.words.extend(text);
@@ -71,16 +78,17 @@ impl Section {
     }
 
     #[inline]
-    fn begin(&mut self, opcode: Opcode, length: usize) {
+    fn begin(&mut self, opcode: u32, length: usize) {
         if length > LONGEST_INSTRUCTION {
             self.refuse_length(opcode, length);
         }
-        self.words.push((length as u32) << 16 | opcode as u32);
+        self.words.push((length as u32) << 16 | opcode);
     }
 
     #[cold]
-    fn refuse_length(&mut self, opcode: Opcode, length: usize) {
-        self.refuse(format!("an Op{opcode:?} of {length} words, which is past SPIR-V's limit"));
+    fn refuse_length(&mut self, opcode: u32, length: usize) {
+        let name = grammar::of(opcode).map_or("", |grammar| grammar.name);
+        self.refuse(format!("an Op{name} of {length} words, which is past SPIR-V's limit"));
     }
 
     pub(crate) fn len(&self) -> usize {

@@ -1,7 +1,9 @@
 //! What must be known of later code before earlier code is written, found in one walk.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Inst, InstView, Module, Op, Qualifiers, SideTable, Type, Value};
+use tepui_ir::{
+    Capability, Inst, InstView, Modes, Module, Op, Pointer, Qualifiers, SideTable, Type, Value, Variable,
+};
 
 pub(crate) struct Survey {
     /// Whether a value needs an id. A link in a chain of derefs or of extracts does not, since one SPIR-V
@@ -9,6 +11,9 @@ pub(crate) struct Survey {
     pub(crate) is_needed: SideTable<Value, bool>,
     /// The laid-out type that an aggregate is stored as. Building it as that type saves a conversion.
     pub(crate) stored_as: FxHashMap<Value, Type>,
+    /// The pointer type that a shared variable is passed to a function as. Without variable pointers, an argument
+    /// must be the variable itself, so that is declared with this type.
+    pub(crate) passed_as: FxHashMap<Variable, Pointer>,
     /// The exits that leave more than their own region.
     pub(crate) far_exits: Vec<Inst>,
     /// The constructs that those lead to.
@@ -40,6 +45,7 @@ impl Survey {
         Self {
             is_needed: SideTable::with_capacity(module.value_count()),
             stored_as: FxHashMap::default(),
+            passed_as: FxHashMap::default(),
             far_exits: Vec::new(),
             is_far_target: SideTable::new(),
             has_wildcards: false,
@@ -89,7 +95,21 @@ impl Survey {
                 self.is_far_target[target] = true;
             }
             Op::DerefWildcard => self.has_wildcards = true,
+            Op::Call(_) => inst.iter_operands().for_each(|argument| self.pass(module, argument)),
             _ => {}
+        }
+    }
+
+    fn pass(&mut self, module: &Module, mut argument: Value) {
+        let Some(passed) = module.pointer_of(argument).filter(|it| it.modes == Modes::SHARED) else { return };
+        while let Some((Op::DerefCast(_), source)) = module.produced_by(argument) {
+            argument = source[0];
+        }
+        if let Some(&Op::DerefVar(variable)) = module.producing_op(argument)
+            && [Type::VOID, module[variable].ty].contains(&passed.pointee)
+            && !module.environment().enables(Capability::VariablePointers)
+        {
+            self.passed_as.insert(variable, passed);
         }
     }
 

@@ -19,6 +19,11 @@ const ABOUT_COMPUTATION: &[DecorationKind] = &[
     DecorationKind::NoUnsignedWrap,
 ];
 
+/// The decorations that are dropped. One only tells a disassembler that an array is text. The others promise that
+/// accesses do not alias, which would stop being true once a pass had copied the code that they are about.
+const DROPPED: &[DecorationKind] =
+    &[DecorationKind::UTFEncodedKHR, DecorationKind::AliasScopeINTEL, DecorationKind::NoAliasINTEL];
+
 /// A name or a decoration.
 #[derive(Clone, Copy)]
 pub(crate) struct Note<'w> {
@@ -85,6 +90,9 @@ impl<'w> Reader<'w> {
         let member = if has_member { Some(instruction.word()?) } else { None };
         let is_name = matches!(opcode, Opcode::Name | MemberName);
         let kind = if is_name { None } else { Some(DecorationKind(instruction.word()?)) };
+        if kind.is_some_and(|kind| DROPPED.contains(&kind)) {
+            return Ok(());
+        }
         self.file(target, Note { kind, member, operands: instruction, next: 0 })
     }
 

@@ -2,7 +2,7 @@
 
 use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Error, Name, Version};
-use tepui_spirv::grammar;
+use tepui_spirv::grammar::{self, Grammar};
 
 pub(crate) const HEADER_WORDS: usize = 5;
 
@@ -73,7 +73,10 @@ pub(crate) fn header(words: &[u32]) -> Result<(Version, u32)> {
 /// An instruction, with the operands that have not been taken yet.
 #[derive(Clone, Copy)]
 pub(crate) struct Instruction<'w> {
+    /// Its opcode, or [`grammar::UNLISTED`] if that is newer than rspirv.
     pub(crate) opcode: Opcode,
+    /// The number of its opcode.
+    pub(crate) number: u32,
     pub(crate) rest: &'w [u32],
 }
 
@@ -84,9 +87,20 @@ impl<'w> Instruction<'w> {
         let first = words.get(offset).ok_or_else(|| Error::invalid("it ends too soon"))?;
         let end = offset + (first >> 16) as usize;
         match (grammar::opcode(first & 0xffff), words.get(offset + 1..end)) {
-            (Some(opcode), Some(rest)) => Ok((Self { opcode, rest }, end)),
+            (Some(opcode), Some(rest)) => Ok((Self { opcode, number: first & 0xffff, rest }, end)),
             (opcode, _) => Err(undecodable(*first, opcode.is_some())),
         }
+    }
+
+    /// Takes the opcode that an `OpSpecConstantOp` applies, and gives the rest as such an instruction.
+    pub(crate) fn nested(mut self) -> Result<Self> {
+        let number = self.word()?;
+        let opcode = grammar::opcode(number).ok_or_else(|| unknown_opcode(number))?;
+        Ok(Self { opcode, number, ..self })
+    }
+
+    pub(crate) fn grammar(self) -> Grammar {
+        grammar::of(self.number).expect("only opcodes of the grammar are decoded")
     }
 
     #[inline]
@@ -160,6 +174,10 @@ fn undecodable(first: u32, is_known: bool) -> Error {
     match first >> 16 {
         0 => Error::invalid("an instruction has a length of 0 words"),
         _ if is_known => Error::invalid("it ends in the middle of this instruction"),
-        _ => Error::unsupported(format!("opcode {}, which is not in SPIR-V's grammar", first & 0xffff)),
+        _ => unknown_opcode(first & 0xffff),
     }
+}
+
+fn unknown_opcode(number: u32) -> Error {
+    Error::unsupported(format!("opcode {number}, which is not in SPIR-V's grammar as this version knows it"))
 }

@@ -2,7 +2,6 @@
 
 use std::fmt::{self, Write};
 
-use rspirv::spirv::Op as Opcode;
 use tepui_ir::ErrorKind;
 use tepui_spirv::grammar;
 
@@ -43,13 +42,13 @@ impl Error {
 fn quote(words: &[u32]) -> Option<String> {
     const LONGEST: usize = 12;
     let (first, rest) = words.split_first()?;
-    let grammar = grammar::of(Opcode::from_u32(first & 0xffff)?)?;
+    let grammar = grammar::of(first & 0xffff)?;
     let count = ((first >> 16) as usize).saturating_sub(1);
     let mut operands = rest.iter().take(count.min(LONGEST));
-    let (has_type, has_result) = grammar::has_type_and_result(grammar);
+    let (has_type, has_result) = grammar.has_type_and_result();
     let ty = if has_type { format!(" %{}", operands.next()?) } else { String::new() };
     let result = if has_result { format!("%{} = ", operands.next()?) } else { String::new() };
-    let mut text = format!("{result}Op{}{ty}", grammar.opname);
+    let mut text = format!("{result}Op{}{ty}", grammar.name);
     operands.for_each(|word| _ = write!(text, " {word}"));
     Some(text + if count > LONGEST { " ..." } else { "" })
 }

@@ -33,7 +33,7 @@ pub(crate) enum Meaning {
     String(u32),
     ExtendedSet(ExtendedSet),
     DecorationGroup,
-    /// The result of a `void` instruction, or debug information that is dropped.
+    /// The result of a `void` instruction, or debug information or an alias scope, which are dropped.
     Nothing,
 }
 

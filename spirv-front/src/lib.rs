@@ -21,6 +21,7 @@ mod function;
 mod ids;
 mod module;
 mod reader;
+mod refused;
 
 use rspirv::binary::Assemble;
 use tepui_ir::{ErrorKind, Module};

@@ -1,5 +1,6 @@
 //! The reader's state, and the steps that every kind of instruction shares.
 
+use rustc_hash::FxHashMap;
 use tepui_ir::{
     Cursor, Error, Inst, Location, Module, Name, Op, Qualifiers, SideTable, Type, TypeKind, Value, Values,
 };
@@ -8,7 +9,7 @@ use crate::annotations::Notes;
 use crate::binary::{self, Instruction, Result};
 use crate::function::{Flow, ScopeId, Scopes};
 use crate::ids::{Ids, Known, Meaning};
-use crate::module::Pending;
+use crate::module::{Pending, SharedLayout};
 
 pub(crate) struct Reader<'w> {
     pub(crate) words: &'w [u32],
@@ -24,6 +25,9 @@ pub(crate) struct Reader<'w> {
     pub(crate) location: Option<Location>,
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
+    pub(crate) shared_layout: SharedLayout,
+    /// For each element type, the stride of its arrays, or `None` if they disagree. It is filled when first needed.
+    pub(crate) array_strides: FxHashMap<Type, Option<u32>>,
     /// Whether any opaque type has been declared.
     pub(crate) has_opaque_types: bool,
     /// What a pointer that cannot be traced to its variable is assumed to inherit.
@@ -57,6 +61,8 @@ impl<'w> Reader<'w> {
             flow: Flow::default(),
             location: None,
             buffer_blocks: SideTable::new(),
+            shared_layout: SharedLayout::NoBlocks,
+            array_strides: FxHashMap::default(),
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
             module,

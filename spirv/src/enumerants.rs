@@ -1,7 +1,7 @@
 //! Storage classes, scopes, dimensions and the decorations that the IR holds as flags.
 
 use rspirv::spirv::{self, Dim, MemoryAccess, StorageClass};
-use tepui_ir::{DecorationKind, Dimension, Flags, Mode, Qualifiers, Scope};
+use tepui_ir::{Capability, DecorationKind, Dimension, Flags, FloatFormat, Mode, Qualifiers, Scope};
 
 both_ways! {
     /// The storage class of a mode.
@@ -38,6 +38,18 @@ both_ways! {
         Subpass = DimSubpassData, Tile = DimTileImageDataEXT,
     }
 }
+
+/// The float formats that are not IEEE 754's, each with the number of its encoding and its capability.
+pub const FLOAT_ENCODINGS: &[(FloatFormat, u32, Capability)] = &[
+    (FloatFormat::BFloat16, 0, Capability::BFloat16TypeKHR),
+    (FloatFormat::F8E4M3, 4214, Capability::Float8EXT),
+    (FloatFormat::F8E5M2, 4215, Capability::Float8EXT),
+    (FloatFormat::F6E2M3, 4223, Capability::Float6EXT),
+    (FloatFormat::F6E3M2, 4224, Capability::Float6EXT),
+    (FloatFormat::F4E2M1, 4225, Capability::Float4EXT),
+    (FloatFormat::F8E8M0, 4226, Capability::Float8UnsignedE8M0EXT),
+    (FloatFormat::MxInt8, 4227, Capability::MXInt8EXT),
+];
 
 /// The qualifiers that decorate variables and members.
 pub const DECLARED_QUALIFIERS: &[(Qualifiers, DecorationKind)] = &[

@@ -6,6 +6,8 @@
 use rspirv::spirv::{GlslStd450Op, Op as Opcode};
 use tepui_ir::{Effects, Mode, Modes, PointerUse, Traits};
 
+use crate::grammar::{Grammar, UNLISTED};
+
 /// What comes before an opcode's name in the name of an intrinsic or of an opaque type.
 pub const CORE_PREFIX: &str = "spv.";
 
@@ -25,15 +27,18 @@ const UPDATES: PointerUse = LOADS.union(STORES);
 
 const CONVERGENT: Effects = Effects::new(Traits::CONVERGENT);
 const ACCESS: Effects = Effects::new(Traits::MAY_TRAP);
+const ENDS_INVOCATION: Effects = Effects::new(Traits::EXIT.union(Traits::CONVERGENT)).reading(Modes::all());
 
 /// The memory that another shader, or a later stage, can see.
 const OUTSIDE: Modes = Modes::all().difference(Modes::FUNCTION).difference(Modes::PRIVATE);
 
 /// The row of a core instruction.
-pub fn core(opcode: Opcode, name: &str) -> Row {
+pub fn core(grammar: Grammar) -> Row {
     use Opcode::*;
+    let name = grammar.name;
     let hands_over = Effects::new(Traits::CONVERGENT).reading(OUTSIDE).writing(OUTSIDE - Modes::READ_ONLY);
-    match opcode {
+    match grammar.opcode() {
+        UNLISTED => newer(name),
         SDot | UDot | SUDot | FmaKHR | ImageSparseTexelsResident => (Effects::PURE, &[]),
         SDotAccSat | UDotAccSat | SUDotAccSat | ConvertUToAccelerationStructureKHR => {
             (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[])
@@ -41,6 +46,11 @@ pub fn core(opcode: Opcode, name: &str) -> Row {
         CooperativeMatrixLengthKHR | CooperativeMatrixLengthNV | CompositeConstructReplicateEXT => {
             (Effects::PURE, &[])
         }
+        RawAccessChainNV => (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[NOTHING]),
+        ConvertUToImageNV | ConvertUToSamplerNV | ConvertUToSampledImageNV => {
+            (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[])
+        }
+        ConvertImageToUNV | ConvertSamplerToUNV | ConvertSampledImageToUNV => (Effects::PURE, &[]),
         // These read a descriptor.
         BufferPointerEXT | UntypedImageTexelPointerEXT => {
             (Effects::new(Traits::PURE | Traits::MAY_TRAP), &[NOTHING])
@@ -81,9 +91,25 @@ pub fn core(opcode: Opcode, name: &str) -> Row {
             // Some built-in inputs of a ray-tracing shader change across these.
             (hands_over.writing(Mode::Input.into()), &[])
         }
-        IgnoreIntersectionKHR | TerminateRayKHR | EmitMeshTasksEXT => {
-            (Effects::new(Traits::EXIT | Traits::CONVERGENT).reading(Modes::all()), &[])
-        }
+        IgnoreIntersectionKHR | TerminateRayKHR | EmitMeshTasksEXT => (ENDS_INVOCATION, &[]),
+        _ => (Effects::UNKNOWN, &[]),
+    }
+}
+
+/// The row of a core instruction that rspirv has no opcode for.
+fn newer(name: &str) -> Row {
+    match name {
+        "BitcastExtractEXT" | "ConstantDataKHR" | "SpecConstantDataKHR" | "PoisonKHR" => (Effects::PURE, &[]),
+        "FDot2MixAcc32VALVE" | "FDot2MixAcc16VALVE" | "FDot4MixAcc32VALVE" => (Effects::PURE, &[]),
+        // It is not pure: two copies of it may pick different values, so no pass may repeat it.
+        "FreezeKHR" => (Effects::default(), &[NOTHING]),
+        // Each invocation holds other elements of the matrix.
+        "CooperativeMatrixGetCoordinateEXT" => (CONVERGENT, &[]),
+        "ImageGatherQCOM" => (Effects::new(Traits::CONVERGENT | Traits::MAY_TRAP).reading(Modes::IMAGE), &[]),
+        // Its memory operands may make other invocations' stores visible, so it must stay.
+        "PredicatedLoadINTEL" => (ACCESS.writing(Modes::empty()), &[PointerUse::READ]),
+        "PredicatedStoreINTEL" => (ACCESS, &[PointerUse::WRITE]),
+        "AbortKHR" => (ENDS_INVOCATION, &[]),
         _ => (Effects::UNKNOWN, &[]),
     }
 }

@@ -36,4 +36,5 @@ macro_rules! both_ways {
 pub mod enumerants;
 pub mod grammar;
 pub mod intrinsics;
+pub mod newer;
 pub mod ops;

@@ -39,7 +39,7 @@ reflected! {
         pub bindings: Vec<Binding>,
         /// Its blocks of push constants: at most one for each entry point.
         pub push_constants: Vec<Layout>,
-        /// Its specialization constants, by id.
+        /// Its specialization constants, by id. Those that share an id are listed once.
         pub spec_constants: Vec<SpecConstant>,
         /// The bytes that its shared variables take, as they are laid out or else by std430's rules.
         pub shared_memory_size: Option<u64>,
@@ -259,7 +259,9 @@ fn spec_constants(module: &Module) -> Vec<SpecConstant> {
         Some(SpecConstant { id, name: module.name(value).to_string(), ty, default })
     });
     let mut constants: Vec<_> = described.collect();
-    constants.sort_by_key(|constant| constant.id);
+    // Several constants may share an id, which the application sets once. One that has a name stands for them.
+    constants.sort_by_key(|constant| (constant.id, constant.name.is_empty()));
+    constants.dedup_by_key(|constant| constant.id);
     constants
 }
 

@@ -90,6 +90,16 @@ named_enum! {
         F8E4M3 = "f8e4m3",
         /// Eight bits, five of them exponent.
         F8E5M2 = "f8e5m2",
+        /// Six bits, two of them exponent.
+        F6E2M3 = "f6e2m3",
+        /// Six bits, three of them exponent.
+        F6E3M2 = "f6e3m2",
+        /// Four bits, two of them exponent.
+        F4E2M1 = "f4e2m1",
+        /// Eight bits of exponent, with no sign: the scale of a microscaling block.
+        F8E8M0 = "f8e8m0",
+        /// A signed 8-bit integer that counts sixty-fourths: an element of a microscaling block.
+        MxInt8 = "mxint8",
     }
 }
 
@@ -97,7 +107,9 @@ impl FloatFormat {
     /// Its width.
     pub const fn bits(self) -> u32 {
         match self {
-            Self::F8E4M3 | Self::F8E5M2 => 8,
+            Self::F4E2M1 => 4,
+            Self::F6E2M3 | Self::F6E3M2 => 6,
+            Self::F8E4M3 | Self::F8E5M2 | Self::F8E8M0 | Self::MxInt8 => 8,
             Self::F16 | Self::BFloat16 => 16,
             Self::F32 => 32,
             Self::F64 => 64,
@@ -107,32 +119,35 @@ impl FloatFormat {
     /// Its least positive number that is not denormal.
     pub fn least_normal(self) -> f64 {
         match self {
-            Self::F8E4M3 => 1.0 / 64.0,
+            Self::F4E2M1 | Self::F6E2M3 => 1.0,
+            Self::F6E3M2 => 0.25,
+            Self::F8E4M3 | Self::MxInt8 => 1.0 / 64.0,
+            Self::F8E8M0 => f64::from(f32::MIN_POSITIVE) / 2.0,
             Self::F16 | Self::F8E5M2 => 1.0 / 16384.0,
             Self::F32 | Self::BFloat16 => f32::MIN_POSITIVE.into(),
             Self::F64 => f64::MIN_POSITIVE,
         }
     }
 
-    /// The bits of the float nearest to `value`. `None` for the 8-bit formats.
+    /// The bits of the float nearest to `value`. `None` for the formats of 8 bits or fewer.
     pub fn encode(self, value: f64) -> Option<u64> {
         match self {
             Self::F16 => Some(f16::from_f32(round_to_odd(value)).to_bits().into()),
             Self::BFloat16 => Some(bf16::from_f32(round_to_odd(value)).to_bits().into()),
             Self::F32 => Some((value as f32).to_bits().into()),
             Self::F64 => Some(value.to_bits()),
-            Self::F8E4M3 | Self::F8E5M2 => None,
+            _ => None,
         }
     }
 
-    /// The number that `bits` stand for. `None` for the 8-bit formats.
+    /// The number that `bits` stand for. `None` for the formats of 8 bits or fewer.
     pub fn decode(self, bits: u64) -> Option<f64> {
         match self {
             Self::F16 => Some(f16::from_bits(bits as u16).to_f64()),
             Self::BFloat16 => Some(bf16::from_bits(bits as u16).to_f64()),
             Self::F32 => Some(f32::from_bits(bits as u32).into()),
             Self::F64 => Some(f64::from_bits(bits)),
-            Self::F8E4M3 | Self::F8E5M2 => None,
+            _ => None,
         }
     }
 }

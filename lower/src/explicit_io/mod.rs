@@ -15,6 +15,7 @@ mod long_values;
 mod members;
 mod place;
 mod push_constants;
+mod raw_chain;
 mod reach;
 mod remarks;
 
@@ -28,6 +29,7 @@ use tepui_ir::{
 use self::access::Leaf;
 use self::aggregate::End;
 use self::place::{Place, Target};
+pub(crate) use self::raw_chain::is_raw_chain;
 use self::reach::Reach;
 use crate::extent::variables_of;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
@@ -238,6 +240,9 @@ impl Lowerer<'_> {
                 Ok(())
             }
             Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
+            Op::Intrinsic(_) if is_raw_chain(module, inst) && self.is_chosen(module, module.result(inst)) => {
+                self.lower_raw_chain(&mut Builder::before(module, inst), inst)
+            }
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
                 let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));

@@ -2,8 +2,9 @@
 
 use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use tepui_ir::{Argument, Error, InstView, IntrinsicData, Modes, Type};
-use tepui_spirv::grammar;
+use tepui_spirv::grammar::{self, Grammar};
 use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX};
+use tepui_spirv::newer;
 
 use crate::section::Words;
 use crate::writer::{Result, Writer};
@@ -17,12 +18,43 @@ impl<'m> Writer<'m> {
         let grammar =
             grammar.ok_or_else(|| Error::unsupported(format!("the intrinsic {:?} in SPIR-V", row.name)))?;
         let mut operands = self.intrinsic_operands(inst, row, false)?;
-        self.state_alignment(inst, grammar.opcode, &mut operands)?;
-        match (grammar::has_type_and_result(grammar), inst.results()) {
-            ((true, true), [_]) => return self.emit_result(inst, grammar.opcode, &operands),
-            ((true, true), []) => _ = self.emit_typed(grammar.opcode, Type::VOID, &operands)?,
-            ((false, false), []) => self.code.add_list(grammar.opcode, [], &operands),
-            _ => return Err(Error::invalid(format!("its results are not those of Op{}", grammar.opname))),
+        self.state_alignment(inst, grammar.opcode(), &mut operands)?;
+        match (grammar.has_type_and_result(), inst.results()) {
+            ((true, true), [_]) if grammar.opcode() == grammar::UNLISTED => {
+                return self.newer_result(inst, grammar, &operands);
+            }
+            ((true, true), [_]) => return self.emit_result(inst, grammar.opcode(), &operands),
+            ((true, true), []) if grammar.opcode() != grammar::UNLISTED => {
+                self.emit_typed(grammar.opcode(), Type::VOID, &operands)?;
+            }
+            ((false, false), []) => self.code.add_numbered(grammar.number, [], &operands),
+            _ => return Err(Error::invalid(format!("its results are not those of Op{}", grammar.name))),
+        }
+        Ok(())
+    }
+
+    /// Writes an instruction that has a result, and that rspirv has no opcode for.
+    fn newer_result(&mut self, inst: InstView, grammar: Grammar, operands: &[u32]) -> Result<()> {
+        let is_data = matches!(grammar.number, newer::CONSTANT_DATA | newer::SPEC_CONSTANT_DATA);
+        if is_data {
+            self.check_data_fills(inst.result_type(), operands)?;
+        } else if self.at_module_level && grammar.number != newer::POISON {
+            return Err(Error::unsupported(format!("Op{} on specialization constants", grammar.name)));
+        }
+        let (ty, id) = (self.type_id(inst.result_type())?, self.fresh_id());
+        let section = if is_data || self.at_module_level { &mut self.declarations } else { &mut self.code };
+        section.add_numbered(grammar.number, [ty, id], operands);
+        self.define(inst, id)
+    }
+
+    /// Specialization can change the length of an array whose contents are given.
+    fn check_data_fills(&self, array: Type, words: &[u32]) -> Result<()> {
+        let types = self.module.types();
+        if types.logical_bits(array).is_some_and(|bits| bits.div_ceil(32) != words.len() as u64) {
+            let (count, array) = (words.len(), types.display(array));
+            return Err(Error::invalid(format!(
+                "{count} words of constant data are not the size of {array}"
+            )));
         }
         Ok(())
     }

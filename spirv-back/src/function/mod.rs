@@ -21,7 +21,7 @@ use crate::writer::{Result, Writer};
 impl<'m> Writer<'m> {
     pub(crate) fn function(&mut self, function: Function) -> Result<()> {
         let data = &self.module[function];
-        self.usage.begin(function);
+        self.usage.begin();
         self.float_controls = (self.float_controls_of)(function);
         self.signature(function).map_err(|error| error.at(format!("function {:?}", data.name)))?;
         let entry = self.fresh_id();

@@ -79,9 +79,14 @@ impl Writer<'_> {
     pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
         let (result, id) = (inst.result(), self.variables[variable]);
         self.usage.variable(variable);
-        match self.pointer_type_of(result)? {
-            Pointer { stride: None, .. } => self.ids[result] = id,
-            strided => _ = self.forms.insert(result, (id, Form::Pointer(strided.with_stride(None)))),
+        let (wanted, declared) = (self.pointer_type_of(result)?, self.declared_pointer(variable));
+        if (wanted.pointee, wanted.stride) == (declared.pointee, declared.stride) {
+            self.ids[result] = id;
+        } else {
+            self.forms.insert(
+                result,
+                (id, Form::Pointer(wanted.to(declared.pointee).with_stride(declared.stride))),
+            );
         }
         Ok(())
     }
@@ -110,7 +115,10 @@ impl Writer<'_> {
             }
             flags &= parent_flags | !Flags::IN_BOUNDS;
         };
-        let ((mut id, held), parent) = (self.pointer(base)?, self.pointer_type_of(base)?);
+        let ((mut id, held), mut parent) = (self.pointer(base)?, self.pointer_type_of(base)?);
+        if steps_base {
+            parent = self.with_nominal_stride(parent);
+        }
         let is_typed = held.pointee == parent.pointee;
         if steps_base && held.stride != parent.stride {
             id = self.convert_pointer(
@@ -131,6 +139,19 @@ impl Writer<'_> {
         };
         self.annotate_flags(inst, id, flags)?;
         self.annotate_value(result, id)
+    }
+
+    /// Once a module may lay out shared memory, a pointer into it must state a stride to be stepped. That holds
+    /// even for memory that is no block, where the stride is ignored.
+    fn with_nominal_stride(&self, pointer: Pointer) -> Pointer {
+        let must_state = pointer.modes == Modes::SHARED
+            && pointer.stride.is_none()
+            && self.requirements.declares(Capability::WorkgroupMemoryExplicitLayoutKHR);
+        if must_state {
+            pointer.with_stride(Some(self.module.types().packed_size(pointer.pointee)))
+        } else {
+            pointer
+        }
     }
 
     /// Folding can leave a negative index in code that never runs, but SPIR-V forbids one that is a constant.
@@ -249,6 +270,7 @@ impl Writer<'_> {
         let length = if held.pointee == parent.pointee {
             self.emit(Opcode::ArrayLength, unsigned, &[id, member])?
         } else {
+            let id = self.convert_pointer(id, held, held.to(Type::VOID).with_stride(held.stride))?;
             let block = self.type_id(parent.pointee)?;
             self.emit(Opcode::UntypedArrayLengthKHR, unsigned, &[block, id, member])?
         };

@@ -17,6 +17,21 @@ use crate::writer::{Result, Writer};
 pub(crate) struct Usage {
     named: Vec<Named>,
     ranges: SideTable<Function, Range<usize>>,
+    /// For each variable and function, the length of `named` just after it was last added. So a function lists
+    /// it once, however often its code names it.
+    variable_ends: SideTable<Variable, usize>,
+    function_ends: SideTable<Function, usize>,
+    /// Where the list of the function that is being written starts.
+    start: usize,
+}
+
+/// For each variable and function, the number of the last entry point that reached it. One table serves them all,
+/// since a new one for each would take time in proportion to the whole module.
+#[derive(Default)]
+struct Reached {
+    entry_point: usize,
+    variables: SideTable<Variable, usize>,
+    functions: SideTable<Function, usize>,
 }
 
 #[derive(Clone, Copy)]
@@ -26,35 +41,43 @@ enum Named {
 }
 
 impl Usage {
-    pub(crate) fn begin(&mut self, function: Function) {
+    pub(crate) fn begin(&mut self) {
         self.named.reserve(64);
-        self.ranges[function].start = self.named.len();
+        self.start = self.named.len();
     }
 
     pub(crate) fn end(&mut self, function: Function) {
-        self.ranges[function].end = self.named.len();
+        self.ranges[function] = self.start..self.named.len();
     }
 
     #[inline]
     pub(crate) fn variable(&mut self, variable: Variable) {
-        self.named.push(Named::Variable(variable));
+        if self.variable_ends[variable] <= self.start {
+            self.named.push(Named::Variable(variable));
+            self.variable_ends[variable] = self.named.len();
+        }
     }
 
     pub(crate) fn function(&mut self, function: Function) {
-        self.named.push(Named::Function(function));
+        if self.function_ends[function] <= self.start {
+            self.named.push(Named::Function(function));
+            self.function_ends[function] = self.named.len();
+        }
     }
 
     /// Visits the variables that a function and its callees name, some more than once.
-    fn for_each_variable(&self, root: Function, mut visit: impl FnMut(Variable)) {
-        let (mut is_seen, mut pending, mut next) =
-            (SideTable::<Function, bool>::new(), Vec::new(), Some(root));
+    fn for_each_variable(
+        &self,
+        root: Function,
+        mut is_new: impl FnMut(Function) -> bool,
+        mut visit: impl FnMut(Variable),
+    ) {
+        let (mut pending, mut next) = (Vec::new(), Some(root));
         while let Some(function) = next {
             for &named in &self.named[self.ranges[function].clone()] {
                 match named {
                     Named::Variable(variable) => visit(variable),
-                    Named::Function(callee) if !std::mem::replace(&mut is_seen[callee], true) => {
-                        pending.push(callee)
-                    }
+                    Named::Function(callee) if is_new(callee) => pending.push(callee),
                     Named::Function(_) => {}
                 }
             }
@@ -69,6 +92,7 @@ impl Writer<'_> {
         let (mut declarations, mut modes) = (Section::with_capacity(64), Section::with_capacity(16));
         let by_built_in = self.workgroup_size_built_in()?;
         let mut has_modes = SideTable::<Function, bool>::new();
+        let mut reached = Reached::default();
         for entry in self.module.entry_points() {
             match entry.stage {
                 Stage::Geometry => self.requirements.capability(Capability::Geometry),
@@ -82,7 +106,7 @@ impl Writer<'_> {
                 Opcode::EntryPoint,
                 [entry.stage.0, function],
                 &entry.name,
-                &self.interface(entry),
+                &self.interface(entry, &mut reached),
             );
             // SPIR-V states modes once for a function, however many entry points it is.
             if !std::mem::replace(&mut has_modes[entry.function], true) {
@@ -93,21 +117,23 @@ impl Writer<'_> {
         Ok([declarations, modes])
     }
 
-    fn interface(&self, entry: &EntryPoint) -> Vec<u32> {
+    fn interface(&self, entry: &EntryPoint, reached: &mut Reached) -> Vec<u32> {
         let lists_everything = self.module.environment().version >= Version(1, 4);
-        let (mut ids, mut is_seen) = (Vec::with_capacity(16), SideTable::<Variable, bool>::new());
+        reached.entry_point += 1;
+        let (mut ids, number) = (Vec::with_capacity(16), reached.entry_point);
         let mut list = |variable: Variable| {
             let belongs = match self.module[variable].mode {
                 Mode::Input | Mode::Output => true,
                 Mode::Function => false,
                 _ => lists_everything,
             };
-            if belongs && !std::mem::replace(&mut is_seen[variable], true) {
+            if belongs && std::mem::replace(&mut reached.variables[variable], number) != number {
                 ids.push(self.variables[variable]);
             }
         };
         entry.interface.iter().copied().for_each(&mut list);
-        self.usage.for_each_variable(entry.function, list);
+        let is_new = |callee| std::mem::replace(&mut reached.functions[callee], number) != number;
+        self.usage.for_each_variable(entry.function, is_new, list);
         ids
     }
 
@@ -119,9 +145,13 @@ impl Writer<'_> {
     ) -> Result<()> {
         let (module, function) = (self.module, self.function_id(entry.function));
         if let Some(size) = self.workgroup_size(entry).filter(|_| takes_local_size(entry)) {
+            if size.iter().any(|&axis| module.as_bits(axis) == Some(0)) {
+                return Err(Error::invalid("a workgroup size is 0, and has no SpecId by which to change it"));
+            }
             let is_fixed = size.iter().all(|&axis| module.constant(axis).is_some());
             if !entry.workgroup_size_by_id && (is_fixed || by_built_in) {
-                let defaults = size.map(|axis| self.default_of(axis).unwrap_or(1) as u32);
+                // The built-in overrides these numbers, which must not be 0 even where its defaults are.
+                let defaults = size.map(|axis| self.default_of(axis).unwrap_or(1).max(1) as u32);
                 section.add_list(
                     Opcode::ExecutionMode,
                     [function, ExecutionModeKind::LocalSize.0],

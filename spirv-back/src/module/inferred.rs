@@ -122,7 +122,7 @@ impl Writer<'_> {
     /// For an intrinsic or an opaque type that is named after an opcode.
     fn infer_from_name(&mut self, name: &str) {
         if let Some(grammar) = name.strip_prefix(CORE_PREFIX).and_then(grammar::named) {
-            self.requirements.any_of(grammar.capabilities, grammar.extensions);
+            self.requirements.any_of(grammar.capabilities(), grammar.extensions());
         }
     }
 

@@ -105,8 +105,14 @@ impl Writer<'_> {
                 "{bound} ids, which is past SPIR-V's limit of {LARGEST_BOUND}"
             )));
         }
+        if environment.handle_bits.is_some() {
+            self.requirements.capability(Capability::BindlessTextureNV);
+        }
         let mut preamble = self.requirements.finish();
         preamble.add(Opcode::MemoryModel, [addressing as u32, model as u32]);
+        if let Some(bits) = environment.handle_bits {
+            preamble.add(Opcode::SamplerImageAddressingModeNV, [bits]);
+        }
 
         let [entry_points, modes] = entry_points;
         let sections = [

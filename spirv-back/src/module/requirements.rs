@@ -4,7 +4,7 @@
 //! otherwise be invalid, which a module that was read from valid SPIR-V never is.
 
 use rspirv::dr::Operand;
-use rspirv::spirv::{self, Op as Opcode};
+use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;
 use tepui_ir::{Capability, Environment};
 use tepui_spirv::grammar;
@@ -16,19 +16,19 @@ pub(crate) struct Requirements<'m> {
     environment: &'m Environment,
     added_capabilities: Vec<Capability>,
     added_extensions: Vec<&'static str>,
-    /// Capabilities that have been found to follow from declared ones.
-    implied: Vec<Capability>,
     sets: SmallVec<[(&'m str, Id); 2]>,
 }
 
 impl<'m> Requirements<'m> {
     pub(crate) fn new(environment: &'m Environment) -> Self {
-        let (added_capabilities, added_extensions, implied) = Default::default();
-        Self { environment, added_capabilities, added_extensions, implied, sets: SmallVec::new() }
+        let (added_capabilities, added_extensions) = Default::default();
+        Self { environment, added_capabilities, added_extensions, sets: SmallVec::new() }
     }
 
+    /// Whether the output declares the capability, or one that implies it.
     pub(crate) fn declares(&self, capability: Capability) -> bool {
-        self.environment.has(capability) || self.added_capabilities.contains(&capability)
+        self.environment.enables(capability)
+            || self.added_capabilities.iter().any(|added| added.enables(capability))
     }
 
     pub(crate) fn capability(&mut self, capability: Capability) {
@@ -38,15 +38,11 @@ impl<'m> Requirements<'m> {
     /// Adds the first of these, unless the module has any of them.
     pub(crate) fn one_of(&mut self, choices: &[Capability]) {
         let Some(&first) = choices.first() else { return };
-        if choices.iter().any(|choice| self.declares(*choice) || self.implied.contains(choice)) {
+        if choices.iter().any(|choice| self.declares(*choice)) {
             return;
         }
-        let mut declared = self.environment.capabilities.iter().chain(&self.added_capabilities);
-        if let Some(implied) = declared.find_map(|&declared| implied_among(declared, choices)) {
-            return self.implied.push(implied);
-        }
         self.added_capabilities.push(first);
-        self.one_extension_of(&operand(first).map_or_else(Vec::new, |operand| operand.required_extensions()));
+        self.one_extension_of(&grammar::extensions_of(first));
     }
 
     fn one_extension_of(&mut self, choices: &[&'static str]) {
@@ -59,13 +55,14 @@ impl<'m> Requirements<'m> {
     }
 
     /// Adds what a row of the grammar needs. Its extensions count only if no capability brings one.
-    pub(super) fn any_of(&mut self, capabilities: &[spirv::Capability], extensions: &[&'static str]) {
-        let mut choices: Vec<_> = capabilities.iter().map(|&choice| Capability(choice as u32)).collect();
-        choices.retain(|&choice| choice != Capability::Kernel);
-        choices.sort_by_cached_key(|&choice| {
-            let extensions = operand(choice).map_or_else(Vec::new, |operand| operand.required_extensions());
-            extensions.into_iter().map(vendor_rank).min()
-        });
+    pub(super) fn any_of(
+        &mut self,
+        capabilities: impl Iterator<Item = Capability>,
+        extensions: &[&'static str],
+    ) {
+        let mut choices: Vec<_> = capabilities.filter(|&choice| choice != Capability::Kernel).collect();
+        choices
+            .sort_by_cached_key(|&choice| grammar::extensions_of(choice).into_iter().map(vendor_rank).min());
         self.one_of(&choices);
         if choices.iter().all(|&choice| choice == Capability::Shader) {
             self.one_extension_of(extensions);
@@ -75,15 +72,15 @@ impl<'m> Requirements<'m> {
     /// Adds what the grammar says that an enumerant needs, if it knows it.
     pub(super) fn operand(&mut self, operand: Option<Operand>) {
         if let Some(operand) = operand {
-            self.any_of(&operand.required_capabilities(), &operand.required_extensions());
+            let capabilities = operand.required_capabilities().into_iter().map(|it| Capability(it as u32));
+            self.any_of(capabilities, &operand.required_extensions());
         }
     }
 
     /// Adds what SPIR-V's grammar says that an opcode needs.
     pub(crate) fn opcode(&mut self, opcode: Opcode) {
-        let choices = grammar::of(opcode).map_or(&[][..], |grammar| grammar.capabilities);
-        let for_shaders =
-            choices.iter().map(|&choice| Capability(choice as u32)).filter(|&it| it != Capability::Kernel);
+        let choices = grammar::of(opcode as u32).into_iter().flat_map(|grammar| grammar.capabilities());
+        let for_shaders = choices.filter(|&it| it != Capability::Kernel);
         self.one_of(&for_shaders.collect::<SmallVec<[_; 4]>>());
     }
 
@@ -111,26 +108,12 @@ impl<'m> Requirements<'m> {
 
 /// Whether a module says what it needs, as one from SPIR-V does: it declares or implies `Shader`.
 pub(crate) fn states_its_needs(environment: &Environment) -> bool {
-    let implies_shader = |&declared| implied_among(declared, &[Capability::Shader]).is_some();
-    environment.has(Capability::Shader) || environment.capabilities.iter().any(implies_shader)
+    environment.enables(Capability::Shader)
 }
 
 /// Extensions that more devices have come first.
 fn vendor_rank(name: &str) -> usize {
     ["SPV_KHR", "SPV_EXT"].iter().take_while(|prefix| !name.starts_with(**prefix)).count()
-}
-
-fn operand(capability: Capability) -> Option<Operand> {
-    spirv::Capability::from_u32(capability.0).map(Operand::Capability)
-}
-
-/// One of `choices` that declaring `capability` also declares.
-fn implied_among(capability: Capability, choices: &[Capability]) -> Option<Capability> {
-    operand(capability)?.required_capabilities().into_iter().map(|it| Capability(it as u32)).find_map(
-        |implied| {
-            if choices.contains(&implied) { Some(implied) } else { implied_among(implied, choices) }
-        },
-    )
 }
 
 impl<'m> Writer<'m> {

@@ -34,7 +34,7 @@ enum Unfinished {
 
 impl Structs {
     pub(super) fn new(module: &Module) -> Self {
-        let lays_out_shared = module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR);
+        let lays_out_shared = module.environment().enables(Capability::WorkgroupMemoryExplicitLayoutKHR);
         let mut bare_modes = Modes::FUNCTION | Modes::PRIVATE;
         bare_modes.set(Modes::SHARED, !lays_out_shared);
         Self {

@@ -3,7 +3,7 @@
 //! Several types of the IR can be one in SPIR-V, where a matrix's layout belongs to a member and a pointer
 //! has no permission. So all but structs are looked up by the words that would declare them.
 
-use rspirv::spirv::{FPEncoding, Op as Opcode};
+use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashMap;
 use tepui_ir::{
     Capability, DecorationKind, Error, Extent, FloatFormat, ImageType, ImageUsage, Module, OpaqueType,
@@ -150,16 +150,10 @@ impl Writer<'_> {
     }
 
     fn float_type(&mut self, format: FloatFormat) -> Id {
-        let encoding = match format {
-            FloatFormat::BFloat16 => Some((FPEncoding::BFloat16KHR, Capability::BFloat16TypeKHR)),
-            FloatFormat::F8E4M3 => Some((FPEncoding::Float8E4M3EXT, Capability::Float8EXT)),
-            FloatFormat::F8E5M2 => Some((FPEncoding::Float8E5M2EXT, Capability::Float8EXT)),
-            _ => None,
-        };
-        match (encoding, format) {
-            (Some((encoding, capability)), _) => {
+        match (enumerants::FLOAT_ENCODINGS.iter().find(|row| row.0 == format), format) {
+            (Some(&(_, encoding, capability)), _) => {
                 self.requirements.capability(capability);
-                return self.intern(Opcode::TypeFloat, &[format.bits(), encoding as u32]);
+                return self.intern(Opcode::TypeFloat, &[format.bits(), encoding]);
             }
             (_, FloatFormat::F16) => self.sixteen_bits(Capability::Float16),
             (_, FloatFormat::F64) => self.requirements.capability(Capability::Float64),
@@ -216,12 +210,15 @@ impl Writer<'_> {
     }
 
     fn opaque_type(&mut self, opaque: &OpaqueType) -> Result<Id> {
-        let grammar =
-            opaque.name.strip_prefix(CORE_PREFIX).and_then(grammar::named).filter(|it| it.opcode.is_type());
+        let grammar = opaque
+            .name
+            .strip_prefix(CORE_PREFIX)
+            .and_then(grammar::named)
+            .filter(|it| it.name.starts_with("Type"));
         let grammar =
             grammar.ok_or_else(|| Error::unsupported(format!("the type {:?} in SPIR-V", opaque.name)))?;
         let operands = self.arguments(&opaque.arguments)?;
-        Ok(self.intern(grammar.opcode, &operands))
+        Ok(self.intern(grammar.opcode(), &operands))
     }
 
     pub(super) fn name_aliases(&mut self) {

@@ -4,7 +4,7 @@ use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Constant, DecorationKind, Error, Mode, Pointer, Qualifiers, Type, Value, Variable};
 
 use crate::annotations::Target;
-use crate::section::Id;
+use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
@@ -41,10 +41,19 @@ impl Writer<'_> {
         }
     }
 
+    /// The type that a variable's id has.
+    #[inline]
+    pub(crate) fn declared_pointer(&self, variable: Variable) -> Pointer {
+        let data = &self.module[variable];
+        let passed = (data.mode == Mode::Shared).then(|| self.survey.passed_as.get(&variable)).flatten();
+        passed.copied().unwrap_or(Pointer::new(data.mode, data.ty))
+    }
+
     fn declare_variable(&mut self, variable: Variable) -> Result<()> {
         let (data, id) = (&self.module[variable], self.variables[variable]);
         let pointer = Pointer::new(data.mode, data.ty);
-        let operands = [self.pointer_type(pointer)?, id, self.storage_class(pointer.modes)?];
+        let declared = self.declared_pointer(variable);
+        let operands = [self.pointer_type(declared)?, id, self.storage_class(pointer.modes)?];
         let initializer = match data.initializer {
             Some(value) if data.mode == Mode::Shared => Some(self.null_initializer(value, pointer)?),
             Some(value) => Some(self.value_as(self.module.resolve(value), self.pointee(pointer))?),
@@ -63,9 +72,12 @@ impl Writer<'_> {
         } else {
             self.attributes(Target::Whole(id), &data.attributes)?;
         }
-        let opcode = if data.ty == Type::VOID { Opcode::UntypedVariableKHR } else { Opcode::Variable };
+        let is_untyped = declared.pointee == Type::VOID;
+        let opcode = if is_untyped { Opcode::UntypedVariableKHR } else { Opcode::Variable };
+        let data_type = (is_untyped && data.ty != Type::VOID).then(|| self.type_id(data.ty)).transpose()?;
+        let optional: Words = data_type.into_iter().chain(initializer).collect();
         let section = if data.mode == Mode::Function { &mut self.code } else { &mut self.declarations };
-        section.add_list(opcode, operands, initializer.as_slice());
+        section.add_list(opcode, operands, &optional);
         Ok(())
     }
 }

@@ -5,11 +5,13 @@ use std::ops::Range;
 use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;
 use tepui_ir::{Error, Function, FunctionHints, Inst, Type};
+use tepui_spirv::newer;
 
 use super::control::Open;
 use crate::binary::{Instruction, Result};
 use crate::ids::Meaning;
 use crate::reader::{Outcome, Reader};
+use crate::refused::misplaced;
 
 pub(super) type BlockId = u32;
 
@@ -110,7 +112,7 @@ impl<'w> Reader<'w> {
                     self.pending.trailing.push(self.offset)
                 }
                 Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
-                _ => return Err(Error::invalid("this instruction cannot stand between or after functions")),
+                _ => return Err(misplaced(instruction, "between or after functions")),
             }
         }
         self.flow.has_undeclared_joins = self.flow.blocks.iter().any(Block::is_undeclared_join);
@@ -188,8 +190,8 @@ impl<'w> Reader<'w> {
             self.check_variable_pointer(outcome.ty)?;
         }
         let function = self.module.add_function("", &[], outcome.ty);
-        let hints =
-            FunctionHints::from_bits(control).ok_or_else(|| Error::unsupported("its function control"))?;
+        let hints = FunctionHints::from_bits(control)
+            .ok_or_else(|| Error::unsupported(format!("the function control {control:#x}")))?;
         self.module[function].hints = hints;
         let mut notes = self.notes_of(outcome.id);
         while let Some(note) = notes.next(self) {
@@ -243,6 +245,7 @@ impl<'w> Reader<'w> {
                 TerminateInvocation | IgnoreIntersectionKHR | TerminateRayKHR | EmitMeshTasksEXT => {
                     break (instruction, next);
                 }
+                _ if instruction.number == newer::ABORT => break (instruction, next),
                 _ => {}
             }
             offset = next;

@@ -35,6 +35,7 @@ impl<'w> Reader<'w> {
                 return self.composite(outcome, instruction);
             }
             VectorShuffle => return self.shuffle(outcome, instruction),
+            RawAccessChainNV => return self.raw_access_chain(outcome, instruction),
             CopyObject => return self.copy_object(outcome, instruction.word()?),
             ArrayLength | UntypedArrayLengthKHR => return self.array_length(outcome, instruction),
             Bitcast | ConvertUToPtr | ConvertPtrToU => return self.bitcast(outcome, instruction),
@@ -188,7 +189,10 @@ impl<'w> Reader<'w> {
         }
         match instruction.opcode {
             Opcode::PtrEqual => self.emit_outcome(outcome, Op::PtrEqual, &operands),
-            Opcode::PtrDiff => self.emit_outcome(outcome, Op::PtrDiff, &operands),
+            Opcode::PtrDiff => {
+                let operands = self.with_stride_of_their_array(operands)?;
+                self.emit_outcome(outcome, Op::PtrDiff, &operands)
+            }
             _ => {
                 let equal = self.emit_value(Op::PtrEqual, &operands, Type::BOOL)?;
                 self.emit_outcome(outcome, AluOp::Not.into(), &[equal])

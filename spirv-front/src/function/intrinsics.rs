@@ -6,13 +6,15 @@ use rspirv::spirv::{GlslStd450Op, MemoryAccess, Op as Opcode};
 use tepui_ir::{
     Argument, Effects, Error, ImageOperands, IntrinsicData, Location, Op, OpaqueType, Traits, Type, Values,
 };
-use tepui_spirv::grammar;
 use tepui_spirv::intrinsics::{self, CORE_PREFIX, EXTENDED_PREFIX, GLSL, Row};
+use tepui_spirv::newer;
 
 use super::ScopeId;
+use super::memory::ALIAS_SCOPES;
 use crate::binary::{Instruction, Result};
 use crate::ids::{ExtendedSet, Meaning};
 use crate::reader::{Outcome, Reader};
+use crate::refused::{check_is_supported, misplaced};
 
 /// The instructions of NonSemantic.Shader.DebugInfo that give line numbers.
 const DEBUG_SOURCE: u32 = 35;
@@ -20,10 +22,10 @@ const DEBUG_LINE: u32 = 103;
 const DEBUG_NO_LINE: u32 = 104;
 
 #[inline]
-pub(super) fn has_result_type(opcode: Opcode) -> bool {
+pub(super) fn has_result_type(instruction: Instruction) -> bool {
     use Opcode::{CompositeConstruct, CompositeExtract, CompositeInsert, VectorShuffle};
-    matches!(opcode, CompositeExtract | CompositeConstruct | CompositeInsert | VectorShuffle)
-        || grammar::of(opcode).is_some_and(|grammar| grammar::has_type_and_result(grammar).0)
+    matches!(instruction.opcode, CompositeExtract | CompositeConstruct | CompositeInsert | VectorShuffle)
+        || instruction.grammar().has_type_and_result().0
 }
 
 /// An operand as the grammar reads it.
@@ -35,7 +37,7 @@ enum Parsed {
 /// The name of an instruction, and the operands that follow its result.
 fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
     use OperandKind::*;
-    let grammar = grammar::of(instruction.opcode).ok_or_else(|| Error::unsupported("this opcode"))?;
+    let grammar = instruction.grammar();
     let literal = |word| Parsed::Fixed(Argument::Literal(word));
     let mut parsed = Vec::new();
     for operand in grammar.operands.iter().filter(|operand| !matches!(operand.kind, IdResultType | IdResult))
@@ -58,7 +60,8 @@ fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
                 kind => {
                     let word = instruction.word()?;
                     let (literals, ids) = parameters_of(kind, word);
-                    parsed.push(literal(word));
+                    let hints = if kind == MemoryAccess { word & ALIAS_SCOPES.bits() } else { 0 };
+                    parsed.push(literal(word & !hints));
                     for index in 0..literals + ids {
                         parsed.push(instruction.word().map(if index < literals {
                             literal
@@ -66,12 +69,13 @@ fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
                             Parsed::Id
                         })?);
                     }
+                    parsed.truncate(parsed.len() - hints.count_ones() as usize);
                 }
             }
             is_due = operand.quantifier == OperandQuantifier::ZeroOrMore && !instruction.rest.is_empty();
         }
     }
-    instruction.finish().map(|()| (grammar.opname, parsed))
+    instruction.finish().map(|()| (grammar.name, parsed))
 }
 
 /// How many literals, and then how many ids, follow a mask.
@@ -106,16 +110,20 @@ impl<'w> Reader<'w> {
         outcome: Option<Outcome>,
         instruction: Instruction,
     ) -> Result<()> {
-        let opcode = instruction.opcode;
-        let is_declaration =
-            opcode.is_type() || opcode.is_constant() || opcode.is_annotation() || opcode.is_debug();
+        check_is_supported(instruction)?;
+        let (opcode, row) = (instruction.opcode, intrinsics::core(instruction.grammar()));
+        let is_declaration = opcode.is_type()
+            || opcode.is_constant()
+            || opcode.is_annotation()
+            || opcode.is_debug()
+            || opcode == Opcode::SamplerImageAddressingModeNV
+            || matches!(instruction.number, newer::CONSTANT_DATA | newer::SPEC_CONSTANT_DATA);
         let is_structure = (opcode as u32) <= Opcode::ArrayLength as u32 && opcode != Opcode::CopyMemorySized;
-        ensure!(
-            !is_declaration && !is_structure && !opcode.is_control_flow() || is_exit(opcode),
-            "it cannot stand here"
-        );
+        if is_declaration || is_structure || opcode.is_control_flow() {
+            return Err(misplaced(instruction, "here"));
+        }
         let (name, parsed) = parse(instruction)?;
-        self.intrinsic(outcome, format!("{CORE_PREFIX}{name}"), intrinsics::core(opcode, name), parsed)
+        self.intrinsic(outcome, format!("{CORE_PREFIX}{name}"), row, parsed)
     }
 
     /// An instruction that would be first class, or a constant, but for its opaque types.
@@ -146,7 +154,7 @@ impl<'w> Reader<'w> {
             ExtendedSet::Other(name) => self.strings[name as usize].clone(),
             ExtendedSet::Glsl => {
                 let op = GlslStd450Op::from_u32(number)
-                    .ok_or_else(|| Error::unsupported("this GLSL.std.450 instruction"))?;
+                    .ok_or_else(|| Error::unsupported(format!("instruction {number} of GLSL.std.450")))?;
                 ensure!(self.flow.function.is_some(), "it must be in a function");
                 if self.glsl(outcome, op, instruction.rest)? {
                     return Ok(());
@@ -234,8 +242,4 @@ impl<'w> Reader<'w> {
             _ => false,
         }
     }
-}
-
-fn is_exit(opcode: Opcode) -> bool {
-    matches!(opcode, Opcode::IgnoreIntersectionKHR | Opcode::TerminateRayKHR | Opcode::EmitMeshTasksEXT)
 }

@@ -12,6 +12,10 @@ use crate::binary::{Instruction, Result};
 use crate::ids::Known;
 use crate::reader::{Outcome, Reader};
 
+/// The memory operands that promise an access not to alias others. They are dropped, with the id that follows each.
+pub(super) const ALIAS_SCOPES: MemoryAccess =
+    MemoryAccess::ALIAS_SCOPE_INTEL_MASK.union(MemoryAccess::NO_ALIAS_INTEL_MASK);
+
 /// The atomic of an opcode. An increment or a decrement is an addition or a subtraction of 1.
 pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
     match opcode {
@@ -111,7 +115,10 @@ impl<'w> Reader<'w> {
             access.qualifiers.set(qualifier, mask.contains(bit));
             mask -= bit;
         }
-        if !(mask - MemoryAccess::ALIGNED).is_empty() {
+        for _ in (mask & ALIAS_SCOPES).iter() {
+            instruction.word()?;
+        }
+        if !(mask - MemoryAccess::ALIGNED - ALIAS_SCOPES).is_empty() {
             return Err(Error::unsupported(format!("the memory operands {bits:#x}")));
         }
         Ok((access, visible.unwrap_or_default()))

@@ -13,11 +13,13 @@ mod loops;
 mod memory;
 mod pointers;
 mod scopes;
+mod strides;
 mod switch;
 
 use rspirv::spirv::Op as Opcode;
+use rustc_hash::FxHashSet;
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::{Error, Location, Op, Type, Values};
+use tepui_ir::{Argument, Error, Location, Op, Type, Values};
 
 pub(crate) use blocks::Flow;
 pub(crate) use scopes::{ScopeId, Scopes};
@@ -34,8 +36,31 @@ impl<'w> Reader<'w> {
             self.function(&outline)?;
         }
         (self.flow.function, self.location, self.offset) = (None, None, self.words.len());
-        if self.flow.may_recurse {
-            CallGraph::new(&self.module).callees_first(self.module.functions())?;
+        Ok(())
+    }
+
+    /// Refuses recursion in what an entry point reaches. Vulkan allows it elsewhere and the IR does not, so a
+    /// module that has it there loses the functions that nothing reaches.
+    pub(crate) fn check_recursion(&mut self) -> Result<()> {
+        if !self.flow.may_recurse {
+            return Ok(());
+        }
+        self.offset = self.words.len();
+        let (module, calls) = (&self.module, CallGraph::new(&self.module));
+        if calls.callees_first(module.functions()).is_ok() {
+            return Ok(());
+        }
+        let mut roots: Vec<_> = module.entry_points().iter().map(|entry| entry.function).collect();
+        for inst in module.insts(module.globals()) {
+            let Op::Intrinsic(row) = module.op(inst) else { continue };
+            roots.extend(module[row].arguments.iter().filter_map(|argument| match *argument {
+                Argument::Function(named) => Some(named),
+                _ => None,
+            }));
+        }
+        let reached: FxHashSet<_> = calls.callees_first(roots)?.into_iter().collect();
+        for function in self.module.functions().into_iter().filter(|function| !reached.contains(function)) {
+            self.module.remove_function(function);
         }
         Ok(())
     }
@@ -83,8 +108,11 @@ impl<'w> Reader<'w> {
                 Ok(())
             }
             Nop => Ok(()),
+            AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
+                self.ids.define(instruction.word()?, Meaning::Nothing).map(drop)
+            }
             Phi => Err(Error::invalid("a phi must come first in its block")),
-            opcode if computation::alu_op(opcode).is_some() || intrinsics::has_result_type(opcode) => {
+            opcode if computation::alu_op(opcode).is_some() || intrinsics::has_result_type(instruction) => {
                 let outcome = self.outcome(&mut instruction)?;
                 self.computation(outcome, instruction)
             }

@@ -8,7 +8,7 @@ use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Alignment, Capability, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value};
 
 use crate::binary::{Instruction, Result};
-use crate::ids::Known;
+use crate::ids::{Known, Meaning};
 use crate::reader::{Outcome, Reader};
 
 impl Reader<'_> {
@@ -36,6 +36,8 @@ impl Reader<'_> {
         let mut pointer = self.pointer_type_of(self.module.type_of(known.value))?;
         if steps_base {
             self.check_variable_pointer(self.module.type_of(known.value))?;
+            known.value = self.without_ignored_stride(known.value)?;
+            pointer = self.pointer_type_of(self.module.type_of(known.value))?;
             let index = self.value(instruction.word()?)?;
             let ty = self.intern(TypeKind::Pointer(pointer));
             known.value = self.emit_value(Op::DerefPtrAsArray, &[known.value, index], ty)?;
@@ -62,6 +64,21 @@ impl Reader<'_> {
             outcome.id,
             Known { scope: self.scopes.current(), declared: outcome.declared, ..known },
         )
+    }
+
+    /// Reads an `OpRawAccessChainNV` as an intrinsic. Only its base knows whether `Uniform` means a storage buffer.
+    pub(super) fn raw_access_chain(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
+        let [base] = { instruction }.words()?;
+        let base = self.known(base)?;
+        let (modes, pointee) = (self.module.modes_of(base.value), self.pointer_type_of(outcome.ty)?.pointee);
+        let fits = matches!(modes, Modes::SSBO | Modes::GLOBAL);
+        ensure!(fits, "its base must be a storage buffer or a device address");
+        let ty = self.intern(TypeKind::Pointer(Pointer::new(modes, pointee)));
+        self.core_intrinsic(Some(Outcome { ty, ..outcome }), instruction)?;
+        let known = self.known(outcome.id)?;
+        let qualifiers = known.qualifiers | base.qualifiers | self.module.covered_qualifiers(base.value);
+        self.ids.get_mut(outcome.id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
+        Ok(())
     }
 
     /// Takes the base of a chain, which an untyped chain precedes with the type to read it as.
@@ -99,7 +116,7 @@ impl Reader<'_> {
     }
 
     /// The pointer as another type, with no instruction if it has that type.
-    fn cast(&mut self, value: Value, to: Pointer) -> Result<Value> {
+    pub(super) fn cast(&mut self, value: Value, to: Pointer) -> Result<Value> {
         let ty = self.intern(TypeKind::Pointer(to));
         if self.module.type_of(value) == ty {
             return Ok(value);
@@ -186,7 +203,7 @@ impl Reader<'_> {
         if logical.is_empty() {
             return Ok(());
         }
-        let has = |capability| self.module.environment().has(capability);
+        let has = |capability| self.module.environment().enables(capability);
         let never = logical - Modes::SSBO - Modes::SHARED;
         ensure!(never.is_empty(), "a pointer into {never} memory cannot be a variable pointer");
         let is_allowed = has(Capability::VariablePointers)

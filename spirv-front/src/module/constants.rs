@@ -2,9 +2,11 @@
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{DecorationKind, Error, Op, Type, Value, Values};
+use tepui_spirv::newer;
 
 use crate::binary::{Instruction, Result};
 use crate::reader::{Outcome, Reader};
+use crate::refused::{check_is_supported, misplaced};
 
 /// The most copies that a replicated composite is spelled out to. Longer ones stay intrinsics.
 const LONGEST_REPLICA: u32 = 1024;
@@ -12,6 +14,7 @@ const LONGEST_REPLICA: u32 = 1024;
 impl<'w> Reader<'w> {
     pub(crate) fn constant(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
+        check_is_supported(instruction)?;
         let (opcode, outcome) = (instruction.opcode, self.outcome(&mut instruction)?);
         let (types, ty) = (self.module.types(), outcome.ty);
         let value = match opcode {
@@ -36,13 +39,9 @@ impl<'w> Reader<'w> {
             | SpecConstantCompositeReplicateEXT => {
                 return self.composite_constant(outcome, instruction);
             }
-            SpecConstantOp => {
-                let opcode =
-                    Opcode::from_u32(instruction.word()?).ok_or_else(|| Error::unsupported("its opcode"))?;
-                return self.computation(outcome, Instruction { opcode, ..instruction });
-            }
+            SpecConstantOp => return self.computation(outcome, instruction.nested()?),
             ConstantSizeOfEXT => return self.pure_intrinsic(outcome, instruction),
-            _ => return Err(Error::unsupported("this kind of constant")),
+            _ => return Err(misplaced(instruction, "in a shader")),
         };
         instruction.finish()?;
         let is_special = matches!(opcode, SpecConstant | SpecConstantTrue | SpecConstantFalse);
@@ -51,6 +50,17 @@ impl<'w> Reader<'w> {
             Some(spec_id) => self.emit_outcome(outcome, Op::SpecConstant(spec_id), &[value]),
             None => self.bind_constant(outcome, value),
         }
+    }
+
+    /// Reads an array that is given as packed words. It stays packed, as an intrinsic.
+    pub(super) fn constant_data(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        let outcome = self.outcome(&mut instruction)?;
+        if instruction.number == newer::SPEC_CONSTANT_DATA && self.spec_id(outcome.id)?.is_some() {
+            return Err(Error::unsupported(
+                "OpSpecConstantDataKHR with a SpecId: constant data that the application replaces",
+            ));
+        }
+        self.pure_intrinsic(outcome, instruction)
     }
 
     fn spec_id(&self, id: u32) -> Result<Option<u32>> {

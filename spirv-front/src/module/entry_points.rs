@@ -21,12 +21,16 @@ impl Reader<'_> {
             }
             entries.push(entry);
         }
+        let mut by_function: Vec<_> = entries.iter().map(|entry| entry.function).zip(0..).collect();
+        by_function.sort_unstable();
         for offset in std::mem::take(&mut self.pending.execution_modes) {
             let (mut instruction, _) = self.visit(offset)?;
             let function = self.ids.function(instruction.word()?)?;
-            ensure!(entries.iter().any(|entry| entry.function == function), "its function is no entry point");
-            for entry in entries.iter_mut().filter(|entry| entry.function == function) {
-                self.execution_mode(entry, instruction)?;
+            let start = by_function.partition_point(|&(other, _)| other < function);
+            let end = by_function.partition_point(|&(other, _)| other <= function);
+            ensure!(start < end, "its function is no entry point");
+            for &(_, index) in &by_function[start..end] {
+                self.execution_mode(&mut entries[index], instruction)?;
             }
         }
         let built_in_size = self.pending.workgroup_size.map(|size| self.axes(size));

@@ -3,6 +3,7 @@
 
 mod constants;
 mod entry_points;
+mod shared_layout;
 mod types;
 mod variables;
 
@@ -11,10 +12,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tepui_ir::{Capability, Error, MemoryModel, Name, Source, Value, Variable};
 use tepui_spirv::intrinsics::GLSL;
+use tepui_spirv::newer;
 
 use crate::binary::{Instruction, Result};
 use crate::ids::{ExtendedSet, Meaning};
 use crate::reader::Reader;
+use crate::refused::misplaced;
+
+pub(crate) use shared_layout::SharedLayout;
 
 /// What cannot be finished until later ids are known. Instructions are held by their offsets.
 #[derive(Default)]
@@ -34,6 +39,11 @@ pub(crate) struct Pending {
     pub(crate) workgroup_size: Option<Value>,
     /// Instructions between or after the functions, which may name them.
     pub(crate) trailing: Vec<usize>,
+}
+
+/// An enumerant as an error shows it: by name if the grammar has it.
+fn name_or_number(known: Option<impl std::fmt::Debug>, number: u32) -> String {
+    known.map_or_else(|| number.to_string(), |known| format!("{known:?}"))
 }
 
 impl<'w> Reader<'w> {
@@ -58,6 +68,7 @@ impl<'w> Reader<'w> {
         self.finish_variables()?;
         self.entry_points()?;
         self.store_initial_pointers()?;
+        self.check_recursion()?;
         self.module.infer_flags();
         Ok(())
     }
@@ -76,6 +87,14 @@ impl<'w> Reader<'w> {
             Extension => self.module.environment_mut().extensions.push(instruction.string()?),
             ExtInstImport => self.extended_set(instruction)?,
             MemoryModel => self.memory_model(instruction)?,
+            SamplerImageAddressingModeNV => {
+                let [bits] = instruction.last_words()?;
+                ensure!(matches!(bits, 32 | 64), "a handle has 32 or 64 bits, not {bits}");
+                self.module.environment_mut().handle_bits = Some(bits);
+            }
+            AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
+                self.ids.define(instruction.word()?, Meaning::Nothing)?;
+            }
             EntryPoint => self.pending.entry_points.push(self.offset),
             ExecutionMode | ExecutionModeId => self.pending.execution_modes.push(self.offset),
             String => {
@@ -90,7 +109,16 @@ impl<'w> Reader<'w> {
             TypeForwardPointer => self.forward_pointer(instruction)?,
             opcode if opcode.is_type() => self.type_declaration(instruction)?,
             opcode if opcode.is_constant() || opcode == Undef => self.constant(instruction)?,
-            _ => return Err(Error::unsupported("this instruction outside a function")),
+            _ => match (instruction.number, instruction.grammar().name) {
+                (newer::CONSTANT_DATA | newer::SPEC_CONSTANT_DATA, _) => self.constant_data(instruction)?,
+                (newer::POISON, _) => {
+                    let outcome = self.outcome(&mut instruction)?;
+                    self.pure_intrinsic(outcome, instruction)?;
+                }
+                // rspirv does not count some vendors' types among the types.
+                (_, name) if name.starts_with("Type") => self.type_declaration(instruction)?,
+                _ => return Err(misplaced(instruction, "outside a function")),
+            },
         }
         Ok(())
     }
@@ -113,12 +141,16 @@ impl<'w> Reader<'w> {
         if !known.iter().any(|&known| known as u32 == addressing) {
             return Err(Error::unsupported("physical addressing, as OpenCL kernels have it"));
         }
-        self.module.environment_mut().memory_model = match spirv::MemoryModel::from_u32(model) {
+        let known = spirv::MemoryModel::from_u32(model);
+        self.module.environment_mut().memory_model = match known {
             Some(spirv::MemoryModel::Simple | spirv::MemoryModel::GLSL450) => MemoryModel::Glsl450,
             Some(spirv::MemoryModel::Vulkan) => MemoryModel::Vulkan,
-            _ => return Err(Error::unsupported("this memory model")),
+            _ => {
+                return Err(Error::unsupported(format!("the memory model {}", name_or_number(known, model))));
+            }
         };
         self.pending.has_memory_model = true;
+        self.shared_layout = self.find_shared_layout();
         Ok(())
     }
 

@@ -1,6 +1,6 @@
 //! Reads types, and moves their layout from decorations onto the types themselves.
 
-use rspirv::spirv::{Dim, FPEncoding, Op as Opcode, StorageClass};
+use rspirv::spirv::{Dim, Op as Opcode, StorageClass};
 use tepui_ir::{
     Argument, Capability, DecorationKind, Error, Extent, FloatFormat, ImageFormat, ImageType, ImageUsage,
     MatrixLayout, Member, Mode, OpaqueType, Permission, Pointer, StructType, Type, TypeKind, limits,
@@ -8,13 +8,16 @@ use tepui_ir::{
 use tepui_spirv::enumerants;
 use tepui_spirv::intrinsics::CORE_PREFIX;
 
+use super::{SharedLayout, name_or_number};
 use crate::annotations::Note;
 use crate::binary::{Instruction, Result};
 use crate::ids::Meaning;
 use crate::reader::Reader;
+use crate::refused::check_is_supported;
 
 impl<'w> Reader<'w> {
     pub(super) fn type_declaration(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        check_is_supported(instruction)?;
         let id = instruction.word()?;
         let kind = match instruction.opcode {
             Opcode::TypeStruct => return self.struct_type(id, instruction),
@@ -90,8 +93,9 @@ impl<'w> Reader<'w> {
 
     fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
         let class = instruction.word()?;
-        let mode = StorageClass::from_u32(class).and_then(enumerants::mode);
-        let mode = mode.ok_or_else(|| Error::unsupported(format!("storage class {class}")))?;
+        let known = StorageClass::from_u32(class);
+        let refusal = || Error::unsupported(format!("the storage class {}", name_or_number(known, class)));
+        let mode = known.and_then(enumerants::mode).ok_or_else(refusal)?;
         let is_typed = instruction.opcode == Opcode::TypePointer;
         let pointee = if is_typed { self.ids.ty(instruction.word()?)? } else { Type::VOID };
         let mode = self.mode_holding(mode, pointee);
@@ -117,7 +121,7 @@ impl<'w> Reader<'w> {
     pub(super) fn ignores_layout(&self, mode: Mode) -> bool {
         match mode {
             Mode::Function | Mode::Private => true,
-            Mode::Shared => !self.module.environment().has(Capability::WorkgroupMemoryExplicitLayoutKHR),
+            Mode::Shared => self.shared_layout == SharedLayout::NoBlocks,
             _ => false,
         }
     }
@@ -267,7 +271,7 @@ impl<'w> Reader<'w> {
         let lanes = match instruction.opcode {
             Opcode::TypeVector => Some(lanes),
             // Cooperative vectors share the opcode, and their instructions take no other kind.
-            _ if self.module.environment().has(Capability::CooperativeVectorNV) => None,
+            _ if self.module.environment().enables(Capability::CooperativeVectorNV) => None,
             _ => self.constant_word(lanes),
         };
         match lanes {
@@ -302,13 +306,16 @@ impl<'w> Reader<'w> {
 const FORWARDED: usize = 0;
 
 fn float_format(bits: u32, encoding: Option<u32>) -> Result<FloatFormat> {
-    match (bits, encoding.map(FPEncoding::from_u32)) {
-        (16, None) => Ok(FloatFormat::F16),
-        (32, None) => Ok(FloatFormat::F32),
-        (64, None) => Ok(FloatFormat::F64),
-        (16, Some(Some(FPEncoding::BFloat16KHR))) => Ok(FloatFormat::BFloat16),
-        (8, Some(Some(FPEncoding::Float8E4M3EXT))) => Ok(FloatFormat::F8E4M3),
-        (8, Some(Some(FPEncoding::Float8E5M2EXT))) => Ok(FloatFormat::F8E5M2),
-        _ => Err(Error::unsupported("this float format")),
+    let encoded = enumerants::FLOAT_ENCODINGS.iter().find(|row| Some(row.1) == encoding);
+    match (bits, encoding, encoded) {
+        (16, None, _) => Ok(FloatFormat::F16),
+        (32, None, _) => Ok(FloatFormat::F32),
+        (64, None, _) => Ok(FloatFormat::F64),
+        (_, None, _) => Err(Error::unsupported(format!("a {bits}-bit float with no encoding"))),
+        (_, Some(encoding), None) => Err(Error::unsupported(format!("the float encoding {encoding}"))),
+        (.., Some(&(format, ..))) => {
+            ensure!(bits == format.bits(), "{format} has {} bits, not {bits}", format.bits());
+            Ok(format)
+        }
     }
 }

@@ -4,8 +4,8 @@ use std::collections::BTreeSet;
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
-    Access, Alignment, Binding, Builder, Decoration, DecorationKind, Error, Mode, Op, Pointer, Qualifiers,
-    Type, TypeKind, Value, VariableData, Version,
+    Access, Alignment, Binding, Builder, Decoration, DecorationKind, Error, Mode, Modes, Op, Pointer,
+    Qualifiers, Type, TypeKind, Value, VariableData, Version,
 };
 
 use crate::annotations::Note;
@@ -38,6 +38,9 @@ impl<'w> Reader<'w> {
             data.mode = self.mode_holding(mode, data.ty);
             declared = self
                 .intern(TypeKind::Pointer(Pointer::new(data.mode, Type::VOID).with_stride(pointer.stride)));
+        }
+        if Modes::EXTERNAL.has(mode) && self.module.types().holds_handle(data.ty) {
+            return Err(Error::unsupported("an image, sampler or other handle as a member of a block"));
         }
         self.check_variable_pointer(data.ty)?;
         self.annotate_variable(outcome.id, &mut data)?;

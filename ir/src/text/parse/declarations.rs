@@ -97,6 +97,7 @@ impl Parser<'_> {
                 self.module.environment_mut().aliasing =
                     self.word("an aliasing rule", crate::Aliasing::from_name)?
             }
+            "handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
             "capability" => {
                 let capability = self.registered("a capability", Capability::from_name, Capability)?;
                 self.module.environment_mut().capabilities.push(capability);

@@ -20,6 +20,7 @@ impl Printer<'_> {
         if environment.aliasing != crate::Aliasing::default() {
             lines.push(format!("aliasing {}", environment.aliasing));
         }
+        lines.extend(environment.handle_bits.map(|bits| format!("handle_bits {bits}")));
         lines.extend(environment.capabilities.iter().map(|capability| format!("capability {capability}")));
         lines.extend(environment.extensions.iter().map(|name| format!("extension {}", quoted(name))));
         for source in &environment.sources {

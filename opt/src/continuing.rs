@@ -1,0 +1,79 @@
+//! Moves the code of a loop's continuing region into its body, where a function that it calls can be inlined.
+//!
+//! A continuing region can be left only at its end, so nothing in it may end the invocation, except within a call.
+//! The body has no such rule. It becomes a block, which is left wherever the body continued:
+//!
+//! ```text
+//! loop {                          loop {
+//!   continue %i                     %j = block { break %i }
+//! } continuing(%j) {                %k = call @may_discard(%j)
+//!   %k = call @may_discard(%j)      continue %k
+//!   repeat %k                     } continuing(%l) {
+//! }                                 repeat %l
+//!                                 }
+//! ```
+
+use tepui_ir::analysis::CallGraph;
+use tepui_ir::{Cursor, Error, Inst, Module, Op, Progress, Region, SideTable, Traits, Values};
+
+use crate::edit::{bind_parameters, exit_of, move_contents};
+
+/// Empties each continuing region that calls a function which may end the invocation.
+pub(crate) fn hoist_terminating_calls(module: &mut Module) -> Result<Progress, Error> {
+    let (mut terminates, mut loops) = (SideTable::new(), Vec::new());
+    for function in CallGraph::new(module).callees_first(module.functions())? {
+        mark_terminating(module, module[function].body(), &mut terminates, &mut loops);
+    }
+    loops.iter().for_each(|&construct| hoist(module, construct));
+    Ok((!loops.is_empty()).into())
+}
+
+/// Marks the regions of a function that may end the invocation, and lists the loops whose continuing regions may.
+fn mark_terminating(
+    module: &Module,
+    body: Region,
+    terminates: &mut SideTable<Region, bool>,
+    loops: &mut Vec<Inst>,
+) {
+    for inst in module.insts_within(body) {
+        let ends = match module.op(inst) {
+            Op::Call(callee) => terminates[module[callee].body()],
+            Op::Kill | Op::Terminate => true,
+            Op::Intrinsic(row) => module[row].effects.traits.contains(Traits::EXIT),
+            _ => false,
+        };
+        let mut around = ends.then(|| module.parent(inst));
+        while let Some(inner) = around.filter(|&inner| !std::mem::replace(&mut terminates[inner], true)) {
+            let construct = module.construct_of(inner);
+            loops.extend(construct.filter(|&it| module.op(it) == Op::Loop && module.regions(it)[1] == inner));
+            around = construct.map(|construct| module.parent(construct));
+        }
+    }
+}
+
+fn hoist(module: &mut Module, construct: Inst) {
+    let (body, continuing) = (module.regions(construct)[0], module.regions(construct)[1]);
+    let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
+    let inside = module.add_region(block);
+    while let Some(next) = module.next(block) {
+        module.move_to(next, Cursor::End(inside));
+    }
+    let mut walk = module.walk_region(inside);
+    while let Some(inst) = walk.next(module) {
+        if module.op(inst) == Op::Continue(construct) {
+            module.set_op(inst, Op::Break(block));
+        }
+    }
+    let parameters = Values::from(module.parameters(continuing));
+    let results: Values =
+        parameters.iter().map(|&parameter| module.add_result_like(block, parameter)).collect();
+    bind_parameters(module, continuing, &results);
+
+    move_contents(module, continuing, Cursor::End(body));
+    let exit = exit_of(module, continuing);
+    let carried = module.operands(exit);
+    module.insert(Cursor::End(body), Op::Continue(construct), &carried, &[]);
+    let received: Values =
+        carried.iter().map(|&value| module.add_parameter_like(continuing, value)).collect();
+    module.set_operands(exit, &received);
+}
