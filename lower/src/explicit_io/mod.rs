@@ -18,6 +18,7 @@ mod push_constants;
 mod raw_chain;
 mod reach;
 mod remarks;
+mod sized_copy;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::internal::Growth;
@@ -242,6 +243,9 @@ impl Lowerer<'_> {
             Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
             Op::Intrinsic(_) if is_raw_chain(module, inst) && self.is_chosen(module, module.result(inst)) => {
                 self.lower_raw_chain(&mut Builder::before(module, inst), inst)
+            }
+            Op::Intrinsic(_) if self.is_sized_copy(module, inst) => {
+                self.lower_sized_copy(&mut Builder::before(module, inst), inst)
             }
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {

@@ -28,6 +28,9 @@ pub(super) fn modes_that_lose_bounds(
             Op::DerefPtrAsArray if module.as_bits(operands[1]) != Some(0) => module.modes_of(operands[0]),
             Op::DerefCast(_) if !keeps_pointee(module, inst) => module.modes_of(operands[0]),
             _ if crate::explicit_io::is_raw_chain(module, inst) => module.modes_of(operands[0]),
+            Op::Intrinsic(row) if &*module[row].name == "spv.CopyMemorySized" => {
+                operands.iter().map(|&operand| module.modes_of(operand)).collect()
+            }
             _ if op.is_deref() => {
                 let Some(&parent) = operands.first() else { continue };
                 in_runtime_array[module.result(inst)] = in_runtime_array[parent]

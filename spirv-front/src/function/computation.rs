@@ -148,6 +148,10 @@ impl<'w> Reader<'w> {
     fn select(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
         let [condition, a, b] = instruction.last_words()?;
         self.check_variable_pointer(outcome.ty)?;
+        // Bindless handles are plain numbers to the device, so it can choose between them.
+        if self.module.environment().handle_bits.is_some() && self.module.types().holds_handle(outcome.ty) {
+            return self.pure_intrinsic(outcome, instruction);
+        }
         self.check_may_cross_exits(outcome.ty)?;
         let operands = [self.value(condition)?, self.value_as(a, outcome.ty)?, self.value_as(b, outcome.ty)?];
         if self.involves_opaque(Type::VOID, &operands[..1]) {

@@ -15,8 +15,31 @@ fn what_vulkan_lacks() {
     assert_refused(["OpCapability Kernel", "", ""], "not supported: OpenCL kernels");
     assert_refused(["OpCapability Linkage", "", ""], "not supported: linking modules");
     assert_refused(["%set = OpExtInstImport \"OpenCL.std\"", "", ""], "instruction set \"OpenCL.std\"");
-    assert_refused(["", "%p = OpTypePointer CrossWorkgroup %uint", ""], "not supported: storage class 5");
+    assert_refused(
+        ["", "%p = OpTypePointer CrossWorkgroup %uint", ""],
+        "not supported: the storage class CrossWorkgroup",
+    );
     assert_refused(["", "%odd = OpTypeInt 24 0", ""], "a 24-bit integer");
+}
+
+#[test]
+fn extensions_that_cannot_be_held_are_named() {
+    assert_refused(
+        ["", "%g = OpTypeGraphARM 0", ""],
+        "not supported: OpTypeGraphARM, which is for data graphs",
+    );
+    assert_refused(
+        ["", "%s = OpConstantStringAMDX \"node\"", ""],
+        "OpConstantStringAMDX, which is for work graphs",
+    );
+    assert_refused(["", "OpTypeStructContinuedINTEL %uint", ""], "SPV_INTEL_long_composites");
+    assert_refused(["", "", "%r = OpFunctionPointerCallINTEL %uint %one"], "for function pointers");
+    assert_refused(["", "%sum = OpIAdd %uint %one %one", ""], "OpIAdd cannot stand outside a function");
+    // Opcode 5148 is `OpSpecConstantDataKHR`, and opcode 22 is `OpTypeFloat`.
+    let data = "OpDecorate %data SpecId 1\n%Data = OpTypeArray %uint %one\n!0x0004141c %Data %data 7";
+    assert_refused(["", data, ""], "OpSpecConstantDataKHR with a SpecId");
+    assert_refused(["", "OpNop\n!0x00040016 %odd 8 9999", ""], "the float encoding 9999");
+    assert_refused(["", "OpNop\n!0x00040016 %odd 8 4225", ""], "f4e2m1 has 4 bits, not 8");
 }
 
 #[test]

@@ -13,3 +13,4 @@ mod pipeline;
 mod properties;
 mod reflect;
 mod robust;
+mod valid_input;
