@@ -17,6 +17,7 @@ impl Target {
     #[inline]
     pub(crate) fn computes_with(&self, types: &Types, ty: Type) -> bool {
         match types.bits(ty) {
+            4 | 6 => !types.is_float(ty),
             8 | 16 => {
                 types.float_format(ty).is_none_or(|format| format == FloatFormat::F16)
                     && !self.stored_only.has(types, ty)

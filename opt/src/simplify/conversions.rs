@@ -1,6 +1,6 @@
 //! The rewrites of ALU ops that depend on types, and so have no row in the table.
 
-use tepui_ir::{AluOp, Denormals, Flags, FloatFormat, Op, Value, Values};
+use tepui_ir::{AluOp, Denormals, Flags, Op, Value, Values};
 
 use super::{Rewrite, Simplifier, Subject};
 use crate::edit::fixed_lane;
@@ -52,9 +52,6 @@ impl Simplifier<'_> {
             (AluOp::Bitcast, AluOp::Bitcast) => Rewrite::inst(op, source),
             (AluOp::FConvert, AluOp::FConvert)
                 if from < between
-                    // A format of 16 bits or more holds every number of a narrower one, except the scales.
-                    && between >= 16
-                    && types.float_format(subject.ty) != Some(FloatFormat::F8E8M0)
                     && self.module.type_of(source) == subject.ty
                     && matches!(
                         self.module.flags(subject.inst).denormals(),

@@ -50,8 +50,7 @@ fn predicated_accesses_see_and_change_memory() {
 
 #[test]
 fn microscaling_floats_keep_their_encodings_and_their_conversions() {
-    for (bits, encoding, is_exact_in_f32) in
-        [(6, 4223, true), (6, 4224, true), (4, 4225, true), (8, 4226, false), (8, 4227, true)]
+    for (bits, encoding) in [(6, 4223), (6, 4224), (4, 4225), (8, 4226), (8, 4227)]
     {
         let declarations = &raw(22, &format!("%small {bits} {encoding}"));
         let body = &format!(
@@ -64,10 +63,9 @@ fn microscaling_floats_keep_their_encodings_and_their_conversions() {
         );
         let words = Shader { capabilities: "Shader", declarations, body, ..Shader::default() }.words();
         for options in pipelines() {
-            let conversions = if options.optimize && is_exact_in_f32 { 1 } else { 3 };
             let written = try_compile(&words, options).unwrap();
             assert!(operands_of(&written, 22).iter().any(|it| it[1..] == [bits, encoding]));
-            assert_eq!(operands_of(&written, 115).len(), conversions, "encoding {encoding}");
+            assert_eq!(operands_of(&written, 115).len(), 3, "encoding {encoding}");
         }
     }
 }
