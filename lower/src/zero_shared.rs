@@ -9,7 +9,7 @@ use tepui_ir::analysis::CallGraph;
 use tepui_ir::internal::Growth;
 use tepui_ir::{
     Access, Barrier, Builder, BuiltIn, Error, Function, MemoryModel, Mode, Modes, Module, Op, Progress,
-    Qualifiers, Scope, Semantics, Type, TypeKind, Types, Value, Variable, VariableData,
+    Qualifiers, Scope, Semantics, SideTable, Type, TypeKind, Types, Value, Variable, VariableData,
 };
 
 use crate::entry_work::check_entry_work;
@@ -28,6 +28,7 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
     let (calls, mut growth) = (CallGraph::new(module), Growth::of(module));
     check_entry_work(module, &calls)?;
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();
+    let mut sizes = SideTable::<Function, Option<[Value; 3]>>::new();
     for entry in module.entry_points() {
         let functions = calls.callees_first([entry.function])?;
         let code = functions.iter().flat_map(|&function| module.insts_within(module[function].body()));
@@ -44,9 +45,9 @@ pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
         let place = || format!("entry point {:?}", entry.name);
         let size =
             entry.workgroup_size.ok_or_else(|| Error::invalid("it has no workgroup size").at(place()))?;
-        match work.iter().find(|(function, ..)| *function == entry.function) {
+        match sizes[entry.function].replace(size) {
             None => work.push((entry.function, size, variables)),
-            Some((_, other, _)) if *other == size => {}
+            Some(other) if other == size => {}
             Some(_) => return Err(Error::unsupported("one function with two workgroup sizes").at(place())),
         }
     }

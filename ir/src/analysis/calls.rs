@@ -2,6 +2,8 @@
 
 use std::iter::successors;
 
+use rustc_hash::FxHashMap;
+
 use crate::{Argument, Error, Function, Module, Op, Owner, Region, SideTable};
 
 /// The calls between functions. An intrinsic that names a function counts as a call to it.
@@ -38,33 +40,32 @@ impl<'m> CallGraph<'m> {
     ///
     /// If a function calls itself, directly or not.
     pub fn callees_first(&self, roots: impl IntoIterator<Item = Function>) -> Result<Vec<Function>, Error> {
-        #[derive(Clone, Copy, Default, PartialEq)]
+        #[derive(Clone, Copy)]
         enum State {
-            #[default]
-            New,
             Open,
             Done,
         }
-        let mut states = SideTable::<Function, State>::new();
+        // A side table would cost as much as the whole module, and callers ask once for each entry point.
+        let mut states = FxHashMap::default();
         let mut order = Vec::new();
         let mut stack = Vec::new();
         for root in roots {
-            if states[root] == State::New {
+            if !states.contains_key(&root) {
                 stack.push((root, self.callees(root).iter()));
             }
             while let Some((function, callees)) = stack.last_mut() {
-                states[*function] = State::Open;
-                match callees.next().map(|&callee| (callee, states[callee])) {
-                    Some((callee, State::New)) => stack.push((callee, self.callees(callee).iter())),
-                    Some((callee, State::Open)) => {
+                states.insert(*function, State::Open);
+                match callees.next().map(|&callee| (callee, states.get(&callee).copied())) {
+                    Some((callee, None)) => stack.push((callee, self.callees(callee).iter())),
+                    Some((callee, Some(State::Open))) => {
                         let place = format!("in function {:?}", self.module[callee].name);
                         return Err(
                             Error::invalid("a function must not call itself, directly or not").at(place)
                         );
                     }
-                    Some((_, State::Done)) => {}
+                    Some((_, Some(State::Done))) => {}
                     None => {
-                        states[*function] = State::Done;
+                        states.insert(*function, State::Done);
                         order.push(*function);
                         stack.pop();
                     }

@@ -50,8 +50,7 @@ fn predicated_accesses_see_and_change_memory() {
 
 #[test]
 fn microscaling_floats_keep_their_encodings_and_their_conversions() {
-    for (bits, encoding) in [(6, 4223), (6, 4224), (4, 4225), (8, 4226), (8, 4227)]
-    {
+    for (bits, encoding) in [(6, 4223), (6, 4224), (4, 4225), (8, 4226), (8, 4227)] {
         let declarations = &raw(22, &format!("%small {bits} {encoding}"));
         let body = &format!(
             "{}%wide = OpFConvert %float %field
