@@ -83,7 +83,7 @@ impl Capability {
             | Self::RayQueryPositionFetchKHR
             | Self::PushConstantBanksNV
             | Self::RayTracingOpacityMicromapExecutionModeKHR => &[Self::Shader],
-            Self::Int64Atomics | Self::Int64ImageEXT => &[Self::Int64],
+            Self::Int64Atomics => &[Self::Int64],
             Self::TessellationPointSize => &[Self::Tessellation],
             Self::GeometryPointSize
             | Self::GeometryStreams
@@ -141,6 +141,8 @@ impl Capability {
                 &[Self::Float16]
             }
             Self::DotProductFloat8AccFloat32VALVE => &[Self::Float8EXT],
+            // The newest grammar has this imply `Int64` instead, but validators do not yet accept that.
+            Self::Int64ImageEXT => &[Self::Shader],
             _ => &[],
         }
     }

@@ -50,7 +50,10 @@ fn a_bad_header_is_named() {
     assert_eq!(refusal(1, 0x1_0700), "not supported: SPIR-V 1.7; versions 1.0 to 1.6 are known");
     assert_eq!(refusal(3, u32::MAX), "the id bound, 4294967295, is past SPIR-V's limit of 4194303");
     assert!(refusal(3, 2).ends_with("is not within the id bound"));
-    assert_eq!(refusal(5, 0x2_fffe), "word 5: not supported: opcode 65534, which is not in SPIR-V's grammar");
+    assert_eq!(
+        refusal(5, 0x2_fffe),
+        "word 5: not supported: opcode 65534, which is not in SPIR-V's grammar as this version knows it"
+    );
 }
 
 #[test]
