@@ -1,6 +1,6 @@
 //! How a subcommand fails: a message and an exit status.
 
-use std::fmt::Display;
+use std::fmt::{self, Display};
 use std::io::{self, Write};
 use std::path::Path;
 use std::process::ExitCode;
@@ -30,9 +30,20 @@ impl Failure {
     }
 
     pub(crate) fn report(self) -> ExitCode {
-        note(format_args!("error: {}", self.message.trim_end()));
+        note(format_args!("error: {self}"));
         ExitCode::from(self.status)
     }
+}
+
+impl Display for Failure {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.message.trim_end())
+    }
+}
+
+/// Says that an option does nothing, and when that is so. The command goes on, since its results are still right.
+pub(crate) fn warn_unused(option: &str, when: impl Display) {
+    note(format_args!("warning: {option} does nothing {when}"));
 }
 
 /// Prints a line to standard error. Unlike `eprintln!`, it does not panic if nobody is listening.
