@@ -14,3 +14,4 @@ mod properties;
 mod reflect;
 mod robust;
 mod robust_modes;
+mod valid_input;
