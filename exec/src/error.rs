@@ -59,6 +59,14 @@ pub enum FindingKind {
     Unreachable,
     /// More steps than the job allows.
     StepLimit,
+    /// An index outside its array, matrix or vector in a deref, whether or not anything accesses that place. It is
+    /// only a warning.
+    OutOfRangeDeref,
+    /// An access that is not marked `NonUniform`, to elements of a descriptor array that differ within a subgroup.
+    /// It is only a warning.
+    VaryingDescriptor,
+    /// An index into an array in the push constants that differs within a workgroup or a draw. It is only a warning.
+    VaryingPushConstantIndex,
 }
 
 /// One invocation of a job.

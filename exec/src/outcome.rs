@@ -49,7 +49,7 @@ pub struct Outcome {
     pub outputs: Vec<Contents>,
     /// The indices of the fragments that were discarded.
     pub discarded: Vec<u32>,
-    /// What valid programs may do, but rarely mean to: one for each instruction, and at most 32.
+    /// The findings that did not stop the run: one for each instruction, and at most 32.
     pub warnings: Vec<Finding>,
     /// How many instructions ran. Those that only rename a value do not count.
     pub steps: u64,
@@ -91,6 +91,9 @@ impl Outcome {
         }
         for before in original.buffers.iter().chain(&original.outputs) {
             let after = self.get(&before.name);
+            if after == Some(before) {
+                continue;
+            }
             let byte = |at| after.and_then(|after| Some((after.bytes.get(at)?, after.undefined_at(at))));
             let differs = |&at: &usize| {
                 let wrong = byte(at).map_or(0xff, |(byte, undefined)| (byte ^ before.bytes[at]) | undefined);

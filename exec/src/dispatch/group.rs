@@ -6,6 +6,7 @@
 
 use tepui_ir::{Op, Scope, Traits};
 
+use super::uniformity::Agreements;
 use super::{Dispatch, subgroup};
 use crate::error::Fault;
 use crate::machine::{Bytes, Pause, State};
@@ -31,12 +32,14 @@ struct Member {
 pub(super) struct Group {
     members: Vec<Member>,
     shared: Bytes,
+    agreements: Agreements,
 }
 
 impl Group {
     pub(super) fn new(program: &Program<'_>, ids: impl Iterator<Item = InvocationId>) -> Self {
         let member = |id| Member { id, status: Status::Ready, state: None, position: Vec::new() };
-        Self { members: ids.map(member).collect(), shared: program.initial.shared.clone() }
+        let (shared, agreements) = (program.initial.shared.clone(), Agreements::default());
+        Self { members: ids.map(member).collect(), shared, agreements }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -46,11 +49,11 @@ impl Group {
     /// Runs each invocation that can run until it pauses, and then releases those that need wait no longer.
     pub(super) fn take_turn(&mut self, dispatch: &mut Dispatch<'_, '_>) -> Result<(), Error> {
         let program = dispatch.program;
-        std::mem::swap(&mut self.shared, &mut dispatch.world.shared);
+        self.swap_with_world(dispatch);
         for member in self.members.iter_mut().filter(|member| member.status == Status::Ready) {
             member.take_turn(dispatch)?;
         }
-        std::mem::swap(&mut self.shared, &mut dispatch.world.shared);
+        self.swap_with_world(dispatch);
 
         let size = program.job.subgroup_size as usize;
         let size = if program.stage == tepui_ir::Stage::Fragment { size.max(4) } else { size };
@@ -59,6 +62,14 @@ impl Group {
             self.release_barrier(program)?;
         }
         Ok(())
+    }
+
+    /// Lends the world what belongs to a workgroup, or takes it back. The groups of a draw have nothing of their own.
+    fn swap_with_world(&mut self, dispatch: &mut Dispatch<'_, '_>) {
+        std::mem::swap(&mut self.shared, &mut dispatch.world.shared);
+        if dispatch.program.stage == tepui_ir::Stage::GLCompute {
+            std::mem::swap(&mut self.agreements, &mut dispatch.world.agreements);
+        }
     }
 
     fn release_barrier(&mut self, program: &Program<'_>) -> Result<(), Error> {

@@ -5,6 +5,7 @@
 
 mod group;
 mod subgroup;
+mod uniformity;
 mod world;
 
 use tepui_ir::Stage;

@@ -1,7 +1,8 @@
 //! The memory of a plain run, in which every store is seen at once.
 
-use crate::machine::{Bytes, Cell, Host, Memory, Place};
-use crate::program::{Address, Program, Transfer};
+use super::uniformity::Agreements;
+use crate::machine::{Bytes, Cell, Host, Memory, Place, State};
+use crate::program::{Address, Program, Transfer, Uniform};
 use crate::{Finding, FindingKind, InvocationId};
 
 const WARNING_LIMIT: usize = 32;
@@ -12,6 +13,8 @@ pub(crate) struct World<'a> {
     buffers: Vec<Bytes>,
     /// That of the workgroup whose turn it is.
     pub(super) shared: Bytes,
+    /// Those of that workgroup, or of the whole draw.
+    pub(super) agreements: Agreements,
     /// The invocation whose turn it is.
     pub(super) running: InvocationId,
     warnings: Vec<Finding>,
@@ -20,7 +23,8 @@ pub(crate) struct World<'a> {
 impl<'a> World<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
         let (shared, running) = (Bytes::default(), InvocationId::Graphics(0));
-        Self { program, buffers: program.initial.buffers.clone(), shared, running, warnings: Vec::new() }
+        let (buffers, agreements) = (program.initial.buffers.clone(), Agreements::default());
+        Self { program, buffers, agreements, shared, running, warnings: Vec::new() }
     }
 
     pub(super) fn finish(self) -> (Vec<Bytes>, Vec<Finding>) {
@@ -78,6 +82,18 @@ impl Host for World<'_> {
     fn write(&mut self, at: Address, _: &Transfer, place: Place, cell: Cell) -> Option<()> {
         self.store(at, place, cell);
         Some(())
+    }
+
+    fn strays(&mut self, at: Address, index: i64) {
+        self.warn(at, FindingKind::OutOfRangeDeref, || {
+            format!("index {index} is out of range, which is undefined even if nothing is accessed there")
+        });
+    }
+
+    fn agree(&mut self, state: &State, value: u64, what: Uniform) {
+        if let Some((kind, cause)) = self.agreements.record(self.program, state, value, what) {
+            self.warn(state.next, kind, || cause);
+        }
     }
 
     fn tolerates(&mut self, at: Address, cause: &str) -> bool {

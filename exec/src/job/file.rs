@@ -17,6 +17,10 @@ struct JobFile {
     subgroup_size: Option<u32>,
     step_limit: Option<u64>,
     #[serde(default)]
+    narrow_relaxed: bool,
+    #[serde(default)]
+    flush_denormals: bool,
+    #[serde(default)]
     spec: BTreeMap<String, serde_json::Number>,
     push_constants: Option<PushConstantsFile>,
     buffers: Vec<BufferFile>,
@@ -165,6 +169,8 @@ impl JobFile {
             invocations: self.invocations.unwrap_or(default.invocations),
             subgroup_size: self.subgroup_size.unwrap_or(default.subgroup_size),
             step_limit: self.step_limit.unwrap_or(default.step_limit),
+            narrow_relaxed: self.narrow_relaxed,
+            flush_denormals: self.flush_denormals,
             spec: spec.collect::<Result<_, _>>()?,
             push_constants: push_constants
                 .map_err(under("push_constants"))?

@@ -36,6 +36,10 @@ pub struct Job {
     /// Whether an access outside a buffer that is reached by its descriptor is only a warning, as on a device with
     /// `robustBufferAccess`. The scalars that lie outside are then undefined when loaded, and are not stored.
     pub robust_buffer_access: bool,
+    /// Whether whatever has relaxed precision is computed in 16 bits, operands included, rather than in 32.
+    pub narrow_relaxed: bool,
+    /// Whether arithmetic takes and gives zero in place of a denormal, where the shader does not ask to keep them.
+    pub flush_denormals: bool,
     /// What [`Outcome::check`](crate::Outcome::check) checks.
     pub expect: Vec<Expectation>,
 }
@@ -54,6 +58,8 @@ impl Default for Job {
             inputs: BTreeMap::new(),
             step_limit: 1_000_000_000,
             robust_buffer_access: false,
+            narrow_relaxed: false,
+            flush_denormals: false,
             expect: Vec::new(),
         }
     }
@@ -216,6 +222,13 @@ impl Job {
     /// One workgroup on these buffers.
     pub fn new(buffers: impl IntoIterator<Item = Buffer>) -> Self {
         Self { buffers: buffers.into_iter().collect(), ..Self::default() }
+    }
+
+    /// The same job on the least forgiving device: one that narrows what is relaxed, flushes denormals and has no
+    /// robust access.
+    #[must_use]
+    pub fn unforgiving(self) -> Self {
+        Self { narrow_relaxed: true, flush_denormals: true, robust_buffer_access: false, ..self }
     }
 
     /// Adds the buffer from which buffers in a global address format take their bases and sizes.

@@ -15,6 +15,7 @@ type Words = SmallVec<[u64; 32]>;
 pub(crate) fn compute(step: &Step, registers: &mut [Cell]) -> bool {
     match step {
         &Step::Move { to, from, len } => copy(to, from, len, registers),
+        &Step::Resize { to, from, len, lane } => resize(to, from, len, lane, registers),
         Step::Lanes(alu) => by_lane(alu, registers),
         Step::Alu(alu) => whole(alu, registers),
         &Step::Select { to, condition, from, len } => select(to, condition, from, len, registers),
@@ -26,6 +27,16 @@ pub(crate) fn compute(step: &Step, registers: &mut [Cell]) -> bool {
 #[inline]
 pub(super) fn copy(to: Register, from: Register, len: usize, registers: &mut [Cell]) {
     if len == 1 { registers[to] = registers[from] } else { registers.copy_within(from..from + len, to) }
+}
+
+pub(super) fn resize(
+    to: Register,
+    from: Register,
+    len: usize,
+    lane: fn(Cell) -> Cell,
+    registers: &mut [Cell],
+) {
+    (0..len).for_each(|index| registers[to + index] = lane(registers[from + index]));
 }
 
 #[inline]

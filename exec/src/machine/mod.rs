@@ -11,7 +11,7 @@ pub use bytes::Memory;
 pub(crate) use bytes::{Bytes, Cell};
 
 use crate::error::Fault;
-use crate::program::{Address, Program, Register, Request, Span, Step, Transfer};
+use crate::program::{Address, Program, Register, Request, Span, Step, Transfer, Uniform};
 use crate::{Error, FindingKind, InvocationId};
 
 /// One scalar's place in memory.
@@ -37,6 +37,12 @@ pub(crate) trait Host {
     fn tolerates(&mut self, _at: Address, _cause: &str) -> bool {
         false
     }
+
+    /// Sees a deref whose index lies outside what it indexes.
+    fn strays(&mut self, _at: Address, _index: i64) {}
+
+    /// Sees a value that must be the same for the invocations that come to this step together.
+    fn agree(&mut self, _state: &State, _value: u64, _what: Uniform) {}
 
     /// Sees each step before it runs.
     fn before(&mut self, _at: Address, _step: &Step) {}
@@ -135,6 +141,10 @@ impl State {
                     taken += extra_steps(len);
                     alu::copy(to, from, len, registers);
                 }
+                Step::Resize { to, from, len, lane } => {
+                    taken += extra_steps(len);
+                    alu::resize(to, from, len, lane, registers);
+                }
                 Step::Lanes(ref alu) => alu::by_lane(alu, registers),
                 Step::Alu(ref alu) => {
                     taken += extra_steps(alu.results[0].len);
@@ -149,15 +159,24 @@ impl State {
                     registers[to] = pointer::moved(registers[pointer], bytes.min(i64::MAX as u64) as i64);
                 }
                 Step::Index { to, pointer, index, stride, bound } => {
-                    registers[to] = pointer::indexed(
-                        registers[pointer],
-                        pointer::signed(index, registers),
-                        stride,
-                        bound,
-                    );
+                    let index = pointer::signed(index, registers);
+                    registers[to] = pointer::indexed(registers[pointer], index, stride, bound);
+                    if program.is_out_of_range(registers[to], index.0, bound) {
+                        host.strays(self.next, index.0);
+                    }
                 }
-                Step::Descriptor { to, array, index } => {
-                    registers[to] = program.descriptor(registers[array], pointer::signed(index, registers));
+                Step::Descriptor { to, array, index, length } => {
+                    let (index, is_defined) = pointer::signed(index, registers);
+                    registers[to] = program.descriptor(registers[array], (index, is_defined));
+                    if is_defined && index as u64 >= length.unwrap_or(1 << 63) {
+                        host.strays(self.next, index);
+                    }
+                }
+                Step::Agree(register, what) => {
+                    taken -= 1;
+                    if let Some(value) = registers[register].defined() {
+                        host.agree(self, value, what);
+                    }
                 }
                 Step::Locate { to, ref locator, immediate } => {
                     registers[to] = program.locate(locator, immediate, registers)?;

@@ -22,6 +22,11 @@ pub(crate) fn to(object: usize) -> u64 {
     NAMES_OBJECT | (object as u64) << OFFSET_BITS | ORIGIN
 }
 
+/// The object that a pointer names, unless it is a device address or null.
+pub(crate) fn named_object(pointer: u64) -> Option<usize> {
+    (pointer & NAMES_OBJECT != 0).then(|| object_of(pointer))
+}
+
 pub(crate) fn object_of(pointer: u64) -> usize {
     ((pointer & !(NAMES_OBJECT | STRAYED)) >> OFFSET_BITS) as usize
 }
@@ -77,6 +82,23 @@ pub(super) fn indexed(pointer: Cell, (index, is_defined): (i64, bool), stride: u
 }
 
 impl Program<'_> {
+    /// Whether `index` was out of range in the deref that gave `pointer`. SPIR-V makes that undefined behaviour for
+    /// logical pointers only, and robust access takes it back for buffers.
+    #[inline]
+    pub(super) fn is_out_of_range(&self, pointer: Cell, index: i64, bound: Bound) -> bool {
+        let object = || {
+            let is_logical = pointer.undefined == 0 && pointer.bits & NAMES_OBJECT != 0;
+            let (object, memory, offset) = is_logical.then(|| self.target(pointer).ok())??;
+            let is_robust = self.job.robust_buffer_access && matches!(memory, Memory::Buffer(_));
+            (!is_robust).then_some((object.size as i64, offset))
+        };
+        match bound {
+            Bound::Length(length) => index as u64 >= length && object().is_some(),
+            Bound::None => object().is_some_and(|(size, offset)| index < 0 || offset >= size),
+            Bound::Stepping => false,
+        }
+    }
+
     pub(super) fn descriptor(&self, array: Cell, (index, is_defined): (i64, bool)) -> Cell {
         let first = object_of(array.bits);
         let elements = self.objects.get(first).map_or(0, |object| object.elements);

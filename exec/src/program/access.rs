@@ -1,5 +1,6 @@
 //! Translates derefs and memory accesses. A lowered address becomes a pointer, so both stages share the rest.
 
+use std::ops::Range;
 use std::sync::Arc;
 
 use tepui_ir::analysis::DerefPath;
@@ -52,7 +53,7 @@ impl Compiler<'_> {
             Op::ResourceIndex(variable) => {
                 let object = self.object(variable)?;
                 let (array, to) = (self.constant_register(pointer::to(object)), self.constant_register(0));
-                self.emit(Step::Descriptor { to, array, index: spans[0] });
+                self.emit(Step::Descriptor { to, array, index: spans[0], length: None });
                 self.measure(result(), &[Span { start: to, ..Span::default() }], Measure::BufferIndex)
             }
             Op::BufferSize(site, granule) => {
@@ -133,7 +134,11 @@ impl Compiler<'_> {
                 stride: self.pointer_stride(parent)?,
                 bound: Bound::Stepping,
             },
-            _ if self.is_descriptor_array(parent) => Step::Descriptor { to, array: pointer, index },
+            _ if self.is_descriptor_array(parent) => {
+                let length = self.module.types().length(parent.pointee);
+                let length = length.map(|length| self.extent(length)).transpose()?;
+                Step::Descriptor { to, array: pointer, index, length }
+            }
             _ => {
                 let (stride, length) = self.elements(parent.pointee)?;
                 Step::Index { to, pointer, index, stride, bound: length.map_or(Bound::None, Bound::Length) }
@@ -171,8 +176,10 @@ impl Compiler<'_> {
             }
             Addressing::Offset => {
                 let checked = site.variables.iter().filter(|_| size.is_some());
-                let variables =
-                    checked.map(|&variable| self.bytes_in_block(variable)).collect::<Result<_, _>>()?;
+                // The padding after a variable, up to a multiple of 4, is its own.
+                let padded = |bytes: Range<u64>| bytes.start..bytes.end.saturating_add(3) / 4 * 4;
+                let variables = checked.map(|&variable| self.bytes_in_block(variable).map(padded));
+                let variables = variables.collect::<Result<_, _>>()?;
                 let object = self.block(site.mode)?;
                 Locator::Block { object, offset: spans[0], size: size.unwrap_or(0), variables }
             }

@@ -172,6 +172,7 @@ impl Compiler<'_> {
         if let Some(&result) = results.first() {
             let (to, from) = (self.span(result)?, self.returned(callee)?);
             self.copy(to.start, from);
+            self.narrow_if_relaxed(result)?;
         }
         Ok(())
     }
@@ -182,6 +183,9 @@ impl Compiler<'_> {
             if self.module.resolve(target) == target {
                 let (to, from) = (self.span(target)?, self.span(value)?);
                 self.copy(to.start, from);
+                if self.is_relaxed(target) {
+                    self.narrow(self.module.type_of(target), to.start, to);
+                }
             }
         }
         Ok(())

@@ -7,16 +7,16 @@ mod interface;
 mod layout;
 mod objects;
 mod ports;
+mod precision;
 mod step;
+mod uniformity;
 mod values;
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::{
-    Binding, BuiltIn, EntryPoint, ExecutionModeKind, Function, Inst, Mode, Modes, Module, Region,
-};
+use tepui_ir::{Binding, BuiltIn, EntryPoint, FloatControls, Function, Inst, Mode, Modes, Module, Region};
 use tepui_ir::{SideTable, Stage, Type, Value, Variable};
 
 pub(crate) use interface::Connection;
@@ -108,7 +108,7 @@ impl<'a> Program<'a> {
         let entry = entry_point(module, job)?;
         check_entry_point(entry)?;
 
-        let mut compiler = Compiler::new(module, job);
+        let mut compiler = Compiler::new(module, job, FloatControls::of(module, entry));
         let addresses = compiler.place_buffers(&job.addresses()?);
         compiler.module_level()?;
         for function in CallGraph::new(module).callees_first([entry.function])?.into_iter().rev() {
@@ -189,16 +189,11 @@ fn entry_point<'m>(module: &'m Module, job: &Job) -> Result<&'m EntryPoint, Erro
 }
 
 fn check_entry_point(entry: &EntryPoint) -> Result<(), tepui_ir::Error> {
-    let unsupported =
-        |what| Err(tepui_ir::Error::unsupported(what).at(format!("entry point {:?}", entry.name)));
     if !matches!(entry.stage, Stage::GLCompute | Stage::Vertex | Stage::Fragment) {
-        return unsupported(format!("running the {} stage", entry.stage));
+        let error = tepui_ir::Error::unsupported(format!("running the {} stage", entry.stage));
+        return Err(error.at(format!("entry point {:?}", entry.name)));
     }
-    let changes_floats = [ExecutionModeKind::DenormFlushToZero, ExecutionModeKind::RoundingModeRTZ];
-    match entry.modes.iter().find(|mode| changes_floats.contains(&mode.kind)) {
-        Some(mode) => unsupported(format!("running with {}", mode.kind)),
-        None => Ok(()),
-    }
+    Ok(())
 }
 
 /// The state of the translation. Its methods are spread over this folder's files.
@@ -206,6 +201,7 @@ struct Compiler<'a> {
     module: &'a Module,
     job: &'a Job,
     laid_out: Modes,
+    float_controls: FloatControls,
 
     steps: Vec<Step>,
     origins: Vec<(Inst, Option<usize>)>,
@@ -219,6 +215,8 @@ struct Compiler<'a> {
 
     registers: Vec<Cell>,
     spans: SideTable<Value, Option<Span>>,
+    /// The pointers, handles and buffer indices that lead to the same descriptor in every invocation.
+    has_fixed_descriptor: SideTable<Value, bool>,
     returned: SideTable<Function, Option<Span>>,
     layouts: SideTable<Type, Option<Arc<layout::Layout>>>,
     leaves: SideTable<Type, Option<Arc<[Leaf]>>>,
@@ -237,7 +235,7 @@ struct Compiler<'a> {
 }
 
 impl<'a> Compiler<'a> {
-    fn new(module: &'a Module, job: &'a Job) -> Self {
+    fn new(module: &'a Module, job: &'a Job, float_controls: FloatControls) -> Self {
         let mut variables = module.variables().map(|(_, data)| data);
         let has_shared_blocks =
             variables.any(|data| data.mode == Mode::Shared && module.types().is_block(data.ty));
@@ -252,6 +250,7 @@ impl<'a> Compiler<'a> {
             module,
             job,
             laid_out,
+            float_controls,
             steps: Vec::new(),
             origins: Vec::new(),
             current: Inst::default(),
@@ -262,6 +261,7 @@ impl<'a> Compiler<'a> {
             end_labels: SideTable::new(),
             registers: vec![Cell::ZERO],
             spans: SideTable::with_capacity(module.value_count()),
+            has_fixed_descriptor: SideTable::new(),
             returned: SideTable::new(),
             layouts: SideTable::new(),
             leaves: SideTable::new(),

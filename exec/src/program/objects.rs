@@ -25,6 +25,8 @@ pub(crate) struct Object {
     /// For a binding's first descriptor, how many objects follow for the others. The last is unbound.
     pub(crate) elements: usize,
     pub(crate) sampler: Sampler,
+    /// For a descriptor, the first object of its binding.
+    pub(crate) first_of_binding: Option<usize>,
 }
 
 impl Compiler<'_> {
@@ -107,6 +109,7 @@ impl Compiler<'_> {
         for (at, &sampler) in samplers {
             self.objects[first + at.element as usize].sampler = sampler;
         }
+        self.objects[first..].iter_mut().for_each(|object| object.first_of_binding = Some(first));
         self.objects[first].elements = last as usize + 1;
         self.bindings.insert(binding, first);
         Ok(first)

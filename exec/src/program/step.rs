@@ -11,6 +11,7 @@ use tepui_ir::{Access, Alignment, AluOp, Atomic, Op};
 
 use super::layout::Leaf;
 use crate::error::Fault;
+use crate::machine::Cell;
 
 pub(crate) type Register = usize;
 
@@ -56,6 +57,13 @@ pub(crate) enum Step {
     /// An ALU op with one result, on lanes of one register each.
     Lanes(Alu),
     Alu(Alu),
+    /// Narrows lanes from 32 bits to 16, or widens them again.
+    Resize {
+        to: Register,
+        from: Register,
+        len: usize,
+        lane: fn(Cell) -> Cell,
+    },
     /// Picks either of two whole values.
     Select {
         to: Register,
@@ -83,7 +91,10 @@ pub(crate) enum Step {
         to: Register,
         array: Register,
         index: Span,
+        length: Option<u64>,
     },
+    /// Compares a register with what it held for the other invocations that came here.
+    Agree(Register, Uniform),
     /// The pointer that a lowered address, or an integer, stands for.
     Locate {
         to: Register,
@@ -138,6 +149,17 @@ pub(crate) struct Alu {
     pub(crate) operands: [Span; 4],
     /// They are adjacent, and the second may be empty.
     pub(crate) results: [Span; 2],
+}
+
+/// Something that Vulkan requires invocations to agree on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Uniform {
+    /// The descriptor that a pointer or a handle leads to.
+    Descriptor,
+    /// The descriptor that a lowered buffer index names.
+    BufferIndex,
+    /// An index into an array in the push constants.
+    PushConstantIndex,
 }
 
 /// What an index is checked against.

@@ -1,7 +1,7 @@
 //! Gives values their registers, and translates the operations on them.
 
 use tepui_ir::eval::Evaluator;
-use tepui_ir::{AluOp, Argument, Constant, DecorationKind, Error, Inst, Op, Shuffle, Subgroup, SubgroupOp};
+use tepui_ir::{AluOp, Constant, Error, Inst, Op, Shuffle, Subgroup, SubgroupOp};
 use tepui_ir::{Type, TypeKind, Value};
 
 use super::layout::SIZE_LIMIT;
@@ -18,6 +18,7 @@ impl Compiler<'_> {
             if matches!(op, Op::Intrinsic(row) if is_non_semantic(&module[row])) {
                 continue;
             }
+            self.current = inst;
             let mut evaluate = || {
                 self.operation(op, inst, &operands)?;
                 let is_pure = self.steps.drain(..).all(|step| machine::compute(&step, &mut self.registers));
@@ -124,8 +125,9 @@ impl Compiler<'_> {
         let module = self.module;
         let spans = operands.iter().map(|&operand| self.span(operand)).collect::<Result<Vec<_>, _>>()?;
         let result = || module.result(inst);
+        self.check_uniformity(op, inst, operands, &spans)?;
         match op {
-            Op::Alu(op) => self.alu(op, inst, operands, &spans)?,
+            Op::Alu(op) => return self.alu(op, inst, operands, &spans),
             Op::Construct if module.has_implicit_splat(inst) => {
                 self.span(result())?.range().step_by(spans[0].len).for_each(|to| self.copy(to, spans[0]));
             }
@@ -157,29 +159,36 @@ impl Compiler<'_> {
             | Op::Intrinsic(_) => self.request(op, inst, spans)?,
             _ => self.memory_operation(op, inst, operands, &spans)?,
         }
-        Ok(())
+        module.results(inst).iter().try_for_each(|&result| self.narrow_if_relaxed(result))
     }
 
     fn alu(&mut self, op: AluOp, inst: Inst, operands: &[Value], spans: &[Span]) -> Result<(), Error> {
         let module = self.module;
         let mut results = [Span::default(); 2];
         for (span, &result) in results.iter_mut().zip(module.results(inst)) {
-            check_rounding(module.decorations(result))?;
             *span = self.span(result)?;
         }
         if op == AluOp::Select && spans[0].len == 1 && !module.has_implicit_splat(inst) {
             let (Span { start: to, len, .. }, from) = (results[0], [spans[2].start, spans[1].start]);
             self.emit(Step::Select { to, condition: spans[0].start, from, len });
-            return Ok(());
+            return self.narrow_if_relaxed(module.result(inst));
         }
         let types = |values: &[Value]| values.iter().map(|&value| module.type_of(value)).collect::<Vec<_>>();
         let evaluator = self.evaluator(op, &types(operands), &types(module.results(inst)))?;
         let operands = std::array::from_fn(|index| *spans.get(index).unwrap_or(&spans[0]));
         let alu = Alu { op, evaluator, operands, results };
-        self.emit(if evaluator.works_by_lane() { Step::Lanes(alu) } else { Step::Alu(alu) });
+        if self.is_relaxed(module.results(inst)[0]) {
+            return self.relaxed_alu(inst, alu);
+        }
+        self.emit_alu(alu);
         Ok(())
     }
 
+    pub(super) fn emit_alu(&mut self, alu: Alu) {
+        self.emit(if alu.evaluator.works_by_lane() { Step::Lanes(alu) } else { Step::Alu(alu) });
+    }
+
+    /// An op under the float modes of the instruction that is being translated.
     pub(super) fn evaluator(
         &self,
         op: AluOp,
@@ -187,6 +196,7 @@ impl Compiler<'_> {
         results: &[Type],
     ) -> Result<Evaluator, Error> {
         Evaluator::new(self.module.types(), op, operands, results)
+            .map(|evaluator| evaluator.with_modes(self.float_modes()))
             .ok_or_else(|| Error::unsupported("arithmetic on floats other than f16, f32 and f64"))
     }
 
@@ -235,13 +245,4 @@ impl Compiler<'_> {
         self.emit(Step::Request(Box::new(Request { op, operands, results, evaluators })));
         Ok(())
     }
-}
-
-fn check_rounding(decorations: &[tepui_ir::Decoration]) -> Result<(), Error> {
-    const TO_NEAREST_EVEN: [Argument; 1] = [Argument::Literal(0)];
-    let mut modes = decorations.iter().filter(|decoration| decoration.kind == DecorationKind::FPRoundingMode);
-    if modes.any(|mode| mode.arguments != TO_NEAREST_EVEN) {
-        return Err(Error::unsupported("rounding other than to nearest"));
-    }
-    Ok(())
 }

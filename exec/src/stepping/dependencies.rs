@@ -40,7 +40,9 @@ impl Tracker {
 
     pub(super) fn step(&mut self, step: &Step) {
         match *step {
-            Step::Move { to, from, len } => (0..len).for_each(|i| self.derive(one(to + i), [one(from + i)])),
+            Step::Move { to, from, len } | Step::Resize { to, from, len, .. } => {
+                (0..len).for_each(|i| self.derive(one(to + i), [one(from + i)]))
+            }
             Step::Select { to, condition, from: [a, b], len } => {
                 (0..len).for_each(|i| self.derive(one(to + i), [condition, a + i, b + i].map(one)));
             }
@@ -55,7 +57,7 @@ impl Tracker {
                     .for_each(|result| self.derive(result.range(), alu.operands.map(Span::range)));
             }
             Step::Offset { to, pointer, .. } => self.derive(one(to), [one(pointer)]),
-            Step::Index { to, pointer, index, .. } | Step::Descriptor { to, array: pointer, index } => {
+            Step::Index { to, pointer, index, .. } | Step::Descriptor { to, array: pointer, index, .. } => {
                 self.derive(one(to), [one(pointer), index.range()]);
             }
             Step::Locate { to, ref locator, .. } => match **locator {

@@ -33,7 +33,9 @@ impl<'a> Operands<'a> {
     }
 
     fn floats<const N: usize>(&self) -> [Floats<'a>; N] {
-        std::array::from_fn(|operand| Floats::new(self.shape(operand), self.words(operand)))
+        std::array::from_fn(|operand| {
+            Floats::new(self.shape(operand), self.words(operand), self.shapes.modes)
+        })
     }
 
     /// The first operand's lane that another operand picks.
@@ -98,14 +100,14 @@ pub(super) fn kernel(op: AluOp) -> Option<Kernel> {
 
         PackSnorm4x8 | PackSnorm2x16 => |x, out| pack(x, out, |a, bits| normalized(a, -1.0, bits - 1)),
         PackUnorm4x8 | PackUnorm2x16 => |x, out| pack(x, out, |a, bits| normalized(a, 0.0, bits)),
-        PackHalf2x16 => |x, out| pack(x, out, |a, bits| Float::new(a.value, bits).encode()),
+        PackHalf2x16 => |x, out| pack(x, out, |a, bits| Float::new(a.value, bits, x.shapes.modes).encode()),
         UnpackSnorm4x8 | UnpackSnorm2x16 => |x, out| {
             unpack(x, out, |a| (f64::from(a.clamped(1 << 16)) / u64::ones(a.bits - 1) as f64).max(-1.0))
         },
         UnpackUnorm4x8 | UnpackUnorm2x16 => {
             |x, out| unpack(x, out, |a| a.word as f64 / u64::ones(a.bits) as f64)
         }
-        UnpackHalf2x16 => |x, out| unpack(x, out, |a| Float::decode(a.word, a.bits).value),
+        UnpackHalf2x16 => |x, out| unpack(x, out, |a| Float::decode(a.word, a.bits, x.shapes.modes).value),
         _ => return None,
     })
 }
@@ -163,5 +165,7 @@ fn pack(x: &Operands<'_>, out: &mut [u64], field: impl Fn(Float, u32) -> u64) ->
 
 fn unpack(x: &Operands<'_>, out: &mut [u64], value: impl Fn(Int<u64>) -> f64) -> bool {
     let bits = 32 / out.len() as u32;
-    fill(out, x.words(0)[0], |word, lane| Float::new(value(Int::new(word >> (bits * lane as u32), bits)), 32))
+    fill(out, x.words(0)[0], |word, lane| {
+        Float::new(value(Int::new(word >> (bits * lane as u32), bits)), 32, x.shapes.modes)
+    })
 }

@@ -1,40 +1,50 @@
 //! Floats of 16, 32 and 64 bits.
 //!
 //! Each step is done in `f64` and then rounded to the format. That is exact for the basic operations and
-//! the square root, since `f64` has more than twice the precision of the narrower formats.
+//! the square root, since `f64` has more than twice the precision of the narrower formats. The other rounding
+//! modes start from the nearest float, and step to its neighbour if the rounding error has the wrong sign.
 
 use std::ops::{Add, Div, Mul, Neg, Sub};
 
 use super::integer::{Int, Word};
-use crate::FloatFormat;
+use crate::{FloatFormat, Rounding};
 
-/// A number that a float of `bits` bits holds exactly. Its operators round to that format.
+/// How results are rounded, and whether denormals become zero.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct FloatModes {
+    pub(super) rounding: Rounding,
+    pub(super) flushes: bool,
+}
+
+impl Default for FloatModes {
+    fn default() -> Self {
+        Self { rounding: Rounding::NearestEven, flushes: false }
+    }
+}
+
+/// A number that a float of `bits` bits holds exactly. Its operators round to that format, under its modes.
 #[derive(Clone, Copy)]
 pub(super) struct Float {
     pub(super) value: f64,
     bits: u32,
+    modes: FloatModes,
 }
 
 impl Float {
-    /// The float nearest to `value`.
+    /// The float that `value` rounds to.
     #[inline]
-    pub(super) fn new(value: f64, bits: u32) -> Self {
-        let value = match bits {
-            32 => (value as f32).into(),
-            64 => value,
-            _ => decode_half(encode_half(value)),
-        };
-        Self { value, bits }
+    pub(super) fn new(value: f64, bits: u32, modes: FloatModes) -> Self {
+        Self { value, bits, modes }.like(value)
     }
 
     #[inline]
-    pub(super) fn decode(word: u64, bits: u32) -> Self {
+    pub(super) fn decode(word: u64, bits: u32, modes: FloatModes) -> Self {
         let value = match bits {
             32 => f32::from_bits(word as u32).into(),
             64 => f64::from_bits(word),
             _ => decode_half(word),
         };
-        Self { value, bits }
+        Self { value, bits, modes }.flushed()
     }
 
     #[inline]
@@ -49,18 +59,75 @@ impl Float {
         }
     }
 
-    /// The nearest float of the same format.
+    /// The float of the same format that `value` rounds to.
     #[inline]
     pub(super) fn like(self, value: f64) -> Self {
-        Self::new(value, self.bits)
+        self.rounded(value, || 0.0)
+    }
+
+    /// Rounds an exact result, of which `value` is the nearest `f64`. `excess` has the sign of their difference.
+    #[inline]
+    fn rounded(self, value: f64, excess: impl FnOnce() -> f64) -> Self {
+        let nearest = match self.bits {
+            32 => (value as f32).into(),
+            64 => value,
+            _ => decode_half(encode_half(value)),
+        };
+        let float = Self { value: nearest, ..self };
+        match self.modes.rounding {
+            Rounding::NearestEven | Rounding::OfEntryPoint => float,
+            _ => float.directed(if nearest == value { excess() } else { value - nearest }),
+        }
+        .flushed()
+    }
+
+    /// Moves the nearest float to its neighbour, if the exact result lies on the side that the mode rounds to.
+    #[cold]
+    fn directed(self, excess: f64) -> Self {
+        let is_too_large = if self.value.is_sign_negative() { excess > 0.0 } else { excess < 0.0 };
+        let moves = match self.modes.rounding {
+            Rounding::Up => excess > 0.0,
+            Rounding::Down => excess < 0.0,
+            _ => is_too_large && self.value != 0.0,
+        };
+        match (moves, is_too_large) {
+            (false, _) => self,
+            (true, true) => Self::decode(self.encode() - 1, self.bits, self.modes),
+            (true, false) => Self::decode(self.encode() + 1, self.bits, self.modes),
+        }
+    }
+
+    #[inline]
+    fn flushed(self) -> Self {
+        let format = || match self.bits {
+            32 => FloatFormat::F32,
+            64 => FloatFormat::F64,
+            _ => FloatFormat::F16,
+        };
+        if self.modes.flushes && self.value.abs() < format().least_normal() {
+            return Self { value: 0f64.copysign(self.value), ..self };
+        }
+        self
+    }
+
+    /// The rounded sum of two exact terms.
+    #[inline]
+    fn sum(self, a: f64, b: f64) -> Self {
+        // Terms that cancel give -0 when rounding down, and +0 otherwise.
+        let sum = if self.modes.rounding == Rounding::Down { -(-a - b) } else { a + b };
+        self.rounded(sum, || if a.abs() < b.abs() { a - (sum - b) } else { b - (sum - a) })
     }
 
     pub(super) fn map(self, function: impl FnOnce(f64) -> f64) -> Self {
         self.like(function(self.value))
     }
 
-    /// `self * factor + term`, rounded once.
+    /// `self * factor + term`, rounded once. Doubles that are not rounded to nearest are rounded twice, as Vulkan allows.
     pub(super) fn fused(self, factor: Self, term: Self) -> Self {
+        if self.modes.rounding != Rounding::NearestEven {
+            let product = if self.bits == 64 { (self * factor).value } else { self.value * factor.value };
+            return self.sum(product, term.value);
+        }
         self.like(match self.bits {
             32 => (self.value as f32).mul_add(factor.value as f32, term.value as f32).into(),
             // With halves, `f64` holds the sum exactly unless one part is far too small to sway the rounding.
@@ -97,19 +164,18 @@ impl Float {
 
     /// The float times 2 to the `exponent`, rounded once.
     pub(super) fn scale(self, exponent: i32) -> Self {
-        let (significand, own) = split_exponent(self.value);
-        let total = (own + exponent).clamp(-2000, 2000);
-        // The first product is exact.
-        self.like(significand * power_of_two(total / 2) * power_of_two(total - total / 2))
+        self.like(scaled(self.value, exponent))
     }
 
-    /// The float nearest to an unsigned integer.
-    pub(super) fn from_unsigned<W: Word>(word: W, bits: u32) -> Self {
+    /// The float that an integer with this magnitude and sign rounds to.
+    pub(super) fn from_integer<W: Word>(word: W, is_negative: bool, bits: u32, modes: FloatModes) -> Self {
         // What is dropped sticks in the last bit kept, so that only the final rounding counts.
         let kept = if bits == 64 { 64 } else { f64::MANTISSA_DIGITS };
         let dropped = (W::BITS - word.leading_zeros()).saturating_sub(kept);
-        let sticky = u64::from(word & W::ones(dropped) != W::ZERO);
-        Self::new(((word >> dropped).low() | sticky) as f64 * power_of_two(dropped as i32), bits)
+        let top = (word >> dropped).low() | u64::from(word & W::ones(dropped) != W::ZERO);
+        let scale = power_of_two(dropped as i32) * if is_negative { -1.0 } else { 1.0 };
+        let excess = || (i128::from(top) - top as f64 as i128) as f64 * scale;
+        Self { value: 0.0, bits, modes }.rounded(top as f64 * scale, excess)
     }
 
     /// The float rounded toward zero, if an integer of that width and signedness holds it.
@@ -138,6 +204,13 @@ fn power_of_two(exponent: i32) -> f64 {
     f64::from_bits(((exponent + 1023) as u64) << 52)
 }
 
+fn scaled(value: f64, exponent: i32) -> f64 {
+    let (significand, own) = split_exponent(value);
+    let total = (own + exponent).clamp(-2000, 2000);
+    // The first product is exact.
+    significand * power_of_two(total / 2) * power_of_two(total - total / 2)
+}
+
 fn split_exponent(value: f64) -> (f64, i32) {
     if value == 0.0 || !value.is_finite() {
         return (value, 0);
@@ -148,19 +221,50 @@ fn split_exponent(value: f64) -> (f64, i32) {
     (significand, (bits >> 52 & 0x7ff) as i32 - 1022 - boost)
 }
 
-macro_rules! operators {
-    ($($operator:ident $method:ident),*) => {$(
-        impl $operator for Float {
-            type Output = Self;
+impl Add for Float {
+    type Output = Self;
 
-            #[inline]
-            fn $method(self, other: Self) -> Self {
-                self.like(self.value.$method(other.value))
-            }
-        }
-    )*};
+    #[inline]
+    fn add(self, other: Self) -> Self {
+        self.sum(self.value, other.value)
+    }
 }
-operators!(Add add, Sub sub, Mul mul, Div div);
+
+impl Sub for Float {
+    type Output = Self;
+
+    #[inline]
+    fn sub(self, other: Self) -> Self {
+        self.sum(self.value, -other.value)
+    }
+}
+
+// These two find their rounding error among the significands, where it cannot underflow.
+impl Mul for Float {
+    type Output = Self;
+
+    #[inline]
+    fn mul(self, other: Self) -> Self {
+        let product = self.value * other.value;
+        self.rounded(product, || {
+            let [(a, a_exponent), (b, b_exponent)] = [self.value, other.value].map(split_exponent);
+            a.mul_add(b, -scaled(product, -a_exponent - b_exponent))
+        })
+    }
+}
+
+impl Div for Float {
+    type Output = Self;
+
+    #[inline]
+    fn div(self, other: Self) -> Self {
+        let quotient = self.value / other.value;
+        self.rounded(quotient, || {
+            let [(a, a_exponent), (b, b_exponent)] = [self.value, other.value].map(split_exponent);
+            (-scaled(quotient, b_exponent - a_exponent)).mul_add(b, a) * b.signum()
+        })
+    }
+}
 
 impl Neg for Float {
     type Output = Self;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::f64::consts::PI;
 
-use super::float::Float;
+use super::float::{Float, FloatModes};
 use super::integer::{Int, Word};
 use super::{MAX_OPERANDS, Shapes};
 use crate::AluOp::{self, *};
@@ -20,7 +20,20 @@ impl<W: Word> Lane<'_, W> {
     }
 
     fn float(&self, index: usize) -> Float {
-        Float::decode(self.operands[index].low(), self.shapes.operands[index].bits.into())
+        Float::decode(self.operands[index].low(), self.shapes.operands[index].bits.into(), self.shapes.modes)
+    }
+
+    /// The bits of the first operand, a float. They are as given, even for a NaN, unless it is flushed.
+    fn float_bits(&self) -> Int<W> {
+        let bits = self.int(0);
+        if self.shapes.modes.flushes && self.float(0).value == 0.0 {
+            return bits.like(self.float(0).encode().into());
+        }
+        bits
+    }
+
+    fn integer_as_float(&self, magnitude: Int<W>, is_negative: bool) -> Float {
+        Float::from_integer(magnitude.word, is_negative, self.result_bits(0), self.shapes.modes)
     }
 
     fn result_bits(&self, index: usize) -> u32 {
@@ -175,8 +188,8 @@ fn float<W: Word>(op: AluOp) -> Option<Kernel<W>> {
         FMod => floats!(|a, b| a.modulo(b)),
         Fma => floats!(|a, b, c| a.fused(b, c)),
         // These two touch only the sign, even of a NaN.
-        FNeg => ints!(|a| a.like(a.signed())),
-        FAbs => ints!(|a| a.like(a.word & W::ones(a.bits - 1))),
+        FNeg => |lane| lane.int(0).like(lane.float_bits().signed()).word(),
+        FAbs => |lane| Some(lane.float_bits().word & W::ones(lane.int(0).bits - 1)),
         FSign => floats!(|a| a.map(|a| if a == 0.0 { 0.0 } else { a.signum() })),
         FMin | NMin => floats!(|a, b| a.min(b)),
         FMax | NMax => floats!(|a, b| a.max(b)),
@@ -197,7 +210,7 @@ fn float<W: Word>(op: AluOp) -> Option<Kernel<W>> {
         Ldexp => |lane| lane.float(0).scale(lane.int(1).clamped(4096)).word(),
         QuantizeToF16 => floats!(|a| {
             const LEAST_NORMAL: f64 = 1.0 / 16384.0;
-            let half = Float::new(a.value, 16).value;
+            let half = Float::new(a.value, 16, FloatModes::default()).value;
             a.like(if half.abs() < LEAST_NORMAL { 0f64.copysign(half) } else { half })
         }),
 
@@ -254,12 +267,9 @@ fn conversion<W: Word>(op: AluOp) -> Option<Kernel<W>> {
     Some(match op {
         UConvert => |lane| Int::new(lane.int(0).word, lane.result_bits(0)).word(),
         SConvert => |lane| lane.int(0).sign_extend(lane.result_bits(0)).word(),
-        FConvert => |lane| Float::new(lane.float(0).value, lane.result_bits(0)).word(),
-        UToF => |lane| Float::from_unsigned(lane.int(0).word, lane.result_bits(0)).word(),
-        SToF => |lane| {
-            let magnitude = Float::from_unsigned(lane.int(0).magnitude().word, lane.result_bits(0));
-            if lane.int(0).is_negative() { -magnitude } else { magnitude }.word()
-        },
+        FConvert => |lane| Float::new(lane.float(0).value, lane.result_bits(0), lane.shapes.modes).word(),
+        UToF => |lane| lane.integer_as_float(lane.int(0), false).word(),
+        SToF => |lane| lane.integer_as_float(lane.int(0).magnitude(), lane.int(0).is_negative()).word(),
         FToU => |lane| lane.float(0).to_int(lane.result_bits(0), false).word(),
         FToS => |lane| lane.float(0).to_int(lane.result_bits(0), true).word(),
         BitCount => {

@@ -1,23 +1,24 @@
 //! Geometry and matrices, by GLSL's formulas. Most functions give one lane of their result.
 
 use super::Shape;
-use super::float::Float;
+use super::float::{Float, FloatModes};
 
 /// A float scalar, vector or matrix.
 #[derive(Clone, Copy)]
 pub(super) struct Floats<'a> {
     words: &'a [u64],
     bits: u32,
+    modes: FloatModes,
     pub(super) rows: usize,
 }
 
 impl<'a> Floats<'a> {
-    pub(super) fn new(shape: Shape, words: &'a [u64]) -> Self {
-        Self { words, bits: shape.bits.into(), rows: shape.rows.into() }
+    pub(super) fn new(shape: Shape, words: &'a [u64], modes: FloatModes) -> Self {
+        Self { words, bits: shape.bits.into(), modes, rows: shape.rows.into() }
     }
 
     pub(super) fn lane(self, index: usize) -> Float {
-        Float::decode(self.words[index], self.bits)
+        Float::decode(self.words[index], self.bits, self.modes)
     }
 
     fn at(self, row: usize, column: usize) -> Float {

@@ -1,8 +1,8 @@
 //! What ALU ops mean. The constant folder and the interpreter both ask here.
 //!
-//! Where the IR leaves a choice, the evaluator always makes the same one. Floats round to nearest, ties to
-//! even, after every step of an op's formula, and keep their denormals. Sums run from the first lane up.
-//! Arithmetic gives one NaN, the positive quiet one.
+//! Where the IR leaves a choice, the evaluator always makes the same one. Floats are rounded after every
+//! step of an op's formula. Unless other modes are asked for, they round to nearest, ties to even, and keep their
+//! denormals. Sums run from the first lane up. Arithmetic gives one NaN, the positive quiet one.
 //!
 //! ```
 //! use tepui_ir::{AluOp, Module, Type, eval};
@@ -29,7 +29,8 @@ use ethnum::U256;
 
 pub use fold::{Unfolded, fold, fold_with};
 
-use crate::{AluOp, FloatFormat, Type, Types};
+use crate::{AluOp, Denormals, Flags, FloatFormat, Rounding, Type, Types};
+use float::FloatModes;
 use integer::Word;
 use lane_wise::{Kernel, Lane};
 
@@ -98,11 +99,12 @@ fn column_of(types: &Types, ty: Type) -> (Type, u32) {
     }
 }
 
-/// The shapes of an instruction's operands and results.
+/// The shapes of an instruction's operands and results, and the modes of its floats.
 #[derive(Clone, Copy, Debug, Default)]
 struct Shapes {
     operands: [Shape; MAX_OPERANDS],
     results: [Shape; 2],
+    modes: FloatModes,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -155,6 +157,24 @@ impl Evaluator {
         Some(Self { shapes, method })
     }
 
+    /// The same op under the rounding and denormal modes of an instruction's flags.
+    #[must_use]
+    pub fn with_modes(mut self, flags: Flags) -> Self {
+        self.shapes.modes = FloatModes {
+            rounding: flags.rounding().unwrap_or(Rounding::NearestEven),
+            flushes: flags.denormals() == Some(Denormals::Flush),
+        };
+        self
+    }
+
+    /// The same op with lanes of 16 bits in place of those of 32. It must not be one that fixes its widths.
+    #[must_use]
+    pub fn in_16_bits(mut self) -> Self {
+        let shapes = self.shapes.operands.iter_mut().chain(&mut self.shapes.results);
+        shapes.filter(|shape| shape.bits == 32).for_each(|shape| shape.bits = 16);
+        self
+    }
+
     /// How many words its results take, one after the other.
     pub fn result_words(&self) -> usize {
         self.shapes.results.iter().map(|shape| shape.words()).sum()
@@ -195,7 +215,7 @@ impl Evaluator {
     }
 
     fn run_lanes<W: Word>(&self, kernels: [Kernel<W>; 2], operands: &[&[u64]], results: &mut [u64]) -> u64 {
-        let Shapes { operands: operand_shapes, results: [first, second] } = self.shapes;
+        let Shapes { operands: operand_shapes, results: [first, second], .. } = self.shapes;
         let (firsts, seconds) = results.split_at_mut(first.words());
         let mut undefined = 0;
         let mut lane = Lane { operands: [W::ZERO; MAX_OPERANDS], shapes: &self.shapes };
