@@ -3,7 +3,7 @@
 //! A module that was read from SPIR-V needs nothing, so one quick look at each type and instruction comes
 //! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
 
-use tepui_ir::{AluOp, Capability, Error, InstView, Modes, Module, Op, Type, TypeKind, Types, limits};
+use tepui_ir::{AluOp, Capability, Error, InstView, Modes, Module, Op, Type, TypeKind, Types, Value, limits};
 use tepui_lower::internal::is_spec_op;
 use tepui_lower::{Features, Target, legalize};
 
@@ -51,7 +51,16 @@ impl Device {
     fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
         types.iter().all(|ty| self.has_type(types, ty))
+            && module.functions().into_iter().all(|function| {
+                self.computes_on(module, module.parameters(module[function].body()))
+                    && self.lacking(types, module[function].return_type).is_empty()
+            })
             && module.insts(module.globals()).all(|inst| is_spec_op(module, inst))
+    }
+
+    /// A phi or a parameter needs its width even if it is only ever given constants, and then converted.
+    fn computes_on(&self, module: &Module, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.lacking(module.types(), module.type_of(value)).is_empty())
     }
 
     fn has_type(&self, types: &Types, ty: Type) -> bool {
@@ -80,6 +89,11 @@ impl Device {
             }
             Op::DerefCast(_) => stores(inst.operand_type(0)),
             Op::Store(_) => stores(inst.operand_type(1)),
+            Op::If | Op::Block => self.computes_on(module, inst.results()),
+            Op::Loop | Op::Switch => {
+                self.computes_on(module, inst.results())
+                    && self.computes_on(module, &module.operands(inst.inst))
+            }
             _ => inst.results().iter().all(|&result| stores(module.type_of(result))),
         }
     }

@@ -45,7 +45,8 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
         // Such memory can hold pointers, and they need addresses once it is lowered.
         lost = lowerable;
     }
-    let mut clamper = Clamper { strict: strict - lost, conditions: SideTable::new() };
+    let mut clamper =
+        Clamper { strict: strict - lost, conditions: SideTable::new(), lengths: SideTable::new() };
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
@@ -69,6 +70,8 @@ struct Clamper {
     strict: Modes,
     /// What must hold for each pointer into a runtime array to be valid.
     conditions: SideTable<Value, Option<Value>>,
+    /// The `array_length` in each of those conditions.
+    lengths: SideTable<Value, Option<Value>>,
 }
 
 impl Clamper {
@@ -87,10 +90,16 @@ impl Clamper {
             _ if op.is_deref() => {
                 self.conditions[module.result(inst)] =
                     operands.first().and_then(|&parent| self.conditions[parent]);
+                self.lengths[module.result(inst)] = operands.first().and_then(|&parent| self.lengths[parent]);
                 let is_indexed = op == Op::DerefArray && module.modes_of(operands[0]).intersects(COVERED);
                 if is_indexed { self.index(module, inst) } else { Progress::Unchanged }
             }
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) => {
+                if module.is_non_uniform(inst) {
+                    // The length comes from the same descriptor as the access.
+                    let lengths = operands.iter().filter_map(|&pointer| self.lengths[pointer]);
+                    lengths.for_each(|length| module.set_value_flags(length, Flags::NON_UNIFORM));
+                }
                 let source = operands.get(1).and_then(|&second| self.conditions[second]);
                 let condition = match (self.conditions[operands[0]], source) {
                     (Some(target), Some(source)) => Some(Builder::before(module, inst).and(target, source)),
@@ -113,6 +122,7 @@ impl Clamper {
         }
         let b = &mut Builder::before(module, deref);
         let (index, length) = (b.operand(deref, 1), b.array_length(parent));
+        self.lengths[result] = Some(length);
         let index = at_least_32_bits(b, index);
         let ty = b.type_of(index);
         let length = b.zero_extend(length, ty);
