@@ -175,6 +175,28 @@ impl Job {
     }
 }
 
+/// The same dispatch as one of the interpreter's, which must have no images. It expects nothing.
+impl From<&tepui_exec::Job> for Job {
+    fn from(job: &tepui_exec::Job) -> Self {
+        assert!(job.buffers.iter().all(|buffer| buffer.image.is_none()), "the driver is given no images");
+        assert_eq!(job.subgroup_size, 8, "the driver has subgroups of 8");
+        let buffer = |buffer: &tepui_exec::Buffer| Buffer {
+            name: buffer.name.clone(),
+            slot: buffer.descriptor.map(|at| (at.binding.set, at.binding.binding, at.element)),
+            uniform: buffer.uniform,
+            bytes: buffer.bytes.clone(),
+            pointers: buffer.pointers.clone(),
+        };
+        Self {
+            entry: job.entry.clone().unwrap_or("main".into()),
+            workgroups: job.workgroups,
+            spec: job.spec.iter().map(|(&id, &bits)| (id, bits as u32)).collect(),
+            push_constants: job.push_constants.clone(),
+            ..Self::new(job.buffers.iter().map(buffer))
+        }
+    }
+}
+
 /// Each buffer's name and what it holds after a dispatch, in the job's order.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Outcome(pub Vec<(String, Vec<u8>)>);

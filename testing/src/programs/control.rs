@@ -1,6 +1,6 @@
 //! Statements: constructs that carry values, exits from any depth, and calls. Every loop ends within three turns.
 
-use tepui_ir::{Builder, Case, Inst, Op, Region, Type, Value, Values};
+use tepui_ir::{Builder, Case, Flags, Inst, Op, Region, Type, Value, Values};
 
 use super::Generator;
 
@@ -61,7 +61,7 @@ impl Generator {
     }
 
     /// Runs `fill` in a scope that also has these values, and then forgets what it made.
-    fn nested(
+    pub(super) fn nested(
         &mut self,
         b: &mut Builder<'_>,
         values: &[Value],
@@ -172,6 +172,9 @@ impl Generator {
 
     /// A loop that tests its counter at the top of its body or at the end of its continuing region.
     fn iterations(&mut self, b: &mut Builder<'_>, construct: Inst) {
+        if self.one_in(2) {
+            b.set_flags(construct, Flags::UNROLL);
+        }
         let before = &mut Builder::before(b, construct);
         let turns = if self.one_in(2) { self.below(before, 4) } else { before.const_u32(self.rng.u32(1..4)) };
         let [body, continuing] = [(); 2].map(|()| b.add_region(construct));

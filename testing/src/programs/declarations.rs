@@ -3,16 +3,19 @@
 use fastrand::Rng;
 use tepui_exec::{Buffer, Descriptor, Job};
 use tepui_ir::{
-    Builder, BuiltIn, Capability, EntryPoint, Extent, Function, MatrixLayout, Member, Mode, Module, Pointer,
-    Qualifiers, Stage, StructType, Type, TypeKind, Types, Value, Variable, VariableData, Version,
+    Builder, BuiltIn, Capability, EntryPoint, ExecutionMode, ExecutionModeKind, Extent, Function,
+    MatrixLayout, Member, Mode, Module, Pointer, Qualifiers, Stage, StructType, Type, TypeKind, Types, Value,
+    Variable, VariableData, Version,
 };
 
 use super::Features;
+use super::images::Images;
+use super::stage_io::GRAPHICS_INVOCATIONS;
 
 /// Two subgroups, of which the second is not full.
 pub(super) const WORKGROUP_SIZE: u32 = 11;
 const WORKGROUPS: u32 = 2;
-const INVOCATIONS: u32 = WORKGROUP_SIZE * WORKGROUPS;
+pub(super) const INVOCATIONS: u32 = WORKGROUP_SIZE * WORKGROUPS;
 /// How many words all invocations update, each with one kind of atomic.
 pub(super) const COUNTERS: u32 = 4;
 
@@ -35,6 +38,15 @@ pub(super) struct Declarations {
     pub(super) digest: Variable,
     pub(super) id: Variable,
     pub(super) spec_constant: Option<Value>,
+    /// Small variables, inputs and outputs.
+    pub(super) small: Vec<Variable>,
+    /// A storage buffer and a uniform buffer of types that may only be stored, or neither.
+    pub(super) narrow: Vec<Variable>,
+    /// A buffer that is longer than 16 bits can address.
+    pub(super) table: Option<Variable>,
+    pub(super) images: Option<Images>,
+    stage: Stage,
+    float_modes: Vec<ExecutionMode>,
 }
 
 impl Declarations {
@@ -42,19 +54,27 @@ impl Declarations {
         require(module, features);
         let record = random_struct(module.types_mut(), rng, features, 2);
         let mut job = Job::default();
-        job.workgroups[0] = WORKGROUPS;
-        let mut declarer = Declarer { module, rng, features, job };
+        let stage = match features.contains(Features::STAGE_IO) {
+            true => [Stage::Vertex, Stage::Fragment][rng.usize(..2)],
+            false => Stage::GLCompute,
+        };
+        match stage {
+            Stage::GLCompute => job.workgroups[0] = WORKGROUPS,
+            _ => job.invocations = GRAPHICS_INVOCATIONS,
+        }
+        let mut declarer = Declarer { module, rng, features, stage, job };
         let (records, words, bound) = declarer.records(record);
         let push_constants = declarer.push_constants();
         let (constants, results) = (declarer.constants(record, bound), declarer.results());
         let (spec_constant, shared) = declarer.shared(record);
+        let small = [declarer.small_variables(), declarer.stage_io()].concat();
+        let (narrow, table, images) = (declarer.narrow_buffers(), declarer.table(), declarer.images());
+        let (id, float_modes) = (declarer.id(), declarer.float_modes());
 
         let Declarer { module, job, .. } = declarer;
         let private = module.add_variable(VariableData::new("private", Mode::Private, record));
         let digest = module.add_variable(VariableData::new("digest", Mode::Private, Type::U32));
         module[digest].initializer = Some(module.const_u32(1));
-        let id = VariableData::new("id", Mode::Input, module.types_mut().vector(Type::U32, 3));
-        let id = module.add_variable(id.built_in(BuiltIn::GlobalInvocationId));
         let declarations = Self {
             record,
             records,
@@ -67,32 +87,68 @@ impl Declarations {
             digest,
             id,
             spec_constant,
+            small,
+            narrow,
+            table,
+            images,
+            stage,
+            float_modes,
         };
         (declarations, job)
     }
 
     pub(super) fn add_entry_point(&self, module: &mut Module, main: Function) {
-        let mut entry = EntryPoint::new("main", Stage::GLCompute, main);
-        entry.workgroup_size = Some([WORKGROUP_SIZE, 1, 1].map(|count| module.const_u32(count)));
+        let mut entry = EntryPoint::new("main", self.stage, main);
+        entry.modes.clone_from(&self.float_modes);
+        match self.stage {
+            Stage::GLCompute => {
+                entry.workgroup_size = Some([WORKGROUP_SIZE, 1, 1].map(|count| module.const_u32(count)))
+            }
+            Stage::Fragment => entry
+                .modes
+                .push(ExecutionMode { kind: ExecutionModeKind::OriginUpperLeft, arguments: Vec::new() }),
+            _ => {}
+        }
         module.entry_points_mut().push(entry);
     }
 }
 
 fn require(module: &mut Module, features: Features) {
     use Capability as C;
-    let widths = [
-        C::Int8,
-        C::Int16,
-        C::Int64,
+    let narrow_storage = [
         C::UniformAndStorageBuffer8BitAccess,
         C::UniformAndStorageBuffer16BitAccess,
+        C::StoragePushConstant8,
+        C::StoragePushConstant16,
     ];
-    let needs: [(Features, &[C]); 5] = [
+    let buffer_arrays =
+        [C::ShaderNonUniform, C::StorageBufferArrayDynamicIndexing, C::StorageBufferArrayNonUniformIndexing];
+    let image_arrays = [
+        C::StorageImageArrayDynamicIndexing,
+        C::StorageImageArrayNonUniformIndexing,
+        C::SampledImageArrayDynamicIndexing,
+        C::SampledImageArrayNonUniformIndexing,
+    ];
+    let needs: &[(Features, &[C])] = &[
         (Features::empty(), &[C::Shader]),
-        (Features::WIDTHS, &widths),
+        (Features::WIDTHS, &[C::Int8, C::Int16, C::Int64]),
+        (Features::WIDTHS, &narrow_storage),
+        (Features::WIDTHS | Features::ATOMICS, &[C::Int64Atomics]),
+        (Features::NARROW_STORAGE, &narrow_storage),
+        (
+            Features::FLOAT_MODES,
+            &[C::DenormPreserve, C::DenormFlushToZero, C::RoundingModeRTE, C::RoundingModeRTZ],
+        ),
+        (Features::DESCRIPTOR_ARRAYS, &buffer_arrays),
+        (Features::DESCRIPTOR_ARRAYS | Features::IMAGES, &image_arrays),
         (
             Features::SUBGROUPS,
-            &[C::GroupNonUniformArithmetic, C::GroupNonUniformBallot, C::GroupNonUniformVote],
+            &[
+                C::GroupNonUniform,
+                C::GroupNonUniformArithmetic,
+                C::GroupNonUniformBallot,
+                C::GroupNonUniformVote,
+            ],
         ),
         (Features::VARIABLE_POINTERS, &[C::VariablePointers]),
         (Features::DEVICE_ADDRESSES, &[C::PhysicalStorageBufferAddresses]),
@@ -100,30 +156,45 @@ fn require(module: &mut Module, features: Features) {
     let environment = module.environment_mut();
     environment.version = Version(1, 5);
     let needed = needs.iter().filter(|&&(feature, _)| features.contains(feature));
-    environment.capabilities.extend(needed.flat_map(|&(_, capabilities)| capabilities));
+    for &capability in needed.flat_map(|&(_, capabilities)| capabilities) {
+        if !environment.capabilities.contains(&capability) {
+            environment.capabilities.extend([capability]);
+        }
+    }
 }
 
-struct Declarer<'a> {
-    module: &'a mut Module,
-    rng: &'a mut Rng,
-    features: Features,
-    job: Job,
+pub(super) struct Declarer<'a> {
+    pub(super) module: &'a mut Module,
+    pub(super) rng: &'a mut Rng,
+    pub(super) features: Features,
+    pub(super) stage: Stage,
+    pub(super) job: Job,
 }
 
 impl Declarer<'_> {
-    fn block(&mut self, name: &str, members: Vec<Member>) -> Type {
+    pub(super) fn block(&mut self, name: &str, members: Vec<Member>) -> Type {
         self.module.types_mut().add_struct(StructType::block(name, members))
     }
 
-    fn buffer(&mut self, name: &str, size: u32, descriptor: Option<Descriptor>) -> &mut Buffer {
+    pub(super) fn buffer(&mut self, name: &str, size: u32, descriptor: Option<Descriptor>) -> &mut Buffer {
         let mut buffer = Buffer::new(name, self.bytes(size));
         buffer.descriptor = descriptor;
         self.job.buffers.push(buffer);
         self.job.buffers.last_mut().expect("it was just added")
     }
 
-    fn bytes(&mut self, count: u32) -> Vec<u8> {
-        (0..count).map(|_| self.rng.u8(..)).collect()
+    pub(super) fn bytes(&mut self, count: u32) -> Vec<u8> {
+        let mut bytes = vec![0; count as usize];
+        self.rng.fill(&mut bytes);
+        bytes
+    }
+
+    fn id(&mut self) -> Variable {
+        if self.stage != Stage::GLCompute {
+            return self.index_input();
+        }
+        let id = VariableData::new("id", Mode::Input, self.module.types_mut().vector(Type::U32, 3));
+        self.module.add_variable(id.built_in(BuiltIn::GlobalInvocationId))
     }
 
     /// Some layout of a record, and a stride for arrays of it.
@@ -157,13 +228,32 @@ impl Declarer<'_> {
     }
 
     fn push_constants(&mut self) -> Variable {
-        let data = random_type(self.module.types_mut(), self.rng, self.features & Features::FLOATS, 0);
-        let data = lay_out(self.module.types_mut(), self.rng, data);
-        let offset = 4 * self.rng.u32(1..4);
-        let members = vec![Member::new("number", Type::U32).at(0), Member::new("data", data.ty).at(offset)];
+        let (mut members, mut size) = (vec![Member::new("number", Type::U32).at(0)], 4u32);
+        let mut parts = vec![("data", self.push_constant_data())];
+        if self.features.contains(Features::NARROW_STORAGE) {
+            let narrow = self.narrow_struct();
+            parts.push(("narrow", lay_out(self.module.types_mut(), self.rng, narrow)));
+        }
+        for (name, laid) in parts {
+            let offset = (size + 4 * self.rng.u32(..3)).next_multiple_of(laid.alignment);
+            members.push(Member::new(name, laid.ty).at(offset));
+            self.job.push_constants = self.bytes(offset + laid.end);
+            size = offset + laid.size;
+        }
         let block = self.block("PushConstants", members);
-        self.job.push_constants = self.bytes(offset + data.size);
         self.module.add_variable(VariableData::new("push_constants", Mode::PushConstant, block))
+    }
+
+    /// It leaves room for the other members within the bytes that the driver has.
+    fn push_constant_data(&mut self) -> Laid {
+        loop {
+            let depth = self.rng.u32(..2);
+            let data = random_type(self.module.types_mut(), self.rng, self.features, depth);
+            let laid = lay_out(self.module.types_mut(), self.rng, data);
+            if laid.size <= 64 {
+                return laid;
+            }
+        }
     }
 
     fn constants(&mut self, record: Type, bound: (Type, u32)) -> Variable {
@@ -224,7 +314,7 @@ pub(super) fn random_primitive(types: &mut Types, rng: &mut Rng, features: Featu
     types.scalar_or_vector(scalar, rng.u32(..=4).max(1))
 }
 
-fn random_type(types: &mut Types, rng: &mut Rng, features: Features, depth: u32) -> Type {
+pub(super) fn random_type(types: &mut Types, rng: &mut Rng, features: Features, depth: u32) -> Type {
     match rng.u8(..8) {
         0 if features.contains(Features::FLOATS) => {
             let column = types.vector(Type::F32, rng.u32(2..=4));
@@ -248,14 +338,17 @@ fn random_struct(types: &mut Types, rng: &mut Rng, features: Features, depth: u3
     types.add_struct(StructType::new("Record", members))
 }
 
-struct Laid {
-    ty: Type,
-    size: u32,
+pub(super) struct Laid {
+    pub(super) ty: Type,
+    /// Its bytes, with any padding at the end.
+    pub(super) size: u32,
+    /// The offset past its last byte of data.
+    pub(super) end: u32,
     alignment: u32,
 }
 
 /// Some layout that the scalar rules allow: with gaps, and members in any order.
-fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
+pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
     let padded = |rng: &mut Rng, size: u32, alignment: u32| {
         size.next_multiple_of([alignment, alignment, 16][rng.usize(..3)])
             + alignment * u32::from(rng.u8(..4) == 0)
@@ -269,18 +362,20 @@ fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
             Laid {
                 ty: types.intern(TypeKind::Matrix { column, columns, layout }),
                 size: count * stride,
+                end: (count - 1) * stride + 4 * length,
                 alignment: 4,
             }
         }
         TypeKind::Array { element, length, .. } => {
-            let Laid { ty, size, alignment } = lay_out(types, rng, element);
+            let Laid { ty, size, end, alignment } = lay_out(types, rng, element);
             let stride = padded(rng, size, alignment);
             let size = stride * types.part_count(bare).expect("a record's arrays have fixed lengths");
-            Laid { ty: types.strided_array(ty, length, stride), size, alignment }
+            Laid { ty: types.strided_array(ty, length, stride), size, end: size - stride + end, alignment }
         }
         TypeKind::Struct { .. } => {
             let mut members = types.members(bare).to_vec();
             let (mut order, mut end, mut alignment) = (Vec::from_iter(0..members.len()), 0, 1);
+            let mut end_of_data = 0;
             if rng.u8(..4) == 0 {
                 rng.shuffle(&mut order);
             }
@@ -289,14 +384,16 @@ fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
                 let offset = padded(rng, end, laid.alignment);
                 (members[index].ty, members[index].offset) = (laid.ty, Some(offset.into()));
                 (end, alignment) = (offset + laid.size, laid.alignment.max(alignment));
+                end_of_data = offset + laid.end;
             }
             let ty = types.declare_struct();
             types.define_struct(ty, StructType::new("Laid", members), Some(bare));
-            Laid { ty, size: end.next_multiple_of(alignment), alignment }
+            Laid { ty, size: end.next_multiple_of(alignment), end: end_of_data, alignment }
         }
         _ => {
             let alignment = types.bits(bare) / 8;
-            Laid { ty: bare, size: alignment * types.lanes(bare), alignment }
+            let size = alignment * types.lanes(bare);
+            Laid { ty: bare, size, end: size, alignment }
         }
     }
 }

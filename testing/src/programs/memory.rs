@@ -1,7 +1,8 @@
 //! Pointers, and the accesses through them.
 
 use tepui_ir::{
-    Alignment, Atomic, AtomicOp, Barrier, Builder, Mode, Modes, Op, Scope, Semantics, Type, Value, Variable,
+    Alignment, Atomic, AtomicOp, Barrier, Builder, Flags, Mode, Modes, Op, Scope, Semantics, Type, Value,
+    Variable,
 };
 
 use super::declarations::{COUNTERS, WORKGROUP_SIZE, random_integer};
@@ -9,13 +10,22 @@ use super::{Features, Generator};
 
 /// One step down from a record. It fits a record of any layout.
 #[derive(Clone, Copy)]
-enum Step {
+pub(super) enum Step {
     Part(u32),
     Index(Value),
     Wildcard,
 }
 
-fn follow(b: &mut Builder<'_>, root: Value, path: &[Step]) -> Value {
+/// What a path may index arrays with.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Indices {
+    Any,
+    /// Only values that are dynamically uniform, as the push constants demand.
+    Uniform,
+    Wildcards,
+}
+
+pub(super) fn follow(b: &mut Builder<'_>, root: Value, path: &[Step]) -> Value {
     path.iter().fold(root, |parent, &step| match step {
         Step::Part(index) => b.deref_part(parent, index),
         Step::Index(index) => b.deref_array(parent, index),
@@ -28,13 +38,14 @@ fn reach(b: &mut Builder<'_>, variable: Variable, path: &[Step]) -> Value {
     follow(b, root, path)
 }
 
-fn pointee(b: &Builder<'_>, pointer: Value) -> Type {
+pub(super) fn pointee(b: &Builder<'_>, pointer: Value) -> Type {
     b.types().bare(b.pointer_of(pointer).expect("it is a pointer").pointee)
 }
 
 impl Generator {
     pub(super) fn id(&mut self, b: &mut Builder<'_>) -> Value {
-        let x = reach(b, self.declared.id, &[Step::Part(0)]);
+        let is_vector = b.types().is_vector(b[self.declared.id].ty);
+        let x = reach(b, self.declared.id, &[Step::Part(0)][..is_vector.into()]);
         b.load(x)
     }
 
@@ -45,8 +56,27 @@ impl Generator {
 
     /// The invocation's own element in either buffer of a pair.
     fn own_item(&mut self, b: &mut Builder<'_>, pair: Variable) -> Value {
-        let buffer = self.rng.u32(..2);
-        reach(b, pair, &[Step::Part(buffer), Step::Part(0), self.own()])
+        let buffer = self.descriptor_index(b);
+        reach(b, pair, &[Step::Index(buffer), Step::Part(0), self.own()])
+    }
+
+    /// An index into a pair of descriptors.
+    pub(super) fn descriptor_index(&mut self, b: &mut Builder<'_>) -> Value {
+        match self.rng.u8(..6) {
+            0 if self.has(Features::DESCRIPTOR_ARRAYS) => self.uniform_below(b, 2),
+            1 if self.has(Features::DESCRIPTOR_ARRAYS) => {
+                let index = self.below(b, 2);
+                b.set_value_flags(index, Flags::NON_UNIFORM);
+                index
+            }
+            _ => b.const_u32(self.rng.u32(..2)),
+        }
+    }
+
+    fn uniform_below(&mut self, b: &mut Builder<'_>, end: u32) -> Value {
+        let number = reach(b, self.declared.push_constants, &[Step::Part(0)]);
+        let number = b.load(number);
+        b.umod(number, end)
     }
 
     pub(super) fn bound_record(&mut self, b: &mut Builder<'_>) -> Value {
@@ -61,6 +91,10 @@ impl Generator {
             let address =
                 b.typed(Op::PtrToInt, &[first], if self.has(Features::WIDTHS) { Type::U64 } else { halves });
             first = b.deref_cast(address, pointer.expect("it is a pointer"), Alignment::new(8, 0));
+        }
+        if self.one_in(4) {
+            let same = b.pointer_of(first).expect("it is a pointer");
+            first = b.deref_cast(first, same, Alignment::default());
         }
         b.deref_ptr_as_array(first, self.scope.values[0])
     }
@@ -107,12 +141,16 @@ impl Generator {
     }
 
     /// A way down from `ty`, which stops at each level one time in `patience`.
-    fn path(&mut self, b: &mut Builder<'_>, mut ty: Type, patience: u32, wildcards: bool) -> Vec<Step> {
+    fn path(&mut self, b: &mut Builder<'_>, mut ty: Type, patience: u32, indices: Indices) -> Vec<Step> {
         let mut path = Vec::new();
         while let Some(count) = b.types().part_count(ty).filter(|_| !self.one_in(patience)) {
             let is_member = b.types().as_struct(ty).is_some();
             let is_array = b.types().is_aggregate(ty) && !is_member;
-            let step = if wildcards && is_array { Step::Wildcard } else { self.step(b, count, is_member) };
+            let step = match indices {
+                Indices::Wildcards if is_array => Step::Wildcard,
+                Indices::Uniform if is_array => Step::Index(self.uniform_below(b, count)),
+                _ => self.step(b, count, is_member),
+            };
             let index = if let Step::Part(index) = step { index } else { 0 };
             ty = b.types().part(ty, index).expect("it has that part");
             path.push(step);
@@ -120,21 +158,50 @@ impl Generator {
         path
     }
 
+    /// A way down to a vector or a scalar.
+    pub(super) fn path_to_primitive(
+        &mut self,
+        b: &mut Builder<'_>,
+        mut ty: Type,
+        indices: Indices,
+    ) -> Vec<Step> {
+        let mut path = self.path(b, ty, u32::MAX, indices);
+        for at in 0..path.len() {
+            if b.types().is_vector(ty) && self.one_in(2) {
+                path.truncate(at);
+                break;
+            }
+            let index = if let Step::Part(index) = path[at] { index } else { 0 };
+            ty = b.types().part(ty, index).expect("it has that part");
+        }
+        path
+    }
+
     fn place(&mut self, b: &mut Builder<'_>, writes: bool) -> Value {
-        let root = match (self.rng.u8(..10), self.declared.words) {
+        let may_use = |&variable: &Variable| !(writes && matches!(b[variable].mode, Mode::Ubo | Mode::Input));
+        let small: Vec<_> = self.scope.small.iter().copied().filter(may_use).collect();
+        let mut indices = Indices::Any;
+        let root = match (self.rng.u8(..13), self.declared.words) {
             (0..3, _) => return self.scope.leaves[self.rng.usize(..self.scope.leaves.len())],
-            (3 | 4, Some(words)) => self.own_item(b, words),
-            (5, _) if !writes => b.deref_var(self.declared.push_constants),
+            // The words of a record are too long to take whole.
+            (3 | 4, Some(words)) => {
+                let words = self.own_item(b, words);
+                let count = b.types().part_count(pointee(b, words)).expect("the array has a length");
+                let step = self.step(b, count, false);
+                follow(b, words, &[step])
+            }
+            (5, _) if !writes => {
+                indices = Indices::Uniform;
+                reach(b, self.declared.push_constants, &[Step::Part(1)])
+            }
+            (6..10, _) if !small.is_empty() => {
+                let variable = self.any(&small);
+                self.own_part(b, variable)
+            }
             _ if writes => self.writable_record(b),
             _ => self.readable_record(b),
         };
-        let path = self.path(b, pointee(b, root), 6, false);
-        // A block, or the words of a record, are too long to take whole.
-        let root = if path.is_empty() && pointee(b, root) != self.declared.record {
-            b.deref_part(root, 0)
-        } else {
-            root
-        };
+        let path = self.path(b, pointee(b, root), 6, indices);
         let place = follow(b, root, &path);
         // Coming back to a place is what gives forwarding and aliasing something to get wrong.
         if b.types().is_primitive(pointee(b, place)) && !b.modes_of(place).intersects(Modes::READ_ONLY) {
@@ -144,13 +211,18 @@ impl Generator {
     }
 
     pub(super) fn access(&mut self, b: &mut Builder<'_>) {
-        match self.rng.u8(..12) {
+        match self.rng.u8(..18) {
             0 | 1 => self.copy(b),
-            2 if self.has(Features::ATOMICS) => self.atomic(b),
+            2 | 5 if self.has(Features::ATOMICS) => self.atomic(b),
+            6 if self.has(Features::PARTIAL_LOCALS) => self.partial_local(b),
+            7 | 8 if self.has(Features::NARROW_STORAGE) => self.narrow_access(b),
+            9 if self.has(Features::IMAGES) => {
+                self.image_accesses(b, self.declared.images.expect("it has images"))
+            }
             3 if self.has(Features::VARIABLE_POINTERS) => self.variable_pointer(b),
             4 if self.one_in(3) => {
-                let buffer = self.rng.u32(..2);
-                let items = reach(b, self.declared.records, &[Step::Part(buffer), Step::Part(0)]);
+                let buffer = self.descriptor_index(b);
+                let items = reach(b, self.declared.records, &[Step::Index(buffer), Step::Part(0)]);
                 let length = b.array_length(items);
                 self.keep(b, length);
             }
@@ -169,8 +241,9 @@ impl Generator {
 
     /// The two ends are the same bytes or share none.
     fn copy(&mut self, b: &mut Builder<'_>) {
-        let wildcards = self.has(Features::WILDCARDS) && self.one_in(2);
-        let path = self.path(b, self.declared.record, if wildcards { 12 } else { 3 }, wildcards);
+        let wildcards = self.has(Features::WILDCARDS) && !self.one_in(3);
+        let (patience, indices) = if wildcards { (12, Indices::Wildcards) } else { (3, Indices::Any) };
+        let path = self.path(b, self.declared.record, patience, indices);
         let [target, source] =
             [self.writable_record(b), self.readable_record(b)].map(|root| follow(b, root, &path));
         b.copy(target, source);
@@ -178,36 +251,52 @@ impl Generator {
 
     fn atomic(&mut self, b: &mut Builder<'_>) {
         use AtomicOp::*;
-        let data = [self.value(b, Type::U32), self.value(b, Type::U32)];
         let relaxed = |op| Atomic::new(op, Scope::Device, Semantics::empty());
-        if self.one_in(2) {
+        if self.one_in(4) {
+            let data = self.value(b, Type::U32);
             // These commute, so the order of the invocations does not show.
             let index = self.rng.u32(..COUNTERS);
             let counter = reach(b, self.declared.results, &[Step::Part(0), Step::Part(index)]);
-            b.atomic(relaxed([IAdd, UMax, SMin, IXor][index as usize]), counter, &data[..1]);
+            b.atomic(relaxed([IAdd, UMax, SMin, IXor][index as usize]), counter, &[data]);
             return;
         }
-        let record = self.writable_record(b);
-        if !b.modes_of(record).intersects(Modes::FUNCTION | Modes::PRIVATE) {
-            let (op, word) =
-                (self.any(&[IAdd, ISub, IOr, UMin, Exchange, CompareExchange]), b.deref_struct(record, 0));
-            let old = b.atomic(relaxed(op), word, &data[..op.data_count()])[0];
-            self.keep(b, old);
+        let is_shared = |&variable: &Variable| matches!(b[variable].mode, Mode::Ssbo | Mode::Shared);
+        let small: Vec<_> =
+            self.scope.small.iter().chain(&self.declared.narrow).copied().filter(is_shared).collect();
+        let root = match small.is_empty() || self.one_in(2) {
+            true => self.writable_record(b),
+            false => {
+                let variable = self.any(&small);
+                self.own_part(b, variable)
+            }
+        };
+        if b.modes_of(root).intersects(Modes::FUNCTION | Modes::PRIVATE) {
+            return;
+        }
+        // Any integer of 32 or 64 bits will do, even a lane of a vector.
+        for _ in 0..4 {
+            let path = self.path(b, pointee(b, root), u32::MAX, Indices::Any);
+            let place = follow(b, root, &path);
+            let ty = pointee(b, place);
+            if b.types().is_int(ty) && b.types().bits(ty) >= 32 {
+                let op = self.any(&[IAdd, ISub, IOr, UMin, Exchange, CompareExchange]);
+                let data: Vec<_> = (0..op.data_count()).map(|_| self.value(b, ty)).collect();
+                let old = b.atomic(relaxed(op), place, &data)[0];
+                return self.keep(b, old);
+            }
         }
     }
 
     /// A pointer to a word that is chosen at run time. SPIR-V has none to what holds a matrix.
     fn variable_pointer(&mut self, b: &mut Builder<'_>) {
-        let [first, second] = [(); 2].map(|()| match self.declared.words.filter(|_| self.one_in(2)) {
-            Some(words) => {
-                let words = self.own_item(b, words);
-                let step = self.step(b, 2, false);
-                follow(b, words, &[step])
-            }
-            None => {
-                let record = self.bound_record(b);
-                b.deref_struct(record, 0)
-            }
+        let (may_vary, buffer) = (self.has(Features::DESCRIPTOR_ARRAYS) && self.one_in(2), self.rng.u32(..2));
+        let [first, second] = [(); 2].map(|()| {
+            let buffer = if may_vary { self.descriptor_index(b) } else { b.const_u32(buffer) };
+            let (pair, word) = match self.declared.words.filter(|_| self.one_in(2)) {
+                Some(words) => (words, self.step(b, 2, false)),
+                None => (self.declared.records, Step::Part(0)),
+            };
+            reach(b, pair, &[Step::Index(buffer), Step::Part(0), self.own(), word])
         });
         let condition = self.condition(b);
         let chosen = match self.rng.u8(..3) {
@@ -221,6 +310,9 @@ impl Generator {
                 b.load(holder)
             }
         };
+        if may_vary {
+            b.set_value_flags(chosen, Flags::NON_UNIFORM);
+        }
         let old = b.load(chosen);
         self.keep(b, old);
         let new = self.value(b, Type::U32);
@@ -245,7 +337,7 @@ impl Generator {
         b.barrier(barrier);
         let distance = self.rng.u32(..3);
         let (record, path) =
-            (self.shared_record(b, shared, distance), self.path(b, self.declared.record, 4, false));
+            (self.shared_record(b, shared, distance), self.path(b, self.declared.record, 4, Indices::Any));
         let place = follow(b, record, &path);
         let value = b.load(place);
         self.keep(b, value);
@@ -255,7 +347,13 @@ impl Generator {
     /// Makes what the invocation kept to itself part of the results.
     pub(super) fn publish(&mut self, b: &mut Builder<'_>) {
         let private = b.deref_var(self.declared.private);
-        for root in [private, self.local_record(), self.scope.leaves[0]] {
+        let mut roots = vec![private, self.local_record(), self.scope.leaves[0]];
+        for variable in self.scope.small.clone() {
+            if matches!(b[variable].mode, Mode::Function | Mode::Private | Mode::Shared) {
+                roots.push(self.own_part(b, variable));
+            }
+        }
+        for root in roots {
             let whole = b.load(root);
             (0..3).for_each(|_| self.observe(b, whole));
         }

@@ -1,4 +1,4 @@
-//! A seeded generator of valid compute programs, to check that a pass keeps their results.
+//! A seeded generator of valid programs, to check that a pass keeps their results.
 //!
 //! Each invocation has a *record* of one random type in every kind of memory, laid out differently in each, and
 //! touches nobody else's except between barriers. So a program has no race and no undefined value, and its results
@@ -6,14 +6,20 @@
 
 mod control;
 mod declarations;
+mod images;
+mod locals;
 mod memory;
+mod precision;
+mod small_variables;
+mod stage_io;
 mod values;
 
 use std::ops::Range;
 
 use fastrand::Rng;
 use tepui_exec::{Job, Outcome};
-use tepui_ir::{Builder, Error, Function, Module, Op, Progress, Subgroup, SubgroupOp, Type, Value};
+use tepui_ir::Mode;
+use tepui_ir::{Builder, Error, Function, Module, Op, Progress, Subgroup, SubgroupOp, Type, Value, Variable};
 
 use control::Exit;
 use declarations::Declarations;
@@ -44,10 +50,28 @@ bitflags::bitflags! {
         const SPEC_CONSTANTS = 1 << 9;
         /// Copies through `deref.wildcard`.
         const WILDCARDS = 1 << 10;
+        /// Small variables of odd sizes and mixed widths, in every kind of memory.
+        const ODD_SIZES = 1 << 11;
+        /// Local vectors that are written lane by lane, in part, and at times never read.
+        const PARTIAL_LOCALS = 1 << 12;
+        /// Types of 8 and 16 bits in buffers and push constants, which are only loaded, stored and converted.
+        const NARROW_STORAGE = 1 << 13;
+        /// Relaxed arithmetic, whose results are the same in 16 bits as in 32.
+        const RELAXED = 1 << 14;
+        /// Exact float arithmetic, whose results depend on how it is rounded.
+        const EXACT = 1 << 15;
+        /// Execution modes for rounding and denormals.
+        const FLOAT_MODES = 1 << 16;
+        /// Computed indices into arrays of descriptors: uniform ones, and ones that are marked `NonUniform`.
+        const DESCRIPTOR_ARRAYS = 1 << 17;
+        /// Storage images and textures.
+        const IMAGES = 1 << 18;
+        /// A vertex or a fragment shader with inputs and outputs, in place of a compute shader.
+        const STAGE_IO = 1 << 19;
     }
 }
 
-/// A compute shader, and a job that it runs to its end with no finding or warning.
+/// A shader, and a job on the least forgiving device that it runs to its end with no finding or warning.
 #[derive(Clone, Debug)]
 pub struct RandomProgram {
     /// The shader. It is valid for Vulkan with scalar block layout.
@@ -69,13 +93,28 @@ impl RandomProgram {
 
     fn generate(seed: u64, features: Features, is_branching: bool) -> Self {
         let mut rng = Rng::with_seed(seed);
-        let features = features.iter().filter(|_| rng.u8(..4) != 0).collect();
+        let features = Self::choose(&mut rng, features);
         let mut module = Module::new();
         let (declared, job) = Declarations::new(&mut module, &mut rng, features);
         let scope = Scope::default();
         Generator { rng, features, is_branching, declared, callees: Vec::new(), scope, budget: 0 }
             .functions(&mut module);
-        Self { module, job }
+        module.infer_flags();
+        Self { module, job: job.unforgiving() }
+    }
+
+    fn choose(rng: &mut Rng, allowed: Features) -> Features {
+        let is_chosen = |&feature: &Features| {
+            let chances = match feature {
+                Features::STAGE_IO => 1,
+                // Without the widths, narrow types may only be stored.
+                Features::WIDTHS | Features::NARROW_STORAGE | Features::FLOAT_MODES | Features::IMAGES => 2,
+                _ => 3,
+            };
+            rng.u8(..4) < chances
+        };
+        let features: Features = allowed.iter().filter(is_chosen).collect();
+        if features.contains(Features::STAGE_IO) { features - Features::SHARED } else { features }
     }
 
     /// What the interpreter makes of it.
@@ -137,6 +176,8 @@ struct Scope {
     values: Vec<Value>,
     /// Pointers to whole records in function memory.
     locals: Vec<Value>,
+    /// Small variables, inputs and outputs.
+    small: Vec<Variable>,
     /// Pointers to scalars or vectors that the invocation alone writes.
     leaves: Vec<Value>,
     exits: Vec<Exit>,
@@ -166,6 +207,11 @@ impl Generator {
         let b = &mut Builder::in_function(module, main);
         self.start_function(b);
         self.fill_own_records(b);
+        for variable in self.declared.small.clone() {
+            if matches!(b[variable].mode, Mode::Private | Mode::Shared | Mode::Output) {
+                self.fill(b, variable);
+            }
+        }
         for _ in 0..3 {
             self.budget = 8;
             self.statements(b, 8);
@@ -179,7 +225,7 @@ impl Generator {
 
     fn callee(&mut self, module: &mut Module, index: usize) {
         let mut parameters = vec![Type::U32, self.primitive_type(module)];
-        parameters.push(module.types_mut().pointer(tepui_ir::Mode::Function, self.declared.record));
+        parameters.push(module.types_mut().pointer(Mode::Function, self.declared.record));
         let returned = self.primitive_type(module);
         let function = module.add_function(format!("callee{index}"), &parameters, returned);
         let b = &mut Builder::in_function(module, function);
@@ -191,12 +237,14 @@ impl Generator {
         self.statements(b, 6);
         let value = self.value(b, returned);
         b.return_(value);
-        self.callees.push(function);
+        if !self.one_in(4) {
+            self.callees.push(function);
+        }
     }
 
     fn start_function(&mut self, b: &mut Builder<'_>) {
         let id = self.id(b);
-        self.scope = Scope { values: vec![id], ..Scope::default() };
+        self.scope = Scope { values: vec![id], small: self.declared.small.clone(), ..Scope::default() };
         self.scope.values.extend(self.declared.spec_constant);
         if self.is_branching {
             let first = b.value(Op::Subgroup(Subgroup::Basic(SubgroupOp::BroadcastFirst)), &[id]);
@@ -207,6 +255,9 @@ impl Generator {
         let counter = b.local("scalar", Type::U32);
         b.store(counter, id);
         (self.scope.locals, self.scope.leaves) = (vec![local], vec![counter]);
+        if self.has(Features::ODD_SIZES) {
+            self.add_small_local(b);
+        }
     }
 
     fn has(&self, feature: Features) -> bool {

@@ -7,6 +7,10 @@ use super::{Features, Generator};
 
 const EDGES: [i64; 12] = [0, 0, 1, 1, -1, 2, 3, 4, 16, 255, i32::MIN as i64, i32::MAX as i64];
 
+pub(super) fn float(b: &mut Builder<'_>, number: f64) -> Value {
+    b.const_float(Type::F32, number).expect("an f32 can be encoded")
+}
+
 impl Generator {
     pub(super) fn primitive_type(&mut self, module: &mut Module) -> Type {
         random_primitive(module.types_mut(), &mut self.rng, self.features)
@@ -70,6 +74,11 @@ impl Generator {
         b.utof(small, Type::F32)
     }
 
+    pub(super) fn small_floats(&mut self, b: &mut Builder<'_>, lanes: u32) -> Value {
+        let parts: Vec<_> = (0..lanes).map(|_| self.small_float(b)).collect();
+        if lanes == 1 { parts[0] } else { b.vector(&parts) }
+    }
+
     pub(super) fn condition(&mut self, b: &mut Builder<'_>) -> Value {
         use AluOp::*;
         let left = self.integer(b);
@@ -113,10 +122,12 @@ impl Generator {
     }
 
     pub(super) fn computation(&mut self, b: &mut Builder<'_>) {
-        let value = match self.rng.u8(..8) {
+        let value = match self.rng.u8(..12) {
             0 | 1 if self.has(Features::SUBGROUPS) => self.subgroup(b),
             2 if self.has(Features::FLOATS) => self.floats(b),
             3 => self.composite(b),
+            4 | 5 if self.has(Features::RELAXED) => self.relaxed(b),
+            6 if self.has(Features::EXACT) => self.exact(b),
             _ => self.arithmetic(b),
         };
         self.keep(b, value);
@@ -178,10 +189,7 @@ impl Generator {
     /// It ends as an integer, in which the sign of a zero does not show.
     fn floats(&mut self, b: &mut Builder<'_>) -> Value {
         let lanes = self.rng.u32(2..=3);
-        let [x, y] = [(); 2].map(|()| {
-            let parts: Vec<_> = (0..lanes).map(|_| self.small_float(b)).collect();
-            b.vector(&parts)
-        });
+        let [x, y] = [(); 2].map(|()| self.small_floats(b, lanes));
         let result = match self.rng.u8(..4) {
             0 => b.dot(x, y),
             1 => b.fma(x, y, x),

@@ -14,7 +14,7 @@ pub(super) fn number(job: &mut Job, number: impl Fn(HandleKind, Descriptor) -> O
     }
 }
 
-pub(super) fn number_by_table(job: &mut Job, table: &HandleTable) {
+pub(crate) fn number_by_table(job: &mut Job, table: &HandleTable) {
     number(job, |kind, at| Some((table.first(kind, at.binding)? + at.element).into()));
 }
 

@@ -12,6 +12,7 @@ mod stage_io;
 mod summary;
 mod system_values;
 
+pub(crate) use handles::number_by_table;
 use tepui::ir::{Error, Op, Stage};
 use tepui::{Module, NamedPass, Options, Progress};
 use tepui_exec::{Intrinsics, Job, Outcome, Program};

@@ -1,0 +1,116 @@
+//! Random options, and a random order of passes.
+
+use fastrand::Rng;
+use tepui::ir::{Mode, Op};
+use tepui::lower::{AddressFormats, Features, LayoutRules, built_in_formats};
+use tepui::opt::SpecValue;
+use tepui::{Module, NamedPass, Options, Pipeline};
+
+use crate::address_formats::TABLE;
+
+/// The passes whose results SPIR-V cannot express. They come last, so that what precedes them is written too.
+pub(super) const FOR_BACK_ENDS: [&str; 4] =
+    ["lower-system-values", "derive-system-values", "lower-stage-io", "lower-handles"];
+
+#[derive(Debug)]
+pub(super) struct Recipe {
+    /// Whether the program is first written as SPIR-V and read back, so that the passes get what the reader makes.
+    pub(super) starts_from_spirv: bool,
+    /// Whether a pass that reports no progress is checked to have made none, which takes longer than most passes.
+    pub(super) checks_progress: bool,
+    pub(super) options: Options,
+    pub(super) passes: Vec<&'static str>,
+    /// What runs after the module has been written.
+    pub(super) last_passes: Vec<&'static str>,
+}
+
+impl Recipe {
+    pub(super) fn new(seed: u64, module: &Module) -> Self {
+        let rng = &mut Rng::with_seed(!seed);
+        let options = options(rng, module);
+        let pipeline = Pipeline::standard(options.clone());
+        let standard = pipeline.passes().map(|name| NamedPass::find(name).unwrap().name());
+        let mut random = |counts| {
+            let mut names: Vec<_> = NamedPass::all().iter().map(NamedPass::name).collect();
+            names.retain(|name| !FOR_BACK_ENDS.contains(name));
+            let count = rng.usize(counts);
+            (0..count).map(|_| names[rng.usize(..names.len())]).collect::<Vec<_>>()
+        };
+        let passes = match seed % 4 {
+            0 => standard.collect(),
+            1 => [random(0..=4), standard.collect()].concat(),
+            2 => [standard.collect(), random(1..=6)].concat(),
+            _ => random(10..=40),
+        };
+        let mut last_passes = Vec::new();
+        if rng.u8(..4) == 0 {
+            last_passes.extend(FOR_BACK_ENDS);
+            rng.shuffle(&mut last_passes);
+            last_passes.extend(rng.bool().then_some("optimize"));
+        }
+        Self {
+            starts_from_spirv: rng.bool(),
+            checks_progress: rng.u8(..4) == 0,
+            options,
+            passes,
+            last_passes,
+        }
+    }
+}
+
+fn options(rng: &mut Rng, module: &Module) -> Options {
+    let mut options = Options::default();
+    options.optimize = rng.u8(..3) != 0;
+    options.strict_aliasing = rng.bool();
+    [options.robust, options.zero_shared, options.strip, options.optimizer.remove_unused_interface] =
+        [(); 4].map(|()| rng.u8(..4) == 0);
+    if rng.u8(..4) == 0 {
+        (options.optimizer.inline_growth, options.optimizer.unroll_growth) =
+            (rng.usize(..200), rng.usize(..200));
+    }
+    if rng.u8(..3) == 0 {
+        // The job gives no value, so only the default keeps the results.
+        let default = |inst| match module.op(inst) {
+            Op::SpecConstant(id) => Some((id, SpecValue::Bits(module.as_bits(module.operand(inst, 0))?))),
+            _ => None,
+        };
+        options.spec = module.insts(module.globals()).filter_map(default).collect();
+    }
+    options.layout = [LayoutRules::scalar, LayoutRules::std430, LayoutRules::std140][rng.usize(..3)]();
+    if rng.u8(..4) != 0 {
+        let formats = if rng.bool() { AddressFormats::default() } else { formats(rng) };
+        let needs_table = formats.has_device_addresses(Mode::Ubo) || formats.has_device_addresses(Mode::Ssbo);
+        (options.lower_io, options.address_table) = (Some(formats), needs_table.then_some(TABLE));
+        if rng.u8(..3) == 0 {
+            let (narrowest, widest) = (1 << rng.u8(..3), 4 << rng.u8(..4));
+            let vectors = ["aligned", "unaligned"][rng.usize(..2)];
+            let immediate = ["0..0", "0..4095", "-128..127"][rng.usize(..3)];
+            let limits =
+                format!("narrowest={narrowest},widest={widest},vectors={vectors},immediate={immediate}");
+            options.shape_accesses = Some(limits.parse().unwrap());
+        }
+    }
+    if rng.bool() {
+        let one_in = rng.u8(1..8);
+        options.legalize = Features::names().filter(|_| rng.u8(..one_in) == 0).map(|row| row.1).collect();
+    }
+    options
+}
+
+fn formats(rng: &mut Rng) -> AddressFormats {
+    use Mode::*;
+    [Ubo, Ssbo, Shared, PushConstant, Global, Function, Private].into_iter().fold(
+        AddressFormats::logical(),
+        |all, mode| {
+            // SPIR-V has no device addresses of 32 bits.
+            let fitting: Vec<_> = built_in_formats()
+                .into_iter()
+                .filter(|it| it.addressing(mode).is_some() && it.name() != "global32")
+                .collect();
+            match rng.u8(..3) {
+                0 => all,
+                _ => all.with(mode, rng.choice(fitting).unwrap()).unwrap(),
+            }
+        },
+    )
+}
