@@ -51,6 +51,7 @@ impl Device {
     fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
         types.iter().all(|ty| self.has_type(types, ty))
+            && module.variables().all(|(_, data)| self.stores(types, data.ty))
             && module.functions().into_iter().all(|function| {
                 self.computes_on(module, module.parameters(module[function].body()))
                     && self.lacking(types, module[function].return_type).is_empty()
@@ -63,7 +64,18 @@ impl Device {
         values.iter().all(|&value| self.lacking(module.types(), module.type_of(value)).is_empty())
     }
 
+    /// Whether memory can hold the scalar or vector. The narrow widths need only a capability for storage.
+    #[inline]
+    fn stores(&self, types: &Types, ty: Type) -> bool {
+        types.bits(ty) != 64 || self.lacking(types, ty).is_empty()
+    }
+
     fn has_type(&self, types: &Types, ty: Type) -> bool {
+        // Lowering may leave a device address as a 64-bit integer in memory that nothing accesses.
+        let mut parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));
+        if types.is_aggregate(ty) && parts.any(|part| !self.stores(types, part)) {
+            return false;
+        }
         match types.kind(ty) {
             TypeKind::Int { bits, .. } => matches!(bits, 8 | 16 | 32 | 64),
             TypeKind::Vector { lanes, .. } => (2..=self.max_lanes).contains(&lanes),
@@ -75,7 +87,7 @@ impl Device {
 
     #[inline(always)]
     fn has_inst(&self, module: &Module, inst: InstView) -> bool {
-        let stores = |ty| module.types().bits(ty) != 64 || self.lacking(module.types(), ty).is_empty();
+        let stores = |ty| self.stores(module.types(), ty);
         match *inst.op() {
             // No width of a float is at stake, and with no implicit splat the lengths agree.
             Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => {

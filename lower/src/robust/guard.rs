@@ -9,7 +9,7 @@ use tepui_ir::{
 
 use super::only_if;
 use crate::address::fits;
-use crate::extent::{block_size, size_of};
+use crate::extent::{block_size, round_up, size_of};
 use crate::shape::advance;
 
 /// Makes each lowered load outside its buffer or variable give zeros, and each such store or atomic do
@@ -84,11 +84,15 @@ fn in_bounds(b: &mut Builder<'_>, inst: Inst, site: Site, sizes: &mut Sizes) -> 
         let size = b.zero_extend(size, offset_type);
         return Ok(Some(fits(b, offset, bytes, size)));
     }
+    let is_whole_words =
+        op.access().is_some_and(|access| access.alignment.plus_multiple_of(bytes).bytes() >= 4);
     let mut condition = None;
     for variable in data.variables {
         let (ty, start) = (b[variable].ty, b[variable].offset.unwrap_or(0.into()));
         let size = sizes.of_types.get(&ty).copied().map_or_else(|| size_of(b, ty), Ok)?;
         sizes.of_types.insert(ty, size);
+        // Shaping widens narrow accesses to whole words, and the last of those ends in the variable's own padding.
+        let size = if is_whole_words { round_up(b, size, 4)? } else { size };
         if let (Some(offset), Some(start), Some(size)) = (b.as_bits(offset), start.fixed(), size.fixed())
             && offset
                 .checked_sub(start.into())

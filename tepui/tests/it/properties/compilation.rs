@@ -27,11 +27,15 @@ const LIMITS: &[&str] = &[
     // Options that do not fit the program.
     "a block whose size is yet to be specialized",
     "pointer in lowered memory; give",
+    "pointer whose bounds cannot be followed",
     "a call that cannot be inlined within the limits",
+    "on u64, which the target lacks",
+    "on i64, which the target lacks",
     // Passes in an order that makes no sense.
     "no specialization constant has the id",
     "it is in an address table already",
     "phis become locals before function memory is laid out",
+    "locals go to scratch before function or private memory is laid out",
     "robust access to a buffer that is lowered to device addresses already",
 ];
 
@@ -180,7 +184,12 @@ impl Compilation<'_> {
     fn refused(&mut self, step: &str, error: &Error) -> Result<(), String> {
         let message = error.to_string();
         self.record.refusals += 1;
-        if LIMITS.iter().any(|limit| message.contains(limit)) {
+        // SPIR-V cannot see one shared variable both as the type of its atomics and as what shaping has made of it.
+        let is_shaped =
+            self.record.changed.iter().any(|name| matches!(*name, "merge-accesses" | "split-accesses"));
+        if LIMITS.iter().any(|limit| message.contains(limit))
+            || is_shaped && message.contains("in one flat array")
+        {
             Ok(())
         } else {
             Err(format!("{step} refuses: {message}"))

@@ -4,6 +4,7 @@
 
 mod compilation;
 mod recipe;
+mod regressions;
 
 use std::collections::BTreeSet;
 use std::panic::{AssertUnwindSafe, catch_unwind};

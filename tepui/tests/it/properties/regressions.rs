@@ -1,0 +1,102 @@
+//! The faults that random compilations have found, each cut down to a module of its own.
+
+use tepui::ir::Capability;
+use tepui::spirv::{back, front};
+use tepui::{Module, Options, Pipeline};
+use tepui_exec::{Buffer, Descriptor, Job};
+use tepui_testing::{LayoutRules, assert_valid};
+
+/// Compiles a shader of two invocations whose `%out` points to its own word, and gives it as read back from SPIR-V.
+fn compile(declarations: &str, body: &str, options: Options, passes: &[&str]) -> Module {
+    let text = format!(
+        r#"tepui 1
+        spirv 1.5
+        capability Shader
+        {declarations}
+        struct $Words block {{ words: array<u32, stride(4)> [offset(0)] }}
+        var @data: ssbo $Words [binding(0, 0)]
+        var @id: input u32 [built_in(LocalInvocationIndex)]
+        entry compute "main" @main [workgroup_size(2, 1, 1)]
+        fn @main() {{
+          %id.pointer = deref.var @id
+          %id = load %id.pointer
+          %data = deref.var @data
+          %words = deref.struct %data, 0
+          %out = deref.array %words, %id
+          {body}
+        }}"#
+    );
+    let mut module = Module::parse(&text).unwrap_or_else(|error| panic!("{error}"));
+    let mut pipeline = Pipeline::new(options);
+    passes.iter().for_each(|name| _ = pipeline.push_named(name).unwrap());
+    pipeline.validate_each(true).run(&mut module).unwrap_or_else(|error| panic!("{error}"));
+    let words = back::write(&module).unwrap_or_else(|error| panic!("{error}\n{module}"));
+    assert_valid(&words, LayoutRules::Scalar);
+    front::read_words(&words).unwrap()
+}
+
+/// The two invocations' words. The pair of buffers at binding 1 hold 10 and 11.
+#[track_caller]
+fn results(module: &Module) -> Vec<u32> {
+    let mut job = Job::new([Buffer::of_words("data", &[5, 6]).bound_at(0, 0)]).unforgiving();
+    for element in 0..2 {
+        let mut buffer = Buffer::of_words(format!("pair{element}"), &[10 + element]);
+        buffer.descriptor = Some(Descriptor::new(0, 1, element));
+        job.buffers.push(buffer);
+    }
+    let outcome = tepui_exec::run(module, &job).unwrap_or_else(|error| panic!("{error}\n{module}"));
+    assert_eq!(outcome.warnings, [], "{module}");
+    outcome.buffers[0].words()
+}
+
+#[test]
+fn robust_access_asks_a_varying_descriptor_for_its_length_as_non_uniform() {
+    let declarations = "capability ShaderNonUniform
+        capability StorageBufferArrayNonUniformIndexing
+        struct $List block { items: array<u32, stride(4)> [offset(0)] }
+        var @pair: ssbo array<$List, 2> [binding(0, 1)]";
+    let body = "%pair = deref.var @pair
+        %list = deref.array %pair, %id
+        %items = deref.struct %list, 0
+        %item = deref.array %items, 0
+        %x = load %item [non_uniform_descriptor]
+        store %out, %x";
+    assert_eq!(results(&compile(declarations, body, Options::default(), &["clamp-indices"])), [10, 11]);
+}
+
+#[test]
+fn a_guard_lets_a_widened_access_reach_the_last_byte_of_its_variable() {
+    let mut options = Options::default();
+    options.lower_io = Some("private=offset32".parse().unwrap());
+    options.shape_accesses = Some("narrowest=4".parse().unwrap());
+    let body = "%bytes = deref.var @bytes
+        %last = deref.array %bytes, 4
+        store %last, u8(7)
+        %byte = load %last
+        %x: u32 = uconvert %byte
+        store %out, %x";
+    let passes = ["assign-layout", "lower-explicit-io", "split-accesses", "guard-accesses"];
+    assert_eq!(
+        results(&compile("capability Int8\nvar @bytes: private array<u8, 5>", body, options, &passes)),
+        [7, 7]
+    );
+}
+
+#[test]
+fn a_width_that_nothing_computes_on_costs_no_capability() {
+    let parameter =
+        ("fn @seven(%unused: u64) -> u32 { return 7 }", "%x = call @seven(u64(1))\nstore %out, %x");
+    let member = (
+        "struct $Link block { next: u64 [offset(0)] }\nvar @link: ssbo $Link [binding(0, 2)]",
+        "store %out, 7",
+    );
+    let phi = (
+        "",
+        "%odd = ieq %id, 1\n%short: u16 = if %odd { yield u16(7) } else { yield u16(7) }\n%x: u32 = uconvert %short\nstore %out, %x",
+    );
+    for (declarations, body) in [parameter, member, phi] {
+        let module = compile(declarations, body, Options::default(), &[]);
+        assert_eq!(module.environment().capabilities, [Capability::Shader]);
+        assert_eq!(results(&module), [7, 7]);
+    }
+}
