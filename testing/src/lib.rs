@@ -8,6 +8,7 @@ mod damage;
 pub mod driver;
 mod file_tests;
 mod job;
+mod made_up;
 mod programs;
 mod scratch;
 mod spirv;
@@ -17,6 +18,7 @@ pub use cases::{Case, feature_shaders, hazards, samples};
 pub use damage::{damage_spirv, damage_text};
 pub use file_tests::file_tests;
 pub use job::{Buffer, Expectation, Job, Outcome, Slot};
+pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{

@@ -4,10 +4,12 @@ mod alu_on_driver;
 mod compute;
 mod extensions;
 mod findings;
+mod floats;
 mod graphics;
 mod job_files;
 mod stepping;
 mod subgroups;
+mod vulkan_rules;
 
 use tepui_exec::{Buffer, Job, Outcome};
 use tepui_ir::Module;

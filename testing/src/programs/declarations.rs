@@ -51,7 +51,7 @@ pub(super) struct Declarations {
 
 impl Declarations {
     pub(super) fn new(module: &mut Module, rng: &mut Rng, features: Features) -> (Self, Job) {
-        require(module, features);
+        require(module, features, [Version(1, 3), Version(1, 5), Version(1, 6)][rng.usize(..3)]);
         let record = random_struct(module.types_mut(), rng, features, 2);
         let mut job = Job::default();
         let stage = match features.contains(Features::STAGE_IO) {
@@ -113,7 +113,7 @@ impl Declarations {
     }
 }
 
-fn require(module: &mut Module, features: Features) {
+fn require(module: &mut Module, features: Features, version: Version) {
     use Capability as C;
     let narrow_storage = [
         C::UniformAndStorageBuffer8BitAccess,
@@ -133,6 +133,7 @@ fn require(module: &mut Module, features: Features) {
         (Features::empty(), &[C::Shader]),
         (Features::WIDTHS, &[C::Int8, C::Int16, C::Int64]),
         (Features::WIDTHS, &narrow_storage),
+        (Features::WIDTHS | Features::FLOATS, &[C::Float64]),
         (Features::WIDTHS | Features::ATOMICS, &[C::Int64Atomics]),
         (Features::NARROW_STORAGE, &narrow_storage),
         (
@@ -154,7 +155,16 @@ fn require(module: &mut Module, features: Features) {
         (Features::DEVICE_ADDRESSES, &[C::PhysicalStorageBufferAddresses]),
     ];
     let environment = module.environment_mut();
-    environment.version = Version(1, 5);
+    environment.version = version;
+    if version < Version(1, 4) {
+        let extensions = [
+            "SPV_KHR_8bit_storage",
+            "SPV_KHR_float_controls",
+            "SPV_EXT_descriptor_indexing",
+            "SPV_KHR_physical_storage_buffer",
+        ];
+        environment.extensions.extend(extensions.map(Into::into));
+    }
     let needed = needs.iter().filter(|&&(feature, _)| features.contains(feature));
     for &capability in needed.flat_map(|&(_, capabilities)| capabilities) {
         if !environment.capabilities.contains(&capability) {
@@ -310,7 +320,9 @@ pub(super) fn random_integer(rng: &mut Rng, features: Features) -> Type {
 
 pub(super) fn random_primitive(types: &mut Types, rng: &mut Rng, features: Features) -> Type {
     let is_float = features.contains(Features::FLOATS) && rng.u8(..4) == 0;
-    let scalar = if is_float { Type::F32 } else { random_integer(rng, features) };
+    let is_double = features.contains(Features::WIDTHS) && rng.u8(..4) == 0;
+    let float = if is_double { Type::F64 } else { Type::F32 };
+    let scalar = if is_float { float } else { random_integer(rng, features) };
     types.scalar_or_vector(scalar, rng.u32(..=4).max(1))
 }
 

@@ -28,7 +28,7 @@ bitflags::bitflags! {
     /// What a program may use beyond 32-bit integers, buffers, locals and control flow.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Features: u32 {
-        /// Integers of 8, 16 and 64 bits.
+        /// Integers of 8, 16 and 64 bits, and with floats `f64`.
         const WIDTHS = 1;
         /// `f32`, with matrices of either majorness. Arithmetic is on small whole numbers, so it is exact.
         const FLOATS = 1 << 1;

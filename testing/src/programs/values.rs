@@ -33,6 +33,10 @@ impl Generator {
             }
             None if ty == Type::BOOL => self.condition(b),
             None if ty == Type::F32 => self.small_float(b),
+            None if ty == Type::F64 => {
+                let small = self.small_float(b);
+                b.fconvert(small, ty)
+            }
             None => {
                 let integer = self.integer(b);
                 if self.one_in(2) { b.zero_extend(integer, ty) } else { b.sign_extend(integer, ty) }
@@ -56,6 +60,7 @@ impl Generator {
         }
         match b.type_of(value) {
             Type::F32 => b.bitcast(value, Type::U32),
+            Type::F64 => b.bitcast(value, Type::U64),
             Type::BOOL => b.select(value, 7u32, 2u32),
             _ => value,
         }

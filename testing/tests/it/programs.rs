@@ -23,7 +23,9 @@ fn programs_use_what_they_may_and_nothing_else() {
     }
     let optional =
         "u8 i64 row_major call barrier atomic subgroup aliased pointer ptr_as_array spec_constant wildcard";
-    for word in optional.split(' ') {
+    let newer =
+        "f64 f16 small partial relaxed exact denormals non_uniform_descriptor image texel_pointer output";
+    for word in optional.split(' ').chain(newer.split(' ')) {
         assert!(all.contains(word) && !plain.contains(word), "{word}");
     }
 }

@@ -6,7 +6,6 @@ mod handles;
 mod limits;
 mod linking;
 mod locals;
-mod made_up;
 mod samples;
 mod stage_io;
 mod summary;
@@ -45,7 +44,7 @@ fn runnable(module: &Module) -> Module {
 }
 
 fn made_up_job(module: &Module) -> Result<Job, tepui_exec::Error> {
-    made_up::job(&runnable(module))
+    tepui_testing::made_up_job(&runnable(module))
 }
 
 fn run(module: &Module, job: &Job) -> Result<Outcome, tepui_exec::Error> {

@@ -1,15 +1,14 @@
 //! A job for a shader that comes with none.
 
 use fastrand::Rng;
-use tepui::Module;
-use tepui::ir::{BuiltIn, Dimension, Extent, ImageFormat, ImageType, Mode, Stage, Type, Types};
 use tepui_exec::{Buffer, Descriptor, Error, Image, Job, Port, Program, Sampler};
+use tepui_ir::{BuiltIn, Dimension, Extent, ImageFormat, ImageType, Mode, Module, Stage, Type, Types};
 
 /// The elements that an array of no length gets.
 const ELEMENTS: u32 = 64;
 
 /// Fills every input, buffer and image with small positive numbers, which suit most indices, counts and divisors.
-pub(super) fn job(module: &Module) -> Result<Job, Error> {
+pub fn made_up_job(module: &Module) -> Result<Job, Error> {
     let types = module.types();
     let (mut job, mut filler) = (Job::default(), Filler { types, rng: Rng::with_seed(1) });
     (job.invocations, job.step_limit) = (4, 20_000_000);

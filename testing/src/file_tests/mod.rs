@@ -1,4 +1,7 @@
-//! Runs the `.tep` files of a folder through passes, and compares the results with snapshots.
+//! Runs the `.tep` files of a folder through passes, compares the results with snapshots, and runs them.
+
+mod harness;
+mod running;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::Path;
@@ -8,6 +11,7 @@ use tepui_exec::{Job, Outcome};
 use tepui_ir::{Error, Module, Progress};
 
 use crate::files_in;
+use running::{keeps, run, run_functions, through_spirv};
 
 /// Tests every `.tep` file under `folder`, and panics if any fails.
 ///
@@ -18,7 +22,9 @@ use crate::files_in;
 /// `// refused:` instead, a pass must fail, and the snapshot holds the error.
 ///
 /// With a `.json` job beside it, the interpreter runs the module before and after each pass. The results must
-/// agree, and be what the job expects.
+/// agree, and be what the job expects. With no job, each function is run on made-up arguments before and after the
+/// passes. One that cannot be run fails the test, unless a line `// not run: @name, why` says so. Either way the
+/// result is also written as SPIR-V, read back and run, if SPIR-V can express it.
 ///
 /// `TEPUI_BLESS=1` writes the snapshots. `TEPUI_ONLY=text` tests only files whose paths contain `text`.
 #[track_caller]
@@ -57,9 +63,9 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
         .transpose()
         .map_err(|error| format!("before the passes: {error}"))?;
 
-    let mut text = module.to_string();
-    for pass in passes.split(';') {
-        let words: Vec<_> = pass.split_whitespace().collect();
+    let passes: Vec<Vec<_>> = passes.split(';').map(|pass| pass.split_whitespace().collect()).collect();
+    let (input, mut text) = (module.clone(), module.to_string());
+    for words in &passes {
         let (name, arguments) = words.split_first().ok_or("the first line has an empty pass")?;
         let progress = match apply(name, arguments, &mut module) {
             Ok(progress) => progress,
@@ -68,9 +74,7 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
         };
         module.validate().map_err(|error| format!("invalid after `{name}`: {error}\n{module}"))?;
         if let (Some(job), Some(original)) = (&job, &original) {
-            let kept = checked_run(&module, job)
-                .and_then(|outcome| outcome.keeps(original).map_err(|error| error.to_string()));
-            kept.map_err(|error| format!("after `{name}`: {error}\n{module}"))?;
+            keeps(&module, job, original).map_err(|error| format!("after `{name}`: {error}\n{module}"))?;
         }
         let before = std::mem::replace(&mut text, module.to_string());
         if !progress.changed() && before != text {
@@ -79,6 +83,16 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
     }
     if refused {
         return Err(format!("no pass refused it:\n{text}"));
+    }
+    match job.zip(original) {
+        Some((job, original)) => {
+            let kept = through_spirv(&module).map(|read| keeps(&read?, &job, &original));
+            kept.transpose().map_err(|error| format!("once written and read back: {error}"))?;
+        }
+        None => run_functions(&source, &input, &|module| {
+            let applied = passes.iter().try_for_each(|words| apply(words[0], &words[1..], module).map(drop));
+            applied.map_err(|error| format!("a pass refuses the harness: {error}"))
+        })?,
     }
     let again = Module::parse(&text).map_err(|error| format!("the result does not parse: {error}"))?;
     match again.to_string() {
@@ -97,7 +111,7 @@ fn job_beside(path: &Path) -> Result<Option<Job>, String> {
 }
 
 fn checked_run(module: &Module, job: &Job) -> Result<Outcome, String> {
-    let outcome = tepui_exec::run(module, job).map_err(|error| error.to_string())?;
+    let outcome = run(module, job).map_err(|error| error.to_string())?;
     outcome.check(job).map_err(|error| error.to_string())?;
     Ok(outcome)
 }
