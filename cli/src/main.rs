@@ -1,10 +1,12 @@
 //! The `tepui` command. Each subcommand has a file; docs/cli.md is the manual.
 #![forbid(unsafe_code)]
 
+mod batch;
 mod compile;
 mod explore;
 mod failure;
 mod files;
+mod in_use;
 mod layout;
 mod listing;
 mod litmus;
@@ -15,6 +17,7 @@ mod progress;
 mod reflect;
 mod run;
 mod search_options;
+mod target;
 
 use std::process::ExitCode;
 use std::thread;
@@ -45,7 +48,7 @@ enum Command {
     Layout(layout::Arguments),
     /// Answer a litmus test's questions under a memory model
     Litmus(litmus::Arguments),
-    /// List every outcome and race that a memory model allows, or check passes against it
+    /// List every outcome, race and hang that a memory model allows, or check passes against it
     Explore(explore::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
