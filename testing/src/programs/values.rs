@@ -7,6 +7,10 @@ use super::{Features, Generator};
 
 const EDGES: [i64; 12] = [0, 0, 1, 1, -1, 2, 3, 4, 16, 255, i32::MIN as i64, i32::MAX as i64];
 
+pub(super) fn float(b: &mut Builder<'_>, number: f64) -> Value {
+    b.const_float(Type::F32, number).expect("an f32 can be encoded")
+}
+
 impl Generator {
     pub(super) fn primitive_type(&mut self, module: &mut Module) -> Type {
         random_primitive(module.types_mut(), &mut self.rng, self.features)
@@ -29,6 +33,10 @@ impl Generator {
             }
             None if ty == Type::BOOL => self.condition(b),
             None if ty == Type::F32 => self.small_float(b),
+            None if ty == Type::F64 => {
+                let small = self.small_float(b);
+                b.fconvert(small, ty)
+            }
             None => {
                 let integer = self.integer(b);
                 if self.one_in(2) { b.zero_extend(integer, ty) } else { b.sign_extend(integer, ty) }
@@ -52,6 +60,7 @@ impl Generator {
         }
         match b.type_of(value) {
             Type::F32 => b.bitcast(value, Type::U32),
+            Type::F64 => b.bitcast(value, Type::U64),
             Type::BOOL => b.select(value, 7u32, 2u32),
             _ => value,
         }
@@ -68,6 +77,11 @@ impl Generator {
     fn small_float(&mut self, b: &mut Builder<'_>) -> Value {
         let small = self.below(b, 8);
         b.utof(small, Type::F32)
+    }
+
+    pub(super) fn small_floats(&mut self, b: &mut Builder<'_>, lanes: u32) -> Value {
+        let parts: Vec<_> = (0..lanes).map(|_| self.small_float(b)).collect();
+        if lanes == 1 { parts[0] } else { b.vector(&parts) }
     }
 
     pub(super) fn condition(&mut self, b: &mut Builder<'_>) -> Value {
@@ -113,10 +127,12 @@ impl Generator {
     }
 
     pub(super) fn computation(&mut self, b: &mut Builder<'_>) {
-        let value = match self.rng.u8(..8) {
+        let value = match self.rng.u8(..12) {
             0 | 1 if self.has(Features::SUBGROUPS) => self.subgroup(b),
             2 if self.has(Features::FLOATS) => self.floats(b),
             3 => self.composite(b),
+            4 | 5 if self.has(Features::RELAXED) => self.relaxed(b),
+            6 if self.has(Features::EXACT) => self.exact(b),
             _ => self.arithmetic(b),
         };
         self.keep(b, value);
@@ -178,10 +194,7 @@ impl Generator {
     /// It ends as an integer, in which the sign of a zero does not show.
     fn floats(&mut self, b: &mut Builder<'_>) -> Value {
         let lanes = self.rng.u32(2..=3);
-        let [x, y] = [(); 2].map(|()| {
-            let parts: Vec<_> = (0..lanes).map(|_| self.small_float(b)).collect();
-            b.vector(&parts)
-        });
+        let [x, y] = [(); 2].map(|()| self.small_floats(b, lanes));
         let result = match self.rng.u8(..4) {
             0 => b.dot(x, y),
             1 => b.fma(x, y, x),
