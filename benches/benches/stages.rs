@@ -77,8 +77,6 @@ fn for_back_ends(criterion: &mut Criterion, samples: &[Sample]) {
         let work = |mut module| (lower::legalize(&mut module, &features.into()), module);
         stage(criterion, &format!("legalize-{name}"), samples, optimized, work);
     }
-    let work = |mut module| (lower::lower_subgroup_ops(&mut module, 32, |_| false), module);
-    stage(criterion, "lower-subgroup-ops", samples, optimized, work);
 
     let mut analysis = |name, work: fn(&Module)| {
         stage(criterion, name, samples, optimized, |module| {

@@ -100,6 +100,7 @@ fn compile(
         Form::Text => module.to_string().into_bytes(),
         Form::Dot => module.to_dot().into_bytes(),
         Form::Spirv => {
+            passes.prepare_for_spirv(input, &mut module)?;
             let words = tepui::write(module).map_err(|error| Failure::in_file(input, error))?;
             words.into_iter().flat_map(u32::to_le_bytes).collect()
         }

@@ -9,6 +9,7 @@ use tepui::exec::Job;
 use tepui::ir::{Binding, Mode, Modes};
 use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
+use tepui::spirv::back::prepare::PASS_NAMES;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
 
 use crate::failure::{Failure, note, warn_unused};
@@ -43,7 +44,7 @@ pub(crate) struct PassOptions {
     lower_io: Option<AddressFormats>,
 
     /// Find the buffers that are in a global format through a table in this storage buffer
-    #[arg(long, value_name = "SET:BINDING", value_parser = binding, requires = "lower_io")]
+    #[arg(long, value_name = "SET:BINDING", requires = "lower_io")]
     address_table: Option<Binding>,
 
     /// Lay out lowered shared, private and local variables as scalar, std430 or std140 [default: scalar]
@@ -67,9 +68,13 @@ pub(crate) struct PassOptions {
     #[arg(long, value_name = "FEATURE,...", long_help = FEATURE_HELP.as_str())]
     legalize: Vec<Features>,
 
-    /// Run these passes, after those that other options ask for; `tepui passes` lists them
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name)]
+    /// Run these passes, after those that other options ask for; `tepui passes` lists them and their arguments
+    #[arg(long, value_name = "NAME[=ARGUMENT],...", value_delimiter = ',', value_parser = pass_request)]
     passes: Vec<String>,
+
+    /// Leave out these passes, wherever other options ask for them
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name)]
+    skip_pass: Vec<String>,
 
     /// Print the IR to standard error after each of these passes, or after `all`
     #[arg(long, value_name = "NAME,...", value_delimiter = ',', value_parser = pass_name_or_all)]
@@ -96,14 +101,14 @@ static FEATURE_HELP: LazyLock<String> = LazyLock::new(|| {
     format!("Rewrite what a target lacks. The features are:\n{}", lines.collect::<String>())
 });
 
-fn binding(text: &str) -> Result<Binding, &'static str> {
-    let numbers = |(set, binding): (&str, &str)| Some((set.parse().ok()?, binding.parse().ok()?));
-    let (set, binding) = text.split_once(':').and_then(numbers).ok_or("expected SET:BINDING, such as 7:0")?;
-    Ok(Binding { set, binding })
-}
-
 fn pass_name(name: &str) -> Result<String, &'static str> {
     NamedPass::find(name).map(|_| name.into()).ok_or("there is no such pass; `tepui passes` lists them")
+}
+
+fn pass_request(request: &str) -> Result<String, String> {
+    pass_name(request.split('=').next().unwrap_or(request))?;
+    Pipeline::new(Options::default()).push_named(request).map_err(|error| error.to_string())?;
+    Ok(request.into())
 }
 
 fn pass_name_or_all(name: &str) -> Result<String, &'static str> {
@@ -168,17 +173,27 @@ impl PassOptions {
         for name in &self.passes {
             pipeline.push_named(name).map_err(Failure::usage)?;
         }
+        for name in &self.skip_pass {
+            if !pipeline.passes().any(|pass| pass == name) {
+                return Err(Failure::usage(format!(
+                    "--skip-pass names `{name}`, which no option runs as a pass of its own"
+                )));
+            }
+        }
+        self.skip_pass.iter().for_each(|name| _ = pipeline.skip(name));
         let passes = Passes { options: self, pipeline };
-        if let Some(idle) = self.print_after.iter().find(|&name| name != "all" && !passes.has(name)) {
+        let is_idle = |name: &str| name != "all" && !passes.has(name) && !PASS_NAMES.contains(&name);
+        if let Some(idle) = self.print_after.iter().find(|name| is_idle(name)) {
             return Err(Failure::usage(format!("--print-after names `{idle}`, which no option runs")));
         }
-        self.warn_of_unused_options(&passes);
+        self.warn_of_unused_options();
         Ok(passes)
     }
 
     /// Warns of each option that the others leave with nothing to do, whatever the module is.
-    fn warn_of_unused_options(&self, passes: &Passes) {
+    fn warn_of_unused_options(&self) {
         let has_no_features = self.legalize.iter().all(|features| features.is_empty());
+        let is_bare = |name| self.passes.iter().any(|request| request == name);
         let rows = [
             (
                 self.lower_io.as_ref().is_some_and(|formats| formats.modes().is_empty()),
@@ -191,14 +206,16 @@ impl PassOptions {
                 "unless --lower-io gives `ubo` or `ssbo` a global format",
             ),
             (!self.legalize.is_empty() && has_no_features, "--legalize", "with an empty list"),
-            (passes.has("legalize") && has_no_features, "--passes legalize", "without --legalize"),
             (
-                passes.has("specialize") && self.spec.is_empty(),
-                "--passes specialize",
-                "here; --spec runs that pass",
+                is_bare("legalize") && has_no_features,
+                "--passes legalize",
+                "without an argument or --legalize",
             ),
-            (!self.print_after.is_empty() && passes.is_empty(), "--print-after", "when no pass runs"),
-            (self.time_passes && passes.is_empty(), "--time-passes", "when no pass runs"),
+            (
+                is_bare("specialize") && self.spec.is_empty(),
+                "--passes specialize",
+                "without an argument; --spec runs that pass",
+            ),
         ];
         rows.into_iter().filter(|row| row.0).for_each(|(_, option, when)| warn_unused(option, when));
         for (index, (id, _)) in self.spec.iter().enumerate() {
@@ -239,9 +256,22 @@ impl Passes<'_> {
 
     /// Runs them on the module that was read from `path`.
     pub(crate) fn run(&self, path: &Path, module: &mut Module) -> Result<(), Failure> {
+        self.watch(&self.pipeline, path, module)
+    }
+
+    /// Runs the passes that writing SPIR-V starts with, if an option asks to watch passes.
+    pub(crate) fn prepare_for_spirv(&self, path: &Path, module: &mut Module) -> Result<(), Failure> {
+        let PassOptions { print_after, time_passes, validate_each, .. } = self.options;
+        if print_after.is_empty() && !time_passes && !validate_each {
+            return Ok(());
+        }
+        self.watch(Pipeline::for_spirv().validate_each(*validate_each), path, module)
+    }
+
+    fn watch(&self, pipeline: &Pipeline, path: &Path, module: &mut Module) -> Result<(), Failure> {
         let file = files::display(path);
         let (mut timings, mut total) = (String::new(), Duration::ZERO);
-        let result = self.pipeline.run_observed(module, |report| {
+        let result = pipeline.run_observed(module, |report| {
             if self.options.print_after.iter().any(|name| name == "all" || name == report.pass) {
                 note(format_args!("// {file} after {}\n{}", report.pass, report.module));
             }

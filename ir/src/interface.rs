@@ -249,6 +249,20 @@ pub struct VariableData {
     pub attributes: Attributes,
 }
 
+impl std::str::FromStr for Binding {
+    type Err = crate::Error;
+
+    /// Reads `SET:BINDING`.
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        let numbers = |(set, binding): (&str, &str)| {
+            Some(Self { set: set.parse().ok()?, binding: binding.parse().ok()? })
+        };
+        text.split_once(':')
+            .and_then(numbers)
+            .ok_or_else(|| crate::Error::invalid("expected SET:BINDING, such as 7:0"))
+    }
+}
+
 impl VariableData {
     /// A variable of which nothing else is declared.
     pub fn new(name: impl Into<Name>, mode: Mode, ty: Type) -> Self {

@@ -55,7 +55,7 @@ mod zero_shared;
 
 pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use address_table::{address_table, lower_explicit_io_through_table};
-pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
+pub use control::{leave_ssa, reduce_control_flow, relay_exits, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use extent::block_size;
 pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};

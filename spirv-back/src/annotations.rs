@@ -9,7 +9,7 @@ use tepui_ir::{
 use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
 
 use crate::module::states_its_needs;
-use crate::rounding::own_rounding;
+use crate::prepare::rounding::own_rounding;
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 

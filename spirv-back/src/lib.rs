@@ -1,8 +1,7 @@
 //! Writes tepui's IR as SPIR-V that Vulkan accepts.
 //!
-//! Writing has two halves. First, passes on the IR remove what SPIR-V cannot say: lowered accesses become
-//! derefs into flat views, generous types and ops are legalized, and far exits become flags. Then the writer
-//! encodes what is left, declaring each type and constant once, when it is first needed.
+//! Writing has two halves. First, the passes in [`prepare`] rewrite what SPIR-V cannot say. Then the writer encodes the
+//! module as it is, declaring each type and constant once, when it is first needed.
 //!
 //! ```
 //! let module = tepui_ir::Module::parse(
@@ -17,21 +16,14 @@
 #![forbid(unsafe_code)]
 
 mod annotations;
-mod exits;
 mod function;
-mod legal;
+mod lookahead;
 mod module;
-mod restrictions;
-mod rounding;
-mod sample_shading;
+pub mod prepare;
 mod section;
-mod survey;
-mod views;
 mod writer;
 
 use tepui_ir::{Error, Module};
-
-use survey::Survey;
 
 /// Writes a valid module as SPIR-V of the version that its environment states.
 ///
@@ -44,23 +36,8 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 
 /// As [`write()`], without the copy that the passes before writing need.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
-    sample_shading::declare_sample_id(&mut module);
-    views::access_through_views(&mut module)?;
-    let mut survey = legal::legalize_and_survey(&mut module)?;
-    if rounding::round_by_arithmetic(&mut module).changed() {
-        survey = Survey::of(&module);
-    }
-    if survey.has_non_uniform_accesses || module.may_have_flags(tepui_ir::Flags::NON_UNIFORM) {
-        module.mark_non_uniform_operands();
-    }
-    if survey.has_wildcards {
-        tepui_lower::expand_wildcard_copies(&mut module)?;
-        survey = Survey::of(&module);
-    }
-    if exits::shorten(&mut module, &survey)?.changed() {
-        survey = Survey::of(&module);
-    }
-    writer::Writer::new(&module, survey).write_module()
+    let lookahead = prepare::run_all(&mut module)?;
+    writer::Writer::new(&module, lookahead).write_module()
 }
 
 /// As [`write()`], into rspirv's form.

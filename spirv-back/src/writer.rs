@@ -5,9 +5,9 @@ use rustc_hash::FxHashMap;
 use tepui_ir::{Error, FloatControls, Function, Module, Name, Pointer, SideTable, Type, Value, Variable};
 
 use crate::function::Flow;
+use crate::lookahead::Lookahead;
 use crate::module::{Declared, Requirements, Usage};
 use crate::section::{Id, Section, Words};
-use crate::survey::Survey;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
@@ -40,7 +40,7 @@ impl Numbering {
 
 pub(crate) struct Writer<'m> {
     pub(crate) module: &'m Module,
-    pub(crate) survey: Survey,
+    pub(crate) lookahead: Lookahead,
     pub(crate) numbering: Numbering,
 
     /// Strings and sources.
@@ -72,11 +72,11 @@ pub(crate) struct Writer<'m> {
 }
 
 impl<'m> Writer<'m> {
-    pub(crate) fn new(module: &'m Module, survey: Survey) -> Self {
+    pub(crate) fn new(module: &'m Module, lookahead: Lookahead) -> Self {
         const WORDS_PER_INSTRUCTION: usize = 5;
         Self {
             module,
-            survey,
+            lookahead,
             numbering: Numbering(0),
             debug: Section::default(),
             names: Section::with_capacity(250),

@@ -37,6 +37,15 @@ pub enum Error {
     /// No pass has this name.
     #[error("there is no pass `{0}`")]
     UnknownPass(String),
+    /// A pass cannot take the argument that it was given.
+    #[error("`{request}`: {cause}")]
+    #[non_exhaustive]
+    PassArgument {
+        /// The pass's name and its argument.
+        request: String,
+        /// What is wrong with the argument.
+        cause: ir::Error,
+    },
     /// A pass refused the module.
     #[error("{pass}: {cause}")]
     #[non_exhaustive]

@@ -6,6 +6,7 @@ mod memory;
 mod memory_model;
 mod options;
 mod outputs;
+mod passes;
 mod run;
 mod surface;
 

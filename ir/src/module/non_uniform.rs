@@ -6,7 +6,7 @@
 //! read, and another moves them back for a consumer that looks at values.
 
 use super::Module;
-use crate::{Flags, Inst, Modes, Op, Qualifiers, SideTable, Value};
+use crate::{Flags, Inst, Modes, Op, Progress, Qualifiers, SideTable, Value};
 
 /// The memory that is reached through descriptors.
 const DESCRIBED: Modes = Modes::UBO.union(Modes::SSBO).union(Modes::UNIFORM).union(Modes::IMAGE);
@@ -92,7 +92,8 @@ impl Module {
 
     /// Puts [`Flags::NON_UNIFORM`] on each value that leads to the descriptor of a [non-uniform](Self::is_non_uniform)
     /// access: handles, pointers and the index that picks it. SPIR-V wants the mark there.
-    pub fn mark_non_uniform_operands(&mut self) {
+    pub fn mark_non_uniform_operands(&mut self) -> Progress {
+        let mut progress = Progress::Unchanged;
         let accesses =
             self.views_in_any_order().map(|view| view.inst).filter(|&inst| self.is_non_uniform(inst));
         let mut pending: Vec<Value> = accesses.flat_map(|inst| self.descriptor_operands(inst)).collect();
@@ -101,10 +102,12 @@ impl Module {
             let is_fixed =
                 self.is_module_level(value) || matches!(self.producing_op(value), Some(Op::DerefVar(_)));
             if !is_fixed && !std::mem::replace(&mut is_seen[value], true) {
+                progress |= (!self.value_flags(value).contains(Flags::NON_UNIFORM)).into();
                 self.set_value_flags(value, self.value_flags(value) | Flags::NON_UNIFORM);
                 let producer = self.producer(value).filter(|_| self.carries_descriptor(value));
                 pending.extend(producer.into_iter().flat_map(|inst| self.descriptor_operands(inst)));
             }
         }
+        progress
     }
 }

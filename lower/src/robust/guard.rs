@@ -23,6 +23,7 @@ use crate::shape::advance;
 /// If an intrinsic is given an address, and nothing says how far it reaches. That is known for SPIR-V's cooperative
 /// vectors, and for its cooperative matrices in rows or columns. Such an access is skipped as a whole.
 pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
+    crate::shape::require_addresses(module)?;
     let accesses: Vec<Inst> = module.all_insts().filter(|&inst| module.op(inst).site().is_some()).collect();
     guard_each(module, &accesses, &[])
 }

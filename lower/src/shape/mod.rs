@@ -61,8 +61,8 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
     }
 }
 
-/// Shaping a module that has only derefs would do nothing, in silence.
-fn require_addresses(module: &Module) -> Result<(), Error> {
+/// Shaping or guarding a module that has only derefs would do nothing, in silence.
+pub(crate) fn require_addresses(module: &Module) -> Result<(), Error> {
     if module.properties().lowered.is_empty() {
         let needs = "addresses in place of derefs";
         return Err(Error::missing_pass(needs, "lower-explicit-io"));

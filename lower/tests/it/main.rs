@@ -1,7 +1,6 @@
 //! Tests of the lowering passes through their public interface.
 
 mod control;
-mod interface;
 mod legalize;
 mod memory;
 mod subgroups;

@@ -131,7 +131,7 @@ impl Writer<'_> {
                 &Words::from_elem(part, types.lanes(ty) as usize),
             );
         }
-        let ty = self.survey.stored_as.get(&inst.result()).copied().unwrap_or(ty);
+        let ty = self.lookahead.stored_as.get(&inst.result()).copied().unwrap_or(ty);
         let mut ids = Words::new();
         for (&part, index) in parts.iter().zip(0..) {
             ids.push(self.value_as(part, self.part_type(ty, index)?)?);

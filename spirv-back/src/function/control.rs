@@ -10,7 +10,7 @@ use smallvec::SmallVec;
 use tepui_ir::{Error, Flags, Inst, Op, Region, Value, Version};
 use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
 
-use crate::exits::{bare_arms, sole_jump};
+use crate::prepare::exits::{bare_arms, sole_jump};
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
@@ -246,7 +246,7 @@ impl Writer<'_> {
 
     fn block(&mut self, inst: Inst) -> Next {
         let merge = self.open(inst);
-        if !self.survey.is_far_target[inst] {
+        if !self.lookahead.is_far_target[inst] {
             let open = self.innermost();
             (open.is_inline, open.begun) = (true, 1);
             return Ok(self.module.first(self.module.regions(inst)[0]));

@@ -131,7 +131,7 @@ impl<'m> Writer<'m> {
     /// Whether anything uses the value by its own id.
     #[inline]
     fn is_needed(&self, value: Value) -> bool {
-        self.at_module_level || self.survey.is_needed[value]
+        self.at_module_level || self.lookahead.is_needed[value]
     }
 
     fn call(&mut self, inst: InstView, callee: Function) -> Result<()> {

@@ -12,7 +12,7 @@ use tepui_ir::{
 use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX, GLSL};
 use tepui_spirv::{enumerants, grammar};
 
-use crate::restrictions::picked_pointers;
+use crate::prepare::restrictions::picked_pointers;
 use crate::writer::Writer;
 
 impl Writer<'_> {

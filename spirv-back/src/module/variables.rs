@@ -45,7 +45,7 @@ impl Writer<'_> {
     #[inline]
     pub(crate) fn declared_pointer(&self, variable: Variable) -> Pointer {
         let data = &self.module[variable];
-        let passed = (data.mode == Mode::Shared).then(|| self.survey.passed_as.get(&variable)).flatten();
+        let passed = (data.mode == Mode::Shared).then(|| self.lookahead.passed_as.get(&variable)).flatten();
         passed.copied().unwrap_or(Pointer::new(data.mode, data.ty))
     }
 

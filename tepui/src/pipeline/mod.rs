@@ -1,5 +1,6 @@
 //! Runs passes in order, and tells an observer about each.
 
+mod arguments;
 mod registry;
 mod standard;
 
@@ -14,14 +15,15 @@ use crate::{Error, Module, Progress, ir};
 type PassFn = dyn Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync;
 
 enum Step {
-    Named(&'static NamedPass),
+    /// A pass of the registry, with the text of its argument.
+    Named(&'static NamedPass, Option<String>),
     Own(String, Box<PassFn>),
 }
 
 impl Step {
     fn name(&self) -> &str {
         match self {
-            Self::Named(pass) => pass.name(),
+            Self::Named(pass, _) => pass.name(),
             Self::Own(name, _) => name,
         }
     }
@@ -74,7 +76,7 @@ impl Pipeline {
     }
 
     fn of_named(options: Options, names: &[&str]) -> Self {
-        let step = |name: &&str| Step::Named(NamedPass::find(name).expect("a pass in the registry"));
+        let step = |name: &&str| Step::Named(NamedPass::find(name).expect("a pass in the registry"), None);
         Self { steps: names.iter().map(step).collect(), ..Self::new(options) }
     }
 
@@ -83,14 +85,25 @@ impl Pipeline {
         self.steps.iter().map(Step::name)
     }
 
-    /// Appends one of [`NamedPass::all`].
+    /// Appends one of [`NamedPass::all`], as `name` or as `name=argument`.
     ///
     /// # Errors
     ///
-    /// If none has that name.
-    pub fn push_named(&mut self, name: &str) -> Result<&mut Self, Error> {
-        self.steps.push(Step::Named(NamedPass::find(name).ok_or_else(|| Error::UnknownPass(name.into()))?));
+    /// If none has that name, or it cannot take that argument.
+    pub fn push_named(&mut self, request: &str) -> Result<&mut Self, Error> {
+        let (name, argument) =
+            request.split_once('=').map_or((request, None), |(name, rest)| (name, Some(rest)));
+        let pass = NamedPass::find(name).ok_or_else(|| Error::UnknownPass(name.into()))?;
+        let checked = argument.map_or(Ok(()), |argument| pass.check_argument(argument));
+        checked.map_err(|cause| Error::PassArgument { request: request.into(), cause })?;
+        self.steps.push(Step::Named(pass, argument.map(String::from)));
         Ok(self)
+    }
+
+    /// Takes out every run of the pass called `name`.
+    pub fn skip(&mut self, name: &str) -> &mut Self {
+        self.steps.retain(|step| step.name() != name);
+        self
     }
 
     /// Appends a pass of the caller's own.
@@ -160,7 +173,7 @@ impl Pipeline {
 
     fn apply(&self, step: &Step, module: &mut Module) -> Result<Progress, Error> {
         let result = match step {
-            Step::Named(pass) => pass.run(module, &self.options),
+            Step::Named(pass, argument) => pass.run_with(module, &self.options, argument.as_deref()),
             Step::Own(_, pass) => pass(module),
         };
         result.map_err(|cause| Error::Refused { pass: step.name().into(), cause })

@@ -1,41 +1,87 @@
-//! The passes that can be asked for by name. A new pass is one more row.
+//! The one table of passes by name, which serves the command, the file tests and the benchmarks.
+//!
+//! A row is a name, a summary and a closure. A pass that takes an argument, as in `locals-to-selects=16`, also names it
+//! in brackets, with a type that implements `FromStr`. Its closure then gets that as a third parameter, which is `None`
+//! if the pass was asked for by its name alone.
+
+use std::fmt::Display;
+use std::str::FromStr;
 
 use super::Options;
+use super::arguments::{BuiltIns, EntryName, Interface, Lowering, SpecValues};
 use crate::ir::BuiltIn;
-use crate::lower::LayoutRules;
+use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
+use crate::spirv::back::prepare;
 use crate::{Module, Progress, ir, lower, opt};
 
+type Outcome = Result<Progress, ir::Error>;
+
 macro_rules! passes {
-    ($($name:literal: $summary:literal, $run:expr;)*) => {
-        &[$(NamedPass { name: $name, summary: $summary, run: $run }),*]
+    ($($name:literal $([$usage:literal: $argument:ty])?: $summary:literal, $run:expr;)*) => {
+        &[$(passes!(@row $name, $summary, $run $(, $usage, $argument)?)),*]
     };
+    (@row $name:literal, $summary:literal, $run:expr) => {
+        NamedPass {
+            name: $name,
+            summary: $summary,
+            usage: None,
+            check: |_| Err(ir::Error::invalid("it takes no argument")),
+            run: |module, options, _| ($run as fn(&mut Module, &Options) -> Outcome)(module, options),
+        }
+    };
+    (@row $name:literal, $summary:literal, $run:expr, $usage:literal, $argument:ty) => {
+        NamedPass {
+            name: $name,
+            summary: $summary,
+            usage: Some($usage),
+            check: |text| parse::<$argument>(text).map(drop),
+            run: |module, options, text| {
+                let run: fn(&mut Module, &Options, Option<$argument>) -> Outcome = $run;
+                run(module, options, text.map(parse).transpose()?)
+            },
+        }
+    };
+}
+
+/// Commas separate passes, so a list within an argument is written with `+`.
+fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, ir::Error> {
+    text.replace('+', ",").parse().map_err(|error: T::Err| ir::Error::invalid(error.to_string()))
 }
 
 const PASSES: &[NamedPass] = passes! {
     // Specializing and stripping.
-    "specialize": "Gives specialization constants the values of --spec",
-        |module, options| opt::specialize(module, &options.spec);
+    "specialize" ["ID=VALUE+...": SpecValues]: "Gives specialization constants these values, or those of --spec",
+        |module, options, values| opt::specialize(module, values.as_ref().map_or(&options.spec, |it| &it.0));
     "specialize-to-defaults": "Gives every specialization constant its default",
         |module, _| opt::specialize_to_defaults(module);
+    "keep-entry-point" ["STAGE[:NAME]": EntryName]: "Removes every entry point but this one, or the first",
+        |module, _, entry| match entry.or_else(|| module.entry_points().first().map(EntryName::of)) {
+            Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
+            None => Ok(Progress::Unchanged),
+        };
     "strip-debug-info": "Removes names, source text and line numbers",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
-
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
         |module, _| {
             let old = std::mem::replace(&mut module.environment_mut().aliasing, ir::Aliasing::Strict);
             Ok(Progress::from(old != ir::Aliasing::Strict))
         };
+
     // The optimizer, and its parts.
     "optimize": "Runs the whole optimizer",
         |module, options| opt::optimize(module, &options.optimizer);
-    "inline-functions": "Replaces calls with the bodies of their functions",
-        |module, options| opt::inline_functions(module, &options.optimizer);
+    "inline-functions" ["INSTRUCTIONS": usize]: "Replaces calls with the bodies of their functions, copying at most this much",
+        |module, options, most| {
+            opt::inline_functions(module, &options.optimizer_with(|it| it.inline_growth = most.unwrap_or(it.inline_growth)))
+        };
     "inline-all-functions": "The same for every call, whatever its function asks",
         |module, options| opt::inline_all_functions(module, &options.optimizer);
     "remove-dead-functions": "Removes functions that no entry point reaches",
         |module, _| opt::remove_dead_functions(module);
-    "remove-dead-variables": "Removes variables that nothing names",
-        |module, options| opt::remove_dead_variables(module, &options.optimizer);
+    "remove-dead-variables" ["interface": Interface]: "Removes variables that nothing names; with `interface`, inputs, outputs and descriptors too",
+        |module, options, interface| {
+            opt::remove_dead_variables(module, &options.optimizer_with(|it| it.remove_unused_interface |= interface.is_some()))
+        };
     "remove-dead-code": "Removes instructions that have no effect and no use",
         |module, _| opt::remove_dead_code(module);
     "privates-to-locals": "Moves private variables into the one entry point that uses them",
@@ -68,8 +114,10 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::ifs_to_selects(module);
     "hoist-invariants": "Moves what does not change out of loops",
         |module, _| opt::hoist_invariants(module);
-    "unroll-loops": "Unrolls the loops that ask for it and have a constant count",
-        |module, options| opt::unroll_loops(module, &options.optimizer);
+    "unroll-loops" ["INSTRUCTIONS": usize]: "Unrolls the loops that ask for it and have a constant count, copying at most this much",
+        |module, options, most| {
+            opt::unroll_loops(module, &options.optimizer_with(|it| it.unroll_growth = most.unwrap_or(it.unroll_growth)))
+        };
     "trim-capabilities": "Removes capabilities that the module no longer needs",
         |module, _| opt::trim_capabilities(module);
 
@@ -80,44 +128,52 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| lower::zero_shared_memory(module);
     "expand-wildcard-copies": "Replaces copies through wildcards with loops",
         |module, _| lower::expand_wildcard_copies(module);
-    "assign-layout": "Gives offsets and strides to memory that is about to be lowered and has none",
-        |module, options| {
-            let formats = options.formats();
+    "assign-layout" ["MODE=FORMAT+...": AddressFormats]: "Gives offsets and strides to memory that is about to be lowered and has none",
+        |module, options, formats| {
+            let formats = options.formats(formats);
             lower::assign_layout(module, formats.modes(), &options.layout.clone().with_pointers_of(&formats))
         };
-    "lower-explicit-io": "Replaces derefs with loads and stores at computed addresses",
-        |module, options| match options.address_table {
-            Some(table) => lower::lower_explicit_io_through_table(module, &options.formats(), table),
-            None => lower::lower_explicit_io(module, &options.formats()),
+    "lower-explicit-io" ["MODE=FORMAT+...+table=SET:BINDING": Lowering]: "Replaces derefs with loads and stores at computed addresses",
+        |module, options, lowering| {
+            let Lowering { formats, table } = lowering.unwrap_or_default();
+            match table.or(options.address_table) {
+                Some(table) => lower::lower_explicit_io_through_table(module, &options.formats(formats), table),
+                None => lower::lower_explicit_io(module, &options.formats(formats)),
+            }
         };
     "guard-accesses": "Skips each lowered access that lies outside its buffer or variable",
         |module, _| lower::guard_accesses(module);
     "infer-alignment": "Raises the alignment of lowered accesses to what their arithmetic proves",
         |module, _| lower::infer_alignment(module);
-    "merge-accesses": "Merges neighbouring loads, and neighbouring stores, into vectors",
-        |module, options| {
-            let limits = options.limits();
+    "merge-accesses" ["LIMIT=VALUE+...": AccessLimits]: "Merges neighbouring loads, and neighbouring stores, into vectors",
+        |module, options, limits| {
+            let limits = options.limits(limits);
             lower::merge_accesses(module, |module, request| limits.shape(module, request))
         };
-    "split-accesses": "Splits loads and stores into the sizes and alignments of --shape-accesses",
-        |module, options| {
-            let limits = options.limits();
+    "split-accesses" ["LIMIT=VALUE+...": AccessLimits]: "Splits loads and stores into the sizes and alignments that the limits allow",
+        |module, options, limits| {
+            let limits = options.limits(limits);
             lower::split_accesses(module, |module, request| limits.shape(module, request))
         };
-    "fold-offsets": "Moves constant offsets into the immediate field of --shape-accesses",
-        |module, options| lower::fold_offsets(module, |_| options.limits().immediate);
+    "fold-offsets" ["immediate=MIN..MAX": AccessLimits]: "Moves constant offsets into the immediate field of accesses",
+        |module, options, limits| {
+            let limits = options.limits(limits);
+            lower::fold_offsets(module, |_| limits.immediate.clone())
+        };
 
     // Fitting operations and control flow to a target.
-    "legalize": "Rewrites the operations and types that --legalize names",
-        |module, options| lower::legalize(module, &options.legalize.into());
+    "legalize" ["FEATURE+...": Features]: "Rewrites the operations and types that these features, or those of --legalize, name",
+        |module, options, features| lower::legalize(module, &features.unwrap_or(options.legalize).into());
+    "lower-subgroup-ops" ["SIZE": u32]: "Rewrites subgroup operations as ballots and shuffles, for subgroups of this size, or 32",
+        |module, _, size| lower::lower_subgroup_ops(module, size.unwrap_or(32), |_| false);
     "reduce-control-flow": "Leaves only plain ifs and loops, with exits of one level",
         |module, _| lower::reduce_control_flow(module);
     "leave-ssa": "Replaces phis with local variables, which values share where they can",
         |module, _| lower::leave_ssa(module);
 
     // Lowering the other derefs, for a back end.
-    "lower-system-values": "Replaces loads of built-in inputs with system values",
-        |module, _| lower::lower_system_values(module, &[]);
+    "lower-system-values" ["BUILT_IN+...": BuiltIns]: "Replaces loads of built-in inputs with system values, and computes these from others",
+        |module, _, derived| lower::lower_system_values(module, derived.as_ref().map_or(&[], |it| &it.0));
     "derive-system-values": "The same, and computes the global id, local index, subgroup count and masks",
         |module, _| lower::lower_system_values(module, DERIVED);
     "lower-stage-io": "Replaces derefs of inputs and outputs with accesses by location and component",
@@ -127,10 +183,26 @@ const PASSES: &[NamedPass] = passes! {
             let table = lower::HandleTable::new(module)?;
             lower::lower_handles(module, |b, request| table.index(b, request))
         };
-    "locals-to-selects": "Replaces computed indices into locals of up to 64 bytes with chains of selects",
-        |module, _| lower::locals_to_selects(module, 64);
-    "locals-to-scratch": "Puts locals that have a computed index, and private variables, into scratch memory",
-        |module, _| lower::locals_to_scratch(module, &LayoutRules::std430());
+    "locals-to-selects" ["BYTES": u32]: "Replaces computed indices into locals of up to this size, or 64, with chains of selects",
+        |module, _, bytes| lower::locals_to_selects(module, bytes.unwrap_or(64));
+    "locals-to-scratch" ["RULES": LayoutRules]: "Puts indexed locals and private variables into scratch memory, laid out so, or as std430",
+        |module, _, rules| lower::locals_to_scratch(module, &rules.unwrap_or_else(LayoutRules::std430));
+
+    // Preparing for SPIR-V. Writing runs these by itself.
+    "declare-sample-id": "Gives an entry point that runs per sample the input by which SPIR-V says so",
+        |module, _| Ok(prepare::declare_sample_id(module));
+    "raise-explicit-io": "Turns lowered accesses back into derefs of flat arrays",
+        |module, _| prepare::raise_explicit_io(module);
+    "widen-storage-only-types": "Moves 8- and 16-bit values that the module may only store in 32 bits",
+        |module, _| Ok(prepare::widen_storage_only_types(module));
+    "legalize-for-spirv": "Rewrites the operations and types that SPIR-V, or the module's capabilities, lack",
+        |module, _| prepare::legalize_for_spirv(module);
+    "expand-rounding-modes": "Rounds by arithmetic where SPIR-V cannot state a conversion's rounding mode",
+        |module, _| Ok(prepare::expand_rounding_modes(module));
+    "mark-non-uniform-operands": "Copies NonUniform from accesses back to the indices, pointers and handles that they use",
+        |module, _| Ok(module.mark_non_uniform_operands());
+    "shorten-exits": "Replaces the exits that SPIR-V lacks, such as a break out of two loops, with flags",
+        |module, _| prepare::shorten_exits(module);
 };
 
 /// The built-ins that most hardware lacks.
@@ -145,12 +217,14 @@ const DERIVED: &[BuiltIn] = &[
     BuiltIn::SubgroupLtMask,
 ];
 
-/// One of tepui's own passes, which takes its settings from [`Options`].
+/// One of tepui's own passes, which takes its settings from its argument, or else from [`Options`].
 #[derive(Debug)]
 pub struct NamedPass {
     name: &'static str,
     summary: &'static str,
-    run: fn(&mut Module, &Options) -> Result<Progress, ir::Error>,
+    usage: Option<&'static str>,
+    check: fn(&str) -> Result<(), ir::Error>,
+    run: fn(&mut Module, &Options, Option<&str>) -> Outcome,
 }
 
 impl NamedPass {
@@ -174,8 +248,22 @@ impl NamedPass {
         self.summary
     }
 
-    /// Runs it.
+    /// The form of its argument, such as `BYTES`, if it takes one. [`Pipeline::push_named`](crate::Pipeline::push_named)
+    /// passes it.
+    pub fn usage(&self) -> Option<&'static str> {
+        self.usage
+    }
+
+    /// Runs it with no argument.
     pub fn run(&self, module: &mut Module, options: &Options) -> Result<Progress, ir::Error> {
-        (self.run)(module, options)
+        self.run_with(module, options, None)
+    }
+
+    pub(super) fn run_with(&self, module: &mut Module, options: &Options, argument: Option<&str>) -> Outcome {
+        (self.run)(module, options, argument)
+    }
+
+    pub(super) fn check_argument(&self, argument: &str) -> Result<(), ir::Error> {
+        (self.check)(argument)
     }
 }

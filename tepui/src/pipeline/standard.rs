@@ -38,19 +38,25 @@ pub struct Options {
 }
 
 impl Options {
-    /// The formats for a lowering pass, which can also be asked for by name alone.
-    pub(super) fn formats(&self) -> AddressFormats {
-        let formats = self.lower_io.clone().unwrap_or_default();
+    /// The formats for a lowering pass: those of its argument, or else of these options, or else the defaults.
+    pub(super) fn formats(&self, argument: Option<AddressFormats>) -> AddressFormats {
+        let formats = argument.or_else(|| self.lower_io.clone()).unwrap_or_default();
         if self.robust { formats.bounded() } else { formats }
     }
 
     /// The formats that the standard pipeline will lower to, which may be none.
     pub(super) fn formats_if_lowering(&self) -> AddressFormats {
-        if self.lower_io.is_some() { self.formats() } else { AddressFormats::logical() }
+        if self.lower_io.is_some() { self.formats(None) } else { AddressFormats::logical() }
     }
 
-    pub(super) fn limits(&self) -> AccessLimits {
-        self.shape_accesses.clone().unwrap_or_default()
+    pub(super) fn limits(&self, argument: Option<AccessLimits>) -> AccessLimits {
+        argument.or_else(|| self.shape_accesses.clone()).unwrap_or_default()
+    }
+
+    pub(super) fn optimizer_with(&self, change: impl FnOnce(&mut opt::Options)) -> opt::Options {
+        let mut options = self.optimizer.clone();
+        change(&mut options);
+        options
     }
 }
 
@@ -60,10 +66,10 @@ impl Pipeline {
     /// A later release may add passes or change their order.
     pub fn standard(options: Options) -> Self {
         let mut lowering = Vec::new();
-        if options.lower_io.is_some() {
+        if let Some(formats) = &options.lower_io {
             lowering.extend(["assign-layout", "lower-explicit-io"]);
             // Guards come before shaping: a merged access that straddled the end would lose its valid part.
-            lowering.extend(options.robust.then_some("guard-accesses"));
+            lowering.extend((options.robust && !formats.modes().is_empty()).then_some("guard-accesses"));
         }
         if options.shape_accesses.is_some() {
             lowering.push(if options.optimize { "optimize" } else { "number-values" });
@@ -85,5 +91,10 @@ impl Pipeline {
         }
         passes.extend(options.strip.then_some("strip-debug-info"));
         Self::of_named(options, &passes)
+    }
+
+    /// The passes that [`write()`](crate::write) starts with. Run them first to print, time or validate them.
+    pub fn for_spirv() -> Self {
+        Self::of_named(Options::default(), crate::spirv::back::prepare::PASS_NAMES)
     }
 }

@@ -2,6 +2,7 @@
 
 mod address_formats;
 mod end_to_end;
+mod files;
 mod fixtures;
 mod generous_kernel;
 mod growth;

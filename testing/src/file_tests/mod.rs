@@ -15,8 +15,8 @@ use running::{keeps, run, run_functions, through_spirv};
 
 /// Tests every `.tep` file under `folder`, and panics if any fails.
 ///
-/// A file's first line names its passes, each with its arguments: `// pass: assign-layout std430; dce`.
-/// `apply` runs one: it gets the name, the arguments and the module. The module must be valid before and
+/// A file's first line lists its passes as `--passes` takes them: `// passes: unroll-loops=100,remove-dead-code`.
+/// `apply` runs one item of that list on the module. The module must be valid before and
 /// after each pass, and a pass that reports no progress must have changed nothing. The result must print
 /// as the `.snap` file beside the test, and parse back to itself. If the first line starts with
 /// `// refused:` instead, a pass must fail, and the snapshot holds the error.
@@ -28,10 +28,7 @@ use running::{keeps, run, run_functions, through_spirv};
 ///
 /// `TEPUI_BLESS=1` writes the snapshots. `TEPUI_ONLY=text` tests only files whose paths contain `text`.
 #[track_caller]
-pub fn file_tests(
-    folder: impl AsRef<Path>,
-    apply: impl Fn(&str, &[&str], &mut Module) -> Result<Progress, Error>,
-) {
+pub fn file_tests(folder: impl AsRef<Path>, apply: impl Fn(&str, &mut Module) -> Result<Progress, Error>) {
     let only = env::var("TEPUI_ONLY").unwrap_or_default();
     let mut failures = Vec::new();
     for path in files_in(folder, &["tep"]).iter().filter(|path| path.to_string_lossy().contains(&only)) {
@@ -43,15 +40,15 @@ pub fn file_tests(
     assert!(failures.is_empty(), "{} file tests failed\n\n{}", failures.len(), failures.join("\n\n"));
 }
 
-type Apply<'a> = &'a dyn Fn(&str, &[&str], &mut Module) -> Result<Progress, Error>;
+type Apply<'a> = &'a dyn Fn(&str, &mut Module) -> Result<Progress, Error>;
 
 /// What the test's snapshot should hold.
 fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
     let source = fs::read_to_string(path).map_err(|error| error.to_string())?;
     let (refused, passes) = match source.lines().next().and_then(|line| line.split_once(':')) {
-        Some(("// pass", passes)) => (false, passes),
+        Some(("// passes", passes)) => (false, passes),
         Some(("// refused", passes)) => (true, passes),
-        _ => return Err("the first line must be `// pass: NAME` or `// refused: NAME`".into()),
+        _ => return Err("the first line must be `// passes: NAME,...` or `// refused: NAME,...`".into()),
     };
     let mut module = Module::parse(&source).map_err(|error| error.to_string())?;
     module.validate().map_err(|error| format!("the input is invalid: {error}"))?;
@@ -63,11 +60,10 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
         .transpose()
         .map_err(|error| format!("before the passes: {error}"))?;
 
-    let passes: Vec<Vec<_>> = passes.split(';').map(|pass| pass.split_whitespace().collect()).collect();
+    let passes: Vec<_> = passes.trim().split(',').collect();
     let (input, mut text) = (module.clone(), module.to_string());
-    for words in &passes {
-        let (name, arguments) = words.split_first().ok_or("the first line has an empty pass")?;
-        let progress = match apply(name, arguments, &mut module) {
+    for name in &passes {
+        let progress = match apply(name, &mut module) {
             Ok(progress) => progress,
             Err(error) if refused => return Ok(format!("error: {error}\n")),
             Err(error) => return Err(format!("`{name}` failed: {error}")),
@@ -90,7 +86,7 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
             kept.transpose().map_err(|error| format!("once written and read back: {error}"))?;
         }
         None => run_functions(&source, &input, &|module| {
-            let applied = passes.iter().try_for_each(|words| apply(words[0], &words[1..], module).map(drop));
+            let applied = passes.iter().try_for_each(|pass| apply(pass, module).map(drop));
             applied.map_err(|error| format!("a pass refuses the harness: {error}"))
         })?,
     }

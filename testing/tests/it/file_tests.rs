@@ -11,9 +11,9 @@ fn failure(first_line: &str, snapshot: &str) -> Option<String> {
     folder.write("case.tep", format!("{first_line}\n{BODY}"));
     folder.write("case.snap", snapshot);
     let tested = catch_unwind(|| {
-        file_tests(folder.path(), |name, arguments, module| {
-            if name == "refuse" {
-                return Err(Error::unsupported(arguments.join("+")));
+        file_tests(folder.path(), |name, module| {
+            if let Some(argument) = name.strip_prefix("refuse=") {
+                return Err(Error::unsupported(argument));
             }
             module.retain_variables(|_, data| name == "keep" || &*data.name != "unused");
             Ok(Progress::from(name == "clear"))
@@ -25,8 +25,8 @@ fn failure(first_line: &str, snapshot: &str) -> Option<String> {
 #[test]
 fn the_result_must_match_the_snapshot() {
     let snapshot = Module::parse(BODY).unwrap().to_string();
-    assert_eq!(failure("// pass: keep", &snapshot), None);
-    let changed = failure("// pass: keep; clear", &snapshot);
+    assert_eq!(failure("// passes: keep", &snapshot), None);
+    let changed = failure("// passes: keep,clear", &snapshot);
     match std::env::var("TEPUI_BLESS").as_deref() {
         Ok("1") => assert_eq!(changed, None),
         _ => assert!(changed.unwrap().contains("- var @unused")),
@@ -35,14 +35,14 @@ fn the_result_must_match_the_snapshot() {
 
 #[test]
 fn a_pass_must_report_its_progress() {
-    assert!(failure("// pass: lie", "").unwrap().contains("`lie` reports no progress"));
+    assert!(failure("// passes: lie", "").unwrap().contains("`lie` reports no progress"));
 }
 
 #[test]
 fn a_refusal_must_be_expected_and_an_expected_one_must_come() {
     let snapshot = "error: not supported: a+b\n";
-    assert_eq!(failure("// refused: refuse a b", snapshot), None);
-    assert!(failure("// pass: refuse a b", snapshot).unwrap().contains("`refuse` failed"));
+    assert_eq!(failure("// refused: refuse=a+b", snapshot), None);
+    assert!(failure("// passes: refuse=a+b", snapshot).unwrap().contains("`refuse=a+b` failed"));
     assert!(failure("// refused: keep", snapshot).unwrap().contains("no pass refused"));
 }
 
@@ -52,13 +52,13 @@ fn failure_of_wrong_pass(excuse: &str, function: &str) -> Option<String> {
         let sums: Vec<_> = module.all_insts().filter(|&inst| module.op(inst) == AluOp::IAdd.into()).collect();
         sums.into_iter().for_each(|sum| module.set_op(sum, AluOp::ISub.into()));
     };
-    let (folder, source) = (Scratch::new(), format!("// pass: subtract\n{excuse}\ntepui 1\n{function}"));
+    let (folder, source) = (Scratch::new(), format!("// passes: subtract\n{excuse}\ntepui 1\n{function}"));
     let mut result = Module::parse(&source).unwrap();
     subtract(&mut result);
     folder.write("case.tep", source);
     folder.write("case.snap", result.to_string());
     let tested = catch_unwind(|| {
-        file_tests(folder.path(), |_, _, module| {
+        file_tests(folder.path(), |_, module| {
             subtract(module);
             Ok(Progress::Changed)
         })

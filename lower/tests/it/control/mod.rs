@@ -13,12 +13,3 @@ use tepui_testing::{Features, RandomProgram, seeds_or};
 fn branching_programs(seeds: Range<u64>) -> impl Iterator<Item = (u64, RandomProgram)> {
     seeds_or(seeds).map(|seed| (seed, RandomProgram::branching(seed, Features::CALLS | Features::SUBGROUPS)))
 }
-
-#[test]
-fn files() {
-    tepui_testing::file_tests("tests/control", |name, _, module| match name {
-        "reduce-control-flow" => reduce_control_flow(module),
-        "leave-ssa" => leave_ssa(module),
-        _ => panic!("there is no pass `{name}`"),
-    });
-}

@@ -38,11 +38,3 @@ fn the_deepest_nesting_fits_a_small_stack() {
     let work = move || drop(legalized(&Module::parse(&text).unwrap(), Features::all()));
     std::thread::Builder::new().stack_size(2 << 20).spawn(work).unwrap().join().unwrap();
 }
-
-#[test]
-fn files() {
-    tepui_testing::file_tests("tests/legalize", |name, arguments, module| {
-        assert_eq!(name, "legalize");
-        legalize(module, &Target::new(arguments.concat().parse().unwrap()))
-    });
-}

@@ -1,6 +1,5 @@
 //! Layout, explicit IO, robust access and the shaping of accesses.
 
-mod files;
 mod layout;
 mod manual;
 mod resources;

@@ -21,7 +21,7 @@ fn texts(name: &str, extensions: &[&str]) -> Vec<String> {
 
 /// The tests' `.tep` files, but for templates, which are not whole modules.
 fn file_tests() -> impl Iterator<Item = (PathBuf, Module)> {
-    let paths = ["ir", "lower", "opt", "tepui"].into_iter().flat_map(|name| files_in(folder(name), &["tep"]));
+    let paths = ["ir", "lower", "tepui"].into_iter().flat_map(|name| files_in(folder(name), &["tep"]));
     paths.filter_map(|path| tepui::read(&fs::read(&path).unwrap()).ok().map(|module| (path, module)))
 }
 

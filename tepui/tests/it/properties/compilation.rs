@@ -8,8 +8,9 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use tepui::ir::{Capability, Error, ErrorKind, Mode, Op, Pointer, TypeKind};
 use tepui::lower::{HandleTable, address_table};
+use tepui::spirv::back::prepare::PASS_NAMES;
 use tepui::spirv::{back, front};
-use tepui::{Module, NamedPass, Options, Progress};
+use tepui::{Module, Options, Pipeline, Progress};
 use tepui_exec::{Job, Outcome};
 use tepui_testing::{Features, LayoutRules, RandomProgram, driver, validate};
 
@@ -147,12 +148,20 @@ impl Compilation<'_> {
         self.previous = self.runs_each_pass.then(|| before.clone());
         match name {
             "repair-deref-modes" => misstate_modes(&mut self.module),
+            "keep-entry-point" => {
+                let mut spare = before.entry_points()[0].clone();
+                spare.name = "spare".into();
+                self.module.entry_points_mut().push(spare);
+            }
             "lower-handles" => {
                 HandleTable::new(&before).iter().for_each(|table| number_by_table(&mut self.job, table))
             }
             _ => {}
         }
-        let error = match NamedPass::find(name).unwrap().run(&mut self.module, &self.recipe.options) {
+        let mut pipeline = Pipeline::new(self.recipe.options.clone());
+        let size =
+            if name == "lower-subgroup-ops" { format!("={}", self.job.subgroup_size) } else { String::new() };
+        let error = match pipeline.push_named(&format!("{name}{size}")).unwrap().run(&mut self.module) {
             Ok(Progress::Changed) => {
                 self.record.changed.push(name);
                 return self.check_step(name);
@@ -165,7 +174,8 @@ impl Compilation<'_> {
             Ok(Progress::Unchanged) => {
                 return Err(format!("{name} reports no progress, but changes the module"));
             }
-            Err(error) => error,
+            Err(tepui::Error::Refused { cause, .. }) => cause,
+            Err(error) => return Err(error.to_string()),
         };
         self.module = before;
         if let &ErrorKind::MissingPass { pass: needed, .. } = error.kind() {
@@ -216,6 +226,10 @@ impl Compilation<'_> {
             Ok(words) => words,
             Err(error) => return self.refused("the writer", &error),
         };
+        if self.recipe.checks_progress {
+            // The writer's own passes leave valid IR when they are run by name.
+            PASS_NAMES.iter().try_for_each(|name| self.pass(name))?;
+        }
         let read = front::read_words(&words).map(|module| self.module = module);
         validate(&words, LayoutRules::Scalar)?;
         read.map_err(|error| format!("reading back: {error}"))?;

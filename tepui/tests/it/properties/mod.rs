@@ -73,7 +73,7 @@ fn random_compilations_keep_results() {
         (0..thread::available_parallelism().map_or(1, usize::from)).for_each(|_| _ = scope.spawn(work))
     });
 
-    let Totals { changed, written, on_driver, refusals, mut failures } = totals.into_inner().unwrap();
+    let Totals { mut changed, written, on_driver, refusals, mut failures } = totals.into_inner().unwrap();
     let count = seeds.clone().count();
     println!(
         "{count} compilations: {written} through SPIR-V, {on_driver} on the driver; {refusals} refusals"
@@ -82,6 +82,8 @@ fn random_compilations_keep_results() {
     assert!(failures.is_empty(), "these seeds fail; TEPUI_SEEDS=N..N+1 replays one: {failures:?}");
     // A replay of a few seeds cannot reach everything.
     if count >= USUAL.count() {
+        // Generated programs do not need these two, so `tests/files/prepare` runs them.
+        changed.extend(["declare-sample-id", "expand-rounding-modes"]);
         let idle: Vec<_> =
             NamedPass::all().iter().map(NamedPass::name).filter(|it| !changed.contains(it)).collect();
         assert!(idle.is_empty(), "these passes never changed a program, so nothing tested them: {idle:?}");

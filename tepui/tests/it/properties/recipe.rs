@@ -4,13 +4,14 @@ use fastrand::Rng;
 use tepui::ir::{Mode, Op};
 use tepui::lower::{AddressFormats, Features, LayoutRules, built_in_formats};
 use tepui::opt::SpecValue;
+use tepui::spirv::back::prepare::PASS_NAMES;
 use tepui::{Module, NamedPass, Options, Pipeline};
 
 use crate::address_formats::TABLE;
 
 /// The passes whose results SPIR-V cannot express. They come last, so that what precedes them is written too.
-pub(super) const FOR_BACK_ENDS: [&str; 4] =
-    ["lower-system-values", "derive-system-values", "lower-stage-io", "lower-handles"];
+pub(super) const FOR_BACK_ENDS: [&str; 5] =
+    ["lower-subgroup-ops", "lower-system-values", "derive-system-values", "lower-stage-io", "lower-handles"];
 
 #[derive(Debug)]
 pub(super) struct Recipe {
@@ -32,7 +33,10 @@ impl Recipe {
         let standard = pipeline.passes().map(|name| NamedPass::find(name).unwrap().name());
         let mut random = |counts| {
             let mut names: Vec<_> = NamedPass::all().iter().map(NamedPass::name).collect();
-            names.retain(|name| !FOR_BACK_ENDS.contains(name));
+            names.retain(|name| {
+                !FOR_BACK_ENDS.contains(name)
+                    && (!PASS_NAMES.contains(name) || *name == "expand-wildcard-copies")
+            });
             let count = rng.usize(counts);
             (0..count).map(|_| names[rng.usize(..names.len())]).collect::<Vec<_>>()
         };

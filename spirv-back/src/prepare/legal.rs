@@ -1,0 +1,152 @@
+//! Asks the legalizer for what SPIR-V needs.
+//!
+//! A module that was read from SPIR-V needs nothing, so one quick look at each type and instruction comes
+//! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
+
+use tepui_ir::{
+    AluOp, Capability, Error, InstView, Modes, Module, Op, Progress, Type, TypeKind, Types, Value, limits,
+};
+use tepui_lower::internal::is_spec_op;
+use tepui_lower::{Features, Target, legalize};
+
+use crate::lookahead::Lookahead;
+use crate::module::states_its_needs;
+use crate::prepare::restrictions::meet_restrictions;
+
+/// Rewrites the operations and types that SPIR-V lacks.
+///
+/// A module that declares or implies `Shader` is also held to the integer widths that it declares, so that lowering
+/// costs it no new capability. One that does not is taken to have them all.
+///
+/// # Errors
+///
+/// If the module has an operation that SPIR-V has no way to compute.
+pub fn legalize_for_spirv(module: &mut Module) -> Result<Progress, Error> {
+    Ok(legalize_and_look_ahead(module)?.0)
+}
+
+/// The check for what is illegal shares its walk with the writer's lookahead.
+pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, Lookahead), Error> {
+    let is_held_to_widths = states_its_needs(module.environment());
+    let mut progress = if is_held_to_widths { Progress::Unchanged } else { meet_restrictions(module)? };
+    let device = Device::of(module, is_held_to_widths);
+    if device.has_declarations_of(module)
+        && let Some(lookahead) = Lookahead::if_all(module, |inst| device.has_inst(module, inst))
+    {
+        return Ok((progress, lookahead));
+    }
+    progress |= legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes))?;
+    Ok((progress, Lookahead::of(module)))
+}
+
+struct Device {
+    features: Features,
+    max_lanes: u32,
+}
+
+impl Device {
+    fn of(module: &Module, is_held_to_widths: bool) -> Self {
+        use Capability as C;
+        let has = |capability| module.environment().enables(capability);
+        let mut features = Features::SPIRV;
+        if is_held_to_widths {
+            features.set(Features::WIDEN_INT8, !has(C::Int8));
+            features.set(Features::WIDEN_INT16, !has(C::Int16));
+            features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64));
+        }
+        Self { features, max_lanes: if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 } }
+    }
+
+    fn has_declarations_of(&self, module: &Module) -> bool {
+        let types = module.types();
+        types.iter().all(|ty| self.has_type(types, ty))
+            && module.variables().all(|(_, data)| self.stores(types, data.ty))
+            && module.functions().into_iter().all(|function| {
+                self.computes_on(module, module.parameters(module[function].body()))
+                    && self.lacking(types, module[function].return_type).is_empty()
+            })
+            && module.insts(module.globals()).all(|inst| is_spec_op(module, inst))
+    }
+
+    /// A phi or a parameter needs its width even if it is only ever given constants, and then converted.
+    fn computes_on(&self, module: &Module, values: &[Value]) -> bool {
+        values.iter().all(|&value| self.lacking(module.types(), module.type_of(value)).is_empty())
+    }
+
+    /// Whether memory can hold the scalar or vector. The narrow widths need only a capability for storage.
+    #[inline]
+    fn stores(&self, types: &Types, ty: Type) -> bool {
+        types.bits(ty) != 64 || self.lacking(types, ty).is_empty()
+    }
+
+    fn has_type(&self, types: &Types, ty: Type) -> bool {
+        // Lowering may leave a device address as a 64-bit integer in memory that nothing accesses.
+        let mut parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));
+        if types.is_aggregate(ty) && parts.any(|part| !self.stores(types, part)) {
+            return false;
+        }
+        match types.kind(ty) {
+            TypeKind::Int { bits, .. } => matches!(bits, 8 | 16 | 32 | 64),
+            TypeKind::Vector { lanes, .. } => (2..=self.max_lanes).contains(&lanes),
+            TypeKind::Array { element, stride: Some(_), .. } => !types.is_bool(element),
+            TypeKind::Pointer(to) => !(to.modes.intersects(Modes::EXTERNAL) && types.is_bool(to.pointee)),
+            _ => !types.members(ty).iter().any(|member| member.offset.is_some() && types.is_bool(member.ty)),
+        }
+    }
+
+    #[inline(always)]
+    fn has_inst(&self, module: &Module, inst: InstView) -> bool {
+        let stores = |ty| self.stores(module.types(), ty);
+        match *inst.op() {
+            // No width of a float is at stake, and with no implicit splat the lengths agree.
+            Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => {
+                inst.operand_type(0) == inst.operand_type(1)
+            }
+            Op::Alu(op) => self.has_alu(module, inst, op) && !inst.has_implicit_splat(),
+            Op::DerefVar(_) | Op::DerefStruct(_) => true,
+            Op::Construct if inst.has_implicit_splat() => false,
+            Op::DerefArray | Op::DerefPtrAsArray => {
+                self.lacking(module.types(), inst.operand_type(1)).is_empty()
+            }
+            Op::DerefCast(_) => stores(inst.operand_type(0)),
+            Op::Store(_) => stores(inst.operand_type(1)),
+            Op::If | Op::Block => self.computes_on(module, inst.results()),
+            Op::Loop | Op::Switch => {
+                self.computes_on(module, inst.results())
+                    && self.computes_on(module, &module.operands(inst.inst))
+            }
+            _ => inst.results().iter().all(|&result| stores(module.type_of(result))),
+        }
+    }
+
+    fn has_alu(&self, module: &Module, inst: InstView, op: AluOp) -> bool {
+        use AluOp::*;
+        let (types, from, to) = (module.types(), inst.operand_type(0), inst.result_type());
+        let lacking = self.lacking(types, from) | self.lacking(types, to);
+        match op {
+            // Types that can only be stored can still be converted.
+            UConvert | SConvert => !lacking.contains(Features::SPLIT_INT64_MEMORY),
+            _ if !lacking.is_empty() => false,
+            Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
+            BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb
+            | SFindMsb => types.bits(from) == 32,
+            UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat => false,
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => false,
+            Clz | Ctz | ByteSwap => false,
+            Any | All | Dot => types.is_vector(from),
+            _ => op.combiner().is_none(),
+        }
+    }
+
+    /// The feature that takes out the type's width, if the module has not declared it.
+    #[inline]
+    fn lacking(&self, types: &Types, ty: Type) -> Features {
+        let feature = match types.bits(ty) {
+            8 => Features::WIDEN_INT8,
+            16 => Features::WIDEN_INT16,
+            64 => Features::SPLIT_INT64_MEMORY,
+            _ => return Features::empty(),
+        };
+        if types.is_int(ty) { self.features & feature } else { Features::empty() }
+    }
+}

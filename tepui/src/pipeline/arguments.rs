@@ -1,0 +1,88 @@
+//! The arguments of named passes that have no type of their own elsewhere.
+
+use std::str::FromStr;
+
+use crate::ir::{Binding, BuiltIn, EntryPoint, Error, Stage};
+use crate::lower::AddressFormats;
+use crate::opt::SpecValue;
+
+/// `0=64,1=true`.
+pub(super) struct SpecValues(pub(super) Vec<(u32, SpecValue)>);
+
+impl FromStr for SpecValues {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let item = |item: &str| {
+            let parts = item.split_once('=').and_then(|(id, value)| Some((id.parse().ok()?, value)));
+            let (id, value) = parts.ok_or_else(|| Error::invalid(format!("`{item}` is not ID=VALUE")))?;
+            Ok((id, value.parse()?))
+        };
+        text.split(',').map(item).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// `GlobalInvocationId,NumSubgroups`.
+pub(super) struct BuiltIns(pub(super) Vec<BuiltIn>);
+
+impl FromStr for BuiltIns {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let item = |name| BuiltIn::from_name(name).ok_or_else(|| format!("there is no built-in `{name}`"));
+        text.split(',').map(item).collect::<Result<_, _>>().map(Self)
+    }
+}
+
+/// `fragment`, or `fragment:main`.
+pub(super) struct EntryName {
+    pub(super) stage: Stage,
+    pub(super) name: Option<String>,
+}
+
+impl EntryName {
+    pub(super) fn of(entry: &EntryPoint) -> Self {
+        Self { stage: entry.stage, name: Some(entry.name.to_string()) }
+    }
+}
+
+impl FromStr for EntryName {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let (stage, name) =
+            text.split_once(':').map_or((text, None), |(stage, name)| (stage, Some(name.into())));
+        Ok(Self {
+            stage: Stage::from_name(stage).ok_or_else(|| format!("there is no stage `{stage}`"))?,
+            name,
+        })
+    }
+}
+
+/// The word `interface`.
+pub(super) struct Interface;
+
+impl FromStr for Interface {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        (text == "interface").then_some(Self).ok_or("the only argument is `interface`")
+    }
+}
+
+/// `ssbo=global64,table=7:0`.
+#[derive(Default)]
+pub(super) struct Lowering {
+    pub(super) formats: Option<AddressFormats>,
+    pub(super) table: Option<Binding>,
+}
+
+impl FromStr for Lowering {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self, Error> {
+        let (formats, table) =
+            text.split_once(",table=").map_or((text, None), |(formats, table)| (formats, Some(table)));
+        Ok(Self { formats: Some(formats.parse()?), table: table.map(str::parse).transpose()? })
+    }
+}
