@@ -32,53 +32,38 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod address;
-mod address_table;
-mod alignment;
-mod chain;
 mod control;
-mod entry_work;
-mod explicit_io;
-mod extent;
-mod handles;
-mod layout;
+mod interface;
 mod legalize;
-mod locals;
-mod resources;
-mod robust;
-mod shape;
-mod stage_io;
-mod subgroups;
-mod summary;
-mod wildcard;
-mod zero_shared;
+mod memory;
+mod util;
 
-pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
-pub use address_table::{address_table, lower_explicit_io_through_table};
 pub use control::{leave_ssa, reduce_control_flow, relay_exits, require_plain_control_flow};
-pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
-pub use extent::block_size;
-pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
-pub use layout::{Footprint, LayoutRules, assign_layout};
+pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
+pub use interface::summary::Summary;
+pub use interface::{link_stages, lower_stage_io, lower_system_values};
+pub use legalize::subgroups::lower_subgroup_ops;
 pub use legalize::{Choice, Features, Target, legalize};
-pub use locals::{locals_to_scratch, locals_to_selects};
-pub use resources::Resources;
-pub use robust::{clamp_indices, guard_accesses};
-pub use shape::{
+pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
+pub use memory::address_table::{address_table, lower_explicit_io_through_table};
+pub use memory::explicit_io::{lower_explicit_io, lower_explicit_io_with};
+pub use memory::layout::{Footprint, LayoutRules, assign_layout};
+pub use memory::locals::{locals_to_scratch, locals_to_selects};
+pub use memory::resources::Resources;
+pub use memory::robust::{clamp_indices, guard_accesses};
+pub use memory::shaping::{
     AccessLimits, AccessRequest, AccessShape, fold_offsets, infer_alignment, merge_accesses, split_accesses,
 };
-pub use stage_io::{link_stages, lower_stage_io, lower_system_values};
-pub use subgroups::lower_subgroup_ops;
-pub use summary::Summary;
-pub use wildcard::expand_wildcard_copies;
-pub use zero_shared::zero_shared_memory;
+pub use memory::wildcard::expand_wildcard_copies;
+pub use memory::zero_shared::zero_shared_memory;
+pub use util::extent::block_size;
 
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::alignment::alignment_of;
-    pub use crate::explicit_io::members::holds_narrow;
-    pub use crate::extent::{product, size_of};
     pub use crate::legalize::is_spec_op;
-    pub use crate::shape::advance;
+    pub use crate::memory::explicit_io::members::holds_narrow;
+    pub use crate::memory::shaping::advance;
+    pub use crate::util::alignment::alignment_of;
+    pub use crate::util::extent::{product, size_of};
 }

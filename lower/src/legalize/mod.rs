@@ -21,6 +21,7 @@ mod number;
 mod phis;
 mod rewrite;
 mod shapes;
+pub(crate) mod subgroups;
 mod sweep;
 mod target;
 mod transfers;

@@ -94,7 +94,8 @@ impl Rewriter<'_> {
         let transfer = |r: &mut Self, offset: u32, ty: Type, stored: Option<Value>| {
             let access = access.aligned(access.alignment.plus(offset.into()));
             let mut operands = Values::from(address);
-            operands[address.len() - 1] = crate::shape::advance(r, address[address.len() - 1], offset.into());
+            operands[address.len() - 1] =
+                crate::memory::shaping::advance(r, address[address.len() - 1], offset.into());
             operands.extend(stored);
             match stored {
                 Some(_) => r.inst(Op::StoreAt(site, access), &operands, &[]),

@@ -1,0 +1,268 @@
+//! Replaces derefs of inputs and outputs with accesses by location and component.
+//!
+//! A chain's constant steps move a [`Port`], and its computed ones add up to an offset. What the access moves is then
+//! split until each piece lies in one location.
+
+use tepui_ir::internal::Growth;
+use tepui_ir::{
+    Builder, Error, Inst, Io, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, Qualifiers, SideTable, Slot,
+    Type, Value, Values, Variable,
+};
+
+use super::ports::{Port, Ports, is_arrayed};
+use crate::interface::summary::variables_of_entry_point;
+use crate::util::chain::{Chain, MOST_PARTS, Step, mark_lowered, part_count, pick, replace_accesses};
+use crate::util::entry_work::check_entry_work;
+
+const MODES: Modes = Modes::INPUT.union(Modes::OUTPUT);
+
+/// Replaces the loads, stores, copies and interpolations of inputs and outputs with [`Io`] instructions.
+///
+/// It starts with [`lower_system_values`](crate::lower_system_values), deriving none. The variables stay, to declare
+/// the interface; an output's initializer becomes stores.
+///
+/// ```
+/// let mut module = tepui_ir::Module::parse(
+///     r#"tepui 1
+///     var @weights: output array<vec2<f32>, 2> [location(3)]
+///     entry vertex "main" @main
+///     fn @main() {
+///       %weights = deref.var @weights
+///       %second = deref.array %weights, 1
+///       %y = deref.array %second, 1
+///       store %y, 0.5
+///       return
+///     }"#,
+/// )?;
+/// tepui_lower::lower_stage_io(&mut module)?;
+/// assert!(module.to_string().contains("io.store_output @weights, 0, 0.5 [location(4), component(1)]"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// If a pointer to an input or output is passed to a function or to an unknown intrinsic, if a length that decides
+/// a location has not been specialized, or if a variable has no location.
+pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
+    if module.properties().lowered.contains(MODES) {
+        return Ok(Progress::Unchanged);
+    }
+    crate::lower_system_values(module, &[])?;
+    let arrayed = prepare_entry_points(module)?;
+    let mut ports = Ports::default();
+    replace_accesses(
+        module,
+        |module, variable| MODES.has(module[variable].mode),
+        |b, inst, chain| {
+            let Some((op, data)) = operation(b, inst, b[chain.variable].mode) else { return Ok(None) };
+            // Code that no entry point reaches may be lowered in any way.
+            let is_arrayed = arrayed[chain.variable].unwrap_or(false);
+            let mut port = Port::of(b, chain.variable, is_arrayed)?;
+            if b.op(inst).access().is_some_and(|access| access.qualifiers.contains(Qualifiers::VOLATILE)) {
+                port.flags |= IoFlags::VOLATILE;
+            }
+            Splitter { ports: &mut ports, chain, op, vertex: None, offset: None, span: 1 }
+                .variable(b, port, data)
+                .map(Some)
+        },
+    )?;
+    mark_lowered(module, MODES)?;
+    Ok(Progress::Changed)
+}
+
+/// Stores the outputs' initializers, and finds which variables have an element for each vertex.
+fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Option<bool>>, Error> {
+    let (mut arrayed, mut initialized) = (SideTable::<Variable, Option<bool>>::new(), Vec::new());
+    let calls = tepui_ir::analysis::CallGraph::new(module);
+    check_entry_work(module, &calls)?;
+    let mut growth = Growth::of(module);
+    for entry in module.entry_points() {
+        let mut variables = variables_of_entry_point(module, &calls, entry)?;
+        variables.extend(&entry.interface);
+        for &variable in variables.iter().filter(|&&variable| MODES.has(module[variable].mode)) {
+            let here = is_arrayed(module, variable, entry.stage);
+            if *arrayed[variable].get_or_insert(here) != here {
+                let error = Error::unsupported("a variable that only one of its stages has for each vertex");
+                return Err(error.at(format!("variable {:?}", module[variable].name)));
+            }
+            if let Some(value) = module[variable].initializer {
+                growth.visit(module)?;
+                initialized.push((entry.function, variable, value));
+            }
+        }
+    }
+    let mut seen = rustc_hash::FxHashSet::default();
+    for (function, variable, value) in initialized.into_iter().rev().filter(|&store| seen.insert(store)) {
+        module[variable].initializer = None;
+        let start = module.start_of(module[function].body());
+        let b = &mut Builder::new(module, start);
+        let pointer = b.deref_var(variable);
+        if b[variable].mode == Mode::Input {
+            return Err(
+                Error::invalid("an input has no initializer").at(format!("variable {:?}", b[variable].name))
+            );
+        }
+        b.store(pointer, value);
+    }
+    Ok(arrayed)
+}
+
+/// What an instruction on a pointer does, and its other operand.
+pub(super) fn operation(module: &Module, inst: Inst, mode: Mode) -> Option<(IoOp, Option<Value>)> {
+    let op = match (module.op(inst), mode) {
+        (Op::Load(_), Mode::Input) => IoOp::LoadInput,
+        (Op::Load(_), _) => IoOp::LoadOutput,
+        (Op::Store(_), _) => IoOp::StoreOutput,
+        (Op::Intrinsic(row), Mode::Input) => IoOp::of_interpolation(&module[row])?,
+        _ => return None,
+    };
+    let operands = module.operands(inst);
+    let pointee = module.types().bare(module.pointer_of(operands[0])?.pointee);
+    let given = module.results(inst).iter().map(|&result| module.type_of(result));
+    let fits = operands.len() == 1 + usize::from(op.takes_data())
+        && given.eq((op != IoOp::StoreOutput).then_some(pointee));
+    fits.then(|| (op, operands.get(1).copied()))
+}
+
+/// Lowers one access.
+struct Splitter<'a> {
+    ports: &'a mut Ports,
+    chain: &'a Chain,
+    op: IoOp,
+    vertex: Option<Value>,
+    offset: Option<Value>,
+    span: u32,
+}
+
+impl Splitter<'_> {
+    fn variable(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
+        let (steps, ty) = (&self.chain.steps[..], b[self.chain.variable].ty);
+        match steps {
+            _ if !port.flags.contains(IoFlags::ARRAYED) => self.follow(b, port, steps, data),
+            [vertex, steps @ ..] => {
+                self.vertex = Some(vertex.as_u32(b));
+                self.follow(b, port, steps, data)
+            }
+            [] => {
+                self.ports.count(b, ty)?;
+                self.by_parts(b, ty, data, |this, b, index, data| {
+                    this.vertex = Some(b.const_u32(index));
+                    this.whole(b, port, data)
+                })
+            }
+        }
+    }
+
+    fn follow(
+        &mut self,
+        b: &mut Builder<'_>,
+        mut port: Port,
+        steps: &[Step],
+        data: Option<Value>,
+    ) -> Result<Values, Error> {
+        for &step in steps {
+            port = match step {
+                Step::Fixed(index) => self.ports.part(b, port, index)?,
+                Step::Computed(index) if b.types().is_vector(port.ty) => {
+                    return self.lane(b, port, index, data);
+                }
+                Step::Computed(_) => {
+                    let (all, first) = (self.ports.count(b, port.ty)?, self.ports.part(b, port, 0)?);
+                    let (stride, index) = (self.ports.count(b, first.ty)?, step.as_u32(b));
+                    let distance = if stride == 1 { index } else { b.imul(index, stride) };
+                    self.offset = Some(self.offset.map_or(distance, |offset| b.iadd(offset, distance)));
+                    self.span += all - stride;
+                    first
+                }
+            };
+        }
+        self.ports.count(b, port.ty)?;
+        self.whole(b, port, data)
+    }
+
+    /// A store writes only its own lane, since another invocation may be writing the others.
+    fn lane(
+        &mut self,
+        b: &mut Builder<'_>,
+        port: Port,
+        index: Value,
+        data: Option<Value>,
+    ) -> Result<Values, Error> {
+        let lanes = b.types().lanes(port.ty);
+        if self.op != IoOp::StoreOutput {
+            let vector = self.whole(b, port, data)?[0];
+            return pick(b, index, lanes, |b, lane| Ok(b.part(vector, lane))).map(Values::from);
+        }
+        let index = Step::Computed(index).as_u32(b);
+        for lane in 0..lanes {
+            let (port, is_picked, mut stored) = (self.ports.part(b, port, lane)?, b.ieq(index, lane), Ok(()));
+            b.if_(is_picked, |b| stored = self.emit(b, port, data).map(drop));
+            stored?;
+        }
+        Ok(Values::new())
+    }
+
+    fn by_parts(
+        &mut self,
+        b: &mut Builder<'_>,
+        ty: Type,
+        data: Option<Value>,
+        mut access: impl FnMut(&mut Self, &mut Builder<'_>, u32, Option<Value>) -> Result<Values, Error>,
+    ) -> Result<Values, Error> {
+        let (stores, mut parts) = (self.op == IoOp::StoreOutput, Values::new());
+        for index in 0..part_count(b, ty)? {
+            let data = data.map(|data| if stores { b.part(data, index) } else { data });
+            parts.extend(access(self, b, index, data)?.iter().copied());
+        }
+        let bare = b.types().bare(ty);
+        Ok(if stores { parts } else { b.construct(bare, &parts).into() })
+    }
+
+    fn whole(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
+        let types = b.types();
+        if !types.is_primitive(port.ty) {
+            return self.by_parts(b, port.ty, data, |this, b, index, data| {
+                let part = this.ports.part(b, port, index)?;
+                this.whole(b, part, data)
+            });
+        }
+        let (scalar, lanes, per_location) =
+            (types.scalar(port.ty), types.lanes(port.ty), 4 / types.bits(port.ty).div_ceil(32));
+        if lanes <= per_location || matches!(port.slot()?, Slot::BuiltIn(_)) {
+            return self.emit(b, port, data);
+        }
+        let (stores, mut pieces) = (self.op == IoOp::StoreOutput, Values::new());
+        for first in (0..lanes).step_by(per_location as usize) {
+            let picked: Vec<u8> = (first as u8..lanes.min(first + per_location) as u8).collect();
+            let mut piece = self.ports.part(b, port, first)?;
+            piece.ty = b.types_mut().scalar_or_vector(scalar, picked.len() as u32);
+            let data = data.map(|data| match picked.len() {
+                _ if !stores => data,
+                1 => b.part(data, first),
+                _ => b.shuffle(data, data, &picked),
+            });
+            pieces.extend(self.emit(b, piece, data)?.iter().copied());
+        }
+        Ok(if stores { pieces } else { b.vector(&pieces).into() })
+    }
+
+    fn emit(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
+        let mut io = Io::new(self.op, self.chain.variable, port.slot()?);
+        let span = self.span.saturating_add(port.element);
+        if span >= MOST_PARTS {
+            return Err(Error::unsupported(format!("an input or output that spans {span} locations")));
+        }
+        (io.component, io.span, io.flags) = (port.component as u8, span as u16, port.flags);
+        let offset = match self.offset {
+            None => b.const_u32(port.element),
+            Some(offset) if port.element == 0 => offset,
+            Some(offset) => b.iadd(offset, port.element),
+        };
+        let operands: Values = [offset].into_iter().chain(self.vertex).chain(data).collect();
+        let result = (self.op != IoOp::StoreOutput).then(|| b.types().bare(port.ty));
+        let inst = b.inst(Op::Io(io), &operands, result.as_slice());
+        // What the module declares may not fit: a `vec3` at component 2, say.
+        b.validate_inst(inst)?;
+        Ok(b.results(inst).into())
+    }
+}

@@ -1,0 +1,294 @@
+//! Links two stages: an input that is always one constant becomes it, and what nobody reads goes.
+//!
+//! The two sides need not declare the same variables, so they are compared by *cells*: the components of locations.
+
+use rustc_hash::{FxHashMap, FxHashSet};
+use tepui_ir::analysis::DerefPath;
+use tepui_ir::{
+    Error, Inst, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, SideTable, Slot, Stage, Value, Values,
+    Variable,
+};
+
+use super::by_location::operation;
+use super::ports::{Port, Ports, is_arrayed};
+use crate::util::chain::{Chain, Step, make_private, part_at, part_count, replace_accesses};
+
+/// A location and a component.
+type Cell = (u32, u32);
+
+/// Removes the varyings that `consumer` does not read, and hands it those that `producer` always sets to a constant.
+///
+/// Each module has one entry point, and its inputs and outputs have not been lowered. It works on whole variables and
+/// keeps their locations. Built-ins, outputs that transform feedback captures and inputs that make a shader run for
+/// each sample stay. Optimize both modules before, to expose constants and dead reads, and after, to drop dead code.
+///
+/// # Errors
+///
+/// If the second stage cannot follow the first.
+pub fn link_stages(producer: &mut Module, consumer: &mut Module) -> Result<Progress, Error> {
+    use Stage as S;
+    let (mut first, mut second) = (Side::new(producer, Mode::Output)?, Side::new(consumer, Mode::Input)?);
+    if !matches!(
+        (first.stage, second.stage),
+        (S::Vertex, S::TessellationControl)
+            | (S::TessellationControl, S::TessellationEvaluation)
+            | (S::Vertex | S::TessellationEvaluation, S::Geometry | S::Fragment)
+            | (S::Geometry | S::MeshEXT | S::MeshNV, S::Fragment)
+    ) {
+        return Err(Error::invalid(format!(
+            "the {} stage cannot follow the {} stage",
+            second.stage, first.stage
+        )));
+    }
+    let constants = first.constants()?;
+    let (read, progress) = second.drop_inputs(&constants)?;
+    Ok(progress | first.drop_outputs(&read)?)
+}
+
+/// How a module uses a variable.
+#[derive(Clone, Default)]
+struct Usage {
+    stores: Vec<Inst>,
+    is_read: bool,
+    /// Something refers to it that cannot be rewritten.
+    is_pinned: bool,
+    /// It has an effect by being declared.
+    is_needed: bool,
+}
+
+struct Varying {
+    variable: Variable,
+    port: Port,
+    cells: Vec<Cell>,
+    usage: Usage,
+}
+
+/// The outputs of the producer, or the inputs of the consumer.
+struct Side<'m> {
+    module: &'m mut Module,
+    stage: Stage,
+    ports: Ports,
+    varyings: Vec<Varying>,
+}
+
+/// The width and the bits that each cell always has, or `None` if it varies.
+type Constants = FxHashMap<Cell, Option<(u32, u64)>>;
+
+impl<'m> Side<'m> {
+    fn new(module: &'m mut Module, mode: Mode) -> Result<Self, Error> {
+        let [entry] = module.entry_points() else {
+            return Err(Error::unsupported("linking a module that does not have exactly one entry point"));
+        };
+        if module.properties().lowered.intersects(Modes::INPUT | Modes::OUTPUT | Modes::PRIVATE) {
+            return Err(Error::invalid(
+                "stages are linked before their inputs, outputs and private memory are lowered",
+            ));
+        }
+        let (stage, mut usage) = (entry.stage, usage(module, mode));
+        let (mut ports, mut varyings) = (Ports::default(), Vec::new());
+        for (variable, data) in module.variables().filter(|(_, data)| data.mode == mode) {
+            let members = module.types().members(module.types().without_arrays(data.ty)).iter();
+            if members
+                .map(|member| &member.attributes)
+                .chain([&data.attributes])
+                .any(|own| own.built_in.is_some())
+            {
+                continue;
+            }
+            let (mut cells, place) =
+                (Vec::new(), |error: Error| error.at(format!("variable {:?}", data.name)));
+            let port = Port::of(module, variable, is_arrayed(module, variable, stage)).map_err(place)?;
+            ports
+                .count(module, port.ty)
+                .and_then(|_| cells_of(module, &mut ports, port, &mut cells))
+                .map_err(place)?;
+            varyings.push(Varying { variable, port, cells, usage: usage.take(variable) });
+        }
+        Ok(Self { module, stage, ports, varyings })
+    }
+
+    /// Where no store runs the value is undefined, so it may as well be the constant.
+    fn constants(&mut self) -> Result<Constants, Error> {
+        let (module, mut constants) = (&mut *self.module, Constants::default());
+        for Varying { variable, port, cells, usage } in &self.varyings {
+            let skipped = usize::from(port.flags.contains(IoFlags::ARRAYED));
+            let initial = module[*variable].initializer.map(|value| Some((Default::default(), value)));
+            let stored = usage.stores.iter().map(|&store| {
+                let chain = Chain::of(module, module.operand(store, 0))?;
+                Some((chain.steps, module.operand(store, 1)))
+            });
+            let mut is_known = !usage.is_pinned;
+            for store in initial.into_iter().chain(stored).collect::<Vec<_>>() {
+                let mut target = store.as_ref().filter(|(steps, _)| steps.len() >= skipped).map(|_| *port);
+                for step in store.iter().flat_map(|(steps, _)| steps).skip(skipped) {
+                    target = match (target, step) {
+                        (Some(whole), &Step::Fixed(index)) => Some(self.ports.part(module, whole, index)?),
+                        _ => None,
+                    };
+                }
+                is_known = is_known
+                    && match target.zip(store) {
+                        Some((target, (_, value))) => {
+                            record(module, &mut self.ports, target, value, &mut constants)?
+                        }
+                        None => false,
+                    };
+            }
+            if !is_known {
+                constants.extend(cells.iter().map(|&cell| (cell, None)));
+            }
+        }
+        Ok(constants)
+    }
+
+    /// Returns the cells of the inputs that are left.
+    fn drop_inputs(&mut self, constants: &Constants) -> Result<(FxHashSet<Cell>, Progress), Error> {
+        let (module, mut read) = (&mut *self.module, FxHashSet::default());
+        let mut dropped = FxHashMap::<Variable, Option<(Value, bool)>>::default();
+        for Varying { variable, port, cells, usage } in &self.varyings {
+            let constant = constant_at(module, &mut self.ports, *port, constants)?;
+            if usage.is_pinned || usage.is_needed || (usage.is_read && constant.is_none()) {
+                read.extend(cells);
+            } else {
+                dropped
+                    .insert(*variable, constant.map(|value| (value, port.flags.contains(IoFlags::ARRAYED))));
+            }
+        }
+        replace_accesses(
+            module,
+            |_, variable| dropped.contains_key(&variable),
+            |b, _, chain| {
+                let Some((constant, is_arrayed)) = dropped[&chain.variable] else { return Ok(None) };
+                let Some(steps) = chain.steps.get(usize::from(is_arrayed)..) else {
+                    let ty = b.types().bare(b[chain.variable].ty);
+                    let vertices = vec![constant; part_count(b, ty)? as usize];
+                    return Ok(Some(b.const_composite(ty, &vertices).into()));
+                };
+                part_at(b, constant, steps).map(|value| Some(value.into()))
+            },
+        )?;
+        module.retain_variables(|variable, _| !dropped.contains_key(&variable));
+        Ok((read, (!dropped.is_empty()).into()))
+    }
+
+    fn drop_outputs(&mut self, read: &FxHashSet<Cell>) -> Result<Progress, Error> {
+        let module = &mut *self.module;
+        let (mut dropped, mut private) = (FxHashSet::default(), Vec::new());
+        for Varying { variable, port, cells, usage } in &self.varyings {
+            let members = module.types().members(module.types().without_arrays(port.ty));
+            if usage.is_pinned || usage.is_needed || cells.iter().any(|cell| read.contains(cell)) {
+                continue;
+            }
+            // Invocations of these stages see one another's outputs, and a block's type suits no other memory.
+            let is_shared = matches!(self.stage, Stage::TessellationControl | Stage::MeshEXT | Stage::MeshNV);
+            match usage.is_read {
+                false => _ = dropped.insert(*variable),
+                true if !is_shared && members.is_empty() => private.push(*variable),
+                true => {}
+            }
+        }
+        replace_accesses(
+            module,
+            |_, variable| dropped.contains(&variable),
+            |_, _, _| Ok(Some(Values::new())),
+        )?;
+        module.retain_variables(|variable, _| !dropped.contains(&variable));
+        make_private(module, &private);
+        Ok((!dropped.is_empty() || !private.is_empty()).into())
+    }
+}
+
+fn usage(module: &Module, mode: Mode) -> SideTable<Variable, Usage> {
+    let mut usage = SideTable::<Variable, Usage>::new();
+    module.needed_by_presence().into_iter().for_each(|variable| usage[variable].is_needed = true);
+    for inst in module.insts(module.globals()).chain(module.all_insts()) {
+        let op = module.op(inst);
+        if matches!(op, Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray | Op::DerefWildcard) {
+            continue;
+        }
+        module.for_each_named_variable(op, |variable| usage[variable].is_pinned = true);
+        for (index, &pointer) in
+            module.operands(inst).iter().enumerate().filter(|&(_, &it)| module.modes_of(it).has(mode))
+        {
+            let Some(variable) = DerefPath::new(module, pointer).variable() else { continue };
+            let access = match op {
+                Op::Copy(..) => Some(if index == 0 { IoOp::StoreOutput } else { IoOp::LoadInput }),
+                _ => operation(module, inst, mode).filter(|_| index == 0).map(|(op, _)| op),
+            };
+            match access {
+                Some(IoOp::StoreOutput) => usage[variable].stores.push(inst),
+                Some(_) => usage[variable].is_read = true,
+                None => usage[variable].is_pinned = true,
+            }
+        }
+    }
+    usage
+}
+
+/// The first cell of a scalar, and `None` for anything else.
+fn cell_of(module: &Module, port: Port) -> Result<Option<Cell>, Error> {
+    if !module.types().is_scalar(port.ty) {
+        return Ok(None);
+    }
+    match port.slot()? {
+        Slot::Location(location) => Ok(Some((location, port.component))),
+        Slot::BuiltIn(built_in) => Err(Error::invalid(format!("{built_in} lies within a varying"))),
+    }
+}
+
+fn cells_of(module: &Module, ports: &mut Ports, port: Port, cells: &mut Vec<Cell>) -> Result<(), Error> {
+    let Some((location, first)) = cell_of(module, port)? else {
+        return (0..part_count(module, port.ty)?).try_for_each(|index| {
+            let part = ports.part(module, port, index)?;
+            cells_of(module, ports, part, cells)
+        });
+    };
+    cells.extend((0..module.types().bits(port.ty).div_ceil(32)).map(|index| (location, first + index)));
+    Ok(())
+}
+
+/// Notes what a store writes, if that is a constant, and says whether it is.
+fn record(
+    module: &mut Module,
+    ports: &mut Ports,
+    port: Port,
+    value: Value,
+    constants: &mut Constants,
+) -> Result<bool, Error> {
+    if let Some(cell) = cell_of(module, port)? {
+        let stored = module.as_bits(value).map(|bits| (module.types().bits(port.ty), bits));
+        let known = constants.entry(cell).or_insert(stored);
+        *known = stored.filter(|_| *known == stored);
+        return Ok(stored.is_some());
+    }
+    for index in 0..part_count(module, port.ty)? {
+        let (part, Some(value)) = (ports.part(module, port, index)?, module.const_part(value, index)) else {
+            return Ok(false);
+        };
+        if !record(module, ports, part, value, constants)? {
+            return Ok(false);
+        }
+    }
+    Ok(true)
+}
+
+fn constant_at(
+    module: &mut Module,
+    ports: &mut Ports,
+    port: Port,
+    constants: &Constants,
+) -> Result<Option<Value>, Error> {
+    let ty = module.types().bare(port.ty);
+    if let Some(cell) = cell_of(module, port)? {
+        let known =
+            constants.get(&cell).copied().flatten().filter(|&(width, _)| width == module.types().bits(ty));
+        return Ok(known.map(|(_, bits)| module.const_bits(ty, bits)));
+    }
+    let mut parts = Values::new();
+    for index in 0..part_count(module, ty)? {
+        let part = ports.part(module, port, index)?;
+        let Some(constant) = constant_at(module, ports, part, constants)? else { return Ok(None) };
+        parts.push(constant);
+    }
+    Ok(Some(module.const_composite(ty, &parts)))
+}

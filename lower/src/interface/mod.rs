@@ -1,0 +1,13 @@
+//! A shader's interface: built-ins as system values, inputs and outputs by location, handles by index, and linking.
+
+mod by_location;
+mod derive;
+pub(crate) mod handles;
+mod link;
+mod ports;
+pub(crate) mod summary;
+mod system_values;
+
+pub use by_location::lower_stage_io;
+pub use link::link_stages;
+pub use system_values::lower_system_values;

@@ -1,0 +1,386 @@
+//! Places: the addresses that derefs stand for.
+
+use std::collections::hash_map::Entry;
+
+use tepui_ir::{
+    Access, Addressing, Alignment, Builder, Error, Extent, Inst, Mode, Modes, Op, Pointer, Qualifiers, Type,
+    TypeKind, Value, Variable,
+};
+
+use super::Lowerer;
+use super::members::MemberPath;
+use super::reach::Root;
+use crate::memory::address::{INDEX_OFFSET32, convert_address};
+use crate::util::alignment::{alignment_of, of_product, of_sum};
+use crate::util::extent::{no_layout, product};
+use crate::{Address, AddressFormat, Base, Resources};
+
+/// What a lowered pointer points to.
+#[derive(Clone, Copy)]
+pub(super) enum Target<'a> {
+    Memory(LoweredPointer<'a>),
+    /// An array of buffers, which has no address until one is picked.
+    Descriptors(Variable),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct LoweredPointer<'a> {
+    pub(super) format: &'a dyn AddressFormat,
+    address: Address,
+    /// Bytes still to be added, so that a chain of members and fixed indices costs one addition.
+    pending: i64,
+    pub(super) alignment: Alignment,
+    /// The modes that it may be in, which casts can have narrowed from those of its type.
+    pub(super) modes: Modes,
+    pub(super) root: Root,
+    /// The members that lead to it from its variable, if those are wanted and known.
+    pub(super) members: Option<MemberPath>,
+    /// What every access through it must state besides its own qualifiers.
+    pub(super) qualifiers: Qualifiers,
+    /// The size that a descriptor gave, while `address` is still the start of that buffer.
+    described_size: Option<Value>,
+}
+
+impl<'a> LoweredPointer<'a> {
+    pub(super) fn new(format: &'a dyn AddressFormat, address: Address, modes: Modes, root: Root) -> Self {
+        let (alignment, qualifiers) = (Alignment::default(), Qualifiers::empty());
+        Self {
+            format,
+            address,
+            pending: 0,
+            alignment,
+            modes,
+            root,
+            members: None,
+            qualifiers,
+            described_size: None,
+        }
+    }
+
+    /// The address, with nothing left to add.
+    #[inline]
+    pub(super) fn address(&self, b: &mut Builder<'_>) -> Address {
+        if self.pending == 0 { self.address } else { self.format.add(b, self.address, self.pending) }
+    }
+
+    /// The buffer's size and the place's offset in it, if the descriptor or the format tells them.
+    pub(super) fn size_and_offset(&self, b: &mut Builder<'_>) -> Option<(Value, Value)> {
+        match self.described_size {
+            Some(size) => Some((size, b.const_u32(self.pending as u32))),
+            None => self.format.buffer_size(self.address).map(|size| (size, self.address(b).offset())),
+        }
+    }
+
+    #[inline]
+    pub(super) fn plus(mut self, bytes: i64) -> Self {
+        (self.pending, self.alignment) = (self.pending.wrapping_add(bytes), self.alignment.plus(bytes));
+        self
+    }
+
+    #[inline]
+    pub(super) fn plus_extent(self, b: &mut Builder<'_>, offset: Extent) -> Self {
+        match offset {
+            Extent::Fixed(bytes) => self.plus(bytes.into()),
+            Extent::Symbolic(bytes) => self.plus_strides(b, bytes, 1.into()),
+        }
+    }
+
+    pub(super) fn plus_strides(mut self, b: &mut Builder<'_>, index: Value, stride: Extent) -> Self {
+        if let (Some(index), Some(stride)) = (b.as_signed(index), stride.fixed()) {
+            return self.plus(index.wrapping_mul(stride.into()));
+        }
+        let step = of_product(alignment_of(b, Extent::Symbolic(index)), alignment_of(b, stride));
+        let stride = b.extent_value(stride);
+        self.address = self.format.add_scaled(b, self.address, index, stride);
+        (self.alignment, self.described_size) = (of_sum(self.alignment, step), None);
+        self
+    }
+
+    /// The member, element, column or lane of a `ty` at a fixed index, and its type.
+    #[inline]
+    pub(super) fn part(mut self, b: &mut Builder<'_>, ty: Type, index: u32) -> Result<(Self, Type), Error> {
+        let types = b.types();
+        if let (Some(path), members @ [_, ..]) = (self.members, types.members(ty)) {
+            self.members = path.then(index, members.len());
+        }
+        let found = match types.members(ty).get(index as usize) {
+            Some(member) => member
+                .offset
+                .map(|offset| (offset, member.ty))
+                .map(|(offset, member)| (self.plus_extent(b, offset), member)),
+            None => types.stride(ty).zip(types.element(ty)).map(|(stride, element)| match stride {
+                Extent::Fixed(stride) => (self.plus(i64::from(index) * i64::from(stride)), element),
+                Extent::Symbolic(_) => {
+                    let index = b.const_u32(index);
+                    (self.plus_strides(b, index, stride), element)
+                }
+            }),
+        };
+        found.ok_or_else(|| no_layout(b, ty))
+    }
+
+    /// The element, column or lane of a `ty` at a computed index.
+    pub(super) fn element(self, b: &mut Builder<'_>, ty: Type, index: Value) -> Result<Self, Error> {
+        let stride = b.types().stride(ty).ok_or_else(|| no_layout(b, ty))?;
+        Ok(self.plus_strides(b, index, stride))
+    }
+}
+
+pub(super) fn pointer_of(b: &Builder<'_>, value: Value) -> Result<Pointer, Error> {
+    b.pointer_of(value).ok_or_else(|| Error::invalid("expected a pointer"))
+}
+
+fn stride_of(pointer: Pointer) -> Result<u32, Error> {
+    let unknown = || Error::unsupported("stepping a pointer whose stride is not a known number of bytes");
+    pointer.stride.ok_or_else(unknown)
+}
+
+/// As [`stride_of`], but a pointer to an array that a specialization constant sizes steps by that array.
+fn step_of(b: &mut Builder<'_>, pointer: Pointer) -> Result<Extent, Error> {
+    match b.types().kind(pointer.pointee) {
+        TypeKind::Array { length: Some(length), stride: Some(stride), .. }
+            if pointer.stride.is_none()
+                && !pointer.modes.intersects(Modes::EXTERNAL)
+                && length.fixed().and(stride.fixed()).is_none() =>
+        {
+            product(b, length, stride)
+        }
+        _ => stride_of(pointer).map(Extent::Fixed),
+    }
+}
+
+/// The stride of the array that pointers with none of their own point into, if a deref shows it.
+pub(super) fn element_stride(b: &Builder<'_>, pointers: &[Value]) -> Option<Extent> {
+    pointers.iter().filter(|&&pointer| b.pointer_of(pointer).is_some_and(|it| it.stride.is_none())).find_map(
+        |&pointer| {
+            let deref = b.producer(pointer).filter(|&inst| b.op(inst) == Op::DerefArray)?;
+            b.types().stride(b.pointer_of(b.operand(deref, 0))?.pointee)
+        },
+    )
+}
+
+impl<'a> Lowerer<'a> {
+    pub(super) fn lower_deref(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
+        let target = match b.op(inst) {
+            Op::DerefVar(variable) => self.start_of(b, variable)?,
+            Op::DerefCast(alignment) => self.cast(b, inst, alignment)?,
+            op => Target::Memory(self.step(b, inst, op)?),
+        };
+
+        self.remember(b.result(inst), target);
+        self.derefs.push(inst);
+        Ok(())
+    }
+
+    pub(super) fn remember(&mut self, pointer: Value, target: Target<'a>) {
+        self.targets.push(target);
+        self.target_of[pointer] = self.targets.len() as u32;
+    }
+
+    /// What a pointer points to, unless it has come through an exit, a call, a select or memory.
+    #[inline]
+    pub(super) fn traced(&self, pointer: Value) -> Option<&Target<'a>> {
+        self.targets.get((self.target_of[pointer] as usize).wrapping_sub(1))
+    }
+
+    #[inline]
+    pub(super) fn place(&mut self, b: &mut Builder<'_>, pointer: Value) -> Result<LoweredPointer<'a>, Error> {
+        match self.traced(pointer) {
+            Some(&Target::Memory(place)) => Ok(place),
+            Some(Target::Descriptors(_)) => Err(Error::unsupported("using an array of buffers as a whole")),
+            None => self.unpack(b, pointer),
+        }
+    }
+
+    /// The place that an access goes to, and the type there.
+    #[inline]
+    pub(super) fn accessed(
+        &mut self,
+        b: &mut Builder<'_>,
+        pointer: Value,
+        access: Access,
+    ) -> Result<(LoweredPointer<'a>, Type), Error> {
+        let mut place = self.place(b, pointer)?;
+        place.alignment = place.alignment.best(access.alignment);
+        let ty = pointer_of(b, pointer)?.pointee;
+        if b.types().is_aggregate(ty) {
+            self.growth.visit_members(b, ty)?;
+        }
+        Ok((place, ty))
+    }
+
+    fn step(&mut self, b: &mut Builder<'_>, inst: Inst, op: Op) -> Result<LoweredPointer<'a>, Error> {
+        let parent = b.operand(inst, 0);
+        if let (Some(&Target::Descriptors(variable)), Op::DerefArray) = (self.traced(parent), op) {
+            let element = b.operand(inst, 1);
+            return self.buffer(b, variable, element);
+        }
+
+        let (place, pointer) = (self.place(b, parent)?, pointer_of(b, parent)?);
+        if let Op::DerefStruct(member) = op {
+            return Ok(place.part(b, pointer.pointee, member)?.0);
+        }
+        let index = b.operand(inst, 1);
+        match op {
+            Op::DerefPtrAsArray => {
+                let stride = step_of(b, pointer)?;
+                Ok(LoweredPointer { members: None, ..place }.plus_strides(b, index, stride))
+            }
+            _ => place.element(b, pointer.pointee, index),
+        }
+    }
+
+    fn cast(&mut self, b: &mut Builder<'_>, inst: Inst, alignment: Alignment) -> Result<Target<'a>, Error> {
+        let (source, to) = (b.operand(inst, 0), pointer_of(b, b.result(inst))?);
+        let format = self.formats.of_pointer(to.modes | b.modes_of(source))?;
+        let mut place = match self.traced(source) {
+            Some(&target @ Target::Descriptors(_)) => return Ok(target),
+            _ if b.pointer_of(source).is_some() => self.place(b, source)?,
+            _ => LoweredPointer::new(format, format.integer_to_address(b, source), to.modes, Root::INTEGERS),
+        };
+        self.reach.reinterprets_pointers |= self.holds_pointer(b, to.pointee);
+        place.alignment = place.alignment.best(alignment);
+        // A cast to modes that the pointer is not in is undefined only if it is used.
+        place.modes = if place.modes.intersects(to.modes) { place.modes & to.modes } else { to.modes };
+        if b.pointer_of(source).is_none_or(|from| from.pointee != to.pointee) {
+            place.members = None;
+        }
+        Ok(Target::Memory(place))
+    }
+
+    fn start_of(&mut self, b: &mut Builder<'_>, variable: Variable) -> Result<Target<'a>, Error> {
+        if b.entry_points().len() > 1 {
+            self.reach.mentions.push((self.function, variable));
+        }
+        let (mode, ty, offset) = (b[variable].mode, b[variable].ty, b[variable].offset);
+        Ok(match mode {
+            Mode::Ubo | Mode::Ssbo if b.types().element(ty).is_some() => Target::Descriptors(variable),
+            Mode::Ubo | Mode::Ssbo => {
+                let element = b.const_u32(0);
+                Target::Memory(self.buffer(b, variable, element)?)
+            }
+            _ => {
+                let place =
+                    start(b, self.format_of(mode)?, Base::Block(mode), mode, Root::Variable(variable))?;
+                Target::Memory(
+                    LoweredPointer { members: self.mixed.start(b, variable), ..place }
+                        .plus_extent(b, offset.unwrap_or(0.into())),
+                )
+            }
+        })
+    }
+
+    fn format_of(&self, mode: Mode) -> Result<&'a dyn AddressFormat, Error> {
+        self.formats.get(mode).map_or_else(|| self.formats.of_pointer(mode.into()), Ok)
+    }
+
+    fn buffer(
+        &mut self,
+        b: &mut Builder<'_>,
+        variable: Variable,
+        element: Value,
+    ) -> Result<LoweredPointer<'a>, Error> {
+        let mode = b[variable].mode;
+        if let Some(resources) = self.resources.filter(|resources| resources.covers(b, variable)) {
+            return self.described_buffer(b, resources, variable, element);
+        }
+        let index = b.typed(Op::ResourceIndex(variable), &[element], Type::U32);
+        Ok(LoweredPointer {
+            members: self.mixed.start(b, variable),
+            ..self.indexed_buffer(b, index, mode, Root::Variable(variable))?
+        })
+    }
+
+    fn described_buffer(
+        &mut self,
+        b: &mut Builder<'_>,
+        resources: &dyn Resources,
+        variable: Variable,
+        element: Value,
+    ) -> Result<LoweredPointer<'a>, Error> {
+        let (mode, ty) = (b[variable].mode, b[variable].ty);
+        let format = self.format_of(mode)?;
+        let find = |b: &mut Builder<'_>| {
+            let base = resources.base(b, variable, element)?;
+            let mut place = start(b, format, base, mode, Root::Variable(variable))?;
+            if let Base::Device { size, .. } = base {
+                (place.alignment, place.described_size) = (resources.alignment(mode), Some(size));
+            }
+            Ok(place)
+        };
+        let count = b.types().element(ty).and(b.types().part_count(ty)).unwrap_or(1);
+        if !resources.may_read_early() || b.as_bits(element).is_none_or(|element| element >= count.into()) {
+            return find(b);
+        }
+        Ok(match self.read_early.entry((self.function, variable, element)) {
+            Entry::Occupied(known) => *known.get(),
+            Entry::Vacant(slot) => {
+                let top = b.start_of(b[self.function].body());
+                *slot.insert(find(&mut Builder::new(b, top))?)
+            }
+        })
+    }
+
+    /// The start of a buffer that is bound by descriptor, even if its mode's other buffers have addresses.
+    pub(super) fn indexed_buffer(
+        &self,
+        b: &mut Builder<'_>,
+        index: Value,
+        mode: Mode,
+        root: Root,
+    ) -> Result<LoweredPointer<'a>, Error> {
+        let format = self.format_of(mode)?;
+        let falls_back = self.resources.is_some() && format.addressing(mode) == Some(Addressing::Global);
+        start(b, if falls_back { &INDEX_OFFSET32 } else { format }, Base::Index(index), mode, root)
+    }
+
+    /// Lowers a comparison, a difference or a conversion to an integer.
+    pub(super) fn compute_with_addresses(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<Value, Error> {
+        let (operands, ty) = (b.operands(inst), b.type_of(b.result(inst)));
+        let format =
+            self.formats.of_pointer(operands.iter().map(|&pointer| b.modes_of(pointer)).collect())?;
+        let first = self.place(b, operands[0])?;
+        let x = first.address(b);
+        let Some(&other) = operands.get(1) else {
+            self.reach.flows.push((first.root, Root::INTEGER_TYPE));
+            let integer = format.to_integer(b, x);
+            return Ok(convert_address(b, integer, ty));
+        };
+        let second = self.place(b, other)?;
+        if first.format.name() != second.format.name() {
+            return Err(Error::unsupported("comparing a buffer that has an address with one that has none"));
+        }
+        let y = second.address(b);
+        if b.op(inst) == Op::PtrEqual {
+            return Ok(first.format.equal(b, x, y));
+        }
+        let bytes = first.format.difference(b, x, y);
+        let stride = element_stride(b, &operands).map_or_else(|| step_of(b, pointer_of(b, other)?), Ok)?;
+        let (stride, bytes_type) = (b.extent_value(stride), b.type_of(bytes));
+        let stride = b.zero_extend(stride, bytes_type);
+        let strides = b.sdiv(bytes, stride);
+        Ok(b.sign_extend(strides, ty))
+    }
+}
+
+fn start<'a>(
+    b: &mut Builder<'_>,
+    format: &'a dyn AddressFormat,
+    base: Base,
+    mode: Mode,
+    root: Root,
+) -> Result<LoweredPointer<'a>, Error> {
+    let Some(address) = format.start(b, base) else {
+        let name = format.name();
+        return Err(Error::invalid(match format.addressing(mode) {
+            Some(Addressing::Global) => {
+                format!("`{name}` needs each {mode}'s device address, from an address table or a callback")
+            }
+            _ => format!("`{name}` cannot hold what the resource callback gave"),
+        }));
+    };
+    Ok(LoweredPointer {
+        alignment: Alignment::new(0, 0),
+        ..LoweredPointer::new(format, address, mode.into(), root)
+    })
+}

@@ -1,0 +1,43 @@
+//! Keeps track of the buffers whose lengths are asked, once a callback has replaced their descriptors.
+//!
+//! A site says which buffer an access is to. But a length is computed from the size that the callback gave, and no
+//! instruction then names the buffer. So the entry point's interface lists it, and no other indirect buffer.
+
+use tepui_ir::analysis::{CallGraph, DerefPath};
+use tepui_ir::{Error, Mode, Modes, Module, Op, SideTable, Variable};
+
+use crate::Resources;
+use crate::interface::summary::variables_of_entry_point;
+use crate::util::entry_work::check_entry_work;
+
+/// Updates the interfaces, before the buffers of `modes` that `resources` covers are lowered.
+pub(super) fn list_measured_buffers(
+    module: &mut Module,
+    modes: Modes,
+    resources: &dyn Resources,
+) -> Result<(), Error> {
+    let (mut is_measured, mut is_any, mut is_untraced) = (SideTable::<Variable, bool>::new(), false, false);
+    for length in module.all_insts().filter(|&inst| module.op(inst) == Op::ArrayLength) {
+        is_any = true;
+        match DerefPath::root_variable(module, module.operand(length, 0)) {
+            Some(variable) => is_measured[variable] = true,
+            None => is_untraced = true,
+        }
+    }
+    let is_covered = |variable: Variable| {
+        let mode = module[variable].mode;
+        matches!(mode, Mode::Ubo | Mode::Ssbo) && modes.has(mode) && resources.covers(module, variable)
+    };
+    let calls = is_any.then(|| CallGraph::new(module));
+    calls.iter().try_for_each(|calls| check_entry_work(module, calls))?;
+    let mut entries = module.entry_points().to_vec();
+    for entry in &mut entries {
+        entry.interface.retain(|&variable| !is_covered(variable));
+        if let Some(calls) = &calls {
+            let named = variables_of_entry_point(module, calls, entry)?.into_iter();
+            entry.interface.extend(named.filter(|&it| is_covered(it) && (is_measured[it] || is_untraced)));
+        }
+    }
+    *module.entry_points_mut() = entries;
+    Ok(())
+}

@@ -1,0 +1,358 @@
+//! Lowers derefs to address arithmetic.
+//!
+//! One walk in program order gives each deref of a chosen mode a [`LoweredPointer`]: its address in
+//! parts, a constant that has not been added yet, and what is known of its alignment. Loads, stores and
+//! copies through a place are split into scalars and vectors. Only where a pointer *escapes*, through an
+//! exit, a select, a call or memory, is its address packed into one value. If any does, the pointer types
+//! are then swapped for the formats' value types, and accesses through such values learn which variables
+//! they may touch.
+
+mod access;
+mod aggregate;
+mod entries;
+mod escape;
+mod long_values;
+mod lowered_pointer;
+mod measured;
+pub(crate) mod members;
+mod push_constants;
+mod raw_chain;
+mod reach;
+mod remarks;
+mod sized_copy;
+
+use rustc_hash::FxHashMap;
+use tepui_ir::internal::Growth;
+use tepui_ir::{
+    Access, AluOp, Builder, Error, Extent, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable,
+    Site, Type, Value, Variable,
+};
+
+use self::access::Leaf;
+use self::aggregate::End;
+use self::lowered_pointer::{LoweredPointer, Target};
+pub(crate) use self::raw_chain::is_raw_chain;
+use self::reach::Reach;
+use crate::util::extent::variables_of;
+use crate::{AddressFormats, Resources, expand_wildcard_copies};
+
+/// Replaces derefs in the chosen modes with loads and stores at computed addresses.
+///
+/// Needs explicit layout on those modes; see [`assign_layout`](crate::assign_layout). Buffers are named by
+/// `resource_index`, so for a global format on `ubo` or `ssbo` use [`lower_explicit_io_with`].
+///
+/// # Errors
+///
+/// If a block does not fit its format, or a pointer goes where an address cannot: to an unknown intrinsic,
+/// say. The module is then left half lowered.
+pub fn lower_explicit_io(module: &mut Module, formats: &AddressFormats) -> Result<Progress, Error> {
+    lower(module, formats, None)
+}
+
+/// As [`lower_explicit_io`], with buffers found in the caller's own descriptor layout.
+///
+/// The buffer variables that `resources` covers become [indirect](tepui_ir::VariableData::indirect). They stay in the
+/// module, so that sites still say which buffer an access is to, and what that may alias.
+pub fn lower_explicit_io_with(
+    module: &mut Module,
+    formats: &AddressFormats,
+    resources: &dyn Resources,
+) -> Result<Progress, Error> {
+    lower(module, formats, Some(resources))
+}
+
+fn lower(
+    module: &mut Module,
+    formats: &AddressFormats,
+    resources: Option<&dyn Resources>,
+) -> Result<Progress, Error> {
+    let modes = formats.modes() - module.properties().lowered;
+    if modes.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    module.properties().require_layout(modes)?;
+    check_capacity(module, formats, modes)?;
+    check_wide_indexing(module, formats, modes)?;
+    module.infer_flags();
+    if let Some(resources) = resources {
+        measured::list_measured_buffers(module, modes, resources)?;
+    }
+    let formats = &formats.fitted_to(module);
+    expand_wildcard_copies(module)?;
+    let growth = Growth::of(module);
+    if modes.has(Mode::Private) {
+        store_initializers(module, growth)?;
+    }
+    if (modes | module.properties().laid_out).has(Mode::Function) || modes == Modes::PRIVATE {
+        long_values::copy_in_memory(module, modes)?;
+    }
+    let mut lowerer = Lowerer {
+        formats,
+        resources,
+        modes,
+        function: Function::default(),
+        targets: Vec::with_capacity(32),
+        target_of: SideTable::new(),
+        derefs: Vec::with_capacity(32),
+        sites: SideTable::new(),
+        mixed: members::Mixed::default(),
+        read_early: FxHashMap::default(),
+        escapes: false,
+        stand_ins: Vec::new(),
+        kept_pointers: Vec::new(),
+        reach: Reach::default(),
+        unchecked: Vec::new(),
+        conditions: Vec::new(),
+        growth,
+        dropped: SideTable::new(),
+    };
+    lowerer.drop_module_remarks(module);
+    for function in module.functions() {
+        lowerer.lower_function(module, function)?;
+    }
+    lowerer.finish(module)?;
+    module.properties_mut().lowered |= modes;
+    Ok(Progress::Changed)
+}
+
+fn check_capacity(module: &Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
+    let locals = if modes.has(Mode::Function) { variables_of(module, Mode::Function) } else { Vec::new() };
+    let variables =
+        module.variables().map(|(_, data)| data).chain(locals.iter().map(|&local| &module[local]));
+    for data in variables.filter(|data| modes.has(data.mode) && data.ty != Type::VOID) {
+        let (types, Some(format)) = (module.types(), formats.get(data.mode)) else { continue };
+        let (size, start) = match data.mode {
+            Mode::Ubo | Mode::Ssbo => (types.size(types.without_arrays(data.ty)), Some(0)),
+            _ => (types.size(data.ty), data.offset.map_or(Some(0), Extent::fixed)),
+        };
+        let most = format.capacity();
+        let cause = match size.zip(start).map(|(size, start)| size.saturating_add(start.into())) {
+            Some(end) if end > most => format!("a block of {end} bytes, where at most {most} fit"),
+            None if most < u32::MAX.into() => {
+                format!("a block whose size is yet to be specialized, where at most {most} bytes fit")
+            }
+            _ => continue,
+        };
+        return Err(Error::unsupported(cause).at(format!(
+            "{} memory in the format `{}`",
+            data.mode,
+            format.name()
+        )));
+    }
+    Ok(())
+}
+
+/// With 64-bit indexing a storage buffer may pass 4 GiB, whatever its type says.
+fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) -> Result<(), Error> {
+    let too_narrow =
+        |mode| formats.get(mode).filter(|format| modes.has(mode) && format.capacity() <= u32::MAX.into());
+    match too_narrow(Mode::Ssbo).or(too_narrow(Mode::Global)).filter(|_| module.has_64_bit_indexing()) {
+        Some(format) => Err(Error::unsupported(format!(
+            "64-bit indexing in `{}`, whose offsets have 32 bits; use `index-offset64` or `global64`",
+            format.name()
+        ))),
+        None => Ok(()),
+    }
+}
+
+/// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
+fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
+    let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
+    entries.sort_unstable();
+    entries.dedup();
+    for variable in variables_of(module, Mode::Private) {
+        let Some(value) = module[variable].initializer.take() else { continue };
+        for &function in &entries {
+            let start = module.start_of(module[function].body());
+            let mut b = Builder::new(module, start);
+            let pointer = b.deref_var(variable);
+            b.store(pointer, value);
+        }
+        growth.check(module)?;
+    }
+    Ok(())
+}
+
+fn lowered_twice() -> Error {
+    Error::unsupported("lowering memory again where an earlier lowering left a pointer for an intrinsic")
+}
+
+struct Lowerer<'a> {
+    formats: &'a AddressFormats,
+    resources: Option<&'a dyn Resources>,
+    modes: Modes,
+    function: Function,
+    targets: Vec<Target<'a>>,
+    /// One more than the index in `targets`, for each pointer that has one.
+    target_of: SideTable<Value, u32>,
+    /// The derefs that have been lowered. They stay until the end, for their types.
+    derefs: Vec<Inst>,
+    sites: SideTable<Variable, Option<Site>>,
+    mixed: members::Mixed,
+    /// The buffers, by array element, whose descriptors have been read at the start of a function.
+    read_early: FxHashMap<(Function, Variable, Value), LoweredPointer<'a>>,
+    /// Whether a pointer of a chosen mode is held in a value or a variable.
+    escapes: bool,
+    /// Instructions that give a pointer its format's type, until the pointer has that type itself.
+    stand_ins: Vec<Inst>,
+    /// Values that intrinsics take or give as pointers, and which so keep their types.
+    kept_pointers: Vec<(Value, Type)>,
+    reach: Reach,
+    /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
+    unchecked: Vec<Inst>,
+    /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
+    conditions: Vec<(Inst, Value)>,
+    growth: Growth,
+    /// What stands for the results of the non-semantic instructions that have been dropped.
+    dropped: SideTable<Value, bool>,
+}
+
+impl Lowerer<'_> {
+    fn lower_function(&mut self, module: &mut Module, function: Function) -> Result<(), Error> {
+        self.function = function;
+        let data = &module[function];
+        let parameters = module.parameters(data.body()).iter().map(|&parameter| module.type_of(parameter));
+        let locals = data.locals().iter().map(|&local| module[local].ty);
+        self.escapes |=
+            parameters.chain(locals).chain([data.return_type]).any(|ty| self.holds_pointer(module, ty));
+
+        let mut walk = module.walk_region(data.body());
+        while let Some(inst) = walk.next(module) {
+            self.lower_inst(module, inst).map_err(|error| module.error_at(inst, error))?;
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn holds_pointer(&self, module: &Module, ty: Type) -> bool {
+        module.types().held_pointers(ty).intersects(self.modes)
+    }
+
+    #[inline]
+    fn is_chosen(&self, module: &Module, pointer: Value) -> bool {
+        module.modes_of(pointer).intersects(self.modes)
+    }
+
+    #[inline]
+    fn lower_inst(&mut self, module: &mut Module, inst: Inst) -> Result<(), Error> {
+        let op = module.op(inst);
+        match op {
+            Op::Alu(alu) if alu != AluOp::Select => Ok(()),
+            Op::Extract(_) | Op::Shuffle(_) | Op::Image(_) => Ok(()),
+            _ if op.is_deref() => {
+                let leaves =
+                    matches!(op, Op::DerefCast(_)) && self.is_chosen(module, module.operand(inst, 0));
+                if leaves || self.is_chosen(module, module.result(inst)) {
+                    self.lower_deref(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
+            Op::Intrinsic(_) if is_raw_chain(module, inst) && self.is_chosen(module, module.result(inst)) => {
+                self.lower_raw_chain(&mut Builder::before(module, inst), inst)
+            }
+            Op::Intrinsic(_) if self.is_sized_copy(module, inst) => {
+                self.lower_sized_copy(&mut Builder::before(module, inst), inst)
+            }
+            Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
+            Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
+                let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));
+                if let Op::Store(_) = op {
+                    self.pack_operands(module, inst, 1)?;
+                }
+                if other || self.is_chosen(module, module.operand(inst, 0)) {
+                    self.lower_use(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::PtrEqual | Op::PtrDiff | Op::PtrToInt => {
+                if module.operands(inst).iter().any(|&pointer| self.is_chosen(module, pointer)) {
+                    self.lower_use(&mut Builder::before(module, inst), inst)?;
+                }
+                Ok(())
+            }
+            Op::PointerAt(..) if self.is_chosen(module, module.result(inst)) => Err(lowered_twice()),
+            Op::BufferIndex if self.is_chosen(module, module.operand(inst, 0)) => Err(lowered_twice()),
+            Op::LoadAt(..) => {
+                self.escapes |= self.is_chosen(module, module.result(inst));
+                Ok(())
+            }
+            _ => self.pack_operands(module, inst, 0),
+        }
+    }
+
+    /// Lowers an instruction that goes through a pointer, or computes with its address.
+    fn lower_use(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
+        let operands = b.operands(inst);
+        let result = match b.op(inst) {
+            Op::Load(access) => match self.load_picked(b, operands[0], access)? {
+                Some(picked) => Some(picked),
+                None => {
+                    let (place, ty) = self.accessed(b, operands[0], access)?;
+                    Some(self.load_whole(b, &place, ty, access)?)
+                }
+            },
+            Op::Store(access) => {
+                let (place, ty) = self.accessed(b, operands[0], access)?;
+                self.store_whole(b, &place, ty, operands[1], access)?;
+                None
+            }
+            Op::Copy(to, from) => {
+                let target = self.end(b, operands[0], to)?;
+                if let Some(picked) = self.load_picked(b, operands[1], from)? {
+                    self.store_to(b, &target, picked)?;
+                } else {
+                    let source = self.end(b, operands[1], from)?;
+                    self.copy(b, &target, &source)?;
+                }
+                None
+            }
+            Op::Atomic(atomic) => {
+                let (place, ty) = self.accessed(b, operands[0], atomic.access)?;
+                self.access(b, &place, Leaf::Atomic(atomic), ty, &operands[1..])?
+            }
+            Op::ArrayLength => Some(self.array_length(b, inst)?),
+            _ => Some(self.compute_with_addresses(b, inst)?),
+        };
+        if let Some(value) = result {
+            let is_one_access = matches!(b.producing_op(value), Some(Op::LoadAt(..) | Op::AtomicAt(..)));
+            if is_one_access && !b.flags(inst).is_empty() {
+                let flags = b.flags(inst);
+                b.set_value_flags(value, flags);
+            }
+
+            let old = b.result(inst);
+            b.replace_value(old, value);
+        }
+        b.remove(inst);
+        Ok(())
+    }
+
+    fn finish(mut self, module: &mut Module) -> Result<(), Error> {
+        self.derefs.iter().for_each(|&deref| module.remove(deref));
+        crate::memory::robust::guard_each(module, &self.unchecked, &self.conditions)?;
+        self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
+        if self.escapes {
+            self.reach.resolve(module);
+            self.swap_pointer_types(module)?;
+            entries::separate(module, &self.reach.mentions, self.modes)?;
+        }
+        if let Some(resources) = self.resources {
+            let buffers = (self.modes & (Modes::UBO | Modes::SSBO)).modes();
+            for variable in Vec::from_iter(buffers.flat_map(|mode| variables_of(module, mode))) {
+                module[variable].indirect = resources.covers(module, variable);
+            }
+        }
+
+        Ok(())
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    fn end(&mut self, b: &mut Builder<'_>, pointer: Value, access: Access) -> Result<End<'a>, Error> {
+        if !self.is_chosen(b, pointer) {
+            return Ok(End::Deref(pointer, access));
+        }
+        self.accessed(b, pointer, access).map(|(place, ty)| End::Lowered(place, ty, access))
+    }
+}

@@ -1,0 +1,106 @@
+//! Lowers `OpCopyMemorySized` to a copy of integers, which are as wide as the size and the two addresses allow.
+
+use tepui_ir::{
+    Argument, Builder, Capability as C, Error, Inst, Modes, Module, Op, Qualifiers, Type, TypeKind,
+};
+
+use super::Lowerer;
+use super::aggregate::End;
+use crate::util::alignment::alignment_of;
+
+/// The bits of SPIR-V's memory operands that a copy may have here.
+const VOLATILE: u32 = 1;
+const ALIGNED: u32 = 2;
+const NON_TEMPORAL: u32 = 4;
+const NON_PRIVATE: u32 = 32;
+
+impl Lowerer<'_> {
+    /// Whether the instruction is a sized copy, and both of its ends are being lowered.
+    pub(super) fn is_sized_copy(&self, module: &Module, inst: Inst) -> bool {
+        matches!(module.op(inst), Op::Intrinsic(row) if &*module[row].name == "spv.CopyMemorySized")
+            && matches!(module.operands(inst)[..], [target, source, size, ..]
+                if self.is_chosen(module, target)
+                    && self.is_chosen(module, source)
+                    && module.types().is_int(module.type_of(size))
+                    && module.types().is_scalar(module.type_of(size)))
+    }
+
+    pub(super) fn lower_sized_copy(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
+        let (operands, mut stated) = (b.operands(inst), stated_qualifiers(b, inst)?);
+        stated.set(Qualifiers::NON_UNIFORM, b.is_non_uniform(inst));
+        let (pointers, size) = ([operands[0], operands[1]], operands[2]);
+        let mut places = [self.place(b, pointers[0])?, self.place(b, pointers[1])?];
+        let accesses =
+            pointers.map(|pointer| b.declared_access(pointer).with(stated | b.covered_qualifiers(pointer)));
+
+        let known = places.iter().map(|place| place.alignment).chain([alignment_of(b, b.extent(size))]);
+        let promised = narrowest_access(b, places[0].modes).max(narrowest_access(b, places[1].modes));
+        let bytes = known.map(|alignment| alignment.bytes()).fold(4, u32::min).max(promised);
+        let element = b.types_mut().intern(TypeKind::Int { bits: 8 * bytes, signed: false });
+        places.iter_mut().for_each(|place| place.members = None);
+
+        let ends = |places: [_; 2], ty: Type| [0, 1].map(|end| End::Lowered(places[end], ty, accesses[end]));
+        match b.as_bits(size).and_then(|size| u32::try_from(size).ok()) {
+            Some(size) if size % bytes != 0 => {
+                return Err(Error::invalid(format!(
+                    "this memory cannot be copied in less than {bytes} bytes"
+                )));
+            }
+            Some(0) => {}
+            Some(size) => {
+                let (length, stride) = (Some((size / bytes).into()), Some(bytes.into()));
+                let [target, source] =
+                    ends(places, b.types_mut().intern(TypeKind::Array { element, length, stride }));
+                self.copy(b, &target, &source)?;
+            }
+            None => {
+                let (count, mut outcome) = (b.ushr(size, bytes.trailing_zeros()), Ok(()));
+                b.for_each_index(count, |b, index| {
+                    let [target, source] =
+                        ends(places.map(|place| place.plus_strides(b, index, bytes.into())), element);
+                    outcome = self.copy(b, &target, &source);
+                });
+                outcome?;
+            }
+        }
+        b.remove(inst);
+        Ok(())
+    }
+}
+
+/// What the copy's memory operands say of either end. Applying that to both is safe.
+fn stated_qualifiers(module: &Module, copy: Inst) -> Result<Qualifiers, Error> {
+    let Op::Intrinsic(row) = module.op(copy) else { return Ok(Qualifiers::empty()) };
+    let (mut arguments, mut qualifiers) = (module[row].arguments.iter().skip(3), Qualifiers::empty());
+    while let Some(&Argument::Literal(mask)) = arguments.next() {
+        if mask & !(VOLATILE | ALIGNED | NON_TEMPORAL | NON_PRIVATE) != 0 {
+            return Err(Error::unsupported(
+                "lowering an OpCopyMemorySized that makes memory available or visible",
+            ));
+        }
+        if mask & ALIGNED != 0 {
+            arguments.next();
+        }
+        let bits = [
+            (VOLATILE, Qualifiers::VOLATILE),
+            (NON_TEMPORAL, Qualifiers::NON_TEMPORAL),
+            (NON_PRIVATE, Qualifiers::NON_PRIVATE),
+        ];
+        qualifiers.extend(bits.iter().filter(|(bit, _)| mask & bit != 0).map(|&(_, qualifier)| qualifier));
+    }
+    Ok(qualifiers)
+}
+
+/// The bytes in the narrowest access that the module may make to this memory. Vulkan holds a copy to multiples of it.
+fn narrowest_access(module: &Module, modes: Modes) -> u32 {
+    let [eight, sixteen] = match modes {
+        Modes::UBO => [C::UniformAndStorageBuffer8BitAccess, C::UniformAndStorageBuffer16BitAccess],
+        Modes::PUSH_CONSTANT => [C::StoragePushConstant8, C::StoragePushConstant16],
+        Modes::SHARED => {
+            [C::WorkgroupMemoryExplicitLayout8BitAccessKHR, C::WorkgroupMemoryExplicitLayout16BitAccessKHR]
+        }
+        _ => [C::StorageBuffer8BitAccess, C::StorageBuffer16BitAccess],
+    };
+    let allowed = [(eight, 1), (sixteen, 2)].into_iter().find(|&(it, _)| module.environment().enables(it));
+    allowed.map_or(4, |(_, bytes)| bytes)
+}

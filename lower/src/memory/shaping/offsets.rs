@@ -1,0 +1,66 @@
+//! Reads the arithmetic behind lowered addresses, for their alignment and their constant part.
+
+use std::ops::RangeInclusive;
+
+use tepui_ir::analysis::split_constant;
+use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
+
+use super::Transfer;
+use crate::util::alignment::alignment_of;
+
+/// The site of a lowered access, and which of its operands is the offset or the device address.
+fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
+    let site = module.op(inst).access().and(module.op(inst).site())?;
+    Some((site, Transfer::moving_operand(module[site].addressing)))
+}
+
+/// Raises the alignment of each lowered access to what the arithmetic of its address proves.
+///
+/// Lowering does this from layouts and indices. Running it again pays once the optimizer has inlined calls,
+/// forwarded loads or folded specialization constants.
+pub fn infer_alignment(module: &mut Module) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
+    let mut progress = Progress::Unchanged;
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        let op = module.op(inst);
+        let Some(((site, offset), access)) = addressed(module, inst).zip(op.access()) else { continue };
+        let proved = alignment_of(module, Extent::Symbolic(module.operand(inst, offset)));
+        let best = access.alignment.best(proved.plus(module[site].immediate.into()));
+        if best != access.alignment {
+            module.set_op(inst, op.with_access(access.aligned(best)));
+            progress = Progress::Changed;
+        }
+    }
+    Ok(progress)
+}
+
+/// Moves the constant part of each lowered address into its site's immediate, if `range` holds the sum.
+///
+/// The [immediate](SiteData::immediate) wraps at the offset's width, as the additions did. Additions that
+/// are no longer used are left for the optimizer to remove.
+pub fn fold_offsets(
+    module: &mut Module,
+    range: impl Fn(&SiteData) -> RangeInclusive<i32>,
+) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
+    let mut progress = Progress::Unchanged;
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        let Some((site, position)) = addressed(module, inst) else { continue };
+        let offset = module.operand(inst, position);
+        let (base, bytes) = split_constant(module, offset);
+        let sum = i32::try_from(bytes).ok().and_then(|bytes| bytes.checked_add(module[site].immediate));
+        let Some(immediate) = sum.filter(|sum| bytes != 0 && range(&module[site]).contains(sum)) else {
+            continue;
+        };
+        let mut data = module[site].clone();
+        data.immediate = immediate;
+        let (site, ty) = (module.site(data), module.type_of(offset));
+        let base = base.unwrap_or_else(|| module.const_zero(ty));
+        module.set_operand(inst, position, base);
+        module.set_op(inst, module.op(inst).with_site(site));
+        progress = Progress::Changed;
+    }
+    Ok(progress)
+}

@@ -1,0 +1,6 @@
+//! Helpers that several passes share. None is a pass.
+
+pub(crate) mod alignment;
+pub(crate) mod chain;
+pub(crate) mod entry_work;
+pub(crate) mod extent;
