@@ -1,5 +1,5 @@
 use tepui::ir::{self, Op};
-use tepui::ir::{Builder, Cursor, Mode, Op, Type, VariableData, limits};
+use tepui::ir::{Builder, Cursor, Mode, Type, VariableData, limits};
 use tepui::{Error, Module, NamedPass, Options, Pipeline, Progress};
 
 fn particles() -> Module {
