@@ -90,24 +90,40 @@ pub(crate) fn is_exported(module: &Module, function: Function) -> bool {
     module[function].decorations.iter().any(|decoration| decoration.kind == DecorationKind::LinkageAttributes)
 }
 
+/// Why no call to the function can be inlined, whatever its hints and the limits.
+pub(crate) fn must_stay(module: &Module, function: Function) -> Option<&'static str> {
+    let data = &module[function];
+    let returns_early = || {
+        let last = exit_of(module, data.body());
+        module.op(last) != Op::Return
+            || module.insts_within(data.body()).any(|inst| inst != last && module.op(inst) == Op::Return)
+    };
+    if is_exported(module, function) {
+        Some("inlining a function that is exported")
+    } else if data.locals().iter().any(|&local| module[local].offset.is_some()) {
+        // A local that has an address cannot be told from its copy.
+        Some("inlining a function whose locals have been laid out")
+    } else if module.types().holds_handle(data.return_type) && returns_early() {
+        // Early returns become exits, which a handle cannot cross.
+        Some("inlining a function that returns a handle from within a construct")
+    } else {
+        None
+    }
+}
+
 impl Inliner<'_> {
     fn survey(&mut self, function: Function) {
         let data = &self.module[function];
-        let (body, is_exported) = (data.body(), is_exported(self.module, function));
+        let body = data.body();
 
         let mut callee = Callee {
-            stays: is_exported
-                || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE)
-                // A local that has an address cannot be told from its copy.
-                || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
+            stays: must_stay(self.module, function).is_some()
+                || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
             size: data.locals().iter().map(|&local| weight_of_local(self.module, local)).sum(),
             ..Callee::default()
         };
         self.survey_region(function, body, 0, &mut callee);
-        // Early returns become exits, which a handle cannot cross.
-        callee.stays |=
-            callee.returns_early && self.module.types().holds_handle(self.module[function].return_type);
         self.callees[function] = callee;
     }
 

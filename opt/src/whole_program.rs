@@ -3,6 +3,7 @@
 use tepui_ir::{Error, FunctionHints, Module, Op, Progress, Stage};
 
 use crate::continuing::hoist_terminating_calls;
+use crate::inline::must_stay;
 use crate::{Options, inline_functions, remove_dead_functions};
 
 /// Removes every entry point but one, and the functions that only those reach.
@@ -34,7 +35,8 @@ pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -
 ///
 /// # Errors
 ///
-/// If a call must stay, since inlining it would pass that limit or nest constructs too deeply.
+/// If inlining a call would pass that limit or nest constructs too deeply, or if its callee is exported, has
+/// laid-out locals, or returns a handle from within a construct.
 pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let mut progress = remove_dead_functions(module)?;
     for function in module.functions() {
@@ -45,10 +47,8 @@ pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Pr
     let options = Options { inline_growth: options.inline_growth.saturating_mul(4), ..options.clone() };
     progress |= hoist_terminating_calls(module)?;
     progress |= inline_functions(module, &options)?;
-    match module.all_insts().find(|&inst| matches!(module.op(inst), Op::Call(_))) {
-        Some(call) => {
-            Err(module.error_at(call, Error::unsupported("a call that cannot be inlined within the limits")))
-        }
-        None => Ok(progress),
-    }
+    let is_call = |inst| if let Op::Call(callee) = module.op(inst) { Some((inst, callee)) } else { None };
+    let Some((call, callee)) = module.all_insts().find_map(is_call) else { return Ok(progress) };
+    let cause = must_stay(module, callee).unwrap_or("a call that cannot be inlined within the limits");
+    Err(module.error_at(call, Error::unsupported(cause)))
 }

@@ -80,8 +80,8 @@ impl Writer<'_> {
         without: Qualifiers,
         words: &mut Words,
     ) -> Result<()> {
-        let is_address = self.module.modes_of(pointer) == Modes::GLOBAL;
-        if access.qualifiers.is_empty() && !is_address {
+        let states_alignment = self.module.modes_of(pointer) == Modes::GLOBAL || self.is_raw_chain(pointer);
+        if access.qualifiers.is_empty() && !states_alignment {
             return Ok(());
         }
         let mut qualifiers = access.qualifiers - without;
@@ -92,11 +92,11 @@ impl Writer<'_> {
         self.declare_coherence(pointer, qualifiers);
         let stated = ACCESS_QUALIFIERS.iter().filter(|&&(qualifier, _)| qualifiers.contains(qualifier));
         let mut mask: MemoryAccess = stated.map(|&(_, bit)| bit).collect();
-        mask.set(MemoryAccess::ALIGNED, is_address);
+        mask.set(MemoryAccess::ALIGNED, states_alignment);
         if !mask.is_empty() {
             words.push(mask.bits());
         }
-        if is_address {
+        if states_alignment {
             let scalars = self.scalar_alignment(self.pointer_type_of(pointer)?.pointee);
             words.push(access.alignment.bytes().max(scalars));
         }
@@ -104,6 +104,13 @@ impl Writer<'_> {
             words.push(self.scope(access.scope)?);
         }
         Ok(())
+    }
+
+    /// Whether the pointer is an `OpRawAccessChainNV`, through which an access must state its alignment.
+    #[inline]
+    fn is_raw_chain(&self, pointer: Value) -> bool {
+        let module = self.module;
+        matches!(module.producing_op(pointer), Some(&Op::Intrinsic(row)) if &*module[row].name == "spv.RawAccessChainNV")
     }
 
     /// An access cannot say that it is coherent, so its buffer must, if nothing on the way to it does.

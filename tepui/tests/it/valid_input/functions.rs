@@ -78,3 +78,15 @@ fn each_of_many_entry_points_keeps_its_own_size_and_interface() {
         assert!(listing.contains(&format!("%e{index} LocalSize 1{index} 1 1\n")), "{listing}");
     }
 }
+
+#[test]
+fn a_call_that_must_stay_is_refused_for_its_own_cause() {
+    let text = "tepui 1
+        entry compute \"main\" @main [workgroup_size(1, 1, 1)]
+        fn @f() { var @local: u32\n %local = deref.var @local\n store %local, 1 }
+        fn @main() { call @f() }";
+    let mut module = tepui::read(text.as_bytes()).unwrap();
+    tepui::lower::assign_layout(&mut module, tepui::ir::Modes::FUNCTION, &Default::default()).unwrap();
+    let error = tepui::opt::inline_all_functions(&mut module, &Default::default()).unwrap_err().to_string();
+    assert!(error.contains("whose locals have been laid out"), "{error}");
+}

@@ -25,6 +25,8 @@ fn raw_access_chains_count_bytes() {
         ..Shader::default()
     };
     assert_lowered_gives(&shader.valid(), &[2, 0, 0, 0, 0, 12], &[2, 0, 0, 1, 0, 12]);
+    let [translated, optimized, ..] = listings(&shader.valid());
+    assert_eq!([translated, optimized].map(|listing| listing.matches("Aligned 4").count()), [2, 2]);
     let mut robust = tepui::Options::default();
     robust.robust = true;
     let listing = tepui_testing::disassemble(&compile_validly(&shader.valid(), robust));
