@@ -133,7 +133,7 @@ fn require(module: &mut Module, features: Features, version: Version) {
         (Features::empty(), &[C::Shader]),
         (Features::WIDTHS, &[C::Int8, C::Int16, C::Int64]),
         (Features::WIDTHS, &narrow_storage),
-        (Features::WIDTHS | Features::FLOATS, &[C::Float64]),
+        (Features::DOUBLES, &[C::Float64]),
         (Features::WIDTHS | Features::ATOMICS, &[C::Int64Atomics]),
         (Features::NARROW_STORAGE, &narrow_storage),
         (
@@ -320,7 +320,7 @@ pub(super) fn random_integer(rng: &mut Rng, features: Features) -> Type {
 
 pub(super) fn random_primitive(types: &mut Types, rng: &mut Rng, features: Features) -> Type {
     let is_float = features.contains(Features::FLOATS) && rng.u8(..4) == 0;
-    let is_double = features.contains(Features::WIDTHS) && rng.u8(..4) == 0;
+    let is_double = features.contains(Features::WIDTHS | Features::DOUBLES) && rng.u8(..4) == 0;
     let float = if is_double { Type::F64 } else { Type::F32 };
     let scalar = if is_float { float } else { random_integer(rng, features) };
     types.scalar_or_vector(scalar, rng.u32(..=4).max(1))

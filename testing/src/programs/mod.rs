@@ -28,7 +28,7 @@ bitflags::bitflags! {
     /// What a program may use beyond 32-bit integers, buffers, locals and control flow.
     #[derive(Clone, Copy, Debug, PartialEq, Eq)]
     pub struct Features: u32 {
-        /// Integers of 8, 16 and 64 bits, and with floats `f64`.
+        /// Integers of 8, 16 and 64 bits.
         const WIDTHS = 1;
         /// `f32`, with matrices of either majorness. Arithmetic is on small whole numbers, so it is exact.
         const FLOATS = 1 << 1;
@@ -68,6 +68,8 @@ bitflags::bitflags! {
         const IMAGES = 1 << 18;
         /// A vertex or a fragment shader with inputs and outputs, in place of a compute shader.
         const STAGE_IO = 1 << 19;
+        /// `f64`, where there are floats and 64-bit integers.
+        const DOUBLES = 1 << 20;
     }
 }
 

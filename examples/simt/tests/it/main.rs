@@ -33,7 +33,13 @@ fn assert_agrees(seed: u64, mut program: RandomProgram) {
 
 #[test]
 fn random_programs_agree_with_the_interpreter() {
-    seeds_or(0..20).for_each(|seed| assert_agrees(seed, RandomProgram::new(seed, Features::all())));
+    // The machine runs compute shaders on buffers, and has only `f32`, which it rounds to nearest.
+    let lacking = Features::IMAGES
+        | Features::STAGE_IO
+        | Features::DOUBLES
+        | Features::NARROW_STORAGE
+        | Features::FLOAT_MODES;
+    seeds_or(0..20).for_each(|seed| assert_agrees(seed, RandomProgram::new(seed, Features::all() - lacking)));
 }
 
 /// These keep many values in scalar registers, across branches that only some lanes take.

@@ -223,7 +223,12 @@ impl Compilation<'_> {
         self.interpret().map_err(|error| format!("once written and read back: {error}"))?;
         self.record.is_written = true;
         if is_on_driver {
-            self.on_driver(&words).map_err(|error| format!("on the driver: {error}"))?;
+            self.on_driver(&words).map_err(|error| {
+                let original =
+                    back::write(&self.original.program.module).expect("the original can be written");
+                let verdict = if self.on_driver(&original).is_ok() { "right" } else { "wrong too" };
+                format!("on the driver, which gets the original {verdict}: {error}")
+            })?;
             self.record.is_on_driver = true;
         }
         Ok(())
@@ -251,7 +256,12 @@ impl Compilation<'_> {
     }
 
     fn on_driver(&self, words: &[u32]) -> Result<(), String> {
-        let mut buffers = driver::run(words, &(&self.job).into()).0;
+        let mut job = tepui_testing::Job::from(&self.job);
+        // Lavapipe reads zeros from a last word of a uniform buffer that is only partly bound.
+        for buffer in job.buffers.iter_mut().filter(|buffer| buffer.uniform) {
+            buffer.bytes.resize(buffer.bytes.len().next_multiple_of(4), 0);
+        }
+        let mut buffers = driver::run(words, &job).0;
         // The driver's device addresses are not the interpreter's.
         for ((name, bytes), given) in buffers.iter_mut().zip(&self.job.buffers) {
             if let Some(original) = self.original.outcome.get(name).filter(|_| !given.pointers.is_empty()) {
