@@ -12,11 +12,14 @@ mod aggregate;
 mod entries;
 mod escape;
 mod long_values;
+mod measured;
 pub(crate) mod members;
 mod place;
 mod push_constants;
+mod raw_chain;
 mod reach;
 mod remarks;
+mod sized_copy;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::internal::Growth;
@@ -28,6 +31,7 @@ use tepui_ir::{
 use self::access::Leaf;
 use self::aggregate::End;
 use self::place::{Place, Target};
+pub(crate) use self::raw_chain::is_raw_chain;
 use self::reach::Reach;
 use crate::extent::variables_of;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
@@ -70,6 +74,9 @@ fn lower(
     check_capacity(module, formats, modes)?;
     check_wide_indexing(module, formats, modes)?;
     module.infer_flags();
+    if let Some(resources) = resources {
+        measured::list_measured_buffers(module, modes, resources)?;
+    }
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
     let growth = Growth::of(module);
@@ -95,6 +102,7 @@ fn lower(
         kept_pointers: Vec::new(),
         reach: Reach::default(),
         unchecked: Vec::new(),
+        conditions: Vec::new(),
         growth,
         dropped: SideTable::new(),
     };
@@ -192,6 +200,8 @@ struct Lowerer<'a> {
     reach: Reach,
     /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
     unchecked: Vec<Inst>,
+    /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
+    conditions: Vec<(Inst, Value)>,
     growth: Growth,
     /// What stands for the results of the non-semantic instructions that have been dropped.
     dropped: SideTable<Value, bool>,
@@ -238,6 +248,12 @@ impl Lowerer<'_> {
                 Ok(())
             }
             Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
+            Op::Intrinsic(_) if is_raw_chain(module, inst) && self.is_chosen(module, module.result(inst)) => {
+                self.lower_raw_chain(&mut Builder::before(module, inst), inst)
+            }
+            Op::Intrinsic(_) if self.is_sized_copy(module, inst) => {
+                self.lower_sized_copy(&mut Builder::before(module, inst), inst)
+            }
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
                 let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));
@@ -314,7 +330,7 @@ impl Lowerer<'_> {
 
     fn finish(mut self, module: &mut Module) -> Result<(), Error> {
         self.derefs.iter().for_each(|&deref| module.remove(deref));
-        crate::robust::guard_each(module, &self.unchecked)?;
+        crate::robust::guard_each(module, &self.unchecked, &self.conditions)?;
         self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
         if self.escapes {
             self.reach.resolve(module);

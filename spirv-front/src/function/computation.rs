@@ -35,6 +35,7 @@ impl<'w> Reader<'w> {
                 return self.composite(outcome, instruction);
             }
             VectorShuffle => return self.shuffle(outcome, instruction),
+            RawAccessChainNV => return self.raw_access_chain(outcome, instruction),
             CopyObject => return self.copy_object(outcome, instruction.word()?),
             ArrayLength | UntypedArrayLengthKHR => return self.array_length(outcome, instruction),
             Bitcast | ConvertUToPtr | ConvertPtrToU => return self.bitcast(outcome, instruction),
@@ -147,6 +148,10 @@ impl<'w> Reader<'w> {
     fn select(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
         let [condition, a, b] = instruction.last_words()?;
         self.check_variable_pointer(outcome.ty)?;
+        // Bindless handles are plain numbers to the device, so it can choose between them.
+        if self.module.environment().handle_bits.is_some() && self.module.types().holds_handle(outcome.ty) {
+            return self.pure_intrinsic(outcome, instruction);
+        }
         self.check_may_cross_exits(outcome.ty)?;
         let operands = [self.value(condition)?, self.value_as(a, outcome.ty)?, self.value_as(b, outcome.ty)?];
         if self.involves_opaque(Type::VOID, &operands[..1]) {
@@ -188,7 +193,10 @@ impl<'w> Reader<'w> {
         }
         match instruction.opcode {
             Opcode::PtrEqual => self.emit_outcome(outcome, Op::PtrEqual, &operands),
-            Opcode::PtrDiff => self.emit_outcome(outcome, Op::PtrDiff, &operands),
+            Opcode::PtrDiff => {
+                let operands = self.with_stride_of_their_array(operands)?;
+                self.emit_outcome(outcome, Op::PtrDiff, &operands)
+            }
             _ => {
                 let equal = self.emit_value(Op::PtrEqual, &operands, Type::BOOL)?;
                 self.emit_outcome(outcome, AluOp::Not.into(), &[equal])

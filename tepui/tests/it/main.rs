@@ -13,3 +13,5 @@ mod pipeline;
 mod properties;
 mod reflect;
 mod robust;
+mod robust_modes;
+mod valid_input;
