@@ -134,7 +134,7 @@ fn require(module: &mut Module, features: Features, version: Version) {
         (Features::WIDTHS, &[C::Int8, C::Int16, C::Int64]),
         (Features::WIDTHS, &narrow_storage),
         (Features::DOUBLES, &[C::Float64]),
-        (Features::WIDTHS | Features::ATOMICS, &[C::Int64Atomics]),
+        (Features::WIDTHS | Features::WIDE_ATOMICS, &[C::Int64Atomics]),
         (Features::NARROW_STORAGE, &narrow_storage),
         (
             Features::FLOAT_MODES,

@@ -278,7 +278,8 @@ impl Generator {
             let path = self.path(b, pointee(b, root), u32::MAX, Indices::Any);
             let place = follow(b, root, &path);
             let ty = pointee(b, place);
-            if b.types().is_int(ty) && b.types().bits(ty) >= 32 {
+            let widest = if self.has(Features::WIDE_ATOMICS) { 64 } else { 32 };
+            if b.types().is_int(ty) && (32..=widest).contains(&b.types().bits(ty)) {
                 let op = self.any(&[IAdd, ISub, IOr, UMin, Exchange, CompareExchange]);
                 let data: Vec<_> = (0..op.data_count()).map(|_| self.value(b, ty)).collect();
                 let old = b.atomic(relaxed(op), place, &data)[0];

@@ -70,6 +70,8 @@ bitflags::bitflags! {
         const STAGE_IO = 1 << 19;
         /// `f64`, where there are floats and 64-bit integers.
         const DOUBLES = 1 << 20;
+        /// Atomics on 64-bit integers, where there are both.
+        const WIDE_ATOMICS = 1 << 21;
     }
 }
 

@@ -33,10 +33,11 @@ fn assert_agrees(seed: u64, mut program: RandomProgram) {
 
 #[test]
 fn random_programs_agree_with_the_interpreter() {
-    // The machine runs compute shaders on buffers, and has only `f32`, which it rounds to nearest.
+    // The machine runs compute shaders on buffers. Its floats and atomics have 32 bits, and it has no float modes.
     let lacking = Features::IMAGES
         | Features::STAGE_IO
         | Features::DOUBLES
+        | Features::WIDE_ATOMICS
         | Features::NARROW_STORAGE
         | Features::FLOAT_MODES;
     seeds_or(0..20).for_each(|seed| assert_agrees(seed, RandomProgram::new(seed, Features::all() - lacking)));
