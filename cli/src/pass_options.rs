@@ -186,12 +186,12 @@ impl PassOptions {
         if let Some(idle) = self.print_after.iter().find(|name| is_idle(name)) {
             return Err(Failure::usage(format!("--print-after names `{idle}`, which no option runs")));
         }
-        self.warn_of_unused_options();
+        self.warn_of_unused_options(&passes);
         Ok(passes)
     }
 
     /// Warns of each option that the others leave with nothing to do, whatever the module is.
-    fn warn_of_unused_options(&self) {
+    fn warn_of_unused_options(&self, passes: &Passes) {
         let has_no_features = self.legalize.iter().all(|features| features.is_empty());
         let is_bare = |name| self.passes.iter().any(|request| request == name);
         let rows = [
@@ -215,6 +215,11 @@ impl PassOptions {
                 is_bare("specialize") && self.spec.is_empty(),
                 "--passes specialize",
                 "without an argument; --spec runs that pass",
+            ),
+            (
+                self.strict_aliasing && passes.pipeline.passes().len() == 1,
+                "--strict-aliasing",
+                "to SPIR-V when no pass runs",
             ),
         ];
         rows.into_iter().filter(|row| row.0).for_each(|(_, option, when)| warn_unused(option, when));

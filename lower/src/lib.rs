@@ -38,7 +38,7 @@ mod legalize;
 mod memory;
 mod util;
 
-pub use control::{leave_ssa, reduce_control_flow, relay_exits, require_plain_control_flow};
+pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use interface::summary::Summary;
 pub use interface::{link_stages, lower_stage_io, lower_system_values};

@@ -1,97 +1,177 @@
-//! Takes exits that go too far through the constructs in their way, one construct at a time.
+//! Makes each `break` and `continue` name the innermost loop.
 //!
-//! ```text
-//! %r = ^outer: loop {                      %r = ^outer: loop {
-//!   loop {                                   %taken, %y = ^inner: loop {
-//!     break ^outer, %x                         break ^inner, true, %x
-//!   }                                        }
-//! }                                          if %taken { break ^outer, %y }
-//!                                          }
-//! ```
-//!
-//! Such an exit leaves only the innermost obstacle, which gains a flag and the exit's values as results. The exit is
-//! repeated after the obstacle under that flag, and goes back on the worklist. Exits that have one target share a flag.
-//! No code moves, so invocations reconverge where they did.
+//! An exit that goes further breaks from that loop instead, and hands it two more things as results: a
+//! *route* that says where the exit was going, and the values that it carried. Just after the loop, tests of
+//! the route take the exit on. Exits share those results where their types agree, and all that go beyond the
+//! next loop share one test, so each loop gains little however many pass through it.
 
-use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+
 use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Error, Inst, Module, Op, SideTable, Type, Values};
+use tepui_ir::{Builder, Error, Function, Inst, Module, Op, Type, Value, Values};
 
-/// Rewrites these `break`s and `continue`s so that none passes a construct that it may not.
-///
-/// `obstacle_of` gives the innermost such construct between an exit and its target, if there is one.
-///
-/// # Errors
-///
-/// If the module would grow too far.
-pub fn relay_exits(
+/// A result that carries values for outer loops: their type, and which of an exit's values of that type.
+type Slot = (Type, usize);
+
+/// The route of an exit that ends at the loop that it leaves.
+const ARRIVED: u32 = 0;
+
+/// The route to the loop at `depth`, which is 0 for the outermost.
+fn route(depth: usize, continues: bool) -> u32 {
+    1 + 2 * depth as u32 + u32::from(continues)
+}
+
+/// A loop whose code is being read.
+struct OpenLoop {
+    construct: Inst,
+    breaks: Vec<Inst>,
+    passing: Vec<Passing>,
+    /// Each slot that those need, with the least depth that it is bound for.
+    slots: BTreeMap<Slot, usize>,
+    /// The least depth that any of them is bound for.
+    reach: usize,
+    /// Whether one breaks from the next loop out, and whether one continues it.
+    ends_at_next: [bool; 2],
+}
+
+/// An exit on its way out through a loop.
+struct Passing {
+    exit: Inst,
+    route: Value,
+    carried: BTreeMap<Slot, Value>,
+}
+
+pub(super) fn leave_one_loop_at_a_time(
     module: &mut Module,
-    mut pending: Vec<Inst>,
-    obstacle_of: impl Fn(&Module, Inst) -> Option<Inst>,
+    function: Function,
+    growth: &mut Growth,
 ) -> Result<(), Error> {
-    let mut growth = Growth::of(module);
-    let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
-    for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
-        if let Some(target) = module.exit_target(exit) {
-            leavers[target].push(exit);
-        }
-    }
-    // For each obstacle and each exit that passes it, the index of the flag among the obstacle's results.
-    let mut flags = FxHashMap::<(Inst, Op), usize>::default();
-    let mut relayed = Vec::new();
-    while let Some(exit) = pending.pop() {
-        let Some(obstacle) = obstacle_of(module, exit) else { continue };
-        let flag = *flags.entry((obstacle, module.op(exit))).or_insert_with(|| {
-            let (flag, repeated) = repeat_after(module, obstacle, exit);
-            if let Op::Break(target) = module.op(repeated) {
-                leavers[target].push(repeated);
+    let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
+    let mut open: Vec<OpenLoop> = Vec::new();
+    let mut depths = rustc_hash::FxHashMap::default();
+    for inst in insts {
+        match module.op(inst) {
+            Op::Loop => {
+                depths.insert(inst, open.len());
+                let (breaks, passing, slots, ends_at_next) = Default::default();
+                open.push(OpenLoop {
+                    construct: inst,
+                    breaks,
+                    passing,
+                    slots,
+                    reach: open.len(),
+                    ends_at_next,
+                });
             }
-            pending.push(repeated);
-            flag
-        });
-        relayed.push((exit, obstacle, flag));
-        growth.spend(module, module.operand_count(exit))?;
-    }
-    // Only now has each construct all its results.
-    for &(exit, obstacle, flag) in &relayed {
-        growth.spend(module, module.results(obstacle).len())?;
-        let mut values = Values::from(module.const_bool(true));
-        values.extend(module.operands(exit).iter().copied());
-        module.set_op(exit, Op::Break(obstacle));
-        module.set_operands(exit, &[]);
-        pad(module, exit, obstacle, flag);
-        values.iter().for_each(|&value| module.push_operand(exit, value));
-        leavers[obstacle].push(exit);
-    }
-    for (_, obstacle, _) in relayed {
-        for exit in leavers.take(obstacle) {
-            if module.exit_target(exit) == Some(obstacle) {
-                growth.spend(module, module.results(obstacle).len())?;
-                pad(module, exit, obstacle, module.results(obstacle).len());
+            Op::Break(target) | Op::Continue(target) => {
+                if let Some(&depth) = depths.get(&target) {
+                    note_exit(module, &mut open, inst, depth);
+                }
             }
+            // It is the last instruction of every loop.
+            Op::Repeat => {
+                let closed = open.pop().expect("a repeat is in a loop");
+                if !closed.passing.is_empty() {
+                    let carried = module.results(closed.construct).len() + closed.slots.len();
+                    growth.spend(module, (closed.breaks.len() + closed.passing.len()) * carried)?;
+                    let (route, carried) = end_exits_here(module, &closed);
+                    take_exits_on(module, &mut open, &closed, route, carried);
+                }
+            }
+            _ => {}
         }
     }
     Ok(())
 }
 
-/// Adds a flag and an exit's values to a construct's results, and repeats the exit after it under that flag.
-/// Gives the flag's index and the new exit.
-fn repeat_after(module: &mut Module, construct: Inst, exit: Inst) -> (usize, Inst) {
-    let index = module.results(construct).len();
-    let flag = module.add_result(construct, Type::BOOL);
-    let (op, operands) = (module.op(exit), module.operands(exit));
-    let carried: Values = operands.iter().map(|&value| module.add_result_like(construct, value)).collect();
-    let mut repeated = exit;
-    let after = module.after(construct);
-    Builder::new(module, after).if_(flag, |b| repeated = b.inst(op, &carried, &[]));
-    (index, repeated)
+fn note_exit(module: &mut Module, open: &mut [OpenLoop], exit: Inst, depth: usize) {
+    let continues = matches!(module.op(exit), Op::Continue(_));
+    let Some(just_inside) = open.get_mut(depth + 1) else {
+        return open[depth].breaks.extend((!continues).then_some(exit));
+    };
+    just_inside.ends_at_next[usize::from(continues)] = true;
+    let operands = module.operands(exit);
+    let slots = slots_for(module, &operands);
+    let carried = slots.iter().copied().zip(operands.iter().copied()).collect();
+    let passing = Passing { exit, route: module.const_u32(route(depth, continues)), carried };
+    open[open.len() - 1].add(passing, depth, slots.into_iter().map(|slot| (slot, depth)));
 }
 
-/// Makes an exit carry the first `count` results of its target: false for flags, and else nothing in particular.
-fn pad(module: &mut Module, exit: Inst, target: Inst, count: usize) {
-    for index in module.result_operands(exit).map_or(count, |carried| carried.len())..count {
-        let ty = module.type_of(module.results(target)[index]);
-        let value = if ty == Type::BOOL { module.const_bool(false) } else { module.undef(ty) };
-        module.push_operand(exit, value);
+impl OpenLoop {
+    fn add(&mut self, passing: Passing, reach: usize, slots: impl Iterator<Item = (Slot, usize)>) {
+        self.passing.push(passing);
+        self.reach = self.reach.min(reach);
+        for (slot, depth) in slots {
+            self.slots.entry(slot).and_modify(|least| *least = depth.min(*least)).or_insert(depth);
+        }
+    }
+}
+
+fn slots_for(module: &Module, values: &[Value]) -> Vec<Slot> {
+    let mut counts = BTreeMap::<Type, usize>::new();
+    let slot = |&value: &Value| {
+        let ty = module.type_of(value);
+        (ty, *counts.entry(ty).and_modify(|count| *count += 1).or_default())
+    };
+    values.iter().map(slot).collect()
+}
+
+/// Makes the exits that pass through a loop break from it. Gives its new results.
+fn end_exits_here(module: &mut Module, closed: &OpenLoop) -> (Value, BTreeMap<Slot, Value>) {
+    let own = Values::from(module.results(closed.construct));
+    let unset: Values = own.iter().map(|&result| module.undef(module.type_of(result))).collect();
+    let finish = |module: &mut Module, exit, mut operands: Values, route, carried: &BTreeMap<Slot, Value>| {
+        operands.push(route);
+        let value = |slot: &Slot| carried.get(slot).copied().unwrap_or_else(|| module.undef(slot.0));
+        operands.extend(closed.slots.keys().map(value));
+        module.set_op(exit, Op::Break(closed.construct));
+        module.set_operands(exit, &operands);
+    };
+    let arrived = module.const_u32(ARRIVED);
+    for &exit in &closed.breaks {
+        finish(module, exit, module.operands(exit), arrived, &BTreeMap::new());
+    }
+    for passing in &closed.passing {
+        finish(module, passing.exit, unset.clone(), passing.route, &passing.carried);
+    }
+    let route = module.add_result(closed.construct, Type::U32);
+    (route, closed.slots.keys().map(|&slot| (slot, module.add_result(closed.construct, slot.0))).collect())
+}
+
+/// Adds the tests after a loop, whose exits are those of the next loop out.
+fn take_exits_on(
+    module: &mut Module,
+    open: &mut [OpenLoop],
+    closed: &OpenLoop,
+    taken: Value,
+    carried: BTreeMap<Slot, Value>,
+) {
+    let depth = open.len() - 1;
+    let outer = &mut open[depth];
+    let mut b = Builder::before(module, closed.construct);
+    b.set_cursor(b.after(closed.construct));
+    let exit_if = |b: &mut Builder<'_>, condition, op, operands: &[Value]| {
+        let mut exit = None;
+        b.if_(condition, |b| exit = Some(b.inst(op, operands, &[])));
+        exit.expect("the closure has run")
+    };
+    for continues in
+        [false, true].into_iter().filter(|&continues| closed.ends_at_next[usize::from(continues)])
+    {
+        let (op, phis) = match continues {
+            true => (Op::Continue(outer.construct), b.parameters(b.regions(outer.construct)[1])),
+            false => (Op::Break(outer.construct), b.results(outer.construct)),
+        };
+        let operands: Values = slots_for(&b, phis).iter().map(|slot| carried[slot]).collect();
+        let is_taken = b.ieq(taken, route(depth, continues));
+        let exit = exit_if(&mut b, is_taken, op, &operands);
+        outer.breaks.extend((!continues).then_some(exit));
+    }
+    if closed.reach < depth {
+        let goes_on = b.ine(taken, ARRIVED);
+        let exit = exit_if(&mut b, goes_on, Op::Break(outer.construct), &[]);
+        let further =
+            closed.slots.iter().map(|(&slot, &reach)| (slot, reach)).filter(|&(_, reach)| reach < depth);
+        outer.add(Passing { exit, route: taken, carried }, closed.reach, further);
     }
 }

@@ -4,9 +4,9 @@ mod constructs;
 mod exits;
 mod out_of_ssa;
 
+use tepui_ir::internal::Growth;
 use tepui_ir::{Error, Inst, Module, Op, Progress, Region, SideTable, limits};
 
-pub use exits::relay_exits;
 pub use out_of_ssa::leave_ssa;
 
 /// Reduces control flow to its *plain* form:
@@ -30,13 +30,10 @@ pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
         constructs::return_once(module, function)?;
     }
     constructs::keep_ifs_and_loops(module);
-    let loop_in_the_way = |module: &Module, exit| {
-        let target = module.exit_target(exit)?;
-        let mut passed = module.enclosing(module.parent(exit)).take_while(|&construct| construct != target);
-        passed.find(|&construct| module.op(construct) == Op::Loop)
-    };
-    let far = module.all_insts().filter(|&inst| loop_in_the_way(module, inst).is_some()).collect();
-    relay_exits(module, far, loop_in_the_way)?;
+    let mut growth = Growth::of(module);
+    for function in module.functions() {
+        exits::leave_one_loop_at_a_time(module, function, &mut growth)?;
+    }
     check_depth(module)?;
     Ok(Progress::Changed)
 }

@@ -2,11 +2,24 @@
 //!
 //! SPIR-V can leave the innermost construct, the innermost switch, and the innermost loop. A `block` that is
 //! left from afar is written as a switch with one case, so an `if` that is left from afar is first wrapped in
-//! one. Any exit that still goes too far is [relayed](relay_exits) through the constructs in its way.
+//! one. Any exit that still goes too far instead leaves the construct in its way, with a flag and its values
+//! as extra results, and is repeated after it under that flag. No code moves.
+//!
+//! ```text
+//! %r = ^outer: loop {                      %r = ^outer: loop {
+//!   loop {                                   %taken, %y = ^inner: loop {
+//!     break ^outer, %x                         break ^inner, true, %x
+//!   }                                        }
+//! }                                          if %taken { break ^outer, %y }
+//!                                          }
+//! ```
+//!
+//! `reduce-control-flow` relays exits with one route number in place of a flag for each target. It can, since there every
+//! loop stops every exit. Here a switch stops some exits and lets others pass.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Values};
-use tepui_lower::relay_exits;
+use tepui_ir::internal::Growth;
+use tepui_ir::{Builder, Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
 
 use crate::lookahead::Lookahead;
 
@@ -46,7 +59,7 @@ pub(super) fn shorten(module: &mut Module, lookahead: &Lookahead) -> Result<Prog
     blocked.retain(|&exit| shortener.obstacle(module, exit).is_some());
     let progress = Progress::from(!blocked.is_empty() || !shortener.wrappers.is_empty());
     if !blocked.is_empty() {
-        relay_exits(module, blocked, |module, exit| shortener.obstacle(module, exit))?;
+        shortener.relay(module, blocked)?;
     }
     Ok(progress)
 }
@@ -86,6 +99,52 @@ impl Shortener<'_> {
             _ => false,
         })
     }
+
+    fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) -> Result<(), Error> {
+        let mut growth = Growth::of(module);
+        let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
+        for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
+            if let Some(target) = module.exit_target(exit) {
+                leavers[target].push(exit);
+            }
+        }
+        // For each obstacle and each exit that passes it, the index of the flag among the obstacle's results.
+        let mut flags = FxHashMap::<(Inst, Op), usize>::default();
+        let mut relayed = Vec::new();
+        while let Some(exit) = pending.pop() {
+            let Some(obstacle) = self.obstacle(module, exit) else { continue };
+            let flag = *flags.entry((obstacle, module.op(exit))).or_insert_with(|| {
+                let (flag, repeated) = repeat_after(module, obstacle, exit);
+                if let Op::Break(target) = module.op(repeated) {
+                    leavers[target].push(repeated);
+                }
+                pending.push(repeated);
+                flag
+            });
+            relayed.push((exit, obstacle, flag));
+            growth.spend(module, module.operand_count(exit))?;
+        }
+        // Only now has each construct all its results.
+        for &(exit, obstacle, flag) in &relayed {
+            growth.spend(module, module.results(obstacle).len())?;
+            let mut values = Values::from(module.const_bool(true));
+            values.extend(module.operands(exit).iter().copied());
+            module.set_op(exit, Op::Break(obstacle));
+            module.set_operands(exit, &[]);
+            pad(module, exit, obstacle, flag);
+            values.iter().for_each(|&value| module.push_operand(exit, value));
+            leavers[obstacle].push(exit);
+        }
+        for (_, obstacle, _) in relayed {
+            for exit in leavers.take(obstacle) {
+                if module.exit_target(exit) == Some(obstacle) {
+                    growth.spend(module, module.results(obstacle).len())?;
+                    pad(module, exit, obstacle, module.results(obstacle).len());
+                }
+            }
+        }
+        Ok(())
+    }
 }
 
 /// Puts a construct into a block that has its results.
@@ -101,4 +160,26 @@ fn wrap(module: &mut Module, construct: Inst) -> Inst {
     let results: Values = outer.iter().map(|&outer| module.add_result_like(construct, outer)).collect();
     module.insert(Cursor::End(region), Op::Break(block), &results, &[]);
     block
+}
+
+/// Adds a flag and an exit's values to a construct's results, and repeats the exit after it under that flag.
+/// Gives the flag's index and the new exit.
+fn repeat_after(module: &mut Module, construct: Inst, exit: Inst) -> (usize, Inst) {
+    let index = module.results(construct).len();
+    let flag = module.add_result(construct, Type::BOOL);
+    let (op, operands) = (module.op(exit), module.operands(exit));
+    let carried: Values = operands.iter().map(|&value| module.add_result_like(construct, value)).collect();
+    let mut repeated = exit;
+    let after = module.after(construct);
+    Builder::new(module, after).if_(flag, |b| repeated = b.inst(op, &carried, &[]));
+    (index, repeated)
+}
+
+/// Makes an exit carry the first `count` results of its target: false for flags, and else nothing in particular.
+fn pad(module: &mut Module, exit: Inst, target: Inst, count: usize) {
+    for index in module.result_operands(exit).map_or(count, |carried| carried.len())..count {
+        let ty = module.type_of(module.results(target)[index]);
+        let value = if ty == Type::BOOL { module.const_bool(false) } else { module.undef(ty) };
+        module.push_operand(exit, value);
+    }
 }
