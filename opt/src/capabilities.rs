@@ -22,13 +22,13 @@ bitflags::bitflags! {
         const MIN_LOD = 1 << 8;
         const DERIVATIVE_CONTROL = 1 << 9;
         const DEMOTE = 1 << 10;
-        const VOTE = 1 << 11 ;
-        const ARITHMETIC = 1 << 12 ;
-        const BALLOT = 1 << 13 ;
-        const SHUFFLE = 1 << 14 ;
-        const SHUFFLE_RELATIVE = 1 << 15 ;
-        const CLUSTERED = 1 << 16 ;
-        const QUAD = 1 << 17 ;
+        const VOTE = 1 << 11;
+        const ARITHMETIC = 1 << 12;
+        const BALLOT = 1 << 13;
+        const SHUFFLE = 1 << 14;
+        const SHUFFLE_RELATIVE = 1 << 15;
+        const CLUSTERED = 1 << 16;
+        const QUAD = 1 << 17;
         /// A copy of a number of bytes, which need be no multiple of 4 if the memory allows narrow accesses.
         const SIZED_COPY = 1 << 18;
 
@@ -107,10 +107,8 @@ fn find_uses(module: &Module, is_enough: impl Fn(Uses) -> bool) -> Uses {
     }
     for function in module.functions() {
         scanner.ty(module[function].return_type);
-        module
-            .parameters(module[function].body())
-            .iter()
-            .for_each(|&value| scanner.ty(module.type_of(value)));
+        let parameters = module.parameters(module[function].body());
+        parameters.iter().for_each(|&value| scanner.ty(module.type_of(value)));
         module[function].locals().iter().for_each(|&local| scanner.ty(module[local].ty));
     }
     let (mut insts, mut checked) = (module.insts(module.globals()).chain(module.all_insts()), Uses::empty());
@@ -163,11 +161,8 @@ impl Scanner<'_> {
             }
             _ => {}
         }
-        types
-            .element(ty)
-            .into_iter()
-            .chain(types.as_image(ty).map(|image| image.texel))
-            .for_each(|ty| self.ty(ty));
+        let texel = types.as_image(ty).map(|image| image.texel);
+        types.element(ty).into_iter().chain(texel).for_each(|ty| self.ty(ty));
         types.as_opaque(ty).iter().for_each(|opaque| self.arguments(&opaque.arguments));
         for member in types.members(ty) {
             self.ty(member.ty);

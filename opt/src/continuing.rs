@@ -16,7 +16,7 @@
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Cursor, Error, Inst, Module, Op, Progress, Region, SideTable, Traits, Values};
 
-use crate::edit::{bind_parameters, exit_of, move_contents};
+use crate::edit::{continues_of, move_contents, two_regions, wrap_body_in_block};
 
 /// Empties each continuing region that calls a function which may end the invocation.
 pub(crate) fn hoist_terminating_calls(module: &mut Module) -> Result<Progress, Error> {
@@ -52,25 +52,9 @@ fn mark_terminating(
 }
 
 fn hoist(module: &mut Module, construct: Inst) {
-    let (body, continuing) = (module.regions(construct)[0], module.regions(construct)[1]);
-    let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
-    let inside = module.add_region(block);
-    while let Some(next) = module.next(block) {
-        module.move_to(next, Cursor::End(inside));
-    }
-    let mut walk = module.walk_region(inside);
-    while let Some(inst) = walk.next(module) {
-        if module.op(inst) == Op::Continue(construct) {
-            module.set_op(inst, Op::Break(block));
-        }
-    }
-    let parameters = Values::from(module.parameters(continuing));
-    let results: Values =
-        parameters.iter().map(|&parameter| module.add_result_like(block, parameter)).collect();
-    bind_parameters(module, continuing, &results);
-
-    move_contents(module, continuing, Cursor::End(body));
-    let exit = exit_of(module, continuing);
+    let [body, continuing] = two_regions(module, construct);
+    wrap_body_in_block(module, construct, &continues_of(module, construct));
+    let exit = move_contents(module, continuing, Cursor::End(body));
     let carried = module.operands(exit);
     module.insert(Cursor::End(body), Op::Continue(construct), &carried, &[]);
     let received: Values =

@@ -5,7 +5,6 @@ use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable,
 
 use crate::Options;
 use crate::inline::is_exported;
-use crate::privates::named_variables;
 
 /// The functions that something other than a function's code names.
 pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> {
@@ -37,8 +36,7 @@ fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
 
 /// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
 pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
-    let reached = Reached::of(module)?;
-    Ok(reached.remove_others(module))
+    Ok(Reached::of(module)?.remove_others(module))
 }
 
 /// The functions that may run.
@@ -92,10 +90,7 @@ impl Reached {
 pub fn remove_dead_variables(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let mut used = SideTable::new();
     for inst in module.all_insts() {
-        match module.op(inst) {
-            Op::DerefVar(variable) => used[variable] = true,
-            op => named_variables(module, op, |variable| used[variable] = true),
-        }
+        module.for_each_named_variable(module.op(inst), |variable| used[variable] = true);
     }
     Ok(remove_variables(module, used, options).into())
 }

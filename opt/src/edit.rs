@@ -1,7 +1,7 @@
 //! Changes to the code that several passes make.
 
 use smallvec::SmallVec;
-use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value};
+use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value, Values};
 
 /// Whether the function's author has not asked for it to be left alone.
 pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
@@ -28,6 +28,40 @@ pub(crate) fn move_contents(module: &mut Module, region: Region, to: Cursor) -> 
     exit
 }
 
+/// Moves `next` and every instruction after it in its region, the exit included.
+pub(crate) fn move_from(module: &mut Module, mut next: Option<Inst>, to: Cursor) {
+    while let Some(inst) = next {
+        next = module.next(inst);
+        module.move_to(inst, to);
+    }
+}
+
+/// The two sides of an `if`, or the body and the continuing region of a loop.
+pub(crate) fn two_regions(module: &Module, construct: Inst) -> [Region; 2] {
+    [0, 1].map(|index| module.regions(construct)[index])
+}
+
+/// The `continue`s that target a loop.
+pub(crate) fn continues_of(module: &Module, construct: Inst) -> Vec<Inst> {
+    let body = module.insts_within(module.regions(construct)[0]);
+    body.filter(|&inst| module.op(inst) == Op::Continue(construct)).collect()
+}
+
+/// Wraps a loop's body in a block, and turns the loop's `continues` into breaks from that block.
+///
+/// The block's results replace the parameters of the continuing region, so the caller can move that region's
+/// code after the block. The body is left without an exit.
+pub(crate) fn wrap_body_in_block(module: &mut Module, construct: Inst, continues: &[Inst]) {
+    let [body, continuing] = two_regions(module, construct);
+    let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
+    let inside = module.add_region(block);
+    move_from(module, module.next(block), Cursor::End(inside));
+    continues.iter().for_each(|&exit| module.set_op(exit, Op::Break(block)));
+    let parameters = Values::from(module.parameters(continuing));
+    let results: Values = parameters.iter().map(|&phi| module.add_result_like(block, phi)).collect();
+    bind_parameters(module, continuing, &results);
+}
+
 /// Removes all that follows an instruction in its region.
 pub(crate) fn remove_after(module: &mut Module, inst: Inst) {
     while let Some(next) = module.next(inst) {
@@ -43,6 +77,11 @@ pub(crate) fn bind_parameters(module: &mut Module, region: Region, arguments: &[
     module.retain_parameters(region, |_| false);
 }
 
+/// The parameters of an instruction's regions, and then its results.
+pub(crate) fn phis_of(module: &Module, inst: Inst) -> impl Iterator<Item = &Value> + Clone {
+    module.regions(inst).iter().flat_map(|&region| module.parameters(region)).chain(module.results(inst))
+}
+
 /// Removes the results and parameters of a construct that `keep` refuses, with the operands that feed them.
 ///
 /// `exits` are all those that carry such an operand. Returns whether anything went.
@@ -52,8 +91,7 @@ pub(crate) fn prune(
     exits: impl IntoIterator<Item = Inst>,
     keep: impl Fn(&Module, Value) -> bool,
 ) -> bool {
-    let parameters = module.regions(construct).iter().flat_map(|&region| module.parameters(region));
-    let phis = parameters.chain(module.results(construct));
+    let phis = phis_of(module, construct);
     if phis.clone().all(|&phi| keep(module, phi)) {
         return false;
     }

@@ -14,10 +14,7 @@ use crate::Options;
 use crate::dead_declarations::root_functions;
 use crate::edit::{exit_of, is_optimizable, move_contents};
 use crate::links::Links;
-use crate::weight::{weight, weight_of_local};
-
-/// Inlining nests constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
-const MAX_DEPTH: u32 = 500;
+use crate::weight::{MAX_NESTING, weight, weight_of_local};
 
 /// Replaces calls by the bodies of their callees, and removes the functions that this leaves unused.
 ///
@@ -37,7 +34,7 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     let mut inliner = Inliner {
         module,
         callees: SideTable::new(),
-        inner_calls: Links::new(),
+        inner_calls: Links::default(),
         cloner: Cloner::new(),
         budget: options.inline_growth,
         changed: false,
@@ -167,7 +164,7 @@ impl Inliner<'_> {
     fn may_inline(&self, function: Function, place: Place) -> bool {
         let callee = self.callees[function];
         !(callee.stays || (callee.terminates && place.in_continuing))
-            && place.depth + callee.depth < MAX_DEPTH
+            && place.depth + callee.depth < MAX_NESTING
             && ((callee.calls == 1 && !callee.is_named) || callee.size <= self.budget)
     }
 

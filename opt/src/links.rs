@@ -9,32 +9,24 @@ pub(crate) struct Links<K, T> {
     links: Vec<(T, u32)>,
 }
 
-impl<K: Handle, T: Copy> Links<K, T> {
-    pub(crate) fn new() -> Self {
+impl<K: Handle, T> Default for Links<K, T> {
+    fn default() -> Self {
         Self { heads: SideTable::new(), links: Vec::new() }
     }
+}
 
+impl<K: Handle, T: Copy> Links<K, T> {
     pub(crate) fn push(&mut self, key: K, item: T) {
         let older = std::mem::replace(&mut self.heads[key], self.links.len() as u32 + 1);
         self.links.push((item, older));
     }
 
     pub(crate) fn get(&self, key: K) -> impl Iterator<Item = T> {
-        let mut place = self.start(key);
-        std::iter::from_fn(move || self.advance(&mut place))
-    }
-
-    /// The start of a list, for a reader that cannot keep it borrowed.
-    pub(crate) fn start(&self, key: K) -> Place {
-        Place(self.heads[key])
-    }
-
-    pub(crate) fn advance(&self, place: &mut Place) -> Option<T> {
-        let (item, older) = self.links[place.0.checked_sub(1)? as usize];
-        place.0 = older;
-        Some(item)
+        let mut next = self.heads[key];
+        std::iter::from_fn(move || {
+            let (item, older) = self.links[next.checked_sub(1)? as usize];
+            next = older;
+            Some(item)
+        })
     }
 }
-
-/// How far a list has been read.
-pub(crate) struct Place(u32);

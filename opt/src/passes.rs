@@ -4,12 +4,10 @@ use tepui_ir::{Error, Module, Progress};
 
 use crate::Options;
 use crate::simplify::{Rewrites, simplify};
-use crate::target::Target;
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
-    let target = Target::of(module);
-    Ok(simplify(module, target, rewrites, &mut unroll_budget)?.changed.into())
+    Ok(simplify(module, rewrites, &mut unroll_budget)?.changed.into())
 }
 
 /// Replaces each instruction whose operands are constants by its result.

@@ -3,7 +3,6 @@
 use tepui_ir::{Error, Module, Progress};
 
 use crate::simplify::{Rewrites, simplify};
-use crate::target::Target;
 use crate::{dead_code, dead_declarations, inline, promote};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
@@ -39,15 +38,14 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
     let reached = dead_declarations::Reached::of(module)?;
     let mut progress = reached.remove_others(module);
     // SSA form halves a function, so it pays to make it before the copies.
-    progress |= promote::to_ssa_in(module, reached.repeated());
+    progress |= promote::promote(module, reached.repeated(), true).into();
     progress |= inline::inline_in_order(module, options, &reached.callees_first);
     progress |= crate::privates_to_locals(module)?;
 
-    let target = Target::of(module);
     let mut unroll_budget = options.unroll_growth;
     for round in 1..=MAX_ROUNDS {
         progress |= crate::variables_to_ssa(module)?;
-        let simplified = simplify(module, target, Rewrites::all(), &mut unroll_budget)?;
+        let simplified = simplify(module, Rewrites::all(), &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
         if round == MAX_ROUNDS || !(simplified.exposed_more || swept.exposed_more) {

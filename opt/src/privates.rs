@@ -91,7 +91,7 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
                             users[variable] = User::Other;
                         }
                     }
-                    named_variables(module, op, |variable| users[variable] = User::Other);
+                    module.for_each_named_variable(op, |variable| users[variable] = User::Other);
                 }
             }
         }
@@ -102,14 +102,6 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
 /// The instructions on such a variable, a ray query say, take it in private or function memory alike.
 fn is_opaque(module: &Module, variable: Variable) -> bool {
     module.types().as_opaque(module.types().without_arrays(module[variable].ty)).is_some()
-}
-
-/// Visits the variables that an op names, other than by `deref.var`.
-#[inline]
-pub(crate) fn named_variables(module: &Module, op: Op, visit: impl FnMut(Variable)) {
-    if !matches!(op, Op::DerefVar(_)) {
-        module.for_each_named_variable(op, visit);
-    }
 }
 
 fn localize(module: &mut Module, variable: Variable, function: Function) {

@@ -1,6 +1,7 @@
 //! Rebuilding derefs in the regions that use them.
 
 use rustc_hash::FxHashMap;
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 
@@ -30,15 +31,13 @@ struct Rebuilder {
 impl Rebuilder {
     fn local_copy(&mut self, module: &mut Module, pointer: Value, user: Inst) -> Value {
         let region = module.parent(user);
-        let mut missing = Vec::new();
-        let mut source = Some(pointer);
-        while let Some(value) = source {
-            if let Some(&copy) = self.copies.get(&(value, region)) {
-                source = Some(copy);
+        let (mut missing, mut source) = (Vec::new(), Some(pointer));
+        for (deref, _) in DerefPath::ancestors(module, pointer) {
+            let copy = self.copies.get(&(module.result(deref), region)).copied();
+            if copy.is_some() || module.parent(deref) == region {
+                source = copy.or(source);
                 break;
             }
-            let is_elsewhere = |&inst: &Inst| module.op(inst).is_deref() && module.parent(inst) != region;
-            let Some(deref) = module.producer(value).filter(is_elsewhere) else { break };
             missing.push(deref);
             source = module.operands(deref).first().copied();
         }
@@ -46,11 +45,8 @@ impl Rebuilder {
             let copy = self.cloner.clone_inst(module, deref, Cursor::Before(user));
             for index in 0..module.operand_count(deref) {
                 // The cloner still maps values to their copies in other regions.
-                module.set_operand(
-                    copy,
-                    index,
-                    source.filter(|_| index == 0).unwrap_or(module.operand(deref, index)),
-                );
+                let operand = source.filter(|_| index == 0).unwrap_or(module.operand(deref, index));
+                module.set_operand(copy, index, operand);
             }
             source = Some(module.result(copy));
             self.copies.insert((module.result(deref), region), module.result(copy));

@@ -2,7 +2,7 @@
 
 use std::str::FromStr;
 
-use tepui_ir::{Error, Module, Op, Progress, Type, TypeKind, Value};
+use tepui_ir::{Error, Extent, Inst, Module, Op, Progress, Type, TypeKind, Value};
 
 use crate::overlap::find_overlap;
 use crate::simplify::fold_globals;
@@ -123,26 +123,26 @@ pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
     fix(module, &defaults)
 }
 
-fn spec_constants(module: &Module) -> Vec<(u32, tepui_ir::Inst)> {
+fn spec_constants(module: &Module) -> Vec<(u32, Inst)> {
     let with_id = |inst| if let Op::SpecConstant(id) = module.op(inst) { Some((id, inst)) } else { None };
     module.insts(module.globals()).filter_map(with_id).collect()
 }
 
-fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<Progress, Error> {
+fn fix(module: &mut Module, replacements: &[(Inst, Value)]) -> Result<Progress, Error> {
     // An expression may stand on plain constants alone, and folds too.
     if module.insts(module.globals()).all(|inst| matches!(module.op(inst), Op::Intrinsic(_))) {
         return Ok(Progress::Unchanged);
     }
     let had_overlap = find_overlap(module).is_some();
     replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
-    fold_globals(module);
-    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
-    // An array of such constants could not be folded while its length was symbolic.
-    fold_globals(module);
-    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    // The first round fixes the lengths of arrays. Only then can constants of those array types be folded.
+    for _ in 0..2 {
+        fold_globals(module);
+        module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    }
     module.validate()?;
     for ty in module.types().iter() {
-        if let TypeKind::Array { length: Some(tepui_ir::Extent::Fixed(length)), .. } = module.types().kind(ty)
+        if let TypeKind::Array { length: Some(Extent::Fixed(length)), .. } = module.types().kind(ty)
             && i32::try_from(length).is_err()
         {
             return Err(Error::invalid(format!(

@@ -2,6 +2,9 @@
 
 use tepui_ir::{Argument, Decoration, Inst, Module, Op, Value, Variable};
 
+/// Inlining and unrolling nest constructs no deeper than this, which leaves room under SPIR-V's limit of 1,023.
+pub(crate) const MAX_NESTING: u32 = 500;
+
 const BYTES_PER_UNIT: usize = 256;
 /// What stands for an operand, a result, a case or an argument.
 const BYTES_PER_ITEM: usize = 32;

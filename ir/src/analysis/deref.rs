@@ -27,29 +27,37 @@ impl<'m> DerefPath<'m> {
 
     #[inline]
     fn up_to(module: &'m Module, pointer: Value, most: usize) -> Self {
-        let (mut root, mut steps) = (module.resolve(pointer), SmallVec::new());
-        while let Some(step) =
-            module.producer(root).filter(|&inst| module.op(inst).is_deref_step() && steps.len() < most)
-        {
-            steps.push(step);
-            root = module.operand(step, 0);
+        let steps =
+            Self::ancestors(module, pointer).map_while(|(inst, op)| op.is_deref_step().then_some(inst));
+        let mut path = Self { module, root: module.resolve(pointer), steps: SmallVec::new() };
+        for step in steps.take(most) {
+            path.steps.push(step);
+            path.root = module.operand(step, 0);
         }
-        steps.reverse();
-        Self { module, root, steps }
+        path.steps.reverse();
+        path
+    }
+
+    /// The deref that made `pointer`, then the deref that made its parent, and so on, each with its op.
+    ///
+    /// It goes through casts, and ends after a `deref.var` or at a value that no deref made. It is lazy, so a
+    /// caller that stops early does not pay for the rest of the chain.
+    #[inline]
+    pub fn ancestors(module: &Module, pointer: Value) -> impl Iterator<Item = (Inst, Op)> {
+        let mut next = Some(pointer);
+        std::iter::from_fn(move || {
+            let inst = module.producer(next?)?;
+            let op = Some(module.op(inst)).filter(|op| op.is_deref())?;
+            next = (!matches!(op, Op::DerefVar(_))).then(|| module.operand(inst, 0));
+            Some((inst, op))
+        })
     }
 
     /// The variable that a pointer is derived from, through casts too, if that is at most 32 derefs away.
     #[inline]
-    pub fn root_variable(module: &Module, mut pointer: Value) -> Option<Variable> {
-        for _ in 0..=SHORT {
-            let inst = module.producer(pointer)?;
-            match module.op(inst) {
-                Op::DerefVar(variable) => return Some(variable),
-                op if op.is_deref() => pointer = module.operand(inst, 0),
-                _ => return None,
-            }
-        }
-        None
+    pub fn root_variable(module: &Module, pointer: Value) -> Option<Variable> {
+        let variable = |(_, op)| if let Op::DerefVar(variable) = op { Some(variable) } else { None };
+        Self::ancestors(module, pointer).take(SHORT + 1).find_map(variable)
     }
 
     /// The pointer that the chain starts at.

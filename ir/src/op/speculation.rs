@@ -8,6 +8,7 @@
 //! - a lane or an element out of range, even in a deref that nothing accesses;
 //! - reading a descriptor, or memory, that is not there.
 
+use crate::analysis::DerefPath;
 use crate::{AluOp, BuiltIn, Constant, Cursor, Flags, Inst, Mode, Modes, Module, Op, Traits, Value};
 
 impl Module {
@@ -98,20 +99,14 @@ impl Module {
     /// Whether a pointer leads by fixed steps into a push constant or an input that never changes.
     ///
     /// A buffer does not count, since the application need not bind one that the shader does not reach.
-    fn is_constant_variable(&self, mut pointer: Value) -> bool {
+    fn is_constant_variable(&self, pointer: Value) -> bool {
         // Vulkan has the other inputs that can change decorated `Volatile`, which makes their loads so.
         let changes =
             |built_in| matches!(built_in, BuiltIn::HelperInvocation | BuiltIn::RayTmaxKHR | BuiltIn::HitTNV);
         if !(Modes::PUSH_CONSTANT | Modes::INPUT).contains(self.modes_of(pointer)) {
             return false;
         }
-        while let Some(inst) = self.producer(pointer) {
-            match self.op(inst) {
-                Op::DerefVar(variable) => return !self[variable].attributes.built_in.is_some_and(changes),
-                _ if self.is_in_range(inst) => pointer = self.operand(inst, 0),
-                _ => break,
-            }
-        }
-        false
+        let end = DerefPath::ancestors(self, pointer).find(|&(deref, _)| !self.is_in_range(deref));
+        matches!(end, Some((_, Op::DerefVar(root))) if !self[root].attributes.built_in.is_some_and(changes))
     }
 }

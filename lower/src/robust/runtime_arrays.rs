@@ -12,6 +12,7 @@
 //!                                       }
 //! ```
 
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::internal::Growth;
 use tepui_ir::{
     Builder, Capability, Cloner, Cursor, Error, Flags, Inst, Modes, Module, Op, Progress, Qualifiers,
@@ -57,10 +58,9 @@ pub(super) fn guard_runtime_arrays(module: &mut Module, modes: Modes) -> Result<
         let Some(condition) = condition else { continue };
         let guarded = only_if(module, inst, condition);
         for index in guarded_operands {
-            let step_to = |pointer| module.producer(pointer).filter(|_| elements[pointer].is_some());
+            let chain = DerefPath::ancestors(module, operands[index]).map(|(deref, _)| deref);
             let steps: Vec<Inst> =
-                std::iter::successors(step_to(operands[index]), |&step| step_to(module.operand(step, 0)))
-                    .collect();
+                chain.take_while(|&deref| elements[module.result(deref)].is_some()).collect();
             for &step in steps.iter().rev() {
                 cloner.clone_inst(module, step, Cursor::Before(guarded));
             }

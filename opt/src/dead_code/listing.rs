@@ -1,12 +1,10 @@
 //! The code as a flat list, with the edges that liveness follows against the flow of operands.
 
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::{
-    FunctionHints, ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Value, Variable,
-};
+use tepui_ir::{ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Value, Variable};
 
 use super::marker::Parts;
-
+use crate::edit::{is_optimizable, phis_of};
 use crate::links::Links;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -39,6 +37,14 @@ pub(super) struct Use {
 pub(super) struct Listing {
     pub(super) items: Vec<Item>,
     pub(super) uses: SideTable<Value, Use>,
+    pub(super) edges: Edges,
+    /// The values of functions marked `DontOptimize`, all of which are live.
+    pub(super) pinned: Vec<Value>,
+}
+
+/// The dependences that cannot be read from an instruction's operands.
+#[derive(Default)]
+pub(super) struct Edges {
     /// The exits that target each construct, under its first region.
     pub(super) exits: Links<Region, u32>,
     /// The exits that fill each region's parameters.
@@ -47,8 +53,6 @@ pub(super) struct Listing {
     pub(super) first_arguments: SideTable<Region, Option<u32>>,
     /// The stores that are live once their variable is.
     pub(super) stores: Links<Variable, u32>,
-    /// The values of functions that are to be left alone.
-    pub(super) pinned: Vec<Value>,
 }
 
 impl Listing {
@@ -56,24 +60,16 @@ impl Listing {
         let mut listing = Self {
             items: Vec::with_capacity(module.inst_count()),
             uses: SideTable::with_capacity(module.value_count()),
-            exits: Links::new(),
-            entries: Links::new(),
-            first_arguments: SideTable::new(),
-            stores: Links::new(),
+            edges: Edges::default(),
             pinned: Vec::new(),
         };
         for function in module.functions() {
             let first = listing.items.len();
             listing.region(module, module[function].body(), None, None);
-            if module[function].hints.contains(FunctionHints::DONT_OPTIMIZE) {
+            if !is_optimizable(module, function) {
                 for item in &mut listing.items[first..] {
                     (item.is_live, item.is_due) = (true, true);
-                    let regions = module.regions(item.inst).iter();
-                    listing.pinned.extend(
-                        regions
-                            .flat_map(|&region| module.parameters(region))
-                            .chain(module.results(item.inst)),
-                    );
+                    listing.pinned.extend(phis_of(module, item.inst));
                 }
             }
         }
@@ -100,7 +96,7 @@ impl Listing {
             let parameters = module.parameters(region);
             parameters.iter().for_each(|&parameter| self.uses[parameter].source = index + 1);
             if !parameters.is_empty() && (!is_loop || position == 0) {
-                self.first_arguments[region] = Some(first_argument);
+                self.edges.first_arguments[region] = Some(first_argument);
                 first_argument += parameters.len() as u32;
             }
             self.region(module, region, Some(index), regions.get(position + 1).copied());
@@ -133,14 +129,14 @@ impl Listing {
             op => match module.exit_target(inst) {
                 Some(target) => {
                     let regions = module.regions(target);
-                    self.exits.push(regions[0], self.items.len() as u32);
+                    self.edges.exits.push(regions[0], self.items.len() as u32);
                     let entered = match op {
                         Op::Break(_) => None,
                         Op::Continue(_) => Some(regions[1]),
                         Op::Fallthrough => following,
                         _ => Some(regions[0]),
                     };
-                    entered.into_iter().for_each(|region| self.entries.push(region, inst));
+                    entered.into_iter().for_each(|region| self.edges.entries.push(region, inst));
                     (Kind::Exit, false)
                 }
                 None => (Kind::Value, !module.effects(inst).is_removable()),
@@ -158,6 +154,6 @@ impl Listing {
         let variable = variable
             .filter(|&variable| module[variable].offset.is_none() && !module.is_shared_block(variable));
 
-        variable.inspect(|&variable| self.stores.push(variable, self.items.len() as u32)).is_some()
+        variable.inspect(|&variable| self.edges.stores.push(variable, self.items.len() as u32)).is_some()
     }
 }

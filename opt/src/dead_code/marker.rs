@@ -11,7 +11,7 @@ use tepui_ir::{
     AluOp, Definition, InstView, Module, Op, Shuffle, SideTable, Traits, Type, Types, Value, Variable,
 };
 
-use super::listing::{Item, Kind, Listing};
+use super::listing::{Edges, Item, Kind, Listing, Use};
 
 /// A set of lanes, columns, elements or members. The last bit stands for all from there on.
 pub(super) type Parts = u32;
@@ -23,12 +23,11 @@ pub(super) fn part(index: u32) -> Parts {
 
 /// Marks the live items and parts, and gives the variables that they name.
 pub(super) fn mark(module: &Module, listing: &mut Listing) -> SideTable<Variable, bool> {
-    let position = listing.items.len() as u32;
+    let Listing { items, uses, edges, pinned } = listing;
+    let position = items.len() as u32;
     let (behind, phis, variables) = Default::default();
-    let mut marker = Marker { module, listing, position, behind, phis, variables };
-    for value in std::mem::take(&mut marker.listing.pinned) {
-        marker.need(value, ALL);
-    }
+    let mut marker = Marker { module, items, uses, edges, position, behind, phis, variables };
+    pinned.iter().for_each(|&value| marker.need(value, ALL));
     loop {
         if let Some(phi) = marker.phis.pop() {
             marker.phi(phi);
@@ -41,7 +40,9 @@ pub(super) fn mark(module: &Module, listing: &mut Listing) -> SideTable<Variable
 
 struct Marker<'a> {
     module: &'a Module,
-    listing: &'a mut Listing,
+    items: &'a mut [Item],
+    uses: &'a mut SideTable<Value, Use>,
+    edges: &'a Edges,
     /// The items from this one on have been passed.
     position: u32,
     /// Those of them that are due.
@@ -54,14 +55,14 @@ struct Marker<'a> {
 impl Marker<'_> {
     #[inline]
     fn step_back(&mut self) -> Option<u32> {
-        let ahead = &self.listing.items[..self.position as usize];
+        let ahead = &self.items[..self.position as usize];
         self.position = ahead.iter().rposition(|item| item.is_due)? as u32;
         Some(self.position)
     }
 
     #[inline]
     fn wake(&mut self, index: u32) {
-        let item = &mut self.listing.items[index as usize];
+        let item = &mut self.items[index as usize];
         item.is_live = true;
         if !std::mem::replace(&mut item.is_due, true) && index >= self.position {
             self.behind.push(index);
@@ -70,20 +71,20 @@ impl Marker<'_> {
 
     #[inline]
     fn need_item(&mut self, index: u32) {
-        if !self.listing.items[index as usize].is_live {
+        if !self.items[index as usize].is_live {
             self.wake(index);
         }
     }
 
     #[inline(always)]
     fn need(&mut self, value: Value, parts: Parts) {
-        let known = &mut self.listing.uses[value];
+        let known = &mut self.uses[value];
         if parts & !known.parts == 0 {
             return;
         }
         known.parts |= parts;
         match known.source.checked_sub(1) {
-            Some(index) if self.listing.items[index as usize].kind == Kind::Construct => {
+            Some(index) if self.items[index as usize].kind == Kind::Construct => {
                 self.need_item(index);
                 self.phis.push(value);
             }
@@ -94,17 +95,14 @@ impl Marker<'_> {
 
     fn need_variable(&mut self, variable: Variable) {
         if !std::mem::replace(&mut self.variables[variable], true) {
-            let mut stores = self.listing.stores.start(variable);
-            while let Some(store) = self.listing.stores.advance(&mut stores) {
-                self.need_item(store);
-            }
+            self.edges.stores.get(variable).for_each(|store| self.need_item(store));
         }
     }
 
     /// Marks what a live instruction needs.
     #[inline]
     fn item(&mut self, index: u32) {
-        let (module, item) = (self.module, &mut self.listing.items[index as usize]);
+        let (module, item) = (self.module, &mut self.items[index as usize]);
         item.is_due = false;
         let Item { inst, kind, around, .. } = *item;
         around.into_iter().for_each(|construct| self.need_item(construct));
@@ -124,17 +122,14 @@ impl Marker<'_> {
             }
         }
         if kind == Kind::Construct {
-            let mut exits = self.listing.exits.start(module.regions(inst)[0]);
-            while let Some(exit) = self.listing.exits.advance(&mut exits) {
-                self.need_item(exit);
-            }
+            self.edges.exits.get(module.regions(inst)[0]).for_each(|exit| self.need_item(exit));
         }
     }
 
     #[inline]
     fn alu(&mut self, view: InstView, op: AluOp) {
         let (module, types, result) = (self.module, self.module.types(), view.result());
-        let parts = self.listing.uses[result].parts;
+        let parts = self.uses[result].parts;
         // An undefined lane must not reach a division.
         let is_by_lane = parts != ALL
             && op.result_count() == 1
@@ -142,33 +137,29 @@ impl Marker<'_> {
             && (op.is_lane_wise() || op == AluOp::Scale)
             && !op.traits().contains(Traits::MAY_TRAP);
         for operand in view.iter_operands() {
-            self.need(
-                operand,
-                if is_by_lane && types.is_vector(module.type_of(operand)) { parts } else { ALL },
-            );
+            let has_lanes = is_by_lane && types.is_vector(module.type_of(operand));
+            self.need(operand, if has_lanes { parts } else { ALL });
         }
     }
 
     fn phi(&mut self, value: Value) {
-        let (module, parts) = (self.module, self.listing.uses[value].parts);
+        let (module, parts) = (self.module, self.uses[value].parts);
         match module.definition(value) {
             Definition::Result(construct, index) => {
-                let mut exits = self.listing.exits.start(module.regions(construct)[0]);
-                while let Some(exit) = self.listing.exits.advance(&mut exits) {
-                    let exit = self.listing.items[exit as usize].inst;
+                for exit in self.edges.exits.get(module.regions(construct)[0]) {
+                    let exit = self.items[exit as usize].inst;
                     if let Some(results) = module.result_operands(exit) {
                         self.need(module.operand(exit, results.start + index), parts);
                     }
                 }
             }
             Definition::Parameter(region, index) => {
-                let mut entries = self.listing.entries.start(region);
-                while let Some(exit) = self.listing.entries.advance(&mut entries) {
+                for exit in self.edges.entries.get(region) {
                     let first = usize::from(matches!(module.op(exit), Op::BreakIf(_)));
                     self.need(module.operand(exit, first + index), parts);
                 }
                 if let Some((construct, first)) =
-                    module.construct_of(region).zip(self.listing.first_arguments[region])
+                    module.construct_of(region).zip(self.edges.first_arguments[region])
                 {
                     self.need(module.operand(construct, first as usize + index), parts);
                 }
@@ -180,7 +171,7 @@ impl Marker<'_> {
     /// Marks the parts of the operands that the live parts of a composite come from, if it may.
     fn composite(&mut self, view: InstView) -> bool {
         let (module, types, result) = (self.module, self.module.types(), view.result());
-        let (ty, parts) = (module.type_of(result), self.listing.uses[result].parts);
+        let (ty, parts) = (module.type_of(result), self.uses[result].parts);
         let operand = |index| view.operand(index);
         let all_if = |is_needed| if is_needed { ALL } else { 0 };
         match *view.op() {

@@ -41,8 +41,11 @@ pub(crate) fn sweep(module: &mut Module) -> Swept {
     let mut changed = exposed_more;
     for item in &listing.items {
         if item.is_live && item.kind == Kind::Construct {
-            let exits =
-                listing.exits.get(module.regions(item.inst)[0]).map(|exit| listing.items[exit as usize].inst);
+            let exits = listing
+                .edges
+                .exits
+                .get(module.regions(item.inst)[0])
+                .map(|exit| listing.items[exit as usize].inst);
             let is_pruned = prune(module, item.inst, exits, |_, value| listing.uses[value].parts != 0);
             changed |= is_pruned;
             exposed_more |= is_pruned && matches!(module.op(item.inst), Op::If);

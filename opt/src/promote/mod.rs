@@ -23,11 +23,7 @@ use survey::Survey;
 /// address is used for anything but loads, stores and copies, or whose phis would be out of all proportion
 /// to its function.
 pub fn variables_to_ssa(module: &mut Module) -> Result<Progress, Error> {
-    Ok(to_ssa_in(module, module.functions()))
-}
-
-pub(crate) fn to_ssa_in(module: &mut Module, functions: Vec<Function>) -> Progress {
-    promote(module, functions, true).into()
+    Ok(promote(module, module.functions(), true).into())
 }
 
 /// Replaces each local struct, array or matrix that is only indexed by constants with a variable per part.
@@ -35,7 +31,8 @@ pub fn split_variables(module: &mut Module) -> Result<Progress, Error> {
     Ok(promote(module, module.functions(), false).into())
 }
 
-fn promote(module: &mut Module, mut functions: Vec<Function>, to_values: bool) -> bool {
+/// Splits the locals of these functions, and if `to_values` is set turns the parts into SSA values.
+pub(crate) fn promote(module: &mut Module, mut functions: Vec<Function>, to_values: bool) -> bool {
     functions.retain(|&function| is_optimizable(module, function) && !module[function].locals().is_empty());
     if functions.is_empty() {
         return false;

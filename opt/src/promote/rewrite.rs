@@ -146,6 +146,11 @@ impl Rewriter<'_> {
         })
     }
 
+    fn pointer_to(&mut self, node: u32, at: Inst) -> Value {
+        let variable = self.variable(node);
+        Builder::before(self.module, at).deref_var(variable)
+    }
+
     fn ty(&self, node: u32) -> Type {
         self.survey.nodes[node as usize].ty
     }
@@ -208,10 +213,8 @@ impl Rewriter<'_> {
                 Builder::before(self.module, at).construct(node.ty, &parts)
             }
             _ => {
-                let variable = self.variable(pointee.node());
-                let mut b = Builder::before(self.module, at);
-                let pointer = b.deref_var(variable);
-                b.load(pointer)
+                let pointer = self.pointer_to(pointee.node(), at);
+                Builder::before(self.module, at).load(pointer)
             }
         }
     }
@@ -236,10 +239,8 @@ impl Rewriter<'_> {
                 }
             }
             _ => {
-                let variable = self.variable(pointee.node());
-                let mut b = Builder::before(self.module, at);
-                let pointer = b.deref_var(variable);
-                b.store(pointer, value);
+                let pointer = self.pointer_to(pointee.node(), at);
+                Builder::before(self.module, at).store(pointer, value);
             }
         }
     }

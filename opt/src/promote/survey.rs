@@ -8,8 +8,6 @@ use tepui_ir::{
     Type, Value, Variable,
 };
 
-use crate::privates::named_variables;
-
 /// The most parts that one variable is split into, which bounds the cost of loading or storing it whole.
 const MAX_PARTS: u32 = 256;
 
@@ -37,6 +35,7 @@ pub(super) struct Node {
     pub(super) last_store: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Local {
     pub(super) variable: Variable,
     pub(super) root: u32,
@@ -89,6 +88,7 @@ pub(super) struct Store {
     pub(super) position: u32,
 }
 
+#[derive(Default)]
 pub(super) struct Survey {
     pub(super) nodes: Vec<Node>,
     pub(super) locals: Vec<Local>,
@@ -106,18 +106,8 @@ pub(super) struct Survey {
 
 impl Survey {
     pub(super) fn new(module: &Module) -> Self {
-        Self {
-            nodes: Vec::with_capacity(32),
-            locals: Vec::new(),
-            pointees: SideTable::with_capacity(module.value_count()),
-            stores: Vec::new(),
-            spans: Vec::new(),
-            carried: Vec::new(),
-            owners: SideTable::new(),
-            roots: SideTable::new(),
-            open: SideTable::new(),
-            position: 0,
-        }
+        let pointees = SideTable::with_capacity(module.value_count());
+        Self { nodes: Vec::with_capacity(32), pointees, ..Self::default() }
     }
 
     /// The index of a construct's span.
@@ -139,15 +129,7 @@ impl Survey {
             self.roots[variable] = Some(root);
             self.add_node(module[variable].ty, local, is_relaxed(&module[variable].attributes));
             self.nodes[root as usize].needs_memory = module[variable].offset.is_some();
-            self.locals.push(Local {
-                variable,
-                root,
-                parts: 1,
-                stores: 0,
-                is_accessed: false,
-                definition: None,
-                last_read: 0,
-            });
+            self.locals.push(Local { variable, root, parts: 1, ..Local::default() });
         }
         self.region(module, module[function].body());
 
@@ -180,15 +162,8 @@ impl Survey {
     }
 
     fn add_node(&mut self, ty: Type, local: u32, is_relaxed: bool) {
-        self.nodes.push(Node {
-            ty,
-            local,
-            is_relaxed,
-            children: 0..0,
-            home: Home::Value,
-            needs_memory: false,
-            last_store: 0,
-        });
+        let (children, home) = (0..0, Home::Value);
+        self.nodes.push(Node { ty, local, is_relaxed, children, home, needs_memory: false, last_store: 0 });
     }
 
     fn region(&mut self, module: &Module, region: Region) {
@@ -249,7 +224,7 @@ impl Survey {
                     let span = self.span_of(module, target);
                     self.spans[span].exits += 1;
                 }
-                named_variables(module, op, |variable| {
+                module.for_each_named_variable(op, |variable| {
                     if let Some(root) = self.roots[variable] {
                         self.nodes[root as usize].needs_memory = true;
                     }
@@ -296,11 +271,8 @@ impl Survey {
         self.nodes[index as usize].children = first..first + count;
         for (part, index) in (0..count).filter_map(|part| module.types().part(ty, part)).zip(0..) {
             let member = module.types().members(ty).get(index);
-            self.add_node(
-                part,
-                local,
-                is_all_relaxed || member.is_some_and(|member| is_relaxed(&member.attributes)),
-            );
+            let is_relaxed = is_all_relaxed || member.is_some_and(|member| is_relaxed(&member.attributes));
+            self.add_node(part, local, is_relaxed);
         }
         true
     }

@@ -3,7 +3,9 @@
 #[cfg(test)]
 mod tests;
 
-use tepui_ir::{AluOp, Constant, Denormals, Flags, Module, Op, Rounding, Traits, Type, Value, Values, eval};
+use tepui_ir::{
+    AluOp, Constant, Definition, Denormals, Flags, Module, Op, Rounding, Traits, Type, Value, Values, eval,
+};
 
 use super::precision::fits_relaxed;
 use super::rules::{Condition, Glance, K, L, LETTERS, Pattern, Rule, Shape, rules_of};
@@ -60,20 +62,18 @@ impl Simplifier<'_> {
     #[inline]
     fn shape(&self, value: Value) -> Shape {
         match self.module.definition(value) {
-            tepui_ir::Definition::Constant => {
-                match (self.module.type_of(value), self.module.as_bits(value)) {
-                    (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => Shape::ORDINARY,
-                    (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
-                        Shape::ORDINARY
-                    }
-                    _ => Shape::CONSTANT,
+            Definition::Constant => match (self.module.type_of(value), self.module.as_bits(value)) {
+                (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => Shape::ORDINARY,
+                (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
+                    Shape::ORDINARY
                 }
-            }
-            tepui_ir::Definition::Result(inst, _) => match *self.module.view(inst).op() {
+                _ => Shape::CONSTANT,
+            },
+            Definition::Result(inst, _) => match *self.module.view(inst).op() {
                 Op::Alu(op) => Shape::result_of(op),
                 _ => Shape::OTHER,
             },
-            tepui_ir::Definition::Parameter(..) => Shape::OTHER,
+            Definition::Parameter(..) => Shape::OTHER,
         }
     }
 

@@ -4,13 +4,13 @@
 //! the exits that remain are known. No change here moves an instruction to where other invocations would
 //! run it with it.
 
+use std::ops::Range;
+
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Cursor, Inst, Op, Region, Value, Values};
+use tepui_ir::{AluOp, Cursor, Inst, Module, Op, Region, Value, Values};
 
 use super::{Rewrites, Simplifier};
-use crate::edit::{bind_parameters, exit_of, move_contents, prune, remove_after};
-
-pub(super) type ExitList = SmallVec<[Inst; 4]>;
+use crate::edit::{bind_parameters, exit_of, move_contents, move_from, prune, remove_after, two_regions};
 
 impl Simplifier<'_> {
     pub(super) fn construct(&mut self, construct: Inst) {
@@ -19,7 +19,11 @@ impl Simplifier<'_> {
         match self.module.op(construct) {
             Op::Loop => self.walk_loop(construct),
             Op::If => self.walk_if(construct),
-            _ => self.walk_regions(construct),
+            _ => {
+                for index in 0..self.module.regions(construct).len() {
+                    self.region(self.module.regions(construct)[index]);
+                }
+            }
         }
         self.depth -= 1;
         self.finish(construct);
@@ -37,12 +41,6 @@ impl Simplifier<'_> {
         };
     }
 
-    fn walk_regions(&mut self, construct: Inst) {
-        for index in 0..self.module.regions(construct).len() {
-            self.region(self.module.regions(construct)[index]);
-        }
-    }
-
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
         self.exits.push(target, exit);
         let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
@@ -52,17 +50,15 @@ impl Simplifier<'_> {
     }
 
     /// The exits seen so far that target a construct, and are still there.
-    pub(super) fn exits_of(&self, construct: Inst) -> ExitList {
+    pub(super) fn exits_of(&self, construct: Inst) -> SmallVec<[Inst; 4]> {
         let is_current =
             |&exit: &Inst| self.module.has_inst(exit) && self.module.exit_target(exit) == Some(construct);
         self.exits.get(construct).filter(is_current).collect()
     }
 
     pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
-        self.module
-            .as_bits(condition)
-            .map(|bits| bits != 0)
-            .or_else(|| self.conditions.get(&condition).copied())
+        let constant = self.module.as_bits(condition).map(|bits| bits != 0);
+        constant.or_else(|| self.conditions.get(&condition).copied())
     }
 
     #[inline(never)]
@@ -71,7 +67,7 @@ impl Simplifier<'_> {
             Op::Loop if self.may(Rewrites::UNROLLING) => self.unroll(construct),
             _ if !self.may(Rewrites::CONTROL) => {}
             Op::If => {
-                let regions = [0, 1].map(|index| self.module.regions(construct)[index]);
+                let regions = two_regions(self.module, construct);
                 let condition = self.module.operand(construct, 0);
                 if let Some(holds) = self.known_condition(condition) {
                     self.make_block(construct, regions[usize::from(!holds)]);
@@ -116,8 +112,7 @@ impl Simplifier<'_> {
             }
             bind_parameters(module, next, &module.operands(exit));
             module.remove(exit);
-            let exit = move_contents(module, next, Cursor::End(chosen));
-            module.move_to(exit, Cursor::End(chosen));
+            move_from(module, module.first(next), Cursor::End(chosen));
         }
         self.make_block(switch, chosen);
     }
@@ -134,7 +129,8 @@ impl Simplifier<'_> {
             if is_gone {
                 return;
             }
-            self.remove_trivial_results(construct, &exits);
+            let results = Values::from(self.module.results(construct));
+            self.remove_trivial_phis(construct, &results, &exits, Module::result_operands);
             if exits.iter().all(|&exit| self.module.result_operands(exit).is_none()) {
                 self.end_region_after(construct);
             }
@@ -144,8 +140,8 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The value that all of these are, leaving aside undefined ones, if the walk can see it.
-    pub(super) fn common_value(&self, values: impl Iterator<Item = Value>) -> Option<Value> {
+    /// The one value that all of `values` are, ignoring undefined ones, provided that it is in scope.
+    fn common_value(&self, values: impl Iterator<Item = Value>) -> Option<Value> {
         let (mut common, mut undefined) = (None, None);
         for value in values {
             if self.module.is_undef(value) {
@@ -157,13 +153,23 @@ impl Simplifier<'_> {
         common.or(undefined).filter(|&value| self.loop_depth(value).is_some())
     }
 
-    fn remove_trivial_results(&mut self, construct: Inst, exits: &[Inst]) {
+    /// Replaces each of `phis` that receives the same value from all of `exits` by that value.
+    ///
+    /// `incoming` says which operands of an exit feed the phis, if any do.
+    #[inline]
+    pub(super) fn remove_trivial_phis(
+        &mut self,
+        construct: Inst,
+        phis: &[Value],
+        exits: &[Inst],
+        incoming: impl Fn(&Module, Inst) -> Option<Range<usize>>,
+    ) {
         let mut changed = false;
-        for index in 0..self.module.results(construct).len() {
+        for (index, &phi) in phis.iter().enumerate() {
             let module = &*self.module;
-            let feed = |&exit: &Inst| Some(module.operand(exit, module.result_operands(exit)?.start + index));
+            let feed = |&exit: &Inst| Some(module.operand(exit, incoming(module, exit)?.start + index));
             if let Some(value) = self.common_value(exits.iter().filter_map(feed)) {
-                self.module.replace_value(self.module.results(construct)[index], value);
+                self.module.replace_value(phi, value);
                 changed = true;
             }
         }
@@ -270,18 +276,14 @@ impl Simplifier<'_> {
         }
         let module = &mut *self.module;
         module.remove(yielding);
-        while let Some(next) = module.next(guard) {
-            module.move_to(next, Cursor::End(staying));
-        }
+        move_from(module, module.next(guard), Cursor::End(staying));
         let results: Values = module.results(block).into();
         let results: Values = results.iter().map(|&result| module.add_result_like(guard, result)).collect();
         for exit in [early, last] {
             module.set_op(exit, Op::Break(guard));
             self.exits.push(guard, exit);
         }
-        while let Some(first) = module.first(region) {
-            module.move_to(first, Cursor::Before(block));
-        }
+        move_from(module, module.first(region), Cursor::Before(block));
         module.replace(block, &results);
         self.outcome.changed = true;
         self.finish(guard);

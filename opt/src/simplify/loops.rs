@@ -1,9 +1,9 @@
 //! Loops: those that never repeat, and the parameters that never change.
 
-use tepui_ir::{Cursor, Inst, Op, Region, Value};
+use tepui_ir::{Builder, Cursor, Definition, Inst, Module, Op, Values};
 
 use super::{Rewrites, Simplifier};
-use crate::edit::{bind_parameters, exit_of, move_contents};
+use crate::edit::{bind_parameters, continues_of, exit_of, move_contents, two_regions, wrap_body_in_block};
 
 impl Simplifier<'_> {
     pub(super) fn walk_loop(&mut self, construct: Inst) {
@@ -24,7 +24,7 @@ impl Simplifier<'_> {
             self.settle_last_test(construct);
         }
         if self.may(Rewrites::MEMORY) {
-            let touched = self.summaries.construct(self.module, construct);
+            let touched = self.summaries.of_loop(self.module, construct);
             self.memory.touch(touched);
         }
         self.loops.push(construct);
@@ -50,26 +50,13 @@ impl Simplifier<'_> {
     /// Moves the continuing region's code and test to the end of the body, which then continues just there.
     pub(super) fn straighten(&mut self, construct: Inst) {
         let module = &mut *self.module;
-        let [body, continuing] = [0, 1].map(|index| module.regions(construct)[index]);
-        let continues: Vec<Inst> =
-            module.insts_within(body).filter(|&inst| module.op(inst) == Op::Continue(construct)).collect();
-        let end = exit_of(module, body);
+        let [body, continuing] = two_regions(module, construct);
+        let (continues, end) = (continues_of(module, construct), exit_of(module, body));
         if continues == [end] {
             bind_parameters(module, continuing, &module.operands(end));
             module.remove(end);
         } else {
-            let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
-            for &parameter in &tepui_ir::Values::from(module.parameters(continuing)) {
-                module.add_result_like(block, parameter);
-            }
-
-            let inside = module.add_region(block);
-            while let Some(next) = module.next(block) {
-                module.move_to(next, Cursor::End(inside));
-            }
-            continues.iter().for_each(|&exit| module.set_op(exit, Op::Break(block)));
-            let results: tepui_ir::Values = module.results(block).into();
-            bind_parameters(module, continuing, &results);
+            wrap_body_in_block(module, construct, &continues);
         }
         let exit = move_contents(module, continuing, Cursor::End(body));
         let operands = module.operands(exit);
@@ -78,9 +65,9 @@ impl Simplifier<'_> {
         let op = module.op(exit);
         module.remove(exit);
 
-        let mut b = tepui_ir::Builder::new(module, Cursor::End(body));
+        let mut b = Builder::new(module, Cursor::End(body));
         if let Op::BreakIf(leaves_on) = op {
-            let leave = |b: &mut tepui_ir::Builder, holds| {
+            let leave = |b: &mut Builder, holds| {
                 if holds == leaves_on {
                     b.break_(construct, results);
                 }
@@ -88,8 +75,8 @@ impl Simplifier<'_> {
             b.if_else(operands[0], |b| leave(b, true), |b| leave(b, false));
         }
         b.continue_(construct, arguments);
-        let carried = tepui_ir::Values::from(module.parameters(body));
-        let parameters: tepui_ir::Values =
+        let carried = Values::from(module.parameters(body));
+        let parameters: Values =
             carried.iter().map(|&phi| module.add_parameter_like(continuing, phi)).collect();
         module.insert(Cursor::End(continuing), Op::Repeat, &parameters, &[]);
         self.outcome.changed = true;
@@ -101,7 +88,7 @@ impl Simplifier<'_> {
         if !self.may(Rewrites::CONTROL) {
             return true;
         }
-        let [body, continuing] = [0, 1].map(|index| self.module.regions(construct)[index]);
+        let [body, continuing] = two_regions(self.module, construct);
         let mut continues = self.exits_of(construct);
         continues.retain(|exit| self.module.op(*exit) == Op::Continue(construct));
         if continues.is_empty() {
@@ -110,25 +97,15 @@ impl Simplifier<'_> {
             self.make_block(construct, body);
             return false;
         }
-        let mut changed = false;
-        for index in 0..self.module.parameters(continuing).len() {
-            if let Some(value) =
-                self.common_value(continues.iter().map(|&exit| self.module.operand(exit, index)))
-            {
-                self.module.replace_value(self.module.parameters(continuing)[index], value);
-                changed = true;
-            }
-        }
-        if changed {
-            self.prune_replaced(construct, &continues);
-        }
+        let parameters = Values::from(self.module.parameters(continuing));
+        self.remove_trivial_phis(construct, &parameters, &continues, Module::argument_operands);
         true
     }
 
     /// Replaces each parameter that every iteration hands on unchanged by its first value.
     #[inline(never)]
     fn remove_constant_parameters(&mut self, construct: Inst) {
-        let [body, continuing] = [0, 1].map(|index| self.module.regions(construct)[index]);
+        let [body, continuing] = two_regions(self.module, construct);
         let (exits, last) = (self.exits_of(construct), exit_of(self.module, continuing));
         let first_argument = self.module.argument_operands(last).unwrap_or_default().start;
         let mut changed = false;
@@ -137,7 +114,15 @@ impl Simplifier<'_> {
                 (self.module.parameters(body)[index], self.module.operand(construct, index));
             let next = self.module.operand(last, first_argument + index);
             let is_unchanged = |value| value == parameter || value == initial || self.module.is_undef(value);
-            if self.all_sources(next, continuing, &exits, is_unchanged) {
+            let is_invariant = match self.module.definition(next) {
+                // The value comes through the continuing region, so look at what each `continue` passes.
+                Definition::Parameter(region, index) if region == continuing => exits
+                    .iter()
+                    .filter(|&&exit| matches!(self.module.op(exit), Op::Continue(_)))
+                    .all(|&exit| is_unchanged(self.module.operand(exit, index))),
+                _ => is_unchanged(next),
+            };
+            if is_invariant {
                 self.module.replace_value(parameter, initial);
                 changed = true;
             }
@@ -148,23 +133,6 @@ impl Simplifier<'_> {
         }
         if let Op::BreakIf(_) = self.module.op(last) {
             self.outcome.exposed_more |= self.module.constant(self.module.operand(last, 0)).is_some();
-        }
-    }
-
-    /// Tests a value, or all that may be passed for it if it is a parameter of the continuing region.
-    fn all_sources(
-        &self,
-        value: Value,
-        continuing: Region,
-        exits: &[Inst],
-        test: impl Fn(Value) -> bool,
-    ) -> bool {
-        match self.module.definition(value) {
-            tepui_ir::Definition::Parameter(region, index) if region == continuing => exits
-                .iter()
-                .filter(|&&exit| matches!(self.module.op(exit), Op::Continue(_)))
-                .all(|&exit| test(self.module.operand(exit, index))),
-            _ => test(value),
         }
     }
 }

@@ -21,6 +21,9 @@ const WINDOW: usize = 64;
 /// How many stores back a store of a composite looks for parts that it overwrites.
 const OVERWRITE_WINDOW: usize = 8;
 
+/// How many derefs may lie between a load and the composite that its value is taken from.
+const MAX_FORWARDED_STEPS: usize = 8;
+
 impl Simplifier<'_> {
     /// Simplifies the address of a load, store or atomic, and gives its parts.
     #[inline(always)]
@@ -109,27 +112,24 @@ impl Simplifier<'_> {
         self.forwarded_part(load, pointer, place, ty)
     }
 
-    /// Finds a load's value in what is known of something that contains its place.
+    /// Finds a load's value in an earlier access to a composite that contains the loaded location.
     fn forwarded_part(
         &mut self,
         load: Inst,
-        mut pointer: Value,
+        pointer: Value,
         place: &MemoryLocation,
         ty: Type,
     ) -> Option<Value> {
         let mut steps = SmallVec::<[Inst; 4]>::new();
-        let known = loop {
-            if let Some(known) = self.last_access(Key::Pointer(pointer), place) {
-                break known;
-            }
-            let step = self.module.producer(pointer)?;
-            let step = self.module.view(step);
-            if !matches!(step.op(), Op::DerefStruct(_) | Op::DerefArray) || steps.len() == 8 {
-                return None;
-            }
-            steps.push(step.inst);
-            pointer = step.operand(0);
-        };
+        let known = self.last_access(Key::Pointer(pointer), place).or_else(|| {
+            let chain = DerefPath::ancestors(self.module, pointer).take(MAX_FORWARDED_STEPS);
+            chain.take_while(|(_, op)| matches!(op, Op::DerefStruct(_) | Op::DerefArray)).find_map(
+                |(step, _)| {
+                    steps.push(step);
+                    self.last_access(Key::Pointer(self.module.operand(step, 0)), place)
+                },
+            )
+        })?;
         steps.reverse();
         let types = self.module.types();
         if types.holds_handle(ty) || !self.target.computes_with(types, ty) {
@@ -145,13 +145,8 @@ impl Simplifier<'_> {
         if let Some(indices) = self.fixed_indices(whole, &steps) {
             let precision = self.module.flags(load) & Flags::RELAXED;
             let extract = |value, (index, part)| {
-                self.emit_with(
-                    load,
-                    Op::Extract(index),
-                    &[value],
-                    part,
-                    if part == ty { precision } else { Flags::empty() },
-                )
+                let flags = if part == ty { precision } else { Flags::empty() };
+                self.emit_with(load, Op::Extract(index), &[value], part, flags)
             };
             return Some(indices.into_iter().fold(whole, extract));
         }
@@ -199,12 +194,11 @@ impl Simplifier<'_> {
             || DerefPath::if_short(self.module, source).is_none()
             || pointer.modes.has(Mode::PushConstant)
                 && steps.iter().any(|&step| self.may_index_array_unevenly(step))
-            || !self.is_untouched(
-                &self.memory.writes,
-                copy.writes,
-                &MemoryLocation::pointee(self.module, source),
-            )
         {
+            return None;
+        }
+        let original = MemoryLocation::pointee(self.module, source);
+        if !self.is_untouched(&self.memory.writes, copy.writes, &original) {
             return None;
         }
         for &step in steps {
@@ -234,13 +228,8 @@ impl Simplifier<'_> {
 
     pub(super) fn store(&mut self, store: Inst, access: Access) {
         let parts = self.simplified_access(store);
-        let (Some(value), ty, place) = (parts.data, parts.ty, MemoryLocation::of(self.module, &parts)) else {
-            return;
-        };
-
-        if !self.may(Rewrites::MEMORY) {
-            return;
-        }
+        let Some(value) = parts.data.filter(|_| self.may(Rewrites::MEMORY)) else { return };
+        let (ty, place) = (parts.ty, MemoryLocation::of(self.module, &parts));
         let Some(key) = Key::of(self.module, &parts).filter(|_| access.is_plain()) else {
             // It may make earlier stores to its place available.
             self.memory.reads.push(place);
@@ -281,12 +270,8 @@ impl Simplifier<'_> {
         // A private store cannot stand in for one that other invocations are meant to see.
         let has_same_reach =
             module.op(store).access().is_some_and(|later| later.qualifiers.contains(access.qualifiers));
-        let Some(old) =
-            MemoryAccess::of(module, earlier.inst).map(|parts| MemoryLocation::of(module, &parts))
-        else {
-            return;
-        };
-
+        let Some(parts) = MemoryAccess::of(module, earlier.inst) else { return };
+        let old = MemoryLocation::of(module, &parts);
         if has_same_reach
             && matches!(self.compare(place, &old), Overlap::Equal | Overlap::Contains)
             && self.is_untouched(&self.memory.reads, earlier.reads, &old)

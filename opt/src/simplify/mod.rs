@@ -26,7 +26,8 @@ mod vectors;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values, eval,
+    AluOp, Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values,
+    eval,
 };
 
 use crate::edit::is_optimizable;
@@ -64,14 +65,13 @@ pub(crate) struct Outcome {
 /// Simplifies every function. Unrolling takes the instructions that it adds from `unroll_budget`.
 pub(crate) fn simplify(
     module: &mut Module,
-    target: Target,
     rewrites: Rewrites,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
     module.infer_flags();
     let functions = module.functions();
     let summaries = summary::Summaries::new(module, &functions)?;
-    let mut simplifier = Simplifier::new(module, target, rewrites, summaries);
+    let mut simplifier = Simplifier::new(module, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
     // Rewrites look into module-level expressions too.
     let mut globals = simplifier.module.walk_region(simplifier.module.globals());
@@ -91,9 +91,7 @@ pub(crate) fn simplify(
 /// Folds the module-level expressions whose operands are constants.
 pub(crate) fn fold_globals(module: &mut Module) {
     module.infer_flags();
-    let target = Target::of(module);
-
-    let mut simplifier = Simplifier::new(module, target, Rewrites::CONSTANTS, summary::Summaries::default());
+    let mut simplifier = Simplifier::new(module, Rewrites::CONSTANTS, summary::Summaries::default());
     simplifier.region(simplifier.module.globals());
 }
 
@@ -151,23 +149,18 @@ struct Simplifier<'m> {
 }
 
 impl<'m> Simplifier<'m> {
-    fn new(
-        module: &'m mut Module,
-        target: Target,
-        rewrites: Rewrites,
-        summaries: summary::Summaries,
-    ) -> Self {
+    fn new(module: &'m mut Module, rewrites: Rewrites, summaries: summary::Summaries) -> Self {
         let numbers = anchored::Anchored::with_capacity(module.value_count(), module.inst_count() / 4);
         let memory = history::History::new(module);
         Self {
+            target: Target::of(module),
             module,
-            target,
             rewrites,
             outcome: Outcome::default(),
             open: SideTable::new(),
             loops: Vec::new(),
             depth: 0,
-            exits: Links::new(),
+            exits: Links::default(),
             conditions: FxHashMap::default(),
             numbers,
             memory,
@@ -254,7 +247,7 @@ impl<'m> Simplifier<'m> {
     #[inline(always)]
     fn is_plain_step(&self, subject: &Subject) -> bool {
         let made_by = |index: usize| self.module.producing_op(subject.operands[index]);
-        let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(tepui_ir::AluOp::Bitcast));
+        let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(AluOp::Bitcast));
         let is_put_together =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
         match subject.op {
@@ -282,7 +275,7 @@ impl<'m> Simplifier<'m> {
                     self.module.set_operands(subject.inst, &operands);
                     // Promises held for the old operands, and a bitcast must keep every bit.
                     let mut flags = self.module.flags(subject.inst) - Flags::PROMISES;
-                    if op == Op::Alu(tepui_ir::AluOp::Bitcast) {
+                    if op == Op::Alu(AluOp::Bitcast) {
                         flags -= Flags::RELAXED;
                     }
                     self.module.set_flags(subject.inst, flags);
@@ -314,7 +307,7 @@ impl<'m> Simplifier<'m> {
         }
     }
 
-    fn pair(&mut self, inst: Inst, op: tepui_ir::AluOp) {
+    fn pair(&mut self, inst: Inst, op: AluOp) {
         self.expand_splats(inst);
         let results: Values = self.module.results(inst).into();
         let types = [results[0], results[1]].map(|result| self.module.type_of(result));
@@ -363,7 +356,7 @@ impl<'m> Simplifier<'m> {
         if self.module.type_of(value) == subject.ty {
             Some(Rewrite::Value(value))
         } else {
-            Rewrite::inst(tepui_ir::AluOp::Bitcast, value)
+            Rewrite::inst(AluOp::Bitcast, value)
         }
     }
 }

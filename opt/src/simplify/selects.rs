@@ -3,7 +3,7 @@
 use tepui_ir::{AluOp, Cursor, Flags, Inst, Op, Values};
 
 use super::Simplifier;
-use crate::edit::exit_of;
+use crate::edit::{exit_of, two_regions};
 
 /// The most work that is done for nothing, in instructions, to save a branch.
 const MAX_COST: u32 = 8;
@@ -14,7 +14,7 @@ const MAX_COST_ON_REQUEST: u32 = 256;
 impl Simplifier<'_> {
     pub(super) fn flatten(&mut self, construct: Inst) {
         let module = &*self.module;
-        let regions = [0, 1].map(|index| module.regions(construct)[index]);
+        let regions = two_regions(module, construct);
         let exits = regions.map(|region| exit_of(module, region));
         let flags = module.flags(construct);
         let may_select = |&result: &_| {

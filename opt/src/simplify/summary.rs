@@ -23,41 +23,36 @@ impl Summaries {
             let calls = CallGraph::new(module);
             let called = functions.iter().flat_map(|&caller| calls.callees(caller)).copied();
             for function in calls.callees_first(called)? {
-                summaries.functions[function] = summaries.region(module, module[function].body());
+                summaries.functions[function] = summaries.regions(module, &[module[function].body()]);
             }
         }
         Ok(summaries)
     }
 
-    fn region(&mut self, module: &Module, region: Region) -> Touched {
+    fn regions(&mut self, module: &Module, regions: &[Region]) -> Touched {
         let mut all = Touched::default();
-        for inst in module.insts(region) {
-            let touched = match module.op(inst) {
-                Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
-                    continue;
-                }
-                op if op.is_construct() => self.construct(module, inst),
-                _ => self.inst(module, inst),
-            };
-            all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
+        for &region in regions {
+            for inst in module.insts(region) {
+                let Touched { reads, writes } = match module.op(inst) {
+                    Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
+                        continue;
+                    }
+                    Op::Loop => self.of_loop(module, inst),
+                    op if op.is_construct() => self.regions(module, module.regions(inst)),
+                    _ => self.inst(module, inst),
+                };
+                all = Touched { reads: all.reads | reads, writes: all.writes | writes };
+            }
         }
         all
     }
 
-    pub(super) fn construct(&mut self, module: &Module, construct: Inst) -> Touched {
-        let is_loop = matches!(module.op(construct), Op::Loop);
-        if let Some(&known) = self.loops.get(&construct).filter(|_| is_loop) {
-            return known;
-        }
-        let mut all = Touched::default();
-        for &region in module.regions(construct) {
-            let touched = self.region(module, region);
-            all = Touched { reads: all.reads | touched.reads, writes: all.writes | touched.writes };
-        }
-        if is_loop {
-            self.loops.insert(construct, all);
-        }
-        all
+    /// A loop's summary is cached, since the simplifier asks again for each loop nested in it.
+    pub(super) fn of_loop(&mut self, module: &Module, construct: Inst) -> Touched {
+        self.loops.get(&construct).copied().unwrap_or_else(|| {
+            let all = self.regions(module, module.regions(construct));
+            *self.loops.entry(construct).or_insert(all)
+        })
     }
 
     #[inline(never)]

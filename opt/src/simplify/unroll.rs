@@ -13,8 +13,8 @@ use smallvec::SmallVec;
 use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
 
 use super::Simplifier;
-use crate::edit::exit_of;
-use crate::weight::weight;
+use crate::edit::{exit_of, two_regions};
+use crate::weight::{MAX_NESTING, weight};
 
 /// The most iterations that are unrolled.
 const MAX_ITERATIONS: usize = 1024;
@@ -24,9 +24,6 @@ const MAX_EXPRESSION_DEPTH: u32 = 12;
 
 /// The most instructions that are copied for a loop whose copies would not run straight through.
 const MAX_IRREGULAR_GROWTH: usize = 64;
-
-/// Unrolling may add a level of nesting, so it stops this far in.
-const MAX_DEPTH: u32 = 500;
 
 fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
     module.flags(construct) & (Flags::UNROLL | Flags::DONT_UNROLL) == Flags::UNROLL
@@ -44,7 +41,8 @@ struct Contents {
 impl Simplifier<'_> {
     #[inline(never)]
     pub(super) fn unroll(&mut self, construct: Inst) {
-        if !asks_for_unrolling(self.module, construct) || self.depth > MAX_DEPTH || self.unroll_budget == 0 {
+        if !asks_for_unrolling(self.module, construct) || self.depth > MAX_NESTING || self.unroll_budget == 0
+        {
             return;
         }
         let mut run = Run::new(self.module, construct);
@@ -166,7 +164,7 @@ impl<'m> Run<'m> {
 
     /// How often the loop repeats before it surely leaves, if that is no more than `limit`, and by which test.
     fn count_repeats(&mut self, limit: usize) -> Option<(usize, Inst)> {
-        let [body, continuing] = [0, 1].map(|index| self.module.regions(self.construct)[index]);
+        let [body, continuing] = two_regions(self.module, self.construct);
         let (last, tests) = (exit_of(self.module, continuing), self.tests(self.construct));
         let parameters: Values = self.module.parameters(body).into();
         let next = Values::from(&self.module.operands(last)[self.module.argument_operands(last)?]);

@@ -1,12 +1,11 @@
 //! Checks every rule against the evaluator: the matcher rewrites an instance of the pattern, and both
 //! expressions must then give the same on many inputs.
 
-use tepui_ir::{Builder, Cursor, Definition, Region};
+use tepui_ir::{Builder, Cursor, Region};
 
 use super::*;
 use crate::simplify::rules::RULES;
 use crate::simplify::summary::Summaries;
-use crate::target::Target;
 
 const INSTANCES: usize = 24;
 const INPUTS: usize = 4;
@@ -120,9 +119,7 @@ fn check(rule: &Rule, random: &mut Random, scalar: Type, lanes: u32) -> Result<O
     };
     let (inst, ty) = (module.producer(before).unwrap(), module.type_of(before));
     let subject = Subject::of(module.view(inst));
-    let target = Target::of(&module);
-    let rewrite =
-        Simplifier::new(&mut module, target, Rewrites::empty(), Summaries::default()).apply(rule, &subject);
+    let rewrite = Simplifier::new(&mut module, Rewrites::empty(), Summaries::default()).apply(rule, &subject);
     let after = match rewrite {
         None => return Ok(Some(0)),
         Some(Rewrite::Value(value)) => value,
