@@ -1,7 +1,17 @@
-//! Dropping the capabilities and extensions that the code no longer needs.
+//! Removes the capabilities and extensions that the code no longer needs. In a module with no 8-bit or 64-bit
+//! types:
 //!
-//! Only those in [`OPTIONAL`] are looked at. Each row says what in a module calls for it, and one scan finds
-//! which of those things the module holds.
+//! ```text
+//! capability Shader
+//! capability Int64                     =>   capability Shader
+//! capability StorageBuffer8BitAccess
+//! extension "SPV_KHR_8bit_storage"
+//! ```
+//!
+//! Only the capabilities in [`OPTIONAL`] can be removed. Each row there lists the [`Features`] that need the
+//! capability. One scan of the module's types and instructions collects the features in use, and stops early
+//! once every declared capability is known to be needed. The capabilities that a removed one implied are
+//! declared in its place, unless they can be removed too.
 
 use tepui_ir::{
     Argument, BuiltIn, Capability as C, Derivative, Error, FloatFormat, ImageOp, ImageOperands, Module, Op,
@@ -10,7 +20,7 @@ use tepui_ir::{
 
 bitflags::bitflags! {
     #[derive(Clone, Copy, Default, PartialEq)]
-    struct Uses: u32 {
+    struct Features: u32 {
         const INT8 = 1;
         const INT16 = 1 << 1;
         const INT64 = 1 << 2;
@@ -39,33 +49,33 @@ bitflags::bitflags! {
     }
 }
 
-/// Each capability that may go, what keeps it, and the extension that goes with the last of its capabilities.
-const OPTIONAL: &[(C, Uses, Option<&str>)] = &[
-    (C::Int8, Uses::INT8, None),
-    (C::Int16, Uses::INT16, None),
-    (C::Int64, Uses::INT64, None),
-    (C::Float16, Uses::FLOAT16, None),
-    (C::Float64, Uses::FLOAT64, None),
-    (C::Int64Atomics, Uses::INT64, None),
-    (C::StorageBuffer8BitAccess, Uses::BITS8, Some("SPV_KHR_8bit_storage")),
-    (C::UniformAndStorageBuffer8BitAccess, Uses::BITS8, Some("SPV_KHR_8bit_storage")),
-    (C::StoragePushConstant8, Uses::BITS8, Some("SPV_KHR_8bit_storage")),
-    (C::StorageBuffer16BitAccess, Uses::BITS16, Some("SPV_KHR_16bit_storage")),
-    (C::UniformAndStorageBuffer16BitAccess, Uses::BITS16, Some("SPV_KHR_16bit_storage")),
-    (C::StoragePushConstant16, Uses::BITS16, Some("SPV_KHR_16bit_storage")),
-    (C::StorageInputOutput16, Uses::BITS16, Some("SPV_KHR_16bit_storage")),
-    (C::ImageQuery, Uses::IMAGE_QUERY, None),
-    (C::SparseResidency, Uses::SPARSE, None),
-    (C::MinLod, Uses::MIN_LOD, None),
-    (C::DerivativeControl, Uses::DERIVATIVE_CONTROL, None),
-    (C::DemoteToHelperInvocation, Uses::DEMOTE, Some("SPV_EXT_demote_to_helper_invocation")),
-    (C::GroupNonUniformVote, Uses::VOTE, None),
-    (C::GroupNonUniformArithmetic, Uses::ARITHMETIC, None),
-    (C::GroupNonUniformBallot, Uses::BALLOT, None),
-    (C::GroupNonUniformShuffle, Uses::SHUFFLE, None),
-    (C::GroupNonUniformShuffleRelative, Uses::SHUFFLE_RELATIVE, None),
-    (C::GroupNonUniformClustered, Uses::CLUSTERED, None),
-    (C::GroupNonUniformQuad, Uses::QUAD, None),
+/// Each capability that may be removed, the features that need it, and the extension that declares it.
+const OPTIONAL: &[(C, Features, Option<&str>)] = &[
+    (C::Int8, Features::INT8, None),
+    (C::Int16, Features::INT16, None),
+    (C::Int64, Features::INT64, None),
+    (C::Float16, Features::FLOAT16, None),
+    (C::Float64, Features::FLOAT64, None),
+    (C::Int64Atomics, Features::INT64, None),
+    (C::StorageBuffer8BitAccess, Features::BITS8, Some("SPV_KHR_8bit_storage")),
+    (C::UniformAndStorageBuffer8BitAccess, Features::BITS8, Some("SPV_KHR_8bit_storage")),
+    (C::StoragePushConstant8, Features::BITS8, Some("SPV_KHR_8bit_storage")),
+    (C::StorageBuffer16BitAccess, Features::BITS16, Some("SPV_KHR_16bit_storage")),
+    (C::UniformAndStorageBuffer16BitAccess, Features::BITS16, Some("SPV_KHR_16bit_storage")),
+    (C::StoragePushConstant16, Features::BITS16, Some("SPV_KHR_16bit_storage")),
+    (C::StorageInputOutput16, Features::BITS16, Some("SPV_KHR_16bit_storage")),
+    (C::ImageQuery, Features::IMAGE_QUERY, None),
+    (C::SparseResidency, Features::SPARSE, None),
+    (C::MinLod, Features::MIN_LOD, None),
+    (C::DerivativeControl, Features::DERIVATIVE_CONTROL, None),
+    (C::DemoteToHelperInvocation, Features::DEMOTE, Some("SPV_EXT_demote_to_helper_invocation")),
+    (C::GroupNonUniformVote, Features::VOTE, None),
+    (C::GroupNonUniformArithmetic, Features::ARITHMETIC, None),
+    (C::GroupNonUniformBallot, Features::BALLOT, None),
+    (C::GroupNonUniformShuffle, Features::SHUFFLE, None),
+    (C::GroupNonUniformShuffleRelative, Features::SHUFFLE_RELATIVE, None),
+    (C::GroupNonUniformClustered, Features::CLUSTERED, None),
+    (C::GroupNonUniformQuad, Features::QUAD, None),
 ];
 
 /// Removes the capabilities for scalar widths, narrow storage, image queries, derivatives, demotion and
@@ -76,17 +86,17 @@ pub fn trim_capabilities(module: &mut Module) -> Result<Progress, Error> {
         return Ok(Progress::Unchanged);
     }
     let needs = module.environment().capabilities.iter().filter_map(row).map(|row| row.1);
-    let uses = find_uses(module, |uses| needs.clone().all(|need| need.intersects(uses)));
+    let features = used_features(module, |features| needs.clone().all(|need| need.intersects(features)));
     let environment = module.environment_mut();
     let dropped: Vec<_> =
-        environment.capabilities.iter().filter_map(row).filter(|row| !row.1.intersects(uses)).collect();
+        environment.capabilities.iter().filter_map(row).filter(|row| !row.1.intersects(features)).collect();
     environment.capabilities.retain(|capability| dropped.iter().all(|row| row.0 != *capability));
     for &(capability, _, extension) in &dropped {
-        // The rows of one extension go together.
+        // The rows of one extension list the same features, so they are all removed together.
         environment.extensions.retain(|name| Some(&**name) != *extension);
         // The module may have relied on it for another, such as `Shader` or `GroupNonUniform`.
         for &implied in capability.implied() {
-            let is_needed = row(&implied).is_none_or(|row| row.1.intersects(uses));
+            let is_needed = row(&implied).is_none_or(|row| row.1.intersects(features));
             if is_needed && !environment.enables(implied) {
                 environment.capabilities.push(implied);
             }
@@ -95,9 +105,10 @@ pub fn trim_capabilities(module: &mut Module) -> Result<Progress, Error> {
     Ok((!dropped.is_empty()).into())
 }
 
-/// What the module holds, or enough of it to satisfy `is_enough`.
-fn find_uses(module: &Module, is_enough: impl Fn(Uses) -> bool) -> Uses {
-    let mut scanner = Scanner { module, seen: SideTable::new(), pending: Vec::new(), uses: Uses::empty() };
+/// The features that the module uses. The scan stops as soon as those found satisfy `is_enough`.
+fn used_features(module: &Module, is_enough: impl Fn(Features) -> bool) -> Features {
+    let mut scanner =
+        Scanner { module, seen: SideTable::new(), pending: Vec::new(), features: Features::empty() };
     for (_, data) in module.variables() {
         scanner.ty(data.ty);
         scanner.attributes(&data.attributes);
@@ -111,12 +122,13 @@ fn find_uses(module: &Module, is_enough: impl Fn(Uses) -> bool) -> Uses {
         parameters.iter().for_each(|&value| scanner.ty(module.type_of(value)));
         module[function].locals().iter().for_each(|&local| scanner.ty(module[local].ty));
     }
-    let (mut insts, mut checked) = (module.insts(module.globals()).chain(module.all_insts()), Uses::empty());
+    let (mut insts, mut checked) =
+        (module.insts(module.globals()).chain(module.all_insts()), Features::empty());
     loop {
         while let Some(ty) = scanner.pending.pop() {
-            scanner.look_inside(ty);
+            scanner.scan_type(ty);
         }
-        if std::mem::replace(&mut checked, scanner.uses) != scanner.uses && is_enough(checked) {
+        if std::mem::replace(&mut checked, scanner.features) != scanner.features && is_enough(checked) {
             break;
         }
         let Some(inst) = insts.next() else { break };
@@ -125,14 +137,14 @@ fn find_uses(module: &Module, is_enough: impl Fn(Uses) -> bool) -> Uses {
         }
         scanner.op(module.op(inst));
     }
-    scanner.uses
+    scanner.features
 }
 
 struct Scanner<'m> {
     module: &'m Module,
     seen: SideTable<Type, bool>,
     pending: Vec<Type>,
-    uses: Uses,
+    features: Features,
 }
 
 impl Scanner<'_> {
@@ -143,18 +155,18 @@ impl Scanner<'_> {
         }
     }
 
-    fn look_inside(&mut self, ty: Type) {
+    fn scan_type(&mut self, ty: Type) {
         let (module, types) = (self.module, self.module.types());
         match types.kind(ty) {
-            TypeKind::Int { bits: 8, .. } => self.uses |= Uses::INT8,
-            TypeKind::Int { bits: 16, .. } => self.uses |= Uses::INT16,
+            TypeKind::Int { bits: 8, .. } => self.features |= Features::INT8,
+            TypeKind::Int { bits: 16, .. } => self.features |= Features::INT16,
             TypeKind::Int { bits: 32, .. } | TypeKind::Float(FloatFormat::F32) => {}
-            TypeKind::Int { bits: 64, .. } => self.uses |= Uses::INT64,
+            TypeKind::Int { bits: 64, .. } => self.features |= Features::INT64,
             // Legalizing builds other widths from those that the module has.
-            TypeKind::Int { .. } => self.uses |= Uses::INT8 | Uses::INT16 | Uses::INT64,
-            TypeKind::Float(FloatFormat::F64) => self.uses |= Uses::FLOAT64,
-            TypeKind::Float(FloatFormat::F16 | FloatFormat::BFloat16) => self.uses |= Uses::FLOAT16,
-            TypeKind::Float(_) => self.uses |= Uses::FLOAT8,
+            TypeKind::Int { .. } => self.features |= Features::INT8 | Features::INT16 | Features::INT64,
+            TypeKind::Float(FloatFormat::F64) => self.features |= Features::FLOAT64,
+            TypeKind::Float(FloatFormat::F16 | FloatFormat::BFloat16) => self.features |= Features::FLOAT16,
+            TypeKind::Float(_) => self.features |= Features::FLOAT8,
             TypeKind::Pointer(pointer) => self.ty(pointer.pointee),
             TypeKind::Array { length: Some(tepui_ir::Extent::Symbolic(length)), .. } => {
                 self.ty(module.type_of(length))
@@ -173,7 +185,7 @@ impl Scanner<'_> {
     fn attributes(&mut self, attributes: &tepui_ir::Attributes) {
         let masks = BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask;
         if attributes.built_in.is_some_and(|built_in| masks.contains(&built_in)) {
-            self.uses |= Uses::BALLOT;
+            self.features |= Features::BALLOT;
         }
         attributes.decorations.iter().for_each(|decoration| self.arguments(&decoration.arguments));
     }
@@ -189,49 +201,49 @@ impl Scanner<'_> {
     }
 
     fn op(&mut self, op: Op) {
-        let only_if = |condition, uses| if condition { uses } else { Uses::empty() };
-        let uses = match op {
+        let only_if = |condition, features| if condition { features } else { Features::empty() };
+        let features = match op {
             Op::Image(image) => {
                 let is_query = matches!(
                     image.op,
                     ImageOp::Size | ImageOp::SizeAtLevel | ImageOp::Lod | ImageOp::Levels | ImageOp::Samples
                 );
-                only_if(is_query, Uses::IMAGE_QUERY)
-                    | only_if(image.sparse, Uses::SPARSE)
-                    | only_if(image.options.contains(ImageOperands::MIN_LOD), Uses::MIN_LOD)
+                only_if(is_query, Features::IMAGE_QUERY)
+                    | only_if(image.sparse, Features::SPARSE)
+                    | only_if(image.options.contains(ImageOperands::MIN_LOD), Features::MIN_LOD)
             }
-            Op::Derivative(Derivative::X | Derivative::Y | Derivative::Width) => Uses::empty(),
-            Op::Derivative(_) => Uses::DERIVATIVE_CONTROL,
-            Op::Demote | Op::IsHelper => Uses::DEMOTE,
-            Op::Subgroup(subgroup) => subgroup_use(subgroup),
+            Op::Derivative(Derivative::X | Derivative::Y | Derivative::Width) => Features::empty(),
+            Op::Derivative(_) => Features::DERIVATIVE_CONTROL,
+            Op::Demote | Op::IsHelper => Features::DEMOTE,
+            Op::Subgroup(subgroup) => subgroup_features(subgroup),
             Op::Intrinsic(intrinsic) => {
                 let row = &self.module[intrinsic];
                 self.arguments(&row.arguments);
-                only_if(row.name.contains("Group"), Uses::SUBGROUPS)
-                    | only_if(row.name.contains("Image"), Uses::IMAGES)
+                only_if(row.name.contains("Group"), Features::SUBGROUPS)
+                    | only_if(row.name.contains("Image"), Features::IMAGES)
                     | only_if(
                         row.name.ends_with("Fine") || row.name.ends_with("Coarse"),
-                        Uses::DERIVATIVE_CONTROL,
+                        Features::DERIVATIVE_CONTROL,
                     )
-                    | only_if(&*row.name == "spv.CopyMemorySized", Uses::SIZED_COPY)
+                    | only_if(&*row.name == "spv.CopyMemorySized", Features::SIZED_COPY)
             }
-            _ => Uses::empty(),
+            _ => Features::empty(),
         };
-        self.uses |= uses;
+        self.features |= features;
     }
 }
 
-fn subgroup_use(subgroup: Subgroup) -> Uses {
+fn subgroup_features(subgroup: Subgroup) -> Features {
     use SubgroupOp::*;
     match subgroup {
-        Subgroup::Basic(Elect) => Uses::empty(),
-        Subgroup::Basic(All | Any | AllEqual) => Uses::VOTE,
-        Subgroup::Basic(Shuffle | ShuffleXor) => Uses::SHUFFLE,
-        Subgroup::Basic(ShuffleUp | ShuffleDown) => Uses::SHUFFLE_RELATIVE,
-        Subgroup::Basic(QuadBroadcast | QuadSwap) => Uses::QUAD,
-        Subgroup::Basic(_) | Subgroup::BallotCount(_) => Uses::BALLOT,
-        Subgroup::Combine(_, Scan::Clustered) => Uses::CLUSTERED | Uses::ARITHMETIC,
-        Subgroup::Combine(..) => Uses::ARITHMETIC,
-        _ => Uses::SUBGROUPS,
+        Subgroup::Basic(Elect) => Features::empty(),
+        Subgroup::Basic(All | Any | AllEqual) => Features::VOTE,
+        Subgroup::Basic(Shuffle | ShuffleXor) => Features::SHUFFLE,
+        Subgroup::Basic(ShuffleUp | ShuffleDown) => Features::SHUFFLE_RELATIVE,
+        Subgroup::Basic(QuadBroadcast | QuadSwap) => Features::QUAD,
+        Subgroup::Basic(_) | Subgroup::BallotCount(_) => Features::BALLOT,
+        Subgroup::Combine(_, Scan::Clustered) => Features::CLUSTERED | Features::ARITHMETIC,
+        Subgroup::Combine(..) => Features::ARITHMETIC,
+        _ => Features::SUBGROUPS,
     }
 }

@@ -1,17 +1,19 @@
-//! Moves the code of a loop's continuing region into its body, where a function that it calls can be inlined.
-//!
-//! A continuing region can be left only at its end, so nothing in it may end the invocation, except within a call.
-//! The body has no such rule. It becomes a block, which is left wherever the body continued:
+//! Moves the code of a loop's continuing region into its body, so that a call in it can be inlined.
 //!
 //! ```text
-//! loop {                          loop {
-//!   continue %i                     %j = block { break %i }
-//! } continuing(%j) {                %k = call @may_discard(%j)
-//!   %k = call @may_discard(%j)      continue %k
-//!   repeat %k                     } continuing(%l) {
-//! }                                 repeat %l
-//!                                 }
+//! ^l: loop {                          ^l: loop {
+//!   continue ^l, %i                     %j = block { yield %i }
+//! } continuing (%j: u32) {              %k = call @may_discard(%j)
+//!   %k = call @may_discard(%j)   =>     continue ^l, %k
+//!   repeat %k                         } continuing (%m: u32) {
+//! }                                     repeat %m
+//!                                     }
 //! ```
+//!
+//! A continuing region can be left only at its end, so it may not hold a `kill` or a `terminate`, though a
+//! function that it calls may. The body has no such rule. The pass visits functions callees first to find the
+//! continuing regions that may end the invocation. For each, it wraps the loop's body in a block, turns each
+//! `continue` into a break from that block, and moves the continuing region's code after the block.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Cursor, Error, Inst, Module, Op, Progress, Region, SideTable, Traits, Values};

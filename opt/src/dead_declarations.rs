@@ -1,4 +1,15 @@
-//! Functions and variables that nothing uses.
+//! Removes the functions and variables that nothing uses.
+//!
+//! ```text
+//! var @unused: shared u32
+//! entry compute "main" @main   =>   entry compute "main" @main
+//! fn @main() { return }             fn @main() { return }
+//! fn @uncalled() { return }
+//! ```
+//!
+//! A function is kept if the call graph reaches it from a root: an entry point, an exported function, or one
+//! that a module-level instruction names. A variable is kept if an instruction, a decoration or an execution
+//! mode names it. Variables that other stages or the application can see are removed only on request.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable, Variable};
@@ -36,43 +47,43 @@ fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
 
 /// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
 pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
-    Ok(Reached::of(module)?.remove_others(module))
+    Ok(ReachableFunctions::of(module)?.remove_unreachable(module))
 }
 
 /// The functions that may run.
-pub(crate) struct Reached {
+pub(crate) struct ReachableFunctions {
     pub(crate) callees_first: Vec<Function>,
-    /// In how many places each would be, were all calls inlined.
+    /// How many copies of each function there would be if all calls were inlined. It is 0 for an unreachable one.
     instances: SideTable<Function, u8>,
 }
 
-impl Reached {
+impl ReachableFunctions {
     pub(crate) fn of(module: &Module) -> Result<Self, Error> {
-        let mut reached = Self { callees_first: module.functions(), instances: SideTable::new() };
-        if reached.callees_first.len() < 2 {
-            return Ok(reached);
+        let mut reachable = Self { callees_first: module.functions(), instances: SideTable::new() };
+        if reachable.callees_first.len() < 2 {
+            return Ok(reachable);
         }
         let calls = CallGraph::new(module);
-        reached.callees_first = match module.entry_points() {
-            [] => calls.callees_first(reached.callees_first)?,
+        reachable.callees_first = match module.entry_points() {
+            [] => calls.callees_first(reachable.callees_first)?,
             _ => calls.callees_first(root_functions(module))?,
         };
-        for &caller in reached.callees_first.iter().rev() {
-            let count = reached.instances[caller].max(1);
-            reached.instances[caller] = count;
+        for &caller in reachable.callees_first.iter().rev() {
+            let count = reachable.instances[caller].max(1);
+            reachable.instances[caller] = count;
             for &callee in calls.callees(caller) {
-                reached.instances[callee] = reached.instances[callee].saturating_add(count);
+                reachable.instances[callee] = reachable.instances[callee].saturating_add(count);
             }
         }
-        Ok(reached)
+        Ok(reachable)
     }
 
-    /// Those that inlining would copy.
-    pub(crate) fn repeated(&self) -> Vec<Function> {
+    /// The functions whose bodies inlining would copy, rather than move.
+    pub(crate) fn inlined_more_than_once(&self) -> Vec<Function> {
         self.callees_first.iter().copied().filter(|&function| self.instances[function] > 1).collect()
     }
 
-    pub(crate) fn remove_others(&self, module: &mut Module) -> Progress {
+    pub(crate) fn remove_unreachable(&self, module: &mut Module) -> Progress {
         let functions = module.functions();
         let has_others = self.callees_first.len() < functions.len();
         for function in functions.into_iter().filter(|&function| has_others && self.instances[function] == 0)

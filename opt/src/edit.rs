@@ -3,13 +3,14 @@
 use smallvec::SmallVec;
 use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value, Values};
 
-/// Whether the function's author has not asked for it to be left alone.
+/// Whether the function may be optimized, that is, it is not marked `DontOptimize`.
 pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
     !module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
 }
 
-/// The lane that an index picks, if it is a constant. In code that never runs, one may lie past the end.
-pub(crate) fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
+/// The lane that an index picks, if the index is a constant within the vector. Code that never runs may index past
+/// the end.
+pub(crate) fn constant_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
     let lanes = module.types().lanes(module.type_of(vector));
     module.as_bits(index).filter(|&lane| lane < lanes.into()).map(|lane| lane as u32)
 }
@@ -19,7 +20,7 @@ pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")
 }
 
-/// Moves all of a region but its exit, which it returns.
+/// Moves all of a region's instructions except its exit, and returns the exit.
 pub(crate) fn move_contents(module: &mut Module, region: Region, to: Cursor) -> Inst {
     let exit = exit_of(module, region);
     while let Some(first) = module.first(region).filter(|&first| first != exit) {
@@ -84,8 +85,8 @@ pub(crate) fn phis_of(module: &Module, inst: Inst) -> impl Iterator<Item = &Valu
 
 /// Removes the results and parameters of a construct that `keep` refuses, with the operands that feed them.
 ///
-/// `exits` are all those that carry such an operand. Returns whether anything went.
-pub(crate) fn prune(
+/// `exits` must include every exit that passes such an operand. Returns whether any phi was removed.
+pub(crate) fn retain_phis(
     module: &mut Module,
     construct: Inst,
     exits: impl IntoIterator<Item = Inst>,
@@ -95,8 +96,8 @@ pub(crate) fn prune(
     if phis.clone().all(|&phi| keep(module, phi)) {
         return false;
     }
-    let verdicts: SmallVec<[bool; 32]> = phis.map(|&phi| keep(module, phi)).collect();
-    let (parameters, results) = verdicts.split_at(verdicts.len() - module.results(construct).len());
+    let kept: SmallVec<[bool; 32]> = phis.map(|&phi| keep(module, phi)).collect();
+    let (parameters, results) = kept.split_at(kept.len() - module.results(construct).len());
     let (body, continuing) = parameters.split_at(module.parameters(module.regions(construct)[0]).len());
     for exit in exits {
         match module.op(exit) {
@@ -123,7 +124,7 @@ pub(crate) fn prune(
     true
 }
 
-/// `kept` has a verdict for each of the last operands of `inst`.
+/// Removes operands from the end of `inst`. `kept` says for each of the last operands whether it stays.
 fn drop_operands(module: &mut Module, inst: Inst, kept: &[bool]) {
     if kept.contains(&false) {
         let leading = module.operand_count(inst) - kept.len();

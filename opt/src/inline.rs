@@ -1,8 +1,20 @@
-//! Inlining.
+//! Inlining: replaces calls by the bodies of their callees.
 //!
-//! Callers go before their callees, and the walk goes on into the code that it has just inlined, so the
-//! work is in proportion to the output. The last call to a function takes its body rather than a copy.
-//! A body that returns early is wrapped in a `block`, and its returns become breaks.
+//! ```text
+//! %r = call @clamped(%a)               %r = ^b: block {
+//!                                        %big = ugt %a, 9
+//! fn @clamped(%x: u32) -> u32 {          if %big { break ^b, 9 }
+//!   %big = ugt %x, 9              =>     yield %a
+//!   if %big { return 9 }               }
+//!   return %x
+//! }
+//! ```
+//!
+//! A first walk summarizes each function: its size, its depth of nesting, how many calls it has and whether
+//! it returns early. Callers are then processed before their callees, and the walk goes on into the code that
+//! it has just inlined, so the work is in proportion to the output. The last call to a function moves the
+//! body instead of copying it. A body that returns early is wrapped in a `block`, and its returns become
+//! breaks.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
@@ -11,10 +23,10 @@ use tepui_ir::{
 };
 
 use crate::Options;
+use crate::code_size::{MAX_NESTING, inst_size, local_size};
 use crate::dead_declarations::root_functions;
 use crate::edit::{exit_of, is_optimizable, move_contents};
-use crate::links::Links;
-use crate::weight::{MAX_NESTING, weight, weight_of_local};
+use crate::multimap::MultiMap;
 
 /// Replaces calls by the bodies of their callees, and removes the functions that this leaves unused.
 ///
@@ -34,49 +46,53 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     let mut inliner = Inliner {
         module,
         callees: SideTable::new(),
-        inner_calls: Links::default(),
+        inner_calls: MultiMap::default(),
         cloner: Cloner::new(),
         budget: options.inline_growth,
         changed: false,
     };
-    order.iter().for_each(|&function| inliner.survey(function));
+    order.iter().for_each(|&function| inliner.summarize(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
     for &function in order.iter().rev() {
         if inliner.module.has_function(function) && is_optimizable(inliner.module, function) {
-            // Its own size and depth are about to change, and a function that stays is not copied later.
-            inliner.callees[function].stays = true;
+            // Inlining into this function makes its summary stale. Its callers are done, so no call to it is
+            // inlined later.
+            inliner.callees[function].must_stay = true;
             let body = inliner.module[function].body();
-            inliner.region(body, Place { function, depth: 0, in_continuing: false });
+            inliner.region(body, CallSite { function, depth: 0, in_continuing: false });
         }
     }
     inliner.changed.into()
 }
 
 #[derive(Clone, Copy, Default)]
-struct Callee {
+struct CalleeSummary {
     size: usize,
     depth: u32,
     /// How many calls to it the module holds.
     calls: u32,
     /// Whether something other than a call names it.
     is_named: bool,
-    stays: bool,
+    /// Whether calls to it may not be inlined.
+    must_stay: bool,
     returns_early: bool,
+    /// Whether it may end the invocation.
     terminates: bool,
 }
 
 #[derive(Clone, Copy)]
-struct Place {
+struct CallSite {
     function: Function,
     depth: u32,
+    /// Whether it is inside a loop's continuing region, where nothing may end the invocation.
     in_continuing: bool,
 }
 
 struct Inliner<'m> {
     module: &'m mut Module,
-    callees: SideTable<Function, Callee>,
+    callees: SideTable<Function, CalleeSummary>,
     /// The callee of each call in a function.
-    inner_calls: Links<Function, Function>,
+    inner_calls: MultiMap<Function, Function>,
     cloner: Cloner,
     budget: usize,
     changed: bool,
@@ -88,32 +104,38 @@ pub(crate) fn is_exported(module: &Module, function: Function) -> bool {
 }
 
 impl Inliner<'_> {
-    fn survey(&mut self, function: Function) {
+    fn summarize(&mut self, function: Function) {
         let data = &self.module[function];
         let (body, is_exported) = (data.body(), is_exported(self.module, function));
 
-        let mut callee = Callee {
-            stays: is_exported
+        let mut callee = CalleeSummary {
+            must_stay: is_exported
                 || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE)
-                // A local that has an address cannot be told from its copy.
+                // A copy of a local that has been given an offset would share that offset with the original.
                 || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
-            size: data.locals().iter().map(|&local| weight_of_local(self.module, local)).sum(),
-            ..Callee::default()
+            size: data.locals().iter().map(|&local| local_size(self.module, local)).sum(),
+            ..CalleeSummary::default()
         };
-        self.survey_region(function, body, 0, &mut callee);
-        // Early returns become exits, which a handle cannot cross.
-        callee.stays |=
+        self.summarize_region(function, body, 0, &mut callee);
+        // Early returns would become breaks, and a break cannot pass an image or sampler handle.
+        callee.must_stay |=
             callee.returns_early && self.module.types().holds_handle(self.module[function].return_type);
         self.callees[function] = callee;
     }
 
-    fn survey_region(&mut self, function: Function, region: Region, depth: u32, callee: &mut Callee) {
+    fn summarize_region(
+        &mut self,
+        function: Function,
+        region: Region,
+        depth: u32,
+        callee: &mut CalleeSummary,
+    ) {
         callee.depth = callee.depth.max(depth);
         let mut next = self.module.first(region);
         while let Some(inst) = next {
             next = self.module.next(inst);
-            callee.size += weight(self.module, inst);
+            callee.size += inst_size(self.module, inst);
             match self.module.op(inst) {
                 Op::Call(inner) => {
                     self.callees[inner].calls += 1;
@@ -131,7 +153,7 @@ impl Inliner<'_> {
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {
-                        self.survey_region(function, self.module.regions(inst)[index], depth + 1, callee);
+                        self.summarize_region(function, self.module.regions(inst)[index], depth + 1, callee);
                     }
                 }
                 _ => {}
@@ -139,20 +161,20 @@ impl Inliner<'_> {
         }
     }
 
-    fn region(&mut self, region: Region, place: Place) {
+    fn region(&mut self, region: Region, site: CallSite) {
         let mut next = self.module.first(region);
         while let Some(inst) = next {
             next = self.module.next(inst);
             match self.module.op(inst) {
-                Op::Call(callee) if self.may_inline(callee, place) => {
+                Op::Call(callee) if self.may_inline(callee, site) => {
                     let previous = self.module.previous(inst);
-                    self.inline(inst, callee, place.function);
+                    self.inline(inst, callee, site.function);
                     next = previous.map_or(self.module.first(region), |previous| self.module.next(previous));
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {
-                        let in_continuing = place.in_continuing || (op == Op::Loop && index == 1);
-                        let inner = Place { depth: place.depth + 1, in_continuing, ..place };
+                        let in_continuing = site.in_continuing || (op == Op::Loop && index == 1);
+                        let inner = CallSite { depth: site.depth + 1, in_continuing, ..site };
                         self.region(self.module.regions(inst)[index], inner);
                     }
                 }
@@ -161,10 +183,10 @@ impl Inliner<'_> {
         }
     }
 
-    fn may_inline(&self, function: Function, place: Place) -> bool {
+    fn may_inline(&self, function: Function, site: CallSite) -> bool {
         let callee = self.callees[function];
-        !(callee.stays || (callee.terminates && place.in_continuing))
-            && place.depth + callee.depth < MAX_NESTING
+        !(callee.must_stay || (callee.terminates && site.in_continuing))
+            && site.depth + callee.depth < MAX_NESTING
             && ((callee.calls == 1 && !callee.is_named) || callee.size <= self.budget)
     }
 
@@ -209,6 +231,7 @@ impl Inliner<'_> {
         self.module.replace(call, &results);
     }
 
+    /// Moves a function's code and locals into its caller, and removes the function. Returns the body's exit.
     fn take_body(&mut self, function: Function, caller: Function, arguments: &Values, to: Cursor) -> Inst {
         let body = self.module[function].body();
         crate::edit::bind_parameters(self.module, body, arguments);
@@ -219,6 +242,7 @@ impl Inliner<'_> {
         exit
     }
 
+    /// Copies a function's code and locals into a caller. Returns the copy of the body's exit.
     fn copy_body(&mut self, function: Function, caller: Function, arguments: &Values, to: Cursor) -> Inst {
         let body = self.module[function].body();
         for (&parameter, &argument) in self.module.parameters(body).iter().zip(arguments) {

@@ -21,13 +21,15 @@
 //! ```
 #![forbid(unsafe_code)]
 
+mod arithmetic;
 mod capabilities;
+mod code_size;
 mod continuing;
 mod dead_code;
 mod dead_declarations;
 mod edit;
 mod inline;
-mod links;
+mod multimap;
 mod overlap;
 mod passes;
 mod pipeline;
@@ -36,8 +38,6 @@ mod promote;
 mod rematerialize;
 mod simplify;
 mod specialize;
-mod target;
-mod weight;
 mod whole_program;
 
 pub use capabilities::trim_capabilities;

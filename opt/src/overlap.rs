@@ -1,4 +1,7 @@
-//! Finds parts of a block that overlap. Offsets and strides are fixed, so a specialized array can outgrow its room.
+//! Finds the members or elements of a block that overlap.
+//!
+//! Specialization can lengthen an array, but it does not change offsets or strides, so the array may run into
+//! what follows it.
 
 use tepui_ir::{Extent, Modes, Module, SideTable, Type, TypeKind};
 

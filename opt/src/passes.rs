@@ -1,4 +1,4 @@
-//! The passes that are the simplifier's walk with some of its rewrites.
+//! The public passes that run the simplifier with only some of its rewrites turned on.
 
 use tepui_ir::{Error, Module, Progress};
 

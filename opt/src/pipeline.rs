@@ -1,4 +1,9 @@
 //! The order in which the optimizer runs its passes.
+//!
+//! It first inlines, so that the other passes see whole programs. It then runs rounds of three walks:
+//! variables to SSA, the simplifier, and dead code removal. Another round follows only if the last one
+//! reports that it may help, as when unrolling has made the index of a local constant. Unused declarations
+//! and capabilities are removed last.
 
 use tepui_ir::{Error, Module, Progress};
 
@@ -35,11 +40,11 @@ impl Default for Options {
 pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     module.infer_flags();
     module.list_per_sample_inputs()?;
-    let reached = dead_declarations::Reached::of(module)?;
-    let mut progress = reached.remove_others(module);
-    // SSA form halves a function, so it pays to make it before the copies.
-    progress |= promote::promote(module, reached.repeated(), true).into();
-    progress |= inline::inline_in_order(module, options, &reached.callees_first);
+    let reachable = dead_declarations::ReachableFunctions::of(module)?;
+    let mut progress = reachable.remove_unreachable(module);
+    // SSA form halves the size of a function, so it pays to convert those that inlining will copy beforehand.
+    progress |= promote::promote(module, reachable.inlined_more_than_once(), true).into();
+    progress |= inline::inline_in_order(module, options, &reachable.callees_first);
     progress |= crate::privates_to_locals(module)?;
 
     let mut unroll_budget = options.unroll_growth;
@@ -48,7 +53,7 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
         let simplified = simplify(module, Rewrites::all(), &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
-        if round == MAX_ROUNDS || !(simplified.exposed_more || swept.exposed_more) {
+        if round == MAX_ROUNDS || !(simplified.needs_another_round || swept.needs_another_round) {
             progress |= dead_declarations::remove_variables(module, swept.used, options).into();
             break;
         }

@@ -1,4 +1,19 @@
-//! Private variables to locals, and the repair of derefs after a variable's mode has changed.
+//! Turns private variables into locals, which can then be put in SSA form.
+//!
+//! ```text
+//! var @count: private u32 = 7        fn @main() {
+//! fn @main() {                         var @count: u32
+//!   %p = deref.var @count              %0 = deref.var @count
+//!   %x = load %p                =>     store %0, 7
+//! }                                    %p = deref.var @count
+//!                                      %x = load %p
+//!                                    }
+//! ```
+//!
+//! One walk finds which function uses each private variable. The variable moves if that is a single entry
+//! point which nothing calls, and if no pointer to it escapes. Its initializer becomes a store. A pointer's
+//! type includes its mode, so the derefs of the variable are then retyped; [`repair_deref_modes`] does that
+//! step alone.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
@@ -24,12 +39,12 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
         .filter(|(_, data)| data.mode == Mode::Private && data.offset.is_none())
         .map(|(variable, _)| variable)
         .collect();
-    // Once locals have been laid out, there is no place for another.
+    // Once locals have been given offsets, a new local would have none.
     if privates.is_empty() || module.properties().laid_out.has(Mode::Function) {
         return Ok(Progress::Unchanged);
     }
     let (users, derefs) = find_users(module);
-    // A function that is called would forget the contents between calls.
+    // A local loses its contents between calls, so the function must be an entry point that nothing calls.
     let mut runs_once = SideTable::<Function, bool>::new();
     module.entry_points().iter().for_each(|entry| runs_once[entry.function] = true);
     let functions = module.functions();
@@ -59,7 +74,7 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
     Ok(Progress::Changed)
 }
 
-/// Also gives the derefs of private variables, in program order.
+/// Finds the user of each private variable. Also returns the derefs of those variables, in program order.
 fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
     let mut derefs = Vec::new();
     let mut users = SideTable::<Variable, User>::new();
@@ -83,7 +98,8 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
                 Op::Alu(op) if op != AluOp::Select => {}
                 Op::DerefVar(_) | Op::Load(_) | Op::Copy(..) => {}
                 op => {
-                    // Anywhere else, the pointer's type has to agree with some other type.
+                    // Any other use, such as a call's argument, fixes the pointer's type, so its mode cannot
+                    // change.
                     for index in usize::from(matches!(op, Op::Store(_)))..module.operand_count(inst) {
                         if let Some(variable) = roots[module.operand(inst, index)]
                             && !(matches!(op, Op::Intrinsic(_)) && is_opaque(module, variable))
@@ -99,7 +115,8 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
     (users, derefs)
 }
 
-/// The instructions on such a variable, a ray query say, take it in private or function memory alike.
+/// Whether the variable is of an opaque type, such as a ray query. Intrinsics accept those in private and in
+/// function memory alike.
 fn is_opaque(module: &Module, variable: Variable) -> bool {
     module.types().as_opaque(module.types().without_arrays(module[variable].ty)).is_some()
 }
@@ -126,6 +143,7 @@ pub fn repair_deref_modes(module: &mut Module) -> Result<Progress, Error> {
     Ok(changed.into())
 }
 
+/// Gives one deref the modes of its variable or parent. Returns whether its type changed.
 fn repair(module: &mut Module, inst: Inst) -> bool {
     let op = module.op(inst);
     let modes: Modes = match op {

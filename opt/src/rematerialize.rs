@@ -1,11 +1,23 @@
-//! Rebuilding derefs in the regions that use them.
+//! Rematerializes derefs: copies each deref chain into the regions that use it.
+//!
+//! ```text
+//! %data = deref.var @data           if %c {
+//! %a = deref.struct %data, 0          %data.1 = deref.var @data
+//! if %c {                      =>     %a.1 = deref.struct %data.1, 0
+//!   store %a, 1                       store %a.1, 1
+//! }                                 }
+//! ```
+//!
+//! For each operand, the pass follows the chain towards its root until it meets a deref that is in the user's
+//! region or already has a copy there. It clones the derefs that it passed just before the user. The
+//! originals are left for dead code removal.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 
-/// Gives each use of a deref a chain of its own region's, from the variable or the cast on.
+/// Copies the chain of derefs behind each pointer operand into the region of the instruction that uses it.
 ///
 /// A back end that handles one block at a time can then read a whole chain at each access. The derefs that
 /// this leaves unused are for [`remove_dead_code`](crate::remove_dead_code).
@@ -29,6 +41,7 @@ struct Rebuilder {
 }
 
 impl Rebuilder {
+    /// A pointer equal to `pointer` whose derefs are in the region of `user`.
     fn local_copy(&mut self, module: &mut Module, pointer: Value, user: Inst) -> Value {
         let region = module.parent(user);
         let (mut missing, mut source) = (Vec::new(), Some(pointer));

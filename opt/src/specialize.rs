@@ -1,4 +1,15 @@
-//! Giving specialization constants their values.
+//! Specialization: gives specialization constants their values. With the value 4 for id 0:
+//!
+//! ```text
+//! @count = spec_constant 1 [id(0)]
+//! @twice = imul @count, 2                =>   var @tile: shared array<f32, 8>
+//! var @tile: shared array<f32, @twice>
+//! ```
+//!
+//! Each chosen constant is replaced by a plain one, the module-level expressions are folded, and the types
+//! that name those values are rebuilt with fixed lengths. The values come from the user, so the result is
+//! then checked: it must validate, and no array may have outgrown its place in a block. Code in functions is
+//! left for the simplifier to fold.
 
 use std::str::FromStr;
 
@@ -109,7 +120,7 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
         })?;
         replacements.push((inst, constant));
     }
-    fix(module, &replacements)
+    substitute(module, &replacements)
 }
 
 /// Replaces every specialization constant by its default, and folds as [`specialize`] does.
@@ -120,7 +131,7 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
 pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
     let defaults: Vec<_> =
         spec_constants(module).iter().map(|&(_, inst)| (inst, module.operand(inst, 0))).collect();
-    fix(module, &defaults)
+    substitute(module, &defaults)
 }
 
 fn spec_constants(module: &Module) -> Vec<(u32, Inst)> {
@@ -128,8 +139,9 @@ fn spec_constants(module: &Module) -> Vec<(u32, Inst)> {
     module.insts(module.globals()).filter_map(with_id).collect()
 }
 
-fn fix(module: &mut Module, replacements: &[(Inst, Value)]) -> Result<Progress, Error> {
-    // An expression may stand on plain constants alone, and folds too.
+/// Replaces these specialization constants, folds what depends on them, and checks the result.
+fn substitute(module: &mut Module, replacements: &[(Inst, Value)]) -> Result<Progress, Error> {
+    // There is work to do even with no replacements, if a module-level expression has only constant operands.
     if module.insts(module.globals()).all(|inst| matches!(module.op(inst), Op::Intrinsic(_))) {
         return Ok(Progress::Unchanged);
     }

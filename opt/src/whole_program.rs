@@ -1,4 +1,4 @@
-//! What a driver does first: it picks one entry point, and makes one function of it.
+//! The first steps of a driver: choosing one entry point, and inlining everything into it.
 
 use tepui_ir::{Error, FunctionHints, Module, Op, Progress, Stage};
 

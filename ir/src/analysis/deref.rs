@@ -42,6 +42,25 @@ impl<'m> DerefPath<'m> {
     ///
     /// It goes through casts, and ends after a `deref.var` or at a value that no deref made. It is lazy, so a
     /// caller that stops early does not pay for the rest of the chain.
+    ///
+    /// ```
+    /// use tepui_ir::{Module, Op, analysis::DerefPath};
+    ///
+    /// let module = Module::parse(
+    ///     "tepui 1
+    ///      var @tile: shared array<u32, 4>
+    ///      fn @f() {
+    ///        %tile = deref.var @tile
+    ///        %item = deref.array %tile, 2
+    ///        store %item, 1
+    ///        return
+    ///      }",
+    /// )?;
+    /// let store = module.all_insts().nth(2).unwrap();
+    /// let chain: Vec<_> = DerefPath::ancestors(&module, module.operand(store, 0)).collect();
+    /// assert!(matches!(chain[..], [(_, Op::DerefArray), (_, Op::DerefVar(_))]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
     #[inline]
     pub fn ancestors(module: &Module, pointer: Value) -> impl Iterator<Item = (Inst, Op)> {
         let mut next = Some(pointer);

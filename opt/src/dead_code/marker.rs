@@ -1,135 +1,138 @@
-//! Finds what the effects need.
+//! The mark phase: propagates liveness from the instructions that have an effect.
 //!
-//! Liveness flows from each live instruction to the parts of its operands that it uses, and to the construct
-//! around it. A live construct needs its condition and the exits that target it, but a result or parameter
-//! needs the operands that feed it only once it is live itself.
+//! A live instruction needs the parts of its operands that it uses, and the construct around it. A live
+//! construct needs its condition and the exits that target it. The operands that feed a phi are needed only
+//! once that phi is live itself.
 //!
-//! Nearly all of that flows backwards, so one pass from the last item to the first does most of the work.
-//! What becomes live behind the pass goes on a stack.
+//! Nearly all of these dependences point backwards, so one scan from the last node to the first does most of
+//! the work. A node that becomes live after the scan has passed it, as across the back edge of a loop, goes
+//! on a worklist.
 
 use tepui_ir::{
     AluOp, Definition, InstView, Module, Op, Shuffle, SideTable, Traits, Type, Types, Value, Variable,
 };
 
-use super::listing::{Edges, Item, Kind, Listing, Use};
+use super::graph::{DependenceGraph, Edges, Node, NodeKind, ValueState};
 
 /// A set of lanes, columns, elements or members. The last bit stands for all from there on.
-pub(super) type Parts = u32;
-const ALL: Parts = Parts::MAX;
+pub(super) type PartMask = u32;
+const ALL: PartMask = PartMask::MAX;
 
-pub(super) fn part(index: u32) -> Parts {
-    1 << index.min(Parts::BITS - 1)
+pub(super) fn part(index: u32) -> PartMask {
+    1 << index.min(PartMask::BITS - 1)
 }
 
-/// Marks the live items and parts, and gives the variables that they name.
-pub(super) fn mark(module: &Module, listing: &mut Listing) -> SideTable<Variable, bool> {
-    let Listing { items, uses, edges, pinned } = listing;
-    let position = items.len() as u32;
-    let (behind, phis, variables) = Default::default();
-    let mut marker = Marker { module, items, uses, edges, position, behind, phis, variables };
-    pinned.iter().for_each(|&value| marker.need(value, ALL));
+/// Marks the live nodes and parts. Returns the variables that live code names.
+pub(super) fn mark(module: &Module, graph: &mut DependenceGraph) -> SideTable<Variable, bool> {
+    let DependenceGraph { nodes, values, edges, pinned } = graph;
+    let position = nodes.len() as u32;
+    let (worklist, phis, variables) = Default::default();
+    let mut marker = Marker { module, nodes, values, edges, position, worklist, phis, variables };
+    pinned.iter().for_each(|&value| marker.mark_value(value, ALL));
     loop {
         if let Some(phi) = marker.phis.pop() {
             marker.phi(phi);
             continue;
         }
-        let Some(index) = marker.behind.pop().or_else(|| marker.step_back()) else { return marker.variables };
-        marker.item(index);
+        let Some(index) = marker.worklist.pop().or_else(|| marker.next_in_scan()) else {
+            return marker.variables;
+        };
+        marker.node(index);
     }
 }
 
 struct Marker<'a> {
     module: &'a Module,
-    items: &'a mut [Item],
-    uses: &'a mut SideTable<Value, Use>,
+    nodes: &'a mut [Node],
+    values: &'a mut SideTable<Value, ValueState>,
     edges: &'a Edges,
-    /// The items from this one on have been passed.
+    /// How far the backward scan has come: it has passed the nodes from this index on.
     position: u32,
-    /// Those of them that are due.
-    behind: Vec<u32>,
-    /// The results and parameters of constructs that have become live, or more so.
+    /// The queued nodes that the scan has already passed.
+    worklist: Vec<u32>,
+    /// The phis that have gained live parts since they were last visited.
     phis: Vec<Value>,
     variables: SideTable<Variable, bool>,
 }
 
 impl Marker<'_> {
     #[inline]
-    fn step_back(&mut self) -> Option<u32> {
-        let ahead = &self.items[..self.position as usize];
-        self.position = ahead.iter().rposition(|item| item.is_due)? as u32;
+    fn next_in_scan(&mut self) -> Option<u32> {
+        let ahead = &self.nodes[..self.position as usize];
+        self.position = ahead.iter().rposition(|node| node.is_queued)? as u32;
         Some(self.position)
     }
 
     #[inline]
-    fn wake(&mut self, index: u32) {
-        let item = &mut self.items[index as usize];
-        item.is_live = true;
-        if !std::mem::replace(&mut item.is_due, true) && index >= self.position {
-            self.behind.push(index);
+    fn enqueue(&mut self, index: u32) {
+        let node = &mut self.nodes[index as usize];
+        node.is_live = true;
+        if !std::mem::replace(&mut node.is_queued, true) && index >= self.position {
+            self.worklist.push(index);
         }
     }
 
     #[inline]
-    fn need_item(&mut self, index: u32) {
-        if !self.items[index as usize].is_live {
-            self.wake(index);
+    fn mark_node(&mut self, index: u32) {
+        if !self.nodes[index as usize].is_live {
+            self.enqueue(index);
         }
     }
 
     #[inline(always)]
-    fn need(&mut self, value: Value, parts: Parts) {
-        let known = &mut self.uses[value];
+    fn mark_value(&mut self, value: Value, parts: PartMask) {
+        let known = &mut self.values[value];
         if parts & !known.parts == 0 {
             return;
         }
         known.parts |= parts;
-        match known.source.checked_sub(1) {
-            Some(index) if self.items[index as usize].kind == Kind::Construct => {
-                self.need_item(index);
+        match known.defined_by.checked_sub(1) {
+            Some(index) if self.nodes[index as usize].kind == NodeKind::Construct => {
+                self.mark_node(index);
                 self.phis.push(value);
             }
-            Some(index) => self.wake(index),
+            Some(index) => self.enqueue(index),
             None => {}
         }
     }
 
-    fn need_variable(&mut self, variable: Variable) {
+    fn mark_variable(&mut self, variable: Variable) {
         if !std::mem::replace(&mut self.variables[variable], true) {
-            self.edges.stores.get(variable).for_each(|store| self.need_item(store));
+            self.edges.stores.get(variable).for_each(|store| self.mark_node(store));
         }
     }
 
     /// Marks what a live instruction needs.
     #[inline]
-    fn item(&mut self, index: u32) {
-        let (module, item) = (self.module, &mut self.items[index as usize]);
-        item.is_due = false;
-        let Item { inst, kind, around, .. } = *item;
-        around.into_iter().for_each(|construct| self.need_item(construct));
+    fn node(&mut self, index: u32) {
+        let (module, node) = (self.module, &mut self.nodes[index as usize]);
+        node.is_queued = false;
+        let Node { inst, kind, parent, .. } = *node;
+        parent.into_iter().for_each(|construct| self.mark_node(construct));
         let view = module.view(inst);
         match *view.op() {
-            Op::DerefVar(variable) => return self.need_variable(variable),
-            Op::If | Op::Switch | Op::BreakIf(_) => self.need(view.operand(0), ALL),
+            Op::DerefVar(variable) => return self.mark_variable(variable),
+            Op::If | Op::Switch | Op::BreakIf(_) => self.mark_value(view.operand(0), ALL),
             Op::Loop | Op::Block | Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat => {}
-            Op::Extract(index) => self.need(view.operand(0), part(index)),
+            Op::Extract(index) => self.mark_value(view.operand(0), part(index)),
             Op::Alu(op) => self.alu(view, op),
-            _ if kind == Kind::Composite && self.composite(view) => {}
+            _ if kind == NodeKind::Composite && self.composite(view) => {}
             ref op => {
-                view.iter_operands().for_each(|operand| self.need(operand, ALL));
+                view.iter_operands().for_each(|operand| self.mark_value(operand, ALL));
                 if !matches!(op, Op::Load(_) | Op::Store(_) | Op::DerefStruct(_) | Op::DerefArray) {
-                    module.for_each_named_variable(*op, |variable| self.need_variable(variable));
+                    module.for_each_named_variable(*op, |variable| self.mark_variable(variable));
                 }
             }
         }
-        if kind == Kind::Construct {
-            self.edges.exits.get(module.regions(inst)[0]).for_each(|exit| self.need_item(exit));
+        if kind == NodeKind::Construct {
+            self.edges.exits.get(module.regions(inst)[0]).for_each(|exit| self.mark_node(exit));
         }
     }
 
     #[inline]
     fn alu(&mut self, view: InstView, op: AluOp) {
         let (module, types, result) = (self.module, self.module.types(), view.result());
-        let parts = self.uses[result].parts;
+        let parts = self.values[result].parts;
         // An undefined lane must not reach a division.
         let is_by_lane = parts != ALL
             && op.result_count() == 1
@@ -138,49 +141,50 @@ impl Marker<'_> {
             && !op.traits().contains(Traits::MAY_TRAP);
         for operand in view.iter_operands() {
             let has_lanes = is_by_lane && types.is_vector(module.type_of(operand));
-            self.need(operand, if has_lanes { parts } else { ALL });
+            self.mark_value(operand, if has_lanes { parts } else { ALL });
         }
     }
 
     fn phi(&mut self, value: Value) {
-        let (module, parts) = (self.module, self.uses[value].parts);
+        let (module, parts) = (self.module, self.values[value].parts);
         match module.definition(value) {
             Definition::Result(construct, index) => {
                 for exit in self.edges.exits.get(module.regions(construct)[0]) {
-                    let exit = self.items[exit as usize].inst;
+                    let exit = self.nodes[exit as usize].inst;
                     if let Some(results) = module.result_operands(exit) {
-                        self.need(module.operand(exit, results.start + index), parts);
+                        self.mark_value(module.operand(exit, results.start + index), parts);
                     }
                 }
             }
             Definition::Parameter(region, index) => {
                 for exit in self.edges.entries.get(region) {
                     let first = usize::from(matches!(module.op(exit), Op::BreakIf(_)));
-                    self.need(module.operand(exit, first + index), parts);
+                    self.mark_value(module.operand(exit, first + index), parts);
                 }
                 if let Some((construct, first)) =
                     module.construct_of(region).zip(self.edges.first_arguments[region])
                 {
-                    self.need(module.operand(construct, first as usize + index), parts);
+                    self.mark_value(module.operand(construct, first as usize + index), parts);
                 }
             }
             Definition::Constant => {}
         }
     }
 
-    /// Marks the parts of the operands that the live parts of a composite come from, if it may.
+    /// Marks only the operands that the live parts of a composite come from. Returns false if the caller must mark
+    /// them all.
     fn composite(&mut self, view: InstView) -> bool {
         let (module, types, result) = (self.module, self.module.types(), view.result());
-        let (ty, parts) = (module.type_of(result), self.uses[result].parts);
+        let (ty, parts) = (module.type_of(result), self.values[result].parts);
         let operand = |index| view.operand(index);
         let all_if = |is_needed| if is_needed { ALL } else { 0 };
         match *view.op() {
             // SPIR-V has no undefined handle or pointer to stand in for a dead one.
             _ if types.holds_handle(ty) || !types.held_pointers(ty).is_empty() => return false,
             Op::Insert(index) => {
-                let others = if index < Parts::BITS - 1 { parts & !part(index) } else { parts };
-                self.need(operand(0), existing(types, ty) & others);
-                self.need(operand(1), all_if(parts & part(index) != 0));
+                let others = if index < PartMask::BITS - 1 { parts & !part(index) } else { parts };
+                self.mark_value(operand(0), all_parts(types, ty) & others);
+                self.mark_value(operand(1), all_if(parts & part(index) != 0));
             }
             Op::Shuffle(shuffle) => {
                 let (first_count, mut picked) = (types.lanes(module.type_of(operand(0))), [0; 2]);
@@ -192,14 +196,17 @@ impl Marker<'_> {
                         }
                     }
                 }
-                (0..2).for_each(|index| self.need(operand(index), picked[index]));
+                (0..2).for_each(|index| self.mark_value(operand(index), picked[index]));
             }
             _ if parts == ALL || view.operand_count() == 1 => return false,
             _ => {
                 let mut next = 0;
                 for operand in view.iter_operands() {
                     let count = if types.is_vector(ty) { types.lanes(module.type_of(operand)) } else { 1 };
-                    self.need(operand, all_if((next..next + count).any(|index| parts & part(index) != 0)));
+                    self.mark_value(
+                        operand,
+                        all_if((next..next + count).any(|index| parts & part(index) != 0)),
+                    );
                     next += count;
                 }
             }
@@ -209,6 +216,6 @@ impl Marker<'_> {
 }
 
 /// The parts that a type has.
-fn existing(types: &Types, ty: Type) -> Parts {
-    types.part_count(ty).filter(|&count| count < Parts::BITS).map_or(ALL, |count| (1 << count) - 1)
+fn all_parts(types: &Types, ty: Type) -> PartMask {
+    types.part_count(ty).filter(|&count| count < PartMask::BITS).map_or(ALL, |count| (1 << count) - 1)
 }

@@ -1,16 +1,27 @@
-//! Dead code: instructions, lanes, phis, whole constructs, and stores to variables that nothing reads.
+//! Dead code removal: instructions, lanes, phis, whole constructs, and stores to variables that nothing
+//! reads.
 //!
-//! A [`listing`] numbers the instructions in program order and finds those that have an effect. The
-//! [`marker`] then finds all that those need. Nothing else is live, so cycles of dead phis go, and loops that
-//! do nothing.
+//! ```text
+//! %p = deref.var @never_read
+//! store %p, %x
+//! %square = imul %y, %y        =>
+//! %v = construct %x, %square        %v = construct %x, u32(undef)
+//! %first = extract %v, 0            %first = extract %v, 0
+//! return %first                     return %first
+//! ```
+//!
+//! The algorithm is mark and sweep. [`graph`] numbers the instructions in program order and marks those that
+//! have an effect. [`marker`] marks everything that a marked instruction depends on, lane by lane and member
+//! by member. [`sweep`] removes the rest. Code counts as dead until it is shown to be needed, so cycles of
+//! unused phis are removed, and so are loops that do nothing.
 
-mod listing;
+mod graph;
 mod marker;
 
 use tepui_ir::{Error, Inst, Module, Op, Progress, SideTable, Variable};
 
-use crate::edit::prune;
-use listing::{Kind, Listing};
+use crate::edit::retain_phis;
+use graph::{DependenceGraph, NodeKind};
 use marker::part;
 
 /// Removes the code, and the parts of vectors and aggregates, that no effect depends on.
@@ -21,59 +32,60 @@ pub fn remove_dead_code(module: &mut Module) -> Result<Progress, Error> {
     Ok(sweep(module).changed.into())
 }
 
-pub(crate) struct Swept {
+pub(crate) struct SweepOutcome {
     pub(crate) changed: bool,
     /// Whether the removals may let the simplifier do more.
-    pub(crate) exposed_more: bool,
+    pub(crate) needs_another_round: bool,
     /// The variables that the remaining code names.
     pub(crate) used: SideTable<Variable, bool>,
 }
 
-pub(crate) fn sweep(module: &mut Module) -> Swept {
-    let mut listing = Listing::of(module);
-    let used = marker::mark(module, &mut listing);
+pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
+    let mut graph = DependenceGraph::of(module);
+    let used = marker::mark(module, &mut graph);
 
-    // This needs the types of dead operands, so it comes before they go.
-    let mut exposed_more = false;
-    for item in listing.items.iter().filter(|item| item.kind == Kind::Composite && item.is_live) {
-        exposed_more |= trim_composite(module, &listing, item.inst);
+    // Trimming reads the types of dead operands, so it comes before their instructions are removed.
+    let mut needs_another_round = false;
+    for node in graph.nodes.iter().filter(|node| node.kind == NodeKind::Composite && node.is_live) {
+        needs_another_round |= trim_composite(module, &graph, node.inst);
     }
-    let mut changed = exposed_more;
-    for item in &listing.items {
-        if item.is_live && item.kind == Kind::Construct {
-            let exits = listing
+    let mut changed = needs_another_round;
+    for node in &graph.nodes {
+        if node.is_live && node.kind == NodeKind::Construct {
+            let exits = graph
                 .edges
                 .exits
-                .get(module.regions(item.inst)[0])
-                .map(|exit| listing.items[exit as usize].inst);
-            let is_pruned = prune(module, item.inst, exits, |_, value| listing.uses[value].parts != 0);
+                .get(module.regions(node.inst)[0])
+                .map(|exit| graph.nodes[exit as usize].inst);
+            let is_pruned = retain_phis(module, node.inst, exits, |_, value| graph.values[value].parts != 0);
             changed |= is_pruned;
-            exposed_more |= is_pruned && matches!(module.op(item.inst), Op::If);
-        } else if !item.is_live && item.kind != Kind::Exit && module.has_inst(item.inst) {
-            module.remove(item.inst);
+            needs_another_round |= is_pruned && matches!(module.op(node.inst), Op::If);
+        } else if !node.is_live && node.kind != NodeKind::Exit && module.has_inst(node.inst) {
+            module.remove(node.inst);
             changed = true;
-            exposed_more |= matches!(item.kind, Kind::Store | Kind::Construct);
+            needs_another_round |= matches!(node.kind, NodeKind::Store | NodeKind::Construct);
         }
     }
-    Swept { changed, exposed_more, used }
+    SweepOutcome { changed, needs_another_round, used }
 }
 
-/// Cuts the dead operands out of a live instruction that builds a composite. Returns whether it had any.
-fn trim_composite(module: &mut Module, listing: &Listing, inst: Inst) -> bool {
+/// Replaces the dead operands of a live composite by undefined values, or bypasses an `insert` of a dead part.
+/// Returns whether anything changed.
+fn trim_composite(module: &mut Module, graph: &DependenceGraph, inst: Inst) -> bool {
     let view = module.view(inst);
     if let &Op::Insert(index) = view.op()
-        && listing.uses[view.result()].parts & part(index) == 0
+        && graph.values[view.result()].parts & part(index) == 0
     {
         module.replace(inst, &[view.operand(0)]);
         return true;
     }
-    if view.iter_operands().all(|operand| listing.uses[operand].parts != 0) {
+    if view.iter_operands().all(|operand| graph.values[operand].parts != 0) {
         return false;
     }
     let mut changed = false;
     for index in 0..module.operand_count(inst) {
         let operand = module.operand(inst, index);
-        if listing.uses[operand].parts == 0 && !module.is_module_level(operand) {
+        if graph.values[operand].parts == 0 && !module.is_module_level(operand) {
             let undefined = module.undef(module.type_of(operand));
             module.set_operand(inst, index, undefined);
             changed = true;

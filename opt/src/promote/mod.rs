@@ -1,21 +1,34 @@
-//! Splitting local variables, and turning them into SSA values.
+//! Splits local variables into their parts (scalar replacement of aggregates), and turns the parts into SSA
+//! values.
 //!
-//! A [`survey`] grows a tree over each local, with a node for every part that a constant deref reaches.
-//! A node that is indexed by a computed value has to stay in memory, and becomes a variable of its own.
-//! The other leaves become values. The [`rewrite`] then walks the code with each leaf's current value, and
-//! gives every construct a result or a parameter for the leaves that [`phis`] finds stored to inside it.
+//! ```text
+//! var @v: u32                   %r = if %c {
+//! %p = deref.var @v               yield %x
+//! store %p, 1              =>   } else {
+//! if %c { store %p, %x }          yield 1
+//! %r = load %p                  }
+//! return %r                     return %r
+//! ```
 //!
-//! No dominator tree is needed, since control flow is a tree. Most unneeded phis are never made: the survey
-//! knows each variable's last read, and the region that it is confined to.
+//! There are three steps. [`accesses`] builds a tree over each local, with a node for every member or element
+//! that constant indices reach. A node that is indexed by a computed value has to stay in memory, and becomes
+//! a variable of its own. The other leaves become values. [`phis`] then gives each construct a phi, that is,
+//! a result or a region parameter, for each leaf that is stored to inside it. Last, [`rewrite`] walks the
+//! code with the current value of each leaf: a store sets it, a load is replaced by it, and an exit passes it
+//! to the phi.
+//!
+//! No dominator tree is needed, since control flow is a tree. Most unneeded phis are never made, because the
+//! first step records each variable's last read, and whether a store of the whole variable dominates all its
+//! other accesses.
 
+mod accesses;
 mod phis;
 mod rewrite;
-mod survey;
 
 use tepui_ir::{Error, Function, Module, Progress};
 
 use crate::edit::is_optimizable;
-use survey::Survey;
+use accesses::LocalAccesses;
 
 /// Replaces the loads and stores of local variables by SSA values.
 ///
@@ -37,12 +50,12 @@ pub(crate) fn promote(module: &mut Module, mut functions: Vec<Function>, to_valu
     if functions.is_empty() {
         return false;
     }
-    let mut survey = Survey::new(module);
-    functions.retain(|&function| survey.function(module, function, to_values));
+    let mut accesses = LocalAccesses::new(module);
+    functions.retain(|&function| accesses.function(module, function, to_values));
     if functions.is_empty() {
         return false;
     }
-    rewrite::rewrite(module, &survey, &functions);
-    module.retain_variables(|variable, _| !survey.replaces(variable));
+    rewrite::rewrite(module, &accesses, &functions);
+    module.retain_variables(|variable, _| !accesses.replaces(variable));
     true
 }

@@ -1,54 +1,59 @@
-//! Decides which leaves each construct carries.
+//! Phi placement: decides which leaves need a phi at each construct.
 //!
-//! A store is followed outwards through the constructs around it, as far as the first that an earlier store
-//! to its leaf has reached. So the work is in proportion to the phis that are made.
+//! A store needs a phi at each construct around it. The search goes outwards, and stops at a construct that
+//! an earlier store to the same leaf has reached, or that holds all of the local's accesses. So the work is
+//! in proportion to the phis that are made.
 //!
-//! Those can be quadratic: a loop with a thousand exits and a thousand live locals has a million operands. Each
-//! store therefore earns an allowance of operands, and a local that cannot be paid for stays in memory.
+//! Phis can still be quadratic in size: a loop with a thousand exits and a thousand live locals has a million
+//! phi operands. Each function therefore has a budget of operands, which grows with every store. A local
+//! whose phis would exceed the budget stays in memory.
 
-use super::survey::{Home, Survey};
+use super::accesses::{LocalAccesses, Storage};
 
-/// The operands that a function's phis may have, and what each store to a leaf adds to that.
-const FIRST_ALLOWANCE: usize = 8192;
-const ALLOWANCE_PER_STORE: usize = 16;
+/// The budget of phi operands that a function starts with, and what each store to a leaf adds to it.
+const INITIAL_BUDGET: usize = 8192;
+const BUDGET_PER_STORE: usize = 16;
 
-impl Survey {
-    /// Fills [`Survey::carried`] from the stores that have been found since the last call.
+impl LocalAccesses {
+    /// Fills [`LocalAccesses::phis`] from the stores that have been found since the last call.
     pub(super) fn place_phis(&mut self) {
-        let mut allowance = FIRST_ALLOWANCE;
+        let mut budget = INITIAL_BUDGET;
         for store in std::mem::take(&mut self.stores) {
-            self.follow(store.node, store.span, store.position, &mut allowance);
+            self.place_for_store(store.node, store.construct, store.position, &mut budget);
         }
     }
 
-    fn follow(&mut self, index: u32, span: u32, position: u32, allowance: &mut usize) {
+    fn place_for_store(&mut self, index: u32, construct: u32, position: u32, budget: &mut usize) {
         let node = &mut self.nodes[index as usize];
-        match node.home {
-            Home::Value => *allowance += ALLOWANCE_PER_STORE,
-            Home::Split => {
-                return node.children.clone().for_each(|child| self.follow(child, span, position, allowance));
+        match node.storage {
+            Storage::Value => *budget += BUDGET_PER_STORE,
+            Storage::Split => {
+                return node
+                    .children
+                    .clone()
+                    .for_each(|child| self.place_for_store(child, construct, position, budget));
             }
-            Home::Variable | Home::Unchanged => return,
+            Storage::Variable | Storage::Unchanged => return,
         }
         let previous = std::mem::replace(&mut node.last_store, position);
         let local = &self.locals[node.local as usize];
-        let mut next = (local.last_read != 0).then_some(span);
-        while let Some(span) = next {
-            let construct = &mut self.spans[span as usize];
-            if previous > construct.positions.start || local.is_defined_after(construct.positions.start) {
+        let mut next = (local.last_read != 0).then_some(construct);
+        while let Some(construct) = next {
+            let info = &mut self.constructs[construct as usize];
+            if previous > info.positions.start || local.is_defined_after(info.positions.start) {
                 break;
             }
-            let Some(left) = allowance.checked_sub(construct.exits as usize + 1) else {
+            let Some(left) = budget.checked_sub(info.exits as usize + 1) else {
                 return self.leave_in_memory(local.root);
             };
-            *allowance = left;
-            self.carried.push((index, construct.last_carried.replace(self.carried.len() as u32)));
-            next = construct.around;
+            *budget = left;
+            self.phis.push((index, info.last_phi.replace(self.phis.len() as u32)));
+            next = info.parent;
         }
     }
 
     fn leave_in_memory(&mut self, node: u32) {
-        self.nodes[node as usize].home = Home::Unchanged;
+        self.nodes[node as usize].storage = Storage::Unchanged;
         self.nodes[node as usize].children.clone().for_each(|child| self.leave_in_memory(child));
     }
 }

@@ -1,4 +1,11 @@
-//! Replaces the accesses that the survey found by the values, or the smaller variables, that they reach.
+//! The renaming step of SSA construction: replaces loads and stores by values, or by accesses to smaller
+//! variables.
+//!
+//! One walk in program order keeps the current value of each leaf. An access to a split aggregate becomes one
+//! for each of its parts. On entering a region, each leaf that has a phi takes a new parameter as its value
+//! if the region can be entered in several ways, and otherwise the value that it had before the construct.
+//! Each exit passes the current values on. After the construct, the leaves that are read again take new
+//! results as their values. The [parent module](super) has an example.
 
 use std::ops::Range;
 
@@ -6,18 +13,18 @@ use tepui_ir::{
     Access, AluOp, Builder, Flags, Function, Inst, Module, Op, Region, Type, Value, Values, Variable,
 };
 
-use super::survey::{Home, Pointee, Survey};
-use crate::edit::{exit_of, fixed_lane};
+use super::accesses::{LocalAccesses, Pointee, Storage};
+use crate::edit::{constant_lane, exit_of};
 
-pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Function]) {
+pub(super) fn rewrite(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
     let mut rewriter = Rewriter {
         module,
-        survey,
+        accesses,
         function,
-        slots: vec![Slot::default(); survey.nodes.len()],
-        carried: Vec::new(),
-        ranges: vec![0..0; survey.spans.len()],
+        states: vec![NodeState::default(); accesses.nodes.len()],
+        phis: Vec::new(),
+        ranges: vec![0..0; accesses.constructs.len()],
         loop_start: None,
     };
     for &function in functions {
@@ -28,15 +35,15 @@ pub(super) fn rewrite(module: &mut Module, survey: &Survey, functions: &[Functio
 
 /// The state of one node.
 #[derive(Clone, Copy, Default)]
-struct Slot {
+struct NodeState {
     /// `None` until something is stored.
     value: Option<Value>,
     variable: Option<Variable>,
 }
 
-/// A leaf that an open construct stores to.
+/// A leaf that needs a phi at a construct which the walk is inside.
 #[derive(Clone, Copy)]
-struct Carried {
+struct Phi {
     node: u32,
     on_entry: Option<Value>,
     is_read_after: bool,
@@ -44,11 +51,12 @@ struct Carried {
 
 struct Rewriter<'a> {
     module: &'a mut Module,
-    survey: &'a Survey,
+    accesses: &'a LocalAccesses,
     function: Function,
-    slots: Vec<Slot>,
-    /// A stack, on which each open construct has the range at the index of its span.
-    carried: Vec<Carried>,
+    states: Vec<NodeState>,
+    /// The phis of the constructs that the walk is inside, as a stack. `ranges` gives the part of it that each
+    /// construct has.
+    phis: Vec<Phi>,
     ranges: Vec<Range<usize>>,
     /// The position of the innermost open loop.
     loop_start: Option<u32>,
@@ -69,12 +77,12 @@ impl Rewriter<'_> {
                 }
             }
             let outer_loop = self.loop_start;
-            let carried = self.open(inst);
+            let phis = self.open(inst);
             for index in 0..self.module.regions(inst).len() {
-                let inner = self.enter(inst, index, carried.clone());
+                let inner = self.enter(inst, index, phis.clone());
                 self.region(inner);
             }
-            self.close(inst, carried);
+            self.close(inst, phis);
             self.loop_start = outer_loop;
         }
     }
@@ -104,22 +112,22 @@ impl Rewriter<'_> {
         }
     }
 
-    fn home(&self, pointee: Pointee) -> Home {
-        self.survey.nodes[pointee.node() as usize].home
+    fn storage(&self, pointee: Pointee) -> Storage {
+        self.accesses.nodes[pointee.node() as usize].storage
     }
 
     /// What a pointer points to, if that is no longer one piece of memory.
     #[inline]
     fn replaced(&self, pointer: Value) -> Option<Pointee> {
-        self.survey.pointees[pointer]
-            .filter(|&pointee| matches!(self.home(pointee), Home::Value | Home::Split))
+        self.accesses.pointees[pointer]
+            .filter(|&pointee| matches!(self.storage(pointee), Storage::Value | Storage::Split))
     }
 
     fn deref(&mut self, inst: Inst, result: Value) {
-        let Some(pointee) = self.survey.pointees[result] else { return };
-        match (self.home(pointee), pointee) {
-            (Home::Value | Home::Split, _) => self.module.remove(inst),
-            (Home::Variable, Pointee::Node(node)) => {
+        let Some(pointee) = self.accesses.pointees[result] else { return };
+        match (self.storage(pointee), pointee) {
+            (Storage::Value | Storage::Split, _) => self.module.remove(inst),
+            (Storage::Variable, Pointee::Node(node)) => {
                 let variable = self.variable(node);
                 self.module.set_op(inst, Op::DerefVar(variable));
                 self.module.set_operands(inst, &[]);
@@ -129,9 +137,9 @@ impl Rewriter<'_> {
     }
 
     fn variable(&mut self, node: u32) -> Variable {
-        *self.slots[node as usize].variable.get_or_insert_with(|| {
-            let node = &self.survey.nodes[node as usize];
-            let mut data = self.module[self.survey.locals[node.local as usize].variable].clone();
+        *self.states[node as usize].variable.get_or_insert_with(|| {
+            let node = &self.accesses.nodes[node as usize];
+            let mut data = self.module[self.accesses.locals[node.local as usize].variable].clone();
             data.ty = node.ty;
             // Decorations such as `AliasedPointer` are allowed only on a variable that holds pointers.
             if self.module.types().held_pointers(node.ty).is_empty() {
@@ -152,12 +160,12 @@ impl Rewriter<'_> {
     }
 
     fn ty(&self, node: u32) -> Type {
-        self.survey.nodes[node as usize].ty
+        self.accesses.nodes[node as usize].ty
     }
 
     /// The precision of the values that stand for a node.
     fn precision(&self, node: u32) -> Flags {
-        let (node, types) = (&self.survey.nodes[node as usize], self.module.types());
+        let (node, types) = (&self.accesses.nodes[node as usize], self.module.types());
         let is_relaxed = node.is_relaxed && types.as_struct(types.without_arrays(node.ty)).is_none();
         if is_relaxed { Flags::RELAXED } else { Flags::empty() }
     }
@@ -178,7 +186,7 @@ impl Rewriter<'_> {
     }
 
     fn current(&mut self, node: u32) -> Value {
-        self.slots[node as usize].value.unwrap_or_else(|| {
+        self.states[node as usize].value.unwrap_or_else(|| {
             // SPIR-V has no undefined logical pointer, but it has a null one. For addresses it is the reverse.
             let ty = self.ty(node);
             let is_logical = !tepui_ir::Modes::GLOBAL.contains(self.module.types().held_pointers(ty));
@@ -186,28 +194,28 @@ impl Rewriter<'_> {
         })
     }
 
-    /// What a load finds. A driver may give zero where nothing was stored, and a shader that writes only three
-    /// lanes of a colour may count on that.
+    /// The value that a load of a leaf gives. A scalar or vector that was never stored to reads as zero, since a
+    /// driver may give zero there and a shader that writes only three lanes of a colour may count on that.
     fn loaded(&mut self, node: u32) -> Value {
-        match self.slots[node as usize].value {
+        match self.states[node as usize].value {
             None if self.module.types().is_primitive(self.ty(node)) => self.module.const_zero(self.ty(node)),
             _ => self.current(node),
         }
     }
 
     fn read(&mut self, at: Inst, pointee: Pointee) -> Value {
-        let node = &self.survey.nodes[pointee.node() as usize];
-        match (pointee, node.home) {
+        let node = &self.accesses.nodes[pointee.node() as usize];
+        match (pointee, node.storage) {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = self.builder_for(node, at);
-                match fixed_lane(&b, vector, index) {
+                match constant_lane(&b, vector, index) {
                     Some(lane) => b.part(vector, lane),
                     None => b.value(AluOp::LaneAt, &[vector, index]),
                 }
             }
-            (_, Home::Value) => self.loaded(pointee.node()),
-            (_, Home::Split) => {
+            (_, Storage::Value) => self.loaded(pointee.node()),
+            (_, Storage::Split) => {
                 let parts: Values =
                     node.children.clone().map(|child| self.read(at, Pointee::Node(child))).collect();
                 Builder::before(self.module, at).construct(node.ty, &parts)
@@ -220,19 +228,19 @@ impl Rewriter<'_> {
     }
 
     fn write(&mut self, at: Inst, pointee: Pointee, value: Value) {
-        let node = &self.survey.nodes[pointee.node() as usize];
-        match (pointee, node.home) {
+        let node = &self.accesses.nodes[pointee.node() as usize];
+        match (pointee, node.storage) {
             (Pointee::Lane(node, index), _) => {
                 let (vector, index) = (self.loaded(node), self.module.resolve(index));
                 let mut b = self.builder_for(node, at);
-                let changed = match fixed_lane(&b, vector, index) {
+                let changed = match constant_lane(&b, vector, index) {
                     Some(lane) => b.with_part(vector, lane, value),
                     None => b.value(AluOp::WithLaneAt, &[vector, value, index]),
                 };
-                self.slots[node as usize].value = Some(changed);
+                self.states[node as usize].value = Some(changed);
             }
-            (_, Home::Value) => self.slots[pointee.node() as usize].value = Some(value),
-            (_, Home::Split) => {
+            (_, Storage::Value) => self.states[pointee.node() as usize].value = Some(value),
+            (_, Storage::Split) => {
                 for (child, index) in node.children.clone().zip(0..) {
                     let part = Builder::before(self.module, at).part(value, index);
                     self.write(at, Pointee::Node(child), part);
@@ -270,46 +278,46 @@ impl Rewriter<'_> {
         self.module.remove(inst);
     }
 
-    /// Finds the leaves that a construct carries, and hands it their values.
+    /// Pushes a construct's phis on the stack, and passes it their initial values if it is a loop or a switch.
     #[inline(never)]
     fn open(&mut self, construct: Inst) -> Range<usize> {
-        let survey = self.survey;
-        let index = survey.span_of(self.module, construct);
-        let (span, first) = (&survey.spans[index], self.carried.len());
-        let mut link = span.last_carried;
-        while let Some((node, earlier)) = link.map(|link| survey.carried[link as usize]) {
-            let data = &survey.nodes[node as usize];
-            let local = &survey.locals[data.local as usize];
+        let accesses = self.accesses;
+        let index = accesses.index_of(self.module, construct);
+        let (info, first) = (&accesses.constructs[index], self.phis.len());
+        let mut link = info.last_phi;
+        while let Some((node, earlier)) = link.map(|link| accesses.phis[link as usize]) {
+            let data = &accesses.nodes[node as usize];
+            let local = &accesses.locals[data.local as usize];
             let is_read_again = self.loop_start.is_some_and(|start| !local.is_defined_after(start));
-            let is_read_after = is_read_again || local.last_read > span.positions.end;
-            if data.home == Home::Value {
-                self.carried.push(Carried { node, on_entry: self.slots[node as usize].value, is_read_after });
+            let is_read_after = is_read_again || local.last_read > info.positions.end;
+            if data.storage == Storage::Value {
+                self.phis.push(Phi { node, on_entry: self.states[node as usize].value, is_read_after });
             }
             link = earlier;
         }
-        self.carried[first..].reverse();
-        let carried = first..self.carried.len();
-        self.ranges[index] = carried.clone();
+        self.phis[first..].reverse();
+        let phis = first..self.phis.len();
+        self.ranges[index] = phis.clone();
         match self.module.op(construct) {
             Op::Loop => {
-                self.loop_start = Some(span.positions.start);
-                self.pass(construct, carried.clone(), false);
+                self.loop_start = Some(info.positions.start);
+                self.push_arguments(construct, phis.clone(), false);
             }
-            Op::Switch if !carried.is_empty() => self.feed_cases(construct, carried.clone()),
+            Op::Switch if !phis.is_empty() => self.add_case_arguments(construct, phis.clone()),
             _ => {}
         }
-        carried
+        phis
     }
 
     /// Gives a switch the arguments for the cases that can also be fallen into.
-    fn feed_cases(&mut self, switch: Inst, carried: Range<usize>) {
+    fn add_case_arguments(&mut self, switch: Inst, phis: Range<usize>) {
         let old = self.module.operands(switch);
         let cases: Vec<_> = self.module.cases(switch).collect();
         self.module.set_operands(switch, &old[..1]);
         for (index, (_, arguments)) in cases.into_iter().enumerate() {
             old[arguments].iter().for_each(|&argument| self.module.push_operand(switch, argument));
             if self.is_fallen_into(switch, index) {
-                self.pass(switch, carried.clone(), false);
+                self.push_arguments(switch, phis.clone(), false);
             }
         }
     }
@@ -320,12 +328,12 @@ impl Rewriter<'_> {
     }
 
     #[inline(never)]
-    fn enter(&mut self, construct: Inst, index: usize, carried: Range<usize>) -> Region {
+    fn enter(&mut self, construct: Inst, index: usize, phis: Range<usize>) -> Region {
         let region = self.module.regions(construct)[index];
         let has_parameters = self.module.op(construct) == Op::Loop || self.is_fallen_into(construct, index);
-        for position in carried {
-            let Carried { node, on_entry, .. } = self.carried[position];
-            self.slots[node as usize].value = if has_parameters {
+        for position in phis {
+            let Phi { node, on_entry, .. } = self.phis[position];
+            self.states[node as usize].value = if has_parameters {
                 self.phi_for(node, |module, ty| module.add_parameter(region, ty))
             } else {
                 on_entry
@@ -335,36 +343,37 @@ impl Rewriter<'_> {
     }
 
     #[inline(never)]
-    fn close(&mut self, construct: Inst, carried: Range<usize>) {
-        for position in carried.clone() {
-            let Carried { node, on_entry, is_read_after } = self.carried[position];
-            self.slots[node as usize].value = if is_read_after {
+    fn close(&mut self, construct: Inst, phis: Range<usize>) {
+        for position in phis.clone() {
+            let Phi { node, on_entry, is_read_after } = self.phis[position];
+            self.states[node as usize].value = if is_read_after {
                 self.phi_for(node, |module, ty| module.add_result(construct, ty))
             } else {
                 on_entry
             };
         }
-        self.carried.truncate(carried.start);
+        self.phis.truncate(phis.start);
     }
 
     fn exit(&mut self, exit: Inst, op: Op) {
         let Some(target) = self.module.exit_target(exit) else { return };
-        let carried = self.ranges[self.survey.span_of(self.module, target)].clone();
+        let phis = self.ranges[self.accesses.index_of(self.module, target)].clone();
         if let Op::BreakIf(_) = op {
             let old = self.module.operands(exit);
-            let arguments = self.module.parameters(self.module.regions(target)[0]).len() - carried.len();
+            let arguments = self.module.parameters(self.module.regions(target)[0]).len() - phis.len();
             let (leading, results) = old.split_at(1 + arguments);
             self.module.set_operands(exit, leading);
-            self.pass(exit, carried.clone(), false);
+            self.push_arguments(exit, phis.clone(), false);
             results.iter().for_each(|&result| self.module.push_operand(exit, result));
         }
-        self.pass(exit, carried, matches!(op, Op::Break(_) | Op::BreakIf(_)));
+        self.push_arguments(exit, phis, matches!(op, Op::Break(_) | Op::BreakIf(_)));
     }
 
-    /// Appends the leaves' current values to an instruction's operands.
-    fn pass(&mut self, inst: Inst, carried: Range<usize>, as_results: bool) {
-        for position in carried {
-            let Carried { node, is_read_after, .. } = self.carried[position];
+    /// Appends the phis' current values to an instruction's operands. With `as_results`, it leaves out those that
+    /// are not read after the construct.
+    fn push_arguments(&mut self, inst: Inst, phis: Range<usize>, as_results: bool) {
+        for position in phis {
+            let Phi { node, is_read_after, .. } = self.phis[position];
             if is_read_after || !as_results {
                 let value = self.current(node);
                 self.module.push_operand(inst, value);

@@ -1,4 +1,15 @@
-//! ALU ops: constant folding, and the matcher that applies the table of [rules](super::rules).
+//! Simplifies ALU ops: constant folding, and the matcher for the table of [rules](super::rules).
+//!
+//! ```text
+//! %a = iadd %x, 1
+//! %b = iadd %a, 2   =>   %b = iadd %x, 3
+//! %c = udiv %b, 4        %c = ushr %b, 2
+//! ```
+//!
+//! An op whose operands are all constants is evaluated. Otherwise its rules are tried in order. An
+//! [`OperandSignature`] rejects most of them in one comparison. The others are matched recursively, which
+//! binds the pattern's variables to values. The first rule that matches, whose condition holds, and that the
+//! matched instructions' float flags allow, gives the replacement.
 
 #[cfg(test)]
 mod tests;
@@ -8,29 +19,31 @@ use tepui_ir::{
 };
 
 use super::precision::fits_relaxed;
-use super::rules::{Condition, Glance, K, L, LETTERS, Pattern, Rule, Shape, rules_of};
-use super::{Rewrite, Rewrites, Simplifier, Subject};
+use super::rules::{
+    Condition, K, L, OperandKind, OperandSignature, PATTERN_VARIABLES, Pattern, Rule, rules_of,
+};
+use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
 #[derive(Clone, Copy)]
 struct Match {
-    letters: [Option<Value>; LETTERS],
+    bindings: [Option<Value>; PATTERN_VARIABLES],
     /// The flags for the replacement: as strict as any instruction that matched, and relaxed if all of them are.
     flags: Flags,
 }
 
 impl Simplifier<'_> {
-    pub(super) fn alu(&mut self, subject: &Subject, op: AluOp) -> Option<Rewrite> {
-        let operands = &subject.operands[..];
-        let (mut shapes, mut repeats) = ([Shape::OTHER; 4], false);
+    pub(super) fn alu(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
+        let operands = &current.operands[..];
+        let (mut kinds, mut repeats) = ([OperandKind::OTHER; 4], false);
         for (index, &operand) in operands.iter().enumerate() {
-            shapes[index] = self.shape(operand);
+            kinds[index] = self.operand_kind(operand);
             repeats |= index > 0 && (operands[0] == operand || operands[index - 1] == operand);
         }
-        let shapes = &shapes[..operands.len()];
+        let kinds = &kinds[..operands.len()];
         if self.may(Rewrites::CONSTANTS)
-            && shapes.iter().all(|shape| shape.is_constant())
+            && kinds.iter().all(|kind| kind.is_constant())
             && let Ok(values) =
-                eval::fold_with(self.module, op, self.module.flags(subject.inst), operands, &[subject.ty])
+                eval::fold_with(self.module, op, self.module.flags(current.inst), operands, &[current.ty])
         {
             return Some(Rewrite::Value(values[0]));
         }
@@ -44,59 +57,60 @@ impl Simplifier<'_> {
             return None;
         }
         let commutes = op.traits().contains(Traits::COMMUTATIVE);
-        if commutes && shapes[0].is_constant() && !shapes[1].is_constant() && is_integer_op(op) {
+        if commutes && kinds[0].is_constant() && !kinds[1].is_constant() && is_integer_op(op) {
             return Rewrite::inst(op, [operands[1], operands[0]]);
         }
-        let glance = |glance: Glance, (index, &shape)| glance.with(index, shape);
-        let straight = shapes.iter().enumerate().fold(Glance::new(repeats), glance);
-        let swapped =
-            if commutes { Glance::new(repeats).with(0, shapes[1]).with(1, shapes[0]) } else { straight };
-        for rule in rules_of(op).iter().filter(|rule| rule.admits(straight) || rule.admits(swapped)) {
-            if let Some(rewrite) = self.apply(rule, subject) {
+        let signature = |signature: OperandSignature, (index, &kind)| signature.with(index, kind);
+        let straight = kinds.iter().enumerate().fold(OperandSignature::new(repeats), signature);
+        let swapped = if commutes {
+            OperandSignature::new(repeats).with(0, kinds[1]).with(1, kinds[0])
+        } else {
+            straight
+        };
+        for rule in rules_of(op).iter().filter(|rule| rule.may_match(straight) || rule.may_match(swapped)) {
+            if let Some(rewrite) = self.apply(rule, current) {
                 return Some(rewrite);
             }
         }
-        self.conversion(subject, op, shapes.contains(&Shape::result_of(AluOp::Bitcast)))
+        self.conversion(current, op, kinds.contains(&OperandKind::result_of(AluOp::Bitcast)))
     }
 
     #[inline]
-    fn shape(&self, value: Value) -> Shape {
+    fn operand_kind(&self, value: Value) -> OperandKind {
         match self.module.definition(value) {
             Definition::Constant => match (self.module.type_of(value), self.module.as_bits(value)) {
-                (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => Shape::ORDINARY,
+                (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => OperandKind::NONTRIVIAL_CONSTANT,
                 (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
-                    Shape::ORDINARY
+                    OperandKind::NONTRIVIAL_CONSTANT
                 }
-                _ => Shape::CONSTANT,
+                _ => OperandKind::CONSTANT,
             },
             Definition::Result(inst, _) => match *self.module.view(inst).op() {
-                Op::Alu(op) => Shape::result_of(op),
-                _ => Shape::OTHER,
+                Op::Alu(op) => OperandKind::result_of(op),
+                _ => OperandKind::OTHER,
             },
-            Definition::Parameter(..) => Shape::OTHER,
+            Definition::Parameter(..) => OperandKind::OTHER,
         }
     }
 
     #[inline(never)]
-    fn apply(&mut self, rule: &Rule, subject: &Subject) -> Option<Rewrite> {
-        let mut found = Match { letters: [None; LETTERS], flags: self.module.flags(subject.inst) };
-        if !self.match_operands(rule.op, rule.operands, &subject.operands, &mut found)
+    fn apply(&mut self, rule: &Rule, current: &CurrentInst) -> Option<Rewrite> {
+        let mut found = Match { bindings: [None; PATTERN_VARIABLES], flags: self.module.flags(current.inst) };
+        if !self.match_operands(rule.op, rule.operands, &current.operands, &mut found)
             || !is_allowed(rule, found.flags)
-            || !self.holds(rule.condition, &found, subject.ty)
+            || !self.holds(rule.condition, &found, current.ty)
         {
             return None;
         }
         let rewrite = match rule.replacement {
             Pattern::Op(op, patterns) => {
-                Rewrite::inst(op, self.build_operands(patterns, &found, subject, !rule.needs.is_empty())?)
+                Rewrite::inst(op, self.build_operands(patterns, &found, current, !rule.needs.is_empty())?)
             }
-            Pattern::Number(number) => self.number_constant(subject.ty, number).map(Rewrite::Value),
-            Pattern::Any(letter) | Pattern::Constant(letter) => {
-                self.as_result(subject, found.letters[letter]?)
-            }
+            Pattern::Number(number) => self.number_constant(current.ty, number).map(Rewrite::Value),
+            Pattern::Any(slot) | Pattern::Constant(slot) => self.as_result(current, found.bindings[slot]?),
         };
         if let Some(Rewrite::Inst(..)) = rewrite {
-            self.module.set_flags(subject.inst, found.flags);
+            self.module.set_flags(current.inst, found.flags);
         }
         rewrite
     }
@@ -115,8 +129,8 @@ impl Simplifier<'_> {
     fn matches(&self, pattern: &Pattern, value: Value, found: &mut Match) -> bool {
         match *pattern {
             Pattern::Constant(_) if !is_defined_constant(self.module, value) => false,
-            Pattern::Any(letter) | Pattern::Constant(letter) => {
-                *found.letters[letter].get_or_insert(value) == value
+            Pattern::Any(slot) | Pattern::Constant(slot) => {
+                *found.bindings[slot].get_or_insert(value) == value
             }
             Pattern::Number(number) => is_number(self.module, value, number),
             Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
@@ -130,13 +144,13 @@ impl Simplifier<'_> {
 
     fn holds(&self, condition: Condition, found: &Match, ty: Type) -> bool {
         let (module, types) = (&*self.module, self.module.types());
-        let bits = |letter: usize| module.as_bits(found.letters[letter]?);
-        let type_of = |letter: usize| found.letters[letter].map(|value| module.type_of(value));
+        let bits = |slot: usize| module.as_bits(found.bindings[slot]?);
+        let type_of = |slot: usize| found.bindings[slot].map(|value| module.type_of(value));
         match condition {
             Condition::Always => true,
             Condition::PowerOfTwo => bits(K).is_some_and(u64::is_power_of_two),
             Condition::ShiftsAddUp => {
-                let [first, second] = [K, L].map(|letter| type_of(letter).map(|ty| types.bits(ty)));
+                let [first, second] = [K, L].map(|slot| type_of(slot).map(|ty| types.bits(ty)));
                 let sum = bits(K).zip(bits(L)).map(|(k, l)| k.saturating_add(l));
                 first == second && first >= Some(8) && sum.is_some_and(|sum| sum < types.bits(ty).into())
             }
@@ -145,7 +159,7 @@ impl Simplifier<'_> {
             Condition::HasReciprocal => {
                 // Within this range the reciprocal is a normal number in every format.
                 let divisor =
-                    found.letters[K].and_then(|divisor| module.as_float(first_lane(module, divisor)?));
+                    found.bindings[K].and_then(|divisor| module.as_float(first_lane(module, divisor)?));
                 divisor.is_some_and(|divisor| {
                     divisor.to_bits() << 12 == 0 && (1.0 / 8192.0..=8192.0).contains(&divisor.abs())
                 })
@@ -153,21 +167,22 @@ impl Simplifier<'_> {
         }
     }
 
-    /// A number takes the type of the first operand that is not one.
+    /// Builds the operands of a replacement. A literal number takes the type of the first operand that is not a
+    /// literal.
     fn build_operands(
         &mut self,
         patterns: &[Pattern],
         found: &Match,
-        subject: &Subject,
+        current: &CurrentInst,
         must_stay_normal: bool,
     ) -> Option<Values> {
         let mut built = [None; 4];
         for (slot, pattern) in built.iter_mut().zip(patterns) {
             *slot = match *pattern {
                 Pattern::Number(_) => None,
-                Pattern::Any(letter) | Pattern::Constant(letter) => Some(found.letters[letter]?),
+                Pattern::Any(slot) | Pattern::Constant(slot) => Some(found.bindings[slot]?),
                 Pattern::Op(op, patterns) => {
-                    let operands = self.build_operands(patterns, found, subject, must_stay_normal)?;
+                    let operands = self.build_operands(patterns, found, current, must_stay_normal)?;
                     let ty = self.module.type_of(operands[0]);
                     let flags = found.flags & (found.flags.strictness() | Flags::RELAXED);
                     Some(match eval::fold_with(self.module, op, flags, &operands, &[ty]) {
@@ -180,13 +195,13 @@ impl Simplifier<'_> {
                         }
                         Ok(folded) => folded[0],
                         Err(_) if self.module.types().is_float(ty) => return None,
-                        Err(_) => self.emit_with(subject.inst, op.into(), &operands, ty, flags),
+                        Err(_) => self.emit_with(current.inst, op.into(), &operands, ty, flags),
                     })
                 }
             };
         }
 
-        let like = built.iter().flatten().next().map_or(subject.ty, |&value| self.module.type_of(value));
+        let like = built.iter().flatten().next().map_or(current.ty, |&value| self.module.type_of(value));
         let number = |(pattern, built): (&Pattern, Option<Value>)| match *pattern {
             Pattern::Number(number) => self.number_constant(like, number),
             _ => built,
@@ -217,7 +232,7 @@ fn is_allowed(rule: &Rule, flags: Flags) -> bool {
     flags.fast_math().contains(rule.needs) && is_symmetric && !loses_flush && !loses_denormals
 }
 
-/// Whether a constant operand goes last, which is where the passes that read addresses look for it.
+/// The ops whose constant operand is moved last, where the passes that read addresses look for it.
 fn is_integer_op(op: AluOp) -> bool {
     matches!(op, AluOp::IAdd | AluOp::IMul | AluOp::IAnd | AluOp::IOr | AluOp::IEq | AluOp::INe)
 }
@@ -226,7 +241,7 @@ fn is_integer_op(op: AluOp) -> bool {
 fn all_lanes(module: &Module, value: Value, test: &impl Fn(Value) -> bool) -> bool {
     match module.constant(value) {
         Some(Constant::Scalar(_) | Constant::Wide(_)) => test(value),
-        // An aggregate may name one constant exponentially often.
+        // Aggregates are not searched, since nested ones can name one constant exponentially often.
         Some(Constant::Composite(_)) if module.types().is_aggregate(module.type_of(value)) => false,
         Some(Constant::Composite(lanes)) => lanes.iter().all(|&lane| all_lanes(module, lane, test)),
         _ => false,

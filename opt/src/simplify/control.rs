@@ -1,8 +1,20 @@
-//! Constructs: constant branches, trivial phis, blocks that nothing breaks out of, and unreachable code.
+//! Simplifies control flow: constant branches, trivial phis, needless blocks and unreachable code.
 //!
-//! A branch whose way is known becomes a `block` before it is walked. All else is decided afterwards, when
-//! the exits that remain are known. No change here moves an instruction to where other invocations would
-//! run it with it.
+//! ```text
+//! %a = if true { yield %x } else { yield 0 }        %r = if %c {
+//! %r = ^b: block {                                    yield 9
+//!   if %c { break ^b, 9 }                      =>   } else {
+//!   yield %a                                          yield %x
+//! }                                                 }
+//! ```
+//!
+//! Each construct is looked at twice. Before its regions are walked, an `if` or a `switch` whose choice is
+//! known becomes a `block` of the chosen region. After they are walked, the exits that remain are known. Then
+//! a block that is left only at its end is replaced by its code, a result that gets the same value from every
+//! exit is replaced by that value, and the code after a construct that no exit leaves is removed. A *guard*
+//! is an `if` of which one side leaves and the other is empty.
+//!
+//! No rewrite here changes which invocations run an instruction together.
 
 use std::ops::Range;
 
@@ -10,7 +22,9 @@ use smallvec::SmallVec;
 use tepui_ir::{AluOp, Cursor, Inst, Module, Op, Region, Value, Values};
 
 use super::{Rewrites, Simplifier};
-use crate::edit::{bind_parameters, exit_of, move_contents, move_from, prune, remove_after, two_regions};
+use crate::edit::{
+    bind_parameters, exit_of, move_contents, move_from, remove_after, retain_phis, two_regions,
+};
 
 impl Simplifier<'_> {
     pub(super) fn construct(&mut self, construct: Inst) {
@@ -45,7 +59,7 @@ impl Simplifier<'_> {
         self.exits.push(target, exit);
         let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
         if !is_yield || matches!(self.module.op(target), Op::Loop) {
-            self.memory.expose();
+            self.memory.log_exit();
         }
     }
 
@@ -77,7 +91,7 @@ impl Simplifier<'_> {
                     self.outcome.changed = true;
                 }
             }
-            Op::Switch => self.choose_case(construct),
+            Op::Switch => self.fold_switch(construct),
             _ => {}
         }
     }
@@ -92,7 +106,7 @@ impl Simplifier<'_> {
         self.outcome.changed = true;
     }
 
-    fn choose_case(&mut self, switch: Inst) {
+    fn fold_switch(&mut self, switch: Inst) {
         let module = &mut *self.module;
         let selector = module.as_bits(module.operand(switch, 0));
         if selector.is_none() && module.regions(switch).len() > 1 {
@@ -123,7 +137,7 @@ impl Simplifier<'_> {
             let exits = self.exits_of(construct);
             let is_gone = match self.module.op(construct) {
                 Op::If => self.unnest(construct, &exits),
-                Op::Block => self.dissolve(construct, &exits),
+                Op::Block => self.remove_block(construct, &exits),
                 _ => false,
             };
             if is_gone {
@@ -174,16 +188,18 @@ impl Simplifier<'_> {
             }
         }
         if changed {
-            self.prune_replaced(construct, exits);
+            self.remove_replaced_phis(construct, exits);
         }
     }
 
-    pub(super) fn prune_replaced(&mut self, construct: Inst, exits: &[Inst]) {
-        prune(self.module, construct, exits.iter().copied(), |module, value| module.resolve(value) == value);
+    pub(super) fn remove_replaced_phis(&mut self, construct: Inst, exits: &[Inst]) {
+        retain_phis(self.module, construct, exits.iter().copied(), |module, value| {
+            module.resolve(value) == value
+        });
         self.outcome.changed = true;
     }
 
-    /// Whether the instruction stands in a continuing region itself, whose exit has to stay.
+    /// Whether the instruction is directly in a continuing region, whose exit may not be removed or replaced.
     fn is_in_continuing(&self, inst: Inst) -> bool {
         matches!(self.module.op(exit_of(self.module, self.module.parent(inst))), Op::Repeat | Op::BreakIf(_))
     }
@@ -201,7 +217,7 @@ impl Simplifier<'_> {
 
     /// Moves a region's code to follow its construct, whose results become what it yielded. If it did not
     /// yield, it takes the place of all that followed. Returns whether it could.
-    fn spill(&mut self, construct: Inst, region: Region) -> bool {
+    fn splice_after(&mut self, construct: Inst, region: Region) -> bool {
         let exit = exit_of(self.module, region);
         let yields = self.module.op(exit) == Op::Break(construct);
         if !yields {
@@ -229,14 +245,15 @@ impl Simplifier<'_> {
         exits.iter().all(|&exit| self.module.parent(exit) == region)
     }
 
-    /// Takes one side out of an `if` whose other side never comes back, which leaves a guard.
+    /// If one side of an `if` never yields, moves the code of the other side after the `if`, which leaves a guard.
+    /// Returns whether the `if` is now a guard.
     fn unnest(&mut self, construct: Inst, exits: &[Inst]) -> bool {
         let regions = [1, 0].map(|index| self.module.regions(construct)[index]);
         let Some(&side) = regions.iter().find(|&&region| self.only_yields_from(region, exits)) else {
             return false;
         };
         let is_guard = !exits.is_empty() && self.module.first(side) == self.module.last(side);
-        if (is_guard && self.module.results(construct).is_empty()) || !self.spill(construct, side) {
+        if (is_guard && self.module.results(construct).is_empty()) || !self.splice_after(construct, side) {
             return is_guard;
         }
         self.module.retain_results(construct, |_| false);
@@ -245,16 +262,16 @@ impl Simplifier<'_> {
         true
     }
 
-    /// Removes a block that is left only at its end, or only there and by one guard.
-    fn dissolve(&mut self, block: Inst, exits: &[Inst]) -> bool {
+    /// Removes a block that is left only at its end, or only there and by one guard. Returns whether it did.
+    fn remove_block(&mut self, block: Inst, exits: &[Inst]) -> bool {
         let region = self.module.regions(block)[0];
         let last = exit_of(self.module, region);
         if let [a, b] = *exits
             && (a == last || b == last)
         {
-            return self.absorb_guard(block, if a == last { b } else { a }, last);
+            return self.guard_to_if_else(block, if a == last { b } else { a }, last);
         }
-        let is_dissolved = self.only_yields_from(region, exits) && self.spill(block, region);
+        let is_dissolved = self.only_yields_from(region, exits) && self.splice_after(block, region);
         if is_dissolved {
             self.module.remove(block);
         }
@@ -262,7 +279,7 @@ impl Simplifier<'_> {
     }
 
     /// Turns `block { ...; if c { ...; break }; rest; yield }` into `...; if c { ... } else { rest }`.
-    fn absorb_guard(&mut self, block: Inst, early: Inst, last: Inst) -> bool {
+    fn guard_to_if_else(&mut self, block: Inst, early: Inst, last: Inst) -> bool {
         let module = &mut *self.module;
         let (region, leaving) = (module.parent(last), module.parent(early));
         let Some(guard) = module.construct_of(leaving) else { return false };

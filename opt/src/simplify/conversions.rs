@@ -1,24 +1,38 @@
-//! The rewrites of ALU ops that depend on types, and so have no row in the table.
+//! The rewrites of ALU ops that depend on types, and so have no row in the table of rules.
+//!
+//! ```text
+//! %wide: u64 = uconvert %half   =>   %word: u32 = uconvert %half
+//! %word: u32 = uconvert %wide
+//! ```
+//!
+//! They merge two conversions where the first loses no bits that the second keeps, look through bitcasts that
+//! change only signedness, and turn an access to a lane by a constant index into an `extract` or an `insert`.
 
 use tepui_ir::{AluOp, Denormals, Flags, Op, Value, Values};
 
-use super::{Rewrite, Simplifier, Subject};
-use crate::edit::fixed_lane;
+use super::{CurrentInst, Rewrite, Simplifier};
+use crate::edit::constant_lane;
 
 impl Simplifier<'_> {
-    pub(super) fn conversion(&mut self, subject: &Subject, op: AluOp, has_bitcast: bool) -> Option<Rewrite> {
-        let operands = &subject.operands;
+    pub(super) fn conversion(
+        &mut self,
+        current: &CurrentInst,
+        op: AluOp,
+        has_bitcast: bool,
+    ) -> Option<Rewrite> {
+        let operands = &current.operands;
         match op {
-            AluOp::Bitcast | AluOp::UConvert | AluOp::SConvert | AluOp::FConvert => self.chained(subject, op),
+            AluOp::Bitcast | AluOp::UConvert | AluOp::SConvert | AluOp::FConvert => self.chained(current, op),
             AluOp::LaneAt => {
-                Rewrite::inst(Op::Extract(fixed_lane(self.module, operands[0], operands[1])?), operands[0])
+                Rewrite::inst(Op::Extract(constant_lane(self.module, operands[0], operands[1])?), operands[0])
             }
-            AluOp::WithLaneAt => {
-                Rewrite::inst(Op::Insert(fixed_lane(self.module, operands[0], operands[2])?), &operands[..2])
-            }
+            AluOp::WithLaneAt => Rewrite::inst(
+                Op::Insert(constant_lane(self.module, operands[0], operands[2])?),
+                &operands[..2],
+            ),
             AluOp::Select if self.module.is_undef(operands[1]) => Some(Rewrite::Value(operands[2])),
             AluOp::Select if self.module.is_undef(operands[2]) => Some(Rewrite::Value(operands[1])),
-            AluOp::IEq | AluOp::INe if !has_bitcast => self.test_of_select(subject, op),
+            AluOp::IEq | AluOp::INe if !has_bitcast => self.test_of_select(current, op),
             _ if has_bitcast && takes_either_signedness(op) => {
                 let plain: Values = operands.iter().map(|&operand| self.without_sign_cast(operand)).collect();
                 (plain != *operands).then_some(Rewrite::Inst(op.into(), plain))
@@ -37,44 +51,45 @@ impl Simplifier<'_> {
         if keeps_lanes && keeps_shape { source } else { value }
     }
 
-    /// A conversion of a conversion.
-    fn chained(&mut self, subject: &Subject, op: AluOp) -> Option<Rewrite> {
-        let (types, operand) = (self.module.types(), subject.operands[0]);
-        if self.module.type_of(operand) == subject.ty {
+    /// Removes a conversion that changes nothing, or merges it with the conversion that made its operand.
+    fn chained(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
+        let (types, operand) = (self.module.types(), current.operands[0]);
+        if self.module.type_of(operand) == current.ty {
             return Some(Rewrite::Value(operand));
         }
         let (inner, Op::Alu(inner_op)) = self.producer(operand)? else { return None };
         let source = self.module.operand(inner, 0);
         let [from, between, to] =
-            [self.module.type_of(source), self.module.type_of(operand), subject.ty].map(|ty| types.bits(ty));
+            [self.module.type_of(source), self.module.type_of(operand), current.ty].map(|ty| types.bits(ty));
         let is_resize = |op| matches!(op, AluOp::UConvert | AluOp::SConvert);
         match (inner_op, op) {
             (AluOp::Bitcast, AluOp::Bitcast) => Rewrite::inst(op, source),
             (AluOp::FConvert, AluOp::FConvert)
                 if from < between
-                    && self.module.type_of(source) == subject.ty
+                    && self.module.type_of(source) == current.ty
                     && matches!(
-                        self.module.flags(subject.inst).denormals(),
+                        self.module.flags(current.inst).denormals(),
                         None | Some(Denormals::Preserve)
                     ) =>
             {
                 Some(Rewrite::Value(source))
             }
             _ if !is_resize(op) || !is_resize(inner_op) => None,
-            _ if from == to && to <= between => self.as_result(subject, source),
+            _ if from == to && to <= between => self.as_result(current, source),
             _ if to < from && to <= between || from < between && from < to && inner_op == op => {
-                let flags = self.module.flags(subject.inst) - (Flags::RELAXED - self.module.flags(inner));
-                self.module.set_flags(subject.inst, flags);
+                let flags = self.module.flags(current.inst) - (Flags::RELAXED - self.module.flags(inner));
+                self.module.set_flags(current.inst, flags);
                 Rewrite::inst(op, source)
             }
             _ => None,
         }
     }
 
-    /// A test of a boolean that was stored as one of two numbers.
-    fn test_of_select(&mut self, subject: &Subject, op: AluOp) -> Option<Rewrite> {
-        let expected = self.module.as_bits(subject.operands[1])?;
-        let [condition, a, b] = self.module.match_alu(subject.operands[0], AluOp::Select)?;
+    /// Folds the comparison of a `select` of two constants with a constant. Booleans that were stored as numbers
+    /// give these.
+    fn test_of_select(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
+        let expected = self.module.as_bits(current.operands[1])?;
+        let [condition, a, b] = self.module.match_alu(current.operands[0], AluOp::Select)?;
         let [a, b] = [self.module.as_bits(a)?, self.module.as_bits(b)?]
             .map(|bits| self.module.const_bool((bits == expected) == (op == AluOp::IEq)));
         Rewrite::inst(AluOp::Select, [condition, a, b])

@@ -1,28 +1,40 @@
-//! Casts that change nothing that matters, and `ptr_as_array` steps that an array can take.
+//! Simplifies derefs: bypasses casts that change nothing, and folds `ptr_as_array` into the step before it.
+//! In an array of stride 4:
+//!
+//! ```text
+//! %third = deref.array %items, 2                           %0 = iadd 2, %i
+//! %p: ptr<ssbo, u32, stride(4)> = deref.cast %third   =>   %q = deref.array %items, %0
+//! %q = deref.ptr_as_array %p, %i
+//! ```
+//!
+//! Each rewrite looks only at the instructions that made a deref's parent. A cast that changes only the
+//! stride is bypassed by every user but `ptr_as_array`, which is the one that reads the stride. Two casts in
+//! a row become one, and so does a round trip through an integer. A `ptr_as_array` adds its index to its
+//! parent's if both step by the same stride.
 
 use tepui_ir::{Alignment, AluOp, Extent, Inst, Modes, Op, Pointer, Type, TypeKind, Value};
 
-use super::{Rewrite, Rewrites, Simplifier, Subject};
+use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
 impl Simplifier<'_> {
-    pub(super) fn deref(&mut self, subject: &Subject) -> Option<Rewrite> {
-        let (parent, last) = (subject.operands[0], subject.operands.len() - 1);
-        let mut index = subject.operands[last];
-        match subject.op {
-            Op::DerefCast(alignment) => return self.cast(subject, alignment),
-            Op::PtrToInt => return self.address_of_cast(subject),
+    pub(super) fn deref(&mut self, current: &CurrentInst) -> Option<Rewrite> {
+        let (parent, last) = (current.operands[0], current.operands.len() - 1);
+        let mut index = current.operands[last];
+        match current.op {
+            Op::DerefCast(alignment) => return self.cast(current, alignment),
+            Op::PtrToInt => return self.address_of_cast(current),
             Op::DerefPtrAsArray => {
-                if let Some(rewrite) = self.jump(subject) {
+                if let Some(rewrite) = self.ptr_as_array(current) {
                     return Some(rewrite);
                 }
             }
-            // One spelling for each index, so that equal derefs get one number.
+            // Sign casts are dropped from the index, so that value numbering sees equal derefs as equal.
             Op::DerefArray => index = self.without_sign_cast(index),
             _ => {}
         }
-        let source = self.without_cast(parent, matches!(subject.op, Op::DerefPtrAsArray));
-        let has_changed = (source, index) != (parent, subject.operands[last]);
-        has_changed.then(|| Rewrite::Inst(subject.op, [source, index][..=last].into()))
+        let source = self.without_cast(parent, matches!(current.op, Op::DerefPtrAsArray));
+        let has_changed = (source, index) != (parent, current.operands[last]);
+        has_changed.then(|| Rewrite::Inst(current.op, [source, index][..=last].into()))
     }
 
     /// Lets a load or store go past a cast that changes only its pointer's stride.
@@ -35,7 +47,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The source of a cast that states nothing but, perhaps, a stride.
+    /// Looks through a cast that changes nothing, or that changes only the stride when `needs_stride` is false.
     #[inline]
     fn without_cast(&self, pointer: Value, needs_stride: bool) -> Value {
         let Some(source) = self.source_of_plain_cast(pointer) else { return pointer };
@@ -52,15 +64,15 @@ impl Simplifier<'_> {
         is_plain.then(|| self.module.operand(cast, 0))
     }
 
-    fn cast(&mut self, subject: &Subject, alignment: Alignment) -> Option<Rewrite> {
-        let (module, source) = (&*self.module, subject.operands[0]);
-        if module.type_of(source) == subject.ty && alignment == Alignment::default() {
+    fn cast(&mut self, current: &CurrentInst, alignment: Alignment) -> Option<Rewrite> {
+        let (module, source) = (&*self.module, current.operands[0]);
+        if module.type_of(source) == current.ty && alignment == Alignment::default() {
             return Some(Rewrite::Value(source));
         }
-        let modes = module.types().as_pointer(subject.ty)?.modes;
+        let modes = module.types().as_pointer(current.ty)?.modes;
         let (inner, op) = self.producer(source)?;
         let alignment = match op {
-            // A cast that narrows the modes says something.
+            // A cast that narrows the modes carries information, so only one with the same modes is skipped.
             Op::DerefCast(known) if module.modes_of(source) == modes => alignment.best(known),
             Op::PtrToInt if self.is_whole_address(source) => alignment,
             _ => return None,
@@ -75,17 +87,17 @@ impl Simplifier<'_> {
         types.bits(ty) * types.lanes(ty) == 64
     }
 
-    fn address_of_cast(&mut self, subject: &Subject) -> Option<Rewrite> {
-        let (cast, Op::DerefCast(_)) = self.producer(subject.operands[0])? else { return None };
+    fn address_of_cast(&mut self, current: &CurrentInst) -> Option<Rewrite> {
+        let (cast, Op::DerefCast(_)) = self.producer(current.operands[0])? else { return None };
         let source = self.module.operand(cast, 0);
-        let is_round_trip = self.module.type_of(source) == subject.ty && self.is_whole_address(source);
+        let is_round_trip = self.module.type_of(source) == current.ty && self.is_whole_address(source);
         is_round_trip.then_some(Rewrite::Value(source))
     }
 
-    fn jump(&mut self, subject: &Subject) -> Option<Rewrite> {
+    fn ptr_as_array(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         let (module, types) = (&*self.module, self.module.types());
-        let (parent, distance) = (subject.operands[0], subject.operands[1]);
-        if module.as_signed(distance) == Some(0) && module.type_of(parent) == subject.ty {
+        let (parent, distance) = (current.operands[0], current.operands[1]);
+        if module.as_signed(distance) == Some(0) && module.type_of(parent) == current.ty {
             return Some(Rewrite::Value(parent));
         }
         let pointer = module.pointer_of(parent)?;
@@ -115,7 +127,7 @@ impl Simplifier<'_> {
             }
             // Within a buffer the sum cannot wrap. Between device addresses it may.
             _ if is_word(start) && is_word(distance) && !pointer.modes.intersects(Modes::GLOBAL) => {
-                self.emit(subject.inst, AluOp::IAdd, &[start, distance], Type::I32)
+                self.emit(current.inst, AluOp::IAdd, &[start, distance], Type::I32)
             }
             _ => return None,
         };

@@ -1,4 +1,18 @@
-//! Loops: those that never repeat, and the parameters that never change.
+//! Simplifies loops: those that never repeat, and the parameters that never change.
+//!
+//! ```text
+//! %r = ^l: loop (%p = %x) {        ^l: loop {
+//!   if %c { break ^l, %p }           if %c { break ^l }
+//!   continue ^l, %p                  continue ^l, %x
+//! } continuing (%q) {         =>   } continuing (%q) {
+//!   repeat %q                        repeat
+//! }                                }
+//! return %r                        return %x
+//! ```
+//!
+//! Before the body is walked, a `break_if` with a known condition is folded. After the body, a loop that has
+//! no `continue` left becomes a block. After the continuing region, each parameter that every iteration
+//! passes on unchanged is replaced by its initial value.
 
 use tepui_ir::{Builder, Cursor, Definition, Inst, Module, Op, Values};
 
@@ -21,17 +35,17 @@ impl Simplifier<'_> {
     #[inline(never)]
     fn enter_loop(&mut self, construct: Inst) {
         if self.may(Rewrites::CONTROL) {
-            self.settle_last_test(construct);
+            self.fold_break_if(construct);
         }
         if self.may(Rewrites::MEMORY) {
-            let touched = self.summaries.of_loop(self.module, construct);
-            self.memory.touch(touched);
+            let mod_ref = self.summaries.of_loop(self.module, construct);
+            self.memory.log_mod_ref(mod_ref);
         }
         self.loops.push(construct);
     }
 
-    /// Simplifies a continuing region's test that is constant.
-    fn settle_last_test(&mut self, construct: Inst) {
+    /// Folds the `break_if` that ends the continuing region, if its condition is known.
+    fn fold_break_if(&mut self, construct: Inst) {
         let exit = exit_of(self.module, self.module.regions(construct)[1]);
         let Op::BreakIf(leaves_on) = self.module.op(exit) else { return };
         match self.known_condition(self.module.operand(exit, 0)).map(|holds| holds == leaves_on) {
@@ -42,13 +56,14 @@ impl Simplifier<'_> {
                 self.outcome.changed = true;
             }
             // The walk will find that the body never continues.
-            Some(true) => self.straighten(construct),
+            Some(true) => self.merge_continuing(construct),
             None => {}
         }
     }
 
-    /// Moves the continuing region's code and test to the end of the body, which then continues just there.
-    pub(super) fn straighten(&mut self, construct: Inst) {
+    /// Moves the continuing region's code and exit test to the end of the body, which is left with a single
+    /// `continue`.
+    pub(super) fn merge_continuing(&mut self, construct: Inst) {
         let module = &mut *self.module;
         let [body, continuing] = two_regions(module, construct);
         let (continues, end) = (continues_of(module, construct), exit_of(module, body));
@@ -82,7 +97,7 @@ impl Simplifier<'_> {
         self.outcome.changed = true;
     }
 
-    /// Returns whether there is still a continuing region.
+    /// Simplifies a loop once its body has been walked. Returns whether it is still a loop.
     #[inline(never)]
     fn after_body(&mut self, construct: Inst) -> bool {
         if !self.may(Rewrites::CONTROL) {
@@ -92,7 +107,7 @@ impl Simplifier<'_> {
         let mut continues = self.exits_of(construct);
         continues.retain(|exit| self.module.op(*exit) == Op::Continue(construct));
         if continues.is_empty() {
-            self.outcome.exposed_more |= !self.module.parameters(body).is_empty();
+            self.outcome.needs_another_round |= !self.module.parameters(body).is_empty();
             bind_parameters(self.module, body, &self.module.operands(construct));
             self.make_block(construct, body);
             return false;
@@ -128,11 +143,11 @@ impl Simplifier<'_> {
             }
         }
         if changed {
-            self.prune_replaced(construct, &exits);
-            self.outcome.exposed_more = true;
+            self.remove_replaced_phis(construct, &exits);
+            self.outcome.needs_another_round = true;
         }
         if let Op::BreakIf(_) = self.module.op(last) {
-            self.outcome.exposed_more |= self.module.constant(self.module.operand(last, 0)).is_some();
+            self.outcome.needs_another_round |= self.module.constant(self.module.operand(last, 0)).is_some();
         }
     }
 }

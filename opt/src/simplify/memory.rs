@@ -1,18 +1,27 @@
-//! Forwarding stores, copies and loads to loads, and removing dead stores.
+//! Forwards stores, copies and loads to later loads, and removes dead stores.
 //!
-//! A table maps each place to its last access, and a store never searches it. Instead every write goes into
-//! a log, and an access that finds an entry checks the writes that have come since. Reads have a log of
-//! their own, which says whether a store has been seen. Either check gives up after [`WINDOW`] entries.
+//! ```text
+//! store %p, 1
+//! store %p, %x   =>   store %p, %x
+//! %r = load %p
+//! return %r           return %x
+//! ```
 //!
-//! The logs follow the text, so they also hold the other side of a branch, which is safe. A loop logs all
-//! that it may write before its body is walked.
+//! A table maps each location to its last access. A store does not search the table for the entries that it
+//! invalidates. Instead every write is appended to a log, and a load that finds an entry asks alias analysis
+//! about the writes logged since. Reads have a log of their own, which tells whether a store may have been
+//! read before it is overwritten. Either check gives up after [`WINDOW`] entries.
+//!
+//! The logs are in program order, so in the second side of a branch they also hold the accesses of the first.
+//! That is conservative. Before a loop's body is walked, all that the loop may read or write is logged, to
+//! stand for earlier iterations.
 
 use smallvec::SmallVec;
 use tepui_ir::analysis::{DerefPath, MemoryAccess, MemoryLocation, Overlap};
 use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, Type, Value};
 
-use super::history::{Key, Known, Log};
-use super::summary::Touched;
+use super::memory_state::{AccessLog, LocationKey, RecordedAccess};
+use super::mod_ref::ModRef;
 use super::{Rewrites, Simplifier};
 
 /// How many logged accesses one check looks at.
@@ -40,21 +49,24 @@ impl Simplifier<'_> {
         self.memory.aliases.compare(self.module, a, b)
     }
 
-    fn is_untouched(&self, log: &Log, time: u32, place: &MemoryLocation) -> bool {
-        let entries = log.since(time, place.modes());
+    fn has_no_alias_since(&self, log: &AccessLog, time: u32, location: &MemoryLocation) -> bool {
+        let entries = log.since(time, location.modes());
         entries.len() <= WINDOW
-            && entries.iter().rev().all(|entry| self.compare(entry, place) == Overlap::Disjoint)
+            && entries.iter().rev().all(|entry| self.compare(entry, location) == Overlap::Disjoint)
     }
 
-    /// The last access to `key`, if it surely ran and `place`, which lies within it, is as it left it.
+    /// The last access to `key`, if it dominates the current instruction and nothing may have written `location`
+    /// since. `location` is all or part of what `key` names.
     #[inline]
-    fn last_access(&self, key: Key, place: &MemoryLocation) -> Option<Known> {
-        let known = self.memory.last_access(key)?;
-        (self.is_available(known.inst) && self.is_untouched(&self.memory.writes, known.writes, place))
-            .then_some(known)
+    fn last_access(&self, key: LocationKey, location: &MemoryLocation) -> Option<RecordedAccess> {
+        let recorded = self.memory.last_access(key)?;
+        (self.is_available(recorded.inst)
+            && self.has_no_alias_since(&self.memory.writes, recorded.writes, location))
+        .then_some(recorded)
     }
 
-    /// What a load gave or a store wrote, if that will do for `user`. A relaxed load may have lost bits.
+    /// The value that an earlier load read or an earlier store wrote, if `user` may take it. A relaxed load may
+    /// have lost bits that `user` needs.
     fn contents(&self, access: Inst, user: Inst) -> Option<Value> {
         match self.module.op(access) {
             Op::Load(_) | Op::LoadAt(..) => {
@@ -75,41 +87,48 @@ impl Simplifier<'_> {
 
     pub(super) fn load(&mut self, load: Inst, access: Access) {
         let parts = self.simplified_access(load);
-        let (ty, place) = (parts.ty, MemoryLocation::of(self.module, &parts));
+        let (ty, location) = (parts.ty, MemoryLocation::of(self.module, &parts));
         if self.may(Rewrites::MEMORY) {
-            if let Some(key) = Key::of(self.module, &parts).filter(|_| access.is_plain()) {
-                if let Some(value) = self.forwarded(load, key, &place, ty) {
+            if let Some(key) = LocationKey::of(self.module, &parts).filter(|_| access.is_plain()) {
+                if let Some(value) = self.forwarded(load, key, &location, ty) {
                     return self.replace(load, value);
                 }
                 self.memory.record(key, load);
             } else {
-                // It may see another invocation's store, and so must the loads after it.
-                self.memory.writes.push(place);
+                // A volatile or coherent load may see another invocation's store, and then so must later loads.
+                // Logging a write stops older values from being forwarded to them.
+                self.memory.writes.push(location);
             }
-            self.memory.reads.push(place);
+            self.memory.reads.push(location);
         }
-        if !self.loops.is_empty() && place.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
+        if !self.loops.is_empty() && location.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
             self.hoist(load, &self.module.operands(load));
         }
     }
 
-    fn forwarded(&mut self, load: Inst, key: Key, place: &MemoryLocation, ty: Type) -> Option<Value> {
-        if let Some(known) = self.last_access(key, place)
-            && let Some(value) = self.contents(known.inst, load)
+    fn forwarded(
+        &mut self,
+        load: Inst,
+        key: LocationKey,
+        location: &MemoryLocation,
+        ty: Type,
+    ) -> Option<Value> {
+        if let Some(recorded) = self.last_access(key, location)
+            && let Some(value) = self.contents(recorded.inst, load)
         {
-            let (types, known_type) = (self.module.types(), self.module.type_of(value));
-            if known_type == ty {
+            let (types, recorded_type) = (self.module.types(), self.module.type_of(value));
+            if recorded_type == ty {
                 return Some(value);
             }
 
             let size =
-                |ty| Some(types.bits(ty) * types.lanes(ty)).filter(|_| self.target.computes_with(types, ty));
+                |ty| Some(types.bits(ty) * types.lanes(ty)).filter(|_| self.arithmetic.supports(types, ty));
             let fits =
-                size(ty).is_some_and(|bits| bits != 0 && bits % 8 == 0) && size(ty) == size(known_type);
+                size(ty).is_some_and(|bits| bits != 0 && bits % 8 == 0) && size(ty) == size(recorded_type);
             return fits.then(|| self.emit(load, AluOp::Bitcast, &[value], ty));
         }
-        let Key::Pointer(pointer) = key else { return None };
-        self.forwarded_part(load, pointer, place, ty)
+        let LocationKey::Pointer(pointer) = key else { return None };
+        self.forwarded_part(load, pointer, location, ty)
     }
 
     /// Finds a load's value in an earlier access to a composite that contains the loaded location.
@@ -117,32 +136,38 @@ impl Simplifier<'_> {
         &mut self,
         load: Inst,
         pointer: Value,
-        place: &MemoryLocation,
+        location: &MemoryLocation,
         ty: Type,
     ) -> Option<Value> {
         let mut steps = SmallVec::<[Inst; 4]>::new();
-        let known = self.last_access(Key::Pointer(pointer), place).or_else(|| {
+        let recorded = self.last_access(LocationKey::Pointer(pointer), location).or_else(|| {
             let chain = DerefPath::ancestors(self.module, pointer).take(MAX_FORWARDED_STEPS);
             chain.take_while(|(_, op)| matches!(op, Op::DerefStruct(_) | Op::DerefArray)).find_map(
                 |(step, _)| {
                     steps.push(step);
-                    self.last_access(Key::Pointer(self.module.operand(step, 0)), place)
+                    self.last_access(LocationKey::Pointer(self.module.operand(step, 0)), location)
                 },
             )
         })?;
         steps.reverse();
         let types = self.module.types();
-        if types.holds_handle(ty) || !self.target.computes_with(types, ty) {
+        if types.holds_handle(ty) || !self.arithmetic.supports(types, ty) {
             return None;
         }
-        if !(types.is_primitive(ty) || self.target.computes_with_all()) {
+        if !(types.is_primitive(ty) || self.arithmetic.supports_all()) {
             return None;
         }
-        if let Op::Copy(_, access) = self.module.op(known.inst) {
-            return self.load_from_source(load, known, self.module.operand(known.inst, 1), access, &steps);
+        if let Op::Copy(_, access) = self.module.op(recorded.inst) {
+            return self.load_from_source(
+                load,
+                recorded,
+                self.module.operand(recorded.inst, 1),
+                access,
+                &steps,
+            );
         }
-        let whole = self.contents(known.inst, load)?;
-        if let Some(indices) = self.fixed_indices(whole, &steps) {
+        let whole = self.contents(recorded.inst, load)?;
+        if let Some(indices) = self.constant_indices(whole, &steps) {
             let precision = self.module.flags(load) & Flags::RELAXED;
             let extract = |value, (index, part)| {
                 let flags = if part == ty { precision } else { Flags::empty() };
@@ -150,16 +175,17 @@ impl Simplifier<'_> {
             };
             return Some(indices.into_iter().fold(whole, extract));
         }
-        // A local that is indexed by a computed value, and that holds a copy of constant memory.
+        // A computed index cannot be an `extract`. But if this is a local that holds a copy of constant memory, the
+        // load can read that memory instead.
         let (source, Op::Load(access)) = self.producer(whole)? else { return None };
         let source = self.module.operand(source, 0);
-        let is_copy = place.modes() == Modes::FUNCTION
+        let is_copy = location.modes() == Modes::FUNCTION
             && self.memory.aliases.constant_modes().contains(self.module.modes_of(source));
-        is_copy.then(|| self.load_from_source(load, known, source, access, &steps)).flatten()
+        is_copy.then(|| self.load_from_source(load, recorded, source, access, &steps)).flatten()
     }
 
     /// The index and the type that each step picks from a value, if all are constant and in range.
-    fn fixed_indices(&self, whole: Value, steps: &[Inst]) -> Option<SmallVec<[(u32, Type); 4]>> {
+    fn constant_indices(&self, whole: Value, steps: &[Inst]) -> Option<SmallVec<[(u32, Type); 4]>> {
         let types = self.module.types();
         let mut ty = self.module.type_of(whole);
         let index_of = |&step: &Inst| {
@@ -173,11 +199,12 @@ impl Simplifier<'_> {
         steps.iter().map(index_of).collect()
     }
 
-    /// Loads from the source of a copy, by the steps that lead from its target to the load's place.
+    /// Replaces a load from the target of a copy by one from its source. `steps` lead from the target to the loaded
+    /// part.
     fn load_from_source(
         &mut self,
         load: Inst,
-        copy: Known,
+        copy: RecordedAccess,
         mut source: Value,
         access: Access,
         steps: &[Inst],
@@ -193,12 +220,12 @@ impl Simplifier<'_> {
             || self.module.types().is_aggregate(ty)
             || DerefPath::if_short(self.module, source).is_none()
             || pointer.modes.has(Mode::PushConstant)
-                && steps.iter().any(|&step| self.may_index_array_unevenly(step))
+                && steps.iter().any(|&step| self.may_index_array_non_uniformly(step))
         {
             return None;
         }
         let original = MemoryLocation::pointee(self.module, source);
-        if !self.is_untouched(&self.memory.writes, copy.writes, &original) {
+        if !self.has_no_alias_since(&self.memory.writes, copy.writes, &original) {
             return None;
         }
         for &step in steps {
@@ -217,7 +244,7 @@ impl Simplifier<'_> {
     }
 
     /// Whether a deref's index into an array may differ between invocations, which Vulkan forbids in push constants.
-    fn may_index_array_unevenly(&self, step: Inst) -> bool {
+    fn may_index_array_non_uniformly(&self, step: Inst) -> bool {
         let module = &*self.module;
         module.op(step) == Op::DerefArray
             && !module.is_module_level(module.operand(step, 1))
@@ -229,39 +256,43 @@ impl Simplifier<'_> {
     pub(super) fn store(&mut self, store: Inst, access: Access) {
         let parts = self.simplified_access(store);
         let Some(value) = parts.data.filter(|_| self.may(Rewrites::MEMORY)) else { return };
-        let (ty, place) = (parts.ty, MemoryLocation::of(self.module, &parts));
-        let Some(key) = Key::of(self.module, &parts).filter(|_| access.is_plain()) else {
-            // It may make earlier stores to its place available.
-            self.memory.reads.push(place);
-            return self.memory.writes.push(place);
+        let (ty, location) = (parts.ty, MemoryLocation::of(self.module, &parts));
+        let Some(key) = LocationKey::of(self.module, &parts).filter(|_| access.is_plain()) else {
+            // Such a store may publish earlier stores to its location to other invocations, so it counts as a read
+            // of them too.
+            self.memory.reads.push(location);
+            return self.memory.writes.push(location);
         };
-        let is_own = (Modes::FUNCTION | Modes::PRIVATE).contains(place.modes());
-        let is_there = |known: Known| {
-            // An output that was only ever read has still to be written.
-            let is_store = self.module.results(known.inst).is_empty();
-            (is_store || is_own) && self.contents(known.inst, store) == Some(value)
+        let is_private = (Modes::FUNCTION | Modes::PRIVATE).contains(location.modes());
+        let holds_value = |recorded: RecordedAccess| {
+            // A store of the value that was just loaded is redundant only in private memory: an output, say, must
+            // still be written.
+            let is_store = self.module.results(recorded.inst).is_empty();
+            (is_store || is_private) && self.contents(recorded.inst, store) == Some(value)
         };
-        if (is_own && self.module.is_undef(value)) || self.last_access(key, &place).is_some_and(is_there) {
+        if (is_private && self.module.is_undef(value))
+            || self.last_access(key, &location).is_some_and(holds_value)
+        {
             self.outcome.changed = true;
             return self.module.remove(store);
         }
-        self.memory.writes.push(place);
+        self.memory.writes.push(location);
         if let Some(earlier) = self.memory.last_access(key) {
-            self.remove_if_overwritten(earlier, store, &place);
+            self.remove_if_overwritten(earlier, store, &location);
         }
         if !self.module.types().is_scalar(ty) {
             for index in self.memory.stores.len().saturating_sub(OVERWRITE_WINDOW)..self.memory.stores.len() {
                 let (earlier, earlier_type) = self.memory.stores[index];
                 if earlier_type != ty {
-                    self.remove_if_overwritten(earlier, store, &place);
+                    self.remove_if_overwritten(earlier, store, &location);
                 }
             }
         }
-        let known = self.memory.record(key, store);
-        self.memory.stores.push((known, ty));
+        let recorded = self.memory.record(key, store);
+        self.memory.stores.push((recorded, ty));
     }
 
-    fn remove_if_overwritten(&mut self, earlier: Known, store: Inst, place: &MemoryLocation) {
+    fn remove_if_overwritten(&mut self, earlier: RecordedAccess, store: Inst, location: &MemoryLocation) {
         let module = &*self.module;
         if !module.has_inst(earlier.inst) || module.parent(earlier.inst) != module.parent(store) {
             return;
@@ -273,15 +304,16 @@ impl Simplifier<'_> {
         let Some(parts) = MemoryAccess::of(module, earlier.inst) else { return };
         let old = MemoryLocation::of(module, &parts);
         if has_same_reach
-            && matches!(self.compare(place, &old), Overlap::Equal | Overlap::Contains)
-            && self.is_untouched(&self.memory.reads, earlier.reads, &old)
+            && matches!(self.compare(location, &old), Overlap::Equal | Overlap::Contains)
+            && self.has_no_alias_since(&self.memory.reads, earlier.reads, &old)
         {
             self.module.remove(earlier.inst);
             self.outcome.changed = true;
         }
     }
 
-    /// Any instruction that has no rewrites of its own.
+    /// Handles an instruction that has no rewrites of its own: numbers it if it is pure, and otherwise logs its
+    /// effects on memory.
     pub(super) fn other(&mut self, inst: Inst) {
         let (op, effects) = (self.module.op(inst), self.module.effects(inst));
         // An earlier derivative of the same operands ran with at least the invocations that this one has.
@@ -295,7 +327,7 @@ impl Simplifier<'_> {
         if (is_pure && effects.reads.is_empty() && effects.is_removable()) || is_derivative {
             return self.number(inst);
         }
-        let mut touched = self.summaries.inst(self.module, inst);
+        let mut mod_ref = self.summaries.inst(self.module, inst);
         match op {
             Op::Copy(target, source) => {
                 let [to, from] = [0, 1]
@@ -304,26 +336,26 @@ impl Simplifier<'_> {
                 self.memory.writes.push(to);
                 let is_apart = self.compare(&to, &from) == Overlap::Disjoint;
                 if !(target.is_plain() && source.is_plain()) {
-                    self.memory.touch(Touched { reads: to.modes(), writes: from.modes() });
+                    self.memory.log_mod_ref(ModRef { reads: to.modes(), writes: from.modes() });
                 } else if is_apart {
-                    self.memory.record(Key::Pointer(self.module.operand(inst, 0)), inst);
+                    self.memory.record(LocationKey::Pointer(self.module.operand(inst, 0)), inst);
                 }
                 return;
             }
             Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => {
                 let parts = self.simplified_access(inst);
-                let place = MemoryLocation::of(self.module, &parts);
+                let location = MemoryLocation::of(self.module, &parts);
 
-                self.memory.reads.push(place);
-                self.memory.writes.push(place);
+                self.memory.reads.push(location);
+                self.memory.writes.push(location);
                 let semantics = atomic.semantics | atomic.failure;
                 let ordered = |holds| if holds { semantics.modes() } else { Modes::empty() };
-                touched =
-                    Touched { reads: ordered(semantics.releases()), writes: ordered(semantics.acquires()) };
+                mod_ref =
+                    ModRef { reads: ordered(semantics.releases()), writes: ordered(semantics.acquires()) };
             }
-            _ if self.module.is_exit(inst) => self.memory.expose(),
+            _ if self.module.is_exit(inst) => self.memory.log_exit(),
             _ => {}
         }
-        self.memory.touch(touched);
+        self.memory.log_mod_ref(mod_ref);
     }
 }

@@ -1,27 +1,38 @@
-//! The simplifier: one walk in program order that folds, rewrites, numbers values, forwards memory and
-//! tidies control flow.
+//! The simplifier: one walk that folds constants, applies rewrites, numbers values, forwards memory and
+//! simplifies control flow.
 //!
-//! Operands come before their users, so each instruction is seen with its operands already as simple as
-//! they will get. A rewrite that needs new instructions [emits](Simplifier::emit) them, which simplifies
-//! those in turn. Each kind of rewrite has a file of its own and a bit in [`Rewrites`], and the public
-//! passes are this walk with some of the bits.
+//! ```text
+//! %a = imul %x, 1
+//! %b = iadd %a, %y        %b = iadd %x, %y
+//! %c = iadd %y, %x   =>   return 0
+//! %d = isub %b, %c
+//! return %d
+//! ```
+//!
+//! The walk goes in program order, so an instruction's operands are already simplified when it is reached. It
+//! rewrites the instruction until no rewrite applies, and then looks for an equal, earlier one. A rewrite
+//! that needs new instructions [emits](Simplifier::emit) them, which simplifies those in turn. Instructions
+//! that become unused, like `%b`, are left for dead code removal.
+//!
+//! Each kind of rewrite has a bit in [`Rewrites`], and a file that adds methods to [`Simplifier`]. The public
+//! passes are this walk with some of the bits set.
 
-mod address;
 mod aggregates;
 mod algebra;
-mod anchored;
 mod control;
 mod conversions;
 mod derefs;
-mod history;
 mod loops;
 mod memory;
+mod memory_state;
+mod mod_ref;
 mod numbering;
+mod offsets;
 mod precision;
 mod rules;
 mod selects;
-mod summary;
 mod unroll;
+mod value_map;
 mod vectors;
 
 use rustc_hash::FxHashMap;
@@ -30,9 +41,9 @@ use tepui_ir::{
     eval,
 };
 
+use crate::arithmetic::ArithmeticTypes;
 use crate::edit::is_optimizable;
-use crate::links::Links;
-use crate::target::Target;
+use crate::multimap::MultiMap;
 
 bitflags::bitflags! {
     /// The kinds of rewrite that a walk makes.
@@ -58,8 +69,8 @@ const MAX_REWRITES: u32 = 8;
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcome {
     pub(crate) changed: bool,
-    /// Whether something changed behind the walk, so that another may do more.
-    pub(crate) exposed_more: bool,
+    /// Whether a change affects code that the walk had already passed, so that another round may do more.
+    pub(crate) needs_another_round: bool,
 }
 
 /// Simplifies every function. Unrolling takes the instructions that it adds from `unroll_budget`.
@@ -70,7 +81,7 @@ pub(crate) fn simplify(
 ) -> Result<Outcome, Error> {
     module.infer_flags();
     let functions = module.functions();
-    let summaries = summary::Summaries::new(module, &functions)?;
+    let summaries = mod_ref::ModRefSummaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
     // Rewrites look into module-level expressions too.
@@ -91,7 +102,7 @@ pub(crate) fn simplify(
 /// Folds the module-level expressions whose operands are constants.
 pub(crate) fn fold_globals(module: &mut Module) {
     module.infer_flags();
-    let mut simplifier = Simplifier::new(module, Rewrites::CONSTANTS, summary::Summaries::default());
+    let mut simplifier = Simplifier::new(module, Rewrites::CONSTANTS, mod_ref::ModRefSummaries::default());
     simplifier.region(simplifier.module.globals());
 }
 
@@ -107,8 +118,9 @@ impl Rewrite {
     }
 }
 
-/// An instruction as the rewrites see it, with its first result.
-struct Subject {
+/// The instruction that is being simplified, decoded once for all the rewrites. `result` and `ty` are those of its
+/// first result.
+struct CurrentInst {
     inst: Inst,
     op: Op,
     operands: Values,
@@ -116,7 +128,7 @@ struct Subject {
     ty: Type,
 }
 
-impl Subject {
+impl CurrentInst {
     #[inline(always)]
     fn of(view: InstView) -> Self {
         let (result, ty) = (view.result(), view.result_type());
@@ -126,21 +138,23 @@ impl Subject {
 
 struct Simplifier<'m> {
     module: &'m mut Module,
-    target: Target,
+    arithmetic: ArithmeticTypes,
     rewrites: Rewrites,
     outcome: Outcome,
-    /// For each region around the walk, how many loops are around that. Only their values are visible.
-    open: SideTable<Region, Option<u16>>,
-    /// The loops around the walk, from the outermost in.
+    /// For each region that the walk is inside, its loop depth. The values of other regions are out of scope.
+    scopes: SideTable<Region, Option<u16>>,
+    /// The loops that the walk is inside, outermost first.
     loops: Vec<Inst>,
+    /// How many constructs the walk is inside.
     depth: u32,
     /// The exits seen so far that target each construct.
-    exits: Links<Inst, Inst>,
-    /// The conditions of the `if`s around the walk.
+    exits: MultiMap<Inst, Inst>,
+    /// The condition of each `if` that the walk is inside, and the value that it has on this side.
     conditions: FxHashMap<Value, bool>,
-    numbers: anchored::Anchored<u64, Inst>,
-    memory: history::History,
-    summaries: summary::Summaries,
+    /// The table of value numbering: the last instruction with each hash.
+    numbers: value_map::ValueMap<u64, Inst>,
+    memory: memory_state::MemoryState,
+    summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
     unroll_budget: usize,
     cloner: Cloner,
@@ -149,18 +163,18 @@ struct Simplifier<'m> {
 }
 
 impl<'m> Simplifier<'m> {
-    fn new(module: &'m mut Module, rewrites: Rewrites, summaries: summary::Summaries) -> Self {
-        let numbers = anchored::Anchored::with_capacity(module.value_count(), module.inst_count() / 4);
-        let memory = history::History::new(module);
+    fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
+        let numbers = value_map::ValueMap::with_capacity(module.value_count(), module.inst_count() / 4);
+        let memory = memory_state::MemoryState::new(module);
         Self {
-            target: Target::of(module),
+            arithmetic: ArithmeticTypes::of(module),
             module,
             rewrites,
             outcome: Outcome::default(),
-            open: SideTable::new(),
+            scopes: SideTable::new(),
             loops: Vec::new(),
             depth: 0,
-            exits: Links::default(),
+            exits: MultiMap::default(),
             conditions: FxHashMap::default(),
             numbers,
             memory,
@@ -177,20 +191,22 @@ impl<'m> Simplifier<'m> {
         self.rewrites.contains(rewrites)
     }
 
-    /// It recurses, so all else is left to functions whose frames do not stay on the stack.
+    /// Simplifies a region. This recurses once for each level of nesting, so the work is done in other functions,
+    /// to keep its stack frame small.
     fn region(&mut self, region: Region) {
-        self.open[region] = Some(self.loops.len() as u16);
+        self.scopes[region] = Some(self.loops.len() as u16);
         let mut next = self.module.first(region);
         while let Some(construct) = self.up_to_construct(&mut next) {
             self.construct(construct);
         }
-        self.open[region] = None;
+        self.scopes[region] = None;
     }
 
-    /// Simplifies the instructions from `next` on, until it steps over a construct.
+    /// Simplifies the instructions from `next` up to the next construct, which it returns. `next` is left just
+    /// after that.
     #[inline]
     fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
-        // A construct that never ends takes the rest of its region with it.
+        // `next` is gone if it followed a construct that turned out never to finish.
         while let Some(inst) = next.filter(|&inst| self.module.has_inst(inst)) {
             let view = self.module.view(inst);
             *next = view.next();
@@ -208,10 +224,10 @@ impl<'m> Simplifier<'m> {
         match *view.op() {
             Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
             Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
-            Op::Alu(op) if op.result_count() == 2 => self.pair(inst, op),
+            Op::Alu(op) if op.result_count() == 2 => self.two_result_alu(inst, op),
             Op::Alu(_) | Op::Construct if view.has_implicit_splat() => {
                 self.expand_splats(inst);
-                self.value(&mut Subject::of(self.module.view(inst)))
+                self.value(&mut CurrentInst::of(self.module.view(inst)))
             }
             Op::Alu(_)
             | Op::Construct
@@ -225,7 +241,7 @@ impl<'m> Simplifier<'m> {
             | Op::DerefWildcard
             | Op::DerefCast(_)
             | Op::DerefPtrAsArray
-            | Op::PtrToInt => self.value(&mut Subject::of(view)),
+            | Op::PtrToInt => self.value(&mut CurrentInst::of(view)),
             _ => match self.module.exit_target(inst) {
                 Some(target) => self.exit(inst, target),
                 None => self.other(inst),
@@ -235,79 +251,81 @@ impl<'m> Simplifier<'m> {
 
     /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
     #[inline(always)]
-    fn value(&mut self, subject: &mut Subject) {
-        if self.module.decorations(subject.result).is_empty()
-            && (self.is_plain_step(subject) || self.rewrite_fully(subject))
+    fn value(&mut self, current: &mut CurrentInst) {
+        if self.module.decorations(current.result).is_empty()
+            && (self.is_trivial_step(current) || self.rewrite_to_fixed_point(current))
         {
-            self.number_as(subject);
+            self.number_as(current);
         }
     }
 
-    /// Whether it is a step into memory or into a composite that has nothing to see through, as most are.
+    /// A fast path: whether it is a deref or an `extract` that no rewrite can apply to, as most are.
     #[inline(always)]
-    fn is_plain_step(&self, subject: &Subject) -> bool {
-        let made_by = |index: usize| self.module.producing_op(subject.operands[index]);
+    fn is_trivial_step(&self, current: &CurrentInst) -> bool {
+        let made_by = |index: usize| self.module.producing_op(current.operands[index]);
         let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(AluOp::Bitcast));
-        let is_put_together =
+        let builds_composite =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
-        match subject.op {
+        match current.op {
             Op::DerefVar(_) => true,
             Op::DerefStruct(_) => !made_by(0).is_some_and(is_cast),
             Op::DerefArray => !made_by(0).is_some_and(is_cast) && !made_by(1).is_some_and(is_cast),
-            Op::Extract(_) => made_by(0).is_some_and(|op| !is_put_together(op)),
+            Op::Extract(_) => made_by(0).is_some_and(|op| !builds_composite(op)),
             _ => false,
         }
     }
 
-    /// Returns whether the instruction is still there.
-    fn rewrite_fully(&mut self, subject: &mut Subject) -> bool {
-        let is_free =
-            self.emit_depth < MAX_REWRITES && self.target.computes_with(self.module.types(), subject.ty);
-        for _ in 0..if is_free { MAX_REWRITES } else { 0 } {
-            match self.rewrite(subject) {
+    /// Applies rewrites until none matches or the limit is reached. Returns whether the instruction still exists.
+    fn rewrite_to_fixed_point(&mut self, current: &mut CurrentInst) -> bool {
+        let may_rewrite =
+            self.emit_depth < MAX_REWRITES && self.arithmetic.supports(self.module.types(), current.ty);
+        for _ in 0..if may_rewrite { MAX_REWRITES } else { 0 } {
+            match self.rewrite(current) {
                 None => break,
                 Some(Rewrite::Value(value)) => {
-                    self.replace(subject.inst, value);
+                    self.replace(current.inst, value);
                     return false;
                 }
                 Some(Rewrite::Inst(op, operands)) => {
-                    self.module.set_op(subject.inst, op);
-                    self.module.set_operands(subject.inst, &operands);
-                    // Promises held for the old operands, and a bitcast must keep every bit.
-                    let mut flags = self.module.flags(subject.inst) - Flags::PROMISES;
+                    self.module.set_op(current.inst, op);
+                    self.module.set_operands(current.inst, &operands);
+                    // Flags such as no-wrap were promises about the old operands. A bitcast must keep every bit, so
+                    // it cannot be relaxed.
+                    let mut flags = self.module.flags(current.inst) - Flags::PROMISES;
                     if op == Op::Alu(AluOp::Bitcast) {
                         flags -= Flags::RELAXED;
                     }
-                    self.module.set_flags(subject.inst, flags);
+                    self.module.set_flags(current.inst, flags);
                     self.outcome.changed = true;
-                    (subject.op, subject.operands) = (op, operands);
+                    (current.op, current.operands) = (op, operands);
                 }
             }
         }
         true
     }
 
-    /// Every rewrite takes an op's operands to be shaped like its result.
+    /// Makes a scalar operand of a vector op an explicit vector, since the rewrites assume that operands have as
+    /// many lanes as the result.
     fn expand_splats(&mut self, inst: Inst) {
         if self.module.has_implicit_splat(inst) {
             self.module.expand_splats_of(inst);
-            self.outcome = Outcome { changed: true, exposed_more: true };
+            self.outcome = Outcome { changed: true, needs_another_round: true };
         }
     }
 
     #[inline]
-    fn rewrite(&mut self, subject: &Subject) -> Option<Rewrite> {
-        match subject.op {
-            Op::Alu(op) => self.alu(subject, op),
+    fn rewrite(&mut self, current: &CurrentInst) -> Option<Rewrite> {
+        match current.op {
+            Op::Alu(op) => self.alu(current, op),
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
-                self.composite(subject)
+                self.composite(current)
             }
-            _ if self.may(Rewrites::DEREFS) => self.deref(subject),
+            _ if self.may(Rewrites::DEREFS) => self.deref(current),
             _ => None,
         }
     }
 
-    fn pair(&mut self, inst: Inst, op: AluOp) {
+    fn two_result_alu(&mut self, inst: Inst, op: AluOp) {
         self.expand_splats(inst);
         let results: Values = self.module.results(inst).into();
         let types = [results[0], results[1]].map(|result| self.module.type_of(result));
@@ -322,7 +340,8 @@ impl<'m> Simplifier<'m> {
         self.number(inst);
     }
 
-    /// Inserts an instruction before `at`, at full precision, simplifies it, and gives what it came to.
+    /// Inserts an instruction before `at`, at full precision, and simplifies it. Returns the value that it
+    /// simplified to.
     fn emit(&mut self, at: Inst, op: impl Into<Op>, operands: &[Value], ty: Type) -> Value {
         self.emit_with(at, op.into(), operands, ty, Flags::empty())
     }
@@ -351,9 +370,9 @@ impl<'m> Simplifier<'m> {
         Some((inst, self.module.op(inst)))
     }
 
-    /// A value as the result of the subject, whose type may differ from it in signedness.
-    fn as_result(&self, subject: &Subject, value: Value) -> Option<Rewrite> {
-        if self.module.type_of(value) == subject.ty {
+    /// Replaces the current instruction by a value, through a bitcast if their types differ in signedness.
+    fn as_result(&self, current: &CurrentInst, value: Value) -> Option<Rewrite> {
+        if self.module.type_of(value) == current.ty {
             Some(Rewrite::Value(value))
         } else {
             Rewrite::inst(AluOp::Bitcast, value)

@@ -1,20 +1,30 @@
 //! Value numbering, and the hoisting of loop invariants.
 //!
-//! One table holds the last instruction with each hash. Entries are never removed: one counts only while
-//! its instruction's region is around the walk, which stays true when code is moved outwards.
+//! ```text
+//! %a = iadd %x, %y          %a = iadd %x, %y
+//! loop {                    %c = imul %a, %a
+//!   %b = iadd %y, %x   =>   loop {
+//!   %c = imul %b, %b          ...
+//!   ...
+//! ```
+//!
+//! A hash table holds the last instruction with each hash of op, operands, type and flags. It works as a
+//! scoped hash table, but entries are never removed. An entry counts only while the walk is inside its
+//! instruction's region, a test that stays right when the instruction is hoisted. An instruction with no
+//! earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Value, Values};
 
-use super::{Rewrites, Simplifier, Subject};
+use super::{CurrentInst, Rewrites, Simplifier};
 
 impl Simplifier<'_> {
-    /// Whether an instruction that the walk has passed is still there, and surely ran.
+    /// Whether an instruction that the walk has passed still exists, and dominates the current one.
     #[inline]
     pub(super) fn is_available(&self, inst: Inst) -> bool {
-        self.module.has_inst(inst) && self.open[self.module.parent(inst)].is_some()
+        self.module.has_inst(inst) && self.scopes[self.module.parent(inst)].is_some()
     }
 
     /// How many loops are around a value's definition. `None` if it is not visible to the walk.
@@ -22,10 +32,10 @@ impl Simplifier<'_> {
     pub(super) fn loop_depth(&self, value: Value) -> Option<u16> {
         match self.module.definition(value) {
             Definition::Constant => Some(0),
-            Definition::Parameter(region, _) => self.open[region],
+            Definition::Parameter(region, _) => self.scopes[region],
             Definition::Result(inst, _) => {
                 let region = self.module.parent(inst);
-                if region == self.module.globals() { Some(0) } else { self.open[region] }
+                if region == self.module.globals() { Some(0) } else { self.scopes[region] }
             }
         }
     }
@@ -34,18 +44,19 @@ impl Simplifier<'_> {
     pub(super) fn number(&mut self, inst: Inst) {
         let results = self.module.results(inst);
         if !results.is_empty() && results.iter().all(|&result| self.module.decorations(result).is_empty()) {
-            self.number_as(&Subject::of(self.module.view(inst)));
+            self.number_as(&CurrentInst::of(self.module.view(inst)));
         }
     }
 
-    /// As [`number`](Self::number), given what the instruction is.
-    pub(super) fn number_as(&mut self, subject: &Subject) {
-        // Memory is known by its pointers, so equal ones must be one value.
-        let names_memory = || subject.op.is_deref() || matches!(subject.op, Op::ResourceIndex(_));
+    /// As [`number`](Self::number), for an instruction that is already decoded.
+    pub(super) fn number_as(&mut self, current: &CurrentInst) {
+        // Load forwarding identifies a location by its pointer, so it needs equal pointers to be one value.
+        let names_memory = || current.op.is_deref() || matches!(current.op, Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let (hash, mut pair) = (hash(self.module, subject), None);
-            // Only what equal instructions surely share, in the same order.
-            let anchors = match (subject.op, &subject.operands[..]) {
+            let (hash, mut pair) = (hash(self.module, current), None);
+            // Equal instructions must name the same slots in the same order. So commutative operands are sorted,
+            // and a constant index, whose type may differ, is left out.
+            let slots = match (current.op, &current.operands[..]) {
                 (Op::DerefArray, &[array, index]) if self.module.as_signed(index).is_none() => {
                     pair.insert([index, array])
                 }
@@ -53,28 +64,29 @@ impl Simplifier<'_> {
                 (Op::Alu(_), &[a, b]) => pair.insert([a.max(b), a.min(b)]),
                 (_, operands) => &operands[..operands.len().min(2)],
             };
-            if let Some(earlier) = self.numbers.insert(anchors, hash, subject.inst)
-                && self.reuse(earlier, subject)
+            if let Some(earlier) = self.numbers.insert(slots, hash, current.inst)
+                && self.reuse(earlier, current)
             {
-                self.numbers.insert(anchors, hash, earlier);
+                self.numbers.insert(slots, hash, earlier);
                 return;
             }
         }
         if !self.loops.is_empty() {
-            self.hoist(subject.inst, &subject.operands);
+            self.hoist(current.inst, &current.operands);
         }
     }
 
-    /// Replaces the subject by an earlier instruction with its hash, if that will do.
+    /// Replaces the current instruction by an earlier one with the same hash, if that dominates it and really is
+    /// equal.
     #[inline(never)]
-    fn reuse(&mut self, earlier: Inst, subject: &Subject) -> bool {
-        let will_do = earlier != subject.inst
+    fn reuse(&mut self, earlier: Inst, current: &CurrentInst) -> bool {
+        let will_do = earlier != current.inst
             && self.is_available(earlier)
-            && compute_the_same(self.module, earlier, subject);
+            && compute_the_same(self.module, earlier, current);
         if will_do {
             match *self.module.results(earlier) {
-                [result] => self.module.replace(subject.inst, &[result]),
-                ref results => self.module.replace(subject.inst, &Values::from(results)),
+                [result] => self.module.replace(current.inst, &[result]),
+                ref results => self.module.replace(current.inst, &Values::from(results)),
             }
             self.outcome.changed = true;
         }
@@ -104,14 +116,14 @@ impl Simplifier<'_> {
 
 /// The constant index of an array deref, whose type does not matter.
 #[inline]
-fn fixed_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
+fn constant_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
     matches!(op, Op::DerefArray).then(|| module.as_signed(operands[1]))?
 }
 
 #[inline(always)]
-fn hash(module: &Module, subject: &Subject) -> u64 {
-    let (op, operands, mut hasher) = (&subject.op, &subject.operands[..], FxHasher::default());
-    (std::mem::discriminant(op), subject.ty, module.flags(subject.inst)).hash(&mut hasher);
+fn hash(module: &Module, current: &CurrentInst) -> u64 {
+    let (op, operands, mut hasher) = (&current.op, &current.operands[..], FxHasher::default());
+    (std::mem::discriminant(op), current.ty, module.flags(current.inst)).hash(&mut hasher);
     match (op, operands) {
         (Op::DerefVar(variable), _) => variable.hash(&mut hasher),
         (Op::Extract(index) | Op::DerefStruct(index), [whole]) => (index, whole).hash(&mut hasher),
@@ -136,27 +148,28 @@ fn hash_of(op: &Op) -> u64 {
     FxBuildHasher.hash_one(op)
 }
 
-fn compute_the_same(module: &Module, earlier: Inst, subject: &Subject) -> bool {
-    let (earlier, later) = (module.view(earlier), module.view(subject.inst));
+fn compute_the_same(module: &Module, earlier: Inst, current: &CurrentInst) -> bool {
+    let (earlier, later) = (module.view(earlier), module.view(current.inst));
     let same_type = |(&a, &b): (&Value, &Value)| module.type_of(a) == module.type_of(b);
-    if *earlier.op() != subject.op
+    if *earlier.op() != current.op
         || earlier.flags() != later.flags()
         || earlier.results().len() != later.results().len()
         || !earlier.results().iter().zip(later.results()).all(same_type)
     {
         return false;
     }
-    let (others, operands) = (earlier.operands(), &subject.operands[..]);
+    let (others, operands) = (earlier.operands(), &current.operands[..]);
     others[..] == *operands
-        || match fixed_index(module, subject.op, operands) {
+        || match constant_index(module, current.op, operands) {
             Some(index) => others[0] == operands[0] && module.as_signed(others[1]) == Some(index),
-            None => commutes(subject.op) && others[..] == [operands[1], operands[0]],
+            None => commutes(current.op) && others[..] == [operands[1], operands[0]],
         }
 }
 
 #[inline]
 fn commutes(op: Op) -> bool {
-    // These give either operand when one is NaN, or when they are zeros of two signs.
+    // These do not quite commute: the order decides the result when one operand is NaN, or when they are zeros of
+    // opposite signs.
     let picks = |op| matches!(op, AluOp::FMin | AluOp::FMax | AluOp::NMin | AluOp::NMax);
     matches!(op, Op::Alu(op) if op.traits().contains(Traits::COMMUTATIVE) && !picks(op))
 }

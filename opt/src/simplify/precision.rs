@@ -1,4 +1,4 @@
-//! The constants that a relaxed instruction may be given.
+//! Which constants may be given to an instruction of relaxed precision.
 
 use tepui_ir::{Constant, Module, Value};
 

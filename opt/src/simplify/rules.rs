@@ -17,8 +17,8 @@ pub(super) enum Pattern {
     Op(AluOp, &'static [Pattern]),
 }
 
-/// How many letters a pattern may use.
-pub(super) const LETTERS: usize = 5;
+/// How many variables a pattern may use: `a`, `b`, `c`, `K` and `L`.
+pub(super) const PATTERN_VARIABLES: usize = 5;
 
 /// The slots of `K` and `L`.
 pub(super) const K: usize = 3;
@@ -47,28 +47,28 @@ pub(super) struct Rule {
     pub(super) condition: Condition,
     /// What every instruction that it matches must allow.
     pub(super) needs: FastMath,
-    /// The bits of a [`Glance`] that the rule depends on, and what they must be.
-    pub(super) demands: (u64, u64),
+    /// A mask of the bits of an [`OperandSignature`] that the rule depends on, and the values that they must have.
+    pub(super) filter: (u64, u64),
 }
 
 impl Rule {
-    /// Whether operands that look like this might match.
+    /// Whether operands with this signature might match. If not, they surely do not.
     #[inline]
-    pub(super) fn admits(&self, glance: Glance) -> bool {
-        glance.0 & self.demands.0 == self.demands.1
+    pub(super) fn may_match(&self, signature: OperandSignature) -> bool {
+        signature.0 & self.filter.0 == self.filter.1
     }
 }
 
-/// What a value is, as far as it takes to turn most patterns down.
+/// A coarse class of operand: a constant, the result of a given ALU op, or anything else.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) struct Shape(u16);
+pub(super) struct OperandKind(u16);
 
-impl Shape {
+impl OperandKind {
     pub(super) const OTHER: Self = Self(0);
     /// Any constant has this bit.
     pub(super) const CONSTANT: Self = Self(1);
     /// A constant that is known not to be 0, 1 or -1.
-    pub(super) const ORDINARY: Self = Self(3);
+    pub(super) const NONTRIVIAL_CONSTANT: Self = Self(3);
 
     pub(super) const fn result_of(op: AluOp) -> Self {
         Self(2 + 2 * op as u16)
@@ -79,13 +79,14 @@ impl Shape {
     }
 }
 
-/// The shapes of up to four operands, and whether one repeats the first or the one before it, in a word.
+/// The kinds of up to four operands, packed in a word so that one comparison can reject a rule. The top bit says
+/// that some operand equals the first or the one before it.
 #[derive(Clone, Copy)]
-pub(super) struct Glance(u64);
+pub(super) struct OperandSignature(u64);
 
-impl Glance {
-    const SHAPE_BITS: usize = 12;
-    const SHAPE_MASK: u64 = (1 << Self::SHAPE_BITS) - 1;
+impl OperandSignature {
+    const KIND_BITS: usize = 12;
+    const KIND_MASK: u64 = (1 << Self::KIND_BITS) - 1;
     const REPEATS: u64 = 1 << 63;
 
     pub(super) const fn new(repeats: bool) -> Self {
@@ -93,26 +94,30 @@ impl Glance {
     }
 
     #[inline]
-    pub(super) const fn with(self, index: usize, shape: Shape) -> Self {
-        Self(self.0 | (shape.0 as u64) << (index * Self::SHAPE_BITS))
+    pub(super) const fn with(self, index: usize, kind: OperandKind) -> Self {
+        Self(self.0 | (kind.0 as u64) << (index * Self::KIND_BITS))
     }
 }
 
-const fn demands(patterns: &[Pattern]) -> (u64, u64) {
+/// Computes [`Rule::filter`] from the patterns of its operands.
+const fn filter(patterns: &[Pattern]) -> (u64, u64) {
     let repeats = matches!(
         *patterns,
         [Pattern::Any(a), Pattern::Any(b), ..] | [Pattern::Any(a), .., Pattern::Any(b)] | [.., Pattern::Any(a), Pattern::Any(b)] if a == b
     );
-    let (mut mask, mut wanted, mut index) = (Glance::new(repeats).0, Glance::new(repeats), 0);
+    let (mut mask, mut wanted, mut index) =
+        (OperandSignature::new(repeats).0, OperandSignature::new(repeats), 0);
     while index < patterns.len() {
-        let (shape, bits) = match patterns[index] {
-            Pattern::Any(_) => (Shape::OTHER, 0),
-            Pattern::Number(0.0 | 1.0 | -1.0) => (Shape::CONSTANT, Glance::SHAPE_MASK),
-            Pattern::Constant(_) | Pattern::Number(_) => (Shape::CONSTANT, Shape::CONSTANT.0 as u64),
-            Pattern::Op(op, _) => (Shape::result_of(op), Glance::SHAPE_MASK),
+        let (kind, bits) = match patterns[index] {
+            Pattern::Any(_) => (OperandKind::OTHER, 0),
+            Pattern::Number(0.0 | 1.0 | -1.0) => (OperandKind::CONSTANT, OperandSignature::KIND_MASK),
+            Pattern::Constant(_) | Pattern::Number(_) => {
+                (OperandKind::CONSTANT, OperandKind::CONSTANT.0 as u64)
+            }
+            Pattern::Op(op, _) => (OperandKind::result_of(op), OperandSignature::KIND_MASK),
         };
-        mask |= bits << (index * Glance::SHAPE_BITS);
-        wanted = wanted.with(index, shape);
+        mask |= bits << (index * OperandSignature::KIND_BITS);
+        wanted = wanted.with(index, kind);
         index += 1;
     }
     (mask, wanted.0)
@@ -144,7 +149,7 @@ macro_rules! rules {
             replacement: pattern!($replacement),
             condition: rules!(@condition $($condition)?),
             needs: FastMath::empty()$($(.union(FastMath::$needs))+)?,
-            demands: demands(&[$(pattern!($operand)),*]),
+            filter: filter(&[$(pattern!($operand)),*]),
         }),*]
     };
 }
@@ -323,7 +328,7 @@ pub(super) const RULES: &[Rule] = rules! {
     (MatMul b (Transpose a)) => (MatMul a b) if Primitive, REASSOCIATE;
 };
 
-/// For each op, the rows from its first to its last.
+/// For each op, the range of its rules in [`RULES`].
 static ROWS: [(u16, u16); AluOp::ALL.len()] = {
     let mut rows = [(0, 0); AluOp::ALL.len()];
     let mut index = 0;

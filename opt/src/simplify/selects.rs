@@ -1,14 +1,26 @@
-//! Small `if`s to selects.
+//! If-conversion: turns small `if`s into selects.
+//!
+//! ```text
+//! %r = if %c {
+//!   %half = udiv %x, 2        %half = udiv %x, 2
+//!   yield %half          =>   %r = select %c, %half, %x
+//! } else {
+//!   yield %x
+//! }
+//! ```
+//!
+//! Both sides must end in a `yield`, hold only instructions that may be speculated, and together cost no more
+//! than a limit. Their code then moves before the `if`, and each result becomes a `select`.
 
 use tepui_ir::{AluOp, Cursor, Flags, Inst, Op, Values};
 
 use super::Simplifier;
 use crate::edit::{exit_of, two_regions};
 
-/// The most work that is done for nothing, in instructions, to save a branch.
+/// The greatest [`cost`] of the two sides together for which a branch is replaced.
 const MAX_COST: u32 = 8;
 
-/// The same where the `if` asks to be flattened.
+/// The same limit for an `if` that is marked `flatten`.
 const MAX_COST_ON_REQUEST: u32 = 256;
 
 impl Simplifier<'_> {
@@ -19,7 +31,7 @@ impl Simplifier<'_> {
         let flags = module.flags(construct);
         let may_select = |&result: &_| {
             let (types, ty) = (module.types(), module.type_of(result));
-            types.is_primitive(ty) && self.target.computes_with(types, ty)
+            types.is_primitive(ty) && self.arithmetic.supports(types, ty)
         };
         if flags.contains(Flags::DONT_FLATTEN)
             || exits.iter().any(|&exit| module.op(exit) != Op::Break(construct))
@@ -40,7 +52,8 @@ impl Simplifier<'_> {
         for region in regions {
             while let Some(inst) = self.module.first(region).filter(|inst| !exits.contains(inst)) {
                 self.module.speculate(inst, Cursor::Before(construct));
-                // The two sides may have computed the same things. These loads are of constant memory.
+                // The two sides may have computed the same things. Loads can be numbered too, since only those of
+                // constant memory are speculated.
                 self.number(inst);
             }
         }

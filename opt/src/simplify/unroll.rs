@@ -1,20 +1,32 @@
-//! Unrolling of the counted loops that ask for it.
+//! Unrolls the loops that are marked `unroll` and have a constant trip count.
 //!
-//! The count is found by running the loop's tests and counters on constants. The loop then becomes a block
-//! of that many copies, every test still in place, and the walk folds them away. So loops nested in it
-//! whose bounds follow from its counter are unrolled in the same walk.
+//! ```text
+//! ^l: loop (%i = 0) [unroll] {
+//!   store %p, %i
+//!   continue ^l, %i                   store %p, 0
+//! } continuing (%j) {            =>   store %p, 1
+//!   %next = iadd %j, 1                store %p, 2
+//!   %done = ieq %next, 3
+//!   break_if %done, %next
+//! }
+//! ```
 //!
-//! Unrolling pays when the copies run straight through. A loop that has a second way out, that continues
-//! early, or that holds a loop which must stay, would only repeat those branches. Unless it is tiny it keeps
-//! its hint, for the driver to weigh.
+//! The trip count is found by evaluating the loop's exit tests and counters on constants, one iteration at a
+//! time. The loop then becomes a block of that many copies of its body. The copies still hold their exit
+//! tests, which the simplifier folds as it walks on into them. So an inner loop whose bounds follow from the
+//! outer counter is unrolled in the same walk.
+//!
+//! Unrolling pays when the copies run straight through. A loop is *irregular* if it has a second exit,
+//! continues early, or holds a loop that cannot be unrolled: its copies would only repeat those branches.
+//! Unless it is tiny it keeps its hint, and the driver decides.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
 
 use super::Simplifier;
+use crate::code_size::{MAX_NESTING, inst_size};
 use crate::edit::{exit_of, two_regions};
-use crate::weight::{MAX_NESTING, weight};
 
 /// The most iterations that are unrolled.
 const MAX_ITERATIONS: usize = 1024;
@@ -22,7 +34,7 @@ const MAX_ITERATIONS: usize = 1024;
 /// How deep the expression for a test or a counter may be.
 const MAX_EXPRESSION_DEPTH: u32 = 12;
 
-/// The most instructions that are copied for a loop whose copies would not run straight through.
+/// The most instructions that are copied for an irregular loop.
 const MAX_IRREGULAR_GROWTH: usize = 64;
 
 fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
@@ -30,11 +42,11 @@ fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
 }
 
 #[derive(Default)]
-struct Contents {
+struct LoopSummary {
     size: usize,
-    ways_out: usize,
+    exit_count: usize,
     continues: SmallVec<[Inst; 2]>,
-    /// Each comes after those around it.
+    /// The loops nested in it, outer ones first.
     inner_loops: SmallVec<[Inst; 4]>,
 }
 
@@ -45,49 +57,52 @@ impl Simplifier<'_> {
         {
             return;
         }
-        let mut run = Run::new(self.module, construct);
-        if !run.enter(construct) {
+        let mut counter = TripCounter::new(self.module, construct);
+        if !counter.enter(construct) {
             return;
         }
-        let known = run.known;
-        let Contents { size, ways_out, continues, inner_loops } = self.contents_of(construct);
-        if ways_out > 1 && !self.module.results(construct).iter().all(|&result| self.may_be_phi(result)) {
+        let known = counter.known;
+        let LoopSummary { size, exit_count, continues, inner_loops } = self.summarize_loop(construct);
+        if exit_count > 1 && !self.module.results(construct).iter().all(|&result| self.may_be_phi(result)) {
             return;
         }
-        let mut run = Run { module: self.module, construct, continues, known };
-        let is_regular = ways_out == 1
-            && run.continues.len() <= 1
-            && inner_loops.iter().all(|&inner| asks_for_unrolling(run.module, inner) && run.enter(inner));
+        let mut counter = TripCounter { module: self.module, construct, continues, known };
+        let is_regular = exit_count == 1
+            && counter.continues.len() <= 1
+            && inner_loops
+                .iter()
+                .all(|&inner| asks_for_unrolling(counter.module, inner) && counter.enter(inner));
         let growth =
             if is_regular { self.unroll_budget } else { self.unroll_budget.min(MAX_IRREGULAR_GROWTH) };
         let limit = MAX_ITERATIONS.min(growth / size);
-        match run.count_repeats(limit) {
+        match counter.count_repeats(limit) {
             Some((repeats, last_test)) => {
                 self.unroll_budget -= repeats * size;
                 self.repeat_body(construct, repeats, last_test);
             }
-            // Counting is work too.
+            // A failed count is charged too, so that many such loops cannot take unbounded time.
             None => self.unroll_budget -= limit,
         }
     }
 
     fn may_be_phi(&self, value: Value) -> bool {
         let (types, ty) = (self.module.types(), self.module.type_of(value));
-        self.target.computes_with_all() || (!types.is_aggregate(ty) && self.target.computes_with(types, ty))
+        self.arithmetic.supports_all() || (!types.is_aggregate(ty) && self.arithmetic.supports(types, ty))
     }
 
-    fn contents_of(&self, construct: Inst) -> Contents {
-        let (module, mut contents) = (&*self.module, Contents::default());
+    fn summarize_loop(&self, construct: Inst) -> LoopSummary {
+        let (module, mut contents) = (&*self.module, LoopSummary::default());
         for inst in module.regions(construct).iter().flat_map(|&region| module.insts_within(region)) {
-            contents.size += weight(module, inst);
+            contents.size += inst_size(module, inst);
             match module.op(inst) {
                 Op::Loop => contents.inner_loops.push(inst),
                 Op::Continue(target) if target == construct => contents.continues.push(inst),
                 Op::Repeat | Op::Unreachable => {}
                 _ if module.next(inst).is_some() => {}
-                // The walk can see this loop and those around it, but none within.
+                // An exit leaves this loop if it returns, or if it targets this loop or a construct around it. Only
+                // those constructs are available.
                 _ => {
-                    contents.ways_out +=
+                    contents.exit_count +=
                         usize::from(module.exit_target(inst).is_none_or(|to| self.is_available(to)))
                 }
             }
@@ -97,9 +112,9 @@ impl Simplifier<'_> {
 
     /// Replaces the loop by copies of its body, and one more that ends at the test that leaves.
     ///
-    /// The original goes, so what the cloner remembers of it can never be mistaken for anything else.
+    /// The original body is removed, so the cloner's stale entries for its values can never be looked up again.
     fn repeat_body(&mut self, construct: Inst, repeats: usize, last_test: Inst) {
-        self.straighten(construct);
+        self.merge_continuing(construct);
         let module = &mut *self.module;
         let (body, copies) = (module.regions(construct)[0], module.add_region(construct));
         let (end, mut arguments) = (exit_of(module, body), module.operands(construct));
@@ -119,19 +134,19 @@ impl Simplifier<'_> {
         }
         module.insert(Cursor::End(copies), Op::Unreachable, &[], &[]);
         self.make_block(construct, copies);
-        // Locals that the counter indexed may now be values.
-        self.outcome.exposed_more |= self.has_locals;
+        // A local that the counter indexed now has constant indices, so the next round may put it in SSA form.
+        self.outcome.needs_another_round |= self.has_locals;
     }
 }
 
 /// An `if` or a `break_if`, and the condition on which it leaves its loop.
-struct Test {
+struct ExitTest {
     inst: Inst,
     leaves_on: bool,
 }
 
-/// A loop being run on constants.
-struct Run<'m> {
+/// Finds a loop's trip count by evaluating its counters and exit tests on constants.
+struct TripCounter<'m> {
     module: &'m mut Module,
     construct: Inst,
     continues: SmallVec<[Inst; 2]>,
@@ -139,25 +154,27 @@ struct Run<'m> {
     known: FxHashMap<Value, Option<Value>>,
 }
 
-impl<'m> Run<'m> {
+impl<'m> TripCounter<'m> {
     fn new(module: &'m mut Module, construct: Inst) -> Self {
         Self { module, construct, continues: SmallVec::new(), known: FxHashMap::default() }
     }
 
-    /// Starts the first iteration of this loop or one within it. Returns whether that may decide a test.
+    /// Binds the parameters of this loop, or of one within it, to their initial values. Returns whether some exit
+    /// test may then be decided.
     fn enter(&mut self, construct: Inst) -> bool {
         let body = self.module.regions(construct)[0];
         for (index, &initial) in self.module.operands(construct).iter().enumerate() {
             let initial = self.value(initial, MAX_EXPRESSION_DEPTH);
             self.known.insert(self.module.parameters(body)[index], initial);
         }
-        // A test in the continuing region is known only once the ways there are.
+        // A `break_if` cannot be evaluated until the `continue`s have been collected, so assume that it can be
+        // decided.
         self.tests(construct)
             .iter()
             .any(|test| matches!(self.module.op(test.inst), Op::BreakIf(_)) || self.holds(test).is_some())
     }
 
-    fn holds(&mut self, test: &Test) -> Option<bool> {
+    fn holds(&mut self, test: &ExitTest) -> Option<bool> {
         let condition = self.value(self.module.operand(test.inst, 0), MAX_EXPRESSION_DEPTH)?;
         self.module.as_bits(condition).map(|bits| bits != 0)
     }
@@ -191,8 +208,8 @@ impl<'m> Run<'m> {
         None
     }
 
-    /// The tests that every iteration makes before it does anything that could continue.
-    fn tests(&self, construct: Inst) -> SmallVec<[Test; 2]> {
+    /// The exit tests that every iteration reaches: the guards before any `continue`, and a final `break_if`.
+    fn tests(&self, construct: Inst) -> SmallVec<[ExitTest; 2]> {
         let (module, mut tests) = (&*self.module, SmallVec::new());
         let is_flat = |&region: &Region| module.insts(region).all(|inst| !module.op(inst).is_construct());
         let ends_in = |&region: &Region, op| module.op(exit_of(module, region)) == op;
@@ -208,14 +225,14 @@ impl<'m> Run<'m> {
             if unchecked.by_ref().take_while(|&earlier| earlier != inst).any(may_continue) {
                 break;
             }
-            tests.push(Test { inst, leaves_on: side == 0 });
+            tests.push(ExitTest { inst, leaves_on: side == 0 });
             if may_continue(inst) {
                 break;
             }
         }
         let last = exit_of(module, module.regions(construct)[1]);
         if let Op::BreakIf(leaves_on) = module.op(last) {
-            tests.push(Test { inst: last, leaves_on });
+            tests.push(ExitTest { inst: last, leaves_on });
         }
         tests
     }

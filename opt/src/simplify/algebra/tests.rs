@@ -4,8 +4,8 @@
 use tepui_ir::{Builder, Cursor, Region};
 
 use super::*;
+use crate::simplify::mod_ref::ModRefSummaries;
 use crate::simplify::rules::RULES;
-use crate::simplify::summary::Summaries;
 
 const INSTANCES: usize = 24;
 const INPUTS: usize = 4;
@@ -43,18 +43,18 @@ struct Instance<'a> {
     body: Region,
     family: Type,
     tame: bool,
-    letters: [Option<Value>; LETTERS],
+    bindings: [Option<Value>; PATTERN_VARIABLES],
 }
 
 impl Instance<'_> {
     /// `None` if the pattern makes no sense at this family's type.
     fn build(&mut self, module: &mut Module, pattern: &Pattern, ty: Type) -> Option<Value> {
         Some(match *pattern {
-            Pattern::Any(letter) => {
-                *self.letters[letter].get_or_insert_with(|| module.add_parameter(self.body, ty))
+            Pattern::Any(slot) => {
+                *self.bindings[slot].get_or_insert_with(|| module.add_parameter(self.body, ty))
             }
-            Pattern::Constant(letter) => {
-                *self.letters[letter].get_or_insert_with(|| self.random.constant(module, ty, self.tame))
+            Pattern::Constant(slot) => {
+                *self.bindings[slot].get_or_insert_with(|| self.random.constant(module, ty, self.tame))
             }
             Pattern::Number(number) => {
                 module.const_float(ty, number).unwrap_or_else(|| module.const_int(ty, number as i64))
@@ -113,13 +113,14 @@ fn check(rule: &Rule, random: &mut Random, scalar: Type, lanes: u32) -> Result<O
     let family = module.types_mut().scalar_or_vector(scalar, lanes);
     let function = module.add_function("f", &[], Type::VOID);
     let (body, tame) = (module[function].body(), !rule.needs.is_empty());
-    let mut instance = Instance { random, body, family, tame, letters: [None; LETTERS] };
+    let mut instance = Instance { random, body, family, tame, bindings: [None; PATTERN_VARIABLES] };
     let Some(before) = instance.build(&mut module, &Pattern::Op(rule.op, rule.operands), family) else {
         return Ok(None);
     };
     let (inst, ty) = (module.producer(before).unwrap(), module.type_of(before));
-    let subject = Subject::of(module.view(inst));
-    let rewrite = Simplifier::new(&mut module, Rewrites::empty(), Summaries::default()).apply(rule, &subject);
+    let current = CurrentInst::of(module.view(inst));
+    let rewrite =
+        Simplifier::new(&mut module, Rewrites::empty(), ModRefSummaries::default()).apply(rule, &current);
     let after = match rewrite {
         None => return Ok(Some(0)),
         Some(Rewrite::Value(value)) => value,

@@ -1,7 +1,16 @@
-//! Gathers the constants in a lowered access's offset into one last addition.
+//! Reassociates the offset of a lowered access, so that its constants are in one final addition.
 //!
-//! Neighbouring accesses then share the rest, memory can tell them apart, and a driver can put the constant
-//! in the instruction. Offsets wrap, so the regrouping is exact.
+//! ```text
+//! %next = iadd %i, 1                          %0 = imul %i, 4
+//! %at = imul %next, 4                    =>   %1 = iadd %0, 4
+//! store_at offset shared(@tile) %at, 2        store_at offset shared(@tile) %1, 2
+//! ```
+//!
+//! [`split_constant`] finds only a constant that is added last. This rewrite brings offsets into that form.
+//! It evaluates the constant term of the tree of additions, and of multiplications and shifts by constants,
+//! and then builds the tree again without it. Neighbouring accesses then share the computed part, alias
+//! analysis can tell them apart, and a driver can put the constant in the instruction. Offsets wrap, so the
+//! result is exact.
 
 use tepui_ir::analysis::split_constant;
 use tepui_ir::{Addressing, AluOp, Inst, Op, Site, Value};
@@ -38,6 +47,7 @@ impl Simplifier<'_> {
         (is_linear && !self.module.is_module_level(value)).then(|| (op, operands[0], operands[1]))
     }
 
+    /// The constant term that the value would have if its sums and products were multiplied out.
     fn constant_part(&self, value: Value, depth: u32) -> u64 {
         let Some((op, a, b)) = self.linear(value, depth) else {
             return self.module.as_bits(value).unwrap_or(0);
@@ -50,7 +60,7 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The value less its [constant part](Self::constant_part).
+    /// Builds the value without its [constant part](Self::constant_part).
     fn computed_part(&mut self, at: Inst, value: Value, depth: u32) -> Value {
         let ty = self.module.type_of(value);
         if self.constant_part(value, depth) == 0 {

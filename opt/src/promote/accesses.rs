@@ -1,4 +1,17 @@
-//! Finds how each local is accessed, and decides where each of its parts will live.
+//! Finds how each local is accessed, and chooses the [`Storage`] of each of its parts.
+//!
+//! ```text
+//! %p = deref.var @v              @v           Split
+//! %a = deref.struct %p, 0   =>     member 0   Value
+//! %b = deref.struct %p, 1          member 1   Variable
+//! %e = deref.array %b, %i
+//! ```
+//!
+//! One walk in program order maps each pointer into a local to a node of that local's tree. A deref with a
+//! constant index creates the node's children. A computed index into an array keeps that node in memory, and
+//! any use of a pointer other than a plain load, store or copy keeps the whole local there. The walk also
+//! numbers the instructions. Those numbers, called *positions*, tell whether an access is before, inside or
+//! after a construct.
 
 use std::ops::Range;
 
@@ -13,9 +26,10 @@ const MAX_PARTS: u32 = 256;
 
 /// Where a part of a variable will live.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Home {
+pub(super) enum Storage {
+    /// In an SSA value.
     Value,
-    /// In its children.
+    /// In its children, each of which has a storage of its own.
     Split,
     /// In a new variable.
     Variable,
@@ -23,11 +37,12 @@ pub(super) enum Home {
     Unchanged,
 }
 
+/// A local, or one of its members, elements or columns.
 pub(super) struct Node {
     pub(super) ty: Type,
     pub(super) local: u32,
     pub(super) children: Range<u32>,
-    pub(super) home: Home,
+    pub(super) storage: Storage,
     /// Whether it is declared `RelaxedPrecision`, which the phis and moves that replace it keep.
     pub(super) is_relaxed: bool,
     needs_memory: bool,
@@ -39,16 +54,19 @@ pub(super) struct Node {
 pub(super) struct Local {
     pub(super) variable: Variable,
     pub(super) root: u32,
+    /// How many leaves its tree has.
     parts: u32,
     stores: u32,
     is_accessed: bool,
-    /// The store of the whole that comes before every other access, by its region and its position.
+    /// The region and position of a store to the whole variable that dominates every other access, if there is one.
     definition: Option<(Region, u32)>,
+    /// The position of its last load, or 0 if it has none.
     pub(super) last_read: u32,
 }
 
 impl Local {
-    /// Whether its contents matter only within a construct that starts at `start` and stores to it.
+    /// Whether its dominating store comes after `start`. If so, a construct that starts there and stores to the
+    /// local holds all of its accesses.
     pub(super) fn is_defined_after(&self, start: u32) -> bool {
         self.definition.is_some_and(|(_, position)| position > start)
     }
@@ -72,55 +90,56 @@ impl Pointee {
 }
 
 /// What is known of a construct.
-pub(super) struct Span {
+pub(super) struct ConstructInfo {
     pub(super) positions: Range<u32>,
-    pub(super) around: Option<u32>,
+    pub(super) parent: Option<u32>,
     /// How many exits target it.
     pub(super) exits: u32,
-    /// The end of its list in [`Survey::carried`].
-    pub(super) last_carried: Option<u32>,
+    /// The index in [`LocalAccesses::phis`] of the last phi that it has been given.
+    pub(super) last_phi: Option<u32>,
 }
 
 /// A store within a construct.
 pub(super) struct Store {
     pub(super) node: u32,
-    pub(super) span: u32,
+    pub(super) construct: u32,
     pub(super) position: u32,
 }
 
 #[derive(Default)]
-pub(super) struct Survey {
+pub(super) struct LocalAccesses {
     pub(super) nodes: Vec<Node>,
     pub(super) locals: Vec<Local>,
     pub(super) pointees: SideTable<Value, Option<Pointee>>,
     pub(super) stores: Vec<Store>,
-    pub(super) spans: Vec<Span>,
-    /// Each leaf that a construct carries, and the one before it.
-    pub(super) carried: Vec<(u32, Option<u32>)>,
-    /// The span of the construct that each region belongs to.
+    pub(super) constructs: Vec<ConstructInfo>,
+    /// For each phi, its leaf and the index of the same construct's previous phi.
+    pub(super) phis: Vec<(u32, Option<u32>)>,
+    /// For each region, the index in `constructs` of the construct that it belongs to.
     owners: SideTable<Region, Option<u32>>,
     roots: SideTable<Variable, Option<u32>>,
-    open: SideTable<Region, bool>,
+    /// The regions that the walk is inside.
+    is_open: SideTable<Region, bool>,
     position: u32,
 }
 
-impl Survey {
+impl LocalAccesses {
     pub(super) fn new(module: &Module) -> Self {
         let pointees = SideTable::with_capacity(module.value_count());
         Self { nodes: Vec::with_capacity(32), pointees, ..Self::default() }
     }
 
-    /// The index of a construct's span.
-    pub(super) fn span_of(&self, module: &Module, construct: Inst) -> usize {
-        self.owners[module.regions(construct)[0]].expect("a construct that has been surveyed") as usize
+    /// The index of a construct in `constructs`.
+    pub(super) fn index_of(&self, module: &Module, construct: Inst) -> usize {
+        self.owners[module.regions(construct)[0]].expect("a construct that has been analyzed") as usize
     }
 
     /// Whether the variable is gone after the rewrite.
     pub(super) fn replaces(&self, variable: Variable) -> bool {
-        self.roots[variable].is_some_and(|root| self.nodes[root as usize].home != Home::Unchanged)
+        self.roots[variable].is_some_and(|root| self.nodes[root as usize].storage != Storage::Unchanged)
     }
 
-    /// Surveys a function, and returns whether any of its locals can be replaced.
+    /// Analyzes a function, and returns whether any of its locals can be replaced.
     pub(super) fn function(&mut self, module: &Module, function: Function, to_values: bool) -> bool {
         let (first_node, first_local) = (self.nodes.len(), self.locals.len());
         self.locals.reserve(module[function].locals().len());
@@ -139,35 +158,43 @@ impl Survey {
             root.needs_memory |= !needs_no_phi && !may_be_phi(module, root.ty);
         }
         for index in first_node..self.nodes.len() {
-            self.decide(index, to_values);
+            self.choose_storage(index, to_values);
         }
         self.place_phis();
         self.locals[first_local..].iter().any(|local| self.replaces(local.variable))
     }
 
-    /// Parents come before their children, so one pass hands each decision down.
-    fn decide(&mut self, index: usize, to_values: bool) {
+    /// Chooses the storage of a node. Its parent must have been done already, and parents come first in `nodes`.
+    fn choose_storage(&mut self, index: usize, to_values: bool) {
         let node = &mut self.nodes[index];
         let is_root = self.locals[node.local as usize].root as usize == index;
-        node.home = match node.home {
-            Home::Unchanged => Home::Unchanged,
-            _ if !node.needs_memory && !node.children.is_empty() => Home::Split,
-            _ if !node.needs_memory && to_values => Home::Value,
-            _ if is_root => Home::Unchanged,
-            _ => Home::Variable,
+        node.storage = match node.storage {
+            Storage::Unchanged => Storage::Unchanged,
+            _ if !node.needs_memory && !node.children.is_empty() => Storage::Split,
+            _ if !node.needs_memory && to_values => Storage::Value,
+            _ if is_root => Storage::Unchanged,
+            _ => Storage::Variable,
         };
-        if node.home != Home::Split {
-            node.children.clone().for_each(|child| self.nodes[child as usize].home = Home::Unchanged);
+        if node.storage != Storage::Split {
+            node.children.clone().for_each(|child| self.nodes[child as usize].storage = Storage::Unchanged);
         }
     }
 
     fn add_node(&mut self, ty: Type, local: u32, is_relaxed: bool) {
-        let (children, home) = (0..0, Home::Value);
-        self.nodes.push(Node { ty, local, is_relaxed, children, home, needs_memory: false, last_store: 0 });
+        let (children, storage) = (0..0, Storage::Value);
+        self.nodes.push(Node {
+            ty,
+            local,
+            is_relaxed,
+            children,
+            storage,
+            needs_memory: false,
+            last_store: 0,
+        });
     }
 
     fn region(&mut self, module: &Module, region: Region) {
-        self.open[region] = true;
+        self.is_open[region] = true;
         for view in module.views(region) {
             self.position += 1;
             // Most instructions can neither take a pointer nor give one.
@@ -179,16 +206,16 @@ impl Survey {
             if !view.op().is_construct() {
                 continue;
             }
-            let index = self.spans.len();
-            let (positions, around) = (self.position..self.position, self.owners[region]);
-            self.spans.push(Span { positions, around, exits: 0, last_carried: None });
+            let index = self.constructs.len();
+            let (positions, parent) = (self.position..self.position, self.owners[region]);
+            self.constructs.push(ConstructInfo { positions, parent, exits: 0, last_phi: None });
             for &inner in module.regions(view.inst) {
                 self.owners[inner] = Some(index as u32);
                 self.region(module, inner);
             }
-            self.spans[index].positions.end = self.position;
+            self.constructs[index].positions.end = self.position;
         }
-        self.open[region] = false;
+        self.is_open[region] = false;
     }
 
     #[inline(never)]
@@ -221,8 +248,8 @@ impl Survey {
             op => {
                 view.iter_operands().for_each(|operand| self.escape(operand));
                 if let Some(target) = module.exit_target(view.inst) {
-                    let span = self.span_of(module, target);
-                    self.spans[span].exits += 1;
+                    let index = self.index_of(module, target);
+                    self.constructs[index].exits += 1;
                 }
                 module.for_each_named_variable(op, |variable| {
                     if let Some(root) = self.roots[variable] {
@@ -233,6 +260,7 @@ impl Survey {
         }
     }
 
+    /// What a member or array deref points to, given what its parent points to.
     fn step(&mut self, module: &Module, deref: Inst, parent: Pointee) -> Pointee {
         let Pointee::Node(index) = parent else { return parent };
         let (types, ty) = (module.types(), self.nodes[index as usize].ty);
@@ -256,7 +284,8 @@ impl Survey {
         }
     }
 
-    /// Gives a node its children, if it may have them.
+    /// Creates the children of a node, unless its local would then have too many parts. Returns whether it has
+    /// them.
     fn split(&mut self, module: &Module, index: u32, count: u32) -> bool {
         let Node { ty, local, is_relaxed: is_all_relaxed, ref children, .. } = self.nodes[index as usize];
         if !children.is_empty() {
@@ -284,13 +313,13 @@ impl Survey {
         if !std::mem::replace(&mut local.is_accessed, true) {
             let is_whole = matches!(pointee, Pointee::Node(node) if node == local.root);
             local.definition = (is_store && is_whole).then_some((region, self.position));
-        } else if local.definition.is_some_and(|(region, _)| !self.open[region]) {
+        } else if local.definition.is_some_and(|(region, _)| !self.is_open[region]) {
             local.definition = None;
         }
         if is_store {
             local.stores += 1;
             let (node, position) = (pointee.node(), self.position);
-            self.stores.extend(self.owners[region].map(|span| Store { node, span, position }));
+            self.stores.extend(self.owners[region].map(|construct| Store { node, construct, position }));
         }
         // A store to one lane reads the others.
         if !is_store || matches!(pointee, Pointee::Lane(..)) {
@@ -316,7 +345,8 @@ fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
     DerefPath::if_short(module, pointer).is_none_or(|path| path.steps().iter().any(is_wildcard))
 }
 
-/// Whether values of the type may cross an exit. A variable that holds a buffer or shared pointer
+/// Whether a phi may have this type. A phi of buffer or shared pointers needs variable pointers, but a module whose
+/// local holds such a pointer already has those.
 /// shows that the module has variable pointers.
 fn may_be_phi(module: &Module, ty: Type) -> bool {
     let types = module.types();

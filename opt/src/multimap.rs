@@ -1,21 +1,24 @@
-//! Many short lists that share one allocation.
+//! A map from a handle to a list of items.
+//!
+//! The lists are linked lists in one shared `Vec`, so many short ones cost no allocation each.
 
 use tepui_ir::{Handle, SideTable};
 
 /// A list for each key. Items come back newest first.
-pub(crate) struct Links<K, T> {
-    /// One more than the index of each list's newest link.
+pub(crate) struct MultiMap<K, T> {
+    /// For each key, one more than the index of its newest link, or 0 if its list is empty.
     heads: SideTable<K, u32>,
+    /// Each item, with the next older link of its list, encoded as in `heads`.
     links: Vec<(T, u32)>,
 }
 
-impl<K: Handle, T> Default for Links<K, T> {
+impl<K: Handle, T> Default for MultiMap<K, T> {
     fn default() -> Self {
         Self { heads: SideTable::new(), links: Vec::new() }
     }
 }
 
-impl<K: Handle, T: Copy> Links<K, T> {
+impl<K: Handle, T: Copy> MultiMap<K, T> {
     pub(crate) fn push(&mut self, key: K, item: T) {
         let older = std::mem::replace(&mut self.heads[key], self.links.len() as u32 + 1);
         self.links.push((item, older));

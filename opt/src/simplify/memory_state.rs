@@ -1,14 +1,18 @@
-//! What the walk has seen of memory: the last access to each place, and logs of the reads and the writes.
+//! What the simplifier knows of memory: the last access to each location, and logs of the reads and the
+//! writes.
+//!
+//! [`memory`](super::memory) explains how they are used. A *time* is the length that a log had at some point
+//! of the walk.
 
 use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation};
 use tepui_ir::{Inst, Mode, Modes, Module, SideTable, Type, Value, Variable};
 
-use super::anchored::Anchored;
-use super::summary::Touched;
+use super::mod_ref::ModRef;
+use super::value_map::ValueMap;
 
-/// Equal keys are the same memory, though perhaps at another type.
+/// Identifies a location. Accesses with equal keys start at the same byte, though their types may differ.
 #[derive(Clone, Copy)]
-pub(super) enum Key {
+pub(super) enum LocationKey {
     Pointer(Value),
     Address(Address),
 }
@@ -23,7 +27,7 @@ pub(super) struct Address {
     immediate: i32,
 }
 
-impl Key {
+impl LocationKey {
     #[inline]
     pub(super) fn of(module: &Module, access: &MemoryAccess) -> Option<Self> {
         let Some((site, offset)) = access.site.zip(access.offset) else {
@@ -35,28 +39,28 @@ impl Key {
     }
 }
 
-pub(super) struct Log {
+pub(super) struct AccessLog {
     aliases: AliasAnalysis,
     entries: Vec<MemoryLocation>,
     /// For each mode, how long the log was after the last entry that may touch it.
     ends: [u32; 32],
 }
 
-impl Log {
+impl AccessLog {
     fn now(&self) -> u32 {
         self.entries.len() as u32
     }
 
     #[inline]
-    pub(super) fn push(&mut self, place: MemoryLocation) {
-        let modes = self.aliases.overlapping(place.modes()) - self.aliases.constant_modes();
+    pub(super) fn push(&mut self, location: MemoryLocation) {
+        let modes = self.aliases.overlapping(location.modes()) - self.aliases.constant_modes();
         if !modes.is_empty() {
-            self.entries.push(place);
+            self.entries.push(location);
             indices(modes).for_each(|index| self.ends[index] = self.entries.len() as u32);
         }
     }
 
-    /// The entries from `time` on, or none if it is plain that they are in other modes.
+    /// The entries from `time` up to the last that may touch one of these modes.
     #[inline]
     pub(super) fn since(&self, time: u32, modes: Modes) -> &[MemoryLocation] {
         let end = indices(modes).map(|index| self.ends[index]).max().unwrap_or(0);
@@ -75,33 +79,33 @@ fn indices(modes: Modes) -> impl Iterator<Item = usize> {
 
 /// A load, store or copy, and the times in both logs just after it.
 #[derive(Clone, Copy)]
-pub(super) struct Known {
+pub(super) struct RecordedAccess {
     pub(super) inst: Inst,
     pub(super) writes: u32,
     pub(super) reads: u32,
 }
 
-pub(super) struct History {
-    accesses: Vec<Known>,
-    /// For each place, one more than the index of its last access.
+pub(super) struct MemoryState {
+    accesses: Vec<RecordedAccess>,
+    /// For each location, one more than the index in `accesses` of its last access.
     by_pointer: SideTable<Value, u32>,
-    by_address: Anchored<Address, u32>,
+    by_address: ValueMap<Address, u32>,
     pub(super) aliases: AliasAnalysis,
-    pub(super) writes: Log,
-    pub(super) reads: Log,
+    pub(super) writes: AccessLog,
+    pub(super) reads: AccessLog,
     /// The plain stores so far, with the types that they stored.
-    pub(super) stores: Vec<(Known, Type)>,
+    pub(super) stores: Vec<(RecordedAccess, Type)>,
 }
 
-impl History {
+impl MemoryState {
     pub(super) fn new(module: &Module) -> Self {
         const USUAL_ACCESSES: usize = 16;
         let aliases = AliasAnalysis::new(module);
-        let log = || Log { aliases, entries: Vec::with_capacity(USUAL_ACCESSES), ends: [0; 32] };
+        let log = || AccessLog { aliases, entries: Vec::with_capacity(USUAL_ACCESSES), ends: [0; 32] };
         Self {
             accesses: Vec::with_capacity(2 * USUAL_ACCESSES),
             by_pointer: SideTable::with_capacity(module.value_count()),
-            by_address: Anchored::with_capacity(0, 0),
+            by_address: ValueMap::with_capacity(0, 0),
             aliases,
             writes: log(),
             reads: log(),
@@ -110,34 +114,34 @@ impl History {
     }
 
     #[inline]
-    pub(super) fn last_access(&self, key: Key) -> Option<Known> {
+    pub(super) fn last_access(&self, key: LocationKey) -> Option<RecordedAccess> {
         let number = match key {
-            Key::Pointer(pointer) => self.by_pointer[pointer],
-            Key::Address(address) => self.by_address.get(&[address.offset], address)?,
+            LocationKey::Pointer(pointer) => self.by_pointer[pointer],
+            LocationKey::Address(address) => self.by_address.get(&[address.offset], address)?,
         };
         Some(self.accesses[number.checked_sub(1)? as usize])
     }
 
-    /// Makes `inst` the last access to a place.
+    /// Makes `inst` the last access to a location.
     #[inline]
-    pub(super) fn record(&mut self, key: Key, inst: Inst) -> Known {
-        let known = Known { inst, writes: self.writes.now(), reads: self.reads.now() };
-        self.accesses.push(known);
+    pub(super) fn record(&mut self, key: LocationKey, inst: Inst) -> RecordedAccess {
+        let recorded = RecordedAccess { inst, writes: self.writes.now(), reads: self.reads.now() };
+        self.accesses.push(recorded);
         let number = self.accesses.len() as u32;
         match key {
-            Key::Pointer(pointer) => self.by_pointer[pointer] = number,
-            Key::Address(address) => _ = self.by_address.insert(&[address.offset], address, number),
+            LocationKey::Pointer(pointer) => self.by_pointer[pointer] = number,
+            LocationKey::Address(address) => _ = self.by_address.insert(&[address.offset], address, number),
         }
-        known
+        recorded
     }
 
-    pub(super) fn touch(&mut self, touched: Touched) {
-        self.reads.push(MemoryLocation::anywhere(touched.reads));
-        self.writes.push(MemoryLocation::anywhere(touched.writes));
+    pub(super) fn log_mod_ref(&mut self, mod_ref: ModRef) {
+        self.reads.push(MemoryLocation::anywhere(mod_ref.reads));
+        self.writes.push(MemoryLocation::anywhere(mod_ref.writes));
     }
 
     /// Notes that control may leave here, to code that could read anything.
-    pub(super) fn expose(&mut self) {
+    pub(super) fn log_exit(&mut self) {
         if !self.stores.is_empty() {
             self.reads.push(MemoryLocation::anywhere(Modes::all()));
         }

@@ -1,21 +1,24 @@
-//! The types that a module's capabilities let the optimizer compute with.
+//! The types on which a module's capabilities allow arithmetic.
+//!
+//! With only the capabilities for 8-bit or 16-bit storage, a module may load, store and convert those types,
+//! but have no constants or arithmetic of them. The simplifier must not introduce any.
 
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{FloatFormat, Module, Type, Types};
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Target {
+pub(crate) struct ArithmeticTypes {
     stored_only: StoredOnly,
 }
 
-impl Target {
+impl ArithmeticTypes {
     pub(crate) fn of(module: &Module) -> Self {
         Self { stored_only: StoredOnly::of(module.environment()) }
     }
 
     /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.
     #[inline]
-    pub(crate) fn computes_with(&self, types: &Types, ty: Type) -> bool {
+    pub(crate) fn supports(&self, types: &Types, ty: Type) -> bool {
         match types.bits(ty) {
             4 | 6 => !types.is_float(ty),
             8 | 16 => {
@@ -26,8 +29,8 @@ impl Target {
         }
     }
 
-    /// Whether every type may be taken out of a composite.
-    pub(crate) fn computes_with_all(&self) -> bool {
+    /// Whether no type is limited to storage, so that any part may be extracted from any composite.
+    pub(crate) fn supports_all(&self) -> bool {
         !self.stored_only.any()
     }
 }

@@ -1,14 +1,19 @@
-//! The code as a flat list, with the edges that liveness follows against the flow of operands.
+//! The dependence graph that the marker follows.
+//!
+//! Its nodes are the instructions, in program order. Most of its edges are operands, which are read from the
+//! module. One walk records the others: from a construct to its exits, from a region to the exits that enter
+//! it, and from a variable to the stores to it. The same walk marks the instructions that have an effect as
+//! live.
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Value, Variable};
 
-use super::marker::Parts;
+use super::marker::PartMask;
 use crate::edit::{is_optimizable, phis_of};
-use crate::links::Links;
+use crate::multimap::MultiMap;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Kind {
+pub(super) enum NodeKind {
     Value,
     /// It builds a composite, and may need only some of its operands.
     Composite,
@@ -17,26 +22,27 @@ pub(super) enum Kind {
     Exit,
 }
 
-pub(super) struct Item {
+pub(super) struct Node {
     pub(super) inst: Inst,
-    pub(super) kind: Kind,
-    /// The item of the construct around it.
-    pub(super) around: Option<u32>,
+    pub(super) kind: NodeKind,
+    /// The node of the construct around it.
+    pub(super) parent: Option<u32>,
     pub(super) is_live: bool,
-    /// Whether it has become live, or more so, and has yet to pass that on.
-    pub(super) is_due: bool,
+    /// Whether it, or a further part of its result, has become live since the marker last visited it.
+    pub(super) is_queued: bool,
 }
 
 #[derive(Clone, Copy, Default)]
-pub(super) struct Use {
-    pub(super) parts: Parts,
-    /// One more than the index of the item that defines it, or 0 if none does.
-    pub(super) source: u32,
+pub(super) struct ValueState {
+    /// The parts of the value that are live.
+    pub(super) parts: PartMask,
+    /// One more than the index of the node that defines it, or 0 if none does.
+    pub(super) defined_by: u32,
 }
 
-pub(super) struct Listing {
-    pub(super) items: Vec<Item>,
-    pub(super) uses: SideTable<Value, Use>,
+pub(super) struct DependenceGraph {
+    pub(super) nodes: Vec<Node>,
+    pub(super) values: SideTable<Value, ValueState>,
     pub(super) edges: Edges,
     /// The values of functions marked `DontOptimize`, all of which are live.
     pub(super) pinned: Vec<Value>,
@@ -46,44 +52,45 @@ pub(super) struct Listing {
 #[derive(Default)]
 pub(super) struct Edges {
     /// The exits that target each construct, under its first region.
-    pub(super) exits: Links<Region, u32>,
+    pub(super) exits: MultiMap<Region, u32>,
     /// The exits that fill each region's parameters.
-    pub(super) entries: Links<Region, Inst>,
+    pub(super) entries: MultiMap<Region, Inst>,
     /// Where a region's arguments start among its construct's operands, if they are there.
     pub(super) first_arguments: SideTable<Region, Option<u32>>,
     /// The stores that are live once their variable is.
-    pub(super) stores: Links<Variable, u32>,
+    pub(super) stores: MultiMap<Variable, u32>,
 }
 
-impl Listing {
+impl DependenceGraph {
     pub(super) fn of(module: &Module) -> Self {
-        let mut listing = Self {
-            items: Vec::with_capacity(module.inst_count()),
-            uses: SideTable::with_capacity(module.value_count()),
+        let mut graph = Self {
+            nodes: Vec::with_capacity(module.inst_count()),
+            values: SideTable::with_capacity(module.value_count()),
             edges: Edges::default(),
             pinned: Vec::new(),
         };
         for function in module.functions() {
-            let first = listing.items.len();
-            listing.region(module, module[function].body(), None, None);
+            let first = graph.nodes.len();
+            graph.region(module, module[function].body(), None, None);
             if !is_optimizable(module, function) {
-                for item in &mut listing.items[first..] {
-                    (item.is_live, item.is_due) = (true, true);
-                    listing.pinned.extend(phis_of(module, item.inst));
+                for node in &mut graph.nodes[first..] {
+                    (node.is_live, node.is_queued) = (true, true);
+                    graph.pinned.extend(phis_of(module, node.inst));
                 }
             }
         }
-        listing
+        graph
     }
 
-    /// Lists a region, which `following` comes after in its construct.
-    fn region(&mut self, module: &Module, region: Region, around: Option<u32>, following: Option<Region>) {
+    /// Adds the nodes of a region. `following` is the next region of the same construct, which a `fallthrough`
+    /// enters.
+    fn region(&mut self, module: &Module, region: Region, parent: Option<u32>, following: Option<Region>) {
         for view in module.views(region) {
-            let (inst, index) = (view.inst, self.items.len() as u32);
+            let (inst, index) = (view.inst, self.nodes.len() as u32);
             let (kind, is_live) = self.classify(module, view, following);
-            view.results().iter().for_each(|&result| self.uses[result].source = index + 1);
-            self.items.push(Item { inst, kind, around, is_live, is_due: is_live });
-            if kind == Kind::Construct {
+            view.results().iter().for_each(|&result| self.values[result].defined_by = index + 1);
+            self.nodes.push(Node { inst, kind, parent, is_live, is_queued: is_live });
+            if kind == NodeKind::Construct {
                 self.construct(module, inst, index);
             }
         }
@@ -94,7 +101,7 @@ impl Listing {
         let mut first_argument = u32::from(!is_loop);
         for (position, &region) in regions.iter().enumerate() {
             let parameters = module.parameters(region);
-            parameters.iter().for_each(|&parameter| self.uses[parameter].source = index + 1);
+            parameters.iter().for_each(|&parameter| self.values[parameter].defined_by = index + 1);
             if !parameters.is_empty() && (!is_loop || position == 0) {
                 self.edges.first_arguments[region] = Some(first_argument);
                 first_argument += parameters.len() as u32;
@@ -103,33 +110,33 @@ impl Listing {
         }
     }
 
-    /// Files the next item, and says whether it has an effect.
+    /// Records the edges of the next node. Returns its kind, and whether it has an effect.
     #[inline]
-    fn classify(&mut self, module: &Module, view: InstView, following: Option<Region>) -> (Kind, bool) {
+    fn classify(&mut self, module: &Module, view: InstView, following: Option<Region>) -> (NodeKind, bool) {
         let inst = view.inst;
         match *view.op() {
             Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
-                (Kind::Value, false)
+                (NodeKind::Value, false)
             }
-            Op::Construct | Op::Insert(_) | Op::Shuffle(_) => (Kind::Composite, false),
-            Op::Load(access) | Op::LoadAt(_, access) => (Kind::Value, !access.is_plain()),
-            Op::Store(access) => (Kind::Store, !(access.is_plain() && self.defer_store(module, inst))),
+            Op::Construct | Op::Insert(_) | Op::Shuffle(_) => (NodeKind::Composite, false),
+            Op::Load(access) | Op::LoadAt(_, access) => (NodeKind::Value, !access.is_plain()),
+            Op::Store(access) => (NodeKind::Store, !(access.is_plain() && self.defer_store(module, inst))),
             Op::Copy(to, from) => {
-                (Kind::Store, !(to.is_plain() && from.is_plain() && self.defer_store(module, inst)))
+                (NodeKind::Store, !(to.is_plain() && from.is_plain() && self.defer_store(module, inst)))
             }
             // An image is volatile or coherent if the load of its handle is.
             Op::Image(image) if image.op == ImageOp::Read => {
                 let load = module.producer(module.operand(inst, 0));
                 let is_plain = load.and_then(|load| module.op(load).access()).is_none_or(|it| it.is_plain());
-                (Kind::Value, !(is_plain && module.effects(inst).is_removable()))
+                (NodeKind::Value, !(is_plain && module.effects(inst).is_removable()))
             }
-            Op::Unreachable => (Kind::Exit, false),
-            Op::Return => (Kind::Value, true),
-            op if op.is_construct() => (Kind::Construct, false),
+            Op::Unreachable => (NodeKind::Exit, false),
+            Op::Return => (NodeKind::Value, true),
+            op if op.is_construct() => (NodeKind::Construct, false),
             op => match module.exit_target(inst) {
                 Some(target) => {
                     let regions = module.regions(target);
-                    self.edges.exits.push(regions[0], self.items.len() as u32);
+                    self.edges.exits.push(regions[0], self.nodes.len() as u32);
                     let entered = match op {
                         Op::Break(_) => None,
                         Op::Continue(_) => Some(regions[1]),
@@ -137,14 +144,15 @@ impl Listing {
                         _ => Some(regions[0]),
                     };
                     entered.into_iter().for_each(|region| self.edges.entries.push(region, inst));
-                    (Kind::Exit, false)
+                    (NodeKind::Exit, false)
                 }
-                None => (Kind::Value, !module.effects(inst).is_removable()),
+                None => (NodeKind::Value, !module.effects(inst).is_removable()),
             },
         }
     }
 
-    /// Ties a store to its variable, if only code that names the variable could read it.
+    /// Makes a store live only once its variable is, if only code that names the variable could read it. Returns
+    /// whether it did so.
     #[inline(never)]
     fn defer_store(&mut self, module: &Module, store: Inst) -> bool {
         let pointer = module.operand(store, 0);
@@ -154,6 +162,6 @@ impl Listing {
         let variable = variable
             .filter(|&variable| module[variable].offset.is_none() && !module.is_shared_block(variable));
 
-        variable.inspect(|&variable| self.edges.stores.push(variable, self.items.len() as u32)).is_some()
+        variable.inspect(|&variable| self.edges.stores.push(variable, self.nodes.len() as u32)).is_some()
     }
 }

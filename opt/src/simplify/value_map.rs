@@ -1,0 +1,70 @@
+//! A hash map that keeps most of its entries in a side table, under a value that the key mentions.
+//!
+//! The walk meets values in about the order of their handles, so it reads a side table in order. A hash table
+//! is read at random, and in a large module each read misses the cache.
+
+use std::hash::Hash;
+
+use tepui_ir::internal::NearMap;
+use tepui_ir::{SideTable, Value};
+
+/// Each key comes with a list of values, its *slots*, which must be the same each time. The entry is stored under
+/// the first slot that is free.
+pub(super) struct ValueMap<K, V> {
+    direct: SideTable<Value, Option<(K, V)>>,
+    /// The entries whose slots were all taken.
+    overflow: NearMap<K, V>,
+}
+
+impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
+    pub(super) fn with_capacity(slots: usize, overflow: usize) -> Self {
+        Self {
+            direct: SideTable::with_capacity(slots),
+            overflow: NearMap::with_capacity_and_hasher(overflow, Default::default()),
+        }
+    }
+
+    #[inline]
+    pub(super) fn get(&self, slots: &[Value], key: K) -> Option<V> {
+        for &slot in slots {
+            let (held, value) = self.direct[slot]?;
+            if held == key {
+                return Some(value);
+            }
+        }
+        self.overflow.get(&key).copied()
+    }
+
+    /// Returns the value that the key had before.
+    #[inline]
+    pub(super) fn insert(&mut self, slots: &[Value], key: K, value: V) -> Option<V> {
+        for &slot in slots {
+            let entry = &mut self.direct[slot];
+            if entry.is_none_or(|(held, _)| held == key) {
+                return entry.replace((key, value)).map(|(_, old)| old);
+            }
+        }
+        self.overflow.insert(key, value)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rustc_hash::FxHashMap;
+    use tepui_ir::Module;
+
+    use super::*;
+
+    #[test]
+    fn it_answers_as_a_hash_map_does() {
+        let (mut module, mut random) = (Module::new(), fastrand::Rng::with_seed(1));
+        let values: Vec<_> = (0..20).map(|number| module.const_u32(number)).collect();
+        let (mut map, mut expected) = (ValueMap::with_capacity(0, 0), FxHashMap::default());
+        for step in 0..1000 {
+            let key = random.usize(..100);
+            let slots = &[values[key % 20], values[key % 7]][..key % 3];
+            assert_eq!(map.get(slots, key), expected.get(&key).copied());
+            assert_eq!(map.insert(slots, key, step), expected.insert(key, step));
+        }
+    }
+}
