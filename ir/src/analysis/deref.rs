@@ -27,15 +27,11 @@ impl<'m> DerefPath<'m> {
 
     #[inline]
     fn up_to(module: &'m Module, pointer: Value, most: usize) -> Self {
-        let steps =
-            Self::ancestors(module, pointer).map_while(|(inst, op)| op.is_deref_step().then_some(inst));
-        let mut path = Self { module, root: module.resolve(pointer), steps: SmallVec::new() };
-        for step in steps.take(most) {
-            path.steps.push(step);
-            path.root = module.operand(step, 0);
-        }
-        path.steps.reverse();
-        path
+        let chain = Self::ancestors(module, pointer).take_while(|(_, op)| op.is_deref_step());
+        let mut steps: SmallVec<_> = chain.take(most).map(|(step, _)| step).collect();
+        steps.reverse();
+        let root = steps.first().map_or_else(|| module.resolve(pointer), |&step| module.operand(step, 0));
+        Self { module, root, steps }
     }
 
     /// The deref that made `pointer`, then the deref that made its parent, and so on, each with its op.
