@@ -103,24 +103,40 @@ pub(crate) fn is_exported(module: &Module, function: Function) -> bool {
     module[function].decorations.iter().any(|decoration| decoration.kind == DecorationKind::LinkageAttributes)
 }
 
+/// Why no call to the function can be inlined, whatever its hints and the limits.
+pub(crate) fn must_stay(module: &Module, function: Function) -> Option<&'static str> {
+    let data = &module[function];
+    let returns_early = || {
+        let last = exit_of(module, data.body());
+        module.op(last) != Op::Return
+            || module.insts_within(data.body()).any(|inst| inst != last && module.op(inst) == Op::Return)
+    };
+    if is_exported(module, function) {
+        Some("inlining a function that is exported")
+    } else if data.locals().iter().any(|&local| module[local].offset.is_some()) {
+        // A copy of a local that has been given an offset would share that offset with the original.
+        Some("inlining a function whose locals have been laid out")
+    } else if module.types().holds_handle(data.return_type) && returns_early() {
+        // Early returns would become breaks, and a break cannot pass an image or sampler handle.
+        Some("inlining a function that returns a handle from within a construct")
+    } else {
+        None
+    }
+}
+
 impl Inliner<'_> {
     fn summarize(&mut self, function: Function) {
         let data = &self.module[function];
-        let (body, is_exported) = (data.body(), is_exported(self.module, function));
+        let body = data.body();
 
         let mut callee = CalleeSummary {
-            must_stay: is_exported
-                || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE)
-                // A copy of a local that has been given an offset would share that offset with the original.
-                || data.locals().iter().any(|&local| self.module[local].offset.is_some()),
+            must_stay: must_stay(self.module, function).is_some()
+                || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
             size: data.locals().iter().map(|&local| local_size(self.module, local)).sum(),
             ..CalleeSummary::default()
         };
         self.summarize_region(function, body, 0, &mut callee);
-        // Early returns would become breaks, and a break cannot pass an image or sampler handle.
-        callee.must_stay |=
-            callee.returns_early && self.module.types().holds_handle(self.module[function].return_type);
         self.callees[function] = callee;
     }
 
