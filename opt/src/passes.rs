@@ -1,15 +1,13 @@
-//! The passes that are the simplifier's walk with some of its rewrites.
+//! The public passes that run the simplifier with only some of its rewrites turned on.
 
 use tepui_ir::{Error, Module, Progress};
 
 use crate::Options;
 use crate::simplify::{Rewrites, simplify};
-use crate::target::Target;
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
-    let target = Target::of(module);
-    Ok(simplify(module, target, rewrites, &mut unroll_budget)?.changed.into())
+    Ok(simplify(module, rewrites, &mut unroll_budget)?.changed.into())
 }
 
 /// Replaces each instruction whose operands are constants by its result.

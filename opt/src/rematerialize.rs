@@ -1,10 +1,23 @@
-//! Rebuilding derefs in the regions that use them.
+//! Rematerializes derefs: copies each deref chain into the regions that use it.
+//!
+//! ```text
+//! %data = deref.var @data           if %c {
+//! %a = deref.struct %data, 0          %data.1 = deref.var @data
+//! if %c {                      =>     %a.1 = deref.struct %data.1, 0
+//!   store %a, 1                       store %a.1, 1
+//! }                                 }
+//! ```
+//!
+//! For each operand, the pass follows the chain towards its root until it meets a deref that is in the user's
+//! region or already has a copy there. It clones the derefs that it passed just before the user. The
+//! originals are left for dead code removal.
 
 use rustc_hash::FxHashMap;
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 
-/// Gives each use of a deref a chain of its own region's, from the variable or the cast on.
+/// Copies the chain of derefs behind each pointer operand into the region of the instruction that uses it.
 ///
 /// A back end that handles one block at a time can then read a whole chain at each access. The derefs that
 /// this leaves unused are for [`remove_dead_code`](crate::remove_dead_code).
@@ -28,17 +41,16 @@ struct Rebuilder {
 }
 
 impl Rebuilder {
+    /// A pointer equal to `pointer` whose derefs are in the region of `user`.
     fn local_copy(&mut self, module: &mut Module, pointer: Value, user: Inst) -> Value {
         let region = module.parent(user);
-        let mut missing = Vec::new();
-        let mut source = Some(pointer);
-        while let Some(value) = source {
-            if let Some(&copy) = self.copies.get(&(value, region)) {
-                source = Some(copy);
+        let (mut missing, mut source) = (Vec::new(), Some(pointer));
+        for (deref, _) in DerefPath::ancestors(module, pointer) {
+            let copy = self.copies.get(&(module.result(deref), region)).copied();
+            if copy.is_some() || module.parent(deref) == region {
+                source = copy.or(source);
                 break;
             }
-            let is_elsewhere = |&inst: &Inst| module.op(inst).is_deref() && module.parent(inst) != region;
-            let Some(deref) = module.producer(value).filter(is_elsewhere) else { break };
             missing.push(deref);
             source = module.operands(deref).first().copied();
         }
@@ -46,11 +58,8 @@ impl Rebuilder {
             let copy = self.cloner.clone_inst(module, deref, Cursor::Before(user));
             for index in 0..module.operand_count(deref) {
                 // The cloner still maps values to their copies in other regions.
-                module.set_operand(
-                    copy,
-                    index,
-                    source.filter(|_| index == 0).unwrap_or(module.operand(deref, index)),
-                );
+                let operand = source.filter(|_| index == 0).unwrap_or(module.operand(deref, index));
+                module.set_operand(copy, index, operand);
             }
             source = Some(module.result(copy));
             self.copies.insert((module.result(deref), region), module.result(copy));

@@ -1,8 +1,19 @@
-//! Giving specialization constants their values.
+//! Specialization: gives specialization constants their values. With the value 4 for id 0:
+//!
+//! ```text
+//! @count = spec_constant 1 [id(0)]
+//! @twice = imul @count, 2                =>   var @tile: shared array<f32, 8>
+//! var @tile: shared array<f32, @twice>
+//! ```
+//!
+//! Each chosen constant is replaced by a plain one, the module-level expressions are folded, and the types
+//! that name those values are rebuilt with fixed lengths. The values come from the user, so the result is
+//! then checked: it must validate, and no array may have outgrown its place in a block. Code in functions is
+//! left for the simplifier to fold.
 
 use std::str::FromStr;
 
-use tepui_ir::{Error, Module, Op, Progress, Type, TypeKind, Value};
+use tepui_ir::{Error, Extent, Inst, Module, Op, Progress, Type, TypeKind, Value};
 
 use crate::overlap::find_overlap;
 use crate::simplify::fold_globals;
@@ -109,7 +120,7 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
         })?;
         replacements.push((inst, constant));
     }
-    fix(module, &replacements)
+    substitute(module, &replacements)
 }
 
 /// Replaces every specialization constant by its default, and folds as [`specialize`] does.
@@ -120,29 +131,30 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
 pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
     let defaults: Vec<_> =
         spec_constants(module).iter().map(|&(_, inst)| (inst, module.operand(inst, 0))).collect();
-    fix(module, &defaults)
+    substitute(module, &defaults)
 }
 
-fn spec_constants(module: &Module) -> Vec<(u32, tepui_ir::Inst)> {
+fn spec_constants(module: &Module) -> Vec<(u32, Inst)> {
     let with_id = |inst| if let Op::SpecConstant(id) = module.op(inst) { Some((id, inst)) } else { None };
     module.insts(module.globals()).filter_map(with_id).collect()
 }
 
-fn fix(module: &mut Module, replacements: &[(tepui_ir::Inst, Value)]) -> Result<Progress, Error> {
-    // An expression may stand on plain constants alone, and folds too.
+/// Replaces these specialization constants, folds what depends on them, and checks the result.
+fn substitute(module: &mut Module, replacements: &[(Inst, Value)]) -> Result<Progress, Error> {
+    // There is work to do even with no replacements, if a module-level expression has only constant operands.
     if module.insts(module.globals()).all(|inst| matches!(module.op(inst), Op::Intrinsic(_))) {
         return Ok(Progress::Unchanged);
     }
     let had_overlap = find_overlap(module).is_some();
     replacements.iter().for_each(|&(inst, constant)| module.replace(inst, &[constant]));
-    fold_globals(module);
-    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
-    // An array of such constants could not be folded while its length was symbolic.
-    fold_globals(module);
-    module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    // The first round fixes the lengths of arrays. Only then can constants of those array types be folded.
+    for _ in 0..2 {
+        fold_globals(module);
+        module.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
+    }
     module.validate()?;
     for ty in module.types().iter() {
-        if let TypeKind::Array { length: Some(tepui_ir::Extent::Fixed(length)), .. } = module.types().kind(ty)
+        if let TypeKind::Array { length: Some(Extent::Fixed(length)), .. } = module.types().kind(ty)
             && i32::try_from(length).is_err()
         {
             return Err(Error::invalid(format!(
