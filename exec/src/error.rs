@@ -128,7 +128,7 @@ impl fmt::Display for Finding {
     }
 }
 
-/// What stopped an instruction, before it is known which instruction or invocation that was.
+/// An error from a step. It becomes an [`Error`] once the caller adds the instruction and the invocation.
 #[derive(Clone, Debug)]
 pub(crate) struct Fault(pub(crate) Box<Cause>);
 

@@ -24,22 +24,36 @@
 //!
 //! A [`Program`] is an entry point made ready for a job. Use one to give [`Intrinsics`] a meaning, or to step
 //! each [`Invocation`] under a memory and a schedule of your own.
+//!
+//! # How the crate is layered
+//!
+//! Each layer uses only those before it in this table, and no two files import each other, even through others.
+//!
+//! | Layer | Modules | What it holds |
+//! |---|---|---|
+//! | 1. Basic types | `error`, `memory`, `texel` | Findings; registers and bytes that track undefined bits; texel formats |
+//! | 2. Input and output | `job`, `outcome` | What a run starts from and ends with |
+//! | 3. Compiled code | `program` | Flat steps over registers, memory objects, and pointers into them |
+//! | 4. Compiler | `compile` | Translates an entry point to a `Program` |
+//! | 5. Inner loop | `machine` | Runs the steps of one invocation against a `Host` |
+//! | 6. Hosts | `dispatch`, `stepping` | Schedule a whole job, or hand each memory access to the caller |
 #![forbid(unsafe_code)]
 
+mod compile;
 mod dispatch;
 mod error;
-mod image;
-mod intrinsic;
 mod job;
 mod machine;
+mod memory;
 mod outcome;
 mod program;
 mod stepping;
+mod texel;
 
+pub use dispatch::intrinsic::{Call, CallError, Intrinsics};
 pub use error::{Error, Finding, FindingKind, InvocationId};
-pub use intrinsic::{Call, CallError, Intrinsics};
 pub use job::{Buffer, Expectation, Image, Job, Port, Reading, Sampler};
-pub use machine::Memory;
+pub use memory::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;
 pub use stepping::{Datum, Dependencies, Event, Invocation, MemoryAccess};

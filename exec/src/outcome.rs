@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 
-use crate::machine::Bytes;
-use crate::{Buffer, Error, Expectation, Finding, Job, Reading};
+use crate::error::{Error, Finding};
+use crate::job::{Buffer, Expectation, Job, Reading};
+use crate::memory::Bytes;
 
 /// What a buffer holds after a run, or an output for each invocation in turn.
 #[derive(Clone, Debug, PartialEq, Eq)]

@@ -6,11 +6,14 @@
 
 use tepui_ir::{Op, Scope, Traits};
 
-use super::uniformity::Agreements;
-use super::{Dispatch, subgroup};
-use crate::error::Fault;
-use crate::machine::{Bytes, Pause, State};
-use crate::{Error, FindingKind, InvocationId, Program, image};
+use super::context::RunContext;
+use super::uniformity::UniformValues;
+use super::{image, subgroup};
+use crate::error::{Error, Fault, FindingKind, InvocationId};
+use crate::machine::Pause;
+use crate::machine::state::State;
+use crate::memory::Bytes;
+use crate::program::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Status {
@@ -32,14 +35,14 @@ struct Member {
 pub(super) struct Group {
     members: Vec<Member>,
     shared: Bytes,
-    agreements: Agreements,
+    uniform_values: UniformValues,
 }
 
 impl Group {
     pub(super) fn new(program: &Program<'_>, ids: impl Iterator<Item = InvocationId>) -> Self {
         let member = |id| Member { id, status: Status::Ready, state: None, position: Vec::new() };
-        let (shared, agreements) = (program.initial.shared.clone(), Agreements::default());
-        Self { members: ids.map(member).collect(), shared, agreements }
+        let (shared, uniform_values) = (program.initial.shared.clone(), UniformValues::default());
+        Self { members: ids.map(member).collect(), shared, uniform_values }
     }
 
     pub(super) fn has_ended(&self) -> bool {
@@ -47,13 +50,13 @@ impl Group {
     }
 
     /// Runs each invocation that can run until it pauses, and then releases those that need wait no longer.
-    pub(super) fn take_turn(&mut self, dispatch: &mut Dispatch<'_, '_>) -> Result<(), Error> {
-        let program = dispatch.program;
-        self.swap_with_world(dispatch);
+    pub(super) fn take_turn(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
+        let program = run.program;
+        self.swap_with_device(run);
         for member in self.members.iter_mut().filter(|member| member.status == Status::Ready) {
-            member.take_turn(dispatch)?;
+            member.take_turn(run)?;
         }
-        self.swap_with_world(dispatch);
+        self.swap_with_device(run);
 
         let size = program.job.subgroup_size as usize;
         let size = if program.stage == tepui_ir::Stage::Fragment { size.max(4) } else { size };
@@ -64,11 +67,12 @@ impl Group {
         Ok(())
     }
 
-    /// Lends the world what belongs to a workgroup, or takes it back. The groups of a draw have nothing of their own.
-    fn swap_with_world(&mut self, dispatch: &mut Dispatch<'_, '_>) {
-        std::mem::swap(&mut self.shared, &mut dispatch.world.shared);
-        if dispatch.program.stage == tepui_ir::Stage::GLCompute {
-            std::mem::swap(&mut self.agreements, &mut dispatch.world.agreements);
+    /// Hands the device this workgroup's shared memory and uniformity checks, or takes them back.
+    /// The groups of a draw have nothing of their own.
+    fn swap_with_device(&mut self, run: &mut RunContext<'_, '_>) {
+        std::mem::swap(&mut self.shared, &mut run.device.shared);
+        if run.program.stage == tepui_ir::Stage::GLCompute {
+            std::mem::swap(&mut self.uniform_values, &mut run.device.uniform_values);
         }
     }
 
@@ -113,22 +117,22 @@ impl Member {
         self.state.iter_mut().for_each(|state| state.next += 1);
     }
 
-    fn take_turn(&mut self, dispatch: &mut Dispatch<'_, '_>) -> Result<(), Error> {
-        let program = dispatch.program;
-        let mut state = self.state.take().map_or_else(|| dispatch.start(self.id), Ok)?;
-        dispatch.world.running = self.id;
+    fn take_turn(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
+        let program = run.program;
+        let mut state = self.state.take().map_or_else(|| run.start(self.id), Ok)?;
+        run.device.running = self.id;
         // A loop of requests that it can serve alone must not keep the turn for ever.
         let mut requests = 0..1024;
         self.status = loop {
-            let pause = state.advance(program, &mut dispatch.world, &mut dispatch.tally)?;
-            if dispatch.tally.steps > dispatch.deadline {
+            let pause = state.advance(&mut run.device, &mut run.counters)?;
+            if run.counters.steps > run.deadline {
                 return Err(state.report(program, Fault::step_limit(program.job.step_limit)));
             }
             match pause {
                 Pause::Done => break Status::Ended,
                 Pause::Preempted | Pause::Suspended => break Status::Ready,
                 Pause::Waiting => {
-                    match serve(dispatch, &mut state).map_err(|fault| state.report(program, fault))? {
+                    match serve(run, &mut state).map_err(|fault| state.report(program, fault))? {
                         Status::Ready => state.next += 1,
                         status => break status,
                     }
@@ -139,7 +143,7 @@ impl Member {
             }
         };
         if self.status == Status::Ended {
-            dispatch.retire(state);
+            run.retire(state);
         } else {
             state.position(program, &mut self.position);
             self.state = Some(state);
@@ -149,8 +153,8 @@ impl Member {
 }
 
 /// Carries out the request that an invocation is at, unless it needs others too.
-fn serve(dispatch: &mut Dispatch<'_, '_>, state: &mut State) -> Result<Status, Fault> {
-    let (program, world) = (dispatch.program, &mut dispatch.world);
+fn serve(run: &mut RunContext<'_, '_>, state: &mut State) -> Result<Status, Fault> {
+    let (program, device) = (run.program, &mut run.device);
     let request = state.request(program);
     match request.op {
         Op::Barrier(barrier) => match barrier.execution {
@@ -160,13 +164,13 @@ fn serve(dispatch: &mut Dispatch<'_, '_>, state: &mut State) -> Result<Status, F
             Some(scope) => return Err(Fault::unsupported(format!("a control barrier at {scope} scope"))),
         },
         Op::Image(op) => {
-            dispatch.tally.polls += u64::from(op.op == tepui_ir::ImageOp::Read);
-            image::execute(program, world, state, op)?;
+            run.counters.polls += u64::from(op.op == tepui_ir::ImageOp::Read);
+            image::execute(device, state, op)?;
         }
         Op::TexelPointer => image::texel_pointer(program, state)?,
         Op::Intrinsic(intrinsic) => {
             let row = &program.module[intrinsic];
-            dispatch.intrinsics.call(program, world, state, row)?;
+            run.intrinsics.call(device, state, row)?;
             if row.effects.traits.contains(Traits::EXIT) {
                 return Ok(Status::Ended);
             }

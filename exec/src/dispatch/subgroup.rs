@@ -4,10 +4,11 @@ use smallvec::{SmallVec, smallvec};
 use tepui_ir::eval::Evaluator;
 use tepui_ir::{AluOp, Derivative, FloatFormat, Op, Scan, Subgroup, SubgroupOp};
 
-use crate::error::Fault;
-use crate::machine::{Cell, State};
-use crate::program::{Request, Span, low_bits};
-use crate::{Error, Program};
+use crate::error::{Error, Fault};
+use crate::machine::state::State;
+use crate::memory::{Cell, low_bits};
+use crate::program::Program;
+use crate::program::step::{Request, Span};
 
 type Cells = SmallVec<[Cell; 4]>;
 
@@ -30,7 +31,8 @@ pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut State>]) -
     Ok(())
 }
 
-/// The converged invocations, as one of them sees them. Its methods give `None` for an undefined result.
+/// The invocations that run the operation together, which SPIR-V calls a tangle, as lane `own` sees them.
+/// Its methods give `None` for an undefined result.
 struct Tangle<'a, 's> {
     request: &'a Request,
     lanes: &'a [Option<&'s mut State>],

@@ -1,4 +1,4 @@
-//! Job files.
+//! Reads job files. Serde fills the `...File` structs, which mirror the JSON, and `read` converts each one.
 
 use std::collections::BTreeMap;
 
@@ -6,7 +6,7 @@ use serde::Deserialize;
 use tepui_ir::{BuiltIn, ImageFormat};
 
 use super::{BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
-use crate::Error;
+use crate::error::Error;
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with the job's `buffers`")]

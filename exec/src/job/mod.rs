@@ -1,4 +1,4 @@
-//! What a run starts from.
+//! The job: the buffers, inputs and options that a run starts from, and the results that it must give.
 
 mod file;
 
@@ -7,7 +7,8 @@ use std::fmt;
 
 use tepui_ir::{Binding, BuiltIn, Descriptor, ImageFormat};
 
-use crate::Error;
+use crate::error::Error;
+use crate::texel;
 
 /// The inputs of a run, and what it should end with. [`Job::parse`] reads one from JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -280,7 +281,7 @@ impl Job {
                 }
             }
             if let Some(image) = image {
-                crate::image::check_size(image, bytes.len())
+                texel::check_size(image.format, image.size, bytes.len())
                     .map_err(|cause| Error::Job(format!("image `{name}` {cause}")))?;
             }
         }

@@ -7,16 +7,18 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tepui_ir::eval::Evaluator;
-use tepui_ir::{Access, Alignment, AluOp, Atomic, Op};
+use tepui_ir::{Access, Alignment, AluOp, Atomic, IntrinsicData, Op, Qualifiers};
 
-use super::layout::Leaf;
-use crate::error::Fault;
-use crate::machine::Cell;
+use crate::error::{Fault, FindingKind};
+use crate::memory::{Cell, low_bits};
 
 pub(crate) type Register = usize;
 
-/// The index of a step.
-pub(crate) type Address = usize;
+/// The register that always holds 0.
+pub(crate) const ZERO: Register = 0;
+
+/// The index of a step, which is what a program counter holds.
+pub(crate) type StepIndex = usize;
 
 /// The registers that hold a value.
 #[derive(Clone, Copy, Debug, Default)]
@@ -41,10 +43,6 @@ impl Span {
     pub(crate) fn mask(self, index: usize) -> u64 {
         low_bits(self.bits.saturating_sub(64 * (index % self.lane_len()) as u32))
     }
-}
-
-pub(crate) fn low_bits(count: u32) -> u64 {
-    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
 
 #[derive(Clone, Debug)]
@@ -93,50 +91,49 @@ pub(crate) enum Step {
         index: Span,
         length: Option<u64>,
     },
-    /// Compares a register with what it held for the other invocations that came here.
-    Agree(Register, Uniform),
-    /// The pointer that a lowered address, or an integer, stands for.
-    Locate {
+    /// Checks that a register is dynamically uniform: the same for all invocations that run this step together.
+    CheckUniform(Register, UniformKind),
+    /// Converts a lowered address, or an integer, to a pointer.
+    ToPointer {
         to: Register,
-        locator: Box<Locator>,
+        lowered: Box<LoweredAddress>,
         immediate: i32,
     },
-    /// A number that pointers give.
-    Measure {
+    /// Computes a number from one pointer or two.
+    Query {
         to: Span,
         pointers: [Register; 2],
-        measure: Measure,
+        query: PtrQuery,
     },
-    Load(Transfer),
-    Store(Transfer),
-    /// An atomic that reads, into the transfer's value, and then writes.
-    Update(Box<Update>),
+    Load(LoadStore),
+    Store(LoadStore),
+    AtomicRmw(Box<AtomicRmw>),
     /// Makes a range of private memory undefined.
-    Forget(Range<usize>),
+    Undefine(Range<usize>),
 
-    Jump(Address),
+    Jump(StepIndex),
     Branch {
         condition: Register,
         when: bool,
-        target: Address,
+        target: StepIndex,
     },
     /// Its cases are sorted by value.
     Switch {
         selector: Register,
-        cases: Vec<(u64, Address)>,
-        default: Address,
+        cases: Vec<(u64, StepIndex)>,
+        default: StepIndex,
     },
     /// Counts an iteration and jumps back.
     Repeat {
         counter: Register,
-        target: Address,
+        target: StepIndex,
     },
-    Call(Address),
+    Call(StepIndex),
     Return,
     Demote,
     IsHelper(Register),
     Discard,
-    /// Something that the invocation cannot do alone.
+    /// Pauses the invocation, so that its scheduler can carry out the operation.
     Request(Box<Request>),
     Fail(Fault),
 }
@@ -145,7 +142,7 @@ pub(crate) enum Step {
 pub(crate) struct Alu {
     pub(crate) op: AluOp,
     pub(crate) evaluator: Evaluator,
-    /// Past the op's own operands, the first again.
+    /// If the op has fewer than four operands, the first one fills the rest.
     pub(crate) operands: [Span; 4],
     /// They are adjacent, and the second may be empty.
     pub(crate) results: [Span; 2],
@@ -153,7 +150,7 @@ pub(crate) struct Alu {
 
 /// Something that Vulkan requires invocations to agree on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Uniform {
+pub(crate) enum UniformKind {
     /// The descriptor that a pointer or a handle leads to.
     Descriptor,
     /// The descriptor that a lowered buffer index names.
@@ -165,16 +162,17 @@ pub(crate) enum Uniform {
 /// What an index is checked against.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Bound {
-    /// Only the end of the memory.
+    /// The array has no length, so only the end of the memory limits the index.
     None,
     /// The array's length.
     Length(u64),
-    /// Only the end of the memory, and it may bring a pointer that has left its array back.
+    /// As `None`, for `ptr_as_array`, which may step a pointer that is out of range back into range.
     Stepping,
 }
 
+/// The registers that hold a lowered address, and what the address may point to.
 #[derive(Clone, Debug)]
-pub(crate) enum Locator {
+pub(crate) enum LoweredAddress {
     /// An offset into a mode's block. Some of `size` bytes there must lie in one of `variables`, if there are any.
     Block {
         object: usize,
@@ -189,40 +187,52 @@ pub(crate) enum Locator {
         objects: Vec<Range<usize>>,
     },
     Device(Span),
-    /// A key among `entries`, which are pointers sorted by key. Any other is a finding, whose cause it ends.
+    /// A key to look up in `entries`, which are pointers sorted by key. If it is not there, `missing` gives the
+    /// finding and the start of its message.
     Table {
         key: Span,
         entries: Vec<(u64, u64)>,
-        missing: (crate::FindingKind, String),
+        missing: (FindingKind, String),
     },
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(crate) enum Measure {
+pub(crate) enum PtrQuery {
     Equal,
-    /// The strides between them.
+    /// The distance between the two pointers, in units of this stride.
     Distance(u64),
-    /// The bits of the first.
-    Address,
-    /// The object of the first.
+    /// The pointer as an integer.
+    ToInt,
+    /// The index of the object that the pointer points into.
     BufferIndex,
-    /// The whole strides from the first to the end of its buffer, times `scale`.
+    /// The whole strides from the pointer to the end of its buffer, times `scale`.
     Remaining {
         stride: u64,
         scale: u64,
     },
 }
 
+/// One scalar of a type that has been flattened: where in memory the contents of one register lie.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Leaf {
+    pub(crate) offset: u64,
+    /// The bits that are in use.
+    pub(crate) mask: u64,
+    /// 1, 2, 4 or 8, or 0 for the spare words of a wide integer.
+    pub(crate) size: u8,
+    pub(crate) is_bool: bool,
+}
+
 /// A load or a store.
 #[derive(Clone, Debug)]
-pub(crate) struct Transfer {
+pub(crate) struct LoadStore {
     pub(crate) pointer: Register,
     /// The register for the first leaf.
     pub(crate) value: Register,
     pub(crate) leaves: Arc<[Leaf]>,
     /// The offset just past the last byte.
     pub(crate) extent: u64,
-    /// What the address must obey.
+    /// The alignment that the instruction states.
     pub(crate) stated: Alignment,
     /// The size of the largest leaf, if each must be aligned to its own size, and otherwise 1.
     pub(crate) natural: u64,
@@ -232,9 +242,29 @@ pub(crate) struct Transfer {
     pub(crate) polls: bool,
 }
 
+impl LoadStore {
+    /// An access that is not atomic, and has no `value` yet. Its alignment is checked only if `is_laid_out`.
+    pub(crate) fn new(pointer: Register, leaves: Arc<[Leaf]>, access: Access, is_laid_out: bool) -> Self {
+        let ends = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.size.into()));
+        let largest = leaves.iter().map(|leaf| leaf.size).max().filter(|_| is_laid_out);
+        Self {
+            pointer,
+            value: ZERO,
+            extent: ends.max().unwrap_or(0),
+            stated: if is_laid_out { access.alignment } else { Alignment::default() },
+            natural: largest.unwrap_or(1).into(),
+            leaves,
+            access,
+            atomic: None,
+            polls: !access.is_plain() || access.qualifiers.contains(Qualifiers::NON_PRIVATE),
+        }
+    }
+}
+
+/// An atomic read-modify-write. The old contents go to the `value` of its `transfer`.
 #[derive(Clone, Debug)]
-pub(crate) struct Update {
-    pub(crate) transfer: Transfer,
+pub(crate) struct AtomicRmw {
+    pub(crate) mem_op: LoadStore,
     pub(crate) data: Register,
     pub(crate) comparator: Option<Register>,
     /// With none, the data replaces the contents.
@@ -247,13 +277,13 @@ pub(crate) struct Request {
     pub(crate) op: Op,
     pub(crate) operands: Vec<Span>,
     pub(crate) results: Vec<Span>,
-    /// The ALU ops, on the first operand's type, that it is made of.
+    /// The ALU ops that the operation needs, such as the addition of a scan, for the first operand's scalars.
     pub(crate) evaluators: Vec<Evaluator>,
 }
 
 impl Step {
-    /// Replaces each target, which is a label while the code is being made.
-    pub(super) fn resolve(&mut self, labels: &[Address]) {
+    /// Replaces the label in each jump target with the index of the step at that label.
+    pub(crate) fn resolve(&mut self, labels: &[StepIndex]) {
         match self {
             Self::Jump(target)
             | Self::Call(target)
@@ -268,4 +298,9 @@ impl Step {
             _ => {}
         }
     }
+}
+
+/// Whether the intrinsic is from a `NonSemantic` set, and so can be skipped.
+pub(crate) fn is_non_semantic(row: &IntrinsicData) -> bool {
+    row.name.starts_with("ext.NonSemantic.")
 }

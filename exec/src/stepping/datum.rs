@@ -1,6 +1,6 @@
 //! What an access reads or writes.
 
-use crate::machine::Cell;
+use crate::memory::Cell;
 
 /// Up to 64 bits, any of which may be undefined, as in a word of shared memory with one byte written.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]

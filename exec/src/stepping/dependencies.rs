@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
-use crate::machine::{Memory, Place};
-use crate::program::{Locator, Register, Span, Step, Transfer};
+use crate::memory::{ByteRange, Memory};
+use crate::program::step::{LoadStore, LoweredAddress, Register, Span, Step};
 
 type Reads = BTreeSet<usize>;
 
@@ -24,7 +24,7 @@ pub struct Dependencies {
 
 /// Its maps hold only what depends on some read, so that it is cheap to clone.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Tracker {
+pub(super) struct DependencyTracker {
     registers: BTreeMap<Register, Reads>,
     private_bytes: BTreeMap<usize, Reads>,
     /// For the value that is being stored.
@@ -32,10 +32,10 @@ pub(super) struct Tracker {
     control: Reads,
 }
 
-impl Tracker {
-    pub(super) fn of_access(&self, transfer: &Transfer, writes: bool) -> Dependencies {
+impl DependencyTracker {
+    pub(super) fn of_access(&self, mem_op: &LoadStore, writes: bool) -> Dependencies {
         let data = if writes { self.stored.clone() } else { Reads::new() };
-        Dependencies { address: self.of([one(transfer.pointer)]), data, control: self.control.clone() }
+        Dependencies { address: self.of([one(mem_op.pointer)]), data, control: self.control.clone() }
     }
 
     pub(super) fn step(&mut self, step: &Step) {
@@ -60,39 +60,41 @@ impl Tracker {
             Step::Index { to, pointer, index, .. } | Step::Descriptor { to, array: pointer, index, .. } => {
                 self.derive(one(to), [one(pointer), index.range()]);
             }
-            Step::Locate { to, ref locator, .. } => match **locator {
-                Locator::Block { offset, .. }
-                | Locator::Device(offset)
-                | Locator::Table { key: offset, .. } => self.derive(one(to), [offset.range()]),
-                Locator::Buffer { index, offset, .. } => self.derive(one(to), [one(index), offset.range()]),
+            Step::ToPointer { to, ref lowered, .. } => match **lowered {
+                LoweredAddress::Block { offset, .. }
+                | LoweredAddress::Device(offset)
+                | LoweredAddress::Table { key: offset, .. } => self.derive(one(to), [offset.range()]),
+                LoweredAddress::Buffer { index, offset, .. } => {
+                    self.derive(one(to), [one(index), offset.range()])
+                }
             },
-            Step::Measure { to, pointers, .. } => self.derive(to.range(), pointers.map(one)),
+            Step::Query { to, pointers, .. } => self.derive(to.range(), pointers.map(one)),
             Step::Branch { condition, .. } | Step::Switch { selector: condition, .. } => {
                 self.control.extend(self.of([one(condition)]));
             }
-            Step::Forget(ref bytes) => self.private_bytes.retain(|byte, _| !bytes.contains(byte)),
+            Step::Undefine(ref bytes) => self.private_bytes.retain(|byte, _| !bytes.contains(byte)),
             _ => {}
         }
     }
 
     /// `read` is the number that the load gets if it is an event.
-    pub(super) fn load(&mut self, transfer: &Transfer, place: Place, register: Register, read: usize) {
-        let mut reads = self.of([one(transfer.pointer)]);
-        match place.memory {
+    pub(super) fn load(&mut self, mem_op: &LoadStore, range: ByteRange, register: Register, read: usize) {
+        let mut reads = self.of([one(mem_op.pointer)]);
+        match range.memory {
             Memory::Private => {
-                reads.extend(self.private_bytes.range(bytes(place)).flat_map(|(_, reads)| reads))
+                reads.extend(self.private_bytes.range(bytes(range)).flat_map(|(_, reads)| reads))
             }
             Memory::PushConstants => {}
-            _ if place.size == 0 => {}
+            _ if range.size == 0 => {}
             _ => reads = Reads::from([read]),
         }
         set(&mut self.registers, one(register), &reads);
     }
 
-    pub(super) fn store(&mut self, place: Place, sources: &[Register]) {
+    pub(super) fn store(&mut self, range: ByteRange, sources: &[Register]) {
         self.stored = self.of(sources.iter().copied().map(one));
-        if place.memory == Memory::Private {
-            set(&mut self.private_bytes, bytes(place), &self.stored);
+        if range.memory == Memory::Private {
+            set(&mut self.private_bytes, bytes(range), &self.stored);
         }
     }
 
@@ -125,6 +127,6 @@ fn one(register: Register) -> Range<Register> {
     register..register + 1
 }
 
-fn bytes(place: Place) -> Range<usize> {
-    place.offset..place.offset + usize::from(place.size)
+fn bytes(range: ByteRange) -> Range<usize> {
+    range.offset..range.offset + usize::from(range.size)
 }

@@ -3,16 +3,19 @@
 mod datum;
 mod dependencies;
 
-use tepui_ir::{Access, Atomic, Barrier, Inst, Op, Stage};
+use tepui_ir::{Access, Atomic, Barrier, Inst, Op};
 
 pub use datum::Datum;
 pub use dependencies::Dependencies;
 
-use crate::error::Fault;
-use crate::machine::{Cell, Host, Memory, Pause, Place, State, Tally};
-use crate::program::{Address, Register, Step, Transfer};
-use crate::{Error, InvocationId, Program};
-use dependencies::Tracker;
+use crate::error::{Error, Fault, InvocationId};
+use crate::machine::host::Host;
+use crate::machine::state::State;
+use crate::machine::{Counters, Pause};
+use crate::memory::{ByteRange, Cell, Memory};
+use crate::program::Program;
+use crate::program::step::{LoadStore, Register, Step, StepIndex};
+use dependencies::DependencyTracker;
 
 /// An access to one scalar in a buffer or in shared memory.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -84,19 +87,18 @@ pub enum Event {
 #[derive(Clone, Debug)]
 pub struct Invocation<'p> {
     state: State,
-    mailbox: Mailbox<'p>,
-    tally: Tally,
+    host: EventHost<'p>,
+    counters: Counters,
     is_at_barrier: bool,
 }
 
 impl Program<'_> {
     /// The invocation at `index` in a workgroup, at its start. For other stages `index` alone counts.
     pub fn invocation(&self, workgroup: [u32; 3], index: u32) -> Invocation<'_> {
-        let is_compute = self.stage == Stage::GLCompute;
-        let id = if is_compute { self.compute_id(workgroup, index) } else { InvocationId::Graphics(index) };
-        let mailbox =
-            Mailbox { program: self, event: None, reply: None, repeated: None, reads: 0, tracker: None };
-        Invocation { state: State::new(self, id), mailbox, tally: Tally::default(), is_at_barrier: false }
+        let id = self.invocation_id(workgroup, index);
+        let host =
+            EventHost { program: self, event: None, reply: None, repeated: None, reads: 0, tracker: None };
+        Invocation { state: State::new(self, id), host, counters: Counters::default(), is_at_barrier: false }
     }
 
     /// What an access would read before any store.
@@ -109,7 +111,7 @@ impl Invocation<'_> {
     /// Makes it track which reads each access depends on. Reads are numbered from 0, in the order of events.
     #[must_use]
     pub fn with_dependencies(mut self) -> Self {
-        self.mailbox.tracker = Some(Tracker::default());
+        self.host.tracker = Some(DependencyTracker::default());
         self
     }
 
@@ -121,23 +123,25 @@ impl Invocation<'_> {
     /// How many steps it has counted toward the job's limit.
     #[doc(hidden)]
     pub fn steps(&self) -> u64 {
-        self.tally.steps
+        self.counters.steps
     }
 
     /// Whether it is where an earlier clone of it was, with the same values: a loop that has made no progress.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        self.state.repeats(&earlier.state, self.mailbox.program)
+        self.state.repeats(&earlier.state, self.host.program)
     }
 
     /// Runs to the next event. A read that has not been answered comes again, and so does the end.
     pub fn resume(&mut self) -> Result<Event, Error> {
-        let program = self.mailbox.program;
+        let program = self.host.program;
         self.state.next += usize::from(std::mem::take(&mut self.is_at_barrier));
         loop {
-            let pause = self.state.advance(program, &mut self.mailbox, &mut self.tally)?;
+            let pause = self.state.advance(&mut self.host, &mut self.counters)?;
             let inst = program.origins[self.state.next].0;
-            let fault = match (pause, self.mailbox.event.take(), self.mailbox.repeated.take()) {
-                _ if self.tally.steps > program.job.step_limit => Fault::step_limit(program.job.step_limit),
+            let fault = match (pause, self.host.event.take(), self.host.repeated.take()) {
+                _ if self.counters.steps > program.job.step_limit => {
+                    Fault::step_limit(program.job.step_limit)
+                }
                 (_, Some(event), _) => return Ok(event),
                 (_, _, Some(construct)) => return Ok(Event::Repeat(construct)),
                 (Pause::Done, ..) => return Ok(Event::End),
@@ -158,66 +162,70 @@ impl Invocation<'_> {
 
     /// Answers the read that it waits for.
     pub fn supply(&mut self, datum: Datum) {
-        self.mailbox.reply = Some(Cell { bits: datum.bits(), undefined: datum.undefined() });
+        self.host.reply = Some(Cell { bits: datum.bits(), undefined: datum.undefined() });
     }
 }
 
 /// A host that suspends the invocation at each access, and lets that through when it is tried again.
 #[derive(Clone, Debug)]
-struct Mailbox<'p> {
+struct EventHost<'p> {
     program: &'p Program<'p>,
     event: Option<Event>,
     reply: Option<Cell>,
     repeated: Option<Inst>,
     reads: usize,
-    tracker: Option<Tracker>,
+    tracker: Option<DependencyTracker>,
 }
 
-impl Mailbox<'_> {
-    fn access(&self, at: Address, transfer: &Transfer, place: Place, writes: bool) -> MemoryAccess {
-        let (Place { memory, offset, size }, &Transfer { access, atomic, .. }) = (place, transfer);
-        let dependencies = self.tracker.as_ref().map(|tracker| tracker.of_access(transfer, writes));
+impl EventHost<'_> {
+    fn access(&self, at: StepIndex, mem_op: &LoadStore, range: ByteRange, writes: bool) -> MemoryAccess {
+        let (ByteRange { memory, offset, size }, &LoadStore { access, atomic, .. }) = (range, mem_op);
+        let dependencies = self.tracker.as_ref().map(|tracker| tracker.of_access(mem_op, writes));
         let (inst, dependencies) = (self.program.origins[at].0, dependencies.unwrap_or_default());
         MemoryAccess { inst, memory, offset, size, access, atomic, dependencies }
     }
 }
 
-impl Host for Mailbox<'_> {
+impl<'p> Host<'p> for EventHost<'p> {
     const SEES_ITERATIONS: bool = true;
 
-    fn read(&mut self, at: Address, transfer: &Transfer, place: Place) -> Option<Cell> {
-        if place.memory == Memory::PushConstants {
-            return Some(self.program.initial.push_constants.read(place.offset, place.size));
+    fn program(&self) -> &'p Program<'p> {
+        self.program
+    }
+
+    fn read(&mut self, at: StepIndex, mem_op: &LoadStore, range: ByteRange) -> Option<Cell> {
+        if range.memory == Memory::PushConstants {
+            return Some(self.program.initial.push_constants.read(range.offset, range.size));
         }
         let reply = self.reply.take();
         match reply {
             Some(_) => self.reads += 1,
-            None => self.event = Some(Event::Read(self.access(at, transfer, place, false))),
+            None => self.event = Some(Event::Read(self.access(at, mem_op, range, false))),
         }
         reply
     }
 
-    fn write(&mut self, at: Address, transfer: &Transfer, place: Place, cell: Cell) -> Option<()> {
+    fn write(&mut self, at: StepIndex, mem_op: &LoadStore, range: ByteRange, cell: Cell) -> Option<()> {
         if self.reply.take().is_some() {
             return Some(());
         }
-        self.event = Some(Event::Write(self.access(at, transfer, place, true), Datum::of(cell)));
+        self.event = Some(Event::Write(self.access(at, mem_op, range, true), Datum::of(cell)));
         self.reply = Some(Cell::ZERO);
         None
     }
 
-    fn before(&mut self, at: Address, step: &Step) {
+    fn before(&mut self, at: StepIndex, step: &Step) {
         if let Step::Repeat { .. } = step {
             self.repeated = self.program.module.exit_target(self.program.origins[at].0);
         }
         self.tracker.iter_mut().for_each(|tracker| tracker.step(step));
     }
 
-    fn loading(&mut self, transfer: &Transfer, place: Place, register: Register) {
-        self.tracker.iter_mut().for_each(|tracker| tracker.load(transfer, place, register, self.reads));
+    fn loading(&mut self, mem_op: &LoadStore, range: ByteRange, register: Register) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.load(mem_op, range, register, self.reads));
     }
 
-    fn storing(&mut self, place: Place, registers: &[Register]) {
-        self.tracker.iter_mut().for_each(|tracker| tracker.store(place, registers));
+    fn storing(&mut self, range: ByteRange, registers: &[Register]) {
+        self.tracker.iter_mut().for_each(|tracker| tracker.store(range, registers));
     }
 }

@@ -3,13 +3,15 @@
 use tepui_ir::AluOp::{self, *};
 use tepui_ir::{Access, Argument, Error, Inst, IntrinsicData, IoOp, Op, Subgroup, SubgroupOp, Type, Value};
 
-use super::{Alu, Compiler, Span, Step};
+use super::state::Compiler;
+use crate::program::step::{Alu, Span, Step};
 
 /// Some registers, and the type of what they hold.
 type Typed = (Span, Type);
 
 impl Compiler<'_> {
-    /// Says whether it knows the intrinsic. A module may declare anything under a name, so the types must fit too.
+    /// Translates the intrinsic, or returns false if it is not one of these. A module may declare anything under a
+    /// known name, so the types are checked too.
     pub(super) fn extension(
         &mut self,
         row: &IntrinsicData,
@@ -23,7 +25,8 @@ impl Compiler<'_> {
         let &[result] = module.results(inst) else { return Ok(&*row.name == "spv.AssumeTrueKHR") };
         let (name, ty) = (row.name.strip_prefix("spv.").unwrap_or_default(), module.type_of(result));
         let is_index = |&(_, ty): &Typed| types.is_int(ty) && types.is_scalar(ty);
-        let (op, spans) = match (name, &typed[..]) {
+        let mut spans = spans.to_vec();
+        let op = match (name, &typed[..]) {
             // An input is the same all over its pixel.
             (_, [(_, input), ..]) if IoOp::of_interpolation(row).is_some() => {
                 if types.as_pointer(*input).is_none_or(|input| input.pointee != ty) {
@@ -32,33 +35,34 @@ impl Compiler<'_> {
                 let load = Op::Load(Access::default());
                 return self.memory_operation(load, inst, &operands[..1], &spans[..1]).map(|()| true);
             }
-            ("ExpectKHR", &[(value, own), _]) if own == ty => return self.give(result, Some((value, ty))),
+            ("ExpectKHR", &[(value, own), _]) if own == ty => {
+                return self.alias_if_some(result, Some((value, ty)));
+            }
             ("SubgroupBallotKHR", [(_, Type::BOOL)]) if (types.lanes(ty), types.bits(ty)) == (4, 32) => {
-                (SubgroupOp::Ballot, spans.to_vec())
+                SubgroupOp::Ballot
             }
-            ("SubgroupAllKHR", [(_, Type::BOOL)]) => (SubgroupOp::All, spans.to_vec()),
-            ("SubgroupAnyKHR", [(_, Type::BOOL)]) => (SubgroupOp::Any, spans.to_vec()),
-            ("SubgroupAllEqualKHR", [(_, Type::BOOL)]) => (SubgroupOp::AllEqual, spans.to_vec()),
-            ("SubgroupFirstInvocationKHR", [(_, own)]) if *own == ty => {
-                (SubgroupOp::BroadcastFirst, spans.to_vec())
-            }
+            ("SubgroupAllKHR", [(_, Type::BOOL)]) => SubgroupOp::All,
+            ("SubgroupAnyKHR", [(_, Type::BOOL)]) => SubgroupOp::Any,
+            ("SubgroupAllEqualKHR", [(_, Type::BOOL)]) => SubgroupOp::AllEqual,
+            ("SubgroupFirstInvocationKHR", [(_, own)]) if *own == ty => SubgroupOp::BroadcastFirst,
             ("SubgroupReadInvocationKHR", [(_, own), index]) if *own == ty && is_index(index) => {
-                (SubgroupOp::Shuffle, spans.to_vec())
+                SubgroupOp::Shuffle
             }
             ("GroupNonUniformRotateKHR", [_scope, (value, own), counts @ ..])
                 if *own == ty && matches!(counts.len(), 1 | 2) && counts.iter().all(is_index) =>
             {
                 let start = self.constant_register(self.job.subgroup_size.into());
                 let cluster = counts.get(1).map_or(Span { start, len: 1, bits: 32 }, |cluster| cluster.0);
-                (SubgroupOp::ShuffleDown, vec![*value, counts[0].0, cluster])
+                spans = vec![*value, counts[0].0, cluster];
+                SubgroupOp::ShuffleDown
             }
             ("", &[a, b, c]) if &*row.name == "ext.SPV_AMD_shader_trinary_minmax" => {
                 let picked = self.pick_of_three(row, [a, b, c], ty)?;
-                return self.give(result, picked);
+                return self.alias_if_some(result, picked);
             }
             _ => {
                 let product = self.dot_product(name, &typed, ty)?;
-                return self.give(result, product);
+                return self.alias_if_some(result, product);
             }
         };
         if !types.is_primitive(ty) {
@@ -67,7 +71,7 @@ impl Compiler<'_> {
         self.request(Op::Subgroup(Subgroup::Basic(op)), inst, spans).map(|()| true)
     }
 
-    fn give(&mut self, result: Value, value: Option<Typed>) -> Result<bool, Error> {
+    fn alias_if_some(&mut self, result: Value, value: Option<Typed>) -> Result<bool, Error> {
         value.map_or(Ok(false), |(span, _)| self.alias(result, span.start).map(|()| true))
     }
 

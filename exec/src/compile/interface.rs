@@ -1,48 +1,34 @@
 //! Finds where an entry point's inputs and outputs lie in private memory.
 
-use std::ops::Range;
-
 use tepui_ir::{Argument, Attributes, DecorationKind, EntryPoint, Error, Mode, Type, TypeKind, Variable};
 
-use super::Compiler;
-use crate::Port;
-
-/// An input or an output, and its bytes in private memory.
-#[derive(Clone, Debug)]
-pub(crate) struct Connection {
-    pub(crate) port: Port,
-    pub(crate) ty: Type,
-    pub(crate) bytes: Range<usize>,
-    /// The bytes in each of its scalars.
-    pub(crate) scalar_size: u8,
-}
+use super::state::Compiler;
+use crate::job::Port;
+use crate::program::PortSlot;
 
 impl Compiler<'_> {
     /// The inputs that the code uses, and all the outputs.
-    pub(super) fn interface(
-        &mut self,
-        entry: &EntryPoint,
-    ) -> Result<(Vec<Connection>, Vec<Connection>), Error> {
+    pub(super) fn interface(&mut self, entry: &EntryPoint) -> Result<(Vec<PortSlot>, Vec<PortSlot>), Error> {
         let module = self.module;
         for &variable in entry.interface.iter().filter(|&&variable| module[variable].mode == Mode::Output) {
             self.object(variable)?;
         }
         let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for variable in self.used.clone() {
-            let connections = match module[variable].mode {
+            let port_slots = match module[variable].mode {
                 Mode::Input => &mut inputs,
                 Mode::Output => &mut outputs,
                 _ => continue,
             };
             let place = format!("variable {:?}", module[variable].name);
-            connections.extend(self.connections(variable).map_err(|error| error.at(place))?);
+            port_slots.extend(self.port_slots(variable).map_err(|error| error.at(place))?);
         }
-        inputs.extend(self.system_values.values().map(|(_, connection)| connection.clone()));
+        inputs.extend(self.system_values.values().map(|(_, port_slot)| port_slot.clone()));
         outputs.sort_by_key(|output| output.port);
         Ok((inputs, outputs))
     }
 
-    fn connections(&mut self, variable: Variable) -> Result<Vec<Connection>, Error> {
+    fn port_slots(&mut self, variable: Variable) -> Result<Vec<PortSlot>, Error> {
         let (data, types) = (&self.module[variable], self.module.types());
         let object = self.object(variable)?;
         let start = self.objects[object].start;
@@ -52,26 +38,26 @@ impl Compiler<'_> {
             let first = types.members(types.without_arrays(data.ty)).first();
             let is_named = location.is_some() || data.attributes.built_in.is_some();
             let named = first.filter(|_| !is_named).map_or(&data.attributes, |member| &member.attributes);
-            return Ok(vec![self.connection(named, named.location, data.ty, start)?]);
+            return Ok(vec![self.port_slot(named, named.location, data.ty, start)?]);
         }
-        let mut connections = Vec::new();
+        let mut port_slots = Vec::new();
         for (member, index) in types.members(data.ty).iter().zip(0..) {
             let offset = self.part(data.ty, index)?.map_or(0, |part| part.offset as usize);
             location = member.attributes.location.or(location);
-            connections.push(self.connection(&member.attributes, location, member.ty, start + offset)?);
+            port_slots.push(self.port_slot(&member.attributes, location, member.ty, start + offset)?);
             let taken = self.locations_in(member.ty)?;
             location = location.map(|location| location.saturating_add(taken));
         }
-        Ok(connections)
+        Ok(port_slots)
     }
 
-    fn connection(
+    fn port_slot(
         &mut self,
         attributes: &Attributes,
         location: Option<u32>,
         ty: Type,
         start: usize,
-    ) -> Result<Connection, Error> {
+    ) -> Result<PortSlot, Error> {
         let (component, index) = (component_of(attributes), number(attributes, DecorationKind::Index));
         let port = match (attributes.built_in, location) {
             (Some(built_in), _) => Port::BuiltIn(built_in),
@@ -79,7 +65,7 @@ impl Compiler<'_> {
             (None, None) => return Err(Error::invalid("an input or output needs a location or a built-in")),
         };
         let scalar_size = self.leaves(ty)?.first().map_or(4, |leaf| leaf.size);
-        Ok(Connection { port, ty, bytes: start..start + self.layout(ty)?.size as usize, scalar_size })
+        Ok(PortSlot { port, ty, bytes: start..start + self.layout(ty)?.size as usize, scalar_size })
     }
 
     fn locations_in(&mut self, ty: Type) -> Result<u32, Error> {

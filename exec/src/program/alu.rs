@@ -1,56 +1,41 @@
 //! Runs the steps that touch only registers, and follows undefined bits through them.
 //!
 //! Bits are followed one by one where lowered code needs it: through masks, shifts, conversions and bitcasts.
-//! Elsewhere an undefined bit spoils the lanes that depend on it.
+//! For any other op, one undefined bit makes each lane that depends on it wholly undefined.
 
 use smallvec::{SmallVec, smallvec};
 use tepui_ir::AluOp::{self, *};
 
-use super::Cell;
-use crate::program::{Alu, Register, Span, Step};
+use super::step::{Alu, Register, Span, Step};
+use crate::memory::Cell;
 
 type Words = SmallVec<[u64; 32]>;
 
-/// Runs the step, and says so, if it touches only registers.
+/// Runs a step that touches only registers. For any other step it does nothing and returns false.
+#[inline(always)]
 pub(crate) fn compute(step: &Step, registers: &mut [Cell]) -> bool {
-    match step {
-        &Step::Move { to, from, len } => copy(to, from, len, registers),
-        &Step::Resize { to, from, len, lane } => resize(to, from, len, lane, registers),
-        Step::Lanes(alu) => by_lane(alu, registers),
-        Step::Alu(alu) => whole(alu, registers),
-        &Step::Select { to, condition, from, len } => select(to, condition, from, len, registers),
+    match *step {
+        Step::Move { to, from, len } => copy(to, from, len, registers),
+        Step::Resize { to, from, len, lane } => {
+            (0..len).for_each(|index| registers[to + index] = lane(registers[from + index]));
+        }
+        Step::Lanes(ref alu) => by_lane(alu, registers),
+        Step::Alu(ref alu) => whole(alu, registers),
+        Step::Select { to, condition, from: [otherwise, then], len } => {
+            let condition = registers[condition];
+            for index in 0..len {
+                registers[to + index] =
+                    selected(condition, registers[then + index], registers[otherwise + index]);
+            }
+        }
         _ => return false,
     }
     true
 }
 
 #[inline]
-pub(super) fn copy(to: Register, from: Register, len: usize, registers: &mut [Cell]) {
+pub(crate) fn copy(to: Register, from: Register, len: usize, registers: &mut [Cell]) {
     if len == 1 { registers[to] = registers[from] } else { registers.copy_within(from..from + len, to) }
-}
-
-pub(super) fn resize(
-    to: Register,
-    from: Register,
-    len: usize,
-    lane: fn(Cell) -> Cell,
-    registers: &mut [Cell],
-) {
-    (0..len).for_each(|index| registers[to + index] = lane(registers[from + index]));
-}
-
-#[inline]
-pub(super) fn select(
-    to: Register,
-    condition: Register,
-    from: [Register; 2],
-    len: usize,
-    registers: &mut [Cell],
-) {
-    let condition = registers[condition];
-    for index in 0..len {
-        registers[to + index] = selected(condition, registers[from[1] + index], registers[from[0] + index]);
-    }
 }
 
 fn selected(condition: Cell, a: Cell, b: Cell) -> Cell {
@@ -62,7 +47,7 @@ fn selected(condition: Cell, a: Cell, b: Cell) -> Cell {
 }
 
 #[inline]
-pub(super) fn by_lane(alu: &Alu, registers: &mut [Cell]) {
+pub(crate) fn by_lane(alu: &Alu, registers: &mut [Cell]) {
     let result = alu.results[0];
     for lane in 0..result.len {
         let read = |span: &Span| registers[span.start + lane.min(span.len - 1)];
@@ -80,7 +65,7 @@ pub(super) fn by_lane(alu: &Alu, registers: &mut [Cell]) {
 }
 
 /// The undefined bits of the result, if the op is a bitwise one of two operands.
-pub(super) fn undefined_in_logic(op: AluOp, a: Cell, b: Cell) -> Option<u64> {
+pub(crate) fn undefined_in_logic(op: AluOp, a: Cell, b: Cell) -> Option<u64> {
     let either = a.undefined | b.undefined;
     // The bits that are surely 0, and surely 1.
     let (zeros, ones) = (|x: Cell| !x.bits & !x.undefined, |x: Cell| x.bits & !x.undefined);
@@ -102,7 +87,7 @@ fn undefined_in_lane(alu: &Alu, cells: [Cell; 4]) -> u64 {
     match alu.op {
         INot | Not => a.undefined,
         IMul if a == Cell::ZERO || b == Cell::ZERO => 0,
-        // Carries only go up.
+        // A carry can reach every bit above the lowest undefined one.
         IAdd | ISub | IMul => either | either.wrapping_neg(),
         IEq | INe if (a.bits ^ b.bits) & !either != 0 => 0,
         Select => selected(a, b, c).undefined,
@@ -115,7 +100,8 @@ fn undefined_in_lane(alu: &Alu, cells: [Cell; 4]) -> u64 {
     }
 }
 
-/// How many leading operands an op only moves the bits of. Run on their masks, it moves those alike.
+/// How many of an op's leading operands have their bits only moved or copied, as by a shift. Running the op on
+/// those operands' masks of undefined bits gives the mask of the result.
 fn data_operands(op: AluOp) -> usize {
     match op {
         Shl | UShr | SShr | UConvert | SConvert | UBitField | SBitField | BitReverse => 1,
@@ -125,7 +111,7 @@ fn data_operands(op: AluOp) -> usize {
     }
 }
 
-pub(super) fn whole(alu: &Alu, registers: &mut [Cell]) {
+pub(crate) fn whole(alu: &Alu, registers: &mut [Cell]) {
     let operands = &alu.operands[..alu.op.arity()];
     let cells = |span: &Span| &registers[span.range()];
     let (words, mut undefined_lanes) = run(alu, registers, 0);
@@ -145,8 +131,8 @@ pub(super) fn whole(alu: &Alu, registers: &mut [Cell]) {
     let mut words = words.iter().zip(shadow.iter().chain(std::iter::repeat(&0)));
     for result in alu.results {
         for (index, (&bits, &undefined)) in (0..result.len).zip(&mut words) {
-            let is_spoiled = undefined_lanes.rotate_right((index / result.lane_len()) as u32) & 1 == 1;
-            let undefined = if is_spoiled { result.mask(index) } else { undefined };
+            let is_undefined = undefined_lanes.rotate_right((index / result.lane_len()) as u32) & 1 == 1;
+            let undefined = if is_undefined { result.mask(index) } else { undefined };
             registers[result.start + index] = Cell { bits, undefined };
         }
     }

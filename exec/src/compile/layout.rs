@@ -7,44 +7,9 @@ use std::sync::Arc;
 use tepui_ir::eval::words_per_lane;
 use tepui_ir::{Error, Extent, Type, TypeKind};
 
-use super::Compiler;
-use super::step::low_bits;
-
-/// The most registers in a program, and the most bytes in a type: enough for any real shader.
-pub(super) const SIZE_LIMIT: u64 = 1 << 24;
-
-/// The bytes in memory that one register stands for.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Leaf {
-    pub(crate) offset: u64,
-    /// The bits that are in use.
-    pub(crate) mask: u64,
-    /// 1, 2, 4 or 8, or 0 for the spare words of a wide integer.
-    pub(crate) size: u8,
-    pub(crate) is_bool: bool,
-}
-
-#[derive(Debug)]
-pub(super) struct Layout {
-    /// Its bytes, up to the last that holds data. A runtime array has none.
-    pub(super) size: u64,
-    pub(super) registers: u64,
-    pub(super) parts: Parts,
-}
-
-#[derive(Debug)]
-pub(super) enum Parts {
-    None,
-    Elements { ty: Type, stride: u64, length: Option<u64> },
-    Members(Vec<Part>),
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Part {
-    pub(super) ty: Type,
-    pub(super) offset: u64,
-    pub(super) register: u64,
-}
+use super::state::{Compiler, Layout, PartLayout, Parts, SIZE_LIMIT};
+use crate::memory::low_bits;
+use crate::program::step::Leaf;
 
 impl Compiler<'_> {
     pub(super) fn layout(&mut self, ty: Type) -> Result<Arc<Layout>, Error> {
@@ -87,7 +52,7 @@ impl Compiler<'_> {
         for member in self.module.types().members(ty) {
             let inner = self.layout(member.ty)?;
             let offset = member.offset.map_or(Ok(size), |offset| self.extent(offset))?;
-            members.push(Part { ty: member.ty, offset, register: registers });
+            members.push(PartLayout { ty: member.ty, offset, register: registers });
             size = size.max(offset.saturating_add(inner.size));
             registers = registers.saturating_add(inner.registers);
         }
@@ -95,12 +60,12 @@ impl Compiler<'_> {
     }
 
     /// The lane, column, element or member at `index`, if there is one.
-    pub(super) fn part(&mut self, ty: Type, index: u64) -> Result<Option<Part>, Error> {
+    pub(super) fn part(&mut self, ty: Type, index: u64) -> Result<Option<PartLayout>, Error> {
         Ok(match self.layout(ty)?.parts {
             Parts::Members(ref members) => members.get(index as usize).copied(),
             Parts::Elements { ty, stride, length } if Some(index) < length => {
                 let register = index.saturating_mul(self.layout(ty)?.registers);
-                Some(Part { ty, offset: index.saturating_mul(stride), register })
+                Some(PartLayout { ty, offset: index.saturating_mul(stride), register })
             }
             _ => None,
         })

@@ -4,14 +4,15 @@ use tepui_ir::eval::Evaluator;
 use tepui_ir::{AluOp, Constant, Error, Inst, Op, Shuffle, Subgroup, SubgroupOp};
 use tepui_ir::{Type, TypeKind, Value};
 
-use super::layout::SIZE_LIMIT;
-use super::{Alu, Compiler, Register, Request, Span, Step, low_bits};
-use crate::intrinsic::is_non_semantic;
-use crate::machine::{self, Cell};
+use super::state::{Compiler, SIZE_LIMIT};
+use crate::error;
+use crate::memory::{Cell, low_bits};
+use crate::program::alu;
+use crate::program::step::{Alu, Register, Request, Span, Step, is_non_semantic};
 
 impl Compiler<'_> {
     /// Works out the specialization constants, and the expressions over them.
-    pub(super) fn module_level(&mut self) -> Result<(), crate::Error> {
+    pub(super) fn module_level(&mut self) -> Result<(), error::Error> {
         let module = self.module;
         for inst in module.insts(module.globals()) {
             let (op, operands) = (module.op(inst), module.operands(inst));
@@ -21,7 +22,7 @@ impl Compiler<'_> {
             self.current = inst;
             let mut evaluate = || {
                 self.operation(op, inst, &operands)?;
-                let is_pure = self.steps.drain(..).all(|step| machine::compute(&step, &mut self.registers));
+                let is_pure = self.steps.drain(..).all(|step| alu::compute(&step, &mut self.registers));
                 if is_pure { Ok(()) } else { Err(Error::unsupported("this operation at module level")) }
             };
             evaluate().map_err(|error| module.error_at(inst, error))?;
@@ -35,13 +36,13 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn specialize(&mut self, constant: Value, id: u32, bits: u64) -> Result<(), crate::Error> {
+    fn specialize(&mut self, constant: Value, id: u32, bits: u64) -> Result<(), error::Error> {
         let (ty, span) = (self.module.type_of(constant), self.span(constant)?);
         let bits = if ty == Type::BOOL { (bits != 0).into() } else { bits };
         let is_negative = (bits as i64) >> (span.bits.min(64) - 1) == -1;
         if bits & !low_bits(span.bits) != 0 && !is_negative {
             let ty = self.module.types().display(ty);
-            return Err(crate::Error::Job(format!(
+            return Err(error::Error::Job(format!(
                 "spec: constant {id} is of type {ty}, in which {bits} does not fit"
             )));
         }

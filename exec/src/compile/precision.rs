@@ -1,4 +1,4 @@
-//! Float modes, and relaxed precision on a device that takes it at its word.
+//! Float modes, and relaxed precision for a job that asks for it to be computed in 16 bits.
 //!
 //! A relaxed ALU op narrows its 32-bit operands, runs in 16 bits and widens its results. Any other relaxed value,
 //! such as a load or a phi, is narrowed and widened once it has been made.
@@ -8,8 +8,9 @@ use tepui_ir::{
     AluOp, Attributes, DecorationKind, Denormals, Error, Flags, FloatFormat, Inst, Op, Type, Value,
 };
 
-use super::{Alu, Compiler, Register, Span, Step};
-use crate::machine::Cell;
+use super::state::Compiler;
+use crate::memory::Cell;
+use crate::program::step::{Alu, Register, Span, Step};
 
 /// The functions that take a lane from 32 bits to 16, and back.
 type Resizers = [fn(Cell) -> Cell; 2];

@@ -1,15 +1,18 @@
-//! Translates derefs and memory accesses. A lowered address becomes a pointer, so both stages share the rest.
+//! Translates derefs and memory accesses. A lowered address is first converted to a pointer, so accesses
+//! run the same way before and after lowering.
 
 use std::ops::Range;
-use std::sync::Arc;
 
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::{Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Error, Inst, Mode, Op, Pointer};
-use tepui_ir::{Modes, Qualifiers, Site, Type, Value};
+use tepui_ir::{Access, Addressing, AluOp, Atomic, AtomicOp, Error, Inst, Mode, Op, Pointer};
+use tepui_ir::{Modes, Site, Type, Value};
 
-use super::layout::Parts;
-use super::{Bound, Compiler, Leaf, Locator, Measure, Register, Span, Step, Transfer, Update, ZERO};
-use crate::machine::{Cell, pointer};
+use super::state::{Compiler, Parts};
+use crate::memory::Cell;
+use crate::program::pointer;
+use crate::program::step::{
+    AtomicRmw, Bound, Leaf, LoadStore, LoweredAddress, PtrQuery, Register, Span, Step, ZERO,
+};
 
 impl Compiler<'_> {
     pub(super) fn memory_operation(
@@ -30,36 +33,36 @@ impl Compiler<'_> {
             Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => {
                 self.deref(op, result(), self.pointer(operands[0]), spans)
             }
-            // A copy adds the other elements.
+            // It points to the first element. `end_of_copy` extends a copy to the others.
             Op::DerefWildcard => self.alias(result(), spans[0].start),
             Op::DerefCast(_) if module.pointer_of(operands[0]).is_some() => {
                 self.alias(result(), spans[0].start)
             }
             Op::DerefCast(_) => {
-                let pointer = self.locate(Locator::Device(spans[0]), 0);
+                let pointer = self.pointer_from(LoweredAddress::Device(spans[0]), 0);
                 self.alias(result(), pointer)
             }
-            Op::PtrEqual => self.measure(result(), spans, Measure::Equal),
-            Op::PtrToInt => self.measure(result(), spans, Measure::Address),
-            Op::BufferIndex => self.measure(result(), spans, Measure::BufferIndex),
+            Op::PtrEqual => self.query(result(), spans, PtrQuery::Equal),
+            Op::PtrToInt => self.query(result(), spans, PtrQuery::ToInt),
+            Op::BufferIndex => self.query(result(), spans, PtrQuery::BufferIndex),
             Op::PtrDiff => {
                 let stride = self.pointer_stride(self.pointer(operands[0]))?;
-                self.measure(result(), spans, Measure::Distance(stride))
+                self.query(result(), spans, PtrQuery::Distance(stride))
             }
             Op::ArrayLength => {
                 let (stride, _) = self.elements(self.pointer(operands[0]).pointee)?;
-                self.measure(result(), spans, Measure::Remaining { stride, scale: 1 })
+                self.query(result(), spans, PtrQuery::Remaining { stride, scale: 1 })
             }
             Op::ResourceIndex(variable) => {
                 let object = self.object(variable)?;
                 let (array, to) = (self.constant_register(pointer::to(object)), self.constant_register(0));
                 self.emit(Step::Descriptor { to, array, index: spans[0], length: None });
-                self.measure(result(), &[Span { start: to, ..Span::default() }], Measure::BufferIndex)
+                self.query(result(), &[Span { start: to, ..Span::default() }], PtrQuery::BufferIndex)
             }
             Op::BufferSize(site, granule) => {
                 let start = self.address(site, &[spans[0], Span { start: ZERO, len: 1, bits: 32 }], None)?;
-                let measure = Measure::Remaining { stride: granule.into(), scale: granule.into() };
-                self.measure(result(), &[Span { start, ..Span::default() }], measure)
+                let query = PtrQuery::Remaining { stride: granule.into(), scale: granule.into() };
+                self.query(result(), &[Span { start, ..Span::default() }], query)
             }
             Op::PointerAt(site, _) => {
                 let pointer = self.address(site, spans, None)?;
@@ -82,20 +85,20 @@ impl Compiler<'_> {
                 let leaves = self.leaves(pointer.pointee)?;
                 let is_laid_out =
                     self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
-                self.access(inst, transfer(spans[0].start, leaves, access, is_laid_out), &spans[1..])
+                self.access(inst, LoadStore::new(spans[0].start, leaves, access, is_laid_out), &spans[1..])
             }
             Op::LoadAt(site, access)
             | Op::StoreAt(site, access)
             | Op::AtomicAt(site, Atomic { access, .. }) => {
                 let data = &spans[module[site].addressing.operand_count()..];
                 let value = if data.is_empty() { result() } else { operands[operands.len() - 1] };
-                let mut transfer = transfer(ZERO, self.leaves(module.type_of(value))?, access, true);
-                transfer.pointer = self.address(site, spans, Some(transfer.extent))?;
-                // Only what it states is known of a lowered access, which a later pass may split.
+                let mut mem_op = LoadStore::new(ZERO, self.leaves(module.type_of(value))?, access, true);
+                mem_op.pointer = self.address(site, spans, Some(mem_op.extent))?;
+                // A lowered access needs only the alignment that it states, since a later pass may split it.
                 if !matches!(op, Op::AtomicAt(..)) {
-                    transfer.natural = 1;
+                    mem_op.natural = 1;
                 }
-                self.access(inst, transfer, data)
+                self.access(inst, mem_op, data)
             }
             _ => Err(Error::unsupported("running this operation")),
         }
@@ -148,19 +151,20 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn measure(&mut self, result: Value, pointers: &[Span], measure: Measure) -> Result<(), Error> {
+    fn query(&mut self, result: Value, pointers: &[Span], query: PtrQuery) -> Result<(), Error> {
         let (to, pointers) = (self.span(result)?, [pointers[0].start, pointers[pointers.len() - 1].start]);
-        self.emit(Step::Measure { to, pointers, measure });
+        self.emit(Step::Query { to, pointers, query });
         Ok(())
     }
 
-    pub(super) fn locate(&mut self, locator: Locator, immediate: i32) -> Register {
+    pub(super) fn pointer_from(&mut self, lowered: LoweredAddress, immediate: i32) -> Register {
         let to = self.constant_register(0);
-        self.emit(Step::Locate { to, locator: Box::new(locator), immediate });
+        self.emit(Step::ToPointer { to, lowered: Box::new(lowered), immediate });
         to
     }
 
-    /// The pointer for a lowered address. With the size of an access, that must touch the site's variables.
+    /// The pointer for a lowered address. If `size` is given, an access of that many bytes must overlap one of the
+    /// variables that the site lists.
     fn address(&mut self, site: Site, spans: &[Span], size: Option<u64>) -> Result<Register, Error> {
         let site = &self.module[site];
         let mut objects = Vec::new();
@@ -168,11 +172,13 @@ impl Compiler<'_> {
             let first = self.object(variable)?;
             objects.push(first..first + self.objects[first].elements + 1);
         }
-        let locator = match site.addressing {
-            Addressing::Indexed => Locator::Buffer { index: spans[0].start, offset: spans[1], objects },
+        let lowered = match site.addressing {
+            Addressing::Indexed => {
+                LoweredAddress::Buffer { index: spans[0].start, offset: spans[1], objects }
+            }
             Addressing::Offset if matches!(site.mode, Mode::Ubo | Mode::Ssbo) && objects.len() == 1 => {
                 let index = self.constant_register(objects[0].start as u64);
-                Locator::Buffer { index, offset: spans[0], objects }
+                LoweredAddress::Buffer { index, offset: spans[0], objects }
             }
             Addressing::Offset => {
                 let checked = site.variables.iter().filter(|_| size.is_some());
@@ -181,20 +187,20 @@ impl Compiler<'_> {
                 let variables = checked.map(|&variable| self.bytes_in_block(variable).map(padded));
                 let variables = variables.collect::<Result<_, _>>()?;
                 let object = self.block(site.mode)?;
-                Locator::Block { object, offset: spans[0], size: size.unwrap_or(0), variables }
+                LoweredAddress::Block { object, offset: spans[0], size: size.unwrap_or(0), variables }
             }
-            _ => Locator::Device(spans[0]),
+            _ => LoweredAddress::Device(spans[0]),
         };
-        Ok(self.locate(locator, site.immediate))
+        Ok(self.pointer_from(lowered, site.immediate))
     }
 
-    pub(super) fn access(&mut self, inst: Inst, mut transfer: Transfer, data: &[Span]) -> Result<(), Error> {
+    pub(super) fn access(&mut self, inst: Inst, mut mem_op: LoadStore, data: &[Span]) -> Result<(), Error> {
         let result = self.module.results(inst).first().copied();
         if let Op::Atomic(atomic) | Op::AtomicAt(_, atomic) = self.module.op(inst) {
-            (transfer.atomic, transfer.polls) = (Some(atomic), true);
+            (mem_op.atomic, mem_op.polls) = (Some(atomic), true);
         }
-        transfer.value = result.map_or_else(|| Ok(data[0]), |result| self.span(result))?.start;
-        let step = match (result, data, transfer.atomic) {
+        mem_op.value = result.map_or_else(|| Ok(data[0]), |result| self.span(result))?.start;
+        let step = match (result, data, mem_op.atomic) {
             (Some(result), &[data, ref comparator @ ..], Some(atomic)) => {
                 let lane = self.module.types().scalar(self.module.type_of(result));
                 if data.bits > 64 {
@@ -204,10 +210,10 @@ impl Compiler<'_> {
                     .map(|op| self.evaluator(op, &[lane; 2], &[lane]).map(|it| (op, it)))
                     .transpose()?;
                 let comparator = comparator.first().map(|span| span.start);
-                Step::Update(Box::new(Update { transfer, data: data.start, comparator, combine }))
+                Step::AtomicRmw(Box::new(AtomicRmw { mem_op, data: data.start, comparator, combine }))
             }
-            (Some(_), ..) => Step::Load(transfer),
-            (None, ..) => Step::Store(transfer),
+            (Some(_), ..) => Step::Load(mem_op),
+            (None, ..) => Step::Store(mem_op),
         };
         self.emit(step);
         Ok(())
@@ -226,7 +232,7 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn end_of_copy(&mut self, (value, access): (Value, Access)) -> Result<Transfer, Error> {
+    fn end_of_copy(&mut self, (value, access): (Value, Access)) -> Result<LoadStore, Error> {
         let (module, pointer) = (self.module, self.pointer(value));
         let mut leaves = self.leaves(pointer.pointee)?;
         let path = DerefPath::new(module, value);
@@ -242,29 +248,7 @@ impl Compiler<'_> {
         }
         self.reserve_registers(leaves.len())?;
         let is_laid_out = self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
-        Ok(transfer(self.span(value)?.start, leaves, access, is_laid_out))
-    }
-}
-
-/// Alignment means nothing in memory that has no layout.
-pub(super) fn transfer(
-    pointer: Register,
-    leaves: Arc<[Leaf]>,
-    access: Access,
-    is_laid_out: bool,
-) -> Transfer {
-    let extent = leaves.iter().map(|leaf| leaf.offset.saturating_add(leaf.size.into())).max().unwrap_or(0);
-    let largest = leaves.iter().map(|leaf| leaf.size).max().filter(|_| is_laid_out);
-    Transfer {
-        pointer,
-        value: ZERO,
-        extent,
-        stated: if is_laid_out { access.alignment } else { Alignment::default() },
-        natural: largest.unwrap_or(1).into(),
-        leaves,
-        access,
-        atomic: None,
-        polls: !access.is_plain() || access.qualifiers.contains(Qualifiers::NON_PRIVATE),
+        Ok(LoadStore::new(self.span(value)?.start, leaves, access, is_laid_out))
     }
 }
 

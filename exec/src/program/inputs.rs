@@ -1,10 +1,11 @@
-//! Gives an invocation its inputs: those that the job states, and the built-ins that follow from its place.
+//! Gives an invocation its inputs: those that the job states, and the built-ins that follow from its id.
 
 use tepui_ir::{BuiltIn, Stage};
 
-use super::{Cell, State};
-use crate::program::{Connection, Program};
-use crate::{Error, InvocationId, Port};
+use super::{PortSlot, Program};
+use crate::error::{Error, InvocationId};
+use crate::job::Port;
+use crate::memory::{Bytes, Cell};
 
 impl Program<'_> {
     /// The invocations that are scheduled together: a workgroup, or for other stages a subgroup of whole quads.
@@ -15,10 +16,21 @@ impl Program<'_> {
         }
     }
 
-    /// The invocation at `index` in a workgroup.
-    pub(crate) fn compute_id(&self, workgroup: [u32; 3], index: u32) -> InvocationId {
+    /// The invocation at `index` in a workgroup. For other stages than compute, `workgroup` is ignored.
+    pub(crate) fn invocation_id(&self, workgroup: [u32; 3], index: u32) -> InvocationId {
         let [x, y, _] = self.workgroup_size;
-        InvocationId::Compute { workgroup, local: [index % x, index / x % y, index / x / y] }
+        let local = [index % x, index / x % y, index / x / y];
+        let is_compute = self.stage == Stage::GLCompute;
+        if is_compute { InvocationId::Compute { workgroup, local } } else { InvocationId::Graphics(index) }
+    }
+
+    /// An invocation's index in its workgroup or its draw.
+    pub(crate) fn local_index(&self, id: InvocationId) -> u32 {
+        let [width, height, _] = self.workgroup_size;
+        match id {
+            InvocationId::Compute { local: [x, y, z], .. } => (z * height + y) * width + x,
+            InvocationId::Graphics(index) => index,
+        }
     }
 
     /// Whether it is a helper that only fills the last quad.
@@ -27,11 +39,8 @@ impl Program<'_> {
     }
 
     pub(crate) fn check_inputs(&self) -> Result<(), Error> {
-        let first = match self.stage {
-            Stage::GLCompute => self.compute_id([0; 3], 0),
-            _ => InvocationId::Graphics(0),
-        };
-        for Connection { port, bytes, .. } in &self.inputs {
+        let first = self.invocation_id([0; 3], 0);
+        for PortSlot { port, bytes, .. } in &self.inputs {
             let (size, count) = (bytes.len(), self.job.invocations as usize);
             match (self.job.inputs.get(port), *port) {
                 (Some(given), _) if given.len() == size || given.len() == size * count => {}
@@ -51,31 +60,29 @@ impl Program<'_> {
         Ok(())
     }
 
-    pub(crate) fn write_inputs(&self, state: &mut State) {
-        for Connection { port, bytes, scalar_size, .. } in &self.inputs {
+    pub(crate) fn write_inputs(&self, id: InvocationId, is_helper: bool, private: &mut Bytes) {
+        for PortSlot { port, bytes, scalar_size, .. } in &self.inputs {
             if let Some(given) = self.job.inputs.get(port) {
-                let index = if let InvocationId::Graphics(index) = state.id { index as usize } else { 0 };
+                let index = if let InvocationId::Graphics(index) = id { index as usize } else { 0 };
                 let start = (index * bytes.len()).min(given.len() - bytes.len());
-                state.private.set(bytes.start, &given[start..][..bytes.len()]);
+                private.set(bytes.start, &given[start..][..bytes.len()]);
             } else if let Port::BuiltIn(built_in) = *port {
                 // Two words of a mask may be declared as one 64-bit scalar.
                 let is_mask = (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&built_in);
                 let size = if is_mask { 4 } else { *scalar_size };
-                let words = self.built_in(built_in, state.id, state.is_helper).into_iter().flatten();
+                let words = self.built_in(built_in, id, is_helper).into_iter().flatten();
                 for (at, word) in bytes.clone().step_by(size.into()).zip(words) {
-                    state.private.write(at, size.min((bytes.end - at).min(8) as u8), Cell::new(word.into()));
+                    private.write(at, size.min((bytes.end - at).min(8) as u8), Cell::new(word.into()));
                 }
             }
         }
     }
 
     fn built_in(&self, built_in: BuiltIn, id: InvocationId, is_helper: bool) -> Option<[u32; 4]> {
-        let ([width, height, _], lanes) = (self.workgroup_size, self.job.subgroup_size);
-        let (workgroup, local, index) = match id {
-            InvocationId::Compute { workgroup, local: local @ [x, y, z] } => {
-                (workgroup, local, (z * height + y) * width + x)
-            }
-            InvocationId::Graphics(index) => ([0; 3], [0; 3], index),
+        let (index, lanes) = (self.local_index(id), self.job.subgroup_size);
+        let (workgroup, local) = match id {
+            InvocationId::Compute { workgroup, local } => (workgroup, local),
+            InvocationId::Graphics(_) => ([0; 3], [0; 3]),
         };
         let (one, three) = (|x: u32| [x, 0, 0, 0], |[x, y, z]: [u32; 3]| [x, y, z, 0]);
         let mask =

@@ -2,16 +2,17 @@
 
 use tepui_ir::{Dimension, ImageOp};
 
-use super::format::{Component, decode_float};
-use super::{Texel, View, integers};
-use crate::Sampler;
-use crate::dispatch::World;
+use super::view::{ImageView, Texel, integers};
+use crate::dispatch::device::Device;
 use crate::error::Fault;
-use crate::machine::{State, pointer};
-use crate::program::{Program, Span};
+use crate::job::Sampler;
+use crate::machine::state::State;
+use crate::program::pointer;
+use crate::program::step::Span;
+use crate::texel::{Component, decode_float};
 
 /// Where to sample.
-struct Point {
+struct SamplePoint {
     /// In texels along each axis.
     at: [f64; 3],
     layer: i64,
@@ -20,16 +21,15 @@ struct Point {
 }
 
 pub(super) fn sample(
-    program: &Program<'_>,
-    world: &World<'_>,
+    device: &Device<'_>,
     state: &State,
-    view: &View<'_>,
+    view: &ImageView<'_>,
     op: tepui_ir::Image,
     shift: [i64; 3],
 ) -> Result<Texel, Fault> {
-    let operands = &state.request(program).operands;
+    let operands = &state.request(device.program).operands;
     let handle = state.cells(operands[0])[1].defined();
-    let sampler = handle.and_then(|handle| program.objects.get(pointer::object_of(handle)));
+    let sampler = handle.and_then(|handle| device.program.objects.get(pointer::object_of(handle)));
     let (Some(sampler), Some(point)) =
         (sampler.map(|object| object.sampler), point(state, view, op, operands))
     else {
@@ -39,7 +39,7 @@ pub(super) fn sample(
     let fetch = |at: [f64; 3], corner: usize| {
         let index =
             |axis: usize| (at[axis].floor() as i64).saturating_add(shift[axis] + (corner >> axis & 1) as i64);
-        let texel = view.read(world, view.wrapped([0, 1, 2].map(index), point.layer, sampler));
+        let texel = view.read(device, view.wrapped([0, 1, 2].map(index), point.layer, sampler));
         match (point.reference, texel[0]) {
             (Some(reference), Some(Component::Float(depth))) => {
                 [Some(Component::Float((reference <= depth).into())); 4]
@@ -73,7 +73,7 @@ pub(super) fn sample(
 }
 
 /// `None` if the coordinate is undefined or not finite.
-fn point(state: &State, view: &View<'_>, op: tepui_ir::Image, operands: &[Span]) -> Option<Point> {
+fn point(state: &State, view: &ImageView<'_>, op: tepui_ir::Image, operands: &[Span]) -> Option<SamplePoint> {
     let float =
         |span: Span, index: usize| Some(decode_float(state.cells(span).get(index)?.defined()?, span.bits));
     let is_cube = view.ty.dimension == Dimension::Cube;
@@ -87,7 +87,7 @@ fn point(state: &State, view: &View<'_>, op: tepui_ir::Image, operands: &[Span])
     let layers = view.size.get(view.axes()).map_or(1, |&count| (count / faces).max(1));
     let layer = if view.ty.arrayed { float(operands[1], count)?.round_ties_even() as i64 } else { 0 };
     let scale = |axis: usize| if view.ty.dimension == Dimension::Rect { 1.0 } else { view.size[axis].into() };
-    Some(Point {
+    Some(SamplePoint {
         at: [0, 1, 2].map(|axis| at[axis] * scale(axis)),
         layer: layer.clamp(0, i64::from(layers) - 1) * i64::from(faces) + face,
         reference: if op.compare { Some(float(operands[2], 0)? / divisor) } else { None },
@@ -108,7 +108,7 @@ fn project_onto_cube(at: &mut [f64; 3]) -> i64 {
     2 * axis + i64::from(major < 0.0)
 }
 
-impl View<'_> {
+impl ImageView<'_> {
     /// The offset of the texel that the sampler takes for `at`. A cube's faces are not joined at their edges.
     fn wrapped(&self, at: [i64; 3], layer: i64, sampler: Sampler) -> usize {
         let inside = |axis: usize| {

@@ -1,14 +1,15 @@
 //! Translates constructs, exits and calls to jumps.
 //!
-//! Regions are laid out in program order, so of two steps in one iteration the later has the higher address.
+//! Regions are laid out in program order, so of two steps in one iteration the later has the higher index.
 //! The scheduler relies on that to tell who must wait for whom. An exit moves its values straight to their
 //! targets: no region sees the parameters or results that its exits write, so the moves cannot interfere.
 
 use tepui_ir::{Error, Function, Inst, Op, Region, Value};
 
-use super::{Compiler, Loop, Span, Step, ZERO};
-use crate::FindingKind;
-use crate::error::Fault;
+use super::state::Compiler;
+use crate::error::{Fault, FindingKind};
+use crate::program::Loop;
+use crate::program::step::{Span, Step, ZERO};
 
 /// What is left to translate. Constructs nest too deeply to recurse over.
 enum Work {
@@ -24,14 +25,14 @@ impl Compiler<'_> {
         self.place_region(body);
         self.current = module.first(body).expect("a valid region has an exit");
         for &local in module[function].locals() {
-            // One that cannot be allocated is reported where it is used.
+            // A local that cannot be allocated is reported where it is used.
             let Ok(object) = self.object(local) else { continue };
             let (start, size) = (self.objects[object].start, self.objects[object].size);
             match self.steps.last_mut() {
-                Some(Step::Forget(range)) if range.end.next_multiple_of(16) == start => {
+                Some(Step::Undefine(range)) if range.end.next_multiple_of(16) == start => {
                     range.end = start + size
                 }
-                _ => self.emit(Step::Forget(start..start + size)),
+                _ => self.emit(Step::Undefine(start..start + size)),
             }
         }
 
@@ -56,7 +57,7 @@ impl Compiler<'_> {
                         pending.extend(module.regions(inst).iter().rev().copied().map(Work::Enter));
                     }
                     self.current = inst;
-                    // What cannot be run matters only if it is reached.
+                    // An instruction that cannot be run is an error only if an invocation reaches it.
                     if let Err(error) = self.instruction(function, inst) {
                         self.emit(Step::Fail(error.into()));
                     }
@@ -179,7 +180,7 @@ impl Compiler<'_> {
 
     fn pass(&mut self, values: &[Value], targets: &[Value]) -> Result<(), Error> {
         for (&value, &target) in values.iter().zip(targets) {
-            // One that has been replaced has no uses left.
+            // A target that a pass has replaced has no uses left.
             if self.module.resolve(target) == target {
                 let (to, from) = (self.span(target)?, self.span(value)?);
                 self.copy(to.start, from);

@@ -2,10 +2,10 @@
 
 use tepui_ir::{FloatFormat, ImageFormat};
 
-use crate::program::low_bits;
+use crate::memory::low_bits;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Encoding {
+pub(crate) enum Encoding {
     Unorm,
     Snorm,
     Float,
@@ -14,15 +14,15 @@ pub(super) enum Encoding {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Format {
+pub(crate) struct Format {
     /// The bits of each component, lowest first, and 0 for those that it lacks.
     widths: [u32; 4],
-    pub(super) encoding: Encoding,
+    pub(crate) encoding: Encoding,
 }
 
 /// A component, as a shader sees it.
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Component {
+pub(crate) enum Component {
     Float(f64),
     /// Extended to 64 bits, by the format's signedness.
     Integer(u64),
@@ -30,7 +30,7 @@ pub(super) enum Component {
 
 impl Format {
     /// Reads the format from its name, as in `Rg16Snorm`.
-    pub(super) fn of(format: ImageFormat) -> Option<Self> {
+    pub(crate) fn of(format: ImageFormat) -> Option<Self> {
         use Encoding::*;
         match format {
             ImageFormat::R11fG11fB10f => return Some(Self { widths: [11, 11, 10, 0], encoding: Float }),
@@ -47,21 +47,21 @@ impl Format {
         Some(Self { widths: std::array::from_fn(|index| if index < count { width } else { 0 }), encoding })
     }
 
-    pub(super) fn size(self) -> usize {
+    pub(crate) fn size(self) -> usize {
         self.widths.iter().sum::<u32>() as usize / 8
     }
 
-    pub(super) fn is_integer(self) -> bool {
+    pub(crate) fn is_integer(self) -> bool {
         matches!(self.encoding, Encoding::Unsigned | Encoding::Signed)
     }
 
     /// A component's first bit and its width.
-    pub(super) fn field(self, index: usize) -> (u32, u32) {
+    pub(crate) fn field(self, index: usize) -> (u32, u32) {
         (self.widths[..index].iter().sum(), self.widths[index])
     }
 
     /// A component that the format lacks is 0, or 1 if it is alpha.
-    pub(super) fn decode(self, index: usize, bits: u64) -> Component {
+    pub(crate) fn decode(self, index: usize, bits: u64) -> Component {
         let (width, is_alpha) = (self.widths[index], u8::from(index == 3));
         let signed = || (bits << (64 - width)) as i64 >> (64 - width);
         Component::Float(match self.encoding {
@@ -77,7 +77,7 @@ impl Format {
         })
     }
 
-    pub(super) fn encode(self, index: usize, component: Component) -> u64 {
+    pub(crate) fn encode(self, index: usize, component: Component) -> u64 {
         let width = self.widths[index];
         let scaled =
             |value: f64, least, bits| (value.clamp(least, 1.0) * low_bits(bits) as f64).round_ties_even();
@@ -93,6 +93,16 @@ impl Format {
     }
 }
 
+/// Checks that an image of this format and `size` takes `bytes` bytes. The error is meant to follow its name.
+pub(crate) fn check_size(format: ImageFormat, size: [u32; 3], bytes: usize) -> Result<(), String> {
+    let format = Format::of(format).ok_or_else(|| format!("cannot have the format {format}"))?;
+    match size.map(u128::from).iter().product::<u128>() * format.size() as u128 {
+        0 => Err("has no texels".into()),
+        needed if needed == bytes as u128 => Ok(()),
+        needed => Err(format!("has {bytes} bytes, but its size and format need {needed}")),
+    }
+}
+
 fn float_format(bits: u32) -> FloatFormat {
     match bits {
         16 => FloatFormat::F16,
@@ -101,10 +111,10 @@ fn float_format(bits: u32) -> FloatFormat {
     }
 }
 
-pub(super) fn decode_float(word: u64, bits: u32) -> f64 {
+pub(crate) fn decode_float(word: u64, bits: u32) -> f64 {
     float_format(bits).decode(word).expect("the format is one of IEEE's")
 }
 
-pub(super) fn encode_float(value: f64, bits: u32) -> u64 {
+pub(crate) fn encode_float(value: f64, bits: u32) -> u64 {
     float_format(bits).encode(value).expect("the format is one of IEEE's")
 }

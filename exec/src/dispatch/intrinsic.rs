@@ -5,11 +5,12 @@ use std::fmt;
 
 use tepui_ir::IntrinsicData;
 
-use crate::dispatch::World;
-use crate::error::Fault;
-use crate::machine::{Cell, Memory, Place, State, pointer};
-use crate::program::{Request, low_bits};
-use crate::{InvocationId, Program};
+use super::device::Device;
+use crate::error::{Fault, InvocationId};
+use crate::machine::state::State;
+use crate::memory::{ByteRange, Cell, Memory, low_bits};
+use crate::program::pointer;
+use crate::program::step::{Request, is_non_semantic};
 
 type Meaning<'a> = Box<dyn FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a>;
 
@@ -42,18 +43,17 @@ impl<'a> Intrinsics<'a> {
         self
     }
 
-    pub(crate) fn call<'p>(
+    pub(super) fn call<'p>(
         &mut self,
-        program: &'p Program<'p>,
-        world: &mut World<'p>,
+        device: &mut Device<'p>,
         state: &mut State,
         row: &'p IntrinsicData,
     ) -> Result<(), Fault> {
-        let request = state.request(program);
+        let request = state.request(device.program);
         for &result in &request.results {
             state.set_undefined(result);
         }
-        let mut call = Call { program, world, state, row, request, saw_undefined: false };
+        let mut call = Call { device, state, row, request, saw_undefined: false };
         match self.0.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
             None if is_non_semantic(row) => Ok(()),
@@ -62,17 +62,13 @@ impl<'a> Intrinsics<'a> {
     }
 }
 
-pub(crate) fn is_non_semantic(row: &IntrinsicData) -> bool {
-    row.name.starts_with("ext.NonSemantic.")
-}
-
 impl fmt::Debug for Intrinsics<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_set().entries(self.0.keys()).finish()
     }
 }
 
-/// What stops an intrinsic: a bad access, or an error of the caller's own. The run gives it its place.
+/// What stops an intrinsic: a bad access, or an error of the caller's own. The run adds the instruction.
 #[derive(Debug)]
 pub struct CallError(Fault);
 
@@ -93,8 +89,7 @@ impl From<tepui_ir::Error> for CallError {
 /// Its methods panic on an operand or a result that the instruction lacks, and on a size of more than 8.
 #[derive(Debug)]
 pub struct Call<'c, 'p> {
-    program: &'p Program<'p>,
-    world: &'c mut World<'p>,
+    device: &'c mut Device<'p>,
     state: &'c mut State,
     row: &'p IntrinsicData,
     request: &'p Request,
@@ -109,7 +104,7 @@ impl Call<'_, '_> {
 
     /// The instruction, from which the module gives the types.
     pub fn inst(&self) -> tepui_ir::Inst {
-        self.program.origins[self.state.next].0
+        self.device.program.origins[self.state.next].0
     }
 
     /// The invocation that calls it.
@@ -135,10 +130,10 @@ impl Call<'_, '_> {
 
     /// Reads `size` bytes at `offset` from the pointer that is the operand at `index`.
     pub fn load(&mut self, index: usize, offset: i64, size: u8) -> Result<u64, CallError> {
-        let place = self.place(index, offset, size)?;
-        let cell = match place.memory {
-            Memory::Private => self.state.private.read(place.offset, size),
-            _ => self.world.load(place),
+        let range = self.scalar_at(index, offset, size)?;
+        let cell = match range.memory {
+            Memory::Private => self.state.private.read(range.offset, size),
+            _ => self.device.load(range),
         };
         self.saw_undefined |= cell.undefined != 0;
         Ok(cell.bits)
@@ -146,20 +141,20 @@ impl Call<'_, '_> {
 
     /// Writes `size` bytes at `offset` from the pointer that is the operand at `index`.
     pub fn store(&mut self, index: usize, offset: i64, size: u8, bits: u64) -> Result<(), CallError> {
-        let place = self.place(index, offset, size)?;
-        self.program.check_writable(place.memory).map_err(CallError)?;
+        let range = self.scalar_at(index, offset, size)?;
+        self.device.program.check_writable(range.memory).map_err(CallError)?;
         let cell = Cell::of(bits, low_bits(8 * u32::from(size)), !self.saw_undefined);
-        match place.memory {
-            Memory::Private => self.state.private.write(place.offset, size, cell),
+        match range.memory {
+            Memory::Private => self.state.private.write(range.offset, size, cell),
             _ if self.state.is_helper => {}
-            _ => self.world.store(self.state.next, place, cell),
+            _ => self.device.store(self.state.next, range, cell),
         }
         Ok(())
     }
 
-    fn place(&self, index: usize, offset: i64, size: u8) -> Result<Place, CallError> {
+    fn scalar_at(&self, index: usize, offset: i64, size: u8) -> Result<ByteRange, CallError> {
         let pointer = pointer::moved(self.state.cells(self.request.operands[index])[0], offset);
-        let (memory, offset) = self.program.bounded(pointer, size.into()).map_err(CallError)?;
-        Ok(Place { memory, offset, size })
+        let (memory, offset) = self.device.program.bounded(pointer, size.into()).map_err(CallError)?;
+        Ok(ByteRange { memory, offset, size })
     }
 }

@@ -1,9 +1,10 @@
-//! Puts a [`Step::Agree`] before each access that needs a dynamically uniform descriptor or index.
+//! Puts a [`Step::CheckUniform`] before each access that needs a dynamically uniform descriptor or index.
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Access, Addressing, Error, Inst, Modes, Op, Qualifiers, TypeKind, Value};
 
-use super::{Compiler, Span, Step, Uniform};
+use super::state::Compiler;
+use crate::program::step::{Span, Step, UniformKind};
 
 impl Compiler<'_> {
     pub(super) fn check_uniformity(
@@ -48,7 +49,7 @@ impl Compiler<'_> {
                     && !module.is_non_uniform(inst)
                     && !self.has_fixed_descriptor[operands[0]]
                 {
-                    self.emit(Step::Agree(spans[0].start, Uniform::BufferIndex));
+                    self.emit(Step::CheckUniform(spans[0].start, UniformKind::BufferIndex));
                 }
                 Ok(())
             }
@@ -64,7 +65,8 @@ impl Compiler<'_> {
         }
         let has_descriptor = modes.intersects(Modes::UBO | Modes::SSBO | Modes::IMAGE);
         if has_descriptor && !is_marked && !self.has_fixed_descriptor[value] {
-            span.range().for_each(|register| self.emit(Step::Agree(register, Uniform::Descriptor)));
+            span.range()
+                .for_each(|register| self.emit(Step::CheckUniform(register, UniformKind::Descriptor)));
         }
         Ok(())
     }
@@ -81,7 +83,7 @@ impl Compiler<'_> {
                 && !module.is_module_level(module.operand(step, 1))
             {
                 let index = self.span(module.operand(step, 1))?;
-                self.emit(Step::Agree(index.start, Uniform::PushConstantIndex));
+                self.emit(Step::CheckUniform(index.start, UniformKind::PushConstantIndex));
             }
         }
         Ok(())

@@ -1,33 +1,16 @@
-//! The things that pointers point into: variables, the blocks of laid-out modes, and descriptors.
+//! Allocates the objects that pointers point into: variables, the blocks of laid-out modes, and descriptors.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use tepui_ir::{Alignment, Binding, Error, Extent, Mode, Modes, TypeKind, Variable};
+use tepui_ir::{Alignment, Binding, Descriptor, Error, Extent, Mode, Modes, TypeKind, Variable};
 
-use super::Compiler;
-use super::layout::SIZE_LIMIT;
-use crate::machine::{Bytes, Memory};
-use crate::{Descriptor, Sampler};
+use super::state::{Compiler, SIZE_LIMIT};
+use crate::memory::{Bytes, Memory};
+use crate::program::Object;
 
 /// The most descriptors in all, where an array has one for each element up to the last that the job binds.
 const DESCRIPTOR_LIMIT: usize = 1 << 20;
-
-#[derive(Clone, Debug, Default)]
-pub(crate) struct Object {
-    /// `None` for a descriptor at which the job binds no buffer.
-    pub(crate) memory: Option<Memory>,
-    /// Its first byte in that memory.
-    pub(crate) start: usize,
-    pub(crate) size: usize,
-    /// What messages call it.
-    pub(crate) name: String,
-    /// For a binding's first descriptor, how many objects follow for the others. The last is unbound.
-    pub(crate) elements: usize,
-    pub(crate) sampler: Sampler,
-    /// For a descriptor, the first object of its binding.
-    pub(crate) first_of_binding: Option<usize>,
-}
 
 impl Compiler<'_> {
     /// The variable's object; for an array of descriptors, the first.
@@ -77,7 +60,12 @@ impl Compiler<'_> {
         Object { memory: Some(Memory::Buffer(index)), size: buffer.bytes.len(), name, ..Object::default() }
     }
 
-    pub(super) fn add_object(&mut self, object: Object) -> usize {
+    /// Adds an object for `size` bytes of a memory.
+    pub(super) fn add_bytes(&mut self, memory: Memory, start: usize, size: usize, name: String) -> usize {
+        self.add_object(Object { memory: Some(memory), start, size, name, ..Object::default() })
+    }
+
+    fn add_object(&mut self, object: Object) -> usize {
         self.objects.push(object);
         self.objects.len() - 1
     }
@@ -129,10 +117,11 @@ impl Compiler<'_> {
             "" => format!("a {} variable", data.mode),
             name => format!("{} variable `{name}`", data.mode),
         };
-        Ok(self.add_object(Object { memory: Some(memory), start, size, name, ..Object::default() }))
+        Ok(self.add_bytes(memory, start, size, name))
     }
 
-    /// Whether its place follows from its mode's one block. Shared blocks all start at its first byte.
+    /// Whether the variable lies at an offset in the one block that holds all of its mode's memory. Shared variables
+    /// of block type overlap there, since each starts at byte 0.
     fn is_in_block(&self, variable: Variable) -> bool {
         let data = &self.module[variable];
         self.module.properties().laid_out.has(data.mode)
@@ -165,9 +154,7 @@ impl Compiler<'_> {
         // A widened load may read on to the end of the last vector.
         let (memory, size) = (memory_of(mode), end.min(2 * SIZE_LIMIT).next_multiple_of(16));
         let start = self.reserve(memory, size, Alignment::MAX as usize)?;
-        let name = format!("{mode} memory");
-        let object = Object { memory: Some(memory), start, size: size as usize, name, ..Object::default() };
-        let block = self.add_object(object);
+        let block = self.add_bytes(memory, start, size as usize, format!("{mode} memory"));
         self.blocks.insert(mode, block);
         Ok(block)
     }

@@ -1,38 +1,37 @@
-//! The memory of a plain run, in which every store is seen at once.
+//! The host of an ordinary run: memory in which every store is visible at once, and the run's warnings.
 
-use super::uniformity::Agreements;
-use crate::machine::{Bytes, Cell, Host, Memory, Place, State};
-use crate::program::{Address, Program, Transfer, Uniform};
-use crate::{Finding, FindingKind, InvocationId};
+use super::uniformity::UniformValues;
+use crate::error::{Finding, FindingKind, InvocationId};
+use crate::machine::host::Host;
+use crate::machine::state::State;
+use crate::memory::{ByteRange, Bytes, Cell, Memory};
+use crate::program::Program;
+use crate::program::step::{LoadStore, StepIndex, UniformKind};
 
 const WARNING_LIMIT: usize = 32;
 
 #[derive(Debug)]
-pub(crate) struct World<'a> {
-    program: &'a Program<'a>,
-    buffers: Vec<Bytes>,
-    /// That of the workgroup whose turn it is.
+pub(crate) struct Device<'a> {
+    pub(super) program: &'a Program<'a>,
+    pub(super) buffers: Vec<Bytes>,
+    /// The shared memory of the workgroup whose turn it is.
     pub(super) shared: Bytes,
-    /// Those of that workgroup, or of the whole draw.
-    pub(super) agreements: Agreements,
+    /// The uniformity checks of that workgroup, or of the whole draw.
+    pub(super) uniform_values: UniformValues,
     /// The invocation whose turn it is.
     pub(super) running: InvocationId,
-    warnings: Vec<Finding>,
+    pub(super) warnings: Vec<Finding>,
 }
 
-impl<'a> World<'a> {
+impl<'a> Device<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
         let (shared, running) = (Bytes::default(), InvocationId::Graphics(0));
-        let (buffers, agreements) = (program.initial.buffers.clone(), Agreements::default());
-        Self { program, buffers, agreements, shared, running, warnings: Vec::new() }
-    }
-
-    pub(super) fn finish(self) -> (Vec<Bytes>, Vec<Finding>) {
-        (self.buffers, self.warnings)
+        let (buffers, uniform_values) = (program.initial.buffers.clone(), UniformValues::default());
+        Self { program, buffers, uniform_values, shared, running, warnings: Vec::new() }
     }
 
     #[inline]
-    pub(crate) fn load(&self, Place { memory, offset, size }: Place) -> Cell {
+    pub(crate) fn load(&self, ByteRange { memory, offset, size }: ByteRange) -> Cell {
         let bytes = match memory {
             Memory::Buffer(index) if !self.buffers[index].has(offset, size) => {
                 return Cell::undefined(u64::MAX);
@@ -46,7 +45,7 @@ impl<'a> World<'a> {
     }
 
     #[inline]
-    pub(crate) fn store(&mut self, at: Address, Place { memory, offset, size }: Place, cell: Cell) {
+    pub(crate) fn store(&mut self, at: StepIndex, ByteRange { memory, offset, size }: ByteRange, cell: Cell) {
         match memory {
             Memory::Buffer(index) if !self.buffers[index].has(offset, size) => {}
             Memory::Buffer(index) => {
@@ -64,7 +63,7 @@ impl<'a> World<'a> {
     }
 
     #[cold]
-    pub(crate) fn warn(&mut self, at: Address, kind: FindingKind, cause: impl FnOnce() -> String) {
+    pub(crate) fn warn(&mut self, at: StepIndex, kind: FindingKind, cause: impl FnOnce() -> String) {
         let inst = self.program.origins[at].0;
         if self.warnings.len() < WARNING_LIMIT && self.warnings.iter().all(|warning| warning.inst != inst) {
             self.warnings.push(self.program.finding(kind, cause(), at, self.running));
@@ -72,31 +71,35 @@ impl<'a> World<'a> {
     }
 }
 
-impl Host for World<'_> {
-    #[inline]
-    fn read(&mut self, _: Address, _: &Transfer, place: Place) -> Option<Cell> {
-        Some(self.load(place))
+impl<'p> Host<'p> for Device<'p> {
+    fn program(&self) -> &'p Program<'p> {
+        self.program
     }
 
     #[inline]
-    fn write(&mut self, at: Address, _: &Transfer, place: Place, cell: Cell) -> Option<()> {
-        self.store(at, place, cell);
+    fn read(&mut self, _: StepIndex, _: &LoadStore, range: ByteRange) -> Option<Cell> {
+        Some(self.load(range))
+    }
+
+    #[inline]
+    fn write(&mut self, at: StepIndex, _: &LoadStore, range: ByteRange, cell: Cell) -> Option<()> {
+        self.store(at, range, cell);
         Some(())
     }
 
-    fn strays(&mut self, at: Address, index: i64) {
+    fn index_out_of_range(&mut self, at: StepIndex, index: i64) {
         self.warn(at, FindingKind::OutOfRangeDeref, || {
             format!("index {index} is out of range, which is undefined even if nothing is accessed there")
         });
     }
 
-    fn agree(&mut self, state: &State, value: u64, what: Uniform) {
-        if let Some((kind, cause)) = self.agreements.record(self.program, state, value, what) {
+    fn check_uniform(&mut self, state: &State, value: u64, what: UniformKind) {
+        if let Some((kind, cause)) = self.uniform_values.record(self.program, state, value, what) {
             self.warn(state.next, kind, || cause);
         }
     }
 
-    fn tolerates(&mut self, at: Address, cause: &str) -> bool {
+    fn allows_out_of_bounds(&mut self, at: StepIndex, cause: &str) -> bool {
         self.warn(at, FindingKind::OutOfBounds, || cause.into());
         self.program.job.robust_buffer_access
     }

@@ -4,15 +4,16 @@
 //! address, or null. Otherwise it names an object and an offset from its start, so that an access which
 //! leaves its variable is caught even where another variable follows.
 
-use super::{Cell, Memory};
-use crate::FindingKind::{Misaligned, NullPointer, OutOfBounds, ReadOnly, Unbound, UndefinedAddress};
+use super::step::{Bound, LoadStore, LoweredAddress, PtrQuery, Span};
+use super::{Object, Program};
 use crate::error::Fault;
+use crate::error::FindingKind::{Misaligned, NullPointer, OutOfBounds, ReadOnly, Unbound, UndefinedAddress};
 use crate::job::GUARD;
-use crate::program::{Bound, Locator, Measure, Object, Program, Span, Transfer, low_bits};
+use crate::memory::{Cell, Memory, low_bits};
 
 const NAMES_OBJECT: u64 = 1 << 63;
-/// An index on the way here was outside its array.
-const STRAYED: u64 = 1 << 62;
+/// Set if one of the derefs that made the pointer had an index outside its array.
+const OUT_OF_RANGE: u64 = 1 << 62;
 const OFFSET_BITS: u32 = 40;
 const OFFSET_MASK: u64 = (1 << OFFSET_BITS) - 1;
 /// What the offset field holds for the object's first byte.
@@ -28,7 +29,7 @@ pub(crate) fn named_object(pointer: u64) -> Option<usize> {
 }
 
 pub(crate) fn object_of(pointer: u64) -> usize {
-    ((pointer & !(NAMES_OBJECT | STRAYED)) >> OFFSET_BITS) as usize
+    ((pointer & !(NAMES_OBJECT | OUT_OF_RANGE)) >> OFFSET_BITS) as usize
 }
 
 #[inline]
@@ -69,13 +70,13 @@ fn unsigned(span: Span, immediate: i32, registers: &[Cell]) -> (u64, bool) {
 }
 
 #[inline]
-pub(super) fn indexed(pointer: Cell, (index, is_defined): (i64, bool), stride: u64, bound: Bound) -> Cell {
+pub(crate) fn indexed(pointer: Cell, (index, is_defined): (i64, bool), stride: u64, bound: Bound) -> Cell {
     let mut result = moved(pointer, index.saturating_mul(stride as i64));
     match bound {
         _ if pointer.bits & NAMES_OBJECT == 0 => {}
-        Bound::Length(length) if index as u64 >= length => result.bits |= STRAYED,
-        Bound::None if index < 0 => result.bits |= STRAYED,
-        Bound::Stepping => result.bits &= !STRAYED,
+        Bound::Length(length) if index as u64 >= length => result.bits |= OUT_OF_RANGE,
+        Bound::None if index < 0 => result.bits |= OUT_OF_RANGE,
+        Bound::Stepping => result.bits &= !OUT_OF_RANGE,
         _ => {}
     }
     if is_defined { result } else { Cell { undefined: u64::MAX, ..result } }
@@ -83,9 +84,9 @@ pub(super) fn indexed(pointer: Cell, (index, is_defined): (i64, bool), stride: u
 
 impl Program<'_> {
     /// Whether `index` was out of range in the deref that gave `pointer`. SPIR-V makes that undefined behaviour for
-    /// logical pointers only, and robust access takes it back for buffers.
+    /// logical pointers only, and robust access makes it defined again for buffers.
     #[inline]
-    pub(super) fn is_out_of_range(&self, pointer: Cell, index: i64, bound: Bound) -> bool {
+    pub(crate) fn is_out_of_range(&self, pointer: Cell, index: i64, bound: Bound) -> bool {
         let object = || {
             let is_logical = pointer.undefined == 0 && pointer.bits & NAMES_OBJECT != 0;
             let (object, memory, offset) = is_logical.then(|| self.target(pointer).ok())??;
@@ -99,27 +100,27 @@ impl Program<'_> {
         }
     }
 
-    pub(super) fn descriptor(&self, array: Cell, (index, is_defined): (i64, bool)) -> Cell {
+    pub(crate) fn descriptor(&self, array: Cell, (index, is_defined): (i64, bool)) -> Cell {
         let first = object_of(array.bits);
         let elements = self.objects.get(first).map_or(0, |object| object.elements);
         let object = first + usize::try_from(index).map_or(elements, |index| index.min(elements));
         Cell::of(to(object), u64::MAX, is_defined && array.undefined == 0)
     }
 
-    pub(super) fn locate(
+    pub(crate) fn pointer_from(
         &self,
-        locator: &Locator,
+        lowered: &LoweredAddress,
         immediate: i32,
         registers: &[Cell],
     ) -> Result<Cell, Fault> {
-        let (object, span) = match *locator {
-            Locator::Device(span) => {
+        let (object, span) = match *lowered {
+            LoweredAddress::Device(span) => {
                 let (address, is_defined) = unsigned(span, immediate, registers);
                 let is_narrow = span.bits as usize * span.len <= 32;
                 let address = if is_narrow { self.widen(address) } else { address };
                 return Ok(Cell::of(address, u64::MAX, is_defined));
             }
-            Locator::Table { key, ref entries, missing: (kind, ref cause) } => {
+            LoweredAddress::Table { key, ref entries, missing: (kind, ref cause) } => {
                 let (key, true) = unsigned(key, immediate, registers) else {
                     return Ok(Cell::undefined(u64::MAX));
                 };
@@ -128,8 +129,8 @@ impl Program<'_> {
                     .map(|at| Cell::new(entries[at].1))
                     .map_err(|_| Fault::new(kind, format!("{cause} {key}")));
             }
-            Locator::Block { object, offset, .. } => (Cell::new(object as u64), offset),
-            Locator::Buffer { index, offset, .. } => (registers[index], offset),
+            LoweredAddress::Block { object, offset, .. } => (Cell::new(object as u64), offset),
+            LoweredAddress::Buffer { index, offset, .. } => (registers[index], offset),
         };
         let (Some(object), (offset, true)) = (object.defined(), unsigned(span, immediate, registers)) else {
             return Ok(Cell::undefined(u64::MAX));
@@ -138,8 +139,8 @@ impl Program<'_> {
             return Ok(Cell::ZERO);
         }
         let object = object as usize;
-        match locator {
-            Locator::Block { size, variables, .. }
+        match lowered {
+            LoweredAddress::Block { size, variables, .. }
                 if !variables.is_empty()
                     && !variables
                         .iter()
@@ -151,7 +152,7 @@ impl Program<'_> {
                     format!("byte {offset} of {name} is in none of the variables listed"),
                 ))
             }
-            Locator::Buffer { objects, .. }
+            LoweredAddress::Buffer { objects, .. }
                 if object >= self.objects.len()
                     || !objects.is_empty() && !objects.iter().any(|objects| objects.contains(&object)) =>
             {
@@ -170,20 +171,20 @@ impl Program<'_> {
         self.addresses.iter().find_map(within).unwrap_or(low)
     }
 
-    pub(super) fn measure(&self, measure: Measure, [a, b]: [Cell; 2]) -> Result<(i64, bool), Fault> {
+    pub(crate) fn query(&self, query: PtrQuery, [a, b]: [Cell; 2]) -> Result<(i64, bool), Fault> {
         let is_defined = a.undefined | b.undefined == 0;
-        let place = |pointer: Cell| {
-            if pointer.bits & NAMES_OBJECT == 0 { pointer.bits } else { pointer.bits & !STRAYED }
+        let unflagged = |pointer: Cell| {
+            if pointer.bits & NAMES_OBJECT == 0 { pointer.bits } else { pointer.bits & !OUT_OF_RANGE }
         };
-        let number = match measure {
-            Measure::Equal => (place(a) == place(b) || self.same_byte(a, b)).into(),
-            Measure::Distance(stride) => {
-                let distance = (place(a).wrapping_sub(place(b)) as i64).checked_div(stride as i64);
+        let number = match query {
+            PtrQuery::Equal => (unflagged(a) == unflagged(b) || self.same_byte(a, b)).into(),
+            PtrQuery::Distance(stride) => {
+                let distance = (unflagged(a).wrapping_sub(unflagged(b)) as i64).checked_div(stride as i64);
                 return Ok((distance.unwrap_or(0), is_defined && distance.is_some()));
             }
-            Measure::Address => a.bits as i64,
-            Measure::BufferIndex => object_of(a.bits) as i64,
-            Measure::Remaining { stride, scale } => {
+            PtrQuery::ToInt => a.bits as i64,
+            PtrQuery::BufferIndex => object_of(a.bits) as i64,
+            PtrQuery::Remaining { stride, scale } => {
                 let (object, _, offset) = self.target(a)?;
                 let remaining = (object.size as u64).saturating_sub(offset as u64);
                 (remaining.checked_div(stride).unwrap_or(0) * scale) as i64
@@ -238,7 +239,7 @@ impl Program<'_> {
                 format!("the access to {extent} bytes at byte {offset} is outside {name}, which has {size}");
             return Err(Fault::new(OutOfBounds, cause));
         }
-        if pointer.bits & (NAMES_OBJECT | STRAYED) == NAMES_OBJECT | STRAYED {
+        if pointer.bits & (NAMES_OBJECT | OUT_OF_RANGE) == NAMES_OBJECT | OUT_OF_RANGE {
             let cause =
                 format!("an index is outside its array, and leads to byte {offset} of {}", object.name);
             return Err(Fault::new(OutOfBounds, cause));
@@ -248,7 +249,7 @@ impl Program<'_> {
 
     /// Where a pointer that came from a buffer's descriptor points. What is before the start counts as past the end.
     #[cold]
-    pub(super) fn in_bound_buffer(&self, pointer: Cell) -> Option<(Memory, usize)> {
+    pub(crate) fn in_bound_buffer(&self, pointer: Cell) -> Option<(Memory, usize)> {
         let (object, memory, offset) = self.target(pointer).ok()?;
         let offset = usize::try_from(offset).map_or(object.size, |offset| offset.min(object.size));
         (pointer.bits & NAMES_OBJECT != 0 && matches!(memory, Memory::Buffer(_))).then_some((memory, offset))
@@ -269,31 +270,30 @@ impl Program<'_> {
         }
     }
 
-    /// Where a transfer's first byte lies, if it is within bounds and aligned.
+    /// Where the first byte of a load or store lies, if it is within bounds and aligned.
     #[inline]
-    pub(super) fn resolve(&self, transfer: &Transfer, pointer: Cell) -> Result<(Memory, usize), Fault> {
-        let (memory, at) = self.bounded(pointer, transfer.extent)?;
+    pub(crate) fn resolve(&self, mem_op: &LoadStore, pointer: Cell) -> Result<(Memory, usize), Fault> {
+        let (memory, at) = self.bounded(pointer, mem_op.extent)?;
         let address = if pointer.bits & NAMES_OBJECT == 0 { pointer.bits } else { at as u64 };
-        let (multiple, remainder) =
-            (u64::from(transfer.stated.multiple()), u64::from(transfer.stated.offset()));
-        if address & (multiple - 1) != remainder || address & (transfer.natural - 1) != 0 {
-            check_alignment(transfer, address)?;
+        let (multiple, remainder) = (u64::from(mem_op.stated.multiple()), u64::from(mem_op.stated.offset()));
+        if address & (multiple - 1) != remainder || address & (mem_op.natural - 1) != 0 {
+            check_alignment(mem_op, address)?;
         }
         Ok((memory, at))
     }
 }
 
 #[cold]
-fn check_alignment(transfer: &Transfer, address: u64) -> Result<(), Fault> {
+fn check_alignment(mem_op: &LoadStore, address: u64) -> Result<(), Fault> {
     let misaligned = |address: u64, multiple: u64, remainder: u64| {
         let found = address % multiple;
         let cause =
             format!("the address is {found} past a multiple of {multiple}, where {remainder} is required");
         if found == remainder { Ok(()) } else { Err(Fault::new(Misaligned, cause)) }
     };
-    misaligned(address, transfer.stated.multiple().into(), transfer.stated.offset().into())?;
-    let mut leaves = transfer.leaves.iter().filter(|leaf| leaf.size != 0);
-    leaves.try_for_each(|leaf| misaligned(address + leaf.offset, transfer.natural.min(leaf.size.into()), 0))
+    misaligned(address, mem_op.stated.multiple().into(), mem_op.stated.offset().into())?;
+    let mut leaves = mem_op.leaves.iter().filter(|leaf| leaf.size != 0);
+    leaves.try_for_each(|leaf| misaligned(address + leaf.offset, mem_op.natural.min(leaf.size.into()), 0))
 }
 
 #[cold]

@@ -2,22 +2,17 @@
 //!
 //! Each becomes a pointer to the memory that the same access would have reached through derefs.
 
-use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use tepui_ir::{Access, BuiltIn, Error, Inst, Io, IoFlags, IoOp, Slot, Type, Variable};
 
-use super::access::transfer;
 use super::interface::component_of;
-use super::{Bound, Compiler, Connection, Locator, Object, Span, Step};
-use crate::machine::{Memory, pointer};
-use crate::{FindingKind, Port};
-
-/// Where a scalar is declared: in a built-in or not, at which location or element, and at which component.
-type Key = (Option<BuiltIn>, u64, u32);
-
-/// The byte at which each scalar of a variable starts, for its first vertex.
-pub(super) type Scalars = BTreeMap<Key, u64>;
+use super::state::{Compiler, ScalarKey, ScalarOffsets};
+use crate::error::FindingKind;
+use crate::job::Port;
+use crate::memory::Memory;
+use crate::program::step::{Bound, LoadStore, LoweredAddress, Span, Step};
+use crate::program::{PortSlot, pointer};
 
 impl Compiler<'_> {
     pub(super) fn system_value(&mut self, inst: Inst, built_in: BuiltIn) -> Result<(), Error> {
@@ -26,23 +21,17 @@ impl Compiler<'_> {
         if !self.system_values.contains_key(&(built_in, ty)) {
             let size = self.layout(ty)?.size as usize;
             let (start, name) = (self.reserve(Memory::Private, size as u64, 16)?, built_in.to_string());
-            let object = self.add_object(Object {
-                memory: Some(Memory::Private),
-                start,
-                size,
-                name,
-                ..Object::default()
-            });
+            let object = self.add_bytes(Memory::Private, start, size, name);
             let scalar_size = leaves.first().map_or(4, |leaf| leaf.size);
-            let connection =
-                Connection { port: Port::BuiltIn(built_in), ty, bytes: start..start + size, scalar_size };
-            self.system_values.insert((built_in, ty), (object, connection));
+            let port_slot =
+                PortSlot { port: Port::BuiltIn(built_in), ty, bytes: start..start + size, scalar_size };
+            self.system_values.insert((built_in, ty), (object, port_slot));
         }
         let pointer = self.constant_register(pointer::to(self.system_values[&(built_in, ty)].0));
-        self.access(inst, transfer(pointer, leaves, Access::default(), false), &[])
+        self.access(inst, LoadStore::new(pointer, leaves, Access::default(), false), &[])
     }
 
-    /// An input is the same all over its pixel, so it matters not where it is interpolated.
+    /// An input is the same all over its pixel, so the position at which it is interpolated is ignored.
     pub(super) fn io(&mut self, inst: Inst, io: Io, spans: &[Span]) -> Result<(), Error> {
         let (module, data) = (self.module, &self.module[io.variable]);
         let stores = io.op == IoOp::StoreOutput;
@@ -69,19 +58,19 @@ impl Compiler<'_> {
             FindingKind::OutOfBounds,
             format!("{} has nothing like this at offset", self.objects[object].name),
         );
-        let mut pointer =
-            self.locate(Locator::Table { key: spans[0], entries: entries.collect(), missing }, 0);
+        let mut pointer = self
+            .pointer_from(LoweredAddress::Table { key: spans[0], entries: entries.collect(), missing }, 0);
         if is_arrayed {
             let ((stride, length), first) = (self.elements(data.ty)?, pointer);
             pointer = self.constant_register(0);
             let bound = length.map_or(Bound::None, Bound::Length);
             self.emit(Step::Index { to: pointer, pointer: first, index: spans[1], stride, bound });
         }
-        let transfer = transfer(pointer, self.leaves(ty)?, Access::default(), false);
-        self.access(inst, transfer, if stores { &spans[io.index_count()..] } else { &[] })
+        let mem_op = LoadStore::new(pointer, self.leaves(ty)?, Access::default(), false);
+        self.access(inst, mem_op, if stores { &spans[io.index_count()..] } else { &[] })
     }
 
-    fn scalars(&mut self, variable: Variable, is_arrayed: bool) -> Result<Arc<Scalars>, Error> {
+    fn scalars(&mut self, variable: Variable, is_arrayed: bool) -> Result<Arc<ScalarOffsets>, Error> {
         if let Some(scalars) = self.scalars.get(&(variable, is_arrayed)) {
             return Ok(scalars.clone());
         }
@@ -90,7 +79,7 @@ impl Compiler<'_> {
         let ty = ty.ok_or_else(|| Error::invalid("the variable is no array over vertices"))?;
         let own = &data.attributes;
         let (mut scalars, mut next) =
-            (Scalars::new(), (own.built_in, own.location.unwrap_or(0).into(), component_of(own)));
+            (ScalarOffsets::new(), (own.built_in, own.location.unwrap_or(0).into(), component_of(own)));
         self.register_count(ty)?;
         self.list_scalars(ty, 0, &mut next, &mut scalars)?;
         Ok(self.scalars.entry((variable, is_arrayed)).or_insert(scalars.into()).clone())
@@ -101,8 +90,8 @@ impl Compiler<'_> {
         &mut self,
         ty: Type,
         start: u64,
-        next: &mut Key,
-        scalars: &mut Scalars,
+        next: &mut ScalarKey,
+        scalars: &mut ScalarOffsets,
     ) -> Result<(), Error> {
         let types = self.module.types();
         if types.is_primitive(ty) {
@@ -149,7 +138,7 @@ impl Compiler<'_> {
             FindingKind::Unbound,
             format!("the job gives no {kind} of `{}` the `handle`", module[variable].name),
         );
-        let start = self.locate(Locator::Table { key: name, entries, missing }, 0);
+        let start = self.pointer_from(LoweredAddress::Table { key: name, entries, missing }, 0);
         self.span(result)?.range().for_each(|to| self.copy(to, Span { start, len: 1, bits: 0 }));
         Ok(())
     }

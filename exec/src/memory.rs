@@ -2,7 +2,8 @@
 
 use std::ops::Range;
 
-/// A register. Its undefined bits still have some value, the same in every run.
+/// The contents of a register: 64 bits, and a mask of those that are undefined. An undefined bit still has some
+/// value, which is the same in every run.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub(crate) struct Cell {
     pub(crate) bits: u64,
@@ -44,6 +45,44 @@ pub enum Memory {
     Buffer(usize),
 }
 
+/// The bytes of memory that hold one scalar.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct ByteRange {
+    pub(crate) memory: Memory,
+    pub(crate) offset: usize,
+    pub(crate) size: u8,
+}
+
+/// What memory starts with.
+#[derive(Debug, Default)]
+pub(crate) struct InitialMemory {
+    pub(crate) private: Bytes,
+    pub(crate) shared: Bytes,
+    pub(crate) push_constants: Bytes,
+    pub(crate) buffers: Vec<Bytes>,
+}
+
+impl InitialMemory {
+    pub(crate) fn get(&self, memory: Memory) -> &Bytes {
+        match memory {
+            Memory::Private => &self.private,
+            Memory::Shared => &self.shared,
+            Memory::PushConstants => &self.push_constants,
+            Memory::Buffer(index) => &self.buffers[index],
+        }
+    }
+
+    pub(crate) fn get_mut(&mut self, memory: Memory) -> &mut Bytes {
+        match memory {
+            Memory::Private => &mut self.private,
+            Memory::Shared => &mut self.shared,
+            Memory::PushConstants => &mut self.push_constants,
+            Memory::Buffer(index) => &mut self.buffers[index],
+        }
+    }
+}
+
+/// The contents of one memory, with a mask of the undefined bits in each byte.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Bytes {
     pub(crate) data: Vec<u8>,
@@ -55,7 +94,7 @@ impl Bytes {
         Self { undefined: vec![0; data.len()], data }
     }
 
-    /// Adds undefined bytes, until it has that many.
+    /// Appends undefined bytes until there are `size` bytes.
     pub(crate) fn grow(&mut self, size: usize) {
         if size > self.data.len() {
             self.data.resize(size, 0);
@@ -74,7 +113,7 @@ impl Bytes {
         self.undefined[at..][..range.len()].copy_from_slice(&source.undefined[range]);
     }
 
-    pub(crate) fn forget(&mut self, range: Range<usize>) {
+    pub(crate) fn undefine(&mut self, range: Range<usize>) {
         self.data[range.clone()].fill(0);
         self.undefined[range].fill(0xff);
     }
@@ -96,7 +135,7 @@ impl Bytes {
     }
 }
 
-// A copy whose length is not a constant is a call, so the usual size has a branch of its own.
+// A copy of variable length calls `memcpy`, which is slow, so the common size of 4 bytes has its own branch.
 #[inline]
 fn read(bytes: &[u8], at: usize, size: u8) -> u64 {
     let mut word = [0; 8];
@@ -113,4 +152,9 @@ fn write(bytes: &mut [u8], at: usize, size: u8, word: u64) {
         4 => bytes[at..at + 4].copy_from_slice(&(word as u32).to_le_bytes()),
         size => bytes[at..at + size].copy_from_slice(&word.to_le_bytes()[..size]),
     }
+}
+
+/// A mask of the lowest `count` bits.
+pub(crate) fn low_bits(count: u32) -> u64 {
+    if count >= 64 { u64::MAX } else { (1 << count) - 1 }
 }
