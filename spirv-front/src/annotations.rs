@@ -1,4 +1,4 @@
-//! Names and decorations. They come before what they annotate, so they wait here, undecoded, by id.
+//! Names and decorations. They come before their targets, so they are stored by id, undecoded, until those are read.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
@@ -7,11 +7,11 @@ use tepui_ir::{
 use tepui_spirv::enumerants::DECLARED_QUALIFIERS;
 
 use crate::binary::{Instruction, Result};
-use crate::ids::Meaning;
+use crate::ids::IdKind;
 use crate::reader::Reader;
 
 /// The decorations that say how a value is computed, and so mean nothing on an id that only renames one.
-const ABOUT_COMPUTATION: &[DecorationKind] = &[
+const ARITHMETIC_DECORATIONS: &[DecorationKind] = &[
     DecorationKind::RelaxedPrecision,
     DecorationKind::NoContraction,
     DecorationKind::FPFastMathMode,
@@ -26,17 +26,17 @@ const DROPPED: &[DecorationKind] =
 
 /// A name or a decoration.
 #[derive(Clone, Copy)]
-pub(crate) struct Note<'w> {
+pub(crate) struct Annotation<'w> {
     /// The decoration, or `None` for a name.
     pub(crate) kind: Option<DecorationKind>,
     pub(crate) member: Option<u32>,
     /// Its opcode, and its operands after the kind.
     pub(crate) operands: Instruction<'w>,
-    /// The same id's next note, as an index plus one. The last one's is the first, so an id holds just the last.
+    /// The same id's next annotation, as an index plus one. The list is circular, so an id need hold only its last.
     next: u32,
 }
 
-impl Note<'_> {
+impl Annotation<'_> {
     pub(crate) fn literal(self) -> Result<u32> {
         self.operands.last_words().map(|[literal]| literal)
     }
@@ -50,28 +50,28 @@ impl Note<'_> {
     }
 }
 
-pub(crate) struct Notes<'w> {
-    list: Vec<Note<'w>>,
+pub(crate) struct Annotations<'w> {
+    list: Vec<Annotation<'w>>,
     /// Groups multiply decorations, so a small module could otherwise ask for a vast list.
     limit: usize,
 }
 
-impl Notes<'_> {
+impl Annotations<'_> {
     pub(crate) fn new(word_count: usize) -> Self {
         Self { list: Vec::with_capacity(word_count.min(1024) / 8), limit: 65_536 + 4 * word_count }
     }
 }
 
-/// A place among an id's notes. It borrows nothing, so the reader can act on each.
-pub(crate) struct NoteCursor {
-    /// The note before the next one, or 0 at the end.
+/// An iterator over an id's annotations. It does not borrow the reader, which can thus change between steps.
+pub(crate) struct AnnotationCursor {
+    /// The annotation before the next one, or 0 at the end.
     previous: u32,
     last: u32,
 }
 
-impl NoteCursor {
+impl AnnotationCursor {
     #[inline]
-    pub(crate) fn next<'w>(&mut self, reader: &Reader<'w>) -> Option<Note<'w>> {
+    pub(crate) fn next<'w>(&mut self, reader: &Reader<'w>) -> Option<Annotation<'w>> {
         let list = &reader.notes.list;
         let next = list[self.previous.checked_sub(1)? as usize].next;
         self.previous = if next == self.last { 0 } else { next };
@@ -80,7 +80,7 @@ impl NoteCursor {
 }
 
 impl<'w> Reader<'w> {
-    /// Files an `OpName`, an `OpDecorate` or one of their relatives.
+    /// Stores an `OpName`, an `OpDecorate` or one of their relatives.
     #[inline]
     pub(crate) fn annotation(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::{MemberDecorate, MemberDecorateIdEXT, MemberDecorateString, MemberName};
@@ -93,14 +93,14 @@ impl<'w> Reader<'w> {
         if kind.is_some_and(|kind| DROPPED.contains(&kind)) {
             return Ok(());
         }
-        self.file(target, Note { kind, member, operands: instruction, next: 0 })
+        self.add_annotation(target, Annotation { kind, member, operands: instruction, next: 0 })
     }
 
     /// Copies a group's decorations to each target of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
     pub(crate) fn group_annotation(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let group = instruction.word()?;
-        ensure!(matches!(self.ids.get(group).meaning, Meaning::DecorationGroup), "%{group} is not a group");
-        let mut notes = self.notes_of(group);
+        ensure!(matches!(self.ids.get(group).kind, IdKind::DecorationGroup), "%{group} is not a group");
+        let mut notes = self.annotations_of(group);
         let notes: Vec<_> = std::iter::from_fn(|| notes.next(self)).collect();
         while let Some(target) = instruction.optional() {
             let member = (instruction.opcode == Opcode::GroupMemberDecorate)
@@ -111,17 +111,16 @@ impl<'w> Reader<'w> {
                     self.notes.list.len() < self.notes.limit,
                     "its groups expand to too many decorations"
                 );
-                self.file(target, Note { member, ..note })?;
+                self.add_annotation(target, Annotation { member, ..note })?;
             }
         }
         Ok(())
     }
 
     #[inline]
-    fn file(&mut self, target: u32, note: Note<'w>) -> Result<()> {
+    fn add_annotation(&mut self, target: u32, note: Annotation<'w>) -> Result<()> {
         let entry = self.ids.get_mut(target)?;
-        let is_late =
-            !matches!(entry.meaning, Meaning::Undefined | Meaning::String(_) | Meaning::ExtendedSet(_));
+        let is_late = !matches!(entry.kind, IdKind::Undefined | IdKind::String(_) | IdKind::ExtendedSet(_));
         ensure!(
             !is_late || note.kind.is_none(),
             "a decoration must come before %{target}, which it decorates"
@@ -130,33 +129,33 @@ impl<'w> Reader<'w> {
         let own = list.len() as u32 + 1;
         let last = std::mem::replace(&mut entry.notes, own).checked_sub(1);
         let next = last.map_or(own, |last| std::mem::replace(&mut list[last as usize].next, own));
-        list.push(Note { next, ..note });
+        list.push(Annotation { next, ..note });
         Ok(())
     }
 
     /// Drops what an id's decorations say about its computation, for an id that is to share another's value.
-    pub(crate) fn forget_computation(&mut self, id: u32) -> Result<()> {
-        let mut notes = self.notes_of(id);
+    pub(crate) fn drop_arithmetic_decorations(&mut self, id: u32) -> Result<()> {
+        let mut notes = self.annotations_of(id);
         self.ids.get_mut(id)?.notes = 0;
         while let Some(note) = notes.next(self) {
-            if !note.kind.is_some_and(|kind| ABOUT_COMPUTATION.contains(&kind)) {
-                self.file(id, note)?;
+            if !note.kind.is_some_and(|kind| ARITHMETIC_DECORATIONS.contains(&kind)) {
+                self.add_annotation(id, note)?;
             }
         }
         Ok(())
     }
 
-    /// An id's notes, in the module's order.
+    /// An id's annotations, in the module's order.
     #[inline]
-    pub(crate) fn notes_of(&self, id: u32) -> NoteCursor {
+    pub(crate) fn annotations_of(&self, id: u32) -> AnnotationCursor {
         let last = self.ids.get(id).notes;
-        NoteCursor { previous: last, last }
+        AnnotationCursor { previous: last, last }
     }
 
     /// An id's first decoration of one of these kinds.
     #[inline]
-    pub(crate) fn find_note(&self, id: u32, kinds: &[DecorationKind]) -> Option<Note<'w>> {
-        let mut notes = self.notes_of(id);
+    pub(crate) fn find_decoration(&self, id: u32, kinds: &[DecorationKind]) -> Option<Annotation<'w>> {
+        let mut notes = self.annotations_of(id);
         std::iter::from_fn(|| notes.next(self)).find(|note| kinds.iter().any(|&kind| note.is(kind)))
     }
 
@@ -178,11 +177,11 @@ impl<'w> Reader<'w> {
 
     /// An id that is fixed before any code runs, as an argument.
     pub(crate) fn argument(&self, id: u32) -> Result<Argument> {
-        Ok(match self.ids.get(id).meaning {
-            Meaning::Type(ty) => Argument::Type(ty),
-            Meaning::Function(function) => Argument::Function(function),
-            Meaning::String(_) => Argument::Text(self.string(id)?),
-            Meaning::Variable(variable, _) if self.module[variable].mode != tepui_ir::Mode::Function => {
+        Ok(match self.ids.get(id).kind {
+            IdKind::Type(ty) => Argument::Type(ty),
+            IdKind::Function(function) => Argument::Function(function),
+            IdKind::String(_) => Argument::Text(self.string(id)?),
+            IdKind::Variable(variable, _) if self.module[variable].mode != tepui_ir::Mode::Function => {
                 Argument::Variable(variable)
             }
             _ => Argument::Value(self.module_level_value(id)?),
@@ -194,7 +193,7 @@ impl<'w> Reader<'w> {
         &mut self,
         attributes: &mut Attributes,
         kind: DecorationKind,
-        note: Note,
+        note: Annotation,
     ) -> Result<()> {
         match (kind, declared_qualifier(kind)) {
             (DecorationKind::Location, _) => attributes.location = Some(note.literal()?),
@@ -213,7 +212,7 @@ impl<'w> Reader<'w> {
         let definition = self.module.definition(value);
 
         let mut qualifiers = Qualifiers::empty();
-        let mut notes = self.notes_of(id);
+        let mut notes = self.annotations_of(id);
         while let Some(note) = notes.next(self) {
             let Some(kind) = note.kind else {
                 if self.module.name(value).is_empty() {
@@ -224,12 +223,13 @@ impl<'w> Reader<'w> {
             match kind {
                 DecorationKind::SpecId => {}
                 DecorationKind::BuiltIn => self.built_in_constant(note, value)?,
-                // A constant is exact and uniform whatever it is allowed to be, and it is shared.
+                // Constants are interned, so they cannot keep decorations. Those about precision and uniformity
+                // can be dropped, since a constant is always exact and uniform.
                 _ if definition == Definition::Constant => {
                     use DecorationKind as Kind;
-                    let is_idle = ABOUT_COMPUTATION.contains(&kind)
+                    let is_droppable = ARITHMETIC_DECORATIONS.contains(&kind)
                         || matches!(kind, Kind::NonUniform | Kind::Uniform | Kind::UniformId);
-                    if !is_idle {
+                    if !is_droppable {
                         return Err(Error::unsupported(format!("the decoration {kind} on a constant")));
                     }
                 }
@@ -249,18 +249,18 @@ impl<'w> Reader<'w> {
         Ok(qualifiers)
     }
 
-    fn built_in_constant(&mut self, note: Note, value: Value) -> Result<()> {
+    fn built_in_constant(&mut self, note: Annotation, value: Value) -> Result<()> {
         let is_size =
             BuiltIn(note.literal()?) == BuiltIn::WorkgroupSize && self.module.is_module_level(value);
         ensure!(is_size, "the only built-in that a value can be is the constant WorkgroupSize");
         let (types, ty) = (self.module.types(), self.module.type_of(value));
         let fits = types.is_vector(ty) && types.lanes(ty) == 3 && types.is_int(ty) && types.bits(ty) == 32;
         ensure!(fits, "WorkgroupSize must be a vector of three 32-bit integers");
-        self.pending.workgroup_size = Some(value);
+        self.deferred.workgroup_size = Some(value);
         Ok(())
     }
 }
 
 fn declared_qualifier(kind: DecorationKind) -> Option<Qualifiers> {
-    DECLARED_QUALIFIERS.iter().find(|&&(_, known)| known == kind).map(|&(qualifier, _)| qualifier)
+    DECLARED_QUALIFIERS.iter().find(|&&(_, listed)| listed == kind).map(|&(qualifier, _)| qualifier)
 }

@@ -11,27 +11,20 @@ const LARGEST_BOUND: u32 = 4_194_303;
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
-/// The byte order, going by the magic number.
-pub(crate) fn byte_order(bytes: &[u8]) -> Option<ByteOrder> {
-    match *bytes.first_chunk()? {
-        magic if u32::from_le_bytes(magic) == MAGIC_NUMBER => Some(ByteOrder::Little),
-        magic if u32::from_be_bytes(magic) == MAGIC_NUMBER => Some(ByteOrder::Big),
-        _ => None,
-    }
-}
-
-pub(crate) enum ByteOrder {
-    Little,
-    Big,
+/// Whether the bytes start with the magic number, in either byte order.
+pub(crate) fn has_magic_number(bytes: &[u8]) -> bool {
+    bytes.len() >= 4 && is_part_of_magic_number(&bytes[..4])
 }
 
 pub(crate) fn words_of(bytes: &[u8]) -> std::result::Result<Vec<u32>, crate::Error> {
     let refuse = |cause, is_cut| Err(crate::Error::in_header(Error::invalid(cause)).truncated_if(is_cut));
-    match (byte_order(bytes), bytes.as_chunks()) {
-        (None, _) if is_part_of_magic_number(bytes) => refuse("it ends in its header", true),
-        (None, _) => refuse("this is not SPIR-V: it lacks the magic number", false),
-        (Some(ByteOrder::Little), (words, [])) => Ok(words.iter().copied().map(u32::from_le_bytes).collect()),
-        (Some(ByteOrder::Big), (words, [])) => Ok(words.iter().copied().map(u32::from_be_bytes).collect()),
+    match (has_magic_number(bytes), bytes.as_chunks()) {
+        (false, _) if is_part_of_magic_number(bytes) => refuse("it ends in its header", true),
+        (false, _) => refuse("this is not SPIR-V: it lacks the magic number", false),
+        (true, (words, [])) if words[0] == MAGIC_NUMBER.to_le_bytes() => {
+            Ok(words.iter().copied().map(u32::from_le_bytes).collect())
+        }
+        (true, (words, [])) => Ok(words.iter().copied().map(u32::from_be_bytes).collect()),
         _ => refuse("it ends in the middle of a word", true),
     }
 }
@@ -142,7 +135,7 @@ impl<'w> Instruction<'w> {
     }
 
     pub(crate) fn string(&mut self) -> Result<Name> {
-        // Has a bit in the lowest byte that is 0, and in none below it.
+        // The lowest set bit of the result is in the word's first zero byte, if it has one.
         let nul_in = |word: u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
         let last = self.rest.iter().position(|&word| nul_in(word) != 0);
         let last = last.ok_or_else(|| Error::invalid("a string has no end"))?;

@@ -60,19 +60,16 @@ impl fmt::Display for Error {
             (None, 0) => self.cause.fmt(f),
             (None, word) => write!(f, "word {word}: {}", self.cause),
         }?;
-        f.write_str(if self.is_truncated {
-            "; the module is truncated, so copy or build it again"
-        } else {
-            ""
-        })
+        let advice = "; the module is truncated, so copy or build it again";
+        f.write_str(if self.is_truncated { advice } else { "" })
     }
 }
 
 impl std::error::Error for Error {}
 
-/// Apart, so that a check that passes is a few instructions.
+/// The error of a failed `ensure!`. It is out of line, so that a check that passes takes only a few instructions.
 #[cold]
 #[inline(never)]
-pub(crate) fn broken(rule: fmt::Arguments) -> tepui_ir::Error {
+pub(crate) fn broken_rule(rule: fmt::Arguments) -> tepui_ir::Error {
     tepui_ir::Error::invalid(rule.to_string())
 }

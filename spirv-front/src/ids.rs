@@ -6,26 +6,27 @@ use tepui_ir::{Error, Function, Qualifiers, Type, Value, Variable};
 use crate::binary::Result;
 use crate::function::ScopeId;
 
-/// A value, as the reader knows it.
+/// The IR value of an id, with what the reader must remember about it.
 #[derive(Clone, Copy)]
-pub(crate) struct Known {
+pub(crate) struct ValueInfo {
     pub(crate) value: Value,
-    /// The region that it can be used in as it is.
+    /// The region that defines it. It can be used directly while that region is open.
     pub(crate) scope: ScopeId,
     /// Its type in SPIR-V, which may have a layout that the value lacks, or be an untyped pointer.
     pub(crate) declared: Type,
-    /// What accesses through it inherit from its variable and members.
+    /// The qualifiers that accesses through it inherit from its variable and members.
     pub(crate) qualifiers: Qualifiers,
 }
 
+/// What an id stands for.
 #[derive(Clone, Copy)]
-pub(crate) enum Meaning {
+pub(crate) enum IdKind {
     Undefined,
     Type(Type),
     FunctionType,
-    Value(Known),
+    Value(ValueInfo),
     /// A variable, with its latest deref. Until it has one, the value is null and the scope is never open.
-    Variable(Variable, Known),
+    Variable(Variable, ValueInfo),
     Function(Function),
     /// An index into the reader's blocks.
     Label(u32),
@@ -49,21 +50,21 @@ pub(crate) enum ExtendedSet {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Entry {
-    pub(crate) meaning: Meaning,
+pub(crate) struct IdEntry {
+    pub(crate) kind: IdKind,
     /// Its latest name or decoration, as an index plus one; 0 for none.
     pub(crate) notes: u32,
 }
 
 /// A table by id. It is as long as the module at most, so a small module with a huge bound takes little memory.
 pub(crate) struct Ids {
-    dense: Vec<Entry>,
+    dense: Vec<IdEntry>,
     /// The ids past the table's end.
-    sparse: FxHashMap<u32, Entry>,
+    sparse: FxHashMap<u32, IdEntry>,
     bound: u32,
 }
 
-const BLANK: Entry = Entry { meaning: Meaning::Undefined, notes: 0 };
+const BLANK: IdEntry = IdEntry { kind: IdKind::Undefined, notes: 0 };
 
 impl Ids {
     pub(crate) fn new(bound: u32, word_count: usize) -> Self {
@@ -73,23 +74,23 @@ impl Ids {
     }
 
     #[inline(always)]
-    pub(crate) fn get(&self, id: u32) -> &Entry {
+    pub(crate) fn get(&self, id: u32) -> &IdEntry {
         self.dense.get(id.wrapping_sub(1) as usize).unwrap_or_else(|| self.get_sparse(id))
     }
 
     #[inline(always)]
-    pub(crate) fn get_mut(&mut self, id: u32) -> Result<&mut Entry> {
+    pub(crate) fn get_mut(&mut self, id: u32) -> Result<&mut IdEntry> {
         let index = id.wrapping_sub(1) as usize;
         if index < self.dense.len() { Ok(&mut self.dense[index]) } else { self.get_sparse_mut(id) }
     }
 
     #[cold]
-    fn get_sparse(&self, id: u32) -> &Entry {
+    fn get_sparse(&self, id: u32) -> &IdEntry {
         self.sparse.get(&id).unwrap_or(&BLANK)
     }
 
     #[cold]
-    fn get_sparse_mut(&mut self, id: u32) -> Result<&mut Entry> {
+    fn get_sparse_mut(&mut self, id: u32) -> Result<&mut IdEntry> {
         if !(1..self.bound).contains(&id) {
             return Err(refusal(id, "is not within the id bound"));
         }
@@ -98,41 +99,41 @@ impl Ids {
 
     /// Gives an id its meaning, and says whether it has names or decorations.
     #[inline(always)]
-    pub(crate) fn define(&mut self, id: u32, meaning: Meaning) -> Result<bool> {
+    pub(crate) fn define(&mut self, id: u32, kind: IdKind) -> Result<bool> {
         let entry = self.get_mut(id)?;
-        if !matches!(entry.meaning, Meaning::Undefined) {
+        if !matches!(entry.kind, IdKind::Undefined) {
             return Err(refusal(id, "is defined twice"));
         }
-        entry.meaning = meaning;
+        entry.kind = kind;
         Ok(entry.notes != 0)
     }
 
     #[inline]
     pub(crate) fn ty(&self, id: u32) -> Result<Type> {
-        match self.get(id).meaning {
-            Meaning::Type(ty) => Ok(ty),
+        match self.get(id).kind {
+            IdKind::Type(ty) => Ok(ty),
             _ => Err(self.is_not(id, "a type")),
         }
     }
 
     pub(crate) fn function(&self, id: u32) -> Result<Function> {
-        match self.get(id).meaning {
-            Meaning::Function(function) => Ok(function),
+        match self.get(id).kind {
+            IdKind::Function(function) => Ok(function),
             _ => Err(self.is_not(id, "a function")),
         }
     }
 
     pub(crate) fn variable(&self, id: u32) -> Result<Variable> {
-        match self.get(id).meaning {
-            Meaning::Variable(variable, _) => Ok(variable),
+        match self.get(id).kind {
+            IdKind::Variable(variable, _) => Ok(variable),
             _ => Err(self.is_not(id, "a variable")),
         }
     }
 
     #[cold]
     pub(crate) fn is_not(&self, id: u32, wanted: &str) -> Error {
-        match self.get(id).meaning {
-            Meaning::Undefined => refusal(id, "is not defined before it is used"),
+        match self.get(id).kind {
+            IdKind::Undefined => refusal(id, "is not defined before it is used"),
             _ => Error::invalid(format!("%{id} is not {wanted}")),
         }
     }

@@ -3,13 +3,28 @@
 //! The reader decodes words directly and checks each instruction as it goes, so whatever it returns is a
 //! valid module, and whatever it refuses is named with its place. It is no validator of SPIR-V: a module
 //! that breaks a rule which does not matter to the IR may still be read.
+//!
+//! ```text
+//!      OpSelectionMerge %end None              %x: u32 = if %c {
+//!      OpBranchConditional %c %then %end         %y = iadd %a, %b
+//! %then = OpLabel                                yield %y
+//!   %y = OpIAdd %uint %a %b                    } else {
+//!      OpBranch %end                             yield %a
+//! %end = OpLabel                               }
+//!   %x = OpPhi %uint %y %then %a %entry
+//! ```
+//!
+//! One `Reader` goes through the module in order, and keeps a table of what each id stands for (`ids`). Names and
+//! decorations come before their targets, so they are stored undecoded until the target is read (`annotations`).
+//! Types, constants and variables are read as they come (`module`). Functions are scanned once for their blocks,
+//! and then translated in the order of control flow (`function`). Entry points name later ids, so they come last.
 #![forbid(unsafe_code)]
 
 /// Returns an error that states the rule, unless the condition holds.
 macro_rules! ensure {
     ($condition:expr, $($rule:tt)+) => {
         if !$condition {
-            return Err($crate::error::broken(format_args!($($rule)+)));
+            return Err($crate::error::broken_rule(format_args!($($rule)+)));
         }
     };
 }
@@ -55,5 +70,5 @@ pub fn from_rspirv(module: &rspirv::dr::Module) -> Result<Module, Error> {
 
 /// Whether the bytes open as a SPIR-V binary does, in either byte order.
 pub fn is_spirv(bytes: &[u8]) -> bool {
-    binary::byte_order(bytes).is_some()
+    binary::has_magic_number(bytes)
 }

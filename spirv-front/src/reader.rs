@@ -5,11 +5,11 @@ use tepui_ir::{
     Cursor, Error, Inst, Location, Module, Name, Op, Qualifiers, SideTable, Type, TypeKind, Value, Values,
 };
 
-use crate::annotations::Notes;
+use crate::annotations::Annotations;
 use crate::binary::{self, Instruction, Result};
-use crate::function::{Flow, ScopeId, Scopes};
-use crate::ids::{Ids, Known, Meaning};
-use crate::module::{Pending, SharedLayout};
+use crate::function::{Cfg, ScopeId, Scopes};
+use crate::ids::{IdKind, Ids, ValueInfo};
+use crate::module::{Deferred, SharedLayout};
 
 pub(crate) struct Reader<'w> {
     pub(crate) words: &'w [u32],
@@ -17,11 +17,11 @@ pub(crate) struct Reader<'w> {
     pub(crate) offset: usize,
     pub(crate) module: Module,
     pub(crate) ids: Ids,
-    pub(crate) notes: Notes<'w>,
+    pub(crate) notes: Annotations<'w>,
     pub(crate) strings: Vec<Name>,
-    pub(crate) pending: Pending,
+    pub(crate) deferred: Deferred,
     pub(crate) scopes: Scopes,
-    pub(crate) flow: Flow,
+    pub(crate) cfg: Cfg,
     pub(crate) location: Option<Location>,
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
@@ -30,13 +30,13 @@ pub(crate) struct Reader<'w> {
     pub(crate) array_strides: FxHashMap<Type, Option<u32>>,
     /// Whether any opaque type has been declared.
     pub(crate) has_opaque_types: bool,
-    /// What a pointer that cannot be traced to its variable is assumed to inherit.
+    /// The qualifiers that are assumed for a pointer that cannot be traced to its variable.
     pub(crate) untraced_qualifiers: Qualifiers,
 }
 
 /// The result that an instruction declares.
 #[derive(Clone, Copy)]
-pub(crate) struct Outcome {
+pub(crate) struct ResultId {
     pub(crate) id: u32,
     /// Its type in SPIR-V.
     pub(crate) declared: Type,
@@ -54,11 +54,11 @@ impl<'w> Reader<'w> {
             words,
             offset: binary::HEADER_WORDS,
             ids: Ids::new(bound, words.len()),
-            notes: Notes::new(words.len()),
+            notes: Annotations::new(words.len()),
             strings: Vec::new(),
-            pending: Pending::default(),
+            deferred: Deferred::default(),
             scopes: Scopes::new(module.globals()),
-            flow: Flow::default(),
+            cfg: Cfg::default(),
             location: None,
             buffer_blocks: SideTable::new(),
             shared_layout: SharedLayout::NoBlocks,
@@ -69,7 +69,7 @@ impl<'w> Reader<'w> {
         })
     }
 
-    /// Decodes the instruction at `offset`, makes it the place of errors, and gives the next one's offset.
+    /// Decodes the instruction at `offset`, and gives the next one's offset. Errors are now reported there.
     #[inline(always)]
     pub(crate) fn visit(&mut self, offset: usize) -> Result<(Instruction<'w>, usize)> {
         self.offset = offset;
@@ -78,13 +78,13 @@ impl<'w> Reader<'w> {
 
     /// Takes the result type and the result id.
     #[inline(always)]
-    pub(crate) fn outcome(&self, instruction: &mut Instruction) -> Result<Outcome> {
+    pub(crate) fn result_id(&self, instruction: &mut Instruction) -> Result<ResultId> {
         let [ty, id] = instruction.words()?;
         let declared = self.ids.ty(ty)?;
-        Ok(Outcome { id, declared, ty: self.module.types().bare(declared) })
+        Ok(ResultId { id, declared, ty: self.module.types().bare(declared) })
     }
 
-    /// Checks a type that is given to a value which no instruction makes.
+    /// Checks the type of a parameter, a phi or a constant, which no instruction's type rule will check.
     pub(crate) fn check_value_type(&self, ty: Type) -> Result<()> {
         let types = self.module.types();
         let is_sized = ty != Type::VOID && types.is_defined(ty) && !types.holds_runtime_array(ty);
@@ -98,18 +98,16 @@ impl<'w> Reader<'w> {
 
     /// The value of an id, usable in the current region.
     #[inline(always)]
-    pub(crate) fn known(&mut self, id: u32) -> Result<Known> {
-        match self.ids.get(id).meaning {
-            Meaning::Value(known) | Meaning::Variable(_, known) if self.scopes.is_open(known.scope) => {
-                Ok(known)
-            }
+    pub(crate) fn value_info(&mut self, id: u32) -> Result<ValueInfo> {
+        match self.ids.get(id).kind {
+            IdKind::Value(info) | IdKind::Variable(_, info) if self.scopes.is_open(info.scope) => Ok(info),
             _ => self.bring_into_scope(id),
         }
     }
 
     #[inline(always)]
     pub(crate) fn value(&mut self, id: u32) -> Result<Value> {
-        self.known(id).map(|known| known.value)
+        self.value_info(id).map(|info| info.value)
     }
 
     #[inline(always)]
@@ -123,8 +121,8 @@ impl<'w> Reader<'w> {
 
     /// The value of an id that must be a constant, or an expression over specialization constants.
     pub(crate) fn module_level_value(&self, id: u32) -> Result<Value> {
-        match self.ids.get(id).meaning {
-            Meaning::Value(known) if known.scope == ScopeId::MODULE => Ok(known.value),
+        match self.ids.get(id).kind {
+            IdKind::Value(info) if info.scope == ScopeId::MODULE => Ok(info.value),
             _ => Err(self.ids.is_not(id, "a constant")),
         }
     }
@@ -132,13 +130,13 @@ impl<'w> Reader<'w> {
     /// The bits of an id that is a scalar constant of up to 32 bits.
     #[inline]
     pub(crate) fn constant_word(&self, id: u32) -> Option<u32> {
-        let Meaning::Value(known) = self.ids.get(id).meaning else { return None };
-        self.module.as_bits(known.value)?.try_into().ok()
+        let IdKind::Value(info) = self.ids.get(id).kind else { return None };
+        self.module.as_bits(info.value)?.try_into().ok()
     }
 
     pub(crate) fn string(&self, id: u32) -> Result<Name> {
-        match self.ids.get(id).meaning {
-            Meaning::String(index) => Ok(self.strings[index as usize].clone()),
+        match self.ids.get(id).kind {
+            IdKind::String(index) => Ok(self.strings[index as usize].clone()),
             _ => Err(self.ids.is_not(id, "a string")),
         }
     }
@@ -196,56 +194,49 @@ impl<'w> Reader<'w> {
         }
     }
 
-    /// Appends an instruction whose one result is the outcome.
+    /// Appends an instruction that has one result, and binds the result id to it.
     #[inline]
-    pub(crate) fn emit_outcome(&mut self, outcome: Outcome, op: Op, operands: &[Value]) -> Result<()> {
-        let value = self.emit_value(op, operands, outcome.ty)?;
-        self.bind(outcome, value)
+    pub(crate) fn emit_result(&mut self, result: ResultId, op: Op, operands: &[Value]) -> Result<()> {
+        let value = self.emit_value(op, operands, result.ty)?;
+        self.bind(result, value)
     }
 
     /// Appends an instruction with two results, which SPIR-V gives as a struct.
-    pub(crate) fn emit_pair(&mut self, outcome: Outcome, op: Op, operands: &[Value]) -> Result<()> {
-        let [first, second] = self.module.types().members(outcome.ty) else {
+    pub(crate) fn emit_pair(&mut self, result: ResultId, op: Op, operands: &[Value]) -> Result<()> {
+        let [first, second] = self.module.types().members(result.ty) else {
             return Err(Error::invalid("its result must be a struct of two members"));
         };
         let inst = self.emit(op, operands, &[first.ty, second.ty])?;
         let parts = Values::from(self.module.results(inst));
-        self.annotate_value(outcome.id, parts[0])?;
+        self.annotate_value(result.id, parts[0])?;
         self.module.set_name(parts[0], "");
-        self.emit_outcome(outcome, Op::Construct, &parts)
+        self.emit_result(result, Op::Construct, &parts)
     }
 
-    /// Makes the outcome's id stand for a value of the current region.
+    /// Makes the result id stand for a value of the current region.
     #[inline(always)]
-    pub(crate) fn bind(&mut self, outcome: Outcome, value: Value) -> Result<()> {
-        let is_traceless = !self.untraced_qualifiers.is_empty() && self.may_hide_qualifiers(outcome.ty);
-        let qualifiers = if is_traceless { self.untraced_qualifiers } else { Qualifiers::empty() };
-        self.bind_known(
-            outcome.id,
-            Known { value, scope: self.scopes.current(), declared: outcome.declared, qualifiers },
-        )
+    pub(crate) fn bind(&mut self, result: ResultId, value: Value) -> Result<()> {
+        let is_untraced = !self.untraced_qualifiers.is_empty() && self.may_hide_qualifiers(result.ty);
+        let qualifiers = if is_untraced { self.untraced_qualifiers } else { Qualifiers::empty() };
+        self.bind_with(result, value, qualifiers)
     }
 
-    /// Makes the outcome's id stand for a constant, which can be used anywhere.
-    pub(crate) fn bind_constant(&mut self, outcome: Outcome, value: Value) -> Result<()> {
-        let known = Known {
-            value,
-            scope: ScopeId::MODULE,
-            declared: outcome.declared,
-            qualifiers: Qualifiers::empty(),
-        };
-        self.bind_known(outcome.id, known)
+    /// As [`bind`](Self::bind), for a pointer whose qualifiers are known.
+    #[inline(always)]
+    pub(crate) fn bind_with(&mut self, result: ResultId, value: Value, qualifiers: Qualifiers) -> Result<()> {
+        let (scope, declared) = (self.scopes.current(), result.declared);
+        self.bind_info(result.id, ValueInfo { value, scope, declared, qualifiers })
     }
 
     #[inline(always)]
-    pub(crate) fn bind_known(&mut self, id: u32, known: Known) -> Result<()> {
-        if self.ids.define(id, Meaning::Value(known))? { self.annotate_known(id, known) } else { Ok(()) }
+    pub(crate) fn bind_info(&mut self, id: u32, info: ValueInfo) -> Result<()> {
+        if self.ids.define(id, IdKind::Value(info))? { self.annotate_info(id, info) } else { Ok(()) }
     }
 
     #[inline(never)]
-    fn annotate_known(&mut self, id: u32, known: Known) -> Result<()> {
-        let qualifiers = known.qualifiers | self.annotate_value(id, known.value)?;
-        self.ids.get_mut(id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
+    fn annotate_info(&mut self, id: u32, info: ValueInfo) -> Result<()> {
+        let qualifiers = info.qualifiers | self.annotate_value(id, info.value)?;
+        self.ids.get_mut(id)?.kind = IdKind::Value(ValueInfo { qualifiers, ..info });
         Ok(())
     }
 

@@ -17,7 +17,7 @@ pub mod tools;
 pub use cases::{Case, feature_shaders, hazards, samples};
 pub use damage::{damage_spirv, damage_text};
 pub use file_tests::file_tests;
-pub use job::{Buffer, Expectation, Job, Outcome, Slot};
+pub use job::{Buffer, Job, Outcome, Slot};
 pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;

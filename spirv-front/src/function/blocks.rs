@@ -1,4 +1,7 @@
-//! The first look at the functions: their signatures, and where each block and its parts lie.
+//! The first scan of the functions, which declares them and finds their blocks.
+//!
+//! For each block it records the offsets of the phis, the body and the terminator, the merge instruction, and the
+//! number of predecessors. It translates no code.
 
 use std::ops::Range;
 
@@ -7,17 +10,17 @@ use smallvec::SmallVec;
 use tepui_ir::{Error, Function, FunctionHints, Inst, Type};
 use tepui_spirv::newer;
 
-use super::control::Open;
+use super::control::OpenConstruct;
 use crate::binary::{Instruction, Result};
-use crate::ids::Meaning;
-use crate::reader::{Outcome, Reader};
+use crate::ids::IdKind;
+use crate::reader::{Reader, ResultId};
 use crate::refused::misplaced;
 
 pub(super) type BlockId = u32;
 
 /// What a branch to a block means while the construct that the block belongs to is being read.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Role {
+pub(super) enum BlockRole {
     /// It is this construct's merge block.
     Merge(Inst),
     /// It is this loop's continue target.
@@ -48,7 +51,7 @@ pub(super) struct Block {
     pub(super) label: u32,
     /// The function that defines it; `None` while it has only been named.
     pub(super) function: Option<Function>,
-    /// Its phis, as a range of [`Flow::phis`].
+    /// Its phis, as a range of [`Cfg::phis`].
     pub(super) phis: Range<usize>,
     /// The offsets of its other instructions, short of the merge and the terminator.
     pub(super) body: Range<usize>,
@@ -57,34 +60,34 @@ pub(super) struct Block {
     /// How many blocks branch to it, not counting switches.
     pub(super) predecessors: u32,
     /// Whether it is a merge block or a continue target, where paths are expected to meet.
-    pub(super) is_meeting_point: bool,
-    pub(super) role: Option<Role>,
+    pub(super) is_declared_join: bool,
+    pub(super) role: Option<BlockRole>,
     pub(super) visited: bool,
 }
 
 impl Block {
-    /// Whether paths meet here although no construct says so.
+    /// Whether paths meet here although no merge instruction names this block.
     pub(super) fn is_undeclared_join(&self) -> bool {
         let back_edges = u32::from(matches!(self.merge, Merge::Loop { .. }));
-        self.predecessors > 1 + back_edges && !self.is_meeting_point
+        self.predecessors > 1 + back_edges && !self.is_declared_join
     }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct Phi {
     pub(super) offset: usize,
-    /// The id that it has on every edge, if it has but one. Such a phi is a mere copy.
+    /// Its input, if that is the same id on every edge. Such a trivial phi is read as a copy.
     pub(super) sole_input: Option<u32>,
 }
 
 /// The state of reading control flow.
 #[derive(Default)]
-pub(crate) struct Flow {
+pub(crate) struct Cfg {
     pub(crate) function: Option<Function>,
     pub(super) blocks: Vec<Block>,
     pub(super) phis: Vec<Phi>,
     /// The constructs that are being read, from the outermost in.
-    pub(super) open: Vec<Open>,
+    pub(super) open: Vec<OpenConstruct>,
     pub(super) has_undeclared_joins: bool,
     /// Whether any function is called or handed to an intrinsic.
     pub(super) may_recurse: bool,
@@ -94,51 +97,49 @@ pub(crate) struct Flow {
     pub(super) falls_to: Option<usize>,
 }
 
-pub(super) struct Outline {
+/// What the first scan finds of a function.
+pub(super) struct ScannedFunction {
     pub(super) function: Function,
-    pub(super) parameters: SmallVec<[Outcome; 4]>,
+    pub(super) parameters: SmallVec<[ResultId; 4]>,
     pub(super) entry: BlockId,
 }
 
 impl<'w> Reader<'w> {
-    pub(super) fn outline_functions(&mut self, mut offset: usize) -> Result<SmallVec<[Outline; 2]>> {
-        let mut outlines = SmallVec::new();
+    pub(super) fn scan_functions(&mut self, mut offset: usize) -> Result<SmallVec<[ScannedFunction; 2]>> {
+        let mut functions = SmallVec::new();
         while offset < self.words.len() {
             let (instruction, next) = self.visit(offset)?;
             offset = next;
             match instruction.opcode {
-                Opcode::Function => outlines.push(self.outline_function(instruction, &mut offset)?),
+                Opcode::Function => functions.push(self.scan_function(instruction, &mut offset)?),
                 Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR => {
-                    self.pending.trailing.push(self.offset)
+                    self.deferred.trailing.push(self.offset)
                 }
                 Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
                 _ => return Err(misplaced(instruction, "between or after functions")),
             }
         }
-        self.flow.has_undeclared_joins = self.flow.blocks.iter().any(Block::is_undeclared_join);
-        if self.flow.has_undeclared_joins {
+        self.cfg.has_undeclared_joins = self.cfg.blocks.iter().any(Block::is_undeclared_join);
+        if self.cfg.has_undeclared_joins {
             self.discount_unreachable_blocks(
-                outlines.iter().map(|outline: &Outline| outline.entry).collect(),
+                functions.iter().map(|it: &ScannedFunction| it.entry).collect(),
             )?;
         }
-        Ok(outlines)
+        Ok(functions)
     }
 
-    /// Paths do not meet at a block for the sake of an edge that is never taken.
+    /// Takes the edges from unreachable blocks out of the predecessor counts, so that they make no joins.
     fn discount_unreachable_blocks(&mut self, mut pending: Vec<BlockId>) -> Result<()> {
         let mut unreached: Vec<_> =
-            self.flow.blocks.iter().map(|it| it.function.map(|_| it.terminator)).collect();
+            self.cfg.blocks.iter().map(|it| it.function.map(|_| it.terminator)).collect();
         while let Some(block) = pending.pop() {
             let Some(offset) = unreached[block as usize].take() else { continue };
             // The width of a switch's literals is not known yet, so each word that could be a label counts.
             let (terminator, _) = self.visit(offset)?;
-            let labels = if terminator.opcode == Opcode::Switch {
-                terminator.rest
-            } else {
-                branch_targets(terminator)
-            };
-            pending.extend(labels.iter().filter_map(|&label| match self.ids.get(label).meaning {
-                Meaning::Label(target) => Some(target),
+            let is_switch = terminator.opcode == Opcode::Switch;
+            let labels = if is_switch { terminator.rest } else { branch_targets(terminator) };
+            pending.extend(labels.iter().filter_map(|&label| match self.ids.get(label).kind {
+                IdKind::Label(target) => Some(target),
                 _ => None,
             }));
         }
@@ -146,14 +147,14 @@ impl<'w> Reader<'w> {
             for &label in branch_targets(self.visit(offset)?.0) {
                 let target = self.block(label)?;
                 let target = self.at(target);
-                // A loop's header counts on its back edge, taken or not.
+                // `is_undeclared_join` expects a loop's header to have a back edge, even an unreachable one.
                 target.predecessors -= u32::from(!matches!(target.merge, Merge::Loop { .. }));
             }
         }
         Ok(())
     }
 
-    fn outline_function(&mut self, header: Instruction, offset: &mut usize) -> Result<Outline> {
+    fn scan_function(&mut self, header: Instruction, offset: &mut usize) -> Result<ScannedFunction> {
         let function = self.declare_function(header)?;
         let (mut parameters, mut entry) = (SmallVec::new(), None);
         loop {
@@ -161,7 +162,7 @@ impl<'w> Reader<'w> {
             *offset = next;
             match instruction.opcode {
                 Opcode::FunctionParameter if entry.is_none() => {
-                    let parameter = self.outcome(&mut instruction)?;
+                    let parameter = self.result_id(&mut instruction)?;
                     self.check_value_type(parameter.ty)?;
                     self.module.add_parameter(self.module[function].body(), parameter.ty);
                     parameters.push(parameter);
@@ -169,11 +170,11 @@ impl<'w> Reader<'w> {
                 Opcode::Label => {
                     let block = self.block(instruction.word()?)?;
                     entry.get_or_insert(block);
-                    *offset = self.outline_block(block, function, next)?;
+                    *offset = self.scan_block(block, function, next)?;
                 }
                 Opcode::FunctionEnd => {
                     let entry = entry.ok_or_else(|| Error::unsupported("a function that has no body"))?;
-                    return Ok(Outline { function, parameters, entry });
+                    return Ok(ScannedFunction { function, parameters, entry });
                 }
                 Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
                 Opcode::ExtInst if self.is_debug_info(instruction) => {}
@@ -183,17 +184,17 @@ impl<'w> Reader<'w> {
     }
 
     fn declare_function(&mut self, mut instruction: Instruction) -> Result<Function> {
-        let outcome = self.outcome(&mut instruction)?;
+        let result = self.result_id(&mut instruction)?;
         let [control, _function_type] = instruction.last_words()?;
-        if outcome.ty != Type::VOID {
-            self.check_value_type(outcome.ty)?;
-            self.check_variable_pointer(outcome.ty)?;
+        if result.ty != Type::VOID {
+            self.check_value_type(result.ty)?;
+            self.check_variable_pointer(result.ty)?;
         }
-        let function = self.module.add_function("", &[], outcome.ty);
+        let function = self.module.add_function("", &[], result.ty);
         let hints = FunctionHints::from_bits(control)
             .ok_or_else(|| Error::unsupported(format!("the function control {control:#x}")))?;
         self.module[function].hints = hints;
-        let mut notes = self.notes_of(outcome.id);
+        let mut notes = self.annotations_of(result.id);
         while let Some(note) = notes.next(self) {
             match note.kind {
                 None => self.module[function].name = note.name()?,
@@ -203,30 +204,30 @@ impl<'w> Reader<'w> {
                 }
             }
         }
-        self.ids.define(outcome.id, Meaning::Function(function)).map(|_| function)
+        self.ids.define(result.id, IdKind::Function(function)).map(|_| function)
     }
 
     /// The block with that label, which need not have been seen yet.
     pub(super) fn block(&mut self, label: u32) -> Result<BlockId> {
-        if let Meaning::Label(block) = self.ids.get(label).meaning {
+        if let IdKind::Label(block) = self.ids.get(label).kind {
             return Ok(block);
         }
-        let block = self.flow.blocks.len() as BlockId;
-        self.ids.define(label, Meaning::Label(block)).map_err(|_| self.ids.is_not(label, "a label"))?;
-        self.flow.blocks.push(Block { label, ..Block::default() });
+        let block = self.cfg.blocks.len() as BlockId;
+        self.ids.define(label, IdKind::Label(block)).map_err(|_| self.ids.is_not(label, "a label"))?;
+        self.cfg.blocks.push(Block { label, ..Block::default() });
         Ok(block)
     }
 
     /// Finds the parts of the block whose label ends at `start`, and gives the offset just past it.
-    fn outline_block(&mut self, id: BlockId, function: Function, start: usize) -> Result<usize> {
+    fn scan_block(&mut self, id: BlockId, function: Function, start: usize) -> Result<usize> {
         use Opcode::*;
-        ensure!(self.flow.blocks[id as usize].function.is_none(), "the label is defined twice");
-        let first_phi = self.flow.phis.len();
+        ensure!(self.at(id).function.is_none(), "the label is defined twice");
+        let first_phi = self.cfg.phis.len();
         let (mut body_start, mut merge, mut offset) = (start, None, start);
         let (terminator, end) = loop {
             // Only the opcode and the length matter to most instructions, so they are not decoded.
             let first = self.words.get(offset).copied().unwrap_or(0);
-            if first >> 16 != 0 && !may_shape_block(first & 0xffff) {
+            if first >> 16 != 0 && !may_delimit_block(first & 0xffff) {
                 offset += (first >> 16) as usize;
                 continue;
             }
@@ -234,7 +235,7 @@ impl<'w> Reader<'w> {
             match instruction.opcode {
                 Phi => {
                     self.check_only_debug_info(body_start..offset)?;
-                    self.flow.phis.push(self::Phi { offset, sole_input: sole_input(instruction)? });
+                    self.cfg.phis.push(self::Phi { offset, sole_input: sole_input(instruction)? });
                     body_start = next;
                 }
                 SelectionMerge | LoopMerge => merge = Some((self.merge(id, instruction)?, offset)),
@@ -255,36 +256,36 @@ impl<'w> Reader<'w> {
         if merge.is_some() {
             self.check_only_debug_info(Instruction::at(self.words, body_end)?.1..offset)?;
         }
-        let block = &mut self.flow.blocks[id as usize];
+        let block = &mut self.cfg.blocks[id as usize];
         (block.function, block.merge) = (Some(function), merge.map_or(Merge::None, |(merge, _)| merge));
         (block.phis, block.body, block.terminator) =
-            (first_phi..self.flow.phis.len(), body_start..body_end, offset);
+            (first_phi..self.cfg.phis.len(), body_start..body_end, offset);
         Ok(end)
     }
 
-    /// Checks that nothing is lost by passing over these instructions.
+    /// Checks that these instructions are only debug information, and so can be skipped.
     fn check_only_debug_info(&mut self, Range { mut start, end }: Range<usize>) -> Result<()> {
         while start < end {
             let (instruction, next) = self.visit(start)?;
-            let is_idle = matches!(instruction.opcode, Opcode::Line | Opcode::NoLine | Opcode::Nop)
+            let is_droppable = matches!(instruction.opcode, Opcode::Line | Opcode::NoLine | Opcode::Nop)
                 || (instruction.opcode == Opcode::ExtInst && self.is_debug_info(instruction));
-            ensure!(is_idle, "it cannot stand before a phi, or between a merge and its branch");
+            ensure!(is_droppable, "it cannot stand before a phi, or between a merge and its branch");
             start = next;
         }
         Ok(())
     }
 
     fn merge(&mut self, header: BlockId, mut instruction: Instruction) -> Result<Merge> {
-        let mut meeting_point = |label| {
+        let mut declare_join = |label| {
             let block = self.block(label)?;
-            self.flow.blocks[block as usize].is_meeting_point |= block != header;
+            self.at(block).is_declared_join |= block != header;
             Ok::<_, Error>(block)
         };
-        let merge = meeting_point(instruction.word()?)?;
+        let merge = declare_join(instruction.word()?)?;
         Ok(match instruction.opcode {
             Opcode::LoopMerge => Merge::Loop {
                 merge,
-                continuing: meeting_point(instruction.word()?)?,
+                continuing: declare_join(instruction.word()?)?,
                 control: instruction.word()?,
             },
             _ => Merge::Selection { merge, control: instruction.word()? },
@@ -294,7 +295,7 @@ impl<'w> Reader<'w> {
     fn count_predecessors(&mut self, terminator: Instruction) -> Result<()> {
         for &label in branch_targets(terminator) {
             let block = self.block(label)?;
-            self.flow.blocks[block as usize].predecessors += 1;
+            self.at(block).predecessors += 1;
         }
         Ok(())
     }
@@ -311,7 +312,7 @@ pub(super) fn branch_targets<'w>(terminator: Instruction<'w>) -> &'w [u32] {
 }
 
 /// False for most opcodes, and for none that is a phi, a merge, a label or a terminator.
-fn may_shape_block(opcode: u32) -> bool {
+fn may_delimit_block(opcode: u32) -> bool {
     opcode >= Opcode::Phi as u32
 }
 

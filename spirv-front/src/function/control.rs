@@ -1,25 +1,25 @@
-//! Turns blocks and branches into the IR's tree.
+//! Turns blocks and branches into the IR's tree of regions. The crate's header has an example.
 //!
-//! The reader follows edges from the entry block, so it never sees a block that cannot be reached. While a
-//! construct is being read, its merge block, continue target and cases have a [`Role`], and an edge to such
-//! a block becomes an exit. Every other block is appended to the current region. Phis become the values
-//! that an edge carries.
+//! The reader follows edges from the entry block, so it never sees an unreachable block. While a construct is being
+//! read, its merge block, continue target and cases have a [`BlockRole`], and an edge to such a block becomes an exit,
+//! such as `break` or `continue`. Every other block is appended to the current region. A block's phis become the
+//! operands of the exits that lead to it.
 //!
-//! Open constructs are held on a stack rather than by recursion, so depth costs nothing. Each is *resumed*
-//! at first and whenever one of its regions ends, and then begins its next region or closes.
+//! Open constructs are kept on an explicit stack, so deep nesting cannot overflow the call stack. Whenever a region
+//! ends, the innermost open construct is *resumed*: it begins its next region, or closes if it has no more.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, Flags, Inst, Op, Region, Type, Value, Values};
 use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
 
-use super::blocks::{Block, BlockId, Merge, Role};
+use super::blocks::{Block, BlockId, BlockRole, Merge};
 use super::branches::{Branch, OpenIf};
 use super::loops::OpenLoop;
 use super::switch::OpenSwitch;
 use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
-/// Control arriving at a block, with a value for each of its phis that is no mere copy.
+/// Control arriving at a block, with a value for each of its phis that is not trivial.
 #[derive(Clone)]
 pub(super) struct Edge {
     pub(super) to: BlockId,
@@ -30,18 +30,18 @@ pub(super) struct Edge {
 pub(super) type Next = Result<Option<Edge>>;
 
 /// A construct that is being read.
-pub(super) enum Open {
+pub(super) enum OpenConstruct {
     If(OpenIf),
     Switch(OpenSwitch),
     Loop(OpenLoop),
-    Block(Merging),
+    Block(ConstructHeader),
 }
 
 /// A construct, and the block that it merges at.
-pub(super) struct Merging {
+pub(super) struct ConstructHeader {
     pub(super) inst: Inst,
     merge: BlockId,
-    outer_role: Option<Role>,
+    outer_role: Option<BlockRole>,
 }
 
 fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
@@ -50,24 +50,24 @@ fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
 
 impl<'w> Reader<'w> {
     pub(super) fn at(&mut self, block: BlockId) -> &mut Block {
-        &mut self.flow.blocks[block as usize]
+        &mut self.cfg.blocks[block as usize]
     }
 
     /// Fills the current region, which is a function's body.
-    pub(super) fn run_from_entry(&mut self, entry: BlockId) -> Result<()> {
+    pub(super) fn read_body(&mut self, entry: BlockId) -> Result<()> {
         ensure!(self.at(entry).phis.is_empty(), "a function's first block cannot have phis");
         let mut next = Some(Edge { to: entry, values: Values::new() });
         loop {
             next = match next {
                 Some(edge) => match self.at(edge.to).role {
                     Some(role) => self.exit(role, &edge.values).map(|()| None)?,
-                    None => self.step(edge)?,
+                    None => self.read_block(edge)?,
                 },
-                None => match self.flow.open.pop() {
-                    Some(Open::If(construct)) => self.resume_if(construct)?,
-                    Some(Open::Switch(construct)) => self.resume_switch(construct)?,
-                    Some(Open::Loop(construct)) => self.resume_loop(construct)?,
-                    Some(Open::Block(construct)) => {
+                None => match self.cfg.open.pop() {
+                    Some(OpenConstruct::If(construct)) => self.resume_if(construct)?,
+                    Some(OpenConstruct::Switch(construct)) => self.resume_switch(construct)?,
+                    Some(OpenConstruct::Loop(construct)) => self.resume_loop(construct)?,
+                    Some(OpenConstruct::Block(construct)) => {
                         self.scopes.close_region();
                         self.close(construct)?
                     }
@@ -77,18 +77,18 @@ impl<'w> Reader<'w> {
         }
     }
 
-    /// Reads a block whatever its role, with the construct that it heads.
-    pub(super) fn step(&mut self, edge: Edge) -> Next {
+    /// Reads a block, ignoring its role, and opens the construct that it is the header of.
+    pub(super) fn read_block(&mut self, edge: Edge) -> Next {
         if let Merge::Loop { merge, continuing, control } = self.at(edge.to).merge {
             return self.loop_(edge, merge, continuing, flags_of(control, LOOP_FLAGS));
         }
-        self.enter(&edge)?;
-        self.leave(edge.to)
+        self.block_body(&edge)?;
+        self.terminator(edge.to)
     }
 
     /// Reads a block up to its terminator.
-    pub(super) fn enter(&mut self, edge: &Edge) -> Result<()> {
-        let function = self.flow.function;
+    pub(super) fn block_body(&mut self, edge: &Edge) -> Result<()> {
+        let function = self.cfg.function;
         let block = self.at(edge.to);
         let (label, phis, mut body) = (block.label, block.phis.clone(), block.body.clone());
         ensure!(block.function == function, "%{label} is no block of this function");
@@ -98,18 +98,18 @@ impl<'w> Reader<'w> {
 
         let mut values = edge.values.iter();
         for index in phis {
-            let phi = self.flow.phis[index];
+            let phi = self.cfg.phis[index];
             let (mut instruction, _) = self.visit(phi.offset)?;
-            let outcome = self.outcome(&mut instruction)?;
+            let result = self.result_id(&mut instruction)?;
             match phi.sole_input {
-                Some(input) => self.copy_object(outcome, input)?,
+                Some(input) => self.copy_object(result, input)?,
                 None => {
                     let &value = values.next().expect("an edge has a value for each phi");
                     // Where only one edge is ever taken, the phi is the very instruction that feeds it.
                     if self.module.producing_op(value).is_some_and(|op| !op.is_construct()) {
-                        self.forget_computation(outcome.id)?;
+                        self.drop_arithmetic_decorations(result.id)?;
                     }
-                    self.bind(outcome, value)?;
+                    self.bind(result, value)?;
                 }
             }
         }
@@ -122,7 +122,7 @@ impl<'w> Reader<'w> {
     }
 
     /// Reads a block's terminator, with the selection that it heads.
-    pub(super) fn leave(&mut self, block: BlockId) -> Next {
+    pub(super) fn terminator(&mut self, block: BlockId) -> Next {
         let (merge, terminator) = (self.at(block).merge, self.at(block).terminator);
         let (mut instruction, _) = self.visit(terminator)?;
         match (instruction.opcode, merge) {
@@ -156,8 +156,8 @@ impl<'w> Reader<'w> {
 
     fn leave_function(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let stays = instruction.opcode == Opcode::Unreachable;
-        ensure!(stays || self.flow.continuing.is_none(), "a continue construct can be left only at its end");
-        let returned = self.flow.function.map_or(Type::VOID, |function| self.module[function].return_type);
+        ensure!(stays || self.cfg.continuing.is_none(), "a continue construct can be left only at its end");
+        let returned = self.cfg.function.map_or(Type::VOID, |function| self.module[function].return_type);
         let (op, operands) = match instruction.opcode {
             Opcode::Return => (Op::Return, Values::new()),
             Opcode::ReturnValue => (Op::Return, self.value_as(instruction.word()?, returned)?.into()),
@@ -177,11 +177,11 @@ impl<'w> Reader<'w> {
         let (label, branch_offset) = (self.at(from).label, self.offset);
         let mut values = Values::new();
         for index in self.at(to).phis.clone() {
-            if self.flow.phis[index].sole_input.is_some() {
+            if self.cfg.phis[index].sole_input.is_some() {
                 continue;
             }
-            let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
-            let ty = self.outcome(&mut phi)?.ty;
+            let (mut phi, _) = self.visit(self.cfg.phis[index].offset)?;
+            let ty = self.result_id(&mut phi)?.ty;
             let input = phi.rest.as_chunks().0.iter().find(|&&[_, parent]| parent == label);
             let &[input, _] =
                 input.ok_or_else(|| Error::invalid(format!("it has no value for the edge from %{label}")))?;
@@ -197,9 +197,9 @@ impl<'w> Reader<'w> {
     pub(super) fn edge_types(&mut self, to: BlockId) -> Result<Vec<Type>> {
         let (branch_offset, mut types) = (self.offset, Vec::new());
         for index in self.at(to).phis.clone() {
-            if self.flow.phis[index].sole_input.is_none() {
-                let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
-                let ty = self.outcome(&mut phi)?.ty;
+            if self.cfg.phis[index].sole_input.is_none() {
+                let (mut phi, _) = self.visit(self.cfg.phis[index].offset)?;
+                let ty = self.result_id(&mut phi)?.ty;
                 self.check_value_type(ty)?;
                 self.check_variable_pointer(ty)?;
                 self.check_may_cross_exits(ty)?;
@@ -210,28 +210,28 @@ impl<'w> Reader<'w> {
         Ok(types)
     }
 
-    pub(super) fn exit(&mut self, role: Role, values: &[Value]) -> Result<()> {
+    pub(super) fn exit(&mut self, role: BlockRole, values: &[Value]) -> Result<()> {
         let around = self.module.construct_of(self.scopes.region());
         let (op, target) = match role {
-            Role::Merge(target) => (Op::Break(target), target),
-            Role::Continue(target) => (Op::Continue(target), target),
-            Role::Header(target) if around == Some(target) && self.flow.continuing == around => {
+            BlockRole::Merge(target) => (Op::Break(target), target),
+            BlockRole::Continue(target) => (Op::Continue(target), target),
+            BlockRole::Header(target) if around == Some(target) && self.cfg.continuing == around => {
                 (Op::Repeat, target)
             }
-            Role::Header(_) => {
+            BlockRole::Header(_) => {
                 return Err(Error::invalid("a back edge must end its loop's continue construct"));
             }
-            Role::Case(target, index) if around == Some(target) => {
-                self.flow.falls_to = Some(index);
+            BlockRole::Case(target, index) if around == Some(target) => {
+                self.cfg.falls_to = Some(index);
                 (Op::Fallthrough, target)
             }
-            Role::Case(..) => {
+            BlockRole::Case(..) => {
                 return Err(Error::invalid("a case can fall through only from outside its constructs"));
             }
         };
         // Instructions are only ever added, so a construct inside the loop has the later handle.
         let stays_inside =
-            op == Op::Repeat || self.flow.continuing.is_none_or(|continuing| continuing < target);
+            op == Op::Repeat || self.cfg.continuing.is_none_or(|continuing| continuing < target);
         ensure!(stays_inside, "a continue construct can be left only at its end");
         let exit = self.emit_unchecked(op, values, &[]);
         self.scopes.note_exit(target, exit);
@@ -245,15 +245,15 @@ impl<'w> Reader<'w> {
         operands: &[Value],
         merge: BlockId,
         flags: Flags,
-    ) -> Result<Merging> {
+    ) -> Result<ConstructHeader> {
         let types = self.edge_types(merge)?;
         let inst = self.emit(op, operands, &types)?;
         self.module.set_flags(inst, flags);
-        Ok(Merging { inst, merge, outer_role: self.at(merge).role.replace(Role::Merge(inst)) })
+        Ok(ConstructHeader { inst, merge, outer_role: self.at(merge).role.replace(BlockRole::Merge(inst)) })
     }
 
     /// Ends a construct, and goes on at its merge block if anything reaches that.
-    pub(super) fn close(&mut self, Merging { inst, merge, outer_role }: Merging) -> Next {
+    pub(super) fn close(&mut self, ConstructHeader { inst, merge, outer_role }: ConstructHeader) -> Next {
         self.at(merge).role = outer_role;
         if self.scopes.exits(inst).iter().any(|&exit| self.module.result_operands(exit).is_some()) {
             return Ok(Some(Edge { to: merge, values: self.module.results(inst).into() }));

@@ -1,5 +1,7 @@
-//! Everything that has no first-class op: SPIR-V's grammar says which operands are ids, and the instruction
-//! becomes an intrinsic whose row holds the rest.
+//! Reads instructions that have no op of their own in the IR, as intrinsics.
+//!
+//! SPIR-V's grammar says which operands are ids. Those that are values become the intrinsic's operands, and the
+//! rest become fixed arguments in its declaration.
 
 use rspirv::grammar::{OperandKind, OperandQuantifier};
 use rspirv::spirv::{GlslStd450Op, MemoryAccess, Op as Opcode};
@@ -12,8 +14,8 @@ use tepui_spirv::newer;
 use super::ScopeId;
 use super::memory::ALIAS_SCOPES;
 use crate::binary::{Instruction, Result};
-use crate::ids::{ExtendedSet, Meaning};
-use crate::reader::{Outcome, Reader};
+use crate::ids::{ExtendedSet, IdKind};
+use crate::reader::{Reader, ResultId};
 use crate::refused::{check_is_supported, misplaced};
 
 /// The instructions of NonSemantic.Shader.DebugInfo that give line numbers.
@@ -29,24 +31,24 @@ pub(super) fn has_result_type(instruction: Instruction) -> bool {
 }
 
 /// An operand as the grammar reads it.
-enum Parsed {
+enum RawOperand {
     Id(u32),
     Fixed(Argument),
 }
 
 /// The name of an instruction, and the operands that follow its result.
-fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
+fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<RawOperand>)> {
     use OperandKind::*;
     let grammar = instruction.grammar();
-    let literal = |word| Parsed::Fixed(Argument::Literal(word));
+    let literal = |word| RawOperand::Fixed(Argument::Literal(word));
     let mut parsed = Vec::new();
     for operand in grammar.operands.iter().filter(|operand| !matches!(operand.kind, IdResultType | IdResult))
     {
         let mut is_due = operand.quantifier == OperandQuantifier::One || !instruction.rest.is_empty();
         while is_due {
             match operand.kind {
-                IdRef | IdScope | IdMemorySemantics => parsed.push(Parsed::Id(instruction.word()?)),
-                LiteralString => parsed.push(Parsed::Fixed(Argument::Text(instruction.string()?))),
+                IdRef | IdScope | IdMemorySemantics => parsed.push(RawOperand::Id(instruction.word()?)),
+                LiteralString => parsed.push(RawOperand::Fixed(Argument::Text(instruction.string()?))),
                 PairLiteralIntegerIdRef
                 | PairIdRefLiteralInteger
                 | PairIdRefIdRef
@@ -63,11 +65,8 @@ fn parse(mut instruction: Instruction) -> Result<(&'static str, Vec<Parsed>)> {
                     let hints = if kind == MemoryAccess { word & ALIAS_SCOPES.bits() } else { 0 };
                     parsed.push(literal(word & !hints));
                     for index in 0..literals + ids {
-                        parsed.push(instruction.word().map(if index < literals {
-                            literal
-                        } else {
-                            Parsed::Id
-                        })?);
+                        let word = instruction.word()?;
+                        parsed.push(if index < literals { literal(word) } else { RawOperand::Id(word) });
                     }
                     parsed.truncate(parsed.len() - hints.count_ones() as usize);
                 }
@@ -99,15 +98,15 @@ impl<'w> Reader<'w> {
     pub(crate) fn fixed_arguments(&self, instruction: Instruction) -> Result<(&'static str, Vec<Argument>)> {
         let (name, parsed) = parse(instruction)?;
         let argument = |parsed| match parsed {
-            Parsed::Id(id) => self.argument(id),
-            Parsed::Fixed(argument) => Ok(argument),
+            RawOperand::Id(id) => self.argument(id),
+            RawOperand::Fixed(argument) => Ok(argument),
         };
         Ok((name, parsed.into_iter().map(argument).collect::<Result<_>>()?))
     }
 
     pub(super) fn core_intrinsic(
         &mut self,
-        outcome: Option<Outcome>,
+        result: Option<ResultId>,
         instruction: Instruction,
     ) -> Result<()> {
         check_is_supported(instruction)?;
@@ -123,70 +122,71 @@ impl<'w> Reader<'w> {
             return Err(misplaced(instruction, "here"));
         }
         let (name, parsed) = parse(instruction)?;
-        self.intrinsic(outcome, format!("{CORE_PREFIX}{name}"), row, parsed)
+        self.intrinsic(result, format!("{CORE_PREFIX}{name}"), row, parsed)
     }
 
-    /// An instruction that would be first class, or a constant, but for its opaque types.
-    pub(crate) fn pure_intrinsic(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
+    /// An instruction that would be an op or a constant if its types were not opaque.
+    pub(crate) fn pure_intrinsic(&mut self, result: ResultId, instruction: Instruction) -> Result<()> {
         let (name, parsed) = parse(instruction)?;
         // Arithmetic on a cooperative matrix is the whole subgroup's, so it stays under its control flow.
         let effects =
-            if self.flow.function.is_some() { Effects::new(Traits::CONVERGENT) } else { Effects::PURE };
-        self.intrinsic(Some(outcome), format!("{CORE_PREFIX}{name}"), (effects, &[]), parsed)
+            if self.cfg.function.is_some() { Effects::new(Traits::CONVERGENT) } else { Effects::PURE };
+        self.intrinsic(Some(result), format!("{CORE_PREFIX}{name}"), (effects, &[]), parsed)
     }
 
     pub(super) fn is_debug_info(&self, instruction: Instruction) -> bool {
-        let set = instruction.rest.get(2).map(|&set| self.ids.get(set).meaning);
-        matches!(set, Some(Meaning::ExtendedSet(ExtendedSet::ShaderDebugInfo | ExtendedSet::OtherDebugInfo)))
+        let set = instruction.rest.get(2).map(|&set| self.ids.get(set).kind);
+        matches!(set, Some(IdKind::ExtendedSet(ExtendedSet::ShaderDebugInfo | ExtendedSet::OtherDebugInfo)))
     }
 
     /// Reads an `OpExtInst`, in a function or outside one.
     #[inline]
     pub(crate) fn extended(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
-        let mut outcome = self.outcome(&mut instruction)?;
+        let mut result = self.result_id(&mut instruction)?;
         let [set, number] = instruction.words()?;
-        let Meaning::ExtendedSet(set) = self.ids.get(set).meaning else {
+        let IdKind::ExtendedSet(set) = self.ids.get(set).kind else {
             return Err(self.ids.is_not(set, "an extended instruction set"));
         };
         let name = match set {
-            ExtendedSet::ShaderDebugInfo => return self.debug_info(outcome.id, number, instruction),
-            ExtendedSet::OtherDebugInfo => return self.ids.define(outcome.id, Meaning::Nothing).map(drop),
+            ExtendedSet::ShaderDebugInfo => return self.debug_info(result.id, number, instruction),
+            ExtendedSet::OtherDebugInfo => return self.ids.define(result.id, IdKind::Nothing).map(drop),
             ExtendedSet::Other(name) => self.strings[name as usize].clone(),
             ExtendedSet::Glsl => {
                 let op = GlslStd450Op::from_u32(number)
                     .ok_or_else(|| Error::unsupported(format!("instruction {number} of GLSL.std.450")))?;
-                ensure!(self.flow.function.is_some(), "it must be in a function");
-                if self.glsl(outcome, op, instruction.rest)? {
+                ensure!(self.cfg.function.is_some(), "it must be in a function");
+                if self.glsl(result, op, instruction.rest)? {
                     return Ok(());
                 }
                 GLSL.into()
             }
         };
-        let is_gone = |&id: &u32| match self.ids.get(id).meaning {
-            Meaning::Undefined => instruction.opcode == Opcode::ExtInstWithForwardRefsKHR,
-            meaning => matches!(meaning, Meaning::Label(_) | Meaning::Nothing | Meaning::FunctionType),
+        let is_dropped = |&id: &u32| match self.ids.get(id).kind {
+            IdKind::Undefined => instruction.opcode == Opcode::ExtInstWithForwardRefsKHR,
+            kind => matches!(kind, IdKind::Label(_) | IdKind::Nothing | IdKind::FunctionType),
         };
-        if name.starts_with("NonSemantic.") && instruction.rest.iter().any(is_gone) {
-            return self.ids.define(outcome.id, Meaning::Nothing).map(drop);
+        if name.starts_with("NonSemantic.") && instruction.rest.iter().any(is_dropped) {
+            return self.ids.define(result.id, IdKind::Nothing).map(drop);
         }
         let mut row = intrinsics::extended(&name, number);
-        if self.flow.function.is_none() {
-            // Such as clspv's reflection. One may name another, so each needs a value, though it is `void`.
+        if self.cfg.function.is_none() {
+            // Module-level instructions, such as clspv's reflection, may name one another. So each needs a value
+            // even if its type is `void`.
             row.0 = Effects::new(Traits::PURE | Traits::SIDE_EFFECT);
             let void = OpaqueType::new(format!("{CORE_PREFIX}TypeVoid"), Vec::new());
-            outcome.ty =
-                if outcome.ty == Type::VOID { self.module.types_mut().opaque(void) } else { outcome.ty };
+            result.ty =
+                if result.ty == Type::VOID { self.module.types_mut().opaque(void) } else { result.ty };
         }
-        let ids = instruction.rest.iter().map(|&id| Parsed::Id(id));
-        let parsed = std::iter::once(Parsed::Fixed(Argument::Literal(number))).chain(ids).collect();
-        self.intrinsic(Some(outcome), format!("{EXTENDED_PREFIX}{name}"), row, parsed)
+        let ids = instruction.rest.iter().map(|&id| RawOperand::Id(id));
+        let parsed = std::iter::once(RawOperand::Fixed(Argument::Literal(number))).chain(ids).collect();
+        self.intrinsic(Some(result), format!("{EXTENDED_PREFIX}{name}"), row, parsed)
     }
 
     fn debug_info(&mut self, id: u32, number: u32, instruction: Instruction) -> Result<()> {
-        let mut meaning = Meaning::Nothing;
+        let mut kind = IdKind::Nothing;
         match (number, instruction.rest) {
-            (DEBUG_SOURCE, &[file, ..]) if self.string(file).is_ok() => meaning = self.ids.get(file).meaning,
-            (DEBUG_LINE, &[source, line, _, column, ..]) if self.flow.function.is_some() => {
+            (DEBUG_SOURCE, &[file, ..]) if self.string(file).is_ok() => kind = self.ids.get(file).kind,
+            (DEBUG_LINE, &[source, line, _, column, ..]) if self.cfg.function.is_some() => {
                 let place =
                     self.string(source).ok().zip(self.constant_word(line).zip(self.constant_word(column)));
                 self.location = place.map(|(file, (line, column))| Location::new(file, line, column));
@@ -194,51 +194,48 @@ impl<'w> Reader<'w> {
             (DEBUG_NO_LINE, _) => self.location = None,
             _ => {}
         }
-        self.ids.define(id, meaning).map(drop)
+        self.ids.define(id, kind).map(drop)
     }
 
     fn intrinsic(
         &mut self,
-        outcome: Option<Outcome>,
+        result: Option<ResultId>,
         name: String,
         (effects, uses): Row,
-        parsed: Vec<Parsed>,
+        parsed: Vec<RawOperand>,
     ) -> Result<()> {
         let mut row = IntrinsicData::new(name, 0, effects);
         row.pointers = uses.to_vec();
         let mut operands = Values::new();
         for each in parsed {
             row.arguments.push(match each {
-                Parsed::Id(id) if self.is_operand(id) => {
-                    let known = self.known(id)?;
-                    let is_untyped = self
-                        .module
-                        .types()
-                        .as_pointer(known.declared)
-                        .is_some_and(|it| it.pointee == Type::VOID);
-                    operands.push(if is_untyped { self.as_declared(known)? } else { known.value });
+                RawOperand::Id(id) if self.is_operand(id) => {
+                    let info = self.value_info(id)?;
+                    let pointer = self.module.types().as_pointer(info.declared);
+                    let is_untyped = pointer.is_some_and(|it| it.pointee == Type::VOID);
+                    operands.push(if is_untyped { self.as_declared(info)? } else { info.value });
                     Argument::Operand
                 }
-                Parsed::Id(id) => self.argument(id)?,
-                Parsed::Fixed(argument) => argument,
+                RawOperand::Id(id) => self.argument(id)?,
+                RawOperand::Fixed(argument) => argument,
             });
         }
-        self.flow.may_recurse |=
+        self.cfg.may_recurse |=
             row.arguments.iter().any(|argument| matches!(argument, Argument::Function(_)));
         let op = Op::Intrinsic(self.module.declare_intrinsic(row));
-        match outcome {
-            Some(outcome) if outcome.ty != Type::VOID => self.emit_outcome(outcome, op, &operands),
+        match result {
+            Some(result) if result.ty != Type::VOID => self.emit_result(result, op, &operands),
             _ => {
                 self.emit(op, &operands, &[])?;
-                outcome.map_or(Ok(()), |outcome| self.ids.define(outcome.id, Meaning::Nothing).map(drop))
+                result.map_or(Ok(()), |result| self.ids.define(result.id, IdKind::Nothing).map(drop))
             }
         }
     }
 
     fn is_operand(&self, id: u32) -> bool {
-        match self.ids.get(id).meaning {
-            Meaning::Value(_) => true,
-            Meaning::Variable(..) => self.scopes.current() != ScopeId::MODULE,
+        match self.ids.get(id).kind {
+            IdKind::Value(_) => true,
+            IdKind::Variable(..) => self.scopes.current() != ScopeId::MODULE,
             _ => false,
         }
     }

@@ -2,23 +2,23 @@
 
 use tepui_ir::{Error, Flags, Inst, Op, Value, Values};
 
-use super::blocks::{BlockId, Role};
+use super::blocks::{BlockId, BlockRole};
 use super::branches::Branch;
-use super::control::{Edge, Merging, Next, Open};
+use super::control::{ConstructHeader, Edge, Next, OpenConstruct};
 use crate::binary::Result;
 use crate::reader::Reader;
 
 pub(super) struct OpenLoop {
-    merging: Merging,
+    construct: ConstructHeader,
     header: BlockId,
     /// The role that the header has outside the loop.
-    header_role: Option<Role>,
-    part: Part,
+    header_role: Option<BlockRole>,
+    part: LoopRegion,
 }
 
 /// The region that is being read, with what is restored at its end.
-enum Part {
-    Body { into_continuing: Edge, continuing_role: Option<Role> },
+enum LoopRegion {
+    Body { into_continuing: Edge, continuing_role: Option<BlockRole> },
     Continuing { outer: Option<Inst> },
 }
 
@@ -27,36 +27,36 @@ impl Reader<'_> {
         let header = entry.to;
         ensure!(merge != header && merge != continuing, "a loop's merge block must be a block of its own");
         self.location = None;
-        let merging = self.construct(Op::Loop, &entry.values, merge, flags)?;
-        let (body, into_body) = self.region_entered_at(merging.inst, header)?;
-        let (_, into_continuing) = self.region_entered_at(merging.inst, continuing)?;
+        let construct = self.construct(Op::Loop, &entry.values, merge, flags)?;
+        let (body, into_body) = self.region_entered_at(construct.inst, header)?;
+        let (_, into_continuing) = self.region_entered_at(construct.inst, continuing)?;
 
-        let header_role = self.at(header).role.replace(Role::Header(merging.inst));
-        let continuing_role = self.at(continuing).role.replace(Role::Continue(merging.inst));
-        let part = Part::Body { into_continuing, continuing_role };
-        self.flow.open.push(Open::Loop(OpenLoop { merging, header, header_role, part }));
+        let header_role = self.at(header).role.replace(BlockRole::Header(construct.inst));
+        let continuing_role = self.at(continuing).role.replace(BlockRole::Continue(construct.inst));
+        let part = LoopRegion::Body { into_continuing, continuing_role };
+        self.cfg.open.push(OpenConstruct::Loop(OpenLoop { construct, header, header_role, part }));
         self.scopes.open_region(body)?;
-        self.enter(&into_body)?;
-        self.leave(header)
+        self.block_body(&into_body)?;
+        self.terminator(header)
     }
 
     pub(super) fn resume_loop(&mut self, open: OpenLoop) -> Next {
-        let inst = open.merging.inst;
+        let inst = open.construct.inst;
         match open.part {
-            Part::Body { into_continuing, continuing_role } => {
+            LoopRegion::Body { into_continuing, continuing_role } => {
                 self.scopes.close_region();
                 self.at(into_continuing.to).role = continuing_role;
-                let part = Part::Continuing { outer: self.flow.continuing.replace(inst) };
-                self.flow.open.push(Open::Loop(OpenLoop { part, ..open }));
+                let part = LoopRegion::Continuing { outer: self.cfg.continuing.replace(inst) };
+                self.cfg.open.push(OpenConstruct::Loop(OpenLoop { part, ..open }));
                 self.scopes.open_region(self.module.regions(inst)[1])?;
                 let continues = |&exit: &Inst| self.module.op(exit) == Op::Continue(inst);
                 Ok(self.scopes.exits(inst).iter().any(continues).then_some(into_continuing))
             }
-            Part::Continuing { outer } => {
+            LoopRegion::Continuing { outer } => {
                 self.ensure_repeat(&Values::from(self.module.parameters(self.module.regions(inst)[0])));
                 self.scopes.close_region();
-                (self.flow.continuing, self.at(open.header).role) = (outer, open.header_role);
-                self.close(open.merging)
+                (self.cfg.continuing, self.at(open.header).role) = (outer, open.header_role);
+                self.close(open.construct)
             }
         }
     }
@@ -65,13 +65,17 @@ impl Reader<'_> {
         let around = self
             .module
             .construct_of(self.scopes.region())
-            .filter(|&around| self.flow.continuing == Some(around));
+            .filter(|&around| self.cfg.continuing == Some(around));
         let roles = branch.to.map(|to| self.at(to).role);
         let (target, breaks_if, [header, merge]) = match (around, branch.to) {
-            (Some(it), [merge, header]) if roles == [Some(Role::Merge(it)), Some(Role::Header(it))] => {
+            (Some(it), [merge, header])
+                if roles == [Some(BlockRole::Merge(it)), Some(BlockRole::Header(it))] =>
+            {
                 (it, true, [header, merge])
             }
-            (Some(it), to) if roles == [Some(Role::Header(it)), Some(Role::Merge(it))] => (it, false, to),
+            (Some(it), to) if roles == [Some(BlockRole::Header(it)), Some(BlockRole::Merge(it))] => {
+                (it, false, to)
+            }
             _ => {
                 return Err(Error::invalid(
                     "a back edge must end its loop's continue construct, or leave the loop",

@@ -9,8 +9,8 @@ use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
 use tepui_spirv::ops;
 
 use crate::binary::{Instruction, Result};
-use crate::ids::Known;
-use crate::reader::{Outcome, Reader};
+use crate::ids::ValueInfo;
+use crate::reader::{Reader, ResultId};
 
 /// The memory operands that promise an access not to alias others. They are dropped, with the id that follows each.
 pub(super) const ALIAS_SCOPES: MemoryAccess =
@@ -28,21 +28,21 @@ pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
 impl<'w> Reader<'w> {
     #[inline]
     pub(super) fn load(&mut self, mut instruction: Instruction) -> Result<()> {
-        let outcome = self.outcome(&mut instruction)?;
-        let source = self.known(instruction.word()?)?;
+        let result = self.result_id(&mut instruction)?;
+        let source = self.value_info(instruction.word()?)?;
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
-        let pointer = self.accessed_as(source, outcome.declared)?;
+        let pointer = self.accessed_as(source, result.declared)?;
         let op = Op::Load(access.with(self.inherited(source)));
-        self.module.validate_signature(op, &[self.module.type_of(pointer)], &[outcome.ty])?;
-        let (_, value) = self.emit_value_unchecked(op, &[pointer], outcome.ty);
-        self.bind(outcome, value)
+        self.module.validate_signature(op, &[self.module.type_of(pointer)], &[result.ty])?;
+        let (_, value) = self.emit_value_unchecked(op, &[pointer], result.ty);
+        self.bind(result, value)
     }
 
     #[inline]
     pub(super) fn store(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, value] = instruction.words()?;
-        let (target, stored) = (self.known(target)?, self.known(value)?);
+        let (target, stored) = (self.value_info(target)?, self.value_info(value)?);
         let (access, _) = self.memory_operands(&mut instruction)?;
         instruction.finish()?;
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
@@ -54,7 +54,7 @@ impl<'w> Reader<'w> {
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, source] = instruction.words()?;
-        let (target, source) = (self.known(target)?, self.known(source)?);
+        let (target, source) = (self.value_info(target)?, self.value_info(source)?);
         let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
         let mut reads = writes;
         if instruction.rest.is_empty() {
@@ -70,21 +70,18 @@ impl<'w> Reader<'w> {
             [self.pointer_type_of(target.declared)?.pointee, self.pointer_type_of(source.declared)?.pointee];
         let copied = if pointees[0] == Type::VOID { pointees[1] } else { pointees[0] };
         let operands = [self.accessed_as(target, copied)?, self.accessed_as(source, copied)?];
-        self.emit(
-            Op::Copy(writes.with(self.inherited(target)), reads.with(self.inherited(source))),
-            &operands,
-            &[],
-        )
-        .map(drop)
+        let op = Op::Copy(writes.with(self.inherited(target)), reads.with(self.inherited(source)));
+        self.emit(op, &operands, &[]).map(drop)
     }
 
-    /// What an access takes from the variable and members on the way, and from the members that it covers.
+    /// The qualifiers that an access inherits from the variable and members on the way, and from the members that it covers.
     #[inline]
-    fn inherited(&self, pointer: Known) -> Qualifiers {
+    fn inherited(&self, pointer: ValueInfo) -> Qualifiers {
         pointer.qualifiers | self.module.covered_qualifiers(pointer.value)
     }
 
-    /// Takes a set of memory operands, if there is one. A copy may give two scopes; the second comes apart.
+    /// Takes a set of memory operands, if there is one. Also gives the scope of `MakePointerVisible`, since
+    /// a copy may state two scopes.
     #[inline(always)]
     fn memory_operands(&self, instruction: &mut Instruction) -> Result<(Access, Scope)> {
         match instruction.optional() {
@@ -133,7 +130,7 @@ impl<'w> Reader<'w> {
         Semantics::from_bits(self.constant_word(id)?)
     }
 
-    pub(super) fn atomic(&mut self, outcome: Option<Outcome>, whole: Instruction<'w>) -> Result<()> {
+    pub(super) fn atomic(&mut self, result: Option<ResultId>, whole: Instruction<'w>) -> Result<()> {
         let mut instruction = whole;
         let op = atomic_op(whole.opcode).ok_or_else(|| Error::unsupported("this atomic"))?;
         let [pointer, scope, semantics] = instruction.words()?;
@@ -143,22 +140,22 @@ impl<'w> Reader<'w> {
         let (Some(scope), Some(semantics), Some(failure)) =
             (self.scope(scope), self.semantics(semantics), failure)
         else {
-            return self.core_intrinsic(outcome, whole);
+            return self.core_intrinsic(result, whole);
         };
-        let target = self.known(pointer)?;
+        let target = self.value_info(pointer)?;
         let mut atomic = Atomic::new(op, scope, semantics);
         (atomic.failure, atomic.access) = (failure, Access::default().with(target.qualifiers));
 
         let mut data = self.values(instruction.rest)?;
-        let ty = outcome.map(|outcome| outcome.ty).or(data.first().map(|&value| self.module.type_of(value)));
+        let ty = result.map(|result| result.ty).or(data.first().map(|&value| self.module.type_of(value)));
         let ty = ty.ok_or_else(|| Error::invalid("it has too few operands"))?;
         if matches!(whole.opcode, Opcode::AtomicIIncrement | Opcode::AtomicIDecrement) {
             ensure!(self.module.types().is_int(ty), "its result must be an integer");
             data.push(self.module.const_bits(ty, 1));
         }
         let operands: Values = [self.accessed_as(target, ty)?].iter().chain(&data).copied().collect();
-        match outcome {
-            Some(outcome) => self.emit_outcome(outcome, Op::Atomic(atomic), &operands),
+        match result {
+            Some(result) => self.emit_result(result, Op::Atomic(atomic), &operands),
             None => self.emit(Op::Atomic(atomic), &operands, &[]).map(drop),
         }
     }
@@ -176,7 +173,7 @@ impl<'w> Reader<'w> {
         }
     }
 
-    pub(super) fn array_length(&mut self, outcome: Outcome, mut instruction: Instruction) -> Result<()> {
+    pub(super) fn array_length(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
         let is_typed = instruction.opcode == Opcode::ArrayLength;
         let block = self.chain_base(&mut instruction, is_typed)?.value;
         let [index] = instruction.last_words()?;
@@ -185,6 +182,6 @@ impl<'w> Reader<'w> {
         let member = member.ok_or_else(|| Error::invalid(format!("its struct has no member {index}")))?.ty;
         let ty = self.intern(TypeKind::Pointer(pointer.to(member)));
         let array = self.emit_value(Op::DerefStruct(index), &[block], ty)?;
-        self.emit_outcome(outcome, Op::ArrayLength, &[array])
+        self.emit_result(result, Op::ArrayLength, &[array])
     }
 }

@@ -1,8 +1,8 @@
 //! Reads functions.
 //!
-//! A first look ([`blocks`]) declares every function and finds its blocks. Each is then translated in the
-//! order that control flows ([`control`]), one instruction at a time, straight into the IR's tree. A value
-//! that is used outside the region that defines it is brought there on demand ([`scopes`]).
+//! A first scan ([`blocks`]) declares every function and finds its blocks. Each function is then translated in the
+//! order of its control flow ([`control`]), one instruction at a time, straight into the IR's tree of regions. A
+//! value that is used outside the region that defines it is made visible there when the use is read ([`scopes`]).
 
 mod blocks;
 mod branches;
@@ -21,28 +21,28 @@ use rustc_hash::FxHashSet;
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Argument, Error, Location, Op, Type, Values};
 
-pub(crate) use blocks::Flow;
+pub(crate) use blocks::Cfg;
 pub(crate) use scopes::{ScopeId, Scopes};
 
 use crate::binary::{Instruction, Result};
-use crate::ids::Meaning;
+use crate::ids::IdKind;
 use crate::reader::Reader;
-use blocks::Outline;
+use blocks::ScannedFunction;
 
 impl<'w> Reader<'w> {
     /// Reads the functions, the first of which is at `offset`.
     pub(crate) fn functions(&mut self, offset: usize) -> Result<()> {
-        for outline in self.outline_functions(offset)? {
-            self.function(&outline)?;
+        for scanned in self.scan_functions(offset)? {
+            self.function(&scanned)?;
         }
-        (self.flow.function, self.location, self.offset) = (None, None, self.words.len());
+        (self.cfg.function, self.location, self.offset) = (None, None, self.words.len());
         Ok(())
     }
 
     /// Refuses recursion in what an entry point reaches. Vulkan allows it elsewhere and the IR does not, so a
     /// module that has it there loses the functions that nothing reaches.
     pub(crate) fn check_recursion(&mut self) -> Result<()> {
-        if !self.flow.may_recurse {
+        if !self.cfg.may_recurse {
             return Ok(());
         }
         self.offset = self.words.len();
@@ -65,14 +65,14 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    fn function(&mut self, outline: &Outline) -> Result<()> {
-        let body = self.module[outline.function].body();
-        self.flow.function = Some(outline.function);
+    fn function(&mut self, scanned: &ScannedFunction) -> Result<()> {
+        let body = self.module[scanned.function].body();
+        self.cfg.function = Some(scanned.function);
         self.scopes.open_region(body)?;
-        for (index, &parameter) in outline.parameters.iter().enumerate() {
+        for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
         }
-        self.run_from_entry(outline.entry)?;
+        self.read_body(scanned.entry)?;
         self.scopes.close_region();
         Ok(())
     }
@@ -109,21 +109,21 @@ impl<'w> Reader<'w> {
             }
             Nop => Ok(()),
             AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
-                self.ids.define(instruction.word()?, Meaning::Nothing).map(drop)
+                self.ids.define(instruction.word()?, IdKind::Nothing).map(drop)
             }
             Phi => Err(Error::invalid("a phi must come first in its block")),
             opcode if computation::alu_op(opcode).is_some() || intrinsics::has_result_type(instruction) => {
-                let outcome = self.outcome(&mut instruction)?;
-                self.computation(outcome, instruction)
+                let result = self.result_id(&mut instruction)?;
+                self.computation(result, instruction)
             }
             _ => self.core_intrinsic(None, instruction),
         }
     }
 
     fn call(&mut self, mut instruction: Instruction) -> Result<()> {
-        let outcome = self.outcome(&mut instruction)?;
+        let result = self.result_id(&mut instruction)?;
         let callee = self.ids.function(instruction.word()?)?;
-        self.flow.may_recurse = true;
+        self.cfg.may_recurse = true;
         let parameters = Values::from(self.module.parameters(self.module[callee].body()));
         ensure!(
             parameters.len() == instruction.rest.len(),
@@ -134,10 +134,10 @@ impl<'w> Reader<'w> {
         for (&id, &parameter) in instruction.rest.iter().zip(&parameters) {
             arguments.push(self.value_as(id, self.module.type_of(parameter))?);
         }
-        if outcome.ty != Type::VOID {
-            return self.emit_outcome(outcome, Op::Call(callee), &arguments);
+        if result.ty != Type::VOID {
+            return self.emit_result(result, Op::Call(callee), &arguments);
         }
         self.emit(Op::Call(callee), &arguments, &[])?;
-        self.ids.define(outcome.id, Meaning::Nothing).map(drop)
+        self.ids.define(result.id, IdKind::Nothing).map(drop)
     }
 }

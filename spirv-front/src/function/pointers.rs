@@ -8,8 +8,8 @@ use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Alignment, Capability, Error, Flags, Modes, Op, Pointer, Type, TypeKind, Value};
 
 use crate::binary::{Instruction, Result};
-use crate::ids::{Known, Meaning};
-use crate::reader::{Outcome, Reader};
+use crate::ids::{IdKind, ValueInfo};
+use crate::reader::{Reader, ResultId};
 
 impl Reader<'_> {
     pub(super) fn pointer_type_of(&self, ty: Type) -> Result<Pointer> {
@@ -19,7 +19,7 @@ impl Reader<'_> {
     #[inline]
     pub(super) fn access_chain(&mut self, mut instruction: Instruction) -> Result<()> {
         use Opcode::*;
-        let (opcode, outcome) = (instruction.opcode, self.outcome(&mut instruction)?);
+        let (opcode, result) = (instruction.opcode, self.result_id(&mut instruction)?);
         let is_typed =
             matches!(opcode, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
         let steps_base = !matches!(
@@ -31,71 +31,67 @@ impl Reader<'_> {
             AccessChain | PtrAccessChain | UntypedAccessChainKHR | UntypedPtrAccessChainKHR
         );
 
-        let mut known = self.chain_base(&mut instruction, is_typed)?;
-        let declared = self.pointer_type_of(outcome.ty)?;
-        let mut pointer = self.pointer_type_of(self.module.type_of(known.value))?;
+        let mut info = self.chain_base(&mut instruction, is_typed)?;
+        let declared = self.pointer_type_of(result.ty)?;
+        let mut pointer = self.pointer_type_of(self.module.type_of(info.value))?;
         if steps_base {
-            self.check_variable_pointer(self.module.type_of(known.value))?;
-            known.value = self.without_ignored_stride(known.value)?;
-            pointer = self.pointer_type_of(self.module.type_of(known.value))?;
+            self.check_variable_pointer(self.module.type_of(info.value))?;
+            info.value = self.without_ignored_stride(info.value)?;
+            pointer = self.pointer_type_of(self.module.type_of(info.value))?;
             let index = self.value(instruction.word()?)?;
             let ty = self.intern(TypeKind::Pointer(pointer));
-            known.value = self.emit_value(Op::DerefPtrAsArray, &[known.value, index], ty)?;
+            info.value = self.emit_value(Op::DerefPtrAsArray, &[info.value, index], ty)?;
         }
         while let Some(index) = instruction.optional() {
-            let (op, index, pointee) = self.step_into(pointer.pointee, index, &mut known)?;
+            let (op, index, pointee) = self.step_into(pointer.pointee, index, &mut info)?;
             pointer =
                 pointer.to(pointee).with_stride(declared.stride.filter(|_| instruction.rest.is_empty()));
-            let ty = if pointer == declared { outcome.ty } else { self.intern(TypeKind::Pointer(pointer)) };
-            let (inst, result) = match index {
-                Some(index) => self.emit_value_unchecked(op, &[known.value, index], ty),
-                None => self.emit_value_unchecked(op, &[known.value], ty),
+            let ty = if pointer == declared { result.ty } else { self.intern(TypeKind::Pointer(pointer)) };
+            let (inst, deref) = match index {
+                Some(index) => self.emit_value_unchecked(op, &[info.value, index], ty),
+                None => self.emit_value_unchecked(op, &[info.value], ty),
             };
             if in_bounds {
                 self.module.set_flags(inst, Flags::IN_BOUNDS);
             }
-
-            known.value = result;
+            info.value = deref;
         }
         if pointer.stride != declared.stride {
-            known.value = self.cast(known.value, pointer.with_stride(declared.stride))?;
+            info.value = self.cast(info.value, pointer.with_stride(declared.stride))?;
         }
-        self.bind_known(
-            outcome.id,
-            Known { scope: self.scopes.current(), declared: outcome.declared, ..known },
-        )
+        self.bind_with(result, info.value, info.qualifiers)
     }
 
     /// Reads an `OpRawAccessChainNV` as an intrinsic. Only its base knows whether `Uniform` means a storage buffer.
-    pub(super) fn raw_access_chain(&mut self, outcome: Outcome, instruction: Instruction) -> Result<()> {
+    pub(super) fn raw_access_chain(&mut self, result: ResultId, instruction: Instruction) -> Result<()> {
         let [base] = { instruction }.words()?;
-        let base = self.known(base)?;
-        let (modes, pointee) = (self.module.modes_of(base.value), self.pointer_type_of(outcome.ty)?.pointee);
+        let base = self.value_info(base)?;
+        let (modes, pointee) = (self.module.modes_of(base.value), self.pointer_type_of(result.ty)?.pointee);
         let fits = matches!(modes, Modes::SSBO | Modes::GLOBAL);
         ensure!(fits, "its base must be a storage buffer or a device address");
         let ty = self.intern(TypeKind::Pointer(Pointer::new(modes, pointee)));
-        self.core_intrinsic(Some(Outcome { ty, ..outcome }), instruction)?;
-        let known = self.known(outcome.id)?;
-        let qualifiers = known.qualifiers | base.qualifiers | self.module.covered_qualifiers(base.value);
-        self.ids.get_mut(outcome.id)?.meaning = Meaning::Value(Known { qualifiers, ..known });
+        self.core_intrinsic(Some(ResultId { ty, ..result }), instruction)?;
+        let info = self.value_info(result.id)?;
+        let qualifiers = info.qualifiers | base.qualifiers | self.module.covered_qualifiers(base.value);
+        self.ids.get_mut(result.id)?.kind = IdKind::Value(ValueInfo { qualifiers, ..info });
         Ok(())
     }
 
     /// Takes the base of a chain, which an untyped chain precedes with the type to read it as.
-    pub(super) fn chain_base(&mut self, instruction: &mut Instruction, is_typed: bool) -> Result<Known> {
+    pub(super) fn chain_base(&mut self, instruction: &mut Instruction, is_typed: bool) -> Result<ValueInfo> {
         if is_typed {
-            return self.known(instruction.word()?);
+            return self.value_info(instruction.word()?);
         }
         let [ty, base] = instruction.words()?;
-        let (ty, known) = (self.ids.ty(ty)?, self.known(base)?);
-        let stride = self.pointer_type_of(known.declared)?.stride;
-        let pointer = self.pointer_type_of(self.module.type_of(known.value))?;
-        Ok(Known { value: self.cast(known.value, pointer.to(ty).with_stride(stride))?, ..known })
+        let (ty, info) = (self.ids.ty(ty)?, self.value_info(base)?);
+        let stride = self.pointer_type_of(info.declared)?.stride;
+        let pointer = self.pointer_type_of(self.module.type_of(info.value))?;
+        Ok(ValueInfo { value: self.cast(info.value, pointer.to(ty).with_stride(stride))?, ..info })
     }
 
     /// The deref that one index of a chain stands for, its index operand, and the type that it points to.
     #[inline]
-    fn step_into(&mut self, ty: Type, index: u32, known: &mut Known) -> Result<(Op, Option<Value>, Type)> {
+    fn step_into(&mut self, ty: Type, index: u32, info: &mut ValueInfo) -> Result<(Op, Option<Value>, Type)> {
         if let Some(element) = self.module.types().element(ty) {
             let index = self.value(index)?;
             let (types, index_type) = (self.module.types(), self.module.type_of(index));
@@ -111,7 +107,7 @@ impl Reader<'_> {
                 self.module.types().display(ty)
             )));
         };
-        known.qualifiers |= member.attributes.qualifiers;
+        info.qualifiers |= member.attributes.qualifiers;
         Ok((Op::DerefStruct(at), None, member.ty))
     }
 
@@ -127,73 +123,70 @@ impl Reader<'_> {
     /// The value of an id, cast to `wanted` if it is a pointer that SPIR-V declares with that type.
     #[inline]
     pub(super) fn value_as(&mut self, id: u32, wanted: Type) -> Result<Value> {
-        let known = self.known(id)?;
-        if self.module.type_of(known.value) == wanted { Ok(known.value) } else { self.as_declared(known) }
+        let info = self.value_info(id)?;
+        if self.module.type_of(info.value) == wanted { Ok(info.value) } else { self.as_declared(info) }
     }
 
     /// The value with the type that SPIR-V gives it, which is needed wherever it leaves its chain.
     #[inline(always)]
-    pub(super) fn as_declared(&mut self, known: Known) -> Result<Value> {
-        match self.module.types().as_pointer(known.declared) {
-            Some(_) => self.pointer_as_declared(known),
-            None => Ok(known.value),
+    pub(super) fn as_declared(&mut self, info: ValueInfo) -> Result<Value> {
+        match self.module.types().as_pointer(info.declared) {
+            Some(_) => self.pointer_as_declared(info),
+            None => Ok(info.value),
         }
     }
 
-    fn pointer_as_declared(&mut self, known: Known) -> Result<Value> {
-        let Some((actual, declared)) = self.pointer_types(known) else { return Ok(known.value) };
+    fn pointer_as_declared(&mut self, info: ValueInfo) -> Result<Value> {
+        let Some((actual, declared)) = self.pointer_types(info) else { return Ok(info.value) };
         let loses_layout = actual.pointee != declared.pointee && declared.pointee != Type::VOID;
         ensure!(
             !loses_layout || actual.modes == Modes::GLOBAL,
             "a variable pointer must not point to a matrix or into one"
         );
-        self.cast_to_declared(known)
+        self.cast_to_declared(info)
     }
 
     /// As [`as_declared`](Self::as_declared), for a use that looks at the address and never at the layout.
-    pub(super) fn cast_to_declared(&mut self, known: Known) -> Result<Value> {
-        let Some((actual, declared)) = self.pointer_types(known) else { return Ok(known.value) };
-        self.cast(known.value, actual.to(declared.pointee).with_stride(declared.stride))
+    pub(super) fn cast_to_declared(&mut self, info: ValueInfo) -> Result<Value> {
+        let Some((actual, declared)) = self.pointer_types(info) else { return Ok(info.value) };
+        self.cast(info.value, actual.to(declared.pointee).with_stride(declared.stride))
     }
 
     /// A pointer's type in the IR, and in SPIR-V.
-    fn pointer_types(&self, known: Known) -> Option<(Pointer, Pointer)> {
-        self.module.pointer_of(known.value).zip(self.module.types().as_pointer(known.declared))
+    fn pointer_types(&self, info: ValueInfo) -> Option<(Pointer, Pointer)> {
+        self.module.pointer_of(info.value).zip(self.module.types().as_pointer(info.declared))
     }
 
     /// The pointer that an access of type `accessed` goes through: if untyped, it is cast to that type.
     #[inline(always)]
-    pub(super) fn accessed_as(&mut self, known: Known, accessed: Type) -> Result<Value> {
-        match self.module.types().as_pointer(known.declared) {
-            Some(Pointer { pointee: Type::VOID, .. }) => self.untyped_as(known, accessed),
-            _ => Ok(known.value),
+    pub(super) fn accessed_as(&mut self, info: ValueInfo, accessed: Type) -> Result<Value> {
+        match self.module.types().as_pointer(info.declared) {
+            Some(Pointer { pointee: Type::VOID, .. }) => self.untyped_as(info, accessed),
+            _ => Ok(info.value),
         }
     }
 
-    fn untyped_as(&mut self, known: Known, accessed: Type) -> Result<Value> {
+    fn untyped_as(&mut self, info: ValueInfo, accessed: Type) -> Result<Value> {
         let types = self.module.types();
-        let actual = self.pointer_type_of(self.module.type_of(known.value))?;
+        let actual = self.pointer_type_of(self.module.type_of(info.value))?;
         // A matrix has its layout from the chain, but an array's stride is the accessed type's.
         let strides = |ty| {
             std::iter::successors(Some(ty), |&ty| types.element(ty)).filter(|&ty| types.is_aggregate(ty))
         };
         let [has, wants] = [actual.pointee, accessed].map(|ty| strides(ty).map(|array| types.stride(array)));
         if types.bare(actual.pointee) == types.bare(accessed) && has.eq(wants) {
-            return Ok(known.value);
+            return Ok(info.value);
         }
-        self.cast(known.value, actual.to(accessed))
+        self.cast(info.value, actual.to(accessed))
     }
 
     /// `OpCopyObject`: the id stands for the same value.
-    pub(super) fn copy_object(&mut self, outcome: Outcome, source: u32) -> Result<()> {
-        let known = self.known(source)?;
-        ensure!(
-            self.module.types().bare(known.declared) == outcome.ty,
-            "a copy must have its operand's type"
-        );
-        self.forget_computation(outcome.id)?;
+    pub(super) fn copy_object(&mut self, result: ResultId, source: u32) -> Result<()> {
+        let info = self.value_info(source)?;
+        ensure!(self.module.types().bare(info.declared) == result.ty, "a copy must have its operand's type");
+        self.drop_arithmetic_decorations(result.id)?;
 
-        self.bind_known(outcome.id, known)
+        self.bind_info(result.id, info)
     }
 
     /// Checks that the module may choose, store or return the logical pointers in a type.

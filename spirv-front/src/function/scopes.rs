@@ -1,9 +1,18 @@
-//! Brings values to where they are used.
+//! Makes values visible where they are used.
 //!
-//! In SPIR-V a value can be used wherever its definition dominates; in the IR, only inside its region. When
-//! a use lies outside, the value becomes a result of each construct on the way, or a parameter of a
-//! continuing region, and every exit there is made to carry it. Derefs and handles are instead rebuilt at the
-//! use, from operands brought there in the same way.
+//! In SPIR-V a value can be used wherever its definition dominates. In the IR it can be used only inside its region.
+//!
+//! ```text
+//! ^b: block {              %y: u32 = ^b: block {
+//!   %x = load %p             %x = load %p
+//!   break ^b         =>      break ^b, %x
+//! }                        }
+//! store %q, %x             store %q, %y
+//! ```
+//!
+//! When a use lies outside the region, the value becomes a result of each construct that it must leave, or a
+//! parameter of a loop's continuing region, and is added to the operands of every exit that leads there. Derefs and
+//! handles are instead rematerialized at the use, from operands that are made visible in the same way.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -13,7 +22,7 @@ use tepui_ir::{
 };
 
 use crate::binary::Result;
-use crate::ids::{Known, Meaning};
+use crate::ids::{IdKind, ValueInfo};
 use crate::reader::Reader;
 
 /// A region, numbered so that whether it is still being read is one look-up.
@@ -34,11 +43,11 @@ pub(crate) struct Scopes {
     outer: SmallVec<[(ScopeId, Region); 8]>,
     depths: SideTable<Region, usize>,
     exits: FxHashMap<Inst, SmallVec<[Inst; 2]>>,
-    /// What a value is called beyond a construct (`false`), or in a loop's continuing region (`true`).
+    /// The result (`false`) or the continuing region's parameter (`true`) that carries a value out of a construct.
     carried: FxHashMap<(Value, Inst, bool), Value>,
-    /// The latest copy of each value that has been rebuilt.
-    rebuilt: FxHashMap<Value, (Value, ScopeId)>,
-    /// How many operands and copies all that has added. It can be quadratic.
+    /// The latest copy of each value that has been rematerialized.
+    rematerialized: FxHashMap<Value, (Value, ScopeId)>,
+    /// How many exit operands and copies have been added. The number can be quadratic, so it is limited.
     added: usize,
 }
 
@@ -51,7 +60,7 @@ impl Scopes {
             depths: SideTable::new(),
             exits: FxHashMap::default(),
             carried: FxHashMap::default(),
-            rebuilt: FxHashMap::default(),
+            rematerialized: FxHashMap::default(),
             added: 0,
         }
     }
@@ -106,14 +115,15 @@ fn not_dominated() -> Error {
     Error::invalid("it uses a value whose definition does not dominate it")
 }
 
-enum Found {
+enum Visibility {
     /// It is visible, as this value.
-    As(Value),
-    Within(Crossing),
+    Visible(Value),
+    /// It is inside a construct, whose exits must first be made to carry it.
+    Within(LiveOut),
 }
 
 /// A value's way out of a construct, or from a loop's body to its continuing region.
-struct Crossing {
+struct LiveOut {
     /// Where the value is defined.
     home: Region,
     construct: Inst,
@@ -124,47 +134,49 @@ struct Crossing {
 impl Reader<'_> {
     /// The value of an id that cannot be used as it is in the current region.
     #[inline(never)]
-    pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<Known> {
+    pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<ValueInfo> {
         let scope = self.scopes.current();
-        match self.ids.get(id).meaning {
-            Meaning::Value(known) => Ok(Known { value: self.bring(known.value, 0)?, scope, ..known }),
-            Meaning::Variable(variable, known) => {
-                let known = Known { value: self.deref_variable(variable, known)?, scope, ..known };
-                self.ids.get_mut(id)?.meaning = Meaning::Variable(variable, known);
-                Ok(known)
+        match self.ids.get(id).kind {
+            IdKind::Value(info) => Ok(ValueInfo { value: self.bring(info.value, 0)?, scope, ..info }),
+            IdKind::Variable(variable, info) => {
+                let info = ValueInfo { value: self.deref_variable(variable, info)?, scope, ..info };
+                self.ids.get_mut(id)?.kind = IdKind::Variable(variable, info);
+                Ok(info)
             }
             _ => Err(self.ids.is_not(id, "a value")),
         }
     }
 
-    fn deref_variable(&mut self, variable: Variable, known: Known) -> Result<Value> {
+    fn deref_variable(&mut self, variable: Variable, info: ValueInfo) -> Result<Value> {
         let function =
-            self.flow.function.ok_or_else(|| Error::unsupported("a constant computed from a variable"))?;
+            self.cfg.function.ok_or_else(|| Error::unsupported("a constant computed from a variable"))?;
         let data = &self.module[variable];
         // Locals are only ever added, so those of this function are no earlier than its first.
         let is_foreign = data.mode == tepui_ir::Mode::Function
             && self.module[function].locals().first().is_none_or(|&first| variable < first);
         ensure!(!is_foreign, "it uses a variable of another function");
-        let ty = match self.module.types().as_pointer(known.declared) {
+        let ty = match self.module.types().as_pointer(info.declared) {
             Some(untyped) if untyped.pointee != data.ty => {
                 self.intern(TypeKind::Pointer(untyped.to(data.ty)))
             }
-            _ => known.declared,
+            _ => info.declared,
         };
         Ok(self.emit_value_unchecked(Op::DerefVar(variable), &[], ty).1)
     }
 
     fn bring(&mut self, value: Value, depth: usize) -> Result<Value> {
-        let Some(inst) =
-            self.module.producer(value).filter(|&inst| depth < limits::TYPE_DEPTH && self.is_rebuilt(inst))
+        let Some(inst) = self
+            .module
+            .producer(value)
+            .filter(|&inst| depth < limits::TYPE_DEPTH && self.can_rematerialize(inst))
         else {
             return self.carry(value);
         };
-        if self.leaves(self.module.parent(inst), self.scopes.region())?.0.is_none() {
+        if self.below_common_ancestor(self.module.parent(inst), self.scopes.region())?.0.is_none() {
             return Ok(value);
         }
         if let Some(&(copy, _)) =
-            self.scopes.rebuilt.get(&value).filter(|&&(_, scope)| self.scopes.is_open(scope))
+            self.scopes.rematerialized.get(&value).filter(|&&(_, scope)| self.scopes.is_open(scope))
         {
             return Ok(copy);
         }
@@ -176,18 +188,18 @@ impl Reader<'_> {
         let copy = self.emit_unchecked(self.module.op(inst), &operands, &[self.module.type_of(value)]);
         self.module.set_flags(copy, self.module.flags(inst));
         let copy = self.module.result(copy);
-        self.scopes.rebuilt.insert(value, (copy, self.scopes.current()));
+        self.scopes.rematerialized.insert(value, (copy, self.scopes.current()));
         Ok(copy)
     }
 
-    /// One from deep inside counts as several, for the walk out of its `home`.
+    /// Charges one addition to the growth limit. It counts as several if `home` is deep, since walking out is slow.
     fn count_addition(&mut self, home: Region) -> Result<()> {
         self.scopes.added += 1 + self.scopes.depths[home] / 128;
         Growth::of(&self.module).spend(&self.module, self.scopes.added)
     }
 
     /// Whether the instruction gives a deref or a handle, and would give the same again.
-    fn is_rebuilt(&self, inst: Inst) -> bool {
+    fn can_rematerialize(&self, inst: Inst) -> bool {
         let module = &self.module;
         let (types, ty) = (module.types(), module.type_of(module.result(inst)));
         match module.op(inst) {
@@ -203,8 +215,8 @@ impl Reader<'_> {
         }
     }
 
-    /// On the way from each region up to their nearest common one, the last region that is left.
-    fn leaves(&self, a: Region, b: Region) -> Result<(Option<Region>, Option<Region>)> {
+    /// For each region, its outermost ancestor (or itself) that lies strictly inside their nearest common ancestor.
+    fn below_common_ancestor(&self, a: Region, b: Region) -> Result<(Option<Region>, Option<Region>)> {
         let (mut current, mut left) = ([a, b], [None; 2]);
         while current[0] != current[1] && current[0] != self.module.globals() {
             let deeper = usize::from(self.scopes.depths[current[1]] > self.scopes.depths[current[0]]);
@@ -214,30 +226,30 @@ impl Reader<'_> {
         Ok(left.into())
     }
 
-    /// What `value` is called here, once each exit on the way from its definition carries it.
+    /// Adds `value` to each exit between its definition and the current region, and gives the value that arrives.
     fn carry(&mut self, value: Value) -> Result<Value> {
-        let mut crossing = match self.look_for(value, self.scopes.region(), None)? {
-            Found::As(here) => return Ok(here),
-            Found::Within(crossing) => crossing,
+        let mut live_out = match self.look_for(value, self.scopes.region(), None)? {
+            Visibility::Visible(here) => return Ok(here),
+            Visibility::Within(live_out) => live_out,
         };
         // The crossings further out, each with the exit that waits for the value.
         let mut waiting = Vec::new();
         loop {
-            let (exit, there) = match self.next_exit(&mut crossing) {
+            let (exit, there) = match self.next_exit(&mut live_out) {
                 Some(exit) => {
-                    self.count_addition(crossing.home)?;
+                    self.count_addition(live_out.home)?;
                     match self.look_for(value, self.module.parent(exit), Some(exit))? {
-                        Found::As(there) => (exit, there),
-                        Found::Within(inner) => {
-                            waiting.push((std::mem::replace(&mut crossing, inner), exit));
+                        Visibility::Visible(there) => (exit, there),
+                        Visibility::Within(inner) => {
+                            waiting.push((std::mem::replace(&mut live_out, inner), exit));
                             continue;
                         }
                     }
                 }
                 None => {
-                    let received = self.receive(value, &crossing)?;
+                    let received = self.receive(value, &live_out)?;
                     let Some((outer, exit)) = waiting.pop() else { return Ok(received) };
-                    crossing = outer;
+                    live_out = outer;
                     (exit, received)
                 }
             };
@@ -246,20 +258,20 @@ impl Reader<'_> {
     }
 
     /// Looks for `value` from an exit of `region`, or from the region's present end.
-    fn look_for(&self, value: Value, region: Region, exit: Option<Inst>) -> Result<Found> {
+    fn look_for(&self, value: Value, region: Region, exit: Option<Inst>) -> Result<Visibility> {
         // Instructions are only ever added, so handles are in program order.
         let precedes = |inst: Inst| exit.is_none_or(|exit| inst < exit);
         let (home, producer) = match self.module.definition(value) {
             Definition::Result(inst, _) => (self.module.parent(inst), Some(inst)),
             Definition::Parameter(home, _) => (home, None),
-            Definition::Constant => return Ok(Found::As(value)),
+            Definition::Constant => return Ok(Visibility::Visible(value)),
         };
-        let (from, into) = self.leaves(home, region)?;
+        let (from, into) = self.below_common_ancestor(home, region)?;
         let Some(construct) = from.and_then(|from| self.module.construct_of(from)) else {
             // A construct precedes what is inside it, but its results do not.
             let around = into.and_then(|into| self.module.construct_of(into));
             let is_defined = producer.is_none_or(|inst| precedes(inst) && around != Some(inst));
-            return if is_defined { Ok(Found::As(value)) } else { Err(not_dominated()) };
+            return if is_defined { Ok(Visibility::Visible(value)) } else { Err(not_dominated()) };
         };
         let continuing = into.filter(|&into| self.module.construct_of(into) == Some(construct));
         let is_reachable = match continuing {
@@ -270,22 +282,22 @@ impl Reader<'_> {
             return Err(not_dominated());
         }
         Ok(match self.scopes.carried.get(&(value, construct, continuing.is_some())) {
-            Some(&carried) => Found::As(carried),
-            None => Found::Within(Crossing { home, construct, continuing, exits_seen: 0 }),
+            Some(&carried) => Visibility::Visible(carried),
+            None => Visibility::Within(LiveOut { home, construct, continuing, exits_seen: 0 }),
         })
     }
 
-    fn next_exit(&self, crossing: &mut Crossing) -> Option<Inst> {
-        let rest = &self.scopes.exits(crossing.construct)[crossing.exits_seen..];
-        let index = rest.iter().position(|&exit| match crossing.continuing {
+    fn next_exit(&self, live_out: &mut LiveOut) -> Option<Inst> {
+        let rest = &self.scopes.exits(live_out.construct)[live_out.exits_seen..];
+        let index = rest.iter().position(|&exit| match live_out.continuing {
             Some(_) => matches!(self.module.op(exit), Op::Continue(_)),
             None => self.module.result_operands(exit).is_some(),
         })?;
-        crossing.exits_seen += index + 1;
+        live_out.exits_seen += index + 1;
         Some(rest[index])
     }
 
-    fn receive(&mut self, value: Value, &Crossing { construct, continuing, .. }: &Crossing) -> Result<Value> {
+    fn receive(&mut self, value: Value, &LiveOut { construct, continuing, .. }: &LiveOut) -> Result<Value> {
         let ty = self.module.type_of(value);
         self.check_may_cross_exits(ty)?;
         let carried = match continuing {

@@ -3,12 +3,12 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::{Case, Flags, Inst, Op, Region, Value, Values};
 
-use super::blocks::{BlockId, Role};
-use super::control::{Edge, Merging, Next, Open};
+use super::blocks::{BlockId, BlockRole};
+use super::control::{ConstructHeader, Edge, Next, OpenConstruct};
 use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
-struct Target {
+struct CaseTarget {
     region: Region,
     edge: Edge,
     /// What the switch gives to the region's parameters.
@@ -18,8 +18,8 @@ struct Target {
 }
 
 pub(super) struct OpenSwitch {
-    merging: Merging,
-    targets: Vec<Target>,
+    construct: ConstructHeader,
+    targets: Vec<CaseTarget>,
     begun: usize,
     offset: usize,
     outer_falls_to: Option<usize>,
@@ -38,31 +38,37 @@ impl Reader<'_> {
         let cases = self.cases(selector, instruction)?;
         // A case's arguments are operands of the switch, so they are needed before it.
         let edges = cases.iter().map(|&(to, _)| self.edge(from, to)).collect::<Result<Vec<_>>>()?;
-        let merging = self.construct(Op::Switch, &[selector], merge, flags)?;
-        let targets = self.case_regions(merging.inst, cases, edges)?;
-        let outer_falls_to = self.flow.falls_to;
-        self.flow.open.push(Open::Switch(OpenSwitch { merging, targets, begun: 0, offset, outer_falls_to }));
+        let construct = self.construct(Op::Switch, &[selector], merge, flags)?;
+        let targets = self.case_regions(construct.inst, cases, edges)?;
+        let outer_falls_to = self.cfg.falls_to;
+        self.cfg.open.push(OpenConstruct::Switch(OpenSwitch {
+            construct,
+            targets,
+            begun: 0,
+            offset,
+            outer_falls_to,
+        }));
         Ok(None)
     }
 
     pub(super) fn resume_switch(&mut self, mut open: OpenSwitch) -> Next {
-        let (switch, index) = (open.merging.inst, open.begun);
+        let (switch, index) = (open.construct.inst, open.begun);
         if let Some(ended) = index.checked_sub(1) {
             self.scopes.close_region();
-            open.targets[ended].falls_to = self.flow.falls_to;
+            open.targets[ended].falls_to = self.cfg.falls_to;
         }
         self.offset = open.offset;
         let Some(target) = open.targets.get(index) else {
-            self.flow.falls_to = open.outer_falls_to;
+            self.cfg.falls_to = open.outer_falls_to;
             self.order_cases(switch, &open.targets)?;
-            return self.close(open.merging);
+            return self.close(open.construct);
         };
         let edge = target.edge.clone();
-        (self.flow.falls_to, self.location) = (None, None);
+        (self.cfg.falls_to, self.location) = (None, None);
         self.scopes.open_region(target.region)?;
-        self.flow.open.push(Open::Switch(OpenSwitch { begun: index + 1, ..open }));
-        if self.at(edge.to).role == Some(Role::Case(switch, index)) {
-            self.step(edge)
+        self.cfg.open.push(OpenConstruct::Switch(OpenSwitch { begun: index + 1, ..open }));
+        if self.at(edge.to).role == Some(BlockRole::Case(switch, index)) {
+            self.read_block(edge)
         } else {
             Ok(Some(edge))
         }
@@ -97,27 +103,27 @@ impl Reader<'_> {
         switch: Inst,
         cases: Vec<(BlockId, Case)>,
         edges: Vec<Edge>,
-    ) -> Result<Vec<Target>> {
+    ) -> Result<Vec<CaseTarget>> {
         let mut targets = Vec::with_capacity(cases.len());
         for ((to, case), direct) in cases.into_iter().zip(edges) {
             // A target that has a role already is an exit, which nothing can fall through to.
             let (region, edge, arguments) = if self.at(to).role.is_some() {
                 (self.module.add_region(switch), direct, Values::new())
             } else {
-                self.at(to).role = Some(Role::Case(switch, targets.len()));
+                self.at(to).role = Some(BlockRole::Case(switch, targets.len()));
                 let (region, edge) = self.region_entered_at(switch, to)?;
                 (region, edge, direct.values)
             };
             self.module.set_case(region, case);
-            targets.push(Target { region, edge, arguments, falls_to: None });
+            targets.push(CaseTarget { region, edge, arguments, falls_to: None });
         }
         Ok(targets)
     }
 
-    fn order_cases(&mut self, switch: Inst, targets: &[Target]) -> Result<()> {
+    fn order_cases(&mut self, switch: Inst, targets: &[CaseTarget]) -> Result<()> {
         let mut is_fallen_into = vec![false; targets.len()];
         for (index, target) in targets.iter().enumerate() {
-            self.at(target.edge.to).role.take_if(|role| *role == Role::Case(switch, index));
+            self.at(target.edge.to).role.take_if(|role| *role == BlockRole::Case(switch, index));
             if let Some(next) = target.falls_to {
                 ensure!(
                     !std::mem::replace(&mut is_fallen_into[next], true),
@@ -129,12 +135,9 @@ impl Reader<'_> {
         let order: Vec<usize> =
             (0..targets.len()).filter(|&index| !is_fallen_into[index]).flat_map(chain).collect();
         ensure!(order.len() == targets.len(), "its cases fall through in a circle");
-        self.module
-            .set_regions(switch, &order.iter().map(|&index| targets[index].region).collect::<Vec<_>>());
-        order
-            .iter()
-            .flat_map(|&index| &targets[index].arguments)
-            .for_each(|&value| self.module.push_operand(switch, value));
+        let ordered = order.iter().map(|&index| &targets[index]);
+        self.module.set_regions(switch, &ordered.clone().map(|it| it.region).collect::<Vec<_>>());
+        ordered.flat_map(|it| &it.arguments).for_each(|&value| self.module.push_operand(switch, value));
         Ok(())
     }
 }

@@ -1,22 +1,24 @@
 //! Reads constants. Those that depend on specialization become module-level instructions.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{DecorationKind, Error, Op, Type, Value, Values};
+use tepui_ir::{DecorationKind, Error, Op, Qualifiers, Type, Value, Values};
 use tepui_spirv::newer;
 
 use crate::binary::{Instruction, Result};
-use crate::reader::{Outcome, Reader};
+use crate::function::ScopeId;
+use crate::ids::ValueInfo;
+use crate::reader::{Reader, ResultId};
 use crate::refused::{check_is_supported, misplaced};
 
-/// The most copies that a replicated composite is spelled out to. Longer ones stay intrinsics.
+/// The longest replicated composite that is expanded to its parts. Longer ones stay intrinsics.
 const LONGEST_REPLICA: u32 = 1024;
 
 impl<'w> Reader<'w> {
     pub(crate) fn constant(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
         check_is_supported(instruction)?;
-        let (opcode, outcome) = (instruction.opcode, self.outcome(&mut instruction)?);
-        let (types, ty) = (self.module.types(), outcome.ty);
+        let (opcode, result) = (instruction.opcode, self.result_id(&mut instruction)?);
+        let (types, ty) = (self.module.types(), result.ty);
         let value = match opcode {
             Constant | SpecConstant => {
                 ensure!(types.is_scalar(ty) && ty != Type::BOOL, "its type must be an integer or a float");
@@ -37,52 +39,60 @@ impl<'w> Reader<'w> {
             | SpecConstantComposite
             | ConstantCompositeReplicateEXT
             | SpecConstantCompositeReplicateEXT => {
-                return self.composite_constant(outcome, instruction);
+                return self.composite_constant(result, instruction);
             }
-            SpecConstantOp => return self.computation(outcome, instruction.nested()?),
-            ConstantSizeOfEXT => return self.pure_intrinsic(outcome, instruction),
+            SpecConstantOp => return self.computation(result, instruction.nested()?),
+            ConstantSizeOfEXT => return self.pure_intrinsic(result, instruction),
             _ => return Err(misplaced(instruction, "in a shader")),
         };
         instruction.finish()?;
         let is_special = matches!(opcode, SpecConstant | SpecConstantTrue | SpecConstantFalse);
         // With no id nothing can specialize it, so it is a constant like any other.
-        match is_special.then(|| self.spec_id(outcome.id)).transpose()?.flatten() {
-            Some(spec_id) => self.emit_outcome(outcome, Op::SpecConstant(spec_id), &[value]),
-            None => self.bind_constant(outcome, value),
+        match is_special.then(|| self.spec_id(result.id)).transpose()?.flatten() {
+            Some(spec_id) => self.emit_result(result, Op::SpecConstant(spec_id), &[value]),
+            None => self.bind_constant(result, value),
         }
     }
 
     /// Reads an array that is given as packed words. It stays packed, as an intrinsic.
     pub(super) fn constant_data(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
-        let outcome = self.outcome(&mut instruction)?;
-        if instruction.number == newer::SPEC_CONSTANT_DATA && self.spec_id(outcome.id)?.is_some() {
+        let result = self.result_id(&mut instruction)?;
+        if instruction.number == newer::SPEC_CONSTANT_DATA && self.spec_id(result.id)?.is_some() {
             return Err(Error::unsupported(
                 "OpSpecConstantDataKHR with a SpecId: constant data that the application replaces",
             ));
         }
-        self.pure_intrinsic(outcome, instruction)
+        self.pure_intrinsic(result, instruction)
+    }
+
+    /// Makes the result id stand for a constant, which can be used anywhere.
+    fn bind_constant(&mut self, ResultId { id, declared, .. }: ResultId, value: Value) -> Result<()> {
+        self.bind_info(
+            id,
+            ValueInfo { value, scope: ScopeId::MODULE, declared, qualifiers: Qualifiers::empty() },
+        )
     }
 
     fn spec_id(&self, id: u32) -> Result<Option<u32>> {
-        self.find_note(id, &[DecorationKind::SpecId]).map(|note| note.literal()).transpose()
+        self.find_decoration(id, &[DecorationKind::SpecId]).map(|note| note.literal()).transpose()
     }
 
-    fn composite_constant(&mut self, outcome: Outcome, instruction: Instruction<'w>) -> Result<()> {
-        let Some(parts) = self.composite_parts(outcome.ty, instruction)? else {
-            return self.pure_intrinsic(outcome, instruction);
+    fn composite_constant(&mut self, result: ResultId, instruction: Instruction<'w>) -> Result<()> {
+        let Some(parts) = self.composite_parts(result.ty, instruction)? else {
+            return self.pure_intrinsic(result, instruction);
         };
         let types = self.module.types();
         let is_constant_part = |(&part, index): (&Value, u32)| {
             self.module.constant(part).is_some()
-                && types.part(outcome.ty, index) == Some(self.module.type_of(part))
+                && types.part(result.ty, index) == Some(self.module.type_of(part))
         };
-        if types.part_count(outcome.ty) != Some(parts.len() as u32)
+        if types.part_count(result.ty) != Some(parts.len() as u32)
             || !parts.iter().zip(0..).all(is_constant_part)
         {
-            return self.emit_outcome(outcome, Op::Construct, &parts);
+            return self.emit_result(result, Op::Construct, &parts);
         }
-        let value = self.module.const_composite(outcome.ty, &parts);
-        self.bind_constant(outcome, value)
+        let value = self.module.const_composite(result.ty, &parts);
+        self.bind_constant(result, value)
     }
 
     /// The parts of a composite, constant or not. `None` if it must be an intrinsic.

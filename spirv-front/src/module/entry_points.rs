@@ -8,8 +8,8 @@ use crate::reader::Reader;
 
 impl Reader<'_> {
     pub(super) fn entry_points(&mut self) -> Result<()> {
-        let mut entries = Vec::with_capacity(self.pending.entry_points.len());
-        let offsets = std::mem::take(&mut self.pending.entry_points);
+        let mut entries = Vec::with_capacity(self.deferred.entry_points.len());
+        let offsets = std::mem::take(&mut self.deferred.entry_points);
         for &offset in &offsets {
             let (mut instruction, _) = self.visit(offset)?;
             let [stage, function] = instruction.words()?;
@@ -23,7 +23,7 @@ impl Reader<'_> {
         }
         let mut by_function: Vec<_> = entries.iter().map(|entry| entry.function).zip(0..).collect();
         by_function.sort_unstable();
-        for offset in std::mem::take(&mut self.pending.execution_modes) {
+        for offset in std::mem::take(&mut self.deferred.execution_modes) {
             let (mut instruction, _) = self.visit(offset)?;
             let function = self.ids.function(instruction.word()?)?;
             let start = by_function.partition_point(|&(other, _)| other < function);
@@ -33,7 +33,7 @@ impl Reader<'_> {
                 self.execution_mode(&mut entries[index], instruction)?;
             }
         }
-        let built_in_size = self.pending.workgroup_size.map(|size| self.axes(size));
+        let built_in_size = self.deferred.workgroup_size.map(|size| self.axes(size));
         for (entry, offset) in entries.iter_mut().zip(offsets) {
             self.offset = offset;
             let has_workgroups =

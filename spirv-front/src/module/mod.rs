@@ -1,5 +1,5 @@
-//! Reads a module from top to bottom: what precedes the functions, the functions, and then whatever had to
-//! wait because it names later ids.
+//! Reads a module from top to bottom: the declarations, then the functions, and then the instructions that had to
+//! wait because they name later ids.
 
 mod constants;
 mod entry_points;
@@ -15,7 +15,7 @@ use tepui_spirv::intrinsics::GLSL;
 use tepui_spirv::newer;
 
 use crate::binary::{Instruction, Result};
-use crate::ids::{ExtendedSet, Meaning};
+use crate::ids::{ExtendedSet, IdKind};
 use crate::reader::Reader;
 use crate::refused::misplaced;
 
@@ -23,12 +23,12 @@ pub(crate) use shared_layout::SharedLayout;
 
 /// What cannot be finished until later ids are known. Instructions are held by their offsets.
 #[derive(Default)]
-pub(crate) struct Pending {
+pub(crate) struct Deferred {
     entry_points: SmallVec<[usize; 2]>,
     execution_modes: SmallVec<[usize; 2]>,
     /// Variables that have a decoration with ids in it.
     variables: Vec<u32>,
-    /// Variables that start as a pointer to another: the one, the other and the offset.
+    /// Each variable whose initializer is a pointer to another, with that other and the instruction's offset.
     pointers_to_variables: Vec<(Variable, Variable, usize)>,
     /// Each `OpTypePointer` by its id, found when the first `OpTypeForwardPointer` needs them.
     pointers: FxHashMap<u32, usize>,
@@ -58,10 +58,10 @@ impl<'w> Reader<'w> {
             offset = next;
         }
         self.offset = offset;
-        ensure!(self.pending.has_memory_model, "it lacks its OpMemoryModel");
-        ensure!(!self.pending.entry_points.is_empty(), "it has no entry point");
+        ensure!(self.deferred.has_memory_model, "it lacks its OpMemoryModel");
+        ensure!(!self.deferred.entry_points.is_empty(), "it has no entry point");
         self.functions(offset)?;
-        for offset in std::mem::take(&mut self.pending.trailing) {
+        for offset in std::mem::take(&mut self.deferred.trailing) {
             let (instruction, _) = self.visit(offset)?;
             self.extended(instruction)?;
         }
@@ -82,7 +82,7 @@ impl<'w> Reader<'w> {
                 self.annotation(instruction)?
             }
             GroupDecorate | GroupMemberDecorate => self.group_annotation(instruction)?,
-            DecorationGroup => _ = self.ids.define(instruction.word()?, Meaning::DecorationGroup)?,
+            DecorationGroup => _ = self.ids.define(instruction.word()?, IdKind::DecorationGroup)?,
             Capability => self.capability(instruction.word()?)?,
             Extension => self.module.environment_mut().extensions.push(instruction.string()?),
             ExtInstImport => self.extended_set(instruction)?,
@@ -93,14 +93,14 @@ impl<'w> Reader<'w> {
                 self.module.environment_mut().handle_bits = Some(bits);
             }
             AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
-                self.ids.define(instruction.word()?, Meaning::Nothing)?;
+                self.ids.define(instruction.word()?, IdKind::Nothing)?;
             }
-            EntryPoint => self.pending.entry_points.push(self.offset),
-            ExecutionMode | ExecutionModeId => self.pending.execution_modes.push(self.offset),
+            EntryPoint => self.deferred.entry_points.push(self.offset),
+            ExecutionMode | ExecutionModeId => self.deferred.execution_modes.push(self.offset),
             String => {
                 let id = instruction.word()?;
                 let index = self.add_string(instruction.string()?);
-                self.ids.define(id, Meaning::String(index))?;
+                self.ids.define(id, IdKind::String(index))?;
             }
             Source | SourceContinued => self.source(instruction)?,
             SourceExtension | ModuleProcessed | Line | NoLine | Nop => {}
@@ -112,8 +112,8 @@ impl<'w> Reader<'w> {
             _ => match (instruction.number, instruction.grammar().name) {
                 (newer::CONSTANT_DATA | newer::SPEC_CONSTANT_DATA, _) => self.constant_data(instruction)?,
                 (newer::POISON, _) => {
-                    let outcome = self.outcome(&mut instruction)?;
-                    self.pure_intrinsic(outcome, instruction)?;
+                    let result = self.result_id(&mut instruction)?;
+                    self.pure_intrinsic(result, instruction)?;
                 }
                 // rspirv does not count some vendors' types among the types.
                 (_, name) if name.starts_with("Type") => self.type_declaration(instruction)?,
@@ -149,7 +149,7 @@ impl<'w> Reader<'w> {
                 return Err(Error::unsupported(format!("the memory model {}", name_or_number(known, model))));
             }
         };
-        self.pending.has_memory_model = true;
+        self.deferred.has_memory_model = true;
         self.shared_layout = self.find_shared_layout();
         Ok(())
     }
@@ -165,7 +165,7 @@ impl<'w> Reader<'w> {
             }
             other => return Err(Error::unsupported(format!("the extended instruction set {other:?}"))),
         };
-        self.ids.define(id, Meaning::ExtendedSet(set)).map(drop)
+        self.ids.define(id, IdKind::ExtendedSet(set)).map(drop)
     }
 
     fn source(&mut self, mut instruction: Instruction) -> Result<()> {

@@ -9,9 +9,9 @@ use tepui_spirv::enumerants;
 use tepui_spirv::intrinsics::CORE_PREFIX;
 
 use super::{SharedLayout, name_or_number};
-use crate::annotations::Note;
+use crate::annotations::Annotation;
 use crate::binary::{Instruction, Result};
-use crate::ids::Meaning;
+use crate::ids::IdKind;
 use crate::reader::Reader;
 use crate::refused::check_is_supported;
 
@@ -21,8 +21,8 @@ impl<'w> Reader<'w> {
         let id = instruction.word()?;
         let kind = match instruction.opcode {
             Opcode::TypeStruct => return self.struct_type(id, instruction),
-            Opcode::TypeFunction => return self.ids.define(id, Meaning::FunctionType).map(drop),
-            Opcode::TypePointer if self.pending.pointers.get(&id) == Some(&FORWARDED) => return Ok(()),
+            Opcode::TypeFunction => return self.ids.define(id, IdKind::FunctionType).map(drop),
+            Opcode::TypePointer if self.deferred.pointers.get(&id) == Some(&FORWARDED) => return Ok(()),
             Opcode::TypePointer | Opcode::TypeUntypedPointerKHR => self.pointer_type(id, instruction)?,
             Opcode::TypeVoid => TypeKind::Void,
             Opcode::TypeBool => TypeKind::Bool,
@@ -53,11 +53,11 @@ impl<'w> Reader<'w> {
     fn define_type(&mut self, id: u32, kind: TypeKind) -> Result<()> {
         let ty = self.intern(kind);
         self.module.validate_type(ty)?;
-        if !self.ids.define(id, Meaning::Type(ty))? {
+        if !self.ids.define(id, IdKind::Type(ty))? {
             return Ok(());
         }
         let has_stride = matches!(kind, TypeKind::Array { .. } | TypeKind::Pointer(_));
-        let mut notes = self.notes_of(id);
+        let mut notes = self.annotations_of(id);
         while let Some(note) = notes.next(self) {
             match note.kind {
                 None => _ = self.module.types_mut().alias(note.name()?, ty),
@@ -81,13 +81,13 @@ impl<'w> Reader<'w> {
     }
 
     /// An offset or a stride, which is a literal or, in a descriptor heap, an id.
-    fn decorated_extent(&self, note: Note) -> Result<Extent> {
+    fn decorated_extent(&self, note: Annotation) -> Result<Extent> {
         let is_literal = note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::Offset);
         if is_literal { note.literal().map(Extent::Fixed) } else { self.extent(note.literal()?) }
     }
 
     fn stride(&self, id: u32) -> Result<Option<Extent>> {
-        let note = self.find_note(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
+        let note = self.find_decoration(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
         note.map(|note| self.decorated_extent(note)).transpose()
     }
 
@@ -129,13 +129,13 @@ impl<'w> Reader<'w> {
     /// Defines the pointer now, from its `OpTypePointer` further on, and declares the struct that it names.
     pub(super) fn forward_pointer(&mut self, mut instruction: Instruction) -> Result<()> {
         let id = instruction.word()?;
-        if !matches!(self.ids.get(id).meaning, Meaning::Undefined) {
+        if !matches!(self.ids.get(id).kind, IdKind::Undefined) {
             return Ok(());
         }
-        if self.pending.pointers.is_empty() {
+        if self.deferred.pointers.is_empty() {
             self.find_later_types()?;
         }
-        let offset = self.pending.pointers.insert(id, FORWARDED);
+        let offset = self.deferred.pointers.insert(id, FORWARDED);
         let (mut pointer, _) =
             self.visit(offset.ok_or_else(|| Error::invalid("no OpTypePointer follows for it"))?)?;
         pointer.word()?;
@@ -144,13 +144,13 @@ impl<'w> Reader<'w> {
             class == StorageClass::PhysicalStorageBuffer as u32,
             "only a device address can be declared forward"
         );
-        if matches!(self.ids.get(pointee).meaning, Meaning::Undefined) {
+        if matches!(self.ids.get(pointee).kind, IdKind::Undefined) {
             ensure!(
-                self.pending.later_structs.contains(&pointee),
+                self.deferred.later_structs.contains(&pointee),
                 "only a pointer to a struct can be declared forward"
             );
             let declared = self.module.types_mut().declare_struct();
-            self.ids.define(pointee, Meaning::Type(declared))?;
+            self.ids.define(pointee, IdKind::Type(declared))?;
         }
         let kind = self.pointer_type(id, pointer)?;
         self.define_type(id, kind)
@@ -160,8 +160,8 @@ impl<'w> Reader<'w> {
         let mut offset = self.offset;
         while let Ok((mut instruction, next)) = Instruction::at(self.words, offset) {
             match instruction.opcode {
-                Opcode::TypePointer => _ = self.pending.pointers.insert(instruction.word()?, offset),
-                Opcode::TypeStruct => _ = self.pending.later_structs.insert(instruction.word()?),
+                Opcode::TypePointer => _ = self.deferred.pointers.insert(instruction.word()?, offset),
+                Opcode::TypeStruct => _ = self.deferred.later_structs.insert(instruction.word()?),
                 Opcode::Function => break,
                 _ => {}
             }
@@ -178,7 +178,7 @@ impl<'w> Reader<'w> {
         let mut matrices =
             smallvec::SmallVec::<[(Option<u32>, bool); 16]>::from_elem((None, false), instruction.rest.len());
         let mut is_buffer_block = false;
-        let mut notes = self.notes_of(id);
+        let mut notes = self.annotations_of(id);
         while let Some(note) = notes.next(self) {
             match (note.member.map(|index| index as usize), note.kind) {
                 (Some(index), _) => {
@@ -200,11 +200,11 @@ impl<'w> Reader<'w> {
                 member.ty = self.with_matrix_layout(member.ty, MatrixLayout { stride, row_major });
             }
         }
-        let ty = match self.ids.get(id).meaning {
-            Meaning::Type(declared) if !self.module.types().is_defined(declared) => declared,
+        let ty = match self.ids.get(id).kind {
+            IdKind::Type(declared) if !self.module.types().is_defined(declared) => declared,
             _ => {
                 let ty = self.module.types_mut().declare_struct();
-                self.ids.define(id, Meaning::Type(ty)).map(|_| ty)?
+                self.ids.define(id, IdKind::Type(ty)).map(|_| ty)?
             }
         };
         let is_defined = |member: &Member| self.module.types().is_defined(member.ty);
@@ -220,7 +220,7 @@ impl<'w> Reader<'w> {
         &mut self,
         member: &mut Member,
         matrix: &mut (Option<u32>, bool),
-        note: Note,
+        note: Annotation,
     ) -> Result<()> {
         match note.kind {
             None => member.name = note.name()?,
@@ -235,7 +235,7 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    /// A member's matrix layout reaches through any arrays to the matrix inside.
+    /// Applies a member's matrix layout to the matrix in its type, through any arrays around that.
     fn with_matrix_layout(&mut self, ty: Type, layout: MatrixLayout) -> Type {
         let kind = match self.module.types().kind(ty) {
             TypeKind::Matrix { column, columns, .. } => {
@@ -302,7 +302,7 @@ impl<'w> Reader<'w> {
     }
 }
 
-/// In the place of a pointer's offset, once a forward declaration has defined it.
+/// Replaces the offset of an `OpTypePointer` once a forward declaration has defined the pointer.
 const FORWARDED: usize = 0;
 
 fn float_format(bits: u32, encoding: Option<u32>) -> Result<FloatFormat> {

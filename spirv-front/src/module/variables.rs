@@ -8,30 +8,30 @@ use tepui_ir::{
     Qualifiers, Type, TypeKind, Value, VariableData, Version,
 };
 
-use crate::annotations::Note;
+use crate::annotations::Annotation;
 use crate::binary::{Instruction, Result};
 use crate::function::ScopeId;
-use crate::ids::{Known, Meaning};
+use crate::ids::{IdKind, ValueInfo};
 use crate::reader::Reader;
 
-fn has_ids(note: &Note) -> bool {
+fn has_ids(note: &Annotation) -> bool {
     note.operands.opcode == Opcode::DecorateId
 }
 
 impl<'w> Reader<'w> {
     pub(crate) fn variable(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
-        let outcome = self.outcome(&mut instruction)?;
+        let result = self.result_id(&mut instruction)?;
         let _storage_class = instruction.word()?;
-        let pointer = self.module.types().as_pointer(outcome.ty);
+        let pointer = self.module.types().as_pointer(result.ty);
         let (pointer, mode) = pointer
             .and_then(|pointer| Some((pointer, pointer.modes.single()?)))
             .ok_or_else(|| Error::invalid("a variable's type must be a pointer"))?;
 
         if (instruction.opcode, mode, pointer.pointee) == (Opcode::Variable, Mode::Function, Type::VOID) {
             // It holds nothing. Some compilers make one for the result of a `void` function.
-            return self.ids.define(outcome.id, Meaning::Nothing).map(drop);
+            return self.ids.define(result.id, IdKind::Nothing).map(drop);
         }
-        let (mut data, mut declared) = (VariableData::new("", mode, pointer.pointee), outcome.ty);
+        let (mut data, mut declared) = (VariableData::new("", mode, pointer.pointee), result.ty);
         if instruction.opcode == Opcode::UntypedVariableKHR {
             data.ty = instruction.optional().map_or(Ok(Type::VOID), |id| self.ids.ty(id))?;
             data.ty = if self.ignores_layout(mode) { self.module.types().bare(data.ty) } else { data.ty };
@@ -43,7 +43,7 @@ impl<'w> Reader<'w> {
             return Err(Error::unsupported("an image, sampler or other handle as a member of a block"));
         }
         self.check_variable_pointer(data.ty)?;
-        self.annotate_variable(outcome.id, &mut data)?;
+        self.annotate_variable(result.id, &mut data)?;
         let initializer = instruction.optional();
         instruction.finish()?;
 
@@ -54,10 +54,10 @@ impl<'w> Reader<'w> {
         }
         let qualifiers = data.attributes.qualifiers;
         ensure!(
-            (mode == Mode::Function) == self.flow.function.is_some(),
+            (mode == Mode::Function) == self.cfg.function.is_some(),
             "only Function variables are in functions"
         );
-        let variable = match self.flow.function {
+        let variable = match self.cfg.function {
             Some(function) => {
                 let local = self.module.add_variable(data);
                 self.module.make_local(local, function);
@@ -68,17 +68,18 @@ impl<'w> Reader<'w> {
                 data.initializer = constant.map(|id| self.module_level_value(id)).transpose()?;
                 let variable = self.module.add_variable(data);
                 if let Some(target) = target {
-                    self.pending.pointers_to_variables.push((variable, target, self.offset));
+                    self.deferred.pointers_to_variables.push((variable, target, self.offset));
                 }
                 variable
             }
         };
         self.module.validate_variable(variable)?;
-        let no_deref_yet = Known { value: Value::default(), scope: ScopeId::NOWHERE, declared, qualifiers };
-        self.ids.define(outcome.id, Meaning::Variable(variable, no_deref_yet))?;
+        let no_deref_yet =
+            ValueInfo { value: Value::default(), scope: ScopeId::NOWHERE, declared, qualifiers };
+        self.ids.define(result.id, IdKind::Variable(variable, no_deref_yet))?;
 
         if let (Mode::Function, Some(initializer)) = (mode, initializer) {
-            let operands = self.values(&[outcome.id, initializer])?;
+            let operands = self.values(&[result.id, initializer])?;
             self.emit(Op::Store(Access::default().with(qualifiers)), &operands, &[])?;
         }
         Ok(())
@@ -87,28 +88,21 @@ impl<'w> Reader<'w> {
     /// A deref is no module-level value, so each entry point stores the pointers that variables start as.
     pub(super) fn store_initial_pointers(&mut self) -> Result<()> {
         let lists_privates = self.module.environment().version >= Version(1, 4);
-        for (variable, target, offset) in std::mem::take(&mut self.pending.pointers_to_variables) {
+        for (variable, target, offset) in std::mem::take(&mut self.deferred.pointers_to_variables) {
             self.offset = offset;
             let (holder, pointee) = (&self.module[variable], &self.module[target]);
             let fits = |held: &Pointer| (held.modes, held.pointee) == (pointee.mode.into(), pointee.ty);
-            let held = self
-                .module
-                .types()
-                .as_pointer(holder.ty)
-                .filter(fits)
-                .filter(|_| holder.mode == Mode::Private);
+            let held = self.module.types().as_pointer(holder.ty).filter(fits);
+            let held = held.filter(|_| holder.mode == Mode::Private);
             let held = held.ok_or_else(|| Error::invalid("its initializer does not have its type"))?;
-            let users = self
-                .module
-                .entry_points()
-                .iter()
-                .filter(|it| !lists_privates || it.interface.contains(&variable));
+            let entries = self.module.entry_points().iter();
+            let users = entries.filter(|it| !lists_privates || it.interface.contains(&variable));
             for function in users.map(|entry| entry.function).collect::<BTreeSet<_>>() {
                 let start = self.module.start_of(self.module[function].body());
                 let b = &mut Builder::new(&mut self.module, start);
-                let (place, pointer) = (b.deref_var(variable), b.deref_var(target));
+                let (destination, pointer) = (b.deref_var(variable), b.deref_var(target));
                 let pointer = b.deref_cast(pointer, held, Alignment::default());
-                b.store(place, pointer);
+                b.store(destination, pointer);
             }
         }
         Ok(())
@@ -116,15 +110,15 @@ impl<'w> Reader<'w> {
 
     fn annotate_variable(&mut self, id: u32, data: &mut VariableData) -> Result<()> {
         let (mut set, mut binding) = (None, None);
-        let mut notes = self.notes_of(id);
+        let mut notes = self.annotations_of(id);
         while let Some(note) = notes.next(self) {
             match note.kind {
                 None => data.name = note.name()?,
                 Some(DecorationKind::DescriptorSet) => set = Some(note.literal()?),
                 Some(DecorationKind::Binding) => binding = Some(note.literal()?),
                 Some(_) if has_ids(&note) => {
-                    if self.pending.variables.last() != Some(&id) {
-                        self.pending.variables.push(id);
+                    if self.deferred.variables.last() != Some(&id) {
+                        self.deferred.variables.push(id);
                     }
                 }
                 Some(kind) => self.attribute(&mut data.attributes, kind, note)?,
@@ -145,16 +139,14 @@ impl<'w> Reader<'w> {
     /// Adds the decorations that may name later variables, such as `CounterBuffer`.
     pub(super) fn finish_variables(&mut self) -> Result<()> {
         self.offset = self.words.len();
-        for id in std::mem::take(&mut self.pending.variables) {
+        for id in std::mem::take(&mut self.deferred.variables) {
             let variable = self.ids.variable(id)?;
-            let mut notes = self.notes_of(id);
+            let mut notes = self.annotations_of(id);
             while let Some(note) = notes.next(self) {
-                let decoration = note
-                    .kind
-                    .filter(|_| has_ids(&note))
-                    .map(|kind| self.decoration(kind, note.operands))
-                    .transpose()?;
-                self.module[variable].attributes.decorations.extend(decoration);
+                if let Some(kind) = note.kind.filter(|_| has_ids(&note)) {
+                    let decoration = self.decoration(kind, note.operands)?;
+                    self.module[variable].attributes.decorations.push(decoration);
+                }
             }
         }
         Ok(())
