@@ -130,10 +130,10 @@ impl fmt::Display for Finding {
 
 /// An error from a step. It becomes an [`Error`] once the caller adds the instruction and the invocation.
 #[derive(Clone, Debug)]
-pub(crate) struct Fault(pub(crate) Box<Cause>);
+pub(crate) struct Fault(pub(crate) Box<FaultCause>);
 
 #[derive(Clone, Debug)]
-pub(crate) enum Cause {
+pub(crate) enum FaultCause {
     Found(FindingKind, String),
     Module(tepui_ir::Error),
 }
@@ -141,7 +141,7 @@ pub(crate) enum Cause {
 impl Fault {
     #[cold]
     pub(crate) fn new(kind: FindingKind, cause: impl Into<String>) -> Self {
-        Self(Box::new(Cause::Found(kind, cause.into())))
+        Self(Box::new(FaultCause::Found(kind, cause.into())))
     }
 
     pub(crate) fn step_limit(limit: u64) -> Self {
@@ -158,6 +158,6 @@ impl Fault {
 
 impl From<tepui_ir::Error> for Fault {
     fn from(error: tepui_ir::Error) -> Self {
-        Self(Box::new(Cause::Module(error)))
+        Self(Box::new(FaultCause::Module(error)))
     }
 }

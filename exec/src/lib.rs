@@ -27,11 +27,11 @@
 //!
 //! # How the crate is layered
 //!
-//! Each layer uses only those before it in this table, and no two files import each other, even through others.
+//! Each layer uses only those before it in this table, and the imports between files form no cycle.
 //!
 //! | Layer | Modules | What it holds |
 //! |---|---|---|
-//! | 1. Basic types | `error`, `memory`, `texel` | Findings; registers and bytes that track undefined bits; texel formats |
+//! | 1. Basic types | `error`, `memory`, `texel` | Findings, registers and bytes with their undefined bits, formats |
 //! | 2. Input and output | `job`, `outcome` | What a run starts from and ends with |
 //! | 3. Compiled code | `program` | Flat steps over registers, memory objects, and pointers into them |
 //! | 4. Compiler | `compile` | Translates an entry point to a `Program` |

@@ -72,7 +72,7 @@ pub(crate) struct AnnotationCursor {
 impl AnnotationCursor {
     #[inline]
     pub(crate) fn next<'w>(&mut self, reader: &Reader<'w>) -> Option<Annotation<'w>> {
-        let list = &reader.notes.list;
+        let list = &reader.annotations.list;
         let next = list[self.previous.checked_sub(1)? as usize].next;
         self.previous = if next == self.last { 0 } else { next };
         Some(list[next as usize - 1])
@@ -100,46 +100,46 @@ impl<'w> Reader<'w> {
     pub(crate) fn group_annotation(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let group = instruction.word()?;
         ensure!(matches!(self.ids.get(group).kind, IdKind::DecorationGroup), "%{group} is not a group");
-        let mut notes = self.annotations_of(group);
-        let notes: Vec<_> = std::iter::from_fn(|| notes.next(self)).collect();
+        let mut annotations = self.annotations_of(group);
+        let annotations: Vec<_> = std::iter::from_fn(|| annotations.next(self)).collect();
         while let Some(target) = instruction.optional() {
             let member = (instruction.opcode == Opcode::GroupMemberDecorate)
                 .then(|| instruction.word())
                 .transpose()?;
-            for &note in notes.iter().filter(|note| note.kind.is_some()) {
+            for &annotation in annotations.iter().filter(|annotation| annotation.kind.is_some()) {
                 ensure!(
-                    self.notes.list.len() < self.notes.limit,
+                    self.annotations.list.len() < self.annotations.limit,
                     "its groups expand to too many decorations"
                 );
-                self.add_annotation(target, Annotation { member, ..note })?;
+                self.add_annotation(target, Annotation { member, ..annotation })?;
             }
         }
         Ok(())
     }
 
     #[inline]
-    fn add_annotation(&mut self, target: u32, note: Annotation<'w>) -> Result<()> {
+    fn add_annotation(&mut self, target: u32, annotation: Annotation<'w>) -> Result<()> {
         let entry = self.ids.get_mut(target)?;
         let is_late = !matches!(entry.kind, IdKind::Undefined | IdKind::String(_) | IdKind::ExtendedSet(_));
         ensure!(
-            !is_late || note.kind.is_none(),
+            !is_late || annotation.kind.is_none(),
             "a decoration must come before %{target}, which it decorates"
         );
-        let list = &mut self.notes.list;
+        let list = &mut self.annotations.list;
         let own = list.len() as u32 + 1;
-        let last = std::mem::replace(&mut entry.notes, own).checked_sub(1);
+        let last = std::mem::replace(&mut entry.annotations, own).checked_sub(1);
         let next = last.map_or(own, |last| std::mem::replace(&mut list[last as usize].next, own));
-        list.push(Annotation { next, ..note });
+        list.push(Annotation { next, ..annotation });
         Ok(())
     }
 
     /// Drops what an id's decorations say about its computation, for an id that is to share another's value.
     pub(crate) fn drop_arithmetic_decorations(&mut self, id: u32) -> Result<()> {
-        let mut notes = self.annotations_of(id);
-        self.ids.get_mut(id)?.notes = 0;
-        while let Some(note) = notes.next(self) {
-            if !note.kind.is_some_and(|kind| ARITHMETIC_DECORATIONS.contains(&kind)) {
-                self.add_annotation(id, note)?;
+        let mut annotations = self.annotations_of(id);
+        self.ids.get_mut(id)?.annotations = 0;
+        while let Some(annotation) = annotations.next(self) {
+            if !annotation.kind.is_some_and(|kind| ARITHMETIC_DECORATIONS.contains(&kind)) {
+                self.add_annotation(id, annotation)?;
             }
         }
         Ok(())
@@ -148,15 +148,16 @@ impl<'w> Reader<'w> {
     /// An id's annotations, in the module's order.
     #[inline]
     pub(crate) fn annotations_of(&self, id: u32) -> AnnotationCursor {
-        let last = self.ids.get(id).notes;
+        let last = self.ids.get(id).annotations;
         AnnotationCursor { previous: last, last }
     }
 
     /// An id's first decoration of one of these kinds.
     #[inline]
     pub(crate) fn find_decoration(&self, id: u32, kinds: &[DecorationKind]) -> Option<Annotation<'w>> {
-        let mut notes = self.annotations_of(id);
-        std::iter::from_fn(|| notes.next(self)).find(|note| kinds.iter().any(|&kind| note.is(kind)))
+        let mut annotations = self.annotations_of(id);
+        std::iter::from_fn(|| annotations.next(self))
+            .find(|annotation| kinds.iter().any(|&kind| annotation.is(kind)))
     }
 
     /// A decoration that the IR has no field for, with its arguments decoded.
@@ -193,16 +194,16 @@ impl<'w> Reader<'w> {
         &mut self,
         attributes: &mut Attributes,
         kind: DecorationKind,
-        note: Annotation,
+        annotation: Annotation,
     ) -> Result<()> {
         match (kind, declared_qualifier(kind)) {
-            (DecorationKind::Location, _) => attributes.location = Some(note.literal()?),
-            (DecorationKind::BuiltIn, _) => attributes.built_in = Some(BuiltIn(note.literal()?)),
+            (DecorationKind::Location, _) => attributes.location = Some(annotation.literal()?),
+            (DecorationKind::BuiltIn, _) => attributes.built_in = Some(BuiltIn(annotation.literal()?)),
             (_, Some(qualifier)) => {
                 attributes.qualifiers |= qualifier;
                 self.untraced_qualifiers |= qualifier & (Qualifiers::VOLATILE | Qualifiers::COHERENT);
             }
-            (_, None) => attributes.decorations.push(self.decoration(kind, note.operands)?),
+            (_, None) => attributes.decorations.push(self.decoration(kind, annotation.operands)?),
         }
         Ok(())
     }
@@ -212,17 +213,17 @@ impl<'w> Reader<'w> {
         let definition = self.module.definition(value);
 
         let mut qualifiers = Qualifiers::empty();
-        let mut notes = self.annotations_of(id);
-        while let Some(note) = notes.next(self) {
-            let Some(kind) = note.kind else {
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            let Some(kind) = annotation.kind else {
                 if self.module.name(value).is_empty() {
-                    self.module.set_name(value, note.name()?);
+                    self.module.set_name(value, annotation.name()?);
                 }
                 continue;
             };
             match kind {
                 DecorationKind::SpecId => {}
-                DecorationKind::BuiltIn => self.built_in_constant(note, value)?,
+                DecorationKind::BuiltIn => self.built_in_constant(annotation, value)?,
                 // Constants are interned, so they cannot keep decorations. Those about precision and uniformity
                 // can be dropped, since a constant is always exact and uniform.
                 _ if definition == Definition::Constant => {
@@ -236,7 +237,7 @@ impl<'w> Reader<'w> {
 
                 _ => {
                     qualifiers |= declared_qualifier(kind).unwrap_or_default();
-                    let decoration = self.decoration(kind, note.operands)?;
+                    let decoration = self.decoration(kind, annotation.operands)?;
                     self.module.decorate(value, decoration);
                     let most = tepui_ir::limits::VALUE_DECORATIONS;
                     ensure!(
@@ -249,9 +250,9 @@ impl<'w> Reader<'w> {
         Ok(qualifiers)
     }
 
-    fn built_in_constant(&mut self, note: Annotation, value: Value) -> Result<()> {
+    fn built_in_constant(&mut self, annotation: Annotation, value: Value) -> Result<()> {
         let is_size =
-            BuiltIn(note.literal()?) == BuiltIn::WorkgroupSize && self.module.is_module_level(value);
+            BuiltIn(annotation.literal()?) == BuiltIn::WorkgroupSize && self.module.is_module_level(value);
         ensure!(is_size, "the only built-in that a value can be is the constant WorkgroupSize");
         let (types, ty) = (self.module.types(), self.module.type_of(value));
         let fits = types.is_vector(ty) && types.lanes(ty) == 3 && types.is_int(ty) && types.bits(ty) == 32;

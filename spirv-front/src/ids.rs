@@ -53,7 +53,7 @@ pub(crate) enum ExtendedSet {
 pub(crate) struct IdEntry {
     pub(crate) kind: IdKind,
     /// Its latest name or decoration, as an index plus one; 0 for none.
-    pub(crate) notes: u32,
+    pub(crate) annotations: u32,
 }
 
 /// A table by id. It is as long as the module at most, so a small module with a huge bound takes little memory.
@@ -64,7 +64,7 @@ pub(crate) struct Ids {
     bound: u32,
 }
 
-const BLANK: IdEntry = IdEntry { kind: IdKind::Undefined, notes: 0 };
+const BLANK: IdEntry = IdEntry { kind: IdKind::Undefined, annotations: 0 };
 
 impl Ids {
     pub(crate) fn new(bound: u32, word_count: usize) -> Self {
@@ -105,7 +105,7 @@ impl Ids {
             return Err(refusal(id, "is defined twice"));
         }
         entry.kind = kind;
-        Ok(entry.notes != 0)
+        Ok(entry.annotations != 0)
     }
 
     #[inline]

@@ -7,7 +7,7 @@ use tepui_ir::{
 
 use crate::annotations::Annotations;
 use crate::binary::{self, Instruction, Result};
-use crate::function::{Cfg, ScopeId, Scopes};
+use crate::function::{FlowState, ScopeId, Scopes};
 use crate::ids::{IdKind, Ids, ValueInfo};
 use crate::module::{Deferred, SharedLayout};
 
@@ -17,11 +17,11 @@ pub(crate) struct Reader<'w> {
     pub(crate) offset: usize,
     pub(crate) module: Module,
     pub(crate) ids: Ids,
-    pub(crate) notes: Annotations<'w>,
+    pub(crate) annotations: Annotations<'w>,
     pub(crate) strings: Vec<Name>,
     pub(crate) deferred: Deferred,
     pub(crate) scopes: Scopes,
-    pub(crate) cfg: Cfg,
+    pub(crate) flow: FlowState,
     pub(crate) location: Option<Location>,
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
@@ -54,11 +54,11 @@ impl<'w> Reader<'w> {
             words,
             offset: binary::HEADER_WORDS,
             ids: Ids::new(bound, words.len()),
-            notes: Annotations::new(words.len()),
+            annotations: Annotations::new(words.len()),
             strings: Vec::new(),
             deferred: Deferred::default(),
             scopes: Scopes::new(module.globals()),
-            cfg: Cfg::default(),
+            flow: FlowState::default(),
             location: None,
             buffer_blocks: SideTable::new(),
             shared_layout: SharedLayout::NoBlocks,

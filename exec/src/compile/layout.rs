@@ -7,17 +7,17 @@ use std::sync::Arc;
 use tepui_ir::eval::words_per_lane;
 use tepui_ir::{Error, Extent, Type, TypeKind};
 
-use super::state::{Compiler, Layout, PartLayout, Parts, SIZE_LIMIT};
+use super::state::{Compiler, PartLayout, Parts, SIZE_LIMIT, TypeLayout};
 use crate::memory::low_bits;
 use crate::program::step::Leaf;
 
 impl Compiler<'_> {
-    pub(super) fn layout(&mut self, ty: Type) -> Result<Arc<Layout>, Error> {
+    pub(super) fn layout(&mut self, ty: Type) -> Result<Arc<TypeLayout>, Error> {
         if let Some(layout) = &self.layouts[ty] {
             return Ok(layout.clone());
         }
         let types = self.module.types();
-        let whole = |size, registers| Layout { size, registers, parts: Parts::None };
+        let whole = |size, registers| TypeLayout { size, registers, parts: Parts::None };
         let layout = match (types.kind(ty), types.element(ty), types.scalar_size(ty)) {
             (TypeKind::Struct { .. }, ..) => self.struct_layout(ty)?,
             (TypeKind::Opaque { .. }, ..) => {
@@ -33,12 +33,12 @@ impl Compiler<'_> {
         Ok(self.layouts[ty].insert(Arc::new(layout)).clone())
     }
 
-    fn array_layout(&mut self, ty: Type, element: Type) -> Result<Layout, Error> {
+    fn array_layout(&mut self, ty: Type, element: Type) -> Result<TypeLayout, Error> {
         let (types, inner) = (self.module.types(), self.layout(element)?);
         let stride = types.stride(ty).map_or(Ok(inner.size), |stride| self.extent(stride))?;
         let length = types.length(ty).map(|length| self.extent(length)).transpose()?;
         let count = length.unwrap_or(0);
-        Ok(Layout {
+        Ok(TypeLayout {
             size: count
                 .checked_sub(1)
                 .map_or(0, |last| last.saturating_mul(stride).saturating_add(inner.size)),
@@ -47,7 +47,7 @@ impl Compiler<'_> {
         })
     }
 
-    fn struct_layout(&mut self, ty: Type) -> Result<Layout, Error> {
+    fn struct_layout(&mut self, ty: Type) -> Result<TypeLayout, Error> {
         let (mut size, mut registers, mut members) = (0, 0, Vec::new());
         for member in self.module.types().members(ty) {
             let inner = self.layout(member.ty)?;
@@ -56,7 +56,7 @@ impl Compiler<'_> {
             size = size.max(offset.saturating_add(inner.size));
             registers = registers.saturating_add(inner.registers);
         }
-        Ok(Layout { size, registers, parts: Parts::Members(members) })
+        Ok(TypeLayout { size, registers, parts: Parts::Members(members) })
     }
 
     /// The lane, column, element or member at `index`, if there is one.

@@ -16,7 +16,7 @@ pub(super) const SIZE_LIMIT: u64 = 1 << 24;
 
 /// Where the parts of a type lie, in memory and among its registers.
 #[derive(Debug)]
-pub(super) struct Layout {
+pub(super) struct TypeLayout {
     /// Its bytes, up to the last that holds data. A runtime array has none.
     pub(super) size: u64,
     pub(super) registers: u64,
@@ -56,6 +56,7 @@ pub(super) struct Compiler<'a> {
     pub(super) current: Inst,
     pub(super) loops: Vec<Loop>,
     pub(super) innermost_loop: Option<usize>,
+    /// For each label, the step that it stands at.
     pub(super) labels: Vec<StepIndex>,
     pub(super) region_labels: SideTable<Region, Option<usize>>,
     pub(super) end_labels: SideTable<Inst, Option<usize>>,
@@ -64,13 +65,15 @@ pub(super) struct Compiler<'a> {
     pub(super) spans: SideTable<Value, Option<Span>>,
     /// The pointers, handles and buffer indices that lead to the same descriptor in every invocation.
     pub(super) has_fixed_descriptor: SideTable<Value, bool>,
+    /// The registers in which each function leaves its result.
     pub(super) returned: SideTable<Function, Option<Span>>,
-    pub(super) layouts: SideTable<Type, Option<Arc<Layout>>>,
+    pub(super) layouts: SideTable<Type, Option<Arc<TypeLayout>>>,
     pub(super) leaves: SideTable<Type, Option<Arc<[Leaf]>>>,
 
     pub(super) initial: InitialMemory,
     pub(super) objects: Vec<Object>,
     pub(super) variables: SideTable<Variable, Option<usize>>,
+    /// The variables that have an object, in the order of their first use.
     pub(super) used: Vec<Variable>,
     pub(super) bindings: BTreeMap<Binding, usize>,
     /// The job's buffers and samplers at each binding that has no objects yet.
@@ -113,7 +116,7 @@ impl<'a> Compiler<'a> {
             layouts: SideTable::new(),
             leaves: SideTable::new(),
             initial: InitialMemory::default(),
-            // No buffer index is 0, so that none is right by chance.
+            // Object 0 is left unbound, so that a buffer index that was zeroed by mistake is caught.
             objects: vec![Object { name: "buffer index 0".into(), ..Object::default() }],
             variables: SideTable::new(),
             used: Vec::new(),

@@ -7,14 +7,9 @@ use super::state::Compiler;
 use crate::program::step::{Span, Step, UniformKind};
 
 impl Compiler<'_> {
-    pub(super) fn check_uniformity(
-        &mut self,
-        op: Op,
-        inst: Inst,
-        operands: &[Value],
-        spans: &[Span],
-    ) -> Result<(), Error> {
-        let module = self.module;
+    /// Notes whether a result leads to the same descriptor in all invocations, or else checks an access.
+    pub(super) fn uniformity(&mut self, inst: Inst, operands: &[Value], spans: &[Span]) -> Result<(), Error> {
+        let (module, op) = (self.module, self.module.op(inst));
         let is_fixed = |value: &Value| self.has_fixed_descriptor[*value] || module.is_module_level(*value);
         let gives_fixed = match op {
             Op::DerefVar(_) => true,

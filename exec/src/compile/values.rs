@@ -126,7 +126,7 @@ impl Compiler<'_> {
         let module = self.module;
         let spans = operands.iter().map(|&operand| self.span(operand)).collect::<Result<Vec<_>, _>>()?;
         let result = || module.result(inst);
-        self.check_uniformity(op, inst, operands, &spans)?;
+        self.uniformity(inst, operands, &spans)?;
         match op {
             Op::Alu(op) => return self.alu(op, inst, operands, &spans),
             Op::Construct if module.has_implicit_splat(inst) => {

@@ -1,10 +1,10 @@
 //! The state that all the workgroups of a run share, and the outcome that is made from it.
 
-use super::device::Device;
+use super::device::DeviceHost;
 use super::intrinsic::Intrinsics;
 use crate::error::{Error, InvocationId};
 use crate::machine::Counters;
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::Bytes;
 use crate::outcome::{Contents, Outcome};
 use crate::program::Program;
@@ -16,13 +16,13 @@ const MEMORY_LIMIT: usize = 1 << 31;
 pub(super) struct RunContext<'a, 'i> {
     pub(super) program: &'a Program<'a>,
     pub(super) intrinsics: &'a mut Intrinsics<'i>,
-    pub(super) device: Device<'a>,
+    pub(super) device: DeviceHost<'a>,
     pub(super) counters: Counters,
     /// The count of steps at which the run is given up.
     pub(super) deadline: u64,
     /// The states of invocations that have ended, for reuse.
     #[expect(clippy::vec_box, reason = "they move to and from groups, which hold them boxed")]
-    spare: Vec<Box<State>>,
+    spare: Vec<Box<ThreadState>>,
     states_made: usize,
     outputs: Vec<Bytes>,
     discarded: Vec<u32>,
@@ -39,7 +39,7 @@ impl<'a, 'i> RunContext<'a, 'i> {
         Ok(Self {
             program,
             intrinsics,
-            device: Device::new(program),
+            device: DeviceHost::new(program),
             counters: Counters::default(),
             deadline: program.job.step_limit,
             spare: Vec::new(),
@@ -49,7 +49,7 @@ impl<'a, 'i> RunContext<'a, 'i> {
         })
     }
 
-    pub(super) fn start(&mut self, id: InvocationId) -> Result<Box<State>, Error> {
+    pub(super) fn start(&mut self, id: InvocationId) -> Result<Box<ThreadState>, Error> {
         if let Some(mut state) = self.spare.pop() {
             state.restart(self.program, id);
             return Ok(state);
@@ -59,10 +59,10 @@ impl<'a, 'i> RunContext<'a, 'i> {
             let what = format!("invocations whose state takes more than {MEMORY_LIMIT} bytes at once");
             return Err(tepui_ir::Error::unsupported(what).into());
         }
-        Ok(Box::new(State::new(self.program, id)))
+        Ok(Box::new(ThreadState::new(self.program, id)))
     }
 
-    pub(super) fn retire(&mut self, state: Box<State>) {
+    pub(super) fn retire(&mut self, state: Box<ThreadState>) {
         match state.id {
             InvocationId::Graphics(_) if self.program.is_padding(state.id) => {}
             InvocationId::Graphics(index) if state.is_helper => self.discarded.push(index),
@@ -78,7 +78,7 @@ impl<'a, 'i> RunContext<'a, 'i> {
 
     pub(super) fn finish(mut self) -> Outcome {
         self.discarded.sort_unstable();
-        let Device { buffers, warnings, .. } = self.device;
+        let DeviceHost { buffers, warnings, .. } = self.device;
         let buffer_names = self.program.job.buffers.iter().map(|buffer| buffer.name.clone());
         let output_names = self.program.outputs.iter().map(|output| output.port.to_string());
         Outcome {

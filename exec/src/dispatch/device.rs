@@ -3,7 +3,7 @@
 use super::uniformity::UniformValues;
 use crate::error::{Finding, FindingKind, InvocationId};
 use crate::machine::host::Host;
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Bytes, Cell, Memory};
 use crate::program::Program;
 use crate::program::step::{LoadStore, StepIndex, UniformKind};
@@ -11,7 +11,7 @@ use crate::program::step::{LoadStore, StepIndex, UniformKind};
 const WARNING_LIMIT: usize = 32;
 
 #[derive(Debug)]
-pub(crate) struct Device<'a> {
+pub(crate) struct DeviceHost<'a> {
     pub(super) program: &'a Program<'a>,
     pub(super) buffers: Vec<Bytes>,
     /// The shared memory of the workgroup whose turn it is.
@@ -23,7 +23,7 @@ pub(crate) struct Device<'a> {
     pub(super) warnings: Vec<Finding>,
 }
 
-impl<'a> Device<'a> {
+impl<'a> DeviceHost<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
         let (shared, running) = (Bytes::default(), InvocationId::Graphics(0));
         let (buffers, uniform_values) = (program.initial.buffers.clone(), UniformValues::default());
@@ -71,7 +71,7 @@ impl<'a> Device<'a> {
     }
 }
 
-impl<'p> Host<'p> for Device<'p> {
+impl<'p> Host<'p> for DeviceHost<'p> {
     fn program(&self) -> &'p Program<'p> {
         self.program
     }
@@ -93,7 +93,7 @@ impl<'p> Host<'p> for Device<'p> {
         });
     }
 
-    fn check_uniform(&mut self, state: &State, value: u64, what: UniformKind) {
+    fn check_uniform(&mut self, state: &ThreadState, value: u64, what: UniformKind) {
         if let Some((kind, cause)) = self.uniform_values.record(self.program, state, value, what) {
             self.warn(state.next, kind, || cause);
         }

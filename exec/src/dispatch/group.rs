@@ -1,7 +1,7 @@
 //! Schedules the invocations of one workgroup.
 //!
 //! Each runs alone until it needs others. A subgroup operation then goes ahead for those at the least
-//! [position](State::position) in their subgroup, since nobody else can still arrive there. That is maximal
+//! [position](ThreadState::position) in their subgroup, since nobody else can still arrive there. That is maximal
 //! reconvergence, with no masks to keep. A barrier goes ahead when the whole workgroup is at one position.
 
 use tepui_ir::{Op, Scope, Traits};
@@ -11,49 +11,49 @@ use super::uniformity::UniformValues;
 use super::{image, subgroup};
 use crate::error::{Error, Fault, FindingKind, InvocationId};
 use crate::machine::Pause;
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::Bytes;
 use crate::program::Program;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-enum Status {
+enum WaitStatus {
     Ready,
     AtSubgroupOp,
     AtBarrier,
     Ended,
 }
 
-struct Member {
+struct GroupMember {
     id: InvocationId,
-    status: Status,
+    status: WaitStatus,
     /// `None` before it starts and after it ends, so that invocations that never wait all use one state.
-    state: Option<Box<State>>,
+    state: Option<Box<ThreadState>>,
     /// Where it last paused.
     position: Vec<u64>,
 }
 
 pub(super) struct Group {
-    members: Vec<Member>,
+    members: Vec<GroupMember>,
     shared: Bytes,
     uniform_values: UniformValues,
 }
 
 impl Group {
     pub(super) fn new(program: &Program<'_>, ids: impl Iterator<Item = InvocationId>) -> Self {
-        let member = |id| Member { id, status: Status::Ready, state: None, position: Vec::new() };
+        let member = |id| GroupMember { id, status: WaitStatus::Ready, state: None, position: Vec::new() };
         let (shared, uniform_values) = (program.initial.shared.clone(), UniformValues::default());
         Self { members: ids.map(member).collect(), shared, uniform_values }
     }
 
     pub(super) fn has_ended(&self) -> bool {
-        self.members.iter().all(|member| member.status == Status::Ended)
+        self.members.iter().all(|member| member.status == WaitStatus::Ended)
     }
 
     /// Runs each invocation that can run until it pauses, and then releases those that need wait no longer.
     pub(super) fn take_turn(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
         let program = run.program;
         self.swap_with_device(run);
-        for member in self.members.iter_mut().filter(|member| member.status == Status::Ready) {
+        for member in self.members.iter_mut().filter(|member| member.status == WaitStatus::Ready) {
             member.take_turn(run)?;
         }
         self.swap_with_device(run);
@@ -61,7 +61,7 @@ impl Group {
         let size = program.job.subgroup_size as usize;
         let size = if program.stage == tepui_ir::Stage::Fragment { size.max(4) } else { size };
         self.members.chunks_mut(size).try_for_each(|subgroup| converge(program, subgroup))?;
-        if self.members.iter().all(|member| member.status != Status::Ready) {
+        if self.members.iter().all(|member| member.status != WaitStatus::Ready) {
             self.release_barrier(program)?;
         }
         Ok(())
@@ -77,29 +77,29 @@ impl Group {
     }
 
     fn release_barrier(&mut self, program: &Program<'_>) -> Result<(), Error> {
-        let Some(waiting) = self.members.iter().find(|member| member.status == Status::AtBarrier) else {
+        let Some(waiting) = self.members.iter().find(|member| member.status == WaitStatus::AtBarrier) else {
             return Ok(());
         };
         let is_absent =
-            |member: &&Member| member.status == Status::Ended || member.position != waiting.position;
+            |member: &&GroupMember| member.status == WaitStatus::Ended || member.position != waiting.position;
         if let (Some(absent), Some(state)) = (self.members.iter().find(is_absent), &waiting.state) {
-            let fate = if absent.status == Status::Ended { "has ended" } else { "waits elsewhere" };
+            let fate = if absent.status == WaitStatus::Ended { "has ended" } else { "waits elsewhere" };
             let cause = format!("not every invocation reaches this barrier: {} {fate}", absent.id);
             return Err(state.report(program, Fault::new(FindingKind::DivergentBarrier, cause)));
         }
-        self.members.iter_mut().for_each(Member::release);
+        self.members.iter_mut().for_each(GroupMember::release);
         Ok(())
     }
 }
 
-fn converge(program: &Program<'_>, subgroup: &mut [Member]) -> Result<(), Error> {
-    if subgroup.iter().all(|member| member.status != Status::AtSubgroupOp) {
+fn converge(program: &Program<'_>, subgroup: &mut [GroupMember]) -> Result<(), Error> {
+    if subgroup.iter().all(|member| member.status != WaitStatus::AtSubgroupOp) {
         return Ok(());
     }
-    let live = || subgroup.iter().filter(|member| member.status != Status::Ended);
+    let live = || subgroup.iter().filter(|member| member.status != WaitStatus::Ended);
     let least = live().map(|member| &member.position).min().cloned().unwrap_or_default();
-    let is_there = |member: &Member| member.status != Status::Ended && member.position == least;
-    if live().any(|member| is_there(member) && member.status != Status::AtSubgroupOp) {
+    let is_there = |member: &GroupMember| member.status != WaitStatus::Ended && member.position == least;
+    if live().any(|member| is_there(member) && member.status != WaitStatus::AtSubgroupOp) {
         return Ok(());
     }
     let mut lanes: Vec<_> = subgroup
@@ -107,13 +107,13 @@ fn converge(program: &Program<'_>, subgroup: &mut [Member]) -> Result<(), Error>
         .map(|member| if is_there(member) { member.state.as_deref_mut() } else { None })
         .collect();
     subgroup::execute(program, &mut lanes)?;
-    subgroup.iter_mut().filter(|member| is_there(member)).for_each(Member::release);
+    subgroup.iter_mut().filter(|member| is_there(member)).for_each(GroupMember::release);
     Ok(())
 }
 
-impl Member {
+impl GroupMember {
     fn release(&mut self) {
-        self.status = Status::Ready;
+        self.status = WaitStatus::Ready;
         self.state.iter_mut().for_each(|state| state.next += 1);
     }
 
@@ -129,20 +129,20 @@ impl Member {
                 return Err(state.report(program, Fault::step_limit(program.job.step_limit)));
             }
             match pause {
-                Pause::Done => break Status::Ended,
-                Pause::Preempted | Pause::Suspended => break Status::Ready,
+                Pause::Done => break WaitStatus::Ended,
+                Pause::Preempted | Pause::Suspended => break WaitStatus::Ready,
                 Pause::Waiting => {
                     match serve(run, &mut state).map_err(|fault| state.report(program, fault))? {
-                        Status::Ready => state.next += 1,
+                        WaitStatus::Ready => state.next += 1,
                         status => break status,
                     }
                 }
             }
             if requests.next().is_none() {
-                break Status::Ready;
+                break WaitStatus::Ready;
             }
         };
-        if self.status == Status::Ended {
+        if self.status == WaitStatus::Ended {
             run.retire(state);
         } else {
             state.position(program, &mut self.position);
@@ -153,14 +153,14 @@ impl Member {
 }
 
 /// Carries out the request that an invocation is at, unless it needs others too.
-fn serve(run: &mut RunContext<'_, '_>, state: &mut State) -> Result<Status, Fault> {
+fn serve(run: &mut RunContext<'_, '_>, state: &mut ThreadState) -> Result<WaitStatus, Fault> {
     let (program, device) = (run.program, &mut run.device);
     let request = state.request(program);
     match request.op {
         Op::Barrier(barrier) => match barrier.execution {
             None | Some(Scope::Invocation) => {}
-            Some(Scope::Subgroup) => return Ok(Status::AtSubgroupOp),
-            Some(Scope::Workgroup) => return Ok(Status::AtBarrier),
+            Some(Scope::Subgroup) => return Ok(WaitStatus::AtSubgroupOp),
+            Some(Scope::Workgroup) => return Ok(WaitStatus::AtBarrier),
             Some(scope) => return Err(Fault::unsupported(format!("a control barrier at {scope} scope"))),
         },
         Op::Image(op) => {
@@ -172,10 +172,10 @@ fn serve(run: &mut RunContext<'_, '_>, state: &mut State) -> Result<Status, Faul
             let row = &program.module[intrinsic];
             run.intrinsics.call(device, state, row)?;
             if row.effects.traits.contains(Traits::EXIT) {
-                return Ok(Status::Ended);
+                return Ok(WaitStatus::Ended);
             }
         }
-        _ => return Ok(Status::AtSubgroupOp),
+        _ => return Ok(WaitStatus::AtSubgroupOp),
     }
-    Ok(Status::Ready)
+    Ok(WaitStatus::Ready)
 }

@@ -5,9 +5,9 @@ use std::fmt;
 
 use tepui_ir::IntrinsicData;
 
-use super::device::Device;
+use super::device::DeviceHost;
 use crate::error::{Fault, InvocationId};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Cell, Memory, low_bits};
 use crate::program::pointer;
 use crate::program::step::{Request, is_non_semantic};
@@ -45,8 +45,8 @@ impl<'a> Intrinsics<'a> {
 
     pub(super) fn call<'p>(
         &mut self,
-        device: &mut Device<'p>,
-        state: &mut State,
+        device: &mut DeviceHost<'p>,
+        state: &mut ThreadState,
         row: &'p IntrinsicData,
     ) -> Result<(), Fault> {
         let request = state.request(device.program);
@@ -89,8 +89,8 @@ impl From<tepui_ir::Error> for CallError {
 /// Its methods panic on an operand or a result that the instruction lacks, and on a size of more than 8.
 #[derive(Debug)]
 pub struct Call<'c, 'p> {
-    device: &'c mut Device<'p>,
-    state: &'c mut State,
+    device: &'c mut DeviceHost<'p>,
+    state: &'c mut ThreadState,
     row: &'p IntrinsicData,
     request: &'p Request,
     saw_undefined: bool,

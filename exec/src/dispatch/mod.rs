@@ -14,7 +14,7 @@ mod uniformity;
 use tepui_ir::Stage;
 
 use crate::error::{Error, InvocationId};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::outcome::Outcome;
 use crate::program::Program;
 use context::RunContext;
@@ -75,7 +75,7 @@ impl Program<'_> {
     }
 
     fn group_state_size(&self) -> usize {
-        self.group_size() as usize * (size_of::<State>() + self.state_size())
+        self.group_size() as usize * (size_of::<ThreadState>() + self.state_size())
             + 2 * self.initial.shared.data.len()
     }
 }

@@ -2,18 +2,19 @@
 
 use smallvec::{SmallVec, smallvec};
 use tepui_ir::eval::Evaluator;
-use tepui_ir::{AluOp, Derivative, FloatFormat, Op, Scan, Subgroup, SubgroupOp};
+use tepui_ir::{AluOp, Derivative, Op, Scan, Subgroup, SubgroupOp};
 
 use crate::error::{Error, Fault};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::{Cell, low_bits};
 use crate::program::Program;
 use crate::program::step::{Request, Span};
+use crate::texel::encode_float;
 
 type Cells = SmallVec<[Cell; 4]>;
 
 /// Gives each active invocation its result. An inactive one is `None`.
-pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut State>]) -> Result<(), Error> {
+pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut ThreadState>]) -> Result<(), Error> {
     let Some(request) = lanes.iter().flatten().next().map(|state| state.request(program)) else {
         return Ok(());
     };
@@ -35,7 +36,7 @@ pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut State>]) -
 /// Its methods give `None` for an undefined result.
 struct Tangle<'a, 's> {
     request: &'a Request,
-    lanes: &'a [Option<&'s mut State>],
+    lanes: &'a [Option<&'s mut ThreadState>],
     own: usize,
     size: usize,
 }
@@ -89,11 +90,8 @@ impl Tangle<'_, '_> {
 
     fn number(&self, number: impl Into<u64>) -> Option<Cells> {
         let (span, number) = (self.request.results[0], number.into());
-        Some(
-            (0..span.len)
-                .map(|index| Cell::new(if index == 0 { number & span.mask(0) } else { 0 }))
-                .collect(),
-        )
+        let word = |index| Cell::new(if index == 0 { number & span.mask(0) } else { 0 });
+        Some((0..span.len).map(word).collect())
     }
 
     fn basic(&self, op: SubgroupOp) -> Option<Cells> {
@@ -165,13 +163,10 @@ impl Tangle<'_, '_> {
         let span = self.request.results[0];
         let mut values = self.scanned(scan)?.filter_map(|lane| self.value(lane));
         let Some(first) = values.next() else {
-            return (0..span.len).map(|index| identity(op, span, index).map(Cell::new)).collect();
+            return Some((0..span.len).map(|index| Cell::new(identity(op, span, index))).collect());
         };
-        Some(
-            values.fold(first.into(), |total, value| {
-                apply(&self.request.evaluators[0], span, &[&total, value])
-            }),
-        )
+        let evaluator = &self.request.evaluators[0];
+        Some(values.fold(first.into(), |total, value| apply(evaluator, span, &[&total, value])))
     }
 
     fn derivative(&self, derivative: Derivative) -> Option<Cells> {
@@ -212,21 +207,17 @@ fn apply(op: &Evaluator, span: Span, operands: &[&[Cell]]) -> Cells {
 }
 
 /// A word of the value that leaves others as they are under `op`.
-fn identity(op: AluOp, span: Span, index: usize) -> Option<u64> {
+fn identity(op: AluOp, span: Span, index: usize) -> u64 {
     let word = (index % span.lane_len()) as u32;
     let sign = if (span.bits - 1) / 64 == word { low_bits((span.bits - 1) % 64) + 1 } else { 0 };
-    let float = |value| {
-        let formats = [FloatFormat::F16, FloatFormat::F32, FloatFormat::F64];
-        formats.into_iter().find(|format| format.bits() == span.bits)?.encode(value)
-    };
     match op {
-        AluOp::IMul => Some((word == 0).into()),
-        AluOp::UMin | AluOp::IAnd | AluOp::And => Some(span.mask(index)),
-        AluOp::SMin => Some(span.mask(index) & !sign),
-        AluOp::SMax => Some(sign),
-        AluOp::FMul => float(1.0),
-        AluOp::FMin => float(f64::INFINITY),
-        AluOp::FMax => float(f64::NEG_INFINITY),
-        _ => Some(0),
+        AluOp::IMul => (word == 0).into(),
+        AluOp::UMin | AluOp::IAnd | AluOp::And => span.mask(index),
+        AluOp::SMin => span.mask(index) & !sign,
+        AluOp::SMax => sign,
+        AluOp::FMul => encode_float(1.0, span.bits),
+        AluOp::FMin => encode_float(f64::INFINITY, span.bits),
+        AluOp::FMax => encode_float(f64::NEG_INFINITY, span.bits),
+        _ => 0,
     }
 }

@@ -1,13 +1,13 @@
 //! Finds values that Vulkan requires to be dynamically uniform, and that are not.
 //!
 //! Invocations run the same dynamic instance of an instruction when they are at the same
-//! [position](State::position). The first to get there leaves its value, and the others compare theirs with it, so
+//! [position](ThreadState::position). The first to get there leaves its value, and the others compare theirs with it, so
 //! the check makes nobody wait and does not change the schedule.
 
 use std::collections::BTreeMap;
 
 use crate::error::{FindingKind, InvocationId};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::program::step::UniformKind;
 use crate::program::{Program, pointer};
 
@@ -27,7 +27,7 @@ impl UniformValues {
     pub(super) fn record(
         &mut self,
         program: &Program<'_>,
-        state: &State,
+        state: &ThreadState,
         value: u64,
         what: UniformKind,
     ) -> Option<(FindingKind, String)> {

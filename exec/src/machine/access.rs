@@ -1,8 +1,8 @@
 //! Loads, stores and atomics, a scalar at a time. Each gives `None` if the host suspends it partway.
 
 use super::host::Host;
-use super::state::State;
-use crate::error::{Cause, Fault, FindingKind};
+use super::state::ThreadState;
+use crate::error::{Fault, FaultCause, FindingKind};
 use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::alu;
 use crate::program::step::{AtomicRmw, Leaf, LoadStore, Register};
@@ -12,7 +12,7 @@ type Start = (Memory, usize);
 
 type Completed = Result<Option<()>, Fault>;
 
-impl State {
+impl ThreadState {
     #[inline]
     pub(super) fn load<'p>(&mut self, host: &mut impl Host<'p>, mem_op: &LoadStore) -> Completed {
         let start = self.start(host, mem_op)?;
@@ -65,7 +65,7 @@ impl State {
         let (program, pointer) = (host.program(), self.registers[mem_op.pointer]);
         program.resolve(mem_op, pointer).or_else(|fault| {
             match (&*fault.0, program.in_bound_buffer(pointer)) {
-                (Cause::Found(FindingKind::OutOfBounds, cause), Some(start))
+                (FaultCause::Found(FindingKind::OutOfBounds, cause), Some(start))
                     if host.allows_out_of_bounds(self.next, cause) =>
                 {
                     Ok(start)

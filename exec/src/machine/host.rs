@@ -1,6 +1,6 @@
 //! The interface between an invocation and whatever runs it.
 
-use super::state::State;
+use super::state::ThreadState;
 use crate::memory::{ByteRange, Cell};
 use crate::program::Program;
 use crate::program::step::{LoadStore, Register, Step, StepIndex, UniformKind};
@@ -31,13 +31,13 @@ pub(crate) trait Host<'p> {
     fn index_out_of_range(&mut self, _at: StepIndex, _index: i64) {}
 
     /// Sees a value that must be the same for the invocations that come to this step together.
-    fn check_uniform(&mut self, _state: &State, _value: u64, _what: UniformKind) {}
+    fn check_uniform(&mut self, _state: &ThreadState, _value: u64, _what: UniformKind) {}
 
     /// Sees each step before it runs.
     fn before(&mut self, _at: StepIndex, _step: &Step) {}
 
     /// Sees a register about to be loaded, from any memory.
-    fn loading(&mut self, _transfer: &LoadStore, _range: ByteRange, _register: Register) {}
+    fn loading(&mut self, _mem_op: &LoadStore, _range: ByteRange, _register: Register) {}
 
     /// Sees a value made from these registers about to be stored, to any memory.
     fn storing(&mut self, _range: ByteRange, _registers: &[Register]) {}

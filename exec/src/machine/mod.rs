@@ -12,7 +12,7 @@ use crate::memory::Cell;
 use crate::program::step::Step;
 use crate::program::{alu, pointer};
 use host::Host;
-use state::State;
+use state::ThreadState;
 
 /// Why an invocation stopped for now.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -39,7 +39,7 @@ const TIME_SLICE: u64 = 1 << 16;
 /// How many loads that could be part of a spin loop end its turn early.
 const POLLS_PER_TURN: u32 = 16;
 
-impl State {
+impl ThreadState {
     /// Runs until it must pause.
     pub(crate) fn advance<'p>(
         &mut self,
@@ -95,7 +95,7 @@ impl State {
                     }
                 }
                 Step::ToPointer { to, ref lowered, immediate } => {
-                    registers[to] = program.pointer_from(lowered, immediate, registers)?;
+                    registers[to] = program.decode(lowered, immediate, registers)?;
                 }
                 Step::Query { to, pointers, query } => {
                     let (number, is_defined) = program.query(query, pointers.map(|at| registers[at]))?;

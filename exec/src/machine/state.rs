@@ -6,7 +6,7 @@ use crate::program::Program;
 use crate::program::step::{Request, Span, Step, StepIndex};
 
 #[derive(Clone, Debug)]
-pub(crate) struct State {
+pub(crate) struct ThreadState {
     pub(crate) id: InvocationId,
     /// The program counter.
     pub(crate) next: StepIndex,
@@ -20,7 +20,7 @@ pub(crate) struct State {
     pub(crate) is_helper: bool,
 }
 
-impl State {
+impl ThreadState {
     pub(crate) fn new(program: &Program<'_>, id: InvocationId) -> Self {
         let (registers, private) = (program.registers.clone(), program.initial.private.clone());
         let mut state =

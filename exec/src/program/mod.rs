@@ -12,7 +12,7 @@ use std::ops::Range;
 
 use tepui_ir::{Inst, Module, Stage, Type};
 
-use crate::error::{Cause, Error, Fault, Finding, FindingKind, InvocationId};
+use crate::error::{Error, Fault, FaultCause, Finding, FindingKind, InvocationId};
 use crate::job::{Job, Port, Sampler};
 use crate::memory::{Cell, InitialMemory, Memory};
 use step::{Register, Step, StepIndex};
@@ -90,8 +90,10 @@ impl Program<'_> {
     #[cold]
     pub(crate) fn report(&self, fault: Fault, at: StepIndex, invocation: InvocationId) -> Error {
         match *fault.0 {
-            Cause::Module(error) => self.module.error_at(self.origins[at].0, error).into(),
-            Cause::Found(kind, cause) => Error::Found(Box::new(self.finding(kind, cause, at, invocation))),
+            FaultCause::Module(error) => self.module.error_at(self.origins[at].0, error).into(),
+            FaultCause::Found(kind, cause) => {
+                Error::Found(Box::new(self.finding(kind, cause, at, invocation)))
+            }
         }
     }
 

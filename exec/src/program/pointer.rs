@@ -4,6 +4,8 @@
 //! address, or null. Otherwise it names an object and an offset from its start, so that an access which
 //! leaves its variable is caught even where another variable follows.
 
+use std::ops::Range;
+
 use super::step::{Bound, LoadStore, LoweredAddress, PtrQuery, Span};
 use super::{Object, Program};
 use crate::error::Fault;
@@ -107,7 +109,8 @@ impl Program<'_> {
         Cell::of(to(object), u64::MAX, is_defined && array.undefined == 0)
     }
 
-    pub(crate) fn pointer_from(
+    /// The pointer that a lowered address, plus `immediate`, stands for.
+    pub(crate) fn decode(
         &self,
         lowered: &LoweredAddress,
         immediate: i32,
@@ -139,27 +142,23 @@ impl Program<'_> {
             return Ok(Cell::ZERO);
         }
         let object = object as usize;
-        match lowered {
+        let overlaps =
+            |size, bytes: &Range<u64>| offset < bytes.end && bytes.start < offset.saturating_add(size);
+        let cause = match lowered {
             LoweredAddress::Block { size, variables, .. }
-                if !variables.is_empty()
-                    && !variables
-                        .iter()
-                        .any(|bytes| offset < bytes.end && bytes.start < offset.saturating_add(*size)) =>
+                if !variables.is_empty() && !variables.iter().any(|bytes| overlaps(*size, bytes)) =>
             {
-                let name = &self.objects[object].name;
-                Err(Fault::new(
-                    OutOfBounds,
-                    format!("byte {offset} of {name} is in none of the variables listed"),
-                ))
+                format!("byte {offset} of {} is in none of the variables listed", self.objects[object].name)
             }
             LoweredAddress::Buffer { objects, .. }
                 if object >= self.objects.len()
                     || !objects.is_empty() && !objects.iter().any(|objects| objects.contains(&object)) =>
             {
-                Err(Fault::new(OutOfBounds, "the buffer index is that of none of the variables listed"))
+                "the buffer index is that of none of the variables listed".into()
             }
-            _ => Ok(moved(Cell::new(to(object)), offset.min(OFFSET_MASK) as i64)),
-        }
+            _ => return Ok(moved(Cell::new(to(object)), offset.min(OFFSET_MASK) as i64)),
+        };
+        Err(Fault::new(OutOfBounds, cause))
     }
 
     /// The address in a buffer that has these low 32 bits.

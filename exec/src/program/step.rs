@@ -261,7 +261,7 @@ impl LoadStore {
     }
 }
 
-/// An atomic read-modify-write. The old contents go to the `value` of its `transfer`.
+/// An atomic read-modify-write. The old contents go to the `value` of its `mem_op`.
 #[derive(Clone, Debug)]
 pub(crate) struct AtomicRmw {
     pub(crate) mem_op: LoadStore,

@@ -99,12 +99,8 @@ impl DependencyTracker {
     }
 
     fn of(&self, sources: impl IntoIterator<Item = Range<Register>>) -> Reads {
-        sources
-            .into_iter()
-            .flat_map(|range| self.registers.range(range))
-            .flat_map(|(_, reads)| reads)
-            .copied()
-            .collect()
+        let entries = sources.into_iter().flat_map(|range| self.registers.range(range));
+        entries.flat_map(|(_, reads)| reads).copied().collect()
     }
 
     fn derive(&mut self, results: Range<Register>, sources: impl IntoIterator<Item = Range<Register>>) {

@@ -10,7 +10,7 @@ pub use dependencies::Dependencies;
 
 use crate::error::{Error, Fault, InvocationId};
 use crate::machine::host::Host;
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::machine::{Counters, Pause};
 use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::Program;
@@ -86,7 +86,7 @@ pub enum Event {
 /// ```
 #[derive(Clone, Debug)]
 pub struct Invocation<'p> {
-    state: State,
+    state: ThreadState,
     host: EventHost<'p>,
     counters: Counters,
     is_at_barrier: bool,
@@ -98,7 +98,12 @@ impl Program<'_> {
         let id = self.invocation_id(workgroup, index);
         let host =
             EventHost { program: self, event: None, reply: None, repeated: None, reads: 0, tracker: None };
-        Invocation { state: State::new(self, id), host, counters: Counters::default(), is_at_barrier: false }
+        Invocation {
+            state: ThreadState::new(self, id),
+            host,
+            counters: Counters::default(),
+            is_at_barrier: false,
+        }
     }
 
     /// What an access would read before any store.

@@ -20,7 +20,7 @@ pub(super) type BlockId = u32;
 
 /// What a branch to a block means while the construct that the block belongs to is being read.
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum BlockRole {
+pub(super) enum Role {
     /// It is this construct's merge block.
     Merge(Inst),
     /// It is this loop's continue target.
@@ -51,7 +51,7 @@ pub(super) struct Block {
     pub(super) label: u32,
     /// The function that defines it; `None` while it has only been named.
     pub(super) function: Option<Function>,
-    /// Its phis, as a range of [`Cfg::phis`].
+    /// Its phis, as a range of [`FlowState::phis`].
     pub(super) phis: Range<usize>,
     /// The offsets of its other instructions, short of the merge and the terminator.
     pub(super) body: Range<usize>,
@@ -61,7 +61,7 @@ pub(super) struct Block {
     pub(super) predecessors: u32,
     /// Whether it is a merge block or a continue target, where paths are expected to meet.
     pub(super) is_declared_join: bool,
-    pub(super) role: Option<BlockRole>,
+    pub(super) role: Option<Role>,
     pub(super) visited: bool,
 }
 
@@ -82,7 +82,7 @@ pub(super) struct Phi {
 
 /// The state of reading control flow.
 #[derive(Default)]
-pub(crate) struct Cfg {
+pub(crate) struct FlowState {
     pub(crate) function: Option<Function>,
     pub(super) blocks: Vec<Block>,
     pub(super) phis: Vec<Phi>,
@@ -119,8 +119,8 @@ impl<'w> Reader<'w> {
                 _ => return Err(misplaced(instruction, "between or after functions")),
             }
         }
-        self.cfg.has_undeclared_joins = self.cfg.blocks.iter().any(Block::is_undeclared_join);
-        if self.cfg.has_undeclared_joins {
+        self.flow.has_undeclared_joins = self.flow.blocks.iter().any(Block::is_undeclared_join);
+        if self.flow.has_undeclared_joins {
             self.discount_unreachable_blocks(
                 functions.iter().map(|it: &ScannedFunction| it.entry).collect(),
             )?;
@@ -131,7 +131,7 @@ impl<'w> Reader<'w> {
     /// Takes the edges from unreachable blocks out of the predecessor counts, so that they make no joins.
     fn discount_unreachable_blocks(&mut self, mut pending: Vec<BlockId>) -> Result<()> {
         let mut unreached: Vec<_> =
-            self.cfg.blocks.iter().map(|it| it.function.map(|_| it.terminator)).collect();
+            self.flow.blocks.iter().map(|it| it.function.map(|_| it.terminator)).collect();
         while let Some(block) = pending.pop() {
             let Some(offset) = unreached[block as usize].take() else { continue };
             // The width of a switch's literals is not known yet, so each word that could be a label counts.
@@ -194,12 +194,12 @@ impl<'w> Reader<'w> {
         let hints = FunctionHints::from_bits(control)
             .ok_or_else(|| Error::unsupported(format!("the function control {control:#x}")))?;
         self.module[function].hints = hints;
-        let mut notes = self.annotations_of(result.id);
-        while let Some(note) = notes.next(self) {
-            match note.kind {
-                None => self.module[function].name = note.name()?,
+        let mut annotations = self.annotations_of(result.id);
+        while let Some(annotation) = annotations.next(self) {
+            match annotation.kind {
+                None => self.module[function].name = annotation.name()?,
                 Some(kind) => {
-                    let decoration = self.decoration(kind, note.operands)?;
+                    let decoration = self.decoration(kind, annotation.operands)?;
                     self.module[function].decorations.push(decoration);
                 }
             }
@@ -212,9 +212,9 @@ impl<'w> Reader<'w> {
         if let IdKind::Label(block) = self.ids.get(label).kind {
             return Ok(block);
         }
-        let block = self.cfg.blocks.len() as BlockId;
+        let block = self.flow.blocks.len() as BlockId;
         self.ids.define(label, IdKind::Label(block)).map_err(|_| self.ids.is_not(label, "a label"))?;
-        self.cfg.blocks.push(Block { label, ..Block::default() });
+        self.flow.blocks.push(Block { label, ..Block::default() });
         Ok(block)
     }
 
@@ -222,7 +222,7 @@ impl<'w> Reader<'w> {
     fn scan_block(&mut self, id: BlockId, function: Function, start: usize) -> Result<usize> {
         use Opcode::*;
         ensure!(self.at(id).function.is_none(), "the label is defined twice");
-        let first_phi = self.cfg.phis.len();
+        let first_phi = self.flow.phis.len();
         let (mut body_start, mut merge, mut offset) = (start, None, start);
         let (terminator, end) = loop {
             // Only the opcode and the length matter to most instructions, so they are not decoded.
@@ -235,7 +235,7 @@ impl<'w> Reader<'w> {
             match instruction.opcode {
                 Phi => {
                     self.check_only_debug_info(body_start..offset)?;
-                    self.cfg.phis.push(self::Phi { offset, sole_input: sole_input(instruction)? });
+                    self.flow.phis.push(self::Phi { offset, sole_input: sole_input(instruction)? });
                     body_start = next;
                 }
                 SelectionMerge | LoopMerge => merge = Some((self.merge(id, instruction)?, offset)),
@@ -256,10 +256,10 @@ impl<'w> Reader<'w> {
         if merge.is_some() {
             self.check_only_debug_info(Instruction::at(self.words, body_end)?.1..offset)?;
         }
-        let block = &mut self.cfg.blocks[id as usize];
+        let block = &mut self.flow.blocks[id as usize];
         (block.function, block.merge) = (Some(function), merge.map_or(Merge::None, |(merge, _)| merge));
         (block.phis, block.body, block.terminator) =
-            (first_phi..self.cfg.phis.len(), body_start..body_end, offset);
+            (first_phi..self.flow.phis.len(), body_start..body_end, offset);
         Ok(end)
     }
 

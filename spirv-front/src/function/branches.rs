@@ -2,8 +2,8 @@
 
 use tepui_ir::{Flags, Inst, Location, Op, Value};
 
-use super::blocks::{BlockId, BlockRole, Merge, branch_targets};
-use super::control::{ConstructHeader, Next, OpenConstruct};
+use super::blocks::{BlockId, Merge, Role, branch_targets};
+use super::control::{Construct, Next, OpenConstruct};
 use crate::binary::Instruction;
 use crate::reader::Reader;
 
@@ -19,7 +19,7 @@ pub(super) struct OpenIf {
     branch: Branch,
     /// The arms that follow their edge. One that does not just yields, and its edge is followed afterwards.
     taken: [bool; 2],
-    construct: Option<ConstructHeader>,
+    construct: Option<Construct>,
     /// The branch's place in the module and in the source.
     offset: usize,
     location: Option<Location>,
@@ -31,20 +31,20 @@ impl Reader<'_> {
         // The arms meet before the merge block: they make an `if` of their own, in a block with the rest.
         let block = self.construct(Op::Block, &[], merge, Flags::empty())?;
         self.scopes.open_region(self.module.add_region(block.inst))?;
-        self.cfg.open.push(OpenConstruct::Block(block));
+        self.flow.open.push(OpenConstruct::Block(block));
         self.if_(branch, join, flags)
     }
 
     /// A conditional branch with no merge block of its own, of which one side leaves a construct.
     pub(super) fn bare_branch(&mut self, branch: Branch) -> Next {
         let roles = branch.to.map(|to| self.at(to).role);
-        let leaves = |role| matches!(role, Some(BlockRole::Merge(_) | BlockRole::Continue(_)));
+        let leaves = |role| matches!(role, Some(Role::Merge(_) | Role::Continue(_)));
         let taken = match roles {
             _ if branch.to[0] == branch.to[1] => return self.edge(branch.from, branch.to[0]).map(Some),
-            [Some(BlockRole::Header(_)), _] | [_, Some(BlockRole::Header(_))] => {
+            [Some(Role::Header(_)), _] | [_, Some(Role::Header(_))] => {
                 return self.break_if(&branch).map(|()| None);
             }
-            [Some(BlockRole::Continue(_)), other] if leaves(other) => [false, true],
+            [Some(Role::Continue(_)), other] if leaves(other) => [false, true],
             [role, _] if leaves(role) => [true, false],
             [_, role] if leaves(role) => [false, true],
             // One side falls through at once, so the next case is where both end up.
@@ -66,7 +66,7 @@ impl Reader<'_> {
         inst: Inst,
         branch: Branch,
         taken: [bool; 2],
-        construct: Option<ConstructHeader>,
+        construct: Option<Construct>,
     ) -> Next {
         let (offset, location) = (self.offset, self.location.take());
         self.resume_if(OpenIf { inst, branch, taken, construct, offset, location })
@@ -81,10 +81,10 @@ impl Reader<'_> {
         (self.offset, self.location) = (offset, None);
         if let Some(&is_taken) = taken.get(begun) {
             self.scopes.open_region(self.module.add_region(inst))?;
-            self.cfg.open.push(OpenConstruct::If(open));
+            self.flow.open.push(OpenConstruct::If(open));
             return match is_taken {
                 true => self.edge(branch.from, branch.to[begun]).map(Some),
-                false => self.exit(BlockRole::Merge(inst), &[]).map(|()| None),
+                false => self.exit(Role::Merge(inst), &[]).map(|()| None),
             };
         }
         self.location = open.location;
@@ -101,7 +101,7 @@ impl Reader<'_> {
         if current == branch.to[1] {
             return Some(current).filter(|&both| both != merge && self.at(both).role.is_none());
         }
-        for _ in 0..if self.cfg.has_undeclared_joins { self.cfg.blocks.len() } else { 0 } {
+        for _ in 0..if self.flow.has_undeclared_joins { self.flow.blocks.len() } else { 0 } {
             let block = self.at(current).clone();
             if current == merge || block.role.is_some() {
                 break;

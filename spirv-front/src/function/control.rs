@@ -1,7 +1,7 @@
 //! Turns blocks and branches into the IR's tree of regions. The crate's header has an example.
 //!
 //! The reader follows edges from the entry block, so it never sees an unreachable block. While a construct is being
-//! read, its merge block, continue target and cases have a [`BlockRole`], and an edge to such a block becomes an exit,
+//! read, its merge block, continue target and cases have a [`Role`], and an edge to such a block becomes an exit,
 //! such as `break` or `continue`. Every other block is appended to the current region. A block's phis become the
 //! operands of the exits that lead to it.
 //!
@@ -12,7 +12,7 @@ use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, Flags, Inst, Op, Region, Type, Value, Values};
 use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
 
-use super::blocks::{Block, BlockId, BlockRole, Merge};
+use super::blocks::{Block, BlockId, Merge, Role};
 use super::branches::{Branch, OpenIf};
 use super::loops::OpenLoop;
 use super::switch::OpenSwitch;
@@ -34,14 +34,14 @@ pub(super) enum OpenConstruct {
     If(OpenIf),
     Switch(OpenSwitch),
     Loop(OpenLoop),
-    Block(ConstructHeader),
+    Block(Construct),
 }
 
 /// A construct, and the block that it merges at.
-pub(super) struct ConstructHeader {
+pub(super) struct Construct {
     pub(super) inst: Inst,
     merge: BlockId,
-    outer_role: Option<BlockRole>,
+    outer_role: Option<Role>,
 }
 
 fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
@@ -50,7 +50,7 @@ fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
 
 impl<'w> Reader<'w> {
     pub(super) fn at(&mut self, block: BlockId) -> &mut Block {
-        &mut self.cfg.blocks[block as usize]
+        &mut self.flow.blocks[block as usize]
     }
 
     /// Fills the current region, which is a function's body.
@@ -63,7 +63,7 @@ impl<'w> Reader<'w> {
                     Some(role) => self.exit(role, &edge.values).map(|()| None)?,
                     None => self.read_block(edge)?,
                 },
-                None => match self.cfg.open.pop() {
+                None => match self.flow.open.pop() {
                     Some(OpenConstruct::If(construct)) => self.resume_if(construct)?,
                     Some(OpenConstruct::Switch(construct)) => self.resume_switch(construct)?,
                     Some(OpenConstruct::Loop(construct)) => self.resume_loop(construct)?,
@@ -88,7 +88,7 @@ impl<'w> Reader<'w> {
 
     /// Reads a block up to its terminator.
     pub(super) fn block_body(&mut self, edge: &Edge) -> Result<()> {
-        let function = self.cfg.function;
+        let function = self.flow.function;
         let block = self.at(edge.to);
         let (label, phis, mut body) = (block.label, block.phis.clone(), block.body.clone());
         ensure!(block.function == function, "%{label} is no block of this function");
@@ -98,7 +98,7 @@ impl<'w> Reader<'w> {
 
         let mut values = edge.values.iter();
         for index in phis {
-            let phi = self.cfg.phis[index];
+            let phi = self.flow.phis[index];
             let (mut instruction, _) = self.visit(phi.offset)?;
             let result = self.result_id(&mut instruction)?;
             match phi.sole_input {
@@ -156,8 +156,8 @@ impl<'w> Reader<'w> {
 
     fn leave_function(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let stays = instruction.opcode == Opcode::Unreachable;
-        ensure!(stays || self.cfg.continuing.is_none(), "a continue construct can be left only at its end");
-        let returned = self.cfg.function.map_or(Type::VOID, |function| self.module[function].return_type);
+        ensure!(stays || self.flow.continuing.is_none(), "a continue construct can be left only at its end");
+        let returned = self.flow.function.map_or(Type::VOID, |function| self.module[function].return_type);
         let (op, operands) = match instruction.opcode {
             Opcode::Return => (Op::Return, Values::new()),
             Opcode::ReturnValue => (Op::Return, self.value_as(instruction.word()?, returned)?.into()),
@@ -177,10 +177,10 @@ impl<'w> Reader<'w> {
         let (label, branch_offset) = (self.at(from).label, self.offset);
         let mut values = Values::new();
         for index in self.at(to).phis.clone() {
-            if self.cfg.phis[index].sole_input.is_some() {
+            if self.flow.phis[index].sole_input.is_some() {
                 continue;
             }
-            let (mut phi, _) = self.visit(self.cfg.phis[index].offset)?;
+            let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
             let ty = self.result_id(&mut phi)?.ty;
             let input = phi.rest.as_chunks().0.iter().find(|&&[_, parent]| parent == label);
             let &[input, _] =
@@ -197,8 +197,8 @@ impl<'w> Reader<'w> {
     pub(super) fn edge_types(&mut self, to: BlockId) -> Result<Vec<Type>> {
         let (branch_offset, mut types) = (self.offset, Vec::new());
         for index in self.at(to).phis.clone() {
-            if self.cfg.phis[index].sole_input.is_none() {
-                let (mut phi, _) = self.visit(self.cfg.phis[index].offset)?;
+            if self.flow.phis[index].sole_input.is_none() {
+                let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
                 let ty = self.result_id(&mut phi)?.ty;
                 self.check_value_type(ty)?;
                 self.check_variable_pointer(ty)?;
@@ -210,28 +210,28 @@ impl<'w> Reader<'w> {
         Ok(types)
     }
 
-    pub(super) fn exit(&mut self, role: BlockRole, values: &[Value]) -> Result<()> {
+    pub(super) fn exit(&mut self, role: Role, values: &[Value]) -> Result<()> {
         let around = self.module.construct_of(self.scopes.region());
         let (op, target) = match role {
-            BlockRole::Merge(target) => (Op::Break(target), target),
-            BlockRole::Continue(target) => (Op::Continue(target), target),
-            BlockRole::Header(target) if around == Some(target) && self.cfg.continuing == around => {
+            Role::Merge(target) => (Op::Break(target), target),
+            Role::Continue(target) => (Op::Continue(target), target),
+            Role::Header(target) if around == Some(target) && self.flow.continuing == around => {
                 (Op::Repeat, target)
             }
-            BlockRole::Header(_) => {
+            Role::Header(_) => {
                 return Err(Error::invalid("a back edge must end its loop's continue construct"));
             }
-            BlockRole::Case(target, index) if around == Some(target) => {
-                self.cfg.falls_to = Some(index);
+            Role::Case(target, index) if around == Some(target) => {
+                self.flow.falls_to = Some(index);
                 (Op::Fallthrough, target)
             }
-            BlockRole::Case(..) => {
+            Role::Case(..) => {
                 return Err(Error::invalid("a case can fall through only from outside its constructs"));
             }
         };
         // Instructions are only ever added, so a construct inside the loop has the later handle.
         let stays_inside =
-            op == Op::Repeat || self.cfg.continuing.is_none_or(|continuing| continuing < target);
+            op == Op::Repeat || self.flow.continuing.is_none_or(|continuing| continuing < target);
         ensure!(stays_inside, "a continue construct can be left only at its end");
         let exit = self.emit_unchecked(op, values, &[]);
         self.scopes.note_exit(target, exit);
@@ -245,15 +245,15 @@ impl<'w> Reader<'w> {
         operands: &[Value],
         merge: BlockId,
         flags: Flags,
-    ) -> Result<ConstructHeader> {
+    ) -> Result<Construct> {
         let types = self.edge_types(merge)?;
         let inst = self.emit(op, operands, &types)?;
         self.module.set_flags(inst, flags);
-        Ok(ConstructHeader { inst, merge, outer_role: self.at(merge).role.replace(BlockRole::Merge(inst)) })
+        Ok(Construct { inst, merge, outer_role: self.at(merge).role.replace(Role::Merge(inst)) })
     }
 
     /// Ends a construct, and goes on at its merge block if anything reaches that.
-    pub(super) fn close(&mut self, ConstructHeader { inst, merge, outer_role }: ConstructHeader) -> Next {
+    pub(super) fn close(&mut self, Construct { inst, merge, outer_role }: Construct) -> Next {
         self.at(merge).role = outer_role;
         if self.scopes.exits(inst).iter().any(|&exit| self.module.result_operands(exit).is_some()) {
             return Ok(Some(Edge { to: merge, values: self.module.results(inst).into() }));

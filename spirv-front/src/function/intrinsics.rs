@@ -130,7 +130,7 @@ impl<'w> Reader<'w> {
         let (name, parsed) = parse(instruction)?;
         // Arithmetic on a cooperative matrix is the whole subgroup's, so it stays under its control flow.
         let effects =
-            if self.cfg.function.is_some() { Effects::new(Traits::CONVERGENT) } else { Effects::PURE };
+            if self.flow.function.is_some() { Effects::new(Traits::CONVERGENT) } else { Effects::PURE };
         self.intrinsic(Some(result), format!("{CORE_PREFIX}{name}"), (effects, &[]), parsed)
     }
 
@@ -154,7 +154,7 @@ impl<'w> Reader<'w> {
             ExtendedSet::Glsl => {
                 let op = GlslStd450Op::from_u32(number)
                     .ok_or_else(|| Error::unsupported(format!("instruction {number} of GLSL.std.450")))?;
-                ensure!(self.cfg.function.is_some(), "it must be in a function");
+                ensure!(self.flow.function.is_some(), "it must be in a function");
                 if self.glsl(result, op, instruction.rest)? {
                     return Ok(());
                 }
@@ -169,7 +169,7 @@ impl<'w> Reader<'w> {
             return self.ids.define(result.id, IdKind::Nothing).map(drop);
         }
         let mut row = intrinsics::extended(&name, number);
-        if self.cfg.function.is_none() {
+        if self.flow.function.is_none() {
             // Module-level instructions, such as clspv's reflection, may name one another. So each needs a value
             // even if its type is `void`.
             row.0 = Effects::new(Traits::PURE | Traits::SIDE_EFFECT);
@@ -186,7 +186,7 @@ impl<'w> Reader<'w> {
         let mut kind = IdKind::Nothing;
         match (number, instruction.rest) {
             (DEBUG_SOURCE, &[file, ..]) if self.string(file).is_ok() => kind = self.ids.get(file).kind,
-            (DEBUG_LINE, &[source, line, _, column, ..]) if self.cfg.function.is_some() => {
+            (DEBUG_LINE, &[source, line, _, column, ..]) if self.flow.function.is_some() => {
                 let place =
                     self.string(source).ok().zip(self.constant_word(line).zip(self.constant_word(column)));
                 self.location = place.map(|(file, (line, column))| Location::new(file, line, column));
@@ -220,7 +220,7 @@ impl<'w> Reader<'w> {
                 RawOperand::Fixed(argument) => argument,
             });
         }
-        self.cfg.may_recurse |=
+        self.flow.may_recurse |=
             row.arguments.iter().any(|argument| matches!(argument, Argument::Function(_)));
         let op = Op::Intrinsic(self.module.declare_intrinsic(row));
         match result {

@@ -2,23 +2,23 @@
 
 use tepui_ir::{Error, Flags, Inst, Op, Value, Values};
 
-use super::blocks::{BlockId, BlockRole};
+use super::blocks::{BlockId, Role};
 use super::branches::Branch;
-use super::control::{ConstructHeader, Edge, Next, OpenConstruct};
+use super::control::{Construct, Edge, Next, OpenConstruct};
 use crate::binary::Result;
 use crate::reader::Reader;
 
 pub(super) struct OpenLoop {
-    construct: ConstructHeader,
+    construct: Construct,
     header: BlockId,
     /// The role that the header has outside the loop.
-    header_role: Option<BlockRole>,
+    header_role: Option<Role>,
     part: LoopRegion,
 }
 
 /// The region that is being read, with what is restored at its end.
 enum LoopRegion {
-    Body { into_continuing: Edge, continuing_role: Option<BlockRole> },
+    Body { into_continuing: Edge, continuing_role: Option<Role> },
     Continuing { outer: Option<Inst> },
 }
 
@@ -31,10 +31,10 @@ impl Reader<'_> {
         let (body, into_body) = self.region_entered_at(construct.inst, header)?;
         let (_, into_continuing) = self.region_entered_at(construct.inst, continuing)?;
 
-        let header_role = self.at(header).role.replace(BlockRole::Header(construct.inst));
-        let continuing_role = self.at(continuing).role.replace(BlockRole::Continue(construct.inst));
+        let header_role = self.at(header).role.replace(Role::Header(construct.inst));
+        let continuing_role = self.at(continuing).role.replace(Role::Continue(construct.inst));
         let part = LoopRegion::Body { into_continuing, continuing_role };
-        self.cfg.open.push(OpenConstruct::Loop(OpenLoop { construct, header, header_role, part }));
+        self.flow.open.push(OpenConstruct::Loop(OpenLoop { construct, header, header_role, part }));
         self.scopes.open_region(body)?;
         self.block_body(&into_body)?;
         self.terminator(header)
@@ -46,8 +46,8 @@ impl Reader<'_> {
             LoopRegion::Body { into_continuing, continuing_role } => {
                 self.scopes.close_region();
                 self.at(into_continuing.to).role = continuing_role;
-                let part = LoopRegion::Continuing { outer: self.cfg.continuing.replace(inst) };
-                self.cfg.open.push(OpenConstruct::Loop(OpenLoop { part, ..open }));
+                let part = LoopRegion::Continuing { outer: self.flow.continuing.replace(inst) };
+                self.flow.open.push(OpenConstruct::Loop(OpenLoop { part, ..open }));
                 self.scopes.open_region(self.module.regions(inst)[1])?;
                 let continues = |&exit: &Inst| self.module.op(exit) == Op::Continue(inst);
                 Ok(self.scopes.exits(inst).iter().any(continues).then_some(into_continuing))
@@ -55,7 +55,7 @@ impl Reader<'_> {
             LoopRegion::Continuing { outer } => {
                 self.ensure_repeat(&Values::from(self.module.parameters(self.module.regions(inst)[0])));
                 self.scopes.close_region();
-                (self.cfg.continuing, self.at(open.header).role) = (outer, open.header_role);
+                (self.flow.continuing, self.at(open.header).role) = (outer, open.header_role);
                 self.close(open.construct)
             }
         }
@@ -65,17 +65,13 @@ impl Reader<'_> {
         let around = self
             .module
             .construct_of(self.scopes.region())
-            .filter(|&around| self.cfg.continuing == Some(around));
+            .filter(|&around| self.flow.continuing == Some(around));
         let roles = branch.to.map(|to| self.at(to).role);
         let (target, breaks_if, [header, merge]) = match (around, branch.to) {
-            (Some(it), [merge, header])
-                if roles == [Some(BlockRole::Merge(it)), Some(BlockRole::Header(it))] =>
-            {
+            (Some(it), [merge, header]) if roles == [Some(Role::Merge(it)), Some(Role::Header(it))] => {
                 (it, true, [header, merge])
             }
-            (Some(it), to) if roles == [Some(BlockRole::Header(it)), Some(BlockRole::Merge(it))] => {
-                (it, false, to)
-            }
+            (Some(it), to) if roles == [Some(Role::Header(it)), Some(Role::Merge(it))] => (it, false, to),
             _ => {
                 return Err(Error::invalid(
                     "a back edge must end its loop's continue construct, or leave the loop",

@@ -74,7 +74,7 @@ impl<'w> Reader<'w> {
         self.emit(op, &operands, &[]).map(drop)
     }
 
-    /// The qualifiers that an access inherits from the variable and members on the way, and from the members that it covers.
+    /// The qualifiers that an access inherits from its variable, and from the members that it is in or covers.
     #[inline]
     fn inherited(&self, pointer: ValueInfo) -> Qualifiers {
         pointer.qualifiers | self.module.covered_qualifiers(pointer.value)

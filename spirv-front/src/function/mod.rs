@@ -21,7 +21,7 @@ use rustc_hash::FxHashSet;
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Argument, Error, Location, Op, Type, Values};
 
-pub(crate) use blocks::Cfg;
+pub(crate) use blocks::FlowState;
 pub(crate) use scopes::{ScopeId, Scopes};
 
 use crate::binary::{Instruction, Result};
@@ -35,14 +35,14 @@ impl<'w> Reader<'w> {
         for scanned in self.scan_functions(offset)? {
             self.function(&scanned)?;
         }
-        (self.cfg.function, self.location, self.offset) = (None, None, self.words.len());
+        (self.flow.function, self.location, self.offset) = (None, None, self.words.len());
         Ok(())
     }
 
     /// Refuses recursion in what an entry point reaches. Vulkan allows it elsewhere and the IR does not, so a
     /// module that has it there loses the functions that nothing reaches.
     pub(crate) fn check_recursion(&mut self) -> Result<()> {
-        if !self.cfg.may_recurse {
+        if !self.flow.may_recurse {
             return Ok(());
         }
         self.offset = self.words.len();
@@ -67,7 +67,7 @@ impl<'w> Reader<'w> {
 
     fn function(&mut self, scanned: &ScannedFunction) -> Result<()> {
         let body = self.module[scanned.function].body();
-        self.cfg.function = Some(scanned.function);
+        self.flow.function = Some(scanned.function);
         self.scopes.open_region(body)?;
         for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
@@ -123,7 +123,7 @@ impl<'w> Reader<'w> {
     fn call(&mut self, mut instruction: Instruction) -> Result<()> {
         let result = self.result_id(&mut instruction)?;
         let callee = self.ids.function(instruction.word()?)?;
-        self.cfg.may_recurse = true;
+        self.flow.may_recurse = true;
         let parameters = Values::from(self.module.parameters(self.module[callee].body()));
         ensure!(
             parameters.len() == instruction.rest.len(),

@@ -149,7 +149,7 @@ impl Reader<'_> {
 
     fn deref_variable(&mut self, variable: Variable, info: ValueInfo) -> Result<Value> {
         let function =
-            self.cfg.function.ok_or_else(|| Error::unsupported("a constant computed from a variable"))?;
+            self.flow.function.ok_or_else(|| Error::unsupported("a constant computed from a variable"))?;
         let data = &self.module[variable];
         // Locals are only ever added, so those of this function are no earlier than its first.
         let is_foreign = data.mode == tepui_ir::Mode::Function

@@ -3,8 +3,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::{Case, Flags, Inst, Op, Region, Value, Values};
 
-use super::blocks::{BlockId, BlockRole};
-use super::control::{ConstructHeader, Edge, Next, OpenConstruct};
+use super::blocks::{BlockId, Role};
+use super::control::{Construct, Edge, Next, OpenConstruct};
 use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
@@ -18,7 +18,7 @@ struct CaseTarget {
 }
 
 pub(super) struct OpenSwitch {
-    construct: ConstructHeader,
+    construct: Construct,
     targets: Vec<CaseTarget>,
     begun: usize,
     offset: usize,
@@ -40,8 +40,8 @@ impl Reader<'_> {
         let edges = cases.iter().map(|&(to, _)| self.edge(from, to)).collect::<Result<Vec<_>>>()?;
         let construct = self.construct(Op::Switch, &[selector], merge, flags)?;
         let targets = self.case_regions(construct.inst, cases, edges)?;
-        let outer_falls_to = self.cfg.falls_to;
-        self.cfg.open.push(OpenConstruct::Switch(OpenSwitch {
+        let outer_falls_to = self.flow.falls_to;
+        self.flow.open.push(OpenConstruct::Switch(OpenSwitch {
             construct,
             targets,
             begun: 0,
@@ -55,19 +55,19 @@ impl Reader<'_> {
         let (switch, index) = (open.construct.inst, open.begun);
         if let Some(ended) = index.checked_sub(1) {
             self.scopes.close_region();
-            open.targets[ended].falls_to = self.cfg.falls_to;
+            open.targets[ended].falls_to = self.flow.falls_to;
         }
         self.offset = open.offset;
         let Some(target) = open.targets.get(index) else {
-            self.cfg.falls_to = open.outer_falls_to;
+            self.flow.falls_to = open.outer_falls_to;
             self.order_cases(switch, &open.targets)?;
             return self.close(open.construct);
         };
         let edge = target.edge.clone();
-        (self.cfg.falls_to, self.location) = (None, None);
+        (self.flow.falls_to, self.location) = (None, None);
         self.scopes.open_region(target.region)?;
-        self.cfg.open.push(OpenConstruct::Switch(OpenSwitch { begun: index + 1, ..open }));
-        if self.at(edge.to).role == Some(BlockRole::Case(switch, index)) {
+        self.flow.open.push(OpenConstruct::Switch(OpenSwitch { begun: index + 1, ..open }));
+        if self.at(edge.to).role == Some(Role::Case(switch, index)) {
             self.read_block(edge)
         } else {
             Ok(Some(edge))
@@ -110,7 +110,7 @@ impl Reader<'_> {
             let (region, edge, arguments) = if self.at(to).role.is_some() {
                 (self.module.add_region(switch), direct, Values::new())
             } else {
-                self.at(to).role = Some(BlockRole::Case(switch, targets.len()));
+                self.at(to).role = Some(Role::Case(switch, targets.len()));
                 let (region, edge) = self.region_entered_at(switch, to)?;
                 (region, edge, direct.values)
             };
@@ -123,7 +123,7 @@ impl Reader<'_> {
     fn order_cases(&mut self, switch: Inst, targets: &[CaseTarget]) -> Result<()> {
         let mut is_fallen_into = vec![false; targets.len()];
         for (index, target) in targets.iter().enumerate() {
-            self.at(target.edge.to).role.take_if(|role| *role == BlockRole::Case(switch, index));
+            self.at(target.edge.to).role.take_if(|role| *role == Role::Case(switch, index));
             if let Some(next) = target.falls_to {
                 ensure!(
                     !std::mem::replace(&mut is_fallen_into[next], true),

@@ -74,7 +74,7 @@ impl<'w> Reader<'w> {
     }
 
     fn spec_id(&self, id: u32) -> Result<Option<u32>> {
-        self.find_decoration(id, &[DecorationKind::SpecId]).map(|note| note.literal()).transpose()
+        self.find_decoration(id, &[DecorationKind::SpecId]).map(|annotation| annotation.literal()).transpose()
     }
 
     fn composite_constant(&mut self, result: ResultId, instruction: Instruction<'w>) -> Result<()> {

@@ -57,10 +57,10 @@ impl<'w> Reader<'w> {
             return Ok(());
         }
         let has_stride = matches!(kind, TypeKind::Array { .. } | TypeKind::Pointer(_));
-        let mut notes = self.annotations_of(id);
-        while let Some(note) = notes.next(self) {
-            match note.kind {
-                None => _ = self.module.types_mut().alias(note.name()?, ty),
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            match annotation.kind {
+                None => _ = self.module.types_mut().alias(annotation.name()?, ty),
                 Some(DecorationKind::ArrayStride | DecorationKind::ArrayStrideIdEXT) if has_stride => {}
                 Some(other) => {
                     return Err(Error::unsupported(format!("the decoration {other} on this type")));
@@ -81,14 +81,15 @@ impl<'w> Reader<'w> {
     }
 
     /// An offset or a stride, which is a literal or, in a descriptor heap, an id.
-    fn decorated_extent(&self, note: Annotation) -> Result<Extent> {
-        let is_literal = note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::Offset);
-        if is_literal { note.literal().map(Extent::Fixed) } else { self.extent(note.literal()?) }
+    fn decorated_extent(&self, annotation: Annotation) -> Result<Extent> {
+        let is_literal = annotation.is(DecorationKind::ArrayStride) || annotation.is(DecorationKind::Offset);
+        if is_literal { annotation.literal().map(Extent::Fixed) } else { self.extent(annotation.literal()?) }
     }
 
     fn stride(&self, id: u32) -> Result<Option<Extent>> {
-        let note = self.find_decoration(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
-        note.map(|note| self.decorated_extent(note)).transpose()
+        let annotation =
+            self.find_decoration(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
+        annotation.map(|annotation| self.decorated_extent(annotation)).transpose()
     }
 
     fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
@@ -178,21 +179,23 @@ impl<'w> Reader<'w> {
         let mut matrices =
             smallvec::SmallVec::<[(Option<u32>, bool); 16]>::from_elem((None, false), instruction.rest.len());
         let mut is_buffer_block = false;
-        let mut notes = self.annotations_of(id);
-        while let Some(note) = notes.next(self) {
-            match (note.member.map(|index| index as usize), note.kind) {
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            match (annotation.member.map(|index| index as usize), annotation.kind) {
                 (Some(index), _) => {
                     let member = definition.members.get_mut(index);
                     let member = member
                         .ok_or_else(|| Error::invalid(format!("it has no member {index} to annotate")))?;
-                    self.annotate_member(member, &mut matrices[index], note)?;
+                    self.annotate_member(member, &mut matrices[index], annotation)?;
                 }
-                (None, None) => definition.name = note.name()?,
+                (None, None) => definition.name = annotation.name()?,
                 (None, Some(DecorationKind::Block)) => definition.block = true,
                 (None, Some(DecorationKind::BufferBlock)) => {
                     (definition.block, is_buffer_block) = (true, true)
                 }
-                (None, Some(kind)) => definition.decorations.push(self.decoration(kind, note.operands)?),
+                (None, Some(kind)) => {
+                    definition.decorations.push(self.decoration(kind, annotation.operands)?)
+                }
             }
         }
         for (member, (stride, row_major)) in definition.members.iter_mut().zip(matrices) {
@@ -220,17 +223,17 @@ impl<'w> Reader<'w> {
         &mut self,
         member: &mut Member,
         matrix: &mut (Option<u32>, bool),
-        note: Annotation,
+        annotation: Annotation,
     ) -> Result<()> {
-        match note.kind {
-            None => member.name = note.name()?,
+        match annotation.kind {
+            None => member.name = annotation.name()?,
             Some(DecorationKind::Offset | DecorationKind::OffsetIdEXT) => {
-                member.offset = Some(self.decorated_extent(note)?);
+                member.offset = Some(self.decorated_extent(annotation)?);
             }
-            Some(DecorationKind::MatrixStride) => matrix.0 = Some(note.literal()?),
+            Some(DecorationKind::MatrixStride) => matrix.0 = Some(annotation.literal()?),
             Some(DecorationKind::RowMajor) => matrix.1 = true,
             Some(DecorationKind::ColMajor) => matrix.1 = false,
-            Some(kind) => self.attribute(&mut member.attributes, kind, note)?,
+            Some(kind) => self.attribute(&mut member.attributes, kind, annotation)?,
         }
         Ok(())
     }

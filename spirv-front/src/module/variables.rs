@@ -14,8 +14,8 @@ use crate::function::ScopeId;
 use crate::ids::{IdKind, ValueInfo};
 use crate::reader::Reader;
 
-fn has_ids(note: &Annotation) -> bool {
-    note.operands.opcode == Opcode::DecorateId
+fn has_ids(annotation: &Annotation) -> bool {
+    annotation.operands.opcode == Opcode::DecorateId
 }
 
 impl<'w> Reader<'w> {
@@ -54,10 +54,10 @@ impl<'w> Reader<'w> {
         }
         let qualifiers = data.attributes.qualifiers;
         ensure!(
-            (mode == Mode::Function) == self.cfg.function.is_some(),
+            (mode == Mode::Function) == self.flow.function.is_some(),
             "only Function variables are in functions"
         );
-        let variable = match self.cfg.function {
+        let variable = match self.flow.function {
             Some(function) => {
                 let local = self.module.add_variable(data);
                 self.module.make_local(local, function);
@@ -110,18 +110,18 @@ impl<'w> Reader<'w> {
 
     fn annotate_variable(&mut self, id: u32, data: &mut VariableData) -> Result<()> {
         let (mut set, mut binding) = (None, None);
-        let mut notes = self.annotations_of(id);
-        while let Some(note) = notes.next(self) {
-            match note.kind {
-                None => data.name = note.name()?,
-                Some(DecorationKind::DescriptorSet) => set = Some(note.literal()?),
-                Some(DecorationKind::Binding) => binding = Some(note.literal()?),
-                Some(_) if has_ids(&note) => {
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            match annotation.kind {
+                None => data.name = annotation.name()?,
+                Some(DecorationKind::DescriptorSet) => set = Some(annotation.literal()?),
+                Some(DecorationKind::Binding) => binding = Some(annotation.literal()?),
+                Some(_) if has_ids(&annotation) => {
                     if self.deferred.variables.last() != Some(&id) {
                         self.deferred.variables.push(id);
                     }
                 }
-                Some(kind) => self.attribute(&mut data.attributes, kind, note)?,
+                Some(kind) => self.attribute(&mut data.attributes, kind, annotation)?,
             }
         }
         let alone = |kind, number| Decoration { kind, arguments: vec![tepui_ir::Argument::Literal(number)] };
@@ -141,10 +141,10 @@ impl<'w> Reader<'w> {
         self.offset = self.words.len();
         for id in std::mem::take(&mut self.deferred.variables) {
             let variable = self.ids.variable(id)?;
-            let mut notes = self.annotations_of(id);
-            while let Some(note) = notes.next(self) {
-                if let Some(kind) = note.kind.filter(|_| has_ids(&note)) {
-                    let decoration = self.decoration(kind, note.operands)?;
+            let mut annotations = self.annotations_of(id);
+            while let Some(annotation) = annotations.next(self) {
+                if let Some(kind) = annotation.kind.filter(|_| has_ids(&annotation)) {
+                    let decoration = self.decoration(kind, annotation.operands)?;
                     self.module[variable].attributes.decorations.push(decoration);
                 }
             }

@@ -5,15 +5,19 @@ mod view;
 
 use tepui_ir::{Dimension, ImageOp, ImageOperands};
 
-use super::device::Device;
+use super::device::DeviceHost;
 use crate::error::{Fault, FindingKind};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::Cell;
 use crate::program::{Program, pointer};
 use crate::texel::{Component, encode_float};
 use view::{ImageView, integers};
 
-pub(crate) fn execute(device: &mut Device<'_>, state: &mut State, op: tepui_ir::Image) -> Result<(), Fault> {
+pub(crate) fn execute(
+    device: &mut DeviceHost<'_>,
+    state: &mut ThreadState,
+    op: tepui_ir::Image,
+) -> Result<(), Fault> {
     if op.sparse
         || op.op == ImageOp::Lod
         || op.options.intersects(ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS)
@@ -69,7 +73,7 @@ pub(crate) fn execute(device: &mut Device<'_>, state: &mut State, op: tepui_ir::
     Ok(())
 }
 
-pub(crate) fn texel_pointer(program: &Program<'_>, state: &mut State) -> Result<(), Fault> {
+pub(crate) fn texel_pointer(program: &Program<'_>, state: &mut ThreadState) -> Result<(), Fault> {
     let (view, request) = (ImageView::new(program, state)?, state.request(program));
     let at = view.texel_at(state, request.operands[1], [0; 3])?;
     let is_first = !view.ty.multisampled || integers(state, request.operands[2])? == [0; 3];

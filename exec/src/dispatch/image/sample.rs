@@ -3,10 +3,10 @@
 use tepui_ir::{Dimension, ImageOp};
 
 use super::view::{ImageView, Texel, integers};
-use crate::dispatch::device::Device;
+use crate::dispatch::device::DeviceHost;
 use crate::error::Fault;
 use crate::job::Sampler;
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::program::pointer;
 use crate::program::step::Span;
 use crate::texel::{Component, decode_float};
@@ -21,8 +21,8 @@ struct SamplePoint {
 }
 
 pub(super) fn sample(
-    device: &Device<'_>,
-    state: &State,
+    device: &DeviceHost<'_>,
+    state: &ThreadState,
     view: &ImageView<'_>,
     op: tepui_ir::Image,
     shift: [i64; 3],
@@ -73,7 +73,12 @@ pub(super) fn sample(
 }
 
 /// `None` if the coordinate is undefined or not finite.
-fn point(state: &State, view: &ImageView<'_>, op: tepui_ir::Image, operands: &[Span]) -> Option<SamplePoint> {
+fn point(
+    state: &ThreadState,
+    view: &ImageView<'_>,
+    op: tepui_ir::Image,
+    operands: &[Span],
+) -> Option<SamplePoint> {
     let float =
         |span: Span, index: usize| Some(decode_float(state.cells(span).get(index)?.defined()?, span.bits));
     let is_cube = view.ty.dimension == Dimension::Cube;

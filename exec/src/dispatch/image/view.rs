@@ -2,9 +2,9 @@
 
 use tepui_ir::{Dimension, ImageType};
 
-use crate::dispatch::device::Device;
+use crate::dispatch::device::DeviceHost;
 use crate::error::{Fault, FindingKind};
-use crate::machine::state::State;
+use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Cell, Memory, low_bits};
 use crate::program::step::Span;
 use crate::program::{Program, pointer};
@@ -24,7 +24,7 @@ pub(super) struct ImageView<'a> {
 
 impl<'a> ImageView<'a> {
     /// The image that is the first operand of the invocation's request, or that this points to.
-    pub(super) fn new(program: &'a Program<'_>, state: &State) -> Result<Self, Fault> {
+    pub(super) fn new(program: &'a Program<'_>, state: &ThreadState) -> Result<Self, Fault> {
         let (module, types) = (program.module, program.module.types());
         let operand = module.operand(program.origins[state.next].0, 0);
         let ty = module.pointer_of(operand).map_or(module.type_of(operand), |pointer| pointer.pointee);
@@ -76,7 +76,7 @@ impl<'a> ImageView<'a> {
             .map(move |at| (ByteRange { memory, offset: offset + at, size: size.min(8) as u8 }, 8 * at))
     }
 
-    pub(super) fn read(&self, device: &Device<'_>, offset: usize) -> Texel {
+    pub(super) fn read(&self, device: &DeviceHost<'_>, offset: usize) -> Texel {
         let (mut bits, mut undefined) = (0u128, 0u128);
         for (range, shift) in self.pieces(offset) {
             let cell = device.load(range);
@@ -90,7 +90,7 @@ impl<'a> ImageView<'a> {
         })
     }
 
-    pub(super) fn write(&self, device: &mut Device<'_>, state: &State, offset: usize, value: Span) {
+    pub(super) fn write(&self, device: &mut DeviceHost<'_>, state: &ThreadState, offset: usize, value: Span) {
         let (mut bits, mut undefined) = (0u128, 0u128);
         for index in 0..4 {
             let (shift, width) = self.format.field(index);
@@ -114,7 +114,7 @@ impl<'a> ImageView<'a> {
     /// The texel at an integer coordinate, plus `shift`. In an input attachment it is relative to the fragment.
     pub(super) fn texel_at(
         &self,
-        state: &State,
+        state: &ThreadState,
         coordinate: Span,
         shift: [i64; 3],
     ) -> Result<[i64; 3], Fault> {
@@ -134,7 +134,7 @@ impl<'a> ImageView<'a> {
 }
 
 /// Up to three signed integers that pick a texel.
-pub(super) fn integers(state: &State, span: Span) -> Result<[i64; 3], Fault> {
+pub(super) fn integers(state: &ThreadState, span: Span) -> Result<[i64; 3], Fault> {
     let mut numbers = [0; 3];
     for (number, start) in numbers.iter_mut().zip(span.range().step_by(span.lane_len())) {
         let is_defined;
