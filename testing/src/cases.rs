@@ -21,8 +21,15 @@ impl Case {
 
     /// Reads the job.
     pub fn job(&self) -> Job {
-        Job::read(self.0.with_extension("json"))
+        read_job(self.0.with_extension("json"))
     }
+}
+
+/// Reads a job file.
+pub fn read_job(path: impl AsRef<Path>) -> Job {
+    let text = std::fs::read_to_string(&path).map_err(|error| error.to_string());
+    let job = text.and_then(|text| Job::parse(&text).map_err(|error| error.to_string()));
+    job.unwrap_or_else(|error| panic!("{}: {error}", path.as_ref().display()))
 }
 
 fn cases_in(folder: &str) -> Vec<Case> {

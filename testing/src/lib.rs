@@ -7,17 +7,15 @@ mod cases;
 mod damage;
 pub mod driver;
 mod file_tests;
-mod job;
 mod made_up;
 mod programs;
 mod scratch;
 mod spirv;
 pub mod tools;
 
-pub use cases::{Case, feature_shaders, hazards, samples};
+pub use cases::{Case, feature_shaders, hazards, read_job, samples};
 pub use damage::{damage_spirv, damage_text};
 pub use file_tests::file_tests;
-pub use job::{Buffer, Job, Outcome, Slot};
 pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
@@ -25,3 +23,4 @@ pub use spirv::{
     LayoutRules, assemble, assert_valid, build_shader, compile_glsl, compile_glsl_with_lines, disassemble,
     files_in, to_bytes, to_words, validate,
 };
+pub use tepui_exec::{Buffer, Job};

@@ -1,4 +1,4 @@
-use tepui_testing::{Job, driver, to_words};
+use tepui_testing::{driver, read_job, to_words};
 
 use crate::{PARTICLES, Ran, Sandbox};
 
@@ -9,7 +9,7 @@ fn a_lowered_shader_runs_and_is_the_same_each_time() {
         sandbox.run(0, &format!("compile --lower-io particles.spv --validate-each -o {output}"));
     }
     assert_eq!(sandbox.read("a.spv"), sandbox.read("b.spv"));
-    driver::assert_runs(&to_words(&sandbox.read("a.spv")), &Job::read("../shaders/particles.json"));
+    driver::assert_runs(&to_words(&sandbox.read("a.spv")), &read_job("../shaders/particles.json"));
 }
 
 #[test]

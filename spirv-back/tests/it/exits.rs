@@ -51,7 +51,7 @@ fn @main() {
 fn each_far_exit_carries_its_values() {
     let words = write(&Module::parse(FAR_EXITS).unwrap()).unwrap();
     assert_valid(&words, LayoutRules::Base);
-    let outcome = driver::run(&words, &Job::new([Buffer::storage("out", 0, &[0; 6])]));
+    let outcome = driver::run(&words, &Job::new([Buffer::of_words("out", &[0; 6]).bound_at(0, 0)]));
     assert_eq!(outcome.words("out"), [1010, 1100, 200, 1033, 1044, 1005]);
 }
 

@@ -67,10 +67,8 @@ impl<'w> Reader<'w> {
 
     /// Makes the result id stand for a constant, which can be used anywhere.
     fn bind_constant(&mut self, ResultId { id, declared, .. }: ResultId, value: Value) -> Result<()> {
-        self.bind_info(
-            id,
-            ValueInfo { value, scope: ScopeId::MODULE, declared, qualifiers: Qualifiers::empty() },
-        )
+        let (scope, qualifiers) = (ScopeId::MODULE, Qualifiers::empty());
+        self.bind_info(id, ValueInfo { value, scope, declared, qualifiers })
     }
 
     fn spec_id(&self, id: u32) -> Result<Option<u32>> {

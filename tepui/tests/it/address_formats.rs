@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormat, AddressFormats, address_table, built_in_formats};
 use tepui::{Module, Options, Pipeline};
-use tepui_exec::Outcome;
+use tepui_exec::{Job, Outcome};
 use tepui_testing::{LayoutRules, assert_valid, build_shader, driver, feature_shaders};
 
 #[path = "../../examples/own_format.rs"]
@@ -46,7 +46,7 @@ fn lowered(module: &Module, mode: Mode, format: &Arc<dyn AddressFormat>, optimiz
     Module::parse(&module.to_string()).unwrap_or_else(|error| panic!("{error}"))
 }
 
-pub(crate) fn interpret(module: &Module, job: &tepui_exec::Job) -> Result<Outcome, tepui_exec::Error> {
+pub(crate) fn interpret(module: &Module, job: &Job) -> Result<Outcome, tepui_exec::Error> {
     let (mut job, entries) = (job.clone(), address_table(module).unwrap());
     job.add_address_table(TABLE, entries);
     tepui_exec::run(module, &job).map(|mut outcome| {
@@ -55,14 +55,11 @@ pub(crate) fn interpret(module: &Module, job: &tepui_exec::Job) -> Result<Outcom
     })
 }
 
-pub(crate) fn on_the_driver(module: &Module, job: &tepui_testing::Job) -> tepui_testing::Outcome {
-    let entries: Vec<_> = address_table(module)
-        .unwrap()
-        .iter()
-        .map(|it| (it.binding.set, it.binding.binding, it.element))
-        .collect();
+pub(crate) fn on_the_driver(module: &Module, job: &Job) -> driver::Outcome {
+    let mut job = job.clone();
+    job.add_address_table(TABLE, address_table(module).unwrap());
     let words = tepui::spirv::back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
-    driver::run(&words, &job.clone().with_address_table((TABLE.set, TABLE.binding), &entries))
+    driver::run(&words, &job)
 }
 
 fn layout_shader() -> (Vec<u32>, String) {
@@ -87,8 +84,7 @@ fn layout_shader() -> (Vec<u32>, String) {
 #[test]
 fn the_layout_shader_gives_the_same_bytes_in_the_interpreter() {
     let (words, job) = layout_shader();
-    let (module, job) =
-        (tepui::spirv::front::read_words(&words).unwrap(), tepui_exec::Job::parse(&job).unwrap());
+    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
     let original = interpret(&module, &job).unwrap();
     for (mode, format) in valid_pairs() {
         for optimize in [false, true] {
@@ -103,7 +99,7 @@ fn the_layout_shader_gives_the_same_bytes_in_the_interpreter() {
 #[test]
 fn the_layout_shader_gives_the_same_bytes_on_the_driver() {
     let (words, job) = layout_shader();
-    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), tepui_testing::Job::parse(&job));
+    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
     let original = driver::run(&words, &job);
     for (mode, format) in valid_pairs() {
         let lowered = lowered(&module, mode, &format, false);
@@ -186,7 +182,7 @@ fn pointer_shader(mode: Mode) -> (Module, String) {
 fn the_pointer_shader_gives_the_expected_values_in_the_interpreter() {
     for (mode, format) in valid_pairs() {
         let (module, job) = pointer_shader(mode);
-        let job = tepui_exec::Job::parse(&job).unwrap();
+        let job = Job::parse(&job).unwrap();
         for module in [lowered(&module, mode, &format, false), lowered(&module, mode, &format, true), module]
         {
             let checked = interpret(&module, &job).and_then(|outcome| outcome.check(&job));
@@ -200,15 +196,15 @@ fn the_pointer_shader_gives_the_expected_values_on_the_driver() {
     for (mode, format) in valid_pairs().into_iter().filter(|(mode, format)| can_be_emitted(*mode, &**format))
     {
         let (module, job) = pointer_shader(mode);
-        let job = tepui_testing::Job::parse(&job);
-        job.check(&on_the_driver(&lowered(&module, mode, &format, false), &job)).unwrap();
+        let job = Job::parse(&job).unwrap();
+        on_the_driver(&lowered(&module, mode, &format, false), &job).check(&job).unwrap();
     }
 }
 
 #[test]
 fn shaped_accesses_give_the_same_bytes_on_the_driver() {
     let (words, job) = layout_shader();
-    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), tepui_testing::Job::parse(&job));
+    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
     let original = driver::run(&words, &job);
     for limits in ["", "widest=4,immediate=-8..64", "vectors=unaligned,widest=32,immediate=0..4095"] {
         let shaped = compiled(module.clone(), |options| {

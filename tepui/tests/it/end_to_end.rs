@@ -23,7 +23,7 @@ static CASES: LazyLock<Vec<Built>> = LazyLock::new(|| {
     };
     let mut cases: Vec<_> = hazards().into_iter().chain(samples()).map(build).collect();
     if !tools::are_recent("the cases whose originals the driver of that time gets wrong") {
-        cases.retain(|Built { case, words, .. }| case.job().check(&driver::run(words, &case.job())).is_ok());
+        cases.retain(|Built { case, words, .. }| driver::run(words, &case.job()).check(&case.job()).is_ok());
     }
     cases
 });
@@ -122,7 +122,7 @@ fn through_the_address_table() {
         });
         assert_valid(&tepui::spirv::back::write(&module).unwrap(), built.rules);
         let job = built.case.job();
-        job.check(&on_the_driver(&module, &job)).unwrap();
+        on_the_driver(&module, &job).check(&job).unwrap();
     });
 }
 

@@ -107,7 +107,7 @@ fn the_driver_agrees_with_the_interpreter_on_wild_indices() {
         let robust = robust(&module, lowering, true);
         for _ in 0..2 {
             let text = job([(); 16].map(|()| wild_index(&mut rng)), FULL);
-            let driven = on_the_driver(&robust, &tepui_testing::Job::parse(&text));
+            let driven = on_the_driver(&robust, &Job::parse(&text).unwrap());
             for buffer in interpret(&robust, &Job::parse(&text).unwrap()).unwrap().buffers {
                 assert_eq!(driven.bytes(&buffer.name), buffer.bytes, "{lowering:?}\n{text}");
             }

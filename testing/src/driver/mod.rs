@@ -8,8 +8,9 @@ use std::time::Duration;
 
 use ash::prelude::VkResult;
 use ash::vk;
+use tepui_exec::{Buffer, Job};
 
-use crate::{Buffer, Job, LayoutRules, Outcome, assert_valid, to_bytes};
+use crate::{LayoutRules, assert_valid, to_bytes, to_words};
 use device::Device;
 
 const SETS: u32 = 8;
@@ -21,6 +22,8 @@ const SLACK: usize = 64;
 /// Validates the module, runs the job and gives the buffers' contents. It does not check `job.expect`.
 #[track_caller]
 pub fn run(words: &[u32], job: &Job) -> Outcome {
+    assert!(job.buffers.iter().all(|buffer| buffer.image.is_none()), "the driver is given no images");
+    assert_eq!(job.subgroup_size, 8, "the driver has subgroups of 8");
     // The driver may do anything with an invalid module, such as crash the whole test binary.
     assert_valid(words, LayoutRules::Scalar);
     let mut dispatch = Dispatch { device: Device::get(), cleanup: Vec::new() };
@@ -31,8 +34,31 @@ pub fn run(words: &[u32], job: &Job) -> Outcome {
 /// Runs the job, and panics unless it ends with what it expects.
 #[track_caller]
 pub fn assert_runs(words: &[u32], job: &Job) {
-    if let Err(difference) = job.check(&run(words, job)) {
+    if let Err(difference) = run(words, job).check(job) {
         panic!("{difference}");
+    }
+}
+
+/// Each buffer's name and what it holds after a dispatch, in the job's order.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Outcome(pub Vec<(String, Vec<u8>)>);
+
+impl Outcome {
+    /// Checks it against what the job expects, which must be something.
+    pub fn check(&self, job: &Job) -> Result<(), tepui_exec::Error> {
+        assert!(!job.expect.is_empty(), "the job expects nothing");
+        tepui_exec::Outcome::of_buffers(job, self.0.iter().map(|(_, bytes)| bytes.clone())).check(job)
+    }
+
+    /// A buffer's bytes.
+    pub fn bytes(&self, name: &str) -> &[u8] {
+        let found = self.0.iter().find(|(buffer, _)| buffer == name);
+        &found.unwrap_or_else(|| panic!("the job has no buffer `{name}`")).1
+    }
+
+    /// A buffer's words.
+    pub fn words(&self, name: &str) -> Vec<u32> {
+        to_words(self.bytes(name))
     }
 }
 
@@ -125,13 +151,13 @@ impl Dispatch {
     unsafe fn set_layout(&mut self, job: &Job, wanted: u32) -> VkResult<vk::DescriptorSetLayout> {
         let mut bindings = BTreeMap::new();
         for buffer in &job.buffers {
-            let Some((_, binding, element)) = buffer.slot.filter(|slot| slot.0 == wanted) else { continue };
+            let Some(at) = buffer.descriptor.filter(|at| at.binding.set == wanted) else { continue };
             let first = vk::DescriptorSetLayoutBinding::default()
-                .binding(binding)
+                .binding(at.binding.binding)
                 .descriptor_type(descriptor_type(buffer))
                 .stage_flags(vk::ShaderStageFlags::COMPUTE);
-            let binding = bindings.entry(binding).or_insert(first);
-            binding.descriptor_count = binding.descriptor_count.max(element + 1);
+            let binding = bindings.entry(at.binding).or_insert(first);
+            binding.descriptor_count = binding.descriptor_count.max(at.element + 1);
         }
         let bindings: Vec<_> = bindings.into_values().collect();
         let info = vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings);
@@ -159,13 +185,14 @@ impl Dispatch {
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
         let sets = api.allocate_descriptor_sets(&info)?;
         for (buffer, mapped) in job.buffers.iter().zip(mapped) {
-            let Some((set, binding, element)) = buffer.slot else { continue };
-            let range = buffer.bytes.len() as u64;
+            let Some(at) = buffer.descriptor else { continue };
+            // Vulkan has no empty ranges, and an address table may have no entries.
+            let range = buffer.bytes.len().max(1) as u64;
             let info = [vk::DescriptorBufferInfo { buffer: mapped.handle, offset: 0, range }];
             let write = vk::WriteDescriptorSet::default()
-                .dst_set(sets[set as usize])
-                .dst_binding(binding)
-                .dst_array_element(element)
+                .dst_set(sets[at.binding.set as usize])
+                .dst_binding(at.binding.binding)
+                .dst_array_element(at.element)
                 .descriptor_type(descriptor_type(buffer))
                 .buffer_info(&info);
             api.update_descriptor_sets(&[write], &[]);
@@ -182,13 +209,14 @@ impl Dispatch {
         let api = &self.device.api;
         let info = vk::ShaderModuleCreateInfo::default().code(words);
         let module = self.own(api.create_shader_module(&info, None)?, ash::Device::destroy_shader_module);
-        let (ids, values): (Vec<u32>, Vec<u32>) = job.spec.iter().copied().unzip();
+        let (ids, values): (Vec<u32>, Vec<u32>) =
+            job.spec.iter().map(|(&id, &bits)| (id, bits as u32)).unzip();
         let entry =
             |(i, constant_id): (u32, u32)| vk::SpecializationMapEntry { constant_id, offset: 4 * i, size: 4 };
         let entries: Vec<_> = (0..).zip(ids).map(entry).collect();
         let values = to_bytes(&values);
         let spec = vk::SpecializationInfo::default().map_entries(&entries).data(&values);
-        let name = CString::new(&*job.entry).expect("an entry point's name");
+        let name = CString::new(job.entry.as_deref().unwrap_or("main")).expect("an entry point's name");
         let stage = vk::PipelineShaderStageCreateInfo::default()
             .stage(vk::ShaderStageFlags::COMPUTE)
             .module(module)

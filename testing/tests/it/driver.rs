@@ -27,12 +27,12 @@ const JOB: &str = r#"{
 
 #[test]
 fn everything_in_a_job_reaches_the_shader() {
-    let mut job = Job::parse(JOB);
+    let mut job = Job::parse(JOB).unwrap();
     let outcome = driver::run(&compile_glsl("comp", SHADER), &job);
     assert_eq!(outcome.words("out"), [69, 70]);
-    assert_eq!(job.check(&outcome), Ok(()));
+    assert_eq!(outcome.check(&job), Ok(()));
     job.expect[1].at = 0;
-    assert!(job.check(&outcome).unwrap_err().contains("`out` at byte 0"));
+    assert!(outcome.check(&job).unwrap_err().to_string().contains("`out` has 69 at byte 0"));
 }
 
 #[test]

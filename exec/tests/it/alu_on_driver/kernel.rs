@@ -48,8 +48,8 @@ pub(super) fn run(module: &mut Module, cases: &[Case], records: &[Vec<Record>]) 
     let halves =
         records.iter().flatten().flat_map(|it| &it.operands).flat_map(|&it| [it as u32, (it >> 32) as u32]);
     let mut job = Job::new([
-        Buffer::storage("operands", 0, &halves.collect::<Vec<_>>()),
-        Buffer::storage("results", 1, &vec![0; 2 * results.end as usize]),
+        Buffer::of_words("operands", &halves.collect::<Vec<_>>()).bound_at(0, 0),
+        Buffer::new("results", vec![0; 8 * results.end as usize]).bound_at(0, 1),
     ]);
     job.workgroups[0] = RECORDS as u32;
     let words = tepui_spirv_back::write(module).unwrap_or_else(|error| panic!("{error}"));

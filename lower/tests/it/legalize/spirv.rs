@@ -2,7 +2,7 @@
 
 use fastrand::Rng;
 use tepui_ir::{Capability, Module};
-use tepui_testing::{Buffer, Job, LayoutRules, driver, seeds_or, to_words};
+use tepui_testing::{Buffer, Job, LayoutRules, driver, seeds_or};
 
 use super::kernel::Kernel;
 use super::operations::{assert_matches_reference, awkward, every_operation, records};
@@ -10,9 +10,8 @@ use super::programs::{exact_kernel, random_kernel};
 
 fn on_driver(kernel: &Kernel, module: &Module, input: &[u8]) -> Vec<u8> {
     let words = tepui_spirv_back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
-    let output = vec![0; kernel.output_size(input) / 4];
-    let job =
-        Job::new([Buffer::storage("input", 0, &to_words(input)), Buffer::storage("output", 1, &output)]);
+    let output = Buffer::new("output", vec![0; kernel.output_size(input)]).bound_at(0, 1);
+    let job = Job::new([Buffer::new("input", input.to_vec()).bound_at(0, 0), output]);
     driver::run(&words, &job).bytes("output").to_vec()
 }
 

@@ -251,7 +251,7 @@ impl Compilation<'_> {
     }
 
     fn on_driver(&self, words: &[u32]) -> Result<(), String> {
-        let mut buffers = driver::run(words, &(&self.job).into()).0;
+        let mut buffers = driver::run(words, &self.job).0;
         // The driver's device addresses are not the interpreter's.
         for ((name, bytes), given) in buffers.iter_mut().zip(&self.job.buffers) {
             if let Some(original) = self.original.outcome.get(name).filter(|_| !given.pointers.is_empty()) {

@@ -119,7 +119,7 @@ fn assert_lowered_gives(words: &[u32], before: &[u32], after: &[u32]) {
         environment
             .capabilities
             .retain(|it| !matches!(it.name(), Some("RawAccessChainsNV" | "UntypedPointersKHR")));
-        let job = Job::new([Buffer::storage("buf", 0, before)]);
+        let job = Job::new([Buffer::of_words("buf", before).bound_at(0, 0)]);
         assert_eq!(driver::run(&tepui::write(module).unwrap(), &job).words("buf"), after);
     }
 }
