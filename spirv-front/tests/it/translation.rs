@@ -122,17 +122,17 @@ fn both_arms_may_be_one_block() {
 #[test]
 fn an_access_states_that_its_descriptor_index_is_not_uniform() {
     let declarations = "OpDecorate %index NonUniform
-        %sampler = OpTypeSampler
-        %samplers = OpTypeRuntimeArray %sampler
-        %to_samplers = OpTypePointer UniformConstant %samplers
-        %to_sampler = OpTypePointer UniformConstant %sampler
-        %table = OpVariable %to_samplers UniformConstant";
-    let body = "%index = OpLoad %uint %cell\n%chosen = OpAccessChain %to_sampler %table %index\n%handle = OpLoad %sampler %chosen";
+        %image = OpTypeImage %uint Buffer 0 0 0 2 R32ui
+        %images = OpTypeRuntimeArray %image
+        %to_images = OpTypePointer UniformConstant %images
+        %to_image = OpTypePointer UniformConstant %image
+        %table = OpVariable %to_images UniformConstant";
+    let body = "%index = OpLoad %uint %cell
+        %chosen = OpAccessChain %to_image %table %index
+        %handle = OpLoad %image %chosen
+        %size = OpImageQuerySize %uint %handle";
     let text = text_of(["", declarations, body]);
-    assert!(
-        text.lines().any(|line| line.contains("sampler = load") && line.contains("non_uniform")),
-        "{text}"
-    );
+    assert!(text.lines().any(|line| line.contains("image.size") && line.contains("non_uniform")), "{text}");
 }
 
 #[test]
