@@ -1,12 +1,12 @@
-//! Turns blocks and branches into the IR's tree.
+//! Turns blocks and branches into the IR's tree of regions. The crate's header has an example.
 //!
-//! The reader follows edges from the entry block, so it never sees a block that cannot be reached. While a
-//! construct is being read, its merge block, continue target and cases have a [`Role`], and an edge to such
-//! a block becomes an exit. Every other block is appended to the current region. Phis become the values
-//! that an edge carries.
+//! The reader follows edges from the entry block, so it never sees an unreachable block. While a construct is being
+//! read, its merge block, continue target and cases have a [`Role`], and an edge to such a block becomes an exit,
+//! such as `break` or `continue`. Every other block is appended to the current region. A block's phis become the
+//! operands of the exits that lead to it.
 //!
-//! Open constructs are held on a stack rather than by recursion, so depth costs nothing. Each is *resumed*
-//! at first and whenever one of its regions ends, and then begins its next region or closes.
+//! Open constructs are kept on an explicit stack, so deep nesting cannot overflow the call stack. Whenever a region
+//! ends, the innermost open construct is *resumed*: it begins its next region, or closes if it has no more.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, Flags, Inst, Op, Region, Type, Value, Values};
@@ -19,7 +19,7 @@ use super::switch::OpenSwitch;
 use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
-/// Control arriving at a block, with a value for each of its phis that is no mere copy.
+/// Control arriving at a block, with a value for each of its phis that is not trivial.
 #[derive(Clone)]
 pub(super) struct Edge {
     pub(super) to: BlockId,
@@ -30,15 +30,15 @@ pub(super) struct Edge {
 pub(super) type Next = Result<Option<Edge>>;
 
 /// A construct that is being read.
-pub(super) enum Open {
+pub(super) enum OpenConstruct {
     If(OpenIf),
     Switch(OpenSwitch),
     Loop(OpenLoop),
-    Block(Merging),
+    Block(Construct),
 }
 
 /// A construct, and the block that it merges at.
-pub(super) struct Merging {
+pub(super) struct Construct {
     pub(super) inst: Inst,
     merge: BlockId,
     outer_role: Option<Role>,
@@ -54,20 +54,20 @@ impl<'w> Reader<'w> {
     }
 
     /// Fills the current region, which is a function's body.
-    pub(super) fn run_from_entry(&mut self, entry: BlockId) -> Result<()> {
+    pub(super) fn read_body(&mut self, entry: BlockId) -> Result<()> {
         ensure!(self.at(entry).phis.is_empty(), "a function's first block cannot have phis");
         let mut next = Some(Edge { to: entry, values: Values::new() });
         loop {
             next = match next {
                 Some(edge) => match self.at(edge.to).role {
                     Some(role) => self.exit(role, &edge.values).map(|()| None)?,
-                    None => self.step(edge)?,
+                    None => self.read_block(edge)?,
                 },
                 None => match self.flow.open.pop() {
-                    Some(Open::If(construct)) => self.resume_if(construct)?,
-                    Some(Open::Switch(construct)) => self.resume_switch(construct)?,
-                    Some(Open::Loop(construct)) => self.resume_loop(construct)?,
-                    Some(Open::Block(construct)) => {
+                    Some(OpenConstruct::If(construct)) => self.resume_if(construct)?,
+                    Some(OpenConstruct::Switch(construct)) => self.resume_switch(construct)?,
+                    Some(OpenConstruct::Loop(construct)) => self.resume_loop(construct)?,
+                    Some(OpenConstruct::Block(construct)) => {
                         self.scopes.close_region();
                         self.close(construct)?
                     }
@@ -77,17 +77,17 @@ impl<'w> Reader<'w> {
         }
     }
 
-    /// Reads a block whatever its role, with the construct that it heads.
-    pub(super) fn step(&mut self, edge: Edge) -> Next {
+    /// Reads a block, ignoring its role, and opens the construct that it is the header of.
+    pub(super) fn read_block(&mut self, edge: Edge) -> Next {
         if let Merge::Loop { merge, continuing, control } = self.at(edge.to).merge {
             return self.loop_(edge, merge, continuing, flags_of(control, LOOP_FLAGS));
         }
-        self.enter(&edge)?;
-        self.leave(edge.to)
+        self.block_body(&edge)?;
+        self.terminator(edge.to)
     }
 
     /// Reads a block up to its terminator.
-    pub(super) fn enter(&mut self, edge: &Edge) -> Result<()> {
+    pub(super) fn block_body(&mut self, edge: &Edge) -> Result<()> {
         let function = self.flow.function;
         let block = self.at(edge.to);
         let (label, phis, mut body) = (block.label, block.phis.clone(), block.body.clone());
@@ -100,16 +100,16 @@ impl<'w> Reader<'w> {
         for index in phis {
             let phi = self.flow.phis[index];
             let (mut instruction, _) = self.visit(phi.offset)?;
-            let outcome = self.outcome(&mut instruction)?;
+            let result = self.result_id(&mut instruction)?;
             match phi.sole_input {
-                Some(input) => self.copy_object(outcome, input)?,
+                Some(input) => self.copy_object(result, input)?,
                 None => {
                     let &value = values.next().expect("an edge has a value for each phi");
                     // Where only one edge is ever taken, the phi is the very instruction that feeds it.
                     if self.module.producing_op(value).is_some_and(|op| !op.is_construct()) {
-                        self.forget_computation(outcome.id)?;
+                        self.drop_arithmetic_decorations(result.id)?;
                     }
-                    self.bind(outcome, value)?;
+                    self.bind(result, value)?;
                 }
             }
         }
@@ -122,7 +122,7 @@ impl<'w> Reader<'w> {
     }
 
     /// Reads a block's terminator, with the selection that it heads.
-    pub(super) fn leave(&mut self, block: BlockId) -> Next {
+    pub(super) fn terminator(&mut self, block: BlockId) -> Next {
         let (merge, terminator) = (self.at(block).merge, self.at(block).terminator);
         let (mut instruction, _) = self.visit(terminator)?;
         match (instruction.opcode, merge) {
@@ -181,7 +181,7 @@ impl<'w> Reader<'w> {
                 continue;
             }
             let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
-            let ty = self.outcome(&mut phi)?.ty;
+            let ty = self.result_id(&mut phi)?.ty;
             let input = phi.rest.as_chunks().0.iter().find(|&&[_, parent]| parent == label);
             let &[input, _] =
                 input.ok_or_else(|| Error::invalid(format!("it has no value for the edge from %{label}")))?;
@@ -199,7 +199,7 @@ impl<'w> Reader<'w> {
         for index in self.at(to).phis.clone() {
             if self.flow.phis[index].sole_input.is_none() {
                 let (mut phi, _) = self.visit(self.flow.phis[index].offset)?;
-                let ty = self.outcome(&mut phi)?.ty;
+                let ty = self.result_id(&mut phi)?.ty;
                 self.check_value_type(ty)?;
                 self.check_variable_pointer(ty)?;
                 self.check_may_cross_exits(ty)?;
@@ -245,15 +245,15 @@ impl<'w> Reader<'w> {
         operands: &[Value],
         merge: BlockId,
         flags: Flags,
-    ) -> Result<Merging> {
+    ) -> Result<Construct> {
         let types = self.edge_types(merge)?;
         let inst = self.emit(op, operands, &types)?;
         self.module.set_flags(inst, flags);
-        Ok(Merging { inst, merge, outer_role: self.at(merge).role.replace(Role::Merge(inst)) })
+        Ok(Construct { inst, merge, outer_role: self.at(merge).role.replace(Role::Merge(inst)) })
     }
 
     /// Ends a construct, and goes on at its merge block if anything reaches that.
-    pub(super) fn close(&mut self, Merging { inst, merge, outer_role }: Merging) -> Next {
+    pub(super) fn close(&mut self, Construct { inst, merge, outer_role }: Construct) -> Next {
         self.at(merge).role = outer_role;
         if self.scopes.exits(inst).iter().any(|&exit| self.module.result_operands(exit).is_some()) {
             return Ok(Some(Edge { to: merge, values: self.module.results(inst).into() }));

@@ -9,9 +9,9 @@ use tepui_spirv::enumerants;
 use tepui_spirv::intrinsics::CORE_PREFIX;
 
 use super::{SharedLayout, name_or_number};
-use crate::annotations::Note;
+use crate::annotations::Annotation;
 use crate::binary::{Instruction, Result};
-use crate::ids::Meaning;
+use crate::ids::IdKind;
 use crate::reader::Reader;
 use crate::refused::check_is_supported;
 
@@ -21,8 +21,8 @@ impl<'w> Reader<'w> {
         let id = instruction.word()?;
         let kind = match instruction.opcode {
             Opcode::TypeStruct => return self.struct_type(id, instruction),
-            Opcode::TypeFunction => return self.ids.define(id, Meaning::FunctionType).map(drop),
-            Opcode::TypePointer if self.pending.pointers.get(&id) == Some(&FORWARDED) => return Ok(()),
+            Opcode::TypeFunction => return self.ids.define(id, IdKind::FunctionType).map(drop),
+            Opcode::TypePointer if self.deferred.pointers.get(&id) == Some(&FORWARDED) => return Ok(()),
             Opcode::TypePointer | Opcode::TypeUntypedPointerKHR => self.pointer_type(id, instruction)?,
             Opcode::TypeVoid => TypeKind::Void,
             Opcode::TypeBool => TypeKind::Bool,
@@ -53,14 +53,14 @@ impl<'w> Reader<'w> {
     fn define_type(&mut self, id: u32, kind: TypeKind) -> Result<()> {
         let ty = self.intern(kind);
         self.module.validate_type(ty)?;
-        if !self.ids.define(id, Meaning::Type(ty))? {
+        if !self.ids.define(id, IdKind::Type(ty))? {
             return Ok(());
         }
         let has_stride = matches!(kind, TypeKind::Array { .. } | TypeKind::Pointer(_));
-        let mut notes = self.notes_of(id);
-        while let Some(note) = notes.next(self) {
-            match note.kind {
-                None => _ = self.module.types_mut().alias(note.name()?, ty),
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            match annotation.kind {
+                None => _ = self.module.types_mut().alias(annotation.name()?, ty),
                 Some(DecorationKind::ArrayStride | DecorationKind::ArrayStrideIdEXT) if has_stride => {}
                 Some(other) => {
                     return Err(Error::unsupported(format!("the decoration {other} on this type")));
@@ -81,14 +81,15 @@ impl<'w> Reader<'w> {
     }
 
     /// An offset or a stride, which is a literal or, in a descriptor heap, an id.
-    fn decorated_extent(&self, note: Note) -> Result<Extent> {
-        let is_literal = note.is(DecorationKind::ArrayStride) || note.is(DecorationKind::Offset);
-        if is_literal { note.literal().map(Extent::Fixed) } else { self.extent(note.literal()?) }
+    fn decorated_extent(&self, annotation: Annotation) -> Result<Extent> {
+        let is_literal = annotation.is(DecorationKind::ArrayStride) || annotation.is(DecorationKind::Offset);
+        if is_literal { annotation.literal().map(Extent::Fixed) } else { self.extent(annotation.literal()?) }
     }
 
     fn stride(&self, id: u32) -> Result<Option<Extent>> {
-        let note = self.find_note(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
-        note.map(|note| self.decorated_extent(note)).transpose()
+        let annotation =
+            self.find_decoration(id, &[DecorationKind::ArrayStride, DecorationKind::ArrayStrideIdEXT]);
+        annotation.map(|annotation| self.decorated_extent(annotation)).transpose()
     }
 
     fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
@@ -129,13 +130,13 @@ impl<'w> Reader<'w> {
     /// Defines the pointer now, from its `OpTypePointer` further on, and declares the struct that it names.
     pub(super) fn forward_pointer(&mut self, mut instruction: Instruction) -> Result<()> {
         let id = instruction.word()?;
-        if !matches!(self.ids.get(id).meaning, Meaning::Undefined) {
+        if !matches!(self.ids.get(id).kind, IdKind::Undefined) {
             return Ok(());
         }
-        if self.pending.pointers.is_empty() {
+        if self.deferred.pointers.is_empty() {
             self.find_later_types()?;
         }
-        let offset = self.pending.pointers.insert(id, FORWARDED);
+        let offset = self.deferred.pointers.insert(id, FORWARDED);
         let (mut pointer, _) =
             self.visit(offset.ok_or_else(|| Error::invalid("no OpTypePointer follows for it"))?)?;
         pointer.word()?;
@@ -144,13 +145,13 @@ impl<'w> Reader<'w> {
             class == StorageClass::PhysicalStorageBuffer as u32,
             "only a device address can be declared forward"
         );
-        if matches!(self.ids.get(pointee).meaning, Meaning::Undefined) {
+        if matches!(self.ids.get(pointee).kind, IdKind::Undefined) {
             ensure!(
-                self.pending.later_structs.contains(&pointee),
+                self.deferred.later_structs.contains(&pointee),
                 "only a pointer to a struct can be declared forward"
             );
             let declared = self.module.types_mut().declare_struct();
-            self.ids.define(pointee, Meaning::Type(declared))?;
+            self.ids.define(pointee, IdKind::Type(declared))?;
         }
         let kind = self.pointer_type(id, pointer)?;
         self.define_type(id, kind)
@@ -160,8 +161,8 @@ impl<'w> Reader<'w> {
         let mut offset = self.offset;
         while let Ok((mut instruction, next)) = Instruction::at(self.words, offset) {
             match instruction.opcode {
-                Opcode::TypePointer => _ = self.pending.pointers.insert(instruction.word()?, offset),
-                Opcode::TypeStruct => _ = self.pending.later_structs.insert(instruction.word()?),
+                Opcode::TypePointer => _ = self.deferred.pointers.insert(instruction.word()?, offset),
+                Opcode::TypeStruct => _ = self.deferred.later_structs.insert(instruction.word()?),
                 Opcode::Function => break,
                 _ => {}
             }
@@ -178,21 +179,23 @@ impl<'w> Reader<'w> {
         let mut matrices =
             smallvec::SmallVec::<[(Option<u32>, bool); 16]>::from_elem((None, false), instruction.rest.len());
         let mut is_buffer_block = false;
-        let mut notes = self.notes_of(id);
-        while let Some(note) = notes.next(self) {
-            match (note.member.map(|index| index as usize), note.kind) {
+        let mut annotations = self.annotations_of(id);
+        while let Some(annotation) = annotations.next(self) {
+            match (annotation.member.map(|index| index as usize), annotation.kind) {
                 (Some(index), _) => {
                     let member = definition.members.get_mut(index);
                     let member = member
                         .ok_or_else(|| Error::invalid(format!("it has no member {index} to annotate")))?;
-                    self.annotate_member(member, &mut matrices[index], note)?;
+                    self.annotate_member(member, &mut matrices[index], annotation)?;
                 }
-                (None, None) => definition.name = note.name()?,
+                (None, None) => definition.name = annotation.name()?,
                 (None, Some(DecorationKind::Block)) => definition.block = true,
                 (None, Some(DecorationKind::BufferBlock)) => {
                     (definition.block, is_buffer_block) = (true, true)
                 }
-                (None, Some(kind)) => definition.decorations.push(self.decoration(kind, note.operands)?),
+                (None, Some(kind)) => {
+                    definition.decorations.push(self.decoration(kind, annotation.operands)?)
+                }
             }
         }
         for (member, (stride, row_major)) in definition.members.iter_mut().zip(matrices) {
@@ -200,11 +203,11 @@ impl<'w> Reader<'w> {
                 member.ty = self.with_matrix_layout(member.ty, MatrixLayout { stride, row_major });
             }
         }
-        let ty = match self.ids.get(id).meaning {
-            Meaning::Type(declared) if !self.module.types().is_defined(declared) => declared,
+        let ty = match self.ids.get(id).kind {
+            IdKind::Type(declared) if !self.module.types().is_defined(declared) => declared,
             _ => {
                 let ty = self.module.types_mut().declare_struct();
-                self.ids.define(id, Meaning::Type(ty)).map(|_| ty)?
+                self.ids.define(id, IdKind::Type(ty)).map(|_| ty)?
             }
         };
         let is_defined = |member: &Member| self.module.types().is_defined(member.ty);
@@ -220,22 +223,22 @@ impl<'w> Reader<'w> {
         &mut self,
         member: &mut Member,
         matrix: &mut (Option<u32>, bool),
-        note: Note,
+        annotation: Annotation,
     ) -> Result<()> {
-        match note.kind {
-            None => member.name = note.name()?,
+        match annotation.kind {
+            None => member.name = annotation.name()?,
             Some(DecorationKind::Offset | DecorationKind::OffsetIdEXT) => {
-                member.offset = Some(self.decorated_extent(note)?);
+                member.offset = Some(self.decorated_extent(annotation)?);
             }
-            Some(DecorationKind::MatrixStride) => matrix.0 = Some(note.literal()?),
+            Some(DecorationKind::MatrixStride) => matrix.0 = Some(annotation.literal()?),
             Some(DecorationKind::RowMajor) => matrix.1 = true,
             Some(DecorationKind::ColMajor) => matrix.1 = false,
-            Some(kind) => self.attribute(&mut member.attributes, kind, note)?,
+            Some(kind) => self.attribute(&mut member.attributes, kind, annotation)?,
         }
         Ok(())
     }
 
-    /// A member's matrix layout reaches through any arrays to the matrix inside.
+    /// Applies a member's matrix layout to the matrix in its type, through any arrays around that.
     fn with_matrix_layout(&mut self, ty: Type, layout: MatrixLayout) -> Type {
         let kind = match self.module.types().kind(ty) {
             TypeKind::Matrix { column, columns, .. } => {
@@ -302,7 +305,7 @@ impl<'w> Reader<'w> {
     }
 }
 
-/// In the place of a pointer's offset, once a forward declaration has defined it.
+/// Replaces the offset of an `OpTypePointer` once a forward declaration has defined the pointer.
 const FORWARDED: usize = 0;
 
 fn float_format(bits: u32, encoding: Option<u32>) -> Result<FloatFormat> {

@@ -271,7 +271,7 @@ impl Compilation<'_> {
     }
 
     fn on_driver(&self, words: &[u32]) -> Result<(), String> {
-        let mut job = tepui_testing::Job::from(&self.job);
+        let mut job = self.job.clone();
         // Lavapipe reads zeros from a last word of a uniform buffer that is only partly bound.
         for buffer in job.buffers.iter_mut().filter(|buffer| buffer.uniform) {
             buffer.bytes.resize(buffer.bytes.len().next_multiple_of(4), 0);
