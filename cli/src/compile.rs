@@ -67,8 +67,16 @@ impl Form {
     }
 }
 
+impl Arguments {
+    fn form(&self) -> Form {
+        let names_binary = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "tep");
+        let is_binary = self.out_dir.is_some() || self.output.as_ref().is_some_and(names_binary);
+        self.emit.unwrap_or(if is_binary { Form::Spirv } else { Form::Text })
+    }
+}
+
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let passes = arguments.passes.passes()?;
+    let passes = arguments.passes.passes_before_writing(arguments.form() == Form::Spirv)?;
     match (&arguments.out_dir, &arguments.inputs[..]) {
         (Some(folder), _) => compile_many(arguments, &passes, folder),
         (None, [input]) => compile_one(arguments, &passes, input),
@@ -116,10 +124,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     if arguments.jobs.is_some() {
         warn_unused("--jobs", "without --out-dir");
     }
-    let form = arguments.emit.unwrap_or(match &arguments.output {
-        Some(path) if path.extension().is_none_or(|extension| extension != "tep") => Form::Spirv,
-        _ => Form::Text,
-    });
+    let form = arguments.form();
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
@@ -180,7 +185,7 @@ fn outputs_in(
 }
 
 fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
-    let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(Form::Spirv));
+    let (inputs, form) = (&arguments.inputs, arguments.form());
     let mut in_use = FilesInUse::default();
     in_use.add_inputs(inputs)?;
     let outputs = outputs_in(folder, inputs, form, &mut in_use)?;

@@ -148,12 +148,17 @@ impl PassOptions {
 
     /// The passes that the command line asks for, and the rules of `--layout` for the caller's own use.
     pub(crate) fn passes_and_layout(&self) -> Result<(Passes<'_>, LayoutRules), Failure> {
-        Ok((self.checked_passes()?, self.layout_rules()))
+        Ok((self.checked_passes(false)?, self.layout_rules()))
     }
 
     /// The passes that the command line asks for.
     pub(crate) fn passes(&self) -> Result<Passes<'_>, Failure> {
-        let passes = self.checked_passes()?;
+        self.passes_before_writing(false)
+    }
+
+    /// The same for a command that writes a module. Writing SPIR-V has passes of its own, which can be watched too.
+    pub(crate) fn passes_before_writing(&self, writes_spirv: bool) -> Result<Passes<'_>, Failure> {
+        let passes = self.checked_passes(writes_spirv)?;
         let lowers_variables =
             self.lower_io.as_ref().is_none_or(|to| !(to.modes() - Modes::EXTERNAL).is_empty());
         if self.layout.is_some() && !(passes.has("assign-layout") && lowers_variables) {
@@ -162,7 +167,7 @@ impl PassOptions {
         Ok(passes)
     }
 
-    fn checked_passes(&self) -> Result<Passes<'_>, Failure> {
+    fn checked_passes(&self, writes_spirv: bool) -> Result<Passes<'_>, Failure> {
         let mut pipeline = Pipeline::standard(self.options()?);
         let removes_variables = self.optimize
             || self.passes.iter().any(|name| name == "optimize" || name == "remove-dead-variables");
@@ -182,16 +187,18 @@ impl PassOptions {
         }
         self.skip_pass.iter().for_each(|name| _ = pipeline.skip(name));
         let passes = Passes { options: self, pipeline };
-        let is_idle = |name: &str| name != "all" && !passes.has(name) && !PASS_NAMES.contains(&name);
+        let is_idle =
+            |name: &str| name != "all" && !passes.has(name) && !(writes_spirv && PASS_NAMES.contains(&name));
         if let Some(idle) = self.print_after.iter().find(|name| is_idle(name)) {
             return Err(Failure::usage(format!("--print-after names `{idle}`, which no option runs")));
         }
-        self.warn_of_unused_options(&passes);
+        self.warn_of_unused_options(&passes, writes_spirv);
         Ok(passes)
     }
 
     /// Warns of each option that the others leave with nothing to do, whatever the module is.
-    fn warn_of_unused_options(&self, passes: &Passes) {
+    fn warn_of_unused_options(&self, passes: &Passes, writes_spirv: bool) {
+        let runs_none = passes.is_empty() && !writes_spirv;
         let has_no_features = self.legalize.iter().all(|features| features.is_empty());
         let is_bare = |name| self.passes.iter().any(|request| request == name);
         let rows = [
@@ -217,10 +224,12 @@ impl PassOptions {
                 "without an argument; --spec runs that pass",
             ),
             (
-                self.strict_aliasing && passes.pipeline.passes().len() == 1,
+                self.strict_aliasing && writes_spirv && passes.pipeline.passes().len() == 1,
                 "--strict-aliasing",
                 "to SPIR-V when no pass runs",
             ),
+            (!self.print_after.is_empty() && runs_none, "--print-after", "when no pass runs"),
+            (self.time_passes && runs_none, "--time-passes", "when no pass runs"),
         ];
         rows.into_iter().filter(|row| row.0).for_each(|(_, option, when)| warn_unused(option, when));
         for (index, (id, _)) in self.spec.iter().enumerate() {

@@ -50,6 +50,8 @@ fn an_option_with_nothing_to_do_is_named() {
         ("--jobs", "compile in.tep -j 2", "--out-dir out"),
         ("--legalize", "compile in.tep --legalize=", "--legalize scalarize"),
         ("--passes legalize", "compile in.tep --passes legalize", "--legalize scalarize"),
+        ("--print-after", "compile in.tep --print-after all", "--strip"),
+        ("--time-passes", "layout in.tep --time-passes", "--strip"),
     ] {
         sandbox.run(0, command).says(&format!("warning: {option} does nothing"));
         assert!(!sandbox.run(0, &format!("{command} {remedy}")).stderr.contains("warning"), "{command}");

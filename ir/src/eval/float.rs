@@ -244,6 +244,7 @@ impl Mul for Float {
     type Output = Self;
 
     #[inline]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "it also works out the rounding error")]
     fn mul(self, other: Self) -> Self {
         let product = self.value * other.value;
         self.rounded(product, || {
@@ -257,6 +258,7 @@ impl Div for Float {
     type Output = Self;
 
     #[inline]
+    #[expect(clippy::suspicious_arithmetic_impl, reason = "it also works out the rounding error")]
     fn div(self, other: Self) -> Self {
         let quotient = self.value / other.value;
         self.rounded(quotient, || {
