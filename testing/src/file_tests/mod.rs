@@ -24,7 +24,8 @@ use running::{keeps, run, run_functions, through_spirv};
 /// With a `.json` job beside it, the interpreter runs the module before and after each pass. The results must
 /// agree, and be what the job expects. With no job, each function is run on made-up arguments before and after the
 /// passes. One that cannot be run fails the test, unless a line `// not run: @name, why` says so. Either way the
-/// result is also written as SPIR-V, read back and run, if SPIR-V can express it.
+/// result is also written as SPIR-V, read back and run, if SPIR-V can express the input, unless a line
+/// `// not written: why` excuses it.
 ///
 /// `TEPUI_BLESS=1` writes the snapshots. `TEPUI_ONLY=text` tests only files whose paths contain `text`.
 #[track_caller]
@@ -86,7 +87,7 @@ fn result_of(path: &Path, apply: Apply) -> Result<String, String> {
     }
     match job.zip(original) {
         Some((job, original)) => {
-            let kept = through_spirv(&module).map(|read| keeps(&read?, &job, &original));
+            let kept = through_spirv(&source, &input, &module)?.map(|read| keeps(&read, &job, &original));
             kept.transpose().map_err(|error| format!("once written and read back: {error}"))?;
         }
         None => run_functions(&source, &input, &|module| {

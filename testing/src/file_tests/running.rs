@@ -31,10 +31,26 @@ pub(super) fn keeps(module: &Module, job: &Job, original: &Outcome) -> Result<()
     }
 }
 
-/// The module once written as SPIR-V and read back, unless it holds what SPIR-V cannot express.
-pub(super) fn through_spirv(module: &Module) -> Option<Result<Module, String>> {
-    let words = tepui_spirv_back::write(module).ok()?;
-    Some(tepui_spirv_front::read_words(&words).map_err(|error| error.to_string()))
+/// The compiled module once written as SPIR-V and read back.
+///
+/// `None` if SPIR-V cannot express the input either, or if a line `// not written: why` says that the result is only
+/// for a back end.
+pub(super) fn through_spirv(
+    source: &str,
+    input: &Module,
+    compiled: &Module,
+) -> Result<Option<Module>, String> {
+    let read_back = |module| {
+        let words = tepui_spirv_back::write(module).map_err(|error| error.to_string())?;
+        tepui_spirv_front::read_words(&words).map_err(|error| error.to_string())
+    };
+    let is_excused = source.lines().any(|line| line.starts_with("// not written: "));
+    if is_excused || read_back(input).is_err() {
+        return Ok(None);
+    }
+    read_back(compiled)
+        .map(Some)
+        .map_err(|error: String| format!("only the input can be written as SPIR-V: {error}"))
 }
 
 /// Runs each function on made-up arguments, before and after `compile`.
@@ -50,8 +66,8 @@ pub(super) fn run_functions(source: &str, module: &Module, compile: Compile) -> 
     for &function in &functions {
         let name = &*module[function].name;
         let is_called = functions.iter().any(|&caller| calls.callees(caller).contains(&function));
-        let obstacle =
-            run_function(module, function, compile).map_err(|error| format!("running @{name}: {error}"))?;
+        let obstacle = run_function(source, module, function, compile)
+            .map_err(|error| format!("running @{name}: {error}"))?;
         match (obstacle, excused.contains(name)) {
             (None, true) => return Err(format!("@{name} can be run, so its `// not run` line must go")),
             (Some(obstacle), false) if !is_called => {
@@ -66,7 +82,12 @@ pub(super) fn run_functions(source: &str, module: &Module, compile: Compile) -> 
 }
 
 /// Gives what kept the function from running, if it never ran to its end.
-fn run_function(module: &Module, function: Function, compile: Compile) -> Result<Option<String>, String> {
+fn run_function(
+    source: &str,
+    module: &Module,
+    function: Function,
+    compile: Compile,
+) -> Result<Option<String>, String> {
     let (mut obstacle, mut has_run) = (String::new(), false);
     for watches in [false, true] {
         let harness = match Harness::new(module, function, watches) {
@@ -75,9 +96,7 @@ fn run_function(module: &Module, function: Function, compile: Compile) -> Result
         };
         let mut compiled = harness.module.clone();
         compile(&mut compiled)?;
-        // A test may start from what is valid IR but no valid SPIR-V. The passes must not be what makes it so.
-        let is_readable = through_spirv(&harness.module).is_some_and(|read| read.is_ok());
-        let read_back = through_spirv(&compiled).filter(|_| is_readable).transpose()?;
+        let read_back = through_spirv(source, &harness.module, &compiled)?;
         for seed in 0..SEEDS {
             match harness.job(seed).map(|job| (run(&harness.module, &job), job)) {
                 Ok((Ok(original), job)) => {
