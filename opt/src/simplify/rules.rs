@@ -33,6 +33,8 @@ pub(super) enum Condition {
     ShiftsAddUp,
     /// `a` has the type of the result.
     LikeResult,
+    /// The same, in a module with no poison values. A select ignores poison on its other side, and logic does not.
+    IsLogic,
     /// The result is a scalar or a vector.
     Primitive,
     /// `K` is a float whose reciprocal is exact.
@@ -275,10 +277,10 @@ pub(super) const RULES: &[Rule] = rules! {
     (Select (Not a) b c) => (Select a c b);
     (Select a (Select a b K) c) => (Select a b c);
     (Select a b (Select a K c)) => (Select a b c);
-    (Select a b false) => (And a b) if LikeResult;
-    (Select a b a) => (And a b) if LikeResult;
-    (Select a true b) => (Or a b) if LikeResult;
-    (Select a a b) => (Or a b) if LikeResult;
+    (Select a b false) => (And a b) if IsLogic;
+    (Select a b a) => (And a b) if IsLogic;
+    (Select a true b) => (Or a b) if IsLogic;
+    (Select a a b) => (Or a b) if IsLogic;
     (Select a false true) => (Not a) if LikeResult;
 
     (FAdd a minus_zero) => a;

@@ -77,7 +77,7 @@ fn in_range(b: &mut Builder<'_>, element: Inst, qualifiers: Qualifiers, is_wide:
     let array = b.operand(element, 0);
     let mut index = at_least_32_bits(b, b.operand(element, 1));
     let has_long_length =
-        is_wide && (b.types().bits(b.type_of(index)) > 32 || b.environment().has(Capability::Int64));
+        is_wide && (b.types().bits(b.type_of(index)) > 32 || b.environment().enables(Capability::Int64));
     let length = b.typed(Op::ArrayLength, &[array], if has_long_length { Type::U64 } else { Type::U32 });
     if qualifiers.contains(Qualifiers::NON_UNIFORM) {
         b.set_value_flags(length, Flags::NON_UNIFORM);

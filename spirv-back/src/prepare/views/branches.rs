@@ -224,7 +224,7 @@ fn by_index(b: &mut Builder<'_>, inst: Inst, data: &SiteData, numbering: &mut Nu
     let numbers: Vec<u32> = data.variables.iter().map(|&variable| numbering.number(b, variable)).collect();
     let index = b.operand(inst, 0);
     let selector = if numbers.len() > 1 { b.iand(index, (1u32 << numbering.bits) - 1) } else { index };
-    let may_diverge = b.environment().has(match data.mode {
+    let may_diverge = b.environment().enables(match data.mode {
         Mode::Ubo => Capability::UniformBufferArrayNonUniformIndexing,
         _ => Capability::StorageBufferArrayNonUniformIndexing,
     });

@@ -118,9 +118,9 @@ impl Rewriter<'_, '_> {
 
     fn buffer_size(&mut self, granule: u32) -> Result<Value, Error> {
         use Capability as C;
-        let any = |list: [C; 2]| list.into_iter().any(|capability| self.b.environment().has(capability));
+        let any = |list: [C; 2]| list.into_iter().any(|capability| self.b.environment().enables(capability));
         let has_halves = any([C::StorageBuffer16BitAccess, C::UniformAndStorageBuffer16BitAccess])
-            || self.b.environment().has(C::Int16)
+            || self.b.environment().enables(C::Int16)
                 && !any([C::StorageBuffer8BitAccess, C::UniformAndStorageBuffer8BitAccess]);
         // A granule of 2 comes from 16-bit data, or else from pairs of bytes.
         let (element, granule) = match (self.b[self.site].mode, granule) {
