@@ -5,6 +5,7 @@ use tepui_ir::{
     Capability, Inst, InstView, Modes, Module, Op, Pointer, Qualifiers, SideTable, Type, Value, Variable,
 };
 
+#[derive(Default)]
 pub(crate) struct Lookahead {
     /// Whether a value needs an id. A link in a chain of derefs or of extracts does not, since one SPIR-V
     /// instruction takes the whole chain.
@@ -42,15 +43,7 @@ impl Lookahead {
     }
 
     fn empty(module: &Module) -> Self {
-        Self {
-            is_needed: SideTable::with_capacity(module.value_count()),
-            stored_as: FxHashMap::default(),
-            passed_as: FxHashMap::default(),
-            far_exits: Vec::new(),
-            is_far_target: SideTable::new(),
-            has_wildcards: false,
-            has_non_uniform_accesses: false,
-        }
+        Self { is_needed: SideTable::with_capacity(module.value_count()), ..Self::default() }
     }
 
     #[inline(always)]

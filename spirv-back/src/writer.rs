@@ -6,7 +6,7 @@ use tepui_ir::{Error, FloatControls, Function, Module, Name, Pointer, SideTable,
 
 use crate::function::Flow;
 use crate::lookahead::Lookahead;
-use crate::module::{Declared, Requirements, Usage};
+use crate::module::{Declared, References, Requirements};
 use crate::section::{Id, Section, Words};
 
 pub(crate) type Result<T> = std::result::Result<T, Error>;
@@ -16,7 +16,7 @@ pub(crate) type Result<T> = std::result::Result<T, Error>;
 /// Values have bare types in the IR and casts are free; SPIR-V has neither. So a value keeps the type that it
 /// came with, and is converted only for a use that needs another.
 #[derive(Clone, Copy)]
-pub(crate) enum Form {
+pub(crate) enum SpirvType {
     /// An aggregate of the same shape.
     Aggregate(Type),
     /// A logical pointer with another stride or pointee.
@@ -28,9 +28,9 @@ const FIRST_PARTS: usize = 1 << 18;
 const PARTS_PER_INSTRUCTION: usize = 16;
 
 /// The last id that has been given out.
-pub(crate) struct Numbering(Id);
+pub(crate) struct IdCounter(Id);
 
-impl Numbering {
+impl IdCounter {
     #[inline]
     pub(crate) fn next(&mut self) -> Id {
         self.0 += 1;
@@ -41,7 +41,7 @@ impl Numbering {
 pub(crate) struct Writer<'m> {
     pub(crate) module: &'m Module,
     pub(crate) lookahead: Lookahead,
-    pub(crate) numbering: Numbering,
+    pub(crate) id_counter: IdCounter,
 
     /// Strings and sources.
     pub(crate) debug: Section,
@@ -56,13 +56,13 @@ pub(crate) struct Writer<'m> {
     /// The values that have their own type.
     pub(crate) ids: SideTable<Value, Id>,
     /// The values that have another.
-    pub(crate) forms: FxHashMap<Value, (Id, Form)>,
+    pub(crate) spirv_types: FxHashMap<Value, (Id, SpirvType)>,
     pub(crate) variables: SideTable<Variable, Id>,
     functions: SideTable<Function, Id>,
     strings: FxHashMap<Name, Id>,
     pub(crate) declared: Declared,
     pub(crate) requirements: Requirements<'m>,
-    pub(crate) usage: Usage,
+    pub(crate) references: References,
     /// What the execution modes imply for the code that is being written, and for each function.
     pub(crate) float_controls: FloatControls,
     pub(crate) float_controls_of: Box<dyn Fn(Function) -> FloatControls>,
@@ -77,7 +77,7 @@ impl<'m> Writer<'m> {
         Self {
             module,
             lookahead,
-            numbering: Numbering(0),
+            id_counter: IdCounter(0),
             debug: Section::default(),
             names: Section::with_capacity(250),
             decorations: Section::with_capacity(250),
@@ -85,13 +85,13 @@ impl<'m> Writer<'m> {
             code: Section::with_capacity(32 + WORDS_PER_INSTRUCTION * module.inst_count()),
             at_module_level: true,
             ids: SideTable::with_capacity(module.value_count()),
-            forms: FxHashMap::default(),
+            spirv_types: FxHashMap::default(),
             variables: SideTable::with_capacity(64),
             functions: SideTable::new(),
             strings: FxHashMap::default(),
             declared: Declared::new(module),
             requirements: Requirements::new(module.environment()),
-            usage: Usage::default(),
+            references: References::default(),
             float_controls: FloatControls::of_module(module),
             float_controls_of: Box::new(FloatControls::by_function(module)),
             flow: Flow::default(),
@@ -101,7 +101,7 @@ impl<'m> Writer<'m> {
 
     #[inline]
     pub(crate) fn fresh_id(&mut self) -> Id {
-        self.numbering.next()
+        self.id_counter.next()
     }
 
     pub(crate) fn function_id(&mut self, function: Function) -> Id {
@@ -135,9 +135,9 @@ impl<'m> Writer<'m> {
         if module.constant(value).is_some() {
             return self.constant(value);
         }
-        match (self.forms.get(&value).copied(), module.pointer_of(value), module.producer(value)) {
-            (Some((id, Form::Aggregate(held))), ..) => self.convert_aggregate(id, held, ty),
-            (Some((id, Form::Pointer(held))), Some(wanted), _) => self.convert_pointer(id, held, wanted),
+        match (self.spirv_types.get(&value).copied(), module.pointer_of(value), module.producer(value)) {
+            (Some((id, SpirvType::Aggregate(held))), ..) => self.convert_aggregate(id, held, ty),
+            (Some((id, SpirvType::Pointer(held))), Some(wanted), _) => self.convert_pointer(id, held, wanted),
             (None, _, Some(inst)) if self.is_made_at_each_use(module.view(inst)) => {
                 self.handle(module.view(inst))
             }

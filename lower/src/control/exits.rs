@@ -30,10 +30,10 @@ pub fn relay_exits(
     obstacle_of: impl Fn(&Module, Inst) -> Option<Inst>,
 ) -> Result<(), Error> {
     let mut growth = Growth::of(module);
-    let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
+    let mut exits_of = SideTable::<Inst, Vec<Inst>>::new();
     for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
         if let Some(target) = module.exit_target(exit) {
-            leavers[target].push(exit);
+            exits_of[target].push(exit);
         }
     }
     // For each obstacle and each exit that passes it, the index of the flag among the obstacle's results.
@@ -44,7 +44,7 @@ pub fn relay_exits(
         let flag = *flags.entry((obstacle, module.op(exit))).or_insert_with(|| {
             let (flag, repeated) = repeat_after(module, obstacle, exit);
             if let Op::Break(target) = module.op(repeated) {
-                leavers[target].push(repeated);
+                exits_of[target].push(repeated);
             }
             pending.push(repeated);
             flag
@@ -61,10 +61,10 @@ pub fn relay_exits(
         module.set_operands(exit, &[]);
         pad(module, exit, obstacle, flag);
         values.iter().for_each(|&value| module.push_operand(exit, value));
-        leavers[obstacle].push(exit);
+        exits_of[obstacle].push(exit);
     }
     for (_, obstacle, _) in relayed {
-        for exit in leavers.take(obstacle) {
+        for exit in exits_of.take(obstacle) {
             if module.exit_target(exit) == Some(obstacle) {
                 growth.spend(module, module.results(obstacle).len())?;
                 pad(module, exit, obstacle, module.results(obstacle).len());

@@ -28,7 +28,7 @@ pub fn leave_ssa(module: &mut Module) -> Result<Progress, Error> {
             if (properties.laid_out | properties.lowered).has(Mode::Function) {
                 return Err(Error::invalid("phis become locals before function memory is laid out"));
             }
-            Plan::new(module, function)?.apply(module, function);
+            PhiRemoval::new(module, function)?.apply(module, function);
             insts.into_iter().for_each(|inst| remove_phis(module, inst));
             progress = Progress::Changed;
         }
@@ -71,53 +71,54 @@ fn remove_phis(module: &mut Module, inst: Inst) {
 }
 
 /// What the analyses say, copied out so that the module can change.
-struct Plan {
+struct PhiRemoval {
     registers: FxHashMap<Value, Register>,
     /// For each register, what stands for it.
-    stand_ins: Vec<StandIn>,
+    storages: Vec<Storage>,
     /// Every instruction that a path reaches, with the moves before it.
     insts: Vec<(Inst, Vec<Move>)>,
 }
 
-enum StandIn {
+enum Storage {
     /// The only value that it holds, which is no phi.
     Value(Value),
     /// A variable yet to be declared.
-    Wanted(Name, Type),
+    Undeclared(Name, Type),
     Variable(Variable),
 }
 
-impl Plan {
+impl PhiRemoval {
     fn new(module: &Module, function: Function) -> Result<Self, Error> {
         let cfg = Cfg::new(module, function);
         Liveness::check_size(&cfg)?;
         let found = Registers::new(&cfg);
-        let stand_ins = found.iter().map(|(_, data)| StandIn::Wanted(Name::default(), data.ty())).collect();
-        let mut plan = Self { registers: FxHashMap::default(), stand_ins, insts: Vec::new() };
-        let mut note = |value, stand_in| {
+        let storages =
+            found.iter().map(|(_, data)| Storage::Undeclared(Name::default(), data.ty())).collect();
+        let mut removal = Self { registers: FxHashMap::default(), storages, insts: Vec::new() };
+        let mut note = |value, storage| {
             if let Home::Register(register) = found.of(value) {
-                plan.registers.insert(value, register);
-                plan.stand_ins[register.index()] = stand_in;
+                removal.registers.insert(value, register);
+                removal.storages[register.index()] = storage;
             }
         };
         let results = cfg.blocks().flat_map(|block| cfg.insts(block)).flat_map(|inst| module.results(inst));
         for &value in module.parameters(module[function].body()).iter().chain(results) {
-            note(value, StandIn::Value(value));
+            note(value, Storage::Value(value));
         }
         for &phi in cfg.blocks().rev().flat_map(|block| cfg.phis(block)) {
-            note(phi, StandIn::Wanted(module.name(phi).clone(), module.type_of(phi)));
+            note(phi, Storage::Undeclared(module.name(phi).clone(), module.type_of(phi)));
         }
         for block in cfg.blocks() {
-            plan.insts.extend(cfg.insts(block).map(|inst| (inst, Vec::new())));
-            plan.insts.extend(cfg.terminator(block).map(|inst| (inst, found.moves(block).to_vec())));
+            removal.insts.extend(cfg.insts(block).map(|inst| (inst, Vec::new())));
+            removal.insts.extend(cfg.terminator(block).map(|inst| (inst, found.moves(block).to_vec())));
         }
-        Ok(plan)
+        Ok(removal)
     }
 
     fn apply(mut self, module: &mut Module, function: Function) {
-        for stand_in in &mut self.stand_ins {
-            if let StandIn::Wanted(name, ty) = stand_in {
-                *stand_in = StandIn::Variable(module.add_local(function, name.clone(), *ty));
+        for storage in &mut self.storages {
+            if let Storage::Undeclared(name, ty) = storage {
+                *storage = Storage::Variable(module.add_local(function, name.clone(), *ty));
             }
         }
         let body = module[function].body();
@@ -154,7 +155,7 @@ impl Plan {
     }
 
     fn write(&self, b: &mut Builder<'_>, register: Register, value: Value) {
-        if let StandIn::Variable(variable) = self.stand_ins[register.index()] {
+        if let Storage::Variable(variable) = self.storages[register.index()] {
             let pointer = b.deref_var(variable);
             b.store(pointer, value);
         }
@@ -165,13 +166,13 @@ impl Plan {
             Home::Constant(value) => return value,
             Home::Register(register) => register,
         };
-        match self.stand_ins[register.index()] {
-            StandIn::Value(value) => value,
-            StandIn::Variable(variable) => {
+        match self.storages[register.index()] {
+            Storage::Value(value) => value,
+            Storage::Variable(variable) => {
                 let pointer = b.deref_var(variable);
                 b.load(pointer)
             }
-            StandIn::Wanted(..) => unreachable!("every variable has been declared"),
+            Storage::Undeclared(..) => unreachable!("every variable has been declared"),
         }
     }
 }

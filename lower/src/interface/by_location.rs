@@ -1,6 +1,6 @@
 //! Replaces derefs of inputs and outputs with accesses by location and component.
 //!
-//! A chain's constant steps move a [`Port`], and its computed ones add up to an offset. What the access moves is then
+//! A chain's constant steps move a [`IoPart`], and its computed ones add up to an offset. What the access moves is then
 //! split until each piece lies in one location.
 
 use tepui_ir::internal::Growth;
@@ -9,7 +9,7 @@ use tepui_ir::{
     Type, Value, Values, Variable,
 };
 
-use super::ports::{Port, Ports, is_arrayed};
+use super::locations::{IoLayout, IoPart, is_arrayed};
 use crate::interface::summary::variables_of_entry_point;
 use crate::util::chain::{Chain, MOST_PARTS, Step, mark_lowered, part_count, pick, replace_accesses};
 use crate::util::entry_work::check_entry_work;
@@ -49,7 +49,7 @@ pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
     }
     crate::lower_system_values(module, &[])?;
     let arrayed = prepare_entry_points(module)?;
-    let mut ports = Ports::default();
+    let mut layout = IoLayout::default();
     replace_accesses(
         module,
         |module, variable| MODES.has(module[variable].mode),
@@ -57,12 +57,12 @@ pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
             let Some((op, data)) = operation(b, inst, b[chain.variable].mode) else { return Ok(None) };
             // Code that no entry point reaches may be lowered in any way.
             let is_arrayed = arrayed[chain.variable].unwrap_or(false);
-            let mut port = Port::of(b, chain.variable, is_arrayed)?;
+            let mut io = IoPart::of(b, chain.variable, is_arrayed)?;
             if b.op(inst).access().is_some_and(|access| access.qualifiers.contains(Qualifiers::VOLATILE)) {
-                port.flags |= IoFlags::VOLATILE;
+                io.flags |= IoFlags::VOLATILE;
             }
-            Splitter { ports: &mut ports, chain, op, vertex: None, offset: None, span: 1 }
-                .variable(b, port, data)
+            IoSplitter { layout: &mut layout, chain, op, vertex: None, offset: None, span: 1 }
+                .variable(b, io, data)
                 .map(Some)
         },
     )?;
@@ -125,8 +125,8 @@ pub(super) fn operation(module: &Module, inst: Inst, mode: Mode) -> Option<(IoOp
 }
 
 /// Lowers one access.
-struct Splitter<'a> {
-    ports: &'a mut Ports,
+struct IoSplitter<'a> {
+    layout: &'a mut IoLayout,
     chain: &'a Chain,
     op: IoOp,
     vertex: Option<Value>,
@@ -134,20 +134,20 @@ struct Splitter<'a> {
     span: u32,
 }
 
-impl Splitter<'_> {
-    fn variable(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
+impl IoSplitter<'_> {
+    fn variable(&mut self, b: &mut Builder<'_>, io: IoPart, data: Option<Value>) -> Result<Values, Error> {
         let (steps, ty) = (&self.chain.steps[..], b[self.chain.variable].ty);
         match steps {
-            _ if !port.flags.contains(IoFlags::ARRAYED) => self.follow(b, port, steps, data),
+            _ if !io.flags.contains(IoFlags::ARRAYED) => self.follow(b, io, steps, data),
             [vertex, steps @ ..] => {
                 self.vertex = Some(vertex.as_u32(b));
-                self.follow(b, port, steps, data)
+                self.follow(b, io, steps, data)
             }
             [] => {
-                self.ports.count(b, ty)?;
+                self.layout.count(b, ty)?;
                 self.by_parts(b, ty, data, |this, b, index, data| {
                     this.vertex = Some(b.const_u32(index));
-                    this.whole(b, port, data)
+                    this.whole(b, io, data)
                 })
             }
         }
@@ -156,19 +156,19 @@ impl Splitter<'_> {
     fn follow(
         &mut self,
         b: &mut Builder<'_>,
-        mut port: Port,
+        mut io: IoPart,
         steps: &[Step],
         data: Option<Value>,
     ) -> Result<Values, Error> {
         for &step in steps {
-            port = match step {
-                Step::Fixed(index) => self.ports.part(b, port, index)?,
-                Step::Computed(index) if b.types().is_vector(port.ty) => {
-                    return self.lane(b, port, index, data);
+            io = match step {
+                Step::Fixed(index) => self.layout.part(b, io, index)?,
+                Step::Computed(index) if b.types().is_vector(io.ty) => {
+                    return self.lane(b, io, index, data);
                 }
                 Step::Computed(_) => {
-                    let (all, first) = (self.ports.count(b, port.ty)?, self.ports.part(b, port, 0)?);
-                    let (stride, index) = (self.ports.count(b, first.ty)?, step.as_u32(b));
+                    let (all, first) = (self.layout.count(b, io.ty)?, self.layout.part(b, io, 0)?);
+                    let (stride, index) = (self.layout.count(b, first.ty)?, step.as_u32(b));
                     let distance = if stride == 1 { index } else { b.imul(index, stride) };
                     self.offset = Some(self.offset.map_or(distance, |offset| b.iadd(offset, distance)));
                     self.span += all - stride;
@@ -176,27 +176,27 @@ impl Splitter<'_> {
                 }
             };
         }
-        self.ports.count(b, port.ty)?;
-        self.whole(b, port, data)
+        self.layout.count(b, io.ty)?;
+        self.whole(b, io, data)
     }
 
     /// A store writes only its own lane, since another invocation may be writing the others.
     fn lane(
         &mut self,
         b: &mut Builder<'_>,
-        port: Port,
+        io: IoPart,
         index: Value,
         data: Option<Value>,
     ) -> Result<Values, Error> {
-        let lanes = b.types().lanes(port.ty);
+        let lanes = b.types().lanes(io.ty);
         if self.op != IoOp::StoreOutput {
-            let vector = self.whole(b, port, data)?[0];
+            let vector = self.whole(b, io, data)?[0];
             return pick(b, index, lanes, |b, lane| Ok(b.part(vector, lane))).map(Values::from);
         }
         let index = Step::Computed(index).as_u32(b);
         for lane in 0..lanes {
-            let (port, is_picked, mut stored) = (self.ports.part(b, port, lane)?, b.ieq(index, lane), Ok(()));
-            b.if_(is_picked, |b| stored = self.emit(b, port, data).map(drop));
+            let (io, is_picked, mut stored) = (self.layout.part(b, io, lane)?, b.ieq(index, lane), Ok(()));
+            b.if_(is_picked, |b| stored = self.emit(b, io, data).map(drop));
             stored?;
         }
         Ok(Values::new())
@@ -218,23 +218,23 @@ impl Splitter<'_> {
         Ok(if stores { parts } else { b.construct(bare, &parts).into() })
     }
 
-    fn whole(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
+    fn whole(&mut self, b: &mut Builder<'_>, io: IoPart, data: Option<Value>) -> Result<Values, Error> {
         let types = b.types();
-        if !types.is_primitive(port.ty) {
-            return self.by_parts(b, port.ty, data, |this, b, index, data| {
-                let part = this.ports.part(b, port, index)?;
+        if !types.is_primitive(io.ty) {
+            return self.by_parts(b, io.ty, data, |this, b, index, data| {
+                let part = this.layout.part(b, io, index)?;
                 this.whole(b, part, data)
             });
         }
         let (scalar, lanes, per_location) =
-            (types.scalar(port.ty), types.lanes(port.ty), 4 / types.bits(port.ty).div_ceil(32));
-        if lanes <= per_location || matches!(port.slot()?, Slot::BuiltIn(_)) {
-            return self.emit(b, port, data);
+            (types.scalar(io.ty), types.lanes(io.ty), 4 / types.bits(io.ty).div_ceil(32));
+        if lanes <= per_location || matches!(io.slot()?, Slot::BuiltIn(_)) {
+            return self.emit(b, io, data);
         }
         let (stores, mut pieces) = (self.op == IoOp::StoreOutput, Values::new());
         for first in (0..lanes).step_by(per_location as usize) {
             let picked: Vec<u8> = (first as u8..lanes.min(first + per_location) as u8).collect();
-            let mut piece = self.ports.part(b, port, first)?;
+            let mut piece = self.layout.part(b, io, first)?;
             piece.ty = b.types_mut().scalar_or_vector(scalar, picked.len() as u32);
             let data = data.map(|data| match picked.len() {
                 _ if !stores => data,
@@ -246,21 +246,21 @@ impl Splitter<'_> {
         Ok(if stores { pieces } else { b.vector(&pieces).into() })
     }
 
-    fn emit(&mut self, b: &mut Builder<'_>, port: Port, data: Option<Value>) -> Result<Values, Error> {
-        let mut io = Io::new(self.op, self.chain.variable, port.slot()?);
-        let span = self.span.saturating_add(port.element);
+    fn emit(&mut self, b: &mut Builder<'_>, io: IoPart, data: Option<Value>) -> Result<Values, Error> {
+        let mut access = Io::new(self.op, self.chain.variable, io.slot()?);
+        let span = self.span.saturating_add(io.element);
         if span >= MOST_PARTS {
             return Err(Error::unsupported(format!("an input or output that spans {span} locations")));
         }
-        (io.component, io.span, io.flags) = (port.component as u8, span as u16, port.flags);
+        (access.component, access.span, access.flags) = (io.component as u8, span as u16, io.flags);
         let offset = match self.offset {
-            None => b.const_u32(port.element),
-            Some(offset) if port.element == 0 => offset,
-            Some(offset) => b.iadd(offset, port.element),
+            None => b.const_u32(io.element),
+            Some(offset) if io.element == 0 => offset,
+            Some(offset) => b.iadd(offset, io.element),
         };
         let operands: Values = [offset].into_iter().chain(self.vertex).chain(data).collect();
-        let result = (self.op != IoOp::StoreOutput).then(|| b.types().bare(port.ty));
-        let inst = b.inst(Op::Io(io), &operands, result.as_slice());
+        let result = (self.op != IoOp::StoreOutput).then(|| b.types().bare(io.ty));
+        let inst = b.inst(Op::Io(access), &operands, result.as_slice());
         // What the module declares may not fit: a `vec3` at component 2, say.
         b.validate_inst(inst)?;
         Ok(b.results(inst).into())

@@ -10,11 +10,11 @@ use tepui_ir::{
 };
 
 use super::by_location::operation;
-use super::ports::{Port, Ports, is_arrayed};
+use super::locations::{IoLayout, IoPart, attributes_of, is_arrayed};
 use crate::util::chain::{Chain, Step, make_private, part_at, part_count, replace_accesses};
 
 /// A location and a component.
-type Cell = (u32, u32);
+type Component = (u32, u32);
 
 /// Removes the varyings that `consumer` does not read, and hands it those that `producer` always sets to a constant.
 ///
@@ -27,7 +27,8 @@ type Cell = (u32, u32);
 /// If the second stage cannot follow the first.
 pub fn link_stages(producer: &mut Module, consumer: &mut Module) -> Result<Progress, Error> {
     use Stage as S;
-    let (mut first, mut second) = (Side::new(producer, Mode::Output)?, Side::new(consumer, Mode::Input)?);
+    let (mut first, mut second) =
+        (StageInterface::new(producer, Mode::Output)?, StageInterface::new(consumer, Mode::Input)?);
     if !matches!(
         (first.stage, second.stage),
         (S::Vertex, S::TessellationControl)
@@ -47,7 +48,7 @@ pub fn link_stages(producer: &mut Module, consumer: &mut Module) -> Result<Progr
 
 /// How a module uses a variable.
 #[derive(Clone, Default)]
-struct Usage {
+struct VaryingUses {
     stores: Vec<Inst>,
     is_read: bool,
     /// Something refers to it that cannot be rewritten.
@@ -58,23 +59,23 @@ struct Usage {
 
 struct Varying {
     variable: Variable,
-    port: Port,
-    cells: Vec<Cell>,
-    usage: Usage,
+    io: IoPart,
+    covered: Vec<Component>,
+    usage: VaryingUses,
 }
 
 /// The outputs of the producer, or the inputs of the consumer.
-struct Side<'m> {
+struct StageInterface<'m> {
     module: &'m mut Module,
     stage: Stage,
-    ports: Ports,
+    layout: IoLayout,
     varyings: Vec<Varying>,
 }
 
 /// The width and the bits that each cell always has, or `None` if it varies.
-type Constants = FxHashMap<Cell, Option<(u32, u64)>>;
+type Constants = FxHashMap<Component, Option<(u32, u64)>>;
 
-impl<'m> Side<'m> {
+impl<'m> StageInterface<'m> {
     fn new(module: &'m mut Module, mode: Mode) -> Result<Self, Error> {
         let [entry] = module.entry_points() else {
             return Err(Error::unsupported("linking a module that does not have exactly one entry point"));
@@ -85,33 +86,28 @@ impl<'m> Side<'m> {
             ));
         }
         let (stage, mut usage) = (entry.stage, usage(module, mode));
-        let (mut ports, mut varyings) = (Ports::default(), Vec::new());
+        let (mut layout, mut varyings) = (IoLayout::default(), Vec::new());
         for (variable, data) in module.variables().filter(|(_, data)| data.mode == mode) {
-            let members = module.types().members(module.types().without_arrays(data.ty)).iter();
-            if members
-                .map(|member| &member.attributes)
-                .chain([&data.attributes])
-                .any(|own| own.built_in.is_some())
-            {
+            if attributes_of(module, variable).any(|own| own.built_in.is_some()) {
                 continue;
             }
-            let (mut cells, place) =
+            let (mut covered, locate) =
                 (Vec::new(), |error: Error| error.at(format!("variable {:?}", data.name)));
-            let port = Port::of(module, variable, is_arrayed(module, variable, stage)).map_err(place)?;
-            ports
-                .count(module, port.ty)
-                .and_then(|_| cells_of(module, &mut ports, port, &mut cells))
-                .map_err(place)?;
-            varyings.push(Varying { variable, port, cells, usage: usage.take(variable) });
+            let io = IoPart::of(module, variable, is_arrayed(module, variable, stage)).map_err(locate)?;
+            layout
+                .count(module, io.ty)
+                .and_then(|_| flatten(module, &mut layout, io, &mut covered))
+                .map_err(locate)?;
+            varyings.push(Varying { variable, io, covered, usage: usage.take(variable) });
         }
-        Ok(Self { module, stage, ports, varyings })
+        Ok(Self { module, stage, layout, varyings })
     }
 
     /// Where no store runs the value is undefined, so it may as well be the constant.
     fn constants(&mut self) -> Result<Constants, Error> {
         let (module, mut constants) = (&mut *self.module, Constants::default());
-        for Varying { variable, port, cells, usage } in &self.varyings {
-            let skipped = usize::from(port.flags.contains(IoFlags::ARRAYED));
+        for Varying { variable, io, covered, usage } in &self.varyings {
+            let skipped = usize::from(io.flags.contains(IoFlags::ARRAYED));
             let initial = module[*variable].initializer.map(|value| Some((Default::default(), value)));
             let stored = usage.stores.iter().map(|&store| {
                 let chain = Chain::of(module, module.operand(store, 0))?;
@@ -119,39 +115,38 @@ impl<'m> Side<'m> {
             });
             let mut is_known = !usage.is_pinned;
             for store in initial.into_iter().chain(stored).collect::<Vec<_>>() {
-                let mut target = store.as_ref().filter(|(steps, _)| steps.len() >= skipped).map(|_| *port);
+                let mut target = store.as_ref().filter(|(steps, _)| steps.len() >= skipped).map(|_| *io);
                 for step in store.iter().flat_map(|(steps, _)| steps).skip(skipped) {
                     target = match (target, step) {
-                        (Some(whole), &Step::Fixed(index)) => Some(self.ports.part(module, whole, index)?),
+                        (Some(whole), &Step::Fixed(index)) => Some(self.layout.part(module, whole, index)?),
                         _ => None,
                     };
                 }
                 is_known = is_known
                     && match target.zip(store) {
                         Some((target, (_, value))) => {
-                            record(module, &mut self.ports, target, value, &mut constants)?
+                            record(module, &mut self.layout, target, value, &mut constants)?
                         }
                         None => false,
                     };
             }
             if !is_known {
-                constants.extend(cells.iter().map(|&cell| (cell, None)));
+                constants.extend(covered.iter().map(|&component| (component, None)));
             }
         }
         Ok(constants)
     }
 
     /// Returns the cells of the inputs that are left.
-    fn drop_inputs(&mut self, constants: &Constants) -> Result<(FxHashSet<Cell>, Progress), Error> {
+    fn drop_inputs(&mut self, constants: &Constants) -> Result<(FxHashSet<Component>, Progress), Error> {
         let (module, mut read) = (&mut *self.module, FxHashSet::default());
         let mut dropped = FxHashMap::<Variable, Option<(Value, bool)>>::default();
-        for Varying { variable, port, cells, usage } in &self.varyings {
-            let constant = constant_at(module, &mut self.ports, *port, constants)?;
+        for Varying { variable, io, covered, usage } in &self.varyings {
+            let constant = constant_at(module, &mut self.layout, *io, constants)?;
             if usage.is_pinned || usage.is_needed || (usage.is_read && constant.is_none()) {
-                read.extend(cells);
+                read.extend(covered);
             } else {
-                dropped
-                    .insert(*variable, constant.map(|value| (value, port.flags.contains(IoFlags::ARRAYED))));
+                dropped.insert(*variable, constant.map(|value| (value, io.flags.contains(IoFlags::ARRAYED))));
             }
         }
         replace_accesses(
@@ -171,12 +166,12 @@ impl<'m> Side<'m> {
         Ok((read, (!dropped.is_empty()).into()))
     }
 
-    fn drop_outputs(&mut self, read: &FxHashSet<Cell>) -> Result<Progress, Error> {
+    fn drop_outputs(&mut self, read: &FxHashSet<Component>) -> Result<Progress, Error> {
         let module = &mut *self.module;
         let (mut dropped, mut private) = (FxHashSet::default(), Vec::new());
-        for Varying { variable, port, cells, usage } in &self.varyings {
-            let members = module.types().members(module.types().without_arrays(port.ty));
-            if usage.is_pinned || usage.is_needed || cells.iter().any(|cell| read.contains(cell)) {
+        for Varying { variable, io, covered, usage } in &self.varyings {
+            let members = module.types().members(module.types().without_arrays(io.ty));
+            if usage.is_pinned || usage.is_needed || covered.iter().any(|it| read.contains(it)) {
                 continue;
             }
             // Invocations of these stages see one another's outputs, and a block's type suits no other memory.
@@ -198,8 +193,8 @@ impl<'m> Side<'m> {
     }
 }
 
-fn usage(module: &Module, mode: Mode) -> SideTable<Variable, Usage> {
-    let mut usage = SideTable::<Variable, Usage>::new();
+fn usage(module: &Module, mode: Mode) -> SideTable<Variable, VaryingUses> {
+    let mut usage = SideTable::<Variable, VaryingUses>::new();
     module.needed_by_presence().into_iter().for_each(|variable| usage[variable].is_needed = true);
     for inst in module.insts(module.globals()).chain(module.all_insts()) {
         let op = module.op(inst);
@@ -226,46 +221,51 @@ fn usage(module: &Module, mode: Mode) -> SideTable<Variable, Usage> {
 }
 
 /// The first cell of a scalar, and `None` for anything else.
-fn cell_of(module: &Module, port: Port) -> Result<Option<Cell>, Error> {
-    if !module.types().is_scalar(port.ty) {
+fn component_of(module: &Module, io: IoPart) -> Result<Option<Component>, Error> {
+    if !module.types().is_scalar(io.ty) {
         return Ok(None);
     }
-    match port.slot()? {
-        Slot::Location(location) => Ok(Some((location, port.component))),
+    match io.slot()? {
+        Slot::Location(location) => Ok(Some((location, io.component))),
         Slot::BuiltIn(built_in) => Err(Error::invalid(format!("{built_in} lies within a varying"))),
     }
 }
 
-fn cells_of(module: &Module, ports: &mut Ports, port: Port, cells: &mut Vec<Cell>) -> Result<(), Error> {
-    let Some((location, first)) = cell_of(module, port)? else {
-        return (0..part_count(module, port.ty)?).try_for_each(|index| {
-            let part = ports.part(module, port, index)?;
-            cells_of(module, ports, part, cells)
+fn flatten(
+    module: &Module,
+    layout: &mut IoLayout,
+    io: IoPart,
+    list: &mut Vec<Component>,
+) -> Result<(), Error> {
+    let Some((location, first)) = component_of(module, io)? else {
+        return (0..part_count(module, io.ty)?).try_for_each(|index| {
+            let part = layout.part(module, io, index)?;
+            flatten(module, layout, part, list)
         });
     };
-    cells.extend((0..module.types().bits(port.ty).div_ceil(32)).map(|index| (location, first + index)));
+    list.extend((0..module.types().bits(io.ty).div_ceil(32)).map(|index| (location, first + index)));
     Ok(())
 }
 
 /// Notes what a store writes, if that is a constant, and says whether it is.
 fn record(
     module: &mut Module,
-    ports: &mut Ports,
-    port: Port,
+    layout: &mut IoLayout,
+    io: IoPart,
     value: Value,
     constants: &mut Constants,
 ) -> Result<bool, Error> {
-    if let Some(cell) = cell_of(module, port)? {
-        let stored = module.as_bits(value).map(|bits| (module.types().bits(port.ty), bits));
-        let known = constants.entry(cell).or_insert(stored);
+    if let Some(component) = component_of(module, io)? {
+        let stored = module.as_bits(value).map(|bits| (module.types().bits(io.ty), bits));
+        let known = constants.entry(component).or_insert(stored);
         *known = stored.filter(|_| *known == stored);
         return Ok(stored.is_some());
     }
-    for index in 0..part_count(module, port.ty)? {
-        let (part, Some(value)) = (ports.part(module, port, index)?, module.const_part(value, index)) else {
+    for index in 0..part_count(module, io.ty)? {
+        let (part, Some(value)) = (layout.part(module, io, index)?, module.const_part(value, index)) else {
             return Ok(false);
         };
-        if !record(module, ports, part, value, constants)? {
+        if !record(module, layout, part, value, constants)? {
             return Ok(false);
         }
     }
@@ -274,20 +274,20 @@ fn record(
 
 fn constant_at(
     module: &mut Module,
-    ports: &mut Ports,
-    port: Port,
+    layout: &mut IoLayout,
+    io: IoPart,
     constants: &Constants,
 ) -> Result<Option<Value>, Error> {
-    let ty = module.types().bare(port.ty);
-    if let Some(cell) = cell_of(module, port)? {
-        let known =
-            constants.get(&cell).copied().flatten().filter(|&(width, _)| width == module.types().bits(ty));
+    let ty = module.types().bare(io.ty);
+    if let Some(component) = component_of(module, io)? {
+        let width = module.types().bits(ty);
+        let known = constants.get(&component).copied().flatten().filter(|known| known.0 == width);
         return Ok(known.map(|(_, bits)| module.const_bits(ty, bits)));
     }
     let mut parts = Values::new();
     for index in 0..part_count(module, ty)? {
-        let part = ports.part(module, port, index)?;
-        let Some(constant) = constant_at(module, ports, part, constants)? else { return Ok(None) };
+        let part = layout.part(module, io, index)?;
+        let Some(constant) = constant_at(module, layout, part, constants)? else { return Ok(None) };
         parts.push(constant);
     }
     Ok(Some(module.const_composite(ty, &parts)))

@@ -4,7 +4,7 @@ mod by_location;
 mod derive;
 pub(crate) mod handles;
 mod link;
-mod ports;
+mod locations;
 pub(crate) mod summary;
 mod system_values;
 

@@ -6,7 +6,7 @@ use tepui_ir::{
 };
 
 use super::derive::Deriver;
-use super::ports::is_from_earlier_stage;
+use super::locations::is_from_earlier_stage;
 use crate::util::chain::{Step, part_at, replace_accesses};
 
 /// Replaces each load of a built-in input with a `system_value`, and removes its variable.
@@ -46,11 +46,11 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
         }
     }
 
-    let survey = Survey::of(module);
-    keep_sample_shading(module, &survey)?;
+    let inputs = BuiltInInputs::of(module);
+    keep_sample_shading(module, &inputs)?;
     let replaced = replace_accesses(
         module,
-        |_, variable| survey.chosen[variable],
+        |_, variable| inputs.chosen[variable],
         |b, inst, chain| {
             let Op::Load(_) = b.op(inst) else { return Ok(None) };
             let (ty, own) = (b[chain.variable].ty, b[chain.variable].attributes.built_in);
@@ -71,7 +71,7 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     )?;
     progress |= replaced.into();
     module.retain_variables(|variable, _| {
-        let is_gone = survey.chosen[variable] && !survey.named[variable];
+        let is_gone = inputs.chosen[variable] && !inputs.named[variable];
         progress |= is_gone.into();
         !is_gone
     });
@@ -79,12 +79,12 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
 }
 
 /// Notes on each entry point that it runs for each sample, if an input that says so is about to go.
-fn keep_sample_shading(module: &mut Module, survey: &Survey) -> Result<(), Error> {
+fn keep_sample_shading(module: &mut Module, inputs: &BuiltInInputs) -> Result<(), Error> {
     module.list_per_sample_inputs()?;
     let mut entries = std::mem::take(module.entry_points_mut());
     for entry in entries.iter_mut().filter(|entry| entry.stage == Stage::Fragment) {
         entry.sample_shading |=
-            entry.interface.iter().any(|&input| survey.chosen[input] && module.is_per_sample_input(input));
+            entry.interface.iter().any(|&input| inputs.chosen[input] && module.is_per_sample_input(input));
     }
     *module.entry_points_mut() = entries;
     Ok(())
@@ -96,14 +96,14 @@ fn member(b: &mut Builder<'_>, deriver: &Deriver<'_>, block: Type, index: u32) -
     deriver.value(b, built_in, ty)
 }
 
-struct Survey {
+struct BuiltInInputs {
     /// The variables that hold nothing but system values.
     chosen: SideTable<Variable, bool>,
     /// Those that must stay, since something other than a deref names them.
     named: SideTable<Variable, bool>,
 }
 
-impl Survey {
+impl BuiltInInputs {
     fn of(module: &Module) -> Self {
         // Reporting an intersection shortens the ray.
         let intersects = module.entry_points().iter().any(|entry| entry.stage == Stage::IntersectionKHR);
@@ -112,17 +112,17 @@ impl Survey {
             Some(BuiltIn::RayTmaxKHR | BuiltIn::HitTNV) if intersects => false,
             Some(built_in) => {
                 // A system value does not say where in the pixel it is taken.
-                let places = [DecorationKind::Centroid, DecorationKind::Sample];
+                let positions = [DecorationKind::Centroid, DecorationKind::Sample];
                 !is_from_earlier_stage(built_in)
-                    && places.iter().all(|&kind| attributes.decoration(kind).is_none())
+                    && positions.iter().all(|&kind| attributes.decoration(kind).is_none())
                     && !attributes.qualifiers.contains(Qualifiers::VOLATILE)
             }
             None => false,
         };
-        let mut survey = Self { chosen: SideTable::new(), named: SideTable::new() };
+        let mut inputs = Self { chosen: SideTable::new(), named: SideTable::new() };
         for (variable, data) in module.variables().filter(|(_, data)| data.mode == Mode::Input) {
             let members = module.types().members(data.ty);
-            survey.chosen[variable] = is_system_value(&data.attributes)
+            inputs.chosen[variable] = is_system_value(&data.attributes)
                 || !members.is_empty() && members.iter().all(|member| is_system_value(&member.attributes));
         }
         for inst in module.insts(module.globals()).chain(module.all_insts()) {
@@ -134,13 +134,13 @@ impl Survey {
                     let source = module.operand(inst, module.operand_count(inst) - 1);
                     let variable = tepui_ir::analysis::DerefPath::new(module, source).variable();
                     if let Some(variable) = variable {
-                        survey.chosen[variable] &=
+                        inputs.chosen[variable] &=
                             module[variable].attributes.built_in == Some(BuiltIn::HelperInvocation);
                     }
                 }
-                op => module.for_each_named_variable(op, |variable| survey.named[variable] = true),
+                op => module.for_each_named_variable(op, |variable| inputs.named[variable] = true),
             }
         }
-        survey
+        inputs
     }
 }

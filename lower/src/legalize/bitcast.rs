@@ -8,7 +8,7 @@ use tepui_ir::{AluOp, Error, Inst, Type, TypeKind, Types, Value, Values};
 
 use super::Features;
 use super::rewrite::{Operation, Outcome, Rewriter};
-use super::shapes::{WORD, memory_bits};
+use super::type_rules::{WORD, memory_bits};
 use super::widen::Extension;
 
 /// A bitcast is unrolled, and one of more scalars than this would swamp the module.
@@ -46,8 +46,8 @@ impl Rewriter<'_> {
             && (is_lane_wise || types.is_scalar(from) && types.is_scalar(to));
         Ok(match types.part_count(to) {
             _ if from == to => value,
-            _ if is_relabelling && self.shapes.is_widened(types, from) => {
-                let held = self.hold(value, Extension::Any);
+            _ if is_relabelling && self.rules.is_widened(types, from) => {
+                let held = self.promote(value, Extension::Any);
                 self.narrow(held, to, Extension::Any)
             }
             None if types.is_scalar(from) => self.cast_scalar(value, to),
@@ -70,14 +70,14 @@ impl Rewriter<'_> {
         let either = |test: fn(&Types, Type) -> bool| test(types, from) || test(types, to);
         let is_words = |ty| types.scalar(ty) == Type::U32 && types.lanes(ty) == 2;
         // With no 64-bit integer, words are the only way into and out of a double.
-        if self.shapes.splits(64)
+        if self.rules.splits(64)
             && ((from == Type::F64 && is_words(to)) || (is_words(from) && to == Type::F64))
         {
             return true;
         }
         let forbids = |feature, applies| applies && self.wants(feature);
         let regroups_lanes = !either(is_array) && types.lanes(from) != types.lanes(to);
-        [from, to].iter().all(|&ty| !self.shapes.lacks(types, types.without_arrays(ty)))
+        [from, to].iter().all(|&ty| !self.rules.lacks(types, types.without_arrays(ty)))
             && !forbids(Features::ARRAY_BITCASTS, either(is_array))
             && !forbids(Features::PADDED_BITCASTS, either(is_padded))
             && !forbids(Features::VECTOR_BITCASTS, regroups_lanes)
@@ -126,11 +126,11 @@ impl Rewriter<'_> {
         let lanes = WORD / self.bits_of(value);
         if self.types().is_int(to) {
             let vector = self.broadcast(value, lanes);
-            let word = self.settled(AluOp::Bitcast, vector, Type::U32);
+            let word = self.boundary_cast(AluOp::Bitcast, vector, Type::U32);
             return self.resize(word, to, Extension::Any);
         }
         let (word, ty) = (self.resize(value, Type::U32, Extension::Any), self.types_mut().vector(to, lanes));
-        let vector = self.settled(AluOp::Bitcast, word, ty);
+        let vector = self.boundary_cast(AluOp::Bitcast, word, ty);
         self.lane(vector, 0)
     }
 
@@ -188,7 +188,7 @@ impl Rewriter<'_> {
     }
 
     fn is_whole_words(&self, bits: u32) -> bool {
-        self.shapes.splits(bits) && bits.is_multiple_of(WORD)
+        self.rules.splits(bits) && bits.is_multiple_of(WORD)
     }
 
     /// A value of the type from the bits at `position`, which it moves past them.

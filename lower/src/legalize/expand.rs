@@ -6,7 +6,7 @@ use tepui_ir::{AluOp, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
-use super::shapes::{unsigned, with_bits};
+use super::type_rules::{unsigned, with_bits};
 use super::widen::Extension;
 use super::{Features, divide, floats};
 
@@ -47,7 +47,7 @@ pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
     if feature == Features::CONSTANT_DIVISION {
         divide::has_constant_divisor(r, alu)
     } else {
-        !(waits.contains(feature) && r.shapes.lacks_width(r.types(), r.type_of(alu.operands[0])))
+        !(waits.contains(feature) && r.rules.lacks_width(r.types(), r.type_of(alu.operands[0])))
     }
 }
 

@@ -8,20 +8,19 @@ use tepui_ir::internal::Growth;
 use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
 
 use super::number::Number;
-use super::shapes::{Shapes, memory_bits, with_bits};
+use super::type_rules::{TypeRules, memory_bits, with_bits};
 use super::{Features, Target};
 
 pub(super) fn legalize_globals(
     module: &mut Module,
     target: &Target,
-    shapes: Shapes,
+    rules: TypeRules,
     growth: Growth,
 ) -> Result<Progress, Error> {
     let mut progress = Progress::Unchanged;
     let is_strict = target.features.contains(Features::SPEC_EXPRESSIONS);
     for inst in module.insts(module.globals()).collect::<Vec<_>>() {
-        progress |=
-            widen_spec_constant(module, inst, shapes).map_err(|error| module.error_at(inst, error))?;
+        progress |= widen_spec_constant(module, inst, rules).map_err(|error| module.error_at(inst, error))?;
         if is_strict {
             progress |= expand_in_place(module, inst);
         }
@@ -31,7 +30,7 @@ pub(super) fn legalize_globals(
     for inst in module.insts(module.globals()) {
         let operands = module.operands(inst);
         let is_lacking =
-            |&value: &Value| is_sunk[value] || holds_lacking(module, shapes, module.type_of(value));
+            |&value: &Value| is_sunk[value] || holds_lacking(module, rules, module.type_of(value));
         if operands.iter().chain(module.results(inst)).any(is_lacking)
             || (is_strict && !is_spec_op(module, inst))
         {
@@ -46,12 +45,12 @@ pub(super) fn legalize_globals(
     Ok(progress)
 }
 
-fn holds_lacking(module: &Module, shapes: Shapes, ty: Type) -> bool {
+fn holds_lacking(module: &Module, rules: TypeRules, ty: Type) -> bool {
     let types = module.types();
     let mut pending = vec![ty];
     let mut seen = rustc_hash::FxHashSet::default();
     while let Some(ty) = pending.pop().map(|ty| types.without_arrays(ty)) {
-        if shapes.lacks_in_memory(types, ty) {
+        if rules.lacks_in_memory(types, ty) {
             return true;
         }
         pending
@@ -61,16 +60,16 @@ fn holds_lacking(module: &Module, shapes: Shapes, ty: Type) -> bool {
 }
 
 /// Declares a specialization constant of an odd width with the bytes that it takes in memory.
-fn widen_spec_constant(module: &mut Module, inst: Inst, shapes: Shapes) -> Result<Progress, Error> {
+fn widen_spec_constant(module: &mut Module, inst: Inst, rules: TypeRules) -> Result<Progress, Error> {
     let (op @ Op::SpecConstant(_), &[result]) = (module.op(inst), module.results(inst)) else {
         return Ok(Progress::Unchanged);
     };
     let (ty, types) = (module.type_of(result), module.types());
-    if !shapes.lacks_in_memory(types, ty) {
+    if !rules.lacks_in_memory(types, ty) {
         return Ok(Progress::Unchanged);
     }
     let bits = memory_bits(types.bits(ty));
-    if !shapes.stores_natively(bits) {
+    if !rules.stores_natively(bits) {
         return Err(Error::unsupported("a specialization constant that is wider than the target's integers"));
     }
     let wider = with_bits(module.types_mut(), ty, bits);

@@ -22,7 +22,7 @@ impl Rewriter<'_> {
             },
         };
         let mut index = self.operand(inst, position);
-        if !self.shapes.lacks_width(self.types(), self.type_of(index)) {
+        if !self.rules.lacks_width(self.types(), self.type_of(index)) {
             return Outcome::Kept;
         }
         // An immediate wraps at the offset's width, so it cannot stay apart from a wider one.
@@ -37,7 +37,7 @@ impl Rewriter<'_> {
         let reaches_far = is_long
             && (self.indexes_large_buffer(inst)
                 || op.is_deref() && self.modes_of(self.result(inst)).intersects(Modes::GLOBAL));
-        let ty = match (reaches_far && self.shapes.stores_natively(64), extension) {
+        let ty = match (reaches_far && self.rules.stores_natively(64), extension) {
             (true, Extension::Sign) => Type::I64,
             (true, _) => Type::U64,
             (false, Extension::Sign) => Type::I32,
@@ -54,7 +54,7 @@ impl Rewriter<'_> {
 
     fn narrow_buffer_size(&mut self, inst: Inst) -> Outcome {
         let ty = self.type_of(self.result(inst));
-        if !self.shapes.lacks_width(self.types(), ty) || self.indexes_large_buffer(inst) {
+        if !self.rules.lacks_width(self.types(), ty) || self.indexes_large_buffer(inst) {
             return Outcome::Kept;
         }
         let (op, operands, flags) = (self.op(inst), self.operands(inst), self.flags(inst));

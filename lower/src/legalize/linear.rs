@@ -11,7 +11,7 @@ pub(super) fn rewrite(r: &mut Rewriter, alu: &Operation) -> Outcome {
     use AluOp::*;
     let (types, first) = (r.types(), r.type_of(alu.operands[0]));
     let lanes = types.lanes(first);
-    let is_lacking = r.shapes.lacks(types, first);
+    let is_lacking = r.rules.lacks(types, first);
     let is_split =
         |feature| is_lacking || (types.is_vector(first) && (r.wants(feature) || r.choice.lanes < lanes));
     let has_matrix = types.is_matrix(first) || matches!(alu.op, MatMul | OuterProduct);
@@ -127,8 +127,8 @@ fn refract(r: &mut Rewriter, incident: Value, normal: Value, eta: Value) -> Valu
 
 fn lane_at(r: &mut Rewriter, alu: &Operation) -> Outcome {
     let (vector, index) = (alu.operands[0], alu.operands[alu.operands.len() - 1]);
-    let is_expanded = r.wants(Features::DYNAMIC_LANES) || r.shapes.lacks(r.types(), r.type_of(vector));
-    if !is_expanded && !r.shapes.lacks_width(r.types(), r.type_of(index)) {
+    let is_expanded = r.wants(Features::DYNAMIC_LANES) || r.rules.lacks(r.types(), r.type_of(vector));
+    if !is_expanded && !r.rules.lacks_width(r.types(), r.type_of(index)) {
         return Outcome::Kept;
     }
     let index = r.resize(index, Type::U32, Extension::Zero);

@@ -4,12 +4,12 @@
 //! rewritten in turn ([`rewrite`]). An operation on a type that the target lacks is done on the type that
 //! *carries* it, between conversions to and from that, so the module stays valid and no type changes.
 //! What is left on such types is only moves and those conversions. Then every type is swapped for its
-//! carrier ([`carriers`]), and the conversions vanish.
+//! carrier ([`legal_types`]), and the conversions vanish.
 //!
 //! It ends because each rewrite gives fewer lanes, a width nearer to a native one, or simpler operations.
 
 mod bitcast;
-mod carriers;
+mod dead_code;
 mod divide;
 mod expand;
 mod features;
@@ -19,12 +19,12 @@ mod indices;
 mod linear;
 mod number;
 mod phis;
+mod retype;
 mod rewrite;
-mod shapes;
 pub(crate) mod subgroups;
-mod sweep;
 mod target;
 mod transfers;
+mod type_rules;
 mod vectorize;
 mod wide;
 mod widen;
@@ -36,8 +36,8 @@ pub use features::Features;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 
-use carriers::Carriers;
-use rewrite::Ledger;
+use retype::TypeConverter;
+use rewrite::RewriteState;
 
 /// Rewrites the operations and types that `target` lacks into those that it has.
 ///
@@ -60,20 +60,20 @@ use rewrite::Ledger;
 /// # Ok::<(), tepui_ir::Error>(())
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
-    let shapes = shapes::Shapes::new(module, target);
-    let (mut ledger, growth) = (Ledger::default(), Growth::of(module));
-    let mut progress = globals::legalize_globals(module, target, shapes, growth)?;
-    progress |= rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
-    if Carriers::are_needed(module, shapes) {
+    let rules = type_rules::TypeRules::new(module, target);
+    let (mut state, growth) = (RewriteState::default(), Growth::of(module));
+    let mut progress = globals::legalize_globals(module, target, rules, growth)?;
+    progress |= rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
+    if TypeConverter::are_needed(module, rules) {
         crate::expand_wildcard_copies(module)?;
-        sweep::remove_unused(module, &ledger);
-        Carriers::new(module, shapes, growth).swap(module, &mut ledger)?;
+        dead_code::remove_unused(module, &state);
+        TypeConverter::new(module, rules, growth).swap(module, &mut state)?;
         // Carriers are vectors and arrays that the rewrites have not seen yet.
-        rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
+        rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
         progress = Progress::Changed;
     }
     if progress.changed() {
-        sweep::remove_unused(module, &ledger);
+        dead_code::remove_unused(module, &state);
     }
     Ok(progress)
 }

@@ -13,12 +13,12 @@ impl Rewriter<'_> {
     pub(super) fn scalarize_phis(&mut self, inst: Inst) -> bool {
         let is_vector = |&value: &Value| self.types().is_vector(self.type_of(value));
         if let Some(construct) = self.exit_target(inst) {
-            return self.ledger.scalarized[construct] && self.spread_operands(inst);
+            return self.state.scalarized[construct] && self.spread_operands(inst);
         }
         let parameters = self.regions(inst).iter().flat_map(|&region| self.parameters(region));
         let is_wanted = self.wants(Features::SCALARIZE_PHIS)
             && self.results(inst).iter().chain(parameters).any(is_vector);
-        self.ledger.scalarized[inst] = is_wanted;
+        self.state.scalarized[inst] = is_wanted;
         if !is_wanted {
             return false;
         }
@@ -60,7 +60,7 @@ impl Rewriter<'_> {
             if scalar != ty {
                 new = self.construct(ty, &lanes);
                 if let Some(inst) = self.producer(new) {
-                    self.ledger.made[inst] = true;
+                    self.state.created[inst] = true;
                 }
             }
             let flags = self.value_flags(old);

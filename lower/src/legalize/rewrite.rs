@@ -10,17 +10,17 @@ use tepui_ir::internal::Growth;
 use tepui_ir::{AluOp, Builder, Cursor, Error, Inst, Module, Op, Progress};
 use tepui_ir::{SideTable, Type, Value, Values};
 
-use super::shapes::{Shapes, WORD};
+use super::type_rules::{TypeRules, WORD};
 use super::widen::Extension;
 use super::{Choice, Features, Target, expand, floats, linear};
 
 /// What the legalizer remembers of its own work.
 #[derive(Default)]
-pub(super) struct Ledger {
+pub(super) struct RewriteState {
     /// Instructions that it made, which it may look through and must not leave unused.
-    pub(super) made: SideTable<Inst, bool>,
+    pub(super) created: SideTable<Inst, bool>,
     /// Conversions between a type and its carrier, which are never rewritten.
-    pub(super) settled: SideTable<Inst, bool>,
+    pub(super) is_boundary: SideTable<Inst, bool>,
     /// What is known of the spare bits of the value that a narrow one was cut from.
     pub(super) extensions: SideTable<Value, Extension>,
     /// Constructs whose vectors cross exits as lanes.
@@ -53,16 +53,16 @@ pub(super) struct Operation {
 /// A builder just before the instruction that is being rewritten.
 pub(super) struct Rewriter<'m> {
     builder: Builder<'m>,
-    pub(super) shapes: Shapes,
+    pub(super) rules: TypeRules,
     pub(super) choice: Choice,
-    pub(super) ledger: &'m mut Ledger,
+    pub(super) state: &'m mut RewriteState,
 }
 
 pub(super) fn rewrite_operations(
     module: &mut Module,
     target: &Target,
-    shapes: Shapes,
-    ledger: &mut Ledger,
+    rules: TypeRules,
+    state: &mut RewriteState,
     growth: Growth,
 ) -> Result<Progress, Error> {
     module.infer_flags();
@@ -71,9 +71,9 @@ pub(super) fn rewrite_operations(
     let mut walk = module.walk();
     let cursor = Cursor::End(module.globals());
     let choice = Choice { features: target.features, lanes: 1 };
-    let mut r = Rewriter { builder: Builder::new(module, cursor), shapes, choice, ledger };
+    let mut r = Rewriter { builder: Builder::new(module, cursor), rules, choice, state };
     while let Some(inst) = pending.pop().or_else(|| walk.next(&r)) {
-        if r.ledger.settled[inst] {
+        if r.state.is_boundary[inst] {
             continue;
         }
         let previous = r.previous(inst);
@@ -88,8 +88,8 @@ pub(super) fn rewrite_operations(
         };
         growth.check(&r).map_err(|error| r.error_at(inst, error))?;
         let first_new = pending.len();
-        r.collect_since(previous, inst, &mut pending);
-        r.adopt(inst, &pending[first_new..]);
+        pending.extend(insts_since(&r, previous, inst));
+        r.record_created(inst, &pending[first_new..]);
         pending[first_new..].reverse();
         if let Some(values) = values {
             r.replace(inst, &values);
@@ -101,7 +101,7 @@ pub(super) fn rewrite_operations(
 
 impl Rewriter<'_> {
     fn rewrite(&mut self, inst: Inst) -> Result<Outcome, Error> {
-        if !self.shapes.stores_natively(64) && self.indexes_large_buffer(inst) {
+        if !self.rules.stores_natively(64) && self.indexes_large_buffer(inst) {
             return Err(Error::unsupported("64-bit indexing on a target that has no 64-bit integers"));
         }
         Ok(match self.op(inst) {
@@ -139,8 +139,8 @@ impl Rewriter<'_> {
         let types = self.types();
         let first = self.type_of(alu.operands[0]);
         let mut involved = alu.operands.iter().map(|&value| self.type_of(value)).chain([alu.results[0]]);
-        let lacks_width = involved.any(|ty| self.shapes.lacks_width(types, ty))
-            || (alu.op == AluOp::Frexp && self.shapes.lacks_width(types, alu.results[1]))
+        let lacks_width = involved.any(|ty| self.rules.lacks_width(types, ty))
+            || (alu.op == AluOp::Frexp && self.rules.lacks_width(types, alu.results[1]))
             || (self.wants(Features::BIT_OPS_32) && is_bit_op(alu.op) && types.bits(first) != WORD);
         let is_expanded = expand::is_wanted(self, alu);
         if !lacks_width && !is_expanded {
@@ -159,22 +159,13 @@ impl Rewriter<'_> {
         values
     }
 
-    /// Lists what lies between `previous` and `inst`, with what is nested in it, in program order.
-    fn collect_since(&self, previous: Option<Inst>, inst: Inst, list: &mut Vec<Inst>) {
-        let first = previous.map_or_else(|| self.first(self.parent(inst)), |previous| self.next(previous));
-        for new in std::iter::successors(first, |&new| self.next(new)).take_while(|&new| new != inst) {
-            list.push(new);
-            list.extend(self.regions(new).iter().flat_map(|&region| self.insts_within(region)));
-        }
-    }
-
     /// Gives new instructions the source location of the one that they stand for.
     ///
     /// They are not relaxed, even if it was: the steps of a formula may leave the range that its operands keep to.
-    fn adopt(&mut self, original: Inst, new: &[Inst]) {
+    fn record_created(&mut self, original: Inst, new: &[Inst]) {
         let location = self.location(original).cloned();
         for &inst in new {
-            self.ledger.made[inst] = true;
+            self.state.created[inst] = true;
             if let Some(location) = &location {
                 self.set_location(inst, location.clone());
             }
@@ -200,15 +191,15 @@ impl Rewriter<'_> {
     }
 
     /// Emits a conversion between a type and its carrier.
-    pub(super) fn settled(&mut self, op: AluOp, value: Value, ty: Type) -> Value {
+    pub(super) fn boundary_cast(&mut self, op: AluOp, value: Value, ty: Type) -> Value {
         let inst = self.inst(op.into(), &[value], &[ty]);
-        self.ledger.settled[inst] = true;
+        self.state.is_boundary[inst] = true;
         self.result(inst)
     }
 
     /// The operand, if the value comes from a settled conversion by `op`.
-    pub(super) fn settled_from(&self, value: Value, op: AluOp) -> Option<Value> {
-        let inst = self.producer(value).filter(|&inst| self.ledger.settled[inst])?;
+    pub(super) fn boundary_source(&self, value: Value, op: AluOp) -> Option<Value> {
+        let inst = self.producer(value).filter(|&inst| self.state.is_boundary[inst])?;
         (self.op(inst) == Op::Alu(op)).then(|| self.operand(inst, 0))
     }
 
@@ -217,6 +208,15 @@ impl Rewriter<'_> {
         let otherwise = self.relabel(otherwise, self.type_of(then));
         self.select(condition, then, otherwise)
     }
+}
+
+/// The instructions after `previous` and before `end`, with those nested in them, in program order.
+pub(super) fn insts_since(module: &Module, previous: Option<Inst>, end: Inst) -> impl Iterator<Item = Inst> {
+    let first = previous.map_or_else(|| module.first(module.parent(end)), |previous| module.next(previous));
+    let nested = move |inst| module.regions(inst).iter().flat_map(move |&region| module.insts_within(region));
+    let outer =
+        std::iter::successors(first, move |&inst| module.next(inst)).take_while(move |&inst| inst != end);
+    outer.flat_map(move |inst| std::iter::once(inst).chain(nested(inst)))
 }
 
 /// The feature that makes a lane-wise op go lane by lane.

@@ -4,7 +4,7 @@ use tepui_ir::{AluOp, Error, Inst, Op, Subgroup, SubgroupOp, Type, Value, Values
 
 use super::Features;
 use super::rewrite::{Outcome, Rewriter};
-use super::shapes::{WORD, memory_bits};
+use super::type_rules::{WORD, memory_bits};
 use super::wide::Words;
 use super::widen::Extension;
 
@@ -17,7 +17,7 @@ impl Rewriter<'_> {
         }
         let (op, operands) = (self.op(inst), self.operands(inst));
         let Some(&value) =
-            operands.first().filter(|&&value| self.shapes.lacks(self.types(), self.type_of(value)))
+            operands.first().filter(|&&value| self.rules.lacks(self.types(), self.type_of(value)))
         else {
             return Ok(Outcome::Kept);
         };
@@ -28,24 +28,26 @@ impl Rewriter<'_> {
             r.value(op, &operands)
         };
         if op == Op::Subgroup(Subgroup::Basic(SubgroupOp::AllEqual)) {
-            let parts: Values = match self.shapes.lacks_vector(self.types(), ty) {
+            let parts: Values = match self.rules.lacks_vector(self.types(), ty) {
                 true => self.lanes_of(value)[..].into(),
-                false if self.shapes.is_widened(self.types(), ty) => self.hold(value, Extension::Zero).into(),
+                false if self.rules.is_widened(self.types(), ty) => {
+                    self.promote(value, Extension::Zero).into()
+                }
                 false => self.words(value)[..].into(),
             };
             let votes: Values = parts.iter().map(|&part| exchange(self, part)).collect();
             return Ok(votes[1..].iter().fold(votes[0], |all, &vote| self.and(all, vote)).into());
         }
-        if self.shapes.lacks_vector(self.types(), ty) {
+        if self.rules.lacks_vector(self.types(), ty) {
             let lanes = self.piece_lanes(inst, Features::empty()).unwrap_or(1);
             return Ok(self.in_pieces(inst, lanes).into());
         }
         let combiner =
             if let Op::Subgroup(Subgroup::Combine(combiner, _)) = op { Some(combiner) } else { None };
-        if self.shapes.is_widened(self.types(), ty) {
+        if self.rules.is_widened(self.types(), ty) {
             // At the top of its holder a value orders as it should, and so does a scan's identity.
             let orders = matches!(combiner, Some(AluOp::UMin | AluOp::UMax | AluOp::SMin | AluOp::SMax));
-            let held = self.hold(value, Extension::Any);
+            let held = self.promote(value, Extension::Any);
             let spare = if orders { self.bits_of(held) - self.bits_of(value) } else { 0 };
             let at_top = self.shift(AluOp::Shl, held, spare);
             let exchanged = exchange(self, at_top);
@@ -71,7 +73,7 @@ impl Rewriter<'_> {
                 }
                 Ok(total.into())
             }
-            Some(_) if self.shapes.stores_natively(self.bits_of(value)) => Ok(Outcome::Kept),
+            Some(_) if self.rules.stores_natively(self.bits_of(value)) => Ok(Outcome::Kept),
             Some(combiner) => {
                 Err(Error::unsupported(format!("a subgroup `{combiner}` of integers that are split")))
             }
@@ -86,8 +88,8 @@ impl Rewriter<'_> {
         let (address, stored) = operands.split_at(self[site].addressing.operand_count());
         let ty = self.type_of(stored.first().copied().unwrap_or_else(|| self.result(inst)));
         let (types, lanes, bits) = (self.types(), self.types().lanes(ty), self.types().bits(ty));
-        let is_words = self.shapes.is_split(types, ty) && !self.shapes.stores_natively(memory_bits(bits));
-        let is_array = types.is_vector(ty) && self.shapes.lacks_lanes(lanes);
+        let is_words = self.rules.is_split(types, ty) && !self.rules.stores_natively(memory_bits(bits));
+        let is_array = types.is_vector(ty) && self.rules.lacks_lanes(lanes);
         if !is_words && !is_array {
             return outcome;
         }
@@ -115,8 +117,8 @@ impl Rewriter<'_> {
             let padded = self.bitcast(loaded, whole);
             return self.resize(padded, ty, Extension::Any).into();
         }
-        let is_narrow = self.shapes.lacks_width(types, ty) || self.shapes.is_only_stored(types, ty);
-        let step = if is_narrow { 1 } else { self.shapes.most_lanes(types, ty) };
+        let is_narrow = self.rules.lacks_width(types, ty) || self.rules.is_only_stored(types, ty);
+        let step = if is_narrow { 1 } else { self.rules.most_lanes(types, ty) };
         let size = types.scalar_size(ty).unwrap_or(0);
         let mut pieces = Values::new();
         for start in (0..lanes).step_by(step as usize) {

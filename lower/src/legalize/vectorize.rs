@@ -22,9 +22,9 @@ impl Rewriter<'_> {
         for &value in self.operands(inst).iter().chain(self.results(inst)) {
             let ty = self.type_of(value);
             if types.is_vector(ty) {
-                possible = possible.min(self.shapes.most_lanes(types, ty));
+                possible = possible.min(self.rules.most_lanes(types, ty));
             }
-            if is_resize && self.shapes.is_only_stored(types, ty) {
+            if is_resize && self.rules.is_only_stored(types, ty) {
                 wanted = u32::MAX;
             }
         }
@@ -36,7 +36,7 @@ impl Rewriter<'_> {
             wanted = u32::MAX;
         }
         let most = wanted.min(possible);
-        (most < lanes || most == 1 || self.shapes.lacks_lanes(lanes)).then_some(most.min(lanes))
+        (most < lanes || most == 1 || self.rules.lacks_lanes(lanes)).then_some(most.min(lanes))
     }
 
     /// Does what a lane-wise instruction does, `step` lanes at a time and with its splats written out.
@@ -154,18 +154,18 @@ impl Rewriter<'_> {
     /// Leaves a vector whose carrier is no vector built from scalars alone, and never shuffled.
     pub(super) fn rewrite_move(&mut self, inst: Inst) -> Outcome {
         let (operands, ty) = (self.operands(inst), self.type_of(self.result(inst)));
-        let lacks = |ty| self.shapes.lacks_vector(self.types(), ty);
+        let lacks = |ty| self.rules.lacks_vector(self.types(), ty);
         let is_lacking = || lacks(ty) || operands.iter().any(|&operand| lacks(self.type_of(operand)));
         match self.op(inst) {
             Op::Extract(index) => {
                 let is_ours = self.producer(operands[0]).is_some_and(|source| {
                     self.op(source) == Op::Construct
-                        && (self.ledger.made[source] || self.ledger.made[inst])
+                        && (self.state.created[source] || self.state.created[inst])
                         && self.types().part_count(self.type_of(operands[0]))
                             == Some(self.operand_count(source) as u32)
                         && self.type_of(self.operand(source, index as usize)) == ty
                 });
-                let folds = is_ours || (self.ledger.made[inst] && self.constant(operands[0]).is_some());
+                let folds = is_ours || (self.state.created[inst] && self.constant(operands[0]).is_some());
                 if folds { self.part(operands[0], index).into() } else { Outcome::Kept }
             }
             Op::Construct if self.has_implicit_splat(inst) && (self.wants(Features::SPLATS) || lacks(ty)) => {
@@ -195,7 +195,7 @@ impl Rewriter<'_> {
 
     /// Whether the legalizer built the vector, from lanes that are better used directly.
     fn is_gathered(&self, vector: Value) -> bool {
-        self.producer(vector).is_some_and(|inst| self.ledger.made[inst] && self.op(inst) == Op::Construct)
+        self.producer(vector).is_some_and(|inst| self.state.created[inst] && self.op(inst) == Op::Construct)
     }
 
     /// Gives the splats of an op that is otherwise legal the form that the target wants.

@@ -8,7 +8,7 @@ use tepui_ir::{AluOp, Modes, Op, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Outcome, Rewriter};
-use super::shapes::{WORD, with_bits};
+use super::type_rules::{WORD, with_bits};
 use super::{expand, wide};
 
 /// What fills the bits above a value's width.
@@ -67,15 +67,15 @@ impl Rewriter<'_> {
                 let count = self.bit_count(operand, word);
                 self.resize(count, ty, Extension::Zero).into()
             }
-            FToU | FToS if self.shapes.is_widened(self.types(), ty) => {
-                let holder = self.holder_type(ty);
-                let held = self.typed(alu.op, &[operand], holder);
+            FToU | FToS if self.rules.is_widened(self.types(), ty) => {
+                let promoted = self.promoted_type(ty);
+                let held = self.typed(alu.op, &[operand], promoted);
                 self.narrow(held, ty, Extension::Any).into()
             }
             FToU | FToS => wide::from_float(self, alu.op, operand, ty).into(),
             _ => {
                 let operand_type = self.type_of(operand);
-                if self.holder_type(operand_type) != operand_type {
+                if self.promoted_type(operand_type) != operand_type {
                     self.widen(alu, operand_type).into()
                 } else if self.types().is_vector(operand_type) {
                     self.lane_by_lane(alu).into()
@@ -92,7 +92,7 @@ impl Rewriter<'_> {
         let first = operands.len() - count_operands(alu.op);
         for count in &mut operands[first..] {
             let ty = self.type_of(*count);
-            if !self.shapes.lacks_width(self.types(), ty) {
+            if !self.rules.lacks_width(self.types(), ty) {
                 continue;
             }
             let word = with_bits(self.types_mut(), ty, WORD);
@@ -109,20 +109,20 @@ impl Rewriter<'_> {
     }
 
     /// The type that an integer is computed in. For one that the target has, that is whole words.
-    pub(super) fn holder_type(&mut self, ty: Type) -> Type {
+    pub(super) fn promoted_type(&mut self, ty: Type) -> Type {
         let bits = self.types().bits(ty);
-        let is_lacking = self.shapes.lacks_width(self.types(), ty);
-        let held = if is_lacking { self.shapes.held_bits(bits) } else { bits.next_multiple_of(WORD) };
+        let is_lacking = self.rules.lacks_width(self.types(), ty);
+        let held = if is_lacking { self.rules.held_bits(bits) } else { bits.next_multiple_of(WORD) };
         with_bits(self.types_mut(), ty, held)
     }
 
     fn widen(&mut self, alu: &Operation, ty: Type) -> Values {
-        let (op, a, holder) = (alu.op, alu.operands[0], self.holder_type(ty));
-        let spare = self.types().bits(holder) - self.types().bits(ty);
+        let (op, a, promoted) = (alu.op, alu.operands[0], self.promoted_type(ty));
+        let spare = self.types().bits(promoted) - self.types().bits(ty);
         let Some((mut needed, mut left)) = extensions(op) else {
             return match op {
                 AluOp::BitReverse => {
-                    let held = self.hold(a, Extension::Any);
+                    let held = self.promote(a, Extension::Any);
                     let reversed = self.bit_reverse(held);
                     let lowered = self.shift(AluOp::UShr, reversed, spare);
                     self.narrow(lowered, ty, Extension::Zero).into()
@@ -141,7 +141,7 @@ impl Rewriter<'_> {
         {
             (needed, left) = (known, known);
         }
-        operands[data].iter_mut().for_each(|operand| *operand = self.hold(*operand, needed));
+        operands[data].iter_mut().for_each(|operand| *operand = self.promote(*operand, needed));
         if op == AluOp::BitCount || !self.types().is_int(alu.results[0]) {
             return self.emit(op, &operands, &alu.results);
         }
@@ -151,7 +151,7 @@ impl Rewriter<'_> {
 
     fn widen_product(&mut self, alu: &Operation, ty: Type) -> Values {
         let extension = if alu.op == AluOp::UMulExtended { Extension::Zero } else { Extension::Sign };
-        let [a, b] = [0, 1].map(|index| self.hold(alu.operands[index], extension));
+        let [a, b] = [0, 1].map(|index| self.promote(alu.operands[index], extension));
         let bits = self.types().bits(ty);
         let halves = if 2 * bits <= self.bits_of(a) {
             let product = self.imul(a, b);
@@ -173,16 +173,16 @@ impl Rewriter<'_> {
     /// Rewrites a conversion between widths, of which the target lacks one or both.
     fn convert(&mut self, value: Value, ty: Type, extension: Extension) -> Outcome {
         let (types, from) = (self.types(), self.type_of(value));
-        if self.is_fresh_from_memory(value) && !self.shapes.lacks_width(types, ty) {
+        if self.is_fresh_from_memory(value) && !self.rules.lacks_width(types, ty) {
             return Outcome::Kept;
         }
-        if self.shapes.is_widened(types, from) {
+        if self.rules.is_widened(types, from) {
             let shows = types.bits(ty) > types.bits(from);
-            let held = self.hold(value, if shows { extension } else { Extension::Any });
+            let held = self.promote(value, if shows { extension } else { Extension::Any });
             self.resize(held, ty, extension).into()
-        } else if self.shapes.is_widened(types, ty) {
-            let holder = self.holder_type(ty);
-            let held = self.resize(value, holder, extension);
+        } else if self.rules.is_widened(types, ty) {
+            let promoted = self.promoted_type(ty);
+            let held = self.resize(value, promoted, extension);
             self.narrow(held, ty, Extension::Any).into()
         } else {
             wide::convert(self, value, ty, extension).into()
@@ -200,24 +200,25 @@ impl Rewriter<'_> {
     }
 
     fn is_extended(&self, value: Value, extension: Extension) -> bool {
-        self.ledger.extensions[value] == extension || self.constant(value).is_some()
+        self.state.extensions[value] == extension || self.constant(value).is_some()
     }
 
     /// The value in its holder, with the spare bits filled as asked.
-    pub(super) fn hold(&mut self, value: Value, extension: Extension) -> Value {
+    pub(super) fn promote(&mut self, value: Value, extension: Extension) -> Value {
         let (ty, bits) = (self.type_of(value), self.bits_of(value));
-        let holder = self.holder_type(ty);
-        if self.constant(value).is_some() || !self.shapes.is_widened(self.types(), ty) {
-            return self.resize(value, holder, extension);
+        let promoted = self.promoted_type(ty);
+        if self.constant(value).is_some() || !self.rules.is_widened(self.types(), ty) {
+            return self.resize(value, promoted, extension);
         }
         if self.is_fresh_from_memory(value) {
             let op = if extension == Extension::Sign { AluOp::SConvert } else { AluOp::UConvert };
-            return self.settled(op, value, holder);
+            return self.boundary_cast(op, value, promoted);
         }
-        let cut_from = self.settled_from(value, AluOp::UConvert).filter(|&held| self.type_of(held) == holder);
-        let held = cut_from.unwrap_or_else(|| self.settled(AluOp::UConvert, value, holder));
+        let cut_from =
+            self.boundary_source(value, AluOp::UConvert).filter(|&held| self.type_of(held) == promoted);
+        let held = cut_from.unwrap_or_else(|| self.boundary_cast(AluOp::UConvert, value, promoted));
         match extension {
-            _ if cut_from.is_some() && self.ledger.extensions[value] == extension => held,
+            _ if cut_from.is_some() && self.state.extensions[value] == extension => held,
             Extension::Any => held,
             Extension::Zero => {
                 let mask = self.number_like(Number::ones(bits), held);
@@ -233,13 +234,13 @@ impl Rewriter<'_> {
 
     /// The value that a holder stands for, whose spare bits are known to be filled so.
     pub(super) fn narrow(&mut self, held: Value, ty: Type, extension: Extension) -> Value {
-        if !self.shapes.is_widened(self.types(), ty) {
+        if !self.rules.is_widened(self.types(), ty) {
             return self.resize(held, ty, Extension::Any);
         }
-        let holder = self.holder_type(ty);
-        let held = self.relabel(held, holder);
-        let value = self.settled(AluOp::UConvert, held, ty);
-        self.ledger.extensions[value] = extension;
+        let promoted = self.promoted_type(ty);
+        let held = self.relabel(held, promoted);
+        let value = self.boundary_cast(AluOp::UConvert, held, ty);
+        self.state.extensions[value] = extension;
         value
     }
 

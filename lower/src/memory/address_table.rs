@@ -61,7 +61,8 @@ pub fn lower_explicit_io_through_table(
         check_entry_count(next.fixed().unwrap_or(0) as usize)?;
     }
     let is_lowered = (modes | module.properties().lowered).has(Mode::Ssbo);
-    lower_explicit_io_with(module, formats, &Table { binding: table, is_lowered, variable: Cell::new(None) })
+    let resources = AddressTable { binding: table, is_lowered, variable: Cell::new(None) };
+    lower_explicit_io_with(module, formats, &resources)
 }
 
 /// The descriptor that each entry of the module's address table stands for, in order.
@@ -102,7 +103,7 @@ fn descriptor_count(module: &Module, buffer: &VariableData) -> Option<Extent> {
     }
 }
 
-struct Table {
+struct AddressTable {
     binding: Binding,
     /// Whether storage buffers, and so the table itself, are reached by address.
     is_lowered: bool,
@@ -110,7 +111,7 @@ struct Table {
     variable: Cell<Option<Variable>>,
 }
 
-impl Table {
+impl AddressTable {
     fn variable(&self, module: &mut Module, entry: Type) -> Variable {
         let variable = self.variable.get().unwrap_or_else(|| {
             let entries = module.types_mut().strided_array(entry, None, ENTRY_BYTES);
@@ -151,7 +152,7 @@ impl Table {
     }
 }
 
-impl Resources for Table {
+impl Resources for AddressTable {
     fn covers(&self, module: &Module, variable: Variable) -> bool {
         module[variable].offset.is_some()
     }

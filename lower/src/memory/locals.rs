@@ -17,13 +17,13 @@ const MODES: Modes = Modes::FUNCTION.union(Modes::PRIVATE);
 /// Such a variable is then indexed by constants alone, so `variables-to-ssa` can turn it into values. Its size counts
 /// no padding. One whose pointer goes anywhere but to plain loads, stores and copies is left as it is.
 pub fn locals_to_selects(module: &mut Module, max_bytes: u32) -> Result<Progress, Error> {
-    let (survey, mut sizes) = (Survey::of(module), FxHashMap::default());
+    let (uses, mut sizes) = (LocalUses::of(module), FxHashMap::default());
     let mut is_chosen = SideTable::<Variable, bool>::new();
-    for &variable in &survey.indexed {
+    for &variable in &uses.indexed {
         let size = packed_size(module, module[variable].ty, &mut sizes);
         is_chosen[variable] = size.is_some_and(|size| size <= max_bytes)
-            && survey.escapes[variable].is_none()
-            && !survey.is_special[variable];
+            && uses.escapes[variable].is_none()
+            && !uses.is_special[variable];
     }
     let changed = replace_accesses(
         module,
@@ -49,10 +49,10 @@ pub fn locals_to_selects(module: &mut Module, max_bytes: u32) -> Result<Progress
 ///
 /// If such a variable is passed to a function, or holds something that has no size.
 pub fn locals_to_scratch(module: &mut Module, rules: &LayoutRules) -> Result<Progress, Error> {
-    let survey = Survey::of(module);
+    let uses = LocalUses::of(module);
     let locals: Vec<_> =
-        survey.indexed.iter().copied().filter(|&it| module[it].mode == Mode::Function).collect();
-    if let Some(inst) = survey.unknown_root.or(locals.iter().find_map(|&local| survey.escapes[local])) {
+        uses.indexed.iter().copied().filter(|&it| module[it].mode == Mode::Function).collect();
+    if let Some(inst) = uses.unknown_root.or(locals.iter().find_map(|&local| uses.escapes[local])) {
         return Err(escaped(module, inst));
     }
     let laid_out = module.properties().laid_out;
@@ -73,7 +73,7 @@ pub fn locals_to_scratch(module: &mut Module, rules: &LayoutRules) -> Result<Pro
 }
 
 #[derive(Default)]
-struct Survey {
+struct LocalUses {
     /// The variables that have a computed index, in the order of the code.
     indexed: Vec<Variable>,
     /// For a variable, a use of its pointer other than to load, store or copy.
@@ -84,9 +84,9 @@ struct Survey {
     unknown_root: Option<Inst>,
 }
 
-impl Survey {
+impl LocalUses {
     fn of(module: &Module) -> Self {
-        let (mut survey, mut is_listed) = (Self::default(), SideTable::<Variable, bool>::new());
+        let (mut uses, mut is_listed) = (Self::default(), SideTable::<Variable, bool>::new());
         for inst in module.all_insts() {
             let op = module.op(inst);
             for (index, &pointer) in module.operands(inst).iter().enumerate() {
@@ -97,24 +97,24 @@ impl Survey {
                 let is_computed =
                     op == Op::DerefWildcard || matches!(Step::of(module, inst), Some(Step::Computed(_)));
                 let Some(variable) = DerefPath::new(module, pointer).variable() else {
-                    survey.unknown_root =
-                        survey.unknown_root.or((is_computed && modes.has(Mode::Function)).then_some(inst));
+                    uses.unknown_root =
+                        uses.unknown_root.or((is_computed && modes.has(Mode::Function)).then_some(inst));
                     continue;
                 };
                 match op {
                     _ if is_computed && !std::mem::replace(&mut is_listed[variable], true) => {
-                        survey.indexed.push(variable)
+                        uses.indexed.push(variable)
                     }
                     Op::DerefStruct(_) | Op::DerefArray | Op::DerefWildcard => {}
                     Op::Load(access) | Op::Store(access) if index == 0 => {
-                        survey.is_special[variable] |= !access.is_plain()
+                        uses.is_special[variable] |= !access.is_plain()
                     }
-                    Op::Copy(to, from) => survey.is_special[variable] |= ![to, from][index].is_plain(),
-                    _ => survey.escapes[variable] = Some(inst),
+                    Op::Copy(to, from) => uses.is_special[variable] |= ![to, from][index].is_plain(),
+                    _ => uses.escapes[variable] = Some(inst),
                 }
             }
         }
-        survey
+        uses
     }
 }
 

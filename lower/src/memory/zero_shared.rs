@@ -120,7 +120,7 @@ fn local_index(b: &mut Builder<'_>) -> Value {
 }
 
 #[derive(Clone, Copy)]
-enum Step {
+enum PathStep {
     Member(u32),
     /// Into an array of this length.
     Element(Value),
@@ -131,7 +131,7 @@ struct Zeroer {
     own: Value,
     invocations: Value,
     access: Access,
-    path: Vec<Step>,
+    path: Vec<PathStep>,
     growth: Growth,
 }
 
@@ -142,14 +142,15 @@ fn holds_array(types: &Types, ty: Type) -> bool {
 
 impl Zeroer {
     fn visit(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<(), Error> {
-        let parts: Vec<(Step, Type)> = match b.types().kind(ty) {
+        let parts: Vec<(PathStep, Type)> = match b.types().kind(ty) {
             TypeKind::Array { element, length: Some(length), .. } => {
                 let length = b.extent_value(length);
-                vec![(Step::Element(b.zero_extend(length, Type::U32)), element)]
+                vec![(PathStep::Element(b.zero_extend(length, Type::U32)), element)]
             }
-            _ if holds_array(b.types(), ty) => {
-                (0..).map(Step::Member).zip(b.types().members(ty).iter().map(|member| member.ty)).collect()
-            }
+            _ if holds_array(b.types(), ty) => (0..)
+                .map(PathStep::Member)
+                .zip(b.types().members(ty).iter().map(|member| member.ty))
+                .collect(),
             _ => {
                 self.store_zeros(b, ty);
                 return self.growth.check(b);
@@ -167,12 +168,12 @@ impl Zeroer {
         let lengths = self
             .path
             .iter()
-            .filter_map(|&step| if let Step::Element(length) = step { Some(length) } else { None });
+            .filter_map(|&step| if let PathStep::Element(length) = step { Some(length) } else { None });
         let depth = lengths.clone().count();
         let count = lengths.clone().reduce(|x, y| times(b, x, y)).unwrap_or_else(|| b.const_u32(1));
-        b.loop_(&[self.own], |b, dealing, current| {
+        b.loop_(&[self.own], |b, construct, current| {
             let is_done = b.uge(current[0], count);
-            b.if_(is_done, |b| b.break_(dealing, &[]));
+            b.if_(is_done, |b| b.break_(construct, &[]));
             // The innermost index moves fastest, so that neighbouring invocations store side by side.
             let (mut rest, mut indices) = (current[0], Vec::new());
             for length in lengths.rev().take(depth.saturating_sub(1)) {
@@ -181,8 +182,8 @@ impl Zeroer {
             }
             indices.push(rest);
             let pointer = self.path.iter().fold(self.root, |pointer, step| match *step {
-                Step::Member(index) => b.deref_struct(pointer, index),
-                Step::Element(_) => b.deref_array(pointer, indices.pop().unwrap_or(rest)),
+                PathStep::Member(index) => b.deref_struct(pointer, index),
+                PathStep::Element(_) => b.deref_array(pointer, indices.pop().unwrap_or(rest)),
             });
             let bare = b.types().bare(ty);
             let zero = b.const_zero(bare);

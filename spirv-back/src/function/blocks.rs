@@ -5,19 +5,19 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{Inst, Location, Value};
 
-use super::control::Open;
+use super::control::OpenConstruct;
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 /// A block that is yet to be written, with the edges that lead to it so far.
 #[derive(Default)]
-pub(super) struct Join {
+pub(super) struct PendingBlock {
     pub(super) label: Id,
     /// For each edge, the label that it comes from and then the values that it carries.
     edges: SmallVec<[Id; 6]>,
 }
 
-impl Join {
+impl PendingBlock {
     pub(super) fn is_reached(&self) -> bool {
         !self.edges.is_empty()
     }
@@ -31,9 +31,9 @@ pub(crate) struct Flow<'m> {
     /// Whether the current block heads no construct, merges none and starts no region.
     pub(super) is_plain: bool,
     /// The constructs that are being written, from the outermost in.
-    pub(super) open: Vec<Open>,
+    pub(super) open: Vec<OpenConstruct>,
     /// Their blocks.
-    pub(super) joins: Vec<Join>,
+    pub(super) joins: Vec<PendingBlock>,
     /// The loop that the current block heads, as an index into `open`. Its `OpLoopMerge` waits for the
     /// block's end, so that the first instructions of the body need no block of their own.
     pub(super) headed_loop: Option<usize>,
@@ -69,7 +69,7 @@ impl<'m> Writer<'m> {
     /// Adds that many blocks to be written later, and gives the index of the first.
     pub(super) fn add_joins(&mut self, count: usize) -> usize {
         let first = self.flow.joins.len();
-        self.flow.joins.resize_with(first + count, Join::default);
+        self.flow.joins.resize_with(first + count, PendingBlock::default);
         first
     }
 

@@ -1,17 +1,17 @@
-//! Building composites and taking them apart, in whichever [`Form`] they have.
+//! Building composites and taking them apart, in whichever [`SpirvType`] they have.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, InstView, Op, Shuffle, Type, Value, Version};
 
 use crate::section::{Id, Words};
-use crate::writer::{Form, Result, Writer};
+use crate::writer::{Result, SpirvType, Writer};
 
 impl Writer<'_> {
     /// The id of a value, and the type that it has in SPIR-V.
     #[inline]
     fn held(&mut self, value: Value) -> Result<(Id, Type)> {
         if self.ids[value] == 0
-            && let Some(&(id, Form::Aggregate(ty))) = self.forms.get(&value)
+            && let Some(&(id, SpirvType::Aggregate(ty))) = self.spirv_types.get(&value)
         {
             return Ok((id, ty));
         }
@@ -42,7 +42,7 @@ impl Writer<'_> {
         if ty == self.module.type_of(value) || !self.module.types().is_aggregate(ty) {
             self.ids[value] = id;
         } else {
-            self.forms.insert(value, (id, Form::Aggregate(ty)));
+            self.spirv_types.insert(value, (id, SpirvType::Aggregate(ty)));
         }
     }
 

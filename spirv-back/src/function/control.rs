@@ -15,7 +15,8 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 /// A construct that is being written.
-pub(super) struct Open {
+#[derive(Default)]
+pub(super) struct OpenConstruct {
     inst: Inst,
     /// The index of its merge block among the joins. Those of its regions follow.
     merge: usize,
@@ -118,16 +119,7 @@ impl Writer<'_> {
 
     fn open(&mut self, inst: Inst) -> usize {
         let merge = self.add_joins(1 + self.module.regions(inst).len());
-        let (back_edge_inputs, continue_operand) = Default::default();
-        self.flow.open.push(Open {
-            inst,
-            merge,
-            begun: 0,
-            is_inline: false,
-            header: 0,
-            back_edge_inputs,
-            continue_operand,
-        });
+        self.flow.open.push(OpenConstruct { inst, merge, ..OpenConstruct::default() });
         merge
     }
 
@@ -137,7 +129,7 @@ impl Writer<'_> {
         }
     }
 
-    fn innermost(&mut self) -> &mut Open {
+    fn innermost(&mut self) -> &mut OpenConstruct {
         self.flow.open.last_mut().expect("an exit that names a construct is inside it")
     }
 
@@ -147,7 +139,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn loop_merge(&mut self, index: usize) {
-        let Open { inst, merge, .. } = self.flow.open[index];
+        let OpenConstruct { inst, merge, .. } = self.flow.open[index];
         let control = control_bits(self.module.flags(inst), LOOP_FLAGS);
         let operands = [self.label_of(merge), self.label_of(merge + 2), control];
         self.code.add(Opcode::LoopMerge, operands);
@@ -316,7 +308,7 @@ impl Writer<'_> {
         if module.exit_target(exit).is_none() && !(op == Op::Unreachable && self.is_in_continue_construct()) {
             return self.leave_function(exit).map(|()| None);
         }
-        let Open { inst, merge, begun, is_inline, .. } = *self.innermost();
+        let OpenConstruct { inst, merge, begun, is_inline, .. } = *self.innermost();
         let operands = module.operands(exit);
         let label = match op {
             Op::Break(target) if target == inst && is_inline => {

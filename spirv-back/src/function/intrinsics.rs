@@ -117,8 +117,8 @@ impl<'m> Writer<'m> {
                     words.push(self.string_id(text));
                     continue;
                 }
-                Argument::Variable(variable) => self.usage.variable(variable),
-                Argument::Function(function) => self.usage.function(function),
+                Argument::Variable(variable) => self.references.variable(variable),
+                Argument::Function(function) => self.references.function(function),
                 _ => {}
             }
             self.argument(argument, &mut words)?;

@@ -21,7 +21,7 @@ use crate::writer::{Result, Writer};
 impl<'m> Writer<'m> {
     pub(crate) fn function(&mut self, function: Function) -> Result<()> {
         let data = &self.module[function];
-        self.usage.begin();
+        self.references.begin();
         self.float_controls = (self.float_controls_of)(function);
         self.signature(function).map_err(|error| error.at(format!("function {:?}", data.name)))?;
         let entry = self.fresh_id();
@@ -29,7 +29,7 @@ impl<'m> Writer<'m> {
         data.locals().iter().try_for_each(|&local| self.declare_local(local))?;
         self.body(data.body())?;
         self.code.add(Opcode::FunctionEnd, []);
-        self.usage.end(function);
+        self.references.end(function);
         Ok(())
     }
 
@@ -135,7 +135,7 @@ impl<'m> Writer<'m> {
     }
 
     fn call(&mut self, inst: InstView, callee: Function) -> Result<()> {
-        self.usage.function(callee);
+        self.references.function(callee);
         let mut operands = self.values(&inst.operands())?;
         operands.insert(0, self.function_id(callee));
         match inst.results() {

@@ -1,7 +1,7 @@
 //! Access chains, casts and device addresses.
 //!
 //! A chain of derefs becomes one instruction, at each deref that something other than the next one uses. A
-//! cast of a logical pointer becomes none: the pointer keeps its [`Form`], and whatever then reads it as
+//! cast of a logical pointer becomes none: the pointer keeps its [`SpirvType`], and whatever then reads it as
 //! another type does so through an untyped pointer.
 
 use rspirv::spirv::Op as Opcode;
@@ -11,7 +11,7 @@ use tepui_ir::{
 };
 
 use crate::section::{Id, Words};
-use crate::writer::{Form, Result, Writer};
+use crate::writer::{Result, SpirvType, Writer};
 
 impl Writer<'_> {
     #[inline]
@@ -23,7 +23,7 @@ impl Writer<'_> {
     #[inline]
     fn pointer(&mut self, value: Value) -> Result<(Id, Pointer)> {
         if self.ids[value] == 0
-            && let Some(&(id, Form::Pointer(held))) = self.forms.get(&value)
+            && let Some(&(id, SpirvType::Pointer(held))) = self.spirv_types.get(&value)
         {
             return Ok((id, held));
         }
@@ -47,7 +47,7 @@ impl Writer<'_> {
     /// Whether [`accessed`](Self::accessed) gives an untyped pointer.
     pub(super) fn is_untyped(&self, value: Value) -> bool {
         let pointee = self.module.pointer_of(value).map(|pointer| pointer.pointee);
-        matches!(self.forms.get(&value), Some((_, Form::Pointer(held))) if Some(held.pointee) != pointee)
+        matches!(self.spirv_types.get(&value), Some((_, SpirvType::Pointer(held))) if Some(held.pointee) != pointee)
     }
 
     /// An access chain with no index changes a logical pointer's stride, or makes it untyped.
@@ -81,14 +81,14 @@ impl Writer<'_> {
     #[inline]
     pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
         let (result, id) = (inst.result(), self.variables[variable]);
-        self.usage.variable(variable);
+        self.references.variable(variable);
         let (wanted, declared) = (self.pointer_type_of(result)?, self.declared_pointer(variable));
         if (wanted.pointee, wanted.stride) == (declared.pointee, declared.stride) {
             self.ids[result] = id;
         } else {
-            self.forms.insert(
+            self.spirv_types.insert(
                 result,
-                (id, Form::Pointer(wanted.to(declared.pointee).with_stride(declared.stride))),
+                (id, SpirvType::Pointer(wanted.to(declared.pointee).with_stride(declared.stride))),
             );
         }
         Ok(())
@@ -180,7 +180,7 @@ impl Writer<'_> {
         let untyped = parent.to(Type::VOID).with_stride(self.pointer_type_of(result)?.stride);
         let ty = self.pointer_type(untyped)?;
         let id = self.emit(opcode, ty, &reversed)?;
-        self.forms.insert(result, (id, Form::Pointer(untyped)));
+        self.spirv_types.insert(result, (id, SpirvType::Pointer(untyped)));
         Ok(id)
     }
 
@@ -201,7 +201,7 @@ impl Writer<'_> {
         } else if to.modes == Modes::GLOBAL && held.pointee != Type::VOID {
             self.emit_result(inst, Opcode::Bitcast, &[id])?;
         } else {
-            self.forms.insert(result, (id, Form::Pointer(held)));
+            self.spirv_types.insert(result, (id, SpirvType::Pointer(held)));
         }
         Ok(())
     }

@@ -14,7 +14,7 @@ use crate::writer::{Result, Writer};
 
 /// What each function names, noted as it is written.
 #[derive(Default)]
-pub(crate) struct Usage {
+pub(crate) struct References {
     named: Vec<Named>,
     ranges: SideTable<Function, Range<usize>>,
     /// For each variable and function, the length of `named` just after it was last added. So a function lists
@@ -40,7 +40,7 @@ enum Named {
     Function(Function),
 }
 
-impl Usage {
+impl References {
     pub(crate) fn begin(&mut self) {
         self.named.reserve(64);
         self.start = self.named.len();
@@ -133,7 +133,7 @@ impl Writer<'_> {
         };
         entry.interface.iter().copied().for_each(&mut list);
         let is_new = |callee| std::mem::replace(&mut reached.functions[callee], number) != number;
-        self.usage.for_each_variable(entry.function, is_new, list);
+        self.references.for_each_variable(entry.function, is_new, list);
         ids
     }
 

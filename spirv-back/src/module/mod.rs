@@ -11,7 +11,7 @@ mod variables;
 use rspirv::spirv::{self, AddressingModel, MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Argument, Capability, Error, Inst, MemoryModel, Op, Source, Traits, Version};
 
-pub(crate) use entry_points::Usage;
+pub(crate) use entry_points::References;
 pub(crate) use requirements::{Requirements, states_its_needs};
 pub(crate) use types::Declared;
 
@@ -30,21 +30,19 @@ impl Writer<'_> {
         module.environment().sources.iter().for_each(|source| self.source(source));
         self.number_variables();
         // What has a side effect at module level, such as clspv's reflection, is a remark on the rest.
-        let is_remark = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
-        for inst in module.insts(module.globals()).filter(|inst| !is_remark(inst)) {
-            self.instruction(module.view(inst)).map_err(|error| module.error_at(inst, error))?;
-        }
+        let is_metadata = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
+        self.globals(module.insts(module.globals()).filter(|inst| !is_metadata(inst)))?;
         self.declare_variables()?;
 
-        let remarks: Vec<Inst> = module.insts(module.globals()).filter(is_remark).collect();
-        let remarks_come_last = remarks.iter().any(|&inst| self.names_a_function(inst));
-        if !remarks_come_last {
-            self.remarks(&remarks)?;
+        let metadata: Vec<Inst> = module.insts(module.globals()).filter(is_metadata).collect();
+        let metadata_comes_last = metadata.iter().any(|&inst| self.names_a_function(inst));
+        if !metadata_comes_last {
+            self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = false;
         module.functions().into_iter().try_for_each(|function| self.function(function))?;
-        if remarks_come_last {
-            self.remarks(&remarks)?;
+        if metadata_comes_last {
+            self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = true;
         let entry_points = self.entry_points()?;
@@ -60,11 +58,9 @@ impl Writer<'_> {
         self.module[intrinsic].arguments.iter().any(|argument| matches!(argument, Argument::Function(_)))
     }
 
-    fn remarks(&mut self, remarks: &[Inst]) -> Result<()> {
+    fn globals(&mut self, mut insts: impl Iterator<Item = Inst>) -> Result<()> {
         let module = self.module;
-        remarks.iter().try_for_each(|&inst| {
-            self.instruction(module.view(inst)).map_err(|error| module.error_at(inst, error))
-        })
+        insts.try_for_each(|inst| self.instruction(module.view(inst)).map_err(|it| module.error_at(inst, it)))
     }
 
     fn source(&mut self, source: &Source) {

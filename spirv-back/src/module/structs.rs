@@ -13,6 +13,7 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 /// The state of declaring structs and pointers.
+#[derive(Default)]
 pub(super) struct Structs {
     /// The structs that have an id and no declaration yet.
     unfinished: SideTable<Type, Option<Unfinished>>,
@@ -37,13 +38,7 @@ impl Structs {
         let lays_out_shared = module.environment().enables(Capability::WorkgroupMemoryExplicitLayoutKHR);
         let mut bare_modes = Modes::FUNCTION | Modes::PRIVATE;
         bare_modes.set(Modes::SHARED, !lays_out_shared);
-        Self {
-            unfinished: SideTable::new(),
-            open_structs: 0,
-            forwarded: Vec::new(),
-            bare_modes,
-            buffer_blocks: buffer_blocks(module),
-        }
+        Self { bare_modes, buffer_blocks: buffer_blocks(module), ..Self::default() }
     }
 }
 

@@ -18,6 +18,7 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 /// The types and constants that have been declared.
+#[derive(Default)]
 pub(crate) struct Declared {
     pub(super) types: SideTable<Type, Id>,
     by_words: FxHashMap<(Opcode, Words, Option<Extent>), Id>,
@@ -32,16 +33,12 @@ pub(crate) struct Declared {
 
 impl Declared {
     pub(crate) fn new(module: &Module) -> Self {
-        let types = module.types();
         Self {
-            types: SideTable::with_capacity(types.iter().len()),
+            types: SideTable::with_capacity(module.types().iter().len()),
             by_words: FxHashMap::with_capacity_and_hasher(28, Default::default()),
             structs: Structs::new(module),
             scalars: FxHashMap::with_capacity_and_hasher(28, Default::default()),
-            converted: FxHashMap::default(),
-            undefined: FxHashMap::default(),
-            alignments: SideTable::new(),
-            made_coherent: SideTable::new(),
+            ..Self::default()
         }
     }
 
@@ -110,7 +107,7 @@ impl Writer<'_> {
         use std::collections::hash_map::Entry;
         match self.declared.by_words.entry((opcode, Words::from_slice(operands), stride)) {
             Entry::Occupied(known) => Ok(*known.get()),
-            Entry::Vacant(place) => Err(*place.insert(self.numbering.next())),
+            Entry::Vacant(entry) => Err(*entry.insert(self.id_counter.next())),
         }
     }
 

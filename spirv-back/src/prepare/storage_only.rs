@@ -21,7 +21,7 @@ use tepui_ir::{
 };
 
 /// The 32-bit type to move a narrow scalar in.
-fn stand_in(scalar: Type) -> Option<Type> {
+fn wide_scalar(scalar: Type) -> Option<Type> {
     match scalar {
         Type::U8 | Type::U16 => Some(Type::U32),
         Type::I8 | Type::I16 => Some(Type::I32),
@@ -36,7 +36,7 @@ pub fn widen_storage_only_types(module: &mut Module) -> Progress {
     if !stored_only.any() {
         return Progress::Unchanged;
     }
-    let mut widener = Widener { stored_only, was: SideTable::new(), has_widened: Cell::new(false) };
+    let mut widener = Widener { stored_only, narrow_types: SideTable::new(), has_widened: Cell::new(false) };
     widener.widen_variables(module);
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
@@ -48,7 +48,7 @@ pub fn widen_storage_only_types(module: &mut Module) -> Progress {
 struct Widener {
     stored_only: StoredOnly,
     /// The narrow type of each value that has been widened.
-    was: SideTable<Value, Option<Type>>,
+    narrow_types: SideTable<Value, Option<Type>>,
     has_widened: Cell<bool>,
 }
 
@@ -62,7 +62,7 @@ impl Widener {
             let element = self.wide_type(module, element)?;
             return Some(module.types_mut().intern(TypeKind::Array { element, length, stride: None }));
         }
-        let scalar = stand_in(types.scalar(ty)).filter(|_| self.stored_only.has(types, ty))?;
+        let scalar = wide_scalar(types.scalar(ty)).filter(|_| self.stored_only.has(types, ty))?;
         self.has_widened.set(true);
         Some(types.with_scalar(ty, scalar))
     }
@@ -87,7 +87,7 @@ impl Widener {
         let halves = b.types_mut().vector(Type::F16, 2);
         let is_halves = |value| {
             self.stored_only.has(b.types(), Type::F16)
-                && self.was[value].unwrap_or(b.type_of(value)) == halves
+                && self.narrow_types[value].unwrap_or(b.type_of(value)) == halves
         };
         let is_word = |value| b.type_of(value) == Type::U32;
         match op {
@@ -129,7 +129,7 @@ impl Widener {
             let ty = b.type_of(result);
             if let Some(wide) = self.wide_type(b, ty) {
                 b.set_type(result, wide);
-                self.was[result] = Some(ty);
+                self.narrow_types[result] = Some(ty);
             }
         }
     }
@@ -169,7 +169,7 @@ impl Widener {
 
     fn narrow_operands(&self, b: &mut Builder<'_>, inst: Inst) {
         for (index, &operand) in b.operands(inst).iter().enumerate() {
-            let Some(ty) = self.was[operand] else { continue };
+            let Some(ty) = self.narrow_types[operand] else { continue };
             match (b.op(inst), b.types().element(ty).filter(|_| b.types().is_matrix(ty))) {
                 (Op::Store(access), Some(column_type)) => {
                     for column in 0..b.types().part_count(ty).unwrap_or(0) {

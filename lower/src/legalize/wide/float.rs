@@ -4,7 +4,7 @@ use tepui_ir::{AluOp, Flags, Type, Value};
 
 use super::Words;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::shapes::WORD;
+use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
 
 /// The float that a conversion is worked out in.

@@ -11,7 +11,7 @@ use tepui_ir::{AluOp, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
-use super::shapes::{WORD, with_bits};
+use super::type_rules::{WORD, with_bits};
 use super::widen::Extension;
 use super::{divide, expand};
 
@@ -27,7 +27,7 @@ impl Rewriter<'_> {
             return (0..count).map(|index| self.const_u32(number.word(index))).collect();
         }
         let ty = self.types_mut().scalar_or_vector(Type::U32, count);
-        let vector = match self.settled_from(value, AluOp::Bitcast) {
+        let vector = match self.boundary_source(value, AluOp::Bitcast) {
             Some(vector) if self.type_of(vector) == ty => vector,
             _ if self.is_undef(value) => self.undef(ty),
             _ => self.cast_words(value, ty),
@@ -43,8 +43,8 @@ impl Rewriter<'_> {
     }
 
     fn cast_words(&mut self, value: Value, ty: Type) -> Value {
-        if self.shapes.splits(self.bits_of(value).max(self.types().bits(ty))) {
-            self.settled(AluOp::Bitcast, value, ty)
+        if self.rules.splits(self.bits_of(value).max(self.types().bits(ty))) {
+            self.boundary_cast(AluOp::Bitcast, value, ty)
         } else {
             self.reinterpret(value, ty)
         }

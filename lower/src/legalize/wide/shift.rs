@@ -5,7 +5,7 @@ use tepui_ir::{AluOp, Type, Value};
 use super::Words;
 use crate::legalize::number::Number;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::shapes::WORD;
+use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
 
 pub(super) fn shift(r: &mut Rewriter, op: AluOp, value: Value, count: Value) -> Words {

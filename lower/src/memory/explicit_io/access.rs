@@ -7,13 +7,13 @@ use tepui_ir::{
 
 use super::Lowerer;
 use super::lowered_pointer::{LoweredPointer, pointer_of};
-use super::reach::Root;
+use super::points_to::Root;
 use crate::Address;
 use crate::util::alignment::alignment_of;
 use crate::util::extent::no_layout;
 
 #[derive(Clone, Copy)]
-pub(super) enum Leaf {
+pub(super) enum AccessKind {
     Load(Access),
     Store(Access),
     Atomic(Atomic),
@@ -22,10 +22,10 @@ pub(super) enum Leaf {
 }
 
 /// An access, all but for its mode.
-struct Request<'r, 'a> {
-    place: &'r LoweredPointer<'a>,
+struct PendingAccess<'r, 'a> {
+    lowered: &'r LoweredPointer<'a>,
     address: Address,
-    leaf: Leaf,
+    kind: AccessKind,
     result: Option<Type>,
     data: &'r [Value],
 }
@@ -35,42 +35,42 @@ impl<'a> Lowerer<'a> {
     pub(super) fn access(
         &mut self,
         b: &mut Builder<'_>,
-        place: &LoweredPointer<'a>,
-        mut leaf: Leaf,
+        lowered: &LoweredPointer<'a>,
+        mut kind: AccessKind,
         ty: Type,
         data: &[Value],
     ) -> Result<Option<Value>, Error> {
         let held_as = self.held_as(b, ty)?;
         let scalar_size = b.types().scalar_size(held_as).unwrap_or(1);
-        let result = match leaf {
-            Leaf::Store(_) | Leaf::Atomic(Atomic { op: AtomicOp::Store, .. }) => None,
-            Leaf::Pointer(_, stride) => {
-                let pointer = tepui_ir::Pointer::new(place.modes, ty).with_stride(stride);
+        let result = match kind {
+            AccessKind::Store(_) | AccessKind::Atomic(Atomic { op: AtomicOp::Store, .. }) => None,
+            AccessKind::Pointer(_, stride) => {
+                let pointer = tepui_ir::Pointer::new(lowered.modes, ty).with_stride(stride);
                 Some(b.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer)))
             }
             _ => Some(ty),
         };
-        let (Leaf::Load(access)
-        | Leaf::Store(access)
-        | Leaf::Pointer(access, _)
-        | Leaf::Atomic(Atomic { access, .. })) = &mut leaf;
-        access.alignment = place.alignment.best(Alignment::new(scalar_size, 0));
-        access.qualifiers |= place.qualifiers;
-        let request = Request { place, address: place.address(b), leaf, result, data };
+        let (AccessKind::Load(access)
+        | AccessKind::Store(access)
+        | AccessKind::Pointer(access, _)
+        | AccessKind::Atomic(Atomic { access, .. })) = &mut kind;
+        access.alignment = lowered.alignment.best(Alignment::new(scalar_size, 0));
+        access.qualifiers |= lowered.qualifiers;
+        let request = PendingAccess { lowered, address: lowered.address(b), kind, result, data };
 
         let bytes = scalar_size * b.types().lanes(held_as);
         // How far an intrinsic reaches depends on its operands, so the caller checks that.
-        if !place.format.is_bounded() || matches!(leaf, Leaf::Pointer(..)) {
-            return self.dispatch(b, &request, place.modes);
+        if !lowered.format.is_bounded() || matches!(kind, AccessKind::Pointer(..)) {
+            return self.dispatch(b, &request, lowered.modes);
         }
-        let Some(in_bounds) = place.format.in_bounds(b, request.address, bytes) else {
-            return Err(cannot_check(place));
+        let Some(in_bounds) = lowered.format.in_bounds(b, request.address, bytes) else {
+            return Err(cannot_check(lowered));
         };
         let mut outcome = Ok(None);
         let results = b.if_else(
             in_bounds,
             |b| {
-                outcome = self.dispatch(b, &request, place.modes);
+                outcome = self.dispatch(b, &request, lowered.modes);
                 outcome.iter().flatten().copied().collect::<Values>()
             },
             |b| result.iter().map(|&ty| b.const_zero(ty)).collect::<Values>(),
@@ -96,14 +96,14 @@ impl<'a> Lowerer<'a> {
     fn dispatch(
         &mut self,
         b: &mut Builder<'_>,
-        request: &Request<'_, 'a>,
+        request: &PendingAccess<'_, 'a>,
         modes: Modes,
     ) -> Result<Option<Value>, Error> {
         if let Some(mode) = modes.single() {
             return Ok(self.emit(b, request, mode));
         }
-        let format = request.place.format;
-        let first = modes.modes().next().filter(|_| !matches!(request.leaf, Leaf::Pointer(..)));
+        let format = request.lowered.format;
+        let first = modes.modes().next().filter(|_| !matches!(request.kind, AccessKind::Pointer(..)));
         let Some((first, is_first)) =
             first.and_then(|mode| Some((mode, format.is_in_mode(b, request.address, mode)?)))
         else {
@@ -122,20 +122,20 @@ impl<'a> Lowerer<'a> {
         Ok(b.results(branch).first().copied())
     }
 
-    fn emit(&mut self, b: &mut Builder<'_>, request: &Request<'_, 'a>, mode: Mode) -> Option<Value> {
-        let site = self.site(b, request.place, mode);
-        let op = match request.leaf {
-            Leaf::Load(access) => Op::LoadAt(site, access),
-            Leaf::Store(access) => Op::StoreAt(site, access),
-            Leaf::Atomic(atomic) => Op::AtomicAt(site, atomic),
-            Leaf::Pointer(access, _) => Op::PointerAt(site, access),
+    fn emit(&mut self, b: &mut Builder<'_>, request: &PendingAccess<'_, 'a>, mode: Mode) -> Option<Value> {
+        let site = self.site(b, request.lowered, mode);
+        let op = match request.kind {
+            AccessKind::Load(access) => Op::LoadAt(site, access),
+            AccessKind::Store(access) => Op::StoreAt(site, access),
+            AccessKind::Atomic(atomic) => Op::AtomicAt(site, atomic),
+            AccessKind::Pointer(access, _) => Op::PointerAt(site, access),
         };
-        let mut operands = request.place.format.operands(b, request.address, mode);
+        let mut operands = request.lowered.format.operands(b, request.address, mode);
         request.data.iter().for_each(|&value| operands.push(value));
         let inst = b.inst(op, &operands, request.result.as_slice());
-        self.reach.note(inst, request.place.root);
+        self.points_to.note(inst, request.lowered.root);
         if self.resources.is_some()
-            && !request.place.format.is_bounded()
+            && !request.lowered.format.is_bounded()
             && self.formats.get(mode).is_some_and(|format| format.is_bounded())
         {
             self.unchecked.push(inst);
@@ -143,13 +143,13 @@ impl<'a> Lowerer<'a> {
         request.result.map(|_| b.result(inst))
     }
 
-    /// The site of an access. Where the variable is not known yet, it lists none until `Reach` has run.
-    fn site(&mut self, b: &mut Builder<'_>, place: &LoweredPointer<'a>, mode: Mode) -> Site {
-        let addressing = || place.format.addressing(mode).unwrap_or(Addressing::Global);
-        match place.root {
-            Root::Variable(variable) if b[variable].mode == mode && place.members.is_some() => {
+    /// The site of an access. Where the variable is not known yet, it lists none until `PointsTo` has run.
+    fn site(&mut self, b: &mut Builder<'_>, lowered: &LoweredPointer<'a>, mode: Mode) -> Site {
+        let addressing = || lowered.format.addressing(mode).unwrap_or(Addressing::Global);
+        match lowered.root {
+            Root::Variable(variable) if b[variable].mode == mode && lowered.members.is_some() => {
                 let mut site = SiteData::new(mode, addressing(), vec![variable]);
-                site.members = place.members.unwrap_or_default().to_list(b, b[variable].ty);
+                site.members = lowered.members.unwrap_or_default().to_list(b, b[variable].ty);
                 b.site(site)
             }
             Root::Variable(variable) if b[variable].mode == mode => *self.sites[variable]
@@ -161,24 +161,24 @@ impl<'a> Lowerer<'a> {
     /// (buffer size - the array's offset) / stride, or 0 if the buffer ends before the array starts.
     pub(super) fn array_length(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<Value, Error> {
         let pointer = b.operand(inst, 0);
-        let (place, array) = (self.place(b, pointer)?, pointer_of(b, pointer)?.pointee);
+        let (lowered, array) = (self.resolve(b, pointer)?, pointer_of(b, pointer)?.pointee);
         let stride = b.types().stride(array).ok_or_else(|| no_layout(b, array))?;
-        let indexed =
-            place.modes.single().filter(|&mode| place.format.addressing(mode) == Some(Addressing::Indexed));
-        let (size, offset) = match indexed {
+        let is_indexed = |&mode: &Mode| lowered.format.addressing(mode) == Some(Addressing::Indexed);
+        let (size, offset) = match lowered.modes.single().filter(is_indexed) {
             Some(mode) => {
                 // Rounding the size down to what divides both the offset and the stride loses no element.
                 let scalar = Alignment::new(first_scalar_size(b, array), 0);
                 let granule =
-                    place.alignment.best(scalar).bytes().min(alignment_of(b, stride).bytes()).min(4);
-                let address = place.address(b);
-                let operands = place.format.operands(b, address, mode);
-                let (op, ty) = (Op::BufferSize(self.site(b, &place, mode), granule), b.type_of(operands[1]));
+                    lowered.alignment.best(scalar).bytes().min(alignment_of(b, stride).bytes()).min(4);
+                let address = lowered.address(b);
+                let operands = lowered.format.operands(b, address, mode);
+                let (op, ty) =
+                    (Op::BufferSize(self.site(b, &lowered, mode), granule), b.type_of(operands[1]));
                 let size = b.inst(op, &operands[..1], &[ty]);
                 if b.is_non_uniform(inst) {
                     b.set_flags(size, Flags::NON_UNIFORM);
                 }
-                self.reach.note(size, place.root);
+                self.points_to.note(size, lowered.root);
                 (b.result(size), operands[1])
             }
             None if b.has_64_bit_indexing() => {
@@ -186,8 +186,8 @@ impl<'a> Lowerer<'a> {
                     "an array's length with 64-bit indexing, since a descriptor's size has 32 bits",
                 ));
             }
-            None => place.size_and_offset(b).ok_or_else(|| {
-                let name = place.format.name();
+            None => lowered.size_and_offset(b).ok_or_else(|| {
+                let name = lowered.format.name();
                 Error::unsupported(format!(
                     "an array's length through a `{name}` pointer, which holds no size"
                 ))
@@ -206,8 +206,8 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-pub(super) fn cannot_check(place: &LoweredPointer<'_>) -> Error {
-    Error::unsupported(format!("`{}` cannot check the bounds of this access", place.format.name()))
+pub(super) fn cannot_check(lowered: &LoweredPointer<'_>) -> Error {
+    Error::unsupported(format!("`{}` cannot check the bounds of this access", lowered.format.name()))
 }
 
 /// The widest scalar that the type surely starts aligned to.

@@ -6,7 +6,7 @@
 use tepui_ir::{Access, Alignment, Builder, Error, Extent, Mode, Op, Type, TypeKind, Types, Value, Values};
 
 use super::Lowerer;
-use super::access::Leaf;
+use super::access::AccessKind;
 use super::lowered_pointer::{LoweredPointer, pointer_of};
 use crate::util::extent::no_layout;
 
@@ -15,12 +15,12 @@ const MOST_UNROLLED: u32 = 64;
 
 /// One end of a copy.
 #[derive(Clone, Copy)]
-pub(super) enum End<'a> {
+pub(super) enum CopyEnd<'a> {
     Lowered(LoweredPointer<'a>, Type, Access),
     Deref(Value, Access),
 }
 
-impl End<'_> {
+impl CopyEnd<'_> {
     fn ty(&self, b: &Builder<'_>) -> Result<Type, Error> {
         match *self {
             Self::Lowered(_, ty, _) => Ok(ty),
@@ -31,9 +31,9 @@ impl End<'_> {
     fn part(&self, b: &mut Builder<'_>, index: u32) -> Result<Self, Error> {
         let whole = self.ty(b)?;
         Ok(match *self {
-            Self::Lowered(place, _, access) => {
-                let (place, ty) = place.part(b, whole, index)?;
-                Self::Lowered(place, ty, of_part(b.types(), whole, index, access))
+            Self::Lowered(lowered, _, access) => {
+                let (lowered, ty) = lowered.part(b, whole, index)?;
+                Self::Lowered(lowered, ty, of_part(b.types(), whole, index, access))
             }
             Self::Deref(pointer, access) => {
                 Self::Deref(b.deref_part(pointer, index), of_part(b.types(), whole, index, access))
@@ -43,8 +43,8 @@ impl End<'_> {
 
     fn element(&self, b: &mut Builder<'_>, index: Value) -> Result<Self, Error> {
         Ok(match *self {
-            Self::Lowered(place, ty, access) => {
-                Self::Lowered(place.element(b, ty, index)?, b.types().element(ty).unwrap_or(ty), access)
+            Self::Lowered(lowered, ty, access) => {
+                Self::Lowered(lowered.element(b, ty, index)?, b.types().element(ty).unwrap_or(ty), access)
             }
             Self::Deref(pointer, access) => {
                 Self::Deref(b.deref_array(pointer, index), access.aligned(Alignment::default()))
@@ -77,7 +77,7 @@ pub(super) fn needs_loop(types: &Types, ty: Type) -> bool {
 }
 
 /// How a type is moved.
-enum Shape {
+enum Split {
     /// In one access.
     Whole,
     /// As 32-bit integers of this type.
@@ -90,20 +90,20 @@ enum Shape {
 
 impl<'a> Lowerer<'a> {
     #[inline]
-    fn shape(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Shape, Error> {
+    fn split_of(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Split, Error> {
         self.growth.visit(b)?;
         let types = b.types_mut();
         Ok(match types.kind(ty) {
-            TypeKind::Vector { stride: Some(_), lanes, .. } => Shape::Parts(lanes),
-            _ if types.is_bool(ty) => Shape::Booleans(types.with_scalar(ty, Type::U32)),
-            _ if types.is_primitive(ty) => Shape::Whole,
-            TypeKind::Pointer(_) => Shape::Whole,
+            TypeKind::Vector { stride: Some(_), lanes, .. } => Split::Parts(lanes),
+            _ if types.is_bool(ty) => Split::Booleans(types.with_scalar(ty, Type::U32)),
+            _ if types.is_primitive(ty) => Split::Whole,
+            TypeKind::Pointer(_) => Split::Whole,
             TypeKind::Matrix { column, columns, layout: Some(layout) } if layout.row_major => {
                 let row = types.vector(types.scalar(column), columns);
-                Shape::Rows { count: types.lanes(column), row, stride: layout.stride }
+                Split::Rows { count: types.lanes(column), row, stride: layout.stride }
             }
             _ => match types.length(ty) {
-                Some(Extent::Fixed(count)) => Shape::Parts(count),
+                Some(Extent::Fixed(count)) => Split::Parts(count),
                 Some(_) => {
                     let what =
                         "the value of an array sized by a specialization constant, with `function` lowered";
@@ -132,62 +132,58 @@ impl<'a> Lowerer<'a> {
     pub(super) fn load_whole(
         &mut self,
         b: &mut Builder<'_>,
-        place: &LoweredPointer<'a>,
+        lowered: &LoweredPointer<'a>,
         ty: Type,
         access: Access,
     ) -> Result<Value, Error> {
-        let Some(local) = self.staging_local(b, ty) else { return self.load(b, place, ty, access) };
-        self.copy(b, &End::Deref(local, Access::default()), &End::Lowered(*place, ty, access))?;
+        let Some(local) = self.staging_local(b, ty) else { return self.load(b, lowered, ty, access) };
+        self.copy(b, &CopyEnd::Deref(local, Access::default()), &CopyEnd::Lowered(*lowered, ty, access))?;
         Ok(b.load(local))
     }
 
     pub(super) fn store_whole(
         &mut self,
         b: &mut Builder<'_>,
-        place: &LoweredPointer<'a>,
+        lowered: &LoweredPointer<'a>,
         ty: Type,
         value: Value,
         access: Access,
     ) -> Result<(), Error> {
         if b.types().is_aggregate(ty) && b.constant(value) == Some(&tepui_ir::Constant::Zero) {
-            return self.clear(b, &End::Lowered(*place, ty, access));
+            return self.clear(b, &CopyEnd::Lowered(*lowered, ty, access));
         }
-        let Some(local) = self.staging_local(b, ty) else { return self.store(b, place, ty, value, access) };
+        let Some(local) = self.staging_local(b, ty) else { return self.store(b, lowered, ty, value, access) };
         b.store(local, value);
-        self.copy(b, &End::Lowered(*place, ty, access), &End::Deref(local, Access::default()))
+        self.copy(b, &CopyEnd::Lowered(*lowered, ty, access), &CopyEnd::Deref(local, Access::default()))
     }
 
     fn load(
         &mut self,
         b: &mut Builder<'_>,
-        place: &LoweredPointer<'a>,
+        lowered: &LoweredPointer<'a>,
         ty: Type,
         access: Access,
     ) -> Result<Value, Error> {
         let mut parts = Values::new();
-        match self.shape(b, ty)? {
-            Shape::Whole => {
-                self.access(b, place, Leaf::Load(access), ty, &[])?.ok_or_else(|| no_layout(b, ty))
+        match self.split_of(b, ty)? {
+            Split::Whole => {
+                self.access(b, lowered, AccessKind::Load(access), ty, &[])?.ok_or_else(|| no_layout(b, ty))
             }
-            Shape::Booleans(words) => self.load(b, place, words, access).map(|words| b.ine(words, 0)),
-            Shape::Rows { count, row, stride } => {
+            Split::Booleans(words) => self.load(b, lowered, words, access).map(|words| b.ine(words, 0)),
+            Split::Rows { count, row, stride } => {
                 for index in 0..count {
-                    parts.push(self.load(
-                        b,
-                        &place.plus(i64::from(index) * i64::from(stride)),
-                        row,
-                        access,
-                    )?);
+                    let start = lowered.plus(i64::from(index) * i64::from(stride));
+                    parts.push(self.load(b, &start, row, access)?);
                 }
                 let transposed = b.types_mut().matrix(row, count);
                 let rows = b.construct(transposed, &parts);
                 Ok(b.transpose(rows))
             }
-            Shape::Parts(count) => {
+            Split::Parts(count) => {
                 for index in 0..count {
-                    let (place, part) = place.part(b, ty, index)?;
+                    let (lowered, part) = lowered.part(b, ty, index)?;
                     let access = of_part(b.types(), ty, index, access);
-                    parts.push(self.load(b, &place, part, access)?);
+                    parts.push(self.load(b, &lowered, part, access)?);
                 }
                 let bare = b.types().bare(ty);
                 Ok(b.construct(bare, &parts))
@@ -198,29 +194,29 @@ impl<'a> Lowerer<'a> {
     fn store(
         &mut self,
         b: &mut Builder<'_>,
-        place: &LoweredPointer<'a>,
+        lowered: &LoweredPointer<'a>,
         ty: Type,
         value: Value,
         access: Access,
     ) -> Result<(), Error> {
-        match self.shape(b, ty)? {
-            Shape::Whole => self.access(b, place, Leaf::Store(access), ty, &[value]).map(drop),
-            Shape::Booleans(words) => {
+        match self.split_of(b, ty)? {
+            Split::Whole => self.access(b, lowered, AccessKind::Store(access), ty, &[value]).map(drop),
+            Split::Booleans(words) => {
                 let [one, zero] = [1, 0].map(|bits| b.const_bits(words, bits));
                 let value = b.select(value, one, zero);
-                self.store(b, place, words, value, access)
+                self.store(b, lowered, words, value, access)
             }
-            Shape::Rows { count, row, stride } => {
+            Split::Rows { count, row, stride } => {
                 let rows = b.transpose(value);
                 (0..count).try_for_each(|index| {
                     let value = b.part(rows, index);
-                    self.store(b, &place.plus(i64::from(index) * i64::from(stride)), row, value, access)
+                    self.store(b, &lowered.plus(i64::from(index) * i64::from(stride)), row, value, access)
                 })
             }
-            Shape::Parts(count) => (0..count).try_for_each(|index| {
-                let (place, part) = place.part(b, ty, index)?;
+            Split::Parts(count) => (0..count).try_for_each(|index| {
+                let (lowered, part) = lowered.part(b, ty, index)?;
                 let (value, access) = (b.part(value, index), of_part(b.types(), ty, index, access));
-                self.store(b, &place, part, value, access)
+                self.store(b, &lowered, part, value, access)
             }),
         }
     }
@@ -228,19 +224,19 @@ impl<'a> Lowerer<'a> {
     pub(super) fn copy(
         &mut self,
         b: &mut Builder<'_>,
-        target: &End<'a>,
-        source: &End<'a>,
+        target: &CopyEnd<'a>,
+        source: &CopyEnd<'a>,
     ) -> Result<(), Error> {
         self.for_each_leaf(b, &[*target, *source], &|this, b, ends| {
             let value = match ends[1] {
-                End::Lowered(place, ty, access) => this.load(b, &place, ty, access)?,
-                End::Deref(pointer, access) => b.load_with(pointer, access),
+                CopyEnd::Lowered(lowered, ty, access) => this.load(b, &lowered, ty, access)?,
+                CopyEnd::Deref(pointer, access) => b.load_with(pointer, access),
             };
             this.store_to(b, &ends[0], value)
         })
     }
 
-    fn clear(&mut self, b: &mut Builder<'_>, target: &End<'a>) -> Result<(), Error> {
+    fn clear(&mut self, b: &mut Builder<'_>, target: &CopyEnd<'a>) -> Result<(), Error> {
         self.for_each_leaf(b, &[*target], &|this, b, ends| {
             let bare = b.types().bare(ends[0].ty(b)?);
             let zero = b.const_zero(bare);
@@ -251,12 +247,12 @@ impl<'a> Lowerer<'a> {
     pub(super) fn store_to(
         &mut self,
         b: &mut Builder<'_>,
-        target: &End<'a>,
+        target: &CopyEnd<'a>,
         value: Value,
     ) -> Result<(), Error> {
         match *target {
-            End::Lowered(place, ty, access) => self.store(b, &place, ty, value, access),
-            End::Deref(pointer, access) => {
+            CopyEnd::Lowered(lowered, ty, access) => self.store(b, &lowered, ty, value, access),
+            CopyEnd::Deref(pointer, access) => {
                 b.inst(Op::Store(access), &[pointer, value], &[]);
                 Ok(())
             }
@@ -267,8 +263,8 @@ impl<'a> Lowerer<'a> {
     fn for_each_leaf(
         &mut self,
         b: &mut Builder<'_>,
-        ends: &[End<'a>],
-        visit: &impl Fn(&mut Self, &mut Builder<'_>, &[End<'a>]) -> Result<(), Error>,
+        ends: &[CopyEnd<'a>],
+        visit: &impl Fn(&mut Self, &mut Builder<'_>, &[CopyEnd<'a>]) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let ty = ends[0].ty(b)?;
         if !b.types().is_aggregate(ty) {
@@ -284,7 +280,7 @@ impl<'a> Lowerer<'a> {
             });
             return outcome;
         }
-        let Shape::Parts(count) = self.shape(b, ty)? else { return Err(no_layout(b, ty)) };
+        let Split::Parts(count) = self.split_of(b, ty)? else { return Err(no_layout(b, ty)) };
         (0..count).try_for_each(|index| {
             let parts = ends.iter().map(|end| end.part(b, index)).collect::<Result<Vec<_>, _>>()?;
             self.for_each_leaf(b, &parts, visit)

@@ -7,16 +7,16 @@ use tepui_ir::{
 };
 
 use super::Lowerer;
-use super::access::{Leaf, cannot_check};
-use super::lowered_pointer::{LoweredPointer, Target, pointer_of};
-use super::reach::Root;
+use super::access::{AccessKind, cannot_check};
+use super::lowered_pointer::{LoweredPointer, Pointee, pointer_of};
+use super::points_to::Root;
 use crate::AddressFormats;
 use crate::memory::address::fits_value;
 use crate::memory::robust::footprint;
 use crate::util::extent::variables_of;
 
 /// What binds every access through a pointer, wherever that pointer goes.
-const DUTIES: [(DecorationKind, Qualifiers); 2] =
+const INHERITED: [(DecorationKind, Qualifiers); 2] =
     [(DecorationKind::Coherent, Qualifiers::COHERENT), (DecorationKind::Volatile, Qualifiers::VOLATILE)];
 
 impl<'a> Lowerer<'a> {
@@ -42,17 +42,17 @@ impl<'a> Lowerer<'a> {
     }
 
     fn pack(&mut self, b: &mut Builder<'_>, pointer: Value) -> Result<Value, Error> {
-        let (place, format) = (self.place(b, pointer)?, self.formats.of_pointer(b.modes_of(pointer))?);
-        if place.format.name() != format.name() {
+        let (lowered, format) = (self.resolve(b, pointer)?, self.formats.of_pointer(b.modes_of(pointer))?);
+        if lowered.format.name() != format.name() {
             let name = format.name();
             return Err(Error::unsupported(format!(
                 "holding a buffer that has no address in a `{name}` pointer"
             )));
         }
-        self.reach.flows.push((place.root, b.type_of(pointer)));
+        self.points_to.flows.push((lowered.root, b.type_of(pointer)));
         let declared = b.declared_access(pointer).qualifiers & (Qualifiers::COHERENT | Qualifiers::VOLATILE);
-        self.reach.carry(place.modes, declared | place.qualifiers);
-        let address = place.address(b);
+        self.points_to.carry(lowered.modes, declared | lowered.qualifiers);
+        let address = lowered.address(b);
         Ok(format.pack(b, address))
     }
 
@@ -64,16 +64,16 @@ impl<'a> Lowerer<'a> {
         let modes = pointer_of(b, pointer)?.modes;
         let format = self.formats.of_pointer(modes)?;
         let ty = format.value_type(b.types_mut());
-        let stand_in = b.inst(Op::Reshape, &[pointer], &[ty]);
-        self.stand_ins.push(stand_in);
+        let placeholder = b.inst(Op::Reshape, &[pointer], &[ty]);
+        self.placeholders.push(placeholder);
         self.escapes = true;
-        let value = b.result(stand_in);
-        let mut place =
+        let value = b.result(placeholder);
+        let mut lowered =
             LoweredPointer::new(format, format.unpack(b, value), modes, Root::Escaped(b.type_of(pointer)));
-        for (kind, duty) in DUTIES {
-            place.qualifiers.set(duty, b.decorations(pointer).iter().any(|it| it.kind == kind));
+        for (kind, qualifier) in INHERITED {
+            lowered.qualifiers.set(qualifier, b.decorations(pointer).iter().any(|it| it.kind == kind));
         }
-        Ok(place)
+        Ok(lowered)
     }
 
     pub(super) fn lower_intrinsic(
@@ -106,20 +106,20 @@ impl<'a> Lowerer<'a> {
             let b = &mut Builder::before(module, inst);
             let mut access = b.declared_access(operand);
             access.qualifiers.set(Qualifiers::NON_UNIFORM, b.is_non_uniform(inst));
-            let (mut place, ty) = self.accessed(b, operand, access)?;
+            let (mut lowered, ty) = self.accessed(b, operand, access)?;
             if !b.types().members(b.types().without_arrays(ty)).is_empty() {
-                place.members = None;
+                lowered.members = None;
             }
             let stride = Some(ty)
                 .filter(|&ty| b.types().is_vector(ty) && b.types().lanes(ty) == 3)
                 .and_then(|_| b.producer(operand).filter(|&deref| b.op(deref) == Op::DerefArray))
                 .and_then(|deref| b.types().stride(b.pointer_of(b.operand(deref, 0))?.pointee)?.fixed());
-            if place.format.is_bounded() {
-                let (size, offset) = place.size_and_offset(b).ok_or_else(|| cannot_check(&place))?;
+            if lowered.format.is_bounded() {
+                let (size, offset) = lowered.size_and_offset(b).ok_or_else(|| cannot_check(&lowered))?;
                 let bytes = footprint(b, inst, index, stride, b.type_of(offset))?;
                 self.conditions.push((inst, fits_value(b, offset, bytes, size)));
             }
-            if let Some(pointer) = self.access(b, &place, Leaf::Pointer(access, stride), ty, &[])? {
+            if let Some(pointer) = self.access(b, &lowered, AccessKind::Pointer(access, stride), ty, &[])? {
                 b.set_operand(inst, index, pointer);
                 self.kept_pointers.push((pointer, b.type_of(pointer)));
             }
@@ -136,8 +136,8 @@ impl<'a> Lowerer<'a> {
             let after = module.after(inst);
             let b = &mut Builder::new(module, after);
             let index = b.value(Op::BufferIndex, &[result]);
-            let place = self.indexed_buffer(b, index, mode, Root::Nameless)?;
-            self.remember(result, Target::Memory(place));
+            let lowered = self.indexed_buffer(b, index, mode, Root::Unknown)?;
+            self.remember(result, Pointee::Memory(lowered));
             self.kept_pointers.push((result, ty));
         }
         Ok(())
@@ -172,10 +172,10 @@ impl<'a> Lowerer<'a> {
                 module.set_type(value, ty);
             }
         }
-        for &stand_in in &self.stand_ins {
-            module.replace(stand_in, &[module.operand(stand_in, 0)]);
+        for &placeholder in &self.placeholders {
+            module.replace(placeholder, &[module.operand(placeholder, 0)]);
         }
-        forget_promises(module, chosen);
+        drop_pointer_decorations(module, chosen);
         failure.map_or(Ok(()), Err)
     }
 }
@@ -217,12 +217,12 @@ fn null_of(
 }
 
 /// What was declared of a pointer cannot be declared of the number that takes its place.
-fn forget_promises(module: &mut Module, chosen: Modes) {
+fn drop_pointer_decorations(module: &mut Module, chosen: Modes) {
     use DecorationKind as Kind;
     let is_about_held = |kind| matches!(kind, Kind::AliasedPointer | Kind::RestrictPointer);
     let is_about_pointee = |kind| {
         matches!(kind, Kind::Aliased | Kind::Restrict | Kind::NonWritable | Kind::NonReadable)
-            || DUTIES.iter().any(|&(duty, _)| duty == kind)
+            || INHERITED.iter().any(|&(qualifier, _)| qualifier == kind)
     };
     let holds_numbers = chosen.has(Mode::Global);
     for function in module.functions() {

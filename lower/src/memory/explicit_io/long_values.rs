@@ -12,7 +12,7 @@ use crate::util::extent::{block_size, round_up, size_of, sum};
 const ALIGNMENT: u32 = 32;
 
 /// A load, and all that its value goes to.
-struct Move {
+struct LoadAndStores {
     function: Function,
     load: Inst,
     reshapes: Vec<Inst>,
@@ -22,7 +22,7 @@ struct Move {
 /// `modes` are those being lowered.
 pub(super) fn copy_in_memory(module: &mut Module, modes: Modes) -> Result<(), Error> {
     let mut end_of_locals = None;
-    for Move { function, load, reshapes, stores } in find_moves(module, modes) {
+    for LoadAndStores { function, load, reshapes, stores } in find_moves(module, modes) {
         let (mut source, mut access) = (module.operand(load, 0), access_of(module, load));
         let ty = module.pointer_of(source).map_or(Type::VOID, |pointer| pointer.pointee);
         if !matches!(stores[..], [store] if can_copy_directly(module, load, store)) {
@@ -53,7 +53,7 @@ fn access_of(module: &Module, inst: Inst) -> Access {
     module.op(inst).access().unwrap_or_default()
 }
 
-fn find_moves(module: &Module, modes: Modes) -> Vec<Move> {
+fn find_moves(module: &Module, modes: Modes) -> Vec<LoadAndStores> {
     let (mut uses, mut moves) = (None, Vec::new());
     let is_lowered = |&inst: &Inst| module.modes_of(module.operand(inst, 0)).intersects(modes);
     for function in module.functions() {
@@ -70,8 +70,8 @@ fn find_moves(module: &Module, modes: Modes) -> Vec<Move> {
 }
 
 /// `None` if the value goes anywhere but to stores.
-fn follow(module: &Module, uses: &Uses<'_>, function: Function, load: Inst) -> Option<Move> {
-    let mut found = Move { function, load, reshapes: Vec::new(), stores: Vec::new() };
+fn follow(module: &Module, uses: &Uses<'_>, function: Function, load: Inst) -> Option<LoadAndStores> {
+    let mut found = LoadAndStores { function, load, reshapes: Vec::new(), stores: Vec::new() };
     let mut pending: Vec<Value> = vec![module.result(load)];
     while let Some(value) = pending.pop() {
         for user in uses.of(value).map(|each| each.inst) {

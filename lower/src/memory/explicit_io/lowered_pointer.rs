@@ -9,7 +9,7 @@ use tepui_ir::{
 
 use super::Lowerer;
 use super::members::MemberPath;
-use super::reach::Root;
+use super::points_to::Root;
 use crate::memory::address::{INDEX_OFFSET32, convert_address};
 use crate::util::alignment::{alignment_of, of_product, of_sum};
 use crate::util::extent::{no_layout, product};
@@ -17,7 +17,7 @@ use crate::{Address, AddressFormat, Base, Resources};
 
 /// What a lowered pointer points to.
 #[derive(Clone, Copy)]
-pub(super) enum Target<'a> {
+pub(super) enum Pointee<'a> {
     Memory(LoweredPointer<'a>),
     /// An array of buffers, which has no address until one is picked.
     Descriptors(Variable),
@@ -164,7 +164,7 @@ impl<'a> Lowerer<'a> {
         let target = match b.op(inst) {
             Op::DerefVar(variable) => self.start_of(b, variable)?,
             Op::DerefCast(alignment) => self.cast(b, inst, alignment)?,
-            op => Target::Memory(self.step(b, inst, op)?),
+            op => Pointee::Memory(self.step(b, inst, op)?),
         };
 
         self.remember(b.result(inst), target);
@@ -172,22 +172,26 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    pub(super) fn remember(&mut self, pointer: Value, target: Target<'a>) {
+    pub(super) fn remember(&mut self, pointer: Value, target: Pointee<'a>) {
         self.targets.push(target);
         self.target_of[pointer] = self.targets.len() as u32;
     }
 
     /// What a pointer points to, unless it has come through an exit, a call, a select or memory.
     #[inline]
-    pub(super) fn traced(&self, pointer: Value) -> Option<&Target<'a>> {
+    pub(super) fn traced(&self, pointer: Value) -> Option<&Pointee<'a>> {
         self.targets.get((self.target_of[pointer] as usize).wrapping_sub(1))
     }
 
     #[inline]
-    pub(super) fn place(&mut self, b: &mut Builder<'_>, pointer: Value) -> Result<LoweredPointer<'a>, Error> {
+    pub(super) fn resolve(
+        &mut self,
+        b: &mut Builder<'_>,
+        pointer: Value,
+    ) -> Result<LoweredPointer<'a>, Error> {
         match self.traced(pointer) {
-            Some(&Target::Memory(place)) => Ok(place),
-            Some(Target::Descriptors(_)) => Err(Error::unsupported("using an array of buffers as a whole")),
+            Some(&Pointee::Memory(lowered)) => Ok(lowered),
+            Some(Pointee::Descriptors(_)) => Err(Error::unsupported("using an array of buffers as a whole")),
             None => self.unpack(b, pointer),
         }
     }
@@ -200,70 +204,70 @@ impl<'a> Lowerer<'a> {
         pointer: Value,
         access: Access,
     ) -> Result<(LoweredPointer<'a>, Type), Error> {
-        let mut place = self.place(b, pointer)?;
-        place.alignment = place.alignment.best(access.alignment);
+        let mut lowered = self.resolve(b, pointer)?;
+        lowered.alignment = lowered.alignment.best(access.alignment);
         let ty = pointer_of(b, pointer)?.pointee;
         if b.types().is_aggregate(ty) {
             self.growth.visit_members(b, ty)?;
         }
-        Ok((place, ty))
+        Ok((lowered, ty))
     }
 
     fn step(&mut self, b: &mut Builder<'_>, inst: Inst, op: Op) -> Result<LoweredPointer<'a>, Error> {
         let parent = b.operand(inst, 0);
-        if let (Some(&Target::Descriptors(variable)), Op::DerefArray) = (self.traced(parent), op) {
+        if let (Some(&Pointee::Descriptors(variable)), Op::DerefArray) = (self.traced(parent), op) {
             let element = b.operand(inst, 1);
             return self.buffer(b, variable, element);
         }
 
-        let (place, pointer) = (self.place(b, parent)?, pointer_of(b, parent)?);
+        let (lowered, pointer) = (self.resolve(b, parent)?, pointer_of(b, parent)?);
         if let Op::DerefStruct(member) = op {
-            return Ok(place.part(b, pointer.pointee, member)?.0);
+            return Ok(lowered.part(b, pointer.pointee, member)?.0);
         }
         let index = b.operand(inst, 1);
         match op {
             Op::DerefPtrAsArray => {
                 let stride = step_of(b, pointer)?;
-                Ok(LoweredPointer { members: None, ..place }.plus_strides(b, index, stride))
+                Ok(LoweredPointer { members: None, ..lowered }.plus_strides(b, index, stride))
             }
-            _ => place.element(b, pointer.pointee, index),
+            _ => lowered.element(b, pointer.pointee, index),
         }
     }
 
-    fn cast(&mut self, b: &mut Builder<'_>, inst: Inst, alignment: Alignment) -> Result<Target<'a>, Error> {
+    fn cast(&mut self, b: &mut Builder<'_>, inst: Inst, alignment: Alignment) -> Result<Pointee<'a>, Error> {
         let (source, to) = (b.operand(inst, 0), pointer_of(b, b.result(inst))?);
         let format = self.formats.of_pointer(to.modes | b.modes_of(source))?;
-        let mut place = match self.traced(source) {
-            Some(&target @ Target::Descriptors(_)) => return Ok(target),
-            _ if b.pointer_of(source).is_some() => self.place(b, source)?,
+        let mut lowered = match self.traced(source) {
+            Some(&target @ Pointee::Descriptors(_)) => return Ok(target),
+            _ if b.pointer_of(source).is_some() => self.resolve(b, source)?,
             _ => LoweredPointer::new(format, format.integer_to_address(b, source), to.modes, Root::INTEGERS),
         };
-        self.reach.reinterprets_pointers |= self.holds_pointer(b, to.pointee);
-        place.alignment = place.alignment.best(alignment);
+        self.points_to.reinterprets_pointers |= self.holds_pointer(b, to.pointee);
+        lowered.alignment = lowered.alignment.best(alignment);
         // A cast to modes that the pointer is not in is undefined only if it is used.
-        place.modes = if place.modes.intersects(to.modes) { place.modes & to.modes } else { to.modes };
+        lowered.modes = if lowered.modes.intersects(to.modes) { lowered.modes & to.modes } else { to.modes };
         if b.pointer_of(source).is_none_or(|from| from.pointee != to.pointee) {
-            place.members = None;
+            lowered.members = None;
         }
-        Ok(Target::Memory(place))
+        Ok(Pointee::Memory(lowered))
     }
 
-    fn start_of(&mut self, b: &mut Builder<'_>, variable: Variable) -> Result<Target<'a>, Error> {
+    fn start_of(&mut self, b: &mut Builder<'_>, variable: Variable) -> Result<Pointee<'a>, Error> {
         if b.entry_points().len() > 1 {
-            self.reach.mentions.push((self.function, variable));
+            self.points_to.mentions.push((self.function, variable));
         }
         let (mode, ty, offset) = (b[variable].mode, b[variable].ty, b[variable].offset);
         Ok(match mode {
-            Mode::Ubo | Mode::Ssbo if b.types().element(ty).is_some() => Target::Descriptors(variable),
+            Mode::Ubo | Mode::Ssbo if b.types().element(ty).is_some() => Pointee::Descriptors(variable),
             Mode::Ubo | Mode::Ssbo => {
                 let element = b.const_u32(0);
-                Target::Memory(self.buffer(b, variable, element)?)
+                Pointee::Memory(self.buffer(b, variable, element)?)
             }
             _ => {
-                let place =
+                let lowered =
                     start(b, self.format_of(mode)?, Base::Block(mode), mode, Root::Variable(variable))?;
-                Target::Memory(
-                    LoweredPointer { members: self.mixed.start(b, variable), ..place }
+                Pointee::Memory(
+                    LoweredPointer { members: self.mixed.start(b, variable), ..lowered }
                         .plus_extent(b, offset.unwrap_or(0.into())),
                 )
             }
@@ -302,11 +306,11 @@ impl<'a> Lowerer<'a> {
         let format = self.format_of(mode)?;
         let find = |b: &mut Builder<'_>| {
             let base = resources.base(b, variable, element)?;
-            let mut place = start(b, format, base, mode, Root::Variable(variable))?;
+            let mut lowered = start(b, format, base, mode, Root::Variable(variable))?;
             if let Base::Device { size, .. } = base {
-                (place.alignment, place.described_size) = (resources.alignment(mode), Some(size));
+                (lowered.alignment, lowered.described_size) = (resources.alignment(mode), Some(size));
             }
-            Ok(place)
+            Ok(lowered)
         };
         let count = b.types().element(ty).and(b.types().part_count(ty)).unwrap_or(1);
         if !resources.may_read_early() || b.as_bits(element).is_none_or(|element| element >= count.into()) {
@@ -339,14 +343,14 @@ impl<'a> Lowerer<'a> {
         let (operands, ty) = (b.operands(inst), b.type_of(b.result(inst)));
         let format =
             self.formats.of_pointer(operands.iter().map(|&pointer| b.modes_of(pointer)).collect())?;
-        let first = self.place(b, operands[0])?;
+        let first = self.resolve(b, operands[0])?;
         let x = first.address(b);
         let Some(&other) = operands.get(1) else {
-            self.reach.flows.push((first.root, Root::INTEGER_TYPE));
+            self.points_to.flows.push((first.root, Root::INTEGER_TYPE));
             let integer = format.to_integer(b, x);
             return Ok(convert_address(b, integer, ty));
         };
-        let second = self.place(b, other)?;
+        let second = self.resolve(b, other)?;
         if first.format.name() != second.format.name() {
             return Err(Error::unsupported("comparing a buffer that has an address with one that has none"));
         }

@@ -40,12 +40,12 @@ impl MemberPath {
 
 /// Finds the variables whose accesses must name their members.
 #[derive(Default)]
-pub(super) struct Mixed {
+pub(super) struct MixedVariables {
     known: SideTable<Variable, Option<bool>>,
     has_typed_accesses: Option<bool>,
 }
 
-impl Mixed {
+impl MixedVariables {
     /// The path to a whole variable, if its accesses need one.
     #[inline]
     pub(super) fn start(&mut self, module: &Module, variable: Variable) -> Option<MemberPath> {

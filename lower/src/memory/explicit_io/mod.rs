@@ -9,16 +9,16 @@
 
 mod access;
 mod aggregate;
-mod entries;
+mod array_lengths;
+mod entry_points;
 mod escape;
 mod long_values;
 mod lowered_pointer;
-mod measured;
 pub(crate) mod members;
+mod non_semantic;
+mod points_to;
 mod push_constants;
 mod raw_chain;
-mod reach;
-mod remarks;
 mod sized_copy;
 
 use rustc_hash::FxHashMap;
@@ -28,11 +28,11 @@ use tepui_ir::{
     Site, Type, Value, Variable,
 };
 
-use self::access::Leaf;
-use self::aggregate::End;
-use self::lowered_pointer::{LoweredPointer, Target};
+use self::access::AccessKind;
+use self::aggregate::CopyEnd;
+use self::lowered_pointer::{LoweredPointer, Pointee};
+use self::points_to::PointsTo;
 pub(crate) use self::raw_chain::is_raw_chain;
-use self::reach::Reach;
 use crate::util::extent::variables_of;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
 
@@ -75,7 +75,7 @@ fn lower(
     check_wide_indexing(module, formats, modes)?;
     module.infer_flags();
     if let Some(resources) = resources {
-        measured::list_measured_buffers(module, modes, resources)?;
+        array_lengths::list_measured_buffers(module, modes, resources)?;
     }
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
@@ -95,18 +95,18 @@ fn lower(
         target_of: SideTable::new(),
         derefs: Vec::with_capacity(32),
         sites: SideTable::new(),
-        mixed: members::Mixed::default(),
+        mixed: members::MixedVariables::default(),
         read_early: FxHashMap::default(),
         escapes: false,
-        stand_ins: Vec::new(),
+        placeholders: Vec::new(),
         kept_pointers: Vec::new(),
-        reach: Reach::default(),
+        points_to: PointsTo::default(),
         unchecked: Vec::new(),
         conditions: Vec::new(),
         growth,
         dropped: SideTable::new(),
     };
-    lowerer.drop_module_remarks(module);
+    lowerer.drop_references(module);
     for function in module.functions() {
         lowerer.lower_function(module, function)?;
     }
@@ -182,22 +182,22 @@ struct Lowerer<'a> {
     resources: Option<&'a dyn Resources>,
     modes: Modes,
     function: Function,
-    targets: Vec<Target<'a>>,
+    targets: Vec<Pointee<'a>>,
     /// One more than the index in `targets`, for each pointer that has one.
     target_of: SideTable<Value, u32>,
     /// The derefs that have been lowered. They stay until the end, for their types.
     derefs: Vec<Inst>,
     sites: SideTable<Variable, Option<Site>>,
-    mixed: members::Mixed,
+    mixed: members::MixedVariables,
     /// The buffers, by array element, whose descriptors have been read at the start of a function.
     read_early: FxHashMap<(Function, Variable, Value), LoweredPointer<'a>>,
     /// Whether a pointer of a chosen mode is held in a value or a variable.
     escapes: bool,
     /// Instructions that give a pointer its format's type, until the pointer has that type itself.
-    stand_ins: Vec<Inst>,
+    placeholders: Vec<Inst>,
     /// Values that intrinsics take or give as pointers, and which so keep their types.
     kept_pointers: Vec<(Value, Type)>,
-    reach: Reach,
+    points_to: PointsTo,
     /// Accesses that a bounded format cannot check, since their buffers stay bound by descriptor.
     unchecked: Vec<Inst>,
     /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
@@ -207,7 +207,7 @@ struct Lowerer<'a> {
     dropped: SideTable<Value, bool>,
 }
 
-impl Lowerer<'_> {
+impl<'a> Lowerer<'a> {
     fn lower_function(&mut self, module: &mut Module, function: Function) -> Result<(), Error> {
         self.function = function;
         let data = &module[function];
@@ -247,7 +247,7 @@ impl Lowerer<'_> {
                 }
                 Ok(())
             }
-            Op::Intrinsic(intrinsic) if self.drop_remark(module, inst, intrinsic) => Ok(()),
+            Op::Intrinsic(intrinsic) if self.drop_non_semantic(module, inst, intrinsic) => Ok(()),
             Op::Intrinsic(_) if is_raw_chain(module, inst) && self.is_chosen(module, module.result(inst)) => {
                 self.lower_raw_chain(&mut Builder::before(module, inst), inst)
             }
@@ -288,13 +288,13 @@ impl Lowerer<'_> {
             Op::Load(access) => match self.load_picked(b, operands[0], access)? {
                 Some(picked) => Some(picked),
                 None => {
-                    let (place, ty) = self.accessed(b, operands[0], access)?;
-                    Some(self.load_whole(b, &place, ty, access)?)
+                    let (lowered, ty) = self.accessed(b, operands[0], access)?;
+                    Some(self.load_whole(b, &lowered, ty, access)?)
                 }
             },
             Op::Store(access) => {
-                let (place, ty) = self.accessed(b, operands[0], access)?;
-                self.store_whole(b, &place, ty, operands[1], access)?;
+                let (lowered, ty) = self.accessed(b, operands[0], access)?;
+                self.store_whole(b, &lowered, ty, operands[1], access)?;
                 None
             }
             Op::Copy(to, from) => {
@@ -308,8 +308,8 @@ impl Lowerer<'_> {
                 None
             }
             Op::Atomic(atomic) => {
-                let (place, ty) = self.accessed(b, operands[0], atomic.access)?;
-                self.access(b, &place, Leaf::Atomic(atomic), ty, &operands[1..])?
+                let (lowered, ty) = self.accessed(b, operands[0], atomic.access)?;
+                self.access(b, &lowered, AccessKind::Atomic(atomic), ty, &operands[1..])?
             }
             Op::ArrayLength => Some(self.array_length(b, inst)?),
             _ => Some(self.compute_with_addresses(b, inst)?),
@@ -333,9 +333,9 @@ impl Lowerer<'_> {
         crate::memory::robust::guard_each(module, &self.unchecked, &self.conditions)?;
         self.escapes |= module.variables().any(|(_, data)| self.holds_pointer(module, data.ty));
         if self.escapes {
-            self.reach.resolve(module);
+            self.points_to.resolve(module);
             self.swap_pointer_types(module)?;
-            entries::separate(module, &self.reach.mentions, self.modes)?;
+            entry_points::restrict_sites(module, &self.points_to.mentions, self.modes)?;
         }
         if let Some(resources) = self.resources {
             let buffers = (self.modes & (Modes::UBO | Modes::SSBO)).modes();
@@ -346,13 +346,11 @@ impl Lowerer<'_> {
 
         Ok(())
     }
-}
 
-impl<'a> Lowerer<'a> {
-    fn end(&mut self, b: &mut Builder<'_>, pointer: Value, access: Access) -> Result<End<'a>, Error> {
+    fn end(&mut self, b: &mut Builder<'_>, pointer: Value, access: Access) -> Result<CopyEnd<'a>, Error> {
         if !self.is_chosen(b, pointer) {
-            return Ok(End::Deref(pointer, access));
+            return Ok(CopyEnd::Deref(pointer, access));
         }
-        self.accessed(b, pointer, access).map(|(place, ty)| End::Lowered(place, ty, access))
+        self.accessed(b, pointer, access).map(|(lowered, ty)| CopyEnd::Lowered(lowered, ty, access))
     }
 }

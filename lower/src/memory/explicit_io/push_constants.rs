@@ -37,8 +37,8 @@ impl Lowerer<'_> {
         let Some(first) = path.steps().iter().position(picks) else { return Ok(None) };
         let steps = path.steps()[first..].to_vec();
         let access = access.aligned(Alignment::default());
-        let (place, ty) = self.accessed(b, b.operand(steps[0], 0), access)?;
-        let mut value = self.load_whole(b, &place, ty, access)?;
+        let (lowered, ty) = self.accessed(b, b.operand(steps[0], 0), access)?;
+        let mut value = self.load_whole(b, &lowered, ty, access)?;
         for step in steps {
             value = match Step::of(b, step)
                 .ok_or_else(|| Error::unsupported("stepping a pointer to push constants"))?

@@ -5,7 +5,7 @@ use tepui_ir::{
 };
 
 use super::Lowerer;
-use super::aggregate::End;
+use super::aggregate::CopyEnd;
 use crate::util::alignment::alignment_of;
 
 /// The bits of SPIR-V's memory operands that a copy may have here.
@@ -29,17 +29,18 @@ impl Lowerer<'_> {
         let (operands, mut stated) = (b.operands(inst), stated_qualifiers(b, inst)?);
         stated.set(Qualifiers::NON_UNIFORM, b.is_non_uniform(inst));
         let (pointers, size) = ([operands[0], operands[1]], operands[2]);
-        let mut places = [self.place(b, pointers[0])?, self.place(b, pointers[1])?];
+        let mut lowered = [self.resolve(b, pointers[0])?, self.resolve(b, pointers[1])?];
         let accesses =
             pointers.map(|pointer| b.declared_access(pointer).with(stated | b.covered_qualifiers(pointer)));
 
-        let known = places.iter().map(|place| place.alignment).chain([alignment_of(b, b.extent(size))]);
-        let promised = narrowest_access(b, places[0].modes).max(narrowest_access(b, places[1].modes));
+        let known = lowered.iter().map(|lowered| lowered.alignment).chain([alignment_of(b, b.extent(size))]);
+        let promised = narrowest_access(b, lowered[0].modes).max(narrowest_access(b, lowered[1].modes));
         let bytes = known.map(|alignment| alignment.bytes()).fold(4, u32::min).max(promised);
         let element = b.types_mut().intern(TypeKind::Int { bits: 8 * bytes, signed: false });
-        places.iter_mut().for_each(|place| place.members = None);
+        lowered.iter_mut().for_each(|lowered| lowered.members = None);
 
-        let ends = |places: [_; 2], ty: Type| [0, 1].map(|end| End::Lowered(places[end], ty, accesses[end]));
+        let ends =
+            |lowered: [_; 2], ty: Type| [0, 1].map(|end| CopyEnd::Lowered(lowered[end], ty, accesses[end]));
         match b.as_bits(size).and_then(|size| u32::try_from(size).ok()) {
             Some(size) if size % bytes != 0 => {
                 return Err(Error::invalid(format!(
@@ -50,14 +51,14 @@ impl Lowerer<'_> {
             Some(size) => {
                 let (length, stride) = (Some((size / bytes).into()), Some(bytes.into()));
                 let [target, source] =
-                    ends(places, b.types_mut().intern(TypeKind::Array { element, length, stride }));
+                    ends(lowered, b.types_mut().intern(TypeKind::Array { element, length, stride }));
                 self.copy(b, &target, &source)?;
             }
             None => {
                 let (count, mut outcome) = (b.ushr(size, bytes.trailing_zeros()), Ok(()));
                 b.for_each_index(count, |b, index| {
                     let [target, source] =
-                        ends(places.map(|place| place.plus_strides(b, index, bytes.into())), element);
+                        ends(lowered.map(|lowered| lowered.plus_strides(b, index, bytes.into())), element);
                     outcome = self.copy(b, &target, &source);
                 });
                 outcome?;

@@ -51,7 +51,7 @@ pub fn assign_layout(module: &mut Module, modes: Modes, rules: &LayoutRules) -> 
 
 /// A type with its layout.
 #[derive(Clone, Copy)]
-struct Laid {
+struct TypeLayout {
     ty: Type,
     size: Extent,
     alignment: u32,
@@ -61,7 +61,7 @@ struct Assigner<'a> {
     module: &'a mut Module,
     rules: &'a LayoutRules,
     mode: Mode,
-    done: FxHashMap<Type, Laid>,
+    done: FxHashMap<Type, TypeLayout>,
 }
 
 impl Assigner<'_> {
@@ -85,10 +85,11 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    fn pack(&mut self, mut placed: Vec<(Variable, Laid)>) -> Result<(), Error> {
+    fn pack(&mut self, mut placed: Vec<(Variable, TypeLayout)>) -> Result<(), Error> {
         let module = &mut *self.module;
-        let aliases =
-            |module: &Module, laid: &Laid| self.mode == Mode::Shared && module.types().is_block(laid.ty);
+        let aliases = |module: &Module, laid: &TypeLayout| {
+            self.mode == Mode::Shared && module.types().is_block(laid.ty)
+        };
         for (_, laid) in &mut placed {
             laid.alignment =
                 laid.alignment.max(alignment_of(module, laid.size).bytes().clamp(WORD, WIDEST_ACCESS));
@@ -111,7 +112,7 @@ impl Assigner<'_> {
         Ok(())
     }
 
-    fn lay_out(&mut self, ty: Type) -> Result<Laid, Error> {
+    fn lay_out(&mut self, ty: Type) -> Result<TypeLayout, Error> {
         if let Some(&laid) = self.done.get(&ty) {
             return Ok(laid);
         }
@@ -122,7 +123,7 @@ impl Assigner<'_> {
             TypeKind::Struct { .. } | TypeKind::Array { .. } | TypeKind::Matrix { .. }
                 if types.has_layout(ty) =>
             {
-                Laid { ty, size: size_of(self.module, ty)?, alignment: self.widest_scalar(ty)? }
+                TypeLayout { ty, size: size_of(self.module, ty)?, alignment: self.widest_scalar(ty)? }
             }
             TypeKind::Struct { .. } => self.structure(ty)?,
             TypeKind::Array { element, length: Some(length), .. } => {
@@ -130,14 +131,14 @@ impl Assigner<'_> {
                 let kind =
                     TypeKind::Array { element: element.ty, length: Some(length), stride: Some(stride) };
                 let size = product(self.module, length, stride)?;
-                Laid { ty: self.module.types_mut().intern(kind), size, ..element }
+                TypeLayout { ty: self.module.types_mut().intern(kind), size, ..element }
             }
             TypeKind::Matrix { column, columns, .. } => {
                 let (element, stride) = self.repeated(column)?;
                 let layout = stride.fixed().map(|stride| MatrixLayout { stride, row_major: false });
                 let size = product(self.module, columns.into(), stride)?;
                 let ty = self.module.types_mut().intern(TypeKind::Matrix { column, columns, layout });
-                Laid { ty, size, ..element }
+                TypeLayout { ty, size, ..element }
             }
             _ => return Err(no_layout(self.module, ty)),
         };
@@ -145,7 +146,7 @@ impl Assigner<'_> {
         Ok(laid)
     }
 
-    fn primitive(&self, ty: Type) -> Result<Laid, Error> {
+    fn primitive(&self, ty: Type) -> Result<TypeLayout, Error> {
         let types = self.module.types();
         let Footprint { size, alignment } = self.rules.of_primitive(types, ty);
         let scalar = types.scalar_size(ty).unwrap_or(1);
@@ -155,10 +156,10 @@ impl Assigner<'_> {
                 "{ty} cannot take {size} bytes at an alignment of {alignment}"
             )));
         }
-        Ok(Laid { ty, size: size.into(), alignment })
+        Ok(TypeLayout { ty, size: size.into(), alignment })
     }
 
-    fn pointer(&mut self, mut ty: Type, pointer: Pointer) -> Result<Laid, Error> {
+    fn pointer(&mut self, mut ty: Type, pointer: Pointer) -> Result<TypeLayout, Error> {
         let is_open = pointer.modes.has(self.mode) && !pointer.modes.intersects(Modes::EXTERNAL);
         if is_open && pointer.pointee != Type::VOID {
             let (pointee, stride) = self.repeated(pointer.pointee)?;
@@ -166,17 +167,17 @@ impl Assigner<'_> {
             ty = self.module.types_mut().intern(TypeKind::Pointer(pointer));
         }
         let Footprint { size, alignment } = self.rules.of_pointer(self.module.types_mut(), pointer.modes);
-        Ok(Laid { ty, size: size.into(), alignment })
+        Ok(TypeLayout { ty, size: size.into(), alignment })
     }
 
     /// The type as an array's element, and the array's stride.
-    fn repeated(&mut self, ty: Type) -> Result<(Laid, Extent), Error> {
+    fn repeated(&mut self, ty: Type) -> Result<(TypeLayout, Extent), Error> {
         let laid = self.lay_out(ty)?;
         let alignment = laid.alignment.max(self.rules.aggregate_alignment());
-        Ok((Laid { alignment, ..laid }, round_up(self.module, laid.size, alignment)?))
+        Ok((TypeLayout { alignment, ..laid }, round_up(self.module, laid.size, alignment)?))
     }
 
-    fn structure(&mut self, ty: Type) -> Result<Laid, Error> {
+    fn structure(&mut self, ty: Type) -> Result<TypeLayout, Error> {
         let types = self.module.types();
         if types.held_pointers(ty).has(self.mode) {
             let (mode, ty) = (self.mode, types.display(ty));
@@ -195,7 +196,7 @@ impl Assigner<'_> {
         definition.block = false;
         let laid_out = self.module.types_mut().declare_struct();
         self.module.types_mut().define_struct(laid_out, definition, Some(bare));
-        Ok(Laid { ty: laid_out, size: round_up(self.module, end, alignment)?, alignment })
+        Ok(TypeLayout { ty: laid_out, size: round_up(self.module, end, alignment)?, alignment })
     }
 
     /// The alignment of a type that came with its layout.

@@ -15,8 +15,8 @@ use tepui_ir::{
 };
 
 use super::cooperative::component_count;
+use super::lost_bounds::{modes_that_lose_bounds, points_to_runtime_array};
 use super::runtime_arrays::guard_runtime_arrays;
-use super::survey::{modes_that_lose_bounds, points_to_runtime_array};
 use super::{at_least_32_bits, guard_each};
 use crate::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};
 

@@ -33,7 +33,7 @@ pub(crate) fn footprint(
     let (name, operands) = (b[row].name.clone(), b.operands(inst));
     let pointee = b.pointer_of(operands[index]).ok_or_else(unknown_reach)?.pointee;
     let result = b.results(inst).first().map_or(Type::VOID, |&result| b.type_of(result));
-    let m = &mut Measurer { b, ty, element_stride };
+    let m = &mut FootprintBuilder { b, ty, element_stride };
     match (name.strip_prefix("spv.").unwrap_or_default(), index, &operands[..]) {
         ("CooperativeMatrixLoadKHR", 0, &[_, layout, stride, ..]) => {
             m.matrix(result, pointee, layout, stride)
@@ -124,13 +124,13 @@ fn device_layout() -> Error {
 }
 
 /// Builds saturating arithmetic on unsigned integers of one type.
-struct Measurer<'b, 'm> {
+struct FootprintBuilder<'b, 'm> {
     b: &'b mut Builder<'m>,
     ty: Type,
     element_stride: Option<u32>,
 }
 
-impl Measurer<'_, '_> {
+impl FootprintBuilder<'_, '_> {
     /// An integer of any type. One that is too large saturates, and a negative one is huge.
     fn number(&mut self, mut value: Value) -> Value {
         let (own, b) = (self.b.type_of(value), &mut *self.b);

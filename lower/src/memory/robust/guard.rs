@@ -35,7 +35,7 @@ pub(crate) fn guard_each(
     accesses: &[Inst],
     given: &[(Inst, Value)],
 ) -> Result<Progress, Error> {
-    let (mut progress, mut sizes) = (Progress::Unchanged, Sizes::default());
+    let (mut progress, mut sizes) = (Progress::Unchanged, SizeCache::default());
     let (growth, mut pointers) = (Growth::of(module), Vec::new());
     for &inst in accesses {
         let op = module.op(inst);
@@ -70,7 +70,7 @@ fn guard_intrinsics(
     module: &mut Module,
     pointers: &[Inst],
     given: &[(Inst, Value)],
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Progress, Error> {
     let (mut sources, mut conditions) =
         (SideTable::<Value, Option<Inst>>::new(), SideTable::<Inst, Vec<Value>>::new());
@@ -106,7 +106,7 @@ fn reach_in_bounds(
     intrinsic: Inst,
     index: usize,
     pointer: Inst,
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Option<Value>, Error> {
     let offset = b.type_of(b.operand(pointer, b.operand_count(pointer) - 1));
     let stride = b.pointer_of(b.result(pointer)).and_then(|to| to.stride);
@@ -119,7 +119,7 @@ fn reach_in_bounds(
 }
 
 #[derive(Default)]
-struct Sizes {
+struct SizeCache {
     of_types: FxHashMap<Type, Extent>,
     of_blocks: FxHashMap<Mode, Extent>,
 }
@@ -132,7 +132,7 @@ fn in_bounds(
     inst: Inst,
     bytes: Value,
     granule: u32,
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Option<Value>, Error> {
     let (op, operands) = (b.op(inst), b.operands(inst));
     let Some(mut data) = op.site().map(|site| b[site].clone()) else { return Ok(None) };

@@ -7,8 +7,8 @@
 mod clamp;
 mod cooperative;
 mod guard;
+mod lost_bounds;
 mod runtime_arrays;
-mod survey;
 
 use tepui_ir::{Builder, Inst, Module, Type, Value, Values};
 

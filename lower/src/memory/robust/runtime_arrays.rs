@@ -18,7 +18,7 @@ use tepui_ir::{
     SideTable, Type, Value,
 };
 
-use super::survey::{is_from_heap, points_to_runtime_array};
+use super::lost_bounds::{is_from_heap, points_to_runtime_array};
 use super::{at_least_32_bits, only_if};
 
 /// Nothing but derefs and accesses may use a pointer from within a runtime array of these modes.

@@ -12,7 +12,7 @@ use tepui_ir::{
 };
 
 use super::bytes::Bytes;
-use super::{AccessRequest, AccessShape, Transfer};
+use super::{AccessRequest, AccessShape, LoadOrStore};
 
 const MOST_OPEN_GROUPS: usize = 16;
 const MOST_MEMBERS: usize = 64;
@@ -44,13 +44,13 @@ pub fn merge_accesses(
 
 /// What the addresses in a group have in common.
 #[derive(Clone, Copy, PartialEq)]
-struct Origin {
+struct BaseAddress {
     site: Site,
     buffer: Option<(Option<Variable>, Value)>,
     base: Option<Value>,
 }
 
-struct Member {
+struct GroupMember {
     inst: Inst,
     location: MemoryLocation,
     position: usize,
@@ -59,13 +59,13 @@ struct Member {
 }
 
 struct Group {
-    origin: Origin,
+    origin: BaseAddress,
     is_store: bool,
     /// With no alignment.
     access: Access,
     /// Scalars of 32 bits and more are grouped by width alone. Narrower ones may allow no bitcast.
     class: Type,
-    members: Vec<Member>,
+    members: Vec<GroupMember>,
 }
 
 struct Merger<'a> {
@@ -77,7 +77,7 @@ struct Merger<'a> {
 
 impl Merger<'_> {
     fn visit(&mut self, module: &mut Module, inst: Inst, position: usize) {
-        let is_mergeable = |transfer: &Transfer| {
+        let is_mergeable = |transfer: &LoadOrStore| {
             let types = module.types();
             transfer.access.is_plain()
                 && types.bits(transfer.ty) == 8 * types.scalar_size(transfer.ty).unwrap_or(0)
@@ -90,14 +90,14 @@ impl Merger<'_> {
                 .any(|member| aliases.compare(module, &member.location, location) != Overlap::Disjoint)
         };
         let Some((transfer, parts)) =
-            Transfer::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
+            LoadOrStore::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
         else {
             let effects = module.effects(inst);
             // A run never crosses control flow, nor what could end the invocation.
-            let is_wall = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
+            let ends_all_groups = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
             return self.close_where(module, |module, group| {
                 let touched = if group.is_store { effects.reads | effects.writes } else { effects.writes };
-                is_wall || meets(module, group, &MemoryLocation::anywhere(touched))
+                ends_all_groups || meets(module, group, &MemoryLocation::anywhere(touched))
             });
         };
         let offset = transfer.address[transfer.address.len() - 1];
@@ -108,7 +108,8 @@ impl Merger<'_> {
                 _ => (None, transfer.address[0]),
             }
         });
-        let (origin, is_store) = (Origin { site: transfer.site, buffer, base }, transfer.stored.is_some());
+        let (origin, is_store) =
+            (BaseAddress { site: transfer.site, buffer, base }, transfer.stored.is_some());
         let size = i64::from(module.types().packed_size(transfer.ty));
         let end = start.saturating_add(size);
         // A load may join its group later, and so rise above this store, wherever in the group's memory that is.
@@ -122,7 +123,7 @@ impl Merger<'_> {
         let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
         let class = if bits < 32 { scalar } else { module.types_mut().int(bits, false) };
         let access = transfer.access.aligned(Alignment::default());
-        let member = Member { inst, location, position, start, end };
+        let member = GroupMember { inst, location, position, start, end };
         let is_own = |group: &&mut Group| {
             (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
                 && group.members.len() < MOST_MEMBERS
@@ -155,11 +156,11 @@ impl Merger<'_> {
     }
 
     /// Replaces the run by one access, if the policy has one.
-    fn merge(&mut self, module: &mut Module, group: &Group, run: &[Member]) -> bool {
+    fn merge(&mut self, module: &mut Module, group: &Group, run: &[GroupMember]) -> bool {
         let (start, scalar_size) = (run[0].start, module.types().packed_size(group.class));
         let bytes = (run[run.len() - 1].end - start) as u32;
-        let parts: Vec<Transfer> =
-            run.iter().filter_map(|member| Transfer::of(module, member.inst)).collect();
+        let parts: Vec<LoadOrStore> =
+            run.iter().filter_map(|member| LoadOrStore::of(module, member.inst)).collect();
         let alignment = run.iter().zip(&parts).fold(Alignment::default(), |best, (member, part)| {
             best.best(part.access.alignment.plus(start - member.start))
         });

@@ -18,7 +18,7 @@ use crate::memory::address::advance_words;
 
 /// A lowered load or store, taken apart.
 #[derive(Clone)]
-struct Transfer {
+struct LoadOrStore {
     site: Site,
     access: Access,
     /// The operands that find the memory. The last is the one that moves.
@@ -27,7 +27,7 @@ struct Transfer {
     ty: Type,
 }
 
-impl Transfer {
+impl LoadOrStore {
     fn of(module: &Module, inst: Inst) -> Option<Self> {
         let (Op::LoadAt(site, _) | Op::StoreAt(site, _)) = module.op(inst) else { return None };
         let MemoryAccess { access, base, offset, data, ty, .. } = MemoryAccess::of(module, inst)?;
@@ -64,8 +64,7 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
 /// Shaping or guarding a module that has only derefs would do nothing, in silence.
 pub(crate) fn require_addresses(module: &Module) -> Result<(), Error> {
     if module.properties().lowered.is_empty() {
-        let needs = "addresses in place of derefs";
-        return Err(Error::missing_pass(needs, "lower-explicit-io"));
+        return Err(Error::missing_pass("addresses in place of derefs", "lower-explicit-io"));
     }
     Ok(())
 }

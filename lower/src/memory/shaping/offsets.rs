@@ -5,13 +5,13 @@ use std::ops::RangeInclusive;
 use tepui_ir::analysis::split_constant;
 use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
 
-use super::Transfer;
+use super::LoadOrStore;
 use crate::util::alignment::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
 fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
     let site = module.op(inst).access().and(module.op(inst).site())?;
-    Some((site, Transfer::moving_operand(module[site].addressing)))
+    Some((site, LoadOrStore::moving_operand(module[site].addressing)))
 }
 
 /// Raises the alignment of each lowered access to what the arithmetic of its address proves.

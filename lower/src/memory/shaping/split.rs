@@ -10,7 +10,7 @@ use tepui_ir::{
     Qualifiers, Scope, Semantics, Site, Type, Value, Values,
 };
 
-use super::Transfer;
+use super::LoadOrStore;
 use super::bytes::Bytes;
 
 /// A load or a store, or what is left of one, as a policy is asked about it.
@@ -65,7 +65,7 @@ pub fn split_accesses(
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
-        if let Some(transfer) = Transfer::of(module, inst) {
+        if let Some(transfer) = LoadOrStore::of(module, inst) {
             progress |=
                 split(module, inst, &transfer, &policy).map_err(|error| module.error_at(inst, error))?;
         }
@@ -76,7 +76,7 @@ pub fn split_accesses(
 fn split(
     module: &mut Module,
     inst: Inst,
-    transfer: &Transfer,
+    transfer: &LoadOrStore,
     policy: &dyn Fn(&Module, &AccessRequest) -> AccessShape,
 ) -> Result<Progress, Error> {
     let is_address = module.types().as_pointer(transfer.ty).is_some();
@@ -145,7 +145,7 @@ fn next_piece(
 
 fn move_piece(
     b: &mut Builder<'_>,
-    transfer: &Transfer,
+    transfer: &LoadOrStore,
     access: Access,
     at: u32,
     ty: Type,
@@ -164,7 +164,7 @@ fn move_piece(
 /// Moves as many of the `left` bytes as are sure to lie in one word, and says how many that is.
 fn move_within_word(
     b: &mut Builder<'_>,
-    transfer: &Transfer,
+    transfer: &LoadOrStore,
     access: Access,
     at: u32,
     left: u32,
@@ -225,10 +225,10 @@ fn move_within_word(
 }
 
 /// The site and address of the aligned word that holds the byte at `at`, and that byte's first bit in it.
-fn word_around(b: &mut Builder<'_>, transfer: &Transfer, at: u32) -> (Site, Values, Value) {
+fn word_around(b: &mut Builder<'_>, transfer: &LoadOrStore, at: u32) -> (Site, Values, Value) {
     let mut data = b[transfer.site].clone();
     let mut address = transfer.address_at(b, i64::from(at) + i64::from(std::mem::take(&mut data.immediate)));
-    let offset = &mut address[Transfer::moving_operand(data.addressing)];
+    let offset = &mut address[LoadOrStore::moving_operand(data.addressing)];
     let is_pair = b.types().is_vector(b.type_of(*offset));
     let low = if is_pair { b.part(*offset, 0) } else { *offset };
     let aligned = b.iand(low, -4);

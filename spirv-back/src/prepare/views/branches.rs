@@ -12,20 +12,20 @@ use tepui_ir::{
 use tepui_lower::block_size;
 use tepui_lower::internal::{advance, size_of};
 
-use super::Lowered;
+use super::LoweredInsts;
 
 /// The longest array of buffers whose elements are told apart by branching.
 const MOST_BRANCHED_ELEMENTS: u32 = 64;
 
 /// The numbers that buffer indices stand for.
 #[derive(Default)]
-pub(super) struct Numbering {
+pub(super) struct BufferNumbers {
     numbers: SideTable<Variable, u32>,
     /// How many low bits hold a variable's number, or 0 until they are numbered.
     bits: u32,
 }
 
-impl Numbering {
+impl BufferNumbers {
     fn number(&mut self, module: &Module, variable: Variable) -> u32 {
         if self.bits == 0 {
             let mut count = 0u32;
@@ -76,7 +76,7 @@ impl Numbering {
 }
 
 /// Makes all locals one array of bytes, if some access may touch any of them.
-pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(), Error> {
+pub(super) fn merge_locals(module: &mut Module, lowered: &LoweredInsts) -> Result<(), Error> {
     let site_of = |inst| module.op(inst).site().filter(|&site| module[site].mode == Mode::Function);
     let accesses: Vec<_> =
         lowered.accesses.iter().filter_map(|&(f, inst)| Some((f, inst, site_of(inst)?))).collect();
@@ -98,10 +98,10 @@ pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(),
 }
 
 /// Says whether it added or removed a lowered instruction.
-pub(super) fn single_out(
+pub(super) fn branch_on_variable(
     module: &mut Module,
-    lowered: &Lowered,
-    numbering: &mut Numbering,
+    lowered: &LoweredInsts,
+    numbering: &mut BufferNumbers,
 ) -> Result<Progress, Error> {
     let (mut progress, growth) = (Progress::Unchanged, Growth::of(module));
     for &(_, inst) in &lowered.accesses {
@@ -220,7 +220,7 @@ fn choose(
     b.switch(selector, cases.chain([Case { values: Vec::new(), default: true }]), |b, _, index| arm(b, index))
 }
 
-fn by_index(b: &mut Builder<'_>, inst: Inst, data: &SiteData, numbering: &mut Numbering) -> Values {
+fn by_index(b: &mut Builder<'_>, inst: Inst, data: &SiteData, numbering: &mut BufferNumbers) -> Values {
     let numbers: Vec<u32> = data.variables.iter().map(|&variable| numbering.number(b, variable)).collect();
     let index = b.operand(inst, 0);
     let selector = if numbers.len() > 1 { b.iand(index, (1u32 << numbering.bits) - 1) } else { index };

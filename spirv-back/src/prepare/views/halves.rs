@@ -18,7 +18,7 @@ use tepui_ir::internal::StoredOnly;
 use tepui_ir::{AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
 use tepui_lower::internal::advance;
 
-use super::Lowered;
+use super::LoweredInsts;
 use super::plan::is_as_declared;
 
 const HALF_BYTES: u32 = 2;
@@ -34,11 +34,11 @@ struct Lane {
     row: u32,
 }
 
-pub(super) fn copy_exactly(module: &mut Module, lowered: &Lowered) -> Progress {
+pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Progress {
     if !StoredOnly::of(module.environment()).has(module.types(), Type::F16) || lowered.accesses.is_empty() {
         return Progress::Unchanged;
     }
-    let mut copier = Copier { bits: FxHashMap::default() };
+    let mut copier = HalfCopier { bits: FxHashMap::default() };
     let mut progress = Progress::Unchanged;
     for inst in module.all_insts().collect::<Vec<_>>() {
         let last = module.operands(inst).last().copied();
@@ -59,12 +59,12 @@ pub(super) fn copy_exactly(module: &mut Module, lowered: &Lowered) -> Progress {
     progress
 }
 
-struct Copier {
+struct HalfCopier {
     /// The lanes that have been fetched as the low half of a `u32`.
     bits: FxHashMap<Lane, Value>,
 }
 
-impl Copier {
+impl HalfCopier {
     fn store(&mut self, b: &mut Builder<'_>, store: Inst, value: Value) -> Progress {
         let lanes = b.types().lanes(b.type_of(value));
         let sources: SmallVec<[Lane; 4]> =

@@ -29,12 +29,12 @@ pub(super) fn member_scalar(types: &Types, ty: Type, members: &[u32]) -> Option<
 
 /// A 32-bit byte offset from the start of some part of a variable, and what is known of it.
 #[derive(Clone, Copy)]
-pub(super) struct Offset {
+pub(super) struct ByteOffset {
     pub(super) bytes: Extent,
     pub(super) alignment: Alignment,
 }
 
-impl Offset {
+impl ByteOffset {
     /// Makes it count from a member of the struct, and gives that member's type.
     fn enter_member(&mut self, b: &mut Builder<'_>, ty: Type, index: u32) -> Result<Type, Error> {
         let member = &b.types().members(ty)[index as usize];
@@ -95,7 +95,7 @@ pub(super) fn position_in_member(
     variable_type: Type,
     members: &[u32],
     element: Element,
-    mut offset: Offset,
+    mut offset: ByteOffset,
     lanes: u32,
 ) -> Result<Value, Error> {
     let (mut ty, mut instance) = (variable_type, Extent::Fixed(0));
@@ -126,7 +126,7 @@ pub(super) fn load_declared(
     b: &mut Builder<'_>,
     block: Value,
     members: &[u32],
-    offset: Offset,
+    offset: ByteOffset,
     ty: Type,
     access: Access,
 ) -> Result<Value, Error> {
@@ -143,7 +143,7 @@ pub(super) fn load_declared(
             b,
             block,
             members,
-            Offset { bytes, alignment: offset.alignment.plus(more.into()) },
+            ByteOffset { bytes, alignment: offset.alignment.plus(more.into()) },
             scalar,
         )?;
         lanes.push(b.load_with(pointer, access));
@@ -157,7 +157,7 @@ fn deref_to(
     b: &mut Builder<'_>,
     mut pointer: Value,
     members: &[u32],
-    mut offset: Offset,
+    mut offset: ByteOffset,
     wanted: Type,
 ) -> Result<Value, Error> {
     let mut members = members.iter();

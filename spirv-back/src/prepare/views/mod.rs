@@ -30,12 +30,12 @@ use tepui_ir::{Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress
 
 /// The lowered instructions of a module.
 #[derive(Default)]
-struct Lowered {
+struct LoweredInsts {
     accesses: Vec<(Function, Inst)>,
     indices: Vec<Inst>,
 }
 
-impl Lowered {
+impl LoweredInsts {
     fn find(module: &Module) -> Self {
         let mut found = Self { accesses: Vec::with_capacity(32), indices: Vec::with_capacity(32) };
         for function in module.functions() {
@@ -66,20 +66,20 @@ pub fn raise_explicit_io(module: &mut Module) -> Result<Progress, Error> {
 }
 
 fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
-    let mut lowered = Lowered::find(module);
+    let mut lowered = LoweredInsts::find(module);
     if modes.has(Mode::Function) {
-        branches::unite_locals(module, &lowered)?;
+        branches::merge_locals(module, &lowered)?;
     }
-    let mut numbering = branches::Numbering::default();
-    if branches::single_out(module, &lowered, &mut numbering)?.changed() {
-        lowered = Lowered::find(module);
+    let mut numbering = branches::BufferNumbers::default();
+    if branches::branch_on_variable(module, &lowered, &mut numbering)?.changed() {
+        lowered = LoweredInsts::find(module);
     }
     if halves::copy_exactly(module, &lowered).changed() {
-        lowered = Lowered::find(module);
+        lowered = LoweredInsts::find(module);
     }
-    let plan = plan::Plan::new(module, &lowered)?;
-    if plan.split_accesses(module, &lowered)?.changed() {
-        lowered = Lowered::find(module);
+    let plan = plan::ViewPlan::new(module, &lowered)?;
+    if plan.split_to_fit(module, &lowered)?.changed() {
+        lowered = LoweredInsts::find(module);
     }
     let mut views = table::Views::default();
     for &(function, inst) in &lowered.accesses {

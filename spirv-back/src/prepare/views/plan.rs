@@ -7,7 +7,7 @@
 //! Shared, private and local variables cannot alias, so every byte of one must live in exactly one array. The first of
 //! these that applies is chosen:
 //!
-//! 1. One array that serves each access in whole elements. See [`Usage::element`].
+//! 1. One array that serves each access in whole elements. See [`AccessTypes::element`].
 //! 2. One such array for each struct member, if every access names its member.
 //! 3. One array of words. A narrower store then changes only its own bits of a word.
 
@@ -19,7 +19,7 @@ use tepui_ir::{
 use tepui_lower::internal::alignment_of;
 use tepui_lower::{AccessShape, split_accesses};
 
-use super::Lowered;
+use super::LoweredInsts;
 use super::members::member_scalar;
 
 /// The most lanes in one of SPIR-V's vectors.
@@ -48,7 +48,7 @@ impl Element {
 
 /// How some memory that cannot alias is accessed.
 #[derive(Clone, Default)]
-struct Usage {
+struct AccessTypes {
     /// What atomics and intrinsics access. They cannot be split, so they *pin* the array to their own type.
     pinned: SmallVec<[Element; 2]>,
     /// What loads and stores move.
@@ -56,7 +56,7 @@ struct Usage {
     is_misaligned: bool,
 }
 
-impl Usage {
+impl AccessTypes {
     /// `whole` is what is known of the access's place in the array.
     fn note(&mut self, module: &Module, inst: Inst, whole: Alignment) {
         let (types, op, ty) = (module.types(), module.op(inst), data_type(module, inst));
@@ -112,7 +112,7 @@ impl Usage {
 }
 
 #[derive(Default)]
-pub(super) struct Plan {
+pub(super) struct ViewPlan {
     /// The element of each variable that cannot alias and becomes one array.
     whole: SideTable<Variable, Option<Element>>,
     /// The element of each member that becomes an array of its own, by the site that names the member.
@@ -121,8 +121,8 @@ pub(super) struct Plan {
     is_reinterpreted: SideTable<Variable, bool>,
 }
 
-impl Plan {
-    pub(super) fn new(module: &Module, lowered: &Lowered) -> Result<Self, Error> {
+impl ViewPlan {
+    pub(super) fn new(module: &Module, lowered: &LoweredInsts) -> Result<Self, Error> {
         let (mut plan, mut accesses) = (Self::default(), Vec::new());
         for &(_, inst) in &lowered.accesses {
             let Some(site) = module.op(inst).site() else { continue };
@@ -142,7 +142,7 @@ impl Plan {
     fn add_variable(&mut self, module: &Module, accesses: &[(Variable, Site, Inst)]) -> Result<(), Error> {
         let (types, (variable, _, first)) = (module.types(), accesses[0]);
         let start = alignment_of(module, module[variable].offset.unwrap_or(0.into()));
-        let mut usage = Usage::default();
+        let mut usage = AccessTypes::default();
         for &(.., inst) in accesses {
             let alignment = module.op(inst).access().unwrap_or_default().alignment;
             usage.note(module, inst, from_start(alignment, start));
@@ -205,7 +205,11 @@ impl Plan {
     }
 
     /// Splits the loads and stores whose scalars differ in size from their view's.
-    pub(super) fn split_accesses(&self, module: &mut Module, lowered: &Lowered) -> Result<Progress, Error> {
+    pub(super) fn split_to_fit(
+        &self,
+        module: &mut Module,
+        lowered: &LoweredInsts,
+    ) -> Result<Progress, Error> {
         let shape = |module: &Module, site, scalar, alignment: Alignment| {
             let (types, unit) = (module.types(), self.unit(module, site, scalar, alignment));
             let fits =
@@ -247,11 +251,11 @@ impl Plan {
 
 /// An element for each member that is accessed, if each access stays within one member that it names.
 fn elements_of_members(module: &Module, accesses: &[(Variable, Site, Inst)]) -> Option<Vec<(Site, Element)>> {
-    let (types, mut usages) = (module.types(), FxHashMap::<Site, Usage>::default());
+    let (types, mut usages) = (module.types(), FxHashMap::<Site, AccessTypes>::default());
     for &(_, site, inst) in accesses {
         usages.entry(site).or_default().note(module, inst, Alignment::default());
     }
-    let element = |(site, usage): (Site, Usage)| {
+    let element = |(site, usage): (Site, AccessTypes)| {
         let members = Some(&module[site].members).filter(|members| !members.is_empty())?;
         let declared = member_scalar(types, module[accesses[0].0].ty, members)?;
         let element = usage.element(types, Some(declared))?;

@@ -7,21 +7,21 @@ use tepui_ir::{
 };
 use tepui_lower::internal::{alignment_of, size_of};
 
-use super::members::{Offset, load_declared, position_in_member};
-use super::plan::{Element, Plan, data_type, from_start};
+use super::members::{ByteOffset, load_declared, position_in_member};
+use super::plan::{Element, ViewPlan, data_type, from_start};
 use super::position::ViewPosition;
-use super::table::{Key, View, Views, declared_part};
+use super::table::{View, ViewKey, Views, declared_part};
 
 pub(super) fn access(
     b: &mut Builder<'_>,
-    plan: &Plan,
+    plan: &ViewPlan,
     views: &mut Views,
     function: Function,
     inst: Inst,
 ) -> Result<(), Error> {
     let op = b.op(inst);
     let Some(site) = op.site() else { return Ok(()) };
-    let mut rewriter = Rewriter { b, views, function, inst, site };
+    let mut rewriter = AccessRewriter { b, views, function, inst, site };
     let result = match op {
         Op::BufferSize(_, granule) => Some(rewriter.buffer_size(granule)?),
         _ if rewriter.b[site].addressing == Addressing::Global => rewriter.through_device_address(op)?,
@@ -39,7 +39,7 @@ pub(super) fn access(
     Ok(())
 }
 
-struct Rewriter<'r, 'm> {
+struct AccessRewriter<'r, 'm> {
     b: &'r mut Builder<'m>,
     views: &'r mut Views,
     function: Function,
@@ -61,10 +61,10 @@ fn check_element(b: &Builder<'_>, ty: Type) -> Result<(), Error> {
     )))
 }
 
-impl Rewriter<'_, '_> {
+impl AccessRewriter<'_, '_> {
     /// The key of a view of all of the memory that the access is in.
     #[inline]
-    fn key(&self, element: Option<Element>, qualifiers: Qualifiers) -> Key {
+    fn key(&self, element: Option<Element>, qualifiers: Qualifiers) -> ViewKey {
         let data = &self.b[self.site];
         let variable = match self.buffer_index().map(|index| self.b.op(index)) {
             Some(Op::ResourceIndex(variable)) => Some(variable),
@@ -73,7 +73,7 @@ impl Rewriter<'_, '_> {
         };
         let qualifiers =
             if data.mode == Mode::Ssbo { declared_part(self.b, qualifiers) } else { Qualifiers::empty() };
-        Key { qualifiers, ..Key::new(variable, data.mode, element) }
+        ViewKey { qualifiers, ..ViewKey::new(variable, data.mode, element) }
     }
 
     /// The instruction that picks the buffer, if the access is to one by its index.
@@ -84,7 +84,7 @@ impl Rewriter<'_, '_> {
     }
 
     /// A pointer to the flat array of a view, or to its block if that keeps its type, and the view.
-    fn array(&mut self, key: Key) -> Result<(Value, View), Error> {
+    fn array(&mut self, key: ViewKey) -> Result<(Value, View), Error> {
         let operand = self.buffer_index().map(|index| self.b.operand(index, 0));
         let b = &mut *self.b;
         let view = self.views.get(b, key)?;
@@ -178,8 +178,8 @@ impl Rewriter<'_, '_> {
     #[inline]
     fn position(
         &mut self,
-        plan: &Plan,
-        mut key: Key,
+        plan: &ViewPlan,
+        mut key: ViewKey,
         element: Element,
         access: Access,
     ) -> Result<(ViewPosition, View), Error> {
@@ -193,7 +193,7 @@ impl Rewriter<'_, '_> {
             let b = &mut *self.b;
             let (ty, members, lanes) =
                 (b[variable].ty, b[self.site].members.clone(), b.types().lanes(data_type(b, self.inst)));
-            let offset = Offset { bytes: b.extent(offset), alignment };
+            let offset = ByteOffset { bytes: b.extent(offset), alignment };
             position.offset = position_in_member(b, ty, &members, element, offset, lanes)?;
             position.unit = b.types().scalar_size(element.ty).unwrap_or(1);
             // An atomic on a vector is at the start of one.
@@ -204,14 +204,14 @@ impl Rewriter<'_, '_> {
     }
 
     /// The pointer that an intrinsic takes: to an element of a view, or to a whole view.
-    fn pointer(&mut self, plan: &Plan, access: Access) -> Result<Value, Error> {
+    fn pointer(&mut self, plan: &ViewPlan, access: Access) -> Result<Value, Error> {
         let b = &*self.b;
         let (needed, chosen) = (Element::needed_by(b, self.inst), plan.chosen(b, self.site));
         check_element(b, needed.ty)?;
         let is_array = points_to_array(b, self.inst);
         let offset = b.extent(b.operand(self.inst, b.operand_count(self.inst) - 1));
         // Only the array in a block can be made to start anywhere.
-        let skew = match (chosen, b[self.site].mode) {
+        let padding = match (chosen, b[self.site].mode) {
             (Some(chosen), _) => {
                 let is_at_start =
                     !plan.is_by_member(b, self.site) && b[b[self.site].variables[0]].offset == Some(offset);
@@ -224,10 +224,10 @@ impl Rewriter<'_, '_> {
             },
             _ => None,
         };
-        let skew = skew
+        let padding = padding
             .ok_or_else(|| Error::unsupported("an intrinsic's pointer that no flat array lines up with"))?;
         let element = chosen.unwrap_or(needed);
-        let key = Key { skew, ..self.key(Some(element), access.qualifiers) };
+        let key = ViewKey { padding, ..self.key(Some(element), access.qualifiers) };
         let pointer = if is_array {
             self.array(key)?.0
         } else {
@@ -248,7 +248,7 @@ impl Rewriter<'_, '_> {
         b.deref_cast(pointer, Pointer::new(b.modes_of(pointer), Type::VOID), Alignment::default())
     }
 
-    fn through_view(&mut self, plan: &Plan, op: Op) -> Result<Option<Value>, Error> {
+    fn through_view(&mut self, plan: &ViewPlan, op: Op) -> Result<Option<Value>, Error> {
         let (lowered, ty) = (op.access().unwrap_or_default(), data_type(self.b, self.inst));
         let mut access = lowered.aligned(Alignment::default());
         access.qualifiers -= Qualifiers::RESTRICT;
@@ -259,7 +259,7 @@ impl Rewriter<'_, '_> {
             let (block, view) = self.array(self.key(None, access.qualifiers))?;
             let (offset, alignment) = self.offset_in(&view, lowered);
             let (offset, members) =
-                (Offset { bytes: self.b.extent(offset), alignment }, self.b[self.site].members.clone());
+                (ByteOffset { bytes: self.b.extent(offset), alignment }, self.b[self.site].members.clone());
             return load_declared(self.b, block, &members, offset, ty, access).map(Some);
         }
         let element = plan.element(self.b, self.site, ty, lowered.alignment);
@@ -309,8 +309,10 @@ impl Rewriter<'_, '_> {
         };
         if let Op::PointerAt(..) = op {
             check_element(b, ty)?;
-            let key =
-                Key { qualifiers, ..Key::new(None, Mode::Global, Some(Element::needed_by(b, self.inst))) };
+            let key = ViewKey {
+                qualifiers,
+                ..ViewKey::new(None, Mode::Global, Some(Element::needed_by(b, self.inst)))
+            };
             let block = self.views.get(b, key)?.ty;
             let block = cast(b, block);
             let array = b.deref_struct(block, 0);

@@ -18,7 +18,7 @@ const UNTYPED_UBO_BYTES: u32 = 1 << 16;
 
 /// What tells one view from another.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(super) struct Key {
+pub(super) struct ViewKey {
     /// `None` for memory that is reached by device address or from a descriptor heap.
     pub(super) variable: Option<Variable>,
     pub(super) mode: Mode,
@@ -28,20 +28,20 @@ pub(super) struct Key {
     pub(super) member: Option<Site>,
     pub(super) qualifiers: Qualifiers,
     /// The bytes before the first element, where an intrinsic needs an array that is not aligned.
-    pub(super) skew: u32,
+    pub(super) padding: u32,
 }
 
-impl Key {
+impl ViewKey {
     /// The view of a whole variable, or of nameless memory.
     #[inline]
     pub(super) fn new(variable: Option<Variable>, mode: Mode, element: Option<Element>) -> Self {
-        Self { variable, mode, element, member: None, qualifiers: Qualifiers::empty(), skew: 0 }
+        Self { variable, mode, element, member: None, qualifiers: Qualifiers::empty(), padding: 0 }
     }
 }
 
 #[derive(Clone, Copy)]
 pub(super) struct View {
-    pub(super) key: Key,
+    pub(super) key: ViewKey,
     pub(super) variable: Option<Variable>,
     /// The type of the variable, or of the block where there is no variable.
     pub(super) ty: Type,
@@ -60,7 +60,7 @@ pub(super) struct View {
 #[derive(Default)]
 pub(super) struct Views {
     views: Vec<View>,
-    indices: FxHashMap<Key, usize>,
+    indices: FxHashMap<ViewKey, usize>,
     blocks: FxHashMap<(Type, u32, Qualifiers), Type>,
     /// How many views each variable has. One that was added as a view counts itself.
     counts: SideTable<Variable, u32>,
@@ -77,7 +77,7 @@ pub(super) fn declared_part(module: &Module, qualifiers: Qualifiers) -> Qualifie
 
 impl Views {
     #[inline]
-    pub(super) fn get(&mut self, module: &mut Module, key: Key) -> Result<&mut View, Error> {
+    pub(super) fn get(&mut self, module: &mut Module, key: ViewKey) -> Result<&mut View, Error> {
         let index = match self.indices.get(&key) {
             Some(&index) => index,
             None => {
@@ -105,7 +105,7 @@ impl Views {
         })
     }
 
-    fn make(&mut self, module: &mut Module, key: Key) -> Result<View, Error> {
+    fn make(&mut self, module: &mut Module, key: ViewKey) -> Result<View, Error> {
         let declared = key.variable.map_or(Type::VOID, |variable| module[variable].ty);
         // A pointer to a local may have been handed to another function, which a private variable is in reach of.
         let mode = if key.mode == Mode::Function { Mode::Private } else { key.mode };
@@ -163,13 +163,13 @@ impl Views {
         };
         // The application's range of push constants need not begin at 0.
         let offsets = module.types().members(contents).iter().map(|member| member.offset?.fixed());
-        let first =
-            if key.mode == Mode::PushConstant { offsets.min().flatten().unwrap_or(0) & !3 } else { key.skew };
+        let is_push = key.mode == Mode::PushConstant;
+        let first = if is_push { offsets.min().flatten().unwrap_or(0) & !3 } else { key.padding };
         let length = size.map(|size| count_of(module, size, first, element.stride));
         let array = module.types_mut().strided_array(element.ty, length, element.stride);
         let block = match module.types().as_struct(contents).map(|it| it.decorations.clone()) {
             // These say which bank of push constants the block is in, and where.
-            Some(decorations) if key.mode == Mode::PushConstant && !decorations.is_empty() => {
+            Some(decorations) if is_push && !decorations.is_empty() => {
                 let mut block = StructType::block("", vec![Member::new("", array).at(first)]);
                 block.decorations = decorations;
                 module.types_mut().add_struct(block)
@@ -206,7 +206,7 @@ impl Views {
             let element = if mode == Mode::Ubo { module.types_mut().vector(Type::U32, 4) } else { Type::U32 };
             let keeps_type = matches!(mode, Mode::Ubo | Mode::PushConstant)
                 && holds_narrow(module.types(), module[variable].ty);
-            let key = Key::new(
+            let key = ViewKey::new(
                 Some(variable),
                 mode,
                 (!keeps_type).then(|| Element::packed(module.types(), element)),

@@ -4,8 +4,9 @@
 //! instruction then names the buffer. So the entry point's interface lists it, and no other indirect buffer.
 
 use tepui_ir::analysis::{CallGraph, DerefPath};
-use tepui_ir::{Error, Mode, Modes, Module, Op, SideTable, Variable};
+use tepui_ir::{Error, Modes, Module, Op, SideTable, Variable};
 
+use super::non_semantic::is_replaced;
 use crate::Resources;
 use crate::interface::summary::variables_of_entry_point;
 use crate::util::entry_work::check_entry_work;
@@ -24,10 +25,7 @@ pub(super) fn list_measured_buffers(
             None => is_untraced = true,
         }
     }
-    let is_covered = |variable: Variable| {
-        let mode = module[variable].mode;
-        matches!(mode, Mode::Ubo | Mode::Ssbo) && modes.has(mode) && resources.covers(module, variable)
-    };
+    let is_covered = |variable| is_replaced(module, modes, resources, variable);
     let calls = is_any.then(|| CallGraph::new(module));
     calls.iter().try_for_each(|calls| check_entry_work(module, calls))?;
     let mut entries = module.entry_points().to_vec();

@@ -10,13 +10,13 @@ pub(super) const WORD: u32 = 32;
 
 /// The part of a target that is about types, and so is the same for every instruction.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Shapes {
+pub(super) struct TypeRules {
     features: Features,
     max_lanes: u32,
     stored_only: StoredOnly,
 }
 
-impl Shapes {
+impl TypeRules {
     pub(super) fn new(module: &Module, target: &Target) -> Self {
         let mut features = target.features;
         if features.contains(Features::SPLIT_INT64_MEMORY) {

@@ -11,15 +11,16 @@ mod types;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
+use tepui_ir::{Builder, Error, FunctionData, Inst, Mode, Modes, Module, Op};
 use tepui_ir::{SideTable, Type, TypeKind, Value, Values, VariableData};
 
-use super::rewrite::Ledger;
-use super::shapes::Shapes;
-use types::{CarrierTypes, Form, primitive_changes};
+use self::convert::Direction::{Decode, Encode};
+use super::rewrite::{RewriteState, insts_since};
+use super::type_rules::TypeRules;
+use types::{Form, LegalTypes, primitive_changes};
 
-pub(super) struct Carriers {
-    types: CarrierTypes,
+pub(super) struct TypeConverter {
+    types: LegalTypes,
     /// The type that a value had, if that has been swapped.
     old_types: SideTable<Value, Option<Type>>,
     /// Each constant as each carrier of its type. Nested ones can name a part exponentially often.
@@ -29,20 +30,20 @@ pub(super) struct Carriers {
     growth: Growth,
 }
 
-impl Carriers {
+impl TypeConverter {
     /// Whether anything in the module has a type that is to be swapped.
-    pub(super) fn are_needed(module: &Module, shapes: Shapes) -> bool {
+    pub(super) fn are_needed(module: &Module, rules: TypeRules) -> bool {
         let types = module.types();
         let changes =
-            |ty| [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, shapes, ty, form));
+            |ty| [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, rules, ty, form));
         if !types.iter().any(changes) {
             return false;
         }
-        let carriers = CarrierTypes::new(types, shapes, laid_out_modes(module), Modes::all());
-        let changes = |ty| carriers.changes(ty, Form::Value);
+        let legal_types = LegalTypes::new(types, rules, laid_out_modes(module), Modes::all());
+        let changes = |ty| legal_types.changes(ty, Form::Value);
         let any_changes = |values: &[Value]| values.iter().any(|&value| changes(module.type_of(value)));
         let variable_changes =
-            |data: &VariableData| carriers.changes(data.ty, carriers.form_of(data.mode.into()));
+            |data: &VariableData| legal_types.changes(data.ty, legal_types.form_of(data.mode.into()));
         let declares = |function| {
             let data: &FunctionData = &module[function];
             changes(data.return_type)
@@ -56,14 +57,14 @@ impl Carriers {
                 .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
     }
 
-    pub(super) fn new(module: &Module, shapes: Shapes, growth: Growth) -> Self {
-        let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, shapes);
-        let types = CarrierTypes::new(module.types(), shapes, laid_out_modes(module), internal);
+    pub(super) fn new(module: &Module, rules: TypeRules, growth: Growth) -> Self {
+        let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, rules);
+        let types = LegalTypes::new(module.types(), rules, laid_out_modes(module), internal);
         let (old_types, constants, loaded) = Default::default();
         Self { types, old_types, constants, loaded, growth }
     }
 
-    pub(super) fn swap(mut self, module: &mut Module, ledger: &mut Ledger) -> Result<(), Error> {
+    pub(super) fn swap(mut self, module: &mut Module, state: &mut RewriteState) -> Result<(), Error> {
         self.swap_declarations(module)?;
         let insts: Vec<Inst> = module.all_insts().collect();
         for &inst in &insts {
@@ -87,8 +88,8 @@ impl Carriers {
             }
             let previous = module.previous(inst);
             let mut builder = Builder::before(module, inst);
-            let values = self.repair(&mut builder, inst).map_err(|error| module.error_at(inst, error))?;
-            settle_since(module, previous, inst, ledger);
+            let values = self.retype(&mut builder, inst).map_err(|error| module.error_at(inst, error))?;
+            record_conversions(module, previous, inst, state);
             replaced.extend(values.map(|values| (inst, values)));
         }
         replaced.into_iter().for_each(|(inst, values)| module.replace(inst, &values));
@@ -102,7 +103,7 @@ impl Carriers {
             let (returned, parameters) =
                 (module[function].return_type, module.parameters(module[function].body()));
             let parameters = Values::from(parameters);
-            module[function].return_type = self.types.carrier(module, returned, Form::Value);
+            module[function].return_type = self.types.legal(module, returned, Form::Value);
             parameters.iter().for_each(|&value| self.swap_value(module, value));
         }
         for variable in variables {
@@ -110,7 +111,7 @@ impl Carriers {
             if !self.types.changes(old, form) {
                 continue;
             }
-            let ty = self.types.carrier(module, old, form);
+            let ty = self.types.legal(module, old, form);
             module[variable].ty = ty;
             if let Some(initializer) = module[variable].initializer {
                 let bare = module.types().bare(ty);
@@ -128,8 +129,8 @@ impl Carriers {
         let old = module.type_of(value);
         if self.types.changes(old, Form::Value) {
             self.old_types[value] = Some(old);
-            let carrier = self.types.carrier(module, old, Form::Value);
-            module.set_type(value, carrier);
+            let legal = self.types.legal(module, old, Form::Value);
+            module.set_type(value, legal);
         }
     }
 
@@ -143,12 +144,12 @@ impl Carriers {
         if !b.is_module_level(value) || !self.types.changes(ty, Form::Value) {
             return Ok(value);
         }
-        let carrier = self.types.carrier(b, ty, Form::Value);
-        self.constant(b, value, carrier).map_or_else(|| self.admit(b, value, ty, carrier), Ok)
+        let legal = self.types.legal(b, ty, Form::Value);
+        self.constant(b, value, legal).map_or_else(|| self.convert(b, value, ty, legal, Decode), Ok)
     }
 
     /// Makes an instruction fit the new types. Gives the values that replace its results, if it is to go.
-    fn repair(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
+    fn retype(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
         let (op, old_operands) = (b.op(inst), b.operands(inst));
         let is_move = op.is_construct()
             || b.exit_target(inst).is_some()
@@ -167,11 +168,11 @@ impl Carriers {
         let is_one_lane = |value: Value| {
             let ty = self.old_type(b, value);
             let ty = b.types().as_pointer(ty).map_or(ty, |pointer| pointer.pointee);
-            b.types().is_vector(ty) && b.types().lanes(ty) == 1 && self.types.shapes.lacks_lanes(1)
+            b.types().is_vector(ty) && b.types().lanes(ty) == 1 && self.types.rules.lacks_lanes(1)
         };
         match op {
             Op::DerefArray if is_one_lane(old_operands[0]) => return Ok(Some(old_operands[0].into())),
-            _ if !is_move => return self.repair_interface(b, inst),
+            _ if !is_move => return self.retype_interface(b, inst),
             Op::Construct if is_one_lane(b.result(inst)) => {
                 return Ok(Some(self.held(b, old_operands[0])?.into()));
             }
@@ -181,7 +182,7 @@ impl Carriers {
             Op::Insert(_) if is_one_lane(old_operands[0]) => {
                 return Ok(Some(self.held(b, old_operands[1])?.into()));
             }
-            Op::Load(_) | Op::Store(_) | Op::Copy(..) => return self.repair_access(b, inst),
+            Op::Load(_) | Op::Store(_) | Op::Copy(..) => return self.retype_access(b, inst),
             Op::Alu(_) if old_operands.len() == 1 => {
                 if let Some(loaded) = self.loaded[old_operands[0]] {
                     let ty = b.type_of(b.result(inst));
@@ -199,40 +200,40 @@ impl Carriers {
 
     /// Hands an operation that cannot be rewritten its operands in [`Form::Interface`], and takes its
     /// results from that.
-    fn repair_interface(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
+    fn retype_interface(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
         let (op, mut operands, results) = (b.op(inst), b.operands(inst), Values::from(b.results(inst)));
         let old: SmallVec<[Type; 4]> =
             results.iter().chain(&operands).map(|&value| self.old_type(b, value)).collect();
         if let Op::Atomic(atomic) | Op::AtomicAt(_, atomic) = op {
             let data = if results.is_empty() { old[old.len() - 1] } else { old[0] };
-            memory::check_atomic(b.types(), self.types.shapes, atomic.op, data)?;
+            memory::check_atomic(b.types(), self.types.rules, atomic.op, data)?;
         }
         let (old_results, old_operands) = old.split_at(results.len());
         for (operand, &ty) in operands.iter_mut().zip(old_operands) {
             // An intrinsic may need a constant to stay one.
             if !b.is_module_level(*operand) || self.types.changes(ty, Form::Interface) {
-                let (held, exposed) = (self.held(b, *operand)?, self.types.carrier(b, ty, Form::Interface));
-                *operand = self.expose(b, held, ty, exposed)?;
+                let (held, exposed) = (self.held(b, *operand)?, self.types.legal(b, ty, Form::Interface));
+                *operand = self.convert(b, held, ty, exposed, Encode)?;
             }
         }
         let types: SmallVec<[Type; 2]> =
-            old_results.iter().map(|&ty| self.types.carrier(b, ty, Form::Interface)).collect();
+            old_results.iter().map(|&ty| self.types.legal(b, ty, Form::Interface)).collect();
         let stays = results.iter().zip(&types).all(|(&result, &ty)| b.type_of(result) == ty);
-        let repaired = if stays { inst } else { b.inst(op, &operands, &types) };
+        let retyped = if stays { inst } else { b.inst(op, &operands, &types) };
         let flags = b.flags(inst);
-        b.set_flags(repaired, flags);
-        b.set_operands(repaired, &operands);
-        b.validate_inst(repaired)
+        b.set_flags(retyped, flags);
+        b.set_operands(retyped, &operands);
+        b.validate_inst(retyped)
             .map_err(|_| Error::unsupported("this operation on a type that the target lacks"))?;
         if stays {
             return Ok(None);
         }
-        let admit = |(index, &result)| {
-            let (exposed, carrier) = (b.results(repaired)[index], b.type_of(result));
+        let decode = |(index, &result)| {
+            let (exposed, legal) = (b.results(retyped)[index], b.type_of(result));
             self.note_loaded(b, result, exposed);
-            self.admit(b, exposed, old_results[index], carrier)
+            self.convert(b, exposed, old_results[index], legal, Decode)
         };
-        results.iter().enumerate().map(admit).collect::<Result<_, _>>().map(Some)
+        results.iter().enumerate().map(decode).collect::<Result<_, _>>().map(Some)
     }
 
     /// Remembers a value at the width that it came in, so that it can be extended straight from that.
@@ -252,9 +253,9 @@ fn laid_out_modes(module: &Module) -> Modes {
 }
 
 /// The modes in which more than plain loads and stores reach a type that the target lacks.
-fn exposed_modes(module: &Module, shapes: Shapes) -> Modes {
+fn exposed_modes(module: &Module, rules: TypeRules) -> Modes {
     let types = module.types();
-    let all = CarrierTypes::new(types, shapes, Modes::empty(), Modes::all());
+    let all = LegalTypes::new(types, rules, Modes::empty(), Modes::all());
     let generic = types.iter().filter_map(|ty| types.as_pointer(ty)).filter(|p| p.modes.single().is_none());
     let mut exposed: Modes = generic.map(|pointer| pointer.modes).collect();
     for inst in module.all_insts() {
@@ -279,15 +280,10 @@ fn exposed_modes(module: &Module, shapes: Shapes) -> Modes {
 }
 
 /// Records what was put before `inst`, and keeps its conversions between forms from being rewritten.
-fn settle_since(module: &Module, previous: Option<Inst>, inst: Inst, ledger: &mut Ledger) {
+fn record_conversions(module: &Module, previous: Option<Inst>, inst: Inst, state: &mut RewriteState) {
     use tepui_ir::AluOp::{Bitcast, SConvert, UConvert};
-    let start =
-        previous.map_or_else(|| module.start_of(module.parent(inst)), |previous| module.after(previous));
-    let Cursor::Before(first) = start else { return };
-    for new in std::iter::successors(Some(first), |&new| module.next(new)).take_while(|&new| new != inst) {
-        for new in module.regions(new).iter().flat_map(|&region| module.insts_within(region)).chain([new]) {
-            ledger.made[new] = true;
-            ledger.settled[new] = matches!(module.op(new), Op::Alu(UConvert | SConvert | Bitcast));
-        }
+    for new in insts_since(module, previous, inst) {
+        state.created[new] = true;
+        state.is_boundary[new] = matches!(module.op(new), Op::Alu(UConvert | SConvert | Bitcast));
     }
 }

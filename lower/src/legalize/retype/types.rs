@@ -3,7 +3,7 @@
 use tepui_ir::{Extent, Modes, Module, SideTable, Type, TypeKind, Types};
 
 use crate::legalize::Features;
-use crate::legalize::shapes::{Shapes, WORD, memory_bits};
+use crate::legalize::type_rules::{TypeRules, WORD, memory_bits};
 
 /// Where a value is kept.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -37,31 +37,32 @@ impl<T: Clone + Default> std::ops::IndexMut<(Type, Form)> for ByForm<T> {
 }
 
 /// The carrier of each type, made when it is first asked for.
-pub(super) struct CarrierTypes {
-    pub(super) shapes: Shapes,
+pub(super) struct LegalTypes {
+    pub(super) rules: TypeRules,
     laid_out: Modes,
     /// The modes whose memory has [`Form::Value`].
     internal: Modes,
     changes: ByForm<bool>,
-    carriers: ByForm<Option<Type>>,
+    legal_types: ByForm<Option<Type>>,
     converts: ByForm<Option<bool>>,
     /// Structs that a pointer has had declared, and that may still lack their definition.
     declared: Vec<(Type, Form)>,
 }
 
 /// Whether a scalar or a vector has another type in this form.
-pub(super) fn primitive_changes(types: &Types, shapes: Shapes, ty: Type, form: Form) -> bool {
+pub(super) fn primitive_changes(types: &Types, rules: TypeRules, ty: Type, form: Form) -> bool {
     match form {
-        Form::Value => shapes.lacks(types, ty),
-        Form::LaidOut if types.is_bool(ty) && shapes.has(Features::MEMORY_BOOLEANS) => true,
-        Form::Interface | Form::LaidOut => shapes.lacks_in_memory(types, ty),
+        Form::Value => rules.lacks(types, ty),
+        Form::LaidOut if types.is_bool(ty) && rules.has(Features::MEMORY_BOOLEANS) => true,
+        Form::Interface | Form::LaidOut => rules.lacks_in_memory(types, ty),
     }
 }
 
-impl CarrierTypes {
-    pub(super) fn new(types: &Types, shapes: Shapes, laid_out: Modes, internal: Modes) -> Self {
-        let (changes, carriers, converts) = Default::default();
-        let mut this = Self { shapes, laid_out, internal, changes, carriers, converts, declared: Vec::new() };
+impl LegalTypes {
+    pub(super) fn new(types: &Types, rules: TypeRules, laid_out: Modes, internal: Modes) -> Self {
+        let (changes, legal_types, converts) = Default::default();
+        let mut this =
+            Self { rules, laid_out, internal, changes, legal_types, converts, declared: Vec::new() };
         // Pointers make cycles, so changes spread upward from the scalars and vectors.
         let mut mentioned_by = ByForm::<Vec<(Type, Form)>>::default();
         let mut pending = Vec::new();
@@ -73,7 +74,7 @@ impl CarrierTypes {
                 TypeKind::Struct { .. } => {
                     types.members(ty).iter().for_each(|member| mention((member.ty, form)))
                 }
-                _ => pending.extend(primitive_changes(types, shapes, ty, form).then_some((ty, form))),
+                _ => pending.extend(primitive_changes(types, rules, ty, form).then_some((ty, form))),
             }
         }
         while let Some(changed) = pending.pop() {
@@ -101,12 +102,12 @@ impl CarrierTypes {
     }
 
     /// The type that stands for `ty` in this form.
-    pub(super) fn carrier(&mut self, module: &mut Module, ty: Type, form: Form) -> Type {
-        let carrier = self.define(module.types_mut(), ty, form);
+    pub(super) fn legal(&mut self, module: &mut Module, ty: Type, form: Form) -> Type {
+        let legal = self.define(module.types_mut(), ty, form);
         while let Some((ty, form)) = self.declared.pop() {
             self.define(module.types_mut(), ty, form);
         }
-        carrier
+        legal
     }
 
     /// Whether moving a value between this form and [`Form::Value`] changes any of its scalars or vectors.
@@ -120,8 +121,8 @@ impl CarrierTypes {
         let types = module.types();
         let converts = if types.is_primitive(ty) {
             let has_padding =
-                self.shapes.lacks_width(types, ty) && memory_bits(types.bits(ty)) != types.bits(ty);
-            let [stored, held] = [form, Form::Value].map(|form| self.carrier(module, ty, form));
+                self.rules.lacks_width(types, ty) && memory_bits(types.bits(ty)) != types.bits(ty);
+            let [stored, held] = [form, Form::Value].map(|form| self.legal(module, ty, form));
             has_padding || module.types().bare(stored) != module.types().bare(held)
         } else {
             let members = types.members(ty).iter().map(|member| member.ty);
@@ -137,10 +138,10 @@ impl CarrierTypes {
         if !self.changes(ty, form) {
             return ty;
         }
-        if let Some(carrier) = self.carriers[(ty, form)].filter(|&carrier| types.is_defined(carrier)) {
-            return carrier;
+        if let Some(legal) = self.legal_types[(ty, form)].filter(|&legal| types.is_defined(legal)) {
+            return legal;
         }
-        let carrier = match types.kind(ty) {
+        let legal = match types.kind(ty) {
             TypeKind::Array { element, length, stride } => {
                 let element = self.define(types, element, form);
                 types.intern(TypeKind::Array { element, length, stride })
@@ -156,30 +157,30 @@ impl CarrierTypes {
                 types.intern(TypeKind::Pointer(pointer))
             }
             TypeKind::Struct { .. } => {
-                let carrier = self.declare(types, ty, form);
+                let legal = self.declare(types, ty, form);
                 let mut definition = types.as_struct(ty).cloned().unwrap_or_default();
                 definition
                     .members
                     .iter_mut()
                     .for_each(|member| member.ty = self.define(types, member.ty, form));
-                types.define_struct(carrier, definition, None);
-                carrier
+                types.define_struct(legal, definition, None);
+                legal
             }
             TypeKind::Vector { element, lanes, stride } => {
                 let lane = self.define(types, element, form);
-                if lanes == 1 && self.shapes.lacks_lanes(1) {
+                if lanes == 1 && self.rules.lacks_lanes(1) {
                     lane
-                } else if self.shapes.lacks_lanes(lanes) || !types.is_scalar(lane) {
+                } else if self.rules.lacks_lanes(lanes) || !types.is_scalar(lane) {
                     array(types, lane, lanes, types.stride(ty), form)
                 } else {
                     types.intern(TypeKind::Vector { element: lane, lanes, stride })
                 }
             }
             TypeKind::Int { bits, signed } => {
-                let bits = if form == Form::Value { self.shapes.held_bits(bits) } else { memory_bits(bits) };
-                if !self.shapes.splits(bits) || (form != Form::Value && self.shapes.stores_natively(bits)) {
+                let bits = if form == Form::Value { self.rules.held_bits(bits) } else { memory_bits(bits) };
+                if !self.rules.splits(bits) || (form != Form::Value && self.rules.stores_natively(bits)) {
                     types.int(bits, signed)
-                } else if self.shapes.lacks_lanes(bits / WORD) {
+                } else if self.rules.lacks_lanes(bits / WORD) {
                     array(types, Type::U32, bits / WORD, Some(4.into()), form)
                 } else {
                     types.vector(Type::U32, bits / WORD)
@@ -187,12 +188,12 @@ impl CarrierTypes {
             }
             _ => Type::U32,
         };
-        self.carriers[(ty, form)] = Some(carrier);
-        carrier
+        self.legal_types[(ty, form)] = Some(legal);
+        legal
     }
 
     fn declare(&mut self, types: &mut Types, ty: Type, form: Form) -> Type {
-        *self.carriers[(ty, form)].get_or_insert_with(|| {
+        *self.legal_types[(ty, form)].get_or_insert_with(|| {
             self.declared.push((ty, form));
             types.declare_struct()
         })

@@ -2,18 +2,20 @@
 
 use tepui_ir::{Builder, Constant, Error, Module, Op, Type, Value, Values};
 
-use super::Carriers;
+use super::TypeConverter;
 use super::types::Form;
 use crate::legalize::number::Number;
-use crate::legalize::shapes::{WORD, memory_bits};
+use crate::legalize::type_rules::{WORD, memory_bits};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
-enum Direction {
-    Admit,
-    Expose,
+pub(super) enum Direction {
+    /// From the form in memory or at an interface, to the form that is computed on.
+    Decode,
+    /// The opposite. Padding bits come out as 0.
+    Encode,
 }
 
-impl Carriers {
+impl TypeConverter {
     /// The constant as `ty`, a carrier of its type. `None` if it is no constant.
     pub(super) fn constant(&mut self, module: &mut Module, value: Value, ty: Type) -> Option<Value> {
         if let Some(&known) = self.constants.get(&(value, ty)) {
@@ -47,29 +49,8 @@ impl Carriers {
         Some(module.const_composite(ty, &parts))
     }
 
-    /// A value that had the type `old`, from its form in memory or at an interface to its carrier `ty`.
-    pub(super) fn admit(
-        &mut self,
-        b: &mut Builder,
-        value: Value,
-        old: Type,
-        ty: Type,
-    ) -> Result<Value, Error> {
-        self.convert(b, value, old, ty, Direction::Admit)
-    }
-
-    /// The opposite. Padding bits come out as 0.
-    pub(super) fn expose(
-        &mut self,
-        b: &mut Builder,
-        value: Value,
-        old: Type,
-        ty: Type,
-    ) -> Result<Value, Error> {
-        self.convert(b, value, old, ty, Direction::Expose)
-    }
-
-    fn convert(
+    /// Converts a value that had the type `old` to `ty`, which is the legal type for `old` in another [`Form`].
+    pub(super) fn convert(
         &mut self,
         b: &mut Builder,
         value: Value,
@@ -83,9 +64,9 @@ impl Carriers {
             return Ok(if from == ty { value } else { b.typed(Op::Reshape, &[value], ty) });
         }
         let types = b.types();
-        let is_words = self.types.shapes.is_split(types, old);
+        let is_words = self.types.rules.is_split(types, old);
         let is_single = types.is_primitive(old) && types.lanes(old) == 1 && types.is_vector(old);
-        if is_single && self.types.shapes.lacks_lanes(1) {
+        if is_single && self.types.rules.lacks_lanes(1) {
             return self.convert(b, value, types.scalar(old), ty, way);
         }
         if types.is_scalar(old) && is_words {
@@ -109,12 +90,11 @@ impl Carriers {
     fn convert_lanes(&self, b: &mut Builder, mut value: Value, old: Type, ty: Type, way: Direction) -> Value {
         let (types, from, bits) = (b.types(), b.type_of(value), b.types().bits(old));
         if types.is_bool(old) && from != ty {
-            let word = if way == Direction::Admit { from } else { ty };
+            let word = if way == Direction::Decode { from } else { ty };
             let (one, zero) = (b.const_bits(word, 1), b.const_zero(word));
-            return if way == Direction::Admit { b.ine(value, zero) } else { b.select(value, one, zero) };
+            return if way == Direction::Decode { b.ine(value, zero) } else { b.select(value, one, zero) };
         }
-        if way == Direction::Expose && self.types.shapes.lacks_width(types, old) && bits != memory_bits(bits)
-        {
+        if way == Direction::Encode && self.types.rules.lacks_width(types, old) && bits != memory_bits(bits) {
             let mask = Number::ones(bits).constant(b, from);
             value = b.iand(value, mask);
         }
@@ -125,7 +105,7 @@ impl Carriers {
 /// Either side is a 64-bit integer or holds words, of which memory may have more.
 fn convert_words(b: &mut Builder, mut value: Value, old: Type, ty: Type, way: Direction) -> Value {
     let (from, bits) = (b.type_of(value), b.types().bits(old));
-    let has_padding = way == Direction::Expose && bits != memory_bits(bits);
+    let has_padding = way == Direction::Encode && bits != memory_bits(bits);
     if from == ty && !has_padding {
         return value;
     }

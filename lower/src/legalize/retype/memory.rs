@@ -7,23 +7,24 @@ use tepui_ir::{
     Access, Alignment, AtomicOp, Builder, Error, Inst, Modes, Op, Type, TypeKind, Types, Value, Values,
 };
 
-use super::Carriers;
+use super::TypeConverter;
+use super::convert::Direction::{Decode, Encode};
 use super::types::Form;
-use crate::legalize::shapes::Shapes;
+use crate::legalize::type_rules::TypeRules;
 
 /// The most elements of an array, or of arrays within arrays, that are moved without a loop.
 const LONGEST_UNROLLED: u32 = 16;
 
 /// A pointer, with what it pointed to before the swap.
 #[derive(Clone, Copy)]
-struct Place {
+struct MemoryRef {
     pointer: Value,
     old: Type,
     form: Form,
     access: Access,
 }
 
-impl Place {
+impl MemoryRef {
     /// The part at a fixed index, or the element that `index` picks.
     fn part(self, b: &mut Builder, position: u32, index: Option<Value>) -> Self {
         let pointer = match index {
@@ -46,29 +47,30 @@ impl Place {
     }
 }
 
-impl Carriers {
-    pub(super) fn repair_access(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
+impl TypeConverter {
+    pub(super) fn retype_access(&mut self, b: &mut Builder, inst: Inst) -> Result<Option<Values>, Error> {
         let operands = b.operands(inst);
         match b.op(inst) {
             Op::Load(access) => {
-                let (place, result) = (self.place(b, operands[0], access)?, b.result(inst));
+                let (memory, result) = (self.memory_at(b, operands[0], access)?, b.result(inst));
                 let ty = b.type_of(result);
-                if place.stored_type(b) == ty {
+                if memory.stored_type(b) == ty {
                     return Ok(None);
                 }
-                let value = self.load(b, place, ty)?;
+                let value = self.load(b, memory, ty)?;
                 if let Some((Op::Alu(tepui_ir::AluOp::UConvert), loaded)) = b.produced_by(value) {
                     self.note_loaded(b, result, loaded[0]);
                 }
                 Ok(Some(value.into()))
             }
             Op::Store(access) => {
-                let (place, value) = (self.place(b, operands[0], access)?, self.held(b, operands[1])?);
-                self.store(b, place, value)?;
+                let (memory, value) = (self.memory_at(b, operands[0], access)?, self.held(b, operands[1])?);
+                self.store(b, memory, value)?;
                 Ok(Some(Values::new()))
             }
             Op::Copy(to, from) => {
-                let (target, source) = (self.place(b, operands[0], to)?, self.place(b, operands[1], from)?);
+                let (target, source) =
+                    (self.memory_at(b, operands[0], to)?, self.memory_at(b, operands[1], from)?);
                 if !self.converts(b, target) && !self.converts(b, source) {
                     return Ok(None);
                 }
@@ -79,12 +81,12 @@ impl Carriers {
         }
     }
 
-    fn place(&mut self, b: &mut Builder, pointer: Value, access: Access) -> Result<Place, Error> {
+    fn memory_at(&mut self, b: &mut Builder, pointer: Value, access: Access) -> Result<MemoryRef, Error> {
         let old = b
             .types()
             .as_pointer(self.old_type(b, pointer))
             .ok_or_else(|| Error::invalid("expected a pointer"))?;
-        Ok(Place {
+        Ok(MemoryRef {
             pointer: self.held(b, pointer)?,
             old: old.pointee,
             form: self.types.form_of(old.modes),
@@ -92,64 +94,64 @@ impl Carriers {
         })
     }
 
-    fn converts(&mut self, b: &mut Builder, place: Place) -> bool {
-        self.types.converts(b, place.old, place.form)
+    fn converts(&mut self, b: &mut Builder, memory: MemoryRef) -> bool {
+        self.types.converts(b, memory.old, memory.form)
     }
 
     /// Whether the place is read or written in one access.
-    fn is_whole(&mut self, b: &mut Builder, place: Place) -> bool {
-        let is_single = b.types().is_primitive(place.old) && b.types().lanes(place.old) == 1;
+    fn is_whole(&mut self, b: &mut Builder, memory: MemoryRef) -> bool {
+        let is_single = b.types().is_primitive(memory.old) && b.types().lanes(memory.old) == 1;
         let is_carried_whole =
-            b.types().is_primitive(place.old) && b.types().is_primitive(place.stored_type(b));
-        let is_scalar = is_single && (b.types().is_scalar(place.old) || self.types.shapes.lacks_lanes(1));
-        is_scalar || is_carried_whole || !self.converts(b, place)
+            b.types().is_primitive(memory.old) && b.types().is_primitive(memory.stored_type(b));
+        let is_scalar = is_single && (b.types().is_scalar(memory.old) || self.types.rules.lacks_lanes(1));
+        is_scalar || is_carried_whole || !self.converts(b, memory)
     }
 
-    fn load(&mut self, b: &mut Builder, place: Place, ty: Type) -> Result<Value, Error> {
+    fn load(&mut self, b: &mut Builder, memory: MemoryRef, ty: Type) -> Result<Value, Error> {
         self.growth.visit(b)?;
-        if self.is_whole(b, place) {
-            let loaded = b.load_with(place.pointer, place.access);
-            return match self.converts(b, place) {
-                true => self.admit(b, loaded, place.old, ty),
+        if self.is_whole(b, memory) {
+            let loaded = b.load_with(memory.pointer, memory.access);
+            return match self.converts(b, memory) {
+                true => self.convert(b, loaded, memory.old, ty, Decode),
                 false => Ok(reshape(b, loaded, ty)),
             };
         }
-        let Some(count) = unrolled_count(b, place.old)? else {
-            let temporary = temporary(b, place, ty);
-            self.copy(b, temporary, place)?;
+        let Some(count) = unrolled_count(b, memory.old)? else {
+            let temporary = temporary(b, memory, ty);
+            self.copy(b, temporary, memory)?;
             return Ok(b.load(temporary.pointer));
         };
         let part = |index| {
-            let (place, ty) = (place.part(b, index, None), b.types().part(ty, index).unwrap_or(ty));
-            self.load(b, place, ty)
+            let (memory, ty) = (memory.part(b, index, None), b.types().part(ty, index).unwrap_or(ty));
+            self.load(b, memory, ty)
         };
         let parts: Values = (0..count).map(part).collect::<Result<_, _>>()?;
         Ok(b.construct(ty, &parts))
     }
 
-    fn store(&mut self, b: &mut Builder, place: Place, value: Value) -> Result<(), Error> {
+    fn store(&mut self, b: &mut Builder, memory: MemoryRef, value: Value) -> Result<(), Error> {
         self.growth.visit(b)?;
-        if self.is_whole(b, place) {
-            let ty = place.stored_type(b);
-            let stored = match self.converts(b, place) {
-                true => self.expose(b, value, place.old, ty)?,
+        if self.is_whole(b, memory) {
+            let ty = memory.stored_type(b);
+            let stored = match self.converts(b, memory) {
+                true => self.convert(b, value, memory.old, ty, Encode)?,
                 false => reshape(b, value, ty),
             };
-            b.store_with(place.pointer, stored, place.access);
+            b.store_with(memory.pointer, stored, memory.access);
             return Ok(());
         }
-        let Some(count) = unrolled_count(b, place.old)? else {
-            let temporary = temporary(b, place, b.type_of(value));
+        let Some(count) = unrolled_count(b, memory.old)? else {
+            let temporary = temporary(b, memory, b.type_of(value));
             b.store(temporary.pointer, value);
-            return self.copy(b, place, temporary);
+            return self.copy(b, memory, temporary);
         };
         (0..count).try_for_each(|index| {
-            let (place, part) = (place.part(b, index, None), b.part(value, index));
-            self.store(b, place, part)
+            let (memory, part) = (memory.part(b, index, None), b.part(value, index));
+            self.store(b, memory, part)
         })
     }
 
-    fn copy(&mut self, b: &mut Builder, target: Place, source: Place) -> Result<(), Error> {
+    fn copy(&mut self, b: &mut Builder, target: MemoryRef, source: MemoryRef) -> Result<(), Error> {
         self.growth.visit(b)?;
         let TypeKind::Array { length: Some(length), .. } = b.types().kind(source.old) else {
             let bare = b.types().bare(source.old);
@@ -160,7 +162,7 @@ impl Carriers {
                     self.copy(b, target, source)
                 });
             }
-            let ty = self.types.carrier(b, bare, Form::Value);
+            let ty = self.types.legal(b, bare, Form::Value);
             let value = self.load(b, source, ty)?;
             return self.store(b, target, value);
         };
@@ -195,17 +197,17 @@ fn unrolled_count(b: &Builder, ty: Type) -> Result<Option<u32>, Error> {
     }
 }
 
-fn temporary(b: &mut Builder, like: Place, ty: Type) -> Place {
-    Place { pointer: b.local("", ty), old: like.old, form: Form::Value, access: Access::default() }
+fn temporary(b: &mut Builder, like: MemoryRef, ty: Type) -> MemoryRef {
+    MemoryRef { pointer: b.local("", ty), old: like.old, form: Form::Value, access: Access::default() }
 }
 
 /// Refuses an atomic that would reach padding bits, or that is on words.
-pub(super) fn check_atomic(types: &Types, shapes: Shapes, op: AtomicOp, ty: Type) -> Result<(), Error> {
+pub(super) fn check_atomic(types: &Types, rules: TypeRules, op: AtomicOp, ty: Type) -> Result<(), Error> {
     use AtomicOp::*;
     let stays_in_its_bits = matches!(op, Load | Store | Exchange | IAnd | IOr | IXor)
         && types.is_scalar(ty)
-        && shapes.stores_natively(crate::legalize::shapes::memory_bits(types.bits(ty)));
-    if shapes.lacks_in_memory(types, ty) && !stays_in_its_bits {
+        && rules.stores_natively(crate::legalize::type_rules::memory_bits(types.bits(ty)));
+    if rules.lacks_in_memory(types, ty) && !stays_in_its_bits {
         return Err(Error::unsupported(format!(
             "an atomic `{op}` on {}, which the target lacks",
             types.display(ty)

@@ -29,11 +29,15 @@ pub(super) fn is_from_earlier_stage(built_in: BuiltIn) -> bool {
     is_per_vertex(built_in) || matches!(built_in, BuiltIn::TessLevelOuter | BuiltIn::TessLevelInner)
 }
 
-/// Whether the variable, or a member of its block, has the decoration.
-fn is_decorated(module: &Module, variable: Variable, kind: DecorationKind) -> bool {
+/// The attributes of a variable, and of each member of its block.
+pub(super) fn attributes_of(module: &Module, variable: Variable) -> impl Iterator<Item = &Attributes> {
     let (data, types) = (&module[variable], module.types());
     let members = types.members(types.without_arrays(data.ty)).iter().map(|member| &member.attributes);
-    members.chain([&data.attributes]).any(|attributes| attributes.decoration(kind).is_some())
+    members.chain([&data.attributes])
+}
+
+fn is_decorated(module: &Module, variable: Variable, kind: DecorationKind) -> bool {
+    attributes_of(module, variable).any(|attributes| attributes.decoration(kind).is_some())
 }
 
 /// Whether the variable's outermost array is over vertices or primitives, and so takes no locations.
@@ -53,7 +57,7 @@ pub(super) fn is_arrayed(module: &Module, variable: Variable, stage: Stage) -> b
 
 /// A part of a variable, for one vertex.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Port {
+pub(super) struct IoPart {
     pub(super) ty: Type,
     /// `None` for a block whose members have their own.
     slot: Option<Slot>,
@@ -64,7 +68,7 @@ pub(super) struct Port {
     is_in_array: bool,
 }
 
-impl Port {
+impl IoPart {
     pub(super) fn of(module: &Module, variable: Variable, is_arrayed: bool) -> Result<Self, Error> {
         let mut special =
             [DecorationKind::PerTaskNV, DecorationKind::PerViewNV, DecorationKind::PassthroughNV].into_iter();
@@ -114,16 +118,16 @@ impl Port {
 }
 
 /// The last location that a member up to this one states, and how far past that, or the struct's start, this one is.
-type MemberPlace = (Option<u32>, u32);
+type MemberLocation = (Option<u32>, u32);
 
 /// What has been worked out of types, so that each is measured once.
 #[derive(Default)]
-pub(super) struct Ports {
+pub(super) struct IoLayout {
     counts: FxHashMap<Type, u32>,
-    members: FxHashMap<Type, Rc<[MemberPlace]>>,
+    members: FxHashMap<Type, Rc<[MemberLocation]>>,
 }
 
-impl Ports {
+impl IoLayout {
     /// How many locations the type takes. In a built-in, that is how many elements or columns.
     pub(super) fn count(&mut self, module: &Module, ty: Type) -> Result<u32, Error> {
         let types = module.types();
@@ -150,38 +154,38 @@ impl Ports {
     }
 
     /// The member, element, column or lane at an index that the type has.
-    pub(super) fn part(&mut self, module: &Module, whole: Port, index: u32) -> Result<Port, Error> {
+    pub(super) fn part(&mut self, module: &Module, whole: IoPart, index: u32) -> Result<IoPart, Error> {
         let types = module.types();
-        let port = Port { ty: types.part(whole.ty, index).expect("the type has that part"), ..whole };
+        let io = IoPart { ty: types.part(whole.ty, index).expect("the type has that part"), ..whole };
         if let Some(member) = types.members(whole.ty).get(index as usize) {
             if member.attributes.built_in.is_some() {
-                return port.declared(&member.attributes);
+                return io.declared(&member.attributes);
             }
             let (stated, distance) = self.members(module, whole.ty)?[index as usize];
-            let port = Port { slot: stated.map(Slot::Location).or(port.slot), ..port };
-            return port.advanced(distance)?.declared(&member.attributes);
+            let io = IoPart { slot: stated.map(Slot::Location).or(io.slot), ..io };
+            return io.advanced(distance)?.declared(&member.attributes);
         }
         if !types.is_vector(whole.ty) {
-            return Port { is_in_array: true, ..port }
-                .advanced(index.saturating_mul(self.count(module, port.ty)?));
+            return IoPart { is_in_array: true, ..io }
+                .advanced(index.saturating_mul(self.count(module, io.ty)?));
         }
-        let component = whole.component + index * types.bits(port.ty).div_ceil(32);
+        let component = whole.component + index * types.bits(io.ty).div_ceil(32);
         match whole.slot()? {
-            Slot::Location(_) => Port { component: component % 4, ..port }.advanced(component / 4),
-            Slot::BuiltIn(_) => Ok(Port { component, ..port }),
+            Slot::Location(_) => IoPart { component: component % 4, ..io }.advanced(component / 4),
+            Slot::BuiltIn(_) => Ok(IoPart { component, ..io }),
         }
     }
 
-    fn members(&mut self, module: &Module, ty: Type) -> Result<Rc<[MemberPlace]>, Error> {
+    fn members(&mut self, module: &Module, ty: Type) -> Result<Rc<[MemberLocation]>, Error> {
         if let Some(members) = self.members.get(&ty) {
             return Ok(members.clone());
         }
-        let (mut places, mut next) = (Vec::new(), (None, 0u32));
+        let (mut locations, mut next) = (Vec::new(), (None, 0u32));
         for member in module.types().members(ty) {
             next = member.attributes.location.map_or(next, |stated| (Some(stated), 0));
-            places.push(next);
+            locations.push(next);
             next.1 = next.1.saturating_add(self.count(module, member.ty)?);
         }
-        Ok(self.members.entry(ty).or_insert(places.into()).clone())
+        Ok(self.members.entry(ty).or_insert(locations.into()).clone())
     }
 }

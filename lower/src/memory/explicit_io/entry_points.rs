@@ -9,10 +9,10 @@ use tepui_ir::analysis::CallGraph;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Function, Inst, Mode, Modes, Module, Op, SideTable, Variable};
 
-use super::reach::move_to_site;
+use super::points_to::move_to_site;
 use crate::util::entry_work::check_entry_work;
 
-pub(super) fn separate(
+pub(super) fn restrict_sites(
     module: &mut Module,
     mentions: &[(Function, Variable)],
     lowered: Modes,

@@ -14,7 +14,7 @@ use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Qualifiers, SiteData, Ty
 pub(super) enum Root {
     Variable(Variable),
     /// Memory that is no variable's.
-    Nameless,
+    Unknown,
     /// A value of this pointer type.
     Escaped(Type),
 }
@@ -26,7 +26,7 @@ impl Root {
 }
 
 #[derive(Default)]
-pub(super) struct Reach {
+pub(super) struct PointsTo {
     pub(super) flows: Vec<(Root, Type)>,
     /// The variables that each function names, where there are several entry points.
     pub(super) mentions: Vec<(Function, Variable)>,
@@ -37,7 +37,7 @@ pub(super) struct Reach {
     accesses: Vec<(Inst, Type)>,
 }
 
-impl Reach {
+impl PointsTo {
     #[inline]
     pub(super) fn note(&mut self, access: Inst, root: Root) {
         if let Root::Escaped(ty) = root {
@@ -79,7 +79,7 @@ impl Reach {
                             Root::Variable(variable) if module[variable].mode != mode => {}
                             Root::Variable(variable) => _ = variables.insert(variable),
                             Root::Escaped(ty) => pending.push(ty),
-                            Root::Nameless => return Some(old),
+                            Root::Unknown => return Some(old),
                         }
                     }
                 }

@@ -2,14 +2,14 @@
 
 use tepui_ir::{AluOp, Inst, Module, Op, SideTable, Value};
 
-use super::rewrite::Ledger;
+use super::rewrite::RewriteState;
 
-pub(super) fn remove_unused(module: &mut Module, ledger: &Ledger) {
+pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
     let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
     let insts: Vec<Inst> = module.all_insts().collect();
     // Every use comes after its definition, so one walk backward sees them all first.
     for &inst in insts.iter().rev() {
-        let is_ours = ledger.made[inst]
+        let is_ours = state.created[inst]
             && matches!(module.op(inst), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape);
         if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
             pass_name_to_lanes(module, inst);
