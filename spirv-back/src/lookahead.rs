@@ -1,4 +1,4 @@
-//! What must be known of later code before earlier code is written, found in one walk.
+//! Collects, in one walk, the facts about later instructions that the writer needs while it writes earlier ones.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
@@ -17,7 +17,7 @@ pub(crate) struct Lookahead {
     pub(crate) passed_as: FxHashMap<Variable, Pointer>,
     /// The exits that leave more than their own region.
     pub(crate) far_exits: Vec<Inst>,
-    /// The constructs that those lead to.
+    /// The constructs that `far_exits` lead to.
     pub(crate) is_far_target: SideTable<Inst, bool>,
     pub(crate) has_wildcards: bool,
     pub(crate) has_non_uniform_accesses: bool,
@@ -30,7 +30,8 @@ impl Lookahead {
         lookahead
     }
 
-    /// The lookahead, if every instruction passes a test.
+    /// As [`of`](Self::of), but gives up at the first instruction that fails `passes`. This lets a check share the
+    /// walk.
     pub(crate) fn if_all(module: &Module, passes: impl Fn(InstView) -> bool) -> Option<Self> {
         let mut lookahead = Self::empty(module);
         for inst in module.views_in_any_order() {
@@ -50,7 +51,8 @@ impl Lookahead {
     fn visit(&mut self, module: &Module, inst: InstView) {
         let extends_chain = match inst.op() {
             Op::DerefVar(_) => return,
-            // Of all that can give a pointer, only an extract is left out when nothing needs it.
+            // An extract that nothing needs is not written, so a deref of an extracted pointer must mark it as
+            // needed.
             Op::DerefStruct(_) | Op::DerefArray => {
                 !matches!(module.producing_op(inst.operand(0)), Some(Op::Extract(_)))
             }

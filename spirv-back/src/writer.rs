@@ -23,7 +23,8 @@ pub(crate) enum SpirvType {
     Pointer(Pointer),
 }
 
-/// The parts that any module may spell out, and how many more it may for each instruction.
+/// The budget for taking aggregates apart: how many parts any module may have, and how many more for each
+/// instruction.
 const FIRST_PARTS: usize = 1 << 18;
 const PARTS_PER_INSTRUCTION: usize = 16;
 
@@ -53,9 +54,9 @@ pub(crate) struct Writer<'m> {
     /// Whether operations become specialization constants, rather than code.
     pub(crate) at_module_level: bool,
 
-    /// The values that have their own type.
+    /// The ids of the values whose type in SPIR-V is their type in the IR.
     pub(crate) ids: SideTable<Value, Id>,
-    /// The values that have another.
+    /// The ids of the other values, with the type that each has in SPIR-V.
     pub(crate) spirv_types: FxHashMap<Value, (Id, SpirvType)>,
     pub(crate) variables: SideTable<Variable, Id>,
     functions: SideTable<Function, Id>,

@@ -1,7 +1,19 @@
 //! Leaves only `if`s whose exits are at their ends, and loops with nothing in their continuing regions.
 //!
-//! Any other construct becomes a loop that runs once, so its exits stay as they are: they now break from
-//! that loop. Its regions become a row of `if`s, each of which either breaks or falls through to the next.
+//! ```text
+//! ^l: loop (%i = 0) {   =>  ^l: loop (%i = 0) {
+//!   continue ^l, %i           %next = iadd %i, 1
+//! } continuing (%j) {         continue ^l, %next
+//!   %next = iadd %j, 1      } continuing (%j) {
+//!   repeat %next              repeat %j
+//! }                         }
+//! ```
+//!
+//! The code of a continuing region moves to the end of the loop's body if that has the only `continue`. Otherwise it
+//! moves to the start of the body, under a flag that is false in the first iteration. A `block` whose only exit is at
+//! its end is replaced by its contents. Any other construct becomes a loop that runs once, so its exits stay as they
+//! are: they now break from that loop. Its regions become a sequence of `if`s, each of which either breaks or falls
+//! through to the next.
 
 use tepui_ir::{Builder, Cursor, Error, Flags, Function, Inst, Mode, Module, Op, SideTable};
 use tepui_ir::{Type, Value, Values};
@@ -98,7 +110,7 @@ fn run_once(module: &mut Module, construct: Inst) {
         let (index, direct) = (order[next - 1], arguments[order[next]]);
         // Each test stands just before its case, or they would all be live at once.
         let matches = if is_switch { picks(&mut b, construct, index, &order[next..]) } else { operands[0] };
-        // Whoever entered the case before and is still here has fallen through.
+        // An invocation that entered the previous case and did not break has fallen through to this one.
         let enters = fallen_from.map_or(matches, |entered| b.or(entered, matches));
         let types: Vec<Type> = direct.iter().map(|&value| b.type_of(value)).collect();
         let branch = b.inst(Op::If, &[enters], &types);
@@ -112,7 +124,7 @@ fn run_once(module: &mut Module, construct: Inst) {
         }
         current = b.results(branch).into();
     }
-    // All who get this far belong in the last region.
+    // Every invocation that gets this far belongs in the last region, so that needs no test.
     move_contents(&mut b, construct, order[order.len() - 1], &current);
     b.set_regions(construct, &[body, continuing]);
     b.set_op(construct, Op::Loop);
@@ -198,7 +210,7 @@ fn inline_continuing(b: &mut Builder<'_>, construct: Inst, arguments: &[Value]) 
     next.into()
 }
 
-/// Makes an emptied continuing region pass on values like these.
+/// Fills an empty continuing region with a `repeat` of new parameters, which have the types of `carried`.
 fn repeat_only(module: &mut Module, construct: Inst, carried: &[Value]) {
     let continuing = module.regions(construct)[1];
     let passed: Values = carried.iter().map(|&value| module.add_parameter_like(continuing, value)).collect();

@@ -52,7 +52,7 @@ pub fn relay_exits(
         relayed.push((exit, obstacle, flag));
         growth.spend(module, module.operand_count(exit))?;
     }
-    // Only now has each construct all its results.
+    // The exits are rewritten only now, when each obstacle has gained all of its new results.
     for &(exit, obstacle, flag) in &relayed {
         growth.spend(module, module.results(obstacle).len())?;
         let mut values = Values::from(module.const_bool(true));
@@ -87,7 +87,8 @@ fn repeat_after(module: &mut Module, construct: Inst, exit: Inst) -> (usize, Ins
     (index, repeated)
 }
 
-/// Makes an exit carry the first `count` results of its target: false for flags, and else nothing in particular.
+/// Pads an exit's operands until they cover the first `count` results of its target. Booleans, and so flags, get
+/// `false`; other results get an undefined value.
 fn pad(module: &mut Module, exit: Inst, target: Inst, count: usize) {
     for index in module.result_operands(exit).map_or(count, |carried| carried.len())..count {
         let ty = module.type_of(module.results(target)[index]);

@@ -1,4 +1,17 @@
-//! Control flow for hardware: plain `if` and `loop`, and then no phis.
+//! Lowers structured control flow to what hardware has: plain `if` and `loop`, and then no phis.
+//!
+//! ```text
+//! %r = switch %i {        =>  %r = ^once: loop {
+//!   case 3 { yield 10 }         %is_3 = ieq %i, 3
+//!   default { yield 20 }        if %is_3 { break ^once, 10 }
+//! }                             break ^once, 20
+//!                             }
+//! ```
+//!
+//! [`reduce_control_flow`] has three steps. It wraps the body of a function that returns early in a block, so that
+//! each return becomes a `break`. It turns every construct into an `if` or a `loop` ([`constructs`]). A `break` or a
+//! `continue` may then cross a loop that is not its target, so those are relayed one loop at a time ([`exits`]).
+//! [`leave_ssa`] is a separate pass, which replaces the phis with variables.
 
 mod constructs;
 mod exits;

@@ -1,4 +1,17 @@
-//! Writes what [`Registers`] finds into the module, with local variables for registers.
+//! Leaves SSA form: replaces phis, which are the results and parameters of constructs, with local variables.
+//!
+//! ```text
+//! %x = if %c {     =>  if %c {
+//!   yield 1              store (deref.var @x), 1
+//! } else {             } else {
+//!   yield 2              store (deref.var @x), 2
+//! }                    }
+//! %y = iadd %x, 5      %y = iadd (load (deref.var @x)), 5
+//! ```
+//!
+//! The [`Registers`] analysis coalesces each phi with the values that feed it, and orders the copies that remain on
+//! each edge. This pass declares a variable for each register that needs one. It stores a value where it is defined,
+//! loads it where it is used, turns the copies into loads and stores, and last removes the phis.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::{Cfg, Home, Liveness, Move, Register, Registers};
@@ -56,7 +69,7 @@ fn remove_phis(module: &mut Module, inst: Inst) {
         module.set_operands(inst, &[]);
     }
     if module.op(inst).is_construct() {
-        // Only code that no path reaches still uses them.
+        // Only unreachable code still uses the phis.
         for &phi in &phis_of(module, inst) {
             let undefined = module.undef(module.type_of(phi));
             module.replace_value(phi, undefined);
@@ -70,17 +83,17 @@ fn remove_phis(module: &mut Module, inst: Inst) {
     }
 }
 
-/// What the analyses say, copied out so that the module can change.
+/// The register assignment of one function, copied out of the analyses so that the module can change.
 struct PhiRemoval {
     registers: FxHashMap<Value, Register>,
-    /// For each register, what stands for it.
+    /// Where each register's contents are kept.
     storages: Vec<Storage>,
     /// Every instruction that a path reaches, with the moves before it.
     insts: Vec<(Inst, Vec<Move>)>,
 }
 
 enum Storage {
-    /// The only value that it holds, which is no phi.
+    /// The register only ever holds this value, which is not a phi, so it needs no variable.
     Value(Value),
     /// A variable yet to be declared.
     Undeclared(Name, Type),

@@ -1,7 +1,16 @@
 //! Replaces derefs of inputs and outputs with accesses by location and component.
 //!
-//! A chain's constant steps move a [`IoPart`], and its computed ones add up to an offset. What the access moves is then
-//! split until each piece lies in one location.
+//! ```text
+//! var @in: input array<vec2<f32>, 2> [location(3)]  =>  var @in: input array<vec2<f32>, 2> [location(3)]
+//! %in = deref.var @in                                   %v = io.load_input @in, 0 [location(4)]
+//! %second = deref.array %in, 1
+//! %v = load %second
+//! ```
+//!
+//! Each access is followed from its variable, one deref at a time. A constant index selects an [`IoPart`], which has
+//! a fixed location and component. Computed indices add up to an offset in locations, which becomes the new
+//! instruction's first operand. The value that is loaded or stored is then split until each piece lies in one
+//! location.
 
 use tepui_ir::internal::Growth;
 use tepui_ir::{
@@ -70,7 +79,7 @@ pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
     Ok(Progress::Changed)
 }
 
-/// Stores the outputs' initializers, and finds which variables have an element for each vertex.
+/// Turns the outputs' initializers into stores, and finds which variables are arrays with an element for each vertex.
 fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Option<bool>>, Error> {
     let (mut arrayed, mut initialized) = (SideTable::<Variable, Option<bool>>::new(), Vec::new());
     let calls = tepui_ir::analysis::CallGraph::new(module);
@@ -107,7 +116,7 @@ fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Optio
     Ok(arrayed)
 }
 
-/// What an instruction on a pointer does, and its other operand.
+/// The IO operation that a load, store or interpolation becomes, and its operand besides the pointer, if it has one.
 pub(super) fn operation(module: &Module, inst: Inst, mode: Mode) -> Option<(IoOp, Option<Value>)> {
     let op = match (module.op(inst), mode) {
         (Op::Load(_), Mode::Input) => IoOp::LoadInput,
@@ -124,7 +133,7 @@ pub(super) fn operation(module: &Module, inst: Inst, mode: Mode) -> Option<(IoOp
     fits.then(|| (op, operands.get(1).copied()))
 }
 
-/// Lowers one access.
+/// Lowers one access to an input or output, to one instruction for each location that it covers.
 struct IoSplitter<'a> {
     layout: &'a mut IoLayout,
     chain: &'a Chain,

@@ -1,4 +1,14 @@
 //! Replaces derefs of images, samplers and other handles with the numbers that a driver knows them by.
+//!
+//! ```text
+//! %textures = deref.var @textures       =>  %number = iadd %i, 8
+//! %pointer = deref.array %textures, %i      %image = handle_at @textures, %number
+//! %image = load %pointer
+//! ```
+//!
+//! For each load, the array indices on the way to the handle are flattened into one element number. The driver's
+//! callback turns that into its own number; above, the binding starts at 8. A combined image and sampler is built
+//! from two handles, and an array of handles from its elements.
 
 use std::collections::BTreeMap;
 

@@ -1,6 +1,17 @@
-//! Links two stages: an input that is always one constant becomes it, and what nobody reads goes.
+//! Links two stages: propagates constant outputs into the next stage, and removes the varyings that it does not read.
 //!
-//! The two sides need not declare the same variables, so they are compared by *cells*: the components of locations.
+//! ```text
+//! // producer                          =>  // producer: the store and @alpha_out are gone
+//! store (deref.var @alpha_out), 1.0
+//! // consumer                              // consumer: @alpha_in is gone
+//! %alpha = load (deref.var @alpha_in)      %y = fmul %x, 1.0
+//! %y = fmul %x, %alpha
+//! ```
+//!
+//! The two stages need not declare the same variables, so they are compared by the 32-bit components of locations.
+//! First the producer's stores show which components always hold one constant. The consumer's inputs that are wholly
+//! constant, or never read, are then removed. Last, each output that overlaps no remaining input is removed, or
+//! becomes a private variable if the producer reads it back.
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::analysis::DerefPath;
@@ -51,9 +62,9 @@ pub fn link_stages(producer: &mut Module, consumer: &mut Module) -> Result<Progr
 struct VaryingUses {
     stores: Vec<Inst>,
     is_read: bool,
-    /// Something refers to it that cannot be rewritten.
+    /// Whether an instruction that linking cannot rewrite refers to the variable.
     is_pinned: bool,
-    /// It has an effect by being declared.
+    /// Whether the declaration alone has an effect, as that of an output which transform feedback captures does.
     is_needed: bool,
 }
 
@@ -72,7 +83,7 @@ struct StageInterface<'m> {
     varyings: Vec<Varying>,
 }
 
-/// The width and the bits that each cell always has, or `None` if it varies.
+/// For each component, the width and the bits of the constant that it always holds, or `None` if it varies.
 type Constants = FxHashMap<Component, Option<(u32, u64)>>;
 
 impl<'m> StageInterface<'m> {
@@ -103,7 +114,8 @@ impl<'m> StageInterface<'m> {
         Ok(Self { module, stage, layout, varyings })
     }
 
-    /// Where no store runs the value is undefined, so it may as well be the constant.
+    /// Finds the output components that are only ever given one constant. On a path with no store the value is
+    /// undefined, so it may as well be that constant.
     fn constants(&mut self) -> Result<Constants, Error> {
         let (module, mut constants) = (&mut *self.module, Constants::default());
         for Varying { variable, io, covered, usage } in &self.varyings {
@@ -137,7 +149,7 @@ impl<'m> StageInterface<'m> {
         Ok(constants)
     }
 
-    /// Returns the cells of the inputs that are left.
+    /// Removes the inputs that are constant or unread, and returns the components of those that are left.
     fn drop_inputs(&mut self, constants: &Constants) -> Result<(FxHashSet<Component>, Progress), Error> {
         let (module, mut read) = (&mut *self.module, FxHashSet::default());
         let mut dropped = FxHashMap::<Variable, Option<(Value, bool)>>::default();
@@ -220,7 +232,7 @@ fn usage(module: &Module, mode: Mode) -> SideTable<Variable, VaryingUses> {
     usage
 }
 
-/// The first cell of a scalar, and `None` for anything else.
+/// The first component that a scalar takes, or `None` if `io` is not a scalar.
 fn component_of(module: &Module, io: IoPart) -> Result<Option<Component>, Error> {
     if !module.types().is_scalar(io.ty) {
         return Ok(None);
@@ -231,6 +243,7 @@ fn component_of(module: &Module, io: IoPart) -> Result<Option<Component>, Error>
     }
 }
 
+/// Appends every component that `io` covers to the list.
 fn flatten(
     module: &Module,
     layout: &mut IoLayout,
@@ -272,6 +285,7 @@ fn record(
     Ok(true)
 }
 
+/// The constant that an input always receives, if each of its scalars receives one.
 fn constant_at(
     module: &mut Module,
     layout: &mut IoLayout,

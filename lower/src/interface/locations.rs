@@ -24,7 +24,7 @@ fn is_per_vertex(built_in: BuiltIn) -> bool {
     matches!(built_in, BuiltIn::Position | BuiltIn::PointSize | BuiltIn::ClipDistance | BuiltIn::CullDistance)
 }
 
-/// Whether, as an input, it comes from memory that an earlier stage wrote.
+/// Whether an input with this built-in reads what an earlier stage wrote, rather than a system value.
 pub(super) fn is_from_earlier_stage(built_in: BuiltIn) -> bool {
     is_per_vertex(built_in) || matches!(built_in, BuiltIn::TessLevelOuter | BuiltIn::TessLevelInner)
 }
@@ -55,7 +55,8 @@ pub(super) fn is_arrayed(module: &Module, variable: Variable, stage: Stage) -> b
     }
 }
 
-/// A part of a variable, for one vertex.
+/// An input or output variable, or a member, element or lane of one, with its location and component. Where the
+/// variable is an array over vertices, this describes one vertex.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct IoPart {
     pub(super) ty: Type,
@@ -117,10 +118,11 @@ impl IoPart {
     }
 }
 
-/// The last location that a member up to this one states, and how far past that, or the struct's start, this one is.
+/// Where a struct member lies: the last explicit location at or before it, and its distance in locations from there.
+/// With no explicit location, the distance is from the struct's start.
 type MemberLocation = (Option<u32>, u32);
 
-/// What has been worked out of types, so that each is measured once.
+/// Computes the locations of the parts of types, and caches them so that each type is measured once.
 #[derive(Default)]
 pub(super) struct IoLayout {
     counts: FxHashMap<Type, u32>,

@@ -115,7 +115,8 @@ impl Summary {
             return;
         }
         module.operands(inst).iter().for_each(|&operand| self.add_built_ins_at(module, operand));
-        // Effects would also count what a barrier or an acquire merely orders.
+        // `Module::effects` would also count the memory that a barrier or an acquire merely orders, so most writes
+        // are matched here.
         let written = match op {
             Op::Atomic(atomic) | Op::AtomicAt(_, atomic) if atomic.op == AtomicOp::Load => Modes::empty(),
             Op::Store(_) | Op::Copy(..) | Op::Atomic(_) => module.modes_of(module.operand(inst, 0)),
@@ -147,7 +148,8 @@ impl Summary {
         if mode == Mode::Input { &mut self.built_in_inputs } else { &mut self.built_in_outputs }
     }
 
-    /// A built-in is a variable or a member of its block, and a pointer may stop short of the member.
+    /// Records the built-ins that a pointer reaches: its variable's own, and that of the block member it points into,
+    /// or of every member if it points to the whole block.
     fn add_built_ins_at(&mut self, module: &Module, pointer: Value) {
         if !module.modes_of(pointer).intersects(Modes::INPUT | Modes::OUTPUT) {
             return;

@@ -1,4 +1,14 @@
 //! Replaces loads of built-in inputs with system values.
+//!
+//! ```text
+//! var @id: input vec3<u32> [built_in(WorkgroupId)]  =>  %id: vec3<u32> = system_value WorkgroupId
+//! %pointer = deref.var @id
+//! %id = load %pointer
+//! ```
+//!
+//! One walk finds the input variables that hold only system values. Each load from one becomes a `system_value`, or a
+//! formula over other system values if the caller asked for that built-in to be derived. A load of a part extracts it
+//! from the whole. The variables are then removed, unless something other than a deref names them.
 
 use tepui_ir::{
     Attributes, Builder, BuiltIn, DecorationKind, Error, Mode, Module, Op, Progress, Qualifiers, SideTable,
@@ -78,7 +88,8 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     Ok(progress)
 }
 
-/// Notes on each entry point that it runs for each sample, if an input that says so is about to go.
+/// Sets `sample_shading` on each entry point that runs for each sample because of an input that is about to be
+/// removed.
 fn keep_sample_shading(module: &mut Module, inputs: &BuiltInInputs) -> Result<(), Error> {
     module.list_per_sample_inputs()?;
     let mut entries = std::mem::take(module.entry_points_mut());
@@ -96,16 +107,17 @@ fn member(b: &mut Builder<'_>, deriver: &Deriver<'_>, block: Type, index: u32) -
     deriver.value(b, built_in, ty)
 }
 
+/// Which input variables become system values.
 struct BuiltInInputs {
     /// The variables that hold nothing but system values.
     chosen: SideTable<Variable, bool>,
-    /// Those that must stay, since something other than a deref names them.
+    /// The variables that must stay, since something other than a deref names them.
     named: SideTable<Variable, bool>,
 }
 
 impl BuiltInInputs {
     fn of(module: &Module) -> Self {
-        // Reporting an intersection shortens the ray.
+        // In an intersection shader the ray's length changes with each reported hit, so it is not a system value.
         let intersects = module.entry_points().iter().any(|entry| entry.stage == Stage::IntersectionKHR);
         let is_system_value = |attributes: &Attributes| match attributes.built_in {
             Some(BuiltIn::HelperInvocation) => true,

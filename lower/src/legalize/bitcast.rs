@@ -1,8 +1,15 @@
-//! Bitcasts that the target lacks.
+//! Rewrites the bitcasts that the target lacks.
 //!
-//! Where both sides have as many parts, each part is cast by itself. Otherwise the bits go through one
-//! integer, if the target has it and one half of that is legal. Failing that, each scalar of the result is
-//! put together from the scalars of the source that overlap it, which needs no integer wider than they are.
+//! ```text
+//! %bytes: vec4<u8> = bitcast %halves  // array<u16, 2>  =>  %low: u32 = uconvert (extract %halves, 0)
+//!                                                           %high: u32 = uconvert (extract %halves, 1)
+//!                                                           %word = ior %low, (shl %high, 16)
+//!                                                           %bytes: vec4<u8> = bitcast %word
+//! ```
+//!
+//! If both types have the same number of parts, each part is cast by itself. Otherwise the bits go through one
+//! integer, as above, provided that the cast to it or the cast from it is legal. Failing that, each scalar of the
+//! result is assembled from the scalars of the source that overlap it, which needs no integer wider than they are.
 
 use tepui_ir::{AluOp, Error, Inst, Type, TypeKind, Types, Value, Values};
 
@@ -121,7 +128,8 @@ impl Rewriter<'_> {
         self.fconvert(single, to)
     }
 
-    /// Casts a narrow float as the first lane of a word, which is the only way if its width has no integer.
+    /// Bitcasts between a narrow float and an integer by way of the first lane of a 32-bit vector. There is no other
+    /// way if the target has no integer of the float's width.
     fn cast_beside_padding(&mut self, value: Value, to: Type) -> Value {
         let lanes = WORD / self.bits_of(value);
         if self.types().is_int(to) {
@@ -171,7 +179,7 @@ impl Rewriter<'_> {
         self.fill(to, &pieces, &mut 0)
     }
 
-    /// Lists the bits of a value as unsigned integers of one width, but for words of a split one.
+    /// Appends a value's scalars to `pieces` as unsigned integers. A scalar that is split into words gives its words.
     fn flatten(&mut self, value: Value, pieces: &mut Vec<Value>) {
         let (ty, bits) = (self.type_of(value), self.bits_of(value));
         if let Some(count) = self.types().part_count(ty) {

@@ -1,4 +1,5 @@
-//! Removes what the legalizer made and then looked through, such as a vector whose lanes are used directly.
+//! Removes the instructions that the legalizer created and left unused, such as a vector whose lanes are used
+//! directly.
 
 use tepui_ir::{AluOp, Inst, Module, Op, SideTable, Value};
 
@@ -25,7 +26,7 @@ fn pass_name_to_lanes(module: &mut Module, inst: Inst) {
     let name = module.name(module.result(inst)).clone();
     let is_construct = module.op(inst) == Op::Construct;
     let is_conversion = matches!(module.op(inst), Op::Alu(AluOp::Bitcast | AluOp::UConvert) | Op::Reshape);
-    // Each part would hold a copy of its own.
+    // Each part would get its own copy of the name, so a very long name is dropped.
     let is_too_long = is_construct && name.len() > 256;
     if name.is_empty() || is_too_long || !(is_construct || is_conversion) {
         return;

@@ -1,4 +1,14 @@
-//! Division: signed in terms of unsigned, by a constant as a product, and wide as a loop.
+//! Expands integer division and remainder.
+//!
+//! ```text
+//! %q: u32 = udiv %a, 10  =>  %low, %high = umul_extended %a, 0x9999999a
+//!                            %half = ushr (isub %a, %high), 1
+//!                            %q = ushr (iadd %half, %high), 3
+//! ```
+//!
+//! A signed division is an unsigned one of the magnitudes, with the sign put back. A division by a constant is a
+//! multiplication by its reciprocal, as above. Any other division that gets here is of integers wider than a word,
+//! and becomes a loop that finds one bit of the quotient in each iteration.
 
 use tepui_ir::{AluOp, Constant, Type, Value};
 

@@ -1,8 +1,16 @@
-//! Expressions over specialization constants.
+//! Legalizes the module-level expressions over specialization constants.
 //!
-//! Few operations are allowed at module level, so nothing is rewritten there. An expression that the target
-//! cannot have there is copied into each function that uses it, with all that depends on it, and is
-//! legalized as any other code.
+//! ```text
+//! @scale: f32 = utof @n  =>  fn @f() -> f32 {
+//! fn @f() -> f32 {             %scale: f32 = utof @n
+//!   return @scale              return %scale
+//! }                          }
+//! ```
+//!
+//! Few operations are allowed at module level, so the general rewrites cannot run there. Instead an illegal
+//! expression, and every expression that depends on it, is copied to the start of each function that uses it, where
+//! it is legalized like any other code. Integer minimum and maximum often size arrays, so they stay at module level
+//! as selects.
 
 use tepui_ir::internal::Growth;
 use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTable, Type, Value, Values};

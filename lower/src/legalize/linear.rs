@@ -1,4 +1,14 @@
-//! Operations across lanes: reductions, geometric functions, matrices and computed lane indices.
+//! Expands the operations that work across lanes: reductions, geometric functions, matrices and computed lane
+//! indices.
+//!
+//! ```text
+//! %d: f32 = dot %a, %b  // vec2<f32>  =>  %products = fmul %a, %b
+//!                                         %d = fadd (extract %products, 0), (extract %products, 1)
+//! ```
+//!
+//! Each operation is replaced by its defining formula. A matrix operation becomes operations on its columns, and a
+//! computed lane index becomes a chain of selects. The vector operations in a formula are split later, if the target
+//! needs that.
 
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, Type, Value, Values};

@@ -1,12 +1,21 @@
-//! The legalizer: cuts the generous IR down to what a target has.
+//! The legalizer: rewrites the operations and types that a target lacks into those that it has.
 //!
-//! It works in two steps. First each operation that the target lacks is rewritten into others, which are
-//! rewritten in turn ([`rewrite`]). An operation on a type that the target lacks is done on the type that
-//! *carries* it, between conversions to and from that, so the module stays valid and no type changes.
-//! What is left on such types is only moves and those conversions. Then every type is swapped for its
-//! carrier ([`legal_types`]), and the conversions vanish.
+//! ```text
+//! fn @f(%a: u24, %b: u24) -> u24 {  =>  fn @f(%a: u32, %b: u32) -> u32 {
+//!   %sum = iadd %a, %b                    %sum = iadd %a, %b
+//!   %tenth = udiv %sum, u24(10)           %masked = iand %sum, 16777215
+//!   return %tenth                         %tenth = udiv %masked, 10
+//! }                                       return %tenth
+//!                                       }
+//! ```
 //!
-//! It ends because each rewrite gives fewer lanes, a width nearer to a native one, or simpler operations.
+//! It works in two steps. First each illegal operation is rewritten into others, which are rewritten in turn
+//! ([`rewrite`]). Every illegal type has a *legal type* that holds its values, as `u32` does for `u24` above. An
+//! operation on an illegal type is done on the legal type, between *boundary casts* to and from it, so the module
+//! stays valid and no value changes type. After that, values of illegal types are only moved and cast. The second
+//! step replaces each illegal type with its legal type ([`retype`]), and the boundary casts vanish.
+//!
+//! The rewriting ends because each rewrite gives fewer lanes, a width nearer to a native one, or simpler operations.
 
 mod bitcast;
 mod dead_code;
@@ -68,7 +77,7 @@ pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error>
         crate::expand_wildcard_copies(module)?;
         dead_code::remove_unused(module, &state);
         TypeConverter::new(module, rules, growth).swap(module, &mut state)?;
-        // Carriers are vectors and arrays that the rewrites have not seen yet.
+        // Retyping builds vectors and arrays that may themselves need rewriting.
         rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
         progress = Progress::Changed;
     }

@@ -1,7 +1,16 @@
-//! Vectors that cross exits go as their lanes.
+//! Scalarizes phis: splits the vector results and parameters of constructs into their lanes.
 //!
-//! Every edge of a construct carries values of the types that receive them. So it is enough to spread out
-//! each vector, in place, in every list: results, parameters, arguments and the operands of exits.
+//! ```text
+//! %v: vec2<f32> = if %c {  =>  %x: f32, %y: f32 = if %c {
+//!   yield %a                     yield (extract %a, 0), (extract %a, 1)
+//! } else {                     } else {
+//!   yield %b                     yield (extract %b, 0), (extract %b, 1)
+//! }                            }
+//!                              %v: vec2<f32> = construct %x, %y
+//! ```
+//!
+//! Every edge of a construct carries values of the types that receive them. So it is enough to replace each vector by
+//! its lanes in every list: results, parameters, arguments and the operands of exits.
 
 use tepui_ir::{Cursor, Inst, Module, Type, Value, Values};
 

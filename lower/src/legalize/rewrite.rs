@@ -1,7 +1,15 @@
-//! The walk that rewrites operations, and the choice of a rewrite for each.
+//! The legalizer's first step: visits each instruction, and picks the rewrite that makes it legal.
 //!
-//! What a rewrite emits is visited next, in program order, so an instruction's operands are final by the
-//! time it is looked at. Rewrites rely on that to look through the conversions that made them.
+//! ```text
+//! %sum: u24 = iadd %a, %b  =>  %0: u32 = uconvert %a      // boundary cast
+//!                              %1: u32 = uconvert %b      // boundary cast
+//!                              %2: u32 = iadd %0, %1
+//!                              %sum: u24 = uconvert %2    // boundary cast
+//! ```
+//!
+//! The instructions that a rewrite emits go on a worklist and are visited next, in program order. So an instruction's
+//! operands are final by the time that it is visited, and its rewrite can look through their boundary casts: a later
+//! use of `%sum` takes `%2` directly.
 
 use std::ops::{Deref, DerefMut};
 
@@ -14,16 +22,16 @@ use super::type_rules::{TypeRules, WORD};
 use super::widen::Extension;
 use super::{Choice, Features, Target, expand, floats, linear};
 
-/// What the legalizer remembers of its own work.
+/// What the legalizer records about the instructions that it has built, for its later rewrites and steps.
 #[derive(Default)]
 pub(super) struct RewriteState {
-    /// Instructions that it made, which it may look through and must not leave unused.
+    /// The instructions that the legalizer created. It may look through them, and removes those that end up unused.
     pub(super) created: SideTable<Inst, bool>,
-    /// Conversions between a type and its carrier, which are never rewritten.
+    /// The boundary casts: conversions between an illegal type and its legal type, which are never rewritten.
     pub(super) is_boundary: SideTable<Inst, bool>,
-    /// What is known of the spare bits of the value that a narrow one was cut from.
+    /// For a narrow value that was truncated from a promoted one, what fills the spare bits of the promoted one.
     pub(super) extensions: SideTable<Value, Extension>,
-    /// Constructs whose vectors cross exits as lanes.
+    /// The constructs whose vector phis have been split into scalars.
     pub(super) scalarized: SideTable<Inst, bool>,
 }
 
@@ -32,7 +40,7 @@ pub(super) enum Outcome {
     Kept,
     /// It was changed in place, and is not looked at again.
     Edited,
-    /// These values stand for its results, but perhaps for their signedness.
+    /// These values replace its results. Their signedness may differ, which the caller corrects.
     Replaced(Values),
 }
 
@@ -120,7 +128,8 @@ impl Rewriter<'_> {
         })
     }
 
-    /// Lanes come first, then splats, then the operation itself, and its width last.
+    /// Applies the first rewrite that the instruction needs: splitting its vectors, writing out its splats, expanding
+    /// its op, or changing its width. The others apply when the new instructions are visited.
     fn rewrite_alu(&mut self, inst: Inst, alu: &Operation) -> Result<Outcome, Error> {
         if alu.op == AluOp::Bitcast {
             return self.rewrite_bitcast(inst, alu);
@@ -159,9 +168,9 @@ impl Rewriter<'_> {
         values
     }
 
-    /// Gives new instructions the source location of the one that they stand for.
+    /// Marks new instructions as the legalizer's, and gives them the source location of the one that they replace.
     ///
-    /// They are not relaxed, even if it was: the steps of a formula may leave the range that its operands keep to.
+    /// They do not inherit relaxed precision, since the steps of a formula may leave the range of its operands.
     fn record_created(&mut self, original: Inst, new: &[Inst]) {
         let location = self.location(original).cloned();
         for &inst in new {
@@ -190,14 +199,14 @@ impl Rewriter<'_> {
         self.results(inst).into()
     }
 
-    /// Emits a conversion between a type and its carrier.
+    /// Emits a boundary cast.
     pub(super) fn boundary_cast(&mut self, op: AluOp, value: Value, ty: Type) -> Value {
         let inst = self.inst(op.into(), &[value], &[ty]);
         self.state.is_boundary[inst] = true;
         self.result(inst)
     }
 
-    /// The operand, if the value comes from a settled conversion by `op`.
+    /// The operand of the boundary cast that gives the value, if there is such a cast and its op is `op`.
     pub(super) fn boundary_source(&self, value: Value, op: AluOp) -> Option<Value> {
         let inst = self.producer(value).filter(|&inst| self.state.is_boundary[inst])?;
         (self.op(inst) == Op::Alu(op)).then(|| self.operand(inst, 0))

@@ -1,4 +1,13 @@
-//! Subgroup operations in terms of the two that all such hardware has: a ballot, and a shuffle of a scalar.
+//! Lowers subgroup operations to the two that all such hardware has: a ballot, and a shuffle of a scalar.
+//!
+//! ```text
+//! %y = subgroup.shuffle_xor %x, 1  =>  %own = system_value SubgroupLocalInvocationId
+//!                                      %y = subgroup.shuffle %x, (ixor %own, 1)
+//! ```
+//!
+//! An operation that moves data computes the index of its source invocation, and shuffles. A vote tests the bits of a
+//! ballot. A reduction or a scan loops over the ballot of the active invocations, shuffles in the value of each, and
+//! combines those that it covers.
 
 use tepui_ir::{AluOp, Builder, BuiltIn, Error, Module, Op, Progress, Scan, Subgroup, SubgroupOp};
 use tepui_ir::{Type, Value, Values};
@@ -69,7 +78,7 @@ impl Lowering<'_, '_> {
             Subgroup::BallotCount(scan) => {
                 let mut bits = self.bits_of(operands[0]);
                 if scan != Scan::Reduce {
-                    // Bits below the lowest that does not count.
+                    // The mask keeps the bits below this invocation's own, and for an inclusive scan that bit too.
                     let (own, first) = (self.own_index(), 1 + u64::from(scan == Scan::Inclusive));
                     let wide = self.b.type_of(bits);
                     let first = self.b.const_bits(wide, first);
@@ -149,7 +158,8 @@ impl Lowering<'_, '_> {
         self.emit(Subgroup::Basic(SubgroupOp::All), &[equal], Type::BOOL)
     }
 
-    /// Shows every invocation each active one's value in turn, which it takes in if its scan covers that one.
+    /// Builds a reduction or a scan as a loop over the active invocations. In each iteration every invocation reads
+    /// the value of one of them, and adds it to its total if its scan covers that one.
     fn combine(&mut self, op: AluOp, scan: Scan, operands: &[Value]) -> Result<Value, Error> {
         let (value, ty) = (operands[0], self.b.type_of(operands[0]));
         let identity = identity(self.b, op, ty).ok_or_else(|| Error::unsupported("a scan of this type"))?;

@@ -1,4 +1,12 @@
-//! Values of types that the target lacks, on their way to other invocations or to lowered memory.
+//! Legalizes subgroup operations, derivatives, and lowered loads and stores whose data has an illegal type.
+//!
+//! ```text
+//! %y: u64 = subgroup.shuffle_xor %x, 1  =>  %low = subgroup.shuffle_xor %x.0, 1
+//!                                           %high = subgroup.shuffle_xor %x.1, 1
+//!                                           %y: vec2<u32> = construct %low, %high
+//! ```
+//!
+//! The operation is repeated for each legal piece of the data: a run of lanes, a word, or the promoted integer.
 
 use tepui_ir::{AluOp, Error, Inst, Op, Subgroup, SubgroupOp, Type, Value, Values};
 
@@ -45,7 +53,8 @@ impl Rewriter<'_> {
         let combiner =
             if let Op::Subgroup(Subgroup::Combine(combiner, _)) = op { Some(combiner) } else { None };
         if self.rules.is_widened(self.types(), ty) {
-            // At the top of its holder a value orders as it should, and so does a scan's identity.
+            // Shifted to the top of its promoted type, a value compares correctly with others and with a scan's
+            // identity.
             let orders = matches!(combiner, Some(AluOp::UMin | AluOp::UMax | AluOp::SMin | AluOp::SMax));
             let held = self.promote(value, Extension::Any);
             let spare = if orders { self.bits_of(held) - self.bits_of(value) } else { 0 };
@@ -80,7 +89,8 @@ impl Rewriter<'_> {
         }
     }
 
-    /// Splits a lowered load or store whose type would be carried by an array, which none may have.
+    /// Splits a lowered load or store of an illegal vector or a wide integer. Its legal type may be an array, which a
+    /// lowered access cannot move.
     pub(super) fn rewrite_lowered_access(&mut self, inst: Inst) -> Outcome {
         let outcome = self.narrow_indices(inst);
         let (op, operands) = (self.op(inst), self.operands(inst));

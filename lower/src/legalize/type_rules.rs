@@ -1,4 +1,4 @@
-//! Which widths and vector lengths the target has, and where the others live.
+//! Which integer widths and vector lengths are legal on the target, and which types hold the illegal ones.
 
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{Module, Type, Types};
@@ -55,13 +55,13 @@ impl TypeRules {
         }
     }
 
-    /// Whether it is an integer, or a vector of them, that lives in more bits than it has.
+    /// Whether the type is an integer, or a vector of them, that is promoted to a wider one.
     #[inline]
     pub(super) fn is_widened(self, types: &Types, ty: Type) -> bool {
         self.held_bits(types.bits(ty)) != types.bits(ty) && types.is_int(ty)
     }
 
-    /// Whether it is an integer, or a vector of them, that lives in words.
+    /// Whether the type is an integer, or a vector of them, that is split into words.
     #[inline]
     pub(super) fn is_split(self, types: &Types, ty: Type) -> bool {
         self.splits(types.bits(ty)) && types.is_int(ty)
@@ -79,13 +79,13 @@ impl TypeRules {
         self.has(Features::VECTOR_LENGTHS) && !(2..=self.max_lanes).contains(&lanes)
     }
 
-    /// Whether it is a vector whose carrier is no vector of its lanes.
+    /// Whether the type is a vector that cannot stay one: its length is illegal, or its lanes are split into words.
     #[inline]
     pub(super) fn lacks_vector(self, types: &Types, ty: Type) -> bool {
         types.is_vector(ty) && (self.lacks_lanes(types.lanes(ty)) || self.is_split(types, ty))
     }
 
-    /// Whether it is a scalar or a vector that another type must carry.
+    /// Whether the type is an illegal scalar or vector.
     #[inline]
     pub(super) fn lacks(self, types: &Types, ty: Type) -> bool {
         self.lacks_width(types, ty) || self.lacks_vector(types, ty)

@@ -1,6 +1,15 @@
-//! The vectorization helper: it decides whether an operation runs as a whole vector, in pieces or lane by
-//! lane, and broadcasts scalars. Every other rewrite of a lane-wise op is written for one shape of
-//! operands and has no loop over lanes, since what it emits comes back through here.
+//! Splits vector operations into shorter vectors or scalars, and writes out splats.
+//!
+//! ```text
+//! %sum: vec2<f32> = fadd %a, %b  =>  %x = fadd (extract %a, 0), (extract %b, 0)
+//!                                    %y = fadd (extract %a, 1), (extract %b, 1)
+//!                                    %sum: vec2<f32> = construct %x, %y
+//! ```
+//!
+//! [`Rewriter::piece_lanes`] decides how many lanes an instruction may take at once, and [`Rewriter::in_pieces`]
+//! repeats it for each run of that many. A lane of a vector that was just built is taken from the `construct`'s
+//! operands, so chains of operations stay scalar. Whatever the other rewrites emit passes through here too, so they
+//! need no loop over lanes of their own.
 
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, Inst, Op, Shuffle, Type, Value, Values};
@@ -151,7 +160,8 @@ impl Rewriter<'_> {
         self.gather(ty, &SmallVec::<[Value; 4]>::from_elem(scalar, self.types().lanes(ty) as usize))
     }
 
-    /// Leaves a vector whose carrier is no vector built from scalars alone, and never shuffled.
+    /// Rewrites a `construct`, `extract` or `shuffle`, so that a vector of an illegal type is built only from scalars
+    /// and is never shuffled. Also folds an `extract` of a `construct` where the legalizer created either.
     pub(super) fn rewrite_move(&mut self, inst: Inst) -> Outcome {
         let (operands, ty) = (self.operands(inst), self.type_of(self.result(inst)));
         let lacks = |ty| self.rules.lacks_vector(self.types(), ty);

@@ -1,8 +1,15 @@
-//! Integers that live in more bits than they have.
+//! Integer promotion: computes on an integer of an illegal width in the next wider legal type.
 //!
-//! An operation takes the holders of its operands, works on those and cuts the result back. A holder's
-//! spare bits are left dirty: they are masked or filled with the sign only for an operation that can see
-//! them, and not even then if they are known to be so already.
+//! ```text
+//! %sum: u24 = iadd %a, %b    =>  %sum: u32 = iadd %a, %b
+//! %less = ult %sum, u24(10)      %masked = iand %sum, 16777215
+//!                                %less = ult %masked, 10
+//! ```
+//!
+//! An operation promotes its operands, works on those, and truncates the result; the example shows what is left once
+//! [`retype`](super::retype) has removed those conversions. The spare high bits of a promoted value may hold
+//! anything. They are masked, or filled with the sign, only for an operation whose result depends on them, and not
+//! even then if they are known to be right already.
 
 use tepui_ir::{AluOp, Modes, Op, Type, Value, Values};
 
@@ -20,7 +27,7 @@ pub(super) enum Extension {
     Sign,
 }
 
-/// How an op needs its operands extended to work on holders, and how that leaves its result.
+/// How an op's promoted operands must be extended, and how its promoted result is then extended.
 fn extensions(op: AluOp) -> Option<(Extension, Extension)> {
     use {AluOp::*, Extension::Any, Extension::Sign, Extension::Zero};
     Some(match op {
@@ -203,7 +210,7 @@ impl Rewriter<'_> {
         self.state.extensions[value] == extension || self.constant(value).is_some()
     }
 
-    /// The value in its holder, with the spare bits filled as asked.
+    /// The value in its promoted type, with the spare bits filled as `extension` asks.
     pub(super) fn promote(&mut self, value: Value, extension: Extension) -> Value {
         let (ty, bits) = (self.type_of(value), self.bits_of(value));
         let promoted = self.promoted_type(ty);
@@ -232,7 +239,7 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The value that a holder stands for, whose spare bits are known to be filled so.
+    /// Truncates a promoted value to `ty`, and records that its spare bits were filled as `extension` says.
     pub(super) fn narrow(&mut self, held: Value, ty: Type, extension: Extension) -> Value {
         if !self.rules.is_widened(self.types(), ty) {
             return self.resize(held, ty, Extension::Any);
@@ -255,7 +262,7 @@ impl Rewriter<'_> {
                 .constant(self, ty);
         }
         if self.is_undef(value) {
-            // Extending it would promise spare bits that an undefined holder lacks.
+            // An extended value has known spare bits, which an undefined value of the wider type would not have.
             return self.const_zero(ty);
         }
         if self.constant(value).is_some() {

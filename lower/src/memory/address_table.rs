@@ -1,4 +1,17 @@
 //! The address table: a descriptor layout in which one storage buffer says where the others are.
+//!
+//! ```text
+//! %x = load (deref.struct (deref.var @data), 0)
+//! =>
+//! %table = resource_index @address_table, 0
+//! %entry: vec4<u32> = load_at indexed ssbo(@address_table) %table, 0
+//! %address: u64 = bitcast (shuffle %entry, %entry [lanes(0, 1)])
+//! %x = load_at global ssbo(@data) %address
+//! ```
+//!
+//! Each binding gets a run of entries, one for each of its descriptors, and its variables record where that run
+//! starts. The usual lowering then runs with a [`Resources`] callback that loads a buffer's address and size from its
+//! entry.
 
 use std::cell::Cell;
 use std::collections::BTreeMap;

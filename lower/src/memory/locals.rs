@@ -1,4 +1,14 @@
-//! Local and private variables that are indexed by computed values, which registers cannot hold as they are.
+//! Lowers the local and private variables that have computed indices, since registers cannot be indexed.
+//!
+//! ```text
+//! %p = deref.array %pair, %i  =>  %second = load (deref.array %pair, 1)
+//! %x = load %p                    %first = load (deref.array %pair, 0)
+//!                                 %x = select (ieq %i, 0), %first, %second
+//! ```
+//!
+//! [`locals_to_selects`], shown above, suits small variables. A load reads every element that the index may pick, and
+//! selects one. A store writes every such element, with its old value unless the index picks it.
+//! [`locals_to_scratch`] takes the rest: it makes them private, lays private memory out and lowers it to offsets.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::DerefPath;
@@ -72,6 +82,7 @@ pub fn locals_to_scratch(module: &mut Module, rules: &LayoutRules) -> Result<Pro
     Ok(Progress::Changed)
 }
 
+/// How the module's code uses its local and private variables.
 #[derive(Default)]
 struct LocalUses {
     /// The variables that have a computed index, in the order of the code.
@@ -155,7 +166,8 @@ fn load(b: &mut Builder<'_>, pointer: Value, steps: &[Step]) -> Result<Value, Er
     }
 }
 
-/// Every element that may be meant is stored to, with what it held unless `condition` holds.
+/// Stores to every element that the steps may pick. An element gets `value` if its indices match and `condition`
+/// holds, and otherwise its old contents.
 fn store(
     b: &mut Builder<'_>,
     pointer: Value,

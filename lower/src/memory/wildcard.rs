@@ -1,7 +1,15 @@
 //! Turns copies through wildcards into loops.
 //!
-//! The wildcards of a copy's target and source pair up in order. Each pair becomes one loop, in which both
-//! chains are rebuilt with the loop's index in the wildcard's place.
+//! ```text
+//! copy (deref.wildcard %to), (deref.wildcard %from)  =>  ^each: loop (%i = 0) {
+//!                                                          if (uge %i, 8) { break ^each }
+//!                                                          copy (deref.array %to, %i), (deref.array %from, %i)
+//!                                                          continue ^each, (iadd %i, 1)
+//!                                                        }
+//! ```
+//!
+//! The wildcards of a copy's target and source pair up in order. Each pair becomes one loop over the arrays' length,
+//! here 8, in which both deref chains are rebuilt with the loop's index instead of the wildcard.
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Builder, Error, Inst, Module, Op, Progress, SideTable, Value};

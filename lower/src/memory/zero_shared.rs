@@ -1,7 +1,20 @@
-//! Zeroes shared memory at the start of each workgroup.
+//! Zeroes shared memory at the start of each workgroup. For 15 words and 4 invocations:
 //!
-//! Each variable is cut into parts that hold no array. All the copies of one part, across the arrays around
-//! it, are numbered and dealt out to the invocations in turn. A barrier follows.
+//! ```text
+//! fn @main() {  =>  fn @main() {
+//!   ...               ^zero: loop (%i = %local_invocation_index) {
+//! }                     if (uge %i, 15) { break ^zero }
+//!                       store (deref.array %words, %i), 0
+//!                       continue ^zero, (iadd %i, 4)
+//!                     }
+//!                     barrier
+//!                     ...
+//!                   }
+//! ```
+//!
+//! Each variable is taken apart into parts that hold no array. Each part gets one loop, which numbers its instances
+//! across all the arrays around it. An invocation starts at its own index and steps by the size of the workgroup. One
+//! barrier follows the last loop.
 
 use std::collections::BTreeSet;
 

@@ -93,7 +93,7 @@ pub(crate) fn part_at(b: &mut Builder<'_>, whole: Value, steps: &[Step]) -> Resu
     })
 }
 
-/// For a pointer that is used other than to reach memory through it, or that comes from no variable.
+/// The error for a pointer that is used for something other than an access, or that cannot be traced to a variable.
 pub(crate) fn escaped(module: &Module, inst: Inst) -> Error {
     let modes: Modes = module.operands(inst).iter().map(|&operand| module.modes_of(operand)).collect();
     let is_parameter = |&operand: &Value| {

@@ -1,4 +1,5 @@
-//! The bound on passes that walk each entry point's code apart, and so walk shared code once for each.
+//! Bounds the work of the passes that walk the code of each entry point separately, and so walk a shared function
+//! once for each.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Error, Function, Module, SideTable};

@@ -32,7 +32,7 @@ pub(crate) struct Flow<'m> {
     pub(super) is_plain: bool,
     /// The constructs that are being written, from the outermost in.
     pub(super) open: Vec<OpenConstruct>,
-    /// Their blocks.
+    /// The merge blocks and the region blocks of those constructs.
     pub(super) joins: Vec<PendingBlock>,
     /// The loop that the current block heads, as an index into `open`. Its `OpLoopMerge` waits for the
     /// block's end, so that the first instructions of the body need no block of their own.
@@ -48,7 +48,8 @@ impl<'m> Writer<'m> {
         (self.flow.block, self.flow.is_plain, self.flow.location) = (label, false, None);
     }
 
-    /// Makes what follows belong to an instruction's place in the source.
+    /// Emits an `OpLine` for the instruction's source location, or an `OpNoLine`, if that differs from the current
+    /// one.
     #[inline]
     pub(super) fn locate(&mut self, inst: Inst) {
         let location = self.module.location(inst);

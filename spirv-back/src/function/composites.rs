@@ -1,4 +1,4 @@
-//! Building composites and taking them apart, in whichever [`SpirvType`] they have.
+//! Writes the instructions that build composites and take them apart, in whichever [`SpirvType`] they have.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, InstView, Op, Shuffle, Type, Value, Version};
@@ -18,7 +18,7 @@ impl Writer<'_> {
         Ok((self.value(value)?, self.module.type_of(value)))
     }
 
-    /// The id of a value as a type of its shape.
+    /// The id of a value converted to `ty`, which differs from the value's own type at most in layout.
     #[inline]
     pub(crate) fn value_as(&mut self, value: Value, ty: Type) -> Result<Id> {
         if !self.module.types().is_aggregate(ty) {
@@ -30,7 +30,7 @@ impl Writer<'_> {
         self.convert_aggregate(id, held, ty)
     }
 
-    /// Makes a new id, which has a type of its shape, an instruction's one result.
+    /// Makes a new id an instruction's one result. Its type `ty` may differ from the result's in layout.
     #[inline]
     pub(super) fn define_as(&mut self, inst: InstView, id: Id, ty: Type) -> Result<()> {
         self.hold(inst.result(), id, ty);

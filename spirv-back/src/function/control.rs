@@ -1,9 +1,21 @@
-//! Turns the IR's tree into structured blocks.
+//! Writes the IR's tree of constructs as SPIR-V's structured blocks.
 //!
-//! Constructs are held on a stack rather than by recursion, so depth costs nothing. Each has a block that
-//! merges it and one for each region. A block that no edge reaches is left out with all its code, or is left
-//! empty where SPIR-V insists on it. Only in a continue construct must every block lead on to the back edge,
-//! reached or not.
+//! ```text
+//! %x = if %c {       =>  %head = OpLabel
+//!   %a = iadd %i, 1              OpSelectionMerge %end None
+//!   yield %a                     OpBranchConditional %c %then %end
+//! } else {               %then = OpLabel
+//!   yield %i                %a = OpIAdd %uint %i %uint_1
+//! }                              OpBranch %end
+//!                        %end  = OpLabel
+//!                           %x = OpPhi %uint %i %head %a %then
+//! ```
+//!
+//! Each construct has a merge block and a block for each region. An exit records its edge and its values on the block
+//! that it leads to, and that block's phis are written when it begins; only the back edge of a loop is patched in
+//! later. Open constructs are kept on a stack, so deep nesting needs no recursion. A block that no edge reaches is
+//! left out with all its code, or is left empty where SPIR-V requires the block. Only in a continue construct must
+//! every block lead on to the back edge, reached or not.
 
 use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;

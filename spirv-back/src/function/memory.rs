@@ -113,7 +113,8 @@ impl Writer<'_> {
         matches!(module.producing_op(pointer), Some(&Op::Intrinsic(row)) if &*module[row].name == "spv.RawAccessChainNV")
     }
 
-    /// An access cannot say that it is coherent, so its buffer must, if nothing on the way to it does.
+    /// Under the GLSL memory model an access cannot be marked coherent. So this decorates its buffer `Coherent`,
+    /// unless the buffer or a member on the way is already.
     fn declare_coherence(&mut self, pointer: Value, qualifiers: Qualifiers) {
         let module = self.module;
         if !qualifiers.contains(Qualifiers::COHERENT)

@@ -1,8 +1,13 @@
-//! Access chains, casts and device addresses.
+//! Writes access chains, pointer casts and device addresses.
 //!
-//! A chain of derefs becomes one instruction, at each deref that something other than the next one uses. A
-//! cast of a logical pointer becomes none: the pointer keeps its [`SpirvType`], and whatever then reads it as
-//! another type does so through an untyped pointer.
+//! ```text
+//! %items = deref.struct %data, 0  =>  %item = OpAccessChain %pointer_type %data %uint_0 %i
+//! %item = deref.array %items, %i
+//! ```
+//!
+//! A chain of derefs becomes one instruction, at each deref that something other than the next deref uses. A cast of
+//! a logical pointer emits nothing. The pointer keeps its [`SpirvType`], and an access that needs another type goes
+//! through an untyped pointer.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::analysis::DerefPath;

@@ -96,7 +96,7 @@ impl Writer<'_> {
         }
     }
 
-    /// Nothing in particular, in the type of each value.
+    /// An undefined id of the type of each value.
     pub(crate) fn undefined(&mut self, values: &[Value]) -> Result<Words> {
         values.iter().map(|&value| self.declare_undefined(self.module.type_of(value))).collect()
     }

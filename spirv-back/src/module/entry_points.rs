@@ -12,7 +12,8 @@ use crate::annotations::Target;
 use crate::section::{Id, Section, Words};
 use crate::writer::{Result, Writer};
 
-/// What each function names, noted as it is written.
+/// The variables and functions that each function refers to, recorded as it is written. Interfaces are built from
+/// these.
 #[derive(Default)]
 pub(crate) struct References {
     named: Vec<Named>,

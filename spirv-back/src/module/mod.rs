@@ -29,7 +29,8 @@ impl Writer<'_> {
         let module = self.module;
         module.environment().sources.iter().for_each(|source| self.source(source));
         self.number_variables();
-        // What has a side effect at module level, such as clspv's reflection, is a remark on the rest.
+        // A module-level instruction with a side effect, such as clspv's reflection, is metadata. It may name
+        // variables and functions, so it is written after those that it names.
         let is_metadata = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
         self.globals(module.insts(module.globals()).filter(|inst| !is_metadata(inst)))?;
         self.declare_variables()?;

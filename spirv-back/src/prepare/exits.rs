@@ -1,8 +1,21 @@
 //! Rewrites the exits that SPIR-V lacks.
 //!
-//! SPIR-V can leave the innermost construct, the innermost switch, and the innermost loop. A `block` that is
-//! left from afar is written as a switch with one case, so an `if` that is left from afar is first wrapped in
-//! one. Any exit that still goes too far is [relayed](relay_exits) through the constructs in its way.
+//! ```text
+//! ^outer: if %a {   =>  ^wrapper: block {
+//!   if %b {               if %a {
+//!     store %p, 1           if %b {
+//!     break ^outer            store %p, 1
+//!   }                         break ^wrapper
+//!   store %p, 2             }
+//! }                         store %p, 2
+//!                         }
+//!                       }
+//! ```
+//!
+//! SPIR-V can leave only the innermost construct, the innermost switch and the innermost loop. The writer turns a
+//! `block` that is left from a nested construct into a switch with one case. So an `if` that is left from a nested
+//! construct is first wrapped in a block, as above. Any exit that still goes too far is [relayed](relay_exits)
+//! through the constructs in its way.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Values};

@@ -1,7 +1,8 @@
 //! Asks the legalizer for what SPIR-V needs.
 //!
-//! A module that was read from SPIR-V needs nothing, so one quick look at each type and instruction comes
-//! first. It may send a legal module to the legalizer, which costs only time, but never the reverse.
+//! A module that was read from SPIR-V is legal already, so a quick check of each type and instruction comes first,
+//! and the legalizer runs only if that fails. The check may reject a legal module, which costs only time, but it
+//! never accepts an illegal one.
 
 use tepui_ir::{
     AluOp, Capability, Error, InstView, Modes, Module, Op, Progress, Type, TypeKind, Types, Value, limits,
@@ -25,7 +26,7 @@ pub fn legalize_for_spirv(module: &mut Module) -> Result<Progress, Error> {
     Ok(legalize_and_look_ahead(module)?.0)
 }
 
-/// The check for what is illegal shares its walk with the writer's lookahead.
+/// Legalizes the module and returns its [`Lookahead`]. For a module that is legal already, one walk does both.
 pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, Lookahead), Error> {
     let is_held_to_widths = states_its_needs(module.environment());
     let mut progress = if is_held_to_widths { Progress::Unchanged } else { meet_restrictions(module)? };

@@ -1,4 +1,4 @@
-//! Values and constants from one form of their type to another.
+//! Converts values and constants from one [`Form`] of their type to another.
 
 use tepui_ir::{Builder, Constant, Error, Module, Op, Type, Value, Values};
 
@@ -16,7 +16,7 @@ pub(super) enum Direction {
 }
 
 impl TypeConverter {
-    /// The constant as `ty`, a carrier of its type. `None` if it is no constant.
+    /// The constant converted to `ty`, which is a legal type for it. `None` if the value is not a constant.
     pub(super) fn constant(&mut self, module: &mut Module, value: Value, ty: Type) -> Option<Value> {
         if let Some(&known) = self.constants.get(&(value, ty)) {
             return Some(known);
@@ -28,7 +28,8 @@ impl TypeConverter {
         let old = module.type_of(value);
         let parts: Values = match module.constant(value)?.clone() {
             _ if old == ty => return Some(value),
-            // Whatever the carrier's spare bits were taken to be, 0 agrees.
+            // An undefined integer becomes 0, whose spare bits are right whether it is taken as zero- or
+            // sign-extended.
             Constant::Undef if !module.types().is_int(old) => return Some(module.undef(ty)),
             Constant::Undef | Constant::Zero => return Some(module.const_zero(ty)),
             Constant::Composite(parts) if parts.len() == 1 && module.types().part_count(ty) != Some(1) => {
@@ -102,7 +103,8 @@ impl TypeConverter {
     }
 }
 
-/// Either side is a 64-bit integer or holds words, of which memory may have more.
+/// Converts an integer that is split into words. Each side is a 64-bit integer or a list of words, and the form in
+/// memory may have extra words of padding.
 fn convert_words(b: &mut Builder, mut value: Value, old: Type, ty: Type, way: Direction) -> Value {
     let (from, bits) = (b.type_of(value), b.types().bits(old));
     let has_padding = way == Direction::Encode && bits != memory_bits(bits);

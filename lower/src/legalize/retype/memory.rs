@@ -1,7 +1,12 @@
-//! Loads, stores and copies of memory whose form is not that of values.
+//! Retypes the loads, stores and copies of memory in which data has another form than it has in values.
 //!
-//! An aggregate whose scalars need converting is moved part by part, since a target that lacks a type
-//! cannot load a struct that holds it. A long array goes in a loop, by way of a local variable.
+//! ```text
+//! %on: bool = load %pointer  // in a buffer  =>  %word: u32 = load %pointer
+//!                                                %on: bool = ine %word, 0
+//! ```
+//!
+//! An aggregate whose scalars need converting is moved part by part, since a target that lacks a type cannot load a
+//! struct that holds it. A long array is copied in a loop, by way of a local variable.
 
 use tepui_ir::{
     Access, Alignment, AtomicOp, Builder, Error, Inst, Modes, Op, Type, TypeKind, Types, Value, Values,
@@ -15,7 +20,7 @@ use crate::legalize::type_rules::TypeRules;
 /// The most elements of an array, or of arrays within arrays, that are moved without a loop.
 const LONGEST_UNROLLED: u32 = 16;
 
-/// A pointer, with what it pointed to before the swap.
+/// The memory that an access goes to: the retyped pointer, the type that it pointed to before, and the memory's form.
 #[derive(Clone, Copy)]
 struct MemoryRef {
     pointer: Value,
@@ -98,7 +103,7 @@ impl TypeConverter {
         self.types.converts(b, memory.old, memory.form)
     }
 
-    /// Whether the place is read or written in one access.
+    /// Whether the memory is read or written in one access, rather than part by part.
     fn is_whole(&mut self, b: &mut Builder, memory: MemoryRef) -> bool {
         let is_single = b.types().is_primitive(memory.old) && b.types().lanes(memory.old) == 1;
         let is_carried_whole =

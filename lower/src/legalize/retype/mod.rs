@@ -1,8 +1,18 @@
-//! Swaps every type that the target lacks for its carrier.
+//! The legalizer's second step: replaces every illegal type with its legal type.
 //!
-//! By now such types are only moved, or converted to and from their carriers. Moves mostly need nothing
-//! but their new types, and the conversions become identities. Memory, and operations that the legalizer
-//! cannot rewrite, may want another [`Form`] than values have; [`convert`] goes between them.
+//! ```text
+//! fn @f(%a: u24) -> u24 {  =>  fn @f(%a: u32) -> u32 {
+//!   %0: u32 = uconvert %a        %1: u32 = inot %a
+//!   %1: u32 = inot %0            return %1
+//!   %2: u24 = uconvert %1      }
+//!   return %2
+//! }
+//! ```
+//!
+//! By now values of illegal types are only moved, or cast to and from their legal types. The pass changes the type of
+//! every declaration and value, and then repairs each instruction that touches one. Most moves need no repair, and
+//! boundary casts are replaced by their operands. Memory, and operations that the legalizer cannot rewrite, may need
+//! the data in another [`Form`] than computation does; [`convert`] builds the conversions.
 
 mod convert;
 mod memory;
@@ -23,9 +33,10 @@ pub(super) struct TypeConverter {
     types: LegalTypes,
     /// The type that a value had, if that has been swapped.
     old_types: SideTable<Value, Option<Type>>,
-    /// Each constant as each carrier of its type. Nested ones can name a part exponentially often.
+    /// The constants that have been converted, by their new type. Without this cache, nested constants could take
+    /// exponential time.
     constants: FxHashMap<(Value, Type), Value>,
-    /// For an 8- or 16-bit value that was loaded, what was loaded.
+    /// For a promoted 8- or 16-bit value that came from memory, the loaded value at its own width.
     loaded: SideTable<Value, Option<Value>>,
     growth: Growth,
 }
@@ -72,7 +83,7 @@ impl TypeConverter {
             let defined: Values = module.results(inst).iter().chain(regions).copied().collect();
             defined.iter().for_each(|&value| self.swap_value(module, value));
         }
-        // Replacing a value hides the type that it had, so that comes last.
+        // A replaced value's old type can no longer be looked up, so the replacements are made last.
         let mut replaced = Vec::new();
         for inst in insts {
             let changes = |&value: &Value| self.types.changes(self.old_type(module, value), Form::Value);
@@ -252,7 +263,8 @@ fn laid_out_modes(module: &Module) -> Modes {
     Modes::EXTERNAL | module.properties().laid_out | if is_explicit { Modes::SHARED } else { Modes::empty() }
 }
 
-/// The modes in which more than plain loads and stores reach a type that the target lacks.
+/// The modes in which an atomic, an intrinsic or a cast, rather than only loads and stores, may reach an illegal
+/// type.
 fn exposed_modes(module: &Module, rules: TypeRules) -> Modes {
     let types = module.types();
     let all = LegalTypes::new(types, rules, Modes::empty(), Modes::all());
@@ -279,7 +291,8 @@ fn exposed_modes(module: &Module, rules: TypeRules) -> Modes {
     exposed
 }
 
-/// Records what was put before `inst`, and keeps its conversions between forms from being rewritten.
+/// Marks the instructions that were inserted before `inst` as the legalizer's, and their conversions as boundary
+/// casts.
 fn record_conversions(module: &Module, previous: Option<Inst>, inst: Inst, state: &mut RewriteState) {
     use tepui_ir::AluOp::{Bitcast, SConvert, UConvert};
     for new in insts_since(module, previous, inst) {

@@ -5,20 +5,20 @@ use tepui_ir::{Extent, Modes, Module, SideTable, Type, TypeKind, Types};
 use crate::legalize::Features;
 use crate::legalize::type_rules::{TypeRules, WORD, memory_bits};
 
-/// Where a value is kept.
+/// Where a value is kept, which decides its legal type.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Form {
-    /// In a register, or in memory that only plain loads and stores reach: as it is computed on.
+    /// In a register, or in memory that only plain loads and stores reach. It has the type that it is computed in.
     Value,
-    /// Where something that the legalizer cannot rewrite sees it: at the width that it has in memory.
+    /// Visible to an operation that the legalizer cannot rewrite. It has the width that it takes in memory.
     Interface,
-    /// The same, in memory with a layout, where a boolean is a word.
+    /// As `Interface`, but in memory with an explicit layout, where a boolean may have to be a word.
     LaidOut,
 }
 
 const FORMS: [Form; 3] = [Form::Value, Form::Interface, Form::LaidOut];
 
-/// Something for each type in each form.
+/// A table that is indexed by a type and a form.
 #[derive(Default)]
 struct ByForm<T: Clone + Default>([SideTable<Type, T>; 3]);
 
@@ -36,7 +36,7 @@ impl<T: Clone + Default> std::ops::IndexMut<(Type, Form)> for ByForm<T> {
     }
 }
 
-/// The carrier of each type, made when it is first asked for.
+/// The legal type for each type in each form, which is made when it is first asked for.
 pub(super) struct LegalTypes {
     pub(super) rules: TypeRules,
     laid_out: Modes,
@@ -45,7 +45,7 @@ pub(super) struct LegalTypes {
     changes: ByForm<bool>,
     legal_types: ByForm<Option<Type>>,
     converts: ByForm<Option<bool>>,
-    /// Structs that a pointer has had declared, and that may still lack their definition.
+    /// The structs that were declared as the pointee of a pointer, and may still need their definition.
     declared: Vec<(Type, Form)>,
 }
 

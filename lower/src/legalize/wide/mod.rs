@@ -1,7 +1,15 @@
-//! Integers of several words.
+//! Integer expansion: computes on an integer that is too wide for the target as several 32-bit words.
 //!
-//! Each operation takes its scalar operands apart into 32-bit words, low one first, and puts the words of
-//! its result together. Those that have no form on words are expanded at full width, and come back.
+//! ```text
+//! %sum: u64 = iadd %a, %b  =>  %low, %carry = add_carry %a.0, %b.0
+//!                              %partial = iadd %a.1, %b.1
+//!                              %high = iadd %partial, %carry
+//!                              %sum: vec2<u32> = construct %low, %high
+//! ```
+//!
+//! Each operation takes its scalar operands apart into words, low word first, and assembles the words of its result.
+//! An operation that has no rule here is first expanded into simpler ones at its full width, and those are split when
+//! the legalizer visits them.
 
 mod float;
 mod shift;

@@ -1,4 +1,7 @@
-//! The lowered form of one access to a scalar, a vector or a pointer.
+//! Emits one lowered access to a scalar, a vector or a pointer.
+//!
+//! In a bounded format the access is wrapped in an `if` that checks its address. Through a generic pointer it becomes
+//! a chain of `if`s, with one access for each mode that the pointer may be in.
 
 use tepui_ir::{
     Access, Addressing, Alignment, Atomic, AtomicOp, Builder, Error, Flags, Inst, Mode, Modes, Op, Site,
@@ -17,11 +20,12 @@ pub(super) enum AccessKind {
     Load(Access),
     Store(Access),
     Atomic(Atomic),
-    /// The address itself, for an intrinsic, with the array's stride if it points to three lanes, which may have a gap.
+    /// No access, but a `pointer_at` for an intrinsic. If it points to a three-lane vector in an array, this has the
+    /// array's stride, since such a vector may be padded.
     Pointer(Access, Option<u32>),
 }
 
-/// An access, all but for its mode.
+/// An access that is ready to be emitted, once its mode has been chosen.
 struct PendingAccess<'r, 'a> {
     lowered: &'r LoweredPointer<'a>,
     address: Address,

@@ -1,7 +1,14 @@
 //! Splits loads, stores and copies into scalars and vectors, which leaves padding untouched.
 //!
-//! A long array, or one whose length is a specialization constant, is copied in a loop. A value cannot be
-//! indexed by the loop's counter, so its load or store goes through a local variable.
+//! ```text
+//! %pair = load %p  // { u32 at 0, f32 at 8 }  =>  %a: u32 = load_at offset shared(@p) 0
+//!                                                 %b: f32 = load_at offset shared(@p) 8
+//!                                                 %pair = construct %a, %b
+//! ```
+//!
+//! The type is taken apart recursively, as [`Split`] says. A long array, or one whose length is a specialization
+//! constant, is copied in a loop. A value cannot be indexed by the loop's counter, so a load or a store of such an
+//! array goes through a local variable.
 
 use tepui_ir::{Access, Alignment, Builder, Error, Extent, Mode, Op, Type, TypeKind, Types, Value, Values};
 
@@ -76,7 +83,7 @@ pub(super) fn needs_loop(types: &Types, ty: Type) -> bool {
     types.is_aggregate(ty) && spend(types, ty, 1, &mut { MOST_UNROLLED }).is_none()
 }
 
-/// How a type is moved.
+/// How a load or a store of a type is split into accesses.
 enum Split {
     /// In one access.
     Whole,

@@ -1,7 +1,8 @@
-//! Keeps track of the buffers whose lengths are asked, once a callback has replaced their descriptors.
+//! Records which buffers have their array length queried, when a callback replaces their descriptors.
 //!
-//! A site says which buffer an access is to. But a length is computed from the size that the callback gave, and no
-//! instruction then names the buffer. So the entry point's interface lists it, and no other indirect buffer.
+//! The site of a lowered access names its buffer. An array's length, though, is computed from the size that the
+//! callback gave, and no instruction then names the buffer. So each entry point's interface lists the replaced
+//! buffers whose lengths it queries, and no other replaced buffer.
 
 use tepui_ir::analysis::{CallGraph, DerefPath};
 use tepui_ir::{Error, Modes, Module, Op, SideTable, Variable};

@@ -87,7 +87,7 @@ fn copy_function(module: &mut Module, function: Function, lowered: Modes) -> Fun
             .for_each(|decoration| module.decorate(new, decoration));
         cloner.map_value(parameter, new);
     }
-    // Lowered locals are places in one block, which the two copies never use at once.
+    // Lowered locals are ranges of one block, which the two copies can share, since they never run at once.
     for &local in original.locals().iter().filter(|_| !lowered.has(Mode::Function)) {
         let data = module[local].clone();
         let new = module.add_local(copy, "", data.ty);

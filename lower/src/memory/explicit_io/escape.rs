@@ -1,4 +1,15 @@
-//! Pointers that leave their chain of derefs: through exits, selects, calls, memory or intrinsics.
+//! Lowers the pointers that escape from their chain of derefs: into exits, selects, calls, memory or intrinsics.
+//!
+//! ```text
+//! %p = select %c, %in_left, %in_right  =>  %0 = construct %left, 0
+//! store %p, %x                             %1 = construct %right, 4
+//!                                          %p: vec2<u32> = select %c, %0, %1
+//!                                          store_at indexed ssbo(@left, @right) (extract %p, 0), (extract %p, 1), %x
+//! ```
+//!
+//! Where a pointer escapes, its address is packed into one value of its format. Where an escaped pointer is used,
+//! that value is unpacked. The module's pointer types are replaced by the formats' value types once, at the end. An
+//! intrinsic that needs a real pointer gets one from a `pointer_at`.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
@@ -15,7 +26,7 @@ use crate::memory::address::fits_value;
 use crate::memory::robust::footprint;
 use crate::util::extent::variables_of;
 
-/// What binds every access through a pointer, wherever that pointer goes.
+/// The decorations of a pointer that every access through it inherits as qualifiers, wherever the pointer goes.
 const INHERITED: [(DecorationKind, Qualifiers); 2] =
     [(DecorationKind::Coherent, Qualifiers::COHERENT), (DecorationKind::Volatile, Qualifiers::VOLATILE)];
 
@@ -180,7 +191,7 @@ impl<'a> Lowerer<'a> {
     }
 }
 
-/// What the zero of `old` is as a `new`, given that a null pointer need not be all zeros.
+/// The constant of type `new` that replaces the zero of type `old`. A format's null pointer need not be all zeros.
 fn null_of(
     module: &mut Module,
     formats: &AddressFormats,
@@ -216,7 +227,7 @@ fn null_of(
     Ok(*known.entry(old).or_insert(module.const_composite(new, &parts)))
 }
 
-/// What was declared of a pointer cannot be declared of the number that takes its place.
+/// Removes the decorations that are valid only on pointers, from parameters and variables that now hold integers.
 fn drop_pointer_decorations(module: &mut Module, chosen: Modes) {
     use DecorationKind as Kind;
     let is_about_held = |kind| matches!(kind, Kind::AliasedPointer | Kind::RestrictPointer);

@@ -1,6 +1,13 @@
 //! Turns long aggregates that are loaded only to be stored into copies, which are lowered as loops.
 //!
-//! Elsewhere such a value is staged in a local that is reached by derefs. Where locals are lowered too, there is none.
+//! ```text
+//! %all = load %from  =>  copy %to, %from
+//! store %to, %all
+//! ```
+//!
+//! If the source could change between the load and a store, the data is first copied to a new local. This runs only
+//! where `function` or `private` memory is laid out. Elsewhere [`aggregate`](super::aggregate) stages such a value in
+//! a local that is still reached by derefs.
 
 use tepui_ir::analysis::{DerefPath, Uses};
 use tepui_ir::{Access, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Type, Value};
@@ -11,7 +18,7 @@ use crate::util::extent::{block_size, round_up, size_of, sum};
 /// No part of a type is aligned to more.
 const ALIGNMENT: u32 = 32;
 
-/// A load, and all that its value goes to.
+/// A load whose value is only reshaped and stored, with those uses.
 struct LoadAndStores {
     function: Function,
     load: Inst,
@@ -19,7 +26,7 @@ struct LoadAndStores {
     stores: Vec<Inst>,
 }
 
-/// `modes` are those being lowered.
+/// Rewrites the long loads and stores that touch `modes`, which are the modes being lowered.
 pub(super) fn copy_in_memory(module: &mut Module, modes: Modes) -> Result<(), Error> {
     let mut end_of_locals = None;
     for LoadAndStores { function, load, reshapes, stores } in find_moves(module, modes) {
@@ -88,7 +95,7 @@ fn follow(module: &Module, uses: &Uses<'_>, function: Function, load: Inst) -> O
     Some(found)
 }
 
-/// Whether nothing happens between the two, and their places cannot overlap in part.
+/// Whether only arithmetic and derefs lie between the load and the store, and their memory cannot partly overlap.
 fn can_copy_directly(module: &Module, load: Inst, store: Inst) -> bool {
     const FURTHEST: usize = 16;
     let is_own = |inst| (Modes::FUNCTION | Modes::PRIVATE).contains(module.modes_of(module.operand(inst, 0)));

@@ -1,4 +1,7 @@
-//! Places: the addresses that derefs stand for.
+//! Computes the address that each deref stands for, as a [`LoweredPointer`].
+//!
+//! A `deref.var` starts at the address of its buffer or block. A member or a constant index only adds to a pending
+//! constant, and emits no code. A computed index emits a multiplication by the stride and an addition.
 
 use std::collections::hash_map::Entry;
 
@@ -23,6 +26,7 @@ pub(super) enum Pointee<'a> {
     Descriptors(Variable),
 }
 
+/// The address that a deref stands for, and what is known about it.
 #[derive(Clone, Copy)]
 pub(super) struct LoweredPointer<'a> {
     pub(super) format: &'a dyn AddressFormat,
@@ -33,7 +37,7 @@ pub(super) struct LoweredPointer<'a> {
     /// The modes that it may be in, which casts can have narrowed from those of its type.
     pub(super) modes: Modes,
     pub(super) root: Root,
-    /// The members that lead to it from its variable, if those are wanted and known.
+    /// The struct members on the way from its variable, if its sites must list them and they are known.
     pub(super) members: Option<MemberPath>,
     /// What every access through it must state besides its own qualifiers.
     pub(super) qualifiers: Qualifiers,
@@ -63,7 +67,7 @@ impl<'a> LoweredPointer<'a> {
         if self.pending == 0 { self.address } else { self.format.add(b, self.address, self.pending) }
     }
 
-    /// The buffer's size and the place's offset in it, if the descriptor or the format tells them.
+    /// The buffer's size and this pointer's offset in it, if the descriptor or the format tells them.
     pub(super) fn size_and_offset(&self, b: &mut Builder<'_>) -> Option<(Value, Value)> {
         match self.described_size {
             Some(size) => Some((size, b.const_u32(self.pending as u32))),
@@ -183,6 +187,8 @@ impl<'a> Lowerer<'a> {
         self.targets.get((self.target_of[pointer] as usize).wrapping_sub(1))
     }
 
+    /// The lowered form of a pointer: the one recorded for its deref, or else the unpacked value of an escaped
+    /// pointer.
     #[inline]
     pub(super) fn resolve(
         &mut self,
@@ -196,7 +202,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// The place that an access goes to, and the type there.
+    /// The lowered pointer that an access goes through, with the access's alignment, and the type that it points to.
     #[inline]
     pub(super) fn accessed(
         &mut self,

@@ -7,7 +7,8 @@
 use rustc_hash::FxHashSet;
 use tepui_ir::{AtomicOp, Mode, Module, Op, SideTable, Type, Types, Variable};
 
-/// The members on the way to a place, as the digits of one number, so that a place stays cheap to copy.
+/// The struct members on the way from a variable to a pointer, encoded as the digits of one number so that a lowered
+/// pointer stays cheap to copy.
 ///
 /// The outermost is the lowest digit, and each digit's base is the number of members in its struct.
 #[derive(Clone, Copy, Default)]

@@ -1,11 +1,18 @@
 //! Lowers derefs to address arithmetic.
 //!
-//! One walk in program order gives each deref of a chosen mode a [`LoweredPointer`]: its address in
-//! parts, a constant that has not been added yet, and what is known of its alignment. Loads, stores and
-//! copies through a place are split into scalars and vectors. Only where a pointer *escapes*, through an
-//! exit, a select, a call or memory, is its address packed into one value. If any does, the pointer types
-//! are then swapped for the formats' value types, and accesses through such values learn which variables
-//! they may touch.
+//! ```text
+//! %data = deref.var @data         =>  %buffer = resource_index @data, 0
+//! %items = deref.struct %data, 0      %offset = imul %i, 8
+//! %item = deref.array %items, %i      %value = load_at indexed ssbo(@data) %buffer, %offset [align(8)]
+//! %value = load %item
+//! ```
+//!
+//! One walk in program order gives each deref of a chosen mode a [`LoweredPointer`]: its address in parts, a constant
+//! that has not been added yet, and what is known of its alignment. Loads, stores and copies through it are split
+//! into scalars and vectors ([`aggregate`]), and each of those becomes one access at an address ([`access`]). An
+//! address is packed into one value only where its pointer *escapes*: into an exit, a select, a call or memory
+//! ([`escape`]). If any pointer does, the pointer types are then replaced by the formats' value types, and a
+//! points-to analysis finds the variables that each access through an escaped pointer may touch ([`points_to`]).
 
 mod access;
 mod aggregate;
@@ -155,7 +162,8 @@ fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) 
     }
 }
 
-/// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
+/// Turns the initializers of private variables into stores at the start of each entry point, since lowered memory has
+/// no initializers.
 fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
     let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
     entries.sort_unstable();
@@ -193,7 +201,8 @@ struct Lowerer<'a> {
     read_early: FxHashMap<(Function, Variable, Value), LoweredPointer<'a>>,
     /// Whether a pointer of a chosen mode is held in a value or a variable.
     escapes: bool,
-    /// Instructions that give a pointer its format's type, until the pointer has that type itself.
+    /// Temporary casts from an escaped pointer to its format's value type. They are removed once the pointer has that
+    /// type itself.
     placeholders: Vec<Inst>,
     /// Values that intrinsics take or give as pointers, and which so keep their types.
     kept_pointers: Vec<(Value, Type)>,
@@ -203,7 +212,7 @@ struct Lowerer<'a> {
     /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
     conditions: Vec<(Inst, Value)>,
     growth: Growth,
-    /// What stands for the results of the non-semantic instructions that have been dropped.
+    /// The undefined values that replace the results of dropped non-semantic instructions.
     dropped: SideTable<Value, bool>,
 }
 

@@ -1,4 +1,4 @@
-//! Drops what only remarks on a pointer or a buffer that lowering takes away.
+//! Removes the non-semantic instructions and the decorations that refer to a lowered pointer or a replaced buffer.
 
 use tepui_ir::{Argument, Inst, Intrinsic, Mode, Modes, Module, Op, Values, Variable};
 
@@ -17,7 +17,8 @@ impl Lowerer<'_> {
         arguments.iter().any(|it| matches!(*it, Argument::Variable(named) if is_gone(named)))
     }
 
-    /// Drops the module-level instructions and the decorations, such as `CounterBuffer`, that name such a buffer.
+    /// Removes the module-level instructions and the decorations, such as `CounterBuffer`, that name a replaced
+    /// buffer.
     pub(super) fn drop_references(&mut self, module: &mut Module) {
         if self.resources.is_none() {
             return;
@@ -34,10 +35,11 @@ impl Lowerer<'_> {
         }
     }
 
-    /// Drops a non-semantic instruction that names something that goes, and says whether it did.
+    /// Removes a non-semantic instruction that refers to a lowered pointer, a replaced buffer or the result of
+    /// another removed instruction. Returns whether it did.
     pub(super) fn drop_non_semantic(&mut self, module: &mut Module, inst: Inst, id: Intrinsic) -> bool {
         let row = &module[id];
-        // What a shader prints would be missed.
+        // `DebugPrintf` is non-semantic too, but its output must not vanish in silence.
         let is_droppable = row.name.strip_prefix("ext.NonSemantic.").is_some_and(|set| set != "DebugPrintf");
         let goes =
             |&operand: &_| self.dropped[operand] || self.holds_pointer(module, module.type_of(operand));

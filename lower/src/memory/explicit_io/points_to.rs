@@ -1,8 +1,9 @@
-//! Which variables an access through an escaped pointer may touch.
+//! A points-to analysis: finds the variables that an access through an escaped pointer may touch.
 //!
-//! A pointer keeps its type while it is held in a value, so types stand in for the paths that it can take.
-//! Each escape lets its chain's root flow to the pointer's type, and a chain that starts at an escaped
-//! pointer has that type as its root. An access may touch the variables that flow to its root.
+//! The analysis is flow-insensitive and works on types, since a pointer keeps its type while it is held in a value.
+//! Each escape adds an edge from the root of the pointer's deref chain to the pointer's type. A chain that starts at
+//! an escaped pointer has that pointer's type as its root. An access may touch every variable from which the edges
+//! lead to its root.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -13,7 +14,7 @@ use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Qualifiers, SiteData, Ty
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) enum Root {
     Variable(Variable),
-    /// Memory that is no variable's.
+    /// Memory that belongs to no variable, such as a buffer from a descriptor heap.
     Unknown,
     /// A value of this pointer type.
     Escaped(Type),
@@ -32,7 +33,8 @@ pub(super) struct PointsTo {
     pub(super) mentions: Vec<(Function, Variable)>,
     /// Whether a pointer could be stored as one type and loaded as another.
     pub(super) reinterprets_pointers: bool,
-    /// What the accesses through any escaped pointer of a mode must state, since one such pointer needs it.
+    /// For each mode, the qualifiers that some escaped pointer needs. Every access through an escaped pointer gets
+    /// them.
     carried: BTreeMap<Mode, Qualifiers>,
     accesses: Vec<(Inst, Type)>,
 }
@@ -91,7 +93,7 @@ impl PointsTo {
     }
 }
 
-/// Changes an access's site. With none, no valid pointer gets there, so the access goes.
+/// Changes an access's site. `None` means that no valid pointer reaches the access, which is then removed.
 pub(super) fn move_to_site(module: &mut Module, access: Inst, site: Option<tepui_ir::Site>) {
     match (module.op(access), site) {
         (op, Some(site)) => module.set_op(access, op.with_site(site)),

@@ -1,8 +1,13 @@
 //! Gives a layout to memory that the application does not lay out.
 //!
-//! Mode by mode, each type that a variable holds or a pointer points to gets a twin with offsets and
-//! strides, whose bare form is the old type, so values keep their types. The variables are then packed
-//! into the mode's one block, the most aligned first, which leaves no gap of a whole word between them.
+//! ```text
+//! var @count: shared u32                 =>  var @count: shared u32 [offset(32)]
+//! var @tile: shared array<vec2<u32>, 4>      var @tile: shared array<vec2<u32>, 4, stride(8)> [offset(0)]
+//! ```
+//!
+//! Mode by mode, each type that a variable holds or a pointer points to gets a copy with offsets and strides. The
+//! bare form of that copy is the old type, so values keep their types. The variables are then packed into the mode's
+//! one block, the most aligned first, which leaves no gap of a whole word between them.
 
 mod rules;
 

@@ -1,4 +1,16 @@
 //! Guards lowered accesses, by their buffer's size or by the ranges of their variables.
+//!
+//! ```text
+//! store_at offset shared(@tile) %at, %x  =>  %inside = ule %at, 28  // 4 bytes of 32
+//!                                            if %inside {
+//!                                              store_at offset shared(@tile) %at, %x
+//!                                            }
+//! ```
+//!
+//! Each access is wrapped in an `if` that tests whether all of its bytes are in bounds; otherwise a load or an atomic
+//! gives zero. The bound of a buffer comes from `buffer_size`. An access by offset must lie in one of the variables
+//! that its site lists, or in the mode's block if it lists none. No test is emitted for a constant offset that lies
+//! within its variable.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::internal::Growth;

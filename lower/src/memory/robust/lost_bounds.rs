@@ -1,4 +1,6 @@
-//! Finds the modes in which derefs alone cannot tell a pointer's bounds.
+//! Finds the modes in which clamping indices is not enough, because a pointer's derefs do not show its bounds.
+//!
+//! [`clamp_indices`](crate::clamp_indices) lowers those modes to addresses, and guards their accesses instead.
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{

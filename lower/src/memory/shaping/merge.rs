@@ -1,9 +1,16 @@
 //! Merges neighbouring loads, and neighbouring stores, into vectors.
 //!
-//! A walk over straight-line code gathers accesses into groups that differ only in a constant offset.
-//! Loads will move up to the first of their run and stores down to the last, so a group is closed as soon
-//! as anything comes that its members could not pass. A closed group is sorted, and cut into the longest
-//! runs that the policy has one access for. Few groups stay open, and those are short, so the pass is linear.
+//! ```text
+//! %a: u32 = load_at offset shared(@s) %at [align(8)]  =>  %both: vec2<u32> = load_at offset shared(@s) %at
+//! %b: u32 = load_at offset shared(@s) (iadd %at, 4)       %a = extract %both, 0
+//!                                                         %b = extract %both, 1
+//! ```
+//!
+//! A walk over straight-line code gathers accesses into groups whose addresses differ only by a constant. Merged
+//! loads move up to the first of them, and merged stores down to the last. So a group is closed at the first
+//! instruction that its members could not be moved past. A closed group is sorted by offset, and cut into the longest
+//! runs that the policy can do in one access. The number of open groups and their length are both bounded, so the
+//! pass is linear.
 
 use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap, split_constant};
 use tepui_ir::{
@@ -61,7 +68,7 @@ struct GroupMember {
 struct Group {
     origin: BaseAddress,
     is_store: bool,
-    /// With no alignment.
+    /// What the members' accesses have in common, which leaves out their alignment.
     access: Access,
     /// Scalars of 32 bits and more are grouped by width alone. Narrower ones may allow no bitcast.
     class: Type,
@@ -112,7 +119,8 @@ impl Merger<'_> {
             (BaseAddress { site: transfer.site, buffer, base }, transfer.stored.is_some());
         let size = i64::from(module.types().packed_size(transfer.ty));
         let end = start.saturating_add(size);
-        // A load may join its group later, and so rise above this store, wherever in the group's memory that is.
+        // A later load that joins an open group would move above this store. So a store closes the groups of loads
+        // that read anywhere in its variables, and not only at its address.
         let (location, around) =
             (MemoryLocation::of(module, &parts), MemoryLocation::of_site(module, transfer.site));
         self.close_where(module, |module, group| match group.is_store {

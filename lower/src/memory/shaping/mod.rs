@@ -1,4 +1,5 @@
-//! Passes that shape lowered accesses for the hardware, each under a callback of the driver's.
+//! Passes that fit lowered accesses to the sizes, alignments and immediates that the hardware has. The driver
+//! describes those with callbacks.
 
 mod bytes;
 mod limits;
@@ -21,7 +22,7 @@ use crate::memory::address::advance_words;
 struct LoadOrStore {
     site: Site,
     access: Access,
-    /// The operands that find the memory. The last is the one that moves.
+    /// The address operands. The last is the offset or the device address.
     address: Values,
     stored: Option<Value>,
     ty: Type,
@@ -61,7 +62,7 @@ pub fn advance(b: &mut Builder<'_>, offset: Value, bytes: i64) -> Value {
     }
 }
 
-/// Shaping or guarding a module that has only derefs would do nothing, in silence.
+/// Refuses a module with no lowered memory, on which shaping or guarding would silently do nothing.
 pub(crate) fn require_addresses(module: &Module) -> Result<(), Error> {
     if module.properties().lowered.is_empty() {
         return Err(Error::missing_pass("addresses in place of derefs", "lower-explicit-io"));

@@ -1,4 +1,13 @@
-//! Reads the arithmetic behind lowered addresses, for their alignment and their constant part.
+//! Two passes that read the arithmetic behind lowered addresses, for their alignment and their constant part.
+//!
+//! ```text
+//! %base = shl %i, 4                   =>  %base = shl %i, 4
+//! %at = iadd %base, 8                     %x = load_at offset shared(@s) plus(8) %base [align(16, 8)]
+//! %x = load_at offset shared(@s) %at
+//! ```
+//!
+//! [`infer_alignment`] finds the known low bits of each address. [`fold_offsets`] splits each address into a base and
+//! a constant, and moves the constant into the access if the hardware's immediate can hold it.
 
 use std::ops::RangeInclusive;
 

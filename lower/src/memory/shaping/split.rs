@@ -1,9 +1,15 @@
 //! Splits loads and stores into the sizes and alignments that the hardware has.
 //!
-//! The policy is asked again and again for the next piece of an access. A piece that is less than one of
-//! the hardware's words is taken from the aligned word around it. Storing such a piece clears and sets its
-//! bits with two atomics, so a neighbour in the same word, which another invocation may own, is never
-//! written back.
+//! ```text
+//! %x: u8 = load_at offset shared(@s) %at  =>  %word: u32 = load_at offset shared(@s) (iand %at, -4)
+//!                                             %shift = shl (iand %at, 3), 3
+//!                                             %x: u8 = uconvert (ushr %word, %shift)
+//! ```
+//!
+//! The policy is asked for the next piece of an access until no bytes are left. A piece that is smaller than the
+//! hardware allows is taken from the aligned word around it, as above. Storing such a piece clears and sets its bits
+//! with two atomics, so that the rest of the word, which another invocation may own, is never written back. Local and
+//! private memory needs no atomics.
 
 use tepui_ir::{
     Access, Alignment, Atomic, AtomicOp, Builder, Error, Inst, MemoryModel, Mode, Module, Op, Progress,

@@ -1,8 +1,17 @@
-//! Makes each lowered access plain: one known variable, one 32-bit offset, and numbers for data.
+//! Rewrites each lowered access so that it has one known variable, a plain offset, and data that is not a pointer.
 //!
-//! A buffer index that has been selected, stored or passed to a function no longer shows its variable. It
-//! is then a number: the variable's in its low bits, and the array element above them. An offset shows its
-//! variable by the range that it lies in.
+//! ```text
+//! store_at indexed ssbo(@a, @b) %index, %at, %x
+//! =>
+//! switch (iand %index, 3) {
+//!   case 0 { store_at indexed ssbo(@a) (resource_index @a, 0), %at, %x }
+//!   default { store_at indexed ssbo(@b) (resource_index @b, 0), %at, %x }
+//! }
+//! ```
+//!
+//! A buffer index that has been selected, stored or passed to a function no longer shows which variable it is from.
+//! So buffer indices become numbers, with the variable's number in the low bits and the array element above them, and
+//! an access switches on that number. An access by offset switches on which variable's range the offset lies in.
 
 use tepui_ir::internal::Growth;
 use tepui_ir::{
@@ -97,7 +106,8 @@ pub(super) fn merge_locals(module: &mut Module, lowered: &LoweredInsts) -> Resul
     Ok(())
 }
 
-/// Says whether it added or removed a lowered instruction.
+/// Replaces each access whose variable is not evident with a switch that has one access for each variable. Returns
+/// whether it added or removed a lowered instruction.
 pub(super) fn branch_on_variable(
     module: &mut Module,
     lowered: &LoweredInsts,
@@ -133,7 +143,8 @@ pub(super) fn branch_on_variable(
     Ok(progress)
 }
 
-/// Rewrites what formats and shaping passes may vary, in place.
+/// Undoes the variations that address formats and shaping passes introduce: two-word buffer names, immediates,
+/// offsets of other widths, and pointers as data.
 #[inline]
 fn normalize(module: &mut Module, inst: Inst, mut site: Site) -> Site {
     let (op, addressing, immediate) = (module.op(inst), module[site].addressing, module[site].immediate);

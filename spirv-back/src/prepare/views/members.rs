@@ -35,7 +35,7 @@ pub(super) struct ByteOffset {
 }
 
 impl ByteOffset {
-    /// Makes it count from a member of the struct, and gives that member's type.
+    /// Makes the offset relative to a member of the struct, and returns that member's type.
     fn enter_member(&mut self, b: &mut Builder<'_>, ty: Type, index: u32) -> Result<Type, Error> {
         let member = &b.types().members(ty)[index as usize];
         let (ty, start) = (member.ty, member.offset.ok_or_else(no_layout)?);
@@ -44,7 +44,7 @@ impl ByteOffset {
         Ok(ty)
     }
 
-    /// Makes it count from the element, column or lane that it lies in, and gives the index of that.
+    /// Makes the offset relative to the element, column or lane that it lies in, and returns the index of that.
     fn enter_element(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Extent, Error> {
         let stride = b.types().stride(ty).ok_or_else(no_layout)?;
         let index = compute(b, AluOp::UDiv, self.bytes, stride);
@@ -61,7 +61,7 @@ impl ByteOffset {
         Ok(index)
     }
 
-    /// The same, with an index that is within the type's length.
+    /// As [`enter_element`](Self::enter_element), with the index clamped to the type's length.
     fn enter_clamped(&mut self, b: &mut Builder<'_>, ty: Type) -> Result<Extent, Error> {
         let index = self.enter_element(b, ty)?;
         let Some(length) = b.types().length(ty) else { return Ok(index) };

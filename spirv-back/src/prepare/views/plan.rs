@@ -46,7 +46,7 @@ impl Element {
     }
 }
 
-/// How some memory that cannot alias is accessed.
+/// The types in which a variable or a member is accessed, where its views cannot alias.
 #[derive(Clone, Default)]
 struct AccessTypes {
     /// What atomics and intrinsics access. They cannot be split, so they *pin* the array to their own type.
@@ -57,7 +57,7 @@ struct AccessTypes {
 }
 
 impl AccessTypes {
-    /// `whole` is what is known of the access's place in the array.
+    /// Records one access. `whole` is the alignment of its offset from the start of the array.
     fn note(&mut self, module: &Module, inst: Inst, whole: Alignment) {
         let (types, op, ty) = (module.types(), module.op(inst), data_type(module, inst));
         if let Op::LoadAt(_, access) | Op::StoreAt(_, access) = op {

@@ -1,10 +1,10 @@
-//! Indexes a view, and moves values whose lanes need not line up with its elements.
+//! Turns an offset in a view into derefs, and loads and stores values whose lanes need not line up with its elements.
 
 use tepui_ir::{Access, Alignment, AluOp, Builder, Op, Type, Value, Values};
 
 use super::plan::Element;
 
-/// A position in a view.
+/// Where an access starts in a view: the view's array, and an offset into it.
 pub(super) struct ViewPosition {
     pub(super) array: Value,
     pub(super) element: Element,
@@ -19,7 +19,7 @@ pub(super) struct ViewPosition {
 }
 
 impl ViewPosition {
-    /// The distance in steps of that many bytes, plus `more`.
+    /// The offset in units of `step` bytes, plus `more`.
     fn index(&mut self, b: &mut Builder<'_>, step: u32, more: u32) -> Value {
         let divisor = step / self.unit;
         if let Some(offset) = b.as_bits(self.offset) {

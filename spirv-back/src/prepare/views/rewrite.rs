@@ -1,4 +1,13 @@
 //! Rewrites one lowered access as derefs into a view.
+//!
+//! ```text
+//! %x: u32 = load_at indexed ssbo(@data) %buffer, %at  =>  %words = deref.struct (deref.var @data), 0
+//!                                                         %x = load (deref.array %words, (ushr %at, 2))
+//! ```
+//!
+//! The plan gives the element type, which with the variable and the qualifiers picks the view. The byte offset is
+//! made relative to the view's start and divided by its stride. An access at a device address needs no view: the
+//! address is cast to a pointer.
 
 use tepui_ir::internal::StoredOnly;
 use tepui_ir::{

@@ -32,7 +32,7 @@ pub(super) struct ViewKey {
 }
 
 impl ViewKey {
-    /// The view of a whole variable, or of nameless memory.
+    /// The key of a view of a whole variable, or of memory that belongs to no variable.
     #[inline]
     pub(super) fn new(variable: Option<Variable>, mode: Mode, element: Option<Element>) -> Self {
         Self { variable, mode, element, member: None, qualifiers: Qualifiers::empty(), padding: 0 }
@@ -107,7 +107,8 @@ impl Views {
 
     fn make(&mut self, module: &mut Module, key: ViewKey) -> Result<View, Error> {
         let declared = key.variable.map_or(Type::VOID, |variable| module[variable].ty);
-        // A pointer to a local may have been handed to another function, which a private variable is in reach of.
+        // Locals become private variables, since a pointer to one may have been passed to a function that could not
+        // name a local.
         let mode = if key.mode == Mode::Function { Mode::Private } else { key.mode };
         let variable = key.variable.map(|original| {
             self.counts[original] += 1;
