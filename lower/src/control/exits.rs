@@ -1,5 +1,14 @@
 //! Makes each `break` and `continue` name the innermost loop.
 //!
+//! ```text
+//! %r = ^outer: loop {                      %r = ^outer: loop {
+//!   loop {                                   %route, %y = ^inner: loop {
+//!     break ^outer, %x                         break ^inner, 1, %x
+//!   }                                        }
+//! }                                          if (ieq %route, 1) { break ^outer, %y }
+//!                                          }
+//! ```
+//!
 //! An exit that goes further breaks from that loop instead, and hands it two more things as results: a
 //! *route* that says where the exit was going, and the values that it carried. Just after the loop, tests of
 //! the route take the exit on. Exits share those results where their types agree, and all that go beyond the

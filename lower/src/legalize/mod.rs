@@ -1,15 +1,24 @@
-//! The legalizer: cuts the generous IR down to what a target has.
+//! The legalizer: rewrites the operations and types that a target lacks into those that it has.
 //!
-//! It works in two steps. First each operation that the target lacks is rewritten into others, which are
-//! rewritten in turn ([`rewrite`]). An operation on a type that the target lacks is done on the type that
-//! *carries* it, between conversions to and from that, so the module stays valid and no type changes.
-//! What is left on such types is only moves and those conversions. Then every type is swapped for its
-//! carrier ([`carriers`]), and the conversions vanish.
+//! ```text
+//! fn @f(%a: u24, %b: u24) -> u24 {  =>  fn @f(%a: u32, %b: u32) -> u32 {
+//!   %sum = iadd %a, %b                    %sum = iadd %a, %b
+//!   %tenth = udiv %sum, u24(10)           %masked = iand %sum, 16777215
+//!   return %tenth                         %tenth = udiv %masked, 10
+//! }                                       return %tenth
+//!                                       }
+//! ```
 //!
-//! It ends because each rewrite gives fewer lanes, a width nearer to a native one, or simpler operations.
+//! It works in two steps. First each illegal operation is rewritten into others, which are rewritten in turn
+//! ([`rewrite`]). Every illegal type has a *legal type* that holds its values, as `u32` does for `u24` above. An
+//! operation on an illegal type is done on the legal type, between *boundary casts* to and from it, so the module
+//! stays valid and no value changes type. After that, values of illegal types are only moved and cast. The second
+//! step replaces each illegal type with its legal type ([`retype`]), and the boundary casts vanish.
+//!
+//! The rewriting ends because each rewrite gives fewer lanes, a width nearer to a native one, or simpler operations.
 
 mod bitcast;
-mod carriers;
+mod dead_code;
 mod divide;
 mod expand;
 mod features;
@@ -19,12 +28,12 @@ mod indices;
 mod linear;
 mod number;
 mod phis;
+mod retype;
 mod rewrite;
-mod shapes;
 pub(crate) mod subgroups;
-mod sweep;
 mod target;
 mod transfers;
+mod type_rules;
 mod vectorize;
 mod wide;
 mod widen;
@@ -36,8 +45,8 @@ pub use features::Features;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 
-use carriers::Carriers;
-use rewrite::Ledger;
+use retype::TypeConverter;
+use rewrite::RewriteState;
 
 /// Rewrites the operations and types that `target` lacks into those that it has.
 ///
@@ -60,20 +69,20 @@ use rewrite::Ledger;
 /// # Ok::<(), tepui_ir::Error>(())
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
-    let shapes = shapes::Shapes::new(module, target);
-    let (mut ledger, growth) = (Ledger::default(), Growth::of(module));
-    let mut progress = globals::legalize_globals(module, target, shapes, growth)?;
-    progress |= rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
-    if Carriers::are_needed(module, shapes) {
+    let rules = type_rules::TypeRules::new(module, target);
+    let (mut state, growth) = (RewriteState::default(), Growth::of(module));
+    let mut progress = globals::legalize_globals(module, target, rules, growth)?;
+    progress |= rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
+    if TypeConverter::are_needed(module, rules) {
         crate::expand_wildcard_copies(module)?;
-        sweep::remove_unused(module, &ledger);
-        Carriers::new(module, shapes, growth).swap(module, &mut ledger)?;
-        // Carriers are vectors and arrays that the rewrites have not seen yet.
-        rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
+        dead_code::remove_unused(module, &state);
+        TypeConverter::new(module, rules, growth).swap(module, &mut state)?;
+        // Retyping builds vectors and arrays that may themselves need rewriting.
+        rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
         progress = Progress::Changed;
     }
     if progress.changed() {
-        sweep::remove_unused(module, &ledger);
+        dead_code::remove_unused(module, &state);
     }
     Ok(progress)
 }

@@ -1,7 +1,16 @@
-//! Vectors that cross exits go as their lanes.
+//! Scalarizes phis: splits the vector results and parameters of constructs into their lanes.
 //!
-//! Every edge of a construct carries values of the types that receive them. So it is enough to spread out
-//! each vector, in place, in every list: results, parameters, arguments and the operands of exits.
+//! ```text
+//! %v: vec2<f32> = if %c {  =>  %x: f32, %y: f32 = if %c {
+//!   yield %a                     yield (extract %a, 0), (extract %a, 1)
+//! } else {                     } else {
+//!   yield %b                     yield (extract %b, 0), (extract %b, 1)
+//! }                            }
+//!                              %v: vec2<f32> = construct %x, %y
+//! ```
+//!
+//! Every edge of a construct carries values of the types that receive them. So it is enough to replace each vector by
+//! its lanes in every list: results, parameters, arguments and the operands of exits.
 
 use tepui_ir::{Cursor, Inst, Module, Type, Value, Values};
 
@@ -13,12 +22,12 @@ impl Rewriter<'_> {
     pub(super) fn scalarize_phis(&mut self, inst: Inst) -> bool {
         let is_vector = |&value: &Value| self.types().is_vector(self.type_of(value));
         if let Some(construct) = self.exit_target(inst) {
-            return self.ledger.scalarized[construct] && self.spread_operands(inst);
+            return self.state.scalarized[construct] && self.spread_operands(inst);
         }
         let parameters = self.regions(inst).iter().flat_map(|&region| self.parameters(region));
         let is_wanted = self.wants(Features::SCALARIZE_PHIS)
             && self.results(inst).iter().chain(parameters).any(is_vector);
-        self.ledger.scalarized[inst] = is_wanted;
+        self.state.scalarized[inst] = is_wanted;
         if !is_wanted {
             return false;
         }
@@ -60,7 +69,7 @@ impl Rewriter<'_> {
             if scalar != ty {
                 new = self.construct(ty, &lanes);
                 if let Some(inst) = self.producer(new) {
-                    self.ledger.made[inst] = true;
+                    self.state.created[inst] = true;
                 }
             }
             let flags = self.value_flags(old);

@@ -155,6 +155,7 @@ impl Simplifier<'_> {
                 first == second && first >= Some(8) && sum.is_some_and(|sum| sum < types.bits(ty).into())
             }
             Condition::LikeResult => type_of(0) == Some(ty),
+            Condition::IsLogic => type_of(0) == Some(ty) && !module.environment().has(tepui_ir::Capability::PoisonFreezeKHR),
             Condition::Primitive => types.is_primitive(ty),
             Condition::HasReciprocal => {
                 // Within this range the reciprocal is a normal number in every format.

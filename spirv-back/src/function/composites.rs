@@ -1,24 +1,24 @@
-//! Building composites and taking them apart, in whichever [`Form`] they have.
+//! Writes the instructions that build composites and take them apart, in whichever [`SpirvType`] they have.
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, InstView, Op, Shuffle, Type, Value, Version};
 
 use crate::section::{Id, Words};
-use crate::writer::{Form, Result, Writer};
+use crate::writer::{Result, SpirvType, Writer};
 
 impl Writer<'_> {
     /// The id of a value, and the type that it has in SPIR-V.
     #[inline]
     fn held(&mut self, value: Value) -> Result<(Id, Type)> {
         if self.ids[value] == 0
-            && let Some(&(id, Form::Aggregate(ty))) = self.forms.get(&value)
+            && let Some(&(id, SpirvType::Aggregate(ty))) = self.spirv_types.get(&value)
         {
             return Ok((id, ty));
         }
         Ok((self.value(value)?, self.module.type_of(value)))
     }
 
-    /// The id of a value as a type of its shape.
+    /// The id of a value converted to `ty`, which differs from the value's own type at most in layout.
     #[inline]
     pub(crate) fn value_as(&mut self, value: Value, ty: Type) -> Result<Id> {
         if !self.module.types().is_aggregate(ty) {
@@ -30,7 +30,7 @@ impl Writer<'_> {
         self.convert_aggregate(id, held, ty)
     }
 
-    /// Makes a new id, which has a type of its shape, an instruction's one result.
+    /// Makes a new id an instruction's one result. Its type `ty` may differ from the result's in layout.
     #[inline]
     pub(super) fn define_as(&mut self, inst: InstView, id: Id, ty: Type) -> Result<()> {
         self.hold(inst.result(), id, ty);
@@ -42,7 +42,7 @@ impl Writer<'_> {
         if ty == self.module.type_of(value) || !self.module.types().is_aggregate(ty) {
             self.ids[value] = id;
         } else {
-            self.forms.insert(value, (id, Form::Aggregate(ty)));
+            self.spirv_types.insert(value, (id, SpirvType::Aggregate(ty)));
         }
     }
 

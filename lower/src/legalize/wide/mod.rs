@@ -1,7 +1,15 @@
-//! Integers of several words.
+//! Integer expansion: computes on an integer that is too wide for the target as several 32-bit words.
 //!
-//! Each operation takes its scalar operands apart into 32-bit words, low one first, and puts the words of
-//! its result together. Those that have no form on words are expanded at full width, and come back.
+//! ```text
+//! %sum: u64 = iadd %a, %b  =>  %low, %carry = add_carry %a.0, %b.0
+//!                              %partial = iadd %a.1, %b.1
+//!                              %high = iadd %partial, %carry
+//!                              %sum: vec2<u32> = construct %low, %high
+//! ```
+//!
+//! Each operation takes its scalar operands apart into words, low word first, and assembles the words of its result.
+//! An operation that has no rule here is first expanded into simpler ones at its full width, and those are split when
+//! the legalizer visits them.
 
 mod float;
 mod shift;
@@ -11,7 +19,7 @@ use tepui_ir::{AluOp, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
-use super::shapes::{WORD, with_bits};
+use super::type_rules::{WORD, with_bits};
 use super::widen::Extension;
 use super::{divide, expand};
 
@@ -27,7 +35,7 @@ impl Rewriter<'_> {
             return (0..count).map(|index| self.const_u32(number.word(index))).collect();
         }
         let ty = self.types_mut().scalar_or_vector(Type::U32, count);
-        let vector = match self.settled_from(value, AluOp::Bitcast) {
+        let vector = match self.boundary_source(value, AluOp::Bitcast) {
             Some(vector) if self.type_of(vector) == ty => vector,
             _ if self.is_undef(value) => self.undef(ty),
             _ => self.cast_words(value, ty),
@@ -43,8 +51,8 @@ impl Rewriter<'_> {
     }
 
     fn cast_words(&mut self, value: Value, ty: Type) -> Value {
-        if self.shapes.splits(self.bits_of(value).max(self.types().bits(ty))) {
-            self.settled(AluOp::Bitcast, value, ty)
+        if self.rules.splits(self.bits_of(value).max(self.types().bits(ty))) {
+            self.boundary_cast(AluOp::Bitcast, value, ty)
         } else {
             self.reinterpret(value, ty)
         }

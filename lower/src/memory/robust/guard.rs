@@ -1,4 +1,16 @@
 //! Guards lowered accesses, by their buffer's size or by the ranges of their variables.
+//!
+//! ```text
+//! store_at offset shared(@tile) %at, %x  =>  %inside = ule %at, 28  // 4 bytes of 32
+//!                                            if %inside {
+//!                                              store_at offset shared(@tile) %at, %x
+//!                                            }
+//! ```
+//!
+//! Each access is wrapped in an `if` that tests whether all of its bytes are in bounds; otherwise a load or an atomic
+//! gives zero. The bound of a buffer comes from `buffer_size`. An access by offset must lie in one of the variables
+//! that its site lists, or in the mode's block if it lists none. No test is emitted for a constant offset that lies
+//! within its variable.
 
 use rustc_hash::FxHashMap;
 use tepui_ir::internal::Growth;
@@ -35,7 +47,7 @@ pub(crate) fn guard_each(
     accesses: &[Inst],
     given: &[(Inst, Value)],
 ) -> Result<Progress, Error> {
-    let (mut progress, mut sizes) = (Progress::Unchanged, Sizes::default());
+    let (mut progress, mut sizes) = (Progress::Unchanged, SizeCache::default());
     let (growth, mut pointers) = (Growth::of(module), Vec::new());
     for &inst in accesses {
         let op = module.op(inst);
@@ -70,7 +82,7 @@ fn guard_intrinsics(
     module: &mut Module,
     pointers: &[Inst],
     given: &[(Inst, Value)],
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Progress, Error> {
     let (mut sources, mut conditions) =
         (SideTable::<Value, Option<Inst>>::new(), SideTable::<Inst, Vec<Value>>::new());
@@ -106,7 +118,7 @@ fn reach_in_bounds(
     intrinsic: Inst,
     index: usize,
     pointer: Inst,
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Option<Value>, Error> {
     let offset = b.type_of(b.operand(pointer, b.operand_count(pointer) - 1));
     let stride = b.pointer_of(b.result(pointer)).and_then(|to| to.stride);
@@ -119,7 +131,7 @@ fn reach_in_bounds(
 }
 
 #[derive(Default)]
-struct Sizes {
+struct SizeCache {
     of_types: FxHashMap<Type, Extent>,
     of_blocks: FxHashMap<Mode, Extent>,
 }
@@ -132,7 +144,7 @@ fn in_bounds(
     inst: Inst,
     bytes: Value,
     granule: u32,
-    sizes: &mut Sizes,
+    sizes: &mut SizeCache,
 ) -> Result<Option<Value>, Error> {
     let (op, operands) = (b.op(inst), b.operands(inst));
     let Some(mut data) = op.site().map(|site| b[site].clone()) else { return Ok(None) };

@@ -1,17 +1,26 @@
-//! Reads the arithmetic behind lowered addresses, for their alignment and their constant part.
+//! Two passes that read the arithmetic behind lowered addresses, for their alignment and their constant part.
+//!
+//! ```text
+//! %base = shl %i, 4                   =>  %base = shl %i, 4
+//! %at = iadd %base, 8                     %x = load_at offset shared(@s) plus(8) %base [align(16, 8)]
+//! %x = load_at offset shared(@s) %at
+//! ```
+//!
+//! [`infer_alignment`] finds the known low bits of each address. [`fold_offsets`] splits each address into a base and
+//! a constant, and moves the constant into the access if the hardware's immediate can hold it.
 
 use std::ops::RangeInclusive;
 
 use tepui_ir::analysis::split_constant;
 use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
 
-use super::Transfer;
+use super::LoadOrStore;
 use crate::util::alignment::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
 fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
     let site = module.op(inst).access().and(module.op(inst).site())?;
-    Some((site, Transfer::moving_operand(module[site].addressing)))
+    Some((site, LoadOrStore::moving_operand(module[site].addressing)))
 }
 
 /// Raises the alignment of each lowered access to what the arithmetic of its address proves.

@@ -1,8 +1,17 @@
-//! Makes each lowered access plain: one known variable, one 32-bit offset, and numbers for data.
+//! Rewrites each lowered access so that it has one known variable, a plain offset, and data that is not a pointer.
 //!
-//! A buffer index that has been selected, stored or passed to a function no longer shows its variable. It
-//! is then a number: the variable's in its low bits, and the array element above them. An offset shows its
-//! variable by the range that it lies in.
+//! ```text
+//! store_at indexed ssbo(@a, @b) %index, %at, %x
+//! =>
+//! switch (iand %index, 3) {
+//!   case 0 { store_at indexed ssbo(@a) (resource_index @a, 0), %at, %x }
+//!   default { store_at indexed ssbo(@b) (resource_index @b, 0), %at, %x }
+//! }
+//! ```
+//!
+//! A buffer index that has been selected, stored or passed to a function no longer shows which variable it is from.
+//! So buffer indices become numbers, with the variable's number in the low bits and the array element above them, and
+//! an access switches on that number. An access by offset switches on which variable's range the offset lies in.
 
 use tepui_ir::internal::Growth;
 use tepui_ir::{
@@ -12,20 +21,20 @@ use tepui_ir::{
 use tepui_lower::block_size;
 use tepui_lower::internal::{advance, size_of};
 
-use super::Lowered;
+use super::LoweredInsts;
 
 /// The longest array of buffers whose elements are told apart by branching.
 const MOST_BRANCHED_ELEMENTS: u32 = 64;
 
 /// The numbers that buffer indices stand for.
 #[derive(Default)]
-pub(super) struct Numbering {
+pub(super) struct BufferNumbers {
     numbers: SideTable<Variable, u32>,
     /// How many low bits hold a variable's number, or 0 until they are numbered.
     bits: u32,
 }
 
-impl Numbering {
+impl BufferNumbers {
     fn number(&mut self, module: &Module, variable: Variable) -> u32 {
         if self.bits == 0 {
             let mut count = 0u32;
@@ -76,7 +85,7 @@ impl Numbering {
 }
 
 /// Makes all locals one array of bytes, if some access may touch any of them.
-pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(), Error> {
+pub(super) fn merge_locals(module: &mut Module, lowered: &LoweredInsts) -> Result<(), Error> {
     let site_of = |inst| module.op(inst).site().filter(|&site| module[site].mode == Mode::Function);
     let accesses: Vec<_> =
         lowered.accesses.iter().filter_map(|&(f, inst)| Some((f, inst, site_of(inst)?))).collect();
@@ -97,11 +106,12 @@ pub(super) fn unite_locals(module: &mut Module, lowered: &Lowered) -> Result<(),
     Ok(())
 }
 
-/// Says whether it added or removed a lowered instruction.
-pub(super) fn single_out(
+/// Replaces each access whose variable is not evident with a switch that has one access for each variable. Returns
+/// whether it added or removed a lowered instruction.
+pub(super) fn branch_on_variable(
     module: &mut Module,
-    lowered: &Lowered,
-    numbering: &mut Numbering,
+    lowered: &LoweredInsts,
+    numbering: &mut BufferNumbers,
 ) -> Result<Progress, Error> {
     let (mut progress, growth) = (Progress::Unchanged, Growth::of(module));
     for &(_, inst) in &lowered.accesses {
@@ -133,7 +143,8 @@ pub(super) fn single_out(
     Ok(progress)
 }
 
-/// Rewrites what formats and shaping passes may vary, in place.
+/// Undoes the variations that address formats and shaping passes introduce: two-word buffer names, immediates,
+/// offsets of other widths, and pointers as data.
 #[inline]
 fn normalize(module: &mut Module, inst: Inst, mut site: Site) -> Site {
     let (op, addressing, immediate) = (module.op(inst), module[site].addressing, module[site].immediate);
@@ -220,7 +231,7 @@ fn choose(
     b.switch(selector, cases.chain([Case { values: Vec::new(), default: true }]), |b, _, index| arm(b, index))
 }
 
-fn by_index(b: &mut Builder<'_>, inst: Inst, data: &SiteData, numbering: &mut Numbering) -> Values {
+fn by_index(b: &mut Builder<'_>, inst: Inst, data: &SiteData, numbering: &mut BufferNumbers) -> Values {
     let numbers: Vec<u32> = data.variables.iter().map(|&variable| numbering.number(b, variable)).collect();
     let index = b.operand(inst, 0);
     let selector = if numbers.len() > 1 { b.iand(index, (1u32 << numbering.bits) - 1) } else { index };

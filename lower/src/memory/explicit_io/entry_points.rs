@@ -9,10 +9,10 @@ use tepui_ir::analysis::CallGraph;
 use tepui_ir::internal::Growth;
 use tepui_ir::{Cloner, Cursor, Error, Function, Inst, Mode, Modes, Module, Op, SideTable, Variable};
 
-use super::reach::move_to_site;
+use super::points_to::move_to_site;
 use crate::util::entry_work::check_entry_work;
 
-pub(super) fn separate(
+pub(super) fn restrict_sites(
     module: &mut Module,
     mentions: &[(Function, Variable)],
     lowered: Modes,
@@ -87,7 +87,7 @@ fn copy_function(module: &mut Module, function: Function, lowered: Modes) -> Fun
             .for_each(|decoration| module.decorate(new, decoration));
         cloner.map_value(parameter, new);
     }
-    // Lowered locals are places in one block, which the two copies never use at once.
+    // Lowered locals are ranges of one block, which the two copies can share, since they never run at once.
     for &local in original.locals().iter().filter(|_| !lowered.has(Mode::Function)) {
         let data = module[local].clone();
         let new = module.add_local(copy, "", data.ty);

@@ -1,15 +1,16 @@
-//! Removes what the legalizer made and then looked through, such as a vector whose lanes are used directly.
+//! Removes the instructions that the legalizer created and left unused, such as a vector whose lanes are used
+//! directly.
 
 use tepui_ir::{AluOp, Inst, Module, Op, SideTable, Value};
 
-use super::rewrite::Ledger;
+use super::rewrite::RewriteState;
 
-pub(super) fn remove_unused(module: &mut Module, ledger: &Ledger) {
+pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
     let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
     let insts: Vec<Inst> = module.all_insts().collect();
     // Every use comes after its definition, so one walk backward sees them all first.
     for &inst in insts.iter().rev() {
-        let is_ours = ledger.made[inst]
+        let is_ours = state.created[inst]
             && matches!(module.op(inst), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape);
         if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
             pass_name_to_lanes(module, inst);
@@ -25,7 +26,7 @@ fn pass_name_to_lanes(module: &mut Module, inst: Inst) {
     let name = module.name(module.result(inst)).clone();
     let is_construct = module.op(inst) == Op::Construct;
     let is_conversion = matches!(module.op(inst), Op::Alu(AluOp::Bitcast | AluOp::UConvert) | Op::Reshape);
-    // Each part would hold a copy of its own.
+    // Each part would get its own copy of the name, so a very long name is dropped.
     let is_too_long = is_construct && name.len() > 256;
     if name.is_empty() || is_too_long || !(is_construct || is_conversion) {
         return;
