@@ -31,44 +31,43 @@
 //! ```
 #![forbid(unsafe_code)]
 
-mod bits;
+// Each module imports only from those above it in this list.
+//
+// source     The scanner for models and tests, and its errors.
+// error      The errors of a search.
+// options    The limits of a search.
+// execution  Events, execution graphs and the layout of threads.
+// formula    The Boolean formulas of litmus tests.
+// subject    The module and job that are explored.
+// results    Reports, outcomes, races, faults and witnesses.
+// cat        Compiles a model, and evaluates it on an execution graph.
+// thread     Runs one invocation, and gives its events.
+// search     Enumerates the consistent execution graphs.
+// describe   Turns an execution graph into a witness or a fault.
+// explore    Collects a search's executions into a report.
+// litmus     Parses litmus tests, and answers their questions.
 mod cat;
-mod check;
-mod event;
-mod fault;
+mod describe;
+mod error;
+mod execution;
+mod explore;
+mod formula;
 mod litmus;
 mod options;
-mod report;
+mod results;
 mod search;
 mod source;
 mod subject;
 mod thread;
-mod witness;
 
 pub use cat::Model;
-pub use check::{PassCheck, Soundness};
-pub use fault::{Fault, FaultKind, StuckThread};
+pub use error::Error;
+pub use explore::explore;
 pub use litmus::{Answer, LitmusTest, Verdict};
 pub use options::{Completeness, Options, SearchProgress};
-pub use report::{Outcome, Race, RacingAccess, Report, explore};
+pub use results::check::{PassCheck, Soundness};
+pub use results::fault::{Fault, FaultKind, StuckThread};
+pub use results::report::{Outcome, Race, RacingAccess, Report};
+pub use results::witness::Witness;
 pub use source::SourceError;
 pub use subject::Subject;
-pub use witness::Witness;
-
-/// Why a subject could not be explored.
-#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
-#[non_exhaustive]
-pub enum Error {
-    /// The interpreter or the explorer cannot run the module with the job.
-    #[error(transparent)]
-    Run(#[from] tepui_exec::Error),
-    /// A test asks something that the model cannot answer.
-    #[error(transparent)]
-    Source(#[from] SourceError),
-}
-
-impl From<tepui_ir::Error> for Error {
-    fn from(error: tepui_ir::Error) -> Self {
-        Self::Run(error.into())
-    }
-}

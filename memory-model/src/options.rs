@@ -4,13 +4,13 @@ use std::fmt;
 use std::sync::Arc;
 
 /// The most events in an execution. Relations take the square of this in bits.
-pub(crate) const MOST_EVENTS: usize = 512;
+pub(crate) const MAX_EVENTS: usize = 512;
 /// The most outcomes in a report. Each has a witness.
-pub(crate) const MOST_OUTCOMES: usize = 4096;
+pub(crate) const MAX_OUTCOMES: usize = 4096;
 /// The most races in a report.
-pub(crate) const MOST_RACES: usize = 256;
+pub(crate) const MAX_RACES: usize = 256;
 /// The most faults in a report.
-pub(crate) const MOST_FAULTS: usize = 256;
+pub(crate) const MAX_FAULTS: usize = 256;
 
 /// How far to search.
 #[derive(Clone)]
@@ -89,12 +89,12 @@ impl fmt::Display for Completeness {
             Self::LoopBound => f.write_str("incomplete: a loop reached its bound"),
             Self::OutOfBudget => f.write_str("incomplete: the budget ran out"),
             Self::TooLong => {
-                write!(f, "incomplete: an execution has over {MOST_EVENTS} events, or computes for too long")
+                write!(f, "incomplete: an execution has over {MAX_EVENTS} events, or computes for too long")
             }
             Self::TooManyResults => {
                 write!(
                     f,
-                    "incomplete: there are over {MOST_OUTCOMES} outcomes, {MOST_RACES} races or {MOST_FAULTS} faults"
+                    "incomplete: there are over {MAX_OUTCOMES} outcomes, {MAX_RACES} races or {MAX_FAULTS} faults"
                 )
             }
         }

@@ -57,7 +57,7 @@ pub(crate) struct Source<'a> {
 }
 
 /// The longest model or test.
-pub(crate) const MOST_BYTES: usize = 1 << 20;
+pub(crate) const MAX_BYTES: usize = 1 << 20;
 
 impl<'a> Source<'a> {
     pub(crate) fn new(name: &'a str, text: &'a str) -> Self {
@@ -67,7 +67,7 @@ impl<'a> Source<'a> {
     /// Refuses text that is too long to be a model or a test.
     pub(crate) fn check_length(self) -> Parsed<()> {
         match self.text.len() {
-            0..=MOST_BYTES => Ok(()),
+            0..=MAX_BYTES => Ok(()),
             _ => Err(self.error(0, "this file is longer than 1 MiB")),
         }
     }
@@ -87,7 +87,7 @@ impl<'a> Source<'a> {
 }
 
 /// How deeply an expression may nest, so that parsing it cannot overflow the stack.
-const MOST_DEPTH: usize = 100;
+const MAX_DEPTH: usize = 100;
 
 /// A place in a source, always at the start of a token: blanks and comments are passed over.
 #[derive(Clone, Debug)]
@@ -212,8 +212,8 @@ impl<'a> Scanner<'a> {
 
     /// Parses something that may contain itself.
     pub(crate) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
-        if self.depth == MOST_DEPTH {
-            return Err(self.error(format!("this nests more than {MOST_DEPTH} deep")));
+        if self.depth == MAX_DEPTH {
+            return Err(self.error(format!("this nests more than {MAX_DEPTH} deep")));
         }
         self.depth += 1;
         let parsed = parse(self);

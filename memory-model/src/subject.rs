@@ -1,39 +1,33 @@
-//! What is explored: a module, its job, and where its threads lie.
+//! What is explored: a module and its job.
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 use tepui_exec::{Datum, Job, Program};
-use tepui_ir::{Inst, Module, Name, Op, Stage};
+use tepui_ir::{Inst, Module, Op, Stage};
 
-use crate::Error;
-use crate::event::{Cell, Space};
-use crate::litmus::Condition;
+use crate::error::Error;
+use crate::execution::{Cell, MemoryObject, ThreadLayout, Word, Words};
+use crate::formula::{Condition, Term};
 
-pub(crate) const MOST_THREADS: usize = 64;
 /// The search keeps a copy of an invocation for each choice that it may come back to.
-const MOST_STATE_BYTES: usize = 1 << 20;
-
-/// Four bytes of the job: a buffer's index, and the word's index there.
-pub(crate) type Word = (usize, usize);
-/// What words hold. `None` is undefined.
-pub(crate) type Words = BTreeMap<Word, Option<u32>>;
+const MAX_STATE_BYTES: usize = 1 << 20;
 
 /// A compute shader and its job, to be [explored](crate::explore).
 #[derive(Clone, Debug)]
 pub struct Subject {
     module: Module,
     job: Job,
-    /// The buffers that are other references to a buffer's memory.
+    /// Maps the index of each buffer that is an alias to that of the buffer whose memory it uses.
     aliases: BTreeMap<usize, usize>,
-    pub(crate) test: Option<TestParts>,
+    pub(crate) test: Option<LitmusSetup>,
 }
 
 /// What a litmus test states and a shader cannot.
 #[derive(Clone, Debug)]
-pub(crate) struct TestParts {
-    pub(crate) threads: Arc<Threads>,
-    /// The buffer that threads leave their registers in. Writing it is no event.
+pub(crate) struct LitmusSetup {
+    pub(crate) threads: Arc<ThreadLayout>,
+    /// The buffer that threads leave their registers in. Writes to it make no events.
     pub(crate) results: usize,
     /// The thread and the number of each register there.
     pub(crate) registers: Vec<(u32, u32)>,
@@ -119,22 +113,33 @@ impl Subject {
         self.test.as_ref()?.filter.as_ref()
     }
 
+    /// Whether a litmus test's condition holds once these words have been written.
+    pub(crate) fn satisfies(&self, condition: &Condition, written: &Words) -> bool {
+        let value = |term| match term {
+            Term::Number(number) => Some(number),
+            _ => self.word(written, term.word(self.test.as_ref()?.results)?),
+        };
+        condition.holds(&mut |&([a, b], accepts)| {
+            value(a).zip(value(b)).is_some_and(|(a, b)| accepts((a as i32).cmp(&(b as i32))))
+        })
+    }
+
     pub(crate) fn initial_word(&self, (buffer, index): Word) -> u32 {
         let bytes = self.job.buffers[buffer].bytes.iter().skip(4 * index).take(4);
         bytes.rev().fold(0, |word, &byte| word << 8 | u32::from(byte))
     }
 
-    /// What a word holds, given those that were written.
+    /// The final value of a word: the one in `written`, or else its initial value.
     pub(crate) fn word(&self, written: &Words, (buffer, index): Word) -> Option<u32> {
         let word = (self.memory_of(buffer), index);
         written.get(&word).copied().unwrap_or_else(|| Some(self.initial_word(word)))
     }
 
-    /// The words of buffers that these last writes leave behind.
+    /// Assembles the final values of cells into the words of buffers.
     pub(crate) fn words(&self, writes: impl Iterator<Item = (Cell, Datum)>) -> Words {
         let mut words = Words::new();
         for (cell, value) in writes {
-            let Space::Buffer(buffer) = cell.space else { continue };
+            let MemoryObject::Buffer(buffer) = cell.object else { continue };
             for offset in cell.offset..cell.offset + cell.size {
                 let (at, shift) = ((buffer, offset / 4), 8 * (offset % 4));
                 let word = words.entry(at).or_insert_with(|| Some(self.initial_word(at)));
@@ -153,7 +158,7 @@ impl Subject {
     pub(crate) fn word_name(&self, (buffer, index): Word) -> String {
         match self.register((buffer, index)) {
             Some((thread, number)) => format!("P{thread}:r{number}"),
-            _ => self.cell_name(Cell { space: Space::Buffer(buffer), offset: 4 * index, size: 4 }),
+            _ => self.cell_name(Cell { object: MemoryObject::Buffer(buffer), offset: 4 * index, size: 4 }),
         }
     }
 
@@ -166,13 +171,13 @@ impl Subject {
         }
     }
 
-    /// A word goes by its index, and anything else by its bytes.
-    pub(crate) fn cell_name(&self, Cell { space, offset, size }: Cell) -> String {
-        let (name, length) = match space {
-            Space::Buffer(index) | Space::Address(index) => {
+    /// Names a cell for the user: a whole word by its index, and anything else by its range of bytes.
+    pub(crate) fn cell_name(&self, Cell { object, offset, size }: Cell) -> String {
+        let (name, length) = match object {
+            MemoryObject::Buffer(index) | MemoryObject::Address(index) => {
                 (&*self.job.buffers[index].name, self.job.buffers[index].bytes.len())
             }
-            Space::Shared(_) => ("shared", usize::MAX),
+            MemoryObject::Shared(_) => ("shared", usize::MAX),
         };
         match (offset % 4, size) {
             _ if offset == 0 && size >= length => name.into(),
@@ -182,87 +187,14 @@ impl Subject {
     }
 }
 
-#[derive(Debug, Default)]
-pub(crate) struct Threads {
-    pub(crate) placements: Vec<Placement>,
-    /// Pairs of threads of which the first system-synchronizes-with the second.
-    pub(crate) system_order: Vec<(usize, usize)>,
-    pub(crate) meetings: Vec<Meeting>,
-}
-
-#[derive(Debug)]
-pub(crate) struct Placement {
-    pub(crate) name: String,
-    /// Its queue family, its workgroup in that, and its subgroup in that.
-    pub(crate) groups: [u32; 3],
-    /// The interpreter's workgroup, and its index there.
-    pub(crate) invocation: ([u32; 3], u32),
-}
-
-/// Threads that wait for one another at control barriers.
-#[derive(Debug)]
-pub(crate) struct Meeting {
-    pub(crate) party: Party,
-    pub(crate) members: usize,
-    /// How many are enough, if not all must come.
-    pub(crate) quorum: Option<usize>,
-}
-
-#[derive(Debug, PartialEq, Eq)]
-pub(crate) enum Party {
-    Workgroup(u32),
-    Subgroup(u32, u32),
-    /// Those whose barriers carry this tag.
-    Tagged(Name),
-}
-
-impl Threads {
-    fn of_dispatch(job: &Job, workgroup_size: [u32; 3]) -> Result<Self, tepui_ir::Error> {
-        let count =
-            job.workgroups.iter().chain(&workgroup_size).fold(1u64, |n, &m| n.saturating_mul(m.into()));
-        if count > MOST_THREADS as u64 {
-            let cause =
-                format!("exploring {count} invocations; the most is {MOST_THREADS}, and a few are best");
-            return Err(tepui_ir::Error::unsupported(cause));
-        }
-        let (mut threads, size) = (Self::default(), workgroup_size.iter().product::<u32>());
-        let [width, height, _] = job.workgroups;
-        for id in 0..count as u32 {
-            let (workgroup, index) = (id / size, id % size);
-            let place = [workgroup % width, workgroup / width % height, workgroup / width / height];
-            let subgroup = index / job.subgroup_size;
-            let name = match count == u64::from(size) {
-                true => format!("invocation {index}"),
-                false => format!("invocation {index} of workgroup {workgroup}"),
-            };
-            threads.placements.push(Placement {
-                name,
-                groups: [0, workgroup, subgroup],
-                invocation: (place, index),
-            });
-            threads.join(Party::Workgroup(workgroup), None);
-            threads.join(Party::Subgroup(workgroup, subgroup), None);
-        }
-        Ok(threads)
-    }
-
-    /// Adds a member to a meeting.
-    pub(crate) fn join(&mut self, party: Party, quorum: Option<usize>) {
-        match self.meetings.iter_mut().find(|meeting| meeting.party == party) {
-            Some(meeting) => meeting.members += 1,
-            None => self.meetings.push(Meeting { party, members: 1, quorum }),
-        }
-    }
-}
-
-/// A subject that is ready to run.
-pub(crate) struct Machines<'a> {
+/// A subject that has been checked, with the program for the interpreter and the layout of its threads.
+pub(crate) struct PreparedSubject<'a> {
     pub(crate) subject: &'a Subject,
     pub(crate) program: Program<'a>,
-    pub(crate) threads: Arc<Threads>,
+    pub(crate) threads: Arc<ThreadLayout>,
 }
 
-impl<'a> Machines<'a> {
+impl<'a> PreparedSubject<'a> {
     pub(crate) fn new(subject: &'a Subject) -> Result<Self, Error> {
         let Subject { module, job, test, .. } = subject;
         let program = Program::new(module, job)?;
@@ -271,13 +203,13 @@ impl<'a> Machines<'a> {
         if !module.entry_points().iter().any(|entry| entry.stage == Stage::GLCompute && is_run(&entry.name)) {
             return Err(tepui_ir::Error::unsupported("exploring any stage but compute").into());
         }
-        if program.state_size() > MOST_STATE_BYTES {
+        if program.state_size() > MAX_STATE_BYTES {
             let cause = "exploring invocations whose values and variables take more than 1 MiB each";
             return Err(tepui_ir::Error::unsupported(cause).into());
         }
         let threads = match test {
             Some(test) => test.threads.clone(),
-            None => Arc::new(Threads::of_dispatch(job, program.workgroup_size())?),
+            None => Arc::new(ThreadLayout::of_dispatch(job, program.workgroup_size())?),
         };
         Ok(Self { subject, program, threads })
     }

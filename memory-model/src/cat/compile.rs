@@ -1,54 +1,109 @@
-//! Turns a model's statements into one graph of operations, with functions expanded and types checked.
+//! Compiles a model's statements into one graph of operations.
+//!
+//! Statements are visited in order. A `let` binds a name to a node, a call inlines the function's body, and each
+//! operator checks whether its operands are sets or relations. Equal operations share one node, so the evaluator
+//! computes each only once. `let rec` becomes a node that stands for a least fixed point.
 
+use std::fs;
+use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 
-use super::syntax::{self, Binary, Definition, Expression, Form, Let, Statement, Test, Unary};
-use super::{BUILT_IN, Check, Kind, Loader, Model, Node, NodeId, Operation};
-use crate::event::Base;
-use crate::source::{Parsed, Source, SourceError};
+use super::model::{Check, Model, Node, NodeId, Operation, ValueKind};
+use super::syntax::{self, Binary, CheckKind, Definition, Expression, ExpressionKind, Let, Statement, Unary};
+use crate::execution::Base;
+use crate::source::{MAX_BYTES, Parsed, Source, SourceError};
 
 /// Bounds on what a model may expand to, which keep its evaluation within the stack and within reason.
-const MOST_STEPS: usize = 20_000;
-const MOST_DEPTH: usize = 500;
-const MOST_IN_A_GROUP: usize = 100;
+const MAX_STEPS: usize = 20_000;
+const MAX_DEPTH: usize = 500;
+const MAX_IN_A_GROUP: usize = 100;
 /// Each `let rec` that lies in another is solved again for every round of the outer one.
-const MOST_NESTED_GROUPS: usize = 3;
-const MOST_INCLUDES: usize = 100;
+const MAX_NESTED_GROUPS: usize = 3;
+const MAX_INCLUDES: usize = 100;
 
-/// herd7's libraries, of which the prelude has what applies.
+/// herd7's libraries. Including one does nothing, since the prelude defines the parts that apply here.
 const IN_THE_PRELUDE: [&str; 3] = ["stdlib.cat", "cos.cat", "cos-opt.cat"];
 
-struct File {
+const BUILT_IN: [(&str, &str); 3] = [
+    ("vulkan", include_str!("../../models/vulkan.cat")),
+    ("sc", include_str!("../../models/sc.cat")),
+    ("release-acquire", include_str!("../../models/release-acquire.cat")),
+];
+
+const NO_CHAINS: &str = "vulkan-nochains";
+
+type Loader<'a> = &'a dyn Fn(&Path) -> io::Result<String>;
+
+impl Model {
+    /// The names of the built-in models.
+    pub fn built_in_names() -> impl Iterator<Item = &'static str> {
+        BUILT_IN.iter().map(|&(name, _)| name).chain([NO_CHAINS])
+    }
+
+    /// A built-in model.
+    pub fn built_in(name: &str) -> Option<Self> {
+        if name == NO_CHAINS {
+            return Some(Self { name: name.into(), ..Self::vulkan().without_chains() });
+        }
+        let (_, text) = BUILT_IN.iter().find(|&&(built_in, _)| built_in == name)?;
+        Some(Self::parse(name, text).expect("a built-in model is well formed"))
+    }
+
+    /// Vulkan's memory model.
+    pub fn vulkan() -> Self {
+        Self::built_in("vulkan").expect("a built-in model")
+    }
+
+    /// Reads a model that includes only built-in ones. Errors call it `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self, SourceError> {
+        ModelCompiler::compile(name, text, &|_| Err(io::ErrorKind::NotFound.into()))
+    }
+
+    /// Reads the text of the file at `path`, and the files beside it that it includes.
+    pub fn parse_file(path: &Path, text: &str) -> Result<Self, SourceError> {
+        ModelCompiler::compile(&path.to_string_lossy(), text, &read_included)
+    }
+}
+
+/// Reads an included file. It stops one byte past the size limit, so that the parser refuses a longer one.
+fn read_included(path: &Path) -> io::Result<String> {
+    if !fs::metadata(path)?.is_file() {
+        return Err(io::Error::other("it is not a plain file"));
+    }
+    io::read_to_string(fs::File::open(path)?.take(MAX_BYTES as u64 + 1))
+}
+
+struct ModelFile {
     name: String,
     text: String,
 }
 
-impl File {
+impl ModelFile {
     fn source(&self) -> Source<'_> {
         Source::new(&self.name, &self.text)
     }
 }
 
 #[derive(Clone)]
-enum Meaning {
+enum BoundValue {
     Node(NodeId),
-    Function(Rc<Definition>, Scope),
+    Function(Rc<Definition>, NameScope),
     BuiltIn(Unary),
 }
 
 /// The names in force at some place in a file: the first `globals` of the model's, then the local ones.
 #[derive(Clone)]
-struct Scope {
-    file: Rc<File>,
+struct NameScope {
+    file: Rc<ModelFile>,
     globals: usize,
-    locals: Rc<Vec<(String, Meaning)>>,
+    locals: Rc<Vec<(String, BoundValue)>>,
 }
 
-impl Scope {
-    fn with(&self, names: impl IntoIterator<Item = (String, Meaning)>) -> Self {
+impl NameScope {
+    fn with(&self, names: impl IntoIterator<Item = (String, BoundValue)>) -> Self {
         Self { locals: Rc::new(self.locals.iter().cloned().chain(names).collect()), ..self.clone() }
     }
 
@@ -57,10 +112,10 @@ impl Scope {
     }
 }
 
-pub(super) struct Compiler<'a> {
+struct ModelCompiler<'a> {
     model: Model,
     load: Loader<'a>,
-    globals: Vec<(String, Meaning)>,
+    globals: Vec<(String, BoundValue)>,
     interned: FxHashMap<Operation, NodeId>,
     included: Vec<PathBuf>,
     steps: usize,
@@ -68,8 +123,8 @@ pub(super) struct Compiler<'a> {
     open_groups: usize,
 }
 
-impl<'a> Compiler<'a> {
-    pub(super) fn compile(name: &str, text: &str, load: Loader<'a>) -> Parsed<Model> {
+impl<'a> ModelCompiler<'a> {
+    fn compile(name: &str, text: &str, load: Loader<'a>) -> Parsed<Model> {
         let (globals, interned, included) = Default::default();
         let mut this = Self {
             model: Model::blank(name),
@@ -84,21 +139,21 @@ impl<'a> Compiler<'a> {
         for (name, operator) in
             [("domain", Unary::Domain), ("range", Unary::Range), ("toid", Unary::Identity)]
         {
-            this.globals.push((name.into(), Meaning::BuiltIn(operator)));
+            this.globals.push((name.into(), BoundValue::BuiltIn(operator)));
         }
         this.file("prelude.cat".into(), include_str!("../../models/prelude.cat").into())?;
         this.file(name.into(), text.into())?;
-        let named = this.globals.into_iter().filter_map(|(name, meaning)| match meaning {
-            Meaning::Node(node) => Some((name, node)),
+        let named = this.globals.into_iter().filter_map(|(name, binding)| match binding {
+            BoundValue::Node(node) => Some((name, node)),
             _ => None,
         });
         Ok(Model { names: named.collect(), ..this.model })
     }
 
     fn file(&mut self, name: String, text: String) -> Parsed<()> {
-        let file = Rc::new(File { name, text });
+        let file = Rc::new(ModelFile { name, text });
         for statement in syntax::parse(file.source())? {
-            let scope = Scope { file: file.clone(), globals: self.globals.len(), locals: Rc::default() };
+            let scope = NameScope { file: file.clone(), globals: self.globals.len(), locals: Rc::default() };
             match statement {
                 Statement::Let(definitions) => {
                     let defined = self.define(&definitions, &scope)?;
@@ -106,16 +161,16 @@ impl<'a> Compiler<'a> {
                 }
                 Statement::Include(name, at) => self.include(&name, at, &scope)?,
                 Statement::Show(shown, label) => {
-                    let node = self.typed(&shown, Kind::Relation, &scope)?;
+                    let node = self.typed(&shown, ValueKind::Relation, &scope)?;
                     self.model.shown.retain(|(other, _)| *other != label);
                     self.model.shown.push((label, node));
                 }
                 Statement::Unshow(label) => self.model.shown.retain(|(other, _)| *other != label),
                 Statement::Check { flag, negated, test, subject, name } => {
-                    let offenders = self.offenders(test, &subject, &scope)?;
+                    let violations = self.violations(test, &subject, &scope)?;
                     let name = name.unwrap_or_else(|| file.source().locate(subject.1).to_string());
                     let list = if flag { &mut self.model.flags } else { &mut self.model.axioms };
-                    list.push(Check { name, offenders, negated });
+                    list.push(Check { name, violations, negated });
                 }
             }
         }
@@ -123,26 +178,26 @@ impl<'a> Compiler<'a> {
     }
 
     /// What must be empty for the test to hold.
-    fn offenders(&mut self, test: Test, subject: &Expression, scope: &Scope) -> Parsed<NodeId> {
-        if test == Test::Empty {
+    fn violations(&mut self, test: CheckKind, subject: &Expression, scope: &NameScope) -> Parsed<NodeId> {
+        if test == CheckKind::Empty {
             return self.expression(subject, scope);
         }
-        let mut relation = self.typed(subject, Kind::Relation, scope)?;
-        if test == Test::Acyclic {
-            relation = self.add(Operation::Unary(Unary::Plus, relation), Kind::Relation);
+        let mut relation = self.typed(subject, ValueKind::Relation, scope)?;
+        if test == CheckKind::Acyclic {
+            relation = self.add(Operation::Unary(Unary::Plus, relation), ValueKind::Relation);
         }
         let identity = self.base(Base::Identity);
-        Ok(self.add(Operation::Binary(Binary::Intersection, relation, identity), Kind::Relation))
+        Ok(self.add(Operation::Binary(Binary::Intersection, relation, identity), ValueKind::Relation))
     }
 
     /// Reads a file once: the one beside the including file, or else the built-in model of that name.
-    fn include(&mut self, name: &str, at: usize, scope: &Scope) -> Parsed<()> {
+    fn include(&mut self, name: &str, at: usize, scope: &NameScope) -> Parsed<()> {
         let path = Path::new(&scope.file.name).with_file_name(name);
         if self.included.contains(&path) || IN_THE_PRELUDE.contains(&name) {
             return Ok(());
         }
-        if self.included.len() == MOST_INCLUDES {
-            return Err(scope.error(at, format!("a model may include at most {MOST_INCLUDES} files")));
+        if self.included.len() == MAX_INCLUDES {
+            return Err(scope.error(at, format!("a model may include at most {MAX_INCLUDES} files")));
         }
         let built_in = BUILT_IN.iter().find(|(model, _)| name.strip_suffix(".cat") == Some(model));
         // A file may build on the built-in model whose name it shares.
@@ -160,37 +215,36 @@ impl<'a> Compiler<'a> {
         self.file(shown, text)
     }
 
-    fn define(&mut self, definitions: &Let, scope: &Scope) -> Parsed<Vec<(String, Meaning)>> {
+    fn define(&mut self, definitions: &Let, scope: &NameScope) -> Parsed<Vec<(String, BoundValue)>> {
         let Let { recursive, definitions } = definitions;
         if *recursive {
             if let Some(function) = definitions.iter().find(|definition| !definition.parameters.is_empty()) {
                 return Err(scope.error(function.body.1, "a function cannot be recursive"));
             }
-            if definitions.len() > MOST_IN_A_GROUP || self.open_groups == MOST_NESTED_GROUPS {
-                let limits = format!(
-                    "`let rec` may define {MOST_IN_A_GROUP} names, and nest {MOST_NESTED_GROUPS} deep"
-                );
+            if definitions.len() > MAX_IN_A_GROUP || self.open_groups == MAX_NESTED_GROUPS {
+                let limits =
+                    format!("`let rec` may define {MAX_IN_A_GROUP} names, and nest {MAX_NESTED_GROUPS} deep");
                 return Err(scope.error(definitions[0].body.1, limits));
             }
             self.open_groups += 1;
-            // Nothing declares whether they are relations or sets.
-            let as_relations = self.fixed_point(definitions, Kind::Relation, scope);
-            let solved =
-                as_relations.or_else(|error| self.fixed_point(definitions, Kind::Set, scope).or(Err(error)));
+            // The language does not declare whether the names are relations or sets, so both are tried.
+            let as_relations = self.fixed_point(definitions, ValueKind::Relation, scope);
+            let solved = as_relations
+                .or_else(|error| self.fixed_point(definitions, ValueKind::Set, scope).or(Err(error)));
             self.open_groups -= 1;
             return solved;
         }
         let define = |definition: &Rc<Definition>| {
             self.charge(1, definition.body.1, scope)?;
-            let meaning = match definition.parameters[..] {
+            let binding = match definition.parameters[..] {
                 [] if definition.name == "chains" => {
-                    let defined = self.typed(&definition.body, Kind::Relation, scope)?;
-                    Meaning::Node(self.add(Operation::Chains(defined), Kind::Relation))
+                    let defined = self.typed(&definition.body, ValueKind::Relation, scope)?;
+                    BoundValue::Node(self.add(Operation::Chains(defined), ValueKind::Relation))
                 }
-                [] => self.meaning(&definition.body, scope)?,
-                _ => Meaning::Function(definition.clone(), scope.clone()),
+                [] => self.binding(&definition.body, scope)?,
+                _ => BoundValue::Function(definition.clone(), scope.clone()),
             };
-            Ok((definition.name.clone(), meaning))
+            Ok((definition.name.clone(), binding))
         };
         definitions.iter().map(define).collect()
     }
@@ -198,78 +252,80 @@ impl<'a> Compiler<'a> {
     fn fixed_point(
         &mut self,
         group: &[Rc<Definition>],
-        kind: Kind,
-        scope: &Scope,
-    ) -> Parsed<Vec<(String, Meaning)>> {
+        kind: ValueKind,
+        scope: &NameScope,
+    ) -> Parsed<Vec<(String, BoundValue)>> {
         let first = self.model.nodes.len();
         let names = || group.iter().map(|definition| definition.name.clone());
-        let unknowns: Vec<_> =
-            (first..first + group.len()).map(|id| self.add(Operation::Unknown(id), kind)).collect();
-        let inner = scope.with(names().zip(unknowns.into_iter().map(Meaning::Node)));
+        let variables: Vec<_> =
+            (first..first + group.len()).map(|id| self.add(Operation::Variable(id), kind)).collect();
+        let inner = scope.with(names().zip(variables.into_iter().map(BoundValue::Node)));
         let bodies = group.iter().map(|definition| self.typed(&definition.body, kind, &inner));
         let bodies = bodies.collect::<Parsed<Vec<_>>>()?;
         let solve = |index| {
-            Meaning::Node(self.add(Operation::Solution { first, bodies: bodies.clone(), index }, kind))
+            BoundValue::Node(self.add(Operation::FixedPoint { first, bodies: bodies.clone(), index }, kind))
         };
         Ok(names().zip((0..group.len()).map(solve)).collect())
     }
 
-    fn look_up(&mut self, name: &str, at: usize, scope: &Scope) -> Parsed<Meaning> {
+    fn look_up(&mut self, name: &str, at: usize, scope: &NameScope) -> Parsed<BoundValue> {
         let mut in_force = self.globals[..scope.globals].iter().chain(&*scope.locals);
-        if let Some((_, meaning)) = in_force.rfind(|(defined, _)| defined == name) {
-            return Ok(meaning.clone());
+        if let Some((_, binding)) = in_force.rfind(|(defined, _)| defined == name) {
+            return Ok(binding.clone());
         }
-        Ok(Meaning::Node(match Base::named(name) {
+        Ok(BoundValue::Node(match Base::named(name) {
             Some(base) => self.base(base),
             None if name.starts_with(char::is_uppercase) => self.base(Base::OwnTag(name.into())),
             None => return Err(scope.error(at, format!("`{name}` is not defined"))),
         }))
     }
 
-    fn meaning(&mut self, expression: &Expression, scope: &Scope) -> Parsed<Meaning> {
+    fn binding(&mut self, expression: &Expression, scope: &NameScope) -> Parsed<BoundValue> {
         match &expression.0 {
-            Form::Name(name) => self.look_up(name, expression.1, scope),
-            _ => self.expression(expression, scope).map(Meaning::Node),
+            ExpressionKind::Name(name) => self.look_up(name, expression.1, scope),
+            _ => self.expression(expression, scope).map(BoundValue::Node),
         }
     }
 
-    fn typed(&mut self, expression: &Expression, kind: Kind, scope: &Scope) -> Parsed<NodeId> {
+    fn typed(&mut self, expression: &Expression, kind: ValueKind, scope: &NameScope) -> Parsed<NodeId> {
         let node = self.expression(expression, scope)?;
         self.require(node, kind).map_err(|message| scope.error(expression.1, message))
     }
 
-    fn require(&self, node: NodeId, kind: Kind) -> Result<NodeId, &'static str> {
+    fn require(&self, node: NodeId, kind: ValueKind) -> Result<NodeId, &'static str> {
         match kind {
             _ if self.model.nodes[node].kind == kind => Ok(node),
-            Kind::Set => Err("expected a set, but this is a relation"),
-            Kind::Relation => Err("expected a relation, but this is a set; `[S]` is the identity on a set"),
+            ValueKind::Set => Err("expected a set, but this is a relation"),
+            ValueKind::Relation => {
+                Err("expected a relation, but this is a set; `[S]` is the identity on a set")
+            }
         }
     }
 
-    fn charge(&mut self, steps: usize, at: usize, scope: &Scope) -> Parsed<()> {
+    fn charge(&mut self, steps: usize, at: usize, scope: &NameScope) -> Parsed<()> {
         self.steps += steps;
-        if self.steps < MOST_STEPS && self.depth < MOST_DEPTH { Ok(()) } else { Err(too_large(at, scope)) }
+        if self.steps < MAX_STEPS && self.depth < MAX_DEPTH { Ok(()) } else { Err(too_large(at, scope)) }
     }
 
-    fn expression(&mut self, expression: &Expression, scope: &Scope) -> Parsed<NodeId> {
+    fn expression(&mut self, expression: &Expression, scope: &NameScope) -> Parsed<NodeId> {
         self.charge(1, expression.1, scope)?;
         self.depth += 1;
         let node = self.form(expression, scope);
         self.depth -= 1;
         match node? {
-            node if self.model.nodes[node].depth < MOST_DEPTH => Ok(node),
+            node if self.model.nodes[node].depth < MAX_DEPTH => Ok(node),
             _ => Err(too_large(expression.1, scope)),
         }
     }
 
-    fn form(&mut self, Expression(form, at): &Expression, scope: &Scope) -> Parsed<NodeId> {
+    fn form(&mut self, Expression(form, at): &Expression, scope: &NameScope) -> Parsed<NodeId> {
         let error = |message: &str| scope.error(*at, message);
         match form {
-            Form::Name(name) => match self.look_up(name, *at, scope)? {
-                Meaning::Node(node) => Ok(node),
+            ExpressionKind::Name(name) => match self.look_up(name, *at, scope)? {
+                BoundValue::Node(node) => Ok(node),
                 _ => Err(error(&format!("`{name}` is a function, and needs arguments"))),
             },
-            Form::Unary(operand, operators) => {
+            ExpressionKind::Unary(operand, operators) => {
                 self.charge(operators.len(), *at, scope)?;
                 let operand = self.expression(operand, scope)?;
                 operators
@@ -277,12 +333,12 @@ impl<'a> Compiler<'a> {
                     .try_fold(operand, |node, &operator| self.unary(operator, node))
                     .map_err(error)
             }
-            Form::Binary(operator, operands) => {
+            ExpressionKind::Binary(operator, operands) => {
                 let mut left = self.expression(&operands[0], scope)?;
                 for operand in &operands[1..] {
                     let (needs, gives) = match operator {
-                        Binary::Sequence => (Kind::Relation, Kind::Relation),
-                        Binary::Product => (Kind::Set, Kind::Relation),
+                        Binary::Sequence => (ValueKind::Relation, ValueKind::Relation),
+                        Binary::Product => (ValueKind::Set, ValueKind::Relation),
                         _ => (self.model.nodes[left].kind, self.model.nodes[left].kind),
                     };
                     self.require(left, needs).map_err(error)?;
@@ -294,30 +350,30 @@ impl<'a> Compiler<'a> {
                 }
                 Ok(left)
             }
-            Form::Call(name, arguments) => self.call(name, arguments, *at, scope),
-            Form::Let(definitions, body) => {
+            ExpressionKind::Call(name, arguments) => self.call(name, arguments, *at, scope),
+            ExpressionKind::Let(definitions, body) => {
                 let inner = scope.with(self.define(definitions, scope)?);
                 self.expression(body, &inner)
             }
         }
     }
 
-    fn call(&mut self, name: &str, arguments: &[Expression], at: usize, scope: &Scope) -> Parsed<NodeId> {
+    fn call(&mut self, name: &str, arguments: &[Expression], at: usize, scope: &NameScope) -> Parsed<NodeId> {
         let wrong_count =
             |count| scope.error(at, format!("`{name}` takes {count}, not {}, arguments", arguments.len()));
         match (self.look_up(name, at, scope)?, arguments) {
-            (Meaning::Node(_), _) => Err(scope.error(at, format!("`{name}` is not a function"))),
-            (Meaning::BuiltIn(operator), [argument]) => {
+            (BoundValue::Node(_), _) => Err(scope.error(at, format!("`{name}` is not a function"))),
+            (BoundValue::BuiltIn(operator), [argument]) => {
                 let operand = self.expression(argument, scope)?;
                 self.unary(operator, operand).map_err(|message| scope.error(argument.1, message))
             }
-            (Meaning::BuiltIn(_), _) => Err(wrong_count(1)),
-            (Meaning::Function(function, _), _) if function.parameters.len() != arguments.len() => {
+            (BoundValue::BuiltIn(_), _) => Err(wrong_count(1)),
+            (BoundValue::Function(function, _), _) if function.parameters.len() != arguments.len() => {
                 Err(wrong_count(function.parameters.len()))
             }
-            (Meaning::Function(function, outer), _) => {
+            (BoundValue::Function(function, outer), _) => {
                 self.charge(arguments.len(), at, scope)?;
-                let values = arguments.iter().map(|argument| self.meaning(argument, scope));
+                let values = arguments.iter().map(|argument| self.binding(argument, scope));
                 let values = values.collect::<Parsed<Vec<_>>>()?;
                 self.expression(&function.body, &outer.with(function.parameters.iter().cloned().zip(values)))
             }
@@ -326,7 +382,7 @@ impl<'a> Compiler<'a> {
 
     fn subtractable(&self, node: NodeId) -> Result<NodeId, &'static str> {
         let never_settles = "a recursive definition cannot subtract or complement what it defines";
-        if self.model.nodes[node].unknown.is_some() { Err(never_settles) } else { Ok(node) }
+        if self.model.nodes[node].free_variable.is_some() { Err(never_settles) } else { Ok(node) }
     }
 
     fn unary(&mut self, operator: Unary, operand: NodeId) -> Result<NodeId, &'static str> {
@@ -334,14 +390,14 @@ impl<'a> Compiler<'a> {
             Unary::Complement => {
                 let kind = self.model.nodes[self.subtractable(operand)?].kind;
                 let mut all = self.base(Base::Everything);
-                if kind == Kind::Relation {
+                if kind == ValueKind::Relation {
                     all = self.add(Operation::Binary(Binary::Product, all, all), kind);
                 }
                 return Ok(self.add(Operation::Binary(Binary::Difference, all, operand), kind));
             }
-            Unary::Identity => (Kind::Set, Kind::Relation),
-            Unary::Domain | Unary::Range => (Kind::Relation, Kind::Set),
-            _ => (Kind::Relation, Kind::Relation),
+            Unary::Identity => (ValueKind::Set, ValueKind::Relation),
+            Unary::Domain | Unary::Range => (ValueKind::Relation, ValueKind::Set),
+            _ => (ValueKind::Relation, ValueKind::Relation),
         };
         self.require(operand, needs)?;
         let operation = match operator {
@@ -355,11 +411,11 @@ impl<'a> Compiler<'a> {
     }
 
     fn base(&mut self, base: Base) -> NodeId {
-        let kind = if base.is_set() { Kind::Set } else { Kind::Relation };
+        let kind = if base.is_set() { ValueKind::Set } else { ValueKind::Relation };
         self.add(Operation::Base(base), kind)
     }
 
-    fn add(&mut self, operation: Operation, kind: Kind) -> NodeId {
+    fn add(&mut self, operation: Operation, kind: ValueKind) -> NodeId {
         let nodes = &mut self.model.nodes;
         *self.interned.entry(operation).or_insert_with_key(|operation| {
             nodes.push(Node::new(operation.clone(), kind, nodes));
@@ -368,6 +424,6 @@ impl<'a> Compiler<'a> {
     }
 }
 
-fn too_large(at: usize, scope: &Scope) -> SourceError {
+fn too_large(at: usize, scope: &NameScope) -> SourceError {
     scope.error(at, "the model is too large once its names are expanded")
 }

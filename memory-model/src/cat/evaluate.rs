@@ -1,34 +1,34 @@
 //! Evaluates a model on an execution, finished or not.
 //!
-//! On an unfinished execution each set and relation is evaluated to a part of what it will be, however the
-//! execution goes on. Every operator but difference only grows with its operands, and a difference counts as
-//! empty unless what it subtracts is settled. So an axiom that fails early has failed for good, under any
-//! model, and the search may drop the execution.
+//! Nodes are computed on demand and cached. On an unfinished execution each set and relation is under-approximated:
+//! it holds only what it is sure to hold however the execution goes on. Every operator but difference is monotonic,
+//! and a difference counts as empty unless what it subtracts can no longer change. So, under any model, an axiom
+//! that fails on an unfinished execution fails on all its extensions, and the search may backtrack.
 
 use std::rc::Rc;
 
+use super::model::{Check, Model, NodeId, Operation, ValueKind};
 use super::syntax::{Binary, Unary};
-use super::{Check, Kind, Model, NodeId, Operation};
-use crate::bits::Bits;
-use crate::event::Graph;
+use crate::execution::{BitMatrix, ExecutionGraph};
 
-/// `None` is empty. Most of a model is about what the program at hand does not use, and so costs nothing.
-type Value = Option<Rc<Bits>>;
+/// A set or a relation, where `None` is empty. A program uses few of a model's features, so most nodes are empty
+/// and cost nothing.
+type Value = Option<Rc<BitMatrix>>;
 
-fn value_of(bits: Bits) -> Value {
+fn value_of(bits: BitMatrix) -> Value {
     (!bits.is_empty()).then(|| Rc::new(bits))
 }
 
 pub(crate) struct Evaluation<'a> {
     model: &'a Model,
-    graph: &'a Graph,
+    graph: &'a ExecutionGraph,
     finished: bool,
-    /// That of each node, once it is known.
+    /// The value of each node, once it has been computed.
     values: Vec<Option<Value>>,
 }
 
 impl<'a> Evaluation<'a> {
-    pub(crate) fn new(model: &'a Model, graph: &'a Graph, finished: bool) -> Self {
+    pub(crate) fn new(model: &'a Model, graph: &'a ExecutionGraph, finished: bool) -> Self {
         Self { model, graph, finished, values: vec![None; model.nodes.len()] }
     }
 
@@ -38,7 +38,7 @@ impl<'a> Evaluation<'a> {
     }
 
     fn holds(&mut self, check: &Check) -> bool {
-        self.value(check.offenders).is_none() != check.negated
+        self.value(check.violations).is_none() != check.negated
     }
 
     /// Each flag that is raised, with each pair of events that raises it. A flag that is raised because
@@ -47,7 +47,7 @@ impl<'a> Evaluation<'a> {
         let mut raised = Vec::new();
         for flag in &self.model.flags {
             if self.holds(flag) {
-                let pairs = self.pairs(flag.offenders).into_iter().map(Some);
+                let pairs = self.pairs(flag.violations).into_iter().map(Some);
                 raised.extend(pairs.chain((!flag.negated).then_some(None)).map(|pair| (&*flag.name, pair)));
             }
         }
@@ -57,7 +57,7 @@ impl<'a> Evaluation<'a> {
     /// A relation's pairs. A set's members are each paired with themselves.
     pub(crate) fn pairs(&mut self, node: NodeId) -> Vec<(usize, usize)> {
         let Some(bits) = self.value(node) else { return Vec::new() };
-        let is_set = self.model.nodes[node].kind == Kind::Set;
+        let is_set = self.model.nodes[node].kind == ValueKind::Set;
         bits.pairs().map(|(a, b)| if is_set { (b, b) } else { (a, b) }).collect()
     }
 
@@ -81,8 +81,8 @@ impl<'a> Evaluation<'a> {
             Operation::Unary(operator, operand) => value_of(unary(operator, &*self.value(operand)?)),
             Operation::Binary(operator, a, b) => self.binary(operator, a, b),
             Operation::Chains(defined) => self.value(defined),
-            Operation::Unknown(_) => None,
-            Operation::Solution { first, ref bodies, index } => {
+            Operation::Variable(_) => None,
+            Operation::FixedPoint { first, ref bodies, index } => {
                 self.solve(first, bodies, node).swap_remove(index)
             }
         }
@@ -90,7 +90,7 @@ impl<'a> Evaluation<'a> {
 
     fn binary(&mut self, operator: Binary, a: NodeId, b: NodeId) -> Value {
         let right = &self.model.nodes[b];
-        if operator == Binary::Difference && !self.finished && !right.settled {
+        if operator == Binary::Difference && !self.finished && !right.is_stable {
             return None;
         }
         let Some(a) = self.value(a) else { return (operator == Binary::Union).then(|| self.value(b))? };
@@ -109,11 +109,11 @@ impl<'a> Evaluation<'a> {
         })
     }
 
-    /// Evaluates the bodies again and again, from nothing, until they stop growing.
+    /// Finds a least fixed point: evaluates the bodies repeatedly, starting from empty values, until none changes.
     fn solve(&mut self, first: NodeId, bodies: &[NodeId], end: NodeId) -> Vec<Value> {
         let mut guesses = vec![None; bodies.len()];
         loop {
-            for node in (first..end).filter(|&node| self.model.nodes[node].unknown.is_some()) {
+            for node in (first..end).filter(|&node| self.model.nodes[node].free_variable.is_some()) {
                 self.values[node] = guesses.get(node - first).cloned();
             }
             let next: Vec<_> = bodies.iter().map(|&body| self.value(body)).collect();
@@ -125,7 +125,7 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-fn unary(operator: Unary, operand: &Bits) -> Bits {
+fn unary(operator: Unary, operand: &BitMatrix) -> BitMatrix {
     match operator {
         Unary::Plus => operand.closure(),
         Unary::Inverse => operand.inverse(),

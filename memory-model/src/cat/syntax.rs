@@ -52,10 +52,10 @@ pub(super) enum Unary {
 
 /// An expression, and its offset in its file.
 #[derive(Debug)]
-pub(super) struct Expression(pub(super) Form, pub(super) usize);
+pub(super) struct Expression(pub(super) ExpressionKind, pub(super) usize);
 
 #[derive(Debug)]
-pub(super) enum Form {
+pub(super) enum ExpressionKind {
     Name(String),
     /// An operand, and the operators that apply to it in turn.
     Unary(Box<Expression>, Vec<Unary>),
@@ -80,7 +80,7 @@ pub(super) struct Definition {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Test {
+pub(super) enum CheckKind {
     Acyclic,
     Irreflexive,
     Empty,
@@ -92,7 +92,7 @@ pub(super) enum Statement {
     Include(String, usize),
     Show(Expression, String),
     Unshow(String),
-    Check { flag: bool, negated: bool, test: Test, subject: Expression, name: Option<String> },
+    Check { flag: bool, negated: bool, test: CheckKind, subject: Expression, name: Option<String> },
 }
 
 pub(super) fn parse(source: Source) -> Parsed<Vec<Statement>> {
@@ -150,7 +150,7 @@ fn statement(s: &mut Scanner, statements: &mut Vec<Statement>) -> Parsed<()> {
 fn shown(s: &mut Scanner) -> Parsed<Statement> {
     let shown = expression(s)?;
     let label = match &shown.0 {
-        Form::Name(label) if !s.sees("as") => label.clone(),
+        ExpressionKind::Name(label) if !s.sees("as") => label.clone(),
         _ => s.expect("as").and_then(|()| name(s))?,
     };
     Ok(Statement::Show(shown, label))
@@ -161,7 +161,11 @@ fn check(s: &mut Scanner) -> Parsed<Statement> {
     let unless = s.eat("undefined_unless");
     let flag = unless || s.eat("flag");
     let negated = s.eat("~") != unless;
-    let tests = [("acyclic", Test::Acyclic), ("irreflexive", Test::Irreflexive), ("empty", Test::Empty)];
+    let tests = [
+        ("acyclic", CheckKind::Acyclic),
+        ("irreflexive", CheckKind::Irreflexive),
+        ("empty", CheckKind::Empty),
+    ];
     let test = tests.into_iter().find(|(word, _)| s.eat(word)).map(|(_, test)| test);
     let test =
         test.ok_or_else(|| s.expected("`let`, `include`, `acyclic`, `irreflexive`, `empty` or `flag`"))?;
@@ -195,7 +199,7 @@ fn expression(s: &mut Scanner) -> Parsed<Expression> {
         }
         let definitions = definitions(s)?;
         s.expect("in")?;
-        Ok(Expression(Form::Let(definitions, Box::new(expression(s)?)), at))
+        Ok(Expression(ExpressionKind::Let(definitions, Box::new(expression(s)?)), at))
     })
 }
 
@@ -206,7 +210,7 @@ fn binary(s: &mut Scanner, level: usize) -> Parsed<Expression> {
     Ok(if operands.len() == 1 {
         operands.remove(0)
     } else {
-        Expression(Form::Binary(operator, operands), at)
+        Expression(ExpressionKind::Binary(operator, operands), at)
     })
 }
 
@@ -236,7 +240,11 @@ fn unary(s: &mut Scanner) -> Parsed<Expression> {
         });
     }
     operators.extend(std::iter::repeat_n(Unary::Complement, complements));
-    Ok(if operators.is_empty() { operand } else { Expression(Form::Unary(Box::new(operand), operators), at) })
+    Ok(if operators.is_empty() {
+        operand
+    } else {
+        Expression(ExpressionKind::Unary(Box::new(operand), operators), at)
+    })
 }
 
 fn primary(s: &mut Scanner) -> Parsed<Expression> {
@@ -248,18 +256,18 @@ fn primary(s: &mut Scanner) -> Parsed<Expression> {
     } else if s.eat("[") {
         let set = expression(s)?;
         s.expect("]")?;
-        Form::Unary(Box::new(set), vec![Unary::Identity])
+        ExpressionKind::Unary(Box::new(set), vec![Unary::Identity])
     } else if s.eat("{") {
         s.expect("}")?;
-        Form::Name("{}".into())
+        ExpressionKind::Name("{}".into())
     } else if sees_name(s) {
         let name = name(s)?;
         if s.eat("(") {
             let arguments = separated(s, ",", expression)?;
             s.expect(")")?;
-            Form::Call(name, arguments)
+            ExpressionKind::Call(name, arguments)
         } else {
-            Form::Name(name)
+            ExpressionKind::Name(name)
         }
     } else {
         return Err(s.expected("a set or a relation"));

@@ -2,11 +2,11 @@
 
 use tepui_ir::AluOp;
 
-use super::draft::{Draft, Instruction, Operand};
-use super::formula::{Condition, Term, comparison};
+use super::ast::{Instruction, Operand, ParsedTest};
 use super::opcode::Opcode;
-use super::{Claim, Quantifier};
-use crate::event::Sets;
+use super::questions::{Claim, Quantifier};
+use crate::execution::Sets;
+use crate::formula::{Condition, Term, comparison};
 use crate::source::{Parsed, Scanner, Source};
 
 const ARITHMETIC: [(&str, AluOp); 7] = [
@@ -28,8 +28,8 @@ const BRANCHES: [(&str, AluOp); 6] = [
     ("bge", AluOp::SGe),
 ];
 
-pub(super) fn parse(source: Source<'_>) -> Parsed<(Draft<'_>, Option<Claim>)> {
-    let (s, mut draft) = (&mut Scanner::new(source, 0, ""), Draft::default());
+pub(super) fn parse(source: Source<'_>) -> Parsed<(ParsedTest<'_>, Option<Claim>)> {
+    let (s, mut test) = (&mut Scanner::new(source, 0, ""), ParsedTest::default());
     while !s.sees("{") {
         if s.is_stuck() {
             return Err(s.expected("`{` and the initial values"));
@@ -50,26 +50,26 @@ pub(super) fn parse(source: Source<'_>) -> Parsed<(Draft<'_>, Option<Claim>)> {
         }
         s.eat(";");
     }
-    threads(s, &mut draft)?;
+    threads(s, &mut test)?;
     while declarations.eat("{") {
-        list(&mut declarations, "}", |s| declaration(s, &mut draft))?;
+        list(&mut declarations, "}", |s| declaration(s, &mut test))?;
         declarations.eat(";");
     }
 
     while !s.at_end()
         && !["locations", "filter", "exists", "forall", "not", "~"].iter().any(|word| s.sees(word))
     {
-        row(s, &mut draft)?;
+        row(s, &mut test)?;
     }
     if s.eat("locations") {
         s.expect("[")?;
-        list(s, "]", |s| term(s, &mut draft).map(drop))?;
+        list(s, "]", |s| term(s, &mut test).map(drop))?;
     }
     if s.eat("filter") {
-        draft.filter = Some(condition(s, &mut draft)?);
+        test.filter = Some(condition(s, &mut test)?);
     }
-    let claim = (!s.at_end()).then(|| claim(s, &mut draft)).transpose()?;
-    if s.at_end() { Ok((draft, claim)) } else { Err(s.expected("the end of the test")) }
+    let claim = (!s.at_end()).then(|| claim(s, &mut test)).transpose()?;
+    if s.at_end() { Ok((test, claim)) } else { Err(s.expected("the end of the test")) }
 }
 
 /// Items with `;` between them, and perhaps after the last.
@@ -97,12 +97,12 @@ fn thread_id(s: &mut Scanner) -> Parsed<u32> {
     Ok(id)
 }
 
-fn thread(s: &mut Scanner, draft: &Draft) -> Parsed<usize> {
+fn thread(s: &mut Scanner, test: &ParsedTest) -> Parsed<usize> {
     let at = s.clone();
-    draft.thread(thread_id(s)?, &at)
+    test.thread(thread_id(s)?, &at)
 }
 
-fn threads(s: &mut Scanner, draft: &mut Draft) -> Parsed<()> {
+fn threads(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<()> {
     loop {
         let (at, id, mut groups) = (s.clone(), thread_id(s)?, [0; 3]);
         for (group, (before, name)) in groups.iter_mut().rev().zip([("@", "sg"), (",", "wg"), (",", "qf")]) {
@@ -114,7 +114,7 @@ fn threads(s: &mut Scanner, draft: &mut Draft) -> Parsed<()> {
                 .ok_or_else(|| s.expected(&format!("`{name}`")))?;
             *group = s.integer()?;
         }
-        draft.add_thread(id, groups, &at)?;
+        test.add_thread(id, groups, &at)?;
         if !s.eat("|") {
             return s.expect(";");
         }
@@ -127,35 +127,35 @@ fn sees_prefix(s: &Scanner) -> bool {
     ahead.word("").is_ok() && ahead.sees(":")
 }
 
-fn declaration<'a>(s: &mut Scanner<'a>, draft: &mut Draft<'a>) -> Parsed<()> {
+fn declaration<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()> {
     if s.eat("ssw") {
-        let pair = (thread(s, draft)?, thread(s, draft)?);
-        draft.system_order.insert(pair);
+        let pair = (thread(s, test)?, thread(s, test)?);
+        test.system_order.insert(pair);
     } else if sees_prefix(s) {
-        let thread = thread(s, draft)?;
+        let thread = thread(s, test)?;
         s.expect(":")?;
-        let register = register(s, thread, draft)?;
+        let register = register(s, thread, test)?;
         s.expect("=")?;
-        draft.registers[register].initial = s.integer()?;
+        test.registers[register].initial = s.integer()?;
     } else {
-        let location = draft.location(s)?;
+        let location = test.location(s)?;
         if s.eat("aliases") {
-            let target = draft.location(s)?;
-            draft.aliases.push((location, target));
+            let target = test.location(s)?;
+            test.aliases.push((location, target));
         } else {
             s.expect("=")?;
-            draft.locations[location].initial = s.integer()?;
+            test.locations[location].initial = s.integer()?;
         }
     }
     Ok(())
 }
 
-fn row<'a>(s: &mut Scanner<'a>, draft: &mut Draft<'a>) -> Parsed<()> {
-    let count = draft.threads.len();
+fn row<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()> {
+    let count = test.threads.len();
     for thread in 0..count {
         if !s.sees("|") && !s.sees(";") {
-            let (at, instruction) = (s.clone(), instruction(s, thread, draft)?);
-            draft.add_line(thread, instruction, &at)?;
+            let (at, instruction) = (s.clone(), instruction(s, thread, test)?);
+            test.add_line(thread, instruction, &at)?;
         }
         let (wanted, other) = if thread + 1 < count { ("|", ";") } else { (";", "|") };
         if s.sees(other) {
@@ -166,29 +166,29 @@ fn row<'a>(s: &mut Scanner<'a>, draft: &mut Draft<'a>) -> Parsed<()> {
     Ok(())
 }
 
-fn register(s: &mut Scanner, thread: usize, draft: &mut Draft) -> Parsed<usize> {
+fn register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
     let name = s.peek_word();
     let number = name.strip_prefix('r').and_then(|digits| digits.parse::<u8>().ok());
     let number = number.ok_or_else(|| s.expected("a register, from `r0` to `r255`"))?;
     s.advance(name.len());
-    Ok(draft.register(thread, number.into()))
+    Ok(test.register(thread, number.into()))
 }
 
-fn operand(s: &mut Scanner, thread: usize, draft: &mut Draft) -> Parsed<Operand> {
+fn operand(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<Operand> {
     if s.sees_number() {
         s.integer().map(Operand::Number)
     } else {
-        register(s, thread, draft).map(Operand::Register)
+        register(s, thread, test).map(Operand::Register)
     }
 }
 
-fn operands(s: &mut Scanner, thread: usize, draft: &mut Draft) -> Parsed<[Operand; 2]> {
-    let first = operand(s, thread, draft)?;
+fn operands(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<[Operand; 2]> {
+    let first = operand(s, thread, test)?;
     s.expect(",")?;
-    Ok([first, operand(s, thread, draft)?])
+    Ok([first, operand(s, thread, test)?])
 }
 
-fn instruction<'a>(s: &mut Scanner<'a>, thread: usize, draft: &mut Draft<'a>) -> Parsed<Instruction<'a>> {
+fn instruction<'a>(s: &mut Scanner<'a>, thread: usize, test: &mut ParsedTest<'a>) -> Parsed<Instruction<'a>> {
     if sees_prefix(s) {
         let label = s.word("a label")?;
         return s.expect(":").map(|()| Instruction::Label(label));
@@ -197,43 +197,42 @@ fn instruction<'a>(s: &mut Scanner<'a>, thread: usize, draft: &mut Draft<'a>) ->
         return Ok(Instruction::Jump { label: s.word("a label")?, condition: None });
     }
     if let Some((_, op)) = BRANCHES.into_iter().find(|(name, _)| s.eat(name)) {
-        let condition = Some((op, operands(s, thread, draft)?));
+        let condition = Some((op, operands(s, thread, test)?));
         s.expect(",")?;
         return Ok(Instruction::Jump { label: s.word("a label")?, condition });
     }
     if let Some((_, op)) = ARITHMETIC.into_iter().find(|(name, _)| s.eat(name)) {
-        let result = register(s, thread, draft)?;
+        let result = register(s, thread, test)?;
         s.expect(",")?;
-        return Ok(Instruction::Compute { op, result, operands: operands(s, thread, draft)? });
+        return Ok(Instruction::Compute { op, result, operands: operands(s, thread, test)? });
     }
     let opcode = Opcode::parse(s)?;
     if opcode.is_access() {
         let (reads, writes) = (opcode.sets.contains(Sets::R), opcode.sets.contains(Sets::W));
-        let result = reads
-            .then(|| register(s, thread, draft).and_then(|it| s.expect(",").map(|()| it)))
-            .transpose()?;
-        let location = draft.location(s)?;
-        let data = writes.then(|| s.expect(",").and_then(|()| operand(s, thread, draft))).transpose()?;
+        let result =
+            reads.then(|| register(s, thread, test).and_then(|it| s.expect(",").map(|()| it))).transpose()?;
+        let location = test.location(s)?;
+        let data = writes.then(|| s.expect(",").and_then(|()| operand(s, thread, test))).transpose()?;
         return Ok(Instruction::Access { opcode, location, result, data });
     }
-    let (mut meeting, mut quorum) = (None, None);
+    let (mut barrier_group, mut quorum) = (None, None);
     if opcode.sets.contains(Sets::CBAR) {
         let id = s.integer()?;
         let resource =
             s.eat(",").then(|| s.integer()).transpose()?.map_or(String::new(), |it| format!(".{it}"));
         // No control barrier of Vulkan's reaches beyond a workgroup, whatever its memory scope.
-        let [family, workgroup, _] = draft.threads[thread].groups;
-        meeting = Some(format!("{id}{resource} in {family}.{workgroup}"));
+        let [family, workgroup, _] = test.threads[thread].groups;
+        barrier_group = Some(format!("{id}{resource} in {family}.{workgroup}"));
         quorum = s.eat(",").then(|| s.integer()).transpose()?;
     }
-    Ok(Instruction::Barrier { opcode, meeting, quorum })
+    Ok(Instruction::Barrier { opcode, barrier_group, quorum })
 }
 
-fn term(s: &mut Scanner, draft: &mut Draft) -> Parsed<Term> {
+fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
     let term = if sees_prefix(s) {
-        let thread = thread(s, draft)?;
+        let thread = thread(s, test)?;
         s.expect(":")?;
-        Term::Register(register(s, thread, draft)?)
+        Term::Register(register(s, thread, test)?)
     } else if s.sees_number() {
         Term::Number(s.integer()?)
     } else {
@@ -242,23 +241,23 @@ fn term(s: &mut Scanner, draft: &mut Draft) -> Parsed<Term> {
         if is_bracketed {
             s.expect("]")?;
         }
-        let found = draft.locations.iter().position(|location| location.name == name);
+        let found = test.locations.iter().position(|location| location.name == name);
         Term::Location(found.ok_or_else(|| at.error(format!("the test has no location `{name}`")))?)
     };
-    draft.mentioned.push(term);
+    test.mentioned.push(term);
     Ok(term)
 }
 
-fn condition(s: &mut Scanner, draft: &mut Draft) -> Parsed<Condition> {
+fn condition(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Condition> {
     let condition = Condition::parse(s, &mut |s| {
-        let (left, accepts) = (term(s, draft)?, comparison(s)?);
-        Ok(([left, term(s, draft)?], accepts))
+        let (left, accepts) = (term(s, test)?, comparison(s)?);
+        Ok(([left, term(s, test)?], accepts))
     });
     s.eat(";");
     condition
 }
 
-fn claim(s: &mut Scanner, draft: &mut Draft) -> Parsed<Claim> {
+fn claim(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Claim> {
     let start = s.offset;
     let quantifier = if s.eat("forall") {
         Quantifier::All
@@ -269,6 +268,6 @@ fn claim(s: &mut Scanner, draft: &mut Draft) -> Parsed<Claim> {
             .then_some(Quantifier::Some)
             .ok_or_else(|| s.expected("`exists`, `~exists` or `forall`"))?
     };
-    let condition = condition(s, draft)?;
+    let condition = condition(s, test)?;
     Ok(Claim { quantifier, condition, text: s.text_since(start) })
 }

@@ -1,17 +1,21 @@
-//! Answers a test's questions. Each is a hunt for one execution, which ends as soon as that is found.
+//! Answers a test's questions. Each needs one execution as a witness, so a search stops as soon as it finds one.
 
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
 use tepui_exec::Finding;
 
-use super::{Claim, LitmusTest, Property, Quantifier, Query, Questions};
-use crate::cat::{Evaluation, NodeId};
-use crate::event::{Graph, Sets};
-use crate::search::{Ending, Search, State, Visitor};
+use super::parse::LitmusTest;
+use super::questions::{Claim, Property, Quantifier, Query, Questions};
+use crate::cat::{Evaluation, Model, NodeId};
+use crate::describe;
+use crate::error::Error;
+use crate::execution::{ExecutionGraph, Sets, Words};
+use crate::options::{Completeness, Options};
+use crate::results::witness::Witness;
+use crate::search::{Ending, Search, SearchState, Visitor};
 use crate::source::Source;
-use crate::subject::{Machines, Words};
-use crate::{Completeness, Error, Model, Options, Subject, Witness};
+use crate::subject::{PreparedSubject, Subject};
 
 /// What a model says to a test's questions.
 #[derive(Clone, Debug, Default)]
@@ -45,25 +49,25 @@ pub struct Answer {
 }
 
 /// Gives a witness if an execution is one that is sought. One that does not end has no final words.
-type Quarry<'a> = &'a dyn Fn(&Graph, Option<&Words>, &mut Evaluation) -> Option<Witness>;
+type Goal<'a> = &'a dyn Fn(&ExecutionGraph, Option<&Words>, &mut Evaluation) -> Option<Witness>;
 
 #[derive(Clone)]
-struct Hunt<'a> {
+struct WitnessFinder<'a> {
     subject: &'a Subject,
-    quarries: &'a [Quarry<'a>],
-    /// For each, a witness and whether it is from thin air.
-    caught: Vec<Option<(Witness, bool)>>,
+    goals: &'a [Goal<'a>],
+    /// For each goal, the witness found so far and whether it is from thin air.
+    witnesses: Vec<Option<(Witness, bool)>>,
     fault: Option<Box<Finding>>,
 }
 
-impl Visitor for Hunt<'_> {
+impl Visitor for WitnessFinder<'_> {
     fn visit(
         &mut self,
-        state: &State,
+        state: &SearchState,
         ending: &Ending,
         evaluation: &mut Evaluation,
     ) -> ControlFlow<Completeness> {
-        let is_settled = |caught: &Option<(Witness, bool)>| matches!(caught, Some((_, false)));
+        let is_settled = |witness: &Option<(Witness, bool)>| matches!(witness, Some((_, false)));
         let words = match ending {
             Ending::Normal(words) => Some(words),
             Ending::Fault(finding) => {
@@ -73,11 +77,11 @@ impl Visitor for Hunt<'_> {
             _ if ending.counts_races(self.subject) => None,
             _ => return ControlFlow::Continue(()),
         };
-        for (quarry, caught) in self.quarries.iter().zip(&mut self.caught).filter(|it| !is_settled(it.1)) {
-            let found = quarry(&state.graph, words, evaluation);
-            *caught = found.map(|witness| (witness, state.graph.is_from_thin_air())).or(caught.take());
+        for (goal, witness) in self.goals.iter().zip(&mut self.witnesses).filter(|it| !is_settled(it.1)) {
+            let found = goal(&state.graph, words, evaluation);
+            *witness = found.map(|witness| (witness, state.graph.is_from_thin_air())).or(witness.take());
         }
-        match self.caught.iter().all(is_settled) {
+        match self.witnesses.iter().all(is_settled) {
             true => ControlFlow::Break(Completeness::Complete),
             false => ControlFlow::Continue(()),
         }
@@ -93,7 +97,7 @@ impl Answer {
 
 struct Judge<'a> {
     test: &'a LitmusTest,
-    machines: Machines<'a>,
+    prepared: PreparedSubject<'a>,
     model: &'a Model,
     options: &'a Options,
     verdict: Verdict,
@@ -106,8 +110,8 @@ impl LitmusTest {
     ///
     /// If a query counts a relation that the model lacks, or a thread does something undefined.
     pub fn judge(&self, model: &Model, options: &Options) -> Result<Verdict, Error> {
-        let machines = Machines::new(&self.subject)?;
-        let mut judge = Judge { test: self, machines, model, options, verdict: Verdict::default() };
+        let prepared = PreparedSubject::new(self.subject())?;
+        let mut judge = Judge { test: self, prepared, model, options, verdict: Verdict::default() };
         match &self.questions {
             Questions::Herd(claim) => judge.claim(claim.as_ref())?,
             Questions::Khronos(queries) => queries.iter().try_for_each(|query| judge.query(query))?,
@@ -117,43 +121,47 @@ impl LitmusTest {
 }
 
 impl Judge<'_> {
-    /// Answers, for each quarry, whether the model has such an execution.
-    fn hunt(&mut self, model: &Model, questions: &[&str], quarries: &[Quarry]) -> Result<Vec<Answer>, Error> {
-        let blank =
-            Hunt { subject: self.test.subject(), quarries, caught: vec![None; quarries.len()], fault: None };
-        let (hunt, completeness) = Search::new(&self.machines, model, self.options).run(&blank)?;
-        if let Some(finding) = hunt.fault {
+    /// Answers, for each goal, whether the model has such an execution.
+    fn find(&mut self, model: &Model, questions: &[&str], goals: &[Goal]) -> Result<Vec<Answer>, Error> {
+        let finder = WitnessFinder {
+            subject: self.test.subject(),
+            goals,
+            witnesses: vec![None; goals.len()],
+            fault: None,
+        };
+        let (finder, completeness) = Search::new(&self.prepared, model, self.options).run(&finder)?;
+        if let Some(finding) = finder.fault {
             return Err(tepui_exec::Error::Found(finding).into());
         }
-        if !completeness.is_complete() && hunt.caught.iter().any(Option::is_none) {
+        if !completeness.is_complete() && finder.witnesses.iter().any(Option::is_none) {
             self.verdict.completeness = completeness;
         }
-        let answer = |(&question, caught): (&&str, Option<(Witness, bool)>)| Answer {
+        let answer = |(&question, found): (&&str, Option<(Witness, bool)>)| Answer {
             question: question.into(),
-            holds: (caught.is_some() || completeness.is_complete()).then_some(caught.is_some()),
+            holds: (found.is_some() || completeness.is_complete()).then_some(found.is_some()),
             expected: None,
-            is_from_thin_air: matches!(caught, Some((_, true))),
-            witness: caught.map(|(witness, _)| witness),
+            is_from_thin_air: matches!(found, Some((_, true))),
+            witness: found.map(|(witness, _)| witness),
         };
-        Ok(questions.iter().zip(hunt.caught).map(answer).collect())
+        Ok(questions.iter().zip(finder.witnesses).map(answer).collect())
     }
 
     fn claim(&mut self, claim: Option<&Claim>) -> Result<(), Error> {
         let subject = self.test.subject();
-        let racy = |graph: &Graph, _: Option<&Words>, evaluation: &mut Evaluation| {
+        let racy = |graph: &ExecutionGraph, _: Option<&Words>, evaluation: &mut Evaluation| {
             let (flag, pair) = *evaluation.flags().first()?;
-            Some(Witness::new(subject, graph, evaluation, pair.map(|pair| (flag, pair))))
+            Some(describe::witness(subject, graph, evaluation, pair.map(|pair| (flag, pair))))
         };
-        let decisive = |graph: &Graph, words: Option<&Words>, evaluation: &mut Evaluation| {
+        let decisive = |graph: &ExecutionGraph, words: Option<&Words>, evaluation: &mut Evaluation| {
             let words = words?;
             let settles = |claim: &Claim| {
-                claim.condition.holds_of(subject, words) != (claim.quantifier == Quantifier::All)
+                subject.satisfies(&claim.condition, words) != (claim.quantifier == Quantifier::All)
             };
-            claim.is_some_and(settles).then(|| Witness::new(subject, graph, evaluation, None))
+            claim.is_some_and(settles).then(|| describe::witness(subject, graph, evaluation, None))
         };
         let questions: Vec<_> = ["race-free"].into_iter().chain(claim.map(|claim| &*claim.text)).collect();
-        let quarries: [Quarry; 2] = [&racy, &decisive];
-        let mut answers = self.hunt(self.model, &questions, &quarries[..questions.len()])?.into_iter();
+        let goals: [Goal; 2] = [&racy, &decisive];
+        let mut answers = self.find(self.model, &questions, &goals[..questions.len()])?.into_iter();
         self.verdict.race_free = answers.next().map(Answer::negated);
         let is_existential = claim.is_some_and(|claim| claim.quantifier == Quantifier::Some);
         self.verdict.condition =
@@ -172,7 +180,7 @@ impl Judge<'_> {
                 return Err(Source::new(&test.name, &test.text).error(*at, message).into());
             }
         }
-        let satisfying = |graph: &Graph, words: Option<&Words>, _: &mut Evaluation| {
+        let satisfying = |graph: &ExecutionGraph, words: Option<&Words>, _: &mut Evaluation| {
             // A query is about executions of the whole test.
             words?;
             let evaluation = &mut Evaluation::new(model, graph, true);
@@ -185,12 +193,12 @@ impl Judge<'_> {
             });
             holds.then(|| {
                 let flagged = evaluation.flags().first().and_then(|&(flag, pair)| Some((flag, pair?)));
-                Witness::new(test.subject(), graph, evaluation, flagged)
+                describe::witness(test.subject(), graph, evaluation, flagged)
             })
         };
         let prunes = query.formula.requires(&|property| matches!(property, Property::Consistent));
         let searched = if prunes { model } else { &model.without_axioms() };
-        let answers = self.hunt(searched, &[&query.text], &[&satisfying])?;
+        let answers = self.find(searched, &[&query.text], &[&satisfying])?;
         let expected = Some(query.is_said_satisfiable);
         self.verdict.queries.extend(answers.into_iter().map(|answer| Answer { expected, ..answer }));
         Ok(())
@@ -199,7 +207,7 @@ impl Judge<'_> {
 
 /// A relation's size as Khronos's model has it, where a read-modify-write is one event and an initial value
 /// is none.
-fn size(graph: &Graph, evaluation: &mut Evaluation, relation: NodeId) -> usize {
+fn size(graph: &ExecutionGraph, evaluation: &mut Evaluation, relation: NodeId) -> usize {
     let whole = |event: usize| match graph.events[event].sets {
         sets if sets.contains(Sets::RMW | Sets::W) => graph.previous(event),
         sets => (!sets.contains(Sets::IW)).then_some(event),

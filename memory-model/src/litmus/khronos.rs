@@ -3,78 +3,81 @@
 
 use std::cmp::Ordering;
 
-use super::draft::{Draft, Instruction, Operand, room_in};
-use super::formula::{Condition, Formula, Term, comparison};
+use super::ast::{Instruction, Operand, ParsedTest, check_limit};
 use super::opcode::Opcode;
-use super::{Property, Query};
-use crate::event::Sets;
+use super::questions::{Property, Query};
+use crate::execution::Sets;
+use crate::formula::{Condition, Formula, Term, comparison};
 use crate::source::{Parsed, Scanner, Source};
 
-const MOST_QUERIES: usize = 100;
+const MAX_QUERIES: usize = 100;
 
 /// Stores that state no value write numbers from here on, so that no read takes one for another.
 const UNSTATED_VALUES: u32 = 1_000_001;
 
-pub(super) fn parse(source: Source<'_>) -> Parsed<(Draft<'_>, Vec<Query>)> {
-    let (s, mut draft) = (&mut Scanner::new(source, 0, ""), Draft::default());
+pub(super) fn parse(source: Source<'_>) -> Parsed<(ParsedTest<'_>, Vec<Query>)> {
+    let (s, mut test) = (&mut Scanner::new(source, 0, ""), ParsedTest::default());
     let (mut groups, mut queries, mut orders, mut stated) = ([0; 3], Vec::new(), Vec::new(), Vec::new());
     while !s.at_end() {
         let at = s.clone();
         if let Some(level) = ["NEWQF", "NEWWG", "NEWSG"].iter().position(|word| s.eat(word)) {
             groups[level] += 1;
         } else if s.eat("NEWTHREAD") {
-            let next = draft.threads.last().map_or(1, |thread| thread.id.wrapping_add(1));
-            draft.add_thread(if s.sees_number() { s.integer()? } else { next }, groups, &at)?;
+            let next = test.threads.last().map_or(1, |thread| thread.id.wrapping_add(1));
+            test.add_thread(if s.sees_number() { s.integer()? } else { next }, groups, &at)?;
         } else if s.eat("SSW") {
             orders.push([(s.clone(), s.integer()?), (s.clone(), s.integer()?)]);
         } else if s.eat("SLOC") {
-            let pair = (draft.location(s)?, draft.location(s)?);
-            draft.aliases.push(pair);
+            let pair = (test.location(s)?, test.location(s)?);
+            test.aliases.push(pair);
         } else if s.sees("SATISFIABLE") || s.sees("NOSOLUTION") {
-            room_in(queries.len(), MOST_QUERIES, "queries", s)?;
+            check_limit(queries.len(), MAX_QUERIES, "queries", s)?;
             queries.push(query(s)?);
         } else {
-            let instruction = instruction(s, &mut draft, &mut stated)?;
+            let instruction = instruction(s, &mut test, &mut stated)?;
             let thread =
-                draft.threads.len().checked_sub(1).ok_or_else(|| at.error("`NEWTHREAD` must come first"))?;
-            draft.add_line(thread, instruction, &at)?;
+                test.threads.len().checked_sub(1).ok_or_else(|| at.error("`NEWTHREAD` must come first"))?;
+            test.add_line(thread, instruction, &at)?;
         }
     }
-    if draft.threads.is_empty() {
+    if test.threads.is_empty() {
         return Err(s.expected("`NEWTHREAD`"));
     }
     for [(first_at, first), (second_at, second)] in orders {
-        let pair = (draft.thread(first, &first_at)?, draft.thread(second, &second_at)?);
-        draft.system_order.insert(pair);
+        let pair = (test.thread(first, &first_at)?, test.thread(second, &second_at)?);
+        test.system_order.insert(pair);
     }
-    draft.filter = Some(Formula::All(stated));
-    Ok((draft, queries))
+    test.filter = Some(Formula::All(stated));
+    Ok((test, queries))
 }
 
 /// A read that states its value adds that to `stated`.
 fn instruction<'a>(
     s: &mut Scanner<'a>,
-    draft: &mut Draft<'a>,
+    test: &mut ParsedTest<'a>,
     stated: &mut Vec<Condition>,
 ) -> Parsed<Instruction<'a>> {
     let opcode = Opcode::parse(s)?;
     if !opcode.is_access() {
-        let meeting = opcode.sets.contains(Sets::CBAR).then(|| s.integer()).transpose()?;
-        return Ok(Instruction::Barrier { opcode, meeting: meeting.map(|id| id.to_string()), quorum: None });
+        let barrier_group = opcode.sets.contains(Sets::CBAR).then(|| s.integer()).transpose()?;
+        return Ok(Instruction::Barrier {
+            opcode,
+            barrier_group: barrier_group.map(|id| id.to_string()),
+            quorum: None,
+        });
     }
-    let location = draft.location(s)?;
+    let location = test.location(s)?;
     let mut value = s.eat("=").then(|| s.integer()).transpose()?;
     let result = opcode.sets.contains(Sets::R).then(|| {
-        let thread = draft.threads.len().saturating_sub(1);
-        let earlier = draft.registers.iter().filter(|register| register.thread == thread).count();
-        draft.register(thread, earlier as u32)
+        let thread = test.threads.len().saturating_sub(1);
+        let earlier = test.registers.iter().filter(|register| register.thread == thread).count();
+        test.register(thread, earlier as u32)
     });
     if let Some((register, number)) = result.zip(value) {
         stated.push(Formula::Atom(([Term::Register(register), Term::Number(number)], Ordering::is_eq)));
         value = (opcode.sets.contains(Sets::W) && s.sees_number()).then(|| s.integer()).transpose()?;
     }
-    let unstated =
-        UNSTATED_VALUES + draft.threads.iter().map(|thread| thread.lines.len() as u32).sum::<u32>();
+    let unstated = UNSTATED_VALUES + test.threads.iter().map(|thread| thread.lines.len() as u32).sum::<u32>();
     let data = opcode.sets.contains(Sets::W).then_some(Operand::Number(value.unwrap_or(unstated)));
     Ok(Instruction::Access { opcode, location, result, data })
 }

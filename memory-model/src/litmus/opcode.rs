@@ -2,7 +2,7 @@
 
 use tepui_ir::{AtomicOp, Qualifiers, Scope, Semantics};
 
-use crate::event::Sets;
+use crate::execution::Sets;
 use crate::source::{Parsed, Scanner};
 use crate::thread::SEMANTIC_CLASSES;
 

@@ -1,8 +1,12 @@
 //! Turns a test into a compute shader with an invocation for each thread.
 //!
 //! Each location is a storage buffer, and each register a local, which is stored to one more buffer at the
-//! end. What the IR has no word for, such as a storage class that differs between two accesses of one
-//! location, becomes a tag.
+//! end. What the IR cannot express, such as a storage class that differs between two accesses of one
+//! location, becomes a tag. Each thread is a function, which `main` calls from the invocation with its index.
+//!
+//! ```text
+//! ld.atom.dv.sc0 r0, y    ->    an atomic load of word 0 of the buffer `y`, then a store to the local `r0`
+//! ```
 
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -15,67 +19,66 @@ use tepui_ir::{
     MemoryModel, Mode, Module, Qualifiers, Stage, StructType, Tags, Type, Value, Variable, VariableData,
 };
 
-use super::draft::{Draft, Instruction, Operand, Register};
-use super::formula::Term;
+use super::ast::{Instruction, Operand, ParsedTest, Register};
 use super::opcode::Opcode;
-use crate::event::Sets;
+use crate::execution::{Participants, Sets, ThreadLayout, ThreadPlacement};
+use crate::formula::Term;
 use crate::source::{Parsed, Source};
-use crate::subject::{Party, Placement, Subject, TestParts, Threads};
+use crate::subject::{LitmusSetup, Subject};
 
 /// How many of the numbers that a test compares with are tried as values from thin air.
-const MOST_COMPARED_NUMBERS: usize = 32;
+const MAX_COMPARED_NUMBERS: usize = 32;
 
-pub(super) fn translate(source: Source, draft: Draft) -> Parsed<Subject> {
-    let results = draft.locations.len();
-    let cells = draft.locations.iter().map(|location| Buffer::of_words(location.name, &[location.initial]));
-    let registers: Vec<_> = draft.registers.iter().map(|register| register.initial).collect();
+pub(super) fn translate(source: Source, test: ParsedTest) -> Parsed<Subject> {
+    let results = test.locations.len();
+    let cells = test.locations.iter().map(|location| Buffer::of_words(location.name, &[location.initial]));
+    let registers: Vec<_> = test.registers.iter().map(|register| register.initial).collect();
     let buffers = cells.chain([Buffer::of_words("final registers", &registers)]);
     let job = Job::new((0..).zip(buffers).map(|(binding, buffer)| buffer.bound_at(0, binding)));
 
-    let mut subject = Subject::new(module(source, &draft)?, job);
-    for &(alias, target) in &draft.aliases {
-        subject
-            .alias(draft.locations[alias].name, draft.locations[target].name)
-            .expect("buffers of one size");
+    let mut subject = Subject::new(module(source, &test)?, job);
+    for &(alias, target) in &test.aliases {
+        subject.alias(test.locations[alias].name, test.locations[target].name).expect("buffers of one size");
     }
-    let names = draft.registers.iter().map(|register| (draft.threads[register.thread].id, register.number));
-    subject.test = Some(TestParts {
-        threads: Arc::new(threads(&draft)),
+    let names = test.registers.iter().map(|register| (test.threads[register.thread].id, register.number));
+    subject.test = Some(LitmusSetup {
+        threads: Arc::new(threads(&test)),
         results,
         registers: names.collect(),
-        observed: draft.mentioned.iter().filter_map(|term| term.word(results)).collect(),
-        thin_air: compared_numbers(&draft),
-        filter: draft.filter,
+        observed: test.mentioned.iter().filter_map(|term| term.word(results)).collect(),
+        thin_air: compared_numbers(&test),
+        filter: test.filter,
     });
     Ok(subject)
 }
 
-fn meeting_tag(id: &str) -> String {
+fn barrier_tag(id: &str) -> String {
     format!("barrier {id}")
 }
 
-fn threads(draft: &Draft) -> Threads {
+fn threads(test: &ParsedTest) -> ThreadLayout {
     let mut threads =
-        Threads { system_order: draft.system_order.iter().copied().collect(), ..Threads::default() };
-    for (index, code) in (0..).zip(&draft.threads) {
+        ThreadLayout { system_order: test.system_order.iter().copied().collect(), ..ThreadLayout::default() };
+    for (index, code) in (0..).zip(&test.threads) {
         let name = format!("P{}", code.id);
-        threads.placements.push(Placement { name, groups: code.groups, invocation: ([0; 3], index) });
+        threads.placements.push(ThreadPlacement { name, groups: code.groups, invocation: ([0; 3], index) });
         let mut joined = BTreeSet::new();
         for (_, instruction) in &code.lines {
-            if let Instruction::Barrier { meeting: Some(id), quorum, .. } = instruction
+            if let Instruction::Barrier { barrier_group: Some(id), quorum, .. } = instruction
                 && joined.insert(id)
             {
-                threads.join(Party::Tagged(meeting_tag(id).into()), quorum.map(|quorum| quorum as usize));
+                threads
+                    .join(Participants::Tagged(barrier_tag(id).into()), quorum.map(|quorum| quorum as usize));
             }
         }
     }
     threads
 }
 
-fn compared_numbers(draft: &Draft) -> Vec<u64> {
+fn compared_numbers(test: &ParsedTest) -> Vec<u64> {
     let claimed =
-        draft.mentioned.iter().filter_map(|&term| if let Term::Number(n) = term { Some(n) } else { None });
-    let conditions = draft.threads.iter().flat_map(|code| &code.lines).filter_map(|line| match line.1 {
+        test.mentioned.iter().filter_map(|&term| if let Term::Number(n) = term { Some(n) } else { None });
+    let conditions = test.threads.iter().flat_map(|code| &code.lines).filter_map(|line| match line.1 {
         Instruction::Jump { condition: Some((_, operands)), .. } => Some(operands),
         _ => None,
     });
@@ -86,21 +89,21 @@ fn compared_numbers(draft: &Draft) -> Vec<u64> {
         .map(u64::from)
         .collect::<BTreeSet<_>>()
         .into_iter()
-        .take(MOST_COMPARED_NUMBERS)
+        .take(MAX_COMPARED_NUMBERS)
         .collect()
 }
 
-fn module(source: Source, draft: &Draft) -> Parsed<Module> {
+fn module(source: Source, test: &ParsedTest) -> Parsed<Module> {
     let mut module = Module::new();
     module.environment_mut().memory_model = MemoryModel::Vulkan;
     module.environment_mut().capabilities = vec![Capability::Shader];
     let words = module.types_mut().strided_array(Type::U32, None, 4);
     let block =
         module.types_mut().add_struct(StructType::block("Words", vec![Member::new("words", words).at(0)]));
-    let names = draft.locations.iter().map(|location| location.name).chain(["registers"]);
+    let names = test.locations.iter().map(|location| location.name).chain(["registers"]);
     let buffer = |(index, name): (usize, &str)| {
         let mut variable = VariableData::new(name, Mode::Ssbo, block).bound_at(0, index as u32);
-        let is_aliased = draft.aliases.iter().any(|&(a, b)| a == index || b == index);
+        let is_aliased = test.aliases.iter().any(|&(a, b)| a == index || b == index);
         variable.attributes.qualifiers.set(Qualifiers::ALIASED, is_aliased);
         module.add_variable(variable)
     };
@@ -109,8 +112,8 @@ fn module(source: Source, draft: &Draft) -> Parsed<Module> {
     let id = module.add_variable(id);
 
     let main = module.add_function("main", &[], Type::VOID);
-    let mut translator = Translator { source, draft, buffers: &buffers, registers: Vec::new() };
-    let functions = (0..draft.threads.len()).map(|thread| translator.thread(&mut module, thread));
+    let mut translator = Translator { source, test, buffers: &buffers, registers: Vec::new() };
+    let functions = (0..test.threads.len()).map(|thread| translator.thread(&mut module, thread));
     let functions = functions.collect::<Parsed<Vec<_>>>()?;
     let b = &mut Builder::in_function(&mut module, main);
     let pointer = b.deref_var(id);
@@ -130,7 +133,7 @@ fn module(source: Source, draft: &Draft) -> Parsed<Module> {
 
 struct Translator<'a> {
     source: Source<'a>,
-    draft: &'a Draft<'a>,
+    test: &'a ParsedTest<'a>,
     /// One for each location, and then the one for the registers.
     buffers: &'a [Variable],
     /// A pointer to each register that belongs to the thread at hand.
@@ -141,7 +144,7 @@ type Line<'a> = (usize, Instruction<'a>);
 
 impl<'a> Translator<'a> {
     fn thread(&mut self, module: &mut Module, thread: usize) -> Parsed<Function> {
-        let code = &self.draft.threads[thread];
+        let code = &self.test.threads[thread];
         let function = module.add_function(format!("P{}", code.id), &[], Type::VOID);
         let b = &mut Builder::in_function(module, function);
         let local = |register: &Register| {
@@ -150,7 +153,7 @@ impl<'a> Translator<'a> {
             b.store(pointer, register.initial);
             Some(pointer)
         };
-        self.registers = self.draft.registers.iter().map(local).collect();
+        self.registers = self.test.registers.iter().map(local).collect();
         self.code(b, &code.lines)?;
         b.use_location(None);
         for (index, pointer) in (0..).zip(&self.registers).filter_map(|(index, &it)| Some((index, it?))) {
@@ -234,10 +237,11 @@ impl<'a> Translator<'a> {
                     b.store(self.register(register), value);
                 }
             }
-            Instruction::Barrier { ref opcode, ref meeting, .. } => {
+            Instruction::Barrier { ref opcode, ref barrier_group, .. } => {
                 let scope = opcode.scope.unwrap_or_default();
-                let mut barrier = Barrier::new(meeting.as_ref().map(|_| scope), scope, opcode.semantics);
-                barrier.tags = self.tags(b, opcode, meeting.as_deref(), at)?;
+                let mut barrier =
+                    Barrier::new(barrier_group.as_ref().map(|_| scope), scope, opcode.semantics);
+                barrier.tags = self.tags(b, opcode, barrier_group.as_deref(), at)?;
                 b.barrier(barrier);
             }
             Instruction::Compute { op, result, operands } => {
@@ -250,12 +254,18 @@ impl<'a> Translator<'a> {
         Ok(())
     }
 
-    fn tags(&self, module: &mut Module, opcode: &Opcode, meeting: Option<&str>, at: usize) -> Parsed<Tags> {
-        let unsayable =
+    fn tags(
+        &self,
+        module: &mut Module,
+        opcode: &Opcode,
+        barrier_group: Option<&str>,
+        at: usize,
+    ) -> Parsed<Tags> {
+        let inexpressible =
             opcode.sets & ((Sets::STORAGE_CLASSES - Sets::SC0) | Sets::AVDEVICE | Sets::VISDEVICE);
         let names =
-            unsayable.iter_names().map(|set| set.0).chain(opcode.tags.iter().copied()).map(String::from);
-        let tags = module.tags(names.chain(meeting.map(meeting_tag)));
+            inexpressible.iter_names().map(|set| set.0).chain(opcode.tags.iter().copied()).map(String::from);
+        let tags = module.tags(names.chain(barrier_group.map(barrier_tag)));
         tags.ok_or_else(|| {
             self.source.error(at, "a test may have at most 255 barrier ids and combinations of tags")
         })

@@ -1,37 +1,37 @@
-//! Who has come to each control barrier of an execution, and who has left it.
+//! Tracks which threads have arrived at each control barrier of an execution, and which have left it.
 
 use std::collections::VecDeque;
 
 use tepui_ir::Inst;
 
-use super::state::{State, Wait};
-use crate::event::{Event, Instance};
+use super::state::{SearchState, Wait};
+use crate::execution::{BarrierInstance, Event};
 
-impl State<'_> {
+impl SearchState<'_> {
     /// The events of the threads that have come in time to count.
-    fn arrivals(&self, instance: Instance) -> impl Iterator<Item = &Event> {
+    fn arrivals(&self, instance: BarrierInstance) -> impl Iterator<Item = &Event> {
         self.graph.events.iter().filter(move |event| event.instance == Some(instance) && !event.is_late)
     }
 
     /// Whether enough threads have come.
-    pub(super) fn is_open(&self, instance: Instance) -> bool {
-        let meeting = &self.graph.threads.meetings[instance.0];
-        self.arrivals(instance).count() >= meeting.quorum.unwrap_or(meeting.members)
+    pub(super) fn is_open(&self, instance: BarrierInstance) -> bool {
+        let barrier_group = &self.graph.threads.barrier_groups[instance.0];
+        self.arrivals(instance).count() >= barrier_group.quorum.unwrap_or(barrier_group.members)
     }
 
     /// Whether some thread has come and is no longer there.
-    pub(super) fn has_been_left(&self, instance: Instance) -> bool {
+    pub(super) fn has_been_left(&self, instance: BarrierInstance) -> bool {
         let came = self.graph.events.iter().filter(|event| event.instance == Some(instance)).count();
-        came > self.runners.iter().filter(|runner| runner.barrier() == Some(instance)).count()
+        came > self.threads.iter().filter(|scheduled| scheduled.barrier() == Some(instance)).count()
     }
 
     /// Lets threads go on from the barriers that enough have come to.
     pub(super) fn open_barriers(&mut self) {
-        for thread in 0..self.runners.len() {
-            if let Wait::AtBarrier(instance) = self.runners[thread].wait
+        for thread in 0..self.threads.len() {
+            if let Wait::AtBarrier(instance) = self.threads[thread].wait
                 && self.is_open(instance)
             {
-                self.runners[thread].wait = Wait::No;
+                self.threads[thread].wait = Wait::No;
             }
         }
     }
@@ -49,18 +49,18 @@ impl State<'_> {
     ///
     /// The search lets a thread leave early, or come late to a quorum, before it knows that.
     pub(super) fn barriers_were_obeyed(&self) -> bool {
-        let mut ahead = vec![VecDeque::new(); self.runners.len()];
+        let mut ahead = vec![VecDeque::new(); self.threads.len()];
         for event in &self.graph.events {
             let Some((thread, instance)) = event.thread().zip(event.instance) else { continue };
             if self.is_open(instance) {
                 ahead[thread].extend((!event.is_late).then_some(instance));
-            } else if event.is_late || self.runners[thread].barrier() != Some(instance) {
+            } else if event.is_late || self.threads[thread].barrier() != Some(instance) {
                 return false;
             }
         }
         loop {
             let mut fronts = ahead.iter().filter_map(|instances| instances.front().copied());
-            let is_complete = |&instance: &Instance| {
+            let is_complete = |&instance: &BarrierInstance| {
                 let there = ahead.iter().filter(|instances| instances.front() == Some(&instance)).count();
                 there == self.arrivals(instance).count()
             };

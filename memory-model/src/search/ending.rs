@@ -3,10 +3,11 @@
 use tepui_exec::Finding;
 use tepui_ir::Inst;
 
-use super::liveness::Stuck;
-use super::state::State;
-use crate::subject::{Subject, Words};
-use crate::thread::{Action, Cut};
+use super::liveness::StuckState;
+use super::state::SearchState;
+use crate::execution::Words;
+use crate::subject::Subject;
+use crate::thread::{Action, Cutoff};
 
 /// How an execution ends.
 pub(crate) enum Ending<'a> {
@@ -17,7 +18,7 @@ pub(crate) enum Ending<'a> {
     /// Some invocation of a shader has ended, or gone to another barrier, without coming to this one.
     DivergentBarrier(Inst),
     /// These threads never end, and the others have.
-    Hang(Vec<Stuck<'a>>),
+    Hang(Vec<StuckState<'a>>),
     /// A thread has reached a limit of the search, so this is only the start of an execution.
     CutShort,
 }
@@ -30,20 +31,23 @@ impl Ending<'_> {
     }
 }
 
-impl State<'_> {
-    /// How the execution ends. `None` if it rests on a guess that failed, or was only followed to learn from.
+impl SearchState<'_> {
+    /// How the execution ends. `None` if it rests on a guess that failed, or was followed only to find new writes.
     pub(super) fn ending(&self, subject: &Subject) -> Option<Ending<'_>> {
-        if !self.promises.is_empty() || !self.barriers_were_obeyed() {
+        if !self.guessed_reads.is_empty() || !self.barriers_were_obeyed() {
             return None;
         }
         let ending = self.undefined_ending(subject).or_else(|| self.defined_ending(subject))?;
-        // Values from thin air are a sample, and a shader cannot be blamed for choking on one.
+        // The search makes up values from thin air, so a fault or a hang that one of them causes is not reported.
         (matches!(ending, Ending::Normal(_)) || !self.graph.is_from_thin_air()).then_some(ending)
     }
 
     /// What each thread that is not held at a barrier does next.
     fn free_actions(&self) -> impl Iterator<Item = &Action> {
-        self.runners.iter().filter(|runner| runner.barrier().is_none()).map(|runner| runner.thread.action())
+        self.threads
+            .iter()
+            .filter(|scheduled| scheduled.barrier().is_none())
+            .map(|scheduled| scheduled.thread.action())
     }
 
     fn undefined_ending(&self, subject: &Subject) -> Option<Ending<'_>> {
@@ -56,7 +60,7 @@ impl State<'_> {
             return fault;
         }
         let abandoned = || {
-            let waiting = self.runners.iter().find(|runner| runner.barrier().is_some())?;
+            let waiting = self.threads.iter().find(|scheduled| scheduled.barrier().is_some())?;
             let others_have_ended = self.free_actions().all(|action| matches!(action, Action::End));
             waiting.thread.history().last().copied().filter(|_| others_have_ended)
         };
@@ -68,7 +72,7 @@ impl State<'_> {
             Some(stuck) if stuck.is_empty() => Some(Ending::Normal(self.words(subject))),
             Some(stuck) => Some(Ending::Hang(stuck)),
             None => {
-                let is_at_a_limit = |action: &Action| matches!(action, Action::Cut(Cut::Limit(..)));
+                let is_at_a_limit = |action: &Action| matches!(action, Action::Cutoff(Cutoff::Limit(..)));
                 self.free_actions().any(is_at_a_limit).then_some(Ending::CutShort)
             }
         }

@@ -16,13 +16,12 @@ use std::collections::BTreeMap;
 
 use tepui_ir::Inst;
 
-use super::cell_of;
-use super::state::State;
-use crate::event::{Event, Sets};
-use crate::thread::{Action, Cut, Repetition};
+use super::state::SearchState;
+use crate::execution::{Event, Sets, cell_of};
+use crate::thread::{Action, Cutoff, Repetition};
 
 /// A thread that never ends.
-pub(crate) struct Stuck<'a> {
+pub(crate) struct StuckState<'a> {
     pub(crate) name: &'a str,
     pub(crate) thread: usize,
     /// Its barrier, or the last read with which it polls, or else its loop.
@@ -31,15 +30,15 @@ pub(crate) struct Stuck<'a> {
     pub(crate) spins_on: Option<Vec<&'a Event>>,
 }
 
-impl State<'_> {
+impl SearchState<'_> {
     /// The threads that have not ended, if none of them ever has to.
-    pub(super) fn stuck_threads(&self) -> Option<Vec<Stuck<'_>>> {
+    pub(super) fn stuck_threads(&self) -> Option<Vec<StuckState<'_>>> {
         let (mut stuck, mut repeated) = (Vec::new(), Vec::new());
-        for (thread, runner) in self.runners.iter().enumerate() {
-            let (inst, spins_on) = match *runner.thread.action() {
-                _ if runner.barrier().is_some() => (*runner.thread.history().last()?, None),
+        for (thread, scheduled) in self.threads.iter().enumerate() {
+            let (inst, spins_on) = match *scheduled.thread.action() {
+                _ if scheduled.barrier().is_some() => (*scheduled.thread.history().last()?, None),
                 Action::End => continue,
-                Action::Cut(Cut::Spin(repetition) | Cut::Limit(_, Some(repetition)))
+                Action::Cutoff(Cutoff::Spin(repetition) | Cutoff::Limit(_, Some(repetition)))
                     if self.can_replay(thread, repetition) =>
                 {
                     repeated.extend(self.repeated_events(thread, repetition));
@@ -49,7 +48,12 @@ impl State<'_> {
                 }
                 _ => return None,
             };
-            stuck.push(Stuck { name: &self.graph.threads.placements[thread].name, thread, inst, spins_on });
+            stuck.push(StuckState {
+                name: &self.graph.threads.placements[thread].name,
+                thread,
+                inst,
+                spins_on,
+            });
         }
         // A thread that waits for a lock, while another keeps releasing and retaking it, is only unlucky.
         let mut polls = stuck.iter().flat_map(|stuck| stuck.spins_on.iter().flatten());

@@ -1,15 +1,14 @@
-//! An execution that is being grown, with the threads that grow it.
+//! A node of the search tree: a partial execution, and the threads that will extend it.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use tepui_exec::Datum;
 
-use super::Knowledge;
-use crate::Error;
-use crate::event::{Event, Graph, Instance, Sets};
-use crate::subject::{Machines, Subject, Words};
-use crate::thread::{Action, Thread};
+use crate::error::Error;
+use crate::execution::{BarrierInstance, Event, ExecutionGraph, Sets, Words};
+use crate::subject::{PreparedSubject, Subject};
+use crate::thread::{Action, Thread, ThreadContext};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Wait {
@@ -19,66 +18,67 @@ pub(super) enum Wait {
         since: usize,
         declined: usize,
     },
-    AtBarrier(Instance),
+    AtBarrier(BarrierInstance),
     /// It is at a barrier that the search has chosen never to open.
-    Blocked(Instance),
+    Blocked(BarrierInstance),
     /// It was cut short, or its read has no write left to wait for.
     ForEver,
 }
 
 #[derive(Clone)]
-pub(crate) struct Runner<'a> {
+pub(crate) struct ScheduledThread<'a> {
     pub(crate) thread: Rc<Thread<'a>>,
     pub(super) wait: Wait,
-    /// Whether its last read took the newest write, with no later one to hope for.
+    /// Whether its last read took the newest write, and no later write to that cell was expected.
     pub(super) had_no_better_read: bool,
 }
 
-impl Runner<'_> {
+impl ScheduledThread<'_> {
     pub(super) fn is_running(&self) -> bool {
         !matches!(self.wait, Wait::Blocked(_) | Wait::ForEver) && self.thread.action().event().is_some()
     }
 
     /// The control barrier that it has come to and not left.
-    pub(super) fn barrier(&self) -> Option<Instance> {
+    pub(super) fn barrier(&self) -> Option<BarrierInstance> {
         match self.wait {
             Wait::AtBarrier(instance) | Wait::Blocked(instance) => Some(instance),
             _ => None,
         }
     }
 
-    /// Whether it stands still for want of a write, or because it was cut short.
+    /// Whether it waits for a write, or has been cut short.
     pub(super) fn is_stalled(&self) -> bool {
         matches!(self.wait, Wait::ForWrite { .. } | Wait::ForEver)
     }
 }
 
 #[derive(Clone)]
-pub(crate) struct State<'a> {
-    pub(crate) graph: Graph,
-    pub(crate) runners: Vec<Runner<'a>>,
-    /// The reads that have guessed their values, and have no source yet.
-    pub(super) promises: Vec<usize>,
-    /// Those of them that the newest write could supply, and that have not yet said whether it does.
-    pub(super) claims: Vec<usize>,
+pub(crate) struct SearchState<'a> {
+    pub(crate) graph: ExecutionGraph,
+    pub(crate) threads: Vec<ScheduledThread<'a>>,
+    /// The reads that have guessed their values, and still need a write to read from.
+    pub(super) guessed_reads: Vec<usize>,
+    /// The guessed reads that match the newest write. For each, the search must choose whether it reads from it.
+    pub(super) matching_guesses: Vec<usize>,
     /// Whether any read has guessed.
     pub(super) has_guessed: bool,
 }
 
-impl<'a> State<'a> {
+impl<'a> SearchState<'a> {
     pub(super) fn new(
-        machines: &'a Machines<'a>,
+        prepared: &'a PreparedSubject<'a>,
         loop_bound: u32,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<Self, Error> {
         let start = |index| {
-            let thread = Rc::new(Thread::new(machines, index, loop_bound, known)?);
-            Ok(Runner { thread, wait: Wait::No, had_no_better_read: true })
+            let thread = Rc::new(Thread::new(prepared, index, loop_bound, context)?);
+            Ok(ScheduledThread { thread, wait: Wait::No, had_no_better_read: true })
         };
-        let runners = (0..machines.threads.placements.len()).map(start).collect::<Result<_, Error>>()?;
-        let graph = Graph { threads: machines.threads.clone(), events: Vec::new(), writes: Vec::new() };
-        let (promises, claims) = Default::default();
-        Ok(Self { graph, runners, promises, claims, has_guessed: false })
+        let threads = (0..prepared.threads.placements.len()).map(start).collect::<Result<_, Error>>()?;
+        let graph =
+            ExecutionGraph { threads: prepared.threads.clone(), events: Vec::new(), writes: Vec::new() };
+        let (guessed_reads, matching_guesses) = Default::default();
+        Ok(Self { graph, threads, guessed_reads, matching_guesses, has_guessed: false })
     }
 
     /// The words of buffers that have been written, as they end up.
@@ -91,13 +91,14 @@ impl<'a> State<'a> {
             .filter(|write| !write.is(Sets::IW));
         let last: BTreeMap<_, _> = writes.filter_map(|write| Some((write.cell?, write.value))).collect();
         subject.words(
-            last.into_iter().chain(self.runners.iter().flat_map(|runner| runner.thread.results()).copied()),
+            last.into_iter()
+                .chain(self.threads.iter().flat_map(|scheduled| scheduled.thread.results()).copied()),
         )
     }
 
     /// Adds the write of the initial value of an access's cell, unless it is there.
     pub(super) fn initialize(&mut self, access: &Event) {
-        let (cell, reference) = (access.cell, access.cell.map(|cell| cell.space));
+        let (cell, reference) = (access.cell, access.cell.map(|cell| cell.object));
         if !self.graph.writes.iter().any(|&write| self.graph.events[write].cell == cell) {
             let (sets, value) = (Sets::W | Sets::IW, access.initial);
             self.graph.writes.push(self.graph.len());
@@ -106,31 +107,31 @@ impl<'a> State<'a> {
     }
 
     /// The writes that a thread's read can take, and has not declined.
-    pub(super) fn offers(&self, thread: usize) -> impl Iterator<Item = usize> {
-        let runner = &self.runners[thread];
-        let declined = if let Wait::ForWrite { declined, .. } = runner.wait { declined } else { 0 };
-        let cell = if let Action::Read(read) = runner.thread.action() { read.cell } else { None };
+    pub(super) fn readable_writes(&self, thread: usize) -> impl Iterator<Item = usize> {
+        let scheduled = &self.threads[thread];
+        let declined = if let Wait::ForWrite { declined, .. } = scheduled.wait { declined } else { 0 };
+        let cell = if let Action::Read(read) = scheduled.thread.action() { read.cell } else { None };
         cell.into_iter().flat_map(|cell| self.graph.writes_to(cell)).filter(move |&write| write >= declined)
     }
 
     /// The threads that wait for a write, and their reads.
     pub(super) fn waiting_reads(&self) -> impl Iterator<Item = (usize, &Event)> {
         let waiting =
-            self.runners.iter().enumerate().filter(|(_, it)| matches!(it.wait, Wait::ForWrite { .. }));
-        waiting.filter_map(|(thread, runner)| Some((thread, runner.thread.action().event()?)))
+            self.threads.iter().enumerate().filter(|(_, it)| matches!(it.wait, Wait::ForWrite { .. }));
+        waiting.filter_map(|(thread, scheduled)| Some((thread, scheduled.thread.action().event()?)))
     }
 
     /// The thread that takes the next step, unless all have stopped or wait.
     pub(super) fn next_ready(&self) -> Option<usize> {
         // Reads go last, so that fewer have to wait.
-        let ready = (0..self.runners.len()).filter(|&thread| self.is_ready(thread));
-        ready.min_by_key(|&thread| matches!(self.runners[thread].thread.action(), Action::Read(_)))
+        let ready = (0..self.threads.len()).filter(|&thread| self.is_ready(thread));
+        ready.min_by_key(|&thread| matches!(self.threads[thread].thread.action(), Action::Read(_)))
     }
 
     fn is_ready(&self, thread: usize) -> bool {
-        self.runners[thread].is_running()
-            && match self.runners[thread].wait {
-                Wait::ForWrite { .. } => self.offers(thread).next().is_some(),
+        self.threads[thread].is_running()
+            && match self.threads[thread].wait {
+                Wait::ForWrite { .. } => self.readable_writes(thread).next().is_some(),
                 Wait::AtBarrier(_) => false,
                 _ => true,
             }
@@ -141,11 +142,11 @@ impl<'a> State<'a> {
         &mut self,
         thread: usize,
         mut event: Event,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<usize, Error> {
-        let runner = &mut self.runners[thread];
-        Rc::make_mut(&mut runner.thread).complete(&mut event, known)?;
-        runner.wait = Wait::No;
+        let scheduled = &mut self.threads[thread];
+        Rc::make_mut(&mut scheduled.thread).complete(&mut event, context)?;
+        scheduled.wait = Wait::No;
         self.graph.events.push(event);
         Ok(self.graph.len() - 1)
     }
@@ -154,11 +155,11 @@ impl<'a> State<'a> {
         &mut self,
         thread: usize,
         value: Datum,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<usize, Error> {
-        let Action::Read(read) = self.runners[thread].thread.action() else {
+        let Action::Read(read) = self.threads[thread].thread.action() else {
             unreachable!("it is about to read")
         };
-        self.perform(thread, Event { value, ..read.clone() }, known)
+        self.perform(thread, Event { value, ..read.clone() }, context)
     }
 }

@@ -1,5 +1,16 @@
 //! Runs one invocation in the interpreter, and turns what it does into a model's events.
+//!
+//! The interpreter pauses at each access to memory that threads share, and at each barrier. An access becomes one
+//! event for each cell that it touches, and an atomic update becomes a read and then a write:
+//!
+//! ```text
+//! an atomic add of 1 to x    ->    read x = ?  {R, RMW, ATOM, ...}    write x = ? + 1  {W, RMW, ATOM, ...}
+//! ```
+//!
+//! The search looks at the next event with [`Thread::action`], chooses a read's value, and passes the event back
+//! to [`Thread::complete`], which runs on to the next pause. To try several values, it clones the thread.
 
+mod context;
 mod loops;
 mod sets;
 
@@ -11,16 +22,16 @@ use std::sync::Arc;
 use tepui_exec::{self as exec, Datum, Finding, Invocation, Memory, MemoryAccess};
 use tepui_ir::{Addressing, AtomicOp, Barrier, Inst, Mode, Modes, Module, Name, Op, Scope, Tags};
 
-use loops::Loops;
-pub(crate) use loops::{Cut, Repetition};
+pub(crate) use context::ThreadContext;
+use loops::LoopTracker;
+pub(crate) use loops::{Cutoff, Repetition};
 pub(crate) use sets::SEMANTIC_CLASSES;
 
-use crate::Error;
-use crate::event::{Cell, Dependencies, Event, Sets, Space};
-use crate::search::Knowledge;
-use crate::subject::{Machines, Party};
+use crate::error::Error;
+use crate::execution::{Cell, Dependencies, Event, MemoryObject, Participants, Sets};
+use crate::subject::PreparedSubject;
 
-/// What counts as a step of the budget: running instructions, and copying an invocation's state.
+/// Running this many instructions, or copying this many bytes of an invocation, costs one step of the budget.
 const INSTRUCTIONS_IN_A_STEP: u64 = 256;
 const BYTES_IN_A_STEP: u64 = 1 << 14;
 
@@ -31,7 +42,7 @@ pub(crate) enum Action {
     Write(Event),
     Barrier(Event),
     End,
-    Cut(Cut),
+    Cutoff(Cutoff),
     Fault(Box<Finding>),
 }
 
@@ -46,7 +57,7 @@ impl Action {
 
 /// A scalar that is being read, a cell at a time, or that was read last.
 #[derive(Clone, Copy, Default)]
-struct Reading {
+struct PendingRead {
     start: usize,
     bits: Datum,
     /// For a compare-exchange, the sets of the read if it turns out not to write.
@@ -55,41 +66,41 @@ struct Reading {
 
 #[derive(Clone)]
 pub(crate) struct Thread<'a> {
-    machines: &'a Machines<'a>,
+    prepared: &'a PreparedSubject<'a>,
     index: usize,
     loop_bound: u32,
     invocation: Invocation<'a>,
-    /// What is left of the current access or barrier, in reverse. It is never empty.
+    /// The remaining actions of the current access or barrier, with the next one last. It is never empty.
     actions: Vec<Action>,
-    reading: Reading,
-    loops: Loops<'a>,
+    reading: PendingRead,
+    loops: LoopTracker<'a>,
     /// The instruction of each event that it has had.
     history: Vec<Inst>,
-    /// The barriers among those, with their places.
+    /// The barrier events that it has had, each with its index in `history`.
     barriers: Vec<(usize, Rc<Event>)>,
     /// The cell of each write that it has made.
     written: Vec<Cell>,
-    /// For each of the interpreter's reads, its events' places in the history.
+    /// For each of the interpreter's reads, the indices of its events in `history`.
     reads: Vec<Range<usize>>,
-    /// The meeting of each control barrier that it has come to.
-    meetings: Vec<usize>,
+    /// The barrier group of each control barrier that it has arrived at.
+    barrier_groups: Vec<usize>,
     /// The registers that a litmus test's thread has left behind.
     results: Vec<(Cell, Datum)>,
 }
 
 impl<'a> Thread<'a> {
     pub(crate) fn new(
-        machines: &'a Machines<'a>,
+        prepared: &'a PreparedSubject<'a>,
         index: usize,
         loop_bound: u32,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<Self, Error> {
-        let (workgroup, local) = machines.threads.placements[index].invocation;
-        let invocation = machines.program.invocation(workgroup, local).with_dependencies();
-        let (actions, reading, loops, history, barriers, written, reads, meetings, results) =
+        let (workgroup, local) = prepared.threads.placements[index].invocation;
+        let invocation = prepared.program.invocation(workgroup, local).with_dependencies();
+        let (actions, reading, loops, history, barriers, written, reads, barrier_groups, results) =
             Default::default();
         let mut thread = Self {
-            machines,
+            prepared,
             index,
             loop_bound,
             invocation,
@@ -100,10 +111,10 @@ impl<'a> Thread<'a> {
             barriers,
             written,
             reads,
-            meetings,
+            barrier_groups,
             results,
         };
-        thread.advance(known).map(|()| thread)
+        thread.advance(context).map(|()| thread)
     }
 
     pub(crate) fn action(&self) -> &Action {
@@ -114,7 +125,7 @@ impl<'a> Thread<'a> {
         &self.history
     }
 
-    /// The barriers that it has passed since the event at this place in its history.
+    /// The barriers that it has passed since the event at this index in its history.
     pub(crate) fn barriers_after(&self, place: usize) -> impl Iterator<Item = &Rc<Event>> {
         self.barriers.iter().filter(move |barrier| barrier.0 > place).map(|barrier| &barrier.1)
     }
@@ -135,7 +146,7 @@ impl<'a> Thread<'a> {
     pub(crate) fn possible_sets(
         &self,
         values: Option<Vec<Datum>>,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<Vec<Sets>, Error> {
         let Action::Read(read) = self.action() else { return Ok(Vec::new()) };
         let mut either = vec![read.sets];
@@ -144,21 +155,21 @@ impl<'a> Thread<'a> {
         let mut found = Vec::new();
         for value in values {
             let mut event = Event { value, ..read.clone() };
-            self.clone().complete(&mut event, known)?;
+            self.clone().complete(&mut event, context)?;
             found.push(event.sets);
         }
         either.retain(|sets| found.contains(sets));
         Ok(either)
     }
 
-    /// Moves past its action, whose event this is, with a read's value filled in. What that read is in may
-    /// depend on the value, and is put right.
-    pub(crate) fn complete(&mut self, event: &mut Event, known: &mut Knowledge) -> Result<(), Error> {
+    /// Completes the current action, and runs on to the next. `event` is that action's event, with the value
+    /// filled in if it is a read. If the value makes a compare-exchange fail, the event's sets are corrected.
+    pub(crate) fn complete(&mut self, event: &mut Event, context: &mut ThreadContext) -> Result<(), Error> {
         self.actions.pop();
         self.barriers.extend(event.cell.is_none().then(|| (self.history.len(), Rc::new(event.clone()))));
         self.history.extend(event.origin.map(|(_, inst)| inst));
         self.written.extend(event.cell.filter(|_| event.is(Sets::W)));
-        let Reading { start, bits, on_failure } = self.reading;
+        let PendingRead { start, bits, on_failure } = self.reading;
         if let Some(cell) = event.cell.filter(|_| event.is(Sets::R)) {
             let join = |side: fn(Datum) -> u64| side(bits) | side(event.value) << (8 * (cell.offset - start));
             self.reading.bits = Datum::new(join(Datum::bits), join(Datum::undefined));
@@ -173,7 +184,7 @@ impl<'a> Thread<'a> {
         if event.is(Sets::R) {
             self.invocation.supply(self.reading.bits);
         }
-        self.advance(known)?;
+        self.advance(context)?;
         if event.is(Sets::R | Sets::RMW)
             && !matches!(self.action(), Action::Write(write) if write.is(Sets::RMW))
         {
@@ -183,25 +194,25 @@ impl<'a> Thread<'a> {
     }
 
     fn module(&self) -> &'a Module {
-        self.machines.subject.module()
+        self.prepared.subject.module()
     }
 
     /// Runs until it has an action.
-    fn advance(&mut self, known: &mut Knowledge) -> Result<(), Error> {
+    fn advance(&mut self, context: &mut ThreadContext) -> Result<(), Error> {
         while self.actions.is_empty() {
             let before = self.invocation.steps();
             let resumed = self.invocation.resume();
-            known.computing +=
+            context.uncharged_steps +=
                 self.invocation.steps() / INSTRUCTIONS_IN_A_STEP - before / INSTRUCTIONS_IN_A_STEP;
-            known.computing += self.machines.program.state_size() as u64 / BYTES_IN_A_STEP;
+            context.uncharged_steps += self.prepared.program.state_size() as u64 / BYTES_IN_A_STEP;
             match resumed {
-                Ok(exec::Event::Read(access)) => self.read(&access, known)?,
-                Ok(exec::Event::Write(access, bits)) => self.write(&access, bits, known)?,
+                Ok(exec::Event::Read(access)) => self.read(&access, context)?,
+                Ok(exec::Event::Write(access, bits)) => self.write(&access, bits, context)?,
                 Ok(exec::Event::Barrier(inst, barrier)) => self.barrier(inst, barrier),
                 Ok(exec::Event::Repeat(construct)) => {
-                    known.computing += 1;
+                    context.uncharged_steps += 1;
                     let repeated = self.loops.repeat(construct, &self.invocation, self.history.len());
-                    self.actions.extend(repeated.err().map(Action::Cut));
+                    self.actions.extend(repeated.err().map(Action::Cutoff));
                 }
                 Ok(exec::Event::End) => self.actions.push(Action::End),
                 Ok(other) => return Err(tepui_ir::Error::unsupported(format!("exploring {other:?}")).into()),
@@ -213,25 +224,30 @@ impl<'a> Thread<'a> {
         Ok(())
     }
 
-    fn read(&mut self, access: &MemoryAccess, known: &mut Knowledge) -> Result<(), Error> {
+    fn read(&mut self, access: &MemoryAccess, context: &mut ThreadContext) -> Result<(), Error> {
         let first = self.history.len();
-        if matches!(access.memory, Memory::Buffer(buffer) if self.machines.subject.is_constant(buffer)) {
+        if matches!(access.memory, Memory::Buffer(buffer) if self.prepared.subject.is_constant(buffer)) {
             self.invocation.supply(self.initial_value(access, self.cell(access)));
             self.reads.push(first..first);
             return Ok(());
         }
         let can_fail = access.atomic.is_some_and(|atomic| atomic.op == AtomicOp::CompareExchange);
         let on_failure = can_fail.then(|| sets::of_access(self.module(), access, Sets::R, true));
-        self.reading = Reading { start: access.offset, bits: Datum::default(), on_failure };
-        let events = self.events(access, Sets::R, known)?;
+        self.reading = PendingRead { start: access.offset, bits: Datum::default(), on_failure };
+        let events = self.events(access, Sets::R, context)?;
         self.reads.push(first..first + events.len());
         self.actions.extend(events.into_iter().map(Action::Read));
         Ok(())
     }
 
-    fn write(&mut self, access: &MemoryAccess, bits: Datum, known: &mut Knowledge) -> Result<(), Error> {
+    fn write(
+        &mut self,
+        access: &MemoryAccess,
+        bits: Datum,
+        context: &mut ThreadContext,
+    ) -> Result<(), Error> {
         if self
-            .machines
+            .prepared
             .subject
             .test
             .as_ref()
@@ -240,7 +256,7 @@ impl<'a> Thread<'a> {
             self.results.push((self.cell(access), bits));
             return Ok(());
         }
-        for event in self.events(access, Sets::W, known)? {
+        for event in self.events(access, Sets::W, context)? {
             let value = event.cell.map_or(bits, |cell| cell.part_of(bits, access.offset));
             self.actions.push(Action::Write(Event { value, ..event }));
         }
@@ -252,23 +268,25 @@ impl<'a> Thread<'a> {
         &mut self,
         access: &MemoryAccess,
         side: Sets,
-        known: &mut Knowledge,
+        context: &mut ThreadContext,
     ) -> Result<Vec<Event>, Error> {
         if let Err(cut) = self.loops.access(access.dependencies.control.len(), self.loop_bound) {
-            self.actions.push(Action::Cut(cut));
+            self.actions.push(Action::Cutoff(cut));
             return Ok(Vec::new());
         }
         let (module, whole) = (self.module(), self.cell(access));
-        let cells = known.split(whole);
+        let cells = context.split(whole);
         if cells.len() > 1 && access.atomic.is_some() {
             let cause =
                 tepui_ir::Error::unsupported("exploring an atomic that another access partly overlaps");
             return Err(module.error_at(access.inst, cause).into());
         }
         let reference = match access.memory {
-            Memory::Buffer(buffer) if is_by_address(module, access.inst, side) => Space::Address(buffer),
-            Memory::Buffer(buffer) => Space::Buffer(buffer),
-            _ => whole.space,
+            Memory::Buffer(buffer) if is_by_address(module, access.inst, side) => {
+                MemoryObject::Address(buffer)
+            }
+            Memory::Buffer(buffer) => MemoryObject::Buffer(buffer),
+            _ => whole.object,
         };
         let event = Event {
             reference: Some(reference),
@@ -286,20 +304,20 @@ impl<'a> Thread<'a> {
     }
 
     fn cell(&self, access: &MemoryAccess) -> Cell {
-        let space = match access.memory {
-            Memory::Buffer(buffer) => Space::Buffer(self.machines.subject.memory_of(buffer)),
-            _ => Space::Shared(self.machines.threads.placements[self.index].groups[1]),
+        let object = match access.memory {
+            Memory::Buffer(buffer) => MemoryObject::Buffer(self.prepared.subject.memory_of(buffer)),
+            _ => MemoryObject::Shared(self.prepared.threads.placements[self.index].groups[1]),
         };
-        Cell { space, offset: access.offset, size: access.size.into() }
+        Cell { object, offset: access.offset, size: access.size.into() }
     }
 
     fn initial_value(&self, access: &MemoryAccess, cell: Cell) -> Datum {
         let mut part = access.clone();
         (part.offset, part.size) = (cell.offset, cell.size as u8);
-        if let Space::Buffer(buffer) = cell.space {
+        if let MemoryObject::Buffer(buffer) = cell.object {
             part.memory = Memory::Buffer(buffer);
         }
-        self.machines.program.initial_value(&part)
+        self.prepared.program.initial_value(&part)
     }
 
     fn dependencies(&self, on: &exec::Dependencies) -> Option<Arc<Dependencies>> {
@@ -310,26 +328,27 @@ impl<'a> Thread<'a> {
     }
 
     fn barrier(&mut self, inst: Inst, barrier: Barrier) {
-        let meeting =
-            barrier.execution.and_then(|scope| self.meeting(scope, self.module().tag_names(barrier.tags)));
-        let instance =
-            meeting.map(|id| (id, self.meetings.iter().filter(|&&earlier| earlier == id).count() as u32));
-        self.meetings.extend(meeting);
+        let barrier_group = barrier
+            .execution
+            .and_then(|scope| self.barrier_group(scope, self.module().tag_names(barrier.tags)));
+        let instance = barrier_group
+            .map(|id| (id, self.barrier_groups.iter().filter(|&&earlier| earlier == id).count() as u32));
+        self.barrier_groups.extend(barrier_group);
         for sets in sets::of_barrier(self.module(), barrier) {
             let instance = instance.filter(|_| sets.contains(Sets::CBAR));
             self.actions.push(Action::Barrier(Event { instance, ..self.event(inst, sets, barrier.tags) }));
         }
     }
 
-    fn meeting(&self, scope: Scope, tags: &[Name]) -> Option<usize> {
-        let threads = &self.machines.threads;
+    fn barrier_group(&self, scope: Scope, tags: &[Name]) -> Option<usize> {
+        let threads = &self.prepared.threads;
         let [_, workgroup, subgroup] = threads.placements[self.index].groups;
-        threads.meetings.iter().position(|meeting| match meeting.party {
-            Party::Workgroup(which) => scope >= Scope::Workgroup && which == workgroup,
-            Party::Subgroup(outer, which) => {
+        threads.barrier_groups.iter().position(|barrier_group| match barrier_group.participants {
+            Participants::Workgroup(which) => scope >= Scope::Workgroup && which == workgroup,
+            Participants::Subgroup(outer, which) => {
                 scope == Scope::Subgroup && (outer, which) == (workgroup, subgroup)
             }
-            Party::Tagged(ref tag) => tags.contains(tag),
+            Participants::Tagged(ref tag) => tags.contains(tag),
         })
     }
 }

@@ -3,7 +3,7 @@
 use tepui_exec::{Memory, MemoryAccess};
 use tepui_ir::{AtomicOp, Barrier, MemoryModel, Module, Name, Qualifiers, Scope, Semantics};
 
-use crate::event::Sets;
+use crate::execution::Sets;
 
 /// The memory that each storage class stands for in semantics.
 pub(crate) const SEMANTIC_CLASSES: [(Semantics, Sets); 4] = [

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use crate::{Fault, FaultKind, Outcome, Race, Report};
+use super::fault::{Fault, FaultKind};
+use super::report::{Outcome, Race, Report};
 
 /// Whether a pass kept a program's meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -20,7 +21,7 @@ pub enum Soundness {
 
 /// What a program can do after a pass that it could not do before.
 ///
-/// What only comes out of thin air is left out, since values from there are a sample.
+/// Results that need a value from thin air are left out, since the search tries only a few such values.
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct PassCheck<'a> {
@@ -57,7 +58,8 @@ impl Report {
     /// A hang is not undefined, so it excuses nothing but a hang of the same threads on the same words.
     pub fn check_pass<'a>(&self, after: &'a Self) -> PassCheck<'a> {
         let is_real = |race: &&Race| !race.is_from_thin_air;
-        // A race from thin air is held against the program once a pass has removed the dependency behind it.
+        // A race that needed a value from thin air counts as the input's own if a pass has made it real, by
+        // removing the dependency that closed the cycle.
         let was_racy =
             !self.races.is_empty() && self.races.iter().chain(&after.races).any(|race| is_real(&race));
         let was_defined = !was_racy && self.faults.iter().all(|fault| fault.kind == FaultKind::Hang);
@@ -67,10 +69,10 @@ impl Report {
         let is_new = |fault: &Fault| !self.faults.iter().any(|known| known.cause.hangs_like(&fault.cause));
         let faults: Vec<_> = after.faults.iter().filter(|fault| was_defined && is_new(fault)).collect();
         let never_ends = self.executions > 0 && after.executions == 0 && after.completeness.is_complete();
-        let has_news = never_ends || !(outcomes.is_empty() && races.is_empty() && faults.is_empty());
+        let has_new_behaviour = never_ends || !(outcomes.is_empty() && races.is_empty() && faults.is_empty());
         let soundness = match (self.completeness.is_complete(), after.completeness.is_complete()) {
             _ if !was_defined => Soundness::Undefined,
-            (true, _) if has_news => Soundness::Unsound,
+            (true, _) if has_new_behaviour => Soundness::Unsound,
             (true, true) => Soundness::Sound,
             _ => Soundness::Unknown,
         };

@@ -1,7 +1,7 @@
 //! Sets of events and relations on events, as matrices of bits. A set is a matrix of one row.
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Bits {
+pub(crate) struct BitMatrix {
     /// How many events there are.
     size: usize,
     /// The words in a row: a power of two.
@@ -40,7 +40,7 @@ fn include(row: &mut [u64], other: &[u64]) {
     row.iter_mut().zip(other).for_each(|(word, other)| *word |= other);
 }
 
-impl Bits {
+impl BitMatrix {
     fn empty(rows: usize, size: usize) -> Self {
         let stride = size.div_ceil(64).next_power_of_two();
         Self { size, stride, words: vec![0; rows * stride] }
@@ -215,15 +215,15 @@ mod tests {
 
     #[test]
     fn operations_reach_across_words() {
-        let chain = Bits::relation(130, [(129, 3), (3, 64), (64, 70)]);
-        let pairs = |bits: Bits| bits.pairs().collect::<Vec<_>>();
+        let chain = BitMatrix::relation(130, [(129, 3), (3, 64), (64, 70)]);
+        let pairs = |bits: BitMatrix| bits.pairs().collect::<Vec<_>>();
         assert_eq!(pairs(chain.then(&chain)), [(3, 70), (129, 64)]);
         assert_eq!(pairs(chain.closure().difference(&chain)), [(3, 70), (129, 64), (129, 70)]);
         assert_eq!(pairs(chain.inverse()), [(3, 129), (64, 3), (70, 64)]);
         let ends =
             chain.domain().difference(&chain.range()).product(&chain.range().difference(&chain.domain()));
         assert_eq!(pairs(ends), [(129, 70)]);
-        let classes = Bits::equivalence(130, |event| [1, 65, 128].contains(&event).then_some(event % 2));
+        let classes = BitMatrix::equivalence(130, |event| [1, 65, 128].contains(&event).then_some(event % 2));
         assert_eq!(pairs(classes), [(1, 1), (1, 65), (65, 1), (65, 65), (128, 128)]);
     }
 }

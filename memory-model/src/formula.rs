@@ -2,8 +2,8 @@
 
 use std::cmp::Ordering;
 
+use crate::execution::Word;
 use crate::source::{Parsed, Scanner};
-use crate::subject::{Subject, Word, Words};
 
 #[derive(Clone, Debug)]
 pub(crate) enum Formula<A> {
@@ -16,7 +16,7 @@ pub(crate) enum Formula<A> {
 type AtomParser<'p, A> = dyn FnMut(&mut Scanner) -> Parsed<A> + 'p;
 
 impl<A> Formula<A> {
-    pub(super) fn parse(s: &mut Scanner, atom: &mut AtomParser<A>) -> Parsed<Self> {
+    pub(crate) fn parse(s: &mut Scanner, atom: &mut AtomParser<A>) -> Parsed<Self> {
         let mut alternatives = vec![Self::conjunction(s, atom)?];
         while s.eat("\\/") || s.eat("||") || s.eat("or") {
             alternatives.push(Self::conjunction(s, atom)?);
@@ -45,7 +45,7 @@ impl<A> Formula<A> {
         })
     }
 
-    pub(super) fn holds(&self, atom: &mut impl FnMut(&A) -> bool) -> bool {
+    pub(crate) fn holds(&self, atom: &mut impl FnMut(&A) -> bool) -> bool {
         match self {
             Self::Atom(it) => atom(it),
             Self::Not(inner) => !inner.holds(atom),
@@ -55,7 +55,7 @@ impl<A> Formula<A> {
     }
 
     /// Whether it plainly cannot hold without an atom of this kind.
-    pub(super) fn requires(&self, is_wanted: &impl Fn(&A) -> bool) -> bool {
+    pub(crate) fn requires(&self, is_wanted: &impl Fn(&A) -> bool) -> bool {
         match self {
             Self::Atom(it) => is_wanted(it),
             Self::Not(_) => false,
@@ -64,7 +64,7 @@ impl<A> Formula<A> {
         }
     }
 
-    pub(super) fn atoms(&self) -> Vec<&A> {
+    pub(crate) fn atoms(&self) -> Vec<&A> {
         match self {
             Self::Atom(it) => vec![it],
             Self::Not(inner) => inner.atoms(),
@@ -74,9 +74,9 @@ impl<A> Formula<A> {
 }
 
 /// A comparison, as what it accepts of the order of its two sides.
-pub(super) type Comparison = fn(Ordering) -> bool;
+pub(crate) type Comparison = fn(Ordering) -> bool;
 
-pub(super) fn comparison(s: &mut Scanner) -> Parsed<Comparison> {
+pub(crate) fn comparison(s: &mut Scanner) -> Parsed<Comparison> {
     let symbols: [(&str, Comparison); 8] = [
         ("==", Ordering::is_eq),
         ("!=", Ordering::is_ne),
@@ -101,7 +101,7 @@ pub(crate) enum Term {
 
 impl Term {
     /// Where its value ends up, given the buffer that holds the registers.
-    pub(super) fn word(self, results: usize) -> Option<Word> {
+    pub(crate) fn word(self, results: usize) -> Option<Word> {
         match self {
             Self::Number(_) => None,
             Self::Location(buffer) => Some((buffer, 0)),
@@ -112,15 +112,3 @@ impl Term {
 
 /// A claim about the final state. It compares signed numbers.
 pub(crate) type Condition = Formula<([Term; 2], Comparison)>;
-
-impl Condition {
-    pub(crate) fn holds_of(&self, subject: &Subject, words: &Words) -> bool {
-        let value = |term| match term {
-            Term::Number(number) => Some(number),
-            _ => subject.word(words, term.word(subject.test.as_ref()?.results)?),
-        };
-        self.holds(&mut |&([a, b], accepts)| {
-            value(a).zip(value(b)).is_some_and(|(a, b)| accepts((a as i32).cmp(&(b as i32))))
-        })
-    }
-}

@@ -1,23 +1,23 @@
-//! A test as it has been parsed, in either syntax.
+//! The syntax tree of a test's program, which both syntaxes are parsed into.
 
 use std::collections::BTreeSet;
 
 use tepui_ir::AluOp;
 
-use super::formula::{Condition, Term};
 use super::opcode::Opcode;
+use crate::execution::MAX_THREADS;
+use crate::formula::{Condition, Term};
 use crate::source::{Parsed, Scanner};
-use crate::subject::MOST_THREADS;
 
 /// Bounds the work of looking names up, and keeps a test within what can be explored.
-const MOST_ITEMS: usize = 1000;
+const MAX_ITEMS: usize = 1000;
 
 #[derive(Default)]
-pub(super) struct Draft<'a> {
-    pub(super) locations: Vec<Location<'a>>,
+pub(super) struct ParsedTest<'a> {
+    pub(super) locations: Vec<NamedLocation<'a>>,
     /// Those of all threads.
     pub(super) registers: Vec<Register>,
-    pub(super) threads: Vec<Code<'a>>,
+    pub(super) threads: Vec<ThreadCode<'a>>,
     /// Pairs of locations that are the same memory. The second has the initial value.
     pub(super) aliases: Vec<(usize, usize)>,
     pub(super) system_order: BTreeSet<(usize, usize)>,
@@ -26,7 +26,7 @@ pub(super) struct Draft<'a> {
     pub(super) mentioned: Vec<Term>,
 }
 
-pub(super) struct Location<'a> {
+pub(super) struct NamedLocation<'a> {
     pub(super) name: &'a str,
     pub(super) initial: u32,
 }
@@ -37,7 +37,7 @@ pub(super) struct Register {
     pub(super) initial: u32,
 }
 
-pub(super) struct Code<'a> {
+pub(super) struct ThreadCode<'a> {
     /// The number that the test knows the thread by.
     pub(super) id: u32,
     pub(super) groups: [u32; 3],
@@ -53,22 +53,22 @@ pub(super) enum Operand {
 
 pub(super) enum Instruction<'a> {
     Access { opcode: Opcode<'a>, location: usize, result: Option<usize>, data: Option<Operand> },
-    Barrier { opcode: Opcode<'a>, meeting: Option<String>, quorum: Option<u32> },
+    Barrier { opcode: Opcode<'a>, barrier_group: Option<String>, quorum: Option<u32> },
     Compute { op: AluOp, result: usize, operands: [Operand; 2] },
     Label(&'a str),
     Jump { label: &'a str, condition: Option<(AluOp, [Operand; 2])> },
 }
 
-impl<'a> Draft<'a> {
+impl<'a> ParsedTest<'a> {
     /// Reads a location's name. One that is new starts as 0.
     pub(super) fn location(&mut self, s: &mut Scanner<'a>) -> Parsed<usize> {
         if s.sees_number() {
             return Err(s.expected("a location"));
         }
-        room_in(self.locations.len(), MOST_ITEMS, "locations", s)?;
+        check_limit(self.locations.len(), MAX_ITEMS, "locations", s)?;
         let name = s.word("a location")?;
         Ok(self.locations.iter().position(|known| known.name == name).unwrap_or_else(|| {
-            self.locations.push(Location { name, initial: 0 });
+            self.locations.push(NamedLocation { name, initial: 0 });
             self.locations.len() - 1
         }))
     }
@@ -86,8 +86,8 @@ impl<'a> Draft<'a> {
         if self.threads.iter().any(|thread| thread.id == id) {
             return Err(at.error(format!("there is a thread {id} already")));
         }
-        room_in(self.threads.len(), MOST_THREADS, "threads", at)?;
-        self.threads.push(Code { id, groups, lines: Vec::new() });
+        check_limit(self.threads.len(), MAX_THREADS, "threads", at)?;
+        self.threads.push(ThreadCode { id, groups, lines: Vec::new() });
         Ok(())
     }
 
@@ -102,12 +102,17 @@ impl<'a> Draft<'a> {
         instruction: Instruction<'a>,
         at: &Scanner,
     ) -> Parsed<()> {
-        room_in(self.threads.iter().map(|thread| thread.lines.len()).sum(), MOST_ITEMS, "instructions", at)?;
+        check_limit(
+            self.threads.iter().map(|thread| thread.lines.len()).sum(),
+            MAX_ITEMS,
+            "instructions",
+            at,
+        )?;
         self.threads[thread].lines.push((at.offset, instruction));
         Ok(())
     }
 }
 
-pub(super) fn room_in(count: usize, most: usize, what: &str, at: &Scanner) -> Parsed<()> {
+pub(super) fn check_limit(count: usize, most: usize, what: &str, at: &Scanner) -> Parsed<()> {
     if count < most { Ok(()) } else { Err(at.error(format!("a test may have at most {most} {what}"))) }
 }

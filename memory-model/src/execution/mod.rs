@@ -1,0 +1,13 @@
+//! The data that describes an execution: its events, the relations between them, and its threads.
+
+mod bit_matrix;
+mod event;
+mod graph;
+mod threads;
+
+pub(crate) use bit_matrix::BitMatrix;
+pub(crate) use event::{
+    BarrierInstance, Cell, Dependence, Dependencies, Event, MemoryObject, Sets, Word, Words, cell_of,
+};
+pub(crate) use graph::{Base, ExecutionGraph};
+pub(crate) use threads::{MAX_THREADS, Participants, ThreadLayout, ThreadPlacement};

@@ -1,0 +1,74 @@
+//! Reads a litmus test in either syntax.
+
+use super::questions::Questions;
+use super::{herd, khronos, translate};
+use crate::source::{Scanner, Source, SourceError};
+use crate::subject::Subject;
+
+/// A herd-style `.litmus` file for Vulkan, or a `.test` file of Khronos's formal model.
+///
+/// ```
+/// use tepui_memory_model::{LitmusTest, Model, Options};
+///
+/// let test = LitmusTest::parse(
+///     "store-buffering.litmus",
+///     r"Vulkan store-buffering
+///     { x = 0; y = 0; }
+///     P0@sg 0, wg 0, qf 0   | P1@sg 0, wg 1, qf 0  ;
+///     st.atom.dv.sc0 x, 1   | st.atom.dv.sc0 y, 1  ;
+///     ld.atom.dv.sc0 r0, y  | ld.atom.dv.sc0 r0, x ;
+///     exists (P0:r0 == 0 /\ P1:r0 == 0)",
+/// )?;
+/// let verdict = test.judge(&Model::vulkan(), &Options::default())?;
+/// assert_eq!(verdict.condition.unwrap().holds, Some(true));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+#[derive(Clone, Debug)]
+pub struct LitmusTest {
+    pub(super) name: String,
+    pub(super) text: String,
+    subject: Subject,
+    pub(super) questions: Questions,
+}
+
+fn first_word(text: &str) -> &str {
+    Scanner::new(Source::new("", text), 0, "").peek_word()
+}
+
+fn is_herd_style(text: &str) -> bool {
+    first_word(text).eq_ignore_ascii_case("vulkan")
+}
+
+impl LitmusTest {
+    /// Whether some text starts as a test in either syntax does.
+    pub fn is_test(text: &str) -> bool {
+        is_herd_style(text)
+            || ["NEWQF", "NEWWG", "NEWSG", "NEWTHREAD", "SLOC", "SSW"].contains(&first_word(text))
+    }
+
+    /// Reads a test in either syntax, told apart by content. Errors and source lines call it `name`.
+    pub fn parse(name: &str, text: &str) -> Result<Self, SourceError> {
+        let source = Source::new(name, text);
+        source.check_length()?;
+        let (test, questions) = if is_herd_style(text) {
+            herd::parse(source).map(|(test, claim)| (test, Questions::Herd(claim)))?
+        } else if Self::is_test(text) {
+            khronos::parse(source).map(|(test, queries)| (test, Questions::Khronos(queries)))?
+        } else {
+            let start =
+                "`Vulkan`, which starts a .litmus file, or `NEWWG` or `NEWTHREAD`, which start a .test file";
+            return Err(Scanner::new(source, 0, "").expected(start));
+        };
+        Ok(Self {
+            name: name.into(),
+            text: text.into(),
+            subject: translate::translate(source, test)?,
+            questions,
+        })
+    }
+
+    /// The test as a shader. Its outcomes pass the test's filter, and hold what the test's claims mention.
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+}
