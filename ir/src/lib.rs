@@ -39,7 +39,6 @@ pub mod limits;
 mod mode;
 mod module;
 mod name;
-mod near_map;
 mod op;
 mod pass;
 mod stored_only;
@@ -80,6 +79,5 @@ pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, Ima
 pub mod internal {
     pub use crate::growth::Growth;
     pub use crate::module::TypeMap;
-    pub use crate::near_map::{NearHasher, NearMap};
     pub use crate::stored_only::StoredOnly;
 }

@@ -2,20 +2,19 @@
 
 use rustc_hash::FxHashMap;
 
-use crate::near_map::NearMap;
 use crate::{Constant, Type, Value};
 
 #[derive(Clone, Debug)]
 pub(super) struct InternedConstants {
     /// Nearly all constants are scalars, and their keys are a third of the size.
-    scalars: NearMap<(Type, u64), Value>,
+    scalars: FxHashMap<(Type, u64), Value>,
     others: FxHashMap<(Type, Constant), Value>,
 }
 
 impl InternedConstants {
     pub(super) fn with_capacity(scalars: usize) -> Self {
         Self {
-            scalars: NearMap::with_capacity_and_hasher(scalars, Default::default()),
+            scalars: FxHashMap::with_capacity_and_hasher(scalars, Default::default()),
             others: FxHashMap::default(),
         }
     }

@@ -5,21 +5,21 @@
 
 use std::hash::Hash;
 
-use tepui_ir::internal::NearMap;
+use rustc_hash::FxHashMap;
 use tepui_ir::{SideTable, Value};
 
 /// Each key comes with *anchors*, which must be the same each time. It goes under the first that is free.
 pub(super) struct Anchored<K, V> {
     anchored: SideTable<Value, Option<(K, V)>>,
     /// The keys whose anchors were all taken.
-    others: NearMap<K, V>,
+    others: FxHashMap<K, V>,
 }
 
 impl<K: Copy + Eq + Hash, V: Copy> Anchored<K, V> {
     pub(super) fn with_capacity(anchors: usize, others: usize) -> Self {
         Self {
             anchored: SideTable::with_capacity(anchors),
-            others: NearMap::with_capacity_and_hasher(others, Default::default()),
+            others: FxHashMap::with_capacity_and_hasher(others, Default::default()),
         }
     }
 
@@ -49,7 +49,6 @@ impl<K: Copy + Eq + Hash, V: Copy> Anchored<K, V> {
 
 #[cfg(test)]
 mod tests {
-    use rustc_hash::FxHashMap;
     use tepui_ir::Module;
 
     use super::*;
