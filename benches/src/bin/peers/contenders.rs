@@ -1,4 +1,4 @@
-//! The compilers that are compared. Each takes words to words, and drops all that it built.
+//! The compilers that are compared. Each takes words to words, and drops all else that it built.
 
 use std::hint::black_box;
 
@@ -8,7 +8,7 @@ use tepui::{Options, Pipeline};
 use crate::spirv_opt::SpirvOpt;
 
 /// Compiles a module, or gives `None` if it is refused.
-type Compile = Box<dyn Fn(&[u32]) -> Option<()>>;
+type Compile = Box<dyn Fn(&[u32]) -> Option<Vec<u32>>>;
 
 pub(crate) struct Contender {
     pub(crate) name: &'static str,
@@ -55,18 +55,17 @@ fn tepui(choose: impl FnOnce(&mut Options)) -> Compile {
     Box::new(move |words| {
         let mut module = tepui::spirv::front::read_words(words).ok()?;
         pipeline.run(&mut module).ok()?;
-        black_box(tepui::write(module)).ok().map(drop)
+        black_box(tepui::write(module)).ok()
     })
 }
 
-fn rspirv(words: &[u32]) -> Option<()> {
-    black_box(rspirv::dr::load_words(words).ok()?.assemble());
-    Some(())
+fn rspirv(words: &[u32]) -> Option<Vec<u32>> {
+    Some(black_box(rspirv::dr::load_words(words).ok()?.assemble()))
 }
 
 /// Naga's writer needs what its validator finds. The safety code that it can add is turned off, since the
 /// others add none.
-fn naga(words: &[u32]) -> Option<()> {
+fn naga(words: &[u32]) -> Option<Vec<u32>> {
     use naga::{back::spv as back, front::spv as front, valid};
     let options =
         front::Options { adjust_coordinate_space: false, strict_capabilities: false, ..Default::default() };
@@ -81,5 +80,5 @@ fn naga(words: &[u32]) -> Option<()> {
         emit_int_div_checks: false,
         ..Default::default()
     };
-    black_box(back::write_vec(&module, &info, &options, None)).ok().map(drop)
+    black_box(back::write_vec(&module, &info, &options, None)).ok()
 }

@@ -1,4 +1,4 @@
-//! Times tepui beside its peers, in one process and one run.
+//! Times tepui beside its peers, in one process and one run, and counts the instructions in their output.
 //!
 //! Modules are put in small batches that the same contenders accept. Each round gives every batch to every
 //! contender in turn, so that a change in the machine's load falls on all alike. A batch's time is the least
@@ -14,14 +14,14 @@ use std::time::Duration;
 
 use clap::Parser;
 use cpu_time::ThreadTime;
-use tepui_benches::{OWN_SHADERS, Sample};
+use tepui_benches::{OWN_SHADERS, Sample, count_code};
 
 use contenders::{Contender, NAMES, PAIRS};
 
 /// Enough modules that reading the clock does not count.
 const BATCH: usize = 32;
 
-/// Times tepui beside its peers on the modules that each accepts.
+/// Times tepui beside its peers on the modules that each accepts, and counts their outputs' instructions.
 #[derive(Parser)]
 struct Arguments {
     /// .spv files, or folders of them
@@ -55,7 +55,7 @@ fn batches<'a>(samples: &'a [Sample], contenders: &[Contender]) -> Vec<Batch<'a>
     for sample in samples {
         let accepts = |contender: &Contender| {
             let compiled = panic::catch_unwind(AssertUnwindSafe(|| (contender.compile)(&sample.words)));
-            compiled.ok().flatten().map(|()| Duration::MAX)
+            compiled.ok().flatten().map(|_| Duration::MAX)
         };
         by_acceptance.entry(contenders.iter().map(accepts).collect::<Vec<_>>()).or_default().push(sample);
     }
@@ -88,6 +88,16 @@ fn totals<const N: usize>(batches: &[Batch], chosen: [usize; N]) -> (usize, [f64
     (samples().count(), chosen.map(|i| time(i).as_nanos() as f64 / instructions as f64))
 }
 
+/// Over the modules that both contenders accept: the instructions of code in the output of each.
+fn code_sizes(batches: &[Batch], contenders: &[Contender], pair: [usize; 2]) -> [usize; 2] {
+    let shared = || batches.iter().filter(|batch| pair.iter().all(|&i| batch.times[i].is_some()));
+    pair.map(|i| {
+        let outputs =
+            shared().flat_map(|batch| &batch.samples).flat_map(|it| (contenders[i].compile)(&it.words));
+        outputs.map(|words| count_code(&words)).sum()
+    })
+}
+
 fn main() -> Result<(), String> {
     let arguments = Arguments::parse();
     let wanted = |name: &&str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
@@ -109,12 +119,14 @@ fn main() -> Result<(), String> {
         let refused = batches.iter().filter(|batch| arguments.refused && batch.times[i].is_none());
         refused.flat_map(|batch| &batch.samples).for_each(|sample| println!("  {}", sample.path.display()));
     }
-    println!("\n{:<12}{:<12}{:>8}{:>10}{:>10}{:>12}", "A", "B", "both", "A ns", "B ns", "B's speed");
+    println!("\nA           B               both      A ns      B ns   B's speed   A code   B code   B/A");
     let index = |name| contenders.iter().position(|contender| contender.name == name);
     for (baseline, measured) in PAIRS {
         let (Some(a), Some(b)) = (index(baseline), index(measured)) else { continue };
+        let [a_code, b_code] = code_sizes(&batches, &contenders, [a, b]);
         let (count, [a, b]) = totals(&batches, [a, b]);
-        println!("{baseline:<12}{measured:<12}{count:>8}{a:>10.1}{b:>10.1}{:>11.2}x", a / b);
+        print!("{baseline:<12}{measured:<12}{count:>8}{a:>10.1}{b:>10.1}{:>11.2}x", a / b);
+        println!("{a_code:>9}{b_code:>9}{:>6.2}", b_code as f64 / a_code as f64);
     }
     Ok(())
 }
