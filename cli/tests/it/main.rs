@@ -2,12 +2,12 @@
 
 mod bad_input;
 mod compile;
+mod manual;
 mod memory;
 mod memory_model;
 mod options;
 mod outputs;
 mod run;
-mod surface;
 
 use std::fs;
 use std::io::Write;
