@@ -3,8 +3,8 @@
 use std::any::Any;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
-use std::sync::atomic::{AtomicUsize, Ordering};
-use std::{iter, thread};
+
+use rayon::prelude::*;
 
 use crate::Failure;
 
@@ -15,8 +15,7 @@ pub(crate) fn in_parallel<T: Send>(
     inputs: &[PathBuf],
     jobs: usize,
     work: impl Fn(usize) -> Result<T, Failure> + Sync,
-) -> Vec<Result<T, Failure>> {
-    let (count, next) = (inputs.len(), AtomicUsize::new(0));
+) -> Result<Vec<Result<T, Failure>>, Failure> {
     // Each input has a module of its own, so a panic leaves nothing half changed for the others to see.
     let attempt = |i: usize| {
         panic::catch_unwind(AssertUnwindSafe(|| work(i))).unwrap_or_else(|panic| {
@@ -24,22 +23,11 @@ pub(crate) fn in_parallel<T: Send>(
             Err(Failure::in_file(&inputs[i], cause))
         })
     };
-    let drain = || {
-        let claimed = iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed)).take_while(|&i| i < count);
-        claimed.map(|i| (i, attempt(i))).collect::<Vec<_>>()
-    };
-    let mut results = thread::scope(|scope| {
-        // This thread works too, so a helper that cannot be started only costs time.
-        let helpers: Vec<_> =
-            (1..jobs.min(count)).map_while(|_| crate::worker().spawn_scoped(scope, drain).ok()).collect();
-        let mut results = drain();
-        for helper in helpers {
-            results.extend(helper.join().unwrap_or_else(|panic| panic::resume_unwind(panic)));
-        }
-        results
-    });
-    results.sort_unstable_by_key(|&(i, _)| i);
-    results.into_iter().map(|(_, result)| result).collect()
+    let pool =
+        rayon::ThreadPoolBuilder::new().num_threads(jobs.min(inputs.len())).stack_size(crate::STACK_BYTES);
+    let pool = pool.build().map_err(|error| Failure::refused(format!("cannot start a thread: {error}")))?;
+    // Inputs differ widely in size, so each is a task of its own.
+    Ok(pool.install(|| (0..inputs.len()).into_par_iter().with_max_len(1).map(attempt).collect()))
 }
 
 fn message_of(panic: &(dyn Any + Send)) -> &str {
@@ -61,7 +49,8 @@ mod tests {
                 2 => panic!("input {i}"),
                 _ => Ok(10 * i),
             });
-            let results: Vec<_> = results.into_iter().map(|it| it.map_err(|it| it.to_string())).collect();
+            let results: Vec<_> =
+                results.unwrap().into_iter().map(|it| it.map_err(|it| it.to_string())).collect();
             let failed = |file, why| Err(format!("{file}: tepui panicked, which is a bug in tepui: {why}"));
             assert_eq!(
                 results,

@@ -1,21 +1,23 @@
-//! `tepui compile`.
+//! `tepui compile`: reads modules, runs passes on them, and writes them as SPIR-V, text or a graph.
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Instant;
 use std::{fs, thread};
 
 use tepui::reflect::Reflection;
 
 use crate::batch::in_parallel;
+use crate::destination::Destination;
 use crate::failure::{Failure, note, warn_unused};
-use crate::files::{self, Staged};
-use crate::in_use::{Clash, FilesInUse};
+use crate::files::{self, StagedOutput};
+use crate::in_use::{Conflict, FilesInUse};
 use crate::pass_options::{PassOptions, Passes};
-use crate::progress::Status;
+use crate::progress::ProgressMeter;
 use crate::reflect::Json;
-use crate::target::Target;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -33,7 +35,7 @@ pub(crate) struct Arguments {
 
     /// What to write, whatever the output is called
     #[arg(long, value_name = "FORM")]
-    emit: Option<Form>,
+    emit: Option<OutputFormat>,
 
     /// How many inputs to compile at once [default: one for each core]
     #[arg(short, long, value_name = "N")]
@@ -48,7 +50,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum Form {
+enum OutputFormat {
     /// A SPIR-V binary
     Spirv,
     /// IR text
@@ -57,7 +59,7 @@ enum Form {
     Dot,
 }
 
-impl Form {
+impl OutputFormat {
     fn extension(self) -> &'static str {
         match self {
             Self::Spirv => "spv",
@@ -81,7 +83,8 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     }
 }
 
-/// `--lower-io ssbo=global64` parses as the bare option and an input.
+/// Whether an input looks like an option's list that lacks its `=`. clap reads `--lower-io ssbo=global64` as the
+/// option with no list, followed by an input.
 fn is_stray_list(input: &Path) -> bool {
     input.to_string_lossy().contains('=') && !input.exists()
 }
@@ -89,7 +92,7 @@ fn is_stray_list(input: &Path) -> bool {
 fn compile(
     input: &Path,
     passes: &Passes,
-    form: Form,
+    form: OutputFormat,
     reflect: bool,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
     let mut module = files::read_module(input)?;
@@ -97,9 +100,9 @@ fn compile(
     let reflection = reflect.then(|| Reflection::of(&module)).transpose();
     let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
     let bytes = match form {
-        Form::Text => module.to_string().into_bytes(),
-        Form::Dot => module.to_dot().into_bytes(),
-        Form::Spirv => {
+        OutputFormat::Text => module.to_string().into_bytes(),
+        OutputFormat::Dot => module.to_dot().into_bytes(),
+        OutputFormat::Spirv => {
             let words = tepui::write(module).map_err(|error| Failure::in_file(input, error))?;
             words.into_iter().flat_map(u32::to_le_bytes).collect()
         }
@@ -116,41 +119,42 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
         warn_unused("--jobs", "without --out-dir");
     }
     let form = arguments.emit.unwrap_or(match &arguments.output {
-        Some(path) if path.extension().is_none_or(|extension| extension != "tep") => Form::Spirv,
-        _ => Form::Text,
+        Some(path) if path.extension().is_none_or(|extension| extension != "tep") => OutputFormat::Spirv,
+        _ => OutputFormat::Text,
     });
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
     in_use.add_output("--output", output)?;
-    let goes_to_stdout = Target::of(output) == Target::Stdout;
+    let goes_to_stdout = Destination::of(output) == Destination::Stdout;
     if let Some(path) = &arguments.reflect {
         in_use.add_output("--reflect", path)?;
         // Text and JSON may go to one log, but nothing could read SPIR-V that JSON is mixed with.
-        let garbles = form == Form::Spirv && goes_to_stdout && Target::of(path) == Target::Stdout;
+        let garbles =
+            form == OutputFormat::Spirv && goes_to_stdout && Destination::of(path) == Destination::Stdout;
         if garbles || files::is_standard(path) && files::is_standard(output) {
             return Err(Failure::usage(
                 "--reflect names the same place as the output; give a file to either",
             ));
         }
     }
-    if form == Form::Spirv && goes_to_stdout && io::stdout().is_terminal() {
+    if form == OutputFormat::Spirv && goes_to_stdout && io::stdout().is_terminal() {
         return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or use --emit text"));
     }
     let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
-    let module = Staged::new(output, bytes)?;
+    let module = StagedOutput::new(output, bytes)?;
     if let Some(path) = &arguments.reflect {
         files::write(path, json_file(serde_json::to_string_pretty(&reflection.as_ref().map(Json))))?;
     }
     module.commit()
 }
 
-/// Where each input's output goes. That of a folder is an empty path, since a folder is refused in its turn
-/// like any other bad input.
+/// The output path for each input. An input that is a folder gets an empty path: it is refused later, like any
+/// other bad input, so that the rest are still compiled.
 fn outputs_in(
     folder: &Path,
     inputs: &[PathBuf],
-    form: Form,
+    form: OutputFormat,
     in_use: &mut FilesInUse,
 ) -> Result<Vec<PathBuf>, Failure> {
     let mut outputs = Vec::new();
@@ -163,10 +167,10 @@ fn outputs_in(
             return Err(Failure::usage(format!("{} has no name for --out-dir", files::display(input))));
         };
         let output = folder.join(name).with_extension(form.extension());
-        in_use.try_add_output(&output).map_err(|clash| {
-            let cause = match clash {
-                Clash::Input(source) => format!("its output would overwrite {}", source.display()),
-                Clash::Output(taken) => {
+        in_use.try_add_output(&output).map_err(|conflict| {
+            let cause = match conflict {
+                Conflict::Input(source) => format!("its output would overwrite {}", source.display()),
+                Conflict::Output(taken) => {
                     let other = outputs.iter().position(|it| *it == taken).map_or(&taken, |i| &inputs[i]);
                     format!("{} is also the output of {}", output.display(), other.display())
                 }
@@ -179,7 +183,7 @@ fn outputs_in(
 }
 
 fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
-    let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(Form::Spirv));
+    let (inputs, form) = (&arguments.inputs, arguments.emit.unwrap_or(OutputFormat::Spirv));
     let mut in_use = FilesInUse::default();
     in_use.add_inputs(inputs)?;
     let outputs = outputs_in(folder, inputs, form, &mut in_use)?;
@@ -190,13 +194,15 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
     }
 
     let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
-    let status = Status::new();
+    let (start, meter, started) =
+        (Instant::now(), ProgressMeter::new(inputs.len() as u64), AtomicU64::new(1));
     let results = in_parallel(inputs, jobs, |i| {
-        status.show(format_args!("compiling {} of {}", i + 1, inputs.len()));
+        let number = started.fetch_add(1, Ordering::Relaxed);
+        meter.show(number, format!("compiling {number} of {}", inputs.len()));
         let (bytes, reflection) = compile(&inputs[i], passes, form, arguments.reflect.is_some())?;
         files::write(&outputs[i], bytes).map(|()| reflection)
-    });
-    status.clear();
+    })?;
+    drop(meter);
 
     let mut reflections = BTreeMap::new();
     for (output, result) in outputs.iter().zip(results) {
@@ -205,7 +211,7 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
             Err(failure) => _ = failure.report(),
         }
     }
-    let seconds = status.elapsed().as_secs_f64();
+    let seconds = start.elapsed().as_secs_f64();
     note(format_args!(
         "wrote {} of {} to {} in {seconds:.2} s",
         reflections.len(),

@@ -1,4 +1,4 @@
-//! `tepui explore`.
+//! `tepui explore`: lists what a memory model allows a program, compares two models, or checks passes.
 
 use std::fmt::Display;
 use std::path::{Path, PathBuf};
@@ -135,7 +135,7 @@ impl Arguments {
         {
             note("note: the shader has no source lines; glslang's -g adds them");
         }
-        let objection = match () {
+        let reason = match () {
             () if !self.check => return Ok(()),
             () if !report.races.is_empty() => "it has a race",
             () if report.faults.iter().any(is_hang) => "it can hang",
@@ -144,7 +144,7 @@ impl Arguments {
             () if report.executions == 0 => "no execution ends",
             () => return Ok(()),
         };
-        Err(Failure::in_file(&self.input, objection))
+        Err(Failure::in_file(&self.input, reason))
     }
 
     fn compare(&self, mut listing: Listing, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
@@ -206,12 +206,12 @@ impl Arguments {
             Soundness::Unsound => ("unsound", "the input is race-free, and can now do something new", false),
             _ => ("unknown", "a search is incomplete", false),
         };
-        let insists = check.soundness == Soundness::Unsound;
+        let always_show_witness = check.soundness == Soundness::Unsound;
         list(&mut listing, "", &before.races, false);
         list(&mut listing, "", &before.faults, false);
-        list(&mut listing, "new-", check.outcomes.iter().copied(), insists);
-        list(&mut listing, "new-", check.races.iter().copied(), insists);
-        list(&mut listing, "new-", check.faults.iter().copied(), insists);
+        list(&mut listing, "new-", check.outcomes.iter().copied(), always_show_witness);
+        list(&mut listing, "new-", check.races.iter().copied(), always_show_witness);
+        list(&mut listing, "new-", check.faults.iter().copied(), always_show_witness);
         listing.line(summary("before", &before));
         listing.line(summary("after", &after));
         listing.line(format_args!("{word}: {reason}"));
@@ -234,13 +234,13 @@ fn is_hang(fault: &Fault) -> bool {
 }
 
 /// Something that a report lists.
-trait Item: Display {
+trait ReportItem: Display {
     const NOUN: &str;
     fn witness(&self) -> &Witness;
     fn to_json(&self) -> Value;
 }
 
-impl Item for Outcome {
+impl ReportItem for Outcome {
     const NOUN: &str = "outcome";
 
     fn witness(&self) -> &Witness {
@@ -253,7 +253,7 @@ impl Item for Outcome {
     }
 }
 
-impl Item for Race {
+impl ReportItem for Race {
     const NOUN: &str = "race";
 
     fn witness(&self) -> &Witness {
@@ -269,7 +269,7 @@ impl Item for Race {
     }
 }
 
-impl Item for Fault {
+impl ReportItem for Fault {
     const NOUN: &str = "fault";
 
     fn witness(&self) -> &Witness {
@@ -286,19 +286,24 @@ impl Item for Fault {
     }
 }
 
-fn list<'a, T: Item + 'a>(
+fn list<'a, T: ReportItem + 'a>(
     listing: &mut Listing,
     prefix: &str,
     items: impl IntoIterator<Item = &'a T>,
-    insists: bool,
+    always_show_witness: bool,
 ) {
     for (number, item) in (1..).zip(items) {
-        listing.result(format!("{prefix}{}-{number}", T::NOUN), item, Some(item.witness()), insists);
+        listing.result(
+            format!("{prefix}{}-{number}", T::NOUN),
+            item,
+            Some(item.witness()),
+            always_show_witness,
+        );
     }
 }
 
 /// Lists what only each model allows. If there is anything, it gives a count such as `2 races`.
-fn list_differences<T: Item>(
+fn list_differences<T: ReportItem>(
     listing: &mut Listing,
     models: [&Model; 2],
     only: &[Vec<&T>; 2],
@@ -316,7 +321,7 @@ fn list_differences<T: Item>(
     (count > 0).then(|| counted(count, T::NOUN))
 }
 
-fn all_json<'a, T: Item + 'a>(items: impl IntoIterator<Item = &'a T>) -> Value {
+fn all_json<'a, T: ReportItem + 'a>(items: impl IntoIterator<Item = &'a T>) -> Value {
     items.into_iter().map(T::to_json).collect()
 }
 

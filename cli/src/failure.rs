@@ -19,7 +19,7 @@ impl Failure {
         Self { status: 1, message: message.to_string() }
     }
 
-    /// The same, because of this file.
+    /// A refusal whose message starts with the name of the file that caused it.
     pub(crate) fn in_file(path: &Path, cause: impl Display) -> Self {
         Self::refused(format_args!("{}: {cause}", files::display(path)))
     }

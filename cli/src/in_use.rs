@@ -1,25 +1,25 @@
 //! Keeps a subcommand from writing over one of its inputs, or one of its outputs over another.
 //!
-//! Each subcommand lists its files here before it writes any. Files are compared by what they are and not by
-//! their names, so links, other spellings of a path and the shell's redirections all count.
+//! Each subcommand lists its files here before it writes any. Files are compared by inode and not by
+//! name, so links, other spellings of a path and the shell's redirections all count.
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
 use crate::Failure;
+use crate::destination::Destination;
 use crate::files;
-use crate::target::Target;
 
 /// The inputs and outputs that have been listed so far, with the paths that the user gave for them.
 #[derive(Default)]
 pub(crate) struct FilesInUse {
     inputs: HashMap<FileId, PathBuf>,
-    outputs: HashMap<FileId, Vec<(Target, PathBuf)>>,
+    outputs: HashMap<FileId, Vec<(Destination, PathBuf)>>,
     reads_stdin: bool,
 }
 
 /// The file that an output would destroy.
-pub(crate) enum Clash {
+pub(crate) enum Conflict {
     Input(PathBuf),
     Output(PathBuf),
 }
@@ -41,33 +41,35 @@ impl FilesInUse {
     }
 
     /// Lists a file that the subcommand writes, unless that would destroy one that is listed already.
-    pub(crate) fn try_add_output(&mut self, path: &Path) -> Result<(), Clash> {
-        let target = Target::of(path);
+    pub(crate) fn try_add_output(&mut self, path: &Path) -> Result<(), Conflict> {
+        let target = Destination::of(path);
         let Some(id) = FileId::of_output(&target) else { return Ok(()) };
         if let Some(input) = self.inputs.get(&id) {
-            return Err(Clash::Input(input.clone()));
+            return Err(Conflict::Input(input.clone()));
         }
         let others = self.outputs.entry(id).or_default();
-        let clashes = |other: &Target| match (&target, other) {
+        let conflicts = |other: &Destination| match (&target, other) {
             // Two hard links to one file are each replaced by a file of their own.
-            (Target::File(own), Target::File(other)) => own == other,
+            (Destination::File(own), Destination::File(other)) => own == other,
             // What a stream appends to a file is lost when the file is replaced.
-            (Target::File(_), _) | (_, Target::File(_)) => true,
+            (Destination::File(_), _) | (_, Destination::File(_)) => true,
             _ => false,
         };
-        if let Some((_, other)) = others.iter().find(|(other, _)| clashes(other)) {
-            return Err(Clash::Output(other.clone()));
+        if let Some((_, other)) = others.iter().find(|(other, _)| conflicts(other)) {
+            return Err(Conflict::Output(other.clone()));
         }
         others.push((target, path.into()));
         Ok(())
     }
 
-    /// The same for the file that an option names, where a clash is wrong usage.
+    /// Lists the output file that an option names. A conflict is reported as wrong usage.
     pub(crate) fn add_output(&mut self, option: &str, path: &Path) -> Result<(), Failure> {
-        self.try_add_output(path).map_err(|clash| {
-            let other = match &clash {
-                Clash::Input(input) => format!("{}, which is an input", files::display(input)),
-                Clash::Output(output) => format!("{}, which is an output too", files::display_output(output)),
+        self.try_add_output(path).map_err(|conflict| {
+            let other = match &conflict {
+                Conflict::Input(input) => format!("{}, which is an input", files::display(input)),
+                Conflict::Output(output) => {
+                    format!("{}, which is an output too", files::display_output(output))
+                }
             };
             Failure::usage(match files::is_standard(path) {
                 true => format!("standard output goes to the same place as {other}"),
@@ -82,7 +84,7 @@ impl FilesInUse {
     }
 }
 
-/// What tells one regular file from another. Pipes and terminals have none, since writing destroys nothing there.
+/// Identifies a regular file. Pipes and terminals have none, since writing destroys nothing there.
 #[derive(PartialEq, Eq, Hash)]
 enum FileId {
     #[cfg(unix)]
@@ -100,11 +102,11 @@ impl FileId {
         }
     }
 
-    fn of_output(target: &Target) -> Option<Self> {
+    fn of_output(target: &Destination) -> Option<Self> {
         match target {
-            Target::Stdout => Self::of_open(std::io::stdout()),
-            Target::Stderr => Self::of_open(std::io::stderr()),
-            Target::Stream(path) | Target::File(path) => match path.metadata() {
+            Destination::Stdout => Self::of_open(std::io::stdout()),
+            Destination::Stderr => Self::of_open(std::io::stderr()),
+            Destination::Stream(path) | Destination::File(path) => match path.metadata() {
                 Ok(found) => Self::of_existing(&found),
                 Err(_) => Some(Self::Path(path.clone())),
             },
@@ -125,11 +127,11 @@ impl FileId {
 #[cfg(not(unix))]
 impl FileId {
     fn of_input(path: &Path) -> Option<Self> {
-        Self::of_output(&Target::of(path))
+        Self::of_output(&Destination::of(path))
     }
 
-    fn of_output(target: &Target) -> Option<Self> {
-        let Target::File(path) = target else { return None };
+    fn of_output(target: &Destination) -> Option<Self> {
+        let Destination::File(path) = target else { return None };
         Some(Self::Path(path.canonicalize().unwrap_or_else(|_| path.clone())))
     }
 }

@@ -1,4 +1,4 @@
-//! `tepui layout`.
+//! `tepui layout`: prints the offsets, sizes, strides and padding of each block.
 
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -55,12 +55,12 @@ fn tables(module: &Module) -> Result<Vec<String>, ir::Error> {
         if let Some(ir::Binding { set, binding }) = data.binding {
             let _ = write!(title, ", set {set}, binding {binding}");
         }
-        tables.push(table(&title, &parts(&Layout::of(types, types.without_arrays(data.ty))?, 0)));
+        tables.push(table(&title, &fields(&Layout::of(types, types.without_arrays(data.ty))?, 0)));
     }
     let pointers = types.iter().filter_map(|ty| types.as_pointer(ty)).filter(|to| to.modes.has(Mode::Global));
     for block in pointers.map(|to| to.pointee).filter(|&ty| types.is_block(ty)).collect::<BTreeSet<_>>() {
-        tables
-            .push(table(&format!("global: {}", types.display(block)), &parts(&Layout::of(types, block)?, 0)));
+        let title = format!("global: {}", types.display(block));
+        tables.push(table(&title, &fields(&Layout::of(types, block)?, 0)));
     }
     let shared = in_modes(Modes::SHARED).filter(|data| data.ty != Type::VOID).map(|data| {
         let offset = data.offset.and_then(Extent::fixed).unwrap_or(0);
@@ -68,27 +68,27 @@ fn tables(module: &Module) -> Result<Vec<String>, ir::Error> {
     });
     let shared = shared.collect::<Result<Vec<_>, ir::Error>>()?;
     if !shared.is_empty() {
-        let parts: Vec<_> = shared.iter().map(|(name, offset, layout)| (*name, *offset, layout)).collect();
-        tables.push(table("shared", &parts));
+        let fields: Vec<_> = shared.iter().map(|(name, offset, layout)| (*name, *offset, layout)).collect();
+        tables.push(table("shared", &fields));
     }
     Ok(tables)
 }
 
 /// A name, an offset from the start of the block, and what lies there.
-type Part<'a> = (&'a str, u64, &'a Layout);
+type BlockField<'a> = (&'a str, u64, &'a Layout);
 
 /// The members of a struct at `start`.
-fn parts(layout: &Layout, start: u64) -> Vec<Part<'_>> {
+fn fields(layout: &Layout, start: u64) -> Vec<BlockField<'_>> {
     let Shape::Struct { members, .. } = &layout.shape else { return Vec::new() };
     members.iter().map(|it| (&*it.name, start + u64::from(it.offset.unwrap_or(0)), &it.layout)).collect()
 }
 
-fn table(title: &str, parts: &[Part<'_>]) -> String {
+fn table(title: &str, fields: &[BlockField<'_>]) -> String {
     let mut rows = vec![["offset", "size", "stride", "padding", "member"].map(String::from)];
-    add_rows(&mut rows, parts.to_vec(), None, 0);
+    add_rows(&mut rows, fields.to_vec(), None, 0);
     let widths = [0, 1, 2, 3].map(|column| rows.iter().map(|row| row[column].len()).max().unwrap_or(0));
-    let size = parts.iter().map(|&(_, offset, layout)| offset + layout.size.unwrap_or(0)).max().unwrap_or(0);
-    let more = if parts.iter().any(|part| is_endless(part.2)) { " and a runtime array" } else { "" };
+    let size = fields.iter().map(|&(_, offset, layout)| offset + layout.size.unwrap_or(0)).max().unwrap_or(0);
+    let more = if fields.iter().any(|field| is_runtime_array(field.2)) { " and a runtime array" } else { "" };
     let mut text = format!("{title}, {size} bytes{more}\n");
     for row in rows {
         row.iter().zip(widths).for_each(|(cell, width)| _ = write!(text, "  {cell:>width$}"));
@@ -97,20 +97,20 @@ fn table(title: &str, parts: &[Part<'_>]) -> String {
     text
 }
 
-fn is_endless(layout: &Layout) -> bool {
+fn is_runtime_array(layout: &Layout) -> bool {
     matches!(layout.shape, Shape::Array { length: None, .. })
 }
 
-/// Lists parts in the order of their offsets, each with what it holds. `end` is where the next element starts.
-fn add_rows(rows: &mut Vec<[String; 5]>, mut listed: Vec<Part<'_>>, end: Option<u64>, depth: usize) {
-    listed.sort_by_key(|part| part.1);
+/// Lists fields in the order of their offsets, each with what it holds. `end` is where the next element starts.
+fn add_rows(rows: &mut Vec<[String; 5]>, mut listed: Vec<BlockField<'_>>, end: Option<u64>, depth: usize) {
+    listed.sort_by_key(|field| field.1);
     for (index, &(name, offset, layout)) in listed.iter().enumerate() {
         let (stride, order) = match layout.shape {
             Shape::Array { stride, .. } => (stride, ""),
             Shape::Matrix { stride, row_major, .. } => (stride, if row_major { ", row-major" } else { "" }),
             _ => (None, ""),
         };
-        let size = layout.size.filter(|_| !is_endless(layout));
+        let size = layout.size.filter(|_| !is_runtime_array(layout));
         let next = listed.get(index + 1).map(|next| next.1).or(end);
         let padding = next.zip(size).and_then(|(next, size)| next.checked_sub(offset + size));
         let cell = |number: Option<u64>| number.map_or(String::new(), |number| number.to_string());
@@ -123,7 +123,7 @@ fn add_rows(rows: &mut Vec<[String; 5]>, mut listed: Vec<Part<'_>>, end: Option<
                 let end = stride.map(|stride| offset + u64::from(stride));
                 add_rows(rows, vec![("[0]", offset, element)], end, depth + 1);
             }
-            _ => add_rows(rows, parts(layout, offset), None, depth + 1),
+            _ => add_rows(rows, fields(layout, offset), None, depth + 1),
         }
     }
 }

@@ -56,17 +56,18 @@ impl<'a> Listing<'a> {
         let _ = writeln!(self.text, "{line}");
     }
 
-    /// Lists a result, and its witness if that is asked for or `insists`.
+    /// Lists a result, and its witness if the user asked for that or `always_show_witness` is set.
     pub(crate) fn result(
         &mut self,
         name: String,
         text: impl Display,
         witness: Option<&Witness>,
-        insists: bool,
+        always_show_witness: bool,
     ) {
         self.line(format_args!("{name}: {text}"));
         let Some(witness) = witness else { return };
-        if insists || self.options.witness.iter().any(|wanted| wanted == "all" || *wanted == name) {
+        if always_show_witness || self.options.witness.iter().any(|wanted| wanted == "all" || *wanted == name)
+        {
             witness.to_string().lines().for_each(|line| self.line(format_args!("    {line}")));
         }
         self.witnesses.push((name, witness.clone()));

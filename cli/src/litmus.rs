@@ -1,13 +1,13 @@
-//! `tepui litmus`.
+//! `tepui litmus`: answers a litmus test's questions under a memory model.
 
 use std::path::PathBuf;
 
 use serde_json::{Value, json};
 use tepui::memory_model::{Answer, LitmusTest, Verdict};
 
+use crate::file_kind::FileKind;
 use crate::in_use::FilesInUse;
 use crate::listing::{Listing, OutputOptions};
-use crate::mistaken::Kind;
 use crate::search_options::{self, SearchOptions};
 use crate::{Failure, files};
 
@@ -26,7 +26,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
-    let test = files::read_text(Kind::Test, input, |text| {
+    let test = files::read_text(FileKind::Test, input, |text| {
         LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)
     })?;
     let model = search.model(test.subject(), &mut in_use)?;
@@ -34,15 +34,21 @@ pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(),
     let verdict = search.search(input, |options| test.judge(&model, options))?;
 
     for (number, query) in (1..).zip(&verdict.queries) {
-        let text = format!("{} is {}", query.question, say(query, "satisfiable", "unsatisfiable"));
+        let text =
+            format!("{} is {}", query.question, describe_answer(query, "satisfiable", "unsatisfiable"));
         listing.result(format!("query-{number}"), text, query.witness.as_ref(), false);
     }
     if let Some(claim) = &verdict.condition {
-        let text = format!("{} is {}", claim.question, say(claim, "true", "false"));
+        let text = format!("{} is {}", claim.question, describe_answer(claim, "true", "false"));
         listing.result("condition".into(), text, claim.witness.as_ref(), false);
     }
     if let Some(freedom) = &verdict.race_free {
-        listing.result("race".into(), say(freedom, "none", "found"), freedom.witness.as_ref(), false);
+        listing.result(
+            "race".into(),
+            describe_answer(freedom, "none", "found"),
+            freedom.witness.as_ref(),
+            false,
+        );
     }
     listing.finish(&to_json(&verdict))?;
 
@@ -62,7 +68,7 @@ fn contradicts(answer: &Answer) -> bool {
     answer.holds.zip(answer.expected).is_some_and(|(holds, expected)| holds != expected)
 }
 
-fn say(answer: &Answer, yes: &str, no: &str) -> String {
+fn describe_answer(answer: &Answer, yes: &str, no: &str) -> String {
     let word = answer.holds.map_or("unknown", |holds| if holds { yes } else { no });
     let origin = if answer.is_from_thin_air { " (out of thin air)" } else { "" };
     format!("{word}{origin}{}", if contradicts(answer) { ", but the test says otherwise" } else { "" })

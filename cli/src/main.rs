@@ -3,21 +3,21 @@
 
 mod batch;
 mod compile;
+mod destination;
 mod explore;
 mod failure;
+mod file_kind;
 mod files;
 mod in_use;
 mod layout;
 mod listing;
 mod litmus;
-mod mistaken;
 mod pass_options;
 mod passes;
 mod progress;
 mod reflect;
 mod run;
 mod search_options;
-mod target;
 
 use std::process::ExitCode;
 use std::thread;
@@ -77,14 +77,9 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     files::print(script)
 }
 
-/// A thread that is fit to run passes.
-fn worker() -> thread::Builder {
-    thread::Builder::new().stack_size(STACK_BYTES)
-}
-
 fn main() -> ExitCode {
     let command = Cli::parse().command;
-    let result = match worker().spawn(|| dispatch(command)) {
+    let result = match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command)) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Failure::refused(format!("cannot start a thread: {error}"))),
     };

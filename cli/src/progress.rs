@@ -1,44 +1,36 @@
-//! Tells the user that a long task is moving.
+//! Shows the progress of a long task on standard error.
 
-use std::fmt::Display;
-use std::io::{self, IsTerminal, Write};
-use std::sync::Mutex;
-use std::time::{Duration, Instant};
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::time::Duration;
 
-/// A status on standard error. On a terminal it is one line, rewritten and at last erased; in a log, a line
-/// now and then. A short task shows nothing.
-pub(crate) struct Status {
-    start: Instant,
-    is_terminal: bool,
-    last_shown: Mutex<Option<Instant>>,
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+
+use crate::failure::note;
+
+/// A task that is shorter than this shows nothing.
+const DELAY: Duration = Duration::from_millis(200);
+const SECONDS_BETWEEN_LOG_LINES: u64 = 5;
+
+/// On a terminal this is a bar, which is erased when it is dropped. In a log it is a line every few seconds.
+pub(crate) struct ProgressMeter {
+    bar: ProgressBar,
+    lines_logged: AtomicU64,
 }
 
-const ERASE_LINE: &str = "\r\x1b[K";
-
-impl Status {
-    pub(crate) fn new() -> Self {
-        Self { start: Instant::now(), is_terminal: io::stderr().is_terminal(), last_shown: Mutex::new(None) }
+impl ProgressMeter {
+    pub(crate) fn new(total: u64) -> Self {
+        let style = ProgressStyle::with_template("{bar:20} {wide_msg}").expect("the template is valid");
+        let bar = ProgressBar::new(total).with_style(style).with_finish(ProgressFinish::AndClear);
+        Self { bar, lines_logged: AtomicU64::new(0) }
     }
 
-    pub(crate) fn elapsed(&self) -> Duration {
-        self.start.elapsed()
-    }
-
-    pub(crate) fn show(&self, status: impl Display) {
-        let pause = Duration::from_millis(if self.is_terminal { 200 } else { 5000 });
-        // If another thread is showing its status, this one is not needed.
-        let Ok(mut last_shown) = self.last_shown.try_lock() else { return };
-        if last_shown.unwrap_or(self.start).elapsed() >= pause {
-            *last_shown = Some(Instant::now());
-            let line = if self.is_terminal { format!("{ERASE_LINE}{status}") } else { format!("{status}\n") };
-            let _ = io::stderr().write_all(line.as_bytes());
-        }
-    }
-
-    /// Erases the status, so that other output can follow.
-    pub(crate) fn clear(&self) {
-        if self.is_terminal && self.last_shown.lock().is_ok_and(|shown| shown.is_some()) {
-            let _ = io::stderr().write_all(ERASE_LINE.as_bytes());
+    pub(crate) fn show(&self, position: u64, message: String) {
+        let lines_due = self.bar.elapsed().as_secs() / SECONDS_BETWEEN_LOG_LINES;
+        if !self.bar.is_hidden() && self.bar.elapsed() >= DELAY {
+            self.bar.set_position(position);
+            self.bar.set_message(message);
+        } else if self.lines_logged.fetch_max(lines_due, Ordering::Relaxed) < lines_due {
+            note(message);
         }
     }
 }

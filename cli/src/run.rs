@@ -1,4 +1,4 @@
-//! `tepui run`.
+//! `tepui run`: runs a shader in the interpreter, and checks the values that its job expects.
 
 use std::path::{Path, PathBuf};
 
@@ -38,14 +38,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     in_use.add_output("--output", output)?;
 
     let mut job = files::read_job(&arguments.job)?;
-    // Any application may enable it, and then the shader is valid.
+    // Any application may enable robust buffer access, which makes an access outside a buffer valid.
     job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
     let own_buffers = job.buffers.len();
     passes.bind_address_table(input, &module, &mut job)?;
 
-    let blame = |error: exec::Error| {
+    let to_failure = |error: exec::Error| {
         Failure::in_file(
             if matches!(error, exec::Error::Job(_) | exec::Error::Mismatch(_)) {
                 &arguments.job
@@ -55,14 +55,14 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             error,
         )
     };
-    let mut outcome = exec::run(&module, &job).map_err(blame)?;
+    let mut outcome = exec::run(&module, &job).map_err(to_failure)?;
     outcome.buffers.truncate(own_buffers);
     for warning in &outcome.warnings {
         note(format_args!("warning: {}: {warning}", files::display(input)));
     }
     // The results are written first, since they are what shows why an expectation failed.
     files::write(output, outcome.to_json())?;
-    outcome.check(&job).map_err(blame)?;
+    outcome.check(&job).map_err(to_failure)?;
     if arguments.strict && !outcome.warnings.is_empty() {
         return Err(Failure::in_file(input, "--strict allows no warning"));
     }

@@ -6,10 +6,10 @@ use std::sync::Arc;
 use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, Subject};
 
 use crate::failure::{Failure, note};
+use crate::file_kind::FileKind;
 use crate::files;
 use crate::in_use::FilesInUse;
-use crate::mistaken::Kind;
-use crate::progress::Status;
+use crate::progress::ProgressMeter;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "The search")]
@@ -46,17 +46,14 @@ impl SearchOptions {
         input: &Path,
         search: impl FnOnce(&Options) -> Result<T, Error>,
     ) -> Result<T, Failure> {
-        let (status, budget) = (Arc::new(Status::new()), self.budget);
+        let (meter, budget) = (ProgressMeter::new(self.budget), self.budget);
         let mut options = Options::default();
         (options.loop_bound, options.budget, options.thin_air) =
             (self.loop_bound, budget, self.thin_air.clone());
-        let shown = status.clone();
         options.progress = Some(Arc::new(move |SearchProgress { steps, executions, .. }| {
-            shown.show(format_args!("{executions} executions so far; {steps} steps of at most {budget}"));
+            meter.show(steps, format!("{executions} executions so far; {steps} steps of at most {budget}"));
         }));
-        let result = search(&options);
-        status.clear();
-        result.map_err(|error| match error {
+        search(&options).map_err(|error| match error {
             Error::Source(error) => Failure::refused(error),
             _ => Failure::in_file(input, error),
         })
@@ -76,8 +73,9 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
         )));
     }
     in_use.add_inputs([path])?;
-    let model =
-        files::read_text(Kind::Model, path, |text| Model::parse_file(path, text).map_err(Failure::refused))?;
+    let model = files::read_text(FileKind::Model, path, |text| {
+        Model::parse_file(path, text).map_err(Failure::refused)
+    })?;
     in_use.add_inputs(model.included_files())?;
     // A misspelt set would otherwise weaken the model in silence.
     for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {

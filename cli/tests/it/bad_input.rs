@@ -11,8 +11,7 @@ const TEST: &str = include_str!("../../../memory-model/samples/message-passing.l
 #[test]
 fn a_file_in_the_wrong_place_is_named_for_what_it_is() {
     let sandbox = Sandbox::new();
-    let utf16: Vec<u8> = "\u{feff}tepui 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
-    let files: [(&str, &str, &[u8], &str); 11] = [
+    let files: [(&str, &str, &[u8], &str); 10] = [
         ("shader", "binary", PARTICLES, "this is a shader, not"),
         ("shader", "text", b"// A remark.\ntepui 1\n", "this is a shader, not"),
         ("job", "job", br#"{"buffers": [{"name": "gl_Position", "zeros": 4}]}"#, "after --job"),
@@ -21,7 +20,6 @@ fn a_file_in_the_wrong_place_is_named_for_what_it_is() {
         ("model", "model", include_bytes!("../../../memory-model/models/sc.cat"), "after --model"),
         ("", "glsl", include_bytes!("../../../shaders/particles.comp"), "this looks like GLSL"),
         ("", "assembly", b"; SPIR-V\nOpCapability Shader\n", "this looks like SPIR-V assembly"),
-        ("", "utf16", &utf16, "save it as UTF-8"),
         ("", "empty", b"", "it is empty"),
         ("", "blank", b"\xef\xbb\xbf\r\n", "it is empty"),
     ];

@@ -2,7 +2,7 @@
 #![cfg(unix)]
 
 use std::fs;
-use std::os::unix::fs::symlink;
+use std::os::unix::fs::{PermissionsExt, symlink};
 
 use crate::{PARTICLES, Sandbox};
 
@@ -138,4 +138,12 @@ fn a_link_is_followed_to_a_new_file_but_not_in_a_circle() {
             .says(&format!("{output}: cannot write it"));
     }
     assert_eq!(sandbox.list("."), ["circle", "link.tep", "new.tep", "particles.spv"]);
+}
+
+#[test]
+fn a_new_output_follows_the_umask_and_a_replaced_one_keeps_its_permissions() {
+    let sandbox = Sandbox::new();
+    sandbox.shell(0, "umask 027; : >old; chmod 604 old; tepui compile particles.spv -o old --reflect new");
+    let mode = |name| fs::metadata(sandbox.0.join(name)).unwrap().permissions().mode() & 0o777;
+    assert_eq!([mode("new"), mode("old")], [0o640, 0o604]);
 }

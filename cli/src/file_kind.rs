@@ -1,18 +1,18 @@
-//! Advice for a file of one kind that was given where another belongs.
+//! Recognizes a file of the wrong kind, such as a job that was given as the shader, and says where it belongs.
 
 use tepui::Error;
 use tepui::memory_model::{LitmusTest, Model};
 
 /// The kinds of file that the command reads.
 #[derive(Clone, Copy, PartialEq)]
-pub(crate) enum Kind {
+pub(crate) enum FileKind {
     Shader,
     Job,
     Test,
     Model,
 }
 
-impl Kind {
+impl FileKind {
     pub(crate) fn noun(self) -> &'static str {
         match self {
             Self::Shader => "a shader",
@@ -22,7 +22,7 @@ impl Kind {
         }
     }
 
-    fn belongs(self) -> &'static str {
+    fn where_it_belongs(self) -> &'static str {
         match self {
             Self::Shader => "to `tepui explore`, `run`, `compile` or `layout` as the input",
             Self::Job => "to `tepui run` or `explore` after --job",
@@ -31,7 +31,7 @@ impl Kind {
         }
     }
 
-    /// What a file that its reader has refused seems to be.
+    /// Guesses the kind of a file from its content. The guess only ever improves an error message.
     fn of(bytes: &[u8]) -> Option<Self> {
         let text = String::from_utf8_lossy(bytes);
         let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
@@ -50,20 +50,19 @@ impl Kind {
         })
     }
 
-    /// What to say of a file that was refused as this kind, if it was never meant to be one.
-    pub(crate) fn mistake(self, bytes: &[u8]) -> Option<String> {
+    /// A better message for a file that could not be parsed as this kind, if it seems to be of another.
+    pub(crate) fn wrong_kind_message(self, bytes: &[u8]) -> Option<String> {
         let wanted = self.noun();
         Some(match Self::of(bytes) {
             Some(found) if found == self => return None,
-            Some(found) => format!("this is {}, not {wanted}; give it {}", found.noun(), found.belongs()),
-            None if bytes.starts_with(b"\xff\xfe") || bytes.starts_with(b"\xfe\xff") => {
-                "this is UTF-16 text; save it as UTF-8".into()
+            Some(found) => {
+                format!("this is {}, not {wanted}; give it {}", found.noun(), found.where_it_belongs())
             }
             None => match tepui::read(bytes) {
                 Err(Error::OtherLanguage { language, .. }) if self != Self::Shader => {
                     format!(
                         "this looks like {language}, not {wanted}; once compiled, give it {}",
-                        Self::Shader.belongs()
+                        Self::Shader.where_it_belongs()
                     )
                 }
                 _ => return None,

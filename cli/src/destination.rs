@@ -6,11 +6,11 @@ use std::path::{Component, Path, PathBuf};
 use crate::files;
 
 /// As many symbolic links as Linux follows in one path.
-const MOST_LINKS: u32 = 40;
+const MAX_LINKS: u32 = 40;
 
 /// Where the bytes of an output go.
 #[derive(Clone, PartialEq)]
-pub(crate) enum Target {
+pub(crate) enum Destination {
     Stdout,
     Stderr,
     /// A device, a pipe, or another open file descriptor such as `/dev/fd/3`.
@@ -19,7 +19,7 @@ pub(crate) enum Target {
     File(PathBuf),
 }
 
-impl Target {
+impl Destination {
     pub(crate) fn of(path: &Path) -> Self {
         if files::is_standard(path) {
             return Self::Stdout;
@@ -56,7 +56,7 @@ fn resolve(path: &Path, links: &mut u32) -> PathBuf {
     let mut folder = Path::new(".").join(parent).canonicalize().unwrap_or_else(|_| resolve(parent, links));
     match last {
         Component::Normal(name) => match fs::read_link(folder.join(name)) {
-            Ok(destination) if *links < MOST_LINKS && !lists_descriptors(&folder) => {
+            Ok(destination) if *links < MAX_LINKS && !lists_descriptors(&folder) => {
                 *links += 1;
                 return resolve(&folder.join(destination), links);
             }
