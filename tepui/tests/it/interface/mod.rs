@@ -6,13 +6,13 @@ mod handles;
 mod limits;
 mod linking;
 mod locals;
-mod made_up;
 mod presence;
 mod samples;
 mod stage_io;
 mod summary;
 mod system_values;
 
+pub(crate) use handles::number_by_table;
 use tepui::ir::{Error, Op, Stage};
 use tepui::{Module, NamedPass, Options, Progress};
 use tepui_exec::{Intrinsics, Job, Outcome, Program};
@@ -45,7 +45,7 @@ fn runnable(module: &Module) -> Module {
 }
 
 fn made_up_job(module: &Module) -> Result<Job, tepui_exec::Error> {
-    made_up::job(&runnable(module))
+    tepui_testing::made_up_job(&runnable(module))
 }
 
 fn run(module: &Module, job: &Job) -> Result<Outcome, tepui_exec::Error> {
