@@ -2,13 +2,13 @@
 
 mod bad_input;
 mod compile;
+mod manual;
 mod memory;
 mod memory_model;
 mod options;
 mod outputs;
 mod passes;
 mod run;
-mod surface;
 
 use std::fs;
 use std::io::Write;

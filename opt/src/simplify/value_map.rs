@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use tepui_ir::internal::NearMap;
+use tepui_ir::internal::FxHashMap;
 use tepui_ir::{SideTable, Value};
 
 /// Each key comes with a list of values, its *slots*, which must be the same each time. The entry is stored under
@@ -13,14 +13,14 @@ use tepui_ir::{SideTable, Value};
 pub(super) struct ValueMap<K, V> {
     direct: SideTable<Value, Option<(K, V)>>,
     /// The entries whose slots were all taken.
-    overflow: NearMap<K, V>,
+    overflow: FxHashMap<K, V>,
 }
 
 impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
     pub(super) fn with_capacity(slots: usize, overflow: usize) -> Self {
         Self {
             direct: SideTable::with_capacity(slots),
-            overflow: NearMap::with_capacity_and_hasher(overflow, Default::default()),
+            overflow: FxHashMap::with_capacity_and_hasher(overflow, Default::default()),
         }
     }
 
