@@ -1,4 +1,4 @@
-//! Macros that declare a set of values together with their spellings in the text form.
+//! Macros that declare a set of values together with their spellings in the text form, and the validator's `ensure!`.
 
 /// A plain enum whose variants each have one spelling.
 macro_rules! named_enum {
@@ -69,6 +69,15 @@ macro_rules! open_enum {
             fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
                 std::fmt::Display::fmt(self, f)
             }
+        }
+    };
+}
+
+/// Returns an error that states the rule, unless the condition holds.
+macro_rules! ensure {
+    ($condition:expr, $($rule:tt)+) => {
+        if !$condition {
+            return Err($crate::validate::broken(format_args!($($rule)+)));
         }
     };
 }

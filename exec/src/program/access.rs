@@ -97,7 +97,7 @@ impl Compiler<'_> {
                 }
                 self.access(inst, transfer, data)
             }
-            _ => Err(Error::unsupported("running this operation")),
+            _ => Err(Error::unsupported(format!("running `{op}`"))),
         }
     }
 

@@ -18,6 +18,7 @@ pub use calls::CallGraph;
 pub use cfg::{Block, Cfg};
 pub use deref::DerefPath;
 pub use divergence::Divergence;
+pub(crate) use divergence::uniformity;
 pub use liveness::Liveness;
 pub use registers::{Home, Move, Register, RegisterData, Registers};
 pub use uses::{Exits, Use, Uses};

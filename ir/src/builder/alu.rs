@@ -88,8 +88,8 @@ macro_rules! method {
 }
 
 macro_rules! methods {
-    ($($doc:literal $variant:ident $name:ident($($operand:ident),*) $(=> $form:ident)?:
-        $signature:expr $(, $note:ident)?;)*) => {
+    ($($doc:literal $variant:ident $name:ident($($operand:ident),*) $(-> $form:ident)?:
+        $signature:expr $(, $note:ident)? => $($meaning:expr),+;)*) => {
         /// ALU operations. A Rust number takes the type of the value beside it: `b.imul(index, 4)`.
         impl Builder<'_> {
             $(method!($doc $variant $name($($operand),*) $($form)?);)*

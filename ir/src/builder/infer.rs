@@ -1,51 +1,62 @@
-//! The result types that follow from an op and its operands. The builder and the parser share this.
+//! The result types that follow from an op and its operands: the helpers of the op table's `infer` column.
 
 use smallvec::{SmallVec, smallvec};
 
 use crate::op::alu::Signature;
-use crate::{AluOp, AtomicOp, ImageOp, Mode, Module, Op, Subgroup, SubgroupOp, Type, TypeKind, Types, Value};
+use crate::{
+    AluOp, Atomic, AtomicOp, Module, Op, Pointer, Subgroup, SubgroupOp, Type, TypeKind, Types, Value,
+};
 
 /// The types of all the results. `None` if they must be stated, or the operands make no sense.
 pub(crate) fn result_types(module: &mut Module, op: Op, operands: &[Value]) -> Option<SmallVec<[Type; 2]>> {
-    let has_none = match op {
-        Op::Alu(alu) if alu.result_count() == 2 => {
-            let ty = leading_type(module, alu, operands)?;
-            let second = match alu.signature() {
-                Signature::Frexp => module.types_mut().with_scalar(ty, Type::I32),
-                Signature::Checked => module.types_mut().with_scalar(ty, Type::BOOL),
-                _ => ty,
-            };
-            return Some(smallvec![ty, second]);
-        }
-        Op::Store(_) | Op::StoreAt(..) | Op::Copy(..) | Op::Barrier(_) | Op::Demote => true,
-        Op::Atomic(atomic) | Op::AtomicAt(_, atomic) => atomic.op == AtomicOp::Store,
-        Op::Io(io) => io.op == crate::IoOp::StoreOutput,
-        Op::Image(image) => image.op == ImageOp::Write,
-        Op::Call(function) => module[function].return_type == Type::VOID,
-        _ => false,
-    };
-    if has_none { Some(smallvec![]) } else { result_type(module, op, operands).map(|ty| smallvec![ty]) }
+    if let Op::Alu(alu) = op
+        && alu.result_count() == 2
+    {
+        let ty = leading_type(module, alu, operands)?;
+        let second = match alu.signature() {
+            Signature::Frexp => module.types_mut().with_scalar(ty, Type::I32),
+            Signature::Checked => module.types_mut().with_scalar(ty, Type::BOOL),
+            _ => ty,
+        };
+        return Some(smallvec![ty, second]);
+    }
+    op.infer_result(module, operands).map(|ty| if ty == Type::VOID { smallvec![] } else { smallvec![ty] })
 }
 
-/// The type of the only result.
-#[inline]
-pub(super) fn result_type(module: &mut Module, op: Op, operands: &[Value]) -> Option<Type> {
-    let first = operands.first().map(|&value| module.type_of(value));
-    let last = operands.last().map(|&value| module.type_of(value));
+pub(crate) fn pointer(pointer: Pointer, module: &mut Module) -> Option<Type> {
+    Some(module.types_mut().intern(TypeKind::Pointer(pointer)))
+}
+
+/// A pointer like `parent`, to the part of its pointee that `pick` gives.
+pub(crate) fn child(
+    module: &mut Module,
+    parent: Type,
+    pick: impl Fn(&Types, Type) -> Option<Type>,
+) -> Option<Type> {
+    let parent = module.types().as_pointer(parent)?;
+    pointer(parent.to(pick(module.types(), parent.pointee)?), module)
+}
+
+/// What a load through the pointer gives.
+pub(crate) fn loaded(types: &Types, pointer: Type) -> Option<Type> {
+    Some(types.bare(types.as_pointer(pointer)?.pointee))
+}
+
+/// The vector that has the lanes of all these scalars and vectors.
+pub(crate) fn joined_vector(module: &mut Module, parts: &[Value]) -> Option<Type> {
     let types = module.types();
-    let pointer = || types.as_pointer(first?);
-    let child = match op {
-        Op::Alu(op) => {
-            let first = leading_type(module, op, operands)?;
-            return alu_type(module.types_mut(), op, first, last?);
-        }
-        Op::DerefVar(variable) => crate::Pointer::new(module[variable].mode, module[variable].ty),
-        Op::DerefStruct(index) => pointer()?.to(types.members(pointer()?.pointee).get(index as usize)?.ty),
-        Op::DerefArray | Op::DerefWildcard => pointer()?.to(types.element(pointer()?.pointee)?),
-        Op::TexelPointer => crate::Pointer::new(Mode::Image, types.as_image(pointer()?.pointee)?.texel),
-        _ => return other_type(module, op, operands),
-    };
-    Some(module.types_mut().intern(TypeKind::Pointer(child)))
+    let lanes = parts.iter().map(|&part| types.lanes(module.type_of(part))).sum();
+    let scalar =
+        Some(types.scalar(module.type_of(*parts.first()?))).filter(|&scalar| types.is_scalar(scalar))?;
+    Some(module.types_mut().vector(scalar, lanes))
+}
+
+pub(crate) fn lowered_atomic(module: &Module, atomic: Atomic, operands: &[Value]) -> Option<Type> {
+    match atomic.op {
+        AtomicOp::Load => None,
+        AtomicOp::Store => Some(Type::VOID),
+        _ => Some(module.type_of(*operands.last()?)),
+    }
 }
 
 /// The type of the first operand, or of the vector that it stands for if it is an implicit splat.
@@ -60,38 +71,7 @@ fn leading_type(module: &mut Module, op: AluOp, operands: &[Value]) -> Option<Ty
     Some(shape.map_or(first, |shape| module.types_mut().with_scalar(shape, first)))
 }
 
-fn other_type(module: &mut Module, op: Op, operands: &[Value]) -> Option<Type> {
-    let first = operands.first().map(|&value| module.type_of(value));
-    let types = module.types();
-    match op {
-        Op::Insert(_) | Op::SpecConstant(_) | Op::DerefPtrAsArray | Op::Derivative(_) => first,
-        Op::Extract(index) => types.part(first?, index),
-        Op::Construct => {
-            let lanes = operands.iter().map(|&part| types.lanes(module.type_of(part))).sum();
-            let scalar = Some(types.scalar(first?)).filter(|&scalar| types.is_scalar(scalar))?;
-            Some(module.types_mut().vector(scalar, lanes))
-        }
-        Op::Shuffle(shuffle) => {
-            let scalar = types.scalar(first?);
-            Some(module.types_mut().vector(scalar, shuffle.lanes().len() as u32))
-        }
-        Op::Load(_) | Op::Atomic(_) => Some(types.bare(types.as_pointer(first?)?.pointee)),
-        Op::AtomicAt(_, atomic) if atomic.op.data_count() > 0 => Some(module.type_of(*operands.last()?)),
-        Op::PtrEqual | Op::IsHelper => Some(Type::BOOL),
-        Op::PtrDiff => Some(Type::I32),
-        Op::ArrayLength | Op::ResourceIndex(_) | Op::BufferIndex | Op::BufferSize(..) => Some(Type::U32),
-        Op::SampledImage => Some(module.types_mut().intern(TypeKind::SampledImage(first?))),
-        Op::ImageOf => match types.kind(first?) {
-            TypeKind::SampledImage(image) => Some(image),
-            _ => None,
-        },
-        Op::Subgroup(subgroup) => subgroup_type(module.types_mut(), subgroup, first),
-        Op::Call(function) => Some(module[function].return_type),
-        _ => None,
-    }
-}
-
-fn subgroup_type(types: &mut Types, subgroup: Subgroup, first: Option<Type>) -> Option<Type> {
+pub(crate) fn subgroup_result(types: &mut Types, subgroup: Subgroup, first: Option<Type>) -> Option<Type> {
     use SubgroupOp::*;
     match subgroup {
         Subgroup::Basic(Elect | All | Any | AllEqual | InverseBallot | BallotBit) => Some(Type::BOOL),
@@ -102,8 +82,10 @@ fn subgroup_type(types: &mut Types, subgroup: Subgroup, first: Option<Type>) -> 
 }
 
 #[inline]
-fn alu_type(types: &mut Types, op: AluOp, first: Type, last: Type) -> Option<Type> {
+pub(crate) fn alu_result(module: &mut Module, op: AluOp, operands: &[Value]) -> Option<Type> {
     use Signature::*;
+    let (first, last) = (leading_type(module, op, operands)?, module.type_of(*operands.last()?));
+    let types = module.types_mut();
     let column = |types: &Types, matrix| types.element(matrix).filter(|_| types.is_matrix(matrix));
     match op.signature() {
         Same(_) | ByInteger(_) | BitField | WithLaneAt | ByScalar | Cross | Inverse => Some(first),

@@ -2,7 +2,7 @@
 
 mod alu;
 mod control;
-mod infer;
+pub(crate) mod infer;
 mod memory;
 
 use std::ops::{Deref, DerefMut};
@@ -241,7 +241,7 @@ impl<'m> Builder<'m> {
     #[inline]
     pub fn value(&mut self, op: impl Into<Op>, operands: &[Value]) -> Value {
         let op = op.into();
-        let ty = infer::result_type(self.module, op, operands).unwrap_or(Type::VOID);
+        let ty = op.infer_result(self.module, operands).unwrap_or(Type::VOID);
         self.typed(op, operands, ty)
     }
 

@@ -15,12 +15,12 @@
 //! # Ok::<(), eval::Unfolded>(())
 //! ```
 
-// To give a new op its meaning, add an arm to `lane_wise.rs` or, if it mixes lanes, to `across_lanes.rs`.
+// Each op's meaning is written in its row of the table in `op/alu.rs`.
 mod across_lanes;
 mod float;
 mod fold;
 mod integer;
-mod lane_wise;
+mod kernels;
 mod linear;
 #[cfg(test)]
 mod tests;
@@ -32,7 +32,7 @@ pub use fold::{Unfolded, fold, fold_with};
 use crate::{AluOp, Denormals, Flags, FloatFormat, Rounding, Type, Types};
 use float::FloatModes;
 use integer::Word;
-use lane_wise::{Kernel, Lane};
+use kernels::{Kernel, Kernels, Lane, kernels};
 
 /// The most operands that an op has.
 const MAX_OPERANDS: usize = 4;
@@ -149,10 +149,10 @@ impl Evaluator {
                 return None;
             }
         }
-        let method = match lane_wise::kernels(op) {
-            None => Method::AcrossLanes(across_lanes::kernel(op)?),
-            Some(_) if is_wide => Method::Wide(lane_wise::kernels(op)?),
-            Some(kernels) => Method::Narrow(kernels),
+        let method = match (kernels(op), is_wide.then(|| kernels(op))) {
+            (_, Some(Kernels::PerLane(wide))) => Method::Wide(wide),
+            (Kernels::PerLane(narrow), _) => Method::Narrow(narrow),
+            (Kernels::AcrossLanes(kernel), _) => Method::AcrossLanes(kernel),
         };
         Some(Self { shapes, method })
     }

@@ -18,14 +18,6 @@ fn floats(values: &[f32]) -> Vec<u64> {
     values.iter().map(|value| value.to_bits().into()).collect()
 }
 
-#[test]
-fn every_op_has_a_meaning() {
-    for &op in AluOp::ALL {
-        let by_lane = lane_wise::kernels::<u64>(op);
-        assert!(by_lane.is_some() != across_lanes::kernel(op).is_some(), "{op} needs exactly one kernel");
-    }
-}
-
 /// What the op gives by the rules of arithmetic, before it is cut to the width.
 fn exact(op: AluOp, bits: u32, a: u128, b: u128) -> Option<[ethnum::I256; 2]> {
     let one = ethnum::I256::ONE;

@@ -57,7 +57,7 @@ impl Module {
                 picked.modes == Modes::UNIFORM
                     || DESCRIBED.contains(picked.modes) && self.types().is_block(picked.pointee)
             }),
-            op => matches!(op, Op::ResourceIndex(_) | Op::HandleAt(_)),
+            op => op.variable().is_some_and(|variable| DESCRIBED.has(self[variable].mode)),
         };
         self.iter_operands(inst).filter(move |&operand| picks || self.carries_descriptor(operand))
     }

@@ -75,8 +75,14 @@ impl Effects {
 }
 
 const ACCESS: Effects = Effects::new(Traits::MAY_TRAP);
-/// A function of its operands that some operands make undefined.
-const PARTIAL: Effects = Effects::new(Traits::PURE.union(Traits::MAY_TRAP));
+pub(super) const PURE: Effects = Effects::PURE;
+/// A function of its operands that is undefined behaviour for some of them. Reading a descriptor is one.
+pub(super) const PARTIAL: Effects = Effects::new(Traits::PURE.union(Traits::MAY_TRAP));
+pub(super) const CONVERGENT: Effects = Effects::new(Traits::CONVERGENT);
+pub(super) const EXIT: Effects = Effects::new(Traits::EXIT);
+pub(super) const UNKNOWN: Effects = Effects::UNKNOWN;
+/// The memory that outlives an invocation. A store to it counts only until the invocation ends or is demoted.
+pub(super) const OUTLIVING: Modes = Modes::all().difference(Modes::FUNCTION).difference(Modes::PRIVATE);
 
 fn load(modes: Modes, access: Access) -> Effects {
     use crate::Qualifiers as Q;
@@ -97,13 +103,7 @@ impl Module {
     /// What the instruction may do. A call or a construct may do anything: this does not look inside.
     #[inline]
     pub fn effects(&self, inst: Inst) -> Effects {
-        match self.op(inst) {
-            Op::Alu(op) => Effects::new(op.traits()),
-            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => Effects::PURE,
-            Op::DerefArray | Op::DerefPtrAsArray => PARTIAL,
-            op if op.is_deref() => Effects::PURE,
-            op => self.other_effects(inst, op),
-        }
+        self.op(inst).effects(self, inst)
     }
 
     /// Whether the instruction ends its region.
@@ -117,22 +117,12 @@ impl Module {
         }
     }
 
-    fn other_effects(&self, inst: Inst, op: Op) -> Effects {
+    /// The effects of a memory access or a barrier. Those with tags follow a memory model that is not known here.
+    pub(super) fn memory_effects(&self, inst: Inst) -> Effects {
         let through = |index| self.modes_of(self.operand(inst, index));
-        let outlives = Modes::all() - Modes::FUNCTION - Modes::PRIVATE;
-        match op {
-            _ if op.is_tagged() => Effects::UNKNOWN,
-            Op::SpecConstant(_) | Op::SystemValue(_) | Op::PtrEqual | Op::PtrToInt => Effects::PURE,
-            Op::SampledImage | Op::ImageOf => Effects::PURE,
-            Op::PtrDiff | Op::PointerAt(..) | Op::TexelPointer => PARTIAL,
-            // These read a descriptor.
-            Op::ResourceIndex(_)
-            | Op::BufferIndex
-            | Op::HandleAt(_)
-            | Op::ArrayLength
-            | Op::BufferSize(..) => PARTIAL,
-            Op::Io(io) => self.io_effects(io, inst),
-
+        match self.op(inst) {
+            op if op.is_tagged() => UNKNOWN,
+            Op::PointerAt(..) => PARTIAL,
             Op::Load(access) => load(through(0), access),
             Op::LoadAt(site, access) => load(self[site].mode.into(), access),
             Op::Store(_) => ACCESS.writing(through(0)),
@@ -144,23 +134,14 @@ impl Module {
                 Effects::default().ordering(barrier.semantics)
             }
             // In a tessellation or mesh shader, a control barrier orders outputs whatever its semantics say.
-            Op::Barrier(barrier) => Effects::new(Traits::CONVERGENT)
-                .reading(Modes::OUTPUT)
-                .writing(Modes::OUTPUT)
-                .ordering(barrier.semantics),
-            Op::Image(image) => self.image_effects(image, self.operand(inst, 0)),
-            Op::Derivative(_) | Op::Subgroup(_) => Effects::new(Traits::CONVERGENT),
-            // Stores before it count and stores after it do not.
-            Op::Demote => Effects::new(Traits::CONVERGENT).reading(outlives).writing(outlives),
-            Op::IsHelper => Effects::new(Traits::SIDE_EFFECT),
-            Op::Intrinsic(intrinsic) => self.intrinsic_effects(inst, intrinsic),
-            Op::Terminate | Op::Kill => Effects::new(Traits::EXIT).reading(outlives),
-            _ if self.is_exit(inst) => Effects::new(Traits::EXIT),
-            _ => Effects::UNKNOWN,
+            Op::Barrier(barrier) => {
+                CONVERGENT.reading(Modes::OUTPUT).writing(Modes::OUTPUT).ordering(barrier.semantics)
+            }
+            _ => UNKNOWN,
         }
     }
 
-    fn io_effects(&self, io: Io, inst: Inst) -> Effects {
+    pub(super) fn io_effects(&self, io: Io, inst: Inst) -> Effects {
         let is_fixed = || io.index_count() == 1 && self.as_bits(self.operand(inst, 0)) == Some(0);
         match io.op {
             IoOp::StoreOutput => ACCESS.writing(Modes::OUTPUT),
@@ -174,7 +155,8 @@ impl Module {
         }
     }
 
-    fn image_effects(&self, image: Image, handle: Value) -> Effects {
+    pub(super) fn image_effects(&self, image: Image, inst: Inst) -> Effects {
+        let handle = self.operand(inst, 0);
         let usage = self.types().as_image(self.type_of(handle)).map(|image| image.usage);
         match image.op {
             ImageOp::Write => ACCESS.writing(Modes::IMAGE),
@@ -200,14 +182,16 @@ impl Module {
                     continue;
                 }
                 Some((_, Op::Load(access))) => access.qualifiers,
-                Some((_, Op::HandleAt(variable))) => self[variable].attributes.qualifiers,
-                _ => return self.decorations(handle).contains(&crate::DecorationKind::Aliased.into()),
+                other => match other.and_then(|(_, op)| op.variable()) {
+                    Some(variable) => self[variable].attributes.qualifiers,
+                    None => return self.decorations(handle).contains(&crate::DecorationKind::Aliased.into()),
+                },
             };
             return qualifiers.contains(crate::Qualifiers::ALIASED);
         }
     }
 
-    fn intrinsic_effects(&self, inst: Inst, intrinsic: Intrinsic) -> Effects {
+    pub(super) fn intrinsic_effects(&self, inst: Inst, intrinsic: Intrinsic) -> Effects {
         let row = &self[intrinsic];
         let mut effects = row.effects;
         for (index, &operand) in self.operands(inst).iter().enumerate() {

@@ -7,6 +7,8 @@ mod spelling;
 
 use std::fmt;
 
+pub(crate) use parse::Parser;
+
 /// The version that the printer writes on the first line. The parser reads this and every earlier one.
 const VERSION: u32 = 1;
 

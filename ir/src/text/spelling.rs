@@ -2,38 +2,7 @@
 
 use std::fmt::Write;
 
-use crate::{Op, Stage};
-
-/// The ops that carry nothing, or whose only fixed part is in their name.
-pub(super) const PLAIN_OPS: &[(&str, Op)] = &[
-    ("construct", Op::Construct),
-    ("reshape", Op::Reshape),
-    ("deref.array", Op::DerefArray),
-    ("deref.wildcard", Op::DerefWildcard),
-    ("deref.ptr_as_array", Op::DerefPtrAsArray),
-    ("ptr_equal", Op::PtrEqual),
-    ("ptr_diff", Op::PtrDiff),
-    ("ptr_to_int", Op::PtrToInt),
-    ("array_length", Op::ArrayLength),
-    ("buffer_index", Op::BufferIndex),
-    ("sampled_image", Op::SampledImage),
-    ("image_of", Op::ImageOf),
-    ("texel_pointer", Op::TexelPointer),
-    ("demote", Op::Demote),
-    ("is_helper", Op::IsHelper),
-    ("if", Op::If),
-    ("switch", Op::Switch),
-    ("loop", Op::Loop),
-    ("block", Op::Block),
-    ("fallthrough", Op::Fallthrough),
-    ("repeat", Op::Repeat),
-    ("break_if", Op::BreakIf(true)),
-    ("break_unless", Op::BreakIf(false)),
-    ("return", Op::Return),
-    ("terminate", Op::Terminate),
-    ("kill", Op::Kill),
-    ("unreachable", Op::Unreachable),
-];
+use crate::Stage;
 
 /// Stages that have a friendlier name than the registry's.
 pub(super) const STAGES: &[(&str, Stage)] = &[

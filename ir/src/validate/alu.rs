@@ -9,7 +9,6 @@ pub(super) fn fits(types: &Types, op: AluOp, operands: &[Type], results: &[Type]
     operands.len() == op.arity()
         && results.len() == op.result_count()
         && (fits_exactly(types, op, operands, results) || fits_with_splats(types, op, operands, results))
-        && (op != AluOp::ByteSwap || types.bits(results[0]).is_multiple_of(8))
 }
 
 /// Whether the op fits lane for lane, when some of its operands, but not all, are scalars.
@@ -109,6 +108,7 @@ fn is_class(types: &Types, class: Class, ty: Type) -> bool {
     match class {
         Class::Bool => types.is_bool(ty),
         Class::Int => types.is_int(ty),
+        Class::Bytes => types.is_int(ty) && types.bits(ty).is_multiple_of(8),
         Class::Float => types.is_float(ty),
     }
 }
@@ -146,10 +146,10 @@ pub(super) fn rule(op: AluOp) -> String {
     let name = |class| match class {
         Class::Bool => "boolean",
         Class::Int => "integer",
+        Class::Bytes => "whole-byte integer",
         Class::Float => "float",
     };
     let rule = match op.signature() {
-        _ if op == AluOp::ByteSwap => "takes and gives one integer type of whole bytes".into(),
         Same(class) => format!("takes and gives one {} type", name(class)),
         Pair(class) => format!("takes one {} type and gives two results of it", name(class)),
         Checked => "takes one integer type and gives it, with a boolean for each lane".into(),

@@ -1,10 +1,10 @@
-//! The rules on one instruction's operands and results.
+//! The rules on one instruction's operands and results. The op table (`op/table.rs`) says which apply to each op.
 
 use smallvec::SmallVec;
 
-use super::{alu, interface, memory};
+use super::{alu, memory};
 use crate::{AluOp, Error, Image, ImageOp, Inst, Mode, Module, Op, Scan, Shuffle, Subgroup, SubgroupOp};
-use crate::{Type, TypeKind, Types, Value};
+use crate::{Function, IntrinsicData, Type, TypeKind, Types, Value};
 
 pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     let (op, results) = (module.op(inst), module.results(inst));
@@ -44,14 +44,14 @@ pub(super) fn check_signature(
         (Op::Load(_), &[source], &[result]) => memory::check_load(module, source, result),
         (Op::Store(_), &[target, value], []) => memory::check_store(module, target, value),
         (Op::Alu(op), ..) => check_alu(types, op, operands, results),
-        _ => check_op(module, op, operands, results),
+        _ => op.check(module, operands, results),
     }
     .map_err(|error| with_types(types, error, operands, results))?;
     results.iter().try_for_each(|&ty| check_value_type(types, ty))
 }
 
 #[inline]
-fn check_alu(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+pub(crate) fn check_alu(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> Result<(), Error> {
     ensure!(alu::fits(types, op, operands, results), "{}", alu::rule(op));
     ensure!(op != AluOp::Select || may_cross_exits(types, results[0]), "a handle cannot be selected");
     Ok(())
@@ -74,83 +74,22 @@ fn with_types(types: &Types, error: Error, operands: &[Type], results: &[Type]) 
     Error::invalid(format!("{}; found ({}) -> ({})", error.kind(), list(operands), list(results)))
 }
 
-fn check_op(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
-    let types = module.types();
-    match op {
-        Op::Construct => {
-            let fits = matches!(*results, [ty] if is_made_of(types, ty, operands));
-            ensure!(fits, "`construct` takes exactly the parts of its result");
-        }
-        Op::Extract(index) => {
-            let fits =
-                matches!((operands, results), (&[whole], &[part]) if types.part(whole, index) == Some(part));
-            ensure!(fits, "`extract` takes a composite and gives its part {index}");
-        }
-        Op::Insert(index) => {
-            let fits = matches!(*operands, [whole, part] if types.part(whole, index) == Some(part));
-            ensure!(fits && *results == operands[..1], "`insert` takes a composite and its part {index}");
-        }
-        Op::Shuffle(shuffle) => {
-            let fits =
-                matches!((operands, results), (&[a, b], &[ty]) if shuffle_fits(types, shuffle, a, b, ty));
-            ensure!(fits, "`shuffle` takes two vectors of one scalar type, and picks lanes that they have");
-        }
-        Op::Reshape => {
-            let fits = matches!((operands, results), (&[from], &[to]) if types.same_shape(from, to));
-            ensure!(fits, "`reshape` takes and gives types of one shape");
-        }
-        Op::SpecConstant(_) => {
-            let fits = matches!(*operands, [ty] if types.is_scalar(ty)) && operands == results;
-            ensure!(fits, "`spec_constant` takes a scalar default and gives its type");
-        }
-        Op::Image(image) => check_image(types, image, operands, results)?,
-        Op::SampledImage | Op::ImageOf | Op::TexelPointer => check_handle_op(types, op, operands, results)?,
-        Op::SystemValue(_) | Op::Io(_) | Op::HandleAt(_) => interface::check(module, op, operands, results)?,
-        Op::Derivative(_) => {
-            let fits = matches!(*operands, [ty] if types.is_float(ty)) && operands == results;
-            ensure!(fits, "a derivative takes and gives one float type");
-        }
-        Op::Subgroup(subgroup) => {
-            let fits = matches!(*results, [ty] if subgroup_fits(types, subgroup, operands, ty));
-            ensure!(fits, "the types do not fit this subgroup operation");
-        }
-        Op::Barrier(_) | Op::Demote | Op::Terminate | Op::Kill | Op::Unreachable => {
-            ensure!(operands.is_empty() && results.is_empty(), "it takes and gives nothing");
-        }
-        Op::IsHelper => ensure!(operands.is_empty() && *results == [Type::BOOL], "it gives one boolean"),
-        Op::Call(callee) => {
-            ensure!(module.has_function(callee), "the callee has been removed");
-            let parameters = module.parameters(module[callee].body());
-            ensure!(have_types(module, parameters, operands), "the arguments must match the parameters");
-            let returned = Some(module[callee].return_type).filter(|&ty| ty != Type::VOID);
-            ensure!(results == returned.as_slice(), "a call gives what its callee returns");
-        }
-        Op::Intrinsic(intrinsic) => {
-            let row = &module[intrinsic];
-            ensure!(
-                operands.len() == row.operand_count(),
-                "`{}` takes {} operands",
-                row.name,
-                row.operand_count()
-            );
-        }
-        Op::If => ensure!(*operands == [Type::BOOL], "`if` takes one boolean"),
-        Op::Switch => {
-            let is_selector = |&ty: &Type| types.is_int(ty) && types.is_scalar(ty) && types.bits(ty) <= 64;
-            ensure!(operands.first().is_some_and(is_selector), "`switch` takes an integer of up to 64 bits");
-        }
-        Op::Block => ensure!(operands.is_empty(), "`block` takes nothing"),
-        Op::Loop => {}
-        Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_) | Op::Return => {
-            ensure!(results.is_empty(), "an exit gives nothing");
-            let needs_condition = matches!(op, Op::BreakIf(_));
-            ensure!(
-                !needs_condition || operands.first() == Some(&Type::BOOL),
-                "its condition must be a boolean"
-            );
-        }
-        _ => memory::check(module, op, operands, results)?,
-    }
+pub(crate) fn check_call(
+    module: &Module,
+    callee: Function,
+    operands: &[Type],
+    results: &[Type],
+) -> Result<(), Error> {
+    ensure!(module.has_function(callee), "the callee has been removed");
+    let parameters = module.parameters(module[callee].body());
+    ensure!(have_types(module, parameters, operands), "the arguments must match the parameters");
+    let returned = Some(module[callee].return_type).filter(|&ty| ty != Type::VOID);
+    ensure!(results == returned.as_slice(), "a call gives what its callee returns");
+    Ok(())
+}
+
+pub(crate) fn check_intrinsic(row: &IntrinsicData, operands: &[Type]) -> Result<(), Error> {
+    ensure!(operands.len() == row.operand_count(), "`{}` takes {} operands", row.name, row.operand_count());
     Ok(())
 }
 
@@ -163,7 +102,7 @@ pub(super) fn have_types(module: &Module, values: &[Value], types: &[Type]) -> b
     values.iter().map(|&value| module.type_of(value)).eq(types.iter().copied())
 }
 
-fn is_made_of(types: &Types, ty: Type, parts: &[Type]) -> bool {
+pub(crate) fn is_made_of(types: &Types, ty: Type, parts: &[Type]) -> bool {
     if types.is_vector(ty) {
         return parts.iter().all(|&part| types.scalar(part) == types.scalar(ty))
             && (parts.iter().map(|&part| types.lanes(part)).sum::<u32>() == types.lanes(ty)
@@ -174,14 +113,19 @@ fn is_made_of(types: &Types, ty: Type, parts: &[Type]) -> bool {
         && parts.iter().zip(0..).all(|(&part, index)| types.part(ty, index) == Some(part))
 }
 
-fn shuffle_fits(types: &Types, shuffle: Shuffle, a: Type, b: Type, result: Type) -> bool {
+pub(crate) fn shuffle_fits(types: &Types, shuffle: Shuffle, a: Type, b: Type, result: Type) -> bool {
     let available = types.lanes(a) + types.lanes(b);
     [a, b, result].iter().all(|&ty| types.is_vector(ty) && types.scalar(ty) == types.scalar(result))
         && shuffle.lanes().len() == types.lanes(result) as usize
         && shuffle.lanes().iter().all(|&lane| lane == Shuffle::UNDEFINED || u32::from(lane) < available)
 }
 
-fn check_image(types: &Types, image: Image, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+pub(crate) fn check_image(
+    types: &Types,
+    image: Image,
+    operands: &[Type],
+    results: &[Type],
+) -> Result<(), Error> {
     let count = image.fixed_operand_count() + image.options.operand_count();
     ensure!(operands.len() == count, "this image operation takes {count} operands");
     let needs_sampler = matches!(image.op, ImageOp::Sample | ImageOp::Gather | ImageOp::Lod);
@@ -202,7 +146,12 @@ fn check_image(types: &Types, image: Image, operands: &[Type], results: &[Type])
     Ok(())
 }
 
-fn check_handle_op(types: &Types, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+pub(crate) fn check_handle_op(
+    types: &Types,
+    op: Op,
+    operands: &[Type],
+    results: &[Type],
+) -> Result<(), Error> {
     // SPIR-V lets an image and its sampled form disagree on whether it holds depths.
     let pairs = |image: Type, combined: Type| {
         let without_depth = |ty| types.as_image(ty).map(|image| crate::ImageType { depth: None, ..image });
@@ -228,7 +177,7 @@ fn check_handle_op(types: &Types, op: Op, operands: &[Type], results: &[Type]) -
     Ok(())
 }
 
-fn subgroup_fits(types: &Types, subgroup: Subgroup, operands: &[Type], result: Type) -> bool {
+pub(crate) fn subgroup_fits(types: &Types, subgroup: Subgroup, operands: &[Type], result: Type) -> bool {
     use SubgroupOp::*;
     let is_index = |ty| types.is_int(ty) && types.is_scalar(ty);
     let is_ballot = |ty| types.is_int(ty) && types.bits(ty) == 32 && types.lanes(ty) == 4;

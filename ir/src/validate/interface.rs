@@ -1,22 +1,8 @@
-//! The rules on what takes the place of derefs to inputs, outputs and handles.
+//! The rules on the ops that replace derefs to inputs, outputs and handles.
 
-use crate::{Error, Io, IoOp, Mode, Module, Op, Slot, Type, Variable};
+use crate::{Error, Io, IoOp, Mode, Module, Slot, Type, Variable};
 
-pub(super) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
-    let types = module.types();
-    match (op, operands, results) {
-        (Op::Io(io), ..) => return check_io(module, io, operands, results),
-        (Op::SystemValue(_), [], &[ty]) if !types.holds_handle(ty) && types.held_pointers(ty).is_empty() => {}
-        (Op::HandleAt(variable), &[name], &[ty]) if types.is_int(name) => {
-            ensure!(types.holds_handle(ty) && !types.is_aggregate(ty), "`handle_at` gives one handle");
-            check_variable(module, variable, Mode::Uniform)?;
-        }
-        _ => ensure!(false, "the operands and results do not fit this operation"),
-    }
-    Ok(())
-}
-
-fn check_variable(module: &Module, variable: Variable, mode: Mode) -> Result<(), Error> {
+pub(crate) fn check_named_variable(module: &Module, variable: Variable, mode: Mode) -> Result<(), Error> {
     ensure!(
         module.has_variable(variable) && module[variable].mode == mode,
         "it must name a variable in {mode} memory"
@@ -24,9 +10,9 @@ fn check_variable(module: &Module, variable: Variable, mode: Mode) -> Result<(),
     Ok(())
 }
 
-fn check_io(module: &Module, io: Io, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+pub(crate) fn check_io(module: &Module, io: Io, operands: &[Type], results: &[Type]) -> Result<(), Error> {
     let types = module.types();
-    check_variable(module, io.variable, io.op.mode())?;
+    check_named_variable(module, io.variable, io.op.mode())?;
     let (indices, rest) = operands.split_at(io.index_count().min(operands.len()));
     ensure!(
         indices == &[Type::U32; 2][..io.index_count()],

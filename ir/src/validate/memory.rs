@@ -4,7 +4,7 @@ use crate::{Addressing, Atomic, AtomicOp, Error, Mode, Modes, Module, Op, Permis
 use crate::{Type, TypeKind, Types};
 
 #[inline]
-pub(super) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
+pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
     let types = module.types();
     if let Some(site) = op.site() {
         return check_lowered(module, op, site, operands, results);

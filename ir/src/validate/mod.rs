@@ -1,28 +1,19 @@
 //! The validator. Each error names the instruction or declaration, and the rule that it breaks.
 
-/// Returns an error that states the rule, unless the condition holds.
-macro_rules! ensure {
-    ($condition:expr, $($rule:tt)+) => {
-        if !$condition {
-            return Err($crate::validate::broken(format_args!($($rule)+)));
-        }
-    };
-}
-
 mod alu;
 mod declarations;
-mod instruction;
-mod interface;
-mod memory;
+pub(crate) mod instruction;
+pub(crate) mod interface;
+pub(crate) mod memory;
 mod structure;
 
 use crate::analysis::CallGraph;
 use crate::{Error, Inst, Module, Op, Type};
 
-/// Apart, so that a check that passes is a few instructions.
+/// Builds the error out of line, so that a check that passes costs only a few machine instructions.
 #[cold]
 #[inline(never)]
-fn broken(rule: std::fmt::Arguments) -> Error {
+pub(crate) fn broken(rule: std::fmt::Arguments) -> Error {
     Error::invalid(rule.to_string())
 }
 

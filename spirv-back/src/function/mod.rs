@@ -94,7 +94,7 @@ impl<'m> Writer<'m> {
             }
             Op::Call(callee) => self.call(inst, callee),
             Op::Intrinsic(intrinsic) => self.intrinsic(inst, &self.module[intrinsic]),
-            _ => Err(Error::unsupported("this operation in SPIR-V")),
+            op => Err(Error::unsupported(format!("`{op}` in SPIR-V"))),
         }
     }
 

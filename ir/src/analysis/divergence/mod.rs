@@ -7,13 +7,13 @@
 //! unless every exit gives it one value that no loop in between can change.
 
 mod graph;
-mod sources;
+pub(crate) mod uniformity;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{Argument, DecorationKind, Definition, Function, Inst, Module, Op, Region, SideTable, Value};
 use graph::{Fact, Graph};
-use sources::Rule;
+use uniformity::Uniformity;
 
 /// What may differ between the invocations of a subgroup that run an instruction together.
 ///
@@ -160,12 +160,12 @@ impl Finder<'_> {
         if let Some(target) = module.exit_target(inst) {
             return self.leave(inst, target, &operands);
         }
-        let sources = match sources::rule(module, inst) {
-            Rule::Divergent => return self.diverge(results),
-            Rule::Uniform => return,
-            Rule::AsOperands => &operands[..],
-            Rule::AsOperand(index) => &operands[index..=index],
-            Rule::AsEitherOperand => {
+        let sources = match module.op(inst).uniformity(module, inst) {
+            Uniformity::Divergent => return self.diverge(results),
+            Uniformity::Uniform => return,
+            Uniformity::AsOperands => &operands[..],
+            Uniformity::AsOperand(index) => &operands[index..=index],
+            Uniformity::AsEitherOperand => {
                 self.found.values[results[0]] = Some(self.found.graph.add_needing(2));
                 &operands[..]
             }

@@ -72,7 +72,7 @@ enum Meaning {
 #[derive(Clone, Copy)]
 struct Scope(usize);
 
-struct Parser<'t> {
+pub(crate) struct Parser<'t> {
     text: &'t str,
     tokens: Vec<Token<'t>>,
     at: usize,
@@ -122,7 +122,7 @@ impl<'t> Parser<'t> {
         }
     }
 
-    fn variable(&mut self) -> Result<Variable> {
+    pub(crate) fn variable(&mut self) -> Result<Variable> {
         self.lookup(
             "@%",
             "a variable",
@@ -130,7 +130,7 @@ impl<'t> Parser<'t> {
         )
     }
 
-    fn function_symbol(&mut self) -> Result<Function> {
+    pub(crate) fn function_symbol(&mut self) -> Result<Function> {
         self.lookup(
             "@",
             "a function",
@@ -138,7 +138,7 @@ impl<'t> Parser<'t> {
         )
     }
 
-    fn label(&mut self) -> Result<Inst> {
+    pub(crate) fn label(&mut self) -> Result<Inst> {
         self.lookup("^", "a label", |meaning| if let Meaning::Label(it) = meaning { Some(it) } else { None })
     }
 

@@ -1,10 +1,10 @@
 //! Parses an op with its operands and attributes. `print/op.rs` is the inverse.
 
 use super::{Meaning, Parser, Result};
-use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS};
+use crate::text::spelling::NON_UNIFORM_ACCESS;
 use crate::{
-    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, BuiltIn, Denormals, Derivative, Flags,
-    Image, ImageOp, Inst, Io, IoOp, Location, Mode, Module, Op, Qualifiers, Region, Rounding, Scan, Scope,
+    Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, BuiltIn, Denormals, Derivative, Flags, Image,
+    ImageOp, Inst, Io, IoOp, Location, Mode, Module, Op, Qualifiers, Region, Rounding, Scan, Scope,
     Semantics, Shuffle, Site, SiteData, Slot, Subgroup, SubgroupOp, Value,
 };
 
@@ -33,20 +33,11 @@ fn relaxed(name: &str) -> Option<Atomic> {
     AtomicOp::from_name(name).map(|op| Atomic::new(op, Scope::Device, Semantics::empty()))
 }
 
-/// The op with that name, if the name alone gives one. Attributes and a last index fill it in.
-fn op_named(name: &str) -> Option<Op> {
-    let access = Access::default();
+/// The op of a family, whose name holds its fields. Attributes fill in the rest.
+fn family_member(name: &str) -> Option<Op> {
     Some(match name.split_once('.').unwrap_or((name, "")) {
-        ("extract", "") => Op::Extract(0),
-        ("insert", "") => Op::Insert(0),
-        ("shuffle", "") => Op::Shuffle(Shuffle::new(&[])?),
-        ("spec_constant", "") => Op::SpecConstant(0),
-        ("deref", "struct") => Op::DerefStruct(0),
-        ("deref", "cast") => Op::DerefCast(Alignment::default()),
-        ("load", "") => Op::Load(access),
-        ("store", "") => Op::Store(access),
-        ("copy", "") => Op::Copy(access, access),
-        ("barrier", "") => Op::Barrier(Barrier::new(None, Scope::Device, Semantics::empty())),
+        ("break_if", "") => Op::BreakIf(true),
+        ("break_unless", "") => Op::BreakIf(false),
         ("atomic", op) => Op::Atomic(relaxed(op)?),
         ("image", op) => Op::Image(Image::new(ImageOp::from_name(op)?)),
         ("derivative", axis) => Op::Derivative(Derivative::from_name(axis)?),
@@ -55,10 +46,7 @@ fn op_named(name: &str) -> Option<Op> {
             Some(("ballot_count", scan)) => Subgroup::BallotCount(Scan::from_name(scan)?),
             Some((op, scan)) => Subgroup::Combine(AluOp::from_name(op)?, Scan::from_name(scan)?),
         }),
-        _ => match AluOp::from_name(name) {
-            Some(op) => Op::Alu(op),
-            None => PLAIN_OPS.iter().find(|&&(plain, _)| plain == name)?.1,
-        },
+        _ => Op::Alu(AluOp::from_name(name)?),
     })
 }
 
@@ -93,44 +81,25 @@ impl Parser<'_> {
                 |meaning| if let Meaning::Intrinsic(row) = meaning { Some(Op::Intrinsic(row)) } else { None };
             return self.lookup("#", "an intrinsic", pick);
         }
-        let (start, access) = (self.at, Access::default());
+        let start = self.at;
         let name = self.word("an instruction", Some)?;
-        Ok(match name {
-            "deref.var" => Op::DerefVar(self.variable()?),
-            "resource_index" => Op::ResourceIndex(self.variable()?),
-            "handle_at" => Op::HandleAt(self.variable()?),
-            "system_value" => Op::SystemValue(self.built_in()?),
-            "call" => Op::Call(self.function_symbol()?),
-            "break" => Op::Break(self.label()?),
-            "continue" => Op::Continue(self.label()?),
-            "yield" => {
-                match self.module.construct_of(region).filter(|&around| self.module.op(around) != Op::Loop) {
-                    Some(around) => Op::Break(around),
-                    None => {
-                        return Err(
-                            self.error_at(start, "`yield` must end a region of an `if`, `switch` or `block`")
-                        );
-                    }
-                }
-            }
-            "load_at" => Op::LoadAt(self.site()?, access),
-            "store_at" => Op::StoreAt(self.site()?, access),
-            "pointer_at" => Op::PointerAt(self.site()?, access),
-            "buffer_size" => Op::BufferSize(self.site()?, 1),
-            _ => match (
-                name.strip_prefix("atomic_at.").and_then(relaxed),
-                name.strip_prefix("io.").and_then(IoOp::from_name),
-            ) {
-                (Some(atomic), _) => Op::AtomicAt(self.site()?, atomic),
-                (_, Some(op)) => Op::Io(Io::new(op, self.variable()?, Slot::Location(0))),
-                _ => {
-                    op_named(name).ok_or_else(|| self.error_at(start, format!("there is no op `{name}`")))?
-                }
-            },
-        })
+        if let Some(op) = Op::parse(name, self)? {
+            Ok(op)
+        } else if let Some(atomic) = name.strip_prefix("atomic_at.").and_then(relaxed) {
+            Ok(Op::AtomicAt(self.site()?, atomic))
+        } else if let Some(op) = name.strip_prefix("io.").and_then(IoOp::from_name) {
+            Ok(Op::Io(Io::new(op, self.variable()?, Slot::Location(0))))
+        } else if name == "yield" {
+            let around =
+                self.module.construct_of(region).filter(|&around| self.module.op(around) != Op::Loop);
+            let misplaced = "`yield` must end a region of an `if`, `switch` or `block`";
+            around.map(Op::Break).ok_or_else(|| self.error_at(start, misplaced))
+        } else {
+            family_member(name).ok_or_else(|| self.error_at(start, format!("there is no op `{name}`")))
+        }
     }
 
-    fn site(&mut self) -> Result<Site> {
+    pub(crate) fn site(&mut self) -> Result<Site> {
         let addressing = self.word("`offset`, `indexed` or `global`", Addressing::from_name)?;
         let mode = self.word("a mode", Mode::from_name)?;
         let variables = self.optional_list(Self::variable)?;
@@ -226,7 +195,7 @@ impl Parser<'_> {
         Ok(found)
     }
 
-    pub(super) fn built_in(&mut self) -> Result<BuiltIn> {
+    pub(crate) fn built_in(&mut self) -> Result<BuiltIn> {
         self.registered("a built-in", BuiltIn::from_name, BuiltIn)
     }
 

@@ -52,7 +52,7 @@ impl Printer<'_> {
                 && module.has_inst(target)
                 && self.labels[target].is_empty()
             {
-                self.labels[target] = labels.fresh(super::op::plain_name(module.op(target)));
+                self.labels[target] = labels.fresh(module.op(target).fixed_name());
             }
         }
     }

@@ -64,7 +64,7 @@ impl Printer<'_> {
         }
         match cfg.terminator(block).map(|last| (last, module.op(last))) {
             Some((last, op @ (Op::If | Op::Switch | Op::BreakIf(_)))) => {
-                push(true, format!("{} {}", super::op::plain_name(op), self.value(module.operand(last, 0))));
+                push(true, format!("{op} {}", self.value(module.operand(last, 0))));
             }
             Some((last, _)) if cfg.successors(block).is_empty() => push(true, self.inst_line(last)),
             _ => {}

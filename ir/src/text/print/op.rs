@@ -1,7 +1,7 @@
 //! Prints an op with its operands and attributes. `parse/op.rs` is the inverse.
 
 use super::{Printer, applied, bracketed, or_removed};
-use crate::text::spelling::{NON_UNIFORM_ACCESS, PLAIN_OPS, flag_names, quoted, shortened};
+use crate::text::spelling::{NON_UNIFORM_ACCESS, flag_names, quoted, shortened};
 use crate::{
     Access, Alignment, Atomic, Flags, Image, Inst, Io, Module, Op, Qualifiers, Scope, Semantics, Shuffle,
     Site, Slot, Subgroup, Tags,
@@ -19,7 +19,7 @@ impl Printer<'_> {
         };
         let mut operands: Vec<String> = shown.iter().map(|&value| self.value(value)).collect();
         operands.splice(..0, op.variable().map(|variable| self.variable_name(variable)));
-        let mut head = name(op);
+        let mut head = op.to_string();
         match op {
             Op::Extract(index) | Op::Insert(index) | Op::DerefStruct(index) => {
                 operands.push(index.to_string())
@@ -71,44 +71,24 @@ fn join_all(operands: &mut Vec<String>) -> String {
     std::mem::take(operands).join(", ")
 }
 
-pub(super) fn plain_name(op: Op) -> &'static str {
-    PLAIN_OPS.iter().find(|&&(_, plain)| plain == op).map_or("", |&(name, _)| name)
-}
-
-fn name(op: Op) -> String {
-    let fixed = match op {
-        Op::Atomic(atomic) => return format!("atomic.{}", atomic.op),
-        Op::AtomicAt(_, atomic) => return format!("atomic_at.{}", atomic.op),
-        Op::Image(image) => return format!("image.{}", image.op),
-        Op::Io(io) => return format!("io.{}", io.op),
-        Op::Derivative(derivative) => return format!("derivative.{derivative}"),
-        Op::Subgroup(Subgroup::Basic(op)) => return format!("subgroup.{op}"),
-        Op::Subgroup(Subgroup::BallotCount(scan)) => return format!("subgroup.ballot_count.{scan}"),
-        Op::Subgroup(Subgroup::Combine(op, scan)) => return format!("subgroup.{op}.{scan}"),
-        Op::Alu(op) => op.name(),
-        Op::Extract(_) => "extract",
-        Op::Insert(_) => "insert",
-        Op::Shuffle(_) => "shuffle",
-        Op::SpecConstant(_) => "spec_constant",
-        Op::DerefVar(_) => "deref.var",
-        Op::DerefStruct(_) => "deref.struct",
-        Op::DerefCast(_) => "deref.cast",
-        Op::Load(_) => "load",
-        Op::Store(_) => "store",
-        Op::Copy(..) => "copy",
-        Op::Barrier(_) => "barrier",
-        Op::ResourceIndex(_) => "resource_index",
-        Op::SystemValue(_) => "system_value",
-        Op::HandleAt(_) => "handle_at",
-        Op::BufferSize(..) => "buffer_size",
-        Op::LoadAt(..) => "load_at",
-        Op::StoreAt(..) => "store_at",
-        Op::PointerAt(..) => "pointer_at",
-        Op::Break(_) => "break",
-        Op::Continue(_) => "continue",
-        _ => plain_name(op),
-    };
-    fixed.into()
+/// Its name in the text form, such as `iadd` or `atomic.exchange`.
+impl std::fmt::Display for Op {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match *self {
+            Op::Alu(op) => f.write_str(op.name()),
+            Op::Atomic(atomic) => write!(f, "atomic.{}", atomic.op),
+            Op::AtomicAt(_, atomic) => write!(f, "atomic_at.{}", atomic.op),
+            Op::Image(image) => write!(f, "image.{}", image.op),
+            Op::Io(io) => write!(f, "io.{}", io.op),
+            Op::Derivative(derivative) => write!(f, "derivative.{derivative}"),
+            Op::Subgroup(Subgroup::Basic(op)) => write!(f, "subgroup.{op}"),
+            Op::Subgroup(Subgroup::BallotCount(scan)) => write!(f, "subgroup.ballot_count.{scan}"),
+            Op::Subgroup(Subgroup::Combine(op, scan)) => write!(f, "subgroup.{op}.{scan}"),
+            Op::BreakIf(when) => f.write_str(if when { "break_if" } else { "break_unless" }),
+            Op::Intrinsic(_) => f.write_str("intrinsic"),
+            op => f.write_str(op.fixed_name()),
+        }
+    }
 }
 
 fn attributes(module: &Module, op: Op) -> Vec<String> {
