@@ -145,7 +145,6 @@ impl<K: Handle, V: Clone + Default> SideTable<K, V> {
     }
 
     /// A table with room for `count` handles.
-    #[doc(hidden)]
     pub fn with_capacity(count: usize) -> Self {
         Self { slots: vec![(0, V::default()); count], ..Self::new() }
     }

@@ -42,7 +42,7 @@ mod name;
 mod near_map;
 mod op;
 mod pass;
-mod stored_only;
+mod storage_only;
 mod text;
 mod types;
 mod validate;
@@ -51,15 +51,14 @@ mod vocabulary;
 pub use builder::{Builder, Operand};
 pub use constant::Constant;
 pub use error::{Error, ErrorKind};
+pub use growth::GrowthLimit;
 pub use handle::{Function, Handle, Inst, Intrinsic, Region, SideTable, Site, Type, Value, Values, Variable};
 pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
 pub use mode::{Mode, Modes};
-#[doc(hidden)]
-pub use module::InstView;
-pub use module::{Case, Cloner, Cursor, Definition, FloatControls, Module, Owner, Walk};
+pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;
 pub use op::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Denormals, Derivative, Effects,
@@ -68,6 +67,7 @@ pub use op::{
     Traits,
 };
 pub use pass::{Progress, Properties};
+pub use storage_only::StorageOnlyTypes;
 pub use text::ParseError;
 pub use types::{
     Dimension, Extent, FloatFormat, ImageType, ImageUsage, MatrixLayout, Member, OpaqueType, Permission,
@@ -78,8 +78,5 @@ pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, Ima
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::growth::Growth;
-    pub use crate::module::TypeMap;
     pub use crate::near_map::{NearHasher, NearMap};
-    pub use crate::stored_only::StoredOnly;
 }

@@ -2,8 +2,9 @@
 
 use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Error, Flags, Inst, Modes, Module, Op, SideTable, Value, Values, Variable};
+use tepui_ir::{
+    Builder, Error, Flags, GrowthLimit, Inst, Modes, Module, Op, SideTable, Value, Values, Variable,
+};
 
 /// The index of a member, element, column or lane.
 #[derive(Clone, Copy, Debug)]
@@ -136,7 +137,7 @@ pub(crate) fn replace_accesses(
     }
     crate::expand_wildcard_copies(module)?;
     let (mut is_tracked, mut derefs) = (SideTable::<Value, bool>::new(), Vec::new());
-    let (mut walk, growth) = (module.walk(), Growth::of(module));
+    let (mut walk, growth) = (module.walk(), GrowthLimit::of(module));
     while let Some(inst) = walk.next(module) {
         let accesses = match module.op(inst) {
             Op::DerefVar(variable) if is_chosen(module, variable) => [None; 2],

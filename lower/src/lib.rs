@@ -55,9 +55,10 @@ mod zero_shared;
 
 pub use address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use address_table::{address_table, lower_explicit_io_through_table};
+pub use alignment::alignment_of;
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use explicit_io::{lower_explicit_io, lower_explicit_io_with};
-pub use extent::block_size;
+pub use extent::{block_size, size_of};
 pub use handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use layout::{Footprint, LayoutRules, assign_layout};
 pub use legalize::{Choice, Features, Target, legalize};
@@ -76,9 +77,8 @@ pub use zero_shared::zero_shared_memory;
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
 #[doc(hidden)]
 pub mod internal {
-    pub use crate::alignment::alignment_of;
     pub use crate::explicit_io::members::holds_narrow;
-    pub use crate::extent::{product, size_of};
+    pub use crate::extent::product;
     pub use crate::legalize::is_spec_op;
     pub use crate::shape::advance;
 }

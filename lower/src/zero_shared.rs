@@ -6,10 +6,9 @@
 use std::collections::BTreeSet;
 
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Access, Barrier, Builder, BuiltIn, Error, Function, MemoryModel, Mode, Modes, Module, Op, Progress,
-    Qualifiers, Scope, Semantics, SideTable, Type, TypeKind, Types, Value, Variable, VariableData,
+    Access, Barrier, Builder, BuiltIn, Error, Function, GrowthLimit, MemoryModel, Mode, Modes, Module, Op,
+    Progress, Qualifiers, Scope, Semantics, SideTable, Type, TypeKind, Types, Value, Variable, VariableData,
 };
 
 use crate::entry_work::check_entry_work;
@@ -25,7 +24,7 @@ use crate::{AddressFormats, lower_explicit_io};
 /// If an entry point that uses shared memory has no workgroup size, or shared memory is lowered and an
 /// intrinsic has a pointer into it.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
-    let (calls, mut growth) = (CallGraph::new(module), Growth::of(module));
+    let (calls, mut growth) = (CallGraph::new(module), GrowthLimit::of(module));
     check_entry_work(module, &calls)?;
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();
     let mut sizes = SideTable::<Function, Option<[Value; 3]>>::new();
@@ -66,7 +65,7 @@ fn zero(
     b: &mut Builder<'_>,
     size: [Value; 3],
     variables: &BTreeSet<Variable>,
-    growth: &mut Growth,
+    growth: &mut GrowthLimit,
 ) -> Result<(), Error> {
     let [x, y, z] = size.map(|extent| b.zero_extend(extent, Type::U32));
     let invocations = times(b, x, y);
@@ -132,7 +131,7 @@ struct Zeroer {
     invocations: Value,
     access: Access,
     path: Vec<Step>,
-    growth: Growth,
+    growth: GrowthLimit,
 }
 
 fn holds_array(types: &Types, ty: Type) -> bool {

@@ -1,8 +1,7 @@
 //! Rebuilding derefs in the regions that use them.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
+use tepui_ir::{Cloner, Cursor, Error, GrowthLimit, Inst, Module, Progress, Region, Value};
 
 /// Gives each use of a deref a chain of its own region's, from the variable or the cast on.
 ///
@@ -10,7 +9,7 @@ use tepui_ir::{Cloner, Cursor, Error, Inst, Module, Progress, Region, Value};
 /// this leaves unused are for [`remove_dead_code`](crate::remove_dead_code).
 pub fn rematerialize_derefs(module: &mut Module) -> Result<Progress, Error> {
     let mut rebuilder = Rebuilder::default();
-    let (mut walk, growth) = (module.walk(), Growth::of(module));
+    let (mut walk, growth) = (module.walk(), GrowthLimit::of(module));
     while let Some(inst) = walk.next(module) {
         for index in 0..module.operand_count(inst) {
             let pointer = rebuilder.local_copy(module, module.operand(inst, index), inst);

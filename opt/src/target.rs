@@ -1,16 +1,15 @@
 //! The types that a module's capabilities let the optimizer compute with.
 
-use tepui_ir::internal::StoredOnly;
-use tepui_ir::{FloatFormat, Module, Type, Types};
+use tepui_ir::{FloatFormat, Module, StorageOnlyTypes, Type, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Target {
-    stored_only: StoredOnly,
+    stored_only: StorageOnlyTypes,
 }
 
 impl Target {
     pub(crate) fn of(module: &Module) -> Self {
-        Self { stored_only: StoredOnly::of(module.environment()) }
+        Self { stored_only: StorageOnlyTypes::of(module.environment()) }
     }
 
     /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.

@@ -1,10 +1,9 @@
 //! Names and decorations.
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
     Argument, Attributes, Capability, Decoration, DecorationKind, Denormals, Error, Extent, FastMath, Flags,
-    InstView, Value, Version,
+    InstView, StorageOnlyTypes, Value, Version,
 };
 use tepui_spirv::enumerants::{DECLARED_QUALIFIERS, RESULT_FLAGS};
 
@@ -143,7 +142,7 @@ impl Writer<'_> {
     fn name_value(&mut self, value: Value, id: Id) {
         let (module, ty) = (self.module, self.module.type_of(value));
         let is_narrow = matches!(module.types().bits(ty), 8 | 16);
-        if !(is_narrow && StoredOnly::of(module.environment()).has(module.types(), ty)) {
+        if !(is_narrow && StorageOnlyTypes::of(module.environment()).has(module.types(), ty)) {
             self.name(Target::Whole(id), module.name(value));
         }
     }

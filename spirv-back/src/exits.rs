@@ -6,8 +6,9 @@
 //! as extra results, and is repeated after it under that flag. No code moves.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
+use tepui_ir::{
+    Builder, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Values,
+};
 
 use crate::survey::Survey;
 
@@ -80,7 +81,7 @@ impl Shortener<'_> {
     }
 
     fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) -> Result<(), Error> {
-        let mut growth = Growth::of(module);
+        let mut growth = GrowthLimit::of(module);
         let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
         for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
             if let Some(target) = module.exit_target(exit) {

@@ -119,13 +119,8 @@ impl Device {
             UConvert | SConvert => !lacking.contains(Features::SPLIT_INT64_MEMORY),
             _ if !lacking.is_empty() => false,
             Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
-            BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb
-            | SFindMsb => types.bits(from) == 32,
-            UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat => false,
-            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => false,
-            Clz | Ctz | ByteSwap => false,
             Any | All | Dot => types.is_vector(from),
-            _ => op.combiner().is_none(),
+            _ => tepui_spirv::ops::has_alu(op, types.bits(from)),
         }
     }
 

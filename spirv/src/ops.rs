@@ -1,4 +1,7 @@
 //! The opcodes of the IR's first-class operations.
+//!
+//! Each list pairs an op of the IR, on the left, with its SPIR-V instruction, and serves both the reader and the
+//! writer. An ALU op that is in no list is handed to the legalizer, and is refused if that does not expand it.
 
 use rspirv::spirv::{GlslStd450Op, GroupOperation, Op as Opcode};
 use tepui_ir::{AluOp, AtomicOp, Derivative, Image, ImageOp, ImageOperands, Scan, SubgroupOp};
@@ -51,6 +54,18 @@ both_ways! {
         PackUnorm2x16 = PackUnorm2x16, PackHalf2x16 = PackHalf2x16, UnpackSnorm4x8 = UnpackSnorm4x8,
         UnpackUnorm4x8 = UnpackUnorm4x8, UnpackSnorm2x16 = UnpackSnorm2x16, UnpackUnorm2x16 = UnpackUnorm2x16,
         UnpackHalf2x16 = UnpackHalf2x16,
+    }
+}
+
+/// Whether SPIR-V for Vulkan has an instruction for an ALU op whose first operand has lanes of that many bits.
+#[inline]
+pub fn has_alu(op: AluOp, bits: u32) -> bool {
+    use AluOp::*;
+    match op {
+        BitFieldInsert | UBitField | SBitField | BitReverse | BitCount | FindLsb | UFindMsb | SFindMsb => {
+            bits == 32
+        }
+        _ => matches!(op, Scale | MatMul) || alu_opcode(op).is_some() || alu_glsl(op).is_some(),
     }
 }
 

@@ -37,8 +37,7 @@ use kernels::{Kernel, Kernels, Lane, kernels};
 /// The most operands that an op has.
 const MAX_OPERANDS: usize = 4;
 
-/// How many words hold a lane of that many bits.
-#[doc(hidden)]
+/// How many `u64` words an [`Evaluator`] uses for a lane of that many bits.
 pub const fn words_per_lane(bits: u32) -> usize {
     if bits > 64 { 4 } else { 1 }
 }
@@ -119,8 +118,16 @@ enum Method {
 ///
 /// It works on *words*: a `u64` for each lane, with the bits past its width 0, or four for an integer of more than
 /// 64 bits, low word first. A matrix lists its columns in order, and an array its elements.
+///
+/// ```
+/// use tepui_ir::{AluOp, Module, Type, eval::Evaluator};
+///
+/// let add = Evaluator::new(Module::new().types(), AluOp::IAdd, &[Type::U8; 2], &[Type::U8]).unwrap();
+/// let mut sum = [0];
+/// let undefined_lanes = add.run(&[&[200], &[100]], &mut sum);
+/// assert_eq!((sum, undefined_lanes), ([44], 0));
+/// ```
 #[derive(Clone, Copy, Debug)]
-#[doc(hidden)]
 pub struct Evaluator {
     shapes: Shapes,
     method: Method,

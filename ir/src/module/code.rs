@@ -74,9 +74,8 @@ impl Module {
         values
     }
 
-    /// Its operands, with no copy.
+    /// Its operands, without copying the list. The module stays borrowed while they are read.
     #[inline]
-    #[doc(hidden)]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
         self.view(inst).iter_operands()
     }
@@ -179,7 +178,6 @@ impl Module {
     }
 
     /// As [`insert`](Self::insert), and gives the first result too.
-    #[doc(hidden)]
     pub fn insert_with_result(
         &mut self,
         at: Cursor,
@@ -197,6 +195,7 @@ impl Module {
             self.values[result].origin = Origin::Result(inst, 0);
         }
         self.join(parent, previous, Some(inst), next, Some(inst));
+        self.count_operands(inst, 1);
         if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
             self.add_long_lists(inst, operands, result_types);
         }
@@ -218,18 +217,28 @@ impl Module {
     /// Changes one operand.
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
-        self.insts[inst].lists.operands_mut(&mut self.overflows)[index] = value;
+        let old =
+            std::mem::replace(&mut self.insts[inst].lists.operands_mut(&mut self.overflows)[index], value);
+        if self.use_counts.get().is_some() {
+            self.count_use(old, -1);
+            self.count_use(value, 1);
+        }
     }
 
     /// Changes all the operands.
     #[inline]
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
+        self.count_operands(inst, -1);
         self.insts[inst].lists.set_operands(&mut self.overflows, operands);
+        self.count_operands(inst, 1);
     }
 
     /// Appends an operand.
     pub fn push_operand(&mut self, inst: Inst, value: Value) {
         self.insts[inst].lists.push_operand(&mut self.overflows, value);
+        if self.use_counts.get().is_some() {
+            self.count_use(value, 1);
+        }
     }
 
     /// Changes the flags.
@@ -320,6 +329,7 @@ impl Module {
     /// Frees an instruction and its results, and gives the regions that it may have had.
     #[inline(always)]
     fn discard_inst(&mut self, inst: Inst) -> Option<SmallVec<[Region; 2]>> {
+        self.count_operands(inst, -1);
         let lists = &self.insts[inst].lists;
         lists.results(&self.overflows).iter().for_each(|&result| discard_value(&mut self.values, result));
         self.insts.remove(inst)?.lists.release(&mut self.overflows)

@@ -12,12 +12,14 @@ mod presence;
 mod retype;
 mod rewrite;
 mod splats;
+mod use_counts;
 mod values;
 mod view;
 mod walk;
 
 use std::hash::Hash;
 use std::ops::{Index, IndexMut};
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
@@ -74,6 +76,8 @@ pub struct Module {
     values: Arena<Value, ValueData>,
     /// Whether any value has been replaced. Until then, operands need no resolving.
     forwarding: bool,
+    /// How many operands each value is. It is empty unless a pass has asked.
+    use_counts: OnceLock<SideTable<Value, i32>>,
     globals: Region,
     constants: Vec<Constant>,
     interned_constants: InternedConstants,
@@ -123,7 +127,6 @@ impl Module {
     }
 
     /// An empty module with room for about that many instructions.
-    #[doc(hidden)]
     pub fn with_capacity(instructions: usize) -> Self {
         let mut regions = Arena::with_capacity(3 + instructions / 32);
         let globals = regions.insert(RegionData::new(Owner::Module));
@@ -139,6 +142,7 @@ impl Module {
             overflows: Overflows::with_capacity(instructions / 32),
             values: Arena::with_capacity(instructions),
             forwarding: false,
+            use_counts: OnceLock::new(),
             globals,
             constants: Vec::with_capacity(28),
             interned_constants: InternedConstants::with_capacity(28),
@@ -223,15 +227,13 @@ impl Module {
         variable
     }
 
-    /// Turns a module-level variable into a local one. Its derefs are the caller's to retype.
-    #[doc(hidden)]
+    /// Turns a module-level variable into a local one. The caller must change the pointer types of its derefs.
     pub fn make_local(&mut self, variable: Variable, function: Function) {
         self.variables[variable].mode = Mode::Function;
         self.functions[function].locals.push(variable);
     }
 
     /// Hands all of one function's locals to another, which is about to take over its code.
-    #[doc(hidden)]
     pub fn move_locals(&mut self, from: Function, to: Function) {
         let locals = std::mem::take(&mut self.functions[from].locals);
         self.functions[to].locals.extend(locals);
@@ -244,7 +246,6 @@ impl Module {
 
     /// Visits the variables that an op names: itself, in its site, or in its intrinsic's row.
     #[inline]
-    #[doc(hidden)]
     pub fn for_each_named_variable(&self, op: crate::Op, mut visit: impl FnMut(Variable)) {
         if let crate::Op::Intrinsic(intrinsic) = op {
             for argument in &self[intrinsic].arguments {
@@ -352,12 +353,6 @@ impl Module {
     /// The names of some tags, in order.
     pub fn tag_names(&self, tags: Tags) -> &[Name] {
         tags.0.checked_sub(1).map_or(&[], |index| &self.tags[usize::from(index)])
-    }
-
-    /// Whether it has ever been given a tag. If not, no instruction [is tagged](crate::Op::is_tagged).
-    #[doc(hidden)]
-    pub fn has_tags(&self) -> bool {
-        !self.tags.is_empty()
     }
 
     /// The name of a value, which is empty if it has none.

@@ -24,7 +24,16 @@ impl Module {
     /// It also brings types and declarations up to date with module-level values that have been replaced:
     /// a length that is now a constant becomes fixed. A zero of a swapped type becomes what `zero` returns
     /// for the old and the new type.
-    #[doc(hidden)]
+    ///
+    /// Only types change. The caller rewrites any instruction that no longer fits its operands' new types.
+    ///
+    /// ```
+    /// # use tepui_ir::{Module, Type};
+    /// let mut module = Module::parse("tepui 1 var @samples: private array<f64, 4>")?;
+    /// module.retype(|_, ty| (ty == Type::F64).then_some(Type::F32), |module, _, new| module.const_zero(new));
+    /// assert!(module.to_string().contains("array<f32, 4>"));
+    /// # Ok::<(), tepui_ir::ParseError>(())
+    /// ```
     pub fn retype(
         &mut self,
         mut swap: impl FnMut(&mut Module, Type) -> Option<Type>,

@@ -56,6 +56,7 @@ impl Module {
                 progress = Progress::Changed;
             }
         }
+        self.drop_use_counts();
         Ok(progress)
     }
 
@@ -84,9 +85,26 @@ impl Module {
         new.into_iter().for_each(|inst| b.pass_on_strictness(inst));
     }
 
-    /// The instruction's operands, if it is that op and has `N` of them.
+    /// The instruction's operands, if it is that op.
+    ///
+    /// `construct`, `switch`, `loop` and the exits that carry values take any number of operands. One of those matches
+    /// only if it has `N`.
+    ///
+    /// # Panics
+    ///
+    /// If the op takes a fixed number of operands, and that is not `N`. For an ALU op it panics whether or not the
+    /// instruction matches, and for any other op at the first match.
     #[inline]
+    #[track_caller]
     pub fn operands_if<const N: usize>(&self, inst: Inst, op: impl Into<Op>) -> Option<[Value; N]> {
-        (self.op(inst) == op.into()).then(|| self.operands(inst)[..].try_into().ok())?
+        use Op::*;
+        let op = op.into();
+        if let Alu(alu) = op {
+            alu.assert_arity(N);
+        }
+        let operands = (self.op(inst) == op).then(|| self.operands(inst))?;
+        let varies = matches!(op, Construct | Switch | Loop | Return) || self.exit_target(inst).is_some();
+        assert!(varies || operands.len() == N, "`{op}` takes {} operands, not {N}", operands.len());
+        operands[..].try_into().ok()
     }
 }

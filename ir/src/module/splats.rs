@@ -11,8 +11,7 @@ impl Module {
         self.view(inst).has_implicit_splat()
     }
 
-    /// Writes out the implicit splats of one instruction.
-    #[doc(hidden)]
+    /// Builds a vector for each scalar operand of one instruction that stands for one. See [`expand_splats`](Self::expand_splats).
     pub fn expand_splats_of(&mut self, inst: Inst) {
         if !self.has_implicit_splat(inst) {
             return;

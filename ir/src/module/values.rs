@@ -56,9 +56,9 @@ impl Module {
         self.pointer_of(value).map_or(Modes::empty(), |pointer| pointer.modes)
     }
 
-    /// What an access through the pointer takes from the members that it covers: volatile and coherent.
+    /// The qualifiers that an access through the pointer must carry because a member of the pointee, at any depth,
+    /// is declared volatile or coherent.
     #[inline]
-    #[doc(hidden)]
     pub fn covered_qualifiers(&self, pointer: Value) -> Qualifiers {
         let held = self.pointer_of(pointer).map(|pointer| self.types.held_qualifiers(pointer.pointee));
         held.unwrap_or_default() & (Qualifiers::VOLATILE | Qualifiers::COHERENT)
@@ -95,8 +95,14 @@ impl Module {
     }
 
     /// The operands, if the value is the result of that ALU op.
+    ///
+    /// # Panics
+    ///
+    /// If the op does not take `N` operands, whether or not the value matches.
     #[inline]
+    #[track_caller]
     pub fn match_alu<const N: usize>(&self, value: Value, op: AluOp) -> Option<[Value; N]> {
+        op.assert_arity(N);
         let inst = self.producer(value).filter(|&inst| matches!(self.op(inst), Op::Alu(it) if it == op))?;
         self.operands(inst)[..].try_into().ok()
     }
@@ -148,6 +154,9 @@ impl Module {
         if !name.is_empty() && self.names[new].is_empty() && self.constant(new).is_none() {
             self.names[new] = name;
         }
+        if self.use_counts.get().is_some() {
+            self.move_use_count(old, new);
+        }
         self.values[old].origin = Origin::Forwarded(new);
         self.forwarding = true;
     }
@@ -158,8 +167,8 @@ impl Module {
         if self.forwarding { resolve(&self.values, value) } else { value }
     }
 
-    /// The most values that it has held, as a capacity for a [`SideTable`](crate::SideTable).
-    #[doc(hidden)]
+    /// The greatest number of values that it has held at once. A [`SideTable`](crate::SideTable) with this capacity
+    /// has room for every value.
     pub fn value_count(&self) -> usize {
         self.values.slot_count()
     }

@@ -4,7 +4,18 @@ use super::Module;
 use super::code::InstData;
 use crate::{Flags, Inst, Op, Region, Type, Value, Values};
 
-/// Answers what [`Module`]'s methods of the same names do, with no further look-up.
+/// A borrowed instruction, from [`Module::view`].
+///
+/// Each accessor of [`Module`] checks its handle and looks the instruction up again. A view does that once, so it is
+/// quicker for code that asks several questions about every instruction.
+///
+/// ```
+/// # use tepui_ir::{Module, Type};
+/// let module = Module::parse("tepui 1 fn @f(%x: u32) -> u32 { %y = ineg %x  return %y }")?;
+/// let negation = module.view(module.all_insts().next().unwrap());
+/// assert_eq!((negation.operand_count(), negation.result_type()), (1, Type::U32));
+/// # Ok::<(), tepui_ir::ParseError>(())
+/// ```
 #[derive(Clone, Copy, Debug)]
 pub struct InstView<'m> {
     module: &'m Module,
@@ -14,22 +25,19 @@ pub struct InstView<'m> {
 }
 
 impl Module {
-    /// Looks an instruction up.
-    #[doc(hidden)]
+    /// Looks an instruction up once, to ask several questions about it.
     #[inline(always)]
     pub fn view(&self, inst: Inst) -> InstView<'_> {
         InstView { module: self, data: &self.insts[inst], inst }
     }
 
     /// The op of the value's [producer](Self::producer).
-    #[doc(hidden)]
     #[inline(always)]
     pub fn producing_op(&self, value: Value) -> Option<&Op> {
         Some(self.view(self.producer(value)?).op())
     }
 
-    /// As [`insts`](Self::insts).
-    #[doc(hidden)]
+    /// A view of each of a region's own instructions, in order. It does not enter nested regions.
     #[inline]
     pub fn views(&self, region: Region) -> impl Iterator<Item = InstView<'_>> {
         let mut next = self.first(region);
@@ -44,36 +52,38 @@ impl Module {
     }
 
     /// Every instruction, module-level ones too, in the order that is fastest to visit.
-    #[doc(hidden)]
     #[inline]
     pub fn views_in_any_order(&self) -> impl Iterator<Item = InstView<'_>> {
         self.insts.iter().map(|(inst, data)| InstView { module: self, data, inst })
     }
 }
 
-#[expect(missing_docs, reason = "each is documented on `Module`")]
 impl<'m> InstView<'m> {
-    /// A reference, since a copy of an op loads the fields of every variant.
+    /// What it does. Matching on the reference is quicker than copying the op.
     #[inline(always)]
     pub fn op(self) -> &'m Op {
         &self.data.op
     }
 
+    /// Its flags.
     #[inline(always)]
     pub fn flags(self) -> Flags {
         self.data.flags
     }
 
+    /// The next instruction in its region.
     #[inline(always)]
     pub fn next(self) -> Option<Inst> {
         self.data.next
     }
 
+    /// The region that lists it.
     #[inline(always)]
     pub fn parent(self) -> Region {
         self.data.parent
     }
 
+    /// A copy of its operands.
     #[inline(always)]
     pub fn operands(self) -> Values {
         let resolve = |value| self.module.resolve(value);
@@ -85,6 +95,7 @@ impl<'m> InstView<'m> {
         }
     }
 
+    /// Its operands, with no copy.
     #[inline(always)]
     pub fn iter_operands(self) -> impl ExactSizeIterator<Item = Value> + use<'m> {
         self.raw_operands().iter().map(
@@ -93,6 +104,7 @@ impl<'m> InstView<'m> {
         )
     }
 
+    /// Its operand at `index`, which it must have.
     #[inline(always)]
     pub fn operand(self, index: usize) -> Value {
         self.module.resolve(self.raw_operands()[index])
@@ -104,16 +116,19 @@ impl<'m> InstView<'m> {
         self.module.resolved_type(self.raw_operands()[index])
     }
 
+    /// How many operands it has.
     #[inline(always)]
     pub fn operand_count(self) -> usize {
         self.raw_operands().len()
     }
 
+    /// Its results.
     #[inline(always)]
     pub fn results(self) -> &'m [Value] {
         self.data.lists.results(&self.module.overflows)
     }
 
+    /// Its first result, which it must have.
     #[inline(always)]
     pub fn result(self) -> Value {
         self.results()[0]
@@ -125,6 +140,7 @@ impl<'m> InstView<'m> {
         self.module.type_of(self.result())
     }
 
+    /// Whether one of its operands is a scalar that stands for a vector; see [`Module::has_implicit_splat`].
     #[inline(always)]
     pub fn has_implicit_splat(self) -> bool {
         let types = self.module.types();

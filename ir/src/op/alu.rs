@@ -471,7 +471,7 @@ macro_rules! declare_ops {
             }
         }
 
-        static ROWS: &[Row] = {
+        const ROWS: &[Row] = {
             use {Class::*, Signature::*};
             &[$(row([$(stringify!($operand)),*].len(), $signature, &[$($note)?]),)*]
         };
@@ -484,6 +484,12 @@ impl AluOp {
     #[inline]
     pub fn arity(self) -> usize {
         ROWS[self as usize].arity
+    }
+
+    #[inline]
+    #[track_caller]
+    pub(crate) fn assert_arity(self, count: usize) {
+        assert!(count == self.arity(), "`{self}` takes {} operands, not {count}", self.arity());
     }
 
     /// How many results it gives.

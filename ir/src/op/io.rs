@@ -21,8 +21,8 @@ named_enum! {
 }
 
 impl IoOp {
-    /// What a row means, if it is one of GLSL's three interpolations. Those take a pointer to an input.
-    #[doc(hidden)]
+    /// The lowered form of an intrinsic, if it is one of GLSL's `InterpolateAt` instructions, which take a pointer to
+    /// an input.
     pub fn of_interpolation(row: &IntrinsicData) -> Option<Self> {
         match (&*row.name, row.arguments.first()?) {
             ("ext.GLSL.std.450", Argument::Literal(76)) => Some(Self::InterpolateAtCentroid),

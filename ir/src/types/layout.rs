@@ -20,7 +20,6 @@ impl Types {
 
     /// The bytes that a scalar, a vector with no stride or a device address takes in memory.
     #[inline]
-    #[doc(hidden)]
     pub fn packed_size(&self, ty: Type) -> u32 {
         self.scalar_size(ty).unwrap_or(1) * self.lanes(ty)
     }

@@ -55,7 +55,6 @@ impl Types {
     /// The bits that a bitcast sees: those of every lane and element, with no padding and 1 for a boolean.
     ///
     /// `None` unless it is a scalar, a vector, or an array of those whose length is fixed.
-    #[doc(hidden)]
     pub fn logical_bits(&self, mut ty: Type) -> Option<u64> {
         let mut count = 1u64;
         while let TypeKind::Array { element, length, .. } = self.kind(ty) {
@@ -131,9 +130,8 @@ impl Types {
         self.entry(ty).contents.runtime_array
     }
 
-    /// The modes of the pointers that it is or holds.
+    /// The modes of the type if it is a pointer, or of all the pointers among its members and elements.
     #[inline]
-    #[doc(hidden)]
     pub fn held_pointers(&self, ty: Type) -> Modes {
         self.entry(ty).contents.pointers
     }
@@ -144,8 +142,7 @@ impl Types {
         self.entry(ty).contents.qualifiers
     }
 
-    /// How deeply it nests arrays and structs.
-    #[doc(hidden)]
+    /// How many levels of arrays and structs the type nests. [`limits`](crate::limits) bounds it.
     pub fn depth(&self, ty: Type) -> usize {
         self.entry(ty).contents.depth as usize
     }

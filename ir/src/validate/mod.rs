@@ -35,27 +35,23 @@ impl Module {
         instruction::check(self, inst)
     }
 
-    /// As [`validate_inst`](Self::validate_inst), for an instruction that is to be made in a function.
-    #[doc(hidden)]
+    /// Checks operand and result types against an op, before such an instruction is inserted in a function.
     #[inline(always)]
     pub fn validate_signature(&self, op: Op, operands: &[Type], results: &[Type]) -> Result<(), Error> {
         instruction::check_signature(self, op, operands, results)
     }
 
-    /// Checks one type, but not those inside it. The error has no place.
-    #[doc(hidden)]
+    /// Checks one type, but not those inside it. The caller adds the place to the error.
     pub fn validate_type(&self, ty: Type) -> Result<(), Error> {
         declarations::check_type(self, ty)
     }
 
-    /// Checks one variable's declaration, but not its type. The error has no place.
-    #[doc(hidden)]
+    /// Checks one variable's declaration, but not its type. The caller adds the place to the error.
     pub fn validate_variable(&self, variable: crate::Variable) -> Result<(), Error> {
         declarations::check_variable(self, variable)
     }
 
-    /// Checks one entry point. The error has no place.
-    #[doc(hidden)]
+    /// Checks one entry point. The caller adds the place to the error.
     pub fn validate_entry_point(&self, entry: &crate::EntryPoint) -> Result<(), Error> {
         declarations::check_entry_point(self, entry)
     }

@@ -3,6 +3,7 @@
 mod builder;
 mod generous;
 mod growth;
+mod matching;
 mod meaning;
 mod text;
 mod validate;

@@ -7,8 +7,7 @@
 
 use std::collections::BTreeMap;
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Error, Function, Inst, Module, Op, Type, Value, Values};
+use tepui_ir::{Builder, Error, Function, GrowthLimit, Inst, Module, Op, Type, Value, Values};
 
 /// A result that carries values for outer loops: their type, and which of an exit's values of that type.
 type Slot = (Type, usize);
@@ -44,7 +43,7 @@ struct Passing {
 pub(super) fn leave_one_loop_at_a_time(
     module: &mut Module,
     function: Function,
-    growth: &mut Growth,
+    growth: &mut GrowthLimit,
 ) -> Result<(), Error> {
     let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
     let mut open: Vec<OpenLoop> = Vec::new();

@@ -4,8 +4,7 @@ mod constructs;
 mod exits;
 mod out_of_ssa;
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{Error, Inst, Module, Op, Progress, Region, SideTable, limits};
+use tepui_ir::{Error, GrowthLimit, Inst, Module, Op, Progress, Region, SideTable, limits};
 
 pub use out_of_ssa::leave_ssa;
 
@@ -30,7 +29,7 @@ pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
         constructs::return_once(module, function)?;
     }
     constructs::keep_ifs_and_loops(module);
-    let mut growth = Growth::of(module);
+    let mut growth = GrowthLimit::of(module);
     for function in module.functions() {
         exits::leave_one_loop_at_a_time(module, function, &mut growth)?;
     }

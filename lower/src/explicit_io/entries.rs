@@ -6,8 +6,9 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Cloner, Cursor, Error, Function, Inst, Mode, Modes, Module, Op, SideTable, Variable};
+use tepui_ir::{
+    Cloner, Cursor, Error, Function, GrowthLimit, Inst, Mode, Modes, Module, Op, SideTable, Variable,
+};
 
 use super::reach::move_to_site;
 use crate::entry_work::check_entry_work;
@@ -25,7 +26,7 @@ pub(super) fn separate(
     roots.dedup();
     let calls = CallGraph::new(module);
     check_entry_work(module, &calls)?;
-    let mut growth = Growth::of(module);
+    let mut growth = GrowthLimit::of(module);
     let trees = roots.into_iter().map(|root| calls.callees_first([root])).collect::<Result<Vec<_>, _>>()?;
     let mut users = SideTable::<Function, u32>::new();
     trees.iter().flatten().for_each(|&function| users[function] += 1);

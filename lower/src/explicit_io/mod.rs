@@ -22,10 +22,9 @@ mod remarks;
 mod sized_copy;
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Access, AluOp, Builder, Error, Extent, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable,
-    Site, Type, Value, Variable,
+    Access, AluOp, Builder, Error, Extent, Function, GrowthLimit, Inst, Mode, Modes, Module, Op, Progress,
+    SideTable, Site, Type, Value, Variable,
 };
 
 use self::access::Leaf;
@@ -79,7 +78,7 @@ fn lower(
     }
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
-    let growth = Growth::of(module);
+    let growth = GrowthLimit::of(module);
     if modes.has(Mode::Private) {
         store_initializers(module, growth)?;
     }
@@ -156,7 +155,7 @@ fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) 
 }
 
 /// Memory that is reached by address starts undefined, so each entry point fills in what it needs.
-fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
+fn store_initializers(module: &mut Module, growth: GrowthLimit) -> Result<(), Error> {
     let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
     entries.sort_unstable();
     entries.dedup();
@@ -202,7 +201,7 @@ struct Lowerer<'a> {
     unchecked: Vec<Inst>,
     /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
     conditions: Vec<(Inst, Value)>,
-    growth: Growth,
+    growth: GrowthLimit,
     /// What stands for the results of the non-semantic instructions that have been dropped.
     dropped: SideTable<Value, bool>,
 }

@@ -2,39 +2,17 @@
 //!
 //! No expansion shifts by the width or more, and none leads back to the operation that it expands.
 
-use tepui_ir::{AluOp, Type, Value, Values};
+use tepui_ir::{AluOp, Type, Value};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
 use super::shapes::{unsigned, with_bits};
 use super::widen::Extension;
-use super::{Features, divide, floats};
-
-/// The feature that asks for the op to be expanded.
-fn feature(op: AluOp) -> Features {
-    use AluOp::*;
-    match op {
-        UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat => Features::SATURATING,
-        UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow => {
-            Features::OVERFLOW
-        }
-        AddCarry | SubBorrow => Features::CARRIES,
-        UMulExtended | SMulExtended => Features::EXTENDED_MULTIPLY,
-        UMin | UMax | SMin | SMax | UClamp | SClamp | SAbs | SSign => Features::MIN_MAX,
-        BitFieldInsert | UBitField | SBitField => Features::BIT_FIELDS,
-        Clz | Ctz => Features::ZERO_COUNTS,
-        FindLsb | UFindMsb | SFindMsb => Features::FIND_BITS,
-        BitCount => Features::BIT_COUNT,
-        BitReverse => Features::BIT_REVERSE,
-        ByteSwap => Features::BYTE_SWAP,
-        UDiv | SDiv | UMod | SRem | SMod => Features::CONSTANT_DIVISION,
-        _ => floats::feature(op),
-    }
-}
+use super::{Features, divide, features};
 
 /// Whether a feature asks for this operation to be expanded as it stands.
 pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
-    let feature = feature(alu.op);
+    let feature = features::expanding(alu.op);
     if is_modulo_by_remainder(r, alu) {
         return true;
     }
@@ -55,34 +33,18 @@ fn is_modulo_by_remainder(r: &Rewriter, alu: &Operation) -> bool {
     alu.op == AluOp::SMod && r.wants(Features::SIGNED_MODULO)
 }
 
-/// Expands any op that a feature names.
-pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Values {
-    let (op, a, b) = (alu.op, alu.operands[0], alu.operands[alu.operands.len() - 1]);
-    match feature(op) {
-        Features::SATURATING => saturating(r, op, a, b).into(),
-        Features::OVERFLOW => overflowing(r, op, a, b).into(),
-        Features::CARRIES => {
-            let checked = if op == AluOp::AddCarry { AluOp::UAddOverflow } else { AluOp::USubOverflow };
-            let [value, overflows] = overflowing(r, checked, a, b);
-            [value, r.bool_to_int(overflows, alu.results[1])].into()
-        }
-        Features::EXTENDED_MULTIPLY => multiply_extended(r, op, a, b).into(),
-        Features::MIN_MAX => selecting(r, op, &alu.operands).into(),
-        Features::BIT_FIELDS => bit_field(r, op, &alu.operands).into(),
-        Features::ZERO_COUNTS | Features::FIND_BITS => search(r, op, a).into(),
-        Features::BIT_COUNT => {
-            let count = bit_count(r, a);
-            r.resize(count, alu.results[0], Extension::Zero).into()
-        }
-        Features::BIT_REVERSE => reverse(r, a, 1).into(),
-        Features::BYTE_SWAP => reverse(r, a, 8).into(),
-        feature if feature.intersects(floats::FEATURES) => floats::expand(r, alu),
-        _ if is_modulo_by_remainder(r, alu) => {
-            let remainder = r.srem(a, b);
-            divide::modulo(r, remainder, b).into()
-        }
-        _ => divide::expand(r, alu).into(),
+pub(super) fn division(r: &mut Rewriter, alu: &Operation) -> Value {
+    if !is_modulo_by_remainder(r, alu) {
+        return divide::expand(r, alu);
     }
+    let remainder = r.srem(alu.operands[0], alu.operands[1]);
+    divide::modulo(r, remainder, alu.operands[1])
+}
+
+pub(super) fn carrying(r: &mut Rewriter, op: AluOp, a: Value, b: Value, carry: Type) -> [Value; 2] {
+    let checked = if op == AluOp::AddCarry { AluOp::UAddOverflow } else { AluOp::USubOverflow };
+    let [value, overflows] = overflowing(r, checked, a, b);
+    [value, r.bool_to_int(overflows, carry)]
 }
 
 impl Rewriter<'_> {
@@ -115,7 +77,7 @@ impl Rewriter<'_> {
     }
 }
 
-fn overflowing(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value; 2] {
+pub(super) fn overflowing(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value; 2] {
     use AluOp::*;
     match op {
         UAddOverflow => {
@@ -142,7 +104,7 @@ fn overflowing(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value; 2] {
     }
 }
 
-fn saturating(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+pub(super) fn saturating(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     use AluOp::*;
     let (wrapped, overflows) = match op {
         UAddSat => r.uadd_overflow(a, b),
@@ -182,7 +144,7 @@ fn shift_overflowing(r: &mut Rewriter, back: AluOp, a: Value, count: Value) -> (
     (shifted, r.or(loses_bits, loses_all))
 }
 
-fn multiply_extended(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value; 2] {
+pub(super) fn multiply_extended(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value; 2] {
     if op == AluOp::SMulExtended {
         // A negative factor counts for 2^width too much in the unsigned product.
         let (low, mut high) = r.umul_extended(a, b);
@@ -219,7 +181,7 @@ fn multiply_extended(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> [Value;
     [r.imul(a, b), r.iadd(high, carry)]
 }
 
-fn selecting(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
+pub(super) fn selecting(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
     use AluOp::*;
     let a = operands[0];
     match op {
@@ -249,7 +211,7 @@ fn selecting(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
     }
 }
 
-fn bit_field(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
+pub(super) fn bit_field(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
     let (base, bits) = (operands[0], r.bits_of(operands[0]));
     let [offset, count] =
         [2, 1].map(|back| r.resize(operands[operands.len() - back], Type::U32, Extension::Zero));
@@ -272,7 +234,7 @@ fn bit_field(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
     r.select(is_empty, 0, field)
 }
 
-fn search(r: &mut Rewriter, op: AluOp, a: Value) -> Value {
+pub(super) fn search(r: &mut Rewriter, op: AluOp, a: Value) -> Value {
     let (ty, bits) = (r.type_of(a), r.bits_of(a));
     match op {
         AluOp::Clz => {
@@ -318,16 +280,17 @@ fn alternate_groups(r: &mut Rewriter, size: u32, like: Value) -> Value {
 }
 
 /// Adds neighbouring counts in groups that double in size.
-fn bit_count(r: &mut Rewriter, a: Value) -> Value {
-    doublings(1, r.bits_of(a)).fold(a, |counts, size| {
+pub(super) fn bit_count(r: &mut Rewriter, a: Value, ty: Type) -> Value {
+    let count = doublings(1, r.bits_of(a)).fold(a, |counts, size| {
         let (mask, upper) = (alternate_groups(r, size, a), r.shift(AluOp::UShr, counts, size));
         let (lower, upper) = (r.iand(counts, mask), r.iand(upper, mask));
         r.iadd(lower, upper)
-    })
+    });
+    r.resize(count, ty, Extension::Zero)
 }
 
 /// Reverses the order of the groups of `unit` bits, by swapping neighbours in groups that double in size.
-fn reverse(r: &mut Rewriter, a: Value, unit: u32) -> Value {
+pub(super) fn reverse(r: &mut Rewriter, a: Value, unit: u32) -> Value {
     let (ty, bits) = (r.type_of(a), r.bits_of(a));
     let whole = unsigned(r.types_mut(), ty, bits.next_power_of_two());
     let padded = r.resize(a, whole, Extension::Zero);

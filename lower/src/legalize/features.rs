@@ -1,13 +1,25 @@
-//! The features: each names something that the legalizer takes out.
+//! The table of features. Each names something that the legalizer takes out. A row reads:
+//!
+//! ```text
+//! bit FLAG "name" "help", Op | Op => expansion;
+//! ```
+//!
+//! The last part is for a feature that expands ALU ops. The expansion builds the results from simpler ops with the
+//! builder `r`. It may use the instruction `alu`, its `op`, and its first and last operands `a` and `b`. It must work
+//! at any width and for any number of lanes, since it also serves for widths that the target lacks.
 
 use std::fmt;
 use std::str::FromStr;
 
-use tepui_ir::Error;
+use tepui_ir::{AluOp, Error, Values};
+
+use super::rewrite::{Operation, Rewriter};
+use super::{expand, floats};
 
 macro_rules! features {
     (
-        single { $($bit:literal $flag:ident $name:literal $help:literal;)* }
+        |$r:ident, $alu:ident, $op:ident, $a:ident, $b:ident|
+        single { $($bit:literal $flag:ident $name:literal $help:literal $(, $($expanded:ident)|+ => $expansion:expr)?;)* }
         groups { $($group:ident $group_name:literal $group_help:literal = $($member:ident)|+;)* }
     ) => {
         bitflags::bitflags! {
@@ -24,10 +36,25 @@ macro_rules! features {
 
         const NAMES: &[(&str, Features, &str)] =
             &[$(($group_name, Features::$group, $group_help),)* $(($name, Features::$flag, $help),)*];
+
+        /// The feature that asks for the op to be expanded. It is empty if the op has no expansion.
+        pub(super) fn expanding(op: AluOp) -> Features {
+            match op { $($($(AluOp::$expanded)|+ => Features::$flag,)?)* _ => Features::empty() }
+        }
+
+        /// Builds the op's expansion, or refuses an op that has none.
+        pub(super) fn expand($r: &mut Rewriter, $alu: &Operation) -> Result<Values, Error> {
+            let ($op, $a, $b) = ($alu.op, $alu.operands[0], $alu.operands[$alu.operands.len() - 1]);
+            match $op {
+                $($($(AluOp::$expanded)|+ => Ok($expansion.into()),)?)*
+                _ => Err(Error::unsupported(format!("`{}` at a width that the target lacks", $op))),
+            }
+        }
     };
 }
 
 features! {
+    |r, alu, op, a, b|
     single {
         0 SCALARIZE_ARITHMETIC "scalarize-arithmetic" "arithmetic, bitwise and logical operations go lane by lane";
         1 SCALARIZE_COMPARISONS "scalarize-comparisons" "comparisons go lane by lane";
@@ -55,28 +82,45 @@ features! {
         20 SPLIT_INT64_MEMORY "split-int64-memory" "as `split-int64`, and memory holds them as words too";
         21 MEMORY_BOOLEANS "memory-booleans" "laid-out memory holds booleans as `u32`";
 
-        22 SATURATING "saturating" "saturating arithmetic and shifts are expanded";
-        23 OVERFLOW "overflow" "arithmetic that reports overflow is expanded";
-        24 CARRIES "carries" "`add_carry` and `sub_borrow` are expanded";
-        25 EXTENDED_MULTIPLY "extended-multiply" "`umul_extended` and `smul_extended` are expanded";
-        26 MIN_MAX "min-max" "integer minimum, maximum, clamp, magnitude and sign become selects";
-        27 BIT_FIELDS "bit-fields" "bit fields become shifts and masks";
-        28 ZERO_COUNTS "zero-counts" "`clz` and `ctz` become searches for a set bit";
-        29 FIND_BITS "find-bits" "searches for a set bit become population counts";
-        30 BIT_COUNT "bit-count" "population counts become shifts, masks and sums";
-        31 BIT_REVERSE "bit-reverse" "`bit_reverse` becomes shifts and masks";
-        32 BYTE_SWAP "byte-swap" "`byte_swap` becomes shifts and masks";
+        22 SATURATING "saturating" "saturating arithmetic and shifts are expanded",
+            UAddSat | SAddSat | USubSat | SSubSat | UMulSat | SMulSat | UShlSat | SShlSat
+            => expand::saturating(r, op, a, b);
+        23 OVERFLOW "overflow" "arithmetic that reports overflow is expanded",
+            UAddOverflow | SAddOverflow | USubOverflow | SSubOverflow | UMulOverflow | SMulOverflow
+            => expand::overflowing(r, op, a, b);
+        24 CARRIES "carries" "`add_carry` and `sub_borrow` are expanded",
+            AddCarry | SubBorrow => expand::carrying(r, op, a, b, alu.results[1]);
+        25 EXTENDED_MULTIPLY "extended-multiply" "`umul_extended` and `smul_extended` are expanded",
+            UMulExtended | SMulExtended => expand::multiply_extended(r, op, a, b);
+        26 MIN_MAX "min-max" "integer minimum, maximum, clamp, magnitude and sign become selects",
+            UMin | UMax | SMin | SMax | UClamp | SClamp | SAbs | SSign => expand::selecting(r, op, &alu.operands);
+        27 BIT_FIELDS "bit-fields" "bit fields become shifts and masks",
+            BitFieldInsert | UBitField | SBitField => expand::bit_field(r, op, &alu.operands);
+        28 ZERO_COUNTS "zero-counts" "`clz` and `ctz` become searches for a set bit",
+            Clz | Ctz => expand::search(r, op, a);
+        29 FIND_BITS "find-bits" "searches for a set bit become population counts",
+            FindLsb | UFindMsb | SFindMsb => expand::search(r, op, a);
+        30 BIT_COUNT "bit-count" "population counts become shifts, masks and sums",
+            BitCount => expand::bit_count(r, a, alu.results[0]);
+        31 BIT_REVERSE "bit-reverse" "`bit_reverse` becomes shifts and masks", BitReverse => expand::reverse(r, a, 1);
+        32 BYTE_SWAP "byte-swap" "`byte_swap` becomes shifts and masks", ByteSwap => expand::reverse(r, a, 8);
         33 BIT_OPS_32 "bit-ops-32" "bit fields, counts, searches and reversal are done on 32 bits alone";
-        34 CONSTANT_DIVISION "constant-division" "division by a constant becomes multiplication";
+        34 CONSTANT_DIVISION "constant-division" "division by a constant becomes multiplication",
+            UDiv | SDiv | UMod | SRem | SMod => expand::division(r, alu);
         35 REDUCTIONS "reductions" "reductions other than `any`, `all` and `dot` are expanded";
         36 DYNAMIC_LANES "dynamic-lanes" "`lane_at` and `with_lane_at` become selects";
         37 SPEC_EXPRESSIONS "spec-expressions" "what SPIR-V cannot compute at module level moves into functions";
         38 SIGNED_MODULO "signed-modulo" "`smod` becomes `srem` and a correction";
 
-        39 FLOAT_FORMULAS "float-formulas" "clamps, `mix`, steps, signs, fractions and angles become arithmetic";
-        40 FLOAT_REMAINDERS "float-remainders" "`frem` and `fmod` become a quotient, rounded and taken away";
-        41 FLOAT_COMPARISONS "float-comparisons" "floats are compared only by `feq`, `fune`, `flt` and `fge`";
-        42 EXPONENTIALS "exponentials" "powers, logarithms, `tan` and hyperbolics use `exp2`, `log2`, `sin` and `cos`";
+        39 FLOAT_FORMULAS "float-formulas" "clamps, `mix`, steps, signs, fractions and angles become arithmetic",
+            FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees
+            => floats::by_formula(r, alu);
+        40 FLOAT_REMAINDERS "float-remainders" "`frem` and `fmod` become a quotient, rounded and taken away",
+            FRem | FMod => floats::remainder(r, op, a, b);
+        41 FLOAT_COMPARISONS "float-comparisons" "floats are compared only by `feq`, `fune`, `flt` and `fge`",
+            FNe | FLe | FGt | FUEq | FULt | FULe | FUGt | FUGe | IsNan | IsInf => floats::exact_comparison(r, op, a, b);
+        42 EXPONENTIALS "exponentials" "powers, logarithms, `tan` and hyperbolics use `exp2`, `log2`, `sin` and `cos`",
+            Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => floats::exponential(r, op, a, b);
         43 PACKING "packing" "normalized integers are packed and unpacked by arithmetic";
     }
     groups {
@@ -92,7 +136,6 @@ features! {
 
 impl Features {
     /// Each name that it parses from, with the features that it stands for and a line of help.
-    #[doc(hidden)]
     pub fn names() -> impl Iterator<Item = (&'static str, Self, &'static str)> {
         NAMES.iter().copied()
     }

@@ -6,49 +6,28 @@ use std::f64::consts::{LN_2, LOG2_E, PI};
 
 use tepui_ir::{AluOp, Flags, Type, Value, Values};
 
-use super::Features;
 use super::rewrite::{Operation, Rewriter};
 
-/// The features that [`expand`] serves.
-pub(super) const FEATURES: Features = Features::FLOAT_FORMULAS
-    .union(Features::FLOAT_REMAINDERS)
-    .union(Features::FLOAT_COMPARISONS)
-    .union(Features::EXPONENTIALS);
-
-/// The feature that asks for the op to be expanded.
-pub(super) fn feature(op: AluOp) -> Features {
-    use AluOp::*;
-    match op {
-        FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees => {
-            Features::FLOAT_FORMULAS
-        }
-        FRem | FMod => Features::FLOAT_REMAINDERS,
-        FNe | FLe | FGt | FUEq | FULt | FULe | FUGt | FUGe | IsNan | IsInf => Features::FLOAT_COMPARISONS,
-        Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => Features::EXPONENTIALS,
-        _ => Features::empty(),
+pub(super) fn by_formula(r: &mut Rewriter, alu: &Operation) -> Values {
+    match alu.op {
+        AluOp::Modf => split_fraction(r, alu.operands[0]).into(),
+        op => formula(r, op, &alu.operands).into(),
     }
 }
 
-pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Values {
-    let (op, a, b) = (alu.op, alu.operands[0], alu.operands[alu.operands.len() - 1]);
-    match feature(op) {
-        Features::FLOAT_FORMULAS if op == AluOp::Modf => split_fraction(r, a).into(),
-        Features::FLOAT_FORMULAS => formula(r, op, &alu.operands).into(),
-        Features::FLOAT_REMAINDERS => {
-            let quotient = r.fdiv(a, b);
-            let whole = if op == AluOp::FRem { r.trunc(quotient) } else { r.floor(quotient) };
-            let taken = r.fmul(b, whole);
-            r.fsub(a, taken).into()
-        }
-        Features::FLOAT_COMPARISONS => {
-            // An optimizer that takes floats for real numbers would undo these.
-            r.use_flags(Flags::EXACT);
-            let holds = comparison(r, op, a, b);
-            r.use_flags(Flags::empty());
-            holds.into()
-        }
-        _ => exponential(r, op, a, b).into(),
-    }
+pub(super) fn remainder(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+    let quotient = r.fdiv(a, b);
+    let whole = if op == AluOp::FRem { r.trunc(quotient) } else { r.floor(quotient) };
+    let taken = r.fmul(b, whole);
+    r.fsub(a, taken)
+}
+
+/// The expansion is marked exact, since an optimizer that takes floats for real numbers would undo it.
+pub(super) fn exact_comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+    r.use_flags(Flags::EXACT);
+    let holds = comparison(r, op, a, b);
+    r.use_flags(Flags::empty());
+    holds
 }
 
 fn formula(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
@@ -126,7 +105,7 @@ fn comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     r.not(opposite)
 }
 
-fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+pub(super) fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     use AluOp::*;
     match op {
         Exp | Pow => {

@@ -4,8 +4,9 @@
 //! cannot have there is copied into each function that uses it, with all that depends on it, and is
 //! legalized as any other code.
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
+use tepui_ir::{
+    AluOp, Builder, Cloner, Error, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Value, Values,
+};
 
 use super::number::Number;
 use super::shapes::{Shapes, memory_bits, with_bits};
@@ -15,7 +16,7 @@ pub(super) fn legalize_globals(
     module: &mut Module,
     target: &Target,
     shapes: Shapes,
-    growth: Growth,
+    growth: GrowthLimit,
 ) -> Result<Progress, Error> {
     let mut progress = Progress::Unchanged;
     let is_strict = target.features.contains(Features::SPEC_EXPRESSIONS);
@@ -128,7 +129,7 @@ pub fn is_spec_op(module: &Module, inst: Inst) -> bool {
     }
 }
 
-fn sink(module: &mut Module, sunk: &[Inst], growth: Growth) -> Result<(), Error> {
+fn sink(module: &mut Module, sunk: &[Inst], growth: GrowthLimit) -> Result<(), Error> {
     for function in module.functions() {
         let body = module[function].body();
         let users: Vec<Inst> = module.insts_within(body).collect();

@@ -28,8 +28,7 @@ mod vectorize;
 mod wide;
 mod widen;
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{Error, Module, Progress};
+use tepui_ir::{Error, GrowthLimit, Module, Progress};
 
 pub use features::Features;
 pub use globals::is_spec_op;
@@ -60,7 +59,7 @@ use rewrite::Ledger;
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
     let shapes = shapes::Shapes::new(module, target);
-    let (mut ledger, growth) = (Ledger::default(), Growth::of(module));
+    let (mut ledger, growth) = (Ledger::default(), GrowthLimit::of(module));
     let mut progress = globals::legalize_globals(module, target, shapes, growth)?;
     progress |= rewrite::rewrite_operations(module, target, shapes, &mut ledger, growth)?;
     if Carriers::are_needed(module, shapes) {

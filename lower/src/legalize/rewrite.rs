@@ -6,13 +6,12 @@
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
-use tepui_ir::internal::Growth;
-use tepui_ir::{AluOp, Builder, Cursor, Error, Inst, Module, Op, Progress};
+use tepui_ir::{AluOp, Builder, Cursor, Error, GrowthLimit, Inst, Module, Op, Progress};
 use tepui_ir::{SideTable, Type, Value, Values};
 
 use super::shapes::{Shapes, WORD};
 use super::widen::Extension;
-use super::{Choice, Features, Target, expand, floats, linear};
+use super::{Choice, Features, Target, expand, features, floats, linear};
 
 /// What the legalizer remembers of its own work.
 #[derive(Default)]
@@ -63,7 +62,7 @@ pub(super) fn rewrite_operations(
     target: &Target,
     shapes: Shapes,
     ledger: &mut Ledger,
-    growth: Growth,
+    growth: GrowthLimit,
 ) -> Result<Progress, Error> {
     module.infer_flags();
     let mut progress = Progress::Unchanged;
@@ -131,7 +130,12 @@ impl Rewriter<'_> {
             return Ok(value.into());
         }
         if !alu.op.is_lane_wise() {
-            return Ok(linear::rewrite(self, alu));
+            let is_expanded = expand::is_wanted(self, alu);
+            return Ok(if is_expanded {
+                features::expand(self, alu)?.into()
+            } else {
+                linear::rewrite(self, alu)
+            });
         }
         if let Some(lanes) = self.piece_lanes(inst, scalarizing_feature(self, alu)) {
             return Ok(self.in_pieces(inst, lanes).into());
@@ -149,7 +153,7 @@ impl Rewriter<'_> {
         if self.has_implicit_splat(inst) {
             return Ok(self.in_pieces(inst, u32::MAX).into());
         }
-        Ok(if is_expanded { expand::expand(self, alu).into() } else { self.rewrite_width(alu) })
+        if is_expanded { Ok(features::expand(self, alu)?.into()) } else { self.rewrite_width(alu) }
     }
 
     fn retyped_as_results(&mut self, inst: Inst, mut values: Values) -> Values {

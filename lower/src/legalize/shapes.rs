@@ -1,7 +1,6 @@
 //! Which widths and vector lengths the target has, and where the others live.
 
-use tepui_ir::internal::StoredOnly;
-use tepui_ir::{Module, Type, Types};
+use tepui_ir::{Module, StorageOnlyTypes, Type, Types};
 
 use super::{Features, Target};
 
@@ -13,7 +12,7 @@ pub(super) const WORD: u32 = 32;
 pub(super) struct Shapes {
     features: Features,
     max_lanes: u32,
-    stored_only: StoredOnly,
+    stored_only: StorageOnlyTypes,
 }
 
 impl Shapes {
@@ -22,7 +21,11 @@ impl Shapes {
         if features.contains(Features::SPLIT_INT64_MEMORY) {
             features |= Features::SPLIT_INT64;
         }
-        Self { features, max_lanes: target.max_lanes, stored_only: StoredOnly::of(module.environment()) }
+        Self {
+            features,
+            max_lanes: target.max_lanes,
+            stored_only: StorageOnlyTypes::of(module.environment()),
+        }
     }
 
     #[inline]

@@ -4,12 +4,12 @@
 //! spare bits are left dirty: they are masked or filled with the sign only for an operation that can see
 //! them, and not even then if they are known to be so already.
 
-use tepui_ir::{AluOp, Modes, Op, Type, Value, Values};
+use tepui_ir::{AluOp, Error, Modes, Op, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Outcome, Rewriter};
 use super::shapes::{WORD, with_bits};
-use super::{expand, wide};
+use super::{features, wide};
 
 /// What fills the bits above a value's width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -48,17 +48,17 @@ fn count_operands(op: AluOp) -> usize {
 
 impl Rewriter<'_> {
     /// Rewrites an operation that involves a width which the target lacks, or lacks for this op.
-    pub(super) fn rewrite_width(&mut self, alu: &Operation) -> Outcome {
+    pub(super) fn rewrite_width(&mut self, alu: &Operation) -> Result<Outcome, Error> {
         use AluOp::*;
         if let Some(operands) = self.narrow_counts(alu) {
-            return self.emit(alu.op, &operands, &alu.results).into();
+            return Ok(self.emit(alu.op, &operands, &alu.results).into());
         }
         let (operand, ty) = (alu.operands[usize::from(alu.op == Select)], alu.results[0]);
         let word = with_bits(self.types_mut(), ty, WORD);
-        match alu.op {
+        Ok(match alu.op {
             UConvert => self.convert(operand, ty, Extension::Zero),
             SConvert => self.convert(operand, ty, Extension::Sign),
-            UShlSat | SShlSat => expand::expand(self, alu).into(),
+            UShlSat | SShlSat => features::expand(self, alu)?.into(),
             Frexp => {
                 let results = self.emit(Frexp, &[operand], &[ty, word]);
                 [results[0], self.resize(results[1], alu.results[1], Extension::Sign)].into()
@@ -76,14 +76,14 @@ impl Rewriter<'_> {
             _ => {
                 let operand_type = self.type_of(operand);
                 if self.holder_type(operand_type) != operand_type {
-                    self.widen(alu, operand_type).into()
+                    self.widen(alu, operand_type)?.into()
                 } else if self.types().is_vector(operand_type) {
                     self.lane_by_lane(alu).into()
                 } else {
-                    wide::split(self, alu).into()
+                    wide::split(self, alu)?.into()
                 }
             }
-        }
+        })
     }
 
     /// The operands with each count made a word, if one is of a width that the target lacks.
@@ -116,11 +116,11 @@ impl Rewriter<'_> {
         with_bits(self.types_mut(), ty, held)
     }
 
-    fn widen(&mut self, alu: &Operation, ty: Type) -> Values {
+    fn widen(&mut self, alu: &Operation, ty: Type) -> Result<Values, Error> {
         let (op, a, holder) = (alu.op, alu.operands[0], self.holder_type(ty));
         let spare = self.types().bits(holder) - self.types().bits(ty);
         let Some((mut needed, mut left)) = extensions(op) else {
-            return match op {
+            return Ok(match op {
                 AluOp::BitReverse => {
                     let held = self.hold(a, Extension::Any);
                     let reversed = self.bit_reverse(held);
@@ -128,8 +128,8 @@ impl Rewriter<'_> {
                     self.narrow(lowered, ty, Extension::Zero).into()
                 }
                 AluOp::UMulExtended | AluOp::SMulExtended => self.widen_product(alu, ty),
-                _ => expand::expand(self, alu),
-            };
+                _ => features::expand(self, alu)?,
+            });
         };
         let data = usize::from(op == AluOp::Select)..alu.operands.len() - count_operands(op);
         let mut operands = alu.operands.clone();
@@ -143,10 +143,10 @@ impl Rewriter<'_> {
         }
         operands[data].iter_mut().for_each(|operand| *operand = self.hold(*operand, needed));
         if op == AluOp::BitCount || !self.types().is_int(alu.results[0]) {
-            return self.emit(op, &operands, &alu.results);
+            return Ok(self.emit(op, &operands, &alu.results));
         }
         let held = self.value(op, &operands);
-        self.narrow(held, alu.results[0], left).into()
+        Ok(self.narrow(held, alu.results[0], left).into())
     }
 
     fn widen_product(&mut self, alu: &Operation, ty: Type) -> Values {

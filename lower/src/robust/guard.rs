@@ -1,10 +1,9 @@
 //! Guards lowered accesses, by their buffer's size or by the ranges of their variables.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Addressing, Builder, Cloner, Cursor, Error, Extent, Flags, Inst, Mode, Module, Op, Progress, Qualifiers,
-    SideTable, Type, Value,
+    Addressing, Builder, Cloner, Cursor, Error, Extent, Flags, GrowthLimit, Inst, Mode, Module, Op, Progress,
+    Qualifiers, SideTable, Type, Value,
 };
 
 use super::{footprint, only_if};
@@ -35,7 +34,7 @@ pub(crate) fn guard_each(
     given: &[(Inst, Value)],
 ) -> Result<Progress, Error> {
     let (mut progress, mut sizes) = (Progress::Unchanged, Sizes::default());
-    let (growth, mut pointers) = (Growth::of(module), Vec::new());
+    let (growth, mut pointers) = (GrowthLimit::of(module), Vec::new());
     for &inst in accesses {
         let op = module.op(inst);
         if op.access().and(op.site()).is_none_or(|site| module[site].addressing == Addressing::Global) {
@@ -75,7 +74,7 @@ fn guard_intrinsics(
         (SideTable::<Value, Option<Inst>>::new(), SideTable::<Inst, Vec<Value>>::new());
     pointers.iter().for_each(|&pointer| sources[module.result(pointer)] = Some(pointer));
     given.iter().for_each(|&(inst, condition)| conditions[inst].push(condition));
-    let (growth, mut cloner, mut walk) = (Growth::of(module), Cloner::new(), module.walk());
+    let (growth, mut cloner, mut walk) = (GrowthLimit::of(module), Cloner::new(), module.walk());
     while let Some(mut inst) = walk.next(module) {
         let (operands, mut conditions) = (module.operands(inst), conditions.take(inst));
         for (index, &operand) in operands.iter().enumerate() {

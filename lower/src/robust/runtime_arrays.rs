@@ -12,10 +12,9 @@
 //!                                       }
 //! ```
 
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Builder, Capability, Cloner, Cursor, Error, Flags, Inst, Modes, Module, Op, Progress, Qualifiers,
-    SideTable, Type, Value,
+    Builder, Capability, Cloner, Cursor, Error, Flags, GrowthLimit, Inst, Modes, Module, Op, Progress,
+    Qualifiers, SideTable, Type, Value,
 };
 
 use super::survey::{is_from_heap, points_to_runtime_array};
@@ -25,7 +24,7 @@ use super::{at_least_32_bits, only_if};
 pub(super) fn guard_runtime_arrays(module: &mut Module, modes: Modes) -> Result<Progress, Error> {
     // For each pointer from within a runtime array, the deref that picks its element.
     let mut elements = SideTable::<Value, Option<Inst>>::new();
-    let (mut derefs, mut cloner, growth) = (Vec::new(), Cloner::new(), Growth::of(module));
+    let (mut derefs, mut cloner, growth) = (Vec::new(), Cloner::new(), GrowthLimit::of(module));
     let is_wide = module.has_64_bit_indexing();
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {

@@ -3,10 +3,9 @@
 //! A chain's constant steps move a [`Port`], and its computed ones add up to an offset. What the access moves is then
 //! split until each piece lies in one location.
 
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Builder, Error, Inst, Io, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, Qualifiers, SideTable, Slot,
-    Type, Value, Values, Variable,
+    Builder, Error, GrowthLimit, Inst, Io, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, Qualifiers,
+    SideTable, Slot, Type, Value, Values, Variable,
 };
 
 use super::ports::{Port, Ports, is_arrayed};
@@ -75,7 +74,7 @@ fn prepare_entry_points(module: &mut Module) -> Result<SideTable<Variable, Optio
     let (mut arrayed, mut initialized) = (SideTable::<Variable, Option<bool>>::new(), Vec::new());
     let calls = tepui_ir::analysis::CallGraph::new(module);
     check_entry_work(module, &calls)?;
-    let mut growth = Growth::of(module);
+    let mut growth = GrowthLimit::of(module);
     for entry in module.entry_points() {
         let mut variables = variables_of_entry_point(module, &calls, entry)?;
         variables.extend(&entry.interface);

@@ -1,10 +1,9 @@
 //! Declares structs, whose layout becomes decorations, and the pointers through which they can form cycles.
 
 use rspirv::spirv::{Op as Opcode, StorageClass};
-use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    Capability, DecorationKind, Error, Extent, Member, Mode, Modes, Module, Pointer, SideTable, Type,
-    TypeKind, Version,
+    Capability, DecorationKind, Error, Extent, Member, Mode, Modes, Module, Pointer, SideTable,
+    StorageOnlyTypes, Type, TypeKind, Version,
 };
 use tepui_spirv::enumerants;
 
@@ -114,7 +113,7 @@ impl Writer<'_> {
         // Validation allows no cast to a pointer to types that may only be stored, unless it is declared forward.
         let goes_forward = pointer.modes == Modes::GLOBAL
             && self.module.types().as_struct(pointee).is_some()
-            && ((is_in_struct && is_pending) || StoredOnly::of(self.module.environment()).any());
+            && ((is_in_struct && is_pending) || StorageOnlyTypes::of(self.module.environment()).any());
         if !goes_forward {
             let pointee = self.finished_type(pointee)?;
             return self.intern_with_stride(Opcode::TypePointer, &[class, pointee], stride);

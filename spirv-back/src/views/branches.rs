@@ -4,13 +4,12 @@
 //! is then a number: the variable's in its low bits, and the array element above them. An offset shows its
 //! variable by the range that it lies in.
 
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, Inst, Mode, Module, Op, Progress,
-    Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
+    Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, GrowthLimit, Inst, Mode, Module,
+    Op, Progress, Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
 };
 use tepui_lower::block_size;
-use tepui_lower::internal::{advance, size_of};
+use tepui_lower::{internal::advance, size_of};
 
 use super::Lowered;
 
@@ -103,7 +102,7 @@ pub(super) fn single_out(
     lowered: &Lowered,
     numbering: &mut Numbering,
 ) -> Result<Progress, Error> {
-    let (mut progress, growth) = (Progress::Unchanged, Growth::of(module));
+    let (mut progress, growth) = (Progress::Unchanged, GrowthLimit::of(module));
     for &(_, inst) in &lowered.accesses {
         let Some(site) = module.op(inst).site() else { continue };
         let site = normalize(module, inst, site);

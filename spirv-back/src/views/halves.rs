@@ -14,8 +14,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::internal::StoredOnly;
-use tepui_ir::{AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
+use tepui_ir::{
+    AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, StorageOnlyTypes, Type, Value, Values,
+};
 use tepui_lower::internal::advance;
 
 use super::Lowered;
@@ -35,7 +36,9 @@ struct Lane {
 }
 
 pub(super) fn copy_exactly(module: &mut Module, lowered: &Lowered) -> Progress {
-    if !StoredOnly::of(module.environment()).has(module.types(), Type::F16) || lowered.accesses.is_empty() {
+    if !StorageOnlyTypes::of(module.environment()).has(module.types(), Type::F16)
+        || lowered.accesses.is_empty()
+    {
         return Progress::Unchanged;
     }
     let mut copier = Copier { bits: FxHashMap::default() };

@@ -12,7 +12,7 @@
 use tepui_ir::{
     Access, Alignment, AluOp, Builder, Error, Extent, Module, Type, TypeKind, Types, Value, Values,
 };
-use tepui_lower::internal::{alignment_of, product, size_of};
+use tepui_lower::{alignment_of, internal::product, size_of};
 
 use super::plan::{Element, from_start};
 use super::table::count_of;

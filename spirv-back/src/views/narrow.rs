@@ -4,9 +4,9 @@
 //! vectors of them, take those apart, select them, pass them out of constructs and keep them in locals. Each such move
 //! is redone in 32 bits, with conversions where the value comes from, or goes to, anything else.
 
-use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, SideTable, Type, TypeKind, Value, Values,
+    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, SideTable, StorageOnlyTypes, Type, TypeKind,
+    Value, Values,
 };
 
 /// The 32-bit type to move a narrow scalar in.
@@ -20,7 +20,8 @@ fn stand_in(scalar: Type) -> Option<Type> {
 }
 
 pub(super) fn widen_moves(module: &mut Module) {
-    let mut widener = Widener { stored_only: StoredOnly::of(module.environment()), was: SideTable::new() };
+    let mut widener =
+        Widener { stored_only: StorageOnlyTypes::of(module.environment()), was: SideTable::new() };
     if widener.stored_only.any() {
         widener.widen_variables(module);
         let mut walk = module.walk();
@@ -31,7 +32,7 @@ pub(super) fn widen_moves(module: &mut Module) {
 }
 
 struct Widener {
-    stored_only: StoredOnly,
+    stored_only: StorageOnlyTypes,
     /// The narrow type of each value that has been widened.
     was: SideTable<Value, Option<Type>>,
 }

@@ -16,7 +16,7 @@ use smallvec::SmallVec;
 use tepui_ir::{
     Addressing, Alignment, Error, Inst, Mode, Module, Op, Progress, SideTable, Site, Type, Types, Variable,
 };
-use tepui_lower::internal::alignment_of;
+use tepui_lower::alignment_of;
 use tepui_lower::{AccessShape, split_accesses};
 
 use super::Lowered;

@@ -1,11 +1,10 @@
 //! Rewrites one lowered access as derefs into a view.
 
-use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
     Access, Addressing, Alignment, AluOp, Builder, Capability, Cursor, Error, Extent, Flags, Function, Inst,
-    Mode, Op, Pointer, Qualifiers, Site, Type, Value, Values,
+    Mode, Op, Pointer, Qualifiers, Site, StorageOnlyTypes, Type, Value, Values,
 };
-use tepui_lower::internal::{alignment_of, size_of};
+use tepui_lower::{alignment_of, size_of};
 
 use super::members::{Offset, load_declared, position_in_member};
 use super::plan::{Element, Plan, data_type, from_start};
@@ -317,7 +316,7 @@ impl Rewriter<'_, '_> {
             return Ok(Some(self.untyped_as_before(pointer)));
         }
         // Only a member can be declared coherent, and only a pointer to a struct can be declared forward.
-        let pointer = if qualifiers.is_empty() && !StoredOnly::of(b.environment()).has(b.types(), ty) {
+        let pointer = if qualifiers.is_empty() && !StorageOnlyTypes::of(b.environment()).has(b.types(), ty) {
             cast(b, ty)
         } else {
             let block = self.views.block(b, ty, 0, qualifiers);

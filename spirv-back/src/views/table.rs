@@ -8,7 +8,7 @@ use tepui_ir::{
     AluOp, Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module,
     Qualifiers, SideTable, Site, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
-use tepui_lower::internal::{holds_narrow, size_of};
+use tepui_lower::{internal::holds_narrow, size_of};
 
 use super::members::member_lengths;
 use super::plan::{Element, cannot_alias};

@@ -42,5 +42,5 @@ fn the_descriptor_of_a_buffer_in_the_address_table() {
 #[test]
 fn a_lowered_handle() {
     let sampler = "lowered uniform\nvar @nearest: uniform sampler [binding(0, 0)]";
-    assert_refused(sampler, "%handle: sampler = handle_at @nearest, 0", "handle_at @nearest");
+    assert_refused(sampler, "%handle: sampler = handle_at @nearest, 0", "`handle_at` in SPIR-V");
 }

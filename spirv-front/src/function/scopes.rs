@@ -7,9 +7,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Definition, Error, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value, Variable, limits,
+    Definition, Error, GrowthLimit, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value,
+    Variable, limits,
 };
 
 use crate::binary::Result;
@@ -183,7 +183,7 @@ impl Reader<'_> {
     /// One from deep inside counts as several, for the walk out of its `home`.
     fn count_addition(&mut self, home: Region) -> Result<()> {
         self.scopes.added += 1 + self.scopes.depths[home] / 128;
-        Growth::of(&self.module).spend(&self.module, self.scopes.added)
+        GrowthLimit::of(&self.module).spend(&self.module, self.scopes.added)
     }
 
     /// Whether the instruction gives a deref or a handle, and would give the same again.

@@ -10,8 +10,7 @@ mod types;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Cursor, Error, FunctionData, Inst, Mode, Modes, Module, Op};
+use tepui_ir::{Builder, Cursor, Error, FunctionData, GrowthLimit, Inst, Mode, Modes, Module, Op};
 use tepui_ir::{SideTable, Type, TypeKind, Value, Values, VariableData};
 
 use super::rewrite::Ledger;
@@ -26,7 +25,7 @@ pub(super) struct Carriers {
     constants: FxHashMap<(Value, Type), Value>,
     /// For an 8- or 16-bit value that was loaded, what was loaded.
     loaded: SideTable<Value, Option<Value>>,
-    growth: Growth,
+    growth: GrowthLimit,
 }
 
 impl Carriers {
@@ -56,7 +55,7 @@ impl Carriers {
                 .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
     }
 
-    pub(super) fn new(module: &Module, shapes: Shapes, growth: Growth) -> Self {
+    pub(super) fn new(module: &Module, shapes: Shapes, growth: GrowthLimit) -> Self {
         let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, shapes);
         let types = CarrierTypes::new(module.types(), shapes, laid_out_modes(module), internal);
         let (old_types, constants, loaded) = Default::default();

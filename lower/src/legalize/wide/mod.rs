@@ -7,13 +7,13 @@ mod float;
 mod shift;
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Type, Value, Values};
+use tepui_ir::{AluOp, Error, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
 use super::shapes::{WORD, with_bits};
 use super::widen::Extension;
-use super::{divide, expand};
+use super::{divide, features};
 
 pub(super) use float::from_float;
 
@@ -56,7 +56,7 @@ impl Rewriter<'_> {
 }
 
 /// Rewrites an operation on scalars of several words.
-pub(super) fn split(r: &mut Rewriter, alu: &Operation) -> Values {
+pub(super) fn split(r: &mut Rewriter, alu: &Operation) -> Result<Values, Error> {
     use AluOp::*;
     let (op, ty) = (alu.op, alu.results[0]);
     let (a, b) = (alu.operands[0], alu.operands[alu.operands.len() - 1]);
@@ -66,28 +66,28 @@ pub(super) fn split(r: &mut Rewriter, alu: &Operation) -> Values {
             let (a, b) = (r.words(a), r.words(b));
             add(r, op, &a, &b)
         }
-        INeg => return r.isub(0, a).into(),
+        INeg => return Ok(r.isub(0, a).into()),
         IMul => multiply(r, a, b, 1),
         UMulExtended => {
             let product = multiply(r, a, b, 2);
-            return product.chunks(product.len() / 2).map(|half| r.assemble(half, ty)).collect();
+            return Ok(product.chunks(product.len() / 2).map(|half| r.assemble(half, ty)).collect());
         }
         Shl | UShr | SShr => shift::shift(r, op, a, b),
         BitReverse | ByteSwap => r.words(a).iter().rev().map(|&word| r.value(op, &[word])).collect(),
-        IEq | INe | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => return compare(r, op, a, b).into(),
+        IEq | INe | ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => return Ok(compare(r, op, a, b).into()),
         BitCount => {
             let counts: Words = r.words(a).iter().map(|&word| r.bit_count(word, Type::U32)).collect();
-            return counts[1..].iter().fold(counts[0], |total, &count| r.iadd(total, count)).into();
+            return Ok(counts[1..].iter().fold(counts[0], |total, &count| r.iadd(total, count)).into());
         }
         FindLsb | UFindMsb => {
             let index = search(r, op, a);
-            return r.resize(index, ty, Extension::Sign).into();
+            return Ok(r.resize(index, ty, Extension::Sign).into());
         }
-        UDiv | SDiv | UMod | SRem | SMod => return divide::expand(r, alu).into(),
-        UToF | SToF => return float::to_float(r, op, a, ty).into(),
-        _ => return expand::expand(r, alu),
+        UDiv | SDiv | UMod | SRem | SMod => return Ok(divide::expand(r, alu).into()),
+        UToF | SToF => return Ok(float::to_float(r, op, a, ty).into()),
+        _ => return features::expand(r, alu),
     };
-    r.assemble(&words, ty).into()
+    Ok(r.assemble(&words, ty).into())
 }
 
 /// Converts between the widths of two scalars, one or both of several words.

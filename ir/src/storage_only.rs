@@ -2,15 +2,18 @@
 
 use crate::{Capability, Environment, FloatFormat, Type, Types};
 
-/// The narrow types for which a module declares storage but no arithmetic.
+/// The 8- and 16-bit types that a module may load, store and convert, but not compute with.
+///
+/// A module that declares `StorageBuffer16BitAccess` but not `Float16` runs on devices that have no `f16` arithmetic.
+/// A pass must not give it any other instruction, or any constant, of that type.
 #[derive(Clone, Copy, Debug)]
-pub struct StoredOnly {
+pub struct StorageOnlyTypes {
     int8: bool,
     int16: bool,
     float16: bool,
 }
 
-impl StoredOnly {
+impl StorageOnlyTypes {
     const STORAGE_8: &[Capability] = &[
         Capability::StorageBuffer8BitAccess,
         Capability::UniformAndStorageBuffer8BitAccess,
@@ -26,7 +29,7 @@ impl StoredOnly {
         Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
     ];
 
-    /// Those of a module with this environment.
+    /// The storage-only types that follow from a module's capabilities.
     pub fn of(environment: &Environment) -> Self {
         let any = |list: &[Capability]| list.iter().any(|&capability| environment.enables(capability));
         let (stores_8, stores_16) = (any(Self::STORAGE_8), any(Self::STORAGE_16));
@@ -37,13 +40,13 @@ impl StoredOnly {
         }
     }
 
-    /// Whether there is any.
+    /// Whether any type is storage-only.
     #[inline]
     pub fn any(self) -> bool {
         self.int8 || self.int16 || self.float16
     }
 
-    /// Whether the type is one of them, or a vector of one.
+    /// Whether the type is a storage-only scalar, or a vector of one.
     #[inline]
     pub fn has(self, types: &Types, ty: Type) -> bool {
         match types.bits(ty) {
