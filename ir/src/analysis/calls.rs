@@ -41,7 +41,7 @@ impl<'m> CallGraph<'m> {
     /// If a function calls itself, directly or not.
     pub fn callees_first(&self, roots: impl IntoIterator<Item = Function>) -> Result<Vec<Function>, Error> {
         #[derive(Clone, Copy)]
-        enum State {
+        enum VisitState {
             Open,
             Done,
         }
@@ -54,18 +54,18 @@ impl<'m> CallGraph<'m> {
                 stack.push((root, self.callees(root).iter()));
             }
             while let Some((function, callees)) = stack.last_mut() {
-                states.insert(*function, State::Open);
+                states.insert(*function, VisitState::Open);
                 match callees.next().map(|&callee| (callee, states.get(&callee).copied())) {
                     Some((callee, None)) => stack.push((callee, self.callees(callee).iter())),
-                    Some((callee, Some(State::Open))) => {
+                    Some((callee, Some(VisitState::Open))) => {
                         let place = format!("in function {:?}", self.module[callee].name);
                         return Err(
                             Error::invalid("a function must not call itself, directly or not").at(place)
                         );
                     }
-                    Some((_, Some(State::Done))) => {}
+                    Some((_, Some(VisitState::Done))) => {}
                     None => {
-                        states.insert(*function, State::Done);
+                        states.insert(*function, VisitState::Done);
                         order.push(*function);
                         stack.pop();
                     }

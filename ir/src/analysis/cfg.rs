@@ -1,7 +1,15 @@
-//! A function's tree of constructs, seen as basic blocks with phis.
+//! The control-flow graph of a function: its tree of constructs, seen as basic blocks with phis.
 //!
-//! Blocks are made in program order. Only a loop's repeat goes backward in that order, so when a block is
-//! made its other predecessors are all known, and with them its dominator and whether it is reached at all.
+//! ```text
+//! %x: u32 = if %c {             block 0: branch on %c to 1 or 2
+//!   yield 1                     block 1: go to 3 with 1
+//! } else { yield 2 }            block 2: go to 3 with 2
+//! return %x                     block 3: %x = phi(1, 2), return %x
+//! ```
+//!
+//! A block starts at the top of each region and after each construct. Blocks are made in program order, in which only
+//! a loop's back edge goes backward. So when a block is made all its forward predecessors are known. If it has none it
+//! is unreachable and is left out, and otherwise its immediate dominator is their nearest common dominator.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -52,7 +60,7 @@ pub struct Cfg<'m> {
 
 /// Where a block starts in the tree.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(super) enum Start {
+pub(super) enum BlockStart {
     Of(Region),
     After(Inst),
     /// On an edge that would be critical.
@@ -61,14 +69,14 @@ pub(super) enum Start {
 
 #[derive(Debug)]
 struct BlockData {
-    start: Start,
+    start: BlockStart,
     first: Option<Inst>,
     terminator: Option<Inst>,
     arguments: Values,
     predecessors: SmallVec<[Block; 2]>,
     successors: SmallVec<[Block; 2]>,
     dominator: Option<Block>,
-    /// The numbers that it and the blocks that it dominates get in a walk of the dominator tree.
+    /// The range of preorder numbers of its subtree in the dominator tree, which makes a dominance test constant time.
     dominated: std::ops::Range<u32>,
     innermost_loop: usize,
     loop_depth: u32,
@@ -80,7 +88,7 @@ impl<'m> Cfg<'m> {
         let cfg = Self { module, function, blocks: Vec::new(), ended_by: FxHashMap::default() };
         let outside = Loop { outer: 0, header: Block(0), repeats: false };
         let (arriving, following) = Default::default();
-        Maker { cfg, arriving, following, loops: vec![outside], pending: Vec::new() }.make()
+        CfgBuilder { cfg, arriving, following, loops: vec![outside], pending: Vec::new() }.make()
     }
 
     /// The module that it views.
@@ -106,8 +114,8 @@ impl<'m> Cfg<'m> {
     /// The values that a block gets from the edge that it is entered by.
     pub fn phis(&self, block: Block) -> &'m [Value] {
         match self.start(block) {
-            Start::Of(region) if block != self.entry() => self.module.parameters(region),
-            Start::After(construct) => self.module.results(construct),
+            BlockStart::Of(region) if block != self.entry() => self.module.parameters(region),
+            BlockStart::After(construct) => self.module.results(construct),
             _ => &[],
         }
     }
@@ -122,7 +130,7 @@ impl<'m> Cfg<'m> {
         &self.blocks[block.index()].arguments
     }
 
-    /// A block's instructions, short of its terminator. None of them is a construct or an exit.
+    /// A block's instructions, without its terminator. None of them is a construct or an exit.
     pub fn insts(&self, block: Block) -> impl Iterator<Item = Inst> + use<'m> {
         let (module, BlockData { first, terminator, .. }) = (self.module, &self.blocks[block.index()]);
         let terminator = *terminator;
@@ -146,7 +154,7 @@ impl<'m> Cfg<'m> {
     }
 
     /// The blocks that it leads to: one for each region of an `if` or a `switch`, and for a `break_if` the
-    /// way out and then the way round.
+    /// block after the loop and then the one that repeats it.
     pub fn successors(&self, block: Block) -> &[Block] {
         &self.blocks[block.index()].successors
     }
@@ -166,7 +174,7 @@ impl<'m> Cfg<'m> {
         self.blocks[block.index()].loop_depth
     }
 
-    pub(super) fn start(&self, block: Block) -> Start {
+    pub(super) fn start(&self, block: Block) -> BlockStart {
         self.blocks[block.index()].start
     }
 
@@ -189,21 +197,21 @@ struct Loop {
     repeats: bool,
 }
 
-struct Maker<'m> {
+struct CfgBuilder<'m> {
     cfg: Cfg<'m>,
     /// The edges to blocks that are yet to be made.
-    arriving: FxHashMap<Start, SmallVec<[Edge; 2]>>,
-    /// For a case that falls through, the next.
+    arriving: FxHashMap<BlockStart, SmallVec<[Edge; 2]>>,
+    /// For each case that falls through, the case after it.
     following: FxHashMap<Region, Region>,
-    /// The first stands for the function itself.
+    /// The loops found so far. Entry 0 stands for the function itself.
     loops: Vec<Loop>,
-    /// Where blocks may start, each with its innermost loop. Constructs nest too deeply to recurse over.
-    pending: Vec<(Start, usize)>,
+    /// A stack of the places where blocks may start, each with its innermost loop. Recursion could overflow.
+    pending: Vec<(BlockStart, usize)>,
 }
 
-impl<'m> Maker<'m> {
+impl<'m> CfgBuilder<'m> {
     fn make(mut self) -> Cfg<'m> {
-        let entry = self.add_block(Start::Of(self.cfg.module[self.cfg.function].body()), &[], 0);
+        let entry = self.add_block(BlockStart::Of(self.cfg.module[self.cfg.function].body()), &[], 0);
         self.fill(entry);
         while let Some((start, innermost_loop)) = self.pending.pop() {
             if let Some(edges) = self.arriving.remove(&start) {
@@ -220,7 +228,7 @@ impl<'m> Maker<'m> {
         self.cfg
     }
 
-    fn add_block(&mut self, start: Start, edges: &[Edge], innermost_loop: usize) -> Block {
+    fn add_block(&mut self, start: BlockStart, edges: &[Edge], innermost_loop: usize) -> Block {
         let block = Block(self.cfg.blocks.len() as u32);
         // From the last predecessor back, the answer only moves up the tree.
         let dominator = edges.iter().rev().map(|edge| edge.0).reduce(|a, b| self.common_dominator(a, b));
@@ -255,13 +263,13 @@ impl<'m> Maker<'m> {
         self.cfg.blocks[to.index()].predecessors.push(from);
     }
 
-    /// Finds a block's instructions, and sends its edges on their way.
+    /// Finds a block's instructions, and records its outgoing edges for the blocks that are yet to be made.
     fn fill(&mut self, block: Block) {
         let module = self.cfg.module;
         let first = match self.cfg.start(block) {
-            Start::Of(region) => module.first(region),
-            Start::After(construct) => module.next(construct),
-            Start::Edge => None,
+            BlockStart::Of(region) => module.first(region),
+            BlockStart::After(construct) => module.next(construct),
+            BlockStart::Edge => None,
         };
         let mut insts = std::iter::successors(first, |&inst| module.next(inst));
         let Some(last) = insts.find(|&inst| module.op(inst).is_construct() || module.is_exit(inst)) else {
@@ -280,15 +288,15 @@ impl<'m> Maker<'m> {
         let mut inner = outer;
         match module.op(construct) {
             Op::If => {
-                self.send((block, 0), Start::Of(regions[0]), &[]);
-                self.send((block, 1), Start::Of(regions[1]), &[]);
+                self.send((block, 0), BlockStart::Of(regions[0]), &[]);
+                self.send((block, 1), BlockStart::Of(regions[1]), &[]);
             }
             Op::Switch => {
                 let mut is_fallen_into = false;
                 for (index, (region, arguments)) in module.cases(construct).enumerate() {
                     let is_critical = is_fallen_into || !arguments.is_empty();
                     let edge = if is_critical { self.split((block, index)) } else { (block, index) };
-                    self.send(edge, Start::Of(region), &operands[arguments]);
+                    self.send(edge, BlockStart::Of(region), &operands[arguments]);
                     is_fallen_into =
                         module.last(region).is_some_and(|exit| module.op(exit) == Op::Fallthrough);
                     self.following.extend(is_fallen_into.then(|| (region, regions[index + 1])));
@@ -299,11 +307,11 @@ impl<'m> Maker<'m> {
                     inner = self.loops.len();
                     self.loops.push(Loop { outer, header: Block(block.0 + 1), repeats: false });
                 }
-                self.send((block, 0), Start::Of(regions[0]), &operands);
+                self.send((block, 0), BlockStart::Of(regions[0]), &operands);
             }
         }
-        self.pending.push((Start::After(construct), outer));
-        self.pending.extend(regions.iter().rev().map(|&region| (Start::Of(region), inner)));
+        self.pending.push((BlockStart::After(construct), outer));
+        self.pending.extend(regions.iter().rev().map(|&region| (BlockStart::Of(region), inner)));
     }
 
     fn leave(&mut self, block: Block, exit: Inst) {
@@ -311,25 +319,27 @@ impl<'m> Maker<'m> {
         let Some(target) = module.exit_target(exit) else { return };
         let (operands, edge) = (module.operands(exit), (block, 0));
         match module.op(exit) {
-            Op::Break(_) => self.send(edge, Start::After(target), &operands),
-            Op::Continue(_) => self.send(edge, Start::Of(module.regions(target)[1]), &operands),
-            Op::Fallthrough => self.send(edge, Start::Of(self.following[&module.parent(exit)]), &operands),
+            Op::Break(_) => self.send(edge, BlockStart::After(target), &operands),
+            Op::Continue(_) => self.send(edge, BlockStart::Of(module.regions(target)[1]), &operands),
+            Op::Fallthrough => {
+                self.send(edge, BlockStart::Of(self.following[&module.parent(exit)]), &operands)
+            }
             Op::Repeat => self.repeat(edge, &operands),
             _ => {
                 let arguments = module.argument_operands(exit).expect("a `break_if` repeats");
                 let (out, round) = (self.split(edge), self.split((block, 1)));
-                self.send(out, Start::After(target), &operands[arguments.end..]);
+                self.send(out, BlockStart::After(target), &operands[arguments.end..]);
                 self.repeat(round, &operands[arguments]);
             }
         }
     }
 
-    /// Puts a block on an edge, and gives the edge that leaves it.
+    /// Splits an edge with an empty block, and returns the edge that leaves that block.
     fn split(&mut self, edge: Edge) -> Edge {
-        (self.add_block(Start::Edge, &[edge], self.cfg.blocks[edge.0.index()].innermost_loop), 0)
+        (self.add_block(BlockStart::Edge, &[edge], self.cfg.blocks[edge.0.index()].innermost_loop), 0)
     }
 
-    fn send(&mut self, edge: Edge, to: Start, arguments: &[Value]) {
+    fn send(&mut self, edge: Edge, to: BlockStart, arguments: &[Value]) {
         self.cfg.blocks[edge.0.index()].arguments = arguments.into();
         self.arriving.entry(to).or_default().push(edge);
     }

@@ -20,7 +20,8 @@ impl<'m> DerefPath<'m> {
         Self::up_to(module, pointer, usize::MAX)
     }
 
-    /// As [`new`](Self::new), or `None` past 32 steps, which keeps a pass linear when a pointer is moved again and again.
+    /// As [`new`](Self::new), but `None` for a chain of more than 32 steps. The bound keeps a pass from taking quadratic
+    /// time on a very long chain.
     pub fn if_short(module: &'m Module, pointer: Value) -> Option<Self> {
         Some(Self::up_to(module, pointer, SHORT + 1)).filter(|path| path.steps.len() <= SHORT)
     }

@@ -1,6 +1,8 @@
-//! Which values are needed at the start and the end of each block.
+//! Liveness analysis: which values are needed at the start and the end of each block.
 //!
-//! Each value is followed back from its uses to its definition, so the time is that of writing the sets down.
+//! There is no iteration to a fixed point. From each use of a value, the analysis walks back through predecessors until
+//! it meets the definition, and marks the value live in each block on the way. The time is proportional to the total
+//! size of the live sets.
 
 use rustc_hash::FxHashMap;
 

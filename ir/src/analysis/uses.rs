@@ -4,15 +4,15 @@ use std::marker::PhantomData;
 
 use crate::{Handle, Inst, Module, SideTable, Value};
 
-/// A list for each key, all threaded through one vector.
+/// A linked list for each key. All the links are in one vector.
 #[derive(Debug)]
-struct Lists<K: Handle, T> {
+struct MultiMap<K: Handle, T> {
     /// The first and last link of each list.
     ends: SideTable<K, Option<(u32, u32)>>,
     links: Vec<(T, Option<u32>)>,
 }
 
-impl<K: Handle, T: Copy> Lists<K, T> {
+impl<K: Handle, T: Copy> MultiMap<K, T> {
     fn new() -> Self {
         Self { ends: SideTable::new(), links: Vec::new() }
     }
@@ -46,14 +46,14 @@ pub struct Use {
 /// The instructions that use each value. Mentions in types and declarations do not count.
 #[derive(Debug)]
 pub struct Uses<'m> {
-    lists: Lists<Value, Use>,
+    lists: MultiMap<Value, Use>,
     module: PhantomData<&'m Module>,
 }
 
 impl<'m> Uses<'m> {
     /// Finds every use in the module.
     pub fn new(module: &'m Module) -> Self {
-        let mut lists = Lists::new();
+        let mut lists = MultiMap::new();
         for inst in module.insts(module.globals()).chain(module.all_insts()) {
             for (index, &operand) in module.operands(inst).iter().enumerate() {
                 lists.push(operand, Use { inst, index });
@@ -76,14 +76,14 @@ impl<'m> Uses<'m> {
 /// The exits whose [target](Module::exit_target) is each construct.
 #[derive(Debug)]
 pub struct Exits<'m> {
-    lists: Lists<Inst, Inst>,
+    lists: MultiMap<Inst, Inst>,
     module: PhantomData<&'m Module>,
 }
 
 impl<'m> Exits<'m> {
     /// Finds every exit in the module.
     pub fn new(module: &'m Module) -> Self {
-        let mut lists = Lists::new();
+        let mut lists = MultiMap::new();
         for inst in module.all_insts() {
             if let Some(target) = module.exit_target(inst) {
                 lists.push(target, inst);

@@ -6,42 +6,42 @@ use super::float::Float;
 use super::integer::{Int, Word};
 use super::kernels::{Kernels, Lane, kernels};
 use super::linear::Floats;
-use super::{MAX_OPERANDS, Shape, Shapes};
+use super::{InstLayout, LaneLayout, MAX_OPERANDS};
 use crate::AluOp;
 
 /// The words of each operand.
 pub(super) struct Operands<'a> {
-    pub(super) shapes: &'a Shapes,
+    pub(super) layouts: &'a InstLayout,
     words: &'a [&'a [u64]],
 }
 
 impl<'a> Operands<'a> {
-    pub(super) fn new(shapes: &'a Shapes, words: &'a [&'a [u64]]) -> Self {
-        Self { shapes, words }
+    pub(super) fn new(layouts: &'a InstLayout, words: &'a [&'a [u64]]) -> Self {
+        Self { layouts, words }
     }
 
-    pub(super) fn shape(&self, operand: usize) -> Shape {
-        self.shapes.operands[operand]
+    pub(super) fn layout(&self, operand: usize) -> LaneLayout {
+        self.layouts.operands[operand]
     }
 
     pub(super) fn words(&self, operand: usize) -> &'a [u64] {
-        &self.words[operand][..self.shape(operand).words()]
+        &self.words[operand][..self.layout(operand).words()]
     }
 
     pub(super) fn int(&self, operand: usize, lane: usize) -> Int<U256> {
-        let shape = self.shape(operand);
-        Int::new(shape.read(self.words[operand], lane), shape.bits.into())
+        let layout = self.layout(operand);
+        Int::new(layout.read(self.words[operand], lane), layout.bits.into())
     }
 
     pub(super) fn floats<const N: usize>(&self) -> [Floats<'a>; N] {
         std::array::from_fn(|operand| {
-            Floats::new(self.shape(operand), self.words(operand), self.shapes.modes)
+            Floats::new(self.layout(operand), self.words(operand), self.layouts.modes)
         })
     }
 
     /// The first operand's lane that another operand picks.
     pub(super) fn picked(&self, index: usize) -> Option<usize> {
-        self.int(index, 0).below(self.shape(0).rows.into()).map(|lane| lane as usize)
+        self.int(index, 0).below(self.layout(0).rows.into()).map(|lane| lane as usize)
     }
 }
 
@@ -61,21 +61,21 @@ pub(super) fn fill<T: Copy>(out: &mut [u64], operands: T, lane: impl Fn(T, usize
 /// Folds the lanes with a lane-wise op, from the first up.
 pub(super) fn reduce(x: &Operands<'_>, out: &mut [u64], combiner: AluOp) -> bool {
     let Kernels::PerLane([kernel, _]) = kernels::<U256>(combiner) else { return false };
-    let shapes = &Shapes { operands: [x.shape(0); MAX_OPERANDS], ..*x.shapes };
+    let layouts = &InstLayout { operands: [x.layout(0); MAX_OPERANDS], ..*x.layouts };
     let combine = |total, lane| {
-        kernel(&Lane { operands: [total, x.int(0, lane).word, U256::ZERO, U256::ZERO], shapes })
+        kernel(&Lane { operands: [total, x.int(0, lane).word, U256::ZERO, U256::ZERO], layouts })
     };
-    (1..x.shape(0).lanes()).try_fold(x.int(0, 0).word, combine).map(|total| total.write(out)).is_some()
+    (1..x.layout(0).lanes()).try_fold(x.int(0, 0).word, combine).map(|total| total.write(out)).is_some()
 }
 
 /// Moves the longest runs of bits that lie within one word at both ends.
 pub(super) fn bitcast(x: &Operands<'_>, out: &mut [u64]) -> bool {
-    let (from, to, source) = (x.shape(0), x.shapes.results[0], x.words(0));
+    let (from, to, source) = (x.layout(0), x.layouts.results[0], x.words(0));
     // The word that holds a bit, its place there, and how many of its lane's bits follow in that word.
-    let locate = |shape: Shape, bit: usize| {
-        let width = usize::from(shape.bits);
+    let locate = |layout: LaneLayout, bit: usize| {
+        let width = usize::from(layout.bits);
         let (lane, bit) = (bit / width, bit % width);
-        (lane * shape.lane_words() + bit / 64, bit % 64, (width - bit).min(64 - bit % 64))
+        (lane * layout.lane_words() + bit / 64, bit % 64, (width - bit).min(64 - bit % 64))
     };
     let mut bit = 0;
     while bit < from.lanes() * usize::from(from.bits) {
@@ -102,6 +102,6 @@ pub(super) fn pack(x: &Operands<'_>, out: &mut [u64], field: impl Fn(Float, u32)
 pub(super) fn unpack(x: &Operands<'_>, out: &mut [u64], value: impl Fn(Int<u64>) -> f64) -> bool {
     let bits = 32 / out.len() as u32;
     fill(out, x.words(0)[0], |word, lane| {
-        Float::new(value(Int::new(word >> (bits * lane as u32), bits)), 32, x.shapes.modes)
+        Float::new(value(Int::new(word >> (bits * lane as u32), bits)), 32, x.layouts.modes)
     })
 }

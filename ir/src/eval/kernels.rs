@@ -15,40 +15,44 @@ use std::f64::consts::PI;
 use super::across_lanes::{self, bitcast, fill, normalized, pack, reduce, set, unpack};
 use super::float::{Float, FloatModes};
 use super::integer::{Int, Word};
-use super::{MAX_OPERANDS, Shapes, linear};
+use super::{InstLayout, MAX_OPERANDS, linear};
 use crate::AluOp;
 use crate::op::alu::alu_table;
 
 /// One lane of each operand.
 pub(super) struct Lane<'a, W> {
     pub(super) operands: [W; MAX_OPERANDS],
-    pub(super) shapes: &'a Shapes,
+    pub(super) layouts: &'a InstLayout,
 }
 
 impl<W: Word> Lane<'_, W> {
     fn int(&self, index: usize) -> Int<W> {
-        Int { word: self.operands[index], bits: self.shapes.operands[index].bits.into() }
+        Int { word: self.operands[index], bits: self.layouts.operands[index].bits.into() }
     }
 
     fn float(&self, index: usize) -> Float {
-        Float::decode(self.operands[index].low(), self.shapes.operands[index].bits.into(), self.shapes.modes)
+        Float::decode(
+            self.operands[index].low(),
+            self.layouts.operands[index].bits.into(),
+            self.layouts.modes,
+        )
     }
 
     /// The bits of the first operand, a float. They are as given, even for a NaN, unless it is flushed.
     fn float_bits(&self) -> Int<W> {
         let bits = self.int(0);
-        if self.shapes.modes.flushes && self.float(0).value == 0.0 {
+        if self.layouts.modes.flushes && self.float(0).value == 0.0 {
             return bits.like(self.float(0).encode().into());
         }
         bits
     }
 
     fn integer_as_float(&self, magnitude: Int<W>, is_negative: bool) -> Float {
-        Float::from_integer(magnitude.word, is_negative, self.result_bits(0), self.shapes.modes)
+        Float::from_integer(magnitude.word, is_negative, self.result_bits(0), self.layouts.modes)
     }
 
     fn result_bits(&self, index: usize) -> u32 {
-        self.shapes.results[index].bits.into()
+        self.layouts.results[index].bits.into()
     }
 }
 
@@ -56,29 +60,29 @@ impl<W: Word> Lane<'_, W> {
 pub(super) type Kernel<W> = fn(&Lane<'_, W>) -> Option<W>;
 
 /// What the body of a kernel may give.
-trait Outcome<W> {
+trait LaneResult<W> {
     fn word(self) -> Option<W>;
 }
 
-impl<W> Outcome<W> for Int<W> {
+impl<W> LaneResult<W> for Int<W> {
     fn word(self) -> Option<W> {
         Some(self.word)
     }
 }
 
-impl<W: Word> Outcome<W> for Float {
+impl<W: Word> LaneResult<W> for Float {
     fn word(self) -> Option<W> {
         Some(self.encode().into())
     }
 }
 
-impl<W: Word> Outcome<W> for bool {
+impl<W: Word> LaneResult<W> for bool {
     fn word(self) -> Option<W> {
         Some(u64::from(self).into())
     }
 }
 
-impl<W, T: Outcome<W>> Outcome<W> for Option<T> {
+impl<W, T: LaneResult<W>> LaneResult<W> for Option<T> {
     fn word(self) -> Option<W> {
         self?.word()
     }
@@ -99,7 +103,7 @@ macro_rules! kernel {
     (@read $read:ident ($($operand:ident),*) $body:expr) => {
         |lane| {
             let [$($operand),*] = std::array::from_fn(|index| lane.$read(index));
-            Outcome::word($body)
+            LaneResult::word($body)
         }
     };
 }

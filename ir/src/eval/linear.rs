@@ -1,6 +1,6 @@
 //! Geometry and matrices, by GLSL's formulas. Most functions give one lane of their result.
 
-use super::Shape;
+use super::LaneLayout;
 use super::float::{Float, FloatModes};
 
 /// A float scalar, vector or matrix.
@@ -13,8 +13,8 @@ pub(super) struct Floats<'a> {
 }
 
 impl<'a> Floats<'a> {
-    pub(super) fn new(shape: Shape, words: &'a [u64], modes: FloatModes) -> Self {
-        Self { words, bits: shape.bits.into(), modes, rows: shape.rows.into() }
+    pub(super) fn new(layout: LaneLayout, words: &'a [u64], modes: FloatModes) -> Self {
+        Self { words, bits: layout.bits.into(), modes, rows: layout.rows.into() }
     }
 
     pub(super) fn lane(self, index: usize) -> Float {

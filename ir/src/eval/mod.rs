@@ -42,21 +42,21 @@ pub const fn words_per_lane(bits: u32) -> usize {
     if bits > 64 { 4 } else { 1 }
 }
 
-/// A scalar, vector or matrix, as far as its words are concerned.
+/// How the lanes of a scalar, vector or matrix are laid out in words.
 #[derive(Clone, Copy, Debug, Default)]
-struct Shape {
+struct LaneLayout {
     bits: u16,
     rows: u8,
     columns: u16,
 }
 
-impl Shape {
+impl LaneLayout {
     fn of(types: &Types, ty: Type) -> Option<Self> {
         let (column, columns) = column_of(types, ty);
         Self::of_columns(types, column, columns.into())
     }
 
-    /// The shape of an array, whose innermost elements count as columns.
+    /// The layout of an array, whose innermost elements count as columns.
     fn flattened(types: &Types, ty: Type) -> Option<Self> {
         let leaf = types.without_arrays(ty);
         Self::of_columns(types, leaf, types.logical_bits(ty)? / types.logical_bits(leaf)?)
@@ -98,11 +98,11 @@ fn column_of(types: &Types, ty: Type) -> (Type, u32) {
     }
 }
 
-/// The shapes of an instruction's operands and results, and the modes of its floats.
+/// The layouts of an instruction's operands and results, and the modes of its floats.
 #[derive(Clone, Copy, Debug, Default)]
-struct Shapes {
-    operands: [Shape; MAX_OPERANDS],
-    results: [Shape; 2],
+struct InstLayout {
+    operands: [LaneLayout; MAX_OPERANDS],
+    results: [LaneLayout; 2],
     modes: FloatModes,
 }
 
@@ -129,7 +129,7 @@ enum Method {
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct Evaluator {
-    shapes: Shapes,
+    layouts: InstLayout,
     method: Method,
 }
 
@@ -143,12 +143,16 @@ impl Evaluator {
         if (operands.len(), results.len()) != (op.arity(), op.result_count()) {
             return None;
         }
-        let mut shapes = Shapes::default();
+        let mut layouts = InstLayout::default();
         let mut is_wide = false;
-        let slots = shapes.operands.iter_mut().zip(operands).chain(shapes.results.iter_mut().zip(results));
-        for (shape, &ty) in slots {
-            *shape = if op == AluOp::Bitcast { Shape::flattened(types, ty) } else { Shape::of(types, ty) }?;
-            is_wide |= shape.bits > 64;
+        let slots = layouts.operands.iter_mut().zip(operands).chain(layouts.results.iter_mut().zip(results));
+        for (layout, &ty) in slots {
+            *layout = if op == AluOp::Bitcast {
+                LaneLayout::flattened(types, ty)
+            } else {
+                LaneLayout::of(types, ty)
+            }?;
+            is_wide |= layout.bits > 64;
             let format = types.float_format(column_of(types, ty).0);
             let is_ieee =
                 matches!(format, None | Some(FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64));
@@ -161,13 +165,13 @@ impl Evaluator {
             (Kernels::PerLane(narrow), _) => Method::Narrow(narrow),
             (Kernels::AcrossLanes(kernel), _) => Method::AcrossLanes(kernel),
         };
-        Some(Self { shapes, method })
+        Some(Self { layouts, method })
     }
 
     /// The same op under the rounding and denormal modes of an instruction's flags.
     #[must_use]
     pub fn with_modes(mut self, flags: Flags) -> Self {
-        self.shapes.modes = FloatModes {
+        self.layouts.modes = FloatModes {
             rounding: flags.rounding().unwrap_or(Rounding::NearestEven),
             flushes: flags.denormals() == Some(Denormals::Flush),
         };
@@ -177,19 +181,19 @@ impl Evaluator {
     /// The same op with lanes of 16 bits in place of those of 32. It must not be one that fixes its widths.
     #[must_use]
     pub fn in_16_bits(mut self) -> Self {
-        let shapes = self.shapes.operands.iter_mut().chain(&mut self.shapes.results);
-        shapes.filter(|shape| shape.bits == 32).for_each(|shape| shape.bits = 16);
+        let layouts = self.layouts.operands.iter_mut().chain(&mut self.layouts.results);
+        layouts.filter(|layout| layout.bits == 32).for_each(|layout| layout.bits = 16);
         self
     }
 
     /// How many words its results take, one after the other.
     pub fn result_words(&self) -> usize {
-        self.shapes.results.iter().map(|shape| shape.words()).sum()
+        self.layouts.results.iter().map(|layout| layout.words()).sum()
     }
 
     /// Whether it has one result, each lane of which [`lane`](Self::lane) can give.
     pub fn works_by_lane(&self) -> bool {
-        matches!(self.method, Method::Narrow(_)) && self.shapes.results[1].lanes() == 0
+        matches!(self.method, Method::Narrow(_)) && self.layouts.results[1].lanes() == 0
     }
 
     /// One lane of the result from that lane of each operand, or `None` if it is undefined.
@@ -200,7 +204,7 @@ impl Evaluator {
     #[inline]
     pub fn lane(&self, operands: [u64; 4]) -> Option<u64> {
         let Method::Narrow([kernel, _]) = self.method else { panic!("the op does not work by lane") };
-        kernel(&Lane { operands, shapes: &self.shapes })
+        kernel(&Lane { operands, layouts: &self.layouts })
     }
 
     /// Writes the words of each result in turn. It gives a bit for each lane that is undefined, and so 0.
@@ -215,20 +219,20 @@ impl Evaluator {
             Method::Wide(kernels) => self.run_lanes(kernels, operands, results),
             Method::AcrossLanes(kernel) => {
                 results.fill(0);
-                let is_defined = kernel(&across_lanes::Operands::new(&self.shapes, operands), results);
-                if is_defined { 0 } else { u64::MAX >> (64 - self.shapes.results[0].lanes()) }
+                let is_defined = kernel(&across_lanes::Operands::new(&self.layouts, operands), results);
+                if is_defined { 0 } else { u64::MAX >> (64 - self.layouts.results[0].lanes()) }
             }
         }
     }
 
     fn run_lanes<W: Word>(&self, kernels: [Kernel<W>; 2], operands: &[&[u64]], results: &mut [u64]) -> u64 {
-        let Shapes { operands: operand_shapes, results: [first, second], .. } = self.shapes;
+        let InstLayout { operands: operand_shapes, results: [first, second], .. } = self.layouts;
         let (firsts, seconds) = results.split_at_mut(first.words());
         let mut undefined = 0;
-        let mut lane = Lane { operands: [W::ZERO; MAX_OPERANDS], shapes: &self.shapes };
+        let mut lane = Lane { operands: [W::ZERO; MAX_OPERANDS], layouts: &self.layouts };
         for index in 0..first.lanes() {
-            for ((slot, shape), words) in lane.operands.iter_mut().zip(operand_shapes).zip(operands) {
-                *slot = shape.read(words, index);
+            for ((slot, layout), words) in lane.operands.iter_mut().zip(operand_shapes).zip(operands) {
+                *slot = layout.read(words, index);
             }
             let mut compute = |kernel: Kernel<W>| {
                 kernel(&lane).unwrap_or_else(|| {

@@ -5,7 +5,7 @@ use crate::{Inst, Op, Region, SideTable, Value, Variable};
 
 /// Copies instructions, and remembers what each value and construct became.
 ///
-/// Whatever has no mapping stands for itself. Copying the same code again overwrites its mappings, so one
+/// A value with no mapping is used as it is. Copying the same code again overwrites its mappings, so one
 /// cloner can serve a whole pass.
 #[derive(Clone, Debug, Default)]
 pub struct Cloner {
@@ -40,7 +40,7 @@ impl Cloner {
         self.values[old].unwrap_or(old)
     }
 
-    /// Copies the instructions of a region, its exit too. Its parameters are the caller's to map.
+    /// Copies the instructions of a region, its exit too. The caller must map its parameters first.
     pub fn clone_region(&mut self, module: &mut Module, region: Region, to: Cursor) {
         let mut next = module.first(region);
         while let Some(inst) = next {

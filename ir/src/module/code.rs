@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Module;
 use super::constructs::Case;
-use super::lists::{Lists, OWN_OPERANDS};
+use super::lists::{INLINE_OPERANDS, Lists};
 use super::values::{Origin, ValueData, discard_value};
 use crate::{Flags, Function, Inst, Op, Region, Type, Value, Values};
 
@@ -186,7 +186,7 @@ impl Module {
         result_types: &[Type],
     ) -> (Inst, Option<Value>) {
         let (parent, previous, next) = self.neighbours(at);
-        // Each names the other, so the result comes first and learns its origin afterwards.
+        // The instruction and its result refer to each other, so the result is made first and its origin set afterwards.
         let origin = Origin::Result(Inst::default(), 0);
         let result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
         let lists = Lists::short(operands, result);
@@ -196,7 +196,7 @@ impl Module {
         }
         self.join(parent, previous, Some(inst), next, Some(inst));
         self.count_operands(inst, 1);
-        if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
+        if operands.len() > INLINE_OPERANDS || result_types.len() > 1 {
             self.add_long_lists(inst, operands, result_types);
         }
         (inst, result)
@@ -256,7 +256,7 @@ impl Module {
         value
     }
 
-    /// Removes the results at the indices that `keep` refuses. Exits are the caller's to shorten.
+    /// Removes the results at the indices that `keep` refuses. The caller must remove the matching operands of exits.
     pub fn retain_results(&mut self, inst: Inst, keep: impl FnMut(usize) -> bool) {
         let results = Values::from(self.results(inst));
         let kept = self.retain_values(&results, keep, |index| Origin::Result(inst, index));

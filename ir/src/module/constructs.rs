@@ -76,7 +76,7 @@ impl Module {
         &self.regions[region].parameters
     }
 
-    /// Appends a parameter. Whatever enters the region is the caller's to extend.
+    /// Appends a parameter. The caller must add an argument to each instruction that enters the region.
     pub fn add_parameter(&mut self, region: Region, ty: Type) -> Value {
         let parameters = &mut self.regions[region].parameters;
         let origin = Origin::Parameter(region, parameters.len() as u32);
@@ -85,7 +85,7 @@ impl Module {
         value
     }
 
-    /// Removes the parameters at the indices that `keep` refuses. Arguments are the caller's to shorten.
+    /// Removes the parameters at the indices that `keep` refuses. The caller must remove the matching arguments.
     pub fn retain_parameters(&mut self, region: Region, keep: impl FnMut(usize) -> bool) {
         let parameters = std::mem::take(&mut self.regions[region].parameters);
         let kept = self.retain_values(&parameters, keep, |index| Origin::Parameter(region, index));

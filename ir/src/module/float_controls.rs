@@ -28,7 +28,7 @@ use crate::{
 pub struct FloatControls([Flags; FloatFormat::ALL.len()]);
 
 impl FloatControls {
-    /// Those of one entry point.
+    /// The float controls of one entry point.
     pub fn of(module: &Module, entry: &EntryPoint) -> Self {
         // Once one format has default permissions, the others have none.
         let has_default = entry.modes.iter().any(|mode| mode.kind == ExecutionModeKind::FPFastMathDefault);
@@ -64,7 +64,7 @@ impl FloatControls {
         Some(())
     }
 
-    /// Those that hold for all of the module's entry points at once, and so at module level.
+    /// The controls that hold for all of the module's entry points at once, and so at module level.
     pub fn of_module(module: &Module) -> Self {
         module
             .entry_points()
@@ -74,7 +74,7 @@ impl FloatControls {
             .unwrap_or_default()
     }
 
-    /// Those that hold in each function, under every entry point that reaches it.
+    /// The controls that hold in each function, under every entry point that reaches it.
     pub fn by_function(module: &Module) -> impl Fn(Function) -> Self + use<> {
         let (common, mut own) = (Self::of_module(module), SideTable::<Function, Option<Self>>::new());
         if module.entry_points().iter().any(|entry| Self::of(module, entry) != common) {
@@ -94,7 +94,7 @@ impl FloatControls {
         move |function| own[function].unwrap_or(common)
     }
 
-    /// What can be said of code that runs under either.
+    /// The controls for code that may run under either of two sets.
     fn meet(self, other: Self) -> Self {
         Self(std::array::from_fn(|format| {
             let (a, b) = (self.0[format], other.0[format]);

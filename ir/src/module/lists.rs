@@ -1,7 +1,7 @@
-//! An instruction's operands, results and regions.
+//! The storage for an instruction's operands, results and regions.
 //!
-//! The usual instruction holds its own: up to four operands and one result. Longer lists, and regions, are in
-//! a record apart. So an instruction owns no allocation, and is made, copied and dropped as plain bytes.
+//! Up to four operands and one result are stored inline. Longer lists, and regions, go in a separate overflow record.
+//! So an instruction owns no allocation, and is made, copied and dropped as plain bytes.
 
 use slotmap::{DefaultKey, SlotMap};
 use smallvec::SmallVec;
@@ -9,14 +9,14 @@ use smallvec::SmallVec;
 use crate::{Region, Value};
 
 /// How many operands an instruction holds itself.
-pub(super) const OWN_OPERANDS: usize = 4;
+pub(super) const INLINE_OPERANDS: usize = 4;
 
 /// In the place of a count, when the list is in the [`Overflow`].
-const APART: u8 = u8::MAX;
+const IN_OVERFLOW: u8 = u8::MAX;
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lists {
-    operands: [Value; OWN_OPERANDS],
+    operands: [Value; INLINE_OPERANDS],
     result: [Value; 1],
     operand_count: u8,
     result_count: u8,
@@ -39,7 +39,7 @@ impl Lists {
         Self {
             operands: padded(operands),
             result: [result.unwrap_or_default()],
-            operand_count: operands.len().min(OWN_OPERANDS) as u8,
+            operand_count: operands.len().min(INLINE_OPERANDS) as u8,
             result_count: result.is_some().into(),
             overflow: None,
         }
@@ -63,7 +63,7 @@ impl Lists {
     #[inline]
     pub(super) fn operands_mut<'a>(&'a mut self, overflows: &'a mut Overflows) -> &'a mut [Value] {
         match self.operand_count {
-            APART => &mut self.overflow_mut(overflows).operands,
+            IN_OVERFLOW => &mut self.overflow_mut(overflows).operands,
             count => &mut self.operands[..count.into()],
         }
     }
@@ -74,12 +74,12 @@ impl Lists {
 
     #[inline]
     pub(super) fn set_operands(&mut self, overflows: &mut Overflows, operands: &[Value]) {
-        if operands.len() <= OWN_OPERANDS {
+        if operands.len() <= INLINE_OPERANDS {
             (self.operands, self.operand_count) = (padded(operands), operands.len() as u8);
             return;
         }
         operands.clone_into(&mut self.overflow_mut(overflows).operands);
-        self.operand_count = APART;
+        self.operand_count = IN_OVERFLOW;
     }
 
     #[inline]
@@ -90,9 +90,9 @@ impl Lists {
             return;
         }
         let long = &mut self.overflow_mut(overflows).operands;
-        if std::mem::replace(&mut self.operand_count, APART) != APART {
+        if std::mem::replace(&mut self.operand_count, IN_OVERFLOW) != IN_OVERFLOW {
             long.clear();
-            long.reserve(2 * OWN_OPERANDS);
+            long.reserve(2 * INLINE_OPERANDS);
             long.extend(self.operands);
         }
         long.push(operand);
@@ -110,14 +110,14 @@ impl Lists {
             return;
         }
         let long = &mut self.overflow_mut(overflows).results;
-        if std::mem::replace(&mut self.result_count, APART) != APART {
+        if std::mem::replace(&mut self.result_count, IN_OVERFLOW) != IN_OVERFLOW {
             long.clear();
             long.push(self.result[0]);
         }
         long.push(result);
     }
 
-    /// Frees what it keeps apart, and gives its regions, if there is any such record.
+    /// Frees its overflow record, if it has one, and returns the regions in that.
     #[inline]
     pub(super) fn release(self, overflows: &mut Overflows) -> Option<SmallVec<[Region; 2]>> {
         Some(overflows.remove(self.overflow?)?.regions)
@@ -139,9 +139,9 @@ impl Lists {
     }
 }
 
-/// Spelled out, since a copy of unknown length is a call to `memcpy`.
+/// The four elements are written one by one, since a copy of unknown length is a call to `memcpy`.
 #[inline(always)]
-fn padded(operands: &[Value]) -> [Value; OWN_OPERANDS] {
+fn padded(operands: &[Value]) -> [Value; INLINE_OPERANDS] {
     let at = |index| operands.get(index).copied().unwrap_or_default();
     [at(0), at(1), at(2), at(3)]
 }

@@ -81,8 +81,8 @@ pub struct Module {
     globals: Region,
     constants: Vec<Constant>,
     interned_constants: InternedConstants,
-    intrinsics: Rows<IntrinsicData>,
-    sites: Rows<SiteData>,
+    intrinsics: InternTable<IntrinsicData>,
+    sites: InternTable<SiteData>,
     /// The names in each [`Tags`] but the empty one.
     tags: Vec<Vec<Name>>,
     names: SideTable<Value, Name>,
@@ -96,12 +96,12 @@ pub struct Module {
 
 /// A table in which equal rows share an index.
 #[derive(Clone, Debug)]
-struct Rows<T> {
+struct InternTable<T> {
     rows: Vec<T>,
     indices: FxHashMap<T, u32>,
 }
 
-impl<T: Clone + Eq + Hash> Rows<T> {
+impl<T: Clone + Eq + Hash> InternTable<T> {
     fn new() -> Self {
         Self { rows: Vec::new(), indices: FxHashMap::default() }
     }
@@ -146,8 +146,8 @@ impl Module {
             globals,
             constants: Vec::with_capacity(28),
             interned_constants: InternedConstants::with_capacity(28),
-            intrinsics: Rows::new(),
-            sites: Rows::new(),
+            intrinsics: InternTable::new(),
+            sites: InternTable::new(),
             tags: Vec::new(),
             names: SideTable::new(),
             phi_flags: SideTable::new(),

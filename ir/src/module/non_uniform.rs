@@ -1,15 +1,21 @@
-//! Descriptors that differ between invocations.
+//! Marks the accesses whose descriptor may differ between invocations.
 //!
-//! SPIR-V puts `NonUniform` on values: an index, a pointer, a loaded handle. Passes replace values all the time, and
-//! a mark goes with the value that bore it. So the IR keeps the mark on the access that consumes the descriptor,
-//! which no forwarding or inlining replaces. One walk moves marks from values forward to accesses as a module is
-//! read, and another moves them back for a consumer that looks at values.
+//! ```text
+//! %buffer = deref.array %buffers, %i [non_uniform]
+//! %word = deref.struct %buffer, 0
+//! %x = load %word                           becomes      %x = load %word [non_uniform_descriptor]
+//! ```
+//!
+//! SPIR-V puts `NonUniform` on values: an index, a pointer, a loaded handle. Passes replace values all the time, and a
+//! mark on a replaced value is lost. So the IR keeps the mark on the access that uses the descriptor. When a module is
+//! read, one forward walk propagates marks from values to accesses. Before SPIR-V is written, a backward walk from each
+//! marked access puts them on its operands again.
 
 use super::Module;
 use crate::{Flags, Inst, Modes, Op, Qualifiers, SideTable, Value};
 
 /// The memory that is reached through descriptors.
-const DESCRIBED: Modes = Modes::UBO.union(Modes::SSBO).union(Modes::UNIFORM).union(Modes::IMAGE);
+const DESCRIPTOR_MODES: Modes = Modes::UBO.union(Modes::SSBO).union(Modes::UNIFORM).union(Modes::IMAGE);
 
 impl Module {
     /// Whether the descriptor that an instruction accesses may differ between invocations.
@@ -46,7 +52,7 @@ impl Module {
     fn carries_descriptor(&self, value: Value) -> bool {
         let (types, ty) = (self.types(), self.type_of(value));
         types.holds_handle(ty)
-            || types.held_pointers(ty).intersects(DESCRIBED)
+            || types.held_pointers(ty).intersects(DESCRIPTOR_MODES)
             || matches!(self.producing_op(value), Some(Op::ResourceIndex(_) | Op::BufferIndex))
     }
 
@@ -55,9 +61,9 @@ impl Module {
         let picks = match self.op(inst) {
             Op::DerefArray => self.pointer_of(self.result(inst)).is_some_and(|picked| {
                 picked.modes == Modes::UNIFORM
-                    || DESCRIBED.contains(picked.modes) && self.types().is_block(picked.pointee)
+                    || DESCRIPTOR_MODES.contains(picked.modes) && self.types().is_block(picked.pointee)
             }),
-            op => op.variable().is_some_and(|variable| DESCRIBED.has(self[variable].mode)),
+            op => op.variable().is_some_and(|variable| DESCRIPTOR_MODES.has(self[variable].mode)),
         };
         self.iter_operands(inst).filter(move |&operand| picks || self.carries_descriptor(operand))
     }

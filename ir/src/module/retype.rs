@@ -1,7 +1,12 @@
-//! Swapping some types for others throughout a module.
+//! Replacing some types with others throughout a module. With `f64` replaced by `f32`:
 //!
-//! The caller names the types that change outright. Every type that mentions one of those, or a replaced
-//! module-level value, is then rebuilt around it, and last every mention in the module is updated.
+//! ```text
+//! var @samples: private array<f64, 4>      becomes      var @samples: private array<f32, 4>
+//! ```
+//!
+//! The caller names the types that are replaced directly. A worklist then finds every type that mentions one of those,
+//! or that mentions a replaced specialization constant, and rebuilds it. Last, every value, constant and declaration is
+//! given its new type.
 
 use super::Module;
 use super::values::Origin;
@@ -40,7 +45,7 @@ impl Module {
         mut zero: impl FnMut(&mut Module, Type, Type) -> Value,
     ) -> TypeMap {
         let all = self.types.iter();
-        let mut rebuilder = Rebuilder::default();
+        let mut rebuilder = TypeRebuilder::default();
         let mut changed = Vec::new();
         let mut mentioned_by = SideTable::<Type, Vec<Type>>::new();
         for ty in all {
@@ -188,14 +193,14 @@ impl Module {
 }
 
 #[derive(Default)]
-struct Rebuilder {
+struct TypeRebuilder {
     map: TypeMap,
     stale: SideTable<Type, bool>,
     /// Structs that a pointer has had declared, and that still lack their definition.
     declared: SideTable<Type, Option<Type>>,
 }
 
-impl Rebuilder {
+impl TypeRebuilder {
     fn rebuild(&mut self, module: &mut Module, ty: Type) -> Type {
         if !self.stale[ty] || self.map.0[ty].is_some() {
             return self.map.get(ty);

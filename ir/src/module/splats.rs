@@ -11,7 +11,8 @@ impl Module {
         self.view(inst).has_implicit_splat()
     }
 
-    /// Builds a vector for each scalar operand of one instruction that stands for one. See [`expand_splats`](Self::expand_splats).
+    /// Builds a vector for each scalar operand of one instruction that stands for one.
+    /// [`expand_splats`](Self::expand_splats) does this for the whole module.
     pub fn expand_splats_of(&mut self, inst: Inst) {
         if !self.has_implicit_splat(inst) {
             return;

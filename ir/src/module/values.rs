@@ -143,7 +143,7 @@ impl Module {
 
     /// Makes every use of `old`, a result or a parameter, a use of `new`, in constant time.
     ///
-    /// `new` takes `old`'s name if it has none. The definition of `old` is the caller's to remove. Types and
+    /// `new` takes `old`'s name if it has none. The caller must remove the definition of `old`. Types and
     /// declarations that mention a module-level value do not follow it: the optimizer's `specialize` replaces those.
     pub fn replace_value(&mut self, old: Value, new: Value) {
         let new = self.resolve(new);

@@ -235,7 +235,7 @@ macro_rules! alu_table {
                 WithLaneAt with_lane_at(vector, lane, index): WithLaneAt, MAY_TRAP => across(|x, out| {
                     let Some(lane) = x.picked(2) else { return false };
                     out.copy_from_slice(x.words(0));
-                    x.shape(0).write(out, lane, x.int(1, 0).word);
+                    x.layout(0).write(out, lane, x.int(1, 0).word);
                     true
                 });
 
@@ -369,7 +369,7 @@ macro_rules! alu_table {
                 });
             "The transpose." Transpose transpose(a): Transpose
                 => across(|x, out| {
-                    let (rows, columns) = (usize::from(x.shape(0).rows), usize::from(x.shape(0).columns));
+                    let (rows, columns) = (usize::from(x.layout(0).rows), usize::from(x.layout(0).columns));
                     for (at, word) in out.iter_mut().enumerate() {
                         *word = x.words(0)[at % columns * rows + at / columns];
                     }
@@ -385,7 +385,7 @@ macro_rules! alu_table {
             "Sign-extended or cut to another width." SConvert sconvert(a) -> ty: Convert(Int, Int)
                 => per_lane(|lane| lane.int(0).sign_extend(lane.result_bits(0)).word());
             "The nearest float of another format." FConvert fconvert(a) -> ty: Convert(Float, Float)
-                => per_lane(|lane| Float::new(lane.float(0).value, lane.result_bits(0), lane.shapes.modes).word());
+                => per_lane(|lane| Float::new(lane.float(0).value, lane.result_bits(0), lane.layouts.modes).word());
             "The float nearest to an unsigned integer." UToF utof(a) -> ty: Convert(Int, Float)
                 => per_lane(|lane| lane.integer_as_float(lane.int(0), false).word());
             "The float nearest to a signed integer." SToF stof(a) -> ty: Convert(Int, Float)
@@ -406,7 +406,7 @@ macro_rules! alu_table {
             "Two floats in [0, 1] as 16-bit integers." PackUnorm2x16 pack_unorm2x16(a): Pack(2)
                 => across(|x, out| pack(x, out, |a, bits| normalized(a, 0.0, bits)));
             "Two floats as halves." PackHalf2x16 pack_half2x16(a): Pack(2)
-                => across(|x, out| pack(x, out, |a, bits| Float::new(a.value, bits, x.shapes.modes).encode()));
+                => across(|x, out| pack(x, out, |a, bits| Float::new(a.value, bits, x.layouts.modes).encode()));
             "Bytes as four floats in [-1, 1]." UnpackSnorm4x8 unpack_snorm4x8(a): Unpack(4)
                 => across(|x, out| {
                     unpack(x, out, |a| (f64::from(a.clamped(1 << 16)) / u64::ones(a.bits - 1) as f64).max(-1.0))
@@ -420,7 +420,7 @@ macro_rules! alu_table {
             "16-bit integers as two floats in [0, 1]." UnpackUnorm2x16 unpack_unorm2x16(a): Unpack(2)
                 => across(|x, out| unpack(x, out, |a| a.word as f64 / u64::ones(a.bits) as f64));
             "Halves as two floats." UnpackHalf2x16 unpack_half2x16(a): Unpack(2)
-                => across(|x, out| unpack(x, out, |a| Float::decode(a.word, a.bits, x.shapes.modes).value));
+                => across(|x, out| unpack(x, out, |a| Float::decode(a.word, a.bits, x.layouts.modes).value));
         }
     };
 }
@@ -441,11 +441,11 @@ const ACROSS_LANES: (Traits, bool) = (Traits::empty(), false);
 const fn row(arity: usize, signature: Signature, note: &[(Traits, bool)]) -> Row {
     use Signature::*;
     let (traits, lane_wise) = if let [note] = note { *note } else { (Traits::empty(), true) };
-    let shape_allows = matches!(
+    let signature_allows = matches!(
         signature,
         Same(_) | Pair(_) | Checked | Test(_) | Convert(..) | ByInteger(_) | BitField | Select | Frexp
     );
-    Row { arity, signature, traits: traits.union(Traits::PURE), lane_wise: lane_wise && shape_allows }
+    Row { arity, signature, traits: traits.union(Traits::PURE), lane_wise: lane_wise && signature_allows }
 }
 
 macro_rules! declare_ops {

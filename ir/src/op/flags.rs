@@ -108,16 +108,16 @@ named_enum! {
 }
 
 /// A run of bits in [`Flags`].
-struct Field {
+struct BitField {
     shift: u32,
     width: u32,
 }
 
-const FAST_MATH: Field = Field { shift: 11, width: 7 };
-const ROUNDING: Field = Field { shift: 18, width: 3 };
-const DENORMALS: Field = Field { shift: 21, width: 2 };
+const FAST_MATH: BitField = BitField { shift: 11, width: 7 };
+const ROUNDING: BitField = BitField { shift: 18, width: 3 };
+const DENORMALS: BitField = BitField { shift: 21, width: 2 };
 
-impl Field {
+impl BitField {
     const fn mask(&self) -> u32 {
         ((1 << self.width) - 1) << self.shift
     }

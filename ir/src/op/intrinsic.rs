@@ -1,4 +1,5 @@
-//! Intrinsics: operations that the IR knows only by what their row states.
+//! Intrinsics: operations that have no variant in [`Op`](super::Op). The IR knows only their name and their effects,
+//! which each module lists in a table.
 
 use super::{Effects, Traits};
 use crate::{Argument, Modes, Name};

@@ -14,7 +14,7 @@ pub(super) struct Symbol<'t> {
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Kind<'t> {
+pub(super) enum TokenKind<'t> {
     Word(&'t str),
     Number(&'t str),
     String(Cow<'t, str>),
@@ -25,13 +25,13 @@ pub(super) enum Kind<'t> {
 
 #[derive(Clone, Debug)]
 pub(super) struct Token<'t> {
-    pub(super) kind: Kind<'t>,
+    pub(super) kind: TokenKind<'t>,
     pub(super) text: &'t str,
     pub(super) offset: usize,
     pub(super) starts_line: bool,
 }
 
-/// The tokens of `text`, the last of which is [`Kind::End`].
+/// The tokens of `text`, the last of which is [`TokenKind::End`].
 pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ParseError> {
     let mut lexer = Lexer { text, at: 0 };
     let mut tokens = Vec::new();
@@ -39,7 +39,7 @@ pub(super) fn tokens(text: &str) -> Result<Vec<Token<'_>>, ParseError> {
         let starts_line = lexer.skip_blanks();
         let offset = lexer.at;
         let kind = lexer.token()?;
-        let is_end = kind == Kind::End;
+        let is_end = kind == TokenKind::End;
         tokens.push(Token {
             kind,
             text: &text[offset..lexer.at],
@@ -84,15 +84,15 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    fn token(&mut self) -> Result<Kind<'t>, ParseError> {
-        let Some(first) = self.rest().chars().next() else { return Ok(Kind::End) };
+    fn token(&mut self) -> Result<TokenKind<'t>, ParseError> {
+        let Some(first) = self.rest().chars().next() else { return Ok(TokenKind::End) };
         Ok(match first {
-            '"' => Kind::String(self.string()?),
-            '%' | '@' | '$' | '^' | '#' => Kind::Symbol(self.symbol(first)?),
-            '-' if self.rest().starts_with("->") => Kind::Punctuation(self.take(2)),
-            '-' | '0'..='9' => Kind::Number(self.number()),
+            '"' => TokenKind::String(self.string()?),
+            '%' | '@' | '$' | '^' | '#' => TokenKind::Symbol(self.symbol(first)?),
+            '-' if self.rest().starts_with("->") => TokenKind::Punctuation(self.take(2)),
+            '-' | '0'..='9' => TokenKind::Number(self.number()),
             '(' | ')' | '[' | ']' | '{' | '}' | '<' | '>' | ',' | ':' | '=' | '|' => {
-                Kind::Punctuation(self.take(1))
+                TokenKind::Punctuation(self.take(1))
             }
             _ => match word_length(self.rest()) {
                 0 => {
@@ -102,7 +102,7 @@ impl<'t> Lexer<'t> {
                         format!("unexpected character {first:?}"),
                     ));
                 }
-                length => Kind::Word(self.take(length)),
+                length => TokenKind::Word(self.take(length)),
             },
         })
     }

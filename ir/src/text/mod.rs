@@ -14,10 +14,10 @@ const VERSION: u32 = 1;
 
 /// Why text is not a valid module, and where. `Display` shows the line with a caret.
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct ParseError(Box<Details>);
+pub struct ParseError(Box<ParseErrorDetails>);
 
 #[derive(Clone, Debug, PartialEq, Eq)]
-struct Details {
+struct ParseErrorDetails {
     message: String,
     line: usize,
     column: usize,
@@ -33,7 +33,7 @@ impl ParseError {
         let before = text[start..offset].chars().count();
         let skipped = before.saturating_sub(CONTEXT);
         let line = text[start..].lines().next().unwrap_or("").chars().skip(skipped).take(2 * CONTEXT);
-        Self(Box::new(Details {
+        Self(Box::new(ParseErrorDetails {
             message: message.into(),
             line: text[..start].matches('\n').count() + 1,
             column: before + 1,
@@ -61,7 +61,7 @@ impl ParseError {
 
 impl fmt::Display for ParseError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Details { message, line, column, excerpt, caret } = &*self.0;
+        let ParseErrorDetails { message, line, column, excerpt, caret } = &*self.0;
         write!(f, "{line}:{column}: {message}\n  {excerpt}\n  {:caret$}^", "")
     }
 }

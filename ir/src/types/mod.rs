@@ -1,4 +1,8 @@
 //! The table of a module's types.
+//!
+//! A [`Type`] is an index into the table. Each entry caches what passes often ask, such as its lane count and whether it
+//! holds a pointer, so that no query walks a nested type. Adding a type with a layout also adds its *bare* form, the same
+//! type without offsets and strides, which is what a value loaded from such memory has.
 
 mod kind;
 mod layout;
@@ -53,9 +57,9 @@ fn predefined(kind: TypeKind) -> Option<Type> {
     }
 }
 
-/// A type, with the answers that would otherwise take a walk.
+/// A type, with cached answers to the queries that would otherwise walk its parts.
 #[derive(Clone, Debug)]
-struct Entry {
+struct TypeEntry {
     kind: TypeKind,
     bare: Type,
     /// The type of a lane, column or element, with its layout.
@@ -68,7 +72,7 @@ struct Entry {
     contents: Contents,
 }
 
-/// What a type holds, at any depth short of a pointer.
+/// A summary of a type's members and elements, at any depth. It does not look through pointers.
 #[derive(Clone, Copy, Debug, Default)]
 struct Contents {
     pointers: Modes,
@@ -109,7 +113,7 @@ struct StructEntry {
 /// lives on the type, and each type has a [`bare`](Self::bare) form without it, which values have.
 #[derive(Clone, Debug)]
 pub struct Types {
-    entries: Vec<Entry>,
+    entries: Vec<TypeEntry>,
     interned: FxHashMap<TypeKind, Type>,
     structs: Vec<StructEntry>,
     opaques: Vec<OpaqueType>,
@@ -207,7 +211,8 @@ impl Types {
             Argument::Type(ty) => Some(ty),
             _ => None,
         });
-        // The depths add up, since its text spells out each of them and could otherwise double at every level.
+        // The arguments' depths are summed. The text form spells out every argument, so its size could otherwise double
+        // at each level.
         let depths = named.chain(opaque.element).map(|ty| self.entry(ty).contents.depth.saturating_add(1));
         let depth = depths.fold(0, u32::saturating_add);
         // One with elements may be a vector of any length, whose lanes lie side by side in a block.
@@ -308,7 +313,7 @@ impl Types {
     }
 
     #[inline]
-    fn entry(&self, ty: Type) -> &Entry {
+    fn entry(&self, ty: Type) -> &TypeEntry {
         &self.entries[ty.0 as usize]
     }
 
@@ -328,7 +333,15 @@ impl Types {
             TypeKind::Vector { element, lanes, .. } => (element, lanes, self.bits(element)),
             _ => (ty, 1, 0),
         };
-        self.entries.push(Entry { kind, bare: bare.unwrap_or(ty), element, scalar, lanes, bits, contents });
+        self.entries.push(TypeEntry {
+            kind,
+            bare: bare.unwrap_or(ty),
+            element,
+            scalar,
+            lanes,
+            bits,
+            contents,
+        });
         ty
     }
 

@@ -156,7 +156,7 @@ impl Types {
         }
     }
 
-    /// The pointer that it is.
+    /// Its modes and pointee, if it is a pointer.
     #[inline]
     pub fn as_pointer(&self, ty: Type) -> Option<Pointer> {
         match self.kind(ty) {
@@ -165,7 +165,7 @@ impl Types {
         }
     }
 
-    /// The struct that it is.
+    /// Its definition, if it is a struct.
     #[inline]
     pub fn as_struct(&self, ty: Type) -> Option<&StructType> {
         match self.kind(ty) {
@@ -174,7 +174,7 @@ impl Types {
         }
     }
 
-    /// The opaque type that it is.
+    /// Its name and arguments, if it is an opaque type.
     #[inline]
     pub fn as_opaque(&self, ty: Type) -> Option<&OpaqueType> {
         match self.kind(ty) {
@@ -183,7 +183,7 @@ impl Types {
         }
     }
 
-    /// The image that it is, with or without a sampler.
+    /// Its description, if it is an image or a sampled image.
     pub fn as_image(&self, ty: Type) -> Option<ImageType> {
         match self.kind(ty) {
             TypeKind::Image(image) => Some(image),
@@ -198,12 +198,12 @@ impl Types {
         self.as_struct(ty).map_or(&[], |definition| &definition.members)
     }
 
-    /// Whether it is a block.
+    /// Whether it is a struct marked `block`, as the type of a buffer or of an interface block is.
     pub fn is_block(&self, ty: Type) -> bool {
         self.as_struct(ty).is_some_and(|definition| definition.block)
     }
 
-    /// What is left when every enclosing array is taken off.
+    /// The innermost element type of an array. Any other type is returned as it is.
     pub fn without_arrays(&self, mut ty: Type) -> Type {
         while let TypeKind::Array { element, .. } = self.kind(ty) {
             ty = element;
@@ -247,7 +247,7 @@ impl Types {
 
     /// Whether two types differ at most in layout and in which struct they name.
     pub fn same_shape(&self, a: Type, b: Type) -> bool {
-        // A worklist, and each pair once: nested structs can name one type exponentially often.
+        // The worklist visits each pair once, since nested structs can name one type exponentially often.
         let mut seen = rustc_hash::FxHashSet::default();
         let mut pending = smallvec::SmallVec::<[_; 8]>::from_slice(&[(a, b)]);
         while let Some((a, b)) = pending.pop() {

@@ -97,7 +97,8 @@ fn check_argument(module: &Module, argument: &Argument) -> Result<(), Error> {
     Ok(())
 }
 
-/// Through any other value a type could mention another, in chains that no depth counts.
+/// A value in a type must be made of numbers. A value of any other type could chain types together beyond the limit
+/// on nesting.
 fn check_argument_of_type(module: &Module, argument: &Argument) -> Result<(), Error> {
     check_argument(module, argument)?;
     if let Argument::Value(value) = *argument {

@@ -1,4 +1,8 @@
-//! The rules on the tree: what is visible where, and what each exit may name and must carry.
+//! The rules on the tree of regions: where each value is visible, and what each exit may name and must carry.
+//!
+//! One walk visits the code in program order. A value becomes visible at its definition and stops being so at the end
+//! of its region, which is all that dominance means in structured code. Each exit must name an enclosing construct, and
+//! carry values of the types that its destination expects.
 
 use rustc_hash::FxHashSet;
 
@@ -7,7 +11,7 @@ use super::instruction::{self, check_value_type, may_cross_exits};
 use crate::{Error, Function, Inst, Mode, Module, Op, Region, SideTable, Type, Value, Variable, limits};
 
 pub(super) fn check_code(module: &Module, types: &mut TypeChecker) -> Result<(), Error> {
-    let mut checker = Checker {
+    let mut checker = CodeChecker {
         module,
         types,
         function: None,
@@ -30,7 +34,7 @@ pub(super) fn check_code(module: &Module, types: &mut TypeChecker) -> Result<(),
     Ok(())
 }
 
-struct Checker<'a> {
+struct CodeChecker<'a> {
     module: &'a Module,
     types: &'a mut TypeChecker,
     function: Option<Function>,
@@ -45,7 +49,7 @@ struct Checker<'a> {
     continuing: Option<usize>,
 }
 
-impl Checker<'_> {
+impl CodeChecker<'_> {
     fn function(&mut self, function: Function) -> Result<(), Error> {
         let data = &self.module[function];
         self.function = Some(function);

@@ -1,7 +1,13 @@
 //! Alias analysis: whether two accesses can touch the same memory, before or after lowering.
 //!
-//! It asks three questions in turn. Can the two *modes* share memory at all? If both accesses start from one
-//! root, do their steps ([`paths`]) or their constant offsets tell them apart? And if they are in different
+//! ```text
+//! @a.x and @a.y          never overlap: different members of one variable
+//! @a[%i] and @a[%j]      may overlap: the indices may be equal
+//! @a.x and @b.x          may overlap if both are storage buffers, which can be bound to the same memory
+//! ```
+//!
+//! It asks three questions in turn. Can the two modes (kinds of memory) overlap at all? If both accesses start from the
+//! same pointer, do their derefs ([`paths`]) or their constant offsets tell them apart? And if they are in different
 //! variables, does Vulkan let those overlap ([`variables`])?
 
 mod paths;
@@ -36,19 +42,19 @@ pub enum Overlap {
 #[derive(Clone, Copy, Debug)]
 pub struct MemoryLocation {
     modes: Modes,
-    extent: Span,
+    extent: AccessedMemory,
 }
 
 #[derive(Clone, Copy, Debug)]
-enum Span {
+enum AccessedMemory {
     Anywhere,
     Pointee(Value),
     Site(Site),
-    Bytes(Bytes),
+    ByteRange(ByteRange),
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Bytes {
+struct ByteRange {
     site: Site,
     buffer: Option<Value>,
     offset: Value,
@@ -58,18 +64,18 @@ struct Bytes {
 impl MemoryLocation {
     /// Any memory in these modes, as a barrier or a call may touch.
     pub fn anywhere(modes: Modes) -> Self {
-        Self { modes, extent: Span::Anywhere }
+        Self { modes, extent: AccessedMemory::Anywhere }
     }
 
     /// What a pointer points to.
     #[inline]
     pub fn pointee(module: &Module, pointer: Value) -> Self {
-        Self { modes: module.modes_of(pointer), extent: Span::Pointee(pointer) }
+        Self { modes: module.modes_of(pointer), extent: AccessedMemory::Pointee(pointer) }
     }
 
     /// Whatever an access at this site may touch, at any address.
     pub fn of_site(module: &Module, site: Site) -> Self {
-        Self { modes: module[site].mode.into(), extent: Span::Site(site) }
+        Self { modes: module[site].mode.into(), extent: AccessedMemory::Site(site) }
     }
 
     /// What a load, store or atomic touches.
@@ -80,7 +86,7 @@ impl MemoryLocation {
                 let size = module.types().packed_size(access.ty);
                 Self {
                     modes: module[site].mode.into(),
-                    extent: Span::Bytes(Bytes { site, buffer, offset, size }),
+                    extent: AccessedMemory::ByteRange(ByteRange { site, buffer, offset, size }),
                 }
             }
             (None, Some(pointer)) => Self::pointee(module, pointer),
@@ -97,10 +103,10 @@ impl MemoryLocation {
     /// The variables that it lies in, if those are known and few.
     fn variables(&self, module: &Module) -> Option<smallvec::SmallVec<[Variable; MAX_VARIABLES]>> {
         match self.extent {
-            Span::Pointee(pointer) if module.has_value(pointer) => {
+            AccessedMemory::Pointee(pointer) if module.has_value(pointer) => {
                 DerefPath::root_variable(module, pointer).map(|variable| smallvec::smallvec![variable])
             }
-            Span::Site(site) | Span::Bytes(Bytes { site, .. }) => {
+            AccessedMemory::Site(site) | AccessedMemory::ByteRange(ByteRange { site, .. }) => {
                 let variables = &module[site].variables[..];
                 (1..=MAX_VARIABLES).contains(&variables.len()).then(|| variables.into())
             }
@@ -185,10 +191,14 @@ impl AliasAnalysis {
         // A pass may have removed the code that an earlier location came from.
         let exists = |value| module.has_value(value);
         let from_one_root = match (a.extent, b.extent) {
-            (Span::Pointee(a), Span::Pointee(b)) if exists(a) && exists(b) => {
+            (AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if exists(a) && exists(b) => {
                 paths::compare_from_root(module, a, b)
             }
-            (Span::Bytes(a), Span::Bytes(b)) if exists(a.offset) && exists(b.offset) => a.compare(module, &b),
+            (AccessedMemory::ByteRange(a), AccessedMemory::ByteRange(b))
+                if exists(a.offset) && exists(b.offset) =>
+            {
+                a.compare(module, &b)
+            }
             _ => None,
         };
         let is_apart_from = |variables: &[Variable], modes: Modes| {
@@ -212,7 +222,7 @@ pub fn compare_derefs(module: &Module, a: Value, b: Value) -> Overlap {
     AliasAnalysis::new(module).compare(module, &a, &b)
 }
 
-impl Bytes {
+impl ByteRange {
     /// `None` unless the two addresses differ by a constant.
     fn compare(&self, module: &Module, other: &Self) -> Option<Overlap> {
         let (first, second) = (&module[self.site], &module[other.site]);

@@ -29,7 +29,7 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
     let is_jump = |&step: &Inst| module.op(step) == Op::DerefPtrAsArray;
     let (mut a_contains, mut b_contains) = (true, true);
     loop {
-        // A pointer that does not jump is one that jumps by 0.
+        // A path with no `deref.ptr_as_array` is compared as if it had one with an index of 0.
         let (a_jump, b_jump) = (a.first().copied().filter(is_jump), b.first().copied().filter(is_jump));
         let (relation, is_wild);
         if a_jump.is_some() || b_jump.is_some() {
@@ -38,23 +38,23 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
         } else if let ([a_step, a_rest @ ..], [b_step, b_rest @ ..]) = (a, b) {
             (a, b) = (a_rest, b_rest);
             is_wild = (module.op(*a_step) == Op::DerefWildcard, module.op(*b_step) == Op::DerefWildcard);
-            relation = compare_picks(module, *a_step, *b_step);
+            relation = compare_step(module, *a_step, *b_step);
         } else {
             break;
         }
         let jumps_later = || a.iter().chain(b).any(is_jump);
         match relation {
-            Indices::Same => {
+            IndexRelation::Same => {
                 a_contains &= is_wild.0 || !is_wild.1;
                 b_contains &= is_wild.1 || !is_wild.0;
             }
-            Indices::Anywhere => return Overlap::MayAlias,
+            IndexRelation::Anywhere => return Overlap::MayAlias,
             _ if jumps_later() => return Overlap::MayAlias,
-            Indices::Different => return Overlap::Disjoint,
-            Indices::SameOrDifferent => (a_contains, b_contains) = (false, false),
+            IndexRelation::Different => return Overlap::Disjoint,
+            IndexRelation::SameOrDifferent => (a_contains, b_contains) = (false, false),
         }
     }
-    // A jump from inside one of them may land anywhere.
+    // A later `deref.ptr_as_array` may move the pointer out of the part that was picked.
     if a.iter().chain(b).any(is_jump) {
         return Overlap::MayAlias;
     }
@@ -68,7 +68,7 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
 
 /// How the parts that two steps pick relate.
 #[derive(Clone, Copy, PartialEq)]
-enum Indices {
+enum IndexRelation {
     Same,
     Different,
     SameOrDifferent,
@@ -76,14 +76,14 @@ enum Indices {
     Anywhere,
 }
 
-fn compare_picks(module: &Module, a: Inst, b: Inst) -> Indices {
+fn compare_step(module: &Module, a: Inst, b: Inst) -> IndexRelation {
     let relation = match (module.op(a), module.op(b)) {
-        (Op::DerefStruct(a), Op::DerefStruct(b)) if a == b => Indices::Same,
-        (Op::DerefStruct(_), Op::DerefStruct(_)) => Indices::Different,
+        (Op::DerefStruct(a), Op::DerefStruct(b)) if a == b => IndexRelation::Same,
+        (Op::DerefStruct(_), Op::DerefStruct(_)) => IndexRelation::Different,
         (Op::DerefArray, Op::DerefArray) => {
             compare_indices(module, module.operand(a, 1), module.operand(b, 1))
         }
-        _ => Indices::Same,
+        _ => IndexRelation::Same,
     };
     // Two descriptors of one array may be bound to overlapping ranges of a buffer.
     let picks_descriptor = || {
@@ -91,46 +91,46 @@ fn compare_picks(module: &Module, a: Inst, b: Inst) -> Indices {
         pointer
             .is_some_and(|pointer| pointer.modes.has(Mode::Ssbo) && module.types().is_block(pointer.pointee))
     };
-    if relation != Indices::Same && picks_descriptor() { Indices::Anywhere } else { relation }
+    if relation != IndexRelation::Same && picks_descriptor() { IndexRelation::Anywhere } else { relation }
 }
 
-fn compare_jumps(module: &Module, a: Option<Inst>, b: Option<Inst>) -> Indices {
+fn compare_jumps(module: &Module, a: Option<Inst>, b: Option<Inst>) -> IndexRelation {
     let parent = |jump: Inst| module.pointer_of(module.operand(jump, 0));
     let index = |jump| module.operand(jump, 1);
     let relation = match (a, b) {
         (Some(a), Some(b)) if parent(a) == parent(b) => compare_indices(module, index(a), index(b)),
         (Some(jump), None) | (None, Some(jump)) => match module.as_signed(index(jump)) {
-            Some(0) => Indices::Same,
-            Some(_) => Indices::Different,
-            None => Indices::SameOrDifferent,
+            Some(0) => IndexRelation::Same,
+            Some(_) => IndexRelation::Different,
+            None => IndexRelation::SameOrDifferent,
         },
-        _ => Indices::Anywhere,
+        _ => IndexRelation::Anywhere,
     };
     let clears_pointee = a.or(b).and_then(parent).is_some_and(|pointer| {
         let (types, pointee) = (module.types(), pointer.pointee);
         let fits = |stride| types.size(pointee).is_some_and(|size| size <= u64::from(stride));
         !types.holds_runtime_array(pointee) && !types.is_block(pointee) && pointer.stride.is_none_or(fits)
     });
-    if relation == Indices::Same || clears_pointee { relation } else { Indices::Anywhere }
+    if relation == IndexRelation::Same || clears_pointee { relation } else { IndexRelation::Anywhere }
 }
 
-fn compare_indices(module: &Module, a: Value, b: Value) -> Indices {
+fn compare_indices(module: &Module, a: Value, b: Value) -> IndexRelation {
     let bits = module.types().bits(module.type_of(a));
     match (split_constant(module, a), split_constant(module, b)) {
         ((None, a), (None, b)) => {
             if a == b {
-                Indices::Same
+                IndexRelation::Same
             } else {
-                Indices::Different
+                IndexRelation::Different
             }
         }
         ((a, x), (b, y)) if a == b => {
             if super::wrapped(x.wrapping_sub(y), bits) == 0 {
-                Indices::Same
+                IndexRelation::Same
             } else {
-                Indices::Different
+                IndexRelation::Different
             }
         }
-        _ => Indices::SameOrDifferent,
+        _ => IndexRelation::SameOrDifferent,
     }
 }

@@ -1,4 +1,5 @@
-//! Facts that start as uniform, and edges along which divergence spreads as soon as it can.
+//! The dependence graph of divergence analysis. Each node starts as uniform, and divergence is propagated along an
+//! edge as soon as the edge is added or its source becomes divergent.
 
 /// Something that is either uniform or divergent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -14,7 +15,7 @@ struct Node {
 #[derive(Debug, Default)]
 pub(super) struct Graph {
     nodes: Vec<Node>,
-    /// Each edge's follower, and the edge before it from the same source.
+    /// Linked lists of edges: each entry is an edge's target, and the previous edge from the same source.
     edges: Vec<(Fact, Option<u32>)>,
     pending: Vec<Fact>,
 }

@@ -1,10 +1,17 @@
-//! Which values and branches are the same throughout a subgroup.
+//! Divergence analysis: which values and branches are the same throughout a subgroup.
 //!
-//! One walk builds a graph of facts, in which an edge says "if this differs between invocations, so may
-//! that", and divergence spreads along it. Beside values, the facts are whether invocations may leave a
-//! construct apart, and whether they may end an iteration apart. They do when an exit passes out of a
-//! construct that they leave apart, such as an `if` with a divergent condition. Then a phi there is divergent,
-//! unless every exit gives it one value that no loop in between can change.
+//! ```text
+//! %odd = ine %lane_bit, 0                            divergent, because its operand is
+//! %x: u32 = if %odd { yield 1 } else { yield 2 }     divergent, because invocations take different exits
+//! %y: u32 = if %odd { yield 7 } else { yield 7 }     uniform, because every exit gives the same value
+//! ```
+//!
+//! One walk builds a dependence graph whose nodes are *facts*, each of which starts as uniform. An edge says "if this
+//! is divergent, so is that", and divergence is propagated as edges are added. There is a fact for each value. There
+//! are two more for each construct: whether invocations may leave it at different times or by different exits
+//! ("apart"), and whether they may end a loop iteration apart. An `if` with a divergent condition is left apart, and so
+//! is any construct that an exit from inside such an `if` leaves. The results of a construct that is left apart are
+//! divergent, unless every exit gives the same value and no loop in between can change it.
 
 mod graph;
 pub(crate) mod uniformity;
@@ -17,7 +24,7 @@ use uniformity::Uniformity;
 
 /// What may differ between the invocations of a subgroup that run an instruction together.
 ///
-/// Those that are at one place, in the same call and iteration, are taken to run together. An intrinsic's
+/// Invocations at the same instruction, in the same call and iteration, are taken to run together. An intrinsic's
 /// results are divergent unless its row has [`Traits::UNIFORM`](crate::Traits::UNIFORM) or
 /// [`Traits::KEEPS_UNIFORM`](crate::Traits::KEEPS_UNIFORM).
 ///
@@ -47,11 +54,11 @@ pub struct Divergence<'m> {
     module: &'m Module,
     graph: Graph,
     values: SideTable<Value, Option<Fact>>,
-    constructs: SideTable<Inst, Option<Construct>>,
+    constructs: SideTable<Inst, Option<ConstructFacts>>,
 }
 
 #[derive(Clone, Copy, Debug)]
-struct Construct {
+struct ConstructFacts {
     left_apart: Fact,
     continued_apart: Fact,
     /// How many loops are around its regions.
@@ -64,18 +71,18 @@ impl<'m> Divergence<'m> {
         let values = SideTable::with_capacity(module.value_count());
         let found = Self { module, graph: Graph::default(), values, constructs: SideTable::new() };
         let (functions, following, given, passed) = Default::default();
-        let mut finder = Finder { found, functions, following, given, passed };
+        let mut builder = GraphBuilder { found, functions, following, given, passed };
         for function in module.functions() {
-            module.insts_within(module[function].body()).for_each(|inst| finder.visit(function, inst));
+            module.insts_within(module[function].body()).for_each(|inst| builder.visit(function, inst));
         }
         for function in module.functions() {
             let decorations = &module[function].decorations;
             let is_exported = decorations.iter().any(|each| each.kind == DecorationKind::LinkageAttributes);
-            if is_exported || !finder.callee(function).is_called {
-                finder.diverge(module.parameters(module[function].body()));
+            if is_exported || !builder.callee(function).is_called {
+                builder.diverge(module.parameters(module[function].body()));
             }
         }
-        finder.found
+        builder.found
     }
 
     /// Whether the value is the same in all the invocations that compute it, or use it, together.
@@ -101,7 +108,7 @@ impl<'m> Divergence<'m> {
 }
 
 #[derive(Clone, Copy)]
-struct Callee {
+struct FunctionFacts {
     returned: Fact,
     left_apart: Fact,
     is_called: bool,
@@ -115,31 +122,31 @@ struct Join {
     loop_depth: u32,
 }
 
-struct Finder<'m> {
+struct GraphBuilder<'m> {
     found: Divergence<'m>,
-    functions: SideTable<Function, Option<Callee>>,
-    /// The case after each.
+    functions: SideTable<Function, Option<FunctionFacts>>,
+    /// For each case of a `switch`, the case after it.
     following: SideTable<Region, Option<Region>>,
     /// For each phi's fact, a value that it has been given.
     given: FxHashMap<Fact, Value>,
-    /// Each construct, with the joins that exits are known to pass out of it to.
+    /// The pairs of a construct and an outer join that are already connected, so that no edge is added twice.
     passed: FxHashSet<(Inst, Fact)>,
 }
 
-impl Finder<'_> {
+impl GraphBuilder<'_> {
     fn visit(&mut self, function: Function, inst: Inst) {
         let module = self.found.module;
         let (op, operands, results) = (module.op(inst), module.operands(inst), module.results(inst));
         match op {
             _ if op.is_construct() => return self.enter(inst, &operands),
             Op::Return => {
-                let Callee { returned, left_apart, .. } = self.callee(function);
+                let FunctionFacts { returned, left_apart, .. } = self.callee(function);
                 self.pass_out(inst, None, left_apart);
                 let join = Join { apart: left_apart, loop_depth: 0 };
                 return operands.iter().for_each(|&value| self.merge(value, returned, join));
             }
             Op::Call(callee) => {
-                let facts = Callee { is_called: true, ..self.callee(callee) };
+                let facts = FunctionFacts { is_called: true, ..self.callee(callee) };
                 self.functions[callee] = Some(facts);
                 self.carry(&operands, module.parameters(module[callee].body()));
                 for &result in results {
@@ -181,7 +188,7 @@ impl Finder<'_> {
         let op = module.op(construct);
         let loop_depth = self.loop_depth(module.parent(construct)) + u32::from(op == Op::Loop);
         let (left_apart, continued_apart) = (self.found.graph.add(), self.found.graph.add());
-        self.found.constructs[construct] = Some(Construct { left_apart, continued_apart, loop_depth });
+        self.found.constructs[construct] = Some(ConstructFacts { left_apart, continued_apart, loop_depth });
         match op {
             Op::If => self.follow(operands[0], left_apart),
             Op::Switch => {
@@ -199,7 +206,7 @@ impl Finder<'_> {
     fn leave(&mut self, exit: Inst, target: Inst, operands: &[Value]) {
         let module = self.found.module;
         let (op, regions) = (module.op(exit), module.regions(target));
-        let Some(Construct { left_apart, continued_apart, loop_depth }) = self.found.constructs[target]
+        let Some(ConstructFacts { left_apart, continued_apart, loop_depth }) = self.found.constructs[target]
         else {
             return;
         };
@@ -209,7 +216,7 @@ impl Finder<'_> {
             self.merge_all(&operands[results], module.results(target), join);
         }
         match op {
-            // Others may be waiting at the continuing region.
+            // Other invocations may be waiting at the continuing region.
             Op::Break(_) => self.found.graph.connect(continued_apart, left_apart),
             Op::Continue(_) => {
                 self.pass_out(exit, Some(target), continued_apart);
@@ -234,7 +241,7 @@ impl Finder<'_> {
         }
     }
 
-    /// Notes that invocations reach a join apart if they leave any construct on the exit's way there apart.
+    /// Makes a join divergent if any construct between the exit and the join is left apart.
     fn pass_out(&mut self, exit: Inst, target: Option<Inst>, apart: Fact) {
         let module = self.found.module;
         for construct in module.enclosing(module.parent(exit)) {
@@ -268,7 +275,7 @@ impl Finder<'_> {
         }
     }
 
-    /// Hands values to parameters that invocations always reach together.
+    /// Makes each parameter as divergent as its argument. It is for edges that all invocations take together.
     fn carry(&mut self, values: &[Value], parameters: &[Value]) {
         for (&value, &parameter) in values.iter().zip(parameters) {
             let parameter = self.fact(parameter);
@@ -299,9 +306,9 @@ impl Finder<'_> {
         *self.found.values[value].get_or_insert_with(|| self.found.graph.add())
     }
 
-    fn callee(&mut self, function: Function) -> Callee {
+    fn callee(&mut self, function: Function) -> FunctionFacts {
         let graph = &mut self.found.graph;
-        *self.functions[function].get_or_insert_with(|| Callee {
+        *self.functions[function].get_or_insert_with(|| FunctionFacts {
             returned: graph.add(),
             left_apart: graph.add(),
             is_called: false,

@@ -1,9 +1,17 @@
-//! Out of SSA: a register for each value, and moves in the place of phis.
+//! Out-of-SSA translation: a virtual register for each value, and moves in the place of phis.
 //!
-//! Each edge is a parallel copy into its successor's phis. No edge is critical, so a copy never runs on a
-//! path that still needs a phi's old value, and none is lost. A phi and a value that it is given share a
-//! register unless they are live at once, the deepest loops choosing first. What is left of each parallel
-//! copy is then put in [order](sequence).
+//! ```text
+//! %x: u32 = if %c {             if r0 {
+//!   %a = ineg %p                  r2 = ineg r1       %a and %x share r2, so this edge needs no move
+//!   yield %a                    } else {
+//! } else { yield 2 }              r2 = 2
+//!                               }
+//! ```
+//!
+//! Each edge of the control-flow graph is a parallel copy into its successor's phis. No edge is critical, so a copy never
+//! overwrites a phi on a path that still needs its old value (the lost-copy problem). A phi is coalesced with each of its
+//! arguments unless their live ranges overlap, starting with the most deeply nested loops. The copies that remain on each
+//! edge are then [put in order](sequence), with a spare register to break any cycle.
 
 mod ranges;
 mod sequence;
@@ -61,12 +69,12 @@ impl RegisterData {
     }
 }
 
-/// Where a value is to be had.
+/// Where a back end finds a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Home {
     /// In this register.
     Register(Register),
-    /// Nowhere: it is this constant, or this expression over specialization constants.
+    /// In no register: it is this constant, or this expression over specialization constants.
     Constant(Value),
 }
 
@@ -111,7 +119,7 @@ pub struct Registers<'c> {
 }
 
 impl<'c> Registers<'c> {
-    /// Registers for a machine on which each invocation has its own.
+    /// Assigns registers for a machine on which each invocation has its own.
     pub fn new(cfg: &'c Cfg<'c>) -> Self {
         Self::assign(cfg, None)
     }
@@ -119,7 +127,8 @@ impl<'c> Registers<'c> {
     /// Registers for a machine that also has some for the whole subgroup, which uniform values go in.
     ///
     /// The subgroup must run the blocks in their order, and skip a block that no invocation is in. A uniform
-    /// register then stays live while invocations that need it wait for others, as it must: no mask guards it.
+    /// register then stays live while invocations that need it wait for others, as it must, since writes to it
+    /// ignore the execution mask.
     pub fn for_subgroups(cfg: &'c Cfg<'c>, divergence: &Divergence<'_>) -> Self {
         Self::assign(cfg, Some(divergence))
     }
@@ -147,7 +156,8 @@ impl<'c> Registers<'c> {
             let is_uniform = divergence.is_some_and(|divergence| divergence.is_uniform(value));
             RegisterData { ty: module.type_of(value), is_uniform, live }
         });
-        let mut classes = Classes { leaders: (0..singles.len() as u32).collect(), data: singles.collect() };
+        let mut classes =
+            CongruenceClasses { leaders: (0..singles.len() as u32).collect(), data: singles.collect() };
 
         let mut blocks: Vec<Block> = cfg.blocks().collect();
         blocks.sort_by_key(|&block| Reverse(cfg.loop_depth(block)));
@@ -201,12 +211,12 @@ fn copies<'c>(cfg: &'c Cfg<'_>, block: Block) -> impl Iterator<Item = (Value, Va
 }
 
 /// Sets of values that share a register, as a union-find forest. A leader has its set's data.
-struct Classes {
+struct CongruenceClasses {
     leaders: Vec<u32>,
     data: Vec<RegisterData>,
 }
 
-impl Classes {
+impl CongruenceClasses {
     fn leader(&mut self, number: u32) -> usize {
         let mut at = number as usize;
         while self.leaders[at] as usize != at {

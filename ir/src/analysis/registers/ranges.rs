@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::copies;
-use crate::analysis::cfg::Start;
+use crate::analysis::cfg::BlockStart;
 use crate::analysis::{Block, Cfg, Divergence, Liveness};
 use crate::{Op, Value};
 
@@ -118,18 +118,18 @@ impl LiveRanges {
     }
 }
 
-/// The block since whose end invocations may have waited to enter this one, while others ran.
+/// The earliest block at whose end some invocations may have started waiting to enter this one, while others ran on.
 fn waits_since(cfg: &Cfg<'_>, divergence: &Divergence<'_>, block: Block) -> Option<Block> {
     let module = cfg.module();
     let (since, waits) = match cfg.start(block) {
-        Start::After(construct) => (construct, divergence.is_left_apart(construct)),
-        Start::Of(region) => {
+        BlockStart::After(construct) => (construct, divergence.is_left_apart(construct)),
+        BlockStart::Of(region) => {
             let construct = module.construct_of(region)?;
             let is_continuing = module.op(construct) == Op::Loop && module.regions(construct)[1] == region;
             let waits = is_continuing && divergence.is_continued_apart(construct);
             (construct, waits || divergence.is_divergent_branch(construct))
         }
-        Start::Edge => {
+        BlockStart::Edge => {
             let branch = cfg.terminator(cfg.predecessors(block)[0])?;
             (branch, divergence.is_divergent_branch(branch))
         }

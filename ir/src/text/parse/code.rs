@@ -1,11 +1,12 @@
-//! Parses functions, regions and instructions. Open constructs are held on a stack, so depth costs nothing.
+//! Parses functions, regions and instructions. Open constructs are held on a stack, so deep nesting cannot overflow
+//! the call stack.
 
-use super::{Meaning, Parser, Result, Scope};
+use super::{Parser, Result, ScopeStart, SymbolValue};
 use crate::builder::result_types;
 use crate::{Case, Cursor, Decoration, Flags, Function, Inst, Op, Region, Type, Value, Values, limits};
 
 /// A value that is about to be defined: `%name: type [decorations]`.
-pub(super) struct Definition {
+pub(super) struct PendingValue {
     token: usize,
     ty: Option<Type>,
     flags: Flags,
@@ -13,9 +14,9 @@ pub(super) struct Definition {
 }
 
 /// A function whose body is still to be read.
-pub(super) struct Header {
+pub(super) struct PendingFunction {
     function: Function,
-    parameters: Vec<Definition>,
+    parameters: Vec<PendingValue>,
     body_token: usize,
 }
 
@@ -23,19 +24,19 @@ pub(super) struct Header {
 #[derive(Clone, Copy)]
 struct OpenRegion {
     region: Region,
-    scope: Scope,
+    scope: ScopeStart,
 }
 
 /// A construct whose regions are being read. Its results are defined after them.
 struct OpenConstruct {
     inst: Inst,
-    results: Vec<Definition>,
-    label_scope: Scope,
+    results: Vec<PendingValue>,
+    label_scope: ScopeStart,
     around: OpenRegion,
 }
 
 impl Parser<'_> {
-    pub(super) fn function_header(&mut self) -> Result<Header> {
+    pub(super) fn function_header(&mut self) -> Result<PendingFunction> {
         let function = self.function_symbol()?;
         self.expect("(")?;
         let parameters = self.list(")", Self::definition)?;
@@ -49,10 +50,10 @@ impl Parser<'_> {
             |p| if p.flag(&mut data.hints) { Ok(()) } else { p.decoration(&mut data.decorations) },
         )?;
         self.module[function] = data;
-        Ok(Header { function, parameters, body_token: self.at })
+        Ok(PendingFunction { function, parameters, body_token: self.at })
     }
 
-    pub(super) fn function_body(&mut self, header: Header) -> Result<()> {
+    pub(super) fn function_body(&mut self, header: PendingFunction) -> Result<()> {
         (self.at, self.function) = (header.body_token, Some(header.function));
         let mut current = self.open_region(self.module[header.function].body(), header.parameters)?;
         let mut open = Vec::new();
@@ -81,18 +82,18 @@ impl Parser<'_> {
         }
     }
 
-    fn definition(&mut self) -> Result<Definition> {
+    fn definition(&mut self) -> Result<PendingValue> {
         let token = self.symbol("%@", "a value's name, such as `%name`")?;
         let ty = if self.eat(":") { Some(self.ty()?) } else { None };
         let (mut flags, mut decorations) = (Flags::empty(), Vec::new());
         self.attributes(|p| if p.inst_flag(&mut flags)? { Ok(()) } else { p.decoration(&mut decorations) })?;
-        Ok(Definition { token, ty, flags, decorations })
+        Ok(PendingValue { token, ty, flags, decorations })
     }
 
     fn add_parameter(
         &mut self,
         region: Region,
-        parameter: &Definition,
+        parameter: &PendingValue,
         argument: Option<Value>,
     ) -> Result<()> {
         let ty = parameter.ty.or(argument.map(|argument| self.module.type_of(argument)));
@@ -107,7 +108,7 @@ impl Parser<'_> {
         construct: Inst,
         region: Region,
         with_arguments: bool,
-    ) -> Result<Vec<Definition>> {
+    ) -> Result<Vec<PendingValue>> {
         self.optional_list(|p| {
             let parameter = p.definition()?;
             let argument = with_arguments.then(|| p.expect("=").and_then(|()| p.operand())).transpose()?;
@@ -116,7 +117,7 @@ impl Parser<'_> {
         })
     }
 
-    fn bind(&mut self, definitions: Vec<Definition>, values: &[Value]) -> Result<()> {
+    fn bind(&mut self, definitions: Vec<PendingValue>, values: &[Value]) -> Result<()> {
         for (definition, &value) in definitions.into_iter().zip(values) {
             self.module.set_name(value, self.name_at(definition.token));
             if definition.decorations.len() > limits::VALUE_DECORATIONS {
@@ -125,19 +126,19 @@ impl Parser<'_> {
             }
             self.module.set_value_flags(value, self.module.value_flags(value) | definition.flags);
             definition.decorations.into_iter().for_each(|decoration| self.module.decorate(value, decoration));
-            self.define(definition.token, Meaning::Value(value))?;
+            self.define(definition.token, SymbolValue::Value(value))?;
         }
         Ok(())
     }
 
-    fn open_region(&mut self, region: Region, parameters: Vec<Definition>) -> Result<OpenRegion> {
+    fn open_region(&mut self, region: Region, parameters: Vec<PendingValue>) -> Result<OpenRegion> {
         self.expect("{")?;
         let scope = self.open_scope();
         self.bind(parameters, &Values::from(self.module.parameters(region)))?;
         Ok(OpenRegion { region, scope })
     }
 
-    /// A region that states no exit goes where control would fall.
+    /// Adds the exit that the text may leave out at the end of a region, such as a `yield` or a `return` with no value.
     fn imply_exit(&mut self, region: Region) {
         let module = &mut self.module;
         if module.last(region).is_some_and(|last| module.is_exit(last)) {
@@ -158,7 +159,7 @@ impl Parser<'_> {
         let function = self.function.expect("regions are read only inside functions");
         let variable = self.module.add_local(function, self.name_at(token), Type::VOID);
         self.variable_declaration(variable)?;
-        self.define(token, Meaning::Variable(variable))
+        self.define(token, SymbolValue::Variable(variable))
     }
 
     /// Reads a local or an instruction. A construct is read up to its first region, and returned.
@@ -171,7 +172,7 @@ impl Parser<'_> {
             return self.bind_results(inst, results).map(|()| None);
         }
         let label_scope = self.open_scope();
-        label.map_or(Ok(()), |token| self.define(token, Meaning::Label(inst)))?;
+        label.map_or(Ok(()), |token| self.define(token, SymbolValue::Label(inst)))?;
         Ok(Some(OpenConstruct { inst, results, label_scope, around }))
     }
 
@@ -181,7 +182,7 @@ impl Parser<'_> {
     }
 
     /// Inserts an instruction, and gives it with its results' definitions and the token of its label.
-    fn inst_head(&mut self, region: Region) -> Result<(Inst, Vec<Definition>, Option<usize>)> {
+    fn inst_head(&mut self, region: Region) -> Result<(Inst, Vec<PendingValue>, Option<usize>)> {
         let start = self.at;
         let results = if self.at_symbol("%@") { self.list("=", Self::definition)? } else { Vec::new() };
         let label = self.at_symbol("^").then_some(self.at);
@@ -233,7 +234,7 @@ impl Parser<'_> {
         }
     }
 
-    fn bind_results(&mut self, inst: Inst, definitions: Vec<Definition>) -> Result<()> {
+    fn bind_results(&mut self, inst: Inst, definitions: Vec<PendingValue>) -> Result<()> {
         let results = Values::from(self.module.results(inst));
         if let Some(first) = definitions.first().filter(|_| definitions.len() != results.len()) {
             return Err(self.error_at(
@@ -245,7 +246,7 @@ impl Parser<'_> {
     }
 
     /// Reads what comes before the `{` of a construct's next region. `None` if it has no more.
-    fn next_region(&mut self, construct: Inst) -> Result<Option<(Region, Vec<Definition>)>> {
+    fn next_region(&mut self, construct: Inst) -> Result<Option<(Region, Vec<PendingValue>)>> {
         let op = self.module.op(construct);
         match (op, self.module.regions(construct)) {
             (Op::Switch, cases) => {
@@ -281,15 +282,15 @@ impl Parser<'_> {
         }
     }
 
-    fn loop_head(&mut self, construct: Inst, body: Region) -> Result<Vec<Definition>> {
+    fn loop_head(&mut self, construct: Inst, body: Region) -> Result<Vec<PendingValue>> {
         let parameters = self.parameters(construct, body, true)?;
-        let mut operation = super::op::Operation::new(Op::Loop);
+        let mut operation = super::op::ParsedInst::new(Op::Loop);
         self.op_attributes(&mut operation)?;
         operation.annotate(&mut self.module, construct);
         Ok(parameters)
     }
 
-    fn case_head(&mut self, switch: Inst) -> Result<(Region, Vec<Definition>)> {
+    fn case_head(&mut self, switch: Inst) -> Result<(Region, Vec<PendingValue>)> {
         let selector =
             self.module.operands(switch).first().map_or(Type::U32, |&value| self.module.type_of(value));
         if self.ahead(0) != "default" && !self.eat("case") {

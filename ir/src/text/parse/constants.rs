@@ -1,23 +1,21 @@
 //! Parses operands: symbols, and constants written out.
 
-use super::{Meaning, Parser, Result};
-use crate::text::lex::Kind;
+use super::{Parser, Result, SymbolValue};
+use crate::text::lex::TokenKind;
 use crate::{FloatFormat, Type, TypeKind, Value};
 
 impl Parser<'_> {
     pub(super) fn operand(&mut self) -> Result<Value> {
         match *self.peek() {
-            Kind::Number(text) if text.starts_with("0x") => self.scalar(Type::U32),
-            Kind::Number(text) if text.contains(['.', 'e', 'E']) => self.scalar(Type::F32),
-            Kind::Number(text) => self.scalar(if text.starts_with('-') { Type::I32 } else { Type::U32 }),
-            Kind::Word("true" | "false") => self.scalar(Type::BOOL),
-            Kind::Word(_) => self.typed_constant(),
+            TokenKind::Number(text) if text.starts_with("0x") => self.scalar(Type::U32),
+            TokenKind::Number(text) if text.contains(['.', 'e', 'E']) => self.scalar(Type::F32),
+            TokenKind::Number(text) => self.scalar(if text.starts_with('-') { Type::I32 } else { Type::U32 }),
+            TokenKind::Word("true" | "false") => self.scalar(Type::BOOL),
+            TokenKind::Word(_) => self.typed_constant(),
             _ if self.at_symbol("$") => self.typed_constant(),
-            _ => self.lookup(
-                "%@",
-                "a value",
-                |meaning| if let Meaning::Value(it) = meaning { Some(it) } else { None },
-            ),
+            _ => self.lookup("%@", "a value", |meaning| {
+                if let SymbolValue::Value(it) = meaning { Some(it) } else { None }
+            }),
         }
     }
 
@@ -39,7 +37,7 @@ impl Parser<'_> {
             let wanted = indices.next().and_then(|index| p.module.types().part(ty, index));
             let wanted = wanted.ok_or_else(|| p.expected("`)`, as the type has no more parts"))?;
             let at = p.at;
-            let is_bare = matches!(p.peek(), Kind::Number(_)) && p.module.types().is_scalar(wanted);
+            let is_bare = matches!(p.peek(), TokenKind::Number(_)) && p.module.types().is_scalar(wanted);
             let part = if is_bare { p.scalar(wanted)? } else { p.operand()? };
             if p.module.constant(part).is_none() || p.module.type_of(part) != wanted {
                 return Err(
@@ -65,13 +63,15 @@ impl Parser<'_> {
         let (kind, width) = (types.kind(ty), types.bits(ty));
         let words =
             self.take(&format!("a value that fits {}", types.display(ty)), |token| match (token, kind) {
-                (Kind::Word(word @ ("true" | "false")), TypeKind::Bool) => {
+                (TokenKind::Word(word @ ("true" | "false")), TypeKind::Bool) => {
                     Some([u64::from(*word == "true"), 0, 0, 0])
                 }
-                (Kind::Number(text), TypeKind::Float(format)) if !text.starts_with("0x") => {
+                (TokenKind::Number(text), TypeKind::Float(format)) if !text.starts_with("0x") => {
                     Some([float_bits(text, format)?, 0, 0, 0])
                 }
-                (Kind::Number(text), TypeKind::Int { .. } | TypeKind::Float(_)) => integer_bits(text, width),
+                (TokenKind::Number(text), TypeKind::Int { .. } | TypeKind::Float(_)) => {
+                    integer_bits(text, width)
+                }
                 _ => None,
             })?;
         Ok(self.module.const_wide(ty, words))
@@ -81,7 +81,7 @@ impl Parser<'_> {
     pub(super) fn case_value(&mut self, selector: Type) -> Result<u64> {
         let width = self.module.types().bits(selector).clamp(1, 64);
         self.take("a value that fits the selector, or `default`", |token| match token {
-            Kind::Number(text) => {
+            TokenKind::Number(text) => {
                 integer_bits(text, width).map(|words| words[0] & (u64::MAX >> (64 - width)))
             }
             _ => None,

@@ -1,8 +1,8 @@
 //! Parses what stands at module level.
 
-use super::{Meaning, Parser, Result};
+use super::{Parser, Result, SymbolValue};
 use crate::text::VERSION;
-use crate::text::lex::Kind;
+use crate::text::lex::TokenKind;
 use crate::text::spelling::STAGES;
 use crate::{
     Attributes, Binding, Capability, Decoration, DecorationKind, Effects, EntryPoint, ExecutionMode,
@@ -24,7 +24,7 @@ impl Parser<'_> {
         }
         self.create_variables_and_functions()?;
         let (mut bodies, mut entry_tokens) = (Vec::new(), Vec::new());
-        while *self.peek() != Kind::End {
+        while *self.peek() != TokenKind::End {
             if self.eat("fn") {
                 bodies.push(self.function_header()?);
                 self.skip_braces()?;
@@ -47,14 +47,15 @@ impl Parser<'_> {
     fn create_variables_and_functions(&mut self) -> Result<()> {
         let mut depth = 0usize;
         for token in 1..self.tokens.len() {
-            let is_symbol = matches!(&self.tokens[token].kind, Kind::Symbol(symbol) if symbol.sigil == '@');
+            let is_symbol =
+                matches!(&self.tokens[token].kind, TokenKind::Symbol(symbol) if symbol.sigil == '@');
             let meaning = match self.tokens[token - 1].text {
                 "var" if is_symbol && depth == 0 => {
                     let placeholder = VariableData::new(self.name_at(token), Mode::Private, Type::VOID);
-                    Meaning::Variable(self.module.add_variable(placeholder))
+                    SymbolValue::Variable(self.module.add_variable(placeholder))
                 }
                 "fn" if is_symbol => {
-                    Meaning::Function(self.module.add_function(self.name_at(token), &[], Type::VOID))
+                    SymbolValue::Function(self.module.add_function(self.name_at(token), &[], Type::VOID))
                 }
                 previous => {
                     depth =
@@ -72,9 +73,9 @@ impl Parser<'_> {
         self.expect("{")?;
         while depth > 0 {
             match self.peek() {
-                Kind::Punctuation("{") => depth += 1,
-                Kind::Punctuation("}") => depth -= 1,
-                Kind::End => return Err(self.error_at(open, "this brace is never closed")),
+                TokenKind::Punctuation("{") => depth += 1,
+                TokenKind::Punctuation("}") => depth -= 1,
+                TokenKind::End => return Err(self.error_at(open, "this brace is never closed")),
                 _ => {}
             }
             self.at += 1;
@@ -119,7 +120,7 @@ impl Parser<'_> {
 
     fn version(&mut self) -> Result<Version> {
         self.take("a version from 1.0 to 1.6", |token| match token {
-            Kind::Number(text) => {
+            TokenKind::Number(text) => {
                 Some(Version(1, text.strip_prefix("1.")?.parse().ok().filter(|&minor| minor <= 6)?))
             }
             _ => None,
@@ -144,7 +145,7 @@ impl Parser<'_> {
         self.expect("=")?;
         let (name, target) = (self.name_at(token), self.ty()?);
         self.module.types_mut().alias(name, target);
-        self.define(token, Meaning::Type(target))
+        self.define(token, SymbolValue::Type(target))
     }
 
     fn named_constant(&mut self) -> Result<()> {
@@ -155,7 +156,7 @@ impl Parser<'_> {
             return Err(self.error_at(token + 2, "expected a constant"));
         }
         self.module.set_name(value, self.name_at(token));
-        self.define(token, Meaning::Value(value))
+        self.define(token, SymbolValue::Value(value))
     }
 
     fn struct_definition(&mut self) -> Result<()> {
@@ -175,9 +176,9 @@ impl Parser<'_> {
 
     fn member(&mut self) -> Result<Member> {
         let name = self.take("a member's name or number", |token| match token {
-            Kind::Word(word) => Some(Name::from(*word)),
-            Kind::String(string) => Some(Name::from(&**string)),
-            Kind::Number(_) => Some(Name::default()),
+            TokenKind::Word(word) => Some(Name::from(*word)),
+            TokenKind::String(string) => Some(Name::from(&**string)),
+            TokenKind::Number(_) => Some(Name::default()),
             _ => None,
         })?;
         self.expect(":")?;
@@ -245,7 +246,7 @@ impl Parser<'_> {
             Ok(())
         })?;
         let intrinsic = self.module.declare_intrinsic(row);
-        self.define(token, Meaning::Intrinsic(intrinsic))
+        self.define(token, SymbolValue::Intrinsic(intrinsic))
     }
 
     fn entry_point(&mut self) -> Result<()> {

@@ -59,7 +59,7 @@ impl std::str::FromStr for Module {
 
 /// What a symbol stands for.
 #[derive(Clone, Copy)]
-enum Meaning {
+enum SymbolValue {
     Value(Value),
     Variable(Variable),
     Function(Function),
@@ -70,14 +70,14 @@ enum Meaning {
 
 /// How many symbols had been defined when a scope was opened.
 #[derive(Clone, Copy)]
-struct Scope(usize);
+struct ScopeStart(usize);
 
 pub(crate) struct Parser<'t> {
     text: &'t str,
     tokens: Vec<Token<'t>>,
     at: usize,
     module: Module,
-    symbols: FxHashMap<Symbol<'t>, Meaning>,
+    symbols: FxHashMap<Symbol<'t>, SymbolValue>,
     /// The symbols in order of definition, so that the end of a region can forget its own.
     scoped: Vec<Symbol<'t>>,
     /// Structs that were named before their definition, and the token that did so.
@@ -91,7 +91,7 @@ pub(crate) struct Parser<'t> {
 
 impl<'t> Parser<'t> {
     /// Defines the symbol at this token.
-    fn define(&mut self, token: usize, meaning: Meaning) -> Result<()> {
+    fn define(&mut self, token: usize, meaning: SymbolValue) -> Result<()> {
         let symbol = self.symbol_at(token).clone();
         if self.symbols.insert(symbol.clone(), meaning).is_some() {
             return Err(self.error_at(token, format!("`{}` is defined already", self.tokens[token].text)));
@@ -100,19 +100,24 @@ impl<'t> Parser<'t> {
         Ok(())
     }
 
-    fn open_scope(&self) -> Scope {
-        Scope(self.scoped.len())
+    fn open_scope(&self) -> ScopeStart {
+        ScopeStart(self.scoped.len())
     }
 
     /// Forgets the symbols that have been defined since the scope was opened.
-    fn close_scope(&mut self, scope: Scope) {
+    fn close_scope(&mut self, scope: ScopeStart) {
         for symbol in self.scoped.drain(scope.0..) {
             self.symbols.remove(&symbol);
         }
     }
 
     /// Takes a symbol with one of these sigils, which must stand for something that `pick` accepts.
-    fn lookup<T>(&mut self, sigils: &str, what: &str, pick: impl FnOnce(Meaning) -> Option<T>) -> Result<T> {
+    fn lookup<T>(
+        &mut self,
+        sigils: &str,
+        what: &str,
+        pick: impl FnOnce(SymbolValue) -> Option<T>,
+    ) -> Result<T> {
         let token = self.symbol(sigils, what)?;
         let text = self.tokens[token].text;
         match self.symbols.get(self.symbol_at(token)).map(|&meaning| pick(meaning)) {
@@ -126,7 +131,7 @@ impl<'t> Parser<'t> {
         self.lookup(
             "@%",
             "a variable",
-            |meaning| if let Meaning::Variable(it) = meaning { Some(it) } else { None },
+            |meaning| if let SymbolValue::Variable(it) = meaning { Some(it) } else { None },
         )
     }
 
@@ -134,12 +139,16 @@ impl<'t> Parser<'t> {
         self.lookup(
             "@",
             "a function",
-            |meaning| if let Meaning::Function(it) = meaning { Some(it) } else { None },
+            |meaning| if let SymbolValue::Function(it) = meaning { Some(it) } else { None },
         )
     }
 
     pub(crate) fn label(&mut self) -> Result<Inst> {
-        self.lookup("^", "a label", |meaning| if let Meaning::Label(it) = meaning { Some(it) } else { None })
+        self.lookup(
+            "^",
+            "a label",
+            |meaning| if let SymbolValue::Label(it) = meaning { Some(it) } else { None },
+        )
     }
 
     /// Gives a validator's error the place of a token.

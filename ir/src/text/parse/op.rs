@@ -1,6 +1,6 @@
 //! Parses an op with its operands and attributes. `print/op.rs` is the inverse.
 
-use super::{Meaning, Parser, Result};
+use super::{Parser, Result, SymbolValue};
 use crate::text::spelling::NON_UNIFORM_ACCESS;
 use crate::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, BuiltIn, Denormals, Derivative, Flags, Image,
@@ -8,15 +8,15 @@ use crate::{
     Semantics, Shuffle, Site, SiteData, Slot, Subgroup, SubgroupOp, Value,
 };
 
-/// An instruction, short of its results and regions.
-pub(super) struct Operation {
+/// An instruction, without its results and regions.
+pub(super) struct ParsedInst {
     pub(super) op: Op,
     pub(super) operands: Vec<Value>,
     flags: Flags,
     location: Option<Location>,
 }
 
-impl Operation {
+impl ParsedInst {
     pub(super) fn new(op: Op) -> Self {
         Self { op, operands: Vec::new(), flags: Flags::empty(), location: None }
     }
@@ -51,8 +51,8 @@ fn family_member(name: &str) -> Option<Op> {
 }
 
 impl Parser<'_> {
-    pub(super) fn operation(&mut self, region: Region) -> Result<Operation> {
-        let mut operation = Operation::new(self.op_head(region)?);
+    pub(super) fn operation(&mut self, region: Region) -> Result<ParsedInst> {
+        let mut operation = ParsedInst::new(self.op_head(region)?);
         match operation.op {
             Op::Call(_) | Op::Intrinsic(_) => operation.operands = self.optional_list(Self::operand)?,
             Op::Loop => return Ok(operation),
@@ -77,8 +77,9 @@ impl Parser<'_> {
 
     fn op_head(&mut self, region: Region) -> Result<Op> {
         if self.at_symbol("#") {
-            let pick =
-                |meaning| if let Meaning::Intrinsic(row) = meaning { Some(Op::Intrinsic(row)) } else { None };
+            let pick = |meaning| {
+                if let SymbolValue::Intrinsic(row) = meaning { Some(Op::Intrinsic(row)) } else { None }
+            };
             return self.lookup("#", "an intrinsic", pick);
         }
         let start = self.at;
@@ -111,7 +112,7 @@ impl Parser<'_> {
         Ok(self.module.site(site))
     }
 
-    pub(super) fn op_attributes(&mut self, operation: &mut Operation) -> Result<()> {
+    pub(super) fn op_attributes(&mut self, operation: &mut ParsedInst) -> Result<()> {
         self.attributes(|p| {
             let _ = p.inst_flag(&mut operation.flags)?
                 || p.keyed("at", &mut operation.location, Self::location)?

@@ -2,12 +2,12 @@
 
 use super::{Parser, Result};
 use crate::text::ParseError;
-use crate::text::lex::{Kind, Symbol};
+use crate::text::lex::{Symbol, TokenKind};
 use crate::text::spelling::flag_named;
 use crate::{Mode, Modes, Name};
 
 impl<'t> Parser<'t> {
-    pub(super) fn peek(&self) -> &Kind<'t> {
+    pub(super) fn peek(&self) -> &TokenKind<'t> {
         &self.tokens[self.at].kind
     }
 
@@ -21,7 +21,7 @@ impl<'t> Parser<'t> {
     }
 
     pub(super) fn at_symbol(&self, sigils: &str) -> bool {
-        matches!(self.peek(), Kind::Symbol(symbol) if sigils.contains(symbol.sigil))
+        matches!(self.peek(), TokenKind::Symbol(symbol) if sigils.contains(symbol.sigil))
     }
 
     pub(super) fn error_at(&self, token: usize, message: impl Into<String>) -> ParseError {
@@ -30,7 +30,7 @@ impl<'t> Parser<'t> {
 
     pub(super) fn expected(&self, what: &str) -> ParseError {
         match self.peek() {
-            Kind::End => self.error_at(self.at, format!("expected {what}, but the text ends")),
+            TokenKind::End => self.error_at(self.at, format!("expected {what}, but the text ends")),
             _ => self.error_at(self.at, format!("expected {what}, found `{:.40}`", self.ahead(0))),
         }
     }
@@ -47,26 +47,29 @@ impl<'t> Parser<'t> {
     }
 
     /// Takes the next token if `read` makes something of it.
-    pub(super) fn take<T>(&mut self, what: &str, read: impl FnOnce(&Kind<'t>) -> Option<T>) -> Result<T> {
+    pub(super) fn take<T>(
+        &mut self,
+        what: &str,
+        read: impl FnOnce(&TokenKind<'t>) -> Option<T>,
+    ) -> Result<T> {
         let found = read(self.peek()).ok_or_else(|| self.expected(what))?;
         self.at += 1;
         Ok(found)
     }
 
     pub(super) fn word<T>(&mut self, what: &str, read: impl FnOnce(&'t str) -> Option<T>) -> Result<T> {
-        self.take(what, |kind| if let Kind::Word(word) = kind { read(word) } else { None })
+        self.take(what, |kind| if let TokenKind::Word(word) = kind { read(word) } else { None })
     }
 
     pub(super) fn number<T: std::str::FromStr>(&mut self) -> Result<T> {
         let what = format!("a whole number that fits {}", std::any::type_name::<T>());
-        self.take(&what, |kind| if let Kind::Number(digits) = kind { digits.parse().ok() } else { None })
+        self.take(&what, |kind| if let TokenKind::Number(digits) = kind { digits.parse().ok() } else { None })
     }
 
     pub(super) fn string(&mut self) -> Result<Name> {
-        self.take(
-            "a string",
-            |kind| if let Kind::String(string) = kind { Some((**string).into()) } else { None },
-        )
+        self.take("a string", |kind| {
+            if let TokenKind::String(string) = kind { Some((**string).into()) } else { None }
+        })
     }
 
     /// A value of an open set, by name or by number.
@@ -77,8 +80,8 @@ impl<'t> Parser<'t> {
         by_number: fn(u32) -> T,
     ) -> Result<T> {
         self.take(what, |kind| match kind {
-            Kind::Word(name) => by_name(name),
-            Kind::Number(digits) => digits.parse().ok().map(by_number),
+            TokenKind::Word(name) => by_name(name),
+            TokenKind::Number(digits) => digits.parse().ok().map(by_number),
             _ => None,
         })
     }
@@ -91,7 +94,7 @@ impl<'t> Parser<'t> {
 
     pub(super) fn symbol_at(&self, token: usize) -> &Symbol<'t> {
         match &self.tokens[token].kind {
-            Kind::Symbol(symbol) => symbol,
+            TokenKind::Symbol(symbol) => symbol,
             _ => unreachable!("`symbol` gave this index"),
         }
     }

@@ -1,7 +1,7 @@
 //! Parses types, and the arguments that opaque types share with decorations.
 
-use super::{Meaning, Parser, Result};
-use crate::text::lex::Kind;
+use super::{Parser, Result, SymbolValue};
+use crate::text::lex::TokenKind;
 use crate::{Argument, Dimension, Extent, FloatFormat, ImageFormat, ImageType, ImageUsage, MatrixLayout};
 use crate::{OpaqueType, Permission, Pointer, Type, TypeKind, limits};
 
@@ -24,18 +24,22 @@ impl Parser<'_> {
     }
 
     fn named_type(&mut self) -> Result<Type> {
-        self.lookup("$", "a type", |meaning| if let Meaning::Type(ty) = meaning { Some(ty) } else { None })
+        self.lookup(
+            "$",
+            "a type",
+            |meaning| if let SymbolValue::Type(ty) = meaning { Some(ty) } else { None },
+        )
     }
 
     /// The type that the next symbol names, which is declared as a struct if it is new.
     pub(super) fn struct_symbol(&mut self) -> Result<Type> {
         let token = self.symbol("$", "a struct's name, such as `$Name`")?;
-        if let Some(&Meaning::Type(ty)) = self.symbols.get(self.symbol_at(token)) {
+        if let Some(&SymbolValue::Type(ty)) = self.symbols.get(self.symbol_at(token)) {
             return Ok(ty);
         }
         let ty = self.module.types_mut().declare_struct();
         self.undefined_structs.push((ty, token));
-        self.define(token, Meaning::Type(ty)).map(|()| ty)
+        self.define(token, SymbolValue::Type(ty)).map(|()| ty)
     }
 
     fn spelled_type(&mut self) -> Result<Type> {
@@ -172,7 +176,7 @@ impl Parser<'_> {
     }
 
     pub(super) fn extent(&mut self) -> Result<Extent> {
-        if let Kind::Number(_) = self.peek() {
+        if let TokenKind::Number(_) = self.peek() {
             return self.number().map(Extent::Fixed);
         }
         self.operand().map(|value| self.module.extent(value))
@@ -180,14 +184,14 @@ impl Parser<'_> {
 
     pub(super) fn argument(&mut self) -> Result<Argument> {
         match self.peek().clone() {
-            Kind::Number(_) => self.number().map(Argument::Literal),
-            Kind::String(_) => self.string().map(Argument::Text),
+            TokenKind::Number(_) => self.number().map(Argument::Literal),
+            TokenKind::String(_) => self.string().map(Argument::Text),
             _ if self.eat("_") => Ok(Argument::Operand),
             _ if self.eat("value") => self.in_parentheses(Self::operand).map(Argument::Value),
             _ if self.eat("type") => self.in_parentheses(Self::ty).map(Argument::Type),
             _ => self.lookup("@", "an argument", |meaning| match meaning {
-                Meaning::Variable(variable) => Some(Argument::Variable(variable)),
-                Meaning::Function(function) => Some(Argument::Function(function)),
+                SymbolValue::Variable(variable) => Some(Argument::Variable(variable)),
+                SymbolValue::Function(function) => Some(Argument::Function(function)),
                 _ => None,
             }),
         }

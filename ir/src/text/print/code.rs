@@ -9,7 +9,7 @@ use crate::{Function, Inst, Op, Region, Type, Value, Values};
 const DEEPEST_INDENT: usize = 40;
 
 /// What is still to be printed. A stack of these takes the place of recursion, as code may nest deeply.
-enum Piece {
+enum PrintTask {
     /// An instruction and those after it.
     From(Inst),
     CaseHead(Region, Values),
@@ -64,7 +64,7 @@ impl Printer<'_> {
         around.is_some_and(|around| module.op(inst) == Op::Break(around) && module.op(around) != Op::Loop)
     }
 
-    /// Whether it is a `yield` that says nothing, which the parser puts back.
+    /// Whether it is a `yield` with no operands or attributes. It is not printed, and the parser adds it again.
     fn is_implied(&self, inst: Inst) -> bool {
         let module = self.module;
         let is_bare = module.operand_count(inst) == 0 && module.flags(inst).is_empty();
@@ -73,30 +73,36 @@ impl Printer<'_> {
 
     fn body(&mut self, out: &mut String, body: Region) {
         let module = self.module;
-        let mut pending = Vec::from_iter(module.first(body).map(|first| (Piece::From(first), 1)));
+        let mut pending = Vec::from_iter(module.first(body).map(|first| (PrintTask::From(first), 1)));
         while let Some((piece, depth)) = pending.pop() {
             match piece {
-                Piece::From(inst) => {
-                    pending.extend(module.next(inst).map(|next| (Piece::From(next), depth)));
+                PrintTask::From(inst) => {
+                    pending.extend(module.next(inst).map(|next| (PrintTask::From(next), depth)));
                     if module.op(inst).is_construct() {
                         self.construct(out, inst, depth, &mut pending);
                     } else if !self.is_implied(inst) {
                         push_line(out, depth, &self.inst_line(inst));
                     }
                 }
-                Piece::CaseHead(region, arguments) => {
+                PrintTask::CaseHead(region, arguments) => {
                     push_line(out, depth, &self.case_head(region, &arguments))
                 }
-                Piece::LaterHead(word, region) => {
+                PrintTask::LaterHead(word, region) => {
                     push_line(out, depth, &format!("}} {word}{} {{", self.parameter_list(region, &[])));
                 }
-                Piece::Close => push_line(out, depth, "}"),
+                PrintTask::Close => push_line(out, depth, "}"),
             }
         }
     }
 
-    /// Prints its first line, and stacks the rest.
-    fn construct(&mut self, out: &mut String, inst: Inst, depth: usize, pending: &mut Vec<(Piece, usize)>) {
+    /// Prints an instruction's first line, and pushes tasks for any regions.
+    fn construct(
+        &mut self,
+        out: &mut String,
+        inst: Inst,
+        depth: usize,
+        pending: &mut Vec<(PrintTask, usize)>,
+    ) {
         let module = self.module;
         push_line(out, depth, &(self.inst_line(inst) + " {"));
         let first = pending.len();
@@ -104,9 +110,9 @@ impl Printer<'_> {
             let operands = module.operands(inst);
             for (region, range) in module.cases(inst) {
                 let arguments = operands.get(range).unwrap_or(&[]).into();
-                pending.push((Piece::CaseHead(region, arguments), depth + 1));
-                pending.extend(module.first(region).map(|first| (Piece::From(first), depth + 2)));
-                pending.push((Piece::Close, depth + 1));
+                pending.push((PrintTask::CaseHead(region, arguments), depth + 1));
+                pending.extend(module.first(region).map(|first| (PrintTask::From(first), depth + 2)));
+                pending.push((PrintTask::Close, depth + 1));
             }
         } else {
             for (index, &region) in module.regions(inst).iter().enumerate() {
@@ -115,12 +121,12 @@ impl Printer<'_> {
                 }
                 if index > 0 {
                     let word = if module.op(inst) == Op::Loop { "continuing" } else { "else" };
-                    pending.push((Piece::LaterHead(word, region), depth));
+                    pending.push((PrintTask::LaterHead(word, region), depth));
                 }
-                pending.extend(module.first(region).map(|first| (Piece::From(first), depth + 1)));
+                pending.extend(module.first(region).map(|first| (PrintTask::From(first), depth + 1)));
             }
         }
-        pending.push((Piece::Close, depth));
+        pending.push((PrintTask::Close, depth));
         pending[first..].reverse();
     }
 
@@ -155,7 +161,7 @@ impl Printer<'_> {
         values.iter().enumerate().map(define).collect::<Vec<_>>().join(", ")
     }
 
-    /// An instruction, short of its regions.
+    /// An instruction, without its regions.
     pub(super) fn inst_line(&mut self, inst: Inst) -> String {
         let mut line = self.definitions(self.module.results(inst), &[]);
         line += if line.is_empty() { "" } else { " = " };

@@ -7,7 +7,7 @@ use crate::text::spelling::{quoted, shortened, word_or_quoted};
 use crate::{Argument, Extent, ImageFormat, ImageType, ImageUsage, Permission, Type, TypeKind, Types, Value};
 
 /// How the things that a type mentions are written, which depends on whether a module is at hand.
-trait Mentions {
+trait TypeNamer {
     fn part(&mut self, ty: Type) -> String;
     fn pointee(&mut self, ty: Type) -> String;
     fn struct_symbol(&mut self, ty: Type) -> String;
@@ -15,7 +15,7 @@ trait Mentions {
     fn argument(&mut self, argument: &Argument) -> String;
 }
 
-fn spell(types: &Types, ty: Type, mentions: &mut impl Mentions) -> String {
+fn spell(types: &Types, ty: Type, mentions: &mut impl TypeNamer) -> String {
     let stride_text = |stride| format!("stride({stride})");
     let mut parts = Vec::new();
     let name = match types.kind(ty) {
@@ -71,7 +71,7 @@ fn spell(types: &Types, ty: Type, mentions: &mut impl Mentions) -> String {
     if parts.is_empty() { name } else { format!("{name}<{}>", parts.join(", ")) }
 }
 
-fn extent(extent: Extent, mentions: &mut impl Mentions) -> String {
+fn extent(extent: Extent, mentions: &mut impl TypeNamer) -> String {
     match extent {
         Extent::Fixed(number) => number.to_string(),
         Extent::Symbolic(value) => mentions.symbolic(value),
@@ -100,9 +100,9 @@ fn image_properties(image: ImageType) -> Vec<String> {
 }
 
 /// With no module, a struct goes by its name and a symbolic value is a question mark.
-struct Alone<'t>(&'t Types);
+struct StandaloneNamer<'t>(&'t Types);
 
-impl Mentions for Alone<'_> {
+impl TypeNamer for StandaloneNamer<'_> {
     fn part(&mut self, ty: Type) -> String {
         spell(self.0, ty, self)
     }
@@ -134,11 +134,11 @@ impl Mentions for Alone<'_> {
 impl Types {
     /// The type as the text form writes it, for a message.
     pub fn display(&self, ty: Type) -> impl fmt::Display + use<> {
-        Alone(self).part(ty)
+        StandaloneNamer(self).part(ty)
     }
 }
 
-impl Mentions for Printer<'_> {
+impl TypeNamer for Printer<'_> {
     fn part(&mut self, ty: Type) -> String {
         self.ty(ty)
     }
