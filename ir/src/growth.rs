@@ -21,10 +21,11 @@ const LARGEST_ALLOWANCE: usize = 1 << 22;
 /// ```
 /// use tepui_ir::{GrowthLimit, Module};
 ///
-/// let module = Module::new();
+/// let module = Module::parse("tepui 1 fn @main() { return }")?;
 /// let mut limit = GrowthLimit::of(&module);
 /// assert!(limit.spend(&module, 1000).is_ok());
 /// assert!(limit.spend(&module, 1 << 30).is_err());
+/// # Ok::<(), tepui_ir::ParseError>(())
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct GrowthLimit {

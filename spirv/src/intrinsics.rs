@@ -1,17 +1,19 @@
 //! What is known of the SPIR-V instructions that the IR holds as intrinsics.
 //!
-//! An instruction with no row here may read and write anything and is convergent, which is always safe. A
-//! row only frees the optimizer, or lets a pointer operand be lowered.
+//! An intrinsic is an instruction that has no op of its own in the IR. One with no row here is assumed to read and
+//! write anything and to be convergent, which is always safe. A row states narrower effects, so that the optimizer
+//! may move or remove the instruction, or says that a pointer operand may be lowered to an address.
 
 use rspirv::spirv::{GlslStd450Op, Op as Opcode};
 use tepui_ir::{Effects, Mode, Modes, PointerUse, Traits};
 
 use crate::grammar::{Grammar, UNLISTED};
 
-/// What comes before an opcode's name in the name of an intrinsic or of an opaque type.
+/// The prefix of an intrinsic or an opaque type that is named after a core opcode.
 pub const CORE_PREFIX: &str = "spv.";
 
-/// What comes before the name of an extended instruction set. The instruction's number is the first argument.
+/// The prefix of an intrinsic that is named after an extended instruction set.
+/// The instruction's number is the first argument.
 pub const EXTENDED_PREFIX: &str = "ext.";
 
 /// The extended instruction set of ALU ops.
