@@ -240,6 +240,7 @@ impl Sub for Float {
 }
 
 // These two find their rounding error among the significands, where it cannot underflow.
+#[expect(clippy::suspicious_arithmetic_impl, reason = "the other operators compute the rounding error")]
 impl Mul for Float {
     type Output = Self;
 
@@ -253,6 +254,7 @@ impl Mul for Float {
     }
 }
 
+#[expect(clippy::suspicious_arithmetic_impl, reason = "the other operators compute the rounding error")]
 impl Div for Float {
     type Output = Self;
 
