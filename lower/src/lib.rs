@@ -56,7 +56,7 @@ pub use memory::shaping::{
 };
 pub use memory::wildcard::expand_wildcard_copies;
 pub use memory::zero_shared::zero_shared_memory;
-pub use util::extent::block_size;
+pub use util::extent::{block_size, size_of};
 
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.
 #[doc(hidden)]
@@ -64,6 +64,5 @@ pub mod internal {
     pub use crate::legalize::is_spec_op;
     pub use crate::memory::explicit_io::members::holds_narrow;
     pub use crate::memory::shaping::advance;
-    pub use crate::util::alignment::alignment_of;
-    pub use crate::util::extent::{product, size_of};
+    pub use crate::util::extent::product;
 }

@@ -3,17 +3,16 @@
 //! With only the capabilities for 8-bit or 16-bit storage, a module may load, store and convert those types,
 //! but have no constants or arithmetic of them. The simplifier must not introduce any.
 
-use tepui_ir::internal::StoredOnly;
-use tepui_ir::{FloatFormat, Module, Type, Types};
+use tepui_ir::{FloatFormat, Module, StorageOnlyTypes, Type, Types};
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct ArithmeticTypes {
-    stored_only: StoredOnly,
+    stored_only: StorageOnlyTypes,
 }
 
 impl ArithmeticTypes {
     pub(crate) fn of(module: &Module) -> Self {
-        Self { stored_only: StoredOnly::of(module.environment()) }
+        Self { stored_only: StorageOnlyTypes::of(module.environment()) }
     }
 
     /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.

@@ -100,7 +100,7 @@ impl Compiler<'_> {
                 }
                 self.access(inst, mem_op, data)
             }
-            _ => Err(Error::unsupported("running this operation")),
+            _ => Err(Error::unsupported(format!("running `{op}`"))),
         }
     }
 

@@ -4,6 +4,7 @@
 
 mod access;
 mod alias;
+mod alignment;
 mod calls;
 mod cfg;
 mod deref;
@@ -14,10 +15,12 @@ mod uses;
 
 pub use access::{MemoryAccess, split_constant};
 pub use alias::{AliasAnalysis, MemoryLocation, Overlap, compare_derefs};
+pub use alignment::alignment_of;
 pub use calls::CallGraph;
 pub use cfg::{Block, Cfg};
 pub use deref::DerefPath;
 pub use divergence::Divergence;
+pub(crate) use divergence::uniformity;
 pub use liveness::Liveness;
 pub use registers::{Home, Move, Register, RegisterData, Registers};
 pub use uses::{Exits, Use, Uses};

@@ -55,7 +55,6 @@ impl Types {
     /// The bits that a bitcast sees: those of every lane and element, with no padding and 1 for a boolean.
     ///
     /// `None` unless it is a scalar, a vector, or an array of those whose length is fixed.
-    #[doc(hidden)]
     pub fn logical_bits(&self, mut ty: Type) -> Option<u64> {
         let mut count = 1u64;
         while let TypeKind::Array { element, length, .. } = self.kind(ty) {
@@ -131,9 +130,8 @@ impl Types {
         self.entry(ty).contents.runtime_array
     }
 
-    /// The modes of the pointers that it is or holds.
+    /// The modes of the type if it is a pointer, or of all the pointers among its members and elements.
     #[inline]
-    #[doc(hidden)]
     pub fn held_pointers(&self, ty: Type) -> Modes {
         self.entry(ty).contents.pointers
     }
@@ -144,8 +142,7 @@ impl Types {
         self.entry(ty).contents.qualifiers
     }
 
-    /// How deeply it nests arrays and structs.
-    #[doc(hidden)]
+    /// How many levels of arrays and structs the type nests. [`limits`](crate::limits) bounds it.
     pub fn depth(&self, ty: Type) -> usize {
         self.entry(ty).contents.depth as usize
     }
@@ -159,7 +156,7 @@ impl Types {
         }
     }
 
-    /// The pointer that it is.
+    /// Its modes and pointee, if it is a pointer.
     #[inline]
     pub fn as_pointer(&self, ty: Type) -> Option<Pointer> {
         match self.kind(ty) {
@@ -168,7 +165,7 @@ impl Types {
         }
     }
 
-    /// The struct that it is.
+    /// Its definition, if it is a struct.
     #[inline]
     pub fn as_struct(&self, ty: Type) -> Option<&StructType> {
         match self.kind(ty) {
@@ -177,7 +174,7 @@ impl Types {
         }
     }
 
-    /// The opaque type that it is.
+    /// Its name and arguments, if it is an opaque type.
     #[inline]
     pub fn as_opaque(&self, ty: Type) -> Option<&OpaqueType> {
         match self.kind(ty) {
@@ -186,7 +183,7 @@ impl Types {
         }
     }
 
-    /// The image that it is, with or without a sampler.
+    /// Its description, if it is an image or a sampled image.
     pub fn as_image(&self, ty: Type) -> Option<ImageType> {
         match self.kind(ty) {
             TypeKind::Image(image) => Some(image),
@@ -201,12 +198,12 @@ impl Types {
         self.as_struct(ty).map_or(&[], |definition| &definition.members)
     }
 
-    /// Whether it is a block.
+    /// Whether it is a struct marked `block`, as the type of a buffer or of an interface block is.
     pub fn is_block(&self, ty: Type) -> bool {
         self.as_struct(ty).is_some_and(|definition| definition.block)
     }
 
-    /// What is left when every enclosing array is taken off.
+    /// The innermost element type of an array. Any other type is returned as it is.
     pub fn without_arrays(&self, mut ty: Type) -> Type {
         while let TypeKind::Array { element, .. } = self.kind(ty) {
             ty = element;
@@ -250,7 +247,7 @@ impl Types {
 
     /// Whether two types differ at most in layout and in which struct they name.
     pub fn same_shape(&self, a: Type, b: Type) -> bool {
-        // A worklist, and each pair once: nested structs can name one type exponentially often.
+        // The worklist visits each pair once, since nested structs can name one type exponentially often.
         let mut seen = rustc_hash::FxHashSet::default();
         let mut pending = smallvec::SmallVec::<[_; 8]>::from_slice(&[(a, b)]);
         while let Some((a, b)) = pending.pop() {

@@ -12,8 +12,9 @@
 //! it is legalized like any other code. Integer minimum and maximum often size arrays, so they stay at module level
 //! as selects.
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{AluOp, Builder, Cloner, Error, Inst, Module, Op, Progress, SideTable, Type, Value, Values};
+use tepui_ir::{
+    AluOp, Builder, Cloner, Error, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Value, Values,
+};
 
 use super::number::Number;
 use super::type_rules::{TypeRules, memory_bits, with_bits};
@@ -23,7 +24,7 @@ pub(super) fn legalize_globals(
     module: &mut Module,
     target: &Target,
     rules: TypeRules,
-    growth: Growth,
+    growth: GrowthLimit,
 ) -> Result<Progress, Error> {
     let mut progress = Progress::Unchanged;
     let is_strict = target.features.contains(Features::SPEC_EXPRESSIONS);
@@ -135,7 +136,7 @@ pub fn is_spec_op(module: &Module, inst: Inst) -> bool {
     }
 }
 
-fn sink(module: &mut Module, sunk: &[Inst], growth: Growth) -> Result<(), Error> {
+fn sink(module: &mut Module, sunk: &[Inst], growth: GrowthLimit) -> Result<(), Error> {
     for function in module.functions() {
         let body = module[function].body();
         let users: Vec<Inst> = module.insts_within(body).collect();

@@ -38,8 +38,7 @@ mod vectorize;
 mod wide;
 mod widen;
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{Error, Module, Progress};
+use tepui_ir::{Error, GrowthLimit, Module, Progress};
 
 pub use features::Features;
 pub use globals::is_spec_op;
@@ -70,7 +69,7 @@ use rewrite::RewriteState;
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
     let rules = type_rules::TypeRules::new(module, target);
-    let (mut state, growth) = (RewriteState::default(), Growth::of(module));
+    let (mut state, growth) = (RewriteState::default(), GrowthLimit::of(module));
     let mut progress = globals::legalize_globals(module, target, rules, growth)?;
     progress |= rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
     if TypeConverter::are_needed(module, rules) {

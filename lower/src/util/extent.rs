@@ -5,7 +5,7 @@
 use rustc_hash::FxHashMap;
 use tepui_ir::{AluOp, Builder, Error, Extent, Mode, Module, Type, Value, Variable};
 
-use crate::util::alignment::alignment_of;
+use tepui_ir::analysis::alignment_of;
 
 pub(crate) fn sum(module: &mut Module, a: Extent, b: Extent) -> Result<Extent, Error> {
     match (a, b) {

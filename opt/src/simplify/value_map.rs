@@ -5,7 +5,7 @@
 
 use std::hash::Hash;
 
-use tepui_ir::internal::FxHashMap;
+use rustc_hash::FxHashMap;
 use tepui_ir::{SideTable, Value};
 
 /// Each key comes with a list of values, its *slots*, which must be the same each time. The entry is stored under
@@ -50,7 +50,6 @@ impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
 
 #[cfg(test)]
 mod tests {
-    use rustc_hash::FxHashMap;
     use tepui_ir::Module;
 
     use super::*;

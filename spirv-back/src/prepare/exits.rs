@@ -18,8 +18,9 @@
 //! loop stops every exit. Here a switch stops some exits and lets others pass.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Cursor, Error, Flags, Inst, Module, Op, Progress, SideTable, Type, Values};
+use tepui_ir::{
+    Builder, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Values,
+};
 
 use crate::lookahead::Lookahead;
 
@@ -101,7 +102,7 @@ impl Shortener<'_> {
     }
 
     fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) -> Result<(), Error> {
-        let mut growth = Growth::of(module);
+        let mut growth = GrowthLimit::of(module);
         let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
         for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
             if let Some(target) = module.exit_target(exit) {

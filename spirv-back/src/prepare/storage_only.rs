@@ -14,10 +14,9 @@
 
 use std::cell::Cell;
 
-use tepui_ir::internal::StoredOnly;
 use tepui_ir::{
-    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, Progress, SideTable, Type, TypeKind, Value,
-    Values,
+    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes, Type,
+    TypeKind, Value, Values,
 };
 
 /// The 32-bit type to move a narrow scalar in.
@@ -32,7 +31,7 @@ fn wide_scalar(scalar: Type) -> Option<Type> {
 
 /// Moves in 32 bits the 8- and 16-bit values that the module's capabilities let it only load, store and convert.
 pub fn widen_storage_only_types(module: &mut Module) -> Progress {
-    let stored_only = StoredOnly::of(module.environment());
+    let stored_only = StorageOnlyTypes::of(module.environment());
     if !stored_only.any() {
         return Progress::Unchanged;
     }
@@ -46,7 +45,7 @@ pub fn widen_storage_only_types(module: &mut Module) -> Progress {
 }
 
 struct Widener {
-    stored_only: StoredOnly,
+    stored_only: StorageOnlyTypes,
     /// The narrow type of each value that has been widened.
     narrow_types: SideTable<Value, Option<Type>>,
     has_widened: Cell<bool>,

@@ -16,9 +16,9 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Definition, Error, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value, Variable, limits,
+    Definition, Error, GrowthLimit, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value,
+    Variable, limits,
 };
 
 use crate::binary::Result;
@@ -195,7 +195,7 @@ impl Reader<'_> {
     /// Charges one addition to the growth limit. It counts as several if `home` is deep, since walking out is slow.
     fn count_addition(&mut self, home: Region) -> Result<()> {
         self.scopes.added += 1 + self.scopes.depths[home] / 128;
-        Growth::of(&self.module).spend(&self.module, self.scopes.added)
+        GrowthLimit::of(&self.module).spend(&self.module, self.scopes.added)
     }
 
     /// Whether the instruction gives a deref or a handle, and would give the same again.

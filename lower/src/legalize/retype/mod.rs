@@ -20,8 +20,7 @@ mod types;
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Error, FunctionData, Inst, Mode, Modes, Module, Op};
+use tepui_ir::{Builder, Error, FunctionData, GrowthLimit, Inst, Mode, Modes, Module, Op};
 use tepui_ir::{SideTable, Type, TypeKind, Value, Values, VariableData};
 
 use self::convert::Direction::{Decode, Encode};
@@ -38,7 +37,7 @@ pub(super) struct TypeConverter {
     constants: FxHashMap<(Value, Type), Value>,
     /// For a promoted 8- or 16-bit value that came from memory, the loaded value at its own width.
     loaded: SideTable<Value, Option<Value>>,
-    growth: Growth,
+    growth: GrowthLimit,
 }
 
 impl TypeConverter {
@@ -68,7 +67,7 @@ impl TypeConverter {
                 .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
     }
 
-    pub(super) fn new(module: &Module, rules: TypeRules, growth: Growth) -> Self {
+    pub(super) fn new(module: &Module, rules: TypeRules, growth: GrowthLimit) -> Self {
         let internal = (Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED) - exposed_modes(module, rules);
         let types = LegalTypes::new(module.types(), rules, laid_out_modes(module), internal);
         let (old_types, constants, loaded) = Default::default();

@@ -12,8 +12,8 @@ use super::Lowerer;
 use super::lowered_pointer::{LoweredPointer, pointer_of};
 use super::points_to::Root;
 use crate::Address;
-use crate::util::alignment::alignment_of;
 use crate::util::extent::no_layout;
+use tepui_ir::analysis::alignment_of;
 
 #[derive(Clone, Copy)]
 pub(super) enum AccessKind {

@@ -14,9 +14,9 @@ use super::Lowerer;
 use super::members::MemberPath;
 use super::points_to::Root;
 use crate::memory::address::{INDEX_OFFSET32, convert_address};
-use crate::util::alignment::{alignment_of, of_product, of_sum};
 use crate::util::extent::{no_layout, product};
 use crate::{Address, AddressFormat, Base, Resources};
+use tepui_ir::analysis::alignment_of;
 
 /// What a lowered pointer points to.
 #[derive(Clone, Copy)]
@@ -93,10 +93,10 @@ impl<'a> LoweredPointer<'a> {
         if let (Some(index), Some(stride)) = (b.as_signed(index), stride.fixed()) {
             return self.plus(index.wrapping_mul(stride.into()));
         }
-        let step = of_product(alignment_of(b, Extent::Symbolic(index)), alignment_of(b, stride));
+        let step = Alignment::of_product(alignment_of(b, Extent::Symbolic(index)), alignment_of(b, stride));
         let stride = b.extent_value(stride);
         self.address = self.format.add_scaled(b, self.address, index, stride);
-        (self.alignment, self.described_size) = (of_sum(self.alignment, step), None);
+        (self.alignment, self.described_size) = (Alignment::of_sum(self.alignment, step), None);
         self
     }
 

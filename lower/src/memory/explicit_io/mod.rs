@@ -29,10 +29,9 @@ mod raw_chain;
 mod sized_copy;
 
 use rustc_hash::FxHashMap;
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Access, AluOp, Builder, Error, Extent, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable,
-    Site, Type, Value, Variable,
+    Access, AluOp, Builder, Error, Extent, Function, GrowthLimit, Inst, Mode, Modes, Module, Op, Progress,
+    SideTable, Site, Type, Value, Variable,
 };
 
 use self::access::AccessKind;
@@ -86,7 +85,7 @@ fn lower(
     }
     let formats = &formats.fitted_to(module);
     expand_wildcard_copies(module)?;
-    let growth = Growth::of(module);
+    let growth = GrowthLimit::of(module);
     if modes.has(Mode::Private) {
         store_initializers(module, growth)?;
     }
@@ -164,7 +163,7 @@ fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) 
 
 /// Turns the initializers of private variables into stores at the start of each entry point, since lowered memory has
 /// no initializers.
-fn store_initializers(module: &mut Module, growth: Growth) -> Result<(), Error> {
+fn store_initializers(module: &mut Module, growth: GrowthLimit) -> Result<(), Error> {
     let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
     entries.sort_unstable();
     entries.dedup();
@@ -211,7 +210,7 @@ struct Lowerer<'a> {
     unchecked: Vec<Inst>,
     /// The intrinsics that reach memory in a bounded format, and what must hold for each to stay within it.
     conditions: Vec<(Inst, Value)>,
-    growth: Growth,
+    growth: GrowthLimit,
     /// The undefined values that replace the results of dropped non-semantic instructions.
     dropped: SideTable<Value, bool>,
 }

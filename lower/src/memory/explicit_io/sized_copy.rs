@@ -6,7 +6,7 @@ use tepui_ir::{
 
 use super::Lowerer;
 use super::aggregate::CopyEnd;
-use crate::util::alignment::alignment_of;
+use tepui_ir::analysis::alignment_of;
 
 /// The bits of SPIR-V's memory operands that a copy may have here.
 const VOLATILE: u32 = 1;

@@ -20,8 +20,8 @@ use tepui_ir::{
 
 pub use rules::{Footprint, LayoutRules};
 
-use crate::util::alignment::alignment_of;
 use crate::util::extent::{greater, no_layout, product, round_up, size_of, sum, variables_of};
+use tepui_ir::analysis::alignment_of;
 
 /// Aligning a variable further than this helps no vector access.
 const WIDEST_ACCESS: u32 = 16;

@@ -15,7 +15,7 @@ use tepui_ir::analysis::split_constant;
 use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
 
 use super::LoadOrStore;
-use crate::util::alignment::alignment_of;
+use tepui_ir::analysis::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
 fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {

@@ -6,7 +6,6 @@ mod plain;
 
 use std::ops::Range;
 
-use tepui_lower::{leave_ssa, reduce_control_flow};
 use tepui_testing::{Features, RandomProgram, seeds_or};
 
 /// Programs that are mostly control flow, some of it uniform.

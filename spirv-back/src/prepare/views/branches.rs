@@ -13,13 +13,12 @@
 //! So buffer indices become numbers, with the variable's number in the low bits and the array element above them, and
 //! an access switches on that number. An access by offset switches on which variable's range the offset lies in.
 
-use tepui_ir::internal::Growth;
 use tepui_ir::{
-    Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, Inst, Mode, Module, Op, Progress,
-    Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
+    Addressing, Alignment, Builder, Capability, Case, Error, Extent, Flags, GrowthLimit, Inst, Mode, Module,
+    Op, Progress, Qualifiers, SideTable, Site, SiteData, Type, Value, Values, Variable,
 };
 use tepui_lower::block_size;
-use tepui_lower::internal::{advance, size_of};
+use tepui_lower::{internal::advance, size_of};
 
 use super::LoweredInsts;
 
@@ -113,7 +112,7 @@ pub(super) fn branch_on_variable(
     lowered: &LoweredInsts,
     numbering: &mut BufferNumbers,
 ) -> Result<Progress, Error> {
-    let (mut progress, growth) = (Progress::Unchanged, Growth::of(module));
+    let (mut progress, growth) = (Progress::Unchanged, GrowthLimit::of(module));
     for &(_, inst) in &lowered.accesses {
         let Some(site) = module.op(inst).site() else { continue };
         let site = normalize(module, inst, site);

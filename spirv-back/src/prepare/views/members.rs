@@ -9,10 +9,11 @@
 //! or a position in an array that holds the `weights` of every `S` and nothing else. Indices are clamped, since robust
 //! access may have checked only that the offset is within the variable.
 
+use tepui_ir::analysis::alignment_of;
 use tepui_ir::{
     Access, Alignment, AluOp, Builder, Error, Extent, Module, Type, TypeKind, Types, Value, Values,
 };
-use tepui_lower::internal::{alignment_of, product, size_of};
+use tepui_lower::{internal::product, size_of};
 
 use super::plan::{Element, from_start};
 use super::table::count_of;

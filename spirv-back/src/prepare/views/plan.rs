@@ -13,10 +13,10 @@
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
+use tepui_ir::analysis::alignment_of;
 use tepui_ir::{
     Addressing, Alignment, Error, Inst, Mode, Module, Op, Progress, SideTable, Site, Type, Types, Variable,
 };
-use tepui_lower::internal::alignment_of;
 use tepui_lower::{AccessShape, split_accesses};
 
 use super::LoweredInsts;

@@ -1,6 +1,6 @@
 //! What arithmetic tells of a number's low bits.
 
-use tepui_ir::{Alignment, AluOp, Extent, Module, Op, Value};
+use crate::{Alignment, AluOp, Extent, Module, Op, Value};
 
 /// How many definitions one question may read. It keeps every caller linear.
 const FUEL: u32 = 96;
@@ -15,15 +15,18 @@ pub fn alignment_of(module: &Module, offset: Extent) -> Alignment {
     }
 }
 
-/// What is known of the sum of two numbers.
-pub(crate) fn of_sum(a: Alignment, b: Alignment) -> Alignment {
-    a.plus_multiple_of(b.multiple()).plus(b.offset().into())
-}
+impl Alignment {
+    /// What is known of the sum of two numbers.
+    pub fn of_sum(a: Self, b: Self) -> Self {
+        a.plus_multiple_of(b.multiple()).plus(b.offset().into())
+    }
 
-/// What is known of the product of two numbers.
-pub(crate) fn of_product(a: Alignment, b: Alignment) -> Alignment {
-    let unknown = (a.multiple() * b.multiple()) | (a.multiple() * b.offset()) | (b.multiple() * a.offset());
-    Alignment::new(unknown, a.offset() * b.offset())
+    /// What is known of the product of two numbers.
+    pub fn of_product(a: Self, b: Self) -> Self {
+        let unknown =
+            (a.multiple() * b.multiple()) | (a.multiple() * b.offset()) | (b.multiple() * a.offset());
+        Self::new(unknown, a.offset() * b.offset())
+    }
 }
 
 fn of_either(a: Alignment, b: Alignment) -> Alignment {
@@ -46,11 +49,13 @@ fn infer(module: &Module, value: Value, fuel: &mut u32) -> Alignment {
     let is_scalar = |value| module.types().is_scalar(module.type_of(value));
     let known = match op {
         _ if !is_scalar(value) || !is_scalar(module.operand(inst, 0)) => Alignment::default(),
-        AluOp::IAdd => of_sum(operand(0), operand(1)),
-        AluOp::ISub => of_sum(operand(0), of_product(operand(1), Alignment::new(0, u32::MAX))),
-        AluOp::IMul => of_product(operand(0), operand(1)),
+        AluOp::IAdd => Alignment::of_sum(operand(0), operand(1)),
+        AluOp::ISub => {
+            Alignment::of_sum(operand(0), Alignment::of_product(operand(1), Alignment::new(0, u32::MAX)))
+        }
+        AluOp::IMul => Alignment::of_product(operand(0), operand(1)),
         AluOp::Shl => match module.as_bits(module.operand(inst, 1)) {
-            Some(count) => of_product(operand(0), Alignment::new(0, 1 << count.min(8))),
+            Some(count) => Alignment::of_product(operand(0), Alignment::new(0, 1 << count.min(8))),
             None => Alignment::new(operand(0).bytes(), 0),
         },
         AluOp::IAnd => Alignment::new(operand(0).bytes().max(operand(1).bytes()), 0),
