@@ -4,7 +4,7 @@ use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     Access, Atomic, AtomicOp, Barrier, Capability, DecorationKind, Error, InstView, MemoryModel, Modes, Op,
-    Qualifiers, Scope, Type, Value, Version,
+    Qualifiers, Scope, Semantics, Type, Value, Version,
 };
 use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
 use tepui_spirv::ops;
@@ -166,14 +166,18 @@ impl Writer<'_> {
             ops::atomic_opcode(atomic.op).ok_or_else(|| Error::unsupported("this atomic in SPIR-V"))?;
         let values = inst.operands();
         self.require_atomic(atomic.op, self.pointer_type_of(values[0])?.pointee);
+        // Under the GLSL450 model, `Volatile` is declared on the variable instead.
+        let is_volatile = atomic.access.qualifiers.contains(Qualifiers::VOLATILE)
+            && self.module.environment().memory_model == MemoryModel::Vulkan;
+        let volatile = if is_volatile { Semantics::VOLATILE } else { Semantics::empty() };
         let mut operands = Words::new();
         operands.extend([
             self.accessed(values[0])?,
             self.scope(atomic.scope)?,
-            self.uint(atomic.semantics.bits())?,
+            self.uint((atomic.semantics | volatile).bits())?,
         ]);
         if atomic.op == AtomicOp::CompareExchange {
-            operands.push(self.uint(atomic.failure.bits())?);
+            operands.push(self.uint((atomic.failure | volatile).bits())?);
         }
         operands.extend(self.values(&values[1..])?);
         if atomic.op == AtomicOp::Store {

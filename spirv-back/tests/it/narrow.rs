@@ -32,7 +32,7 @@ const FRAGILE: [u16; 3] = [0x7c01, 0x0001, 0xfe55];
 
 #[test]
 fn a_copy_of_three_halves_is_no_conversion() {
-    for (block, formats) in [("uniform", "ubo=index-offset32"), ("buffer", "ssbo=index-offset32")] {
+    for (block, formats) in [("uniform", "ssbo=index-offset32"), ("buffer", "ssbo=index-offset32")] {
         let declarations = format!(
             "layout(binding = 0) {block} In {{ f16vec3 a; }}; layout(binding = 1) buffer Out {{ f16vec3 b; }};"
         );

@@ -270,3 +270,49 @@ fn a_component_of_a_cooperative_value_is_clamped_to_its_length() {
     let asked = intrinsics(&module, "CooperativeMatrixLength").next().unwrap();
     assert_eq!((lengths.len(), lengths[1]), (2, module.result(asked)), "{module}");
 }
+
+/// Compiles a shader that may only store narrow types, and gives the assembly.
+fn storage_only(declarations: &str, body: &str, choose: impl FnOnce(&mut tepui::Options)) -> String {
+    let source = format!(
+        "#version 450
+        #pragma use_vulkan_memory_model
+        #extension GL_KHR_memory_scope_semantics : require
+        #extension GL_EXT_shader_16bit_storage : require
+        #extension GL_EXT_shader_8bit_storage : require
+        {declarations}
+        void main() {{ uint i = gl_LocalInvocationIndex; {body} }}"
+    );
+    let mut module = tepui::spirv::front::read_words(&tepui_testing::compile_glsl("comp", &source)).unwrap();
+    let mut options = tepui::Options::default();
+    choose(&mut options);
+    tepui::Pipeline::standard(options).validate_each(true).run(&mut module).unwrap();
+    let words = tepui::write(module).unwrap();
+    tepui_testing::assert_valid(&words, tepui_testing::LayoutRules::Scalar);
+    tepui_testing::disassemble(&words)
+}
+
+#[test]
+fn a_guarded_copy_of_a_half_is_no_conversion() {
+    for (source, lowers) in [("buffer I { float16_t h[]; }", false), ("uniform I { float16_t h[4]; }", true)]
+    {
+        let declarations =
+            format!("layout(binding = 0) {source}; layout(binding = 1) buffer O {{ float16_t o[]; }};");
+        let assembly = storage_only(&declarations, "o[i] = h[i];", |options| {
+            (options.robust, options.lower_io) = (true, lowers.then(Default::default));
+        });
+        assert!(assembly.contains("OpStore") && !assembly.contains("OpFConvert"), "{assembly}");
+    }
+}
+
+#[test]
+fn a_volatile_store_that_becomes_atomics_stays_volatile() {
+    let assembly = storage_only(
+        "layout(binding = 0) volatile buffer O { uint8_t o[]; };",
+        "o[i] = uint8_t(i);",
+        |options| {
+            (options.lower_io, options.shape_accesses) =
+                (Some(Default::default()), "narrowest=4".parse().ok());
+        },
+    );
+    assert!(assembly.contains("OpAtomicOr") && assembly.contains(" 32768"), "{assembly}");
+}

@@ -30,7 +30,8 @@ const COVERED: Modes = Modes::all().difference(Modes::GLOBAL).difference(Modes::
 /// to that. Elsewhere the part of a block before its runtime array must be bound, since a deref cannot ask.
 ///
 /// A mode that was to stay logical is lowered and guarded here, with 32-bit offsets, if its pointers are
-/// stepped, cast or handed on so that derefs do not tell their bounds, or if a cooperative access reaches past one.
+/// stepped, cast or handed on so that derefs do not tell their bounds, if a cooperative access reaches past one, or if a
+/// half that the module may only store is copied out of a runtime array.
 ///
 /// # Errors
 ///

@@ -4,7 +4,8 @@
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    Addressing, Error, Inst, IntrinsicData, Mode, Modes, Module, Op, PointerUse, SideTable, Type, Value,
+    Addressing, Error, Inst, IntrinsicData, Mode, Modes, Module, Op, PointerUse, SideTable, StorageOnlyTypes,
+    Type, Value,
 };
 
 /// Which of `modes` have a pointer that is stepped, or cast, or handed on from within a runtime array, or that an
@@ -54,6 +55,11 @@ pub(super) fn modes_that_lose_bounds(
                 continue;
             }
             Op::Load(_) | Op::Atomic(_) | Op::Copy(..) => continue,
+            // Such a half could leave a guard only as an `f32`, which may change its bits. Lowered, it leaves as an integer.
+            Op::Store(_) if is_storage_only_half(module, operands[1]) => {
+                let load = module.produced_by(operands[1]).filter(|(op, _)| matches!(op, Op::Load(_)));
+                load.map_or(Modes::empty(), |(_, pointer)| handed_on(&pointer) & lowerable)
+            }
             Op::Store(_) => handed_on(&operands[1..]),
             Op::Intrinsic(row) => {
                 let passed = (0..operands.len()).filter(|&index| reaches_past(&module[row], index));
@@ -77,6 +83,12 @@ pub(super) fn modes_that_lose_bounds(
         }
     }
     Ok(lost)
+}
+
+fn is_storage_only_half(module: &Module, value: Value) -> bool {
+    let (types, ty) = (module.types(), module.type_of(value));
+    types.scalar(types.element(ty).unwrap_or(ty)) == Type::F16
+        && StorageOnlyTypes::of(module.environment()).has(types, Type::F16)
 }
 
 /// Arrays of descriptors, and the elements of opaque types, have no stride and do not count.

@@ -20,8 +20,8 @@ fn operations() -> Vec<(Op, usize, usize)> {
 }
 
 static FORMATS: LazyLock<&[FloatFormat]> = LazyLock::new(|| {
-    let ieee = &[FloatFormat::F16, FloatFormat::F32, FloatFormat::F64];
-    if tools::are_recent("bfloat16 and 8-bit floats") { FloatFormat::ALL } else { ieee }
+    // spirv-val does not know the microscaling formats, which come after these.
+    &FloatFormat::ALL[..if tools::are_recent("bfloat16 and 8-bit floats") { 6 } else { 3 }]
 });
 
 fn any_scalar(rng: &mut Rng, types: &mut Types) -> Type {

@@ -72,7 +72,9 @@ impl HalfCopier {
         let lanes = b.types().lanes(b.type_of(value));
         let sources: SmallVec<[Lane; 4]> =
             (0..lanes).map(|row| source(b, Lane { value, column: 0, row })).collect();
-        let is_copied = |&lane: &Lane| load_of(b, lane).is_some() || has_bits(b, lane, MOST_BRANCHES);
+        let is_copied = |&lane: &Lane| {
+            load_of(b, lane).is_some() || has_bits(b, lane, MOST_BRANCHES) || guarded_load(b, lane).is_some()
+        };
         let is_direct = load_of(b, Lane { value, column: 0, row: 0 })
             .is_some_and(|load| lanes == 1 || (is_whole(b, load, value) && is_whole(b, store, value)));
         if is_direct || b.constant(value).is_some() || !sources.iter().any(is_copied) {
@@ -84,6 +86,15 @@ impl HalfCopier {
             } else if has_bits(b, lane, MOST_BRANCHES) {
                 let bits = self.bits_of(b, lane);
                 b.uconvert(bits, Type::U16)
+            } else if let Some((condition, load, loaded, otherwise)) = guarded_load(b, lane) {
+                let copy = |b: &mut Builder<'_>| {
+                    let half = access_lane(b, load, loaded.row, None, Some(Type::F16));
+                    access_lane(b, store, row, Some(b.result(half)), None);
+                };
+                let bits = b.as_bits(otherwise.value).unwrap_or(0);
+                let fallback = b.const_bits(Type::U16, bits);
+                b.if_else(condition, copy, |b| _ = access_lane(b, store, row, Some(fallback), None));
+                continue;
             } else if lanes == 1 {
                 value
             } else {
@@ -200,6 +211,22 @@ fn source(module: &Module, mut lane: Lane) -> Lane {
         let Some(earlier) = earlier else { return lane };
         lane = earlier;
     }
+}
+
+/// Matches `if %condition { yield (load) } else { yield constant }`, where the load is from a block that keeps its type.
+///
+/// Such a block cannot be read as integers, but it never changes, so the test and the load can be repeated at the store.
+/// Gives the condition, the load, the lane of that, and the constant.
+fn guarded_load(module: &Module, lane: Lane) -> Option<(Value, Inst, Lane, Lane)> {
+    let guard = module.producer(lane.value).filter(|&inst| module.op(inst) == Op::If)?;
+    let [(exit, loaded), (_, otherwise)] = incoming(module, guard, lane)[..] else { return None };
+    let (load, then) = (load_of(module, loaded)?, module.regions(guard)[0]);
+    let is_outside = |operand| module.producer(operand).is_none_or(|inst| module.parent(inst) != then);
+    let matches = [exit, load].map(|inst| module.parent(inst)) == [then; 2]
+        && is_as_declared(module, module.op(load).site()?, Type::F16)
+        && module.iter_operands(load).all(is_outside)
+        && module.constant(otherwise.value).is_some();
+    matches.then(|| (module.operand(guard, 0), load, loaded, otherwise))
 }
 
 fn load_of(module: &Module, lane: Lane) -> Option<Inst> {

@@ -79,6 +79,8 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     }
     let plan = plan::ViewPlan::new(module, &lowered)?;
     if plan.split_to_fit(module, &lowered)?.changed() {
+        // Splitting may have made more halves pass through words.
+        halves::copy_exactly(module, &lowered);
         lowered = LoweredInsts::find(module);
     }
     let mut views = table::Views::default();

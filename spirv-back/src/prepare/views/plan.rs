@@ -158,9 +158,8 @@ impl ViewPlan {
         let element = usage.word(types).ok_or_else(|| {
             let pinned: Vec<_> = usage.pinned.iter().map(|it| types.display(it.ty).to_string()).collect();
             let error = Error::unsupported(format!(
-                "variable {:?} in one flat array: atomics or intrinsics use it as {}, and other accesses use it as \
-                 another type without naming a member",
-                module[variable].name,
+                "this variable in one flat array: atomics or intrinsics use it as {}, but it is also used as another \
+                 type, through a pointer that hides its member or by a reshaped access; leave its mode logical",
                 pinned.join(" and "),
             ));
             module.error_at(first, error)
