@@ -239,17 +239,13 @@ impl Sub for Float {
     }
 }
 
-// These two find their rounding error among the significands, where it cannot underflow.
 impl Mul for Float {
     type Output = Self;
 
     #[inline]
     fn mul(self, other: Self) -> Self {
         let product = self.value * other.value;
-        self.rounded(product, || {
-            let [(a, a_exponent), (b, b_exponent)] = [self.value, other.value].map(split_exponent);
-            a.mul_add(b, -scaled(product, -a_exponent - b_exponent))
-        })
+        self.rounded(product, || excess_of_product(self.value, other.value, product))
     }
 }
 
@@ -259,11 +255,19 @@ impl Div for Float {
     #[inline]
     fn div(self, other: Self) -> Self {
         let quotient = self.value / other.value;
-        self.rounded(quotient, || {
-            let [(a, a_exponent), (b, b_exponent)] = [self.value, other.value].map(split_exponent);
-            (-scaled(quotient, b_exponent - a_exponent)).mul_add(b, a) * b.signum()
-        })
+        self.rounded(quotient, || excess_of_quotient(self.value, other.value, quotient))
     }
+}
+
+// These two find the sign of a rounding error among the significands, where it cannot underflow.
+fn excess_of_product(a: f64, b: f64, product: f64) -> f64 {
+    let [(a, a_exponent), (b, b_exponent)] = [a, b].map(split_exponent);
+    a.mul_add(b, -scaled(product, -a_exponent - b_exponent))
+}
+
+fn excess_of_quotient(a: f64, b: f64, quotient: f64) -> f64 {
+    let [(a, a_exponent), (b, b_exponent)] = [a, b].map(split_exponent);
+    (-scaled(quotient, b_exponent - a_exponent)).mul_add(b, a) * b.signum()
 }
 
 impl Neg for Float {

@@ -80,10 +80,19 @@ impl Widener {
             Op::Alu(AluOp::Bitcast) if is_halves(operands[0]) && is_word(b.result(inst)) => {
                 b.set_op(inst, AluOp::PackHalf2x16.into());
             }
+            // `OpUConvert` gives only unsigned types, and no bitcast may follow it. So a signed type is cut from a word.
+            Op::Alu(AluOp::UConvert) if self.extends_to_signed(b, inst) => {
+                self.narrow_operands(b, inst);
+                let (narrow, ty) = (b.operand(inst, 0), b.type_of(operands[0]));
+                let words = b.types_mut().with_scalar(ty, Type::U32);
+                let wide = b.zero_extend(narrow, words);
+                return b.set_operand(inst, 0, wide);
+            }
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) if moves_numbers(b, inst) => {}
             Op::Alu(AluOp::Transpose | AluOp::Select | AluOp::LaneAt | AluOp::WithLaneAt)
                 if moves_numbers(b, inst) => {}
             Op::If | Op::Switch | Op::Block | Op::Loop | Op::Break(_) | Op::Continue(_) => {}
+            Op::Repeat | Op::BreakIf(_) | Op::Fallthrough => {}
             Op::Load(_) | Op::Store(_) if is_in_widened_variable(b, operands[0]) => {}
             Op::DerefVar(_) | Op::DerefArray if is_in_widened_variable(b, b.result(inst)) => {
                 let (pointer, to) = (b.result(inst), b.pointer_of(b.result(inst)));
@@ -115,6 +124,13 @@ impl Widener {
                 self.was[result] = Some(ty);
             }
         }
+    }
+
+    fn extends_to_signed(&self, module: &Module, inst: Inst) -> bool {
+        let (types, from, to) =
+            (module.types(), module.operand(inst, 0), module.type_of(module.result(inst)));
+        let from = self.was[from].unwrap_or(module.type_of(from));
+        self.stored_only.has(types, to) && types.is_signed(to) && types.bits(from) < types.bits(to)
     }
 
     fn widen(&self, b: &mut Builder<'_>, value: Value) -> Value {

@@ -58,13 +58,13 @@ impl Generator {
         );
         let pointer = b.deref_array(pair, index);
         let handle = b.load(pointer);
-        let mut access = |this: &mut Self, b: &mut Builder<'_>| match is_storage {
+        let access = |this: &mut Self, b: &mut Builder<'_>| match is_storage {
             true => this.storage_access(b, pointer, handle),
             false => this.texture_access(b, handle),
         };
         access(self, b);
         let condition = self.condition(b);
-        b.if_(condition, |b| self.nested(b, &[], &mut access));
+        b.if_(condition, |b| self.nested(b, &[], access));
     }
 
     fn storage_access(&mut self, b: &mut Builder<'_>, pointer: Value, image: Value) {

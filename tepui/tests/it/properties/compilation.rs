@@ -34,6 +34,7 @@ const LIMITS: &[&str] = &[
     // Passes in an order that makes no sense.
     "no specialization constant has the id",
     "it is in an address table already",
+    "inlining a function whose locals have been laid out",
     "phis become locals before function memory is laid out",
     "locals go to scratch before function or private memory is laid out",
     "robust access to a buffer that is lowered to device addresses already",

@@ -36,12 +36,20 @@ impl Recipe {
             let count = rng.usize(counts);
             (0..count).map(|_| names[rng.usize(..names.len())]).collect::<Vec<_>>()
         };
-        let passes = match seed % 4 {
+        let mut passes: Vec<_> = match seed % 4 {
             0 => standard.collect(),
             1 => [random(0..=4), standard.collect()].concat(),
             2 => [standard.collect(), random(1..=6)].concat(),
             _ => random(10..=40),
         };
+        // The manual has guards come before accesses are widened, since a whole word may pass the end of its block.
+        if options.shape_accesses.as_ref().is_some_and(|limits| limits.narrowest > 1) {
+            let mut is_widened = false;
+            passes.retain(|&name| {
+                is_widened |= name == "split-accesses";
+                !(is_widened && matches!(name, "guard-accesses" | "clamp-indices"))
+            });
+        }
         let mut last_passes = Vec::new();
         if rng.u8(..4) == 0 {
             last_passes.extend(FOR_BACK_ENDS);

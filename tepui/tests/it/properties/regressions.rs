@@ -100,3 +100,45 @@ fn a_width_that_nothing_computes_on_costs_no_capability() {
         assert_eq!(results(&module), [7, 7]);
     }
 }
+
+#[test]
+fn a_type_that_may_only_be_stored_passes_through_every_kind_of_exit() {
+    let declarations = "capability StorageBuffer16BitAccess
+        struct $Short block { low: u16 [offset(0)] }
+        var @pair: ssbo array<$Short, 2> [binding(0, 1)]";
+    let body = "%pair = deref.var @pair
+        %second = deref.array %pair, 1
+        %place = deref.struct %second, 0
+        %last: u16 = ^turns: loop (%i = 0, %so_far: u16 = u16(0)) {
+          continue ^turns, %i, %so_far
+        } continuing (%j: u32, %kept: u16) {
+          %loaded = load %place
+          %next = iadd %j, 1
+          %done = ieq %next, 2
+          break_if %done, %next, %loaded, %kept
+        }
+        %chosen: u16 = switch %id {
+          case 0 { fallthrough %last }
+          default (%given: u16 = u16(3)) { yield %given }
+        }
+        %x: u32 = uconvert %chosen
+        store %out, %x";
+    assert_eq!(results(&compile(declarations, body, Options::default(), &[])), [11, 3]);
+}
+
+#[test]
+fn a_byte_is_zero_extended_to_a_signed_type_that_may_only_be_stored() {
+    let declarations = "capability StorageBuffer8BitAccess
+        capability StorageBuffer16BitAccess
+        struct $Narrow block { byte: i8 [offset(0)], short: i16 [offset(2)] }
+        var @pair: ssbo array<$Narrow, 2> [binding(0, 1)]";
+    let body = "%pair = deref.var @pair
+        %first = deref.array %pair, 0
+        %place = deref.struct %first, 0
+        store %place, i8(-1)
+        %byte = load %place
+        %short: i16 = uconvert %byte
+        %x: u32 = sconvert %short
+        store %out, %x";
+    assert_eq!(results(&compile(declarations, body, Options::default(), &[])), [255, 255]);
+}
