@@ -145,7 +145,7 @@ impl Widener {
     fn extends_to_signed(&self, module: &Module, inst: Inst) -> bool {
         let (types, from, to) =
             (module.types(), module.operand(inst, 0), module.type_of(module.result(inst)));
-        let from = self.was[from].unwrap_or(module.type_of(from));
+        let from = self.narrow_types[from].unwrap_or(module.type_of(from));
         self.stored_only.has(types, to) && types.is_signed(to) && types.bits(from) < types.bits(to)
     }
 
