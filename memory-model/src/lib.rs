@@ -1,7 +1,7 @@
 //! Every outcome that a memory model allows a tepui module.
 //!
 //! A [`Model`] is text in the `cat` language. A [`Subject`] is a compute shader with a job, or a
-//! [`LitmusTest`] turned into one. [`explore`] enumerates the executions that the model finds consistent.
+//! [`LitmusTest`] turned into one. [`explore()`] enumerates the executions that the model finds consistent.
 //!
 //! ```
 //! use tepui_exec::{Buffer, Job};

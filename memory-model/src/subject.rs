@@ -13,7 +13,7 @@ use crate::formula::{Condition, Term};
 /// The search keeps a copy of an invocation for each choice that it may come back to.
 const MAX_STATE_BYTES: usize = 1 << 20;
 
-/// A compute shader and its job, to be [explored](crate::explore).
+/// A compute shader and its job, to be [explored](crate::explore()).
 #[derive(Clone, Debug)]
 pub struct Subject {
     module: Module,
