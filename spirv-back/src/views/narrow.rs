@@ -80,8 +80,8 @@ impl Widener {
             Op::Alu(AluOp::Bitcast) if is_halves(operands[0]) && is_word(b.result(inst)) => {
                 b.set_op(inst, AluOp::PackHalf2x16.into());
             }
-            // `OpUConvert` gives only unsigned types, and no bitcast may follow it. So a signed type is cut from a word.
-            Op::Alu(AluOp::UConvert) if self.extends_to_signed(b, inst) => {
+            // No bitcast may give such a type its signedness, so it is cut from a word instead.
+            Op::Alu(AluOp::UConvert | AluOp::SConvert) if self.would_need_bitcast(b, inst) => {
                 self.narrow_operands(b, inst);
                 let (narrow, ty) = (b.operand(inst, 0), b.type_of(operands[0]));
                 let words = b.types_mut().with_scalar(ty, Type::U32);
@@ -126,11 +126,15 @@ impl Widener {
         }
     }
 
-    fn extends_to_signed(&self, module: &Module, inst: Inst) -> bool {
+    /// A conversion in SPIR-V must change the width, and `OpUConvert` gives only unsigned types.
+    fn would_need_bitcast(&self, module: &Module, inst: Inst) -> bool {
         let (types, from, to) =
             (module.types(), module.operand(inst, 0), module.type_of(module.result(inst)));
         let from = self.was[from].unwrap_or(module.type_of(from));
-        self.stored_only.has(types, to) && types.is_signed(to) && types.bits(from) < types.bits(to)
+        let extends_to_signed = module.op(inst) == AluOp::UConvert.into()
+            && types.is_signed(to)
+            && types.bits(from) < types.bits(to);
+        self.stored_only.has(types, to) && (extends_to_signed || types.bits(from) == types.bits(to))
     }
 
     fn widen(&self, b: &mut Builder<'_>, value: Value) -> Value {

@@ -14,7 +14,7 @@ fn a_seed_always_gives_the_same_program() {
 fn programs_use_what_they_may_and_nothing_else() {
     let words = |features| -> BTreeSet<String> {
         let text: String =
-            (0..24).map(|seed| RandomProgram::new(seed, features).module.to_string()).collect();
+            (0..64).map(|seed| RandomProgram::new(seed, features).module.to_string()).collect();
         text.split(|c: char| !c.is_alphanumeric() && c != '_').map(String::from).collect()
     };
     let (all, plain) = (words(Features::all()), words(Features::empty()));

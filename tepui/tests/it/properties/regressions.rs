@@ -138,7 +138,8 @@ fn a_byte_is_zero_extended_to_a_signed_type_that_may_only_be_stored() {
         store %place, i8(-1)
         %byte = load %place
         %short: i16 = uconvert %byte
-        %x: u32 = sconvert %short
+        %unsigned: u16 = sconvert %short
+        %x: u32 = sconvert %unsigned
         store %out, %x";
     assert_eq!(results(&compile(declarations, body, Options::default(), &[])), [255, 255]);
 }
