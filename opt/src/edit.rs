@@ -1,15 +1,16 @@
 //! Changes to the code that several passes make.
 
 use smallvec::SmallVec;
-use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value};
+use tepui_ir::{Cursor, Function, FunctionHints, Inst, Module, Op, Region, Value, Values};
 
-/// Whether the function's author has not asked for it to be left alone.
+/// Whether the function may be optimized, that is, it is not marked `DontOptimize`.
 pub(crate) fn is_optimizable(module: &Module, function: Function) -> bool {
     !module[function].hints.contains(FunctionHints::DONT_OPTIMIZE)
 }
 
-/// The lane that an index picks, if it is a constant. In code that never runs, one may lie past the end.
-pub(crate) fn fixed_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
+/// The lane that an index picks, if the index is a constant within the vector. Code that never runs may index past
+/// the end.
+pub(crate) fn constant_lane(module: &Module, vector: Value, index: Value) -> Option<u32> {
     let lanes = module.types().lanes(module.type_of(vector));
     module.as_bits(index).filter(|&lane| lane < lanes.into()).map(|lane| lane as u32)
 }
@@ -19,13 +20,47 @@ pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
     module.last(region).expect("a region ends in an exit")
 }
 
-/// Moves all of a region but its exit, which it returns.
+/// Moves all of a region's instructions except its exit, and returns the exit.
 pub(crate) fn move_contents(module: &mut Module, region: Region, to: Cursor) -> Inst {
     let exit = exit_of(module, region);
     while let Some(first) = module.first(region).filter(|&first| first != exit) {
         module.move_to(first, to);
     }
     exit
+}
+
+/// Moves `next` and every instruction after it in its region, the exit included.
+pub(crate) fn move_from(module: &mut Module, mut next: Option<Inst>, to: Cursor) {
+    while let Some(inst) = next {
+        next = module.next(inst);
+        module.move_to(inst, to);
+    }
+}
+
+/// The two sides of an `if`, or the body and the continuing region of a loop.
+pub(crate) fn two_regions(module: &Module, construct: Inst) -> [Region; 2] {
+    [0, 1].map(|index| module.regions(construct)[index])
+}
+
+/// The `continue`s that target a loop.
+pub(crate) fn continues_of(module: &Module, construct: Inst) -> Vec<Inst> {
+    let body = module.insts_within(module.regions(construct)[0]);
+    body.filter(|&inst| module.op(inst) == Op::Continue(construct)).collect()
+}
+
+/// Wraps a loop's body in a block, and turns the loop's `continues` into breaks from that block.
+///
+/// The block's results replace the parameters of the continuing region, so the caller can move that region's
+/// code after the block. The body is left without an exit.
+pub(crate) fn wrap_body_in_block(module: &mut Module, construct: Inst, continues: &[Inst]) {
+    let [body, continuing] = two_regions(module, construct);
+    let block = module.insert(module.start_of(body), Op::Block, &[], &[]);
+    let inside = module.add_region(block);
+    move_from(module, module.next(block), Cursor::End(inside));
+    continues.iter().for_each(|&exit| module.set_op(exit, Op::Break(block)));
+    let parameters = Values::from(module.parameters(continuing));
+    let results: Values = parameters.iter().map(|&phi| module.add_result_like(block, phi)).collect();
+    bind_parameters(module, continuing, &results);
 }
 
 /// Removes all that follows an instruction in its region.
@@ -43,22 +78,26 @@ pub(crate) fn bind_parameters(module: &mut Module, region: Region, arguments: &[
     module.retain_parameters(region, |_| false);
 }
 
+/// The parameters of an instruction's regions, and then its results.
+pub(crate) fn phis_of(module: &Module, inst: Inst) -> impl Iterator<Item = &Value> + Clone {
+    module.regions(inst).iter().flat_map(|&region| module.parameters(region)).chain(module.results(inst))
+}
+
 /// Removes the results and parameters of a construct that `keep` refuses, with the operands that feed them.
 ///
-/// `exits` are all those that carry such an operand. Returns whether anything went.
-pub(crate) fn prune(
+/// `exits` must include every exit that passes such an operand. Returns whether any phi was removed.
+pub(crate) fn retain_phis(
     module: &mut Module,
     construct: Inst,
     exits: impl IntoIterator<Item = Inst>,
     keep: impl Fn(&Module, Value) -> bool,
 ) -> bool {
-    let parameters = module.regions(construct).iter().flat_map(|&region| module.parameters(region));
-    let phis = parameters.chain(module.results(construct));
+    let phis = phis_of(module, construct);
     if phis.clone().all(|&phi| keep(module, phi)) {
         return false;
     }
-    let verdicts: SmallVec<[bool; 32]> = phis.map(|&phi| keep(module, phi)).collect();
-    let (parameters, results) = verdicts.split_at(verdicts.len() - module.results(construct).len());
+    let kept: SmallVec<[bool; 32]> = phis.map(|&phi| keep(module, phi)).collect();
+    let (parameters, results) = kept.split_at(kept.len() - module.results(construct).len());
     let (body, continuing) = parameters.split_at(module.parameters(module.regions(construct)[0]).len());
     for exit in exits {
         match module.op(exit) {
@@ -85,7 +124,7 @@ pub(crate) fn prune(
     true
 }
 
-/// `kept` has a verdict for each of the last operands of `inst`.
+/// Removes operands from the end of `inst`. `kept` says for each of the last operands whether it stays.
 fn drop_operands(module: &mut Module, inst: Inst, kept: &[bool]) {
     if kept.contains(&false) {
         let leading = module.operand_count(inst) - kept.len();

@@ -20,36 +20,60 @@ impl<'m> DerefPath<'m> {
         Self::up_to(module, pointer, usize::MAX)
     }
 
-    /// As [`new`](Self::new), or `None` past 32 steps, which keeps a pass linear when a pointer is moved again and again.
+    /// As [`new`](Self::new), but `None` for a chain of more than 32 steps. The bound keeps a pass from taking quadratic
+    /// time on a very long chain.
     pub fn if_short(module: &'m Module, pointer: Value) -> Option<Self> {
         Some(Self::up_to(module, pointer, SHORT + 1)).filter(|path| path.steps.len() <= SHORT)
     }
 
     #[inline]
     fn up_to(module: &'m Module, pointer: Value, most: usize) -> Self {
-        let (mut root, mut steps) = (module.resolve(pointer), SmallVec::new());
-        while let Some(step) =
-            module.producer(root).filter(|&inst| module.op(inst).is_deref_step() && steps.len() < most)
-        {
-            steps.push(step);
-            root = module.operand(step, 0);
-        }
+        let chain = Self::ancestors(module, pointer).take_while(|(_, op)| op.is_deref_step());
+        let mut steps: SmallVec<_> = chain.take(most).map(|(step, _)| step).collect();
         steps.reverse();
+        let root = steps.first().map_or_else(|| module.resolve(pointer), |&step| module.operand(step, 0));
         Self { module, root, steps }
+    }
+
+    /// The deref that made `pointer`, then the deref that made its parent, and so on, each with its op.
+    ///
+    /// It goes through casts, and ends after a `deref.var` or at a value that no deref made. It is lazy, so a
+    /// caller that stops early does not pay for the rest of the chain.
+    ///
+    /// ```
+    /// use tepui_ir::{Module, Op, analysis::DerefPath};
+    ///
+    /// let module = Module::parse(
+    ///     "tepui 1
+    ///      var @tile: shared array<u32, 4>
+    ///      fn @f() {
+    ///        %tile = deref.var @tile
+    ///        %item = deref.array %tile, 2
+    ///        store %item, 1
+    ///        return
+    ///      }",
+    /// )?;
+    /// let store = module.all_insts().nth(2).unwrap();
+    /// let chain: Vec<_> = DerefPath::ancestors(&module, module.operand(store, 0)).collect();
+    /// assert!(matches!(chain[..], [(_, Op::DerefArray), (_, Op::DerefVar(_))]));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    #[inline]
+    pub fn ancestors(module: &Module, pointer: Value) -> impl Iterator<Item = (Inst, Op)> {
+        let mut next = Some(pointer);
+        std::iter::from_fn(move || {
+            let inst = module.producer(next?)?;
+            let op = Some(module.op(inst)).filter(|op| op.is_deref())?;
+            next = (!matches!(op, Op::DerefVar(_))).then(|| module.operand(inst, 0));
+            Some((inst, op))
+        })
     }
 
     /// The variable that a pointer is derived from, through casts too, if that is at most 32 derefs away.
     #[inline]
-    pub fn root_variable(module: &Module, mut pointer: Value) -> Option<Variable> {
-        for _ in 0..=SHORT {
-            let inst = module.producer(pointer)?;
-            match module.op(inst) {
-                Op::DerefVar(variable) => return Some(variable),
-                op if op.is_deref() => pointer = module.operand(inst, 0),
-                _ => return None,
-            }
-        }
-        None
+    pub fn root_variable(module: &Module, pointer: Value) -> Option<Variable> {
+        let variable = |(_, op)| if let Op::DerefVar(variable) = op { Some(variable) } else { None };
+        Self::ancestors(module, pointer).take(SHORT + 1).find_map(variable)
     }
 
     /// The pointer that the chain starts at.

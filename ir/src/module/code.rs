@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use super::Module;
 use super::constructs::Case;
-use super::lists::{Lists, OWN_OPERANDS};
+use super::lists::{INLINE_OPERANDS, Lists};
 use super::values::{Origin, ValueData, discard_value};
 use crate::{Flags, Function, Inst, Op, Region, Type, Value, Values};
 
@@ -74,9 +74,8 @@ impl Module {
         values
     }
 
-    /// Its operands, with no copy.
+    /// Its operands, without copying the list. The module stays borrowed while they are read.
     #[inline]
-    #[doc(hidden)]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
         self.view(inst).iter_operands()
     }
@@ -179,7 +178,6 @@ impl Module {
     }
 
     /// As [`insert`](Self::insert), and gives the first result too.
-    #[doc(hidden)]
     pub fn insert_with_result(
         &mut self,
         at: Cursor,
@@ -188,7 +186,7 @@ impl Module {
         result_types: &[Type],
     ) -> (Inst, Option<Value>) {
         let (parent, previous, next) = self.neighbours(at);
-        // Each names the other, so the result comes first and learns its origin afterwards.
+        // The instruction and its result refer to each other, so the result is made first and its origin set afterwards.
         let origin = Origin::Result(Inst::default(), 0);
         let result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
         let lists = Lists::short(operands, result);
@@ -197,7 +195,8 @@ impl Module {
             self.values[result].origin = Origin::Result(inst, 0);
         }
         self.join(parent, previous, Some(inst), next, Some(inst));
-        if operands.len() > OWN_OPERANDS || result_types.len() > 1 {
+        self.count_operands(inst, 1);
+        if operands.len() > INLINE_OPERANDS || result_types.len() > 1 {
             self.add_long_lists(inst, operands, result_types);
         }
         (inst, result)
@@ -218,18 +217,28 @@ impl Module {
     /// Changes one operand.
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
-        self.insts[inst].lists.operands_mut(&mut self.overflows)[index] = value;
+        let old =
+            std::mem::replace(&mut self.insts[inst].lists.operands_mut(&mut self.overflows)[index], value);
+        if self.use_counts.get().is_some() {
+            self.count_use(old, -1);
+            self.count_use(value, 1);
+        }
     }
 
     /// Changes all the operands.
     #[inline]
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
+        self.count_operands(inst, -1);
         self.insts[inst].lists.set_operands(&mut self.overflows, operands);
+        self.count_operands(inst, 1);
     }
 
     /// Appends an operand.
     pub fn push_operand(&mut self, inst: Inst, value: Value) {
         self.insts[inst].lists.push_operand(&mut self.overflows, value);
+        if self.use_counts.get().is_some() {
+            self.count_use(value, 1);
+        }
     }
 
     /// Changes the flags.
@@ -247,7 +256,7 @@ impl Module {
         value
     }
 
-    /// Removes the results at the indices that `keep` refuses. Exits are the caller's to shorten.
+    /// Removes the results at the indices that `keep` refuses. The caller must remove the matching operands of exits.
     pub fn retain_results(&mut self, inst: Inst, keep: impl FnMut(usize) -> bool) {
         let results = Values::from(self.results(inst));
         let kept = self.retain_values(&results, keep, |index| Origin::Result(inst, index));
@@ -320,6 +329,7 @@ impl Module {
     /// Frees an instruction and its results, and gives the regions that it may have had.
     #[inline(always)]
     fn discard_inst(&mut self, inst: Inst) -> Option<SmallVec<[Region; 2]>> {
+        self.count_operands(inst, -1);
         let lists = &self.insts[inst].lists;
         lists.results(&self.overflows).iter().for_each(|&result| discard_value(&mut self.values, result));
         self.insts.remove(inst)?.lists.release(&mut self.overflows)

@@ -1,15 +1,21 @@
-//! Descriptors that differ between invocations.
+//! Marks the accesses whose descriptor may differ between invocations.
 //!
-//! SPIR-V puts `NonUniform` on values: an index, a pointer, a loaded handle. Passes replace values all the time, and
-//! a mark goes with the value that bore it. So the IR keeps the mark on the access that consumes the descriptor,
-//! which no forwarding or inlining replaces. One walk moves marks from values forward to accesses as a module is
-//! read, and another moves them back for a consumer that looks at values.
+//! ```text
+//! %buffer = deref.array %buffers, %i [non_uniform]
+//! %word = deref.struct %buffer, 0
+//! %x = load %word                           becomes      %x = load %word [non_uniform_descriptor]
+//! ```
+//!
+//! SPIR-V puts `NonUniform` on values: an index, a pointer, a loaded handle. Passes replace values all the time, and a
+//! mark on a replaced value is lost. So the IR keeps the mark on the access that uses the descriptor. When a module is
+//! read, one forward walk propagates marks from values to accesses. Before SPIR-V is written, a backward walk from each
+//! marked access puts them on its operands again.
 
 use super::Module;
-use crate::{Flags, Inst, Modes, Op, Qualifiers, SideTable, Value};
+use crate::{Flags, Inst, Modes, Op, Progress, Qualifiers, SideTable, Value};
 
 /// The memory that is reached through descriptors.
-const DESCRIBED: Modes = Modes::UBO.union(Modes::SSBO).union(Modes::UNIFORM).union(Modes::IMAGE);
+const DESCRIPTOR_MODES: Modes = Modes::UBO.union(Modes::SSBO).union(Modes::UNIFORM).union(Modes::IMAGE);
 
 impl Module {
     /// Whether the descriptor that an instruction accesses may differ between invocations.
@@ -46,7 +52,7 @@ impl Module {
     fn carries_descriptor(&self, value: Value) -> bool {
         let (types, ty) = (self.types(), self.type_of(value));
         types.holds_handle(ty)
-            || types.held_pointers(ty).intersects(DESCRIBED)
+            || types.held_pointers(ty).intersects(DESCRIPTOR_MODES)
             || matches!(self.producing_op(value), Some(Op::ResourceIndex(_) | Op::BufferIndex))
     }
 
@@ -55,9 +61,9 @@ impl Module {
         let picks = match self.op(inst) {
             Op::DerefArray => self.pointer_of(self.result(inst)).is_some_and(|picked| {
                 picked.modes == Modes::UNIFORM
-                    || DESCRIBED.contains(picked.modes) && self.types().is_block(picked.pointee)
+                    || DESCRIPTOR_MODES.contains(picked.modes) && self.types().is_block(picked.pointee)
             }),
-            op => matches!(op, Op::ResourceIndex(_) | Op::HandleAt(_)),
+            op => op.variable().is_some_and(|variable| DESCRIPTOR_MODES.has(self[variable].mode)),
         };
         self.iter_operands(inst).filter(move |&operand| picks || self.carries_descriptor(operand))
     }
@@ -92,7 +98,8 @@ impl Module {
 
     /// Puts [`Flags::NON_UNIFORM`] on each value that leads to the descriptor of a [non-uniform](Self::is_non_uniform)
     /// access: handles, pointers and the index that picks it. SPIR-V wants the mark there.
-    pub fn mark_non_uniform_operands(&mut self) {
+    pub fn mark_non_uniform_operands(&mut self) -> Progress {
+        let mut progress = Progress::Unchanged;
         let accesses =
             self.views_in_any_order().map(|view| view.inst).filter(|&inst| self.is_non_uniform(inst));
         let mut pending: Vec<Value> = accesses.flat_map(|inst| self.descriptor_operands(inst)).collect();
@@ -101,10 +108,12 @@ impl Module {
             let is_fixed =
                 self.is_module_level(value) || matches!(self.producing_op(value), Some(Op::DerefVar(_)));
             if !is_fixed && !std::mem::replace(&mut is_seen[value], true) {
+                progress |= (!self.value_flags(value).contains(Flags::NON_UNIFORM)).into();
                 self.set_value_flags(value, self.value_flags(value) | Flags::NON_UNIFORM);
                 let producer = self.producer(value).filter(|_| self.carries_descriptor(value));
                 pending.extend(producer.into_iter().flat_map(|inst| self.descriptor_operands(inst)));
             }
         }
+        progress
     }
 }

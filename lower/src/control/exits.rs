@@ -1,5 +1,14 @@
 //! Makes each `break` and `continue` name the innermost loop.
 //!
+//! ```text
+//! %r = ^outer: loop {                      %r = ^outer: loop {
+//!   loop {                                   %route, %y = ^inner: loop {
+//!     break ^outer, %x                         break ^inner, 1, %x
+//!   }                                        }
+//! }                                          if (ieq %route, 1) { break ^outer, %y }
+//!                                          }
+//! ```
+//!
 //! An exit that goes further breaks from that loop instead, and hands it two more things as results: a
 //! *route* that says where the exit was going, and the values that it carried. Just after the loop, tests of
 //! the route take the exit on. Exits share those results where their types agree, and all that go beyond the
@@ -7,8 +16,7 @@
 
 use std::collections::BTreeMap;
 
-use tepui_ir::internal::Growth;
-use tepui_ir::{Builder, Error, Function, Inst, Module, Op, Type, Value, Values};
+use tepui_ir::{Builder, Error, Function, GrowthLimit, Inst, Module, Op, Type, Value, Values};
 
 /// A result that carries values for outer loops: their type, and which of an exit's values of that type.
 type Slot = (Type, usize);
@@ -44,7 +52,7 @@ struct Passing {
 pub(super) fn leave_one_loop_at_a_time(
     module: &mut Module,
     function: Function,
-    growth: &mut Growth,
+    growth: &mut GrowthLimit,
 ) -> Result<(), Error> {
     let insts: Vec<Inst> = module.insts_within(module[function].body()).collect();
     let mut open: Vec<OpenLoop> = Vec::new();

@@ -1,4 +1,14 @@
-//! Operations across lanes: reductions, geometric functions, matrices and computed lane indices.
+//! Expands the operations that work across lanes: reductions, geometric functions, matrices and computed lane
+//! indices.
+//!
+//! ```text
+//! %d: f32 = dot %a, %b  // vec2<f32>  =>  %products = fmul %a, %b
+//!                                         %d = fadd (extract %products, 0), (extract %products, 1)
+//! ```
+//!
+//! Each operation is replaced by its defining formula. A matrix operation becomes operations on its columns, and a
+//! computed lane index becomes a chain of selects. The vector operations in a formula are split later, if the target
+//! needs that.
 
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, Type, Value, Values};
@@ -11,7 +21,7 @@ pub(super) fn rewrite(r: &mut Rewriter, alu: &Operation) -> Outcome {
     use AluOp::*;
     let (types, first) = (r.types(), r.type_of(alu.operands[0]));
     let lanes = types.lanes(first);
-    let is_lacking = r.shapes.lacks(types, first);
+    let is_lacking = r.rules.lacks(types, first);
     let is_split =
         |feature| is_lacking || (types.is_vector(first) && (r.wants(feature) || r.choice.lanes < lanes));
     let has_matrix = types.is_matrix(first) || matches!(alu.op, MatMul | OuterProduct);
@@ -127,8 +137,8 @@ fn refract(r: &mut Rewriter, incident: Value, normal: Value, eta: Value) -> Valu
 
 fn lane_at(r: &mut Rewriter, alu: &Operation) -> Outcome {
     let (vector, index) = (alu.operands[0], alu.operands[alu.operands.len() - 1]);
-    let is_expanded = r.wants(Features::DYNAMIC_LANES) || r.shapes.lacks(r.types(), r.type_of(vector));
-    if !is_expanded && !r.shapes.lacks_width(r.types(), r.type_of(index)) {
+    let is_expanded = r.wants(Features::DYNAMIC_LANES) || r.rules.lacks(r.types(), r.type_of(vector));
+    if !is_expanded && !r.rules.lacks_width(r.types(), r.type_of(index)) {
         return Outcome::Kept;
     }
     let index = r.resize(index, Type::U32, Extension::Zero);

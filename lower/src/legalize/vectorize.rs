@@ -1,6 +1,15 @@
-//! The vectorization helper: it decides whether an operation runs as a whole vector, in pieces or lane by
-//! lane, and broadcasts scalars. Every other rewrite of a lane-wise op is written for one shape of
-//! operands and has no loop over lanes, since what it emits comes back through here.
+//! Splits vector operations into shorter vectors or scalars, and writes out splats.
+//!
+//! ```text
+//! %sum: vec2<f32> = fadd %a, %b  =>  %x = fadd (extract %a, 0), (extract %b, 0)
+//!                                    %y = fadd (extract %a, 1), (extract %b, 1)
+//!                                    %sum: vec2<f32> = construct %x, %y
+//! ```
+//!
+//! [`Rewriter::piece_lanes`] decides how many lanes an instruction may take at once, and [`Rewriter::in_pieces`]
+//! repeats it for each run of that many. A lane of a vector that was just built is taken from the `construct`'s
+//! operands, so chains of operations stay scalar. Whatever the other rewrites emit passes through here too, so they
+//! need no loop over lanes of their own.
 
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, Inst, Op, Shuffle, Type, Value, Values};
@@ -22,9 +31,9 @@ impl Rewriter<'_> {
         for &value in self.operands(inst).iter().chain(self.results(inst)) {
             let ty = self.type_of(value);
             if types.is_vector(ty) {
-                possible = possible.min(self.shapes.most_lanes(types, ty));
+                possible = possible.min(self.rules.most_lanes(types, ty));
             }
-            if is_resize && self.shapes.is_only_stored(types, ty) {
+            if is_resize && self.rules.is_only_stored(types, ty) {
                 wanted = u32::MAX;
             }
         }
@@ -36,7 +45,7 @@ impl Rewriter<'_> {
             wanted = u32::MAX;
         }
         let most = wanted.min(possible);
-        (most < lanes || most == 1 || self.shapes.lacks_lanes(lanes)).then_some(most.min(lanes))
+        (most < lanes || most == 1 || self.rules.lacks_lanes(lanes)).then_some(most.min(lanes))
     }
 
     /// Does what a lane-wise instruction does, `step` lanes at a time and with its splats written out.
@@ -151,21 +160,22 @@ impl Rewriter<'_> {
         self.gather(ty, &SmallVec::<[Value; 4]>::from_elem(scalar, self.types().lanes(ty) as usize))
     }
 
-    /// Leaves a vector whose carrier is no vector built from scalars alone, and never shuffled.
+    /// Rewrites a `construct`, `extract` or `shuffle`, so that a vector of an illegal type is built only from scalars
+    /// and is never shuffled. Also folds an `extract` of a `construct` where the legalizer created either.
     pub(super) fn rewrite_move(&mut self, inst: Inst) -> Outcome {
         let (operands, ty) = (self.operands(inst), self.type_of(self.result(inst)));
-        let lacks = |ty| self.shapes.lacks_vector(self.types(), ty);
+        let lacks = |ty| self.rules.lacks_vector(self.types(), ty);
         let is_lacking = || lacks(ty) || operands.iter().any(|&operand| lacks(self.type_of(operand)));
         match self.op(inst) {
             Op::Extract(index) => {
                 let is_ours = self.producer(operands[0]).is_some_and(|source| {
                     self.op(source) == Op::Construct
-                        && (self.ledger.made[source] || self.ledger.made[inst])
+                        && (self.state.created[source] || self.state.created[inst])
                         && self.types().part_count(self.type_of(operands[0]))
                             == Some(self.operand_count(source) as u32)
                         && self.type_of(self.operand(source, index as usize)) == ty
                 });
-                let folds = is_ours || (self.ledger.made[inst] && self.constant(operands[0]).is_some());
+                let folds = is_ours || (self.state.created[inst] && self.constant(operands[0]).is_some());
                 if folds { self.part(operands[0], index).into() } else { Outcome::Kept }
             }
             Op::Construct if self.has_implicit_splat(inst) && (self.wants(Features::SPLATS) || lacks(ty)) => {
@@ -195,7 +205,7 @@ impl Rewriter<'_> {
 
     /// Whether the legalizer built the vector, from lanes that are better used directly.
     fn is_gathered(&self, vector: Value) -> bool {
-        self.producer(vector).is_some_and(|inst| self.ledger.made[inst] && self.op(inst) == Op::Construct)
+        self.producer(vector).is_some_and(|inst| self.state.created[inst] && self.op(inst) == Op::Construct)
     }
 
     /// Gives the splats of an op that is otherwise legal the form that the target wants.

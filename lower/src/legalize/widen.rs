@@ -1,15 +1,22 @@
-//! Integers that live in more bits than they have.
+//! Integer promotion: computes on an integer of an illegal width in the next wider legal type.
 //!
-//! An operation takes the holders of its operands, works on those and cuts the result back. A holder's
-//! spare bits are left dirty: they are masked or filled with the sign only for an operation that can see
-//! them, and not even then if they are known to be so already.
+//! ```text
+//! %sum: u24 = iadd %a, %b    =>  %sum: u32 = iadd %a, %b
+//! %less = ult %sum, u24(10)      %masked = iand %sum, 16777215
+//!                                %less = ult %masked, 10
+//! ```
+//!
+//! An operation promotes its operands, works on those, and truncates the result; the example shows what is left once
+//! [`retype`](super::retype) has removed those conversions. The spare high bits of a promoted value may hold
+//! anything. They are masked, or filled with the sign, only for an operation whose result depends on them, and not
+//! even then if they are known to be right already.
 
-use tepui_ir::{AluOp, Modes, Op, Type, Value, Values};
+use tepui_ir::{AluOp, Error, Modes, Op, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Outcome, Rewriter};
-use super::shapes::{WORD, with_bits};
-use super::{expand, wide};
+use super::type_rules::{WORD, with_bits};
+use super::{features, wide};
 
 /// What fills the bits above a value's width.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -20,7 +27,7 @@ pub(super) enum Extension {
     Sign,
 }
 
-/// How an op needs its operands extended to work on holders, and how that leaves its result.
+/// How an op's promoted operands must be extended, and how its promoted result is then extended.
 fn extensions(op: AluOp) -> Option<(Extension, Extension)> {
     use {AluOp::*, Extension::Any, Extension::Sign, Extension::Zero};
     Some(match op {
@@ -48,17 +55,17 @@ fn count_operands(op: AluOp) -> usize {
 
 impl Rewriter<'_> {
     /// Rewrites an operation that involves a width which the target lacks, or lacks for this op.
-    pub(super) fn rewrite_width(&mut self, alu: &Operation) -> Outcome {
+    pub(super) fn rewrite_width(&mut self, alu: &Operation) -> Result<Outcome, Error> {
         use AluOp::*;
         if let Some(operands) = self.narrow_counts(alu) {
-            return self.emit(alu.op, &operands, &alu.results).into();
+            return Ok(self.emit(alu.op, &operands, &alu.results).into());
         }
         let (operand, ty) = (alu.operands[usize::from(alu.op == Select)], alu.results[0]);
         let word = with_bits(self.types_mut(), ty, WORD);
-        match alu.op {
+        Ok(match alu.op {
             UConvert => self.convert(operand, ty, Extension::Zero),
             SConvert => self.convert(operand, ty, Extension::Sign),
-            UShlSat | SShlSat => expand::expand(self, alu).into(),
+            UShlSat | SShlSat => features::expand(self, alu)?.into(),
             Frexp => {
                 let results = self.emit(Frexp, &[operand], &[ty, word]);
                 [results[0], self.resize(results[1], alu.results[1], Extension::Sign)].into()
@@ -67,23 +74,23 @@ impl Rewriter<'_> {
                 let count = self.bit_count(operand, word);
                 self.resize(count, ty, Extension::Zero).into()
             }
-            FToU | FToS if self.shapes.is_widened(self.types(), ty) => {
-                let holder = self.holder_type(ty);
-                let held = self.typed(alu.op, &[operand], holder);
+            FToU | FToS if self.rules.is_widened(self.types(), ty) => {
+                let promoted = self.promoted_type(ty);
+                let held = self.typed(alu.op, &[operand], promoted);
                 self.narrow(held, ty, Extension::Any).into()
             }
             FToU | FToS => wide::from_float(self, alu.op, operand, ty).into(),
             _ => {
                 let operand_type = self.type_of(operand);
-                if self.holder_type(operand_type) != operand_type {
-                    self.widen(alu, operand_type).into()
+                if self.promoted_type(operand_type) != operand_type {
+                    self.widen(alu, operand_type)?.into()
                 } else if self.types().is_vector(operand_type) {
                     self.lane_by_lane(alu).into()
                 } else {
-                    wide::split(self, alu).into()
+                    wide::split(self, alu)?.into()
                 }
             }
-        }
+        })
     }
 
     /// The operands with each count made a word, if one is of a width that the target lacks.
@@ -92,7 +99,7 @@ impl Rewriter<'_> {
         let first = operands.len() - count_operands(alu.op);
         for count in &mut operands[first..] {
             let ty = self.type_of(*count);
-            if !self.shapes.lacks_width(self.types(), ty) {
+            if !self.rules.lacks_width(self.types(), ty) {
                 continue;
             }
             let word = with_bits(self.types_mut(), ty, WORD);
@@ -109,27 +116,27 @@ impl Rewriter<'_> {
     }
 
     /// The type that an integer is computed in. For one that the target has, that is whole words.
-    pub(super) fn holder_type(&mut self, ty: Type) -> Type {
+    pub(super) fn promoted_type(&mut self, ty: Type) -> Type {
         let bits = self.types().bits(ty);
-        let is_lacking = self.shapes.lacks_width(self.types(), ty);
-        let held = if is_lacking { self.shapes.held_bits(bits) } else { bits.next_multiple_of(WORD) };
+        let is_lacking = self.rules.lacks_width(self.types(), ty);
+        let held = if is_lacking { self.rules.held_bits(bits) } else { bits.next_multiple_of(WORD) };
         with_bits(self.types_mut(), ty, held)
     }
 
-    fn widen(&mut self, alu: &Operation, ty: Type) -> Values {
-        let (op, a, holder) = (alu.op, alu.operands[0], self.holder_type(ty));
-        let spare = self.types().bits(holder) - self.types().bits(ty);
+    fn widen(&mut self, alu: &Operation, ty: Type) -> Result<Values, Error> {
+        let (op, a, promoted) = (alu.op, alu.operands[0], self.promoted_type(ty));
+        let spare = self.types().bits(promoted) - self.types().bits(ty);
         let Some((mut needed, mut left)) = extensions(op) else {
-            return match op {
+            return Ok(match op {
                 AluOp::BitReverse => {
-                    let held = self.hold(a, Extension::Any);
+                    let held = self.promote(a, Extension::Any);
                     let reversed = self.bit_reverse(held);
                     let lowered = self.shift(AluOp::UShr, reversed, spare);
                     self.narrow(lowered, ty, Extension::Zero).into()
                 }
                 AluOp::UMulExtended | AluOp::SMulExtended => self.widen_product(alu, ty),
-                _ => expand::expand(self, alu),
-            };
+                _ => features::expand(self, alu)?,
+            });
         };
         let data = usize::from(op == AluOp::Select)..alu.operands.len() - count_operands(op);
         let mut operands = alu.operands.clone();
@@ -141,17 +148,17 @@ impl Rewriter<'_> {
         {
             (needed, left) = (known, known);
         }
-        operands[data].iter_mut().for_each(|operand| *operand = self.hold(*operand, needed));
+        operands[data].iter_mut().for_each(|operand| *operand = self.promote(*operand, needed));
         if op == AluOp::BitCount || !self.types().is_int(alu.results[0]) {
-            return self.emit(op, &operands, &alu.results);
+            return Ok(self.emit(op, &operands, &alu.results));
         }
         let held = self.value(op, &operands);
-        self.narrow(held, alu.results[0], left).into()
+        Ok(self.narrow(held, alu.results[0], left).into())
     }
 
     fn widen_product(&mut self, alu: &Operation, ty: Type) -> Values {
         let extension = if alu.op == AluOp::UMulExtended { Extension::Zero } else { Extension::Sign };
-        let [a, b] = [0, 1].map(|index| self.hold(alu.operands[index], extension));
+        let [a, b] = [0, 1].map(|index| self.promote(alu.operands[index], extension));
         let bits = self.types().bits(ty);
         let halves = if 2 * bits <= self.bits_of(a) {
             let product = self.imul(a, b);
@@ -173,16 +180,16 @@ impl Rewriter<'_> {
     /// Rewrites a conversion between widths, of which the target lacks one or both.
     fn convert(&mut self, value: Value, ty: Type, extension: Extension) -> Outcome {
         let (types, from) = (self.types(), self.type_of(value));
-        if self.is_fresh_from_memory(value) && !self.shapes.lacks_width(types, ty) {
+        if self.is_fresh_from_memory(value) && !self.rules.lacks_width(types, ty) {
             return Outcome::Kept;
         }
-        if self.shapes.is_widened(types, from) {
+        if self.rules.is_widened(types, from) {
             let shows = types.bits(ty) > types.bits(from);
-            let held = self.hold(value, if shows { extension } else { Extension::Any });
+            let held = self.promote(value, if shows { extension } else { Extension::Any });
             self.resize(held, ty, extension).into()
-        } else if self.shapes.is_widened(types, ty) {
-            let holder = self.holder_type(ty);
-            let held = self.resize(value, holder, extension);
+        } else if self.rules.is_widened(types, ty) {
+            let promoted = self.promoted_type(ty);
+            let held = self.resize(value, promoted, extension);
             self.narrow(held, ty, Extension::Any).into()
         } else {
             wide::convert(self, value, ty, extension).into()
@@ -200,24 +207,25 @@ impl Rewriter<'_> {
     }
 
     fn is_extended(&self, value: Value, extension: Extension) -> bool {
-        self.ledger.extensions[value] == extension || self.constant(value).is_some()
+        self.state.extensions[value] == extension || self.constant(value).is_some()
     }
 
-    /// The value in its holder, with the spare bits filled as asked.
-    pub(super) fn hold(&mut self, value: Value, extension: Extension) -> Value {
+    /// The value in its promoted type, with the spare bits filled as `extension` asks.
+    pub(super) fn promote(&mut self, value: Value, extension: Extension) -> Value {
         let (ty, bits) = (self.type_of(value), self.bits_of(value));
-        let holder = self.holder_type(ty);
-        if self.constant(value).is_some() || !self.shapes.is_widened(self.types(), ty) {
-            return self.resize(value, holder, extension);
+        let promoted = self.promoted_type(ty);
+        if self.constant(value).is_some() || !self.rules.is_widened(self.types(), ty) {
+            return self.resize(value, promoted, extension);
         }
         if self.is_fresh_from_memory(value) {
             let op = if extension == Extension::Sign { AluOp::SConvert } else { AluOp::UConvert };
-            return self.settled(op, value, holder);
+            return self.boundary_cast(op, value, promoted);
         }
-        let cut_from = self.settled_from(value, AluOp::UConvert).filter(|&held| self.type_of(held) == holder);
-        let held = cut_from.unwrap_or_else(|| self.settled(AluOp::UConvert, value, holder));
+        let cut_from =
+            self.boundary_source(value, AluOp::UConvert).filter(|&held| self.type_of(held) == promoted);
+        let held = cut_from.unwrap_or_else(|| self.boundary_cast(AluOp::UConvert, value, promoted));
         match extension {
-            _ if cut_from.is_some() && self.ledger.extensions[value] == extension => held,
+            _ if cut_from.is_some() && self.state.extensions[value] == extension => held,
             Extension::Any => held,
             Extension::Zero => {
                 let mask = self.number_like(Number::ones(bits), held);
@@ -231,15 +239,15 @@ impl Rewriter<'_> {
         }
     }
 
-    /// The value that a holder stands for, whose spare bits are known to be filled so.
+    /// Truncates a promoted value to `ty`, and records that its spare bits were filled as `extension` says.
     pub(super) fn narrow(&mut self, held: Value, ty: Type, extension: Extension) -> Value {
-        if !self.shapes.is_widened(self.types(), ty) {
+        if !self.rules.is_widened(self.types(), ty) {
             return self.resize(held, ty, Extension::Any);
         }
-        let holder = self.holder_type(ty);
-        let held = self.relabel(held, holder);
-        let value = self.settled(AluOp::UConvert, held, ty);
-        self.ledger.extensions[value] = extension;
+        let promoted = self.promoted_type(ty);
+        let held = self.relabel(held, promoted);
+        let value = self.boundary_cast(AluOp::UConvert, held, ty);
+        self.state.extensions[value] = extension;
         value
     }
 
@@ -254,7 +262,7 @@ impl Rewriter<'_> {
                 .constant(self, ty);
         }
         if self.is_undef(value) {
-            // Extending it would promise spare bits that an undefined holder lacks.
+            // An extended value has known spare bits, which an undefined value of the wider type would not have.
             return self.const_zero(ty);
         }
         if self.constant(value).is_some() {

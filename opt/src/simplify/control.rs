@@ -1,16 +1,30 @@
-//! Constructs: constant branches, trivial phis, blocks that nothing breaks out of, and unreachable code.
+//! Simplifies control flow: constant branches, trivial phis, needless blocks and unreachable code.
 //!
-//! A branch whose way is known becomes a `block` before it is walked. All else is decided afterwards, when
-//! the exits that remain are known. No change here moves an instruction to where other invocations would
-//! run it with it.
+//! ```text
+//! %a = if true { yield %x } else { yield 0 }        %r = if %c {
+//! %r = ^b: block {                                    yield 9
+//!   if %c { break ^b, 9 }                      =>   } else {
+//!   yield %a                                          yield %x
+//! }                                                 }
+//! ```
+//!
+//! Each construct is looked at twice. Before its regions are walked, an `if` or a `switch` whose choice is
+//! known becomes a `block` of the chosen region. After they are walked, the exits that remain are known. Then
+//! a block that is left only at its end is replaced by its code, a result that gets the same value from every
+//! exit is replaced by that value, and the code after a construct that no exit leaves is removed. A *guard*
+//! is an `if` of which one side leaves and the other is empty.
+//!
+//! No rewrite here changes which invocations run an instruction together.
+
+use std::ops::Range;
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Cursor, Inst, Op, Region, Value, Values};
+use tepui_ir::{AluOp, Cursor, Inst, Module, Op, Region, Value, Values};
 
 use super::{Rewrites, Simplifier};
-use crate::edit::{bind_parameters, exit_of, move_contents, prune, remove_after};
-
-pub(super) type ExitList = SmallVec<[Inst; 4]>;
+use crate::edit::{
+    bind_parameters, exit_of, move_contents, move_from, remove_after, retain_phis, two_regions,
+};
 
 impl Simplifier<'_> {
     pub(super) fn construct(&mut self, construct: Inst) {
@@ -19,7 +33,11 @@ impl Simplifier<'_> {
         match self.module.op(construct) {
             Op::Loop => self.walk_loop(construct),
             Op::If => self.walk_if(construct),
-            _ => self.walk_regions(construct),
+            _ => {
+                for index in 0..self.module.regions(construct).len() {
+                    self.region(self.module.regions(construct)[index]);
+                }
+            }
         }
         self.depth -= 1;
         self.finish(construct);
@@ -37,32 +55,24 @@ impl Simplifier<'_> {
         };
     }
 
-    fn walk_regions(&mut self, construct: Inst) {
-        for index in 0..self.module.regions(construct).len() {
-            self.region(self.module.regions(construct)[index]);
-        }
-    }
-
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
         self.exits.push(target, exit);
         let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
         if !is_yield || matches!(self.module.op(target), Op::Loop) {
-            self.memory.expose();
+            self.memory.log_exit();
         }
     }
 
     /// The exits seen so far that target a construct, and are still there.
-    pub(super) fn exits_of(&self, construct: Inst) -> ExitList {
+    pub(super) fn exits_of(&self, construct: Inst) -> SmallVec<[Inst; 4]> {
         let is_current =
             |&exit: &Inst| self.module.has_inst(exit) && self.module.exit_target(exit) == Some(construct);
         self.exits.get(construct).filter(is_current).collect()
     }
 
     pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
-        self.module
-            .as_bits(condition)
-            .map(|bits| bits != 0)
-            .or_else(|| self.conditions.get(&condition).copied())
+        let constant = self.module.as_bits(condition).map(|bits| bits != 0);
+        constant.or_else(|| self.conditions.get(&condition).copied())
     }
 
     #[inline(never)]
@@ -71,7 +81,7 @@ impl Simplifier<'_> {
             Op::Loop if self.may(Rewrites::UNROLLING) => self.unroll(construct),
             _ if !self.may(Rewrites::CONTROL) => {}
             Op::If => {
-                let regions = [0, 1].map(|index| self.module.regions(construct)[index]);
+                let regions = two_regions(self.module, construct);
                 let condition = self.module.operand(construct, 0);
                 if let Some(holds) = self.known_condition(condition) {
                     self.make_block(construct, regions[usize::from(!holds)]);
@@ -81,7 +91,7 @@ impl Simplifier<'_> {
                     self.outcome.changed = true;
                 }
             }
-            Op::Switch => self.choose_case(construct),
+            Op::Switch => self.fold_switch(construct),
             _ => {}
         }
     }
@@ -96,7 +106,7 @@ impl Simplifier<'_> {
         self.outcome.changed = true;
     }
 
-    fn choose_case(&mut self, switch: Inst) {
+    fn fold_switch(&mut self, switch: Inst) {
         let module = &mut *self.module;
         let selector = module.as_bits(module.operand(switch, 0));
         if selector.is_none() && module.regions(switch).len() > 1 {
@@ -116,8 +126,7 @@ impl Simplifier<'_> {
             }
             bind_parameters(module, next, &module.operands(exit));
             module.remove(exit);
-            let exit = move_contents(module, next, Cursor::End(chosen));
-            module.move_to(exit, Cursor::End(chosen));
+            move_from(module, module.first(next), Cursor::End(chosen));
         }
         self.make_block(switch, chosen);
     }
@@ -128,13 +137,14 @@ impl Simplifier<'_> {
             let exits = self.exits_of(construct);
             let is_gone = match self.module.op(construct) {
                 Op::If => self.unnest(construct, &exits),
-                Op::Block => self.dissolve(construct, &exits),
+                Op::Block => self.remove_block(construct, &exits),
                 _ => false,
             };
             if is_gone {
                 return;
             }
-            self.remove_trivial_results(construct, &exits);
+            let results = Values::from(self.module.results(construct));
+            self.remove_trivial_phis(construct, &results, &exits, Module::result_operands);
             if exits.iter().all(|&exit| self.module.result_operands(exit).is_none()) {
                 self.end_region_after(construct);
             }
@@ -144,8 +154,8 @@ impl Simplifier<'_> {
         }
     }
 
-    /// The value that all of these are, leaving aside undefined ones, if the walk can see it.
-    pub(super) fn common_value(&self, values: impl Iterator<Item = Value>) -> Option<Value> {
+    /// The one value that all of `values` are, ignoring undefined ones, provided that it is in scope.
+    fn common_value(&self, values: impl Iterator<Item = Value>) -> Option<Value> {
         let (mut common, mut undefined) = (None, None);
         for value in values {
             if self.module.is_undef(value) {
@@ -157,27 +167,39 @@ impl Simplifier<'_> {
         common.or(undefined).filter(|&value| self.loop_depth(value).is_some())
     }
 
-    fn remove_trivial_results(&mut self, construct: Inst, exits: &[Inst]) {
+    /// Replaces each of `phis` that receives the same value from all of `exits` by that value.
+    ///
+    /// `incoming` says which operands of an exit feed the phis, if any do.
+    #[inline]
+    pub(super) fn remove_trivial_phis(
+        &mut self,
+        construct: Inst,
+        phis: &[Value],
+        exits: &[Inst],
+        incoming: impl Fn(&Module, Inst) -> Option<Range<usize>>,
+    ) {
         let mut changed = false;
-        for index in 0..self.module.results(construct).len() {
+        for (index, &phi) in phis.iter().enumerate() {
             let module = &*self.module;
-            let feed = |&exit: &Inst| Some(module.operand(exit, module.result_operands(exit)?.start + index));
+            let feed = |&exit: &Inst| Some(module.operand(exit, incoming(module, exit)?.start + index));
             if let Some(value) = self.common_value(exits.iter().filter_map(feed)) {
-                self.module.replace_value(self.module.results(construct)[index], value);
+                self.module.replace_value(phi, value);
                 changed = true;
             }
         }
         if changed {
-            self.prune_replaced(construct, exits);
+            self.remove_replaced_phis(construct, exits);
         }
     }
 
-    pub(super) fn prune_replaced(&mut self, construct: Inst, exits: &[Inst]) {
-        prune(self.module, construct, exits.iter().copied(), |module, value| module.resolve(value) == value);
+    pub(super) fn remove_replaced_phis(&mut self, construct: Inst, exits: &[Inst]) {
+        retain_phis(self.module, construct, exits.iter().copied(), |module, value| {
+            module.resolve(value) == value
+        });
         self.outcome.changed = true;
     }
 
-    /// Whether the instruction stands in a continuing region itself, whose exit has to stay.
+    /// Whether the instruction is directly in a continuing region, whose exit may not be removed or replaced.
     fn is_in_continuing(&self, inst: Inst) -> bool {
         matches!(self.module.op(exit_of(self.module, self.module.parent(inst))), Op::Repeat | Op::BreakIf(_))
     }
@@ -195,7 +217,7 @@ impl Simplifier<'_> {
 
     /// Moves a region's code to follow its construct, whose results become what it yielded. If it did not
     /// yield, it takes the place of all that followed. Returns whether it could.
-    fn spill(&mut self, construct: Inst, region: Region) -> bool {
+    fn splice_after(&mut self, construct: Inst, region: Region) -> bool {
         let exit = exit_of(self.module, region);
         let yields = self.module.op(exit) == Op::Break(construct);
         if !yields {
@@ -223,14 +245,15 @@ impl Simplifier<'_> {
         exits.iter().all(|&exit| self.module.parent(exit) == region)
     }
 
-    /// Takes one side out of an `if` whose other side never comes back, which leaves a guard.
+    /// If one side of an `if` never yields, moves the code of the other side after the `if`, which leaves a guard.
+    /// Returns whether the `if` is now a guard.
     fn unnest(&mut self, construct: Inst, exits: &[Inst]) -> bool {
         let regions = [1, 0].map(|index| self.module.regions(construct)[index]);
         let Some(&side) = regions.iter().find(|&&region| self.only_yields_from(region, exits)) else {
             return false;
         };
         let is_guard = !exits.is_empty() && self.module.first(side) == self.module.last(side);
-        if (is_guard && self.module.results(construct).is_empty()) || !self.spill(construct, side) {
+        if (is_guard && self.module.results(construct).is_empty()) || !self.splice_after(construct, side) {
             return is_guard;
         }
         self.module.retain_results(construct, |_| false);
@@ -239,16 +262,16 @@ impl Simplifier<'_> {
         true
     }
 
-    /// Removes a block that is left only at its end, or only there and by one guard.
-    fn dissolve(&mut self, block: Inst, exits: &[Inst]) -> bool {
+    /// Removes a block that is left only at its end, or only there and by one guard. Returns whether it did.
+    fn remove_block(&mut self, block: Inst, exits: &[Inst]) -> bool {
         let region = self.module.regions(block)[0];
         let last = exit_of(self.module, region);
         if let [a, b] = *exits
             && (a == last || b == last)
         {
-            return self.absorb_guard(block, if a == last { b } else { a }, last);
+            return self.guard_to_if_else(block, if a == last { b } else { a }, last);
         }
-        let is_dissolved = self.only_yields_from(region, exits) && self.spill(block, region);
+        let is_dissolved = self.only_yields_from(region, exits) && self.splice_after(block, region);
         if is_dissolved {
             self.module.remove(block);
         }
@@ -256,7 +279,7 @@ impl Simplifier<'_> {
     }
 
     /// Turns `block { ...; if c { ...; break }; rest; yield }` into `...; if c { ... } else { rest }`.
-    fn absorb_guard(&mut self, block: Inst, early: Inst, last: Inst) -> bool {
+    fn guard_to_if_else(&mut self, block: Inst, early: Inst, last: Inst) -> bool {
         let module = &mut *self.module;
         let (region, leaving) = (module.parent(last), module.parent(early));
         let Some(guard) = module.construct_of(leaving) else { return false };
@@ -270,18 +293,14 @@ impl Simplifier<'_> {
         }
         let module = &mut *self.module;
         module.remove(yielding);
-        while let Some(next) = module.next(guard) {
-            module.move_to(next, Cursor::End(staying));
-        }
+        move_from(module, module.next(guard), Cursor::End(staying));
         let results: Values = module.results(block).into();
         let results: Values = results.iter().map(|&result| module.add_result_like(guard, result)).collect();
         for exit in [early, last] {
             module.set_op(exit, Op::Break(guard));
             self.exits.push(guard, exit);
         }
-        while let Some(first) = module.first(region) {
-            module.move_to(first, Cursor::Before(block));
-        }
+        move_from(module, module.first(region), Cursor::Before(block));
         module.replace(block, &results);
         self.outcome.changed = true;
         self.finish(guard);

@@ -4,7 +4,7 @@ use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     Access, Atomic, AtomicOp, Barrier, Capability, DecorationKind, Error, InstView, MemoryModel, Modes, Op,
-    Qualifiers, Scope, Type, Value, Version,
+    Qualifiers, Scope, Semantics, Type, Value, Version,
 };
 use tepui_spirv::enumerants::{self, ACCESS_QUALIFIERS};
 use tepui_spirv::ops;
@@ -113,7 +113,8 @@ impl Writer<'_> {
         matches!(module.producing_op(pointer), Some(&Op::Intrinsic(row)) if &*module[row].name == "spv.RawAccessChainNV")
     }
 
-    /// An access cannot say that it is coherent, so its buffer must, if nothing on the way to it does.
+    /// Under the GLSL memory model an access cannot be marked coherent. So this decorates its buffer `Coherent`,
+    /// unless the buffer or a member on the way is already.
     fn declare_coherence(&mut self, pointer: Value, qualifiers: Qualifiers) {
         let module = self.module;
         if !qualifiers.contains(Qualifiers::COHERENT)
@@ -165,14 +166,18 @@ impl Writer<'_> {
             ops::atomic_opcode(atomic.op).ok_or_else(|| Error::unsupported("this atomic in SPIR-V"))?;
         let values = inst.operands();
         self.require_atomic(atomic.op, self.pointer_type_of(values[0])?.pointee);
+        // Under the GLSL450 model, `Volatile` is declared on the variable instead.
+        let is_volatile = atomic.access.qualifiers.contains(Qualifiers::VOLATILE)
+            && self.module.environment().memory_model == MemoryModel::Vulkan;
+        let volatile = if is_volatile { Semantics::VOLATILE } else { Semantics::empty() };
         let mut operands = Words::new();
         operands.extend([
             self.accessed(values[0])?,
             self.scope(atomic.scope)?,
-            self.uint(atomic.semantics.bits())?,
+            self.uint((atomic.semantics | volatile).bits())?,
         ]);
         if atomic.op == AtomicOp::CompareExchange {
-            operands.push(self.uint(atomic.failure.bits())?);
+            operands.push(self.uint((atomic.failure | volatile).bits())?);
         }
         operands.extend(self.values(&values[1..])?);
         if atomic.op == AtomicOp::Store {

@@ -1,0 +1,220 @@
+//! Merges neighbouring loads, and neighbouring stores, into vectors.
+//!
+//! ```text
+//! %a: u32 = load_at offset shared(@s) %at [align(8)]  =>  %both: vec2<u32> = load_at offset shared(@s) %at
+//! %b: u32 = load_at offset shared(@s) (iadd %at, 4)       %a = extract %both, 0
+//!                                                         %b = extract %both, 1
+//! ```
+//!
+//! A walk over straight-line code gathers accesses into groups whose addresses differ only by a constant. Merged
+//! loads move up to the first of them, and merged stores down to the last. So a group is closed at the first
+//! instruction that its members could not be moved past. A closed group is sorted by offset, and cut into the longest
+//! runs that the policy can do in one access. The number of open groups and their length are both bounded, so the
+//! pass is linear.
+
+use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap, split_constant};
+use tepui_ir::{
+    Access, Addressing, Alignment, Builder, Error, Inst, Module, Op, Progress, Site, Traits, Type, Value,
+    Variable, limits,
+};
+
+use super::bytes::Bytes;
+use super::{AccessRequest, AccessShape, LoadOrStore};
+
+const MOST_OPEN_GROUPS: usize = 16;
+const MOST_MEMBERS: usize = 64;
+
+type Policy<'a> = &'a dyn Fn(&Module, &AccessRequest) -> AccessShape;
+
+/// Merges adjacent lowered loads, and adjacent lowered stores, where `policy` has one access for them all.
+///
+/// The policy is that of [`split_accesses`](crate::split_accesses). Addresses must be one value plus
+/// constants, so number values first. Volatile and coherent accesses are left alone.
+pub fn merge_accesses(
+    module: &mut Module,
+    policy: impl Fn(&Module, &AccessRequest) -> AccessShape,
+) -> Result<Progress, Error> {
+    super::require_addresses(module)?;
+    let mut merger = Merger {
+        policy: &policy,
+        aliases: AliasAnalysis::new(module),
+        open: Vec::new(),
+        progress: Progress::Unchanged,
+    };
+    let (mut walk, mut position) = (module.walk(), 0);
+    while let Some(inst) = walk.next(module) {
+        position += 1;
+        merger.visit(module, inst, position);
+    }
+    Ok(merger.progress)
+}
+
+/// What the addresses in a group have in common.
+#[derive(Clone, Copy, PartialEq)]
+struct BaseAddress {
+    site: Site,
+    buffer: Option<(Option<Variable>, Value)>,
+    base: Option<Value>,
+}
+
+struct GroupMember {
+    inst: Inst,
+    location: MemoryLocation,
+    position: usize,
+    start: i64,
+    end: i64,
+}
+
+struct Group {
+    origin: BaseAddress,
+    is_store: bool,
+    /// What the members' accesses have in common, which leaves out their alignment.
+    access: Access,
+    /// Scalars of 32 bits and more are grouped by width alone. Narrower ones may allow no bitcast.
+    class: Type,
+    members: Vec<GroupMember>,
+}
+
+struct Merger<'a> {
+    policy: Policy<'a>,
+    aliases: AliasAnalysis,
+    open: Vec<Group>,
+    progress: Progress,
+}
+
+impl Merger<'_> {
+    fn visit(&mut self, module: &mut Module, inst: Inst, position: usize) {
+        let is_mergeable = |transfer: &LoadOrStore| {
+            let types = module.types();
+            transfer.access.is_plain()
+                && types.bits(transfer.ty) == 8 * types.scalar_size(transfer.ty).unwrap_or(0)
+        };
+        let aliases = self.aliases;
+        let meets = |module: &Module, group: &Group, location: &MemoryLocation| {
+            group
+                .members
+                .iter()
+                .any(|member| aliases.compare(module, &member.location, location) != Overlap::Disjoint)
+        };
+        let Some((transfer, parts)) =
+            LoadOrStore::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
+        else {
+            let effects = module.effects(inst);
+            // A run never crosses control flow, nor what could end the invocation.
+            let ends_all_groups = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
+            return self.close_where(module, |module, group| {
+                let touched = if group.is_store { effects.reads | effects.writes } else { effects.writes };
+                ends_all_groups || meets(module, group, &MemoryLocation::anywhere(touched))
+            });
+        };
+        let offset = transfer.address[transfer.address.len() - 1];
+        let (base, start) = split_constant(module, offset);
+        let buffer = (module[transfer.site].addressing == Addressing::Indexed).then(|| {
+            match module.produced_by(transfer.address[0]) {
+                Some((Op::ResourceIndex(variable), element)) => (Some(variable), element[0]),
+                _ => (None, transfer.address[0]),
+            }
+        });
+        let (origin, is_store) =
+            (BaseAddress { site: transfer.site, buffer, base }, transfer.stored.is_some());
+        let size = i64::from(module.types().packed_size(transfer.ty));
+        let end = start.saturating_add(size);
+        // A later load that joins an open group would move above this store. So a store closes the groups of loads
+        // that read anywhere in its variables, and not only at its address.
+        let (location, around) =
+            (MemoryLocation::of(module, &parts), MemoryLocation::of_site(module, transfer.site));
+        self.close_where(module, |module, group| match group.is_store {
+            true => meets(module, group, &location),
+            false => is_store && meets(module, group, &around),
+        });
+
+        let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
+        let class = if bits < 32 { scalar } else { module.types_mut().int(bits, false) };
+        let access = transfer.access.aligned(Alignment::default());
+        let member = GroupMember { inst, location, position, start, end };
+        let is_own = |group: &&mut Group| {
+            (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
+                && group.members.len() < MOST_MEMBERS
+        };
+        if let Some(group) = self.open.iter_mut().find(is_own) {
+            return group.members.push(member);
+        }
+        if self.open.len() == MOST_OPEN_GROUPS {
+            let oldest = self.open.remove(0);
+            self.close(module, oldest);
+        }
+        self.open.push(Group { origin, is_store, access, class, members: vec![member] });
+    }
+
+    fn close_where(&mut self, module: &mut Module, must_close: impl Fn(&Module, &Group) -> bool) {
+        let closing: Vec<Group> = self.open.extract_if(.., |group| must_close(module, group)).collect();
+        closing.into_iter().for_each(|group| self.close(module, group));
+    }
+
+    fn close(&mut self, module: &mut Module, mut group: Group) {
+        group.members.sort_by_key(|member| member.start);
+        group.members.dedup_by_key(|member| member.start);
+        for adjacent in group.members.chunk_by(|a, b| a.end == b.start) {
+            let mut rest = adjacent;
+            while rest.len() > 1 {
+                let merged = (2..=rest.len()).rev().find(|&count| self.merge(module, &group, &rest[..count]));
+                rest = &rest[merged.unwrap_or(1)..];
+            }
+        }
+    }
+
+    /// Replaces the run by one access, if the policy has one.
+    fn merge(&mut self, module: &mut Module, group: &Group, run: &[GroupMember]) -> bool {
+        let (start, scalar_size) = (run[0].start, module.types().packed_size(group.class));
+        let bytes = (run[run.len() - 1].end - start) as u32;
+        let parts: Vec<LoadOrStore> =
+            run.iter().filter_map(|member| LoadOrStore::of(module, member.inst)).collect();
+        let alignment = run.iter().zip(&parts).fold(Alignment::default(), |best, (member, part)| {
+            best.best(part.access.alignment.plus(start - member.start))
+        });
+        let own = module.types().scalar(parts[0].ty);
+        let is_uniform = parts.iter().all(|part| module.types().scalar(part.ty) == own);
+        let (site, is_store, scalar) =
+            (group.origin.site, group.is_store, if is_uniform { own } else { group.class });
+        let request = AccessRequest { site, mode: module[site].mode, is_store, scalar, bytes, alignment };
+        let (shape, lanes) = ((self.policy)(module, &request), bytes / scalar_size);
+        let covered = u64::from(shape.lanes) * u64::from(module.types().packed_size(shape.scalar));
+        let is_whole =
+            module.types().packed_size(shape.scalar) <= alignment.bytes() && covered >= bytes.into();
+        if !is_whole || lanes > limits::VECTOR_LANES {
+            return false;
+        }
+
+        let by_position = run.iter().zip(&parts).map(|(member, part)| (member.position, member, part));
+        let anchor =
+            if is_store { by_position.max_by_key(|at| at.0) } else { by_position.min_by_key(|at| at.0) };
+        let Some((_, anchor, anchor_part)) = anchor else { return false };
+        let b = &mut Builder::before(module, anchor.inst);
+        let (mut operands, ty) =
+            (anchor_part.address_at(b, start - anchor.start), b.types_mut().vector(scalar, lanes));
+        let access = group.access.aligned(alignment);
+
+        let mut contents = Bytes::default();
+        let mut loaded = Vec::new();
+        if is_store {
+            parts.iter().for_each(|part| {
+                part.stored.into_iter().for_each(|value| contents.push(value, b.types().packed_size(part.ty)))
+            });
+            operands.push(contents.read(b, 0, ty));
+            b.inst(Op::StoreAt(site, access), &operands, &[]);
+        } else {
+            contents.push(b.typed(Op::LoadAt(site, access), &operands, ty), bytes);
+            loaded.extend(
+                run.iter()
+                    .zip(&parts)
+                    .map(|(member, part)| contents.read(b, (member.start - start) as u32, part.ty)),
+            );
+        }
+        for (index, member) in run.iter().enumerate() {
+            module.replace(member.inst, loaded.get(index).copied().as_slice());
+        }
+
+        self.progress = Progress::Changed;
+        true
+    }
+}

@@ -1,0 +1,5 @@
+//! Helpers that several passes share. None is a pass.
+
+pub(crate) mod chain;
+pub(crate) mod entry_work;
+pub(crate) mod extent;

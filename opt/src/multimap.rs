@@ -1,0 +1,35 @@
+//! A map from a handle to a list of items.
+//!
+//! The lists are linked lists in one shared `Vec`, so many short ones cost no allocation each.
+
+use tepui_ir::{Handle, SideTable};
+
+/// A list for each key. Items come back newest first.
+pub(crate) struct MultiMap<K, T> {
+    /// For each key, one more than the index of its newest link, or 0 if its list is empty.
+    heads: SideTable<K, u32>,
+    /// Each item, with the next older link of its list, encoded as in `heads`.
+    links: Vec<(T, u32)>,
+}
+
+impl<K: Handle, T> Default for MultiMap<K, T> {
+    fn default() -> Self {
+        Self { heads: SideTable::new(), links: Vec::new() }
+    }
+}
+
+impl<K: Handle, T: Copy> MultiMap<K, T> {
+    pub(crate) fn push(&mut self, key: K, item: T) {
+        let older = std::mem::replace(&mut self.heads[key], self.links.len() as u32 + 1);
+        self.links.push((item, older));
+    }
+
+    pub(crate) fn get(&self, key: K) -> impl Iterator<Item = T> {
+        let mut next = self.heads[key];
+        std::iter::from_fn(move || {
+            let (item, older) = self.links[next.checked_sub(1)? as usize];
+            next = older;
+            Some(item)
+        })
+    }
+}
