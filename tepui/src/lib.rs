@@ -53,8 +53,9 @@ pub mod spirv {
 /// If the bytes are neither, or break a rule of the IR, or use what tepui does not support.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
     // A damaged binary goes to the SPIR-V reader too, which says best what is wrong with it. The magic number
-    // starts with one of these bytes, and a header holds a zero.
-    let is_binary = matches!(bytes, [0x03 | 0x07, ..]) || bytes.iter().take(20).any(|&byte| byte == 0);
+    // starts with one of these bytes, and a header holds a zero. So does UTF-16, which starts with a byte from 0xfe up.
+    let is_binary = matches!(bytes, [0x03 | 0x07, ..])
+        || matches!(bytes, [..0xfe, ..]) && bytes.iter().take(20).any(|&byte| byte == 0);
     if is_binary {
         return Ok(tepui_spirv_front::read(bytes)?);
     }

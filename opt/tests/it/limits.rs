@@ -1,6 +1,6 @@
 //! Modules at the edges of what is valid.
 
-use tepui_ir::{Argument, Builder, Decoration, DecorationKind, EntryPoint, Module, Op, Stage, Type, limits};
+use tepui_ir::{Argument, Builder, Decoration, DecorationKind, EntryPoint, Module, Op, Stage, Type};
 use tepui_opt::{Options, inline_functions, optimize, variables_to_ssa};
 
 /// Sixty functions that each call the next twice, down to one that `leaf` fills, optimized within a limit.

@@ -67,8 +67,10 @@ fn keys_that_change_no_result_are_read() {
 fn nothing_that_is_read_is_lost() {
     for path in files("read", "tep") {
         let (original, printed) = (text(&path), module(&path).to_string());
-        // A parameter's precision is a flag, and is printed as one.
-        let original = original.replace("i32 [RelaxedPrecision]", "i32 [relaxed]");
+        // These decorations are read as flags, and printed as such.
+        let original = original
+            .replace("i32 [RelaxedPrecision]", "i32 [relaxed]")
+            .replace("[FPRoundingMode(1)]", "[rounding(toward_zero)]");
         let (mut lost, kept) = (words(&original), words(&printed));
         lost.retain(|word, count| kept.get(word).is_none_or(|kept| kept < count));
         assert!(lost.is_empty(), "{} loses {:?}:\n{printed}", path.display(), lost.keys());

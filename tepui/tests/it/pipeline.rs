@@ -127,3 +127,9 @@ fn a_pass_takes_its_argument_and_can_be_skipped() {
         );
     }
 }
+
+#[test]
+fn text_in_another_encoding_is_not_taken_for_spirv() {
+    let utf16: Vec<u8> = "\u{feff}tepui 1".encode_utf16().flat_map(u16::to_le_bytes).collect();
+    assert!(matches!(tepui::read(&utf16), Err(Error::NotText { offset: 0, .. })));
+}

@@ -53,7 +53,7 @@ pub(crate) fn spirv() -> Vec<Vec<u32>> {
 
 pub(crate) fn text() -> Vec<String> {
     let written = file_tests().map(|(path, _)| fs::read_to_string(path).unwrap());
-    let results = texts("lower", &["snap"]).into_iter().filter(|text| text.starts_with(MODULE_START));
+    let results = texts("tepui", &["snap"]).into_iter().filter(|text| text.starts_with(MODULE_START));
     let printed = shaders().map(|words| read(&words)).chain(generated()).flat_map(stages);
     written.chain(results).chain(printed).collect()
 }

@@ -227,7 +227,7 @@ impl Compilation<'_> {
             Ok(words) => words,
             Err(error) => return self.refused("the writer", &error),
         };
-        if self.recipe.checks_progress {
+        if self.recipe.checks_progress || tepui::ir::StorageOnlyTypes::of(self.module.environment()).any() {
             // The writer's own passes leave valid IR when they are run by name.
             PASS_NAMES.iter().try_for_each(|name| self.pass(name))?;
         }
