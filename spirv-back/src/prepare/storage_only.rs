@@ -98,6 +98,7 @@ impl Widener {
             }
             // No bitcast may give such a type its signedness, so it is cut from a word instead.
             Op::Alu(AluOp::UConvert | AluOp::SConvert) if self.would_need_bitcast(b, inst) => {
+                self.has_widened.set(true);
                 self.narrow_operands(b, inst);
                 let (narrow, ty) = (b.operand(inst, 0), b.type_of(operands[0]));
                 let words = b.types_mut().with_scalar(ty, Type::U32);

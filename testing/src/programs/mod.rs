@@ -219,6 +219,9 @@ impl Generator {
         for _ in 0..3 {
             self.budget = 8;
             self.statements(b, 8);
+            if self.has(Features::NARROW_STORAGE) {
+                self.narrow_access(b);
+            }
             if self.has(Features::SHARED) {
                 self.exchange(b);
             }

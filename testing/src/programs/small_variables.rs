@@ -166,7 +166,9 @@ impl Generator {
             };
             b.store(place, value);
         } else if !is_float {
-            let loaded = b.load(place);
+            // Passes make such selects, though SPIR-V allows none on these types.
+            let (stored, zero, condition) = (b.load(place), b.const_zero(narrow), self.condition(b));
+            let loaded = if self.one_in(4) { stored } else { b.select(condition, stored, zero) };
             let value = self.extend(b, loaded, wide);
             self.keep(b, value);
         }
