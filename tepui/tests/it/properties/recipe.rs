@@ -54,6 +54,10 @@ impl Recipe {
                 !(is_widened && matches!(name, "guard-accesses" | "clamp-indices"))
             });
         }
+        // The writer's first passes have work only at this point, so chance alone would rarely show them any.
+        if seed.is_multiple_of(4) {
+            passes.extend(["raise-explicit-io", "widen-storage-only-types"]);
+        }
         let mut last_passes = Vec::new();
         if rng.u8(..4) == 0 {
             last_passes.extend(FOR_BACK_ENDS);
