@@ -91,6 +91,7 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     numbering.replace_indices(module, &lowered.indices)?;
     views.declare(module, modes)?;
     let properties = module.properties_mut();
-    (properties.lowered, properties.laid_out) = (Modes::empty(), Modes::empty());
+    // Memory that was laid out but never lowered keeps its types.
+    (properties.lowered, properties.laid_out) = (Modes::empty(), properties.laid_out - modes);
     Ok(())
 }

@@ -143,3 +143,17 @@ fn a_byte_is_zero_extended_to_a_signed_type_that_may_only_be_stored() {
         store %out, %x";
     assert_eq!(results(&compile(declarations, body, Options::default(), &[])), [255, 255]);
 }
+
+#[test]
+fn raising_keeps_the_layout_of_memory_that_was_not_lowered() {
+    let mut options = Options::default();
+    options.lower_io = Some("ubo=logical,ssbo=logical,push-constant=logical".parse().unwrap());
+    let body = "var @list: array<u32, 2>
+        %list = deref.var @list
+        %item = deref.array %list, %id
+        store %item, 7
+        %x = load %item
+        store %out, %x";
+    let passes = ["assign-layout", "locals-to-scratch", "raise-explicit-io"];
+    assert_eq!(results(&compile("var @tile: shared array<u32, 2>", body, options, &passes)), [7, 7]);
+}
