@@ -28,8 +28,10 @@ impl Compiler<'_> {
             // A local that cannot be allocated is reported where it is used.
             let Ok(object) = self.object(local) else { continue };
             let (start, size) = (self.objects[object].start, self.objects[object].size);
+            // Once locals are laid out, the gap between two may hold another function's.
+            let padding = if self.has_layout(tepui_ir::Modes::FUNCTION) { 1 } else { 16 };
             match self.steps.last_mut() {
-                Some(Step::Undefine(range)) if range.end.next_multiple_of(16) == start => {
+                Some(Step::Undefine(range)) if range.end.next_multiple_of(padding) == start => {
                     range.end = start + size
                 }
                 _ => self.emit(Step::Undefine(start..start + size)),

@@ -26,6 +26,8 @@ impl Module {
     /// # Ok::<(), tepui_ir::ParseError>(())
     /// ```
     ///
+    /// A replacement must have its result's type. An integer that differs only in signedness is cast to it.
+    ///
     /// # Panics
     ///
     /// If `replace` returns more or fewer values than the instruction has results.
@@ -47,8 +49,9 @@ impl Module {
             let previous = self.previous(inst);
             let replaced = replace(&mut Builder::before(self, inst), inst);
             if let Some(values) = replaced.map_err(|error| self.error_at(inst, error))? {
-                let values = values.into();
+                let mut values = values.into();
                 assert_eq!(values.len(), self.results(inst).len(), "each result needs one replacement");
+                self.match_signedness(inst, &mut values);
                 if self.may_have_flags(Flags::EXACT) {
                     self.inherit_from_bypassed(inst, previous, &values);
                 }
@@ -58,6 +61,18 @@ impl Module {
         }
         self.drop_use_counts();
         Ok(progress)
+    }
+
+    /// An integer op's operands may differ from its result in signedness, and new code takes its type from those.
+    fn match_signedness(&mut self, old: Inst, values: &mut [Value]) {
+        for (index, value) in values.iter_mut().enumerate() {
+            let (types, wanted, given) =
+                (self.types(), self.type_of(self.results(old)[index]), self.type_of(*value));
+            let shape = |ty| types.is_int(ty).then(|| (types.bits(ty), types.lanes(ty)));
+            if wanted != given && shape(wanted).is_some() && shape(wanted) == shape(given) {
+                *value = Builder::before(self, old).reinterpret(*value, wanted);
+            }
+        }
     }
 
     /// Makes the code between `previous` and `old` as strict as the arithmetic that fed `old` and does not feed it.

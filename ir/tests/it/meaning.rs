@@ -108,3 +108,11 @@ fn lowered_accesses_keep_what_their_variables_declare() {
         .map(|name| analysis.compare(&module, &location("here"), &location(name)));
     assert_eq!(overlaps, [Overlap::Equal, Overlap::Disjoint, Overlap::MayAlias, Overlap::Disjoint]);
 }
+
+#[test]
+fn a_replacement_takes_the_signedness_of_what_it_replaces() {
+    let mut module = parse("fn @f(%x: u32) -> i32 { %y: i32 = imul %x, 2\n return %y }");
+    let progress = module.rewrite(|b, inst| b.operands_if(inst, AluOp::IMul).map(|[x, _]| b.iadd(x, x)));
+    assert!(progress.changed());
+    module.validate().unwrap();
+}

@@ -5,7 +5,8 @@
 //! never accepts an illegal one.
 
 use tepui_ir::{
-    AluOp, Capability, Error, InstView, Modes, Module, Op, Progress, Type, TypeKind, Types, Value, limits,
+    AluOp, Capability, Error, InstView, Modes, Module, Op, Progress, StorageOnlyTypes, Type, TypeKind, Types,
+    Value, limits,
 };
 use tepui_lower::internal::is_spec_op;
 use tepui_lower::{Features, Target, legalize};
@@ -125,8 +126,18 @@ impl Device {
         let (types, from, to) = (module.types(), inst.operand_type(0), inst.result_type());
         let lacking = self.lacking(types, from) | self.lacking(types, to);
         match op {
-            // Types that can only be stored can still be converted.
-            UConvert | SConvert => !lacking.contains(Features::SPLIT_INT64_MEMORY),
+            // Types that can only be stored can still be converted, but have no constants.
+            UConvert | SConvert => {
+                let converts = |ty| {
+                    self.lacking(types, ty).is_empty()
+                        || StorageOnlyTypes::of(module.environment()).has(types, ty)
+                };
+                lacking.is_empty()
+                    || converts(from)
+                        && converts(to)
+                        && (self.lacking(types, from).is_empty()
+                            || module.constant(inst.operand(0)).is_none())
+            }
             _ if !lacking.is_empty() => false,
             Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
             Any | All | Dot => types.is_vector(from),

@@ -37,7 +37,7 @@ pub const PASS_NAMES: &[&str] = &[
 pub(crate) fn run_all(module: &mut Module) -> Result<Lookahead, Error> {
     declare_sample_id(module);
     raise_explicit_io(module)?;
-    widen_storage_only_types(module);
+    widen_storage_only_types(module)?;
     let (_, mut lookahead) = legal::legalize_and_look_ahead(module)?;
     if expand_rounding_modes(module).changed() {
         lookahead = Lookahead::of(module);

@@ -15,8 +15,8 @@
 use std::cell::Cell;
 
 use tepui_ir::{
-    AluOp, Builder, Constant, Inst, Mode, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes, Type,
-    TypeKind, Value, Values,
+    AluOp, Builder, Constant, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes,
+    Type, TypeKind, Value, Values,
 };
 
 /// The 32-bit type to move a narrow scalar in.
@@ -30,10 +30,17 @@ fn wide_scalar(scalar: Type) -> Option<Type> {
 }
 
 /// Moves in 32 bits the 8- and 16-bit values that the module's capabilities let it only load, store and convert.
-pub fn widen_storage_only_types(module: &mut Module) -> Progress {
+///
+/// # Errors
+///
+/// If memory is still lowered. Raising it is what keeps copies of halves from being converted here.
+pub fn widen_storage_only_types(module: &mut Module) -> Result<Progress, Error> {
     let stored_only = StorageOnlyTypes::of(module.environment());
     if !stored_only.any() {
-        return Progress::Unchanged;
+        return Ok(Progress::Unchanged);
+    }
+    if module.properties().lowered.intersects(Modes::EXTERNAL | Modes::SHARED) {
+        return Err(Error::missing_pass("derefs in place of addresses", "raise-explicit-io"));
     }
     let mut widener = Widener { stored_only, narrow_types: SideTable::new(), has_widened: Cell::new(false) };
     widener.widen_variables(module);
@@ -41,7 +48,7 @@ pub fn widen_storage_only_types(module: &mut Module) -> Progress {
     while let Some(inst) = walk.next(module) {
         widener.visit(&mut Builder::before(module, inst), inst);
     }
-    widener.has_widened.get().into()
+    Ok(widener.has_widened.get().into())
 }
 
 struct Widener {

@@ -194,7 +194,7 @@ const PASSES: &[NamedPass] = passes! {
     "raise-explicit-io": "Turns lowered accesses back into derefs of flat arrays",
         |module, _| prepare::raise_explicit_io(module);
     "widen-storage-only-types": "Moves 8- and 16-bit values that the module may only store in 32 bits",
-        |module, _| Ok(prepare::widen_storage_only_types(module));
+        |module, _| prepare::widen_storage_only_types(module);
     "legalize-for-spirv": "Rewrites the operations and types that SPIR-V, or the module's capabilities, lack",
         |module, _| prepare::legalize_for_spirv(module);
     "expand-rounding-modes": "Rounds by arithmetic where SPIR-V cannot state a conversion's rounding mode",

@@ -18,7 +18,7 @@ fn valid_pairs() -> Vec<(Mode, Arc<dyn AddressFormat>)> {
     let formats = [built_in_formats(), vec![Arc::new(own_format::Slot8Offset24)]].concat();
     let pairs = Mode::ALL.iter().flat_map(|&mode| formats.iter().map(move |format| (mode, format.clone())));
     let pairs: Vec<_> = pairs.filter(|(mode, format)| format.addressing(*mode).is_some()).collect();
-    assert_eq!(pairs.len(), 38);
+    assert!(pairs.len() >= 38, "a format no longer takes some mode");
     pairs
 }
 

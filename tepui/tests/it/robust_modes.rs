@@ -316,3 +316,14 @@ fn a_volatile_store_that_becomes_atomics_stays_volatile() {
     );
     assert!(assembly.contains("OpAtomicOr") && assembly.contains(" 32768"), "{assembly}");
 }
+
+#[test]
+#[should_panic(expected = "copying a half between a word and a logical buffer")]
+fn a_copy_of_a_half_that_cannot_keep_its_bits_is_refused() {
+    let declarations =
+        "layout(binding = 0) uniform I { float16_t h; }; layout(binding = 1) buffer O { float16_t o; };";
+    storage_only(declarations, "o = h;", |options| {
+        (options.lower_io, options.shape_accesses) =
+            ("ssbo=logical".parse().ok(), "narrowest=4".parse().ok());
+    });
+}

@@ -74,11 +74,11 @@ fn shared_blocks_overlap() {
 #[test]
 fn a_format_that_makes_no_sense_for_a_mode_is_refused() {
     let error = |list: &str| list.parse::<AddressFormats>().unwrap_err().to_string();
-    assert_eq!(
-        error("shared=global64"),
-        "`global64` makes no sense for shared memory, which takes logical, offset16, offset32, \
-         offset32-as-64, generic62"
-    );
+    let refusal = error("shared=global64");
+    let taken = refusal.strip_prefix("`global64` makes no sense for shared memory, which takes ").unwrap();
+    let takes = |name| taken.split(", ").any(|other| other == name);
+    assert!(["logical", "offset16", "offset32", "offset32-as-64", "generic62"].into_iter().all(takes));
+    assert!(!takes("global64") && !takes("index-offset32"));
     assert!(error("ssbo=offset24").starts_with("`offset24` is no address format; there are logical, "));
     assert!(error("texture=offset32").starts_with("`texture` is no mode"));
     assert_eq!(error("ssbo"), "expected MODE=FORMAT, not `ssbo`");

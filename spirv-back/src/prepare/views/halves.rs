@@ -15,7 +15,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{
-    AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, StorageOnlyTypes, Type, Value, Values,
+    AluOp, Builder, Constant, Error, Inst, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes, Type,
+    Value, Values,
 };
 use tepui_lower::internal::advance;
 
@@ -35,11 +36,11 @@ struct Lane {
     row: u32,
 }
 
-pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Progress {
+pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Result<Progress, Error> {
     if !StorageOnlyTypes::of(module.environment()).has(module.types(), Type::F16)
         || lowered.accesses.is_empty()
     {
-        return Progress::Unchanged;
+        return Ok(Progress::Unchanged);
     }
     let mut copier = HalfCopier { bits: FxHashMap::default() };
     let mut progress = Progress::Unchanged;
@@ -48,6 +49,11 @@ pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Progr
         let Some(value) = last.filter(|&it| module.types().scalar(module.type_of(it)) == Type::F16) else {
             continue;
         };
+        if copies_between_word_and_half(module, inst, value) {
+            let what = "copying a half between a word and a logical buffer without Float16, which could change its bits; \
+                        lower both buffers";
+            return Err(module.error_at(inst, Error::unsupported(what)));
+        }
         progress |= match module.op(inst) {
             Op::StoreAt(..) => copier.store(&mut Builder::before(module, inst), inst, value),
             Op::Alu(AluOp::Bitcast) if module.type_of(module.result(inst)) == Type::U32 => {
@@ -59,7 +65,20 @@ pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Progr
     if progress.changed() {
         remove_unused_halves(module);
     }
-    progress
+    Ok(progress)
+}
+
+/// Whether `inst` stores to a logical buffer a half that came out of a word, or packs into a word one from such a buffer.
+fn copies_between_word_and_half(module: &Module, inst: Inst, value: Value) -> bool {
+    let is_logical = |access| module.modes_of(module.operand(access, 0)).intersects(Modes::EXTERNAL);
+    let lanes = (0..module.types().lanes(module.type_of(value)))
+        .map(|row| source(module, Lane { value, column: 0, row }));
+    let mut producers = lanes.filter_map(|lane| module.producer(lane.value));
+    match module.op(inst) {
+        Op::Store(_) if is_logical(inst) => producers.any(|it| module.op(it) == Op::Alu(AluOp::Bitcast)),
+        Op::Alu(AluOp::Bitcast) => producers.any(|it| matches!(module.op(it), Op::Load(_)) && is_logical(it)),
+        _ => false,
+    }
 }
 
 struct HalfCopier {

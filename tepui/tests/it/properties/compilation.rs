@@ -30,11 +30,13 @@ const LIMITS: &[&str] = &[
     "pointer in lowered memory; give",
     "pointer whose bounds cannot be followed",
     "a call that cannot be inlined within the limits",
+    "copying a half between a word and a logical buffer",
     "on u64, which the target lacks",
     "on i64, which the target lacks",
     // Passes in an order that makes no sense.
     "no specialization constant has the id",
     "it is in an address table already",
+    "where the address table is to go",
     "inlining a function whose locals have been laid out",
     "phis become locals before function memory is laid out",
     "locals go to scratch before function or private memory is laid out",

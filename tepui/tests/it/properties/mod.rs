@@ -20,6 +20,9 @@ use compilation::{Original, Record, SEEDS_PER_PROGRAM};
 /// How many failures are shown in full, with their modules. The others show their seeds and causes.
 const FULL_REPORTS: usize = 2;
 
+/// The passes that no generated program gives work to. Each has a test in `tests/files`.
+const ONLY_IN_FILE_TESTS: [&str; 2] = ["declare-sample-id", "expand-rounding-modes"];
+
 #[derive(Default)]
 struct Totals {
     changed: BTreeSet<&'static str>,
@@ -82,8 +85,7 @@ fn random_compilations_keep_results() {
     assert!(failures.is_empty(), "these seeds fail; TEPUI_SEEDS=N..N+1 replays one: {failures:?}");
     // A replay of a few seeds cannot reach everything.
     if count >= USUAL.count() {
-        // Generated programs do not need these two, so `tests/files/prepare` runs them.
-        changed.extend(["declare-sample-id", "expand-rounding-modes"]);
+        changed.extend(ONLY_IN_FILE_TESTS);
         let idle: Vec<_> =
             NamedPass::all().iter().map(NamedPass::name).filter(|it| !changed.contains(it)).collect();
         assert!(idle.is_empty(), "these passes never changed a program, so nothing tested them: {idle:?}");

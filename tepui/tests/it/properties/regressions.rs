@@ -157,3 +157,17 @@ fn raising_keeps_the_layout_of_memory_that_was_not_lowered() {
     let passes = ["assign-layout", "locals-to-scratch", "raise-explicit-io"];
     assert_eq!(results(&compile("var @tile: shared array<u32, 2>", body, options, &passes)), [7, 7]);
 }
+
+#[test]
+fn a_conversion_through_a_width_that_the_module_lacks_adds_no_capability() {
+    for (declarations, source) in [("", "%id"), ("capability StorageBuffer16BitAccess", "u16(1)")] {
+        let body = format!(
+            "%half: u16 = uconvert {source}
+            %x: u32 = uconvert %half
+            store %out, %x"
+        );
+        let module = compile(declarations, &body, Options::default(), &[]);
+        assert!(!module.environment().has(Capability::Int16));
+        assert_eq!(results(&module)[1], 1);
+    }
+}
