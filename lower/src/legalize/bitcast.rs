@@ -99,33 +99,9 @@ impl Rewriter<'_> {
         } else if types.bits(to) > WORD {
             let words = self.scalar_words(value);
             self.scalar_from_words(&words, to)
-        } else if types.is_float(from) {
-            self.narrow_float_bits(value, to)
         } else {
-            self.narrow_float_from_bits(value, to)
+            self.cast_beside_padding(value, to)
         }
-    }
-
-    /// The bits of a half, on a target with no 16-bit integers. A NaN may change its payload.
-    fn narrow_float_bits(&mut self, float: Value, to: Type) -> Value {
-        let ty = self.type_of(float);
-        if ty != Type::F16 {
-            return self.cast_beside_padding(float, to);
-        }
-        let (single, zero) = (self.fconvert(float, Type::F32), self.const_zero(Type::F32));
-        let pair = self.vector(&[single, zero]);
-        let word = self.pack_half2x16(pair);
-        self.resize(word, to, Extension::Any)
-    }
-
-    fn narrow_float_from_bits(&mut self, bits: Value, to: Type) -> Value {
-        if to != Type::F16 {
-            return self.cast_beside_padding(bits, to);
-        }
-        let word = self.resize(bits, Type::U32, Extension::Zero);
-        let pair = self.unpack_half2x16(word);
-        let single = self.lane(pair, 0);
-        self.fconvert(single, to)
     }
 
     /// Bitcasts between a narrow float and an integer by way of the first lane of a 32-bit vector. There is no other

@@ -1,6 +1,8 @@
 //! Indices, offsets and selectors of widths that the target lacks.
 
-use tepui_ir::{Addressing, Case, Inst, Mode, Modes, Op, Subgroup, SubgroupOp, Type, Value};
+use tepui_ir::{
+    Access, Addressing, Alignment, Case, Inst, Mode, Modes, Op, Subgroup, SubgroupOp, Type, Value,
+};
 
 use super::rewrite::{Outcome, Rewriter};
 use super::widen::Extension;
@@ -50,6 +52,22 @@ impl Rewriter<'_> {
         };
         self.set_operand(inst, position, narrowed);
         if narrowed == index { Outcome::Kept } else { Outcome::Edited }
+    }
+
+    /// Loads a whole vector and then picks its lane, if the vector is in push constants and is to become an array.
+    /// Any value may pick a lane there, but only a uniform one may index an array.
+    pub(super) fn pick_lane_of_push_constant(&mut self, load: Inst, access: Access) -> Outcome {
+        let pointer = self.operand(load, 0);
+        let deref = (self.modes_of(pointer) == Modes::PUSH_CONSTANT).then(|| self.produced_by(pointer));
+        let Some((Op::DerefArray, operands)) = deref.flatten() else { return Outcome::Kept };
+        let (types, whole) = (self.types(), self.pointer_of(operands[0]).map_or(Type::VOID, |to| to.pointee));
+        let becomes_array = types.is_vector(whole)
+            && (self.rules.lacks_vector(types, whole) || self.rules.is_split(types, whole));
+        if !becomes_array || self.is_module_level(operands[1]) {
+            return Outcome::Kept;
+        }
+        let vector = self.load_with(operands[0], access.aligned(Alignment::default()));
+        self.lane_at(vector, operands[1]).into()
     }
 
     fn narrow_buffer_size(&mut self, inst: Inst) -> Outcome {

@@ -119,6 +119,7 @@ impl Rewriter<'_> {
             Op::Construct | Op::Extract(_) | Op::Shuffle(_) => self.rewrite_move(inst),
             Op::Derivative(_) | Op::Subgroup(_) => return self.rewrite_exchange(inst),
             Op::LoadAt(..) | Op::StoreAt(..) => self.rewrite_lowered_access(inst),
+            Op::Load(access) => self.pick_lane_of_push_constant(inst, access),
             op if op.is_construct() || self.exit_target(inst).is_some() => {
                 let outcome = self.narrow_indices(inst);
                 if self.scalarize_phis(inst) { Outcome::Edited } else { outcome }

@@ -1,6 +1,6 @@
 //! Which integer widths and vector lengths are legal on the target, and which types hold the illegal ones.
 
-use tepui_ir::{Module, StorageOnlyTypes, Type, Types};
+use tepui_ir::{Capability, Module, StorageOnlyTypes, Type, Types};
 
 use super::{Features, Target};
 
@@ -12,6 +12,8 @@ pub(super) const WORD: u32 = 32;
 pub(super) struct TypeRules {
     features: Features,
     max_lanes: u32,
+    /// Whether the module states its capabilities and `Int16` is not among them, so that nothing may be promoted to it.
+    lacks_int16: bool,
     stored_only: StorageOnlyTypes,
 }
 
@@ -24,6 +26,8 @@ impl TypeRules {
         Self {
             features,
             max_lanes: target.max_lanes,
+            lacks_int16: module.environment().enables(Capability::Shader)
+                && !module.environment().enables(Capability::Int16),
             stored_only: StorageOnlyTypes::of(module.environment()),
         }
     }
@@ -48,7 +52,7 @@ impl TypeRules {
         match if self.has(Features::ODD_WIDTHS) { memory_bits(bits) } else { bits } {
             8 if !self.has(Features::WIDEN_INT8) => 8,
             8 | 16 => {
-                if self.has(Features::WIDEN_INT16) {
+                if self.has(Features::WIDEN_INT16) || (self.lacks_int16 && bits != 16) {
                     32
                 } else {
                     16

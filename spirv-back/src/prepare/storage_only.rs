@@ -14,9 +14,10 @@
 
 use std::cell::Cell;
 
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     AluOp, Builder, Constant, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes,
-    Type, TypeKind, Value, Values,
+    Type, TypeKind, Value, Values, Variable,
 };
 
 /// The 32-bit type to move a narrow scalar in.
@@ -33,7 +34,8 @@ fn wide_scalar(scalar: Type) -> Option<Type> {
 ///
 /// # Errors
 ///
-/// If memory is still lowered. Raising it is what keeps copies of halves from being converted here.
+/// If memory is still lowered, or if a half that is copied from one buffer to another would pass through an `f32`, which
+/// may change a NaN or flush a denormal. Raising memory rewrites most such copies so that they need no move.
 pub fn widen_storage_only_types(module: &mut Module) -> Result<Progress, Error> {
     let stored_only = StorageOnlyTypes::of(module.environment());
     if !stored_only.any() {
@@ -42,6 +44,9 @@ pub fn widen_storage_only_types(module: &mut Module) -> Result<Progress, Error> 
     if module.properties().lowered.intersects(Modes::EXTERNAL | Modes::SHARED) {
         return Err(Error::missing_pass("derefs in place of addresses", "raise-explicit-io"));
     }
+    if stored_only.has(module.types(), Type::F16) {
+        refuse_moved_copies(module)?;
+    }
     let mut widener = Widener { stored_only, narrow_types: SideTable::new(), has_widened: Cell::new(false) };
     widener.widen_variables(module);
     let mut walk = module.walk();
@@ -49,6 +54,53 @@ pub fn widen_storage_only_types(module: &mut Module) -> Result<Progress, Error> 
         widener.visit(&mut Builder::before(module, inst), inst);
     }
     Ok(widener.has_widened.get().into())
+}
+
+/// Follows the halves that come from buffers or words through moves and locals, and fails if one goes back to either.
+fn refuse_moved_copies(module: &Module) -> Result<(), Error> {
+    let (types, is_buffer) = (module.types(), |pointer| module.modes_of(pointer).intersects(Modes::EXTERNAL));
+    let is_half = |value| {
+        let ty = types.without_arrays(module.type_of(value));
+        types.scalar(types.element(ty).unwrap_or(ty)) == Type::F16
+    };
+    let (mut is_moved, mut holds_copy) =
+        (SideTable::<Value, bool>::new(), SideTable::<Variable, bool>::new());
+    for inst in module.all_insts() {
+        let (op, operands) = (module.op(inst), module.operands(inst));
+        let is_loaded =
+            |value| matches!(module.produced_by(value), Some((Op::Load(_), from)) if is_buffer(from[0]));
+        let is_copy = |&value: &Value| is_half(value) && (is_moved[value] || is_loaded(value));
+        let local = || {
+            DerefPath::root_variable(module, operands[0])
+                .filter(|_| is_in_widened_variable(module, operands[0]))
+        };
+        let gives_copy = match op {
+            Op::Store(_) if is_buffer(operands[0]) && is_moved[operands[1]] => {
+                return Err(inexact_copy(module, inst));
+            }
+            Op::Alu(AluOp::Bitcast) if is_copy(&operands[0]) => return Err(inexact_copy(module, inst)),
+            Op::Store(_) => {
+                local().filter(|_| is_copy(&operands[1])).inspect(|&variable| holds_copy[variable] = true);
+                continue;
+            }
+            Op::Load(_) => local().is_some_and(|variable| holds_copy[variable]),
+            Op::Alu(op @ (AluOp::Bitcast | AluOp::FConvert)) => op == AluOp::Bitcast,
+            _ => operands.iter().any(is_copy),
+        };
+        let results = module.results(module.exit_target(inst).unwrap_or(inst));
+        results
+            .iter()
+            .filter(|&&result| gives_copy && is_half(result))
+            .for_each(|&result| is_moved[result] = true);
+    }
+    Ok(())
+}
+
+#[cold]
+fn inexact_copy(module: &Module, inst: Inst) -> Error {
+    let what = "this copy of a half without Float16, since it could change the bits; lower both buffers, and keep the \
+                value out of locals";
+    module.error_at(inst, Error::unsupported(what))
 }
 
 struct Widener {

@@ -318,7 +318,7 @@ fn a_volatile_store_that_becomes_atomics_stays_volatile() {
 }
 
 #[test]
-#[should_panic(expected = "copying a half between a word and a logical buffer")]
+#[should_panic(expected = "this copy of a half without Float16")]
 fn a_copy_of_a_half_that_cannot_keep_its_bits_is_refused() {
     let declarations =
         "layout(binding = 0) uniform I { float16_t h; }; layout(binding = 1) buffer O { float16_t o; };";

@@ -15,8 +15,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{
-    AluOp, Builder, Constant, Error, Inst, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes, Type,
-    Value, Values,
+    AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, StorageOnlyTypes, Type, Value, Values,
 };
 use tepui_lower::internal::advance;
 
@@ -36,11 +35,11 @@ struct Lane {
     row: u32,
 }
 
-pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Result<Progress, Error> {
+pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Progress {
     if !StorageOnlyTypes::of(module.environment()).has(module.types(), Type::F16)
         || lowered.accesses.is_empty()
     {
-        return Ok(Progress::Unchanged);
+        return Progress::Unchanged;
     }
     let mut copier = HalfCopier { bits: FxHashMap::default() };
     let mut progress = Progress::Unchanged;
@@ -49,11 +48,6 @@ pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Resul
         let Some(value) = last.filter(|&it| module.types().scalar(module.type_of(it)) == Type::F16) else {
             continue;
         };
-        if copies_between_word_and_half(module, inst, value) {
-            let what = "copying a half between a word and a logical buffer without Float16, which could change its bits; \
-                        lower both buffers";
-            return Err(module.error_at(inst, Error::unsupported(what)));
-        }
         progress |= match module.op(inst) {
             Op::StoreAt(..) => copier.store(&mut Builder::before(module, inst), inst, value),
             Op::Alu(AluOp::Bitcast) if module.type_of(module.result(inst)) == Type::U32 => {
@@ -65,20 +59,7 @@ pub(super) fn copy_exactly(module: &mut Module, lowered: &LoweredInsts) -> Resul
     if progress.changed() {
         remove_unused_halves(module);
     }
-    Ok(progress)
-}
-
-/// Whether `inst` stores to a logical buffer a half that came out of a word, or packs into a word one from such a buffer.
-fn copies_between_word_and_half(module: &Module, inst: Inst, value: Value) -> bool {
-    let is_logical = |access| module.modes_of(module.operand(access, 0)).intersects(Modes::EXTERNAL);
-    let lanes = (0..module.types().lanes(module.type_of(value)))
-        .map(|row| source(module, Lane { value, column: 0, row }));
-    let mut producers = lanes.filter_map(|lane| module.producer(lane.value));
-    match module.op(inst) {
-        Op::Store(_) if is_logical(inst) => producers.any(|it| module.op(it) == Op::Alu(AluOp::Bitcast)),
-        Op::Alu(AluOp::Bitcast) => producers.any(|it| matches!(module.op(it), Op::Load(_)) && is_logical(it)),
-        _ => false,
-    }
+    progress
 }
 
 struct HalfCopier {
@@ -151,7 +132,7 @@ impl HalfCopier {
             }
             Some((bitcast, Op::Alu(_))) => {
                 let b = &mut Builder::before(module, bitcast);
-                let word = b.operand(bitcast, 0);
+                let word = b.zero_extend(b.operand(bitcast, 0), Type::U32);
                 if lane.row == 0 { b.iand(word, 0xffffu32) } else { b.ushr(word, 16u32) }
             }
             Some((construct, _)) => {
@@ -172,7 +153,9 @@ fn has_bits(module: &Module, lane: Lane, branches: u32) -> bool {
     match module.producer(lane.value).map(|inst| (inst, module.op(inst))) {
         None => module.constant(lane.value).is_some(),
         Some((_, Op::LoadAt(site, _))) => !is_as_declared(module, site, Type::F16),
-        Some((inst, Op::Alu(AluOp::Bitcast))) => module.type_of(module.operand(inst, 0)) == Type::U32,
+        Some((inst, Op::Alu(AluOp::Bitcast))) => {
+            matches!(module.type_of(module.operand(inst, 0)), Type::U32 | Type::U16 | Type::I16)
+        }
         Some((construct, Op::If | Op::Switch)) if branches > 0 => {
             incoming(module, construct, lane).iter().all(|&(_, lane)| has_bits(module, lane, branches - 1))
         }

@@ -74,13 +74,13 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
     if branches::branch_on_variable(module, &lowered, &mut numbering)?.changed() {
         lowered = LoweredInsts::find(module);
     }
-    if halves::copy_exactly(module, &lowered)?.changed() {
+    if halves::copy_exactly(module, &lowered).changed() {
         lowered = LoweredInsts::find(module);
     }
     let plan = plan::ViewPlan::new(module, &lowered)?;
     if plan.split_to_fit(module, &lowered)?.changed() {
         // Splitting may have made more halves pass through words.
-        halves::copy_exactly(module, &lowered)?;
+        halves::copy_exactly(module, &lowered);
         lowered = LoweredInsts::find(module);
     }
     let mut views = table::Views::default();

@@ -30,7 +30,7 @@ const LIMITS: &[&str] = &[
     "pointer in lowered memory; give",
     "pointer whose bounds cannot be followed",
     "a call that cannot be inlined within the limits",
-    "copying a half between a word and a logical buffer",
+    "this copy of a half without Float16",
     "on u64, which the target lacks",
     "on i64, which the target lacks",
     // Passes in an order that makes no sense.
@@ -201,6 +201,8 @@ impl Compilation<'_> {
         let is_shaped =
             self.record.changed.iter().any(|name| matches!(*name, "merge-accesses" | "split-accesses"));
         if LIMITS.iter().any(|limit| message.contains(limit))
+            || self.recipe.options.lower_io.as_ref().is_some_and(|formats| formats.modes().is_empty())
+                && message.contains("needs addresses")
             || is_shaped && message.contains("in one flat array")
         {
             Ok(())

@@ -171,3 +171,21 @@ fn a_conversion_through_a_width_that_the_module_lacks_adds_no_capability() {
         assert_eq!(results(&module)[1], 1);
     }
 }
+
+#[test]
+fn a_varying_lane_of_a_split_push_constant_does_not_become_an_index() {
+    let declarations = "capability Int64
+        struct $Push block { pair: vec2<u64> [offset(0)] }
+        var @push: push_constant $Push";
+    let body = "%push = deref.var @push
+        %pair = deref.struct %push, 0
+        %lane = deref.array %pair, %id
+        %wide = load %lane
+        %x: u32 = uconvert %wide
+        store %out, %x";
+    let module = compile(declarations, body, Options::default(), &["legalize=split-int64-memory"]);
+    let mut job = Job::new([Buffer::of_words("data", &[0, 0]).bound_at(0, 0)]);
+    job.push_constants = [3u64, 4].into_iter().flat_map(u64::to_le_bytes).collect();
+    let outcome = tepui_exec::run(&module, &job).unwrap();
+    assert_eq!((outcome.buffers[0].words(), outcome.warnings), (vec![3, 4], vec![]));
+}
