@@ -27,6 +27,8 @@ pub const PASS_NAMES: &[&str] = &[
     "raise-explicit-io",
     "widen-storage-only-types",
     "legalize-for-spirv",
+    // The legalizer may have built vectors of such types.
+    "widen-storage-only-types",
     "expand-rounding-modes",
     "mark-non-uniform-operands",
     "expand-wildcard-copies",
@@ -38,7 +40,10 @@ pub(crate) fn run_all(module: &mut Module) -> Result<Lookahead, Error> {
     declare_sample_id(module);
     raise_explicit_io(module)?;
     widen_storage_only_types(module)?;
-    let (_, mut lookahead) = legal::legalize_and_look_ahead(module)?;
+    let (legalized, mut lookahead) = legal::legalize_and_look_ahead(module)?;
+    if legalized.changed() && widen_storage_only_types(module)?.changed() {
+        lookahead = Lookahead::of(module);
+    }
     if expand_rounding_modes(module).changed() {
         lookahead = Lookahead::of(module);
     }
