@@ -16,8 +16,8 @@ use std::cell::Cell;
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    AluOp, Builder, Constant, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, StorageOnlyTypes,
-    Type, TypeKind, Value, Values, Variable,
+    AluOp, Builder, Constant, Error, Inst, InstView, Mode, Modes, Module, Op, Progress, SideTable,
+    StorageOnlyTypes, Type, TypeKind, Value, Values, Variable,
 };
 
 /// The 32-bit type to move a narrow scalar in.
@@ -44,11 +44,15 @@ pub fn widen_storage_only_types(module: &mut Module) -> Result<Progress, Error> 
     if module.properties().lowered.intersects(Modes::EXTERNAL | Modes::SHARED) {
         return Err(Error::missing_pass("derefs in place of addresses", "raise-explicit-io"));
     }
+    let mut widener = Widener { stored_only, narrow_types: SideTable::new(), has_widened: Cell::new(false) };
+    widener.widen_variables(module);
+    if !widener.has_widened.get() && !module.views_in_any_order().any(|inst| widener.is_illegal(module, inst))
+    {
+        return Ok(Progress::Unchanged);
+    }
     if stored_only.has(module.types(), Type::F16) {
         refuse_moved_copies(module)?;
     }
-    let mut widener = Widener { stored_only, narrow_types: SideTable::new(), has_widened: Cell::new(false) };
-    widener.widen_variables(module);
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
         widener.visit(&mut Builder::before(module, inst), inst);
@@ -137,6 +141,27 @@ impl Widener {
                 module[variable].initializer =
                     initializer.map(|value| self.widen(&mut Builder::at_module_level(module), value));
             }
+        }
+    }
+
+    /// Whether an instruction does more with a storage-only type than load, store or convert it.
+    #[inline]
+    fn is_illegal(&self, module: &Module, inst: InstView) -> bool {
+        let types = module.types();
+        let is_narrow = |value| {
+            let ty = types.without_arrays(module.type_of(value));
+            self.stored_only.has(types, types.element(ty).unwrap_or(ty))
+        };
+        match inst.op() {
+            Op::Load(_) | Op::DerefArray | Op::DerefStruct(_) | Op::Alu(AluOp::FConvert) => false,
+            Op::Store(_) => module.constant(inst.operand(1)).is_some() && is_narrow(inst.operand(1)),
+            Op::Alu(AluOp::UConvert | AluOp::SConvert) => self.would_need_bitcast(module, inst.inst),
+            Op::Alu(AluOp::Bitcast) | Op::Loop | Op::Continue(_) | Op::Switch | Op::Fallthrough
+                if inst.iter_operands().any(is_narrow) =>
+            {
+                true
+            }
+            _ => inst.results().iter().copied().any(is_narrow),
         }
     }
 
