@@ -166,12 +166,13 @@ impl Widener {
     }
 
     fn visit(&mut self, b: &mut Builder<'_>, inst: Inst) {
-        let (op, operands) = (b.op(inst), b.operands(inst));
+        let (op, mut operands) = (b.op(inst), b.operands(inst));
         let halves = b.types_mut().vector(Type::F16, 2);
-        let is_halves = |value| {
+        let was = |value, ty| {
             self.stored_only.has(b.types(), Type::F16)
-                && self.narrow_types[value].unwrap_or(b.type_of(value)) == halves
+                && self.narrow_types[value].unwrap_or(b.type_of(value)) == ty
         };
+        let is_halves = |value| was(value, halves);
         let is_word = |value| b.type_of(value) == Type::U32;
         match op {
             Op::Alu(AluOp::Bitcast) if is_word(operands[0]) && is_halves(b.result(inst)) => {
@@ -179,6 +180,22 @@ impl Widener {
             }
             Op::Alu(AluOp::Bitcast) if is_halves(operands[0]) && is_word(b.result(inst)) => {
                 b.set_op(inst, AluOp::PackHalf2x16.into());
+            }
+            // One half is cast as the first of a pair.
+            Op::Alu(AluOp::Bitcast) if was(operands[0], Type::F16) => {
+                let lanes = [self.widen(b, operands[0]), b.const_zero(Type::F32)];
+                let (pair, ty) = (b.vector(&lanes), b.type_of(b.result(inst)));
+                let word = b.pack_half2x16(pair);
+                let bits = convert(b, word, ty);
+                self.has_widened.set(true);
+                return b.replace(inst, &[bits]);
+            }
+            Op::Alu(AluOp::Bitcast) if was(b.result(inst), Type::F16) => {
+                let word = b.zero_extend(operands[0], Type::U32);
+                let pair = b.unpack_half2x16(word);
+                b.set_op(inst, Op::Extract(0));
+                b.set_operand(inst, 0, pair);
+                operands[0] = pair;
             }
             // No bitcast may give such a type its signedness, so it is cut from a word instead.
             Op::Alu(AluOp::UConvert | AluOp::SConvert) if self.would_need_bitcast(b, inst) => {

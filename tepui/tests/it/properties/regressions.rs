@@ -189,3 +189,20 @@ fn a_varying_lane_of_a_split_push_constant_does_not_become_an_index() {
     let outcome = tepui_exec::run(&module, &job).unwrap();
     assert_eq!((outcome.buffers[0].words(), outcome.warnings), (vec![3, 4], vec![]));
 }
+
+#[test]
+fn a_half_that_may_only_be_stored_can_be_cast_to_and_from_its_bits() {
+    let body = "%number: f32 = utof %id
+        %half: f16 = fconvert %number
+        %bits: u16 = bitcast %half
+        %raised = ior %bits, u16(0x0200)
+        %again: f16 = bitcast %raised
+        %wide: f32 = fconvert %again
+        %x: u32 = ftou %wide
+        %y: u32 = uconvert %bits
+        %sum = iadd %x, %y
+        store %out, %sum";
+    let capabilities = "capability Int16\ncapability StorageBuffer16BitAccess";
+    // The bits of 1.0 are 0x3c00, and 0x3e00 is 1.5.
+    assert_eq!(results(&compile(capabilities, body, Options::default(), &[])), [0, 0x3c00 + 1]);
+}
