@@ -83,8 +83,7 @@ impl Compiler<'_> {
             Op::Load(access) | Op::Store(access) | Op::Atomic(Atomic { access, .. }) => {
                 let pointer = self.pointer(operands[0]);
                 let leaves = self.leaves(pointer.pointee)?;
-                let is_laid_out =
-                    self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
+                let is_laid_out = self.has_alignment(pointer);
                 self.access(inst, LoadStore::new(spans[0].start, leaves, access, is_laid_out), &spans[1..])
             }
             Op::LoadAt(site, access)
@@ -247,8 +246,17 @@ impl Compiler<'_> {
             leaves = (0..length).flat_map(element).collect();
         }
         self.reserve_registers(leaves.len())?;
-        let is_laid_out = self.has_layout(pointer.modes) && module.types().has_layout(pointer.pointee);
+        let is_laid_out = self.has_alignment(pointer);
         Ok(LoadStore::new(self.span(value)?.start, leaves, access, is_laid_out))
+    }
+
+    /// Whether the pointee's alignment is known. A logical pointer in memory is aligned as its future format asks, not as
+    /// the interpreter holds it.
+    fn has_alignment(&self, pointer: tepui_ir::Pointer) -> bool {
+        let types = self.module.types();
+        self.has_layout(pointer.modes)
+            && types.has_layout(pointer.pointee)
+            && tepui_ir::Modes::GLOBAL.contains(types.held_pointers(pointer.pointee))
     }
 }
 
