@@ -1,28 +1,63 @@
-//! The slotmap that holds each kind of thing in a module.
+//! The slotmap that holds each kind of thing in a module, under handles of 32 bits.
+//!
+//! A slotmap's own key has 32 bits of index and 32 of version. A handle has room for only a few versions, so a slot
+//! that has been through all of those is *retired*: it stays empty, and is not used again. Thus a stale handle never
+//! names a new thing.
 
 use std::marker::PhantomData;
 use std::ops::{Index, IndexMut};
 
-use slotmap::{DefaultKey, SlotMap};
+use slotmap::{DefaultKey, Key as _, KeyData, SlotMap};
 
-/// A handle that is a slotmap's key.
+/// A handle that holds a slotmap's key.
 pub(crate) trait Key: Copy {
-    fn of(key: DefaultKey) -> Self;
-    fn key(self) -> DefaultKey;
+    /// The greatest version that it has room for. The version of a full slot is odd.
+    const LAST_VERSION: u32;
+
+    fn new(index: u32, version: u32) -> Self;
+    fn index(self) -> u32;
+    fn version(self) -> u32;
 }
 
-/// A slotmap under handles that are one machine word, so that they travel and compare as one.
+#[inline(always)]
+fn handle_of<K: Key>(key: DefaultKey) -> K {
+    let bits = key.data().as_ffi();
+    K::new(bits as u32, (bits >> 32) as u32)
+}
+
+#[inline(always)]
+fn key_of<K: Key>(handle: K) -> DefaultKey {
+    KeyData::from_ffi(u64::from(handle.version()) << 32 | u64::from(handle.index())).into()
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct Arena<K, V> {
     slots: SlotMap<DefaultKey, V>,
-    /// The most that it held before a removal.
-    most: usize,
+    retired_count: usize,
+    /// The retired slots that [`reclaim`](Self::reclaim) has put back in use, by their last handles.
+    reclaimed: Vec<DefaultKey>,
     handle: PhantomData<K>,
 }
 
 impl<K: Key, V> Arena<K, V> {
     pub(crate) fn with_capacity(count: usize) -> Self {
-        Self { slots: SlotMap::with_capacity(count), most: 0, handle: PhantomData }
+        let slots = SlotMap::with_capacity(count);
+        Self { slots, retired_count: 0, reclaimed: Vec::new(), handle: PhantomData }
+    }
+
+    /// Makes it as good as new, but for its capacity. It then gives the same handles as a new one would.
+    pub(crate) fn reset(&mut self)
+    where
+        V: Clone,
+    {
+        // `SlotMap::clear` would keep the versions.
+        self.slots.clone_from(&SlotMap::new());
+        self.retired_count = 0;
+        self.reclaimed.clear();
+    }
+
+    pub(crate) fn reserve(&mut self, count: usize) {
+        self.slots.reserve(count);
     }
 
     #[inline]
@@ -30,54 +65,85 @@ impl<K: Key, V> Arena<K, V> {
         self.slots.len()
     }
 
-    /// A bound on the indices of its handles. Index 0 is never used, and free slots are used first.
-    pub(crate) fn slot_count(&self) -> usize {
-        1 + self.most.max(self.len())
-    }
-
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: V) -> K {
-        K::of(self.slots.insert(value))
+        if K::LAST_VERSION == 1 && !self.reclaimed.is_empty() {
+            return self.insert_in_reclaimed(value);
+        }
+        handle_of(self.slots.insert(value))
+    }
+
+    #[cold]
+    fn insert_in_reclaimed(&mut self, value: V) -> K {
+        let key = self.reclaimed.pop().expect("a reclaimed slot");
+        self.slots.reattach(key, value);
+        self.retired_count -= 1;
+        handle_of(key)
     }
 
     #[inline(always)]
     pub(crate) fn insert_with(&mut self, make: impl FnOnce(K) -> V) -> K {
-        K::of(self.slots.insert_with_key(|key| make(K::of(key))))
+        handle_of(self.slots.insert_with_key(
+            #[inline(always)]
+            |key| make(handle_of(key)),
+        ))
     }
 
     #[inline(always)]
     pub(crate) fn remove(&mut self, handle: K) -> Option<V> {
-        self.most = self.most.max(self.len());
-        self.slots.remove(handle.key())
+        if handle.version() != K::LAST_VERSION {
+            return self.slots.remove(key_of(handle));
+        }
+        self.slots.detach(key_of(handle)).inspect(|_| self.retired_count += 1)
+    }
+
+    /// For handles that have one version: a bound on their indices. Index 0 is never used.
+    pub(crate) fn slot_count(&self) -> usize {
+        const { assert!(K::LAST_VERSION == 1) };
+        1 + self.len() + self.retired_count
+    }
+
+    /// For handles that have one version: lets later insertions use the retired slots, so stale handles may name them.
+    pub(crate) fn reclaim(&mut self) {
+        let keys = (1..self.slot_count() as u32).rev().map(|index| key_of(K::new(index, 1)));
+        self.reclaimed = keys.filter(|&key| !self.slots.contains_key(key)).collect();
     }
 
     #[inline(always)]
     pub(crate) fn get(&self, handle: K) -> Option<&V> {
-        self.slots.get(handle.key())
+        self.slots.get(key_of(handle))
     }
 
     #[inline(always)]
     pub(crate) fn contains(&self, handle: K) -> bool {
-        self.slots.contains_key(handle.key())
+        self.slots.contains_key(key_of(handle))
     }
 
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(K, &mut V) -> bool) {
-        self.most = self.most.max(self.len());
-        self.slots.retain(|key, value| keep(K::of(key), value));
+        let mut to_retire = Vec::new();
+        self.slots.retain(|key, value| match handle_of::<K>(key) {
+            handle if keep(handle, value) => true,
+            handle if handle.version() == K::LAST_VERSION => {
+                to_retire.push(handle);
+                true
+            }
+            _ => false,
+        });
+        to_retire.into_iter().for_each(|handle| _ = self.remove(handle));
     }
 
     #[inline]
     pub(crate) fn iter(&self) -> impl Iterator<Item = (K, &V)> {
-        self.slots.iter().map(|(key, value)| (K::of(key), value))
+        self.slots.iter().map(|(key, value)| (handle_of(key), value))
     }
 
     pub(crate) fn iter_mut(&mut self) -> impl Iterator<Item = (K, &mut V)> {
-        self.slots.iter_mut().map(|(key, value)| (K::of(key), value))
+        self.slots.iter_mut().map(|(key, value)| (handle_of(key), value))
     }
 
     #[inline]
     pub(crate) fn handles(&self) -> impl ExactSizeIterator<Item = K> {
-        self.slots.keys().map(K::of)
+        self.slots.keys().map(handle_of)
     }
 
     #[inline]
@@ -108,7 +174,7 @@ impl<K: Key, V> Index<K> for Arena<K, V> {
 impl<K: Key, V> IndexMut<K> for Arena<K, V> {
     #[inline(always)]
     fn index_mut(&mut self, handle: K) -> &mut V {
-        self.slots.get_mut(handle.key()).unwrap_or_else(|| removed())
+        self.slots.get_mut(key_of(handle)).unwrap_or_else(|| removed())
     }
 }
 
@@ -116,4 +182,35 @@ impl<K: Key, V> IndexMut<K> for Arena<K, V> {
 #[inline(never)]
 fn removed() -> ! {
     panic!("a handle to something that has been removed, or that belongs to another module")
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::HashSet;
+
+    use super::*;
+    use crate::{Inst, Value};
+
+    #[test]
+    fn no_handle_is_given_twice_however_often_its_slot_is_freed() {
+        let (mut arena, mut given) = (Arena::<Inst, u32>::default(), HashSet::new());
+        for round in 0..1000 {
+            let handle = arena.insert(round);
+            assert!(given.insert(handle));
+            assert_eq!(given.iter().filter(|&&it| arena.contains(it)).count(), 1);
+            if round % 3 == 0 { arena.retain(|_, _| false) } else { _ = arena.remove(handle) }
+        }
+        assert!(given.iter().all(|handle| handle.index() <= 32), "slots are used again");
+    }
+
+    #[test]
+    fn a_retired_slot_is_used_again_only_once_it_is_reclaimed() {
+        let mut arena = Arena::<Value, u32>::default();
+        let [first, second] = [1, 2].map(|number| arena.insert(number));
+        arena.remove(first);
+        assert_ne!(arena.insert(3), first);
+        arena.reclaim();
+        assert_eq!((arena.insert(4), arena[second], arena.slot_count()), (first, 2, 4));
+        assert_eq!((arena.insert(5).index(), arena.slot_count()), (4, 5));
+    }
 }

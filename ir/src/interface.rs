@@ -63,7 +63,7 @@ pub struct Source {
 }
 
 /// A place in a shader's source.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub struct Location {
     /// The file's name.
@@ -106,6 +106,16 @@ pub struct Environment {
     pub extensions: Vec<Name>,
     /// What it was compiled from.
     pub sources: Vec<Source>,
+}
+
+impl crate::Reusable for Environment {
+    fn reset(&mut self) {
+        let Self { mut capabilities, mut extensions, mut sources, .. } = std::mem::take(self);
+        capabilities.clear();
+        extensions.clear();
+        sources.clear();
+        *self = Self { capabilities, extensions, sources, ..Self::default() };
+    }
 }
 
 impl Environment {

@@ -41,17 +41,20 @@ mod module;
 mod name;
 mod op;
 mod pass;
+mod reuse;
+mod side_table;
 mod storage_only;
 mod text;
 mod types;
 mod validate;
+mod value_list;
 mod vocabulary;
 
 pub use builder::{Builder, Operand};
 pub use constant::Constant;
 pub use error::{Error, ErrorKind};
 pub use growth::GrowthLimit;
-pub use handle::{Function, Handle, Inst, Intrinsic, Region, SideTable, Site, Type, Value, Values, Variable};
+pub use handle::{Function, Handle, Inst, Intrinsic, Region, Site, SourceLoc, Type, Value, Variable};
 pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
@@ -66,10 +69,13 @@ pub use op::{
     Traits,
 };
 pub use pass::{Progress, Properties};
+pub use reuse::{Reusable, Storable};
+pub use side_table::SideTable;
 pub use storage_only::StorageOnlyTypes;
 pub use text::ParseError;
 pub use types::{
     Dimension, Extent, FloatFormat, ImageType, ImageUsage, MatrixLayout, Member, OpaqueType, Permission,
     Pointer, StructType, TypeKind, Types,
 };
+pub use value_list::Values;
 pub use vocabulary::{BuiltIn, Capability, DecorationKind, ExecutionModeKind, ImageFormat, Stage};

@@ -15,3 +15,6 @@ pub const VECTOR_LANES: u32 = 64;
 
 /// The most decorations that a reader puts on one value. Each is compared with those before it.
 pub const VALUE_DECORATIONS: usize = 256;
+
+/// The most results of one instruction, and the most parameters of one region.
+pub const LIST_LENGTH: usize = 1 << 24;

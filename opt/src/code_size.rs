@@ -15,6 +15,16 @@ const BYTES_PER_ITEM: usize = 32;
 #[inline]
 pub(crate) fn inst_size(module: &Module, inst: Inst) -> usize {
     let view = module.view(inst);
+    let is_bare = |&result: &Value| !module.has_name(result) && module.decorations(result).is_empty();
+    let is_small = !matches!(view.op(), Op::Switch | Op::Loop | Op::Intrinsic(_))
+        && view.operand_count() + view.results().len() < BYTES_PER_UNIT / BYTES_PER_ITEM
+        && view.results().iter().all(is_bare);
+    if is_small { 1 } else { size_by_bytes(module, inst) }
+}
+
+#[inline(never)]
+fn size_by_bytes(module: &Module, inst: Inst) -> usize {
+    let view = module.view(inst);
     let region_bytes = |&region: &_| {
         BYTES_PER_ITEM * module.case(region).values.len()
             + annotation_bytes(module, module.parameters(region))

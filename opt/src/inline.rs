@@ -43,14 +43,9 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     if order.len() < 2 {
         return Progress::Unchanged;
     }
-    let mut inliner = Inliner {
-        module,
-        callees: SideTable::new(),
-        inner_calls: MultiMap::default(),
-        cloner: Cloner::new(),
-        budget: options.inline_growth,
-        changed: false,
-    };
+    let (callees, inner_calls, cloner) = module.take_scratch();
+    let mut inliner =
+        Inliner { module, callees, inner_calls, cloner, budget: options.inline_growth, changed: false };
     order.iter().for_each(|&function| inliner.summarize(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
     for &function in order.iter().rev() {
@@ -62,6 +57,7 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
             inliner.region(body, CallSite { function, depth: 0, in_continuing: false });
         }
     }
+    inliner.module.keep_scratch((inliner.callees, inliner.inner_calls, inliner.cloner));
     inliner.changed.into()
 }
 

@@ -2,10 +2,10 @@
 //!
 //! The lists are linked lists in one shared `Vec`, so many short ones cost no allocation each.
 
-use tepui_ir::{Handle, SideTable};
+use tepui_ir::{Handle, Reusable, SideTable};
 
 /// A list for each key. Items come back newest first.
-pub(crate) struct MultiMap<K, T> {
+pub(crate) struct MultiMap<K: Handle, T> {
     /// For each key, one more than the index of its newest link, or 0 if its list is empty.
     heads: SideTable<K, u32>,
     /// Each item, with the next older link of its list, encoded as in `heads`.
@@ -15,6 +15,13 @@ pub(crate) struct MultiMap<K, T> {
 impl<K: Handle, T> Default for MultiMap<K, T> {
     fn default() -> Self {
         Self { heads: SideTable::new(), links: Vec::new() }
+    }
+}
+
+impl<K: Handle, T> Reusable for MultiMap<K, T> {
+    fn reset(&mut self) {
+        self.heads.clear();
+        self.links.clear();
     }
 }
 

@@ -58,6 +58,7 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
             break;
         }
     }
+    module.resolve_operands();
     progress |= crate::remove_dead_functions(module)?;
     Ok(progress | crate::trim_capabilities(module)?)
 }

@@ -36,8 +36,18 @@ pub fn write(module: &Module) -> Result<Vec<u32>, Error> {
 
 /// As [`write()`], without the copy that the passes before writing need.
 pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
-    let lookahead = prepare::run_all(&mut module)?;
-    writer::Writer::new(&module, lookahead).write_module()
+    write_in_place(&mut module)
+}
+
+/// As [`write_owned`], for a caller that wants the module's memory back. The passes before writing change the module.
+pub fn write_in_place(module: &mut Module) -> Result<Vec<u32>, Error> {
+    let (lookahead, tables) = (prepare::run_all(module)?, module.take_scratch());
+    let mut writer = writer::Writer::new(module, lookahead, tables);
+    let words = writer.write_module();
+    let (lookahead, tables) = writer.into_tables();
+    module.keep_scratch(lookahead);
+    module.keep_scratch(tables);
+    words
 }
 
 /// As [`write()`], into rspirv's form.

@@ -23,8 +23,18 @@ pub(crate) struct Lookahead {
     pub(crate) has_non_uniform_accesses: bool,
 }
 
+tepui_ir::reusable!(Lookahead {
+    is_needed,
+    stored_as,
+    passed_as,
+    far_exits,
+    is_far_target,
+    has_wildcards,
+    has_non_uniform_accesses
+});
+
 impl Lookahead {
-    pub(crate) fn of(module: &Module) -> Self {
+    pub(crate) fn of(module: &mut Module) -> Self {
         let mut lookahead = Self::empty(module);
         module.views_in_any_order().for_each(|inst| lookahead.visit(module, inst));
         lookahead
@@ -32,10 +42,10 @@ impl Lookahead {
 
     /// As [`of`](Self::of), but gives up at the first instruction that fails `passes`. This lets a check share the
     /// walk.
-    pub(crate) fn if_all(module: &Module, passes: impl Fn(InstView) -> bool) -> Option<Self> {
+    pub(crate) fn if_all(module: &mut Module, passes: impl Fn(&Module, InstView) -> bool) -> Option<Self> {
         let mut lookahead = Self::empty(module);
         for inst in module.views_in_any_order() {
-            if !passes(inst) {
+            if !passes(module, inst) {
                 return None;
             }
             lookahead.visit(module, inst);
@@ -43,8 +53,17 @@ impl Lookahead {
         Some(lookahead)
     }
 
-    fn empty(module: &Module) -> Self {
-        Self { is_needed: SideTable::with_capacity(module.value_count()), ..Self::default() }
+    fn empty(module: &mut Module) -> Self {
+        module.resolve_operands();
+        let mut lookahead: Self = module.take_scratch();
+        lookahead.is_needed.reserve(module.value_count());
+        lookahead
+    }
+
+    /// Looks again, after the module has changed.
+    pub(crate) fn renew(&mut self, module: &mut Module) {
+        module.keep_scratch(std::mem::take(self));
+        *self = Self::of(module);
     }
 
     #[inline(always)]

@@ -20,9 +20,11 @@ pub(crate) struct Section {
     fault: Option<Error>,
 }
 
+tepui_ir::reusable!(Section { words, fault });
+
 impl Section {
-    pub(crate) fn with_capacity(words: usize) -> Self {
-        Self { words: Vec::with_capacity(words), fault: None }
+    pub(crate) fn reserve(&mut self, words: usize) {
+        self.words.reserve(words);
     }
 
     #[inline]
@@ -100,9 +102,9 @@ impl Section {
         self.words[offset] = word;
     }
 
-    pub(crate) fn append_to(self, module: &mut Vec<u32>) -> Result<(), Error> {
+    pub(crate) fn append_to(&self, module: &mut Vec<u32>) -> Result<(), Error> {
         module.extend_from_slice(&self.words);
-        self.fault.map_or(Ok(()), Err)
+        self.fault.clone().map_or(Ok(()), Err)
     }
 
     #[cold]

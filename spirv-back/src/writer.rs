@@ -32,6 +32,11 @@ const PARTS_PER_INSTRUCTION: usize = 16;
 pub(crate) struct IdCounter(Id);
 
 impl IdCounter {
+    /// The id that will be given out next.
+    pub(crate) fn peek(&self) -> Id {
+        self.0 + 1
+    }
+
     #[inline]
     pub(crate) fn next(&mut self) -> Id {
         self.0 += 1;
@@ -44,6 +49,10 @@ pub(crate) struct Writer<'m> {
     pub(crate) lookahead: Lookahead,
     pub(crate) id_counter: IdCounter,
 
+    /// Capabilities, extensions and the memory model.
+    pub(crate) preamble: Section,
+    pub(crate) entry_points: Section,
+    pub(crate) execution_modes: Section,
     /// Strings and sources.
     pub(crate) debug: Section,
     pub(crate) names: Section,
@@ -67,37 +76,104 @@ pub(crate) struct Writer<'m> {
     /// What the execution modes imply for the code that is being written, and for each function.
     pub(crate) float_controls: FloatControls,
     pub(crate) float_controls_of: Box<dyn Fn(Function) -> FloatControls>,
-    pub(crate) flow: Flow<'m>,
+    pub(crate) flow: Flow,
     /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
     pub(crate) parts_left: usize,
 }
 
+/// The fields of a [`Writer`] that keep their memory between modules.
+#[derive(Default)]
+pub(crate) struct Tables {
+    preamble: (Section, Section, Section),
+    debug: Section,
+    names: Section,
+    decorations: Section,
+    declarations: Section,
+    code: Section,
+    ids: SideTable<Value, Id>,
+    variables: SideTable<Variable, Id>,
+    functions: SideTable<Function, Id>,
+    declared: Declared,
+    references: References,
+    flow: Flow,
+}
+
+tepui_ir::reusable!(Tables {
+    preamble,
+    debug,
+    names,
+    decorations,
+    declarations,
+    code,
+    ids,
+    variables,
+    functions,
+    declared,
+    references,
+    flow
+});
+
 impl<'m> Writer<'m> {
-    pub(crate) fn new(module: &'m Module, lookahead: Lookahead) -> Self {
+    pub(crate) fn new(module: &'m Module, lookahead: Lookahead, mut tables: Tables) -> Self {
         const WORDS_PER_INSTRUCTION: usize = 5;
+        for section in [&mut tables.names, &mut tables.decorations, &mut tables.declarations] {
+            section.reserve(250);
+        }
+        for section in [&mut tables.preamble.0, &mut tables.preamble.1, &mut tables.preamble.2] {
+            section.reserve(32);
+        }
+        tables.code.reserve(32 + WORDS_PER_INSTRUCTION * module.inst_count());
+        tables.ids.reserve(module.value_count());
+        tables.declared.prepare(module);
         Self {
             module,
             lookahead,
             id_counter: IdCounter(0),
-            debug: Section::default(),
-            names: Section::with_capacity(250),
-            decorations: Section::with_capacity(250),
-            declarations: Section::with_capacity(250),
-            code: Section::with_capacity(32 + WORDS_PER_INSTRUCTION * module.inst_count()),
+            preamble: tables.preamble.0,
+            entry_points: tables.preamble.1,
+            execution_modes: tables.preamble.2,
+            debug: tables.debug,
+            names: tables.names,
+            decorations: tables.decorations,
+            declarations: tables.declarations,
+            code: tables.code,
             at_module_level: true,
-            ids: SideTable::with_capacity(module.value_count()),
+            ids: tables.ids,
             spirv_types: FxHashMap::default(),
-            variables: SideTable::with_capacity(64),
-            functions: SideTable::new(),
+            variables: tables.variables,
+            functions: tables.functions,
             strings: FxHashMap::default(),
-            declared: Declared::new(module),
+            declared: tables.declared,
             requirements: Requirements::new(module.environment()),
-            references: References::default(),
+            references: tables.references,
             float_controls: FloatControls::of_module(module),
             float_controls_of: Box::new(FloatControls::by_function(module)),
-            flow: Flow::default(),
+            flow: tables.flow,
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
         }
+    }
+
+    pub(crate) fn into_tables(self) -> (Lookahead, Tables) {
+        let Self { debug, names, decorations, declarations, code, ids, variables, functions, .. } = self;
+        let Self { declared, references, flow, .. } = self;
+        let preamble = (self.preamble, self.entry_points, self.execution_modes);
+        (
+            self.lookahead,
+            Tables {
+                preamble,
+                debug,
+                names,
+                decorations,
+                declarations,
+                code,
+                ids,
+                variables,
+                functions,
+                declared,
+                references,
+                flow,
+            },
+        )
     }
 
     #[inline]

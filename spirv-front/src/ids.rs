@@ -57,6 +57,7 @@ pub(crate) struct IdEntry {
 }
 
 /// A table by id. It is as long as the module at most, so a small module with a huge bound takes little memory.
+#[derive(Default)]
 pub(crate) struct Ids {
     dense: Vec<IdEntry>,
     /// The ids past the table's end.
@@ -66,11 +67,15 @@ pub(crate) struct Ids {
 
 const BLANK: IdEntry = IdEntry { kind: IdKind::Undefined, annotations: 0 };
 
+tepui_ir::reusable!(Ids { dense, sparse, bound });
+
 impl Ids {
-    pub(crate) fn new(bound: u32, word_count: usize) -> Self {
+    /// Readies an empty table for a module.
+    pub(crate) fn prepare(&mut self, bound: u32, word_count: usize) {
         // No id is 0, so the table starts at 1.
         let length = (bound.saturating_sub(1) as usize).min(word_count / 2);
-        Self { dense: vec![BLANK; length], sparse: FxHashMap::default(), bound }
+        self.dense.resize(length, BLANK);
+        self.bound = bound;
     }
 
     #[inline(always)]

@@ -43,6 +43,9 @@ use tepui_ir::{ErrorKind, Module};
 
 pub use error::Error;
 
+/// About how many words of SPIR-V give one instruction of the IR.
+const WORDS_PER_INSTRUCTION: usize = 5;
+
 /// Reads a SPIR-V binary of either byte order.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
     read_words(&binary::words_of(bytes)?)
@@ -50,12 +53,29 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 
 /// Reads a SPIR-V module from its words.
 pub fn read_words(words: &[u32]) -> Result<Module, Error> {
-    let read = reader::Reader::new(words).map_err(Error::in_header).and_then(|mut reader| {
-        match reader.read_module() {
-            Ok(()) => Ok(reader.module),
-            Err(cause) => Err(Error::at(cause, words, reader.offset)),
-        }
-    });
+    read_into(words, Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION))
+}
+
+/// As [`read`], into the memory of a module that is no longer needed.
+pub fn read_reusing(bytes: &[u8], spent: Module) -> Result<Module, Error> {
+    read_words_reusing(&binary::words_of(bytes)?, spent)
+}
+
+/// As [`read_words`], into the memory of a module that is no longer needed.
+pub fn read_words_reusing(words: &[u32], mut spent: Module) -> Result<Module, Error> {
+    spent.clear();
+    spent.reserve(words.len() / WORDS_PER_INSTRUCTION);
+    read_into(words, spent)
+}
+
+fn read_into(words: &[u32], empty: Module) -> Result<Module, Error> {
+    let read =
+        reader::Reader::new(words, empty).map_err(Error::in_header).and_then(|mut reader| {
+            match reader.read_module() {
+                Ok(()) => Ok(reader.into_module()),
+                Err(cause) => Err(Error::at(cause, words, reader.offset)),
+            }
+        });
     // A whole module of a kind that is not supported, such as one for linking, may have no function.
     read.map_err(|error| match error.kind() {
         ErrorKind::Unsupported(_) => error,

@@ -2,7 +2,7 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Cursor, Error, Inst, Location, Module, Name, Op, Qualifiers, SideTable, Type, TypeKind, Value, Values,
+    Cursor, Error, Inst, Module, Name, Op, Qualifiers, SideTable, SourceLoc, Type, TypeKind, Value, Values,
 };
 
 use crate::annotations::Annotations;
@@ -22,7 +22,7 @@ pub(crate) struct Reader<'w> {
     pub(crate) deferred: Deferred,
     pub(crate) scopes: Scopes,
     pub(crate) flow: FlowState,
-    pub(crate) location: Option<Location>,
+    pub(crate) location: Option<SourceLoc>,
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
     pub(crate) shared_layout: SharedLayout,
@@ -45,28 +45,36 @@ pub(crate) struct ResultId {
 }
 
 impl<'w> Reader<'w> {
-    pub(crate) fn new(words: &'w [u32]) -> Result<Self> {
-        const WORDS_PER_INSTRUCTION: usize = 5;
+    /// A reader that fills `module`, which is empty.
+    pub(crate) fn new(words: &'w [u32], mut module: Module) -> Result<Self> {
         let (version, bound) = binary::header(words)?;
-        let mut module = Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION);
+        let (mut ids, mut scopes, flow, buffer_blocks): (Ids, Scopes, _, _) = module.take_scratch();
+        ids.prepare(bound, words.len());
+        scopes.open_module(module.globals());
         module.environment_mut().version = version;
         Ok(Self {
             words,
             offset: binary::HEADER_WORDS,
-            ids: Ids::new(bound, words.len()),
+            ids,
             annotations: Annotations::new(words.len()),
             strings: Vec::new(),
             deferred: Deferred::default(),
-            scopes: Scopes::new(module.globals()),
-            flow: FlowState::default(),
+            scopes,
+            flow,
             location: None,
-            buffer_blocks: SideTable::new(),
+            buffer_blocks,
             shared_layout: SharedLayout::NoBlocks,
             array_strides: FxHashMap::default(),
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
             module,
         })
+    }
+
+    /// The module that has been read. It takes the reader's tables, in case it is used again.
+    pub(crate) fn into_module(mut self) -> Module {
+        self.module.keep_scratch((self.ids, self.scopes, self.flow, self.buffer_blocks));
+        self.module
     }
 
     /// Decodes the instruction at `offset`, and gives the next one's offset. Errors are now reported there.
@@ -149,17 +157,10 @@ impl<'w> Reader<'w> {
     #[inline(always)]
     fn append(&mut self, op: Op, operands: &[Value], results: &[Type]) -> (Inst, Option<Value>) {
         let made = self.module.insert_with_result(Cursor::End(self.scopes.region()), op, operands, results);
-        if self.location.is_some() {
-            self.locate(made.0);
+        if let Some(location) = self.location {
+            self.module.set_source_loc(made.0, location);
         }
         made
-    }
-
-    #[inline(never)]
-    fn locate(&mut self, inst: Inst) {
-        if let Some(location) = &self.location {
-            self.module.set_location(inst, location.clone());
-        }
     }
 
     /// Appends an instruction to the current region. Its types must be right by construction.

@@ -24,10 +24,12 @@
 //! is not. So call [`Module::validate`] on one that you have built or edited.
 #![forbid(unsafe_code)]
 
+mod context;
 mod error;
 mod pipeline;
 pub mod reflect;
 
+pub use context::Context;
 pub use error::Error;
 pub use pipeline::{NamedPass, Options, PassReport, Pipeline};
 #[cfg(feature = "exec")]
@@ -52,12 +54,19 @@ pub mod spirv {
 ///
 /// If the bytes are neither, or break a rule of the IR, or use what tepui does not support.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
+    read_with(bytes, tepui_spirv_front::read)
+}
+
+fn read_with(
+    bytes: &[u8],
+    read_spirv: impl FnOnce(&[u8]) -> Result<Module, tepui_spirv_front::Error>,
+) -> Result<Module, Error> {
     // A damaged binary goes to the SPIR-V reader too, which says best what is wrong with it. The magic number
     // starts with one of these bytes, and a header holds a zero. So does UTF-16, which starts with a byte from 0xfe up.
     let is_binary = matches!(bytes, [0x03 | 0x07, ..])
         || matches!(bytes, [..0xfe, ..]) && bytes.iter().take(20).any(|&byte| byte == 0);
     if is_binary {
-        return Ok(tepui_spirv_front::read(bytes)?);
+        return Ok(read_spirv(bytes)?);
     }
     let text = str::from_utf8(bytes).map_err(|error| Error::NotText { offset: error.valid_up_to() })?;
     Module::parse(text).map_err(|error| Error::of_text(text, error))

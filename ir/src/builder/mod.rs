@@ -9,7 +9,9 @@ use std::ops::{Deref, DerefMut};
 
 pub(crate) use infer::result_types;
 
-use crate::{Cursor, Flags, FloatFormat, Function, Inst, Location, Module, Op, Shuffle, Type, Value, Values};
+use crate::{
+    Cursor, Flags, FloatFormat, Function, Inst, Location, Module, Op, Shuffle, SourceLoc, Type, Value, Values,
+};
 
 /// Inserts instructions at a cursor. It derefs to its [`Module`], for types and constants.
 ///
@@ -38,7 +40,7 @@ pub struct Builder<'m> {
     flags: Flags,
     /// The strictness of the code that is being replaced, and the format that its modes are for.
     inherited: (Flags, Option<FloatFormat>),
-    location: Option<Location>,
+    location: Option<SourceLoc>,
 }
 
 /// What can stand as an operand: a [`Value`], or a Rust number that takes the type of its neighbour.
@@ -131,7 +133,7 @@ impl<'m> Builder<'m> {
     /// strictness.
     #[inline]
     pub fn before(module: &'m mut Module, inst: Inst) -> Self {
-        let location = module.location(inst).cloned();
+        let location = module.source_loc(inst);
         let mut builder = Self { location, ..Self::new(module, Cursor::Before(inst)) };
         builder.inherit(inst);
         builder
@@ -185,7 +187,7 @@ impl<'m> Builder<'m> {
 
     /// Gives this source location to each instruction made from now on.
     pub fn use_location(&mut self, location: Option<Location>) {
-        self.location = location;
+        self.location = location.map(|location| self.module.intern_location(location));
     }
 
     /// The function that the cursor is in.
@@ -213,8 +215,8 @@ impl<'m> Builder<'m> {
         if !self.inherited.0.is_empty() {
             self.pass_on_strictness(inst);
         }
-        if let Some(location) = &self.location {
-            self.module.set_location(inst, location.clone());
+        if let Some(location) = self.location {
+            self.module.set_source_loc(inst, location);
         }
         inst
     }

@@ -14,6 +14,8 @@ pub struct Cloner {
     variables: SideTable<Variable, Option<Variable>>,
 }
 
+crate::reusable!(Cloner { values, constructs, variables });
+
 impl Cloner {
     /// A cloner with no mappings.
     pub fn new() -> Self {
@@ -87,8 +89,8 @@ impl Cloner {
         if !flags.is_empty() {
             module.set_flags(copy, flags);
         }
-        if let Some(location) = module.location(inst) {
-            module.set_location(copy, location.clone());
+        if let Some(location) = module.source_loc(inst) {
+            module.set_source_loc(copy, location);
         }
         if op.is_construct() {
             self.map_construct(inst, copy);
@@ -111,9 +113,7 @@ impl Cloner {
 
     fn adopt(&mut self, module: &mut Module, old: Value, new: Value) {
         self.map_value(old, new);
-        if !module.name(old).is_empty() {
-            module.set_name(new, module.name(old).clone());
-        }
+        module.debug_info.copy_name(old, new);
         if !module.phi_flags[old].is_empty() {
             module.phi_flags[new] = module.phi_flags[old];
         }

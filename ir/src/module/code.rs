@@ -3,33 +3,31 @@
 use smallvec::SmallVec;
 
 use super::Module;
-use super::constructs::Case;
-use super::lists::{INLINE_OPERANDS, Lists};
+use super::lists::Lists;
+use super::pool::List;
 use super::values::{Origin, ValueData, discard_value};
 use crate::{Flags, Function, Inst, Op, Region, Type, Value, Values};
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct InstData {
     pub(super) op: Op,
-    pub(super) flags: Flags,
     pub(super) lists: Lists,
     pub(super) parent: Region,
     previous: Option<Inst>,
     pub(super) next: Option<Inst>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 pub(super) struct RegionData {
     pub(super) owner: Owner,
-    pub(super) parameters: Values,
-    pub(super) case: Case,
+    pub(super) parameters: List,
     first: Option<Inst>,
     last: Option<Inst>,
 }
 
 impl RegionData {
     pub(super) fn new(owner: Owner) -> Self {
-        Self { owner, parameters: Values::new(), case: Case::default(), first: None, last: None }
+        Self { owner, parameters: List::default(), first: None, last: None }
     }
 }
 
@@ -66,14 +64,6 @@ impl Module {
         self.view(inst).operands()
     }
 
-    pub(super) fn resolve_all(&self, values: &[Value]) -> Values {
-        let mut values = Values::from(values);
-        if self.forwarding {
-            values.iter_mut().for_each(|value| *value = self.resolve(*value));
-        }
-        values
-    }
-
     /// Its operands, without copying the list. The module stays borrowed while they are read.
     #[inline]
     pub fn iter_operands(&self, inst: Inst) -> impl ExactSizeIterator<Item = Value> {
@@ -101,13 +91,13 @@ impl Module {
     /// Its first result, which it must have.
     #[inline]
     pub fn result(&self, inst: Inst) -> Value {
-        self.results(inst)[0]
+        self.view(inst).result()
     }
 
     /// Its flags.
     #[inline]
     pub fn flags(&self, inst: Inst) -> Flags {
-        self.insts[inst].flags
+        self.view(inst).flags()
     }
 
     /// Whether the instruction has not been removed.
@@ -178,6 +168,7 @@ impl Module {
     }
 
     /// As [`insert`](Self::insert), and gives the first result too.
+    #[inline(always)]
     pub fn insert_with_result(
         &mut self,
         at: Cursor,
@@ -185,27 +176,42 @@ impl Module {
         operands: &[Value],
         result_types: &[Type],
     ) -> (Inst, Option<Value>) {
-        let (parent, previous, next) = self.neighbours(at);
-        // The instruction and its result refer to each other, so the result is made first and its origin set afterwards.
-        let origin = Origin::Result(Inst::default(), 0);
-        let result = result_types.first().map(|&ty| self.values.insert(ValueData { ty, origin }));
-        let lists = Lists::short(operands, result);
-        let inst = self.insts.insert(InstData { op, flags: Flags::empty(), lists, parent, previous, next });
-        if let Some(result) = result {
-            self.values[result].origin = Origin::Result(inst, 0);
-        }
-        self.join(parent, previous, Some(inst), next, Some(inst));
-        self.count_operands(inst, 1);
-        if operands.len() > INLINE_OPERANDS || result_types.len() > 1 {
-            self.add_long_lists(inst, operands, result_types);
+        let (inst, result) = self.insert_short(at, op, operands, result_types.first().copied());
+        for &ty in result_types.get(1..).unwrap_or_default() {
+            self.add_result(inst, ty);
         }
         (inst, result)
     }
 
-    #[inline(never)]
-    fn add_long_lists(&mut self, inst: Inst, operands: &[Value], result_types: &[Type]) {
-        self.set_operands(inst, operands);
-        result_types.iter().skip(1).for_each(|&ty| _ = self.add_result(inst, ty));
+    /// Inserts an instruction that has one result or none.
+    fn insert_short(
+        &mut self,
+        at: Cursor,
+        op: Op,
+        operands: &[Value],
+        ty: Option<Type>,
+    ) -> (Inst, Option<Value>) {
+        let mut lists = Lists::new(&mut self.pools, operands);
+        // The instruction and its result refer to each other, so the result is made first and its origin set afterwards.
+        let result = ty.map(|ty| self.values.insert(ValueData { ty, origin: Origin::Constant(0) }));
+        if let Some(result) = result {
+            lists = lists.with_result(result);
+        }
+        let (parent, previous, next) = self.neighbours(at);
+        let inst = self.insts.insert(InstData { op, lists, parent, previous, next });
+        if let Some(result) = result {
+            self.values[result].origin = Origin::result(inst, 0);
+        }
+        self.join(parent, previous, Some(inst), next, Some(inst));
+        self.note_new_operands(inst);
+        (inst, result)
+    }
+
+    /// Keeps what is known about operands true, after an instruction has been given some.
+    #[inline(always)]
+    fn note_new_operands(&mut self, inst: Inst) {
+        self.has_stale_operands = self.has_forwarded_values;
+        self.count_operands(inst, 1);
     }
 
     /// Changes what an instruction does.
@@ -217,8 +223,8 @@ impl Module {
     /// Changes one operand.
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
-        let old =
-            std::mem::replace(&mut self.insts[inst].lists.operands_mut(&mut self.overflows)[index], value);
+        let old = std::mem::replace(&mut self.insts[inst].lists.operands_mut(&mut self.pools)[index], value);
+        self.has_stale_operands = self.has_forwarded_values;
         if self.use_counts.get().is_some() {
             self.count_use(old, -1);
             self.count_use(value, 1);
@@ -229,13 +235,14 @@ impl Module {
     #[inline]
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
         self.count_operands(inst, -1);
-        self.insts[inst].lists.set_operands(&mut self.overflows, operands);
-        self.count_operands(inst, 1);
+        self.insts[inst].lists.set_operands(&mut self.pools, operands);
+        self.note_new_operands(inst);
     }
 
     /// Appends an operand.
     pub fn push_operand(&mut self, inst: Inst, value: Value) {
-        self.insts[inst].lists.push_operand(&mut self.overflows, value);
+        self.insts[inst].lists.push_operand(&mut self.pools, value);
+        self.has_stale_operands = self.has_forwarded_values;
         if self.use_counts.get().is_some() {
             self.count_use(value, 1);
         }
@@ -244,23 +251,23 @@ impl Module {
     /// Changes the flags.
     #[inline]
     pub fn set_flags(&mut self, inst: Inst, flags: Flags) {
-        self.insts[inst].flags = flags;
+        self.insts[inst].lists.set_flags(flags);
         self.flags_seen |= flags;
     }
 
     /// Appends a result.
     pub fn add_result(&mut self, inst: Inst, ty: Type) -> Value {
-        let origin = Origin::Result(inst, self.results(inst).len() as u32);
+        let origin = Origin::result(inst, self.results(inst).len());
         let value = self.values.insert(ValueData { ty, origin });
-        self.insts[inst].lists.push_result(&mut self.overflows, value);
+        self.insts[inst].lists.push_result(&mut self.pools, value);
         value
     }
 
     /// Removes the results at the indices that `keep` refuses. The caller must remove the matching operands of exits.
     pub fn retain_results(&mut self, inst: Inst, keep: impl FnMut(usize) -> bool) {
         let results = Values::from(self.results(inst));
-        let kept = self.retain_values(&results, keep, |index| Origin::Result(inst, index));
-        self.insts[inst].lists.set_results(&mut self.overflows, &kept);
+        let kept = self.retain_values(&results, keep, |index| Origin::result(inst, index));
+        self.insts[inst].lists.set_results(&mut self.pools, &kept);
     }
 
     /// Moves an instruction, with any regions that it owns.
@@ -279,10 +286,10 @@ impl Module {
     /// Removes an instruction, with any regions that it owns. Its results must be unused or replaced.
     #[inline]
     pub fn remove(&mut self, inst: Inst) {
-        let InstData { parent, previous, next, .. } = self.insts[inst];
+        let InstData { parent, previous, next, lists, .. } = self.discard_inst(inst);
         self.join(parent, previous, next, next, previous);
-        if let Some(regions) = self.discard_inst(inst) {
-            self.discard_regions(regions.into_vec());
+        if lists.has_overflow() {
+            self.discard_regions(lists.regions(&self.pools).into());
         }
     }
 
@@ -299,7 +306,7 @@ impl Module {
         &mut self,
         values: &[Value],
         mut keep: impl FnMut(usize) -> bool,
-        origin: impl Fn(u32) -> Origin,
+        origin: impl Fn(usize) -> Origin,
     ) -> Values {
         let mut kept = Values::new();
         for (index, &value) in values.iter().enumerate() {
@@ -308,31 +315,37 @@ impl Module {
                 continue;
             }
             if !matches!(self.values[value].origin, Origin::Forwarded(_)) {
-                self.values[value].origin = origin(kept.len() as u32);
+                self.values[value].origin = origin(kept.len());
             }
             kept.push(value);
         }
         kept
     }
 
-    pub(super) fn discard_regions(&mut self, mut pending: Vec<Region>) {
+    pub(super) fn discard_regions(&mut self, mut pending: SmallVec<[Region; 8]>) {
         while let Some(region) = pending.pop().and_then(|region| self.regions.remove(region)) {
-            region.parameters.iter().for_each(|&parameter| discard_value(&mut self.values, parameter));
+            for &parameter in &self.pools.values[region.parameters] {
+                discard_value(&mut self.values, parameter);
+            }
             let mut next = region.first;
             while let Some(inst) = next {
-                next = self.next(inst);
-                pending.extend(self.discard_inst(inst).into_iter().flatten());
+                let data = self.discard_inst(inst);
+                next = data.next;
+                if data.lists.has_overflow() {
+                    pending.extend_from_slice(data.lists.regions(&self.pools));
+                }
             }
         }
     }
 
-    /// Frees an instruction and its results, and gives the regions that it may have had.
+    /// Frees an instruction and its results, but neither unlinks it nor frees its regions.
     #[inline(always)]
-    fn discard_inst(&mut self, inst: Inst) -> Option<SmallVec<[Region; 2]>> {
+    fn discard_inst(&mut self, inst: Inst) -> InstData {
         self.count_operands(inst, -1);
-        let lists = &self.insts[inst].lists;
-        lists.results(&self.overflows).iter().for_each(|&result| discard_value(&mut self.values, result));
-        self.insts.remove(inst)?.lists.release(&mut self.overflows)
+        let data = self.insts[inst];
+        self.insts.remove(inst);
+        data.lists.results(&self.pools).iter().for_each(|&result| discard_value(&mut self.values, result));
+        data
     }
 
     #[inline(always)]
@@ -369,19 +382,8 @@ mod tests {
     use super::*;
 
     #[test]
-    #[cfg(target_pointer_width = "64")]
     fn an_instruction_stays_small() {
-        assert_eq!(size_of::<InstData>(), 108);
-        assert_eq!(size_of::<ValueData>(), 20);
-    }
-
-    #[test]
-    fn the_usual_instruction_takes_no_allocation() {
-        let mut module = Module::new();
-        let one = module.const_u32(1);
-        let at = Cursor::End(module.globals());
-        let inst = module.insert(at, crate::AluOp::UClamp.into(), &[one; 3], &[Type::U32]);
-        assert_eq!((module.operand_count(inst), module.results(inst).len()), (3, 1));
-        assert!(module.overflows.is_empty());
+        assert_eq!(size_of::<InstData>(), 48);
+        assert_eq!(size_of::<ValueData>(), 12);
     }
 }

@@ -2,10 +2,12 @@
 
 use std::ops::Range;
 
+use smallvec::SmallVec;
+
 use super::Module;
 use super::code::{Owner, RegionData};
 use super::values::{Origin, ValueData};
-use crate::{Function, Inst, Op, Region, Type, Value};
+use crate::{Function, Inst, Op, Region, Type, Value, Values};
 
 /// When a region of a `switch` is chosen.
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
@@ -20,24 +22,25 @@ impl Module {
     /// The regions of a construct, and none for other instructions.
     #[inline]
     pub fn regions(&self, inst: Inst) -> &[Region] {
-        self.insts[inst].lists.regions(&self.overflows)
+        self.view(inst).regions()
     }
 
     /// Appends an empty region to a construct.
     pub fn add_region(&mut self, construct: Inst) -> Region {
         let region = self.regions.insert(RegionData::new(Owner::Construct(construct)));
-        self.insts[construct].lists.regions_mut(&mut self.overflows).push(region);
+        self.insts[construct].lists.push_region(&mut self.pools, region);
         region
     }
 
     /// Gives a construct these regions of its own, in this order, and removes its others.
     pub fn set_regions(&mut self, construct: Inst, regions: &[Region]) {
-        let own = self.insts[construct].lists.regions_mut(&mut self.overflows);
-        let mut dropped = std::mem::replace(own, regions.into());
+        let mut dropped = SmallVec::from_slice(self.regions(construct));
+        self.insts[construct].lists.set_regions(&mut self.pools, regions);
         if dropped.len() != regions.len() {
-            let kept: rustc_hash::FxHashSet<_> = regions.iter().collect();
-            dropped.retain(|region| !kept.contains(region));
-            self.discard_regions(dropped.into_vec());
+            let mut kept = SmallVec::<[Region; 8]>::from_slice(regions);
+            kept.sort_unstable();
+            dropped.retain(|region| kept.binary_search(region).is_err());
+            self.discard_regions(dropped);
         }
     }
 
@@ -73,33 +76,35 @@ impl Module {
     /// A region's parameters.
     #[inline]
     pub fn parameters(&self, region: Region) -> &[Value] {
-        &self.regions[region].parameters
+        &self.pools.values[self.regions[region].parameters]
     }
 
     /// Appends a parameter. The caller must add an argument to each instruction that enters the region.
     pub fn add_parameter(&mut self, region: Region, ty: Type) -> Value {
         let parameters = &mut self.regions[region].parameters;
-        let origin = Origin::Parameter(region, parameters.len() as u32);
+        let origin = Origin::parameter(region, parameters.length as usize);
         let value = self.values.insert(ValueData { ty, origin });
-        parameters.push(value);
+        self.pools.values.push(parameters, value);
         value
     }
 
     /// Removes the parameters at the indices that `keep` refuses. The caller must remove the matching arguments.
     pub fn retain_parameters(&mut self, region: Region, keep: impl FnMut(usize) -> bool) {
-        let parameters = std::mem::take(&mut self.regions[region].parameters);
-        let kept = self.retain_values(&parameters, keep, |index| Origin::Parameter(region, index));
-        self.regions[region].parameters = kept;
+        let parameters = Values::from(self.parameters(region));
+        let kept = self.retain_values(&parameters, keep, |index| Origin::parameter(region, index));
+        self.pools.values.set(&mut self.regions[region].parameters, &kept);
     }
 
     /// When a region of a `switch` is chosen.
     pub fn case(&self, region: Region) -> &Case {
-        &self.regions[region].case
+        &self.cases[region]
     }
 
     /// Says when a region of a `switch` is chosen.
     pub fn set_case(&mut self, region: Region, case: Case) {
-        self.regions[region].case = case;
+        if case != self.cases[region] {
+            self.cases[region] = case;
+        }
     }
 
     /// Each region of a `switch`, with the range of the switch's operands that are its arguments.
@@ -113,9 +118,10 @@ impl Module {
     /// The construct that an exit leaves or moves within. `None` if it leaves the function, or is no exit.
     #[inline]
     pub fn exit_target(&self, exit: Inst) -> Option<Inst> {
-        match self.op(exit) {
+        let view = self.view(exit);
+        match *view.op() {
             Op::Break(construct) | Op::Continue(construct) => Some(construct),
-            Op::Fallthrough | Op::Repeat | Op::BreakIf(_) => self.construct_of(self.parent(exit)),
+            Op::Fallthrough | Op::Repeat | Op::BreakIf(_) => self.construct_of(view.parent()),
             _ => None,
         }
     }

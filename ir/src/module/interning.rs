@@ -1,15 +1,49 @@
-//! Finding the value that a constant already has.
+//! Tables that give equal things one handle.
+
+use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
 
-use crate::{Constant, Type, Value};
+use crate::{Constant, Reusable, Type, Value};
 
+/// A table in which equal rows share an index.
 #[derive(Clone, Debug)]
+pub(super) struct InternTable<T> {
+    pub(super) rows: Vec<T>,
+    indices: FxHashMap<T, u32>,
+}
+
+impl<T> Default for InternTable<T> {
+    fn default() -> Self {
+        Self { rows: Vec::new(), indices: FxHashMap::default() }
+    }
+}
+
+impl<T> Reusable for InternTable<T> {
+    fn reset(&mut self) {
+        self.rows.clear();
+        self.indices.clear();
+    }
+}
+
+impl<T: Clone + Eq + Hash> InternTable<T> {
+    pub(super) fn intern(&mut self, row: T) -> u32 {
+        *self.indices.entry(row).or_insert_with_key(|row| {
+            self.rows.push(row.clone());
+            self.rows.len() as u32 - 1
+        })
+    }
+}
+
+/// The value that each constant has.
+#[derive(Clone, Debug, Default)]
 pub(super) struct InternedConstants {
     /// Nearly all constants are scalars, and their keys are a third of the size.
     scalars: FxHashMap<(Type, u64), Value>,
     others: FxHashMap<(Type, Constant), Value>,
 }
+
+crate::reusable!(InternedConstants { scalars, others });
 
 impl InternedConstants {
     pub(super) fn with_capacity(scalars: usize) -> Self {

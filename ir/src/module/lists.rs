@@ -1,171 +1,301 @@
-//! The storage for an instruction's operands, results and regions.
+//! The storage for an instruction's flags, operands, results and regions: 16 bytes.
 //!
-//! Up to four operands and one result are stored inline. Longer lists, and regions, go in a separate overflow record.
-//! So an instruction owns no allocation, and is made, copied and dropped as plain bytes.
+//! Nearly all instructions have at most two operands, one result and no regions, and hold those themselves. For any
+//! other, the same fields say where its lists are in the module's [`Pools`].
 
-use slotmap::{DefaultKey, SlotMap};
-use smallvec::SmallVec;
+use std::num::NonZeroU32;
 
-use crate::{Region, Value};
+use super::pool::{List, Pool};
+use crate::{Flags, Region, Value};
 
 /// How many operands an instruction holds itself.
-pub(super) const INLINE_OPERANDS: usize = 4;
-
-/// In the place of a count, when the list is in the [`Overflow`].
-const IN_OVERFLOW: u8 = u8::MAX;
+const INLINE_OPERANDS: usize = 2;
+/// In the place of a count of operands or results, when the list is in a pool. It is also the mask of a count.
+const POOLED: u32 = 3;
+const RESULT_COUNT_SHIFT: u32 = 2;
+const FLAGS_SHIFT: u32 = 4;
+const _: () = assert!(Flags::all().bits().leading_zeros() >= FLAGS_SHIFT);
 
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Lists {
+    /// From the lowest bit: the count of operands, the count of results, and the flags.
+    header: u32,
+    /// The operands. If they are pooled, the start and the length of their list.
     operands: [Value; INLINE_OPERANDS],
+    /// The result. If results are pooled, the index of their [`Overflow`].
     result: [Value; 1],
-    operand_count: u8,
-    result_count: u8,
-    overflow: Option<DefaultKey>,
 }
 
+/// The lists of an instruction that has regions, or several results.
+#[derive(Clone, Copy, Debug, Default)]
+struct Overflow {
+    results: List,
+    regions: List,
+}
+
+/// The lists that instructions and regions do not hold themselves.
 #[derive(Clone, Debug, Default)]
-pub(super) struct Overflow {
-    operands: Vec<Value>,
-    results: SmallVec<[Value; 2]>,
-    regions: SmallVec<[Region; 2]>,
+pub(super) struct Pools {
+    pub(super) values: Pool<Value>,
+    regions: Pool<Region>,
+    overflows: Vec<Overflow>,
 }
 
-pub(super) type Overflows = SlotMap<DefaultKey, Overflow>;
+impl Pools {
+    pub(super) fn with_capacity(instructions: usize) -> Self {
+        let (values, regions) = (Pool::with_capacity(instructions / 2), Pool::default());
+        Self { values, regions, overflows: Vec::new() }
+    }
+
+    pub(super) fn clear(&mut self) {
+        self.values.clear();
+        self.regions.clear();
+        self.overflows.clear();
+    }
+}
+
+/// A number in a field that is meant for a value.
+#[inline(always)]
+fn as_field(number: u32) -> Value {
+    Value(NonZeroU32::MIN.saturating_add(number))
+}
+
+#[inline(always)]
+fn as_number(field: Value) -> u32 {
+    field.0.get() - 1
+}
 
 impl Lists {
-    /// Lists of as many of the operands as an instruction holds itself.
+    /// These operands, with no flags and no results.
     #[inline(always)]
-    pub(super) fn short(operands: &[Value], result: Option<Value>) -> Self {
-        Self {
-            operands: padded(operands),
-            result: [result.unwrap_or_default()],
-            operand_count: operands.len().min(INLINE_OPERANDS) as u8,
-            result_count: result.is_some().into(),
-            overflow: None,
-        }
-    }
-
-    #[inline(always)]
-    pub(super) fn operands<'a>(&'a self, overflows: &'a Overflows) -> &'a [Value] {
-        self.operands.get(..self.operand_count.into()).unwrap_or_else(|| self.long_operands(overflows))
-    }
-
-    #[inline(always)]
-    pub(super) fn results<'a>(&'a self, overflows: &'a Overflows) -> &'a [Value] {
-        self.result.get(..self.result_count.into()).unwrap_or_else(|| self.long_results(overflows))
-    }
-
-    #[inline]
-    pub(super) fn regions<'a>(&self, overflows: &'a Overflows) -> &'a [Region] {
-        self.overflow.map_or(&[], |overflow| &overflows[overflow].regions)
-    }
-
-    #[inline]
-    pub(super) fn operands_mut<'a>(&'a mut self, overflows: &'a mut Overflows) -> &'a mut [Value] {
-        match self.operand_count {
-            IN_OVERFLOW => &mut self.overflow_mut(overflows).operands,
-            count => &mut self.operands[..count.into()],
-        }
-    }
-
-    pub(super) fn regions_mut<'a>(&mut self, overflows: &'a mut Overflows) -> &'a mut SmallVec<[Region; 2]> {
-        &mut self.overflow_mut(overflows).regions
-    }
-
-    #[inline]
-    pub(super) fn set_operands(&mut self, overflows: &mut Overflows, operands: &[Value]) {
-        if operands.len() <= INLINE_OPERANDS {
-            (self.operands, self.operand_count) = (padded(operands), operands.len() as u8);
-            return;
-        }
-        operands.clone_into(&mut self.overflow_mut(overflows).operands);
-        self.operand_count = IN_OVERFLOW;
-    }
-
-    #[inline]
-    pub(super) fn push_operand(&mut self, overflows: &mut Overflows, operand: Value) {
-        if let Some(place) = self.operands.get_mut(usize::from(self.operand_count)) {
-            *place = operand;
-            self.operand_count += 1;
-            return;
-        }
-        let long = &mut self.overflow_mut(overflows).operands;
-        if std::mem::replace(&mut self.operand_count, IN_OVERFLOW) != IN_OVERFLOW {
-            long.clear();
-            long.reserve(2 * INLINE_OPERANDS);
-            long.extend(self.operands);
-        }
-        long.push(operand);
-    }
-
-    pub(super) fn set_results(&mut self, overflows: &mut Overflows, results: &[Value]) {
-        self.result_count = 0;
-        results.iter().for_each(|&result| self.push_result(overflows, result));
-    }
-
-    #[inline]
-    pub(super) fn push_result(&mut self, overflows: &mut Overflows, result: Value) {
-        if self.result_count == 0 {
-            (self.result, self.result_count) = ([result], 1);
-            return;
-        }
-        let long = &mut self.overflow_mut(overflows).results;
-        if std::mem::replace(&mut self.result_count, IN_OVERFLOW) != IN_OVERFLOW {
-            long.clear();
-            long.push(self.result[0]);
-        }
-        long.push(result);
-    }
-
-    /// Frees its overflow record, if it has one, and returns the regions in that.
-    #[inline]
-    pub(super) fn release(self, overflows: &mut Overflows) -> Option<SmallVec<[Region; 2]>> {
-        Some(overflows.remove(self.overflow?)?.regions)
+    pub(super) fn new(pools: &mut Pools, operands: &[Value]) -> Self {
+        let none = Value::default();
+        let (header, operands) = match *operands {
+            [] => (0, [none; 2]),
+            [a] => (1, [a, none]),
+            [a, b] => (2, [a, b]),
+            _ => (POOLED, Self::pooled(pools, operands)),
+        };
+        Self { header, operands, result: [none] }
     }
 
     #[inline(never)]
-    fn long_operands<'a>(&self, overflows: &'a Overflows) -> &'a [Value] {
-        self.overflow.map_or(&[], |overflow| &overflows[overflow].operands)
+    fn pooled(pools: &mut Pools, operands: &[Value]) -> [Value; 2] {
+        let list = pools.values.add(operands);
+        [list.start, list.length].map(as_field)
+    }
+
+    /// Gives a result to lists that are [new](Self::new).
+    #[inline(always)]
+    pub(super) fn with_result(self, result: Value) -> Self {
+        Self { header: self.header | 1 << RESULT_COUNT_SHIFT, result: [result], ..self }
+    }
+
+    /// The same lists, copied into other pools.
+    pub(super) fn moved(&self, from: &Pools, to: &mut Pools) -> Self {
+        let mut copy = Self::new(to, self.operands(from));
+        copy.set_flags(self.flags());
+        copy.set_results(to, self.results(from));
+        self.regions(from).iter().for_each(|&region| copy.push_region(to, region));
+        copy
+    }
+
+    #[inline(always)]
+    pub(super) fn flags(&self) -> Flags {
+        Flags::from_bits_retain(self.header >> FLAGS_SHIFT)
+    }
+
+    #[inline(always)]
+    pub(super) fn set_flags(&mut self, flags: Flags) {
+        self.header = flags.bits() << FLAGS_SHIFT | self.header & ((1 << FLAGS_SHIFT) - 1);
+    }
+
+    #[inline(always)]
+    fn operand_count(&self) -> u32 {
+        self.header & POOLED
+    }
+
+    #[inline(always)]
+    fn result_count(&self) -> u32 {
+        self.header >> RESULT_COUNT_SHIFT & POOLED
+    }
+
+    fn set_result_count(&mut self, count: u32) {
+        self.header = self.header & !(POOLED << RESULT_COUNT_SHIFT) | count << RESULT_COUNT_SHIFT;
+    }
+
+    #[inline(always)]
+    fn operand_list(&self) -> List {
+        List { start: as_number(self.operands[0]), length: as_number(self.operands[1]) }
+    }
+
+    #[inline(always)]
+    pub(super) fn operands<'a>(&'a self, pools: &'a Pools) -> &'a [Value] {
+        match self.operand_count() {
+            POOLED => self.pooled_operands(pools),
+            count => &self.operands[..count as usize],
+        }
     }
 
     #[inline(never)]
-    fn long_results<'a>(&self, overflows: &'a Overflows) -> &'a [Value] {
-        self.overflow.map_or(&[], |overflow| &overflows[overflow].results)
+    fn pooled_operands<'a>(&self, pools: &'a Pools) -> &'a [Value] {
+        &pools.values[self.operand_list()]
     }
 
-    fn overflow_mut<'a>(&mut self, overflows: &'a mut Overflows) -> &'a mut Overflow {
-        let key = *self.overflow.get_or_insert_with(|| overflows.insert(Overflow::default()));
-        &mut overflows[key]
+    /// As `operands(pools)[index]`, in less code.
+    #[inline(always)]
+    pub(super) fn operand(&self, pools: &Pools, index: usize) -> Value {
+        let count = self.operand_count();
+        if index < count as usize && count != POOLED {
+            self.operands[index]
+        } else {
+            self.far_operand(pools, index)
+        }
     }
-}
 
-/// The four elements are written one by one, since a copy of unknown length is a call to `memcpy`.
-#[inline(always)]
-fn padded(operands: &[Value]) -> [Value; INLINE_OPERANDS] {
-    let at = |index| operands.get(index).copied().unwrap_or_default();
-    [at(0), at(1), at(2), at(3)]
+    #[inline(never)]
+    fn far_operand(&self, pools: &Pools, index: usize) -> Value {
+        self.operands(pools)[index]
+    }
+
+    #[inline(always)]
+    pub(super) fn operands_mut<'a>(&'a mut self, pools: &'a mut Pools) -> &'a mut [Value] {
+        match self.operand_count() {
+            POOLED => &mut pools.values[self.operand_list()],
+            count => &mut self.operands[..count as usize],
+        }
+    }
+
+    #[inline]
+    pub(super) fn set_operands(&mut self, pools: &mut Pools, operands: &[Value]) {
+        if self.operand_count() == POOLED && operands.len() > INLINE_OPERANDS {
+            let mut list = self.operand_list();
+            pools.values.set(&mut list, operands);
+            self.operands = [list.start, list.length].map(as_field);
+        } else {
+            let new = Self::new(pools, operands);
+            (self.header, self.operands) = (self.header & !POOLED | new.header, new.operands);
+        }
+    }
+
+    #[inline]
+    pub(super) fn push_operand(&mut self, pools: &mut Pools, operand: Value) {
+        match self.operand_count() {
+            count @ (0 | 1) => (self.operands[count as usize], self.header) = (operand, self.header + 1),
+            2 => self.set_operands(pools, &[self.operands[0], self.operands[1], operand]),
+            _ => {
+                let mut list = self.operand_list();
+                pools.values.push(&mut list, operand);
+                self.operands = [list.start, list.length].map(as_field);
+            }
+        }
+    }
+
+    #[inline(always)]
+    pub(super) fn results<'a>(&'a self, pools: &'a Pools) -> &'a [Value] {
+        self.result.get(..self.result_count() as usize).unwrap_or_else(|| self.pooled_results(pools))
+    }
+
+    #[inline(never)]
+    fn pooled_results<'a>(&self, pools: &'a Pools) -> &'a [Value] {
+        &pools.values[pools.overflows[as_number(self.result[0]) as usize].results]
+    }
+
+    /// As `results(pools)[0]`, in less code.
+    #[inline(always)]
+    pub(super) fn result(&self, pools: &Pools) -> Value {
+        if self.result_count() == 1 { self.result[0] } else { self.far_result(pools) }
+    }
+
+    #[inline(never)]
+    fn far_result(&self, pools: &Pools) -> Value {
+        self.results(pools)[0]
+    }
+
+    pub(super) fn set_results(&mut self, pools: &mut Pools, results: &[Value]) {
+        if self.has_overflow() || results.len() > 1 {
+            let index = self.overflow(pools);
+            pools.values.set(&mut pools.overflows[index].results, results);
+        } else {
+            self.result = [results.first().copied().unwrap_or_default()];
+            self.set_result_count(results.len() as u32);
+        }
+    }
+
+    pub(super) fn push_result(&mut self, pools: &mut Pools, result: Value) {
+        if self.result_count() == 0 {
+            return *self = self.with_result(result);
+        }
+        let index = self.overflow(pools);
+        pools.values.push(&mut pools.overflows[index].results, result);
+    }
+
+    #[inline]
+    pub(super) fn regions<'a>(&self, pools: &'a Pools) -> &'a [Region] {
+        if !self.has_overflow() {
+            return &[];
+        }
+        &pools.regions[pools.overflows[as_number(self.result[0]) as usize].regions]
+    }
+
+    pub(super) fn set_regions(&mut self, pools: &mut Pools, regions: &[Region]) {
+        let index = self.overflow(pools);
+        pools.regions.set(&mut pools.overflows[index].regions, regions);
+    }
+
+    pub(super) fn push_region(&mut self, pools: &mut Pools, region: Region) {
+        let index = self.overflow(pools);
+        pools.regions.push(&mut pools.overflows[index].regions, region);
+    }
+
+    /// Whether it may have regions, or several results.
+    #[inline(always)]
+    pub(super) fn has_overflow(&self) -> bool {
+        self.result_count() == POOLED
+    }
+
+    /// The index of its [`Overflow`], which is made if it has none.
+    #[inline]
+    fn overflow(&mut self, pools: &mut Pools) -> usize {
+        if !self.has_overflow() {
+            let mut overflow = Overflow::default();
+            if self.result_count() == 1 {
+                pools.values.push(&mut overflow.results, self.result[0]);
+            }
+            self.result = [as_field(pools.overflows.len() as u32)];
+            self.set_result_count(POOLED);
+            pools.overflows.push(overflow);
+        }
+        as_number(self.result[0]) as usize
+    }
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Module;
 
     #[test]
-    fn lists_keep_their_contents_as_they_grow_and_shrink() {
-        let mut module = Module::new();
-        let values: Vec<_> = (0..9).map(|number| module.const_u32(number)).collect();
-        let (mut lists, overflows) = (Lists::short(&[], None), &mut Overflows::new());
-        for start in [0, 6, 1, 4, 0] {
-            lists.set_operands(overflows, &values[..start]);
-            lists.set_results(overflows, &values[..start]);
-            for (count, &value) in values.iter().enumerate().skip(start) {
-                assert_eq!([lists.operands(overflows), lists.results(overflows)], [&values[..count]; 2]);
-                lists.push_operand(overflows, value);
-                lists.push_result(overflows, value);
+    fn each_list_keeps_its_contents_as_the_others_grow_and_shrink() {
+        let values: Vec<_> = (0..9).map(as_field).collect();
+        for regions in [&[][..], &[Region::default(); 3]] {
+            let pools = &mut Pools::default();
+            let mut lists = Lists::new(pools, &[]);
+            lists.set_flags(Flags::all());
+            regions.iter().for_each(|&region| lists.push_region(pools, region));
+            for start in [0, 6, 1, 4, 2, 0] {
+                lists.set_operands(pools, &values[..start]);
+                lists.set_results(pools, &values[..start]);
+                for (count, &value) in values.iter().enumerate().skip(start) {
+                    let mut others = Pools::default();
+                    for (lists, pools) in [(lists.moved(pools, &mut others), &others), (lists, pools)] {
+                        assert_eq!([lists.operands(pools), lists.results(pools)], [&values[..count]; 2]);
+                        assert_eq!((lists.flags(), lists.regions(pools)), (Flags::all(), regions));
+                    }
+                    lists.push_operand(pools, value);
+                    lists.push_result(pools, value);
+                    assert_eq!((lists.operand(pools, count), lists.result(pools)), (value, values[0]));
+                }
             }
         }
-        lists.release(overflows);
-        assert!(overflows.is_empty());
     }
 }

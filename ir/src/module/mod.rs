@@ -3,11 +3,14 @@
 mod clone;
 mod code;
 mod constructs;
+mod debug_info;
 mod flags;
 mod float_controls;
+mod forwarding;
 mod interning;
 mod lists;
 mod non_uniform;
+mod pool;
 mod presence;
 mod retype;
 mod rewrite;
@@ -17,7 +20,6 @@ mod values;
 mod view;
 mod walk;
 
-use std::hash::Hash;
 use std::ops::{Index, IndexMut};
 use std::sync::OnceLock;
 
@@ -33,14 +35,16 @@ pub use view::InstView;
 pub use walk::Walk;
 
 use crate::arena::Arena;
+use crate::reuse::{Reusable, Scratch};
 use crate::{
     Constant, Decoration, EntryPoint, Environment, Flags, Function, FunctionData, FunctionHints, Inst,
-    Intrinsic, IntrinsicData, Location, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags,
-    Type, Types, Value, Variable, VariableData,
+    Intrinsic, IntrinsicData, Mode, Name, Properties, Region, SideTable, Site, SiteData, Tags, Type, Types,
+    Value, Variable, VariableData,
 };
 use code::{InstData, RegionData};
-use interning::InternedConstants;
-use lists::Overflows;
+use debug_info::DebugInfo;
+use interning::{InternTable, InternedConstants};
+use lists::Pools;
 use values::ValueData;
 
 /// A shader module: types, variables, functions and entry points.
@@ -72,10 +76,13 @@ pub struct Module {
     functions: Arena<Function, FunctionData>,
     regions: Arena<Region, RegionData>,
     insts: Arena<Inst, InstData>,
-    overflows: Overflows,
+    pools: Pools,
     values: Arena<Value, ValueData>,
-    /// Whether any value has been replaced. Until then, operands need no resolving.
-    forwarding: bool,
+    /// When each region of a `switch` is chosen.
+    cases: SideTable<Region, Case>,
+    has_forwarded_values: bool,
+    /// Whether an operand may name a value that has been replaced; see [`forwarding`].
+    has_stale_operands: bool,
     /// How many operands each value is. It is empty unless a pass has asked.
     use_counts: OnceLock<SideTable<Value, i32>>,
     globals: Region,
@@ -85,33 +92,13 @@ pub struct Module {
     sites: InternTable<SiteData>,
     /// The names in each [`Tags`] but the empty one.
     tags: Vec<Vec<Name>>,
-    names: SideTable<Value, Name>,
     /// The flags of parameters and of the results of constructs.
     phi_flags: SideTable<Value, Flags>,
     /// The union of all the flags that have ever been set.
     flags_seen: Flags,
     decorations: FxHashMap<Value, Vec<Decoration>>,
-    locations: SideTable<Inst, Option<Location>>,
-}
-
-/// A table in which equal rows share an index.
-#[derive(Clone, Debug)]
-struct InternTable<T> {
-    rows: Vec<T>,
-    indices: FxHashMap<T, u32>,
-}
-
-impl<T: Clone + Eq + Hash> InternTable<T> {
-    fn new() -> Self {
-        Self { rows: Vec::new(), indices: FxHashMap::default() }
-    }
-
-    fn intern(&mut self, row: T) -> u32 {
-        *self.indices.entry(row).or_insert_with_key(|row| {
-            self.rows.push(row.clone());
-            self.rows.len() as u32 - 1
-        })
-    }
+    debug_info: DebugInfo,
+    scratch: Scratch,
 }
 
 impl Default for Module {
@@ -139,22 +126,69 @@ impl Module {
             functions: Arena::with_capacity(1),
             regions,
             insts: Arena::with_capacity(instructions),
-            overflows: Overflows::with_capacity(instructions / 32),
+            pools: Pools::with_capacity(instructions),
             values: Arena::with_capacity(instructions),
-            forwarding: false,
+            cases: SideTable::new(),
+            has_forwarded_values: false,
+            has_stale_operands: false,
             use_counts: OnceLock::new(),
             globals,
             constants: Vec::with_capacity(28),
             interned_constants: InternedConstants::with_capacity(28),
-            intrinsics: InternTable::new(),
-            sites: InternTable::new(),
+            intrinsics: InternTable::default(),
+            sites: InternTable::default(),
             tags: Vec::new(),
-            names: SideTable::new(),
             phi_flags: SideTable::new(),
             flags_seen: Flags::empty(),
             decorations: FxHashMap::default(),
-            locations: SideTable::new(),
+            debug_info: DebugInfo::default(),
+            scratch: Scratch::default(),
         }
+    }
+
+    /// Empties the module, and keeps its memory for the next. It then behaves as a [new](Self::new) one does.
+    ///
+    /// From now on it also keeps the tables that passes [hand back](Self::keep_scratch).
+    pub fn clear(&mut self) {
+        // Every field is named, so that a new one cannot be forgotten.
+        #[rustfmt::skip]
+        let Self {
+            environment, properties, entry_points, types, variables, functions, regions, insts, pools, values, cases,
+            has_forwarded_values, has_stale_operands, use_counts, globals, constants, interned_constants, intrinsics,
+            sites, tags, phi_flags, flags_seen, decorations, debug_info, scratch,
+        } = self;
+        environment.reset();
+        entry_points.clear();
+        types.reset();
+        variables.reset();
+        functions.reset();
+        regions.reset();
+        insts.reset();
+        pools.clear();
+        values.reset();
+        cases.clear();
+        use_counts.take();
+        constants.clear();
+        interned_constants.reset();
+        intrinsics.reset();
+        sites.reset();
+        tags.clear();
+        phi_flags.clear();
+        decorations.clear();
+        debug_info.reset();
+        (*properties, *flags_seen, *has_forwarded_values, *has_stale_operands) = Default::default();
+        *globals = regions.insert(RegionData::new(Owner::Module));
+        scratch.is_kept = true;
+    }
+
+    /// Makes room for about that many more instructions.
+    pub fn reserve(&mut self, instructions: usize) {
+        self.insts.reserve(instructions);
+        self.values.reserve(instructions);
+    }
+
+    pub(crate) fn scratch_mut(&mut self) -> &mut Scratch {
+        &mut self.scratch
     }
 
     /// Its types.
@@ -320,7 +354,7 @@ impl Module {
     /// Removes a function, with its code and its locals.
     pub fn remove_function(&mut self, function: Function) {
         let Some(data) = self.functions.remove(function) else { return };
-        self.discard_regions(vec![data.body]);
+        self.discard_regions(smallvec::smallvec![data.body]);
         for local in data.locals {
             self.variables.remove(local);
         }
@@ -355,17 +389,6 @@ impl Module {
         tags.0.checked_sub(1).map_or(&[], |index| &self.tags[usize::from(index)])
     }
 
-    /// The name of a value, which is empty if it has none.
-    #[inline]
-    pub fn name(&self, value: Value) -> &Name {
-        &self.names[value]
-    }
-
-    /// Names a value.
-    pub fn set_name(&mut self, value: Value, name: impl Into<Name>) {
-        self.names[value] = name.into();
-    }
-
     /// The decorations of a value that no [flag](Flags) stands for. They may change what its instruction means.
     #[inline]
     pub fn decorations(&self, value: Value) -> &[Decoration] {
@@ -388,27 +411,6 @@ impl Module {
         if let Some(decorations) = self.decorations.get_mut(&value) {
             decorations.retain(keep);
         }
-    }
-
-    /// The place in the source that an instruction came from.
-    #[inline]
-    pub fn location(&self, inst: Inst) -> Option<&Location> {
-        self.locations[inst].as_ref()
-    }
-
-    /// Records where an instruction came from.
-    pub fn set_location(&mut self, inst: Inst, location: Location) {
-        self.locations[inst] = Some(location);
-    }
-
-    /// Drops every name but those of entry points, and all that refers to the source.
-    pub fn strip_debug_info(&mut self) {
-        self.names = SideTable::new();
-        self.locations = SideTable::new();
-        self.environment.sources.clear();
-        self.types.strip_names();
-        self.variables.values_mut().for_each(|variable| variable.name = Name::default());
-        self.functions.values_mut().for_each(|function| function.name = Name::default());
     }
 }
 

@@ -159,7 +159,12 @@ impl Module {
         decorations.values_mut().for_each(|list| self.refresh_decorations(list, map));
         self.decorations = decorations;
 
-        self.functions.values_mut().for_each(|function| function.return_type = map.get(function.return_type));
+        for function in self.functions() {
+            let mut decorations = std::mem::take(&mut self[function].decorations);
+            self.refresh_decorations(&mut decorations, map);
+            let data = &mut self[function];
+            (data.decorations, data.return_type) = (decorations, map.get(data.return_type));
+        }
         self.types.aliases_mut().iter_mut().for_each(|(_, target)| *target = map.get(*target));
 
         for inst in self.insts.handles().collect::<Vec<_>>() {

@@ -50,8 +50,13 @@ impl Module {
     #[inline(always)]
     pub(super) fn count_operands(&mut self, inst: Inst, change: i32) {
         if self.use_counts.get().is_some() {
-            (0..self.operand_count(inst)).for_each(|index| self.count_use(self.operand(inst, index), change));
+            self.count_each_operand(inst, change);
         }
+    }
+
+    #[cold]
+    fn count_each_operand(&mut self, inst: Inst, change: i32) {
+        (0..self.operand_count(inst)).for_each(|index| self.count_use(self.operand(inst, index), change));
     }
 
     /// Adds `change` to a value's count. A pass may remove a definition before its uses, and those count for nothing.

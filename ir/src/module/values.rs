@@ -1,7 +1,4 @@
-//! Values: their types, their definitions, and replacing one by another.
-//!
-//! Replacing a value only notes where it is forwarded to. Every accessor follows that note, so no caller
-//! sees a stale operand and no use list has to be kept.
+//! Values: their types and their definitions.
 
 use super::Module;
 use crate::arena::Arena;
@@ -15,10 +12,42 @@ pub(super) struct ValueData {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
-    Result(Inst, u32),
-    Parameter(Region, u32),
+    Result(Inst, Position),
+    Parameter(Region, Position),
+    /// An index into the module's constants.
     Constant(u32),
+    /// It has been [replaced](super::forwarding) by this value.
     Forwarded(Value),
+}
+
+impl Origin {
+    #[inline]
+    pub(super) fn result(inst: Inst, index: usize) -> Self {
+        Self::Result(inst, Position::new(index))
+    }
+
+    pub(super) fn parameter(region: Region, index: usize) -> Self {
+        Self::Parameter(region, Position::new(index))
+    }
+}
+
+/// An index among results or parameters. Three bytes fit beside the tag of an [`Origin`].
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Position([u8; 3]);
+
+impl Position {
+    #[inline]
+    fn new(index: usize) -> Self {
+        assert!(index < crate::limits::LIST_LENGTH, "too many results or parameters");
+        let [low, middle, high, ..] = index.to_le_bytes();
+        Self([low, middle, high])
+    }
+
+    #[inline]
+    fn get(self) -> usize {
+        let [low, middle, high] = self.0;
+        u32::from_le_bytes([low, middle, high, 0]) as usize
+    }
 }
 
 /// Where a value comes from.
@@ -73,8 +102,8 @@ impl Module {
     #[inline]
     pub fn definition(&self, value: Value) -> Definition {
         match self.origin(value) {
-            Origin::Result(inst, index) => Definition::Result(inst, index as usize),
-            Origin::Parameter(region, index) => Definition::Parameter(region, index as usize),
+            Origin::Result(inst, index) => Definition::Result(inst, index.get()),
+            Origin::Parameter(region, index) => Definition::Parameter(region, index.get()),
             Origin::Constant(_) | Origin::Forwarded(_) => Definition::Constant,
         }
     }
@@ -141,34 +170,8 @@ impl Module {
         }
     }
 
-    /// Makes every use of `old`, a result or a parameter, a use of `new`, in constant time.
-    ///
-    /// `new` takes `old`'s name if it has none. The caller must remove the definition of `old`. Types and
-    /// declarations that mention a module-level value do not follow it: the optimizer's `specialize` replaces those.
-    pub fn replace_value(&mut self, old: Value, new: Value) {
-        let new = self.resolve(new);
-        if old == new {
-            return;
-        }
-        let name = self.names.take(old);
-        if !name.is_empty() && self.names[new].is_empty() && self.constant(new).is_none() {
-            self.names[new] = name;
-        }
-        if self.use_counts.get().is_some() {
-            self.move_use_count(old, new);
-        }
-        self.values[old].origin = Origin::Forwarded(new);
-        self.forwarding = true;
-    }
-
-    /// What has replaced the value, or the value itself. Operands come resolved already.
-    #[inline]
-    pub fn resolve(&self, value: Value) -> Value {
-        if self.forwarding { resolve(&self.values, value) } else { value }
-    }
-
-    /// The greatest number of values that it has held at once. A [`SideTable`](crate::SideTable) with this capacity
-    /// has room for every value.
+    /// A bound on its values, removed ones included. A [`SideTable`](crate::SideTable) with this capacity has room for
+    /// every value.
     pub fn value_count(&self) -> usize {
         self.values.slot_count()
     }
@@ -193,7 +196,7 @@ impl Module {
     #[inline(always)]
     pub(super) fn resolved_type(&self, value: Value) -> Type {
         match self.values[value] {
-            ValueData { origin: Origin::Forwarded(next), .. } => self.type_of(self.resolve(next)),
+            ValueData { origin: Origin::Forwarded(next), .. } => self.type_of(self.follow(next)),
             ValueData { ty, .. } => ty,
         }
     }
@@ -208,16 +211,8 @@ impl Module {
 
     #[inline(never)]
     fn forwarded_origin(&self, next: Value) -> Origin {
-        self.values[self.resolve(next)].origin
+        self.values[self.follow(next)].origin
     }
-}
-
-#[inline(always)]
-fn resolve(values: &Arena<Value, ValueData>, mut value: Value) -> Value {
-    while let Some(ValueData { origin: Origin::Forwarded(next), .. }) = values.get(value) {
-        value = *next;
-    }
-    value
 }
 
 /// Frees a value whose definition is going, unless operands may still be forwarded through it.

@@ -68,7 +68,7 @@ impl<'m> InstView<'m> {
     /// Its flags.
     #[inline(always)]
     pub fn flags(self) -> Flags {
-        self.data.flags
+        self.data.lists.flags()
     }
 
     /// The next instruction in its region.
@@ -86,13 +86,20 @@ impl<'m> InstView<'m> {
     /// A copy of its operands.
     #[inline(always)]
     pub fn operands(self) -> Values {
-        let resolve = |value| self.module.resolve(value);
+        let resolve = |value| self.module.resolve_operand(value);
         match *self.raw_operands() {
             [] => Values::new(),
             [a] => resolve(a).into(),
             [a, b] => [resolve(a), resolve(b)].into(),
-            ref operands => self.module.resolve_all(operands),
+            _ => self.many_operands(),
         }
+    }
+
+    #[inline(never)]
+    fn many_operands(self) -> Values {
+        let mut operands = Values::from(self.raw_operands());
+        operands.iter_mut().for_each(|operand| *operand = self.module.resolve_operand(*operand));
+        operands
     }
 
     /// Its operands, with no copy.
@@ -100,20 +107,20 @@ impl<'m> InstView<'m> {
     pub fn iter_operands(self) -> impl ExactSizeIterator<Item = Value> + use<'m> {
         self.raw_operands().iter().map(
             #[inline(always)]
-            move |&operand| self.module.resolve(operand),
+            move |&operand| self.module.resolve_operand(operand),
         )
     }
 
     /// Its operand at `index`, which it must have.
     #[inline(always)]
     pub fn operand(self, index: usize) -> Value {
-        self.module.resolve(self.raw_operands()[index])
+        self.module.resolve_operand(self.data.lists.operand(&self.module.pools, index))
     }
 
     /// The type of its operand at `index`.
     #[inline(always)]
     pub fn operand_type(self, index: usize) -> Type {
-        self.module.resolved_type(self.raw_operands()[index])
+        self.module.resolved_type(self.data.lists.operand(&self.module.pools, index))
     }
 
     /// How many operands it has.
@@ -125,13 +132,19 @@ impl<'m> InstView<'m> {
     /// Its results.
     #[inline(always)]
     pub fn results(self) -> &'m [Value] {
-        self.data.lists.results(&self.module.overflows)
+        self.data.lists.results(&self.module.pools)
     }
 
     /// Its first result, which it must have.
     #[inline(always)]
     pub fn result(self) -> Value {
-        self.results()[0]
+        self.data.lists.result(&self.module.pools)
+    }
+
+    /// The regions of a construct, and none for other instructions.
+    #[inline(always)]
+    pub fn regions(self) -> &'m [Region] {
+        self.data.lists.regions(&self.module.pools)
     }
 
     /// The type of its first result.
@@ -157,6 +170,6 @@ impl<'m> InstView<'m> {
     /// Its operands, some of which may have been replaced.
     #[inline(always)]
     fn raw_operands(self) -> &'m [Value] {
-        self.data.lists.operands(&self.module.overflows)
+        self.data.lists.operands(&self.module.pools)
     }
 }

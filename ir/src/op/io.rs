@@ -46,7 +46,7 @@ impl IoOp {
 bitflags::bitflags! {
     /// What is declared of the input or output that an [`Io`] instruction reaches.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct IoFlags: u32 {
+    pub struct IoFlags: u16 {
         /// There is one for each vertex or primitive, whose index is the second operand.
         const ARRAYED = 1;
         /// It is not interpolated.

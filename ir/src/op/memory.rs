@@ -7,7 +7,7 @@ bitflags::bitflags! {
     ///
     /// An access repeats what its variable and members declare, so no pass walks a chain to learn it.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
-    pub struct Qualifiers: u32 {
+    pub struct Qualifiers: u16 {
         /// Each access happens exactly as written.
         const VOLATILE = 1;
         /// Stores are visible to other invocations after a barrier, under the GLSL450 memory model.
@@ -68,7 +68,7 @@ named_enum! {
 bitflags::bitflags! {
     /// The ordering that an atomic or a barrier gives, and the memory that it orders. Empty is relaxed.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Semantics: u32 {
+    pub struct Semantics: u16 {
         /// Later accesses stay after it.
         const ACQUIRE = 0x2;
         /// Earlier accesses stay before it.

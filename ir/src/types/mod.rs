@@ -139,6 +139,18 @@ impl Default for Types {
     }
 }
 
+impl crate::Reusable for Types {
+    fn reset(&mut self) {
+        let Self { entries, interned, structs, opaques, interned_opaques, aliases } = self;
+        entries.truncate(PREDEFINED.len());
+        interned.clear();
+        structs.clear();
+        opaques.clear();
+        interned_opaques.clear();
+        aliases.clear();
+    }
+}
+
 impl Types {
     /// The type of that kind.
     pub fn intern(&mut self, kind: TypeKind) -> Type {

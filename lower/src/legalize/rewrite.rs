@@ -177,11 +177,11 @@ impl Rewriter<'_> {
     ///
     /// They do not inherit relaxed precision, since the steps of a formula may leave the range of its operands.
     fn record_created(&mut self, original: Inst, new: &[Inst]) {
-        let location = self.location(original).cloned();
+        let location = self.source_loc(original);
         for &inst in new {
             self.state.created[inst] = true;
             if let Some(location) = &location {
-                self.set_location(inst, location.clone());
+                self.set_source_loc(inst, *location);
             }
         }
     }

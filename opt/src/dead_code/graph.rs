@@ -12,8 +12,12 @@ use super::marker::PartMask;
 use crate::edit::{is_optimizable, phis_of};
 use crate::multimap::MultiMap;
 
+/// The first node, which stands for all that is outside the code, and is always live.
+pub(super) const ROOT: u32 = 0;
+
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum NodeKind {
+    Root,
     Value,
     /// It builds a composite, and may need only some of its operands.
     Composite,
@@ -25,8 +29,8 @@ pub(super) enum NodeKind {
 pub(super) struct Node {
     pub(super) inst: Inst,
     pub(super) kind: NodeKind,
-    /// The node of the construct around it.
-    pub(super) parent: Option<u32>,
+    /// The node of the construct around it. For a function's body, that is the [`ROOT`].
+    pub(super) parent: u32,
     pub(super) is_live: bool,
     /// Whether it, or a further part of its result, has become live since the marker last visited it.
     pub(super) is_queued: bool,
@@ -36,10 +40,11 @@ pub(super) struct Node {
 pub(super) struct ValueState {
     /// The parts of the value that are live.
     pub(super) parts: PartMask,
-    /// One more than the index of the node that defines it, or 0 if none does.
+    /// The node that defines it: the [`ROOT`] for a constant or a function's parameter.
     pub(super) defined_by: u32,
 }
 
+#[derive(Default)]
 pub(super) struct DependenceGraph {
     pub(super) nodes: Vec<Node>,
     pub(super) values: SideTable<Value, ValueState>,
@@ -61,17 +66,24 @@ pub(super) struct Edges {
     pub(super) stores: MultiMap<Variable, u32>,
 }
 
+tepui_ir::reusable!(DependenceGraph { nodes, values, edges, pinned });
+tepui_ir::reusable!(Edges { exits, entries, first_arguments, stores });
+
 impl DependenceGraph {
-    pub(super) fn of(module: &Module) -> Self {
-        let mut graph = Self {
-            nodes: Vec::with_capacity(module.inst_count()),
-            values: SideTable::with_capacity(module.value_count()),
-            edges: Edges::default(),
-            pinned: Vec::new(),
-        };
+    pub(super) fn of(module: &mut Module) -> Self {
+        let mut graph: Self = module.take_scratch();
+        graph.nodes.reserve_exact(1 + module.inst_count());
+        graph.nodes.push(Node {
+            inst: Inst::default(),
+            kind: NodeKind::Root,
+            parent: ROOT,
+            is_live: true,
+            is_queued: false,
+        });
+        graph.values.reserve(module.value_count());
         for function in module.functions() {
             let first = graph.nodes.len();
-            graph.region(module, module[function].body(), None, None);
+            graph.region(module, module[function].body(), ROOT, None);
             if !is_optimizable(module, function) {
                 for node in &mut graph.nodes[first..] {
                     (node.is_live, node.is_queued) = (true, true);
@@ -84,11 +96,11 @@ impl DependenceGraph {
 
     /// Adds the nodes of a region. `following` is the next region of the same construct, which a `fallthrough`
     /// enters.
-    fn region(&mut self, module: &Module, region: Region, parent: Option<u32>, following: Option<Region>) {
+    fn region(&mut self, module: &Module, region: Region, parent: u32, following: Option<Region>) {
         for view in module.views(region) {
             let (inst, index) = (view.inst, self.nodes.len() as u32);
             let (kind, is_live) = self.classify(module, view, following);
-            view.results().iter().for_each(|&result| self.values[result].defined_by = index + 1);
+            view.results().iter().for_each(|&result| self.values[result].defined_by = index);
             self.nodes.push(Node { inst, kind, parent, is_live, is_queued: is_live });
             if kind == NodeKind::Construct {
                 self.construct(module, inst, index);
@@ -101,12 +113,12 @@ impl DependenceGraph {
         let mut first_argument = u32::from(!is_loop);
         for (position, &region) in regions.iter().enumerate() {
             let parameters = module.parameters(region);
-            parameters.iter().for_each(|&parameter| self.values[parameter].defined_by = index + 1);
+            parameters.iter().for_each(|&parameter| self.values[parameter].defined_by = index);
             if !parameters.is_empty() && (!is_loop || position == 0) {
                 self.edges.first_arguments[region] = Some(first_argument);
                 first_argument += parameters.len() as u32;
             }
-            self.region(module, region, Some(index), regions.get(position + 1).copied());
+            self.region(module, region, index, regions.get(position + 1).copied());
         }
     }
 

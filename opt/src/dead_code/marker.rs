@@ -86,14 +86,18 @@ impl Marker<'_> {
             return;
         }
         known.parts |= parts;
-        match known.defined_by.checked_sub(1) {
-            Some(index) if self.nodes[index as usize].kind == NodeKind::Construct => {
-                self.mark_node(index);
-                self.phis.push(value);
-            }
-            Some(index) => self.enqueue(index),
-            None => {}
+        let index = known.defined_by;
+        match self.nodes[index as usize].kind {
+            NodeKind::Root => {}
+            NodeKind::Construct => self.mark_phi(index, value),
+            _ => self.enqueue(index),
         }
+    }
+
+    #[inline(never)]
+    fn mark_phi(&mut self, construct: u32, phi: Value) {
+        self.mark_node(construct);
+        self.phis.push(phi);
     }
 
     fn mark_variable(&mut self, variable: Variable) {
@@ -108,7 +112,7 @@ impl Marker<'_> {
         let (module, node) = (self.module, &mut self.nodes[index as usize]);
         node.is_queued = false;
         let Node { inst, kind, parent, .. } = *node;
-        parent.into_iter().for_each(|construct| self.mark_node(construct));
+        self.mark_node(parent);
         let view = module.view(inst);
         match *view.op() {
             Op::DerefVar(variable) => return self.mark_variable(variable),

@@ -41,6 +41,7 @@ pub(crate) struct SweepOutcome {
 }
 
 pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
+    module.resolve_operands();
     let mut graph = DependenceGraph::of(module);
     let used = marker::mark(module, &mut graph);
 
@@ -66,6 +67,7 @@ pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
             needs_another_round |= matches!(node.kind, NodeKind::Store | NodeKind::Construct);
         }
     }
+    module.keep_scratch(graph);
     SweepOutcome { changed, needs_another_round, used }
 }
 

@@ -123,10 +123,24 @@ pub(super) struct LocalAccesses {
     position: u32,
 }
 
+tepui_ir::reusable!(LocalAccesses {
+    nodes,
+    locals,
+    pointees,
+    stores,
+    constructs,
+    phis,
+    owners,
+    roots,
+    is_open,
+    position
+});
+
 impl LocalAccesses {
-    pub(super) fn new(module: &Module) -> Self {
-        let pointees = SideTable::with_capacity(module.value_count());
-        Self { nodes: Vec::with_capacity(32), pointees, ..Self::default() }
+    pub(super) fn new(module: &mut Module) -> Self {
+        let mut accesses: Self = module.take_scratch();
+        accesses.pointees.reserve(module.value_count());
+        accesses
     }
 
     /// The index of a construct in `constructs`.

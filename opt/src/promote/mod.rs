@@ -52,10 +52,10 @@ pub(crate) fn promote(module: &mut Module, mut functions: Vec<Function>, to_valu
     }
     let mut accesses = LocalAccesses::new(module);
     functions.retain(|&function| accesses.function(module, function, to_values));
-    if functions.is_empty() {
-        return false;
+    if !functions.is_empty() {
+        rewrite::rewrite(module, &accesses, &functions);
+        module.retain_variables(|variable, _| !accesses.replaces(variable));
     }
-    rewrite::rewrite(module, &accesses, &functions);
-    module.retain_variables(|variable, _| !accesses.replaces(variable));
-    true
+    module.keep_scratch(accesses);
+    !functions.is_empty()
 }

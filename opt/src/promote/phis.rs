@@ -8,7 +8,7 @@
 //! phi operands. Each function therefore has a budget of operands, which grows with every store. A local
 //! whose phis would exceed the budget stays in memory.
 
-use super::accesses::{LocalAccesses, Storage};
+use super::accesses::{LocalAccesses, Storage, Store};
 
 /// The budget of phi operands that a function starts with, and what each store to a leaf adds to it.
 const INITIAL_BUDGET: usize = 8192;
@@ -18,9 +18,11 @@ impl LocalAccesses {
     /// Fills [`LocalAccesses::phis`] from the stores that have been found since the last call.
     pub(super) fn place_phis(&mut self) {
         let mut budget = INITIAL_BUDGET;
-        for store in std::mem::take(&mut self.stores) {
-            self.place_for_store(store.node, store.construct, store.position, &mut budget);
+        for index in 0..self.stores.len() {
+            let Store { node, construct, position } = self.stores[index];
+            self.place_for_store(node, construct, position, &mut budget);
         }
+        self.stores.clear();
     }
 
     fn place_for_store(&mut self, index: u32, construct: u32, position: u32, budget: &mut usize) {

@@ -18,19 +18,15 @@ use crate::edit::{constant_lane, exit_of};
 
 pub(super) fn rewrite(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
-    let mut rewriter = Rewriter {
-        module,
-        accesses,
-        function,
-        states: vec![NodeState::default(); accesses.nodes.len()],
-        phis: Vec::new(),
-        ranges: vec![0..0; accesses.constructs.len()],
-        loop_start: None,
-    };
+    let (mut states, phis, mut ranges): (Vec<_>, _, Vec<_>) = module.take_scratch();
+    states.resize(accesses.nodes.len(), NodeState::default());
+    ranges.resize(accesses.constructs.len(), 0..0);
+    let mut rewriter = Rewriter { module, accesses, function, states, phis, ranges, loop_start: None };
     for &function in functions {
         rewriter.function = function;
         rewriter.region(rewriter.module[function].body());
     }
+    rewriter.module.keep_scratch((rewriter.states, rewriter.phis, rewriter.ranges));
 }
 
 /// The state of one node.

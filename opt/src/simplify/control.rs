@@ -45,14 +45,11 @@ impl Simplifier<'_> {
 
     fn walk_if(&mut self, construct: Inst) {
         let condition = self.module.operand(construct, 0);
-        let outside = self.conditions.insert(condition, true);
+        let outside = self.conditions[condition].replace(true);
         self.region(self.module.regions(construct)[0]);
-        self.conditions.insert(condition, false);
+        self.conditions[condition] = Some(false);
         self.region(self.module.regions(construct)[1]);
-        match outside {
-            Some(holds) => self.conditions.insert(condition, holds),
-            None => self.conditions.remove(&condition),
-        };
+        self.conditions[condition] = outside;
     }
 
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
@@ -72,7 +69,7 @@ impl Simplifier<'_> {
 
     pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
         let constant = self.module.as_bits(condition).map(|bits| bits != 0);
-        constant.or_else(|| self.conditions.get(&condition).copied())
+        constant.or(self.conditions[condition])
     }
 
     #[inline(never)]

@@ -5,7 +5,7 @@
 //! of the walk.
 
 use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation};
-use tepui_ir::{Inst, Mode, Modes, Module, SideTable, Type, Value, Variable};
+use tepui_ir::{Inst, Mode, Modes, Module, Reusable, SideTable, Type, Value, Variable};
 
 use super::mod_ref::ModRef;
 use super::value_map::ValueMap;
@@ -39,6 +39,7 @@ impl LocationKey {
     }
 }
 
+#[derive(Default)]
 pub(super) struct AccessLog {
     aliases: AliasAnalysis,
     entries: Vec<MemoryLocation>,
@@ -85,6 +86,7 @@ pub(super) struct RecordedAccess {
     pub(super) reads: u32,
 }
 
+#[derive(Default)]
 pub(super) struct MemoryState {
     accesses: Vec<RecordedAccess>,
     /// For each location, one more than the index in `accesses` of its last access.
@@ -97,20 +99,21 @@ pub(super) struct MemoryState {
     pub(super) stores: Vec<(RecordedAccess, Type)>,
 }
 
+impl Reusable for AccessLog {
+    fn reset(&mut self) {
+        self.entries.clear();
+        (self.aliases, self.ends) = Default::default();
+    }
+}
+
+tepui_ir::reusable!(MemoryState { accesses, by_pointer, by_address, aliases, writes, reads, stores });
+
 impl MemoryState {
-    pub(super) fn new(module: &Module) -> Self {
-        const USUAL_ACCESSES: usize = 16;
+    /// Readies an empty state for a module.
+    pub(super) fn prepare(&mut self, module: &Module) {
         let aliases = AliasAnalysis::new(module);
-        let log = || AccessLog { aliases, entries: Vec::with_capacity(USUAL_ACCESSES), ends: [0; 32] };
-        Self {
-            accesses: Vec::with_capacity(2 * USUAL_ACCESSES),
-            by_pointer: SideTable::with_capacity(module.value_count()),
-            by_address: ValueMap::with_capacity(0, 0),
-            aliases,
-            writes: log(),
-            reads: log(),
-            stores: Vec::with_capacity(USUAL_ACCESSES),
-        }
+        (self.aliases, self.writes.aliases, self.reads.aliases) = (aliases, aliases, aliases);
+        self.by_pointer.reserve(module.value_count());
     }
 
     #[inline]

@@ -35,10 +35,9 @@ mod unroll;
 mod value_map;
 mod vectors;
 
-use rustc_hash::FxHashMap;
 use tepui_ir::{
     AluOp, Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values,
-    eval,
+    Variable, eval,
 };
 
 use crate::arithmetic::ArithmeticTypes;
@@ -96,7 +95,9 @@ pub(crate) fn simplify(
         }
     }
     *unroll_budget = simplifier.unroll_budget;
-    Ok(simplifier.outcome)
+    let outcome = simplifier.outcome;
+    simplifier.end();
+    Ok(outcome)
 }
 
 /// Folds the module-level expressions whose operands are constants.
@@ -104,6 +105,7 @@ pub(crate) fn fold_globals(module: &mut Module) {
     module.infer_flags();
     let mut simplifier = Simplifier::new(module, Rewrites::CONSTANTS, mod_ref::ModRefSummaries::default());
     simplifier.region(simplifier.module.globals());
+    simplifier.end();
 }
 
 /// What an instruction is to become.
@@ -150,9 +152,11 @@ struct Simplifier<'m> {
     /// The exits seen so far that target each construct.
     exits: MultiMap<Inst, Inst>,
     /// The condition of each `if` that the walk is inside, and the value that it has on this side.
-    conditions: FxHashMap<Value, bool>,
+    conditions: SideTable<Value, Option<bool>>,
     /// The table of value numbering: the last instruction with each hash.
-    numbers: value_map::ValueMap<u64, Inst>,
+    numbers: value_map::ValueMap<u32, Inst>,
+    /// The same for `deref.var`, which has no operand to be stored under.
+    deref_of: SideTable<Variable, Option<Inst>>,
     memory: memory_state::MemoryState,
     summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
@@ -162,28 +166,52 @@ struct Simplifier<'m> {
     has_locals: bool,
 }
 
+/// The fields of a [`Simplifier`] that keep their memory between runs.
+#[derive(Default)]
+struct Tables {
+    scopes: SideTable<Region, Option<u16>>,
+    loops: Vec<Inst>,
+    exits: MultiMap<Inst, Inst>,
+    conditions: SideTable<Value, Option<bool>>,
+    numbers: value_map::ValueMap<u32, Inst>,
+    deref_of: SideTable<Variable, Option<Inst>>,
+    memory: memory_state::MemoryState,
+    cloner: Cloner,
+}
+
+tepui_ir::reusable!(Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner });
+
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
-        let numbers = value_map::ValueMap::with_capacity(module.value_count(), module.inst_count() / 4);
-        let memory = memory_state::MemoryState::new(module);
+        let mut tables: Tables = module.take_scratch();
+        tables.numbers.reserve(module.value_count(), module.inst_count() / 8);
+        tables.memory.prepare(module);
+        let Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner } = tables;
         Self {
             arithmetic: ArithmeticTypes::of(module),
             module,
             rewrites,
             outcome: Outcome::default(),
-            scopes: SideTable::new(),
-            loops: Vec::new(),
+            scopes,
+            loops,
             depth: 0,
-            exits: MultiMap::default(),
-            conditions: FxHashMap::default(),
+            exits,
+            conditions,
+            deref_of,
             numbers,
             memory,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
-            cloner: Cloner::new(),
+            cloner,
             has_locals: false,
         }
+    }
+
+    /// Hands the tables back to the module.
+    fn end(self) {
+        let Self { module, scopes, loops, exits, conditions, numbers, deref_of, memory, cloner, .. } = self;
+        module.keep_scratch(Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner });
     }
 
     #[inline]
@@ -220,10 +248,12 @@ impl<'m> Simplifier<'m> {
 
     #[inline(never)]
     fn inst(&mut self, inst: Inst) {
+        self.module.resolve_operands_of(inst);
         let view = self.module.view(inst);
         match *view.op() {
             Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
             Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
+            Op::DerefVar(variable) => self.number_deref_var(inst, variable),
             Op::Alu(op) if op.result_count() == 2 => self.two_result_alu(inst, op),
             Op::Alu(_) | Op::Construct if view.has_implicit_splat() => {
                 self.expand_splats(inst);
@@ -235,7 +265,6 @@ impl<'m> Simplifier<'m> {
             | Op::Insert(_)
             | Op::Shuffle(_)
             | Op::Reshape
-            | Op::DerefVar(_)
             | Op::DerefStruct(_)
             | Op::DerefArray
             | Op::DerefWildcard
@@ -267,7 +296,6 @@ impl<'m> Simplifier<'m> {
         let builds_composite =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
         match current.op {
-            Op::DerefVar(_) => true,
             Op::DerefStruct(_) => !made_by(0).is_some_and(is_cast),
             Op::DerefArray => !made_by(0).is_some_and(is_cast) && !made_by(1).is_some_and(is_cast),
             Op::Extract(_) => made_by(0).is_some_and(|op| !builds_composite(op)),

@@ -16,7 +16,7 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
-use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Value, Values};
+use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Value, Values, Variable};
 
 use super::{CurrentInst, Rewrites, Simplifier};
 
@@ -76,6 +76,24 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Numbers a `deref.var`, of which there is one for nearly every access.
+    pub(super) fn number_deref_var(&mut self, inst: Inst, variable: Variable) {
+        if !self.module.decorations(self.module.result(inst)).is_empty() {
+            return;
+        }
+        if self.rewrites.intersects(Rewrites::NUMBERING | Rewrites::MEMORY) {
+            if let Some(earlier) = self.deref_of[variable]
+                && self.reuse(earlier, &CurrentInst::of(self.module.view(inst)))
+            {
+                return;
+            }
+            self.deref_of[variable] = Some(inst);
+        }
+        if !self.loops.is_empty() {
+            self.hoist(inst, &[]);
+        }
+    }
+
     /// Replaces the current instruction by an earlier one with the same hash, if that dominates it and really is
     /// equal.
     #[inline(never)]
@@ -121,17 +139,16 @@ fn constant_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
 }
 
 #[inline(always)]
-fn hash(module: &Module, current: &CurrentInst) -> u64 {
+fn hash(module: &Module, current: &CurrentInst) -> u32 {
     let (op, operands, mut hasher) = (&current.op, &current.operands[..], FxHasher::default());
     (std::mem::discriminant(op), current.ty, module.flags(current.inst)).hash(&mut hasher);
     match (op, operands) {
-        (Op::DerefVar(variable), _) => variable.hash(&mut hasher),
         (Op::Extract(index) | Op::DerefStruct(index), [whole]) => (index, whole).hash(&mut hasher),
         (Op::DerefArray, &[array, index]) => match module.as_signed(index) {
             // Added rather than mixed in, so that neighbouring elements are neighbours in the table.
             Some(index) => {
                 array.hash(&mut hasher);
-                return hasher.finish().wrapping_add_signed(index);
+                return hasher.finish().wrapping_add_signed(index) as u32;
             }
             None => (array, index).hash(&mut hasher),
         },
@@ -140,7 +157,7 @@ fn hash(module: &Module, current: &CurrentInst) -> u64 {
         (Op::Construct, _) => operands.hash(&mut hasher),
         _ => (hash_of(op), operands).hash(&mut hasher),
     }
-    hasher.finish()
+    hasher.finish() as u32
 }
 
 #[inline(never)]

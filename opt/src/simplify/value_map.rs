@@ -6,7 +6,7 @@
 use std::hash::Hash;
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{SideTable, Value};
+use tepui_ir::{Reusable, SideTable, Value};
 
 /// Each key comes with a list of values, its *slots*, which must be the same each time. The entry is stored under
 /// the first slot that is free.
@@ -16,12 +16,23 @@ pub(super) struct ValueMap<K, V> {
     overflow: FxHashMap<K, V>,
 }
 
+impl<K: Copy, V: Copy> Default for ValueMap<K, V> {
+    fn default() -> Self {
+        Self { direct: SideTable::new(), overflow: FxHashMap::default() }
+    }
+}
+
+impl<K: Copy, V: Copy> Reusable for ValueMap<K, V> {
+    fn reset(&mut self) {
+        self.direct.clear();
+        self.overflow.clear();
+    }
+}
+
 impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
-    pub(super) fn with_capacity(slots: usize, overflow: usize) -> Self {
-        Self {
-            direct: SideTable::with_capacity(slots),
-            overflow: FxHashMap::with_capacity_and_hasher(overflow, Default::default()),
-        }
+    pub(super) fn reserve(&mut self, slots: usize, overflow: usize) {
+        self.direct.reserve(slots);
+        self.overflow.reserve(overflow);
     }
 
     #[inline]
@@ -36,7 +47,7 @@ impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
     }
 
     /// Returns the value that the key had before.
-    #[inline]
+    #[inline(always)]
     pub(super) fn insert(&mut self, slots: &[Value], key: K, value: V) -> Option<V> {
         for &slot in slots {
             let entry = &mut self.direct[slot];
@@ -44,6 +55,11 @@ impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
                 return entry.replace((key, value)).map(|(_, old)| old);
             }
         }
+        self.insert_in_overflow(key, value)
+    }
+
+    #[inline(never)]
+    fn insert_in_overflow(&mut self, key: K, value: V) -> Option<V> {
         self.overflow.insert(key, value)
     }
 }
@@ -58,7 +74,7 @@ mod tests {
     fn it_answers_as_a_hash_map_does() {
         let (mut module, mut random) = (Module::new(), fastrand::Rng::with_seed(1));
         let values: Vec<_> = (0..20).map(|number| module.const_u32(number)).collect();
-        let (mut map, mut expected) = (ValueMap::with_capacity(0, 0), FxHashMap::default());
+        let (mut map, mut expected) = (ValueMap::default(), FxHashMap::default());
         for step in 0..1000 {
             let key = random.usize(..100);
             let slots = &[values[key % 20], values[key % 7]][..key % 3];

@@ -3,7 +3,7 @@
 use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::{Inst, Location, Value};
+use tepui_ir::{Inst, Location, SourceLoc, Value};
 
 use super::control::OpenConstruct;
 use crate::section::{Id, Words};
@@ -25,7 +25,7 @@ impl PendingBlock {
 
 /// The state of writing control flow.
 #[derive(Default)]
-pub(crate) struct Flow<'m> {
+pub(crate) struct Flow {
     /// The label of the current block.
     pub(super) block: Id,
     /// Whether the current block heads no construct, merges none and starts no region.
@@ -39,10 +39,12 @@ pub(crate) struct Flow<'m> {
     pub(super) headed_loop: Option<usize>,
     /// The latest `OpSampledImage` of each instruction, with its block.
     pub(super) handles: FxHashMap<Inst, (Id, Id)>,
-    location: Option<&'m Location>,
+    location: Option<SourceLoc>,
 }
 
-impl<'m> Writer<'m> {
+tepui_ir::reusable!(Flow { block, is_plain, open, joins, headed_loop, handles, location });
+
+impl Writer<'_> {
     pub(super) fn begin_block(&mut self, label: Id) {
         self.code.add(Opcode::Label, [label]);
         (self.flow.block, self.flow.is_plain, self.flow.location) = (label, false, None);
@@ -52,15 +54,16 @@ impl<'m> Writer<'m> {
     /// one.
     #[inline]
     pub(super) fn locate(&mut self, inst: Inst) {
-        let location = self.module.location(inst);
+        let location = self.module.source_loc(inst);
         if location != self.flow.location {
             self.move_to_location(location);
         }
     }
 
-    fn move_to_location(&mut self, location: Option<&'m Location>) {
+    fn move_to_location(&mut self, location: Option<SourceLoc>) {
         self.flow.location = location;
-        let Some(Location { file, line, column, .. }) = location else {
+        let Some(Location { file, line, column, .. }) = location.map(|location| &self.module[location])
+        else {
             return self.code.add(Opcode::NoLine, []);
         };
         let file = self.string_id(file);

@@ -174,10 +174,10 @@ impl Writer<'_> {
         operands.extend([
             self.accessed(values[0])?,
             self.scope(atomic.scope)?,
-            self.uint((atomic.semantics | volatile).bits())?,
+            self.uint((atomic.semantics | volatile).bits().into())?,
         ]);
         if atomic.op == AtomicOp::CompareExchange {
-            operands.push(self.uint((atomic.failure | volatile).bits())?);
+            operands.push(self.uint((atomic.failure | volatile).bits().into())?);
         }
         operands.extend(self.values(&values[1..])?);
         if atomic.op == AtomicOp::Store {
@@ -201,7 +201,7 @@ impl Writer<'_> {
     }
 
     pub(super) fn barrier(&mut self, barrier: Barrier) -> Result<()> {
-        let memory = [self.scope(barrier.scope)?, self.uint(barrier.semantics.bits())?];
+        let memory = [self.scope(barrier.scope)?, self.uint(barrier.semantics.bits().into())?];
         match barrier.execution {
             Some(scope) => {
                 let execution = self.scope(scope)?;

@@ -1,5 +1,6 @@
 //! Writes entry points, with their interfaces and execution modes.
 
+use std::mem::take;
 use std::ops::Range;
 
 use rspirv::spirv::Op as Opcode;
@@ -24,7 +25,11 @@ pub(crate) struct References {
     function_ends: SideTable<Function, usize>,
     /// Where the list of the function that is being written starts.
     start: usize,
+    reached: Reached,
 }
+
+tepui_ir::reusable!(References { named, ranges, variable_ends, function_ends, start, reached });
+tepui_ir::reusable!(Reached { entry_point, variables, functions, has_modes });
 
 /// For each variable and function, the number of the last entry point that reached it. One table serves them all,
 /// since a new one for each would take time in proportion to the whole module.
@@ -33,6 +38,8 @@ struct Reached {
     entry_point: usize,
     variables: SideTable<Variable, usize>,
     functions: SideTable<Function, usize>,
+    /// The functions whose execution modes have been written.
+    has_modes: SideTable<Function, bool>,
 }
 
 #[derive(Clone, Copy)]
@@ -88,12 +95,9 @@ impl References {
 }
 
 impl Writer<'_> {
-    /// The section of entry points, and that of execution modes.
-    pub(super) fn entry_points(&mut self) -> Result<[Section; 2]> {
-        let (mut declarations, mut modes) = (Section::with_capacity(64), Section::with_capacity(16));
+    pub(super) fn declare_entry_points(&mut self) -> Result<()> {
         let by_built_in = self.workgroup_size_built_in()?;
-        let mut has_modes = SideTable::<Function, bool>::new();
-        let mut reached = Reached::default();
+        let (mut reached, mut modes) = (take(&mut self.references.reached), take(&mut self.execution_modes));
         for entry in self.module.entry_points() {
             match entry.stage {
                 Stage::Geometry => self.requirements.capability(Capability::Geometry),
@@ -103,25 +107,27 @@ impl Writer<'_> {
                 _ => {}
             }
             let function = self.function_id(entry.function);
-            declarations.add_text(
+            let interface = self.interface(entry, &mut reached);
+            self.entry_points.add_text(
                 Opcode::EntryPoint,
                 [entry.stage.0, function],
                 &entry.name,
-                &self.interface(entry, &mut reached),
+                &interface,
             );
             // SPIR-V states modes once for a function, however many entry points it is.
-            if !std::mem::replace(&mut has_modes[entry.function], true) {
-                self.execution_modes(entry, by_built_in, &mut modes)
+            if !std::mem::replace(&mut reached.has_modes[entry.function], true) {
+                self.declare_modes(entry, by_built_in, &mut modes)
                     .map_err(|error| error.at(format!("entry point {:?}", entry.name)))?;
             }
         }
-        Ok([declarations, modes])
+        (self.references.reached, self.execution_modes) = (reached, modes);
+        Ok(())
     }
 
-    fn interface(&self, entry: &EntryPoint, reached: &mut Reached) -> Vec<u32> {
+    fn interface(&self, entry: &EntryPoint, reached: &mut Reached) -> Words {
         let lists_everything = self.module.environment().version >= Version(1, 4);
         reached.entry_point += 1;
-        let (mut ids, number) = (Vec::with_capacity(16), reached.entry_point);
+        let (mut ids, number) = (Words::new(), reached.entry_point);
         let mut list = |variable: Variable| {
             let belongs = match self.module[variable].mode {
                 Mode::Input | Mode::Output => true,
@@ -138,12 +144,7 @@ impl Writer<'_> {
         ids
     }
 
-    fn execution_modes(
-        &mut self,
-        entry: &EntryPoint,
-        by_built_in: bool,
-        section: &mut Section,
-    ) -> Result<()> {
+    fn declare_modes(&mut self, entry: &EntryPoint, by_built_in: bool, section: &mut Section) -> Result<()> {
         let (module, function) = (self.module, self.function_id(entry.function));
         if let Some(size) = self.workgroup_size(entry).filter(|_| takes_local_size(entry)) {
             if size.iter().any(|&axis| module.as_bits(axis) == Some(0)) {

@@ -25,7 +25,7 @@ const GENERATOR: u32 = 0;
 const LARGEST_BOUND: u32 = 4_194_303;
 
 impl Writer<'_> {
-    pub(crate) fn write_module(mut self) -> Result<Vec<u32>> {
+    pub(crate) fn write_module(&mut self) -> Result<Vec<u32>> {
         let module = self.module;
         module.environment().sources.iter().for_each(|source| self.source(source));
         self.number_variables();
@@ -46,12 +46,12 @@ impl Writer<'_> {
             self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = true;
-        let entry_points = self.entry_points()?;
+        self.declare_entry_points()?;
         self.name_aliases();
         if !states_its_needs(module.environment()) {
             self.infer_requirements();
         }
-        self.assemble(entry_points)
+        self.assemble()
     }
 
     fn names_a_function(&self, inst: Inst) -> bool {
@@ -84,7 +84,7 @@ impl Writer<'_> {
         pieces.for_each(|piece| self.debug.add_text(Opcode::SourceContinued, [], piece, &[]));
     }
 
-    fn assemble(mut self, entry_points: [Section; 2]) -> Result<Vec<u32>> {
+    fn assemble(&mut self) -> Result<Vec<u32>> {
         let environment = self.module.environment();
         let model = match environment.memory_model {
             MemoryModel::Vulkan => {
@@ -105,26 +105,27 @@ impl Writer<'_> {
         if environment.handle_bits.is_some() {
             self.requirements.capability(Capability::BindlessTextureNV);
         }
-        let mut preamble = self.requirements.finish();
+        let preamble = &mut self.preamble;
+        self.requirements.write(preamble);
         preamble.add(Opcode::MemoryModel, [addressing as u32, model as u32]);
         if let Some(bits) = environment.handle_bits {
             preamble.add(Opcode::SamplerImageAddressingModeNV, [bits]);
         }
 
-        let [entry_points, modes] = entry_points;
         let sections = [
-            preamble,
-            entry_points,
-            modes,
-            self.debug,
-            self.names,
-            self.decorations,
-            self.declarations,
-            self.code,
+            &self.preamble,
+            &self.entry_points,
+            &self.execution_modes,
+            &self.debug,
+            &self.names,
+            &self.decorations,
+            &self.declarations,
+            &self.code,
         ];
         let Version(major, minor) = environment.version;
         let header = [MAGIC_NUMBER, u32::from_be_bytes([0, major, minor, 0]), GENERATOR, bound, 0];
-        let mut words = Vec::with_capacity(header.len() + sections.iter().map(Section::len).sum::<usize>());
+        let mut words =
+            Vec::with_capacity(header.len() + sections.into_iter().map(Section::len).sum::<usize>());
         words.extend(header);
         sections.into_iter().try_for_each(|section| section.append_to(&mut words))?;
         Ok(words)

@@ -90,19 +90,23 @@ impl<'m> Requirements<'m> {
         }
     }
 
-    pub(super) fn finish(mut self) -> Section {
+    pub(super) fn write(&mut self, section: &mut Section) {
         self.capability(Capability::Shader);
-        let mut section = Section::with_capacity(64);
         for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
             section.add(Opcode::Capability, [capability.0]);
         }
-        for name in self.environment.extensions.iter().map(|name| &**name).chain(self.added_extensions) {
+        for name in self
+            .environment
+            .extensions
+            .iter()
+            .map(|name| &**name)
+            .chain(self.added_extensions.iter().copied())
+        {
             section.add_text(Opcode::Extension, [], name, &[]);
         }
-        for (name, id) in self.sets {
+        for &(name, id) in &self.sets {
             section.add_text(Opcode::ExtInstImport, [id], name, &[]);
         }
-        section
     }
 }
 

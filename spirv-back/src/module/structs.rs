@@ -22,8 +22,9 @@ pub(super) struct Structs {
     forwarded: Vec<(Id, Pointer)>,
     /// The modes whose types must have no layout, whatever the IR gives them.
     bare_modes: Modes,
-    /// The blocks of storage buffers, where the module is too old for the `StorageBuffer` class.
-    buffer_blocks: Option<SideTable<Type, bool>>,
+    /// Whether storage buffers are `BufferBlock`s, since the module is too old for the `StorageBuffer` class.
+    has_buffer_blocks: bool,
+    is_buffer_block: SideTable<Type, bool>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -32,12 +33,32 @@ enum Unfinished {
     Open,
 }
 
+tepui_ir::reusable!(Structs {
+    unfinished,
+    open_structs,
+    forwarded,
+    bare_modes,
+    has_buffer_blocks,
+    is_buffer_block
+});
+
 impl Structs {
-    pub(super) fn new(module: &Module) -> Self {
+    pub(super) fn prepare(&mut self, module: &Module) {
         let lays_out_shared = module.environment().enables(Capability::WorkgroupMemoryExplicitLayoutKHR);
-        let mut bare_modes = Modes::FUNCTION | Modes::PRIVATE;
-        bare_modes.set(Modes::SHARED, !lays_out_shared);
-        Self { bare_modes, buffer_blocks: buffer_blocks(module), ..Self::default() }
+        self.bare_modes = Modes::FUNCTION | Modes::PRIVATE;
+        self.bare_modes.set(Modes::SHARED, !lays_out_shared);
+        self.has_buffer_blocks = !has_storage_buffer_class(module) && self.find_buffer_blocks(module);
+    }
+
+    /// Marks the blocks of storage buffers, and says whether they can all be declared `BufferBlock`.
+    fn find_buffer_blocks(&mut self, module: &Module) -> bool {
+        let blocks = |wanted: bool| {
+            let variables = module.variables().filter(move |(_, data)| (data.mode == Mode::Ssbo) == wanted);
+            variables.map(|(_, data)| module.types().without_arrays(data.ty))
+        };
+        let count = blocks(true).map(|block| self.is_buffer_block[block] = true).count();
+        // A struct cannot be both kinds of block, so a module that shares one needs the extension after all.
+        count == 0 || !blocks(false).any(|block| self.is_buffer_block[block])
     }
 }
 
@@ -50,24 +71,10 @@ fn has_storage_buffer_class(module: &Module) -> bool {
 
 const STORAGE_BUFFER_EXTENSION: &str = "SPV_KHR_storage_buffer_storage_class";
 
-fn buffer_blocks(module: &Module) -> Option<SideTable<Type, bool>> {
-    if has_storage_buffer_class(module) {
-        return None;
-    }
-    let blocks = |wanted: bool| {
-        let variables = module.variables().filter(move |(_, data)| (data.mode == Mode::Ssbo) == wanted);
-        variables.map(|(_, data)| module.types().without_arrays(data.ty))
-    };
-    let mut is_buffer = SideTable::new();
-    blocks(true).for_each(|block| is_buffer[block] = true);
-    // A struct cannot be both kinds of block, so a module that shares one needs the extension after all.
-    (!blocks(false).any(|block| is_buffer[block])).then_some(is_buffer)
-}
-
 impl Writer<'_> {
     pub(crate) fn storage_class(&mut self, modes: Modes) -> Result<u32> {
         let class = match modes.single() {
-            Some(Mode::Ssbo) if self.declared.structs.buffer_blocks.is_some() => Some(StorageClass::Uniform),
+            Some(Mode::Ssbo) if self.declared.structs.has_buffer_blocks => Some(StorageClass::Uniform),
             mode => mode.and_then(enumerants::storage_class),
         };
         match class {
@@ -152,7 +159,8 @@ impl Writer<'_> {
         }
         self.name(Target::Whole(id), &definition.name);
         if definition.block {
-            let is_buffer = self.declared.structs.buffer_blocks.as_ref().is_some_and(|blocks| blocks[ty]);
+            let is_buffer =
+                self.declared.structs.has_buffer_blocks && self.declared.structs.is_buffer_block[ty];
             self.decorate(
                 Target::Whole(id),
                 if is_buffer { DecorationKind::BufferBlock } else { DecorationKind::Block },

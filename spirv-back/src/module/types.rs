@@ -21,6 +21,8 @@ use crate::writer::{Result, Writer};
 #[derive(Default)]
 pub(crate) struct Declared {
     pub(super) types: SideTable<Type, Id>,
+    /// Nearly all types have one or two operands and no symbolic stride. Their keys are quick to hash and to compare.
+    by_two_words: FxHashMap<[u64; 2], Id>,
     by_words: FxHashMap<(Opcode, Words, Option<Extent>), Id>,
     pub(super) structs: Structs,
     pub(super) scalars: FxHashMap<(Type, u64), Id>,
@@ -31,15 +33,25 @@ pub(crate) struct Declared {
     pub(crate) made_coherent: SideTable<tepui_ir::Variable, bool>,
 }
 
+tepui_ir::reusable!(Declared {
+    types,
+    by_two_words,
+    by_words,
+    structs,
+    scalars,
+    converted,
+    undefined,
+    alignments,
+    made_coherent
+});
+
 impl Declared {
-    pub(crate) fn new(module: &Module) -> Self {
-        Self {
-            types: SideTable::with_capacity(module.types().iter().len()),
-            by_words: FxHashMap::with_capacity_and_hasher(28, Default::default()),
-            structs: Structs::new(module),
-            scalars: FxHashMap::with_capacity_and_hasher(28, Default::default()),
-            ..Self::default()
-        }
+    /// Readies empty tables for a module.
+    pub(crate) fn prepare(&mut self, module: &Module) {
+        self.types.reserve(module.types().iter().len());
+        self.by_two_words.reserve(28);
+        self.scalars.reserve(28);
+        self.structs.prepare(module);
     }
 
     pub(super) fn has(&self, ty: Type) -> bool {
@@ -104,11 +116,17 @@ impl Writer<'_> {
         operands: &[u32],
         stride: Option<Extent>,
     ) -> std::result::Result<Id, Id> {
-        use std::collections::hash_map::Entry;
-        match self.declared.by_words.entry((opcode, Words::from_slice(operands), stride)) {
-            Entry::Occupied(known) => Ok(*known.get()),
-            Entry::Vacant(entry) => Err(*entry.insert(self.id_counter.next())),
-        }
+        let next = self.id_counter.peek();
+        let id = *match (operands, stride) {
+            ([] | [_] | [_, _], None | Some(Extent::Fixed(_))) => {
+                let word = |index| u64::from(operands.get(index).copied().unwrap_or(0));
+                let stride = stride.and_then(Extent::fixed).map_or(0, |bytes| u64::from(bytes) + 1);
+                let head = (stride << 16 | opcode as u64) << 2 | operands.len() as u64;
+                self.declared.by_two_words.entry([head, word(0) << 32 | word(1)]).or_insert(next)
+            }
+            _ => self.declared.by_words.entry((opcode, Words::from_slice(operands), stride)).or_insert(next),
+        };
+        if id == next { Err(self.fresh_id()) } else { Ok(id) }
     }
 
     pub(super) fn intern_with_stride(

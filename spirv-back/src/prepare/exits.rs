@@ -44,7 +44,8 @@ pub(crate) fn bare_arms(module: &Module, construct: Inst) -> Option<[Inst; 2]> {
 ///
 /// If the module would grow too far.
 pub fn shorten_exits(module: &mut Module) -> Result<Progress, Error> {
-    shorten(module, &Lookahead::of(module))
+    let lookahead = Lookahead::of(module);
+    shorten(module, &lookahead)
 }
 
 pub(super) fn shorten(module: &mut Module, lookahead: &Lookahead) -> Result<Progress, Error> {

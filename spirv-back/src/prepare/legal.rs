@@ -33,7 +33,7 @@ pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, 
     let mut progress = if is_held_to_widths { Progress::Unchanged } else { meet_restrictions(module)? };
     let device = Device::of(module, is_held_to_widths);
     if device.has_declarations_of(module)
-        && let Some(lookahead) = Lookahead::if_all(module, |inst| device.has_inst(module, inst))
+        && let Some(lookahead) = Lookahead::if_all(module, |module, inst| device.has_inst(module, inst))
     {
         return Ok((progress, lookahead));
     }

@@ -42,20 +42,20 @@ pub(crate) fn run_all(module: &mut Module) -> Result<Lookahead, Error> {
     widen_storage_only_types(module)?;
     let (legalized, mut lookahead) = legal::legalize_and_look_ahead(module)?;
     if legalized.changed() && widen_storage_only_types(module)?.changed() {
-        lookahead = Lookahead::of(module);
+        lookahead.renew(module);
     }
     if expand_rounding_modes(module).changed() {
-        lookahead = Lookahead::of(module);
+        lookahead.renew(module);
     }
     if lookahead.has_non_uniform_accesses || module.may_have_flags(Flags::NON_UNIFORM) {
         module.mark_non_uniform_operands();
     }
     if lookahead.has_wildcards {
         tepui_lower::expand_wildcard_copies(module)?;
-        lookahead = Lookahead::of(module);
+        lookahead.renew(module);
     }
     if exits::shorten(module, &lookahead)?.changed() {
-        lookahead = Lookahead::of(module);
+        lookahead.renew(module);
     }
     Ok(lookahead)
 }

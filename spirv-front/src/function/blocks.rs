@@ -97,6 +97,17 @@ pub(crate) struct FlowState {
     pub(super) falls_to: Option<usize>,
 }
 
+tepui_ir::reusable!(FlowState {
+    function,
+    blocks,
+    phis,
+    open,
+    has_undeclared_joins,
+    may_recurse,
+    continuing,
+    falls_to
+});
+
 /// What the first scan finds of a function.
 pub(super) struct ScannedFunction {
     pub(super) function: Function,

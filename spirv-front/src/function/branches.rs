@@ -1,6 +1,6 @@
 //! Reads a conditional branch as an `if`.
 
-use tepui_ir::{Flags, Inst, Location, Op, Value};
+use tepui_ir::{Flags, Inst, Op, SourceLoc, Value};
 
 use super::blocks::{BlockId, Merge, Role, branch_targets};
 use super::control::{Construct, Next, OpenConstruct};
@@ -22,7 +22,7 @@ pub(super) struct OpenIf {
     construct: Option<Construct>,
     /// The branch's place in the module and in the source.
     offset: usize,
-    location: Option<Location>,
+    location: Option<SourceLoc>,
 }
 
 impl Reader<'_> {

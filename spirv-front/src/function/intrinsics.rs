@@ -189,7 +189,9 @@ impl<'w> Reader<'w> {
             (DEBUG_LINE, &[source, line, _, column, ..]) if self.flow.function.is_some() => {
                 let place =
                     self.string(source).ok().zip(self.constant_word(line).zip(self.constant_word(column)));
-                self.location = place.map(|(file, (line, column))| Location::new(file, line, column));
+                self.location = place.map(|(file, (line, column))| {
+                    self.module.intern_location(Location::new(file, line, column))
+                });
             }
             (DEBUG_NO_LINE, _) => self.location = None,
             _ => {}

@@ -127,7 +127,7 @@ impl<'w> Reader<'w> {
     }
 
     fn semantics(&self, id: u32) -> Option<Semantics> {
-        Semantics::from_bits(self.constant_word(id)?)
+        Semantics::from_bits(self.constant_word(id)?.try_into().ok()?)
     }
 
     pub(super) fn atomic(&mut self, result: Option<ResultId>, whole: Instruction<'w>) -> Result<()> {

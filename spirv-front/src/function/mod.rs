@@ -100,7 +100,8 @@ impl<'w> Reader<'w> {
             Undef => self.constant(instruction),
             Line => {
                 let [file, line, column] = instruction.last_words()?;
-                self.location = Some(Location::new(self.string(file)?, line, column));
+                self.location =
+                    Some(self.module.intern_location(Location::new(self.string(file)?, line, column)));
                 Ok(())
             }
             NoLine => {

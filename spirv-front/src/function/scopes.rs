@@ -26,7 +26,7 @@ use crate::ids::{IdKind, ValueInfo};
 use crate::reader::Reader;
 
 /// A region, numbered so that whether it is still being read is one look-up.
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, Default, PartialEq)]
 pub(crate) struct ScopeId(u32);
 
 impl ScopeId {
@@ -36,12 +36,17 @@ impl ScopeId {
     pub(crate) const MODULE: Self = Self(1);
 }
 
+/// A region that is being read.
+#[derive(Clone, Copy, Default)]
+struct Scope(ScopeId, Region);
+
+#[derive(Default)]
 pub(crate) struct Scopes {
-    open: SmallVec<[bool; 64]>,
-    current: (ScopeId, Region),
+    open: Vec<bool>,
+    current: Scope,
     /// The regions around the current one.
-    outer: SmallVec<[(ScopeId, Region); 8]>,
-    depths: SideTable<Region, usize>,
+    outer: Vec<Scope>,
+    depths: SideTable<Region, u32>,
     exits: FxHashMap<Inst, SmallVec<[Inst; 2]>>,
     /// The result (`false`) or the continuing region's parameter (`true`) that carries a value out of a construct.
     carried: FxHashMap<(Value, Inst, bool), Value>,
@@ -51,18 +56,14 @@ pub(crate) struct Scopes {
     added: usize,
 }
 
+impl tepui_ir::Reusable for Scope {}
+tepui_ir::reusable!(Scopes { open, current, outer, depths, exits, carried, rematerialized, added });
+
 impl Scopes {
-    pub(crate) fn new(globals: Region) -> Self {
-        Self {
-            open: SmallVec::from_slice(&[false, true]),
-            current: (ScopeId::MODULE, globals),
-            outer: SmallVec::new(),
-            depths: SideTable::new(),
-            exits: FxHashMap::default(),
-            carried: FxHashMap::default(),
-            rematerialized: FxHashMap::default(),
-            added: 0,
-        }
+    /// Opens the module's own scope, which is the first.
+    pub(crate) fn open_module(&mut self, globals: Region) {
+        self.open.extend([false, true]);
+        self.current = Scope(ScopeId::MODULE, globals);
     }
 
     #[inline]
@@ -89,16 +90,17 @@ impl Scopes {
             limits::CONSTRUCT_DEPTH
         );
         if depth > 0 {
-            self.depths[region] = depth;
+            self.depths[region] = depth as u32;
         }
         let scope = ScopeId(self.open.len() as u32);
         self.open.push(true);
-        self.outer.push(std::mem::replace(&mut self.current, (scope, region)));
+        self.outer.push(std::mem::replace(&mut self.current, Scope(scope, region)));
         Ok(())
     }
 
     pub(super) fn close_region(&mut self) {
-        let (closed, _) = std::mem::replace(&mut self.current, self.outer.pop().expect("a region is open"));
+        let Scope(closed, _) =
+            std::mem::replace(&mut self.current, self.outer.pop().expect("a region is open"));
         self.open[closed.0 as usize] = false;
     }
 
@@ -194,7 +196,7 @@ impl Reader<'_> {
 
     /// Charges one addition to the growth limit. It counts as several if `home` is deep, since walking out is slow.
     fn count_addition(&mut self, home: Region) -> Result<()> {
-        self.scopes.added += 1 + self.scopes.depths[home] / 128;
+        self.scopes.added += 1 + self.scopes.depths[home] as usize / 128;
         GrowthLimit::of(&self.module).spend(&self.module, self.scopes.added)
     }
 

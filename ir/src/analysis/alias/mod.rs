@@ -149,6 +149,15 @@ pub struct AliasAnalysis {
     connected: Modes,
 }
 
+/// The analysis that holds for any module: every mode may share memory with every other.
+impl Default for AliasAnalysis {
+    fn default() -> Self {
+        Self { connected: Modes::all() }
+    }
+}
+
+impl crate::Reusable for AliasAnalysis {}
+
 impl AliasAnalysis {
     /// The analysis of a module with these variables.
     pub fn new(module: &Module) -> Self {

@@ -1,0 +1,147 @@
+//! Tables that keep their memory from one module to the next.
+//!
+//! A driver compiles thousands of small shaders, and would spend an eighth of its time allocating and freeing the same
+//! tables for each. So a module that has been [cleared](Module::clear) for reuse also stores the tables of the passes
+//! that ran on it, one for each Rust type.
+
+use std::any::{Any, TypeId};
+use std::collections::{HashMap, HashSet};
+use std::fmt;
+use std::panic::{RefUnwindSafe, UnwindSafe};
+
+use smallvec::SmallVec;
+
+use crate::{Handle, Modes, Module, Name, SideTable};
+
+/// Something that can be emptied without giving up its memory. [`reusable!`](crate::reusable) implements it for a struct.
+pub trait Reusable: Default {
+    /// Makes it equal to its default. A type that holds no memory needs no code for that.
+    #[inline]
+    fn reset(&mut self) {
+        *self = Self::default();
+    }
+}
+
+/// Implements [`Reusable`] for a struct whose fields all do. It fails to compile unless every field is named.
+///
+/// [`Module::take_scratch`] has an example.
+#[macro_export]
+macro_rules! reusable {
+    ($name:ty { $($field:ident),* $(,)? }) => {
+        impl $crate::Reusable for $name {
+            fn reset(&mut self) {
+                let Self { $($field),* } = self;
+                $($crate::Reusable::reset($field);)*
+            }
+        }
+    };
+}
+
+macro_rules! collections {
+    ($([$($parameters:tt)*] $collection:ty;)*) => {$(
+        impl<$($parameters)*> Reusable for $collection {
+            #[inline]
+            fn reset(&mut self) {
+                self.clear();
+            }
+        }
+    )*};
+}
+
+collections! {
+    [T] Vec<T>;
+    [A: smallvec::Array] SmallVec<A>;
+    [K, V, S: Default] HashMap<K, V, S>;
+    [K, S: Default] HashSet<K, S>;
+    [K: Handle, V: Clone + Default] SideTable<K, V>;
+}
+
+macro_rules! tuples {
+    ($(($($part:ident $index:tt),*))*) => {$(
+        impl<$($part: Reusable),*> Reusable for ($($part,)*) {
+            fn reset(&mut self) {
+                $(self.$index.reset();)*
+            }
+        }
+    )*};
+}
+
+tuples! { (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) }
+
+impl Reusable for Modes {}
+impl Reusable for Name {}
+impl Reusable for bool {}
+impl Reusable for u32 {}
+impl Reusable for usize {}
+impl<T> Reusable for Option<T> {}
+
+/// What a module can store without losing its own auto traits.
+pub trait Storable: Any + Send + Sync + UnwindSafe + RefUnwindSafe {}
+
+impl<T: Any + Send + Sync + UnwindSafe + RefUnwindSafe> Storable for T {}
+
+/// The tables that passes have handed back. They are no part of the program, so a clone has none.
+#[derive(Default)]
+pub(crate) struct Scratch {
+    /// Whether tables are stored. A module that is compiled once would only hold more memory for it.
+    pub(crate) is_kept: bool,
+    tables: Vec<(TypeId, Box<dyn Storable>)>,
+}
+
+impl Scratch {
+    fn find<T: Any>(&mut self) -> Option<&mut T> {
+        let (_, table) = self.tables.iter_mut().find(|(id, _)| *id == TypeId::of::<T>())?;
+        (&mut **table as &mut dyn Any).downcast_mut()
+    }
+}
+
+impl Clone for Scratch {
+    fn clone(&self) -> Self {
+        Self::default()
+    }
+}
+
+impl fmt::Debug for Scratch {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.debug_struct("Scratch").finish_non_exhaustive()
+    }
+}
+
+impl Module {
+    /// Empty tables for a pass, with the memory that they had when it last [handed them back](Self::keep_scratch).
+    ///
+    /// ```
+    /// use tepui_ir::{Inst, Module, SideTable, Value};
+    ///
+    /// #[derive(Default)]
+    /// struct Tables {
+    ///     is_seen: SideTable<Value, bool>,
+    ///     worklist: Vec<Inst>,
+    /// }
+    /// tepui_ir::reusable!(Tables { is_seen, worklist });
+    ///
+    /// let mut module = Module::new();
+    /// module.clear();
+    /// let mut tables: Tables = module.take_scratch();
+    /// tables.worklist.push(Inst::default());
+    /// module.keep_scratch(tables);
+    ///
+    /// let again: Tables = module.take_scratch();
+    /// assert!(again.worklist.is_empty() && again.worklist.capacity() > 0);
+    /// ```
+    pub fn take_scratch<T: Reusable + Any>(&mut self) -> T {
+        self.scratch_mut().find().map(std::mem::take).unwrap_or_default()
+    }
+
+    /// Stores a pass's tables for its next run, if this module has been [cleared](Self::clear) for reuse.
+    pub fn keep_scratch<T: Reusable + Storable>(&mut self, mut tables: T) {
+        let scratch = self.scratch_mut();
+        if scratch.is_kept {
+            tables.reset();
+            match scratch.find() {
+                Some(place) => *place = tables,
+                None => scratch.tables.push((TypeId::of::<T>(), Box::new(tables))),
+            }
+        }
+    }
+}
