@@ -1,38 +1,12 @@
-//! What the benchmarks share: the modules that they run on.
+//! What the benchmarks share: the project's shaders, and counts of SPIR-V instructions.
 
-use std::path::{Path, PathBuf};
-use std::{fs, iter};
+use std::iter;
 
 use rspirv::spirv::Op;
-use tepui_testing::{files_in, to_bytes, to_words};
+use tepui_testing::to_bytes;
 
 /// The project's own shaders.
 pub const OWN_SHADERS: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../shaders");
-
-/// A SPIR-V module in memory.
-#[derive(Debug)]
-pub struct Sample {
-    /// The file that it came from.
-    pub path: PathBuf,
-    /// Its words.
-    pub words: Vec<u32>,
-}
-
-impl Sample {
-    /// A `.spv` file, or every one under a folder.
-    pub fn load(path: &Path) -> Vec<Self> {
-        let load = |path: PathBuf| {
-            let bytes = fs::read(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()));
-            Self { words: to_words(&bytes), path }
-        };
-        files_in(path, &["spv"]).into_iter().map(load).collect()
-    }
-
-    /// How many instructions it has.
-    pub fn instructions(&self) -> usize {
-        count_instructions(&self.words)
-    }
-}
 
 /// The words of each instruction of a SPIR-V module.
 fn instructions(words: &[u32]) -> impl Iterator<Item = &[u32]> {

@@ -14,7 +14,8 @@ use std::time::Duration;
 
 use clap::Parser;
 use cpu_time::ThreadTime;
-use tepui_benches::{OWN_SHADERS, Sample, count_code};
+use tepui_bench::{Corpus, Shader};
+use tepui_benches::{OWN_SHADERS, count_code, count_instructions};
 
 use contenders::{Contender, NAMES, PAIRS};
 
@@ -42,12 +43,12 @@ struct Arguments {
 }
 
 struct Batch<'a> {
-    samples: Vec<&'a Sample>,
+    samples: Vec<&'a Shader>,
     /// For each contender, `None` if it refuses these modules.
     times: Vec<Option<Duration>>,
 }
 
-fn batches<'a>(samples: &'a [Sample], contenders: &[Contender]) -> Vec<Batch<'a>> {
+fn batches<'a>(samples: &'a [Shader], contenders: &[Contender]) -> Vec<Batch<'a>> {
     // A panic counts as a refusal, and `--refused` is the way to hear of it.
     let hook = panic::take_hook();
     panic::set_hook(Box::new(|_| {}));
@@ -83,7 +84,7 @@ fn measure(batch: &mut Batch, contenders: &[Contender]) {
 fn totals<const N: usize>(batches: &[Batch], chosen: [usize; N]) -> (usize, [f64; N]) {
     let shared = || batches.iter().filter(|batch| chosen.iter().all(|&i| batch.times[i].is_some()));
     let samples = || shared().flat_map(|batch| &batch.samples);
-    let instructions: usize = samples().map(|sample| sample.instructions()).sum();
+    let instructions: usize = samples().map(|sample| count_instructions(&sample.words)).sum();
     let time = |i: usize| shared().filter_map(|batch| batch.times[i]).sum::<Duration>();
     (samples().count(), chosen.map(|i| time(i).as_nanos() as f64 / instructions as f64))
 }
@@ -102,7 +103,8 @@ fn main() -> Result<(), String> {
     let arguments = Arguments::parse();
     let wanted = |name: &&str| arguments.only.is_empty() || arguments.only.iter().any(|only| only == name);
     let contenders = NAMES.into_iter().filter(wanted).map(Contender::new).collect::<Result<Vec<_>, _>>()?;
-    let samples = arguments.paths.iter().flat_map(|path| Sample::load(path));
+    let corpora = arguments.paths.iter().map(Corpus::load).collect::<Result<Vec<_>, _>>();
+    let samples = corpora.map_err(|error| error.to_string())?.into_iter().flat_map(|corpus| corpus.shaders);
     let samples: Vec<_> = samples.step_by(arguments.every as usize).collect();
 
     let mut batches = batches(&samples, &contenders);
@@ -110,7 +112,7 @@ fn main() -> Result<(), String> {
         batches.iter_mut().for_each(|batch| measure(batch, &contenders));
     }
 
-    let instructions: usize = samples.iter().map(Sample::instructions).sum();
+    let instructions: usize = samples.iter().map(|sample| count_instructions(&sample.words)).sum();
     println!("{} modules, {instructions} instructions; CPU time in ns per instruction\n", samples.len());
     println!("{:<12}{:>8}{:>10}", "", "accepts", "ns");
     for (i, contender) in contenders.iter().enumerate() {

@@ -3,7 +3,6 @@
 //! Each compilation has a process of its own. Otherwise small shaders would reuse the memory of the last round
 //! while large ones paid for fresh pages.
 
-mod heap;
 mod shapes;
 
 use std::error::Error;
@@ -16,10 +15,14 @@ use std::{env, fs};
 use clap::Parser;
 use cpu_time::ThreadTime;
 use tepui::{Options, Pipeline};
+use tepui_bench::heap::{self, CountingAllocator};
 use tepui_benches::count_instructions;
 use tepui_testing::{to_bytes, to_words};
 
 use shapes::{Fill, SHAPES};
+
+#[global_allocator]
+static ALLOCATOR: CountingAllocator = CountingAllocator;
 
 /// Times `-O --lower-io`, from words to words, on generated shaders of several shapes and sizes.
 #[derive(Parser)]
@@ -61,12 +64,12 @@ fn measure_here(path: &Path) -> Result<(), Box<dyn Error>> {
     let mut options = Options::default();
     (options.optimize, options.lower_io) = (true, Some(Default::default()));
     let (pipeline, start) = (Pipeline::standard(options), ThreadTime::now());
-    let (result, peak) = heap::peak_of(|| {
+    let (result, usage) = heap::measure(|| {
         let mut module = tepui::spirv::front::read_words(&words)?;
         pipeline.run(&mut module)?;
         black_box(tepui::write(module)).map(drop)
     });
-    println!("{} {peak}", start.elapsed().as_nanos());
+    println!("{} {}", start.elapsed().as_nanos(), usage.expect("the allocator is installed").peak);
     Ok(result?)
 }
 
