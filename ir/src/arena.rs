@@ -67,26 +67,14 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: V) -> K {
-        if K::LAST_VERSION == 1 && !self.reclaimed.is_empty() {
-            return self.insert_in_reclaimed(value);
+        if K::LAST_VERSION == 1
+            && let Some(key) = self.reclaimed.pop()
+        {
+            self.slots.reattach(key, value);
+            self.retired_count -= 1;
+            return handle_of(key);
         }
         handle_of(self.slots.insert(value))
-    }
-
-    #[cold]
-    fn insert_in_reclaimed(&mut self, value: V) -> K {
-        let key = self.reclaimed.pop().expect("a reclaimed slot");
-        self.slots.reattach(key, value);
-        self.retired_count -= 1;
-        handle_of(key)
-    }
-
-    #[inline(always)]
-    pub(crate) fn insert_with(&mut self, make: impl FnOnce(K) -> V) -> K {
-        handle_of(self.slots.insert_with_key(
-            #[inline(always)]
-            |key| make(handle_of(key)),
-        ))
     }
 
     #[inline(always)]
@@ -95,6 +83,12 @@ impl<K: Key, V> Arena<K, V> {
             return self.slots.remove(key_of(handle));
         }
         self.slots.detach(key_of(handle)).inspect(|_| self.retired_count += 1)
+    }
+
+    /// For handles that have one version: the one that the next insertion gives.
+    #[inline(always)]
+    pub(crate) fn next_handle(&self) -> K {
+        self.reclaimed.last().map_or(K::new(self.slot_count() as u32, 1), |&key| handle_of(key))
     }
 
     /// For handles that have one version: a bound on their indices. Index 0 is never used.
@@ -119,17 +113,15 @@ impl<K: Key, V> Arena<K, V> {
         self.slots.contains_key(key_of(handle))
     }
 
+    /// For handles that have one version: removes what `keep` refuses.
     pub(crate) fn retain(&mut self, mut keep: impl FnMut(K, &mut V) -> bool) {
-        let mut to_retire = Vec::new();
-        self.slots.retain(|key, value| match handle_of::<K>(key) {
-            handle if keep(handle, value) => true,
-            handle if handle.version() == K::LAST_VERSION => {
-                to_retire.push(handle);
-                true
+        // `SlotMap::retain` would retire no slot.
+        for index in 1..self.slot_count() as u32 {
+            let handle = K::new(index, 1);
+            if self.slots.get_mut(key_of(handle)).is_some_and(|value| !keep(handle, value)) {
+                self.remove(handle);
             }
-            _ => false,
-        });
-        to_retire.into_iter().for_each(|handle| _ = self.remove(handle));
+        }
     }
 
     #[inline]
@@ -198,7 +190,7 @@ mod tests {
             let handle = arena.insert(round);
             assert!(given.insert(handle));
             assert_eq!(given.iter().filter(|&&it| arena.contains(it)).count(), 1);
-            if round % 3 == 0 { arena.retain(|_, _| false) } else { _ = arena.remove(handle) }
+            arena.remove(handle);
         }
         assert!(given.iter().all(|handle| handle.index() <= 32), "slots are used again");
     }

@@ -50,18 +50,19 @@ macro_rules! keys {
     )*};
 }
 
+// A kind with no bits of version has each slot used once. That makes its look-ups cheaper, and its side tables need no
+// tags. Instructions and regions are too large, and come and go too often, for that.
 keys! {
     /// An instruction.
     Inst: 6;
-    // With one version, a table of values needs no tags, and values stay in the order in which they were made.
     /// An SSA value: an instruction's result, a region's parameter or a constant.
     Value: 0;
     /// A list of instructions that ends in an exit.
     Region: 6;
     /// A piece of memory, or a resource.
-    Variable: 6;
+    Variable: 0;
     /// A function.
-    Function: 6;
+    Function: 0;
 }
 
 /// A type. Equal types have equal handles; see [`Types`](crate::Types).
@@ -110,7 +111,7 @@ macro_rules! handles {
 }
 
 handles! {
-    Inst, Region, Variable, Function: u8 = |key| (key.index() as usize, key.version() as u8);
-    Value: () = |value| (value.index() as usize, ());
+    Inst, Region: u8 = |key| (key.index() as usize, key.version() as u8);
+    Value, Variable, Function: () = |key| (key.index() as usize, ());
     Type, Intrinsic, Site: () = |row| (row.0 as usize, ());
 }

@@ -15,6 +15,11 @@ impl Capability {
         self == other || self.implied().iter().any(|implied| implied.enables(other))
     }
 
+    /// Whether it [enables](Self::enables) any of these.
+    pub(crate) fn enables_any(self, others: &[Self]) -> bool {
+        others.contains(&self) || self.implied().iter().any(|implied| implied.enables_any(others))
+    }
+
     /// The capabilities that it implies directly: SPIR-V's "implicitly declares".
     pub fn implied(self) -> &'static [Self] {
         match self {

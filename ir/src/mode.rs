@@ -55,7 +55,7 @@ named_enum! {
 bitflags::bitflags! {
     /// A set of [`Mode`]s. Modes with no constant here convert with `into`.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
-    pub struct Modes: u64 {
+    pub struct Modes: u32 {
         /// [`Mode::Function`].
         const FUNCTION = 1 << Mode::Function as u32;
         /// [`Mode::Private`].

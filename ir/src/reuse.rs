@@ -56,18 +56,6 @@ collections! {
     [K: Handle, V: Clone + Default] SideTable<K, V>;
 }
 
-macro_rules! tuples {
-    ($(($($part:ident $index:tt),*))*) => {$(
-        impl<$($part: Reusable),*> Reusable for ($($part,)*) {
-            fn reset(&mut self) {
-                $(self.$index.reset();)*
-            }
-        }
-    )*};
-}
-
-tuples! { (A 0, B 1) (A 0, B 1, C 2) (A 0, B 1, C 2, D 3) }
-
 impl Reusable for Modes {}
 impl Reusable for Name {}
 impl Reusable for bool {}
@@ -86,13 +74,6 @@ pub(crate) struct Scratch {
     /// Whether tables are stored. A module that is compiled once would only hold more memory for it.
     pub(crate) is_kept: bool,
     tables: Vec<(TypeId, Box<dyn Storable>)>,
-}
-
-impl Scratch {
-    fn find<T: Any>(&mut self) -> Option<&mut T> {
-        let (_, table) = self.tables.iter_mut().find(|(id, _)| *id == TypeId::of::<T>())?;
-        (&mut **table as &mut dyn Any).downcast_mut()
-    }
 }
 
 impl Clone for Scratch {
@@ -122,26 +103,26 @@ impl Module {
     ///
     /// let mut module = Module::new();
     /// module.clear();
-    /// let mut tables: Tables = module.take_scratch();
+    /// let mut tables = module.take_scratch::<Tables>();
     /// tables.worklist.push(Inst::default());
     /// module.keep_scratch(tables);
     ///
-    /// let again: Tables = module.take_scratch();
+    /// let again = module.take_scratch::<Tables>();
     /// assert!(again.worklist.is_empty() && again.worklist.capacity() > 0);
     /// ```
-    pub fn take_scratch<T: Reusable + Any>(&mut self) -> T {
-        self.scratch_mut().find().map(std::mem::take).unwrap_or_default()
+    pub fn take_scratch<T: Reusable + Any>(&mut self) -> Box<T> {
+        let tables = &mut self.scratch_mut().tables;
+        let index = tables.iter().position(|&(id, _)| id == TypeId::of::<T>());
+        let stored = index.map(|index| tables.swap_remove(index).1 as Box<dyn Any>);
+        stored.and_then(|stored| stored.downcast().ok()).unwrap_or_default()
     }
 
     /// Stores a pass's tables for its next run, if this module has been [cleared](Self::clear) for reuse.
-    pub fn keep_scratch<T: Reusable + Storable>(&mut self, mut tables: T) {
+    pub fn keep_scratch<T: Reusable + Storable>(&mut self, mut tables: Box<T>) {
         let scratch = self.scratch_mut();
-        if scratch.is_kept {
+        if scratch.is_kept && scratch.tables.iter().all(|&(id, _)| id != TypeId::of::<T>()) {
             tables.reset();
-            match scratch.find() {
-                Some(place) => *place = tables,
-                None => scratch.tables.push((TypeId::of::<T>(), Box::new(tables))),
-            }
+            scratch.tables.push((TypeId::of::<T>(), tables));
         }
     }
 }

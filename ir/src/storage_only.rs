@@ -31,7 +31,8 @@ impl StorageOnlyTypes {
 
     /// The storage-only types that follow from a module's capabilities.
     pub fn of(environment: &Environment) -> Self {
-        let any = |list: &[Capability]| list.iter().any(|&capability| environment.enables(capability));
+        let any =
+            |list: &[Capability]| environment.capabilities.iter().any(|declared| declared.enables_any(list));
         let (stores_8, stores_16) = (any(Self::STORAGE_8), any(Self::STORAGE_16));
         Self {
             int8: stores_8 && !environment.enables(Capability::Int8),

@@ -12,7 +12,7 @@ const BYTES_PER_UNIT: usize = 256;
 /// The bytes that are counted for each operand, result, case or argument.
 const BYTES_PER_ITEM: usize = 32;
 
-#[inline]
+#[inline(always)]
 pub(crate) fn inst_size(module: &Module, inst: Inst) -> usize {
     let view = module.view(inst);
     let is_bare = |&result: &Value| !module.has_name(result) && module.decorations(result).is_empty();

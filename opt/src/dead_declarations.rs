@@ -19,7 +19,7 @@ use crate::inline::is_exported;
 
 /// The functions that something other than a function's code names.
 pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> {
-    let exported = module.functions().into_iter().filter(|&function| is_exported(module, function));
+    let exported = module.iter_functions().filter(|&function| is_exported(module, function));
     let named = global_arguments(module).filter_map(|argument| match *argument {
         Argument::Function(function) => Some(function),
         _ => None,
@@ -47,6 +47,9 @@ fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
 
 /// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
 pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
+    if module.iter_functions().len() < 2 {
+        return Ok(Progress::Unchanged);
+    }
     Ok(ReachableFunctions::of(module)?.remove_unreachable(module))
 }
 
@@ -84,11 +87,11 @@ impl ReachableFunctions {
     }
 
     pub(crate) fn remove_unreachable(&self, module: &mut Module) -> Progress {
-        let functions = module.functions();
-        let has_others = self.callees_first.len() < functions.len();
-        for function in functions.into_iter().filter(|&function| has_others && self.instances[function] == 0)
-        {
-            module.remove_function(function);
+        let has_others = self.callees_first.len() < module.iter_functions().len();
+        if has_others {
+            let unreachable =
+                module.functions().into_iter().filter(|&function| self.instances[function] == 0);
+            unreachable.for_each(|function| module.remove_function(function));
         }
         has_others.into()
     }

@@ -23,17 +23,16 @@ pub(crate) fn exit_of(module: &Module, region: Region) -> Inst {
 /// Moves all of a region's instructions except its exit, and returns the exit.
 pub(crate) fn move_contents(module: &mut Module, region: Region, to: Cursor) -> Inst {
     let exit = exit_of(module, region);
-    while let Some(first) = module.first(region).filter(|&first| first != exit) {
-        module.move_to(first, to);
+    if let Some((first, last)) = module.first(region).zip(module.previous(exit)) {
+        module.move_range(first, last, to);
     }
     exit
 }
 
 /// Moves `next` and every instruction after it in its region, the exit included.
-pub(crate) fn move_from(module: &mut Module, mut next: Option<Inst>, to: Cursor) {
-    while let Some(inst) = next {
-        next = module.next(inst);
-        module.move_to(inst, to);
+pub(crate) fn move_from(module: &mut Module, next: Option<Inst>, to: Cursor) {
+    if let Some(first) = next {
+        module.move_range(first, exit_of(module, module.parent(first)), to);
     }
 }
 

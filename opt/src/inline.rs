@@ -10,7 +10,7 @@
 //! }
 //! ```
 //!
-//! A first walk summarizes each function: its size, its depth of nesting, how many calls it has and whether
+//! A first walk summarizes each function: its depth of nesting, how many calls it has and whether
 //! it returns early. Callers are then processed before their callees, and the walk goes on into the code that
 //! it has just inlined, so the work is in proportion to the output. The last call to a function moves the
 //! body instead of copying it. A body that returns early is wrapped in a `block`, and its returns become
@@ -43,7 +43,8 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     if order.len() < 2 {
         return Progress::Unchanged;
     }
-    let (callees, inner_calls, cloner) = module.take_scratch();
+    let mut tables = module.take_scratch::<Tables>();
+    let Tables { callees, inner_calls, cloner } = &mut *tables;
     let mut inliner =
         Inliner { module, callees, inner_calls, cloner, budget: options.inline_growth, changed: false };
     order.iter().for_each(|&function| inliner.summarize(function));
@@ -57,13 +58,25 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
             inliner.region(body, CallSite { function, depth: 0, in_continuing: false });
         }
     }
-    inliner.module.keep_scratch((inliner.callees, inliner.inner_calls, inliner.cloner));
-    inliner.changed.into()
+    let changed = inliner.changed;
+    module.keep_scratch(tables);
+    changed.into()
 }
+
+/// The memory behind an [`Inliner`].
+#[derive(Default)]
+struct Tables {
+    callees: SideTable<Function, CalleeSummary>,
+    inner_calls: MultiMap<Function, Function>,
+    cloner: Cloner,
+}
+
+tepui_ir::reusable!(Tables { callees, inner_calls, cloner });
 
 #[derive(Clone, Copy, Default)]
 struct CalleeSummary {
-    size: usize,
+    /// Its size, once a copy of it has been considered.
+    size: Option<usize>,
     depth: u32,
     /// How many calls to it the module holds.
     calls: u32,
@@ -86,10 +99,10 @@ struct CallSite {
 
 struct Inliner<'m> {
     module: &'m mut Module,
-    callees: SideTable<Function, CalleeSummary>,
+    callees: &'m mut SideTable<Function, CalleeSummary>,
     /// The callee of each call in a function.
-    inner_calls: MultiMap<Function, Function>,
-    cloner: Cloner,
+    inner_calls: &'m mut MultiMap<Function, Function>,
+    cloner: &'m mut Cloner,
     budget: usize,
     changed: bool,
 }
@@ -129,7 +142,6 @@ impl Inliner<'_> {
             must_stay: must_stay(self.module, function).is_some()
                 || data.hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE),
             returns_early: self.module.op(exit_of(self.module, body)) != Op::Return,
-            size: data.locals().iter().map(|&local| local_size(self.module, local)).sum(),
             ..CalleeSummary::default()
         };
         self.summarize_region(function, body, 0, &mut callee);
@@ -146,9 +158,9 @@ impl Inliner<'_> {
         callee.depth = callee.depth.max(depth);
         let mut next = self.module.first(region);
         while let Some(inst) = next {
-            next = self.module.next(inst);
-            callee.size += inst_size(self.module, inst);
-            match self.module.op(inst) {
+            let view = self.module.view(inst);
+            next = view.next();
+            match *view.op() {
                 Op::Call(inner) => {
                     self.callees[inner].calls += 1;
                     self.inner_calls.push(function, inner);
@@ -176,12 +188,16 @@ impl Inliner<'_> {
     fn region(&mut self, region: Region, site: CallSite) {
         let mut next = self.module.first(region);
         while let Some(inst) = next {
-            next = self.module.next(inst);
-            match self.module.op(inst) {
-                Op::Call(callee) if self.may_inline(callee, site) => {
-                    let previous = self.module.previous(inst);
-                    self.inline(inst, callee, site.function);
-                    next = previous.map_or(self.module.first(region), |previous| self.module.next(previous));
+            let view = self.module.view(inst);
+            next = view.next();
+            match *view.op() {
+                Op::Call(callee) => {
+                    if self.may_inline(callee, site) {
+                        let previous = self.module.previous(inst);
+                        self.inline(inst, callee, site.function);
+                        next =
+                            previous.map_or(self.module.first(region), |previous| self.module.next(previous));
+                    }
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {
@@ -195,11 +211,19 @@ impl Inliner<'_> {
         }
     }
 
-    fn may_inline(&self, function: Function, site: CallSite) -> bool {
+    fn may_inline(&mut self, function: Function, site: CallSite) -> bool {
         let callee = self.callees[function];
         !(callee.must_stay || (callee.terminates && site.in_continuing))
             && site.depth + callee.depth < MAX_NESTING
-            && ((callee.calls == 1 && !callee.is_named) || callee.size <= self.budget)
+            && ((callee.calls == 1 && !callee.is_named) || self.size_of(function) <= self.budget)
+    }
+
+    fn size_of(&mut self, function: Function) -> usize {
+        let (module, data) = (&*self.module, &self.module[function]);
+        *self.callees[function].size.get_or_insert_with(|| {
+            let locals = data.locals().iter().map(|&local| local_size(module, local));
+            locals.chain(module.insts_within(data.body()).map(|inst| inst_size(module, inst))).sum()
+        })
     }
 
     #[inline(never)]
@@ -221,7 +245,7 @@ impl Inliner<'_> {
         let exit = if is_last {
             self.take_body(function, caller, &arguments, to)
         } else {
-            self.budget -= callee.size;
+            self.budget -= self.size_of(function);
             self.copy_body(function, caller, &arguments, to)
         };
         let results: Values = match block {

@@ -32,11 +32,22 @@ impl<K: Handle, T: Copy> MultiMap<K, T> {
     }
 
     pub(crate) fn get(&self, key: K) -> impl Iterator<Item = T> {
-        let mut next = self.heads[key];
-        std::iter::from_fn(move || {
-            let (item, older) = self.links[next.checked_sub(1)? as usize];
-            next = older;
-            Some(item)
-        })
+        let mut cursor = self.cursor(key);
+        std::iter::from_fn(move || cursor.next(self))
+    }
+
+    pub(crate) fn cursor(&self, key: K) -> ListCursor {
+        ListCursor(self.heads[key])
+    }
+}
+
+/// A place in one list. It does not borrow the map, whose owner can thus change between steps.
+pub(crate) struct ListCursor(u32);
+
+impl ListCursor {
+    pub(crate) fn next<K: Handle, T: Copy>(&mut self, map: &MultiMap<K, T>) -> Option<T> {
+        let item;
+        (item, self.0) = map.links[self.0.checked_sub(1)? as usize];
+        Some(item)
     }
 }

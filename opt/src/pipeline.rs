@@ -2,7 +2,7 @@
 //!
 //! It first inlines, so that the other passes see whole programs. It then runs rounds of three walks:
 //! variables to SSA, the simplifier, and dead code removal. Another round follows only if the last one
-//! reports that it may help, as when unrolling has made the index of a local constant. Unused declarations
+//! reports that it may help, as when unrolling has let a local be put in SSA form. Unused declarations
 //! and capabilities are removed last.
 
 use tepui_ir::{Error, Module, Progress};
@@ -48,17 +48,22 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
     progress |= crate::privates_to_locals(module)?;
 
     let mut unroll_budget = options.unroll_growth;
+    progress |= crate::variables_to_ssa(module)?;
     for round in 1..=MAX_ROUNDS {
-        progress |= crate::variables_to_ssa(module)?;
         let simplified = simplify(module, Rewrites::all(), &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
-        if round == MAX_ROUNDS || !(simplified.needs_another_round || swept.needs_another_round) {
+        let mut may_gain =
+            round < MAX_ROUNDS && (simplified.needs_another_round || swept.needs_another_round);
+        if may_gain || round < MAX_ROUNDS && simplified.may_have_freed_locals {
+            may_gain |= crate::variables_to_ssa(module)?.changed();
+        }
+        if !may_gain {
             progress |= dead_declarations::remove_variables(module, swept.used, options).into();
             break;
         }
     }
-    module.resolve_operands();
+
     progress |= crate::remove_dead_functions(module)?;
     Ok(progress | crate::trim_capabilities(module)?)
 }

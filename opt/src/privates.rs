@@ -81,17 +81,19 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
     root_variables(module).for_each(|variable| users[variable] = User::Other);
     let mut roots = SideTable::<Value, Option<Variable>>::new();
     for function in module.functions() {
-        for inst in module.insts_within(module[function].body()) {
-            match module.op(inst) {
+        let mut walk = module.walk_region(module[function].body());
+        while let Some(view) = walk.next_view(module) {
+            let inst = view.inst;
+            match *view.op() {
                 Op::DerefVar(variable) if module[variable].mode == Mode::Private => {
-                    roots[module.result(inst)] = Some(variable);
+                    roots[view.result()] = Some(variable);
                     derefs.push(inst);
                     let is_alone = [User::None, User::One(function)].contains(&users[variable]);
                     users[variable] = if is_alone { User::One(function) } else { User::Other };
                 }
                 op if op.is_deref_step() => {
-                    if let Some(variable) = roots[module.operand(inst, 0)] {
-                        roots[module.result(inst)] = Some(variable);
+                    if let Some(variable) = roots[view.operand(0)] {
+                        roots[view.result()] = Some(variable);
                         derefs.push(inst);
                     }
                 }
@@ -100,8 +102,8 @@ fn find_users(module: &Module) -> (SideTable<Variable, User>, Vec<Inst>) {
                 op => {
                     // Any other use, such as a call's argument, fixes the pointer's type, so its mode cannot
                     // change.
-                    for index in usize::from(matches!(op, Op::Store(_)))..module.operand_count(inst) {
-                        if let Some(variable) = roots[module.operand(inst, index)]
+                    for index in usize::from(matches!(op, Op::Store(_)))..view.operand_count() {
+                        if let Some(variable) = roots[view.operand(index)]
                             && !(matches!(op, Op::Intrinsic(_)) && is_opaque(module, variable))
                         {
                             users[variable] = User::Other;

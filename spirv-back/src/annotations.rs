@@ -31,8 +31,18 @@ impl Writer<'_> {
 
     /// Adds a decoration whose arguments are numbers.
     #[inline]
-    pub(crate) fn decorate(&mut self, target: Target, kind: DecorationKind, literals: &[u32]) {
-        self.decorate_by([Opcode::Decorate, Opcode::MemberDecorate], target, kind, literals);
+    pub(crate) fn decorate<const N: usize>(
+        &mut self,
+        target: Target,
+        kind: DecorationKind,
+        literals: [u32; N],
+    ) {
+        match target {
+            Target::Whole(id) => self.decorations.add_fixed(Opcode::Decorate, [id, kind.0], literals),
+            Target::Member(id, index) => {
+                self.decorations.add_fixed(Opcode::MemberDecorate, [id, index, kind.0], literals)
+            }
+        }
     }
 
     #[inline]
@@ -57,7 +67,7 @@ impl Writer<'_> {
         extent: Extent,
     ) -> Result<()> {
         match extent {
-            Extent::Fixed(bytes) => self.decorate(target, kinds[0], &[bytes]),
+            Extent::Fixed(bytes) => self.decorate(target, kinds[0], [bytes]),
             Extent::Symbolic(value) if self.module.environment().enables(Capability::DescriptorHeapEXT) => {
                 let id = self.value(self.module.resolve(value))?;
                 self.decorate_by([Opcode::DecorateId, Opcode::MemberDecorateIdEXT], target, kinds[1], &[id]);
@@ -87,14 +97,17 @@ impl Writer<'_> {
     #[inline]
     pub(crate) fn attributes(&mut self, target: Target, attributes: &Attributes) -> Result<()> {
         if let Some(location) = attributes.location {
-            self.decorate(target, DecorationKind::Location, &[location]);
+            self.decorate(target, DecorationKind::Location, [location]);
         }
         if let Some(built_in) = attributes.built_in {
-            self.decorate(target, DecorationKind::BuiltIn, &[built_in.0]);
+            self.decorate(target, DecorationKind::BuiltIn, [built_in.0]);
+        }
+        if attributes.qualifiers.is_empty() && attributes.decorations.is_empty() {
+            return Ok(());
         }
         for &(qualifier, kind) in DECLARED_QUALIFIERS {
             if attributes.qualifiers.contains(qualifier) {
-                self.decorate(target, kind, &[]);
+                self.decorate(target, kind, []);
             }
         }
         self.decorate_all(target, &attributes.decorations)
@@ -158,7 +171,7 @@ impl Writer<'_> {
         let flags = self.module.value_flags(value);
         self.decorate_plainly(id, flags & (Flags::RELAXED | Flags::NON_UNIFORM));
         if flags.contains(Flags::EXACT) && self.requirements.declares(Capability::FloatControls2) {
-            self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, &[flags.fast_math().to_spirv()]);
+            self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, [flags.fast_math().to_spirv()]);
         }
         self.annotate_value(value, id)
     }
@@ -187,7 +200,7 @@ impl Writer<'_> {
             self.requirements.capability(Capability::ShaderNonUniform);
         }
         for &(_, kind) in RESULT_FLAGS.iter().filter(|&&(flag, _)| flags.contains(flag)) {
-            self.decorate(Target::Whole(id), kind, &[]);
+            self.decorate(Target::Whole(id), kind, []);
         }
     }
 
@@ -200,11 +213,11 @@ impl Writer<'_> {
             let is_partial = !allowed.is_empty() && !states_its_needs(module.environment());
             if !(is_partial || self.requirements.declares(Capability::FloatControls2)) {
                 if !allowed.contains(FastMath::ALGEBRAIC) {
-                    self.decorate(Target::Whole(id), DecorationKind::NoContraction, &[]);
+                    self.decorate(Target::Whole(id), DecorationKind::NoContraction, []);
                 }
             } else if module.float_format_of(inst.inst).is_some() && !self.at_module_level {
                 self.requirements.capability(Capability::FloatControls2);
-                self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, &[allowed.to_spirv()]);
+                self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, [allowed.to_spirv()]);
             }
         }
         if flags
@@ -216,7 +229,7 @@ impl Writer<'_> {
         match (own_rounding(flags, implied), inst.op()) {
             (None, _) => {}
             (Some(mode), tepui_ir::Op::Alu(tepui_ir::AluOp::FConvert) | tepui_ir::Op::Intrinsic(_)) => {
-                self.decorate(Target::Whole(id), DecorationKind::FPRoundingMode, &[mode as u32]);
+                self.decorate(Target::Whole(id), DecorationKind::FPRoundingMode, [mode as u32]);
             }
             _ => return Err(Error::unsupported("a rounding mode other than its entry point's in SPIR-V")),
         }

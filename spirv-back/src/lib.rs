@@ -41,10 +41,8 @@ pub fn write_owned(mut module: Module) -> Result<Vec<u32>, Error> {
 
 /// As [`write_owned`], for a caller that wants the module's memory back. The passes before writing change the module.
 pub fn write_in_place(module: &mut Module) -> Result<Vec<u32>, Error> {
-    let (lookahead, tables) = (prepare::run_all(module)?, module.take_scratch());
-    let mut writer = writer::Writer::new(module, lookahead, tables);
-    let words = writer.write_module();
-    let (lookahead, tables) = writer.into_tables();
+    let (lookahead, mut tables) = (prepare::run_all(module)?, module.take_scratch());
+    let words = writer::Writer::new(module, &lookahead, &mut tables).write_module();
     module.keep_scratch(lookahead);
     module.keep_scratch(tables);
     words

@@ -2,8 +2,11 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Capability, Inst, InstView, Modes, Module, Op, Pointer, Qualifiers, SideTable, Type, Value, Variable,
+    Capability, Inst, InstView, Modes, Module, Op, Pointer, Qualifiers, Reusable, SideTable, Type, Value,
+    Variable,
 };
+
+use crate::prepare::legal::has_alu;
 
 #[derive(Default)]
 pub(crate) struct Lookahead {
@@ -19,6 +22,9 @@ pub(crate) struct Lookahead {
     pub(crate) far_exits: Vec<Inst>,
     /// The constructs that `far_exits` lead to.
     pub(crate) is_far_target: SideTable<Inst, bool>,
+    /// Whether SPIR-V lacks some ALU op or `construct` as it stands, whatever the widths that the module declares.
+    pub(crate) has_illegal_ops: bool,
+    pub(crate) has_intrinsics: bool,
     pub(crate) has_wildcards: bool,
     pub(crate) has_non_uniform_accesses: bool,
 }
@@ -29,79 +35,69 @@ tepui_ir::reusable!(Lookahead {
     passed_as,
     far_exits,
     is_far_target,
+    has_illegal_ops,
+    has_intrinsics,
     has_wildcards,
     has_non_uniform_accesses
 });
 
 impl Lookahead {
-    pub(crate) fn of(module: &mut Module) -> Self {
-        let mut lookahead = Self::empty(module);
-        module.views_in_any_order().for_each(|inst| lookahead.visit(module, inst));
-        lookahead
-    }
-
-    /// As [`of`](Self::of), but gives up at the first instruction that fails `passes`. This lets a check share the
-    /// walk.
-    pub(crate) fn if_all(module: &mut Module, passes: impl Fn(&Module, InstView) -> bool) -> Option<Self> {
-        let mut lookahead = Self::empty(module);
-        for inst in module.views_in_any_order() {
-            if !passes(module, inst) {
-                return None;
-            }
-            lookahead.visit(module, inst);
-        }
-        Some(lookahead)
-    }
-
-    fn empty(module: &mut Module) -> Self {
-        module.resolve_operands();
-        let mut lookahead: Self = module.take_scratch();
-        lookahead.is_needed.reserve(module.value_count());
+    pub(crate) fn of(module: &mut Module) -> Box<Self> {
+        let mut lookahead = module.take_scratch::<Self>();
+        lookahead.renew(module);
         lookahead
     }
 
     /// Looks again, after the module has changed.
-    pub(crate) fn renew(&mut self, module: &mut Module) {
-        module.keep_scratch(std::mem::take(self));
-        *self = Self::of(module);
+    pub(crate) fn renew(&mut self, module: &Module) {
+        self.reset();
+        self.is_needed.reserve(module.value_count());
+        for inst in module.views_in_any_order() {
+            self.visit(module, inst);
+        }
     }
 
     #[inline(always)]
     fn visit(&mut self, module: &Module, inst: InstView) {
-        let extends_chain = match inst.op() {
-            Op::DerefVar(_) => return,
-            // An extract that nothing needs is not written, so a deref of an extracted pointer must mark it as
-            // needed.
-            Op::DerefStruct(_) | Op::DerefArray => {
-                !matches!(module.producing_op(inst.operand(0)), Some(Op::Extract(_)))
-            }
-            Op::Extract(_) => matches!(module.producing_op(inst.operand(0)), Some(Op::Extract(_))),
-            Op::ArrayLength => {
-                // SPIR-V asks the struct for the length of its last member.
-                let member =
-                    module.produced_by(inst.operand(0)).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
-                member.inspect(|(_, block)| self.is_needed[block[0]] = true).is_some()
-            }
-            _ => false,
-        };
-        let mut operands = inst.iter_operands();
-        if extends_chain {
-            operands.next();
-        }
-        for operand in operands {
-            self.is_needed[operand] = true;
-        }
-        self.has_non_uniform_accesses |= match inst.op() {
-            Op::Load(access) | Op::Store(access) => access.qualifiers.contains(Qualifiers::NON_UNIFORM),
-            Op::Atomic(_) | Op::Copy(..) => module.is_non_uniform(inst.inst),
-            _ => false,
-        };
+        let is_extract = |value| matches!(module.producing_op(value), Some(Op::Extract(_)));
         match *inst.op() {
-            Op::Store(_) if module.types().is_aggregate(inst.operand_type(1)) => {
-                if let Some(target) = module.pointer_of(inst.operand(0)) {
+            Op::DerefVar(_) => {}
+            // An extract that nothing needs is not written, so a deref of an extracted pointer must mark it as needed.
+            Op::DerefStruct(_) => self.is_needed[inst.operand(0)] |= is_extract(inst.operand(0)),
+            Op::DerefArray => {
+                self.is_needed[inst.operand(0)] |= is_extract(inst.operand(0));
+                self.is_needed[inst.operand(1)] = true;
+            }
+            Op::Extract(_) => self.is_needed[inst.operand(0)] |= !is_extract(inst.operand(0)),
+            Op::Load(access) => {
+                self.has_non_uniform_accesses |= access.qualifiers.contains(Qualifiers::NON_UNIFORM);
+                self.is_needed[inst.operand(0)] = true;
+            }
+            Op::Alu(op) => {
+                self.has_illegal_ops |= !has_alu(module, inst, op);
+                for operand in inst.iter_operands() {
+                    self.is_needed[operand] = true;
+                }
+            }
+            _ => self.visit_other(module, inst),
+        }
+    }
+
+    /// Notes what a less common instruction needs.
+    #[inline(never)]
+    fn visit_other(&mut self, module: &Module, inst: InstView) {
+        match *inst.op() {
+            Op::Construct => self.has_illegal_ops |= inst.has_implicit_splat(),
+            Op::Intrinsic(_) => self.has_intrinsics = true,
+            Op::Store(access) => {
+                self.has_non_uniform_accesses |= access.qualifiers.contains(Qualifiers::NON_UNIFORM);
+                if module.types().is_aggregate(inst.operand_type(1))
+                    && let Some(target) = module.pointer_of(inst.operand(0))
+                {
                     self.store_as(module, inst.operand(1), target.pointee);
                 }
             }
+            Op::Atomic(_) | Op::Copy(..) => self.has_non_uniform_accesses |= module.is_non_uniform(inst.inst),
             Op::Break(target) | Op::Continue(target)
                 if module.construct_of(inst.parent()) != Some(target) =>
             {
@@ -110,8 +106,17 @@ impl Lookahead {
             }
             Op::DerefWildcard => self.has_wildcards = true,
             Op::Call(_) => inst.iter_operands().for_each(|argument| self.pass(module, argument)),
+            Op::ArrayLength => {
+                // SPIR-V asks the struct for the length of its last member.
+                let member =
+                    module.produced_by(inst.operand(0)).filter(|(op, _)| matches!(op, Op::DerefStruct(_)));
+                if let Some((_, block)) = member {
+                    return self.is_needed[block[0]] = true;
+                }
+            }
             _ => {}
         }
+        inst.iter_operands().for_each(|operand| self.is_needed[operand] = true);
     }
 
     fn pass(&mut self, module: &Module, mut argument: Value) {

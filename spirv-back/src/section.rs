@@ -27,9 +27,23 @@ impl Section {
         self.words.reserve(words);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(crate) fn add<const N: usize>(&mut self, opcode: Opcode, operands: [u32; N]) {
-        self.add_list(opcode, operands, &[]);
+        self.add_fixed(opcode, operands, []);
+    }
+
+    /// Adds an instruction whose length is known when this is compiled, in one append.
+    #[inline(always)]
+    pub(crate) fn add_fixed<const M: usize, const N: usize>(
+        &mut self,
+        opcode: Opcode,
+        first: [u32; M],
+        rest: [u32; N],
+    ) {
+        let mut words = [((1 + M + N) as u32) << 16 | opcode as u32; 8];
+        words[1..][..M].copy_from_slice(&first);
+        words[1 + M..][..N].copy_from_slice(&rest);
+        self.words.extend_from_slice(&words[..1 + M + N]);
     }
 
     /// Adds an instruction with fixed operands and then any number.
@@ -62,21 +76,41 @@ impl Section {
         list: &[u32],
     ) {
         self.begin(opcode as u32, 1 + N + text.len() / 4 + 1 + list.len());
-        self.words.extend(fixed);
-        let text = self.encode(text);
-        self.words.extend(text);
-        self.words.extend_from_slice(list);
+        self.words.extend_from_slice(&fixed);
+        self.add_string(text);
+        if !list.is_empty() {
+            self.words.extend_from_slice(list);
+        }
+    }
+
+    fn add_string(&mut self, text: &str) {
+        let (whole, rest) = text.as_bytes().as_chunks();
+        // The bytes past the end count as 1 in the search for a NUL.
+        let (last, padded) = match *rest {
+            [a, b, c] => ([a, b, c, 0], [a, b, c, 1]),
+            [a, b] => ([a, b, 0, 0], [a, b, 1, 1]),
+            [a] => ([a, 0, 0, 0], [a, 1, 1, 1]),
+            _ => ([0; 4], [1; 4]),
+        };
+        let nul_in = |word: u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
+        let mut nuls = nul_in(u32::from_le_bytes(padded));
+        for &bytes in whole {
+            let word = u32::from_le_bytes(bytes);
+            nuls |= nul_in(word);
+            self.words.push(word);
+        }
+        self.words.push(u32::from_le_bytes(last));
+        if nuls != 0 {
+            self.refuse(format!("the string {text:?}, since a NUL ends a string in SPIR-V"));
+        }
     }
 
     /// The words of a string, for an instruction that is to be added.
     #[inline]
-    pub(crate) fn encode<'t>(&mut self, text: &'t str) -> impl Iterator<Item = u32> + use<'t> {
-        if text.as_bytes().contains(&0) {
-            self.refuse(format!("the string {text:?}, since a NUL ends a string in SPIR-V"));
-        }
-        let (whole, rest) = text.as_bytes().as_chunks();
-        let last = rest.iter().rev().fold(0, |word, &byte| word << 8 | u32::from(byte));
-        whole.iter().copied().map(u32::from_le_bytes).chain([last])
+    pub(crate) fn encode(&mut self, text: &str) -> impl Iterator<Item = u32> {
+        let start = self.words.len();
+        self.add_string(text);
+        self.words.drain(start..)
     }
 
     #[inline]

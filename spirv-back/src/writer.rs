@@ -46,45 +46,47 @@ impl IdCounter {
 
 pub(crate) struct Writer<'m> {
     pub(crate) module: &'m Module,
-    pub(crate) lookahead: Lookahead,
+    pub(crate) lookahead: &'m Lookahead,
     pub(crate) id_counter: IdCounter,
 
     /// Capabilities, extensions and the memory model.
-    pub(crate) preamble: Section,
-    pub(crate) entry_points: Section,
-    pub(crate) execution_modes: Section,
+    pub(crate) preamble: &'m mut Section,
+    pub(crate) entry_points: &'m mut Section,
+    pub(crate) execution_modes: &'m mut Section,
     /// Strings and sources.
-    pub(crate) debug: Section,
-    pub(crate) names: Section,
-    pub(crate) decorations: Section,
+    pub(crate) debug: &'m mut Section,
+    pub(crate) names: &'m mut Section,
+    pub(crate) decorations: &'m mut Section,
     /// Types, constants and variables.
-    pub(crate) declarations: Section,
-    pub(crate) code: Section,
+    pub(crate) declarations: &'m mut Section,
+    pub(crate) code: &'m mut Section,
     /// Whether operations become specialization constants, rather than code.
     pub(crate) at_module_level: bool,
 
     /// The ids of the values whose type in SPIR-V is their type in the IR.
-    pub(crate) ids: SideTable<Value, Id>,
+    pub(crate) ids: &'m mut SideTable<Value, Id>,
     /// The ids of the other values, with the type that each has in SPIR-V.
     pub(crate) spirv_types: FxHashMap<Value, (Id, SpirvType)>,
-    pub(crate) variables: SideTable<Variable, Id>,
-    functions: SideTable<Function, Id>,
+    pub(crate) variables: &'m mut SideTable<Variable, Id>,
+    functions: &'m mut SideTable<Function, Id>,
     strings: FxHashMap<Name, Id>,
-    pub(crate) declared: Declared,
+    pub(crate) declared: &'m mut Declared,
     pub(crate) requirements: Requirements<'m>,
-    pub(crate) references: References,
+    pub(crate) references: &'m mut References,
     /// What the execution modes imply for the code that is being written, and for each function.
     pub(crate) float_controls: FloatControls,
     pub(crate) float_controls_of: Box<dyn Fn(Function) -> FloatControls>,
-    pub(crate) flow: Flow,
+    pub(crate) flow: &'m mut Flow,
     /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
     pub(crate) parts_left: usize,
 }
 
-/// The fields of a [`Writer`] that keep their memory between modules.
+/// The memory behind a [`Writer`], which is kept between modules.
 #[derive(Default)]
 pub(crate) struct Tables {
-    preamble: (Section, Section, Section),
+    preamble: Section,
+    entry_points: Section,
+    execution_modes: Section,
     debug: Section,
     names: Section,
     decorations: Section,
@@ -100,6 +102,8 @@ pub(crate) struct Tables {
 
 tepui_ir::reusable!(Tables {
     preamble,
+    entry_points,
+    execution_modes,
     debug,
     names,
     decorations,
@@ -114,12 +118,12 @@ tepui_ir::reusable!(Tables {
 });
 
 impl<'m> Writer<'m> {
-    pub(crate) fn new(module: &'m Module, lookahead: Lookahead, mut tables: Tables) -> Self {
+    pub(crate) fn new(module: &'m Module, lookahead: &'m Lookahead, tables: &'m mut Tables) -> Self {
         const WORDS_PER_INSTRUCTION: usize = 5;
         for section in [&mut tables.names, &mut tables.decorations, &mut tables.declarations] {
             section.reserve(250);
         }
-        for section in [&mut tables.preamble.0, &mut tables.preamble.1, &mut tables.preamble.2] {
+        for section in [&mut tables.preamble, &mut tables.entry_points, &mut tables.execution_modes] {
             section.reserve(32);
         }
         tables.code.reserve(32 + WORDS_PER_INSTRUCTION * module.inst_count());
@@ -129,51 +133,28 @@ impl<'m> Writer<'m> {
             module,
             lookahead,
             id_counter: IdCounter(0),
-            preamble: tables.preamble.0,
-            entry_points: tables.preamble.1,
-            execution_modes: tables.preamble.2,
-            debug: tables.debug,
-            names: tables.names,
-            decorations: tables.decorations,
-            declarations: tables.declarations,
-            code: tables.code,
+            preamble: &mut tables.preamble,
+            entry_points: &mut tables.entry_points,
+            execution_modes: &mut tables.execution_modes,
+            debug: &mut tables.debug,
+            names: &mut tables.names,
+            decorations: &mut tables.decorations,
+            declarations: &mut tables.declarations,
+            code: &mut tables.code,
             at_module_level: true,
-            ids: tables.ids,
+            ids: &mut tables.ids,
             spirv_types: FxHashMap::default(),
-            variables: tables.variables,
-            functions: tables.functions,
+            variables: &mut tables.variables,
+            functions: &mut tables.functions,
             strings: FxHashMap::default(),
-            declared: tables.declared,
+            declared: &mut tables.declared,
             requirements: Requirements::new(module.environment()),
-            references: tables.references,
+            references: &mut tables.references,
             float_controls: FloatControls::of_module(module),
             float_controls_of: Box::new(FloatControls::by_function(module)),
-            flow: tables.flow,
+            flow: &mut tables.flow,
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
         }
-    }
-
-    pub(crate) fn into_tables(self) -> (Lookahead, Tables) {
-        let Self { debug, names, decorations, declarations, code, ids, variables, functions, .. } = self;
-        let Self { declared, references, flow, .. } = self;
-        let preamble = (self.preamble, self.entry_points, self.execution_modes);
-        (
-            self.lookahead,
-            Tables {
-                preamble,
-                debug,
-                names,
-                decorations,
-                declarations,
-                code,
-                ids,
-                variables,
-                functions,
-                declared,
-                references,
-                flow,
-            },
-        )
     }
 
     #[inline]

@@ -32,6 +32,16 @@ pub(crate) struct Annotation<'w> {
     pub(crate) member: Option<u32>,
     /// Its opcode, and its operands after the kind.
     pub(crate) operands: Instruction<'w>,
+}
+
+/// An [`Annotation`] as it is stored.
+#[derive(Clone, Copy)]
+struct Entry {
+    kind: Option<DecorationKind>,
+    member: Option<u32>,
+    opcode: Opcode,
+    /// Where its operands start and end among the module's words.
+    operands: (u32, u32),
     /// The same id's next annotation, as an index plus one. The list is circular, so an id need hold only its last.
     next: u32,
 }
@@ -50,15 +60,20 @@ impl Annotation<'_> {
     }
 }
 
-pub(crate) struct Annotations<'w> {
-    list: Vec<Annotation<'w>>,
+#[derive(Default)]
+pub(crate) struct Annotations {
+    list: Vec<Entry>,
     /// Groups multiply decorations, so a small module could otherwise ask for a vast list.
     limit: usize,
 }
 
-impl Annotations<'_> {
-    pub(crate) fn new(word_count: usize) -> Self {
-        Self { list: Vec::with_capacity(word_count.min(1024) / 8), limit: 65_536 + 4 * word_count }
+tepui_ir::reusable!(Annotations { list, limit });
+
+impl Annotations {
+    /// Readies an empty list for a module.
+    pub(crate) fn prepare(&mut self, word_count: usize) {
+        self.list.reserve(word_count.min(1024) / 8);
+        self.limit = 65_536 + 4 * word_count;
     }
 }
 
@@ -70,19 +85,27 @@ pub(crate) struct AnnotationCursor {
 }
 
 impl AnnotationCursor {
-    #[inline]
+    #[inline(always)]
     pub(crate) fn next<'w>(&mut self, reader: &Reader<'w>) -> Option<Annotation<'w>> {
-        let list = &reader.annotations.list;
+        let &Entry { kind, member, opcode, operands: (start, end), .. } =
+            self.next_entry(&reader.annotations)?;
+        let rest = &reader.words[start as usize..end as usize];
+        Some(Annotation { kind, member, operands: Instruction { opcode, number: opcode as u32, rest } })
+    }
+
+    #[inline(always)]
+    fn next_entry<'a>(&mut self, Annotations { list, .. }: &'a Annotations) -> Option<&'a Entry> {
         let next = list[self.previous.checked_sub(1)? as usize].next;
         self.previous = if next == self.last { 0 } else { next };
-        Some(list[next as usize - 1])
+        Some(&list[next as usize - 1])
     }
 }
 
 impl<'w> Reader<'w> {
     /// Stores an `OpName`, an `OpDecorate` or one of their relatives.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn annotation(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+        let end = self.offset + 1 + instruction.rest.len();
         use Opcode::{MemberDecorate, MemberDecorateIdEXT, MemberDecorateString, MemberName};
         let (opcode, target) = (instruction.opcode, instruction.word()?);
         let has_member =
@@ -93,7 +116,8 @@ impl<'w> Reader<'w> {
         if kind.is_some_and(|kind| DROPPED.contains(&kind)) {
             return Ok(());
         }
-        self.add_annotation(target, Annotation { kind, member, operands: instruction, next: 0 })
+        let operands = ((end - instruction.rest.len()) as u32, end as u32);
+        self.add_annotation(target, Entry { kind, member, opcode, operands, next: 0 })
     }
 
     /// Copies a group's decorations to each target of an `OpGroupDecorate` or `OpGroupMemberDecorate`.
@@ -101,7 +125,8 @@ impl<'w> Reader<'w> {
         let group = instruction.word()?;
         ensure!(matches!(self.ids.get(group).kind, IdKind::DecorationGroup), "%{group} is not a group");
         let mut annotations = self.annotations_of(group);
-        let annotations: Vec<_> = std::iter::from_fn(|| annotations.next(self)).collect();
+        let annotations: Vec<_> =
+            std::iter::from_fn(|| annotations.next_entry(&self.annotations).copied()).collect();
         while let Some(target) = instruction.optional() {
             let member = (instruction.opcode == Opcode::GroupMemberDecorate)
                 .then(|| instruction.word())
@@ -111,14 +136,14 @@ impl<'w> Reader<'w> {
                     self.annotations.list.len() < self.annotations.limit,
                     "its groups expand to too many decorations"
                 );
-                self.add_annotation(target, Annotation { member, ..annotation })?;
+                self.add_annotation(target, Entry { member, ..annotation })?;
             }
         }
         Ok(())
     }
 
-    #[inline]
-    fn add_annotation(&mut self, target: u32, annotation: Annotation<'w>) -> Result<()> {
+    #[inline(always)]
+    fn add_annotation(&mut self, target: u32, annotation: Entry) -> Result<()> {
         let entry = self.ids.get_mut(target)?;
         let is_late = !matches!(entry.kind, IdKind::Undefined | IdKind::String(_) | IdKind::ExtendedSet(_));
         ensure!(
@@ -129,7 +154,7 @@ impl<'w> Reader<'w> {
         let own = list.len() as u32 + 1;
         let last = std::mem::replace(&mut entry.annotations, own).checked_sub(1);
         let next = last.map_or(own, |last| std::mem::replace(&mut list[last as usize].next, own));
-        list.push(Annotation { next, ..annotation });
+        list.push(Entry { next, ..annotation });
         Ok(())
     }
 
@@ -137,7 +162,7 @@ impl<'w> Reader<'w> {
     pub(crate) fn drop_arithmetic_decorations(&mut self, id: u32) -> Result<()> {
         let mut annotations = self.annotations_of(id);
         self.ids.get_mut(id)?.annotations = 0;
-        while let Some(annotation) = annotations.next(self) {
+        while let Some(&annotation) = annotations.next_entry(&self.annotations) {
             if !annotation.kind.is_some_and(|kind| ARITHMETIC_DECORATIONS.contains(&kind)) {
                 self.add_annotation(id, annotation)?;
             }

@@ -9,6 +9,9 @@ pub(crate) const HEADER_WORDS: usize = 5;
 /// SPIR-V's universal limit on the id bound.
 const LARGEST_BOUND: u32 = 4_194_303;
 
+/// 128 MiB, which keeps the instructions that it gives within what a module can hold.
+const MOST_WORDS: usize = 1 << 25;
+
 pub(crate) type Result<T> = std::result::Result<T, Error>;
 
 /// Whether the bytes start with the magic number, in either byte order.
@@ -60,6 +63,7 @@ pub(crate) fn header(words: &[u32]) -> Result<(Version, u32)> {
         return Err(Error::unsupported(format!("SPIR-V {major}.{minor}; versions 1.0 to 1.6 are known")));
     }
     ensure!(bound <= LARGEST_BOUND, "the id bound, {bound}, is past SPIR-V's limit of {LARGEST_BOUND}");
+    ensure!(words.len() <= MOST_WORDS, "it has more than {MOST_WORDS} words");
     Ok((Version(major, minor), bound))
 }
 
@@ -137,24 +141,30 @@ impl<'w> Instruction<'w> {
     pub(crate) fn string(&mut self) -> Result<Name> {
         // The lowest set bit of the result is in the word's first zero byte, if it has one.
         let nul_in = |word: u32| word.wrapping_sub(0x0101_0101) & !word & 0x8080_8080;
-        let last = self.rest.iter().position(|&word| nul_in(word) != 0);
-        let last = last.ok_or_else(|| Error::invalid("a string has no end"))?;
-        let length = 4 * last + nul_in(self.rest[last]).trailing_zeros() as usize / 8;
-        let short = self.rest.get(..=last).filter(|words| words.len() <= 8);
-        let name = match short {
-            Some(words) => {
-                let bytes: [_; 8] =
-                    std::array::from_fn(|i| words.get(i).map_or([0; 4], |it| it.to_le_bytes()));
-                name_of(&bytes.as_flattened()[..length])
-            }
-            None => {
-                let bytes: Vec<_> = self.rest[..=last].iter().map(|word| word.to_le_bytes()).collect();
-                name_of(&bytes.as_flattened()[..length])
+        // Short strings are gathered on the stack while their end is sought.
+        let (mut short, mut last) = ([[0; 4]; 16], 0);
+        let nul = loop {
+            let &word = self.rest.get(last).ok_or_else(|| Error::invalid("a string has no end"))?;
+            short[last % short.len()] = word.to_le_bytes();
+            match nul_in(word) {
+                0 => last += 1,
+                nul => break nul,
             }
         };
-        self.rest = &self.rest[last + 1..];
-        Ok(name)
+        let length = 4 * last + nul.trailing_zeros() as usize / 8;
+        let words;
+        (words, self.rest) = self.rest.split_at(last + 1);
+        Ok(match short.as_flattened().get(..length).filter(|_| last < short.len()) {
+            Some(text) => name_of(text),
+            None => long_name(words, length),
+        })
     }
+}
+
+#[cold]
+fn long_name(words: &[u32], length: usize) -> Name {
+    let bytes: Vec<_> = words.iter().map(|word| word.to_le_bytes()).collect();
+    name_of(&bytes.as_flattened()[..length])
 }
 
 #[inline]

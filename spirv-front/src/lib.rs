@@ -53,7 +53,8 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 
 /// Reads a SPIR-V module from its words.
 pub fn read_words(words: &[u32]) -> Result<Module, Error> {
-    read_into(words, Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION))
+    let mut module = Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION);
+    read_into(words, &mut module).map(|()| module)
 }
 
 /// As [`read`], into the memory of a module that is no longer needed.
@@ -65,17 +66,19 @@ pub fn read_reusing(bytes: &[u8], spent: Module) -> Result<Module, Error> {
 pub fn read_words_reusing(words: &[u32], mut spent: Module) -> Result<Module, Error> {
     spent.clear();
     spent.reserve(words.len() / WORDS_PER_INSTRUCTION);
-    read_into(words, spent)
+    read_into(words, &mut spent).map(|()| spent)
 }
 
-fn read_into(words: &[u32], empty: Module) -> Result<Module, Error> {
-    let read =
-        reader::Reader::new(words, empty).map_err(Error::in_header).and_then(|mut reader| {
-            match reader.read_module() {
-                Ok(()) => Ok(reader.into_module()),
-                Err(cause) => Err(Error::at(cause, words, reader.offset)),
-            }
-        });
+fn read_into(words: &[u32], empty: &mut Module) -> Result<(), Error> {
+    let read = binary::header(words).map_err(Error::in_header).and_then(|header| {
+        let mut tables = empty.take_scratch();
+        let mut reader = reader::Reader::new(words, empty, &mut tables, header);
+        let read = reader.read_module().map_err(|cause| Error::at(cause, words, reader.offset));
+        reader.finish(&mut tables);
+        drop(reader);
+        empty.keep_scratch(tables);
+        read
+    });
     // A whole module of a kind that is not supported, such as one for linking, may have no function.
     read.map_err(|error| match error.kind() {
         ErrorKind::Unsupported(_) => error,

@@ -3,6 +3,7 @@
 use rustc_hash::FxHashMap;
 use tepui_ir::{
     Cursor, Error, Inst, Module, Name, Op, Qualifiers, SideTable, SourceLoc, Type, TypeKind, Value, Values,
+    Version,
 };
 
 use crate::annotations::Annotations;
@@ -15,9 +16,9 @@ pub(crate) struct Reader<'w> {
     pub(crate) words: &'w [u32],
     /// The instruction being read, which is where an error is reported.
     pub(crate) offset: usize,
-    pub(crate) module: Module,
+    pub(crate) module: &'w mut Module,
     pub(crate) ids: Ids,
-    pub(crate) annotations: Annotations<'w>,
+    pub(crate) annotations: Annotations,
     pub(crate) strings: Vec<Name>,
     pub(crate) deferred: Deferred,
     pub(crate) scopes: Scopes,
@@ -34,6 +35,18 @@ pub(crate) struct Reader<'w> {
     pub(crate) untraced_qualifiers: Qualifiers,
 }
 
+/// The fields of a [`Reader`] that keep their memory between modules.
+#[derive(Default)]
+pub(crate) struct Tables {
+    ids: Ids,
+    annotations: Annotations,
+    scopes: Scopes,
+    flow: FlowState,
+    buffer_blocks: SideTable<Type, bool>,
+}
+
+tepui_ir::reusable!(Tables { ids, annotations, scopes, flow, buffer_blocks });
+
 /// The result that an instruction declares.
 #[derive(Clone, Copy)]
 pub(crate) struct ResultId {
@@ -46,17 +59,22 @@ pub(crate) struct ResultId {
 
 impl<'w> Reader<'w> {
     /// A reader that fills `module`, which is empty.
-    pub(crate) fn new(words: &'w [u32], mut module: Module) -> Result<Self> {
-        let (version, bound) = binary::header(words)?;
-        let (mut ids, mut scopes, flow, buffer_blocks): (Ids, Scopes, _, _) = module.take_scratch();
+    pub(crate) fn new(
+        words: &'w [u32],
+        module: &'w mut Module,
+        tables: &mut Tables,
+        (version, bound): (Version, u32),
+    ) -> Self {
+        let Tables { mut ids, mut annotations, mut scopes, flow, buffer_blocks } = std::mem::take(tables);
+        annotations.prepare(words.len());
         ids.prepare(bound, words.len());
         scopes.open_module(module.globals());
         module.environment_mut().version = version;
-        Ok(Self {
+        Self {
             words,
             offset: binary::HEADER_WORDS,
             ids,
-            annotations: Annotations::new(words.len()),
+            annotations,
             strings: Vec::new(),
             deferred: Deferred::default(),
             scopes,
@@ -68,13 +86,17 @@ impl<'w> Reader<'w> {
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
             module,
-        })
+        }
     }
 
-    /// The module that has been read. It takes the reader's tables, in case it is used again.
-    pub(crate) fn into_module(mut self) -> Module {
-        self.module.keep_scratch((self.ids, self.scopes, self.flow, self.buffer_blocks));
-        self.module
+    /// Gives back the memory that [`new`](Self::new) took.
+    pub(crate) fn finish(&mut self, tables: &mut Tables) {
+        use std::mem::swap;
+        swap(&mut tables.ids, &mut self.ids);
+        swap(&mut tables.annotations, &mut self.annotations);
+        swap(&mut tables.scopes, &mut self.scopes);
+        swap(&mut tables.flow, &mut self.flow);
+        swap(&mut tables.buffer_blocks, &mut self.buffer_blocks);
     }
 
     /// Decodes the instruction at `offset`, and gives the next one's offset. Errors are now reported there.
@@ -231,13 +253,16 @@ impl<'w> Reader<'w> {
 
     #[inline(always)]
     pub(crate) fn bind_info(&mut self, id: u32, info: ValueInfo) -> Result<()> {
-        if self.ids.define(id, IdKind::Value(info))? { self.annotate_info(id, info) } else { Ok(()) }
+        if self.ids.define(id, IdKind::Value(info))? { self.annotate_info(id) } else { Ok(()) }
     }
 
+    /// Applies the names and decorations of an id that has just been bound.
     #[inline(never)]
-    fn annotate_info(&mut self, id: u32, info: ValueInfo) -> Result<()> {
-        let qualifiers = info.qualifiers | self.annotate_value(id, info.value)?;
-        self.ids.get_mut(id)?.kind = IdKind::Value(ValueInfo { qualifiers, ..info });
+    fn annotate_info(&mut self, id: u32) -> Result<()> {
+        if let IdKind::Value(mut info) = self.ids.get(id).kind {
+            info.qualifiers |= self.annotate_value(id, info.value)?;
+            self.ids.get_mut(id)?.kind = IdKind::Value(info);
+        }
         Ok(())
     }
 

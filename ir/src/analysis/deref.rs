@@ -28,10 +28,15 @@ impl<'m> DerefPath<'m> {
 
     #[inline]
     fn up_to(module: &'m Module, pointer: Value, most: usize) -> Self {
-        let chain = Self::ancestors(module, pointer).take_while(|(_, op)| op.is_deref_step());
-        let mut steps: SmallVec<_> = chain.take(most).map(|(step, _)| step).collect();
+        let (mut root, mut steps) = (module.resolve(pointer), SmallVec::new());
+        while let Some(step) = module.producer(root).map(|inst| module.view(inst))
+            && step.op().is_deref_step()
+            && steps.len() < most
+        {
+            steps.push(step.inst);
+            root = step.operand(0);
+        }
         steps.reverse();
-        let root = steps.first().map_or_else(|| module.resolve(pointer), |&step| module.operand(step, 0));
         Self { module, root, steps }
     }
 
@@ -61,12 +66,14 @@ impl<'m> DerefPath<'m> {
     #[inline]
     pub fn ancestors(module: &Module, pointer: Value) -> impl Iterator<Item = (Inst, Op)> {
         let mut next = Some(pointer);
-        std::iter::from_fn(move || {
-            let inst = module.producer(next?)?;
-            let op = Some(module.op(inst)).filter(|op| op.is_deref())?;
-            next = (!matches!(op, Op::DerefVar(_))).then(|| module.operand(inst, 0));
-            Some((inst, op))
-        })
+        std::iter::from_fn(
+            #[inline(always)]
+            move || {
+                let view = Some(module.view(module.producer(next?)?)).filter(|view| view.op().is_deref())?;
+                next = (!matches!(view.op(), Op::DerefVar(_))).then(|| view.operand(0));
+                Some((view.inst, *view.op()))
+            },
+        )
     }
 
     /// The variable that a pointer is derived from, through casts too, if that is at most 32 derefs away.

@@ -53,49 +53,52 @@ impl Cloner {
 
     /// Copies an instruction, with its regions, flags, names, decorations and source location.
     pub fn clone_inst(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
-        let copy = self.clone_head(module, inst, to);
-        for index in 0..module.regions(inst).len() {
-            let region = module.regions(inst)[index];
-            let region_copy = self.clone_region_head(module, region, copy);
-            self.clone_region(module, region, Cursor::End(region_copy));
-        }
-        copy
-    }
-
-    fn clone_head(&mut self, module: &mut Module, inst: Inst, to: Cursor) -> Inst {
-        let construct = |old: Inst| self.constructs[old].unwrap_or(old);
         let view = module.view(inst);
+        let construct = |old: Inst| self.constructs[old].unwrap_or(old);
         let op = match *view.op() {
             Op::Break(target) => Op::Break(construct(target)),
             Op::Continue(target) => Op::Continue(construct(target)),
             Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
             op => op,
         };
-        let (flags, mut operands) = (view.flags(), view.operands());
-        operands.iter_mut().for_each(|operand| *operand = self.value(*operand));
-        let copy = if let [result] = *view.results() {
-            let (copy, new) = module.insert_with_result(to, op, &operands, &[module.type_of(result)]);
-            new.into_iter().for_each(|new| self.adopt(module, result, new));
-            copy
-        } else {
-            let copy = module.insert(to, op, &operands, &[]);
-            for index in 0..module.results(inst).len() {
-                let old = module.results(inst)[index];
-                let new = module.add_result(copy, module.type_of(old));
-                self.adopt(module, old, new);
-            }
-            copy
-        };
+        let (flags, only_result) =
+            (view.flags(), if let [result] = *view.results() { Some(result) } else { None });
+        let has_more = op.is_construct() || view.results().len() > 1;
+
+        let ty = only_result.map(|result| module.type_of(result));
+        module.resolve_operands(inst);
+        let operands =
+            module.insts[inst].lists.map_operands(&mut module.pools, |operand| self.value(operand));
+        let (copy, new) = module.insert_short(to, op, operands, ty);
+        if let Some((old, new)) = only_result.zip(new) {
+            self.adopt(module, old, new);
+        }
         if !flags.is_empty() {
             module.set_flags(copy, flags);
         }
         if let Some(location) = module.source_loc(inst) {
             module.set_source_loc(copy, location);
         }
-        if op.is_construct() {
-            self.map_construct(inst, copy);
+        if has_more {
+            self.clone_results_and_regions(module, inst, copy);
         }
         copy
+    }
+
+    /// Gives a copy the results that it lacks, and the regions.
+    #[inline(never)]
+    fn clone_results_and_regions(&mut self, module: &mut Module, inst: Inst, copy: Inst) {
+        for index in module.results(copy).len()..module.results(inst).len() {
+            let old = module.results(inst)[index];
+            let new = module.add_result(copy, module.type_of(old));
+            self.adopt(module, old, new);
+        }
+        self.map_construct(inst, copy);
+        for index in 0..module.regions(inst).len() {
+            let region = module.regions(inst)[index];
+            let region_copy = self.clone_region_head(module, region, copy);
+            self.clone_region(module, region, Cursor::End(region_copy));
+        }
     }
 
     fn clone_region_head(&mut self, module: &mut Module, region: Region, construct: Inst) -> Region {
@@ -111,8 +114,16 @@ impl Cloner {
         copy
     }
 
+    #[inline(always)]
     fn adopt(&mut self, module: &mut Module, old: Value, new: Value) {
         self.map_value(old, new);
+        if module.has_name(old) || !module.phi_flags[old].is_empty() || !module.decorations.is_empty() {
+            Self::copy_annotations(module, old, new);
+        }
+    }
+
+    #[inline(never)]
+    fn copy_annotations(module: &mut Module, old: Value, new: Value) {
         module.debug_info.copy_name(old, new);
         if !module.phi_flags[old].is_empty() {
             module.phi_flags[new] = module.phi_flags[old];

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use super::Module;
-use super::lists::Lists;
+use super::lists::{Lists, Operands};
 use super::pool::List;
 use super::values::{Origin, ValueData, discard_value};
 use crate::{Flags, Function, Inst, Op, Region, Type, Value, Values};
@@ -13,7 +13,7 @@ pub(super) struct InstData {
     pub(super) op: Op,
     pub(super) lists: Lists,
     pub(super) parent: Region,
-    previous: Option<Inst>,
+    pub(super) previous: Option<Inst>,
     pub(super) next: Option<Inst>,
 }
 
@@ -176,6 +176,7 @@ impl Module {
         operands: &[Value],
         result_types: &[Type],
     ) -> (Inst, Option<Value>) {
+        let operands = Operands::new(&mut self.pools, operands);
         let (inst, result) = self.insert_short(at, op, operands, result_types.first().copied());
         for &ty in result_types.get(1..).unwrap_or_default() {
             self.add_result(inst, ty);
@@ -184,34 +185,40 @@ impl Module {
     }
 
     /// Inserts an instruction that has one result or none.
-    fn insert_short(
+    #[inline(never)]
+    pub(super) fn insert_short(
         &mut self,
         at: Cursor,
         op: Op,
-        operands: &[Value],
+        operands: Operands,
         ty: Option<Type>,
     ) -> (Inst, Option<Value>) {
-        let mut lists = Lists::new(&mut self.pools, operands);
-        // The instruction and its result refer to each other, so the result is made first and its origin set afterwards.
-        let result = ty.map(|ty| self.values.insert(ValueData { ty, origin: Origin::Constant(0) }));
-        if let Some(result) = result {
-            lists = lists.with_result(result);
+        // The instruction and its result refer to each other.
+        let result = ty.map(|_| self.values.next_handle());
+        let lists = Lists::new(operands, result);
+        let inst = match at {
+            Cursor::End(parent) => {
+                let region = &mut self.regions[parent];
+                let inst =
+                    self.insts.insert(InstData { op, lists, parent, previous: region.last, next: None });
+                match region.last.replace(inst) {
+                    Some(previous) => self.insts[previous].next = Some(inst),
+                    None => region.first = Some(inst),
+                }
+                inst
+            }
+            Cursor::Before(next) => {
+                let InstData { parent, previous, .. } = self.insts[next];
+                let inst = self.insts.insert(InstData { op, lists, parent, previous, next: Some(next) });
+                self.join(parent, previous, Some(inst), Some(next), Some(inst));
+                inst
+            }
+        };
+        if let Some(ty) = ty {
+            self.values.insert(ValueData::new(ty, Origin::Result(inst, 0)));
         }
-        let (parent, previous, next) = self.neighbours(at);
-        let inst = self.insts.insert(InstData { op, lists, parent, previous, next });
-        if let Some(result) = result {
-            self.values[result].origin = Origin::result(inst, 0);
-        }
-        self.join(parent, previous, Some(inst), next, Some(inst));
-        self.note_new_operands(inst);
-        (inst, result)
-    }
-
-    /// Keeps what is known about operands true, after an instruction has been given some.
-    #[inline(always)]
-    fn note_new_operands(&mut self, inst: Inst) {
-        self.has_stale_operands = self.has_forwarded_values;
         self.count_operands(inst, 1);
+        (inst, result)
     }
 
     /// Changes what an instruction does.
@@ -224,7 +231,6 @@ impl Module {
     #[inline]
     pub fn set_operand(&mut self, inst: Inst, index: usize, value: Value) {
         let old = std::mem::replace(&mut self.insts[inst].lists.operands_mut(&mut self.pools)[index], value);
-        self.has_stale_operands = self.has_forwarded_values;
         if self.use_counts.get().is_some() {
             self.count_use(old, -1);
             self.count_use(value, 1);
@@ -236,13 +242,12 @@ impl Module {
     pub fn set_operands(&mut self, inst: Inst, operands: &[Value]) {
         self.count_operands(inst, -1);
         self.insts[inst].lists.set_operands(&mut self.pools, operands);
-        self.note_new_operands(inst);
+        self.count_operands(inst, 1);
     }
 
     /// Appends an operand.
     pub fn push_operand(&mut self, inst: Inst, value: Value) {
         self.insts[inst].lists.push_operand(&mut self.pools, value);
-        self.has_stale_operands = self.has_forwarded_values;
         if self.use_counts.get().is_some() {
             self.count_use(value, 1);
         }
@@ -257,8 +262,8 @@ impl Module {
 
     /// Appends a result.
     pub fn add_result(&mut self, inst: Inst, ty: Type) -> Value {
-        let origin = Origin::result(inst, self.results(inst).len());
-        let value = self.values.insert(ValueData { ty, origin });
+        let origin = Origin::Result(inst, self.results(inst).len());
+        let value = self.values.insert(ValueData::new(ty, origin));
         self.insts[inst].lists.push_result(&mut self.pools, value);
         value
     }
@@ -266,31 +271,52 @@ impl Module {
     /// Removes the results at the indices that `keep` refuses. The caller must remove the matching operands of exits.
     pub fn retain_results(&mut self, inst: Inst, keep: impl FnMut(usize) -> bool) {
         let results = Values::from(self.results(inst));
-        let kept = self.retain_values(&results, keep, |index| Origin::result(inst, index));
+        let kept = self.retain_values(&results, keep, |index| Origin::Result(inst, index));
         self.insts[inst].lists.set_results(&mut self.pools, &kept);
     }
 
     /// Moves an instruction, with any regions that it owns.
     pub fn move_to(&mut self, inst: Inst, to: Cursor) {
-        if to == Cursor::Before(inst) {
-            return;
+        if to != Cursor::Before(inst) {
+            self.move_range(inst, inst, to);
         }
-        let InstData { parent, previous, next, .. } = self.insts[inst];
-        self.join(parent, previous, next, next, previous);
+    }
+
+    /// Moves the instructions from `first` to `last`, which is `first` or follows it in its region. `to` must not be
+    /// among them.
+    pub fn move_range(&mut self, first: Inst, last: Inst, to: Cursor) {
+        let (source, before, after) = (self.parent(first), self.previous(first), self.next(last));
+        self.join(source, before, after, after, before);
         let (parent, previous, next) = self.neighbours(to);
-        let data = &mut self.insts[inst];
-        (data.parent, data.previous, data.next) = (parent, previous, next);
-        self.join(parent, previous, Some(inst), next, Some(inst));
+        let mut moved = first;
+        while moved != last {
+            let data = &mut self.insts[moved];
+            data.parent = parent;
+            moved = data.next.expect("the last instruction of a range follows the first");
+        }
+        self.insts[first].previous = previous;
+        let data = &mut self.insts[last];
+        (data.parent, data.next) = (parent, next);
+        self.join(parent, previous, Some(first), next, Some(last));
     }
 
     /// Removes an instruction, with any regions that it owns. Its results must be unused or replaced.
     #[inline]
     pub fn remove(&mut self, inst: Inst) {
-        let InstData { parent, previous, next, lists, .. } = self.discard_inst(inst);
+        let &InstData { parent, previous, next, ref lists, .. } = &self.insts[inst];
+        let has_overflow = lists.has_overflow();
         self.join(parent, previous, next, next, previous);
-        if lists.has_overflow() {
-            self.discard_regions(lists.regions(&self.pools).into());
+        if has_overflow {
+            return self.discard_with_regions(inst);
         }
+        self.discard_inst(inst);
+    }
+
+    #[inline(never)]
+    fn discard_with_regions(&mut self, inst: Inst) {
+        let regions = self.regions(inst).into();
+        self.discard_inst(inst);
+        self.discard_regions(regions);
     }
 
     /// Removes an instruction, and makes the uses of its results uses of these values.
@@ -314,8 +340,8 @@ impl Module {
                 discard_value(&mut self.values, value);
                 continue;
             }
-            if !matches!(self.values[value].origin, Origin::Forwarded(_)) {
-                self.values[value].origin = origin(kept.len());
+            if !self.values[value].is_forwarded() {
+                self.values[value].set_origin(origin(kept.len()));
             }
             kept.push(value);
         }
@@ -329,23 +355,22 @@ impl Module {
             }
             let mut next = region.first;
             while let Some(inst) = next {
-                let data = self.discard_inst(inst);
-                next = data.next;
-                if data.lists.has_overflow() {
-                    pending.extend_from_slice(data.lists.regions(&self.pools));
-                }
+                let view = self.view(inst);
+                next = view.next();
+                pending.extend(view.regions().iter().copied());
+                self.discard_inst(inst);
             }
         }
     }
 
     /// Frees an instruction and its results, but neither unlinks it nor frees its regions.
     #[inline(always)]
-    fn discard_inst(&mut self, inst: Inst) -> InstData {
+    fn discard_inst(&mut self, inst: Inst) {
         self.count_operands(inst, -1);
-        let data = self.insts[inst];
+        for &result in self.insts[inst].lists.results(&self.pools) {
+            discard_value(&mut self.values, result);
+        }
         self.insts.remove(inst);
-        data.lists.results(&self.pools).iter().for_each(|&result| discard_value(&mut self.values, result));
-        data
     }
 
     #[inline(always)]

@@ -82,8 +82,8 @@ impl Module {
     /// Appends a parameter. The caller must add an argument to each instruction that enters the region.
     pub fn add_parameter(&mut self, region: Region, ty: Type) -> Value {
         let parameters = &mut self.regions[region].parameters;
-        let origin = Origin::parameter(region, parameters.length as usize);
-        let value = self.values.insert(ValueData { ty, origin });
+        let origin = Origin::Parameter(region, parameters.length as usize);
+        let value = self.values.insert(ValueData::new(ty, origin));
         self.pools.values.push(parameters, value);
         value
     }
@@ -91,7 +91,7 @@ impl Module {
     /// Removes the parameters at the indices that `keep` refuses. The caller must remove the matching arguments.
     pub fn retain_parameters(&mut self, region: Region, keep: impl FnMut(usize) -> bool) {
         let parameters = Values::from(self.parameters(region));
-        let kept = self.retain_values(&parameters, keep, |index| Origin::parameter(region, index));
+        let kept = self.retain_values(&parameters, keep, |index| Origin::Parameter(region, index));
         self.pools.values.set(&mut self.regions[region].parameters, &kept);
     }
 

@@ -1,9 +1,8 @@
 //! Replacing one value by another, without use lists.
 //!
 //! Replacing a value only notes where it is forwarded to. An operand that still names it is *stale*, and every accessor
-//! follows the note, so no caller sees one. While no operand can be stale, the accessors do not look for notes, and
-//! reading an operand is one load. That is so in a module that has just been read, and again after
-//! [`Module::resolve_operands`].
+//! follows the note, so no caller sees one. A table of one byte for each value says which have notes. It is empty in a
+//! module that has just been read or [compacted](Module::compact), so there reading an operand is one load.
 
 use super::Module;
 use super::values::{Origin, ValueData};
@@ -27,46 +26,38 @@ impl Module {
         if self.use_counts.get().is_some() {
             self.move_use_count(old, new);
         }
-        self.values[old].origin = Origin::Forwarded(new);
-        (self.has_forwarded_values, self.has_stale_operands) = (true, true);
+        self.values[old].set_origin(Origin::Forwarded(new));
+        self.is_forwarded[old] = true;
     }
 
     /// What has replaced the value, or the value itself. Operands come resolved already.
     #[inline(always)]
     pub fn resolve(&self, value: Value) -> Value {
-        resolve(&self.values, value)
+        if self.is_forwarded[value] { follow(&self.values, value) } else { value }
     }
 
+    /// Stores in each operand of an instruction what has replaced it.
+    ///
+    /// No caller can tell, but later reads are quicker. It pays in a walk that follows many replacements.
     #[inline(always)]
-    pub(super) fn resolve_operand(&self, operand: Value) -> Value {
-        if self.has_stale_operands { self.resolve(operand) } else { operand }
+    pub fn resolve_operands(&mut self, inst: Inst) {
+        if self.insts[inst].lists.may_have_operand(|operand| self.is_forwarded[operand]) {
+            self.resolve_each_operand(inst);
+        }
     }
 
-    /// As [`resolve`](Self::resolve), out of line.
-    pub(super) fn follow(&self, value: Value) -> Value {
-        follow(&self.values, value)
-    }
-
-    /// Stores in each operand what has replaced it. No caller can tell, but reading operands is quicker until the next
-    /// edit. The optimizer ends with this.
-    pub fn resolve_operands(&mut self) {
-        if std::mem::take(&mut self.has_stale_operands) {
-            for data in self.insts.values_mut() {
-                resolve_in_place(&self.values, data.lists.operands_mut(&mut self.pools));
+    fn resolve_each_operand(&mut self, inst: Inst) {
+        for operand in self.insts[inst].lists.operands_mut(&mut self.pools) {
+            if self.is_forwarded[*operand] {
+                *operand = follow(&self.values, *operand);
             }
         }
     }
 
-    /// As [`resolve_operands`](Self::resolve_operands), for one instruction whose operands will be read several times.
-    #[inline(always)]
-    pub fn resolve_operands_of(&mut self, inst: Inst) {
-        resolve_in_place(&self.values, self.insts[inst].lists.operands_mut(&mut self.pools));
-    }
-
     /// Frees what edits have left behind: replaced values, the slots of removed ones, and lists that are out of use.
     ///
-    /// The program stays the same, and so does every handle to something in it. A handle to a value that has been replaced
-    /// or removed may from now on name a new value, so drop such handles, and any [`SideTable`](crate::SideTable) that has
+    /// The program stays the same, and so does every handle to something in it. A handle to something that has been replaced
+    /// or removed may from now on name something new, so drop such handles, and any [`SideTable`](crate::SideTable) that has
     /// entries for them. For that reason no pass calls this. Call it on a module that you keep, and edit again and again.
     ///
     /// ```
@@ -81,8 +72,8 @@ impl Module {
     /// ```
     pub fn compact(&mut self) {
         self.drop_use_counts();
-        self.resolve_operands();
-        if self.has_forwarded_values {
+        if self.values.handles().any(|value| self.is_forwarded[value]) {
+            self.insts.handles().collect::<Vec<_>>().into_iter().for_each(|inst| self.resolve_operands(inst));
             // This swaps no type. It only makes declarations name what has replaced their values.
             self.retype(|_, _| None, |module, _, ty| module.const_zero(ty));
             self.free_forwarded_values();
@@ -92,6 +83,8 @@ impl Module {
         self.debug_info.retain_names(is_there);
         self.phi_flags.retain(is_there);
         self.values.reclaim();
+        self.variables.reclaim();
+        self.functions.reclaim();
 
         let old = std::mem::take(&mut self.pools);
         for data in self.insts.values_mut() {
@@ -108,10 +101,11 @@ impl Module {
         let parameters = self.regions.values().flat_map(|data| &self.pools.values[data.parameters]);
         let mut kept = SideTable::<Value, Option<Value>>::new();
         results.chain(parameters).for_each(|&value| kept[value] = Some(self.resolve(value)));
-        self.has_forwarded_values = false;
-        self.values.retain(|value, data| match (&mut data.origin, kept[value]) {
-            (Origin::Forwarded(next), Some(last)) => {
-                (*next, self.has_forwarded_values) = (last, true);
+        self.is_forwarded = SideTable::new();
+        self.values.retain(|value, data| match (data.origin(), kept[value]) {
+            (Origin::Forwarded(_), Some(last)) => {
+                data.set_origin(Origin::Forwarded(last));
+                self.is_forwarded[value] = true;
                 true
             }
             (origin, _) => !matches!(origin, Origin::Forwarded(_)),
@@ -119,23 +113,10 @@ impl Module {
     }
 }
 
-#[inline(always)]
-fn resolve(values: &Arena<Value, ValueData>, value: Value) -> Value {
-    match values.get(value) {
-        Some(&ValueData { origin: Origin::Forwarded(next), .. }) => follow(values, next),
-        _ => value,
-    }
-}
-
 #[inline(never)]
 fn follow(values: &Arena<Value, ValueData>, mut value: Value) -> Value {
-    while let Some(&ValueData { origin: Origin::Forwarded(next), .. }) = values.get(value) {
+    while let Some(Origin::Forwarded(next)) = values.get(value).map(ValueData::origin) {
         value = next;
     }
     value
-}
-
-#[inline(always)]
-fn resolve_in_place(values: &Arena<Value, ValueData>, operands: &mut [Value]) {
-    operands.iter_mut().for_each(|operand| *operand = resolve(values, *operand));
 }

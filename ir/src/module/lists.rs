@@ -65,35 +65,69 @@ fn as_number(field: Value) -> u32 {
     field.0.get() - 1
 }
 
-impl Lists {
-    /// These operands, with no flags and no results.
+/// The operands for a new instruction. It is two scalars, so it is passed in registers.
+#[derive(Clone, Copy)]
+pub(super) struct Operands {
+    count: u32,
+    /// The bits of the two fields.
+    fields: u64,
+}
+
+impl Operands {
     #[inline(always)]
     pub(super) fn new(pools: &mut Pools, operands: &[Value]) -> Self {
-        let none = Value::default();
-        let (header, operands) = match *operands {
-            [] => (0, [none; 2]),
-            [a] => (1, [a, none]),
-            [a, b] => (2, [a, b]),
-            _ => (POOLED, Self::pooled(pools, operands)),
-        };
-        Self { header, operands, result: [none] }
+        match *operands {
+            [] => Self::of(0, [Value::default(); 2]),
+            [a] => Self::of(1, [a, Value::default()]),
+            [a, b] => Self::of(2, [a, b]),
+            _ => Self::pooled(pools, operands),
+        }
     }
 
     #[inline(never)]
-    fn pooled(pools: &mut Pools, operands: &[Value]) -> [Value; 2] {
+    fn pooled(pools: &mut Pools, operands: &[Value]) -> Self {
         let list = pools.values.add(operands);
-        [list.start, list.length].map(as_field)
+        Self::of(POOLED, [list.start, list.length].map(as_field))
     }
 
-    /// Gives a result to lists that are [new](Self::new).
     #[inline(always)]
-    pub(super) fn with_result(self, result: Value) -> Self {
-        Self { header: self.header | 1 << RESULT_COUNT_SHIFT, result: [result], ..self }
+    fn of(count: u32, [low, high]: [Value; 2]) -> Self {
+        Self { count, fields: u64::from(high.0.get()) << 32 | u64::from(low.0.get()) }
+    }
+
+    #[inline(always)]
+    fn fields(self) -> [Value; 2] {
+        [self.fields as u32, (self.fields >> 32) as u32]
+            .map(|bits| NonZeroU32::new(bits).map_or(Value::default(), Value))
+    }
+}
+
+impl Lists {
+    /// Lists with no flags and no regions.
+    #[inline(always)]
+    pub(super) fn new(operands: Operands, result: Option<Value>) -> Self {
+        let header = operands.count | u32::from(result.is_some()) << RESULT_COUNT_SHIFT;
+        Self { header, operands: operands.fields(), result: [result.unwrap_or_default()] }
+    }
+
+    /// The operands for a copy of the instruction, each changed by `map`.
+    #[inline(always)]
+    pub(super) fn map_operands(&self, pools: &mut Pools, map: impl Fn(Value) -> Value) -> Operands {
+        match self.operand_count() {
+            0 => Operands::of(0, self.operands),
+            1 => Operands::of(1, [map(self.operands[0]), Value::default()]),
+            2 => Operands::of(2, self.operands.map(map)),
+            _ => {
+                let list = pools.values.duplicate(self.operand_list());
+                pools.values[list].iter_mut().for_each(|operand| *operand = map(*operand));
+                Operands::of(POOLED, [list.start, list.length].map(as_field))
+            }
+        }
     }
 
     /// The same lists, copied into other pools.
     pub(super) fn moved(&self, from: &Pools, to: &mut Pools) -> Self {
-        let mut copy = Self::new(to, self.operands(from));
+        let mut copy = Self::new(Operands::new(to, self.operands(from)), None);
         copy.set_flags(self.flags());
         copy.set_results(to, self.results(from));
         self.regions(from).iter().for_each(|&region| copy.push_region(to, region));
@@ -142,6 +176,12 @@ impl Lists {
         &pools.values[self.operand_list()]
     }
 
+    /// A quick test that is false only if no operand passes `test`, which is also shown values that do not exist.
+    #[inline(always)]
+    pub(super) fn may_have_operand(&self, test: impl Fn(Value) -> bool) -> bool {
+        (self.operand_count() == POOLED) | test(self.operands[0]) | test(self.operands[1])
+    }
+
     /// As `operands(pools)[index]`, in less code.
     #[inline(always)]
     pub(super) fn operand(&self, pools: &Pools, index: usize) -> Value {
@@ -173,8 +213,8 @@ impl Lists {
             pools.values.set(&mut list, operands);
             self.operands = [list.start, list.length].map(as_field);
         } else {
-            let new = Self::new(pools, operands);
-            (self.header, self.operands) = (self.header & !POOLED | new.header, new.operands);
+            let new = Operands::new(pools, operands);
+            (self.header, self.operands) = (self.header & !POOLED | new.count, new.fields());
         }
     }
 
@@ -224,7 +264,8 @@ impl Lists {
 
     pub(super) fn push_result(&mut self, pools: &mut Pools, result: Value) {
         if self.result_count() == 0 {
-            return *self = self.with_result(result);
+            self.result = [result];
+            return self.set_result_count(1);
         }
         let index = self.overflow(pools);
         pools.values.push(&mut pools.overflows[index].results, result);
@@ -279,7 +320,7 @@ mod tests {
         let values: Vec<_> = (0..9).map(as_field).collect();
         for regions in [&[][..], &[Region::default(); 3]] {
             let pools = &mut Pools::default();
-            let mut lists = Lists::new(pools, &[]);
+            let mut lists = Lists::new(Operands::new(pools, &[]), None);
             lists.set_flags(Flags::all());
             regions.iter().for_each(|&region| lists.push_region(pools, region));
             for start in [0, 6, 1, 4, 2, 0] {

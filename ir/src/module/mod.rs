@@ -80,9 +80,8 @@ pub struct Module {
     values: Arena<Value, ValueData>,
     /// When each region of a `switch` is chosen.
     cases: SideTable<Region, Case>,
-    has_forwarded_values: bool,
-    /// Whether an operand may name a value that has been replaced; see [`forwarding`].
-    has_stale_operands: bool,
+    /// The values that have been replaced; see [`forwarding`].
+    is_forwarded: SideTable<Value, bool>,
     /// How many operands each value is. It is empty unless a pass has asked.
     use_counts: OnceLock<SideTable<Value, i32>>,
     globals: Region,
@@ -129,8 +128,7 @@ impl Module {
             pools: Pools::with_capacity(instructions),
             values: Arena::with_capacity(instructions),
             cases: SideTable::new(),
-            has_forwarded_values: false,
-            has_stale_operands: false,
+            is_forwarded: SideTable::new(),
             use_counts: OnceLock::new(),
             globals,
             constants: Vec::with_capacity(28),
@@ -154,7 +152,7 @@ impl Module {
         #[rustfmt::skip]
         let Self {
             environment, properties, entry_points, types, variables, functions, regions, insts, pools, values, cases,
-            has_forwarded_values, has_stale_operands, use_counts, globals, constants, interned_constants, intrinsics,
+            is_forwarded, use_counts, globals, constants, interned_constants, intrinsics,
             sites, tags, phi_flags, flags_seen, decorations, debug_info, scratch,
         } = self;
         environment.reset();
@@ -176,7 +174,8 @@ impl Module {
         phi_flags.clear();
         decorations.clear();
         debug_info.reset();
-        (*properties, *flags_seen, *has_forwarded_values, *has_stale_operands) = Default::default();
+        is_forwarded.clear();
+        (*properties, *flags_seen) = Default::default();
         *globals = regions.insert(RegionData::new(Owner::Module));
         scratch.is_kept = true;
     }
@@ -327,7 +326,8 @@ impl Module {
         parameters: &[Type],
         return_type: Type,
     ) -> Function {
-        let function = self.functions.insert_with(|function| FunctionData {
+        let function = self.functions.next_handle();
+        self.functions.insert(FunctionData {
             name: name.into(),
             return_type,
             hints: FunctionHints::empty(),
@@ -344,6 +344,11 @@ impl Module {
     /// The functions. The list is a copy, so the module may change while it is read.
     pub fn functions(&self) -> Vec<Function> {
         self.functions.handles().collect()
+    }
+
+    /// The functions, with no copy. The module stays borrowed while they are read.
+    pub fn iter_functions(&self) -> impl ExactSizeIterator<Item = Function> {
+        self.functions.handles()
     }
 
     /// Whether the function has not been removed.
@@ -393,6 +398,13 @@ impl Module {
     #[inline]
     pub fn decorations(&self, value: Value) -> &[Decoration] {
         self.decorations.get(&value).map_or(&[], Vec::as_slice)
+    }
+
+    /// Whether any result of an instruction has [decorations](Self::decorations).
+    #[inline]
+    pub fn is_decorated(&self, inst: Inst) -> bool {
+        !self.decorations.is_empty()
+            && self.results(inst).iter().any(|&result| !self.decorations(result).is_empty())
     }
 
     /// Adds a decoration to a value, or the [flags](Self::value_flags) that stand for it.

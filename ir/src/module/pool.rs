@@ -44,6 +44,14 @@ impl<T: Copy + Default> Pool<T> {
         list
     }
 
+    /// A new list with the items of another.
+    pub(super) fn duplicate(&mut self, list: List) -> List {
+        let (start, length) = (list.start as usize, list.length as usize);
+        let copy = self.new_list(length);
+        self.0.extend_from_within(start..start + block_size(length));
+        copy
+    }
+
     /// Replaces the items of a list.
     pub(super) fn set(&mut self, list: &mut List, items: &[T]) {
         if items.len() > block_size(list.length as usize) {

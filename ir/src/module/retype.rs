@@ -112,9 +112,9 @@ impl Module {
     }
 
     fn retype_constants(&mut self, map: &TypeMap, zero: &mut impl FnMut(&mut Module, Type, Type) -> Value) {
-        let mut stale: Vec<(u32, Value)> = Vec::new();
+        let mut stale: Vec<(usize, Value)> = Vec::new();
         for (value, data) in self.values.iter_mut() {
-            match data.origin {
+            match data.origin() {
                 Origin::Constant(index) if map.get(data.ty) != data.ty => stale.push((index, value)),
                 _ => data.ty = map.get(data.ty),
             }
@@ -122,7 +122,7 @@ impl Module {
         // A composite is made after its parts, so in this order they are replaced first.
         stale.sort_unstable();
         for (index, old) in stale {
-            let (old_type, constant) = (self.type_of(old), self.constants[index as usize].clone());
+            let (old_type, constant) = (self.type_of(old), self.constants[index].clone());
             let ty = map.get(old_type);
             self.interned_constants.remove(old_type, &constant);
             let new = match constant {

@@ -1,52 +1,63 @@
 //! Values: their types and their definitions.
 
+use std::num::NonZeroU32;
+
 use super::Module;
 use crate::arena::Arena;
 use crate::{AluOp, Constant, Extent, Inst, Modes, Op, Pointer, Qualifiers, Region, Type, Value, Values};
 
+/// A value's type and its [`Origin`], which as an enum would take 12 bytes rather than 8.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct ValueData {
     pub(super) ty: Type,
-    pub(super) origin: Origin,
+    /// The variant in the low two bits, and its index above them.
+    kind: u32,
+    /// The bits of the variant's handle.
+    handle: NonZeroU32,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Origin {
-    Result(Inst, Position),
-    Parameter(Region, Position),
+    Result(Inst, usize),
+    Parameter(Region, usize),
     /// An index into the module's constants.
-    Constant(u32),
+    Constant(usize),
     /// It has been [replaced](super::forwarding) by this value.
     Forwarded(Value),
 }
 
-impl Origin {
-    #[inline]
-    pub(super) fn result(inst: Inst, index: usize) -> Self {
-        Self::Result(inst, Position::new(index))
+impl ValueData {
+    #[inline(always)]
+    pub(super) fn new(ty: Type, origin: Origin) -> Self {
+        let (variant, index, handle) = match origin {
+            Origin::Result(inst, index) => (0, index, inst.0),
+            Origin::Parameter(region, index) => (1, index, region.0),
+            Origin::Constant(index) => (2, index, NonZeroU32::MIN),
+            Origin::Forwarded(value) => (3, 0, value.0),
+        };
+        assert!(index < 1 << 30, "too many results, parameters or constants");
+        Self { ty, kind: (index as u32) << 2 | variant, handle }
     }
 
-    pub(super) fn parameter(region: Region, index: usize) -> Self {
-        Self::Parameter(region, Position::new(index))
-    }
-}
-
-/// An index among results or parameters. Three bytes fit beside the tag of an [`Origin`].
-#[derive(Clone, Copy, Debug)]
-pub(super) struct Position([u8; 3]);
-
-impl Position {
-    #[inline]
-    fn new(index: usize) -> Self {
-        assert!(index < crate::limits::LIST_LENGTH, "too many results or parameters");
-        let [low, middle, high, ..] = index.to_le_bytes();
-        Self([low, middle, high])
+    #[inline(always)]
+    pub(super) fn origin(&self) -> Origin {
+        let index = (self.kind >> 2) as usize;
+        match self.kind & 3 {
+            0 => Origin::Result(Inst(self.handle), index),
+            1 => Origin::Parameter(Region(self.handle), index),
+            2 => Origin::Constant(index),
+            _ => Origin::Forwarded(Value(self.handle)),
+        }
     }
 
-    #[inline]
-    fn get(self) -> usize {
-        let [low, middle, high] = self.0;
-        u32::from_le_bytes([low, middle, high, 0]) as usize
+    #[inline(always)]
+    pub(super) fn set_origin(&mut self, origin: Origin) {
+        *self = Self::new(self.ty, origin);
+    }
+
+    #[inline(always)]
+    pub(super) fn is_forwarded(&self) -> bool {
+        matches!(self.origin(), Origin::Forwarded(_))
     }
 }
 
@@ -102,8 +113,8 @@ impl Module {
     #[inline]
     pub fn definition(&self, value: Value) -> Definition {
         match self.origin(value) {
-            Origin::Result(inst, index) => Definition::Result(inst, index.get()),
-            Origin::Parameter(region, index) => Definition::Parameter(region, index.get()),
+            Origin::Result(inst, index) => Definition::Result(inst, index),
+            Origin::Parameter(region, index) => Definition::Parameter(region, index),
             Origin::Constant(_) | Origin::Forwarded(_) => Definition::Constant,
         }
     }
@@ -140,7 +151,7 @@ impl Module {
     #[inline]
     pub fn constant(&self, value: Value) -> Option<&Constant> {
         match self.origin(value) {
-            Origin::Constant(index) => Some(&self.constants[index as usize]),
+            Origin::Constant(index) => Some(&self.constants[index]),
             _ => None,
         }
     }
@@ -180,45 +191,51 @@ impl Module {
     pub(crate) fn intern_constant(&mut self, ty: Type, constant: Constant) -> Value {
         self.interned_constants.get_or_make(ty, constant, |constant| {
             self.constants.push(constant);
-            self.values.insert(ValueData { ty, origin: Origin::Constant(self.constants.len() as u32 - 1) })
+            self.values.insert(ValueData::new(ty, Origin::Constant(self.constants.len() - 1)))
         })
+    }
+
+    /// The type of each value, constants and replaced values included, in no particular order.
+    pub fn value_types(&self) -> impl Iterator<Item = Type> {
+        self.values.values().map(|data| data.ty)
     }
 
     /// Every constant made so far, in use or not.
     pub fn constants(&self) -> impl Iterator<Item = Value> {
         self.values
             .iter()
-            .filter(|(_, data)| matches!(data.origin, Origin::Constant(_)))
+            .filter(|(_, data)| matches!(data.origin(), Origin::Constant(_)))
             .map(|(value, _)| value)
     }
 
     /// The type of the value, or of what has replaced it.
     #[inline(always)]
     pub(super) fn resolved_type(&self, value: Value) -> Type {
-        match self.values[value] {
-            ValueData { origin: Origin::Forwarded(next), .. } => self.type_of(self.follow(next)),
-            ValueData { ty, .. } => ty,
-        }
+        self.resolved_data(value).ty
     }
 
     #[inline(always)]
     fn origin(&self, value: Value) -> Origin {
-        match self.values[value].origin {
-            Origin::Forwarded(next) => self.forwarded_origin(next),
-            origin => origin,
-        }
+        self.resolved_data(value).origin()
     }
 
+    #[inline(always)]
+    fn resolved_data(&self, value: Value) -> &ValueData {
+        let data = &self.values[value];
+        if data.is_forwarded() { self.forwarded_data(value) } else { data }
+    }
+
+    #[cold]
     #[inline(never)]
-    fn forwarded_origin(&self, next: Value) -> Origin {
-        self.values[self.follow(next)].origin
+    fn forwarded_data(&self, value: Value) -> &ValueData {
+        &self.values[self.resolve(value)]
     }
 }
 
 /// Frees a value whose definition is going, unless operands may still be forwarded through it.
 #[inline(always)]
 pub(super) fn discard_value(values: &mut Arena<Value, ValueData>, value: Value) {
-    if !matches!(values[value].origin, Origin::Forwarded(_)) {
+    if !values[value].is_forwarded() {
         values.remove(value);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Module;
 use super::code::InstData;
-use crate::{Flags, Inst, Op, Region, Type, Value, Values};
+use crate::{AluOp, Flags, Inst, Op, Region, Type, Value, Values};
 
 /// A borrowed instruction, from [`Module::view`].
 ///
@@ -77,6 +77,12 @@ impl<'m> InstView<'m> {
         self.data.next
     }
 
+    /// The previous instruction in its region.
+    #[inline(always)]
+    pub fn previous(self) -> Option<Inst> {
+        self.data.previous
+    }
+
     /// The region that lists it.
     #[inline(always)]
     pub fn parent(self) -> Region {
@@ -86,7 +92,7 @@ impl<'m> InstView<'m> {
     /// A copy of its operands.
     #[inline(always)]
     pub fn operands(self) -> Values {
-        let resolve = |value| self.module.resolve_operand(value);
+        let resolve = |value| self.module.resolve(value);
         match *self.raw_operands() {
             [] => Values::new(),
             [a] => resolve(a).into(),
@@ -98,7 +104,7 @@ impl<'m> InstView<'m> {
     #[inline(never)]
     fn many_operands(self) -> Values {
         let mut operands = Values::from(self.raw_operands());
-        operands.iter_mut().for_each(|operand| *operand = self.module.resolve_operand(*operand));
+        operands.iter_mut().for_each(|operand| *operand = self.module.resolve(*operand));
         operands
     }
 
@@ -107,14 +113,14 @@ impl<'m> InstView<'m> {
     pub fn iter_operands(self) -> impl ExactSizeIterator<Item = Value> + use<'m> {
         self.raw_operands().iter().map(
             #[inline(always)]
-            move |&operand| self.module.resolve_operand(operand),
+            move |&operand| self.module.resolve(operand),
         )
     }
 
     /// Its operand at `index`, which it must have.
     #[inline(always)]
     pub fn operand(self, index: usize) -> Value {
-        self.module.resolve_operand(self.data.lists.operand(&self.module.pools, index))
+        self.module.resolve(self.data.lists.operand(&self.module.pools, index))
     }
 
     /// The type of its operand at `index`.
@@ -161,10 +167,20 @@ impl<'m> InstView<'m> {
         match (self.op(), self.operand_count()) {
             (Op::Construct, 1) => is_scalar(0) && types.lanes(self.result_type()) > 1,
             (Op::Alu(op), count @ 2..) if types.is_vector(self.result_type()) => {
-                (0..count).any(|index| is_scalar(index) && op.accepts_splat(index))
+                let ty = self.result_type();
+                // Most often, every operand has the result's type.
+                !(count == 2 && self.operand_type(0) == ty && self.operand_type(1) == ty)
+                    && op.is_lane_wise()
+                    && self.has_scalar_for_vector(*op)
             }
             _ => false,
         }
+    }
+
+    #[inline(never)]
+    fn has_scalar_for_vector(self, op: AluOp) -> bool {
+        let is_scalar = |index| !self.module.types().is_vector(self.operand_type(index));
+        (0..self.operand_count()).any(|index| is_scalar(index) && op.accepts_splat(index))
     }
 
     /// Its operands, some of which may have been replaced.

@@ -3,7 +3,7 @@
 use smallvec::{SmallVec, smallvec};
 
 use super::Module;
-use crate::{Inst, Region};
+use crate::{Inst, InstView, Region};
 
 /// Visits instructions in program order, each construct before its regions, without borrowing the module.
 ///
@@ -32,13 +32,19 @@ impl Walk {
     /// The next instruction.
     #[inline(always)]
     pub fn next(&mut self, module: &Module) -> Option<Inst> {
+        self.next_view(module).map(|view| view.inst)
+    }
+
+    /// As [`next`](Self::next), and saves looking the instruction up again.
+    #[inline(always)]
+    pub fn next_view<'m>(&mut self, module: &'m Module) -> Option<InstView<'m>> {
         if let Some(construct) = self.entered {
             self.enter(module, construct);
         }
         let view = module.view(self.next.or_else(|| self.pending.pop())?);
         self.next = view.next();
         self.entered = view.op().is_construct().then_some(view.inst);
-        Some(view.inst)
+        Some(view)
     }
 
     #[inline(never)]

@@ -1,11 +1,13 @@
 //! The kinds of type, and their parts.
 
+use std::hash::{Hash, Hasher};
+
 use half::{bf16, f16};
 
 use crate::{Argument, Attributes, Decoration, ImageFormat, Modes, Name, Type, Value};
 
 /// What a [`Type`] is. Every field takes part in equality.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 // A tag of its own is quicker to match on than one that is packed into a field.
 #[repr(u8)]
@@ -73,6 +75,33 @@ pub enum TypeKind {
         #[doc(hidden)]
         index: u32,
     },
+}
+
+/// It hashes only the fields that most often tell types apart. A derived hash would take several times as long.
+impl Hash for TypeKind {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let number = |extent: Option<Extent>| match extent {
+            None => 0,
+            Some(Extent::Fixed(number)) => number,
+            Some(Extent::Symbolic(value)) => value.0.get(),
+        };
+        let (main, detail, stride) = match *self {
+            Self::Void | Self::Bool | Self::Float(_) | Self::Sampler { .. } => (0, 0, 0),
+            Self::Int { bits, .. } => (bits, 0, 0),
+            Self::Vector { element, lanes, stride } => (element.0, lanes, stride.unwrap_or(0)),
+            Self::Matrix { column, columns, layout } => {
+                (column.0, !columns, layout.map_or(0, |it| it.stride))
+            }
+            Self::Array { element, length, stride } => (element.0, number(length), number(stride)),
+            Self::Pointer(to) => (to.pointee.0, !to.modes.bits(), to.stride.unwrap_or(0)),
+            Self::Struct { index } | Self::Opaque { index } => (index, 0, 0),
+            Self::Image(image) => (image.texel.0, image.format.0, image.dimension as u32),
+            Self::SampledImage(image) => (image.0, 1, 0),
+        };
+        state.write_u64(u64::from(main) << 32 | u64::from(detail));
+        state.write_u32(stride);
+    }
 }
 
 named_enum! {

@@ -154,10 +154,11 @@ impl crate::Reusable for Types {
 impl Types {
     /// The type of that kind.
     pub fn intern(&mut self, kind: TypeKind) -> Type {
-        if let Some(ty) = predefined(kind).or_else(|| self.interned.get(&kind).copied()) {
+        if let Some(ty) = predefined(kind) {
             return ty;
         }
-        let bare = Some(self.bare_kind(kind)).filter(|&bare| bare != kind).map(|bare| self.intern(bare));
+        // The types that it implies are added first, so that finding it and adding it take one look-up.
+        let bare = self.bare_kind(kind).map(|bare| self.intern(bare));
         let element = match kind {
             TypeKind::Matrix { column, layout: Some(MatrixLayout { stride, row_major: true }), .. } => {
                 let (element, lanes) = (self.scalar(column), self.lanes(column));
@@ -168,9 +169,9 @@ impl Types {
             | TypeKind::Array { element, .. } => Some(element),
             _ => None,
         };
-        let ty = self.push(kind, bare, element, self.contents_of(kind));
-        self.interned.insert(kind, ty);
-        ty
+        let next = Type(self.entries.len() as u32);
+        let ty = *self.interned.entry(kind).or_insert(next);
+        if ty == next { self.push(kind, bare, element, self.contents_of(kind)) } else { ty }
     }
 
     /// An integer type.
@@ -357,14 +358,19 @@ impl Types {
         ty
     }
 
-    fn bare_kind(&self, kind: TypeKind) -> TypeKind {
+    /// The kind without its layout, if it has one.
+    fn bare_kind(&self, kind: TypeKind) -> Option<TypeKind> {
         match kind {
-            TypeKind::Vector { element, lanes, .. } => TypeKind::Vector { element, lanes, stride: None },
-            TypeKind::Matrix { column, columns, .. } => TypeKind::Matrix { column, columns, layout: None },
-            TypeKind::Array { element, length, .. } => {
-                TypeKind::Array { element: self.bare(element), length, stride: None }
+            TypeKind::Vector { element, lanes, stride: Some(_) } => {
+                Some(TypeKind::Vector { element, lanes, stride: None })
             }
-            _ => kind,
+            TypeKind::Matrix { column, columns, layout: Some(_) } => {
+                Some(TypeKind::Matrix { column, columns, layout: None })
+            }
+            TypeKind::Array { element, length, stride } if stride.is_some() || !self.is_bare(element) => {
+                Some(TypeKind::Array { element: self.bare(element), length, stride: None })
+            }
+            _ => None,
         }
     }
 

@@ -11,6 +11,12 @@ pub(super) fn fits(types: &Types, op: AluOp, operands: &[Type], results: &[Type]
         && (fits_exactly(types, op, operands, results) || fits_with_splats(types, op, operands, results))
 }
 
+/// A quick test for the commonest case that [`fits`]: whether the op takes two of this type, and gives one.
+#[inline(always)]
+pub(super) fn keeps_type(types: &Types, op: AluOp, ty: Type) -> bool {
+    op.arity() == 2 && matches!(op.signature(), Signature::Same(class) if is_class(types, class, ty))
+}
+
 /// Whether the op fits lane for lane, when some of its operands, but not all, are scalars.
 #[cold]
 fn fits_with_splats(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -> bool {

@@ -43,11 +43,15 @@ pub(super) fn check_signature(
     match (op, operands, results) {
         (Op::Load(_), &[source], &[result]) => memory::check_load(module, source, result),
         (Op::Store(_), &[target, value], []) => memory::check_store(module, target, value),
+        (Op::Alu(op), &[a, b], &[ty]) if a == ty && b == ty && alu::keeps_type(types, op, ty) => Ok(()),
         (Op::Alu(op), ..) => check_alu(types, op, operands, results),
         _ => op.check(module, operands, results),
     }
     .map_err(|error| with_types(types, error, operands, results))?;
-    results.iter().try_for_each(|&ty| check_value_type(types, ty))
+    for &ty in results {
+        check_value_type(types, ty)?;
+    }
+    Ok(())
 }
 
 #[inline]
@@ -59,10 +63,17 @@ pub(crate) fn check_alu(types: &Types, op: AluOp, operands: &[Type], results: &[
 
 #[inline(always)]
 pub(super) fn check_value_type(types: &Types, ty: Type) -> Result<(), Error> {
-    ensure!(ty != Type::VOID, "a value cannot be `void`");
-    ensure!(types.is_bare(ty), "a value has a bare type, not {}", types.display(ty));
-    ensure!(!types.holds_runtime_array(ty), "a value cannot hold a runtime array");
-    Ok(())
+    let fits = ty != Type::VOID && types.is_bare(ty) && !types.holds_runtime_array(ty);
+    if fits { Ok(()) } else { Err(no_value_type(types, ty)) }
+}
+
+#[cold]
+fn no_value_type(types: &Types, ty: Type) -> Error {
+    match ty {
+        Type::VOID => Error::invalid("a value cannot be `void`"),
+        _ if types.is_bare(ty) => Error::invalid("a value cannot hold a runtime array"),
+        _ => Error::invalid(format!("a value has a bare type, not {}", types.display(ty))),
+    }
 }
 
 #[cold]

@@ -1,172 +1,405 @@
 //! The mark phase: propagates liveness from the instructions that have an effect.
 //!
-//! A live instruction needs the parts of its operands that it uses, and the construct around it. A live
-//! construct needs its condition and the exits that target it. The operands that feed a phi are needed only
-//! once that phi is live itself.
+//! A live instruction needs the parts of its operands that it uses, and the construct around it. A live construct needs
+//! its condition and the exits that target it. The operands that feed a phi are needed only once that phi is live
+//! itself, and the stores to a local, private or shared variable only once live code names that variable.
 //!
-//! Nearly all of these dependences point backwards, so one scan from the last node to the first does most of
-//! the work. A node that becomes live after the scan has passed it, as across the back edge of a loop, goes
-//! on a worklist.
+//! Nearly all of these dependences point backwards, so one scan from the last instruction to the first does most of the
+//! work: on reaching an instruction, it has seen the uses. The rest, such as those across the back edge of a loop, make
+//! something live that the scan has already passed. That goes on a worklist. To find it, the scan records the exits of
+//! each construct and the stores to each variable as it passes them.
 
+use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    AluOp, Definition, InstView, Module, Op, Shuffle, SideTable, Traits, Type, Types, Value, Variable,
+    AluOp, Definition, ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Traits, Value, Variable,
 };
 
-use super::graph::{DependenceGraph, Edges, Node, NodeKind, ValueState};
+use super::composites::{ALL, PartMask, part};
+use crate::edit::{is_optimizable, phis_of};
+use crate::multimap::MultiMap;
 
-/// A set of lanes, columns, elements or members. The last bit stands for all from there on.
-pub(super) type PartMask = u32;
-const ALL: PartMask = PartMask::MAX;
-
-pub(super) fn part(index: u32) -> PartMask {
-    1 << index.min(PartMask::BITS - 1)
+#[derive(Clone, Copy, Default)]
+struct ValueState {
+    /// The parts of the value that are live.
+    parts: PartMask,
+    /// Whether the scan has passed its definition, and it is not on the worklist. More live parts then put it there.
+    is_settled: bool,
 }
 
-/// Marks the live nodes and parts. Returns the variables that live code names.
-pub(super) fn mark(module: &Module, graph: &mut DependenceGraph) -> SideTable<Variable, bool> {
-    let DependenceGraph { nodes, values, edges, pinned } = graph;
-    let position = nodes.len() as u32;
-    let (worklist, phis, variables) = Default::default();
-    let mut marker = Marker { module, nodes, values, edges, position, worklist, phis, variables };
-    pinned.iter().for_each(|&value| marker.mark_value(value, ALL));
-    loop {
-        if let Some(phi) = marker.phis.pop() {
-            marker.phi(phi);
-            continue;
-        }
-        let Some(index) = marker.worklist.pop().or_else(|| marker.next_in_scan()) else {
-            return marker.variables;
-        };
-        marker.node(index);
+/// What has become live after the scan passed it.
+#[derive(Clone, Copy)]
+enum Work {
+    Value(Value),
+    /// A construct or a store.
+    Inst(Inst),
+}
+
+/// What the marker finds. Its lists are in the order of the scan, last instruction first.
+#[derive(Default)]
+pub(super) struct Marks {
+    values: SideTable<Value, ValueState>,
+    /// The live constructs, and the stores that became live with their variable.
+    insts: SideTable<Inst, bool>,
+    /// The variables that live code names.
+    pub(super) variables: SideTable<Variable, bool>,
+    /// The constructs, and the other instructions that were not yet live when the scan passed them, exits aside.
+    pub(super) doubtful: Vec<Inst>,
+    /// The instructions that build a composite, and may need only some of their operands.
+    pub(super) composites: Vec<Inst>,
+    /// The exits that target each construct, under its first region.
+    pub(super) exits: MultiMap<Region, Inst>,
+    /// The exits that fill each region's parameters.
+    entries: MultiMap<Region, Inst>,
+    /// Where a region's arguments start among its construct's operands, if they are there.
+    first_arguments: SideTable<Region, Option<u32>>,
+    /// The stores that are live once their variable is.
+    stores: MultiMap<Variable, Inst>,
+    worklist: Vec<Work>,
+}
+
+tepui_ir::reusable!(Marks {
+    values,
+    insts,
+    variables,
+    doubtful,
+    composites,
+    exits,
+    entries,
+    first_arguments,
+    stores,
+    worklist
+});
+
+impl Marks {
+    #[inline]
+    pub(super) fn parts(&self, value: Value) -> PartMask {
+        self.values[value].parts
+    }
+
+    /// Whether one of the [doubtful](Self::doubtful) instructions is live after all.
+    #[inline]
+    pub(super) fn is_live(&self, view: InstView) -> bool {
+        view.results().iter().any(|&result| self.parts(result) != 0) || self.insts[view.inst]
     }
 }
 
-struct Marker<'a> {
-    module: &'a Module,
-    nodes: &'a mut [Node],
-    values: &'a mut SideTable<Value, ValueState>,
-    edges: &'a Edges,
-    /// How far the backward scan has come: it has passed the nodes from this index on.
-    position: u32,
-    /// The queued nodes that the scan has already passed.
-    worklist: Vec<u32>,
-    /// The phis that have gained live parts since they were last visited.
-    phis: Vec<Value>,
-    variables: SideTable<Variable, bool>,
+pub(super) fn mark(module: &mut Module) -> Box<Marks> {
+    let mut marks = module.take_scratch::<Marks>();
+    marks.values.reserve(module.value_count());
+    let mut marker = Marker { module, marks: &mut marks };
+    for function in module.iter_functions() {
+        let body = module[function].body();
+        if is_optimizable(module, function) {
+            marker.region(body, None);
+        } else {
+            marker.keep_all(body);
+        }
+    }
+    marker.drain_worklist();
+    marks
+}
+
+pub(super) struct Marker<'m> {
+    pub(super) module: &'m Module,
+    pub(super) marks: &'m mut Marks,
 }
 
 impl Marker<'_> {
-    #[inline]
-    fn next_in_scan(&mut self) -> Option<u32> {
-        let ahead = &self.nodes[..self.position as usize];
-        self.position = ahead.iter().rposition(|node| node.is_queued)? as u32;
-        Some(self.position)
-    }
-
-    #[inline]
-    fn enqueue(&mut self, index: u32) {
-        let node = &mut self.nodes[index as usize];
-        node.is_live = true;
-        if !std::mem::replace(&mut node.is_queued, true) && index >= self.position {
-            self.worklist.push(index);
+    /// Marks the variables that a function which must stay as it is names. Nothing in it becomes doubtful.
+    fn keep_all(&mut self, body: Region) {
+        let module = self.module;
+        for inst in module.insts_within(body) {
+            module.for_each_named_variable(module.op(inst), |variable| self.mark_variable(variable));
         }
     }
 
-    #[inline]
-    fn mark_node(&mut self, index: u32) {
-        if !self.nodes[index as usize].is_live {
-            self.enqueue(index);
+    /// Scans a region. `following` is the next region of the same construct, which a `fallthrough` enters.
+    ///
+    /// This recurses once for each level of nesting, so the work is done in other functions, to keep its frame small.
+    fn region(&mut self, region: Region, following: Option<Region>) {
+        let (module, mut has_live) = (self.module, false);
+        let mut next = module.last(region).and_then(|exit| self.exit(exit, following));
+        while let Some(construct) = self.back_to_construct(next, &mut has_live) {
+            self.enter(construct);
+            let regions = module.regions(construct);
+            for (index, &inner) in regions.iter().enumerate().rev() {
+                self.region(inner, regions.get(index + 1).copied());
+            }
+            self.marks.doubtful.push(construct);
+            self.drain_worklist();
+            next = module.previous(construct);
         }
+        if has_live {
+            self.mark_around(region);
+        }
+    }
+
+    /// Scans from `next` back to a construct, which it returns. It notes whether any instruction on the way is live.
+    #[inline(never)]
+    fn back_to_construct(&mut self, mut next: Option<Inst>, has_live: &mut bool) -> Option<Inst> {
+        while let Some(inst) = next {
+            let view = self.module.view(inst);
+            next = view.previous();
+            let is_live = match *view.op() {
+                Op::If | Op::Switch | Op::Loop | Op::Block => return Some(inst),
+                Op::Alu(_) | Op::Extract(_) | Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => {
+                    self.settle(view)
+                }
+                Op::Construct | Op::Insert(_) | Op::Shuffle(_) => {
+                    if self.marks.parts(view.result()) != ALL || !matches!(view.op(), Op::Construct) {
+                        self.marks.composites.push(inst);
+                    }
+                    self.settle(view)
+                }
+                Op::Load(access) | Op::LoadAt(_, access) => self.settle(view) || !access.is_plain(),
+                Op::Store(access) => !(access.is_plain() && self.defer_store(view)),
+                _ => self.settle(view) || self.has_effect(view),
+            };
+            if is_live {
+                *has_live = true;
+                self.mark_operands(view);
+            } else {
+                self.marks.doubtful.push(inst);
+            }
+        }
+        None
+    }
+
+    /// Notes that the scan has passed an instruction's results. Returns whether any of them is live.
+    #[inline(always)]
+    fn settle(&mut self, view: InstView) -> bool {
+        let mut is_live = false;
+        for &result in view.results() {
+            let state = &mut self.marks.values[result];
+            state.is_settled = true;
+            is_live |= state.parts != 0;
+        }
+        is_live
+    }
+
+    #[inline(never)]
+    fn has_effect(&mut self, view: InstView) -> bool {
+        let module = self.module;
+        match *view.op() {
+            Op::Copy(to, from) => !(to.is_plain() && from.is_plain() && self.defer_store(view)),
+            // An image is volatile or coherent if the load of its handle is.
+            Op::Image(image) if image.op == ImageOp::Read => {
+                let load = module.producer(view.operand(0));
+                let is_plain = load.and_then(|load| module.op(load).access()).is_none_or(|it| it.is_plain());
+                !(is_plain && module.effects(view.inst).is_removable())
+            }
+            _ => !module.effects(view.inst).is_removable(),
+        }
+    }
+
+    /// Makes a store live only once its variable is, if only code that names the variable could read it, and none has
+    /// been found yet. Returns whether it did so.
+    #[inline]
+    fn defer_store(&mut self, store: InstView) -> bool {
+        let (module, pointer) = (self.module, store.operand(0));
+        if !(Modes::FUNCTION | Modes::PRIVATE | Modes::SHARED).contains(module.modes_of(pointer)) {
+            return false;
+        }
+        let may_be_unread = |&variable: &Variable| {
+            !self.marks.variables[variable]
+                && module[variable].offset.is_none()
+                && !module.is_shared_block(variable)
+        };
+        let variable = DerefPath::root_variable(module, pointer).filter(may_be_unread);
+        variable.inspect(|&variable| self.marks.stores.push(variable, store.inst)).is_some()
+    }
+
+    /// Readies a construct's phis before its regions are scanned.
+    #[inline(never)]
+    fn enter(&mut self, construct: Inst) {
+        let module = self.module;
+        let view = module.view(construct);
+        let is_loop = matches!(view.op(), Op::Loop);
+        let mut first_argument = u32::from(!is_loop);
+        for (position, &region) in view.regions().iter().enumerate() {
+            let count = module.parameters(region).len() as u32;
+            if count != 0 && (!is_loop || position == 0) {
+                self.marks.first_arguments[region] = Some(first_argument);
+                first_argument += count;
+            }
+        }
+        phis_of(module, construct).for_each(|&phi| self.marks.values[phi].is_settled = true);
+        if self.settle(view) {
+            self.mark_inst(construct);
+        }
+    }
+
+    /// Scans the exit of a region. Returns where the scan goes on, which is the exit itself if it leaves the function.
+    #[inline(never)]
+    fn exit(&mut self, exit: Inst, following: Option<Region>) -> Option<Inst> {
+        let module = self.module;
+        let view = module.view(exit);
+        let Some(target) = module.exit_target(exit) else {
+            return if matches!(view.op(), Op::Unreachable) { view.previous() } else { Some(exit) };
+        };
+        let regions = module.regions(target);
+        self.marks.exits.push(regions[0], exit);
+        if self.marks.insts[target] {
+            self.mark_exit(view);
+        }
+        if view.operand_count() != 0 {
+            let entered = match view.op() {
+                Op::Break(_) => None,
+                Op::Continue(_) => Some(regions[1]),
+                Op::Fallthrough => following,
+                _ => Some(regions[0]),
+            };
+            entered.inspect(|&region| self.marks.entries.push(region, exit));
+            let parameters = entered.map_or(&[][..], |region| module.parameters(region));
+            let results = module.result_operands(exit).map_or(&[][..], |_| module.results(target));
+            let operands = view.iter_operands().skip(usize::from(matches!(view.op(), Op::BreakIf(_))));
+            for (&phi, operand) in parameters.iter().chain(results).zip(operands) {
+                self.mark_value(operand, self.marks.parts(phi));
+            }
+        }
+        view.previous()
     }
 
     #[inline(always)]
-    fn mark_value(&mut self, value: Value, parts: PartMask) {
-        let known = &mut self.values[value];
-        if parts & !known.parts == 0 {
-            return;
+    pub(super) fn mark_value(&mut self, value: Value, parts: PartMask) {
+        let state = &mut self.marks.values[value];
+        let before = state.parts;
+        state.parts |= parts;
+        if state.is_settled && state.parts != before {
+            state.is_settled = false;
+            self.marks.worklist.push(Work::Value(value));
         }
-        known.parts |= parts;
-        let index = known.defined_by;
-        match self.nodes[index as usize].kind {
-            NodeKind::Root => {}
-            NodeKind::Construct => self.mark_phi(index, value),
-            _ => self.enqueue(index),
+    }
+
+    #[inline]
+    fn mark_variable(&mut self, variable: Variable) {
+        if !std::mem::replace(&mut self.marks.variables[variable], true) {
+            for store in self.marks.stores.get(variable) {
+                self.marks.insts[store] = true;
+                self.marks.worklist.push(Work::Inst(store));
+            }
+        }
+    }
+
+    fn mark_inst(&mut self, inst: Inst) {
+        if !std::mem::replace(&mut self.marks.insts[inst], true) {
+            self.marks.worklist.push(Work::Inst(inst));
+        }
+    }
+
+    /// Marks the construct that a region belongs to.
+    fn mark_around(&mut self, region: Region) {
+        if let Some(construct) = self.module.construct_of(region) {
+            self.mark_inst(construct);
+        }
+    }
+
+    /// Marks what the exit of a live construct needs, besides the operands that feed phis.
+    fn mark_exit(&mut self, exit: InstView) {
+        self.mark_around(exit.parent());
+        if let Op::BreakIf(_) = exit.op() {
+            self.mark_value(exit.operand(0), ALL);
+        }
+    }
+
+    /// Marks what a live instruction that is neither a construct nor one's exit needs of its operands.
+    #[inline(always)]
+    fn mark_operands(&mut self, view: InstView) {
+        match *view.op() {
+            Op::DerefVar(variable) => return self.mark_variable(variable),
+            Op::Extract(index) => return self.mark_value(view.operand(0), part(index)),
+            Op::Alu(op) if self.marks.parts(view.result()) != ALL && self.lanes_of_alu(view, op) => return,
+            Op::Construct if self.marks.parts(view.result()) == ALL => {}
+            Op::Construct | Op::Insert(_) | Op::Shuffle(_) if self.composite(view) => return,
+            Op::Alu(_) | Op::Load(_) | Op::Store(_) | Op::DerefStruct(_) | Op::DerefArray => {}
+            op => self.mark_named_variables(op),
+        }
+        for operand in view.iter_operands() {
+            self.mark_value(operand, ALL);
         }
     }
 
     #[inline(never)]
-    fn mark_phi(&mut self, construct: u32, phi: Value) {
-        self.mark_node(construct);
-        self.phis.push(phi);
+    fn mark_named_variables(&mut self, op: Op) {
+        self.module.for_each_named_variable(op, |variable| self.mark_variable(variable));
     }
 
-    fn mark_variable(&mut self, variable: Variable) {
-        if !std::mem::replace(&mut self.variables[variable], true) {
-            self.edges.stores.get(variable).for_each(|store| self.mark_node(store));
-        }
-    }
-
-    /// Marks what a live instruction needs.
-    #[inline]
-    fn node(&mut self, index: u32) {
-        let (module, node) = (self.module, &mut self.nodes[index as usize]);
-        node.is_queued = false;
-        let Node { inst, kind, parent, .. } = *node;
-        self.mark_node(parent);
-        let view = module.view(inst);
-        match *view.op() {
-            Op::DerefVar(variable) => return self.mark_variable(variable),
-            Op::If | Op::Switch | Op::BreakIf(_) => self.mark_value(view.operand(0), ALL),
-            Op::Loop | Op::Block | Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat => {}
-            Op::Extract(index) => self.mark_value(view.operand(0), part(index)),
-            Op::Alu(op) => self.alu(view, op),
-            _ if kind == NodeKind::Composite && self.composite(view) => {}
-            ref op => {
-                view.iter_operands().for_each(|operand| self.mark_value(operand, ALL));
-                if !matches!(op, Op::Load(_) | Op::Store(_) | Op::DerefStruct(_) | Op::DerefArray) {
-                    module.for_each_named_variable(*op, |variable| self.mark_variable(variable));
-                }
-            }
-        }
-        if kind == NodeKind::Construct {
-            self.edges.exits.get(module.regions(inst)[0]).for_each(|exit| self.mark_node(exit));
-        }
-    }
-
-    #[inline]
-    fn alu(&mut self, view: InstView, op: AluOp) {
-        let (module, types, result) = (self.module, self.module.types(), view.result());
-        let parts = self.values[result].parts;
+    /// Marks only the lanes of an op's operands that its live lanes come from. Returns false if the caller must mark them
+    /// all.
+    #[inline(never)]
+    fn lanes_of_alu(&mut self, view: InstView, op: AluOp) -> bool {
+        let (module, types, parts) = (self.module, self.module.types(), self.marks.parts(view.result()));
         // An undefined lane must not reach a division.
-        let is_by_lane = parts != ALL
-            && op.result_count() == 1
-            && types.is_vector(module.type_of(result))
+        let is_by_lane = op.result_count() == 1
+            && types.is_vector(view.result_type())
             && (op.is_lane_wise() || op == AluOp::Scale)
             && !op.traits().contains(Traits::MAY_TRAP);
-        for operand in view.iter_operands() {
-            let has_lanes = is_by_lane && types.is_vector(module.type_of(operand));
-            self.mark_value(operand, if has_lanes { parts } else { ALL });
+        for operand in view.iter_operands().filter(|_| is_by_lane) {
+            self.mark_value(operand, if types.is_vector(module.type_of(operand)) { parts } else { ALL });
+        }
+        is_by_lane
+    }
+
+    #[inline(never)]
+    fn drain_worklist(&mut self) {
+        let module = self.module;
+        while let Some(work) = self.marks.worklist.pop() {
+            let inst = match work {
+                Work::Inst(inst) => inst,
+                Work::Value(value) => {
+                    self.marks.values[value].is_settled = true;
+                    match module.definition(value) {
+                        Definition::Result(inst, _) if !module.op(inst).is_construct() => inst,
+                        definition => {
+                            self.mark_phi(definition, self.marks.parts(value));
+                            continue;
+                        }
+                    }
+                }
+            };
+            let view = module.view(inst);
+            self.mark_around(view.parent());
+            if view.op().is_construct() {
+                self.mark_control(view);
+            } else {
+                self.mark_operands(view);
+            }
         }
     }
 
-    fn phi(&mut self, value: Value) {
-        let (module, parts) = (self.module, self.values[value].parts);
-        match module.definition(value) {
+    /// Marks the condition of a live construct, and those of its exits that the scan has passed.
+    fn mark_control(&mut self, construct: InstView) {
+        if let Op::If | Op::Switch = construct.op() {
+            self.mark_value(construct.operand(0), ALL);
+        }
+        let mut exits = self.marks.exits.cursor(construct.regions()[0]);
+        while let Some(exit) = exits.next(&self.marks.exits) {
+            self.mark_exit(self.module.view(exit));
+        }
+    }
+
+    /// Marks the construct of a phi, and these parts of the operands that feed it from exits that the scan has passed.
+    fn mark_phi(&mut self, definition: Definition, parts: PartMask) {
+        let module = self.module;
+        match definition {
             Definition::Result(construct, index) => {
-                for exit in self.edges.exits.get(module.regions(construct)[0]) {
-                    let exit = self.nodes[exit as usize].inst;
+                self.mark_inst(construct);
+                let mut exits = self.marks.exits.cursor(module.regions(construct)[0]);
+                while let Some(exit) = exits.next(&self.marks.exits) {
                     if let Some(results) = module.result_operands(exit) {
                         self.mark_value(module.operand(exit, results.start + index), parts);
                     }
                 }
             }
             Definition::Parameter(region, index) => {
-                for exit in self.edges.entries.get(region) {
+                self.mark_around(region);
+                let mut entries = self.marks.entries.cursor(region);
+                while let Some(exit) = entries.next(&self.marks.entries) {
                     let first = usize::from(matches!(module.op(exit), Op::BreakIf(_)));
                     self.mark_value(module.operand(exit, first + index), parts);
                 }
                 if let Some((construct, first)) =
-                    module.construct_of(region).zip(self.edges.first_arguments[region])
+                    module.construct_of(region).zip(self.marks.first_arguments[region])
                 {
                     self.mark_value(module.operand(construct, first as usize + index), parts);
                 }
@@ -174,52 +407,4 @@ impl Marker<'_> {
             Definition::Constant => {}
         }
     }
-
-    /// Marks only the operands that the live parts of a composite come from. Returns false if the caller must mark
-    /// them all.
-    fn composite(&mut self, view: InstView) -> bool {
-        let (module, types, result) = (self.module, self.module.types(), view.result());
-        let (ty, parts) = (module.type_of(result), self.values[result].parts);
-        let operand = |index| view.operand(index);
-        let all_if = |is_needed| if is_needed { ALL } else { 0 };
-        match *view.op() {
-            // SPIR-V has no undefined handle or pointer to stand in for a dead one.
-            _ if types.holds_handle(ty) || !types.held_pointers(ty).is_empty() => return false,
-            Op::Insert(index) => {
-                let others = if index < PartMask::BITS - 1 { parts & !part(index) } else { parts };
-                self.mark_value(operand(0), all_parts(types, ty) & others);
-                self.mark_value(operand(1), all_if(parts & part(index) != 0));
-            }
-            Op::Shuffle(shuffle) => {
-                let (first_count, mut picked) = (types.lanes(module.type_of(operand(0))), [0; 2]);
-                for (&lane, index) in shuffle.lanes().iter().zip(0..) {
-                    if lane != Shuffle::UNDEFINED && parts & part(index) != 0 {
-                        match u32::from(lane).checked_sub(first_count) {
-                            None => picked[0] |= part(lane.into()),
-                            Some(lane) => picked[1] |= part(lane),
-                        }
-                    }
-                }
-                (0..2).for_each(|index| self.mark_value(operand(index), picked[index]));
-            }
-            _ if parts == ALL || view.operand_count() == 1 => return false,
-            _ => {
-                let mut next = 0;
-                for operand in view.iter_operands() {
-                    let count = if types.is_vector(ty) { types.lanes(module.type_of(operand)) } else { 1 };
-                    self.mark_value(
-                        operand,
-                        all_if((next..next + count).any(|index| parts & part(index) != 0)),
-                    );
-                    next += count;
-                }
-            }
-        }
-        true
-    }
-}
-
-/// The parts that a type has.
-fn all_parts(types: &Types, ty: Type) -> PartMask {
-    types.part_count(ty).filter(|&count| count < PartMask::BITS).map_or(ALL, |count| (1 << count) - 1)
 }

@@ -137,8 +137,8 @@ tepui_ir::reusable!(LocalAccesses {
 });
 
 impl LocalAccesses {
-    pub(super) fn new(module: &mut Module) -> Self {
-        let mut accesses: Self = module.take_scratch();
+    pub(super) fn new(module: &mut Module) -> Box<Self> {
+        let mut accesses = module.take_scratch::<Self>();
         accesses.pointees.reserve(module.value_count());
         accesses
     }
@@ -207,23 +207,15 @@ impl LocalAccesses {
         });
     }
 
+    /// This recurses once for each level of nesting, so the work is done in another function, to keep its frame small.
     fn region(&mut self, module: &Module, region: Region) {
         self.is_open[region] = true;
-        for view in module.views(region) {
-            self.position += 1;
-            // Most instructions can neither take a pointer nor give one.
-            match *view.op() {
-                Op::Alu(op) if op != AluOp::Select => continue,
-                Op::Extract(_) | Op::Shuffle(_) => continue,
-                _ => self.inst(module, view, region),
-            }
-            if !view.op().is_construct() {
-                continue;
-            }
+        let mut next = module.first(region);
+        while let Some(construct) = self.up_to_construct(module, &mut next, region) {
             let index = self.constructs.len();
             let (positions, parent) = (self.position..self.position, self.owners[region]);
             self.constructs.push(ConstructInfo { positions, parent, exits: 0, last_phi: None });
-            for &inner in module.regions(view.inst) {
+            for &inner in module.regions(construct) {
                 self.owners[inner] = Some(index as u32);
                 self.region(module, inner);
             }
@@ -232,9 +224,27 @@ impl LocalAccesses {
         self.is_open[region] = false;
     }
 
+    /// Visits the instructions from `next` to the next construct, which it returns. `next` is left just after that.
     #[inline(never)]
+    fn up_to_construct(&mut self, module: &Module, next: &mut Option<Inst>, region: Region) -> Option<Inst> {
+        while let Some(inst) = *next {
+            let view = module.view(inst);
+            *next = view.next();
+            self.position += 1;
+            self.inst(module, view, region);
+            if view.op().is_construct() {
+                return Some(inst);
+            }
+        }
+        None
+    }
+
+    #[inline(always)]
     fn inst(&mut self, module: &Module, view: InstView, region: Region) {
         match *view.op() {
+            // Most instructions can neither take a pointer nor give one.
+            Op::Alu(op) if op != AluOp::Select => {}
+            Op::Extract(_) | Op::Shuffle(_) => {}
             Op::DerefVar(variable) => {
                 if let Some(root) = self.roots[variable] {
                     self.pointees[view.result()] = Some(Pointee::Node(root));
@@ -250,6 +260,14 @@ impl LocalAccesses {
                 self.escape(view.operand(1));
                 self.access(view.operand(0), region, true);
             }
+            Op::Construct if module.types().is_primitive(view.result_type()) => {}
+            _ => self.other_inst(module, view, region),
+        }
+    }
+
+    #[inline(never)]
+    fn other_inst(&mut self, module: &Module, view: InstView, region: Region) {
+        match *view.op() {
             Op::Copy(target, source) if target.is_plain() && source.is_plain() => {
                 let operands = view.operands();
                 if operands.iter().any(|&pointer| may_have_wildcard(module, pointer)) {
@@ -258,7 +276,6 @@ impl LocalAccesses {
                 self.access(operands[1], region, false);
                 self.access(operands[0], region, true);
             }
-            Op::Construct if module.types().is_primitive(view.result_type()) => {}
             op => {
                 view.iter_operands().for_each(|operand| self.escape(operand));
                 if let Some(target) = module.exit_target(view.inst) {
@@ -361,7 +378,6 @@ fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
 
 /// Whether a phi may have this type. A phi of buffer or shared pointers needs variable pointers, but a module whose
 /// local holds such a pointer already has those.
-/// shows that the module has variable pointers.
 fn may_be_phi(module: &Module, ty: Type) -> bool {
     let types = module.types();
     let variable_pointers = Modes::SSBO | Modes::SHARED | Mode::Global.into();

@@ -18,7 +18,8 @@ use crate::edit::{constant_lane, exit_of};
 
 pub(super) fn rewrite(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
-    let (mut states, phis, mut ranges): (Vec<_>, _, Vec<_>) = module.take_scratch();
+    let mut tables = module.take_scratch::<Tables>();
+    let Tables { states, phis, ranges } = &mut *tables;
     states.resize(accesses.nodes.len(), NodeState::default());
     ranges.resize(accesses.constructs.len(), 0..0);
     let mut rewriter = Rewriter { module, accesses, function, states, phis, ranges, loop_start: None };
@@ -26,8 +27,18 @@ pub(super) fn rewrite(module: &mut Module, accesses: &LocalAccesses, functions: 
         rewriter.function = function;
         rewriter.region(rewriter.module[function].body());
     }
-    rewriter.module.keep_scratch((rewriter.states, rewriter.phis, rewriter.ranges));
+    module.keep_scratch(tables);
 }
+
+/// The memory behind a [`Rewriter`].
+#[derive(Default)]
+struct Tables {
+    states: Vec<NodeState>,
+    phis: Vec<Phi>,
+    ranges: Vec<Range<usize>>,
+}
+
+tepui_ir::reusable!(Tables { states, phis, ranges });
 
 /// The state of one node.
 #[derive(Clone, Copy, Default)]
@@ -49,11 +60,11 @@ struct Rewriter<'a> {
     module: &'a mut Module,
     accesses: &'a LocalAccesses,
     function: Function,
-    states: Vec<NodeState>,
+    states: &'a mut [NodeState],
     /// The phis of the constructs that the walk is inside, as a stack. `ranges` gives the part of it that each
     /// construct has.
-    phis: Vec<Phi>,
-    ranges: Vec<Range<usize>>,
+    phis: &'a mut Vec<Phi>,
+    ranges: &'a mut [Range<usize>],
     /// The position of the innermost open loop.
     loop_start: Option<u32>,
 }
@@ -61,17 +72,7 @@ struct Rewriter<'a> {
 impl Rewriter<'_> {
     fn region(&mut self, region: Region) {
         let mut next = self.module.first(region);
-        while let Some(inst) = next {
-            let view = self.module.view(inst);
-            next = view.next();
-            match view.op() {
-                Op::If | Op::Switch | Op::Loop | Op::Block => {}
-                Op::Alu(_) | Op::Extract(_) | Op::Construct | Op::Shuffle(_) => continue,
-                _ => {
-                    self.inst(inst);
-                    continue;
-                }
-            }
+        while let Some(inst) = self.up_to_construct(&mut next) {
             let outer_loop = self.loop_start;
             let phis = self.open(inst);
             for index in 0..self.module.regions(inst).len() {
@@ -83,29 +84,36 @@ impl Rewriter<'_> {
         }
     }
 
+    /// Rewrites the instructions from `next` up to the next construct, which it returns. `next` is left just after that.
     #[inline(never)]
-    fn inst(&mut self, inst: Inst) {
-        let view = self.module.view(inst);
-        match *view.op() {
-            Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => self.deref(inst, view.result()),
-            Op::Load(_) => {
-                if let Some(pointee) = self.replaced(view.operand(0)) {
-                    let value = self.read(inst, pointee);
-                    self.module.replace(inst, &[value]);
+    fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
+        while let Some(inst) = *next {
+            let view = self.module.view(inst);
+            *next = view.next();
+            match *view.op() {
+                Op::If | Op::Switch | Op::Loop | Op::Block => return Some(inst),
+                Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray => self.deref(inst, view.result()),
+                Op::Load(_) => {
+                    if let Some(pointee) = self.replaced(view.operand(0)) {
+                        let (result, value) = (view.result(), self.read(inst, pointee));
+                        self.module.replace_value(result, value);
+                        self.module.remove(inst);
+                    }
                 }
-            }
-            Op::Store(_) => {
-                if let Some(pointee) = self.replaced(view.operand(0)) {
-                    self.write(inst, pointee, view.operand(1));
-                    self.module.remove(inst);
+                Op::Store(_) => {
+                    if let Some(pointee) = self.replaced(view.operand(0)) {
+                        self.write(inst, pointee, view.operand(1));
+                        self.module.remove(inst);
+                    }
                 }
+                Op::Copy(target, source) => self.copy(inst, target, source),
+                op @ (Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_)) => {
+                    self.exit(inst, op)
+                }
+                _ => {}
             }
-            Op::Copy(target, source) => self.copy(inst, target, source),
-            op @ (Op::Break(_) | Op::Continue(_) | Op::Fallthrough | Op::Repeat | Op::BreakIf(_)) => {
-                self.exit(inst, op)
-            }
-            _ => {}
         }
+        None
     }
 
     fn storage(&self, pointee: Pointee) -> Storage {
@@ -199,7 +207,14 @@ impl Rewriter<'_> {
         }
     }
 
+    #[inline(always)]
     fn read(&mut self, at: Inst, pointee: Pointee) -> Value {
+        // Only a node that lives in a value ever has one.
+        let stored = if let Pointee::Node(node) = pointee { self.states[node as usize].value } else { None };
+        stored.unwrap_or_else(|| self.build_read(at, pointee))
+    }
+
+    fn build_read(&mut self, at: Inst, pointee: Pointee) -> Value {
         let node = &self.accesses.nodes[pointee.node() as usize];
         match (pointee, node.storage) {
             (Pointee::Lane(node, index), _) => {
@@ -249,6 +264,7 @@ impl Rewriter<'_> {
         }
     }
 
+    #[inline(never)]
     fn copy(&mut self, inst: Inst, target_access: Access, source_access: Access) {
         let operands = self.module.operands(inst);
         let (target, source) = (self.replaced(operands[0]), self.replaced(operands[1]));
@@ -351,6 +367,7 @@ impl Rewriter<'_> {
         self.phis.truncate(phis.start);
     }
 
+    #[inline(never)]
     fn exit(&mut self, exit: Inst, op: Op) {
         let Some(target) = self.module.exit_target(exit) else { return };
         let phis = self.ranges[self.accesses.index_of(self.module, target)].clone();

@@ -22,6 +22,7 @@ const MAX_STEPS: u32 = 64;
 const MAX_CONSTANT_PARTS: u32 = 256;
 
 impl Simplifier<'_> {
+    #[inline(never)]
     pub(super) fn composite(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         if self.may(Rewrites::CONSTANTS)
             && current.operands.iter().all(|&operand| self.module.constant(operand).is_some())
@@ -51,6 +52,7 @@ impl Simplifier<'_> {
         Some((self.module.operand(inst, 0), index))
     }
 
+    #[inline(never)]
     fn fold_composite(&mut self, current: &CurrentInst) -> Option<Value> {
         let (module, ty) = (&mut *self.module, current.ty);
         let first = *current.operands.first()?;

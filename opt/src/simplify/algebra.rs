@@ -20,7 +20,7 @@ use tepui_ir::{
 
 use super::precision::fits_relaxed;
 use super::rules::{
-    Condition, K, L, OperandKind, OperandSignature, PATTERN_VARIABLES, Pattern, Rule, rules_of,
+    Condition, K, L, OperandKind, OperandSignature, PATTERN_VARIABLES, Pattern, Rule, candidates,
 };
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
@@ -34,14 +34,17 @@ struct Match {
 impl Simplifier<'_> {
     pub(super) fn alu(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
         let operands = &current.operands[..];
-        let (mut kinds, mut repeats) = ([OperandKind::OTHER; 4], false);
-        for (index, &operand) in operands.iter().enumerate() {
-            kinds[index] = self.operand_kind(operand);
-            repeats |= index > 0 && (operands[0] == operand || operands[index - 1] == operand);
+        let (mut kinds, mut signature) = ([OperandKind::OTHER; 4], OperandSignature::new(false));
+        let (mut are_constants, mut has_bitcast) = (true, false);
+        for ((index, &operand), kind) in operands.iter().enumerate().zip(&mut kinds) {
+            *kind = self.operand_kind(operand);
+            let repeats = index > 0 && (operands[0] == operand) | (operands[index - 1] == operand);
+            signature = signature.with(index, *kind).or_repeating(repeats);
+            are_constants &= kind.is_constant();
+            has_bitcast |= *kind == OperandKind::result_of(AluOp::Bitcast);
         }
-        let kinds = &kinds[..operands.len()];
         if self.may(Rewrites::CONSTANTS)
-            && kinds.iter().all(|kind| kind.is_constant())
+            && are_constants
             && let Ok(values) =
                 eval::fold_with(self.module, op, self.module.flags(current.inst), operands, &[current.ty])
         {
@@ -60,19 +63,12 @@ impl Simplifier<'_> {
         if commutes && kinds[0].is_constant() && !kinds[1].is_constant() && is_integer_op(op) {
             return Rewrite::inst(op, [operands[1], operands[0]]);
         }
-        let signature = |signature: OperandSignature, (index, &kind)| signature.with(index, kind);
-        let straight = kinds.iter().enumerate().fold(OperandSignature::new(repeats), signature);
-        let swapped = if commutes {
-            OperandSignature::new(repeats).with(0, kinds[1]).with(1, kinds[0])
-        } else {
-            straight
-        };
-        for rule in rules_of(op).iter().filter(|rule| rule.may_match(straight) || rule.may_match(swapped)) {
+        for rule in candidates(op, [signature, if commutes { signature.swapped() } else { signature }]) {
             if let Some(rewrite) = self.apply(rule, current) {
                 return Some(rewrite);
             }
         }
-        self.conversion(current, op, kinds.contains(&OperandKind::result_of(AluOp::Bitcast)))
+        self.conversion(current, op, has_bitcast)
     }
 
     #[inline]

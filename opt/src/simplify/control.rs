@@ -45,18 +45,19 @@ impl Simplifier<'_> {
 
     fn walk_if(&mut self, construct: Inst) {
         let condition = self.module.operand(construct, 0);
-        let outside = self.conditions[condition].replace(true);
+        let outside = self.tables.conditions[condition].replace(true);
         self.region(self.module.regions(construct)[0]);
-        self.conditions[condition] = Some(false);
+        self.tables.conditions[condition] = Some(false);
         self.region(self.module.regions(construct)[1]);
-        self.conditions[condition] = outside;
+        self.tables.conditions[condition] = outside;
     }
 
+    #[inline(never)]
     pub(super) fn exit(&mut self, exit: Inst, target: Inst) {
-        self.exits.push(target, exit);
+        self.tables.exits.push(target, exit);
         let is_yield = self.module.construct_of(self.module.parent(exit)) == Some(target);
         if !is_yield || matches!(self.module.op(target), Op::Loop) {
-            self.memory.log_exit();
+            self.tables.memory.log_exit();
         }
     }
 
@@ -64,12 +65,12 @@ impl Simplifier<'_> {
     pub(super) fn exits_of(&self, construct: Inst) -> SmallVec<[Inst; 4]> {
         let is_current =
             |&exit: &Inst| self.module.has_inst(exit) && self.module.exit_target(exit) == Some(construct);
-        self.exits.get(construct).filter(is_current).collect()
+        self.tables.exits.get(construct).filter(is_current).collect()
     }
 
     pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
         let constant = self.module.as_bits(condition).map(|bits| bits != 0);
-        constant.or(self.conditions[condition])
+        constant.or(self.tables.conditions[condition])
     }
 
     #[inline(never)]
@@ -255,7 +256,7 @@ impl Simplifier<'_> {
         }
         self.module.retain_results(construct, |_| false);
         let exit = self.module.insert(Cursor::End(side), Op::Break(construct), &[], &[]);
-        self.exits.push(construct, exit);
+        self.tables.exits.push(construct, exit);
         true
     }
 
@@ -295,7 +296,7 @@ impl Simplifier<'_> {
         let results: Values = results.iter().map(|&result| module.add_result_like(guard, result)).collect();
         for exit in [early, last] {
             module.set_op(exit, Op::Break(guard));
-            self.exits.push(guard, exit);
+            self.tables.exits.push(guard, exit);
         }
         move_from(module, module.first(region), Cursor::Before(block));
         module.replace(block, &results);

@@ -52,6 +52,7 @@ impl Simplifier<'_> {
     }
 
     /// Removes a conversion that changes nothing, or merges it with the conversion that made its operand.
+    #[inline(never)]
     fn chained(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
         let (types, operand) = (self.module.types(), current.operands[0]);
         if self.module.type_of(operand) == current.ty {

@@ -17,6 +17,7 @@ use tepui_ir::{Alignment, AluOp, Extent, Inst, Modes, Op, Pointer, Type, TypeKin
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
 impl Simplifier<'_> {
+    #[inline(never)]
     pub(super) fn deref(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         let (parent, last) = (current.operands[0], current.operands.len() - 1);
         let mut index = current.operands[last];

@@ -26,7 +26,7 @@ impl Simplifier<'_> {
         if self.after_body(construct) {
             self.region(self.module.regions(construct)[1]);
         }
-        self.loops.pop();
+        self.tables.loops.pop();
         if self.may(Rewrites::CONTROL) && self.module.op(construct) == Op::Loop {
             self.remove_constant_parameters(construct);
         }
@@ -39,9 +39,9 @@ impl Simplifier<'_> {
         }
         if self.may(Rewrites::MEMORY) {
             let mod_ref = self.summaries.of_loop(self.module, construct);
-            self.memory.log_mod_ref(mod_ref);
+            self.tables.memory.log_mod_ref(mod_ref);
         }
-        self.loops.push(construct);
+        self.tables.loops.push(construct);
     }
 
     /// Folds the `break_if` that ends the continuing region, if its condition is known.

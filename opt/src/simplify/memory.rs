@@ -46,7 +46,7 @@ impl Simplifier<'_> {
     }
 
     fn compare(&self, a: &MemoryLocation, b: &MemoryLocation) -> Overlap {
-        self.memory.aliases.compare(self.module, a, b)
+        self.tables.memory.aliases.compare(self.module, a, b)
     }
 
     fn has_no_alias_since(&self, log: &AccessLog, time: u32, location: &MemoryLocation) -> bool {
@@ -59,9 +59,9 @@ impl Simplifier<'_> {
     /// since. `location` is all or part of what `key` names.
     #[inline]
     fn last_access(&self, key: LocationKey, location: &MemoryLocation) -> Option<RecordedAccess> {
-        let recorded = self.memory.last_access(key)?;
+        let recorded = self.tables.memory.last_access(key)?;
         (self.is_available(recorded.inst)
-            && self.has_no_alias_since(&self.memory.writes, recorded.writes, location))
+            && self.has_no_alias_since(&self.tables.memory.writes, recorded.writes, location))
         .then_some(recorded)
     }
 
@@ -85,6 +85,7 @@ impl Simplifier<'_> {
         }
     }
 
+    #[inline(never)]
     pub(super) fn load(&mut self, load: Inst, access: Access) {
         let parts = self.simplified_access(load);
         let (ty, location) = (parts.ty, MemoryLocation::of(self.module, &parts));
@@ -93,16 +94,16 @@ impl Simplifier<'_> {
                 if let Some(value) = self.forwarded(load, key, &location, ty) {
                     return self.replace(load, value);
                 }
-                self.memory.record(key, load);
+                self.tables.memory.record(key, load);
             } else {
                 // A volatile or coherent load may see another invocation's store, and then so must later loads.
                 // Logging a write stops older values from being forwarded to them.
-                self.memory.writes.push(location);
+                self.tables.memory.writes.push(location);
             }
-            self.memory.reads.push(location);
+            self.tables.memory.reads.push(location);
         }
-        if !self.loops.is_empty() && location.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
-            self.hoist(load, &self.module.operands(load));
+        if location.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
+            self.hoist(load);
         }
     }
 
@@ -180,11 +181,12 @@ impl Simplifier<'_> {
         let (source, Op::Load(access)) = self.producer(whole)? else { return None };
         let source = self.module.operand(source, 0);
         let is_copy = location.modes() == Modes::FUNCTION
-            && self.memory.aliases.constant_modes().contains(self.module.modes_of(source));
+            && self.tables.memory.aliases.constant_modes().contains(self.module.modes_of(source));
         is_copy.then(|| self.load_from_source(load, recorded, source, access, &steps)).flatten()
     }
 
     /// The index and the type that each step picks from a value, if all are constant and in range.
+    #[inline(never)]
     fn constant_indices(&self, whole: Value, steps: &[Inst]) -> Option<SmallVec<[(u32, Type); 4]>> {
         let types = self.module.types();
         let mut ty = self.module.type_of(whole);
@@ -201,6 +203,7 @@ impl Simplifier<'_> {
 
     /// Replaces a load from the target of a copy by one from its source. `steps` lead from the target to the loaded
     /// part.
+    #[inline(never)]
     fn load_from_source(
         &mut self,
         load: Inst,
@@ -225,7 +228,7 @@ impl Simplifier<'_> {
             return None;
         }
         let original = MemoryLocation::pointee(self.module, source);
-        if !self.has_no_alias_since(&self.memory.writes, copy.writes, &original) {
+        if !self.has_no_alias_since(&self.tables.memory.writes, copy.writes, &original) {
             return None;
         }
         for &step in steps {
@@ -253,6 +256,7 @@ impl Simplifier<'_> {
                 .is_some_and(|array| module.types().is_aggregate(array.pointee))
     }
 
+    #[inline(never)]
     pub(super) fn store(&mut self, store: Inst, access: Access) {
         let parts = self.simplified_access(store);
         let Some(value) = parts.data.filter(|_| self.may(Rewrites::MEMORY)) else { return };
@@ -260,8 +264,8 @@ impl Simplifier<'_> {
         let Some(key) = LocationKey::of(self.module, &parts).filter(|_| access.is_plain()) else {
             // Such a store may publish earlier stores to its location to other invocations, so it counts as a read
             // of them too.
-            self.memory.reads.push(location);
-            return self.memory.writes.push(location);
+            self.tables.memory.reads.push(location);
+            return self.tables.memory.writes.push(location);
         };
         let is_private = (Modes::FUNCTION | Modes::PRIVATE).contains(location.modes());
         let holds_value = |recorded: RecordedAccess| {
@@ -276,20 +280,22 @@ impl Simplifier<'_> {
             self.outcome.changed = true;
             return self.module.remove(store);
         }
-        self.memory.writes.push(location);
-        if let Some(earlier) = self.memory.last_access(key) {
+        self.tables.memory.writes.push(location);
+        if let Some(earlier) = self.tables.memory.last_access(key) {
             self.remove_if_overwritten(earlier, store, &location);
         }
         if !self.module.types().is_scalar(ty) {
-            for index in self.memory.stores.len().saturating_sub(OVERWRITE_WINDOW)..self.memory.stores.len() {
-                let (earlier, earlier_type) = self.memory.stores[index];
+            for index in self.tables.memory.stores.len().saturating_sub(OVERWRITE_WINDOW)
+                ..self.tables.memory.stores.len()
+            {
+                let (earlier, earlier_type) = self.tables.memory.stores[index];
                 if earlier_type != ty {
                     self.remove_if_overwritten(earlier, store, &location);
                 }
             }
         }
-        let recorded = self.memory.record(key, store);
-        self.memory.stores.push((recorded, ty));
+        let recorded = self.tables.memory.record(key, store);
+        self.tables.memory.stores.push((recorded, ty));
     }
 
     fn remove_if_overwritten(&mut self, earlier: RecordedAccess, store: Inst, location: &MemoryLocation) {
@@ -305,7 +311,7 @@ impl Simplifier<'_> {
         let old = MemoryLocation::of(module, &parts);
         if has_same_reach
             && matches!(self.compare(location, &old), Overlap::Equal | Overlap::Contains)
-            && self.has_no_alias_since(&self.memory.reads, earlier.reads, &old)
+            && self.has_no_alias_since(&self.tables.memory.reads, earlier.reads, &old)
         {
             self.module.remove(earlier.inst);
             self.outcome.changed = true;
@@ -314,6 +320,7 @@ impl Simplifier<'_> {
 
     /// Handles an instruction that has no rewrites of its own: numbers it if it is pure, and otherwise logs its
     /// effects on memory.
+    #[inline(never)]
     pub(super) fn other(&mut self, inst: Inst) {
         let (op, effects) = (self.module.op(inst), self.module.effects(inst));
         // An earlier derivative of the same operands ran with at least the invocations that this one has.
@@ -332,13 +339,13 @@ impl Simplifier<'_> {
             Op::Copy(target, source) => {
                 let [to, from] = [0, 1]
                     .map(|index| MemoryLocation::pointee(self.module, self.module.operand(inst, index)));
-                self.memory.reads.push(from);
-                self.memory.writes.push(to);
+                self.tables.memory.reads.push(from);
+                self.tables.memory.writes.push(to);
                 let is_apart = self.compare(&to, &from) == Overlap::Disjoint;
                 if !(target.is_plain() && source.is_plain()) {
-                    self.memory.log_mod_ref(ModRef { reads: to.modes(), writes: from.modes() });
+                    self.tables.memory.log_mod_ref(ModRef { reads: to.modes(), writes: from.modes() });
                 } else if is_apart {
-                    self.memory.record(LocationKey::Pointer(self.module.operand(inst, 0)), inst);
+                    self.tables.memory.record(LocationKey::Pointer(self.module.operand(inst, 0)), inst);
                 }
                 return;
             }
@@ -346,16 +353,16 @@ impl Simplifier<'_> {
                 let parts = self.simplified_access(inst);
                 let location = MemoryLocation::of(self.module, &parts);
 
-                self.memory.reads.push(location);
-                self.memory.writes.push(location);
+                self.tables.memory.reads.push(location);
+                self.tables.memory.writes.push(location);
                 let semantics = atomic.semantics | atomic.failure;
                 let ordered = |holds| if holds { semantics.modes() } else { Modes::empty() };
                 mod_ref =
                     ModRef { reads: ordered(semantics.releases()), writes: ordered(semantics.acquires()) };
             }
-            _ if self.module.is_exit(inst) => self.memory.log_exit(),
+            _ if self.module.is_exit(inst) => self.tables.memory.log_exit(),
             _ => {}
         }
-        self.memory.log_mod_ref(mod_ref);
+        self.tables.memory.log_mod_ref(mod_ref);
     }
 }

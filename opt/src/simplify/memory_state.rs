@@ -120,7 +120,7 @@ impl MemoryState {
     pub(super) fn last_access(&self, key: LocationKey) -> Option<RecordedAccess> {
         let number = match key {
             LocationKey::Pointer(pointer) => self.by_pointer[pointer],
-            LocationKey::Address(address) => self.by_address.get(&[address.offset], address)?,
+            LocationKey::Address(address) => self.by_address.get([Some(address.offset), None], address)?,
         };
         Some(self.accesses[number.checked_sub(1)? as usize])
     }
@@ -133,7 +133,9 @@ impl MemoryState {
         let number = self.accesses.len() as u32;
         match key {
             LocationKey::Pointer(pointer) => self.by_pointer[pointer] = number,
-            LocationKey::Address(address) => _ = self.by_address.insert(&[address.offset], address, number),
+            LocationKey::Address(address) => {
+                _ = self.by_address.insert([Some(address.offset), None], address, number)
+            }
         }
         recorded
     }

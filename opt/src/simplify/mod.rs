@@ -43,6 +43,7 @@ use tepui_ir::{
 use crate::arithmetic::ArithmeticTypes;
 use crate::edit::is_optimizable;
 use crate::multimap::MultiMap;
+pub(crate) use selects::may_run_both_sides;
 
 bitflags::bitflags! {
     /// The kinds of rewrite that a walk makes.
@@ -70,6 +71,8 @@ pub(crate) struct Outcome {
     pub(crate) changed: bool,
     /// Whether a change affects code that the walk had already passed, so that another round may do more.
     pub(crate) needs_another_round: bool,
+    /// Whether unrolling may have made the indices into a local constant.
+    pub(crate) may_have_freed_locals: bool,
 }
 
 /// Simplifies every function. Unrolling takes the instructions that it adds from `unroll_budget`.
@@ -95,9 +98,7 @@ pub(crate) fn simplify(
         }
     }
     *unroll_budget = simplifier.unroll_budget;
-    let outcome = simplifier.outcome;
-    simplifier.end();
-    Ok(outcome)
+    Ok(simplifier.end())
 }
 
 /// Folds the module-level expressions whose operands are constants.
@@ -120,21 +121,18 @@ impl Rewrite {
     }
 }
 
-/// The instruction that is being simplified, decoded once for all the rewrites. `result` and `ty` are those of its
-/// first result.
+/// The instruction that is being simplified, decoded once for all the rewrites. `ty` is the type of its result.
 struct CurrentInst {
     inst: Inst,
     op: Op,
     operands: Values,
-    result: Value,
     ty: Type,
 }
 
 impl CurrentInst {
     #[inline(always)]
     fn of(view: InstView) -> Self {
-        let (result, ty) = (view.result(), view.result_type());
-        Self { inst: view.inst, op: *view.op(), result, ty, operands: view.operands() }
+        Self { inst: view.inst, op: *view.op(), ty: view.result_type(), operands: view.operands() }
     }
 }
 
@@ -143,12 +141,23 @@ struct Simplifier<'m> {
     arithmetic: ArithmeticTypes,
     rewrites: Rewrites,
     outcome: Outcome,
+    tables: Box<Tables>,
+    /// How many constructs the walk is inside.
+    depth: u32,
+    summaries: mod_ref::ModRefSummaries,
+    emit_depth: u32,
+    unroll_budget: usize,
+    /// Whether the function that is being walked has locals.
+    has_locals: bool,
+}
+
+/// What the walk has learnt so far. It keeps its memory between runs.
+#[derive(Default)]
+struct Tables {
     /// For each region that the walk is inside, its loop depth. The values of other regions are out of scope.
     scopes: SideTable<Region, Option<u16>>,
     /// The loops that the walk is inside, outermost first.
     loops: Vec<Inst>,
-    /// How many constructs the walk is inside.
-    depth: u32,
     /// The exits seen so far that target each construct.
     exits: MultiMap<Inst, Inst>,
     /// The condition of each `if` that the walk is inside, and the value that it has on this side.
@@ -158,24 +167,6 @@ struct Simplifier<'m> {
     /// The same for `deref.var`, which has no operand to be stored under.
     deref_of: SideTable<Variable, Option<Inst>>,
     memory: memory_state::MemoryState,
-    summaries: mod_ref::ModRefSummaries,
-    emit_depth: u32,
-    unroll_budget: usize,
-    cloner: Cloner,
-    /// Whether the function that is being walked has locals.
-    has_locals: bool,
-}
-
-/// The fields of a [`Simplifier`] that keep their memory between runs.
-#[derive(Default)]
-struct Tables {
-    scopes: SideTable<Region, Option<u16>>,
-    loops: Vec<Inst>,
-    exits: MultiMap<Inst, Inst>,
-    conditions: SideTable<Value, Option<bool>>,
-    numbers: value_map::ValueMap<u32, Inst>,
-    deref_of: SideTable<Variable, Option<Inst>>,
-    memory: memory_state::MemoryState,
     cloner: Cloner,
 }
 
@@ -183,35 +174,26 @@ tepui_ir::reusable!(Tables { scopes, loops, exits, conditions, numbers, deref_of
 
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
-        let mut tables: Tables = module.take_scratch();
+        let mut tables = module.take_scratch::<Tables>();
         tables.numbers.reserve(module.value_count(), module.inst_count() / 8);
         tables.memory.prepare(module);
-        let Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner } = tables;
         Self {
             arithmetic: ArithmeticTypes::of(module),
             module,
             rewrites,
             outcome: Outcome::default(),
-            scopes,
-            loops,
+            tables,
             depth: 0,
-            exits,
-            conditions,
-            deref_of,
-            numbers,
-            memory,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
-            cloner,
             has_locals: false,
         }
     }
 
-    /// Hands the tables back to the module.
-    fn end(self) {
-        let Self { module, scopes, loops, exits, conditions, numbers, deref_of, memory, cloner, .. } = self;
-        module.keep_scratch(Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner });
+    fn end(self) -> Outcome {
+        self.module.keep_scratch(self.tables);
+        self.outcome
     }
 
     #[inline]
@@ -222,12 +204,12 @@ impl<'m> Simplifier<'m> {
     /// Simplifies a region. This recurses once for each level of nesting, so the work is done in other functions,
     /// to keep its stack frame small.
     fn region(&mut self, region: Region) {
-        self.scopes[region] = Some(self.loops.len() as u16);
+        self.tables.scopes[region] = Some(self.tables.loops.len() as u16);
         let mut next = self.module.first(region);
         while let Some(construct) = self.up_to_construct(&mut next) {
             self.construct(construct);
         }
-        self.scopes[region] = None;
+        self.tables.scopes[region] = None;
     }
 
     /// Simplifies the instructions from `next` up to the next construct, which it returns. `next` is left just
@@ -235,76 +217,57 @@ impl<'m> Simplifier<'m> {
     #[inline]
     fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
         // `next` is gone if it followed a construct that turned out never to finish.
-        while let Some(inst) = next.filter(|&inst| self.module.has_inst(inst)) {
+        let mut inst = next.filter(|&inst| self.module.has_inst(inst))?;
+        loop {
             let view = self.module.view(inst);
             *next = view.next();
             if view.op().is_construct() {
                 return Some(inst);
             }
             self.inst(inst);
+            inst = (*next)?;
         }
-        None
     }
 
     #[inline(never)]
     fn inst(&mut self, inst: Inst) {
-        self.module.resolve_operands_of(inst);
+        self.module.resolve_operands(inst);
         let view = self.module.view(inst);
-        match *view.op() {
-            Op::Load(access) | Op::LoadAt(_, access) => self.load(inst, access),
-            Op::Store(access) | Op::StoreAt(_, access) => self.store(inst, access),
-            Op::DerefVar(variable) => self.number_deref_var(inst, variable),
-            Op::Alu(op) if op.result_count() == 2 => self.two_result_alu(inst, op),
-            Op::Alu(_) | Op::Construct if view.has_implicit_splat() => {
-                self.expand_splats(inst);
-                self.value(&mut CurrentInst::of(self.module.view(inst)))
-            }
-            Op::Alu(_)
-            | Op::Construct
-            | Op::Extract(_)
-            | Op::Insert(_)
-            | Op::Shuffle(_)
-            | Op::Reshape
-            | Op::DerefStruct(_)
-            | Op::DerefArray
-            | Op::DerefWildcard
-            | Op::DerefCast(_)
-            | Op::DerefPtrAsArray
-            | Op::PtrToInt => self.value(&mut CurrentInst::of(view)),
-            _ => match self.module.exit_target(inst) {
-                Some(target) => self.exit(inst, target),
-                None => self.other(inst),
-            },
-        }
-    }
-
-    /// Rewrites an instruction of one result until no rewrite applies, and then numbers it.
-    #[inline(always)]
-    fn value(&mut self, current: &mut CurrentInst) {
-        if self.module.decorations(current.result).is_empty()
-            && (self.is_trivial_step(current) || self.rewrite_to_fixed_point(current))
-        {
-            self.number_as(current);
-        }
-    }
-
-    /// A fast path: whether it is a deref or an `extract` that no rewrite can apply to, as most are.
-    #[inline(always)]
-    fn is_trivial_step(&self, current: &CurrentInst) -> bool {
-        let made_by = |index: usize| self.module.producing_op(current.operands[index]);
+        let made_by = |index| self.module.producing_op(view.operand(index));
         let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(AluOp::Bitcast));
         let builds_composite =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
-        match current.op {
-            Op::DerefStruct(_) => !made_by(0).is_some_and(is_cast),
-            Op::DerefArray => !made_by(0).is_some_and(is_cast) && !made_by(1).is_some_and(is_cast),
-            Op::Extract(_) => made_by(0).is_some_and(|op| !builds_composite(op)),
-            _ => false,
+        let may_rewrite = match *view.op() {
+            Op::Load(access) | Op::LoadAt(_, access) => return self.load(inst, access),
+            Op::Store(access) | Op::StoreAt(_, access) => return self.store(inst, access),
+            Op::DerefVar(variable) => return self.number_deref_var(inst, variable),
+            Op::Alu(op) if op.result_count() == 2 => return self.two_result_alu(inst, op),
+            // No rewrite applies to most of these three.
+            Op::DerefStruct(_) => made_by(0).is_some_and(is_cast),
+            Op::DerefArray => made_by(0).is_some_and(is_cast) || made_by(1).is_some_and(is_cast),
+            Op::Extract(_) => made_by(0).is_none_or(builds_composite),
+            Op::Alu(_) | Op::Construct => {
+                if view.has_implicit_splat() {
+                    self.expand_splats(inst);
+                }
+                true
+            }
+            Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => true,
+            Op::DerefWildcard | Op::DerefCast(_) | Op::DerefPtrAsArray | Op::PtrToInt => true,
+            _ => match self.module.exit_target(inst) {
+                Some(target) => return self.exit(inst, target),
+                None => return self.other(inst),
+            },
+        };
+        if !self.module.is_decorated(inst) && (!may_rewrite || self.rewrite_to_fixed_point(inst)) {
+            self.number_undecorated(inst);
         }
     }
 
     /// Applies rewrites until none matches or the limit is reached. Returns whether the instruction still exists.
-    fn rewrite_to_fixed_point(&mut self, current: &mut CurrentInst) -> bool {
+    #[inline(never)]
+    fn rewrite_to_fixed_point(&mut self, inst: Inst) -> bool {
+        let current = &mut CurrentInst::of(self.module.view(inst));
         let may_rewrite =
             self.emit_depth < MAX_REWRITES && self.arithmetic.supports(self.module.types(), current.ty);
         for _ in 0..if may_rewrite { MAX_REWRITES } else { 0 } {
@@ -334,10 +297,11 @@ impl<'m> Simplifier<'m> {
 
     /// Makes a scalar operand of a vector op an explicit vector, since the rewrites assume that operands have as
     /// many lanes as the result.
+    #[inline(never)]
     fn expand_splats(&mut self, inst: Inst) {
         if self.module.has_implicit_splat(inst) {
             self.module.expand_splats_of(inst);
-            self.outcome = Outcome { changed: true, needs_another_round: true };
+            (self.outcome.changed, self.outcome.needs_another_round) = (true, true);
         }
     }
 
@@ -353,6 +317,7 @@ impl<'m> Simplifier<'m> {
         }
     }
 
+    #[inline(never)]
     fn two_result_alu(&mut self, inst: Inst, op: AluOp) {
         self.expand_splats(inst);
         let results: Values = self.module.results(inst).into();
@@ -387,7 +352,8 @@ impl<'m> Simplifier<'m> {
     }
 
     fn replace(&mut self, inst: Inst, value: Value) {
-        self.module.replace(inst, &[value]);
+        self.module.replace_value(self.module.result(inst), value);
+        self.module.remove(inst);
         self.outcome.changed = true;
     }
 

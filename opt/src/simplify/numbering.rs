@@ -16,95 +16,79 @@
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
-use tepui_ir::{AluOp, Cursor, Definition, Inst, Module, Op, Traits, Value, Values, Variable};
+use tepui_ir::{AluOp, Cursor, Definition, Inst, InstView, Module, Op, Traits, Value, Values, Variable};
 
-use super::{CurrentInst, Rewrites, Simplifier};
+use super::value_map::Slots;
+use super::{Rewrites, Simplifier};
 
 impl Simplifier<'_> {
     /// Whether an instruction that the walk has passed still exists, and dominates the current one.
     #[inline]
     pub(super) fn is_available(&self, inst: Inst) -> bool {
-        self.module.has_inst(inst) && self.scopes[self.module.parent(inst)].is_some()
+        self.module.has_inst(inst) && self.tables.scopes[self.module.parent(inst)].is_some()
     }
 
     /// How many loops are around a value's definition. `None` if it is not visible to the walk.
-    #[inline]
+    #[inline(always)]
     pub(super) fn loop_depth(&self, value: Value) -> Option<u16> {
         match self.module.definition(value) {
             Definition::Constant => Some(0),
-            Definition::Parameter(region, _) => self.scopes[region],
+            Definition::Parameter(region, _) => self.tables.scopes[region],
             Definition::Result(inst, _) => {
                 let region = self.module.parent(inst);
-                if region == self.module.globals() { Some(0) } else { self.scopes[region] }
+                if region == self.module.globals() { Some(0) } else { self.tables.scopes[region] }
             }
         }
     }
 
     /// Replaces an instruction whose results follow from its operands by an equal, earlier one.
     pub(super) fn number(&mut self, inst: Inst) {
-        let results = self.module.results(inst);
-        if !results.is_empty() && results.iter().all(|&result| self.module.decorations(result).is_empty()) {
-            self.number_as(&CurrentInst::of(self.module.view(inst)));
+        if !self.module.results(inst).is_empty() && !self.module.is_decorated(inst) {
+            self.number_undecorated(inst);
         }
     }
 
-    /// As [`number`](Self::number), for an instruction that is already decoded.
-    pub(super) fn number_as(&mut self, current: &CurrentInst) {
+    /// As [`number`](Self::number), for an instruction that is known to have results, and no decorations.
+    pub(super) fn number_undecorated(&mut self, inst: Inst) {
+        let view = self.module.view(inst);
         // Load forwarding identifies a location by its pointer, so it needs equal pointers to be one value.
-        let names_memory = || current.op.is_deref() || matches!(current.op, Op::ResourceIndex(_));
+        let names_memory = || view.op().is_deref() || matches!(view.op(), Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let (hash, mut pair) = (hash(self.module, current), None);
-            // Equal instructions must name the same slots in the same order. So commutative operands are sorted,
-            // and a constant index, whose type may differ, is left out.
-            let slots = match (current.op, &current.operands[..]) {
-                (Op::DerefArray, &[array, index]) if self.module.as_signed(index).is_none() => {
-                    pair.insert([index, array])
-                }
-                (Op::DerefArray, operands) => &operands[..1],
-                (Op::Alu(_), &[a, b]) => pair.insert([a.max(b), a.min(b)]),
-                (_, operands) => &operands[..operands.len().min(2)],
-            };
-            if let Some(earlier) = self.numbers.insert(slots, hash, current.inst)
-                && self.reuse(earlier, current)
+            let (hash, slots) = key_of(self.module, view);
+            if let Some(earlier) = self.tables.numbers.insert(slots, hash, inst)
+                && self.reuse(earlier, inst)
             {
-                self.numbers.insert(slots, hash, earlier);
+                self.tables.numbers.insert(slots, hash, earlier);
                 return;
             }
         }
-        if !self.loops.is_empty() {
-            self.hoist(current.inst, &current.operands);
-        }
+        self.hoist(inst);
     }
 
     /// Numbers a `deref.var`, of which there is one for nearly every access.
+    #[inline(never)]
     pub(super) fn number_deref_var(&mut self, inst: Inst, variable: Variable) {
-        if !self.module.decorations(self.module.result(inst)).is_empty() {
+        if self.module.is_decorated(inst) {
             return;
         }
         if self.rewrites.intersects(Rewrites::NUMBERING | Rewrites::MEMORY) {
-            if let Some(earlier) = self.deref_of[variable]
-                && self.reuse(earlier, &CurrentInst::of(self.module.view(inst)))
-            {
+            if self.tables.deref_of[variable].is_some_and(|earlier| self.reuse(earlier, inst)) {
                 return;
             }
-            self.deref_of[variable] = Some(inst);
+            self.tables.deref_of[variable] = Some(inst);
         }
-        if !self.loops.is_empty() {
-            self.hoist(inst, &[]);
-        }
+        self.hoist(inst);
     }
 
-    /// Replaces the current instruction by an earlier one with the same hash, if that dominates it and really is
-    /// equal.
+    /// Replaces an instruction by an earlier one with the same hash, if that dominates it and really is equal.
     #[inline(never)]
-    fn reuse(&mut self, earlier: Inst, current: &CurrentInst) -> bool {
-        let will_do = earlier != current.inst
-            && self.is_available(earlier)
-            && compute_the_same(self.module, earlier, current);
+    fn reuse(&mut self, earlier: Inst, inst: Inst) -> bool {
+        let will_do =
+            earlier != inst && self.is_available(earlier) && compute_the_same(self.module, earlier, inst);
         if will_do {
             match *self.module.results(earlier) {
-                [result] => self.module.replace(current.inst, &[result]),
-                ref results => self.module.replace(current.inst, &Values::from(results)),
+                [result] => self.replace(inst, result),
+                ref results => self.module.replace(inst, &Values::from(results)),
             }
             self.outcome.changed = true;
         }
@@ -112,18 +96,22 @@ impl Simplifier<'_> {
     }
 
     /// Moves an instruction out of every loop that its operands do not change in.
-    pub(super) fn hoist(&mut self, inst: Inst, operands: &[Value]) {
-        if !self.may(Rewrites::HOISTING) {
-            return;
+    #[inline(always)]
+    pub(super) fn hoist(&mut self, inst: Inst) {
+        if !self.tables.loops.is_empty() && self.may(Rewrites::HOISTING) {
+            self.hoist_from_loops(inst);
         }
+    }
+
+    fn hoist_from_loops(&mut self, inst: Inst) {
         let mut depth = 0;
-        for &operand in operands {
+        for operand in self.module.iter_operands(inst) {
             depth = depth.max(self.loop_depth(operand).map_or(usize::MAX, usize::from));
-            if depth >= self.loops.len() {
+            if depth >= self.tables.loops.len() {
                 return;
             }
         }
-        if let Some(&outermost) = self.loops.get(depth)
+        if let Some(&outermost) = self.tables.loops.get(depth)
             && self.module.may_speculate(inst)
         {
             self.module.speculate(inst, Cursor::Before(outermost));
@@ -132,32 +120,50 @@ impl Simplifier<'_> {
     }
 }
 
-/// The constant index of an array deref, whose type does not matter.
-#[inline]
-fn constant_index(module: &Module, op: Op, operands: &[Value]) -> Option<i64> {
-    matches!(op, Op::DerefArray).then(|| module.as_signed(operands[1]))?
-}
-
+/// The hash of an instruction, and the operands under which the table may store it.
+///
+/// Equal instructions must name the same slots in the same order. So commutative operands are sorted, and a constant
+/// index, whose type may differ, is left out.
 #[inline(always)]
-fn hash(module: &Module, current: &CurrentInst) -> u32 {
-    let (op, operands, mut hasher) = (&current.op, &current.operands[..], FxHasher::default());
-    (std::mem::discriminant(op), current.ty, module.flags(current.inst)).hash(&mut hasher);
-    match (op, operands) {
-        (Op::Extract(index) | Op::DerefStruct(index), [whole]) => (index, whole).hash(&mut hasher),
-        (Op::DerefArray, &[array, index]) => match module.as_signed(index) {
-            // Added rather than mixed in, so that neighbouring elements are neighbours in the table.
-            Some(index) => {
-                array.hash(&mut hasher);
-                return hasher.finish().wrapping_add_signed(index) as u32;
+fn key_of(module: &Module, view: InstView) -> (u32, Slots) {
+    let (op, mut hasher) = (view.op(), FxHasher::default());
+    (std::mem::discriminant(op), view.result_type(), view.flags()).hash(&mut hasher);
+    let slots = match *op {
+        Op::Extract(index) | Op::DerefStruct(index) => {
+            let whole = view.operand(0);
+            (index, whole).hash(&mut hasher);
+            [Some(whole), None]
+        }
+        Op::DerefArray => {
+            let (array, index) = (view.operand(0), view.operand(1));
+            array.hash(&mut hasher);
+            if let Some(index) = module.as_signed(index) {
+                // Added rather than mixed in, so that neighbouring elements are neighbours in the table.
+                return (hasher.finish().wrapping_add_signed(index) as u32, [Some(array), None]);
             }
-            None => (array, index).hash(&mut hasher),
-        },
-        (&Op::Alu(alu), &[a, b]) if commutes(*op) => (alu, a.min(b), a.max(b)).hash(&mut hasher),
-        (Op::Alu(alu), _) => (alu, operands).hash(&mut hasher),
-        (Op::Construct, _) => operands.hash(&mut hasher),
-        _ => (hash_of(op), operands).hash(&mut hasher),
-    }
-    hasher.finish() as u32
+            index.hash(&mut hasher);
+            [Some(index), Some(array)]
+        }
+        Op::Alu(alu) if view.operand_count() == 2 => {
+            let (a, b) = (view.operand(0), view.operand(1));
+            (alu, if commutes(op) { (a.min(b), a.max(b)) } else { (a, b) }).hash(&mut hasher);
+            [Some(a.max(b)), Some(a.min(b))]
+        }
+        _ => {
+            match *op {
+                Op::Alu(alu) => alu.hash(&mut hasher),
+                Op::Construct => {}
+                _ => hash_of(op).hash(&mut hasher),
+            }
+            let mut slots = [None; 2];
+            for (index, operand) in view.iter_operands().enumerate() {
+                operand.hash(&mut hasher);
+                slots[index.min(1)].get_or_insert(operand);
+            }
+            slots
+        }
+    };
+    (hasher.finish() as u32, slots)
 }
 
 #[inline(never)]
@@ -165,28 +171,33 @@ fn hash_of(op: &Op) -> u64 {
     FxBuildHasher.hash_one(op)
 }
 
-fn compute_the_same(module: &Module, earlier: Inst, current: &CurrentInst) -> bool {
-    let (earlier, later) = (module.view(earlier), module.view(current.inst));
+fn compute_the_same(module: &Module, earlier: Inst, later: Inst) -> bool {
+    let (a, b) = (module.view(earlier), module.view(later));
     let same_type = |(&a, &b): (&Value, &Value)| module.type_of(a) == module.type_of(b);
-    if *earlier.op() != current.op
-        || earlier.flags() != later.flags()
-        || earlier.results().len() != later.results().len()
-        || !earlier.results().iter().zip(later.results()).all(same_type)
-    {
-        return false;
-    }
-    let (others, operands) = (earlier.operands(), &current.operands[..]);
-    others[..] == *operands
-        || match constant_index(module, current.op, operands) {
-            Some(index) => others[0] == operands[0] && module.as_signed(others[1]) == Some(index),
-            None => commutes(current.op) && others[..] == [operands[1], operands[0]],
+    let are_alike = a.op() == b.op()
+        && a.flags() == b.flags()
+        && (a.operand_count(), a.results().len()) == (b.operand_count(), b.results().len())
+        && a.results().iter().zip(b.results()).all(same_type);
+    let has_same_operands_otherwise = || match a.op() {
+        // The type of a constant index does not matter.
+        Op::DerefArray => {
+            let index = module.as_signed(a.operand(1));
+            a.operand(0) == b.operand(0) && index.is_some() && index == module.as_signed(b.operand(1))
         }
+        op => {
+            a.operand_count() == 2
+                && commutes(op)
+                && (a.operand(0), a.operand(1)) == (b.operand(1), b.operand(0))
+        }
+    };
+    are_alike
+        && (a.iter_operands().zip(b.iter_operands()).all(|(a, b)| a == b) || has_same_operands_otherwise())
 }
 
 #[inline]
-fn commutes(op: Op) -> bool {
+fn commutes(op: &Op) -> bool {
     // These do not quite commute: the order decides the result when one operand is NaN, or when they are zeros of
     // opposite signs.
     let picks = |op| matches!(op, AluOp::FMin | AluOp::FMax | AluOp::NMin | AluOp::NMax);
-    matches!(op, Op::Alu(op) if op.traits().contains(Traits::COMMUTATIVE) && !picks(op))
+    matches!(*op, Op::Alu(op) if op.traits().contains(Traits::COMMUTATIVE) && !picks(op))
 }

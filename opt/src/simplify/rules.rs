@@ -49,16 +49,6 @@ pub(super) struct Rule {
     pub(super) condition: Condition,
     /// What every instruction that it matches must allow.
     pub(super) needs: FastMath,
-    /// A mask of the bits of an [`OperandSignature`] that the rule depends on, and the values that they must have.
-    pub(super) filter: (u64, u64),
-}
-
-impl Rule {
-    /// Whether operands with this signature might match. If not, they surely do not.
-    #[inline]
-    pub(super) fn may_match(&self, signature: OperandSignature) -> bool {
-        signature.0 & self.filter.0 == self.filter.1
-    }
 }
 
 /// A coarse class of operand: a constant, the result of a given ALU op, or anything else.
@@ -99,9 +89,21 @@ impl OperandSignature {
     pub(super) const fn with(self, index: usize, kind: OperandKind) -> Self {
         Self(self.0 | (kind.0 as u64) << (index * Self::KIND_BITS))
     }
+
+    #[inline]
+    pub(super) fn or_repeating(self, repeats: bool) -> Self {
+        Self(self.0 | Self::new(repeats).0)
+    }
+
+    /// The signature with its first two operands exchanged.
+    #[inline]
+    pub(super) fn swapped(self) -> Self {
+        let difference = (self.0 ^ self.0 >> Self::KIND_BITS) & Self::KIND_MASK;
+        Self(self.0 ^ (difference << Self::KIND_BITS | difference))
+    }
 }
 
-/// Computes [`Rule::filter`] from the patterns of its operands.
+/// A mask of the bits of an [`OperandSignature`] that these patterns depend on, and the values that those must have.
 const fn filter(patterns: &[Pattern]) -> (u64, u64) {
     let repeats = matches!(
         *patterns,
@@ -151,7 +153,6 @@ macro_rules! rules {
             replacement: pattern!($replacement),
             condition: rules!(@condition $($condition)?),
             needs: FastMath::empty()$($(.union(FastMath::$needs))+)?,
-            filter: filter(&[$(pattern!($operand)),*]),
         }),*]
     };
 }
@@ -346,8 +347,22 @@ static ROWS: [(u16, u16); AluOp::ALL.len()] = {
     rows
 };
 
+/// The [`filter`] of each rule. They are apart from the rules so that scanning them touches little memory.
+static FILTERS: [(u64, u64); RULES.len()] = {
+    let mut filters = [(0, 0); RULES.len()];
+    let mut index = 0;
+    while index < RULES.len() {
+        filters[index] = filter(RULES[index].operands);
+        index += 1;
+    }
+    filters
+};
+
+/// The rules of an op, in order, that operands with either signature might match. The others surely do not.
 #[inline]
-pub(super) fn rules_of(op: AluOp) -> &'static [Rule] {
+pub(super) fn candidates(op: AluOp, [a, b]: [OperandSignature; 2]) -> impl Iterator<Item = &'static Rule> {
     let (start, end) = ROWS[op as usize];
-    &RULES[start.into()..end.into()]
+    let rows = FILTERS[start.into()..end.into()].iter().zip(&RULES[start.into()..]);
+    rows.filter(move |&(&(mask, wanted), _)| (a.0 & mask == wanted) | (b.0 & mask == wanted))
+        .map(|(_, rule)| rule)
 }

@@ -12,7 +12,7 @@
 //! Both sides must end in a `yield`, hold only instructions that may be speculated, and together cost no more
 //! than a limit. Their code then moves before the `if`, and each result becomes a `select`.
 
-use tepui_ir::{AluOp, Cursor, Flags, Inst, Op, Values};
+use tepui_ir::{AluOp, Cursor, Flags, Inst, Module, Op, Values};
 
 use super::Simplifier;
 use crate::edit::{exit_of, two_regions};
@@ -28,25 +28,12 @@ impl Simplifier<'_> {
         let module = &*self.module;
         let regions = two_regions(module, construct);
         let exits = regions.map(|region| exit_of(module, region));
-        let flags = module.flags(construct);
         let may_select = |&result: &_| {
             let (types, ty) = (module.types(), module.type_of(result));
             types.is_primitive(ty) && self.arithmetic.supports(types, ty)
         };
-        if flags.contains(Flags::DONT_FLATTEN)
-            || exits.iter().any(|&exit| module.op(exit) != Op::Break(construct))
-            || !module.results(construct).iter().all(may_select)
-        {
+        if !(may_run_both_sides(module, construct) && module.results(construct).iter().all(may_select)) {
             return;
-        }
-        let mut budget = if flags.contains(Flags::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST };
-        for inst in
-            regions.iter().flat_map(|&region| module.insts(region)).filter(|inst| !exits.contains(inst))
-        {
-            match budget.checked_sub(cost(module.op(inst))) {
-                Some(left) if module.may_speculate(inst) => budget = left,
-                _ => return,
-            }
         }
 
         for region in regions {
@@ -70,6 +57,20 @@ impl Simplifier<'_> {
         self.module.replace(construct, &results);
         self.outcome.changed = true;
     }
+}
+
+/// Whether both sides of an `if` yield, and are safe and cheap enough to run always.
+pub(crate) fn may_run_both_sides(module: &Module, construct: Inst) -> bool {
+    let (regions, flags) = (two_regions(module, construct), module.flags(construct));
+    let exits = regions.map(|region| exit_of(module, region));
+    let budget = if flags.contains(Flags::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST };
+    let mut code =
+        regions.iter().flat_map(|&region| module.insts(region)).filter(|inst| !exits.contains(inst));
+    let spend =
+        |left: u32, inst| left.checked_sub(cost(module.op(inst))).filter(|_| module.may_speculate(inst));
+    !flags.contains(Flags::DONT_FLATTEN)
+        && exits.iter().all(|&exit| module.op(exit) == Op::Break(construct))
+        && code.try_fold(budget, spend).is_some()
 }
 
 fn cost(op: Op) -> u32 {

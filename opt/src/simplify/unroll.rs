@@ -76,9 +76,9 @@ impl Simplifier<'_> {
             if is_regular { self.unroll_budget } else { self.unroll_budget.min(MAX_IRREGULAR_GROWTH) };
         let limit = MAX_ITERATIONS.min(growth / size);
         match counter.count_repeats(limit) {
-            Some((repeats, last_test)) => {
-                self.unroll_budget -= repeats * size;
-                self.repeat_body(construct, repeats, last_test);
+            Some(trip) => {
+                self.unroll_budget -= trip.repeats * size;
+                self.repeat_body(construct, trip);
             }
             // A failed count is charged too, so that many such loops cannot take unbounded time.
             None => self.unroll_budget -= limit,
@@ -113,30 +113,57 @@ impl Simplifier<'_> {
     /// Replaces the loop by copies of its body, and one more that ends at the test that leaves.
     ///
     /// The original body is removed, so the cloner's stale entries for its values can never be looked up again.
-    fn repeat_body(&mut self, construct: Inst, repeats: usize, last_test: Inst) {
+    fn repeat_body(
+        &mut self,
+        construct: Inst,
+        TripCount { repeats, last_test, stays_until_then }: TripCount,
+    ) {
         self.merge_continuing(construct);
         let module = &mut *self.module;
         let (body, copies) = (module.regions(construct)[0], module.add_region(construct));
         let (end, mut arguments) = (exit_of(module, body), module.operands(construct));
+        // Copying a guard that is known not to leave, only to fold it, would be a good part of the work.
+        let is_needless =
+            |module: &Module, inst| inst == last_test && stays_until_then && is_plain_guard(module, inst);
         for copy in 0..=repeats {
             for (&parameter, &argument) in module.parameters(body).iter().zip(&arguments) {
-                self.cloner.map_value(parameter, argument);
+                self.tables.cloner.map_value(parameter, argument);
             }
             let mut next = module.first(body);
             while let Some(inst) = next.filter(|&inst| inst != end) {
-                self.cloner.clone_inst(module, inst, Cursor::End(copies));
+                if copy == repeats || !is_needless(module, inst) {
+                    self.tables.cloner.clone_inst(module, inst, Cursor::End(copies));
+                }
                 if copy == repeats && inst == last_test {
                     break;
                 }
                 next = module.next(inst);
             }
-            arguments = module.operands(end).iter().map(|&value| self.cloner.value(value)).collect();
+            arguments = module.operands(end).iter().map(|&value| self.tables.cloner.value(value)).collect();
         }
         module.insert(Cursor::End(copies), Op::Unreachable, &[], &[]);
         self.make_block(construct, copies);
-        // A local that the counter indexed now has constant indices, so the next round may put it in SSA form.
-        self.outcome.needs_another_round |= self.has_locals;
+        // A local that the counter indexed now has constant indices, so it may be put in SSA form.
+        self.outcome.may_have_freed_locals |= self.has_locals;
     }
+}
+
+/// Whether it is an `if` with no results, of which one side does nothing but yield.
+fn is_plain_guard(module: &Module, inst: Inst) -> bool {
+    let only_yields =
+        |&region: &Region| module.first(region).is_some_and(|first| module.op(first) == Op::Break(inst));
+    module.op(inst) == Op::If
+        && module.results(inst).is_empty()
+        && module.regions(inst).iter().any(only_yields)
+}
+
+struct TripCount {
+    /// How often the loop repeats before it surely leaves.
+    repeats: usize,
+    /// The test by which it leaves.
+    last_test: Inst,
+    /// Whether that test is known not to leave in any earlier iteration.
+    stays_until_then: bool,
 }
 
 /// An `if` or a `break_if`, and the condition on which it leaves its loop.
@@ -179,14 +206,15 @@ impl<'m> TripCounter<'m> {
         self.module.as_bits(condition).map(|bits| bits != 0)
     }
 
-    /// How often the loop repeats before it surely leaves, if that is no more than `limit`, and by which test.
-    fn count_repeats(&mut self, limit: usize) -> Option<(usize, Inst)> {
+    /// The trip count, if the loop repeats no more than `limit` times.
+    fn count_repeats(&mut self, limit: usize) -> Option<TripCount> {
         let [body, continuing] = two_regions(self.module, self.construct);
         let (last, tests) = (exit_of(self.module, continuing), self.tests(self.construct));
         let parameters: Values = self.module.parameters(body).into();
         let next = Values::from(&self.module.operands(last)[self.module.argument_operands(last)?]);
         let mut current: SmallVec<[_; 8]> =
             parameters.iter().map(|parameter| self.known[parameter]).collect();
+        let mut are_all_decided = true;
         for repeats in 0..=limit {
             self.known.clear();
             self.known.extend(parameters.iter().copied().zip(current.iter().copied()));
@@ -194,9 +222,14 @@ impl<'m> TripCounter<'m> {
             for test in &tests {
                 let holds = self.holds(test);
                 if holds == Some(test.leaves_on) {
-                    return Some((repeats, test.inst));
+                    return Some(TripCount {
+                        repeats,
+                        last_test: test.inst,
+                        stays_until_then: are_all_decided,
+                    });
                 }
                 is_decided |= holds.is_some();
+                are_all_decided &= holds.is_some();
             }
             if !is_decided {
                 return None;

@@ -8,7 +8,10 @@ use std::hash::Hash;
 use rustc_hash::FxHashMap;
 use tepui_ir::{Reusable, SideTable, Value};
 
-/// Each key comes with a list of values, its *slots*, which must be the same each time. The entry is stored under
+/// Up to two values that a key mentions.
+pub(super) type Slots = [Option<Value>; 2];
+
+/// Each key comes with its [`Slots`], which must be the same each time. The entry is stored under
 /// the first slot that is free.
 pub(super) struct ValueMap<K, V> {
     direct: SideTable<Value, Option<(K, V)>>,
@@ -36,8 +39,9 @@ impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
     }
 
     #[inline]
-    pub(super) fn get(&self, slots: &[Value], key: K) -> Option<V> {
-        for &slot in slots {
+    pub(super) fn get(&self, slots: Slots, key: K) -> Option<V> {
+        for slot in slots {
+            let Some(slot) = slot else { break };
             let (held, value) = self.direct[slot]?;
             if held == key {
                 return Some(value);
@@ -48,8 +52,9 @@ impl<K: Copy + Eq + Hash, V: Copy> ValueMap<K, V> {
 
     /// Returns the value that the key had before.
     #[inline(always)]
-    pub(super) fn insert(&mut self, slots: &[Value], key: K, value: V) -> Option<V> {
-        for &slot in slots {
+    pub(super) fn insert(&mut self, slots: Slots, key: K, value: V) -> Option<V> {
+        for slot in slots {
+            let Some(slot) = slot else { break };
             let entry = &mut self.direct[slot];
             if entry.is_none_or(|(held, _)| held == key) {
                 return entry.replace((key, value)).map(|(_, old)| old);
@@ -77,7 +82,7 @@ mod tests {
         let (mut map, mut expected) = (ValueMap::default(), FxHashMap::default());
         for step in 0..1000 {
             let key = random.usize(..100);
-            let slots = &[values[key % 20], values[key % 7]][..key % 3];
+            let slots = [(key % 3 > 0).then(|| values[key % 20]), (key % 3 > 1).then(|| values[key % 7])];
             assert_eq!(map.get(slots, key), expected.get(&key).copied());
             assert_eq!(map.insert(slots, key, step), expected.insert(key, step));
         }

@@ -12,7 +12,7 @@
 //! operands as the sources.
 
 use smallvec::SmallVec;
-use tepui_ir::{Inst, Op, Shuffle, Value, Values};
+use tepui_ir::{Constant, InstView, Module, Op, Shuffle, Value, Values};
 
 use super::{CurrentInst, Rewrite, Simplifier};
 
@@ -32,17 +32,89 @@ impl LaneSource {
     }
 }
 
-type Lanes = SmallVec<[LaneSource; 8]>;
+/// Follows single lanes back to their sources.
+struct LaneTracer<'m> {
+    module: &'m Module,
+    /// Whether any lane has been followed into the instruction that made an operand.
+    has_looked_through: bool,
+}
+
+impl<'m> LaneTracer<'m> {
+    /// The source of one lane of a `construct`, an `insert` or a `shuffle`.
+    fn lane_of_inst(&mut self, mut view: InstView<'m>, mut lane: u32, mut depth: u32) -> LaneSource {
+        let (module, types) = (self.module, self.module.types());
+        loop {
+            // Find the operand that has the lane, by counting along the operands where they are laid end to end.
+            let mut index = 0;
+            match view.op() {
+                &Op::Insert(written) if written == lane => (index, lane) = (1, 0),
+                Op::Shuffle(shuffle) => match shuffle.lanes()[lane as usize] {
+                    Shuffle::UNDEFINED => return LaneSource::default(),
+                    picked => lane = picked.into(),
+                },
+                _ => {}
+            }
+            let (operand, ty) = loop {
+                let operand = view.operand(index);
+                let ty = module.type_of(operand);
+                let Some(later) = lane.checked_sub(types.lanes(ty)) else { break (operand, ty) };
+                (index, lane) = (index + 1, later);
+            };
+            if !types.is_vector(ty) {
+                return self.scalar(operand);
+            }
+            view = match module.producer(operand).map(|inst| module.view(inst)) {
+                Some(inner)
+                    if depth > 0 && matches!(inner.op(), Op::Construct | Op::Insert(_) | Op::Shuffle(_)) =>
+                {
+                    inner
+                }
+                _ => return self.lane_of_value(operand, lane),
+            };
+            // A shuffle or a `construct` has been simplified already, so its operands need no more tracing.
+            depth = if matches!(view.op(), Op::Insert(_)) { depth - 1 } else { 0 };
+            self.has_looked_through = true;
+        }
+    }
+
+    fn scalar(&self, value: Value) -> LaneSource {
+        let module = self.module;
+        let in_vector = match module.producer(value).map(|inst| module.view(inst)) {
+            None if module.is_undef(value) => return LaneSource::default(),
+            Some(view) => match *view.op() {
+                Op::Extract(lane) if module.types().is_vector(view.operand_type(0)) => {
+                    Some((view.operand(0), lane))
+                }
+                _ => None,
+            },
+            None => None,
+        };
+        LaneSource { scalar: Some(value), in_vector }
+    }
+
+    fn lane_of_value(&self, vector: Value, lane: u32) -> LaneSource {
+        match self.module.constant(vector) {
+            None => LaneSource { scalar: None, in_vector: Some((vector, lane)) },
+            Some(Constant::Composite(lanes)) => self.scalar(lanes[lane as usize]),
+            Some(_) => LaneSource::default(),
+        }
+    }
+}
 
 impl Simplifier<'_> {
     pub(super) fn vector(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         if !(2..=4).contains(&self.module.types().lanes(current.ty)) || self.is_canonical_vector(current) {
             return None;
         }
+        let count = self.module.types().lanes(current.ty);
         for depth in [MAX_DEPTH, 0] {
-            let mut lanes = Lanes::new();
-            let looked_through = self.lanes_of_inst(current.inst, depth, &mut lanes);
-            match self.assemble(current, &lanes) {
+            let mut tracer = LaneTracer { module: self.module, has_looked_through: false };
+            let (view, mut lanes) = (self.module.view(current.inst), [LaneSource::default(); 4]);
+            for (source, lane) in lanes.iter_mut().zip(0..count) {
+                *source = tracer.lane_of_inst(view, lane, depth);
+            }
+            let (looked_through, lanes) = (tracer.has_looked_through, &lanes[..count as usize]);
+            match self.assemble(current, lanes) {
                 Some(Rewrite::Inst(op, operands)) if op == current.op && operands == current.operands => {
                     break;
                 }
@@ -72,65 +144,6 @@ impl Simplifier<'_> {
             (op, _) => matches!(op, Op::Construct) && operands.len() > 1,
         };
         has_simplest_form && operands.iter().all(is_end)
-    }
-
-    /// Appends the lanes of an instruction's result. Returns whether it looked inside any operand.
-    fn lanes_of_inst(&mut self, inst: Inst, depth: u32, lanes: &mut Lanes) -> bool {
-        let first = lanes.len();
-        let mut looked_through = false;
-        for index in 0..self.module.operand_count(inst) {
-            looked_through |= self.lanes_of(self.module.operand(inst, index), depth, lanes);
-        }
-        match self.module.op(inst) {
-            Op::Insert(index) => drop(lanes.swap_remove(first + index as usize)),
-            Op::Shuffle(shuffle) => {
-                let end = lanes.len();
-                for &lane in shuffle.lanes() {
-                    let is_defined = lane != Shuffle::UNDEFINED;
-                    lanes.push(if is_defined {
-                        lanes[first + usize::from(lane)]
-                    } else {
-                        LaneSource::default()
-                    });
-                }
-                lanes.drain(first..end);
-            }
-            _ => {}
-        }
-        looked_through
-    }
-
-    fn lanes_of(&mut self, value: Value, depth: u32, lanes: &mut Lanes) -> bool {
-        let ty = self.module.type_of(value);
-        if !self.module.types().is_vector(ty) {
-            let is_vector =
-                |&(whole, _): &(Value, u32)| self.module.types().is_vector(self.module.type_of(whole));
-            let in_vector = self.extracted(value).filter(is_vector);
-            lanes.push(LaneSource {
-                scalar: Some(value).filter(|&value| !self.module.is_undef(value)),
-                in_vector,
-            });
-            return false;
-        }
-        let count = self.module.types().lanes(ty);
-        match self.module.producer(value).map(|inst| (inst, self.module.op(inst))) {
-            Some((inst, Op::Construct | Op::Insert(_) | Op::Shuffle(_))) if depth > 0 => {
-                // A shuffle or a `construct` has been simplified already, so its operands need no more tracing.
-                let is_insert = matches!(self.module.op(inst), Op::Insert(_));
-                self.lanes_of_inst(inst, if is_insert { depth - 1 } else { 0 }, lanes);
-                return true;
-            }
-            None if self.module.constant(value).is_some() => {
-                for index in 0..count {
-                    let scalar =
-                        self.module.const_part(value, index).filter(|&lane| !self.module.is_undef(lane));
-                    lanes.push(LaneSource { scalar, in_vector: None });
-                }
-            }
-            _ => lanes
-                .extend((0..count).map(|index| LaneSource { scalar: None, in_vector: Some((value, index)) })),
-        }
-        false
     }
 
     /// Chooses the existing vector or the one instruction that gives these lanes. It prefers forms that need no

@@ -9,7 +9,7 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(never)]
     pub(super) fn alu(&mut self, inst: InstView, op: AluOp) -> Result<()> {
         use AluOp::*;
         let (module, types, ty) = (self.module, self.module.types(), inst.result_type());
@@ -42,6 +42,9 @@ impl Writer<'_> {
             SMulExtended | BitFieldInsert => self.with_signedness(inst, op, 2, types.is_signed(ty)),
             UBitField | SBitField | BitReverse => self.with_signedness(inst, op, 1, types.is_signed(ty)),
             _ => {
+                if let Some(opcode) = ops::alu_opcode(op).filter(|_| op.result_count() == 1) {
+                    return self.plain(inst, opcode);
+                }
                 let mut operands = Words::new();
                 let opcode = self.alu_opcode(op, &mut operands)?;
                 for operand in inst.iter_operands() {

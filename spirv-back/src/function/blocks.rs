@@ -39,7 +39,7 @@ pub(crate) struct Flow {
     pub(super) headed_loop: Option<usize>,
     /// The latest `OpSampledImage` of each instruction, with its block.
     pub(super) handles: FxHashMap<Inst, (Id, Id)>,
-    location: Option<SourceLoc>,
+    pub(super) location: Option<SourceLoc>,
 }
 
 tepui_ir::reusable!(Flow { block, is_plain, open, joins, headed_loop, handles, location });

@@ -76,13 +76,21 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
-    pub(super) fn extract(&mut self, inst: InstView) -> Result<()> {
-        let module = self.module;
-        let mut whole = inst.result();
-        if !self.is_needed(whole) {
-            return Ok(());
+    #[inline(always)]
+    pub(super) fn extract(&mut self, inst: InstView, index: u32) -> Result<()> {
+        match self.ids[inst.operand(0)] {
+            _ if !self.is_needed(inst.result()) => Ok(()),
+            whole @ 1.. if self.module.types().is_primitive(inst.result_type()) => {
+                self.emit_fixed(inst, Opcode::CompositeExtract, [whole, index])
+            }
+            _ => self.extract_chain(inst),
         }
+    }
+
+    /// Writes an `extract` together with those that lead to it and are needed for nothing else.
+    #[inline(never)]
+    fn extract_chain(&mut self, inst: InstView) -> Result<()> {
+        let (module, mut whole) = (self.module, inst.result());
         // The operands are gathered from the last index back to the composite.
         let (mut operands, mut step) = (Words::new(), inst);
         while let &Op::Extract(index) = step.op() {
@@ -112,7 +120,7 @@ impl Writer<'_> {
         self.define_as(inst, id, ty)
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn construct(&mut self, inst: InstView) -> Result<()> {
         let (types, ty) = (self.module.types(), inst.result_type());
         if !types.is_aggregate(ty) && inst.operand_count() > 1 {

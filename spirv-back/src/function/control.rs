@@ -56,30 +56,36 @@ impl Writer<'_> {
         let module = self.module;
         let mut next = module.first(body);
         while let Some(inst) = next {
-            next = match self.step(inst) {
+            let last = self.straight_code(inst)?;
+            self.locate(last);
+            let step = match module.op(last) {
+                Op::If => self.if_(last),
+                Op::Switch => self.switch(last),
+                Op::Loop => self.loop_(last),
+                Op::Block => self.block(last),
+                _ => self.exit(last),
+            };
+            next = match step {
                 Ok(None) => self.resume(),
                 next => next,
             }
-            .map_err(|error| module.error_at(inst, error))?;
+            .map_err(|error| module.error_at(last, error))?;
         }
         Ok(())
     }
 
-    #[inline(always)]
-    fn step(&mut self, inst: Inst) -> Next {
-        let view = self.module.view(inst);
-        if !matches!(view.op(), Op::DerefVar(_)) {
-            self.locate(inst);
-        }
-        match view.op() {
-            Op::If => self.if_(inst),
-            Op::Switch => self.switch(inst),
-            Op::Loop => self.loop_(inst),
-            Op::Block => self.block(inst),
-            _ => match view.next() {
-                Some(next) => self.instruction(view).map(|()| Some(next)),
-                None => self.exit(inst),
-            },
+    /// Writes the instructions from `inst` up to the next construct or exit, which it returns.
+    #[inline(never)]
+    fn straight_code(&mut self, mut inst: Inst) -> Result<Inst> {
+        let module = self.module;
+        loop {
+            let view = module.view(inst);
+            let Some(next) = view.next().filter(|_| !view.op().is_construct()) else { return Ok(inst) };
+            if module.source_loc(inst) != self.flow.location && !matches!(view.op(), Op::DerefVar(_)) {
+                self.locate(inst);
+            }
+            self.instruction(view).map_err(|error| module.error_at(inst, error))?;
+            inst = next;
         }
     }
 
@@ -379,7 +385,7 @@ impl Writer<'_> {
                 }
                 Opcode::TerminateInvocation
             }
-            _ => return self.instruction(self.module.view(exit)),
+            _ => return self.lone_instruction(exit),
         };
         let operands = self.values(&self.module.operands(exit))?;
         self.code.add_list(opcode, [], &operands);

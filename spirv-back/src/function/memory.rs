@@ -14,8 +14,21 @@ use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
 impl Writer<'_> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(&mut self, inst: InstView, access: Access) -> Result<()> {
+        let (source, types, ty) = (inst.operand(0), self.module.types(), inst.result_type());
+        if types.is_primitive(ty) && !self.needs_memory_operands(source, access) {
+            let pointer = self.accessed(source)?;
+            return self.emit_fixed(inst, Opcode::Load, [pointer]);
+        }
+        self.any_load(inst, access)
+    }
+
+    #[inline(never)]
+    fn any_load(&mut self, inst: InstView, access: Access) -> Result<()> {
+        if self.is_made_at_each_use(inst) {
+            return Ok(());
+        }
         let (id, ty) = self.load_from(inst.operand(0), access)?;
         self.define_as(inst, id, ty)
     }
@@ -30,8 +43,21 @@ impl Writer<'_> {
         Ok((self.emit_typed(Opcode::Load, ty, &operands)?, ty))
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, inst: InstView, access: Access) -> Result<()> {
+        let (target, value) = (inst.operand(0), inst.operand(1));
+        if self.module.types().is_primitive(self.module.type_of(value))
+            && !self.needs_memory_operands(target, access)
+        {
+            let (value, pointer) = (self.value(value)?, self.accessed(target)?);
+            self.code.add(Opcode::Store, [pointer, value]);
+            return Ok(());
+        }
+        self.any_store(inst, access)
+    }
+
+    #[inline(never)]
+    fn any_store(&mut self, inst: InstView, access: Access) -> Result<()> {
         let target = inst.operand(0);
         let value = self.value_as(inst.operand(1), self.pointee(self.pointer_type_of(target)?))?;
         self.store_to(target, value, access)
@@ -80,10 +106,10 @@ impl Writer<'_> {
         without: Qualifiers,
         words: &mut Words,
     ) -> Result<()> {
-        let states_alignment = self.module.modes_of(pointer) == Modes::GLOBAL || self.is_raw_chain(pointer);
-        if access.qualifiers.is_empty() && !states_alignment {
+        if !self.needs_memory_operands(pointer, access) {
             return Ok(());
         }
+        let states_alignment = self.must_state_alignment(pointer);
         let mut qualifiers = access.qualifiers - without;
         // On an image's variable, these are about its texels rather than its handle.
         if self.module.modes_of(pointer) == Modes::UNIFORM {
@@ -106,8 +132,20 @@ impl Writer<'_> {
         Ok(())
     }
 
-    /// Whether the pointer is an `OpRawAccessChainNV`, through which an access must state its alignment.
-    #[inline]
+    #[inline(always)]
+    fn needs_memory_operands(&self, pointer: Value, access: Access) -> bool {
+        !access.qualifiers.is_empty() || self.must_state_alignment(pointer)
+    }
+
+    #[inline(always)]
+    fn must_state_alignment(&self, pointer: Value) -> bool {
+        let types = self.module.types();
+        types.held_pointers(self.module.type_of(pointer)) == Modes::GLOBAL
+            || self.lookahead.has_intrinsics && self.is_raw_chain(pointer)
+    }
+
+    /// Whether the pointer is an `OpRawAccessChainNV`.
+    #[inline(never)]
     fn is_raw_chain(&self, pointer: Value) -> bool {
         let module = self.module;
         matches!(module.producing_op(pointer), Some(&Op::Intrinsic(row)) if &*module[row].name == "spv.RawAccessChainNV")
@@ -137,7 +175,7 @@ impl Writer<'_> {
             && !module.covered_qualifiers(pointer).contains(Qualifiers::COHERENT)
             && !std::mem::replace(&mut self.declared.made_coherent[variable], true)
         {
-            self.decorate(Target::Whole(self.variables[variable]), DecorationKind::Coherent, &[]);
+            self.decorate(Target::Whole(self.variables[variable]), DecorationKind::Coherent, []);
         }
     }
 

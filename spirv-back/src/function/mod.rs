@@ -10,7 +10,7 @@ mod memory;
 mod pointers;
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Error, Function, InstView, Op, Type, Value};
+use tepui_ir::{Error, Function, Inst, InstView, Op, Type, Value};
 
 pub(crate) use blocks::Flow;
 
@@ -53,17 +53,29 @@ impl<'m> Writer<'m> {
     }
 
     /// Writes an instruction that is neither a construct nor a branch.
-    #[inline]
-    pub(crate) fn instruction(&mut self, inst: InstView) -> Result<()> {
+    #[inline(always)]
+    fn instruction(&mut self, inst: InstView) -> Result<()> {
         match *inst.op() {
             Op::DerefVar(variable) => self.deref_variable(inst, variable),
             Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => self.access_chain(inst),
-            Op::Load(_) if self.is_made_at_each_use(inst) => Ok(()),
             Op::Load(access) => self.load(inst, access),
             Op::Store(access) => self.store(inst, access),
             Op::Alu(op) => self.alu(inst, op),
-            Op::Extract(_) => self.extract(inst),
+            Op::Extract(index) => self.extract(inst, index),
             Op::Construct => self.construct(inst),
+            _ => self.rarer_instruction(inst),
+        }
+    }
+
+    /// As [`instruction`](Self::instruction), for callers outside the main loop, which need no copy of it.
+    #[inline(never)]
+    pub(crate) fn lone_instruction(&mut self, inst: Inst) -> Result<()> {
+        self.instruction(self.module.view(inst))
+    }
+
+    #[inline(never)]
+    fn rarer_instruction(&mut self, inst: InstView) -> Result<()> {
+        match *inst.op() {
             Op::Insert(index) => self.insert(inst, index),
             Op::Shuffle(shuffle) => self.shuffle(inst, shuffle),
             Op::Reshape => self.reshape(inst),
@@ -99,8 +111,12 @@ impl<'m> Writer<'m> {
     }
 
     /// Writes an instruction whose operands and result are just the IR's.
-    #[inline]
+    #[inline(never)]
     fn plain(&mut self, inst: InstView, opcode: Opcode) -> Result<()> {
+        if inst.operand_count() == 2 {
+            let operands = [self.value(inst.operand(0))?, self.value(inst.operand(1))?];
+            return self.emit_fixed(inst, opcode, operands);
+        }
         let mut operands = Words::new();
         for operand in inst.iter_operands() {
             operands.push(self.value(operand)?);
@@ -108,8 +124,26 @@ impl<'m> Writer<'m> {
         self.emit_result(inst, opcode, &operands)
     }
 
+    /// As [`emit_result`](Self::emit_result), in less time. Most instructions come this way.
+    #[inline(always)]
+    fn emit_fixed<const N: usize>(
+        &mut self,
+        inst: InstView,
+        opcode: Opcode,
+        operands: [u32; N],
+    ) -> Result<()> {
+        let (module, result) = (self.module, inst.result());
+        if self.at_module_level {
+            return self.emit_result(inst, opcode, &{ operands });
+        }
+        let (ty, id) = (self.type_id(module.type_of(result))?, self.fresh_id());
+        self.code.add_fixed(opcode, [ty, id], operands);
+        self.ids[result] = id;
+        self.annotate_result(inst, id)
+    }
+
     /// Adds the operation that gives an instruction's one result.
-    #[inline]
+    #[inline(never)]
     fn emit_result(&mut self, inst: InstView, opcode: Opcode, operands: &[u32]) -> Result<()> {
         let id = self.emit_typed(opcode, inst.result_type(), operands)?;
         self.define(inst, id)
@@ -124,6 +158,14 @@ impl<'m> Writer<'m> {
 
     #[inline(always)]
     fn annotate_result(&mut self, inst: InstView, id: Id) -> Result<()> {
+        let (module, result) = (self.module, inst.result());
+        let is_bare =
+            inst.flags().is_empty() && !module.has_name(result) && module.decorations(result).is_empty();
+        if is_bare { Ok(()) } else { self.add_annotations(inst, id) }
+    }
+
+    #[inline(never)]
+    fn add_annotations(&mut self, inst: InstView, id: Id) -> Result<()> {
         self.annotate_flags(inst, id, inst.flags())?;
         self.annotate_value(inst.result(), id)
     }

@@ -36,11 +36,16 @@ impl Writer<'_> {
     }
 
     /// A pointer to access memory through: to the value's pointee or untyped, and of any stride.
-    #[inline]
+    #[inline(always)]
     pub(super) fn accessed(&mut self, value: Value) -> Result<Id> {
-        if let id @ 1.. = self.ids[value] {
-            return Ok(id);
+        match self.ids[value] {
+            0 => self.make_accessed(value),
+            id => Ok(id),
         }
+    }
+
+    #[inline(never)]
+    fn make_accessed(&mut self, value: Value) -> Result<Id> {
         let ((id, held), wanted) = (self.pointer(value)?, self.pointer_type_of(value)?);
         if held.pointee == wanted.pointee {
             Ok(id)
@@ -83,7 +88,7 @@ impl Writer<'_> {
         ))
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
         let (result, id) = (inst.result(), self.variables[variable]);
         self.references.variable(variable);
@@ -99,7 +104,7 @@ impl Writer<'_> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn access_chain(&mut self, inst: InstView) -> Result<()> {
         let (module, result) = (self.module, inst.result());
         if !self.is_needed(result) {

@@ -121,7 +121,7 @@ impl Writer<'_> {
             self.module.type_of(default),
             self.module.as_bits(default).unwrap_or(0),
         )?;
-        self.decorate(Target::Whole(id), DecorationKind::SpecId, &[spec_id]);
+        self.decorate(Target::Whole(id), DecorationKind::SpecId, [spec_id]);
         Ok(id)
     }
 

@@ -97,7 +97,7 @@ impl References {
 impl Writer<'_> {
     pub(super) fn declare_entry_points(&mut self) -> Result<()> {
         let by_built_in = self.workgroup_size_built_in()?;
-        let (mut reached, mut modes) = (take(&mut self.references.reached), take(&mut self.execution_modes));
+        let (mut reached, mut modes) = (take(&mut self.references.reached), take(self.execution_modes));
         for entry in self.module.entry_points() {
             match entry.stage {
                 Stage::Geometry => self.requirements.capability(Capability::Geometry),
@@ -120,7 +120,7 @@ impl Writer<'_> {
                     .map_err(|error| error.at(format!("entry point {:?}", entry.name)))?;
             }
         }
-        (self.references.reached, self.execution_modes) = (reached, modes);
+        (self.references.reached, *self.execution_modes) = (reached, modes);
         Ok(())
     }
 
@@ -204,7 +204,7 @@ impl Writer<'_> {
             return Ok(false);
         }
         let id = self.vector_of(size)?;
-        self.decorate(Target::Whole(id), DecorationKind::BuiltIn, &[BuiltIn::WorkgroupSize.0]);
+        self.decorate(Target::Whole(id), DecorationKind::BuiltIn, [BuiltIn::WorkgroupSize.0]);
         Ok(true)
     }
 

@@ -41,7 +41,7 @@ impl Writer<'_> {
             self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = false;
-        module.functions().into_iter().try_for_each(|function| self.function(function))?;
+        module.iter_functions().try_for_each(|function| self.function(function))?;
         if metadata_comes_last {
             self.globals(metadata.iter().copied())?;
         }
@@ -61,7 +61,7 @@ impl Writer<'_> {
 
     fn globals(&mut self, mut insts: impl Iterator<Item = Inst>) -> Result<()> {
         let module = self.module;
-        insts.try_for_each(|inst| self.instruction(module.view(inst)).map_err(|it| module.error_at(inst, it)))
+        insts.try_for_each(|inst| self.lone_instruction(inst).map_err(|it| module.error_at(inst, it)))
     }
 
     fn source(&mut self, source: &Source) {
@@ -105,22 +105,22 @@ impl Writer<'_> {
         if environment.handle_bits.is_some() {
             self.requirements.capability(Capability::BindlessTextureNV);
         }
-        let preamble = &mut self.preamble;
+        let preamble = &mut *self.preamble;
         self.requirements.write(preamble);
         preamble.add(Opcode::MemoryModel, [addressing as u32, model as u32]);
         if let Some(bits) = environment.handle_bits {
             preamble.add(Opcode::SamplerImageAddressingModeNV, [bits]);
         }
 
-        let sections = [
-            &self.preamble,
-            &self.entry_points,
-            &self.execution_modes,
-            &self.debug,
-            &self.names,
-            &self.decorations,
-            &self.declarations,
-            &self.code,
+        let sections: [&Section; 8] = [
+            self.preamble,
+            self.entry_points,
+            self.execution_modes,
+            self.debug,
+            self.names,
+            self.decorations,
+            self.declarations,
+            self.code,
         ];
         let Version(major, minor) = environment.version;
         let header = [MAGIC_NUMBER, u32::from_be_bytes([0, major, minor, 0]), GENERATOR, bound, 0];

@@ -164,7 +164,7 @@ impl Writer<'_> {
             self.decorate(
                 Target::Whole(id),
                 if is_buffer { DecorationKind::BufferBlock } else { DecorationKind::Block },
-                &[],
+                [],
             );
         }
         self.decorate_all(Target::Whole(id), &definition.decorations)?;
@@ -196,9 +196,9 @@ impl Writer<'_> {
                 self.decorate(
                     target,
                     if layout.row_major { DecorationKind::RowMajor } else { DecorationKind::ColMajor },
-                    &[],
+                    [],
                 );
-                self.decorate(target, DecorationKind::MatrixStride, &[layout.stride]);
+                self.decorate(target, DecorationKind::MatrixStride, [layout.stride]);
             }
             TypeKind::Vector { stride: Some(_), .. } => {
                 return Err(Error::unsupported("a strided vector outside a matrix in SPIR-V"));

@@ -61,8 +61,8 @@ impl Writer<'_> {
         };
         self.name(Target::Whole(id), &data.name);
         if let Some(binding) = data.binding {
-            self.decorate(Target::Whole(id), DecorationKind::DescriptorSet, &[binding.set]);
-            self.decorate(Target::Whole(id), DecorationKind::Binding, &[binding.binding]);
+            self.decorate(Target::Whole(id), DecorationKind::DescriptorSet, [binding.set]);
+            self.decorate(Target::Whole(id), DecorationKind::Binding, [binding.binding]);
         }
         if data.mode == Mode::Function && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE) {
             // A local is initialized by a store, which would break that promise.
@@ -75,9 +75,15 @@ impl Writer<'_> {
         let is_untyped = declared.pointee == Type::VOID;
         let opcode = if is_untyped { Opcode::UntypedVariableKHR } else { Opcode::Variable };
         let data_type = (is_untyped && data.ty != Type::VOID).then(|| self.type_id(data.ty)).transpose()?;
-        let optional: Words = data_type.into_iter().chain(initializer).collect();
         let section = if data.mode == Mode::Function { &mut self.code } else { &mut self.declarations };
-        section.add_list(opcode, operands, &optional);
+        match (data_type, initializer) {
+            (None, None) => section.add(opcode, operands),
+            _ => section.add_list(
+                opcode,
+                operands,
+                &data_type.into_iter().chain(initializer).collect::<Words>(),
+            ),
+        }
         Ok(())
     }
 }

@@ -28,17 +28,20 @@ pub fn legalize_for_spirv(module: &mut Module) -> Result<Progress, Error> {
 }
 
 /// Legalizes the module and returns its [`Lookahead`]. For a module that is legal already, one walk does both.
-pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, Lookahead), Error> {
+pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, Box<Lookahead>), Error> {
     let is_held_to_widths = states_its_needs(module.environment());
     let mut progress = if is_held_to_widths { Progress::Unchanged } else { meet_restrictions(module)? };
     let device = Device::of(module, is_held_to_widths);
-    if device.has_declarations_of(module)
-        && let Some(lookahead) = Lookahead::if_all(module, |module, inst| device.has_inst(module, inst))
+    let mut lookahead = Lookahead::of(module);
+    let has_widths = || module.views_in_any_order().all(|inst| device.has_widths_of(module, inst));
+    if lookahead.has_illegal_ops
+        || !device.has_declarations_of(module)
+        || device.may_lack_widths(module) && !has_widths()
     {
-        return Ok((progress, lookahead));
+        progress |= legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes))?;
+        lookahead.renew(module);
     }
-    progress |= legalize(module, &Target::new(device.features).with_max_lanes(device.max_lanes))?;
-    Ok((progress, Lookahead::of(module)))
+    Ok((progress, lookahead))
 }
 
 struct Device {
@@ -56,14 +59,25 @@ impl Device {
             features.set(Features::WIDEN_INT16, !has(C::Int16));
             features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64));
         }
-        Self { features, max_lanes: if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 } }
+        let max_lanes = if has(C::LongVectorEXT) { limits::VECTOR_LANES } else { 4 };
+        Self { features, max_lanes }
+    }
+
+    /// Whether any value may have a width that the module has not declared. Most modules have none.
+    fn may_lack_widths(&self, module: &Module) -> bool {
+        // The widths in question are powers of two, so their union tells which may occur.
+        let types = module.types();
+        let widths = module.value_types().fold(0, |widths, ty| widths | types.bits(ty));
+        [Type::U8, Type::U16, Type::U64]
+            .into_iter()
+            .any(|ty| widths & types.bits(ty) != 0 && !self.lacking(types, ty).is_empty())
     }
 
     fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
         types.iter().all(|ty| self.has_type(types, ty))
             && module.variables().all(|(_, data)| self.stores(types, data.ty))
-            && module.functions().into_iter().all(|function| {
+            && module.iter_functions().all(|function| {
                 self.computes_on(module, module.parameters(module[function].body()))
                     && self.lacking(types, module[function].return_type).is_empty()
             })
@@ -81,32 +95,27 @@ impl Device {
         types.bits(ty) != 64 || self.lacking(types, ty).is_empty()
     }
 
+    #[inline]
     fn has_type(&self, types: &Types, ty: Type) -> bool {
         // Lowering may leave a device address as a 64-bit integer in memory that nothing accesses.
-        let mut parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));
-        if types.is_aggregate(ty) && parts.any(|part| !self.stores(types, part)) {
-            return false;
-        }
+        let holds = |part, is_laid_out| self.stores(types, part) && !(is_laid_out && types.is_bool(part));
         match types.kind(ty) {
             TypeKind::Int { bits, .. } => matches!(bits, 8 | 16 | 32 | 64),
             TypeKind::Vector { lanes, .. } => (2..=self.max_lanes).contains(&lanes),
-            TypeKind::Array { element, stride: Some(_), .. } => !types.is_bool(element),
+            TypeKind::Array { element, stride, .. } => holds(element, stride.is_some()),
             TypeKind::Pointer(to) => !(to.modes.intersects(Modes::EXTERNAL) && types.is_bool(to.pointee)),
-            _ => !types.members(ty).iter().any(|member| member.offset.is_some() && types.is_bool(member.ty)),
+            TypeKind::Struct { .. } => {
+                types.members(ty).iter().all(|member| holds(member.ty, member.offset.is_some()))
+            }
+            _ => true,
         }
     }
 
-    #[inline(always)]
-    fn has_inst(&self, module: &Module, inst: InstView) -> bool {
+    fn has_widths_of(&self, module: &Module, inst: InstView) -> bool {
         let stores = |ty| self.stores(module.types(), ty);
         match *inst.op() {
-            // No width of a float is at stake, and with no implicit splat the lengths agree.
-            Op::Alu(AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv) => {
-                inst.operand_type(0) == inst.operand_type(1)
-            }
-            Op::Alu(op) => self.has_alu(module, inst, op) && !inst.has_implicit_splat(),
+            Op::Alu(op) => self.has_widths_of_alu(module, inst, op),
             Op::DerefVar(_) | Op::DerefStruct(_) => true,
-            Op::Construct if inst.has_implicit_splat() => false,
             Op::DerefArray | Op::DerefPtrAsArray => {
                 self.lacking(module.types(), inst.operand_type(1)).is_empty()
             }
@@ -121,7 +130,7 @@ impl Device {
         }
     }
 
-    fn has_alu(&self, module: &Module, inst: InstView, op: AluOp) -> bool {
+    fn has_widths_of_alu(&self, module: &Module, inst: InstView, op: AluOp) -> bool {
         use AluOp::*;
         let (types, from, to) = (module.types(), inst.operand_type(0), inst.result_type());
         let lacking = self.lacking(types, from) | self.lacking(types, to);
@@ -138,10 +147,7 @@ impl Device {
                         && (self.lacking(types, from).is_empty()
                             || module.constant(inst.operand(0)).is_none())
             }
-            _ if !lacking.is_empty() => false,
-            Bitcast => types.bits(from) > 1 && types.bits(to) > 1,
-            Any | All | Dot => types.is_vector(from),
-            _ => tepui_spirv::ops::has_alu(op, types.bits(from)),
+            _ => lacking.is_empty(),
         }
     }
 
@@ -156,4 +162,17 @@ impl Device {
         };
         if types.is_int(ty) { self.features & feature } else { Features::empty() }
     }
+}
+
+#[inline(always)]
+pub(crate) fn has_alu(module: &Module, inst: InstView, op: AluOp) -> bool {
+    let (types, from) = (module.types(), inst.operand_type(0));
+    let has_opcode = match op {
+        // With no implicit splat the types agree.
+        AluOp::FAdd | AluOp::FSub | AluOp::FMul | AluOp::FDiv => return from == inst.operand_type(1),
+        AluOp::Bitcast => types.bits(from) > 1 && types.bits(inst.result_type()) > 1,
+        AluOp::Any | AluOp::All | AluOp::Dot => types.is_vector(from),
+        _ => tepui_spirv::ops::has_alu(op, types.bits(from)),
+    };
+    has_opcode && !inst.has_implicit_splat()
 }

@@ -3,7 +3,7 @@
 //! [`write`](crate::write) runs them all, so call them only to see what they do. Running one twice changes nothing more.
 
 pub(crate) mod exits;
-mod legal;
+pub(crate) mod legal;
 pub(crate) mod restrictions;
 pub(crate) mod rounding;
 mod sample_shading;
@@ -36,7 +36,7 @@ pub const PASS_NAMES: &[&str] = &[
 ];
 
 /// Runs [`PASS_NAMES`]. The one walk that the writer needs anyway also shows which of them have nothing to do.
-pub(crate) fn run_all(module: &mut Module) -> Result<Lookahead, Error> {
+pub(crate) fn run_all(module: &mut Module) -> Result<Box<Lookahead>, Error> {
     declare_sample_id(module);
     raise_explicit_io(module)?;
     widen_storage_only_types(module)?;

@@ -11,6 +11,7 @@ use tepui_ir::{Error, Function, FunctionHints, Inst, Type};
 use tepui_spirv::newer;
 
 use super::control::OpenConstruct;
+use super::recursion::CallDirections;
 use crate::binary::{Instruction, Result};
 use crate::ids::IdKind;
 use crate::reader::{Reader, ResultId};
@@ -89,8 +90,7 @@ pub(crate) struct FlowState {
     /// The constructs that are being read, from the outermost in.
     pub(super) open: Vec<OpenConstruct>,
     pub(super) has_undeclared_joins: bool,
-    /// Whether any function is called or handed to an intrinsic.
-    pub(super) may_recurse: bool,
+    pub(super) calls: CallDirections,
     /// The innermost loop whose continuing region is being read.
     pub(super) continuing: Option<Inst>,
     /// The case that the one being read falls through to.
@@ -103,7 +103,7 @@ tepui_ir::reusable!(FlowState {
     phis,
     open,
     has_undeclared_joins,
-    may_recurse,
+    calls,
     continuing,
     falls_to
 });

@@ -24,7 +24,7 @@ pub(super) fn alu_op(opcode: Opcode) -> Option<AluOp> {
 
 impl<'w> Reader<'w> {
     /// Reads what follows the result id, in a function or in an `OpSpecConstantOp`.
-    #[inline]
+    #[inline(never)]
     pub(crate) fn computation(&mut self, result: ResultId, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
         let plain = match instruction.opcode {
@@ -114,6 +114,19 @@ impl<'w> Reader<'w> {
             _ => self.emit_pair(result, op.into(), &operands)?,
         }
         Ok(true)
+    }
+
+    /// As [`alu`](Self::alu), for the commonest case: two operands and one result, in a function, with no opaque types.
+    #[inline(always)]
+    pub(super) fn binary_alu(&mut self, result: ResultId, op: AluOp, [a, b]: [u32; 2]) -> Result<()> {
+        let (a, b) = (self.value(a)?, self.value(b)?);
+        self.module.validate_signature(
+            op.into(),
+            &[self.module.type_of(a), self.module.type_of(b)],
+            &[result.ty],
+        )?;
+        let (_, value) = self.emit_value_unchecked(op.into(), &[a, b], result.ty);
+        self.bind(result, value)
     }
 
     /// Reads a GLSL.std.450 instruction. Returns false, and does nothing, if it is to be an intrinsic.
@@ -221,8 +234,8 @@ impl<'w> Reader<'w> {
         Ok(self.emit_value_unchecked(Op::Extract(index), &[whole], part).1)
     }
 
-    #[inline]
-    fn extract(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
+    #[inline(always)]
+    pub(super) fn extract(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
         let mut value = self.value(instruction.word()?)?;
         ensure!(!instruction.rest.is_empty(), "it needs an index");
         for &index in instruction.rest {
@@ -259,7 +272,7 @@ impl<'w> Reader<'w> {
         if let Some(shuffle) = Shuffle::new(&lanes) {
             return self.emit_result(result, Op::Shuffle(shuffle), &operands);
         }
-        let mut b = Builder::new(&mut self.module, Cursor::End(self.scopes.region()));
+        let mut b = Builder::new(self.module, Cursor::End(self.scopes.region()));
         let pieces: Values = lanes
             .chunks(Shuffle::MAX_LANES)
             .map(|lanes| b.shuffle(operands[0], operands[1], lanes))

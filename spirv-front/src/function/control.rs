@@ -8,6 +8,8 @@
 //! Open constructs are kept on an explicit stack, so deep nesting cannot overflow the call stack. Whenever a region
 //! ends, the innermost open construct is *resumed*: it begins its next region, or closes if it has no more.
 
+use std::ops::Range;
+
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{Error, Flags, Inst, Op, Region, Type, Value, Values};
 use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
@@ -90,7 +92,7 @@ impl<'w> Reader<'w> {
     pub(super) fn block_body(&mut self, edge: &Edge) -> Result<()> {
         let function = self.flow.function;
         let block = self.at(edge.to);
-        let (label, phis, mut body) = (block.label, block.phis.clone(), block.body.clone());
+        let (label, phis, body) = (block.label, block.phis.clone(), block.body.clone());
         ensure!(block.function == function, "%{label} is no block of this function");
         ensure!(!block.visited, "%{label} is reached in a way that is not structured");
         block.visited = true;
@@ -113,10 +115,16 @@ impl<'w> Reader<'w> {
                 }
             }
         }
-        while !body.is_empty() {
-            let (instruction, next) = self.visit(body.start)?;
+        self.straight_code(body)
+    }
+
+    /// Reads the instructions in this range of offsets.
+    #[inline(never)]
+    fn straight_code(&mut self, Range { mut start, end }: Range<usize>) -> Result<()> {
+        while start < end {
+            let (instruction, next) = self.visit(start)?;
             self.instruction(instruction)?;
-            body.start = next;
+            start = next;
         }
         Ok(())
     }

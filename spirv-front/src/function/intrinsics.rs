@@ -13,6 +13,7 @@ use tepui_spirv::newer;
 
 use super::ScopeId;
 use super::memory::ALIAS_SCOPES;
+use super::recursion::CallDirections;
 use crate::binary::{Instruction, Result};
 use crate::ids::{ExtendedSet, IdKind};
 use crate::reader::{Reader, ResultId};
@@ -25,8 +26,8 @@ const DEBUG_NO_LINE: u32 = 104;
 
 #[inline]
 pub(super) fn has_result_type(instruction: Instruction) -> bool {
-    use Opcode::{CompositeConstruct, CompositeExtract, CompositeInsert, VectorShuffle};
-    matches!(instruction.opcode, CompositeExtract | CompositeConstruct | CompositeInsert | VectorShuffle)
+    use Opcode::{CompositeConstruct, CompositeInsert, VectorShuffle};
+    matches!(instruction.opcode, CompositeConstruct | CompositeInsert | VectorShuffle)
         || instruction.grammar().has_type_and_result().0
 }
 
@@ -222,8 +223,9 @@ impl<'w> Reader<'w> {
                 RawOperand::Fixed(argument) => argument,
             });
         }
-        self.flow.may_recurse |=
-            row.arguments.iter().any(|argument| matches!(argument, Argument::Function(_)));
+        if row.arguments.iter().any(|argument| matches!(argument, Argument::Function(_))) {
+            self.flow.calls = CallDirections::UNKNOWN;
+        }
         let op = Op::Intrinsic(self.module.declare_intrinsic(row));
         match result {
             Some(result) if result.ty != Type::VOID => self.emit_result(result, op, &operands),

@@ -26,30 +26,38 @@ pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
 }
 
 impl<'w> Reader<'w> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn load(&mut self, mut instruction: Instruction) -> Result<()> {
         let result = self.result_id(&mut instruction)?;
         let source = self.value_info(instruction.word()?)?;
-        let (access, _) = self.memory_operands(&mut instruction)?;
-        instruction.finish()?;
+        let access = self.last_memory_operands(instruction)?.with(self.inherited(source));
         let pointer = self.accessed_as(source, result.declared)?;
-        let op = Op::Load(access.with(self.inherited(source)));
-        self.module.validate_signature(op, &[self.module.type_of(pointer)], &[result.ty])?;
-        let (_, value) = self.emit_value_unchecked(op, &[pointer], result.ty);
+        self.module.validate_signature(Op::Load(access), &[self.module.type_of(pointer)], &[result.ty])?;
+        let (_, value) = self.emit_value_unchecked(Op::Load(access), &[pointer], result.ty);
         self.bind(result, value)
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn store(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, value] = instruction.words()?;
         let (target, stored) = (self.value_info(target)?, self.value_info(value)?);
-        let (access, _) = self.memory_operands(&mut instruction)?;
-        instruction.finish()?;
+        let access = self.last_memory_operands(instruction)?.with(self.inherited(target));
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
-        let op = Op::Store(access.with(self.inherited(target)));
-        self.module.validate_signature(op, &operands.map(|operand| self.module.type_of(operand)), &[])?;
-        self.emit_unchecked(op, &operands, &[]);
+        let types = [self.module.type_of(operands[0]), self.module.type_of(operands[1])];
+        self.module.validate_signature(Op::Store(access), &types, &[])?;
+        self.emit_unchecked(Op::Store(access), &operands, &[]);
         Ok(())
+    }
+
+    /// The memory operands that end a load or a store. Most have none.
+    #[inline(always)]
+    fn last_memory_operands(&self, instruction: Instruction) -> Result<Access> {
+        if instruction.rest.is_empty() {
+            return Ok(Access::default());
+        }
+        let mut rest = instruction;
+        let (access, _) = self.memory_operands(&mut rest)?;
+        rest.finish().map(|()| access)
     }
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
@@ -75,9 +83,12 @@ impl<'w> Reader<'w> {
     }
 
     /// The qualifiers that an access inherits from its variable, and from the members that it is in or covers.
-    #[inline]
+    #[inline(always)]
     fn inherited(&self, pointer: ValueInfo) -> Qualifiers {
-        pointer.qualifiers | self.module.covered_qualifiers(pointer.value)
+        // Most modules declare nothing volatile or coherent.
+        let may_cover_any = !self.untraced_qualifiers.is_empty();
+        pointer.qualifiers
+            | if may_cover_any { self.module.covered_qualifiers(pointer.value) } else { Qualifiers::empty() }
     }
 
     /// Takes a set of memory operands, if there is one. Also gives the scope of `MakePointerVisible`, since

@@ -12,14 +12,13 @@ mod intrinsics;
 mod loops;
 mod memory;
 mod pointers;
+mod recursion;
 mod scopes;
 mod strides;
 mod switch;
 
 use rspirv::spirv::Op as Opcode;
-use rustc_hash::FxHashSet;
-use tepui_ir::analysis::CallGraph;
-use tepui_ir::{Argument, Error, Location, Op, Type, Values};
+use tepui_ir::{Error, Location, Op, Type, Values};
 
 pub(crate) use blocks::FlowState;
 pub(crate) use scopes::{ScopeId, Scopes};
@@ -39,35 +38,10 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    /// Refuses recursion in what an entry point reaches. Vulkan allows it elsewhere and the IR does not, so a
-    /// module that has it there loses the functions that nothing reaches.
-    pub(crate) fn check_recursion(&mut self) -> Result<()> {
-        if !self.flow.may_recurse {
-            return Ok(());
-        }
-        self.offset = self.words.len();
-        let (module, calls) = (&self.module, CallGraph::new(&self.module));
-        if calls.callees_first(module.functions()).is_ok() {
-            return Ok(());
-        }
-        let mut roots: Vec<_> = module.entry_points().iter().map(|entry| entry.function).collect();
-        for inst in module.insts(module.globals()) {
-            let Op::Intrinsic(row) = module.op(inst) else { continue };
-            roots.extend(module[row].arguments.iter().filter_map(|argument| match *argument {
-                Argument::Function(named) => Some(named),
-                _ => None,
-            }));
-        }
-        let reached: FxHashSet<_> = calls.callees_first(roots)?.into_iter().collect();
-        for function in self.module.functions().into_iter().filter(|function| !reached.contains(function)) {
-            self.module.remove_function(function);
-        }
-        Ok(())
-    }
-
     fn function(&mut self, scanned: &ScannedFunction) -> Result<()> {
         let body = self.module[scanned.function].body();
         self.flow.function = Some(scanned.function);
+        self.flow.calls.first.get_or_insert(scanned.function);
         self.scopes.open_region(body)?;
         for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
@@ -78,12 +52,16 @@ impl<'w> Reader<'w> {
     }
 
     /// Reads an instruction that is neither a phi, a merge nor a terminator.
-    #[inline]
+    #[inline(always)]
     fn instruction(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
         match instruction.opcode {
             Load => self.load(instruction),
             Store => self.store(instruction),
+            CompositeExtract => {
+                let result = self.result_id(&mut instruction)?;
+                self.extract(result, instruction)
+            }
             AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
                 self.access_chain(instruction)
             }
@@ -113,18 +91,27 @@ impl<'w> Reader<'w> {
                 self.ids.define(instruction.word()?, IdKind::Nothing).map(drop)
             }
             Phi => Err(Error::invalid("a phi must come first in its block")),
-            opcode if computation::alu_op(opcode).is_some() || intrinsics::has_result_type(instruction) => {
+            opcode => {
+                let alu = computation::alu_op(opcode);
+                if alu.is_none() && !intrinsics::has_result_type(instruction) {
+                    return self.core_intrinsic(None, instruction);
+                }
                 let result = self.result_id(&mut instruction)?;
-                self.computation(result, instruction)
+                match (alu, instruction.rest) {
+                    (Some(op), &[a, b]) if op.result_count() == 1 && !self.has_opaque_types => {
+                        self.binary_alu(result, op, [a, b])
+                    }
+                    _ => self.computation(result, instruction),
+                }
             }
-            _ => self.core_intrinsic(None, instruction),
         }
     }
 
+    #[inline(never)]
     fn call(&mut self, mut instruction: Instruction) -> Result<()> {
         let result = self.result_id(&mut instruction)?;
         let callee = self.ids.function(instruction.word()?)?;
-        self.flow.may_recurse = true;
+        self.flow.calls.add(self.flow.function, callee);
         let parameters = Values::from(self.module.parameters(self.module[callee].body()));
         ensure!(
             parameters.len() == instruction.rest.len(),

@@ -16,7 +16,7 @@ impl Reader<'_> {
         self.module.types().as_pointer(ty).ok_or_else(|| Error::invalid("expected a pointer"))
     }
 
-    #[inline]
+    #[inline(never)]
     pub(super) fn access_chain(&mut self, mut instruction: Instruction) -> Result<()> {
         use Opcode::*;
         let (opcode, result) = (instruction.opcode, self.result_id(&mut instruction)?);
@@ -131,53 +131,55 @@ impl Reader<'_> {
     #[inline(always)]
     pub(super) fn as_declared(&mut self, info: ValueInfo) -> Result<Value> {
         match self.module.types().as_pointer(info.declared) {
-            Some(_) => self.pointer_as_declared(info),
+            Some(_) => self.pointer_as_declared(info.value, info.declared),
             None => Ok(info.value),
         }
     }
 
-    fn pointer_as_declared(&mut self, info: ValueInfo) -> Result<Value> {
-        let Some((actual, declared)) = self.pointer_types(info) else { return Ok(info.value) };
+    fn pointer_as_declared(&mut self, value: Value, declared: Type) -> Result<Value> {
+        let Some((actual, declared)) = self.pointer_types(value, declared) else { return Ok(value) };
         let loses_layout = actual.pointee != declared.pointee && declared.pointee != Type::VOID;
         ensure!(
             !loses_layout || actual.modes == Modes::GLOBAL,
             "a variable pointer must not point to a matrix or into one"
         );
-        self.cast_to_declared(info)
+        self.cast(value, actual.to(declared.pointee).with_stride(declared.stride))
     }
 
     /// As [`as_declared`](Self::as_declared), for a use that looks at the address and never at the layout.
     pub(super) fn cast_to_declared(&mut self, info: ValueInfo) -> Result<Value> {
-        let Some((actual, declared)) = self.pointer_types(info) else { return Ok(info.value) };
+        let Some((actual, declared)) = self.pointer_types(info.value, info.declared) else {
+            return Ok(info.value);
+        };
         self.cast(info.value, actual.to(declared.pointee).with_stride(declared.stride))
     }
 
     /// A pointer's type in the IR, and in SPIR-V.
-    fn pointer_types(&self, info: ValueInfo) -> Option<(Pointer, Pointer)> {
-        self.module.pointer_of(info.value).zip(self.module.types().as_pointer(info.declared))
+    fn pointer_types(&self, value: Value, declared: Type) -> Option<(Pointer, Pointer)> {
+        self.module.pointer_of(value).zip(self.module.types().as_pointer(declared))
     }
 
     /// The pointer that an access of type `accessed` goes through: if untyped, it is cast to that type.
     #[inline(always)]
     pub(super) fn accessed_as(&mut self, info: ValueInfo, accessed: Type) -> Result<Value> {
         match self.module.types().as_pointer(info.declared) {
-            Some(Pointer { pointee: Type::VOID, .. }) => self.untyped_as(info, accessed),
+            Some(Pointer { pointee: Type::VOID, .. }) => self.untyped_as(info.value, accessed),
             _ => Ok(info.value),
         }
     }
 
-    fn untyped_as(&mut self, info: ValueInfo, accessed: Type) -> Result<Value> {
+    fn untyped_as(&mut self, value: Value, accessed: Type) -> Result<Value> {
         let types = self.module.types();
-        let actual = self.pointer_type_of(self.module.type_of(info.value))?;
+        let actual = self.pointer_type_of(self.module.type_of(value))?;
         // A matrix has its layout from the chain, but an array's stride is the accessed type's.
         let strides = |ty| {
             std::iter::successors(Some(ty), |&ty| types.element(ty)).filter(|&ty| types.is_aggregate(ty))
         };
         let [has, wants] = [actual.pointee, accessed].map(|ty| strides(ty).map(|array| types.stride(array)));
         if types.bare(actual.pointee) == types.bare(accessed) && has.eq(wants) {
-            return Ok(info.value);
+            return Ok(value);
         }
-        self.cast(info.value, actual.to(accessed))
+        self.cast(value, actual.to(accessed))
     }
 
     /// `OpCopyObject`: the id stands for the same value.

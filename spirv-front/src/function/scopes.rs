@@ -197,12 +197,12 @@ impl Reader<'_> {
     /// Charges one addition to the growth limit. It counts as several if `home` is deep, since walking out is slow.
     fn count_addition(&mut self, home: Region) -> Result<()> {
         self.scopes.added += 1 + self.scopes.depths[home] as usize / 128;
-        GrowthLimit::of(&self.module).spend(&self.module, self.scopes.added)
+        GrowthLimit::of(self.module).spend(self.module, self.scopes.added)
     }
 
     /// Whether the instruction gives a deref or a handle, and would give the same again.
     fn can_rematerialize(&self, inst: Inst) -> bool {
-        let module = &self.module;
+        let module = &*self.module;
         let (types, ty) = (module.types(), module.type_of(module.result(inst)));
         match module.op(inst) {
             Op::Load(_) => {

@@ -71,7 +71,7 @@ impl Reader<'_> {
     }
 
     fn axes(&mut self, size: Value) -> [Value; 3] {
-        let mut b = Builder::at_module_level(&mut self.module);
+        let mut b = Builder::at_module_level(self.module);
         [0, 1, 2].map(|axis| b.part(size, axis))
     }
 }

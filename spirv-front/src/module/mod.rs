@@ -73,14 +73,12 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    #[inline]
+    #[inline(always)]
     fn module_level(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
         match instruction.opcode {
-            Name | MemberName | Decorate | MemberDecorate => self.annotation(instruction)?,
-            DecorateId | DecorateString | MemberDecorateString | MemberDecorateIdEXT => {
-                self.annotation(instruction)?
-            }
+            Name | MemberName | Decorate | MemberDecorate | DecorateId | DecorateString
+            | MemberDecorateString | MemberDecorateIdEXT => self.annotation(instruction)?,
             GroupDecorate | GroupMemberDecorate => self.group_annotation(instruction)?,
             DecorationGroup => _ = self.ids.define(instruction.word()?, IdKind::DecorationGroup)?,
             Capability => self.capability(instruction.word()?)?,

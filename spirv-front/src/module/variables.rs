@@ -99,7 +99,7 @@ impl<'w> Reader<'w> {
             let users = entries.filter(|it| !lists_privates || it.interface.contains(&variable));
             for function in users.map(|entry| entry.function).collect::<BTreeSet<_>>() {
                 let start = self.module.start_of(self.module[function].body());
-                let b = &mut Builder::new(&mut self.module, start);
+                let b = &mut Builder::new(self.module, start);
                 let (destination, pointer) = (b.deref_var(variable), b.deref_var(target));
                 let pointer = b.deref_cast(pointer, held, Alignment::default());
                 b.store(destination, pointer);
