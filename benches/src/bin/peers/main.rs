@@ -55,7 +55,7 @@ fn batches<'a>(samples: &'a [Shader], contenders: &[Contender]) -> Vec<Batch<'a>
     let mut by_acceptance = BTreeMap::<_, Vec<_>>::new();
     for sample in samples {
         let accepts = |contender: &Contender| {
-            let compiled = panic::catch_unwind(AssertUnwindSafe(|| (contender.compile)(&sample.words)));
+            let compiled = panic::catch_unwind(AssertUnwindSafe(|| contender.compile(&sample.words)));
             compiled.ok().flatten().map(|_| Duration::MAX)
         };
         by_acceptance.entry(contenders.iter().map(accepts).collect::<Vec<_>>()).or_default().push(sample);
@@ -73,7 +73,7 @@ fn measure(batch: &mut Batch, contenders: &[Contender]) {
         for _ in 0..2 {
             let start = ThreadTime::now();
             for sample in &batch.samples {
-                (contender.compile)(&sample.words).expect("a module that it accepted before");
+                contender.compile(&sample.words).expect("a module that it accepted before");
             }
             *best = start.elapsed().min(*best);
         }
@@ -94,7 +94,7 @@ fn code_sizes(batches: &[Batch], contenders: &[Contender], pair: [usize; 2]) -> 
     let shared = || batches.iter().filter(|batch| pair.iter().all(|&i| batch.times[i].is_some()));
     pair.map(|i| {
         let outputs =
-            shared().flat_map(|batch| &batch.samples).flat_map(|it| (contenders[i].compile)(&it.words));
+            shared().flat_map(|batch| &batch.samples).flat_map(|it| contenders[i].compile(&it.words));
         outputs.map(|words| count_code(&words)).sum()
     })
 }
@@ -114,20 +114,22 @@ fn main() -> Result<(), String> {
 
     let instructions: usize = samples.iter().map(|sample| count_instructions(&sample.words)).sum();
     println!("{} modules, {instructions} instructions; CPU time in ns per instruction\n", samples.len());
-    println!("{:<12}{:>8}{:>10}", "", "accepts", "ns");
+    println!("{:<17}{:>8}{:>10}", "", "accepts", "ns");
     for (i, contender) in contenders.iter().enumerate() {
         let (count, [time]) = totals(&batches, [i]);
-        println!("{:<12}{count:>8}{time:>10.1}", contender.name);
+        println!("{:<17}{count:>8}{time:>10.1}", contender.name);
         let refused = batches.iter().filter(|batch| arguments.refused && batch.times[i].is_none());
         refused.flat_map(|batch| &batch.samples).for_each(|sample| println!("  {}", sample.path.display()));
     }
-    println!("\nA           B               both      A ns      B ns   B's speed   A code   B code   B/A");
+    println!(
+        "\nA                B                    both      A ns      B ns   B's speed   A code   B code   B/A"
+    );
     let index = |name| contenders.iter().position(|contender| contender.name == name);
     for (baseline, measured) in PAIRS {
         let (Some(a), Some(b)) = (index(baseline), index(measured)) else { continue };
         let [a_code, b_code] = code_sizes(&batches, &contenders, [a, b]);
         let (count, [a, b]) = totals(&batches, [a, b]);
-        print!("{baseline:<12}{measured:<12}{count:>8}{a:>10.1}{b:>10.1}{:>11.2}x", a / b);
+        print!("{baseline:<17}{measured:<17}{count:>8}{a:>10.1}{b:>10.1}{:>11.2}x", a / b);
         println!("{a_code:>9}{b_code:>9}{:>6.2}", b_code as f64 / a_code as f64);
     }
     Ok(())

@@ -27,13 +27,15 @@ pub(crate) struct SpirvOpt {
     destroy: unsafe extern "C" fn(Handle),
     destroy_binary: unsafe extern "C" fn(*mut SpvBinary),
     options: Handle,
+    /// The optimizer that serves every module, unless each is to have its own.
+    kept: Option<Handle>,
     _library: Library,
 }
 
 extern "C" fn ignore(_: c_int, _: *const c_char, _: *const c_void, _: *const c_char) {}
 
 impl SpirvOpt {
-    pub(crate) fn load() -> Result<Self, Error> {
+    pub(crate) fn load(reuses: bool) -> Result<Self, Error> {
         // SAFETY: the signatures are those of libspirv.h, and the library outlives its functions.
         unsafe {
             let library = Library::new(tools::library(&format!("{DLL_PREFIX}SPIRV-Tools-opt{DLL_SUFFIX}")))?;
@@ -41,7 +43,7 @@ impl SpirvOpt {
             library.get::<unsafe extern "C" fn(Handle, bool)>(b"spvOptimizerOptionsSetRunValidator")?(
                 options, false,
             );
-            Ok(Self {
+            let mut api = Self {
                 create: *library.get(b"spvOptimizerCreate")?,
                 set_consumer: *library.get(b"spvOptimizerSetMessageConsumer")?,
                 register_performance_passes: *library.get(b"spvOptimizerRegisterPerformancePasses")?,
@@ -49,8 +51,20 @@ impl SpirvOpt {
                 destroy: *library.get(b"spvOptimizerDestroy")?,
                 destroy_binary: *library.get(b"spvBinaryDestroy")?,
                 options,
+                kept: None,
                 _library: library,
-            })
+            };
+            api.kept = reuses.then(|| api.new_optimizer());
+            Ok(api)
+        }
+    }
+
+    fn new_optimizer(&self) -> Handle {
+        // SAFETY: the consumer has the signature that libspirv.h gives.
+        unsafe {
+            let optimizer = (self.create)(SPV_ENV_UNIVERSAL_1_6);
+            (self.set_consumer)(optimizer, ignore);
+            optimizer
         }
     }
 
@@ -58,16 +72,17 @@ impl SpirvOpt {
         // SAFETY: each handle is live until it is destroyed here, a run that succeeds sets `binary`, and
         // `spvBinaryDestroy` takes null.
         unsafe {
-            // An optimizer's passes can run only once, so each module needs its own.
-            let optimizer = (self.create)(SPV_ENV_UNIVERSAL_1_6);
-            (self.set_consumer)(optimizer, ignore);
+            let optimizer = self.kept.unwrap_or_else(|| self.new_optimizer());
+            // A pass can run only once, and the optimizer drops it afterwards.
             (self.register_performance_passes)(optimizer);
             let mut binary = ptr::null_mut();
             let status = (self.run)(optimizer, words.as_ptr(), words.len(), &mut binary, self.options);
             let output =
                 (status == 0).then(|| slice::from_raw_parts((*binary).words, (*binary).count).to_vec());
             (self.destroy_binary)(binary);
-            (self.destroy)(optimizer);
+            if self.kept.is_none() {
+                (self.destroy)(optimizer);
+            }
             output
         }
     }
