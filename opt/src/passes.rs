@@ -7,6 +7,7 @@ use crate::simplify::{Rewrites, simplify};
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
+    module.infer_flags();
     Ok(simplify(module, rewrites, &mut unroll_budget)?.changed.into())
 }
 

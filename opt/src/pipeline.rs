@@ -5,7 +5,7 @@
 //! reports that it may help, as when unrolling has let a local be put in SSA form. Unused declarations
 //! and capabilities are removed last.
 
-use tepui_ir::{Error, Module, Progress};
+use tepui_ir::{Error, Flags, Module, Progress};
 
 use crate::simplify::{Rewrites, simplify};
 use crate::{dead_code, dead_declarations, inline, promote};
@@ -50,6 +50,10 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
     let mut unroll_budget = options.unroll_growth;
     progress |= crate::variables_to_ssa(module)?;
     for round in 1..=MAX_ROUNDS {
+        // Earlier passes may have joined a marked value to an access, or moved code to where other modes hold.
+        if module.may_have_flags(Flags::EXACT | Flags::MODES | Flags::NON_UNIFORM) {
+            module.infer_flags();
+        }
         let simplified = simplify(module, Rewrites::all(), &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();

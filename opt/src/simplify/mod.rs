@@ -75,13 +75,12 @@ pub(crate) struct Outcome {
     pub(crate) may_have_freed_locals: bool,
 }
 
-/// Simplifies every function. Unrolling takes the instructions that it adds from `unroll_budget`.
+/// Simplifies every function of a module whose flags have been [inferred](Module::infer_flags). Unrolling takes the instructions that it adds from `unroll_budget`.
 pub(crate) fn simplify(
     module: &mut Module,
     rewrites: Rewrites,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
-    module.infer_flags();
     let functions = module.functions();
     let summaries = mod_ref::ModRefSummaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, rewrites, summaries);
