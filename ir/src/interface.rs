@@ -1,6 +1,7 @@
 //! A module's declarations: its environment, entry points, variables and functions.
 
 use std::fmt;
+use std::hash::{Hash, Hasher};
 
 use crate::{
     BuiltIn, Capability, DecorationKind, ExecutionModeKind, Extent, Function, Mode, Name, Qualifiers, Region,
@@ -63,7 +64,7 @@ pub struct Source {
 }
 
 /// A place in a shader's source.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Location {
     /// The file's name.
@@ -78,6 +79,15 @@ impl Location {
     /// The place at this line and column of a file.
     pub fn new(file: impl Into<Name>, line: u32, column: u32) -> Self {
         Self { file: file.into(), line, column }
+    }
+}
+
+/// Only the end of the file's name is hashed. Many locations share one name, so with a very long one, interning them
+/// all would otherwise take quadratic time.
+impl Hash for Location {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        let Self { file, line, column } = self;
+        (&file.as_bytes()[file.len().saturating_sub(256)..], line, column).hash(state);
     }
 }
 

@@ -27,6 +27,7 @@ mod macros;
 
 pub mod analysis;
 mod arena;
+mod binary;
 mod builder;
 mod constant;
 mod error;
@@ -50,6 +51,7 @@ mod validate;
 mod value_list;
 mod vocabulary;
 
+pub use binary::BinaryError;
 pub use builder::{Builder, Operand};
 pub use constant::Constant;
 pub use error::{Error, ErrorKind};

@@ -21,8 +21,8 @@ pub(super) struct InstData {
 pub(super) struct RegionData {
     pub(super) owner: Owner,
     pub(super) parameters: List,
-    first: Option<Inst>,
-    last: Option<Inst>,
+    pub(super) first: Option<Inst>,
+    pub(super) last: Option<Inst>,
 }
 
 impl RegionData {

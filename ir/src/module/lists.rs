@@ -67,7 +67,7 @@ fn as_number(field: Value) -> u32 {
 
 /// The operands for a new instruction. It is two scalars, so it is passed in registers.
 #[derive(Clone, Copy)]
-pub(super) struct Operands {
+pub(crate) struct Operands {
     count: u32,
     /// The bits of the two fields.
     fields: u64,

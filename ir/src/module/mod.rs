@@ -1,5 +1,6 @@
 //! The module, which owns everything, and its declarations.
 
+mod append;
 mod clone;
 mod code;
 mod constructs;
@@ -25,6 +26,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
+pub(crate) use append::Appender;
 pub use clone::Cloner;
 pub use code::{Cursor, Owner};
 pub use constructs::Case;

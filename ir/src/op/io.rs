@@ -96,8 +96,8 @@ pub struct Io {
     /// What is declared of it.
     pub flags: IoFlags,
     // A `Slot` itself would make every instruction larger.
-    number: u32,
-    is_built_in: bool,
+    pub(crate) number: u32,
+    pub(crate) is_built_in: bool,
 }
 
 impl Io {
