@@ -1,4 +1,4 @@
-//! `tepui compile`: reads modules, runs passes on them, and writes them as SPIR-V, text or a graph.
+//! `tepui compile`: reads modules, runs passes on them, and writes them as SPIR-V, as IR in text or binary, or as a graph.
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
@@ -21,11 +21,11 @@ use crate::reflect::Json;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// SPIR-V or IR text, told apart by content; `-` is standard input
+    /// SPIR-V, IR text or binary IR, told apart by content; `-` is standard input
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
-    /// Where to write: IR text if the name ends in .tep, else SPIR-V [default: text to standard output]
+    /// Where to write: IR text if the name ends in .tep, binary IR for .tepb, else SPIR-V [default: text to standard output]
     #[arg(short, long, conflicts_with = "out_dir")]
     output: Option<PathBuf>,
 
@@ -55,6 +55,8 @@ enum OutputFormat {
     Spirv,
     /// IR text
     Text,
+    /// The binary form of the IR, for caches
+    Binary,
     /// Each function's control-flow graph, for Graphviz, with divergent branches in red
     Dot,
 }
@@ -64,16 +66,28 @@ impl OutputFormat {
         match self {
             Self::Spirv => "spv",
             Self::Text => "tep",
+            Self::Binary => "tepb",
             Self::Dot => "dot",
+        }
+    }
+
+    /// What to call it in a message, if it is not text.
+    fn binary_name(self) -> Option<&'static str> {
+        match self {
+            Self::Spirv => Some("SPIR-V"),
+            Self::Binary => Some("binary IR"),
+            Self::Text | Self::Dot => None,
         }
     }
 }
 
 impl Arguments {
     fn form(&self) -> OutputFormat {
-        let names_binary = |path: &PathBuf| path.extension().is_none_or(|extension| extension != "tep");
-        let is_binary = self.out_dir.is_some() || self.output.as_ref().is_some_and(names_binary);
-        self.emit.unwrap_or(if is_binary { OutputFormat::Spirv } else { OutputFormat::Text })
+        let extension = self.output.as_deref().and_then(Path::extension);
+        let mut of_ir = [OutputFormat::Text, OutputFormat::Binary].into_iter();
+        let named = of_ir.find(|form| extension.is_some_and(|extension| extension == form.extension()));
+        let has_destination = self.out_dir.is_some() || self.output.is_some();
+        self.emit.or(named).unwrap_or(if has_destination { OutputFormat::Spirv } else { OutputFormat::Text })
     }
 }
 
@@ -109,6 +123,7 @@ fn compile(
     let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
     let bytes = match form {
         OutputFormat::Text => module.to_string().into_bytes(),
+        OutputFormat::Binary => module.to_binary(),
         OutputFormat::Dot => module.to_dot().into_bytes(),
         OutputFormat::Spirv => {
             passes.prepare_for_spirv(input, &mut module)?;
@@ -135,17 +150,19 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     let goes_to_stdout = Destination::of(output) == Destination::Stdout;
     if let Some(path) = &arguments.reflect {
         in_use.add_output("--reflect", path)?;
-        // Text and JSON may go to one log, but nothing could read SPIR-V that JSON is mixed with.
+        // Text and JSON may go to one log, but nothing could read a binary that JSON is mixed with.
         let garbles =
-            form == OutputFormat::Spirv && goes_to_stdout && Destination::of(path) == Destination::Stdout;
+            form.binary_name().is_some() && goes_to_stdout && Destination::of(path) == Destination::Stdout;
         if garbles || files::is_standard(path) && files::is_standard(output) {
             return Err(Failure::usage(
                 "--reflect names the same place as the output; give a file to either",
             ));
         }
     }
-    if form == OutputFormat::Spirv && goes_to_stdout && io::stdout().is_terminal() {
-        return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or use --emit text"));
+    if let Some(name) = form.binary_name().filter(|_| goes_to_stdout && io::stdout().is_terminal()) {
+        return Err(Failure::usage(format!(
+            "{name} would garble the terminal; redirect it, or use --emit text"
+        )));
     }
     let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
     let module = StagedOutput::new(output, bytes)?;

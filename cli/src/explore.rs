@@ -17,7 +17,7 @@ use crate::{Failure, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// A compute shader as SPIR-V or IR text, or a litmus test; `-` is standard input
+    /// A compute shader as SPIR-V, IR text or binary IR, or a litmus test; `-` is standard input
     input: PathBuf,
 
     /// A shader's buffers and workgroups, as JSON

@@ -1,7 +1,7 @@
 //! Recognizes a file of the wrong kind, such as a job that was given as the shader, and says where it belongs.
 
-use tepui::Error;
 use tepui::memory_model::{LitmusTest, Model};
+use tepui::{Error, Module};
 
 /// The kinds of file that the command reads.
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +37,7 @@ impl FileKind {
         let mut lines = text.trim_start_matches('\u{feff}').lines().map(str::trim_start);
         let first = lines.find(|line| !line.is_empty() && !line.starts_with("//")).unwrap_or_default();
         Some(match () {
-            () if tepui::spirv::front::is_spirv(bytes) => Self::Shader,
+            () if tepui::spirv::front::is_spirv(bytes) || Module::is_binary(bytes) => Self::Shader,
             () if first.split_whitespace().next() == Some("tepui") => Self::Shader,
             () if first.starts_with('{') && text.contains("\"buffers\"") => Self::Job,
             () if LitmusTest::is_test(&text) => Self::Test,

@@ -89,14 +89,19 @@ pub(crate) fn read_text<T>(
     })
 }
 
-/// Reads SPIR-V or IR text.
+/// Reads SPIR-V, IR text or binary IR. The module is valid.
 pub(crate) fn read_module(path: &Path) -> Result<Module, Failure> {
     to_module(path, &read(path)?)
 }
 
 pub(crate) fn to_module(path: &Path, bytes: &[u8]) -> Result<Module, Failure> {
     parse_as(FileKind::Shader, path, bytes, |bytes| {
-        tepui::read(bytes).map_err(|error| Failure::in_file(path, error))
+        let module = tepui::read(bytes).map_err(|error| Failure::in_file(path, error))?;
+        // The library trusts binary IR whose checksum is right, but a file may come from anywhere.
+        if Module::is_binary(bytes) {
+            module.validate().map_err(|error| Failure::in_file(path, error))?;
+        }
+        Ok(module)
     })
 }
 

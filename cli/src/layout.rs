@@ -15,7 +15,7 @@ use crate::{Failure, files};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// SPIR-V or IR text, told apart by content; `-` is standard input
+    /// SPIR-V, IR text or binary IR, told apart by content; `-` is standard input
     input: PathBuf,
 
     #[command(flatten)]

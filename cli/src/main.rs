@@ -40,7 +40,7 @@ struct Cli {
 #[derive(Subcommand)]
 #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
-    /// Read SPIR-V or IR text, run passes, and write either
+    /// Read SPIR-V or IR, run passes, and write either
     Compile(compile::Arguments),
     /// Run a shader in the reference interpreter, after any passes
     Run(run::Arguments),

@@ -11,7 +11,7 @@ use crate::pass_options::PassOptions;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
-    /// SPIR-V or IR text, told apart by content; `-` is standard input
+    /// SPIR-V, IR text or binary IR, told apart by content; `-` is standard input
     input: PathBuf,
 
     /// The buffers and other inputs, and what they should end as, as JSON

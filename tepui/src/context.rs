@@ -39,6 +39,9 @@ impl Context {
 
     /// As [`tepui::read`](crate::read).
     pub fn read(&mut self, bytes: &[u8]) -> Result<Module, Error> {
+        if Module::is_binary(bytes) {
+            return Ok(Module::from_binary_reusing(bytes, self.take())?);
+        }
         crate::read_with(bytes, |bytes| tepui_spirv_front::read_reusing(bytes, self.take()))
     }
 

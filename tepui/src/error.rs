@@ -12,6 +12,9 @@ pub enum Error {
     /// The IR text was refused.
     #[error(transparent)]
     Parse(#[from] ir::ParseError),
+    /// The binary IR was refused.
+    #[error(transparent)]
+    Load(#[from] ir::BinaryError),
     /// The input has no SPIR-V header, and is not text either.
     #[error("byte {offset}: this is neither SPIR-V nor UTF-8 text")]
     #[non_exhaustive]

@@ -20,8 +20,9 @@
 //!
 //! The passes in [`lower`] and [`opt`] are plain functions, which need no pipeline to be called.
 //!
-//! Whatever [`read`] returns is valid. Passes and the writer take that on trust, and may panic on a module that
-//! is not. So call [`Module::validate`] on one that you have built or edited.
+//! Whatever [`read`] makes of SPIR-V or of text is valid. Passes and the writer take that on trust, and may panic on a
+//! module that is not. So call [`Module::validate`] on one that you have built or edited, or have loaded from
+//! [binary IR](Module::from_binary) that someone could have forged.
 #![forbid(unsafe_code)]
 
 mod context;
@@ -48,15 +49,23 @@ pub mod spirv {
     pub use {tepui_spirv_back as back, tepui_spirv_front as front};
 }
 
-/// Reads a SPIR-V binary of either byte order, or IR text. They are told apart by content.
+/// Reads a SPIR-V binary of either byte order, IR text, or [binary IR](Module::to_binary).
+/// They are told apart by content.
+///
+/// SPIR-V and text are validated. Binary IR is only checked for damage, which is what makes it quick to load. **If
+/// someone could have forged the bytes**, call [`Module::validate`] on the result whenever [`Module::is_binary`] holds.
 ///
 /// # Errors
 ///
-/// If the bytes are neither, or break a rule of the IR, or use what tepui does not support.
+/// If the bytes are none of these, or are damaged, or break a rule of the IR, or use what tepui does not support.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
+    if Module::is_binary(bytes) {
+        return Ok(Module::from_binary(bytes)?);
+    }
     read_with(bytes, tepui_spirv_front::read)
 }
 
+/// Reads SPIR-V or text.
 fn read_with(
     bytes: &[u8],
     read_spirv: impl FnOnce(&[u8]) -> Result<Module, tepui_spirv_front::Error>,

@@ -1,6 +1,7 @@
 //! Tests of the `tepui` command, run as a user would run it.
 
 mod bad_input;
+mod binary;
 mod compile;
 mod manual;
 mod memory;
