@@ -1,6 +1,6 @@
 //! Files that earlier releases read, which this one must too. `tests/fixtures/README.md` describes them.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -77,27 +77,73 @@ fn nothing_that_is_read_is_lost() {
     }
 }
 
-#[test]
-fn every_spelling_has_a_fixture() {
-    macro_rules! spellings {
-        (values: $($values:ty),*; flags: $($flags:ty),*) => {
-            [
-                $(<$values>::ALL.iter().map(|value| value.name().to_string()).collect::<Vec<_>>(),)*
-                $(<$flags>::all().iter_names().map(|(name, _)| name.to_lowercase()).collect(),)*
-            ]
-        };
-    }
-    let spellings = spellings! {
-        values: AluOp, ir::Addressing, ir::AtomicOp, ir::Derivative, ir::Dimension, ir::FloatFormat, ir::ImageOp,
-            ir::IoOp, ir::MemoryModel, ir::Mode, ir::Permission, ir::Scan, ir::Scope, ir::SubgroupOp;
+/// The spellings of these enums' values and of these sets' flags.
+macro_rules! spellings {
+    (values: $($values:ty),*; flags: $($flags:ty),*) => {
+        [
+            $(<$values>::ALL.iter().map(|value| value.name().to_string()).collect::<Vec<_>>(),)*
+            $(<$flags>::all().iter_names().map(|(name, _)| name.to_lowercase()).collect(),)*
+        ]
+        .concat()
+    };
+}
+
+/// The spellings that both forms need a fixture for.
+fn common_spellings() -> Vec<String> {
+    spellings! {
+        values: ir::Addressing, ir::AtomicOp, ir::Derivative, ir::Dimension, ir::FloatFormat, ir::ImageOp, ir::IoOp,
+            ir::MemoryModel, ir::Mode, ir::Permission, ir::Scan, ir::Scope, ir::SubgroupOp;
         flags: ir::Flags, ir::FunctionHints, ir::ImageOperands, ir::IoFlags, ir::PointerUse, ir::Qualifiers,
             ir::Semantics, ir::Traits
-    };
-    let all: String =
-        [files("run", "tep"), files("read", "tep")].concat().iter().map(|path| text(path)).collect();
-    let present = words(&all);
-    let missing: Vec<_> = spellings.iter().flatten().filter(|&name| !present.contains_key(&**name)).collect();
+    }
+}
+
+#[track_caller]
+fn assert_spelled(paths: &[PathBuf], own_spellings: Vec<String>) {
+    let all: String = paths.iter().map(|path| text(path)).collect();
+    let (present, mut missing) = (words(&all), [common_spellings(), own_spellings].concat());
+    missing.retain(|name| !present.contains_key(&**name));
     assert!(missing.is_empty(), "add a fixture with {missing:?}");
+}
+
+#[test]
+fn every_spelling_has_a_fixture() {
+    assert_spelled(&[files("run", "tep"), files("read", "tep")].concat(), spellings!(values: AluOp; flags:));
+}
+
+/// Each fixture of the binary form, with the text that it was made from.
+fn binaries() -> Vec<(PathBuf, PathBuf)> {
+    let texts = [files(".", "tep"), files("run", "tep"), files("read", "tep")].concat();
+    let with_text = |binary: PathBuf| {
+        let text = texts.iter().find(|text| text.file_stem() == binary.file_stem());
+        (binary, text.expect("each binary has a text of its name").clone())
+    };
+    files(".", "tepb").into_iter().map(with_text).collect()
+}
+
+#[test]
+fn binaries_hold_what_their_texts_do() {
+    for (binary, text) in binaries() {
+        let (bytes, parsed) = (fs::read(&binary).unwrap(), module(&text));
+        let loaded = tepui::read(&bytes).unwrap_or_else(|error| panic!("{}: {error}", binary.display()));
+        assert_eq!(loaded.validate(), Ok(()), "{}", binary.display());
+        assert_eq!(loaded.to_string(), parsed.to_string(), "{}", binary.display());
+        // A cache key should change only with the version of the format.
+        assert!(loaded.to_binary() == bytes && parsed.to_binary() == bytes, "{}", binary.display());
+    }
+}
+
+/// A number that some fixture uses cannot change unnoticed. ALU ops have names, not numbers.
+#[test]
+fn every_number_of_the_binary_form_has_a_fixture() {
+    const NUMBERED_OPS: usize = 55;
+    let texts: Vec<_> = binaries().into_iter().map(|(_, text)| text).collect();
+    assert_spelled(&texts, spellings!(values: ir::Rounding, ir::Denormals; flags: ir::FastMath));
+    let mut ops = HashSet::new();
+    for module in texts.iter().map(|path| module(path)) {
+        ops.extend(module.views_in_any_order().map(|view| std::mem::discriminant(view.op())));
+    }
+    assert!(ops.len() >= NUMBERED_OPS, "only {} kinds of op have a fixture", ops.len());
 }
 
 #[test]
