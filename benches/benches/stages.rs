@@ -1,5 +1,5 @@
-//! Times each registered pass as `pass/NAME`, and the front end, the back end, the analyses and the text form as
-//! `stage/NAME`. Throughput is in instructions of the IR.
+//! Times each registered pass as `pass/NAME`, and the front end, the back end, the analyses, and the text and binary
+//! forms as `stage/NAME`. Throughput is in instructions of the IR.
 //!
 //! `TEPUI_SHADERS` names a `.spv` file or a folder of them to use in place of the project's shaders.
 
@@ -83,6 +83,9 @@ fn conversions(criterion: &mut Criterion, samples: &[Sample]) {
     stage(criterion, "back", samples, writable, back::write_owned);
     stage(criterion, "print", samples, as_it_is, |module| (module.to_string(), module));
     stage(criterion, "parse", samples, |_, module| Some(module.to_string()), |text| Module::parse(&text));
+    stage(criterion, "to-binary", samples, as_it_is, |module| (module.to_binary(), module));
+    let stored = |_: &Shader, module: &Module| Some(module.to_binary());
+    stage(criterion, "from-binary", samples, stored, |bytes| drop(Module::from_binary(&bytes)));
 }
 
 /// Summarizing an entry point's interface, and linking each vertex shader with the first fragment shader.

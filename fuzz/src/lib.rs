@@ -9,7 +9,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use fastrand::Rng;
-use tepui_testing::{damage_spirv, damage_text, to_bytes, to_words};
+use tepui_testing::{damage_binary, damage_spirv, damage_text, to_bytes, to_words};
 
 /// Defines the fuzzer for one [`Target`].
 #[macro_export]
@@ -37,6 +37,7 @@ macro_rules! fuzz {
 pub enum Target {
     Spirv,
     Text,
+    Binary,
     Job,
     Litmus,
     Cat,
@@ -56,6 +57,7 @@ impl Target {
     fn originals(self) -> Vec<Vec<u8>> {
         let texts = match self {
             Self::Spirv => return originals::spirv().iter().map(|words| to_bytes(words)).collect(),
+            Self::Binary => return originals::binaries(),
             Self::Text => originals::text(),
             Self::Job => originals::jobs(),
             Self::Litmus => originals::litmus_tests(),
@@ -69,6 +71,7 @@ impl Target {
         let target = match self {
             Self::Spirv => targets::spirv,
             Self::Text => targets::text,
+            Self::Binary => targets::binary,
             Self::Job => targets::job,
             Self::Litmus => targets::litmus,
             Self::Cat => targets::cat,
@@ -86,6 +89,8 @@ impl Target {
                 *word = seed;
             }
             to_bytes(&if is_damaged { damage_spirv(rng, &words, &donor) } else { words })
+        } else if self == Self::Binary {
+            damage_binary(rng, input, donor)
         } else {
             let [mut text, donor] = [input, donor].map(|bytes| String::from_utf8_lossy(bytes).into_owned());
             if let Some(at) =

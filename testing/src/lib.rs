@@ -14,7 +14,7 @@ mod spirv;
 pub mod tools;
 
 pub use cases::{Case, feature_shaders, hazards, read_job, samples};
-pub use damage::{damage_spirv, damage_text};
+pub use damage::{damage_binary, damage_spirv, damage_text, reseal_binary};
 pub use file_tests::file_tests;
 pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};

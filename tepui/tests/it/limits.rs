@@ -101,8 +101,8 @@ fn on_a_small_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
     std::thread::scope(|scope| thread.spawn_scoped(scope, work).unwrap().join().unwrap())
 }
 
-/// Takes the input through text, each pipeline, the analyses and the writer. What is written must leave
-/// `expected` in the word, which starts as 0.
+/// Takes the input through text, the binary form, each pipeline, the analyses and the writer. What is written must
+/// leave `expected` in the word, which starts as 0.
 #[track_caller]
 fn assert_works(input: Vec<u8>, expected: u32) {
     let job = Job::new(
@@ -123,6 +123,7 @@ fn assert_works(input: Vec<u8>, expected: u32) {
     };
     on_a_small_stack(|| {
         let module = tepui::read(tepui::read(&input).unwrap().to_string().as_bytes()).unwrap();
+        let module = tepui::read(&module.to_binary()).unwrap();
         for pipeline in pipelines() {
             assert_eq!(
                 result(&pipeline, module.clone()),

@@ -1,6 +1,7 @@
 //! Tests of the library as a whole.
 
 mod address_formats;
+mod binary;
 mod end_to_end;
 mod files;
 mod fixtures;

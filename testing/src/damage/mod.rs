@@ -3,9 +3,11 @@
 //! They follow the input's structure, so that many results get past the reader to the passes behind it. Each takes
 //! its spare parts from a *donor*: another input of the same kind, or the same one.
 
+mod binary;
 mod spirv;
 mod text;
 
+pub use binary::{damage_binary, reseal_binary};
 pub use spirv::damage_spirv;
 pub use text::damage_text;
 

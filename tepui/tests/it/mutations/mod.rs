@@ -6,7 +6,7 @@ mod targets;
 use std::panic::catch_unwind;
 
 use fastrand::Rng;
-use tepui_testing::{damage_spirv, damage_text, seeds_or, to_bytes};
+use tepui_testing::{damage_binary, damage_spirv, damage_text, seeds_or, to_bytes};
 
 fn survives<T: Clone>(
     count: u64,
@@ -55,6 +55,12 @@ fn damaged_spirv() {
 #[test]
 fn damaged_text() {
     text_survives(800, targets::text, &originals::text(), |text, seed| format!("// {seed}\n{text}"));
+}
+
+#[test]
+fn damaged_binaries() {
+    let damage = |rng: &mut Rng, bytes: &Vec<u8>, donor: &Vec<u8>| damage_binary(rng, bytes, donor);
+    survives(2000, targets::binary, &originals::binaries(), damage, |bytes, _| bytes);
 }
 
 #[test]

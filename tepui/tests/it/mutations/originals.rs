@@ -58,6 +58,10 @@ pub(crate) fn text() -> Vec<String> {
     written.chain(results).chain(printed).collect()
 }
 
+pub(crate) fn binaries() -> Vec<Vec<u8>> {
+    text().iter().filter_map(|text| Some(Module::parse(text).ok()?.to_binary())).collect()
+}
+
 pub(crate) fn jobs() -> Vec<String> {
     let cases = hazards().into_iter().chain(samples()).map(|case| (case.path().into(), read(&case.spirv())));
     let with_job = |(path, module): (PathBuf, Module)| {

@@ -1,8 +1,8 @@
 //! Each reader with everything behind it. The fuzzer in `fuzz/` is built on this file too.
 //!
 //! A target panics at a fault, and says whether its input got past the reader. Any refusal will do, except one that
-//! blames a pass. The input holds the seed that picks the passes: SPIR-V as its generator's number, and text as its
-//! first line.
+//! blames a pass. The input holds the seed that picks the passes: SPIR-V as its generator's number, text as its
+//! first line, and the binary form as its second half.
 
 use std::sync::LazyLock;
 
@@ -14,6 +14,7 @@ use tepui::reflect::Reflection;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
 use tepui_exec::Job;
 use tepui_memory_model::{LitmusTest, Model, SourceError, Subject, explore};
+use tepui_testing::reseal_binary;
 
 /// What starts a module's text, and so ends the job that comes before it.
 pub(crate) const MODULE_START: &str = "tepui 1";
@@ -31,6 +32,19 @@ pub(crate) fn spirv(bytes: &[u8]) -> bool {
 pub(crate) fn text(bytes: &[u8]) -> bool {
     let Ok(module) = tepui::read(bytes).map_err(drop_message) else { return false };
     compile(module, rng_of(bytes.split(|&byte| byte == b'\n').next().unwrap_or_default()));
+    true
+}
+
+/// The binary form, whatever its header says. The loader does not validate, so this does.
+pub(crate) fn binary(bytes: &[u8]) -> bool {
+    let Ok(module) = Module::from_binary(&reseal_binary(bytes)).map_err(drop_message) else { return false };
+    let Ok(()) = module.validate().map_err(drop_message) else { return false };
+    let stored = module.to_binary();
+    let loaded =
+        Module::from_binary(&stored).unwrap_or_else(|error| panic!("its own bytes are refused: {error}"));
+    assert!(loaded.to_string() == module.to_string(), "loading changes it:\n{module}\n{loaded}");
+    assert!(loaded.to_binary() == stored, "loading changes its bytes:\n{module}");
+    compile(module, rng_of(&stored[stored.len() / 2..]));
     true
 }
 

@@ -1,8 +1,9 @@
 //! One compilation of a generated program, from end to end.
 //!
-//! The module is validated after each pass. Then it is written as SPIR-V, which spirv-val must accept and which must
-//! need no new capability. That is read back and run on the least forgiving interpreter, where it must give the
-//! original's results with no finding. A share of the modules also runs on the driver.
+//! The module is validated after each pass, and must come back whole from the binary form. Then it is written as
+//! SPIR-V, which spirv-val must accept and which must need no new capability. That is read back and run on the least
+//! forgiving interpreter, where it must give the original's results with no finding. A share of the modules also runs on
+//! the driver.
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -16,6 +17,7 @@ use tepui_testing::{Features, LayoutRules, RandomProgram, driver, validate};
 
 use super::recipe::Recipe;
 use crate::address_formats::TABLE;
+use crate::binary::round_trip;
 use crate::interface::number_by_table;
 
 /// Consecutive seeds compile one program in different ways, so that it is generated and run only once for all.
@@ -213,6 +215,7 @@ impl Compilation<'_> {
 
     fn check_step(&mut self, step: &str) -> Result<(), String> {
         self.module.validate().map_err(|error| format!("invalid after {step}: {error}"))?;
+        round_trip(&self.module).map_err(|error| format!("the binary form after {step}: {error}"))?;
         if step == "lower-explicit-io" && self.recipe.options.address_table.is_some() {
             self.job.buffers.retain(|buffer| buffer.descriptor.is_none_or(|at| at.binding != TABLE));
             self.job
@@ -231,6 +234,9 @@ impl Compilation<'_> {
             Ok(words) => words,
             Err(error) => return self.refused("the writer", &error),
         };
+        if back::write(&round_trip(&self.module)?).as_ref() != Ok(&words) {
+            return Err("once stored in the binary form, it is written as other SPIR-V".into());
+        }
         if self.recipe.checks_progress || tepui::ir::StorageOnlyTypes::of(self.module.environment()).any() {
             // The writer's own passes leave valid IR when they are run by name.
             PASS_NAMES.iter().try_for_each(|name| self.pass(name))?;

@@ -1,0 +1,3 @@
+#![no_main]
+
+tepui_fuzz::fuzz!(tepui_fuzz::Target::Binary);
