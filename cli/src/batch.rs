@@ -1,27 +1,33 @@
 //! Works through many inputs on several threads, so that no input can stop the others.
 
 use std::any::Any;
+use std::cell::RefCell;
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 
 use rayon::prelude::*;
+use tepui::Context;
 
 use crate::Failure;
 
 /// Calls `work` with the index of each input on up to `jobs` threads, and gives the results in order.
 ///
-/// A panic becomes the failure of the input that caused it.
+/// Each thread keeps one context for all its inputs. A panic becomes the failure of the input that caused it.
 pub(crate) fn in_parallel<T: Send>(
     inputs: &[PathBuf],
     jobs: usize,
-    work: impl Fn(usize) -> Result<T, Failure> + Sync,
+    work: impl Fn(&mut Context, usize) -> Result<T, Failure> + Sync,
 ) -> Result<Vec<Result<T, Failure>>, Failure> {
-    // Each input has a module of its own, so a panic leaves nothing half changed for the others to see.
+    thread_local! {
+        static CONTEXT: RefCell<Context> = RefCell::default();
+    }
+    // A context does not hold a module while that is worked on, so a panic leaves nothing half changed in it.
     let attempt = |i: usize| {
-        panic::catch_unwind(AssertUnwindSafe(|| work(i))).unwrap_or_else(|panic| {
-            let cause = format!("tepui panicked, which is a bug in tepui: {}", message_of(&*panic));
-            Err(Failure::in_file(&inputs[i], cause))
-        })
+        panic::catch_unwind(AssertUnwindSafe(|| CONTEXT.with_borrow_mut(|context| work(context, i))))
+            .unwrap_or_else(|panic| {
+                let cause = format!("tepui panicked, which is a bug in tepui: {}", message_of(&*panic));
+                Err(Failure::in_file(&inputs[i], cause))
+            })
     };
     let pool =
         rayon::ThreadPoolBuilder::new().num_threads(jobs.min(inputs.len())).stack_size(crate::STACK_BYTES);
@@ -44,7 +50,7 @@ mod tests {
     fn a_panic_fails_only_its_own_input() {
         let inputs = ["a.spv", "b.spv", "c.spv", "d.spv"].map(PathBuf::from);
         for jobs in [1, 3] {
-            let results = in_parallel(&inputs, jobs, |i| match i {
+            let results = in_parallel(&inputs, jobs, |_, i| match i {
                 0 => panic!("a fixed message"),
                 2 => panic!("input {i}"),
                 _ => Ok(10 * i),

@@ -8,6 +8,7 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::Instant;
 use std::{fs, thread};
 
+use tepui::Context;
 use tepui::reflect::Reflection;
 
 use crate::batch::in_parallel;
@@ -112,12 +113,13 @@ fn is_stray_list(input: &Path) -> bool {
 }
 
 fn compile(
+    context: &mut Context,
     input: &Path,
     passes: &Passes,
     form: OutputFormat,
     reflect: bool,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
-    let mut module = files::read_module(input)?;
+    let mut module = files::to_module_with(input, &files::read(input)?, |bytes| context.read(bytes))?;
     passes.run(input, &mut module)?;
     let reflection = reflect.then(|| Reflection::of(&module)).transpose();
     let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
@@ -127,10 +129,11 @@ fn compile(
         OutputFormat::Dot => module.to_dot().into_bytes(),
         OutputFormat::Spirv => {
             passes.prepare_for_spirv(input, &mut module)?;
-            let words = tepui::write(module).map_err(|error| Failure::in_file(input, error))?;
-            words.into_iter().flat_map(u32::to_le_bytes).collect()
+            let words = context.write(module).map_err(|error| Failure::in_file(input, error))?;
+            return Ok((words.into_iter().flat_map(u32::to_le_bytes).collect(), reflection));
         }
     };
+    context.recycle(module);
     Ok((bytes, reflection))
 }
 
@@ -164,7 +167,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
             "{name} would garble the terminal; redirect it, or use --emit text"
         )));
     }
-    let (bytes, reflection) = compile(input, passes, form, arguments.reflect.is_some())?;
+    let (bytes, reflection) = compile(&mut Context::new(), input, passes, form, arguments.reflect.is_some())?;
     let module = StagedOutput::new(output, bytes)?;
     if let Some(path) = &arguments.reflect {
         files::write(path, json_file(serde_json::to_string_pretty(&reflection.as_ref().map(Json))))?;
@@ -219,10 +222,10 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
     let jobs = arguments.jobs.or_else(|| thread::available_parallelism().ok()).map_or(1, usize::from);
     let (start, meter, started) =
         (Instant::now(), ProgressMeter::new(inputs.len() as u64), AtomicU64::new(1));
-    let results = in_parallel(inputs, jobs, |i| {
+    let results = in_parallel(inputs, jobs, |context, i| {
         let number = started.fetch_add(1, Ordering::Relaxed);
         meter.show(number, format!("compiling {number} of {}", inputs.len()));
-        let (bytes, reflection) = compile(&inputs[i], passes, form, arguments.reflect.is_some())?;
+        let (bytes, reflection) = compile(context, &inputs[i], passes, form, arguments.reflect.is_some())?;
         files::write(&outputs[i], bytes).map(|()| reflection)
     })?;
     drop(meter);

@@ -95,8 +95,17 @@ pub(crate) fn read_module(path: &Path) -> Result<Module, Failure> {
 }
 
 pub(crate) fn to_module(path: &Path, bytes: &[u8]) -> Result<Module, Failure> {
+    to_module_with(path, bytes, tepui::read)
+}
+
+/// As [`to_module`], through [`tepui::read`] or what stands for it.
+pub(crate) fn to_module_with(
+    path: &Path,
+    bytes: &[u8],
+    read: impl FnOnce(&[u8]) -> Result<Module, tepui::Error>,
+) -> Result<Module, Failure> {
     parse_as(FileKind::Shader, path, bytes, |bytes| {
-        let module = tepui::read(bytes).map_err(|error| Failure::in_file(path, error))?;
+        let module = read(bytes).map_err(|error| Failure::in_file(path, error))?;
         // The library trusts binary IR whose checksum is right, but a file may come from anywhere.
         if Module::is_binary(bytes) {
             module.validate().map_err(|error| Failure::in_file(path, error))?;

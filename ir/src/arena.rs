@@ -74,6 +74,12 @@ impl<K: Key, V> Arena<K, V> {
             self.retired_count -= 1;
             return handle_of(key);
         }
+        self.insert_in_unused(value)
+    }
+
+    /// As [`insert`](Self::insert), but never into a slot that has been [reclaimed](Self::reclaim).
+    #[inline(always)]
+    pub(crate) fn insert_in_unused(&mut self, value: V) -> K {
         handle_of(self.slots.insert(value))
     }
 

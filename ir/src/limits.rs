@@ -16,5 +16,5 @@ pub const VECTOR_LANES: u32 = 64;
 /// The most decorations that a reader puts on one value. Each is compared with those before it.
 pub const VALUE_DECORATIONS: usize = 256;
 
-/// The most results of one instruction, and the most parameters of one region.
-pub const LIST_LENGTH: usize = 1 << 24;
+/// A bound on the results of one instruction, on the parameters of one region, and on the constants of a module.
+pub const LIST_LENGTH: usize = 1 << 30;

@@ -5,6 +5,9 @@ use std::ops::Deref;
 
 use smol_str::SmolStr;
 
+/// The longest text that a [`SmolStr`] holds itself.
+const LONGEST_INLINE: usize = 23;
+
 /// An immutable string that is cheap to clone. A short one takes no allocation, and the empty one stands for none.
 #[derive(Clone, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Name(SmolStr);
@@ -21,7 +24,11 @@ impl Deref for Name {
 impl From<&str> for Name {
     #[inline]
     fn from(text: &str) -> Self {
-        if text.is_empty() { Self::default() } else { Self(text.into()) }
+        match text.len() {
+            0 => Self::default(),
+            ..=LONGEST_INLINE => Self(SmolStr::new_inline(text)),
+            _ => Self(text.into()),
+        }
     }
 }
 

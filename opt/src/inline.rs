@@ -188,16 +188,12 @@ impl Inliner<'_> {
     fn region(&mut self, region: Region, site: CallSite) {
         let mut next = self.module.first(region);
         while let Some(inst) = next {
-            let view = self.module.view(inst);
-            next = view.next();
-            match *view.op() {
-                Op::Call(callee) => {
-                    if self.may_inline(callee, site) {
-                        let previous = self.module.previous(inst);
-                        self.inline(inst, callee, site.function);
-                        next =
-                            previous.map_or(self.module.first(region), |previous| self.module.next(previous));
-                    }
+            next = self.module.next(inst);
+            match self.module.op(inst) {
+                Op::Call(callee) if self.may_inline(callee, site) => {
+                    let previous = self.module.previous(inst);
+                    self.inline(inst, callee, site.function);
+                    next = previous.map_or(self.module.first(region), |previous| self.module.next(previous));
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {

@@ -166,7 +166,7 @@ impl Decoder<'_> {
             let Some(fewer) = left.checked_sub(1) else { break None };
             *left = fewer;
             let [op, shape, ty, first, second] = self.input.indices()?;
-            let (op, ty) = (self.op(op)?, self.first_result_type(shape, ty)?);
+            let (op, ty) = (self.op_number(op)?, self.first_result_type(shape, ty)?);
             let operands = match shape >> OPERAND_COUNT_SHIFT {
                 0 => self.module.pack_operands(&[]),
                 1 => self.module.pack_operands(&[self.value(first)?]),
@@ -176,6 +176,7 @@ impl Decoder<'_> {
                     self.module.pack_operands(&self.tables.operands)
                 }
             };
+            let op = self.numbered_op(op)?;
             let inst = appender.append(self.module, op, operands, ty);
             if shape & (HAS_MORE_RESULTS | HAS_FLAGS | HAS_LOCATION) != 0 {
                 self.more_results(inst, shape)?;
@@ -191,19 +192,27 @@ impl Decoder<'_> {
 
     /// The op with the number that a head gives.
     #[inline(always)]
-    fn op(&mut self, mut number: usize) -> Result<Op> {
-        if number == NEW_OP {
-            number = self.new_op()?;
-        }
-        self.tables.ops.get(number - 1).copied().ok_or_else(|| self.input.malformed("it names an unknown op"))
+    fn op(&mut self, number: usize) -> Result<Op> {
+        let number = self.op_number(number)?;
+        self.numbered_op(number)
     }
 
-    /// Reads an op that is spelled out, and gives its number.
+    /// The number of an instruction's op, which is read now if it is new.
+    #[inline(always)]
+    fn op_number(&mut self, number: usize) -> Result<usize> {
+        if number == NEW_OP { self.new_op() } else { Ok(number) }
+    }
+
     #[inline(never)]
     fn new_op(&mut self) -> Result<usize> {
         let op = self.read()?;
         self.tables.ops.push(op);
         Ok(self.tables.ops.len())
+    }
+
+    #[inline(always)]
+    fn numbered_op(&self, number: usize) -> Result<Op> {
+        self.tables.ops.get(number - 1).copied().ok_or_else(|| self.input.malformed("it names an unknown op"))
     }
 
     #[inline(always)]

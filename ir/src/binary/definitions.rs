@@ -158,10 +158,14 @@ impl Encoder<'_> {
     }
 }
 
+const USUAL_TYPES: usize = 32;
+
 impl Decoder<'_> {
     pub(super) fn definitions(&mut self) -> Result<()> {
         let count = self.input.count()?;
         self.predefine_types(count);
+        // A module has few types, so of many definitions nearly all are constants.
+        self.module.reserve_constants(count.saturating_sub(USUAL_TYPES));
         let mut undefined_structs = 0usize;
         for _ in 0..count {
             match self.read()? {

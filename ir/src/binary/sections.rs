@@ -176,7 +176,7 @@ impl Decoder<'_> {
     /// Makes the placeholders.
     fn outline(&mut self) -> Result<()> {
         for _ in 0..self.input.count()? {
-            self.module.add_variable(VariableData::new(Name::default(), Mode::Private, Type::VOID));
+            self.module.add_blank_variable(Mode::Private);
         }
         for _ in 0..self.input.count()? {
             let function = self.module.add_function(Name::default(), &[], Type::VOID);
@@ -184,7 +184,8 @@ impl Decoder<'_> {
             let count = self.input.count()?;
             self.module[function].locals.reserve_exact(count);
             for _ in 0..count {
-                self.module.add_local(function, Name::default(), Type::VOID);
+                let local = self.module.add_blank_variable(Mode::Function);
+                self.module[function].locals.push(local);
             }
         }
         for _ in 0..self.input.count()? {
@@ -206,11 +207,10 @@ impl Decoder<'_> {
         }
         for index in 0.. {
             let Some(variable) = self.module.nth_variable(index) else { break };
-            let data: VariableData = self.read()?;
-            let placeholder = &mut self.module[variable];
-            let fits = (data.mode == Mode::Function) == (placeholder.mode == Mode::Function);
+            let is_local = self.module[variable].mode == Mode::Function;
+            self.module[variable] = VariableData::read(self)?;
+            let fits = (self.module[variable].mode == Mode::Function) == is_local;
             self.input.require(fits, "locals, and only those, are in function memory")?;
-            *placeholder = data;
         }
         *self.module.entry_points_mut() = self.read()?;
         Ok(())

@@ -10,7 +10,7 @@ use super::code::InstData;
 use super::lists::{Lists, Operands};
 use super::values::{Origin, ValueData};
 use crate::arena::Key;
-use crate::{Inst, Op, Region, Type, Value, Variable};
+use crate::{Inst, Mode, Name, Op, Region, Type, Value, Variable, VariableData};
 
 /// The handle that an arena gives at its insertion number `index`, if nothing has been removed from it.
 #[inline(always)]
@@ -37,6 +37,18 @@ impl Module {
         (index < self.variables.len()).then(|| nth_handle(index))
     }
 
+    /// Makes room for that many more constants.
+    pub(crate) fn reserve_constants(&mut self, count: usize) {
+        self.constants.reserve(count);
+        self.interned_constants.reserve(count);
+    }
+
+    /// Declares a variable that is yet to be described.
+    #[inline]
+    pub(crate) fn add_blank_variable(&mut self, mode: Mode) -> Variable {
+        self.variables.insert_in_unused(VariableData::new(Name::default(), mode, Type::VOID))
+    }
+
     /// These values as the operands of an instruction that is about to be [appended](Appender::append).
     #[inline(always)]
     pub(crate) fn pack_operands(&mut self, operands: &[Value]) -> Operands {
@@ -53,13 +65,19 @@ pub(crate) struct Appender {
     /// How many instructions the module had before the run.
     start: usize,
     last: Option<Inst>,
+    next: Inst,
 }
 
 impl Appender {
     #[inline]
     pub(crate) fn new(module: &Module, region: Region) -> Self {
         debug_assert!(module.use_counts.get().is_none());
-        Self { region, start: module.insts.len(), last: module.last(region) }
+        Self {
+            region,
+            start: module.insts.len(),
+            last: module.last(region),
+            next: nth_handle(module.insts.len()),
+        }
     }
 
     /// Appends an instruction that has one result of this type, or none.
@@ -71,10 +89,11 @@ impl Appender {
         operands: Operands,
         ty: Option<Type>,
     ) -> Inst {
-        let (inst, next) = (nth_handle(module.insts.len()), Some(nth_handle(module.insts.len() + 1)));
-        let result = ty.map(|ty| module.values.insert(ValueData::new(ty, Origin::Result(inst, 0))));
+        let inst = std::mem::replace(&mut self.next, nth_handle(module.insts.len() + 1));
+        let result = ty.map(|ty| module.values.insert_in_unused(ValueData::new(ty, Origin::Result(inst, 0))));
         let (lists, previous) = (Lists::new(operands, result), self.last.replace(inst));
-        let given = module.insts.insert(InstData { op, lists, parent: self.region, previous, next });
+        let given =
+            module.insts.insert(InstData { op, lists, parent: self.region, previous, next: Some(self.next) });
         debug_assert_eq!(given, inst);
         inst
     }

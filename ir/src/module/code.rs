@@ -185,7 +185,7 @@ impl Module {
     }
 
     /// Inserts an instruction that has one result or none.
-    #[inline(never)]
+    #[inline(always)]
     pub(super) fn insert_short(
         &mut self,
         at: Cursor,
@@ -193,9 +193,22 @@ impl Module {
         operands: Operands,
         ty: Option<Type>,
     ) -> (Inst, Option<Value>) {
+        // Apart, the count and the fields are passed in registers.
+        self.insert_fields(at, op, operands.count, [operands.first, operands.second], ty)
+    }
+
+    #[inline(never)]
+    fn insert_fields(
+        &mut self,
+        at: Cursor,
+        op: Op,
+        count: u32,
+        [first, second]: [Value; 2],
+        ty: Option<Type>,
+    ) -> (Inst, Option<Value>) {
         // The instruction and its result refer to each other.
         let result = ty.map(|_| self.values.next_handle());
-        let lists = Lists::new(operands, result);
+        let lists = Lists::new(Operands { count, first, second }, result);
         let inst = match at {
             Cursor::End(parent) => {
                 let region = &mut self.regions[parent];

@@ -66,6 +66,10 @@ impl InternedConstants {
         }
     }
 
+    pub(super) fn reserve(&mut self, scalars: usize) {
+        self.scalars.reserve(scalars);
+    }
+
     pub(super) fn remove(&mut self, ty: Type, constant: &Constant) {
         match *constant {
             Constant::Scalar(bits) => self.scalars.remove(&(ty, bits)),

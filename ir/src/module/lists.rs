@@ -65,12 +65,12 @@ fn as_number(field: Value) -> u32 {
     field.0.get() - 1
 }
 
-/// The operands for a new instruction. It is two scalars, so it is passed in registers.
+/// The operands for a new instruction, as its [`Lists`] will hold them.
 #[derive(Clone, Copy)]
 pub(crate) struct Operands {
-    count: u32,
-    /// The bits of the two fields.
-    fields: u64,
+    pub(super) count: u32,
+    pub(super) first: Value,
+    pub(super) second: Value,
 }
 
 impl Operands {
@@ -80,25 +80,19 @@ impl Operands {
             [] => Self::of(0, [Value::default(); 2]),
             [a] => Self::of(1, [a, Value::default()]),
             [a, b] => Self::of(2, [a, b]),
-            _ => Self::pooled(pools, operands),
+            _ => Self::of(POOLED, Self::pooled(pools, operands)),
         }
     }
 
     #[inline(never)]
-    fn pooled(pools: &mut Pools, operands: &[Value]) -> Self {
+    fn pooled(pools: &mut Pools, operands: &[Value]) -> [Value; 2] {
         let list = pools.values.add(operands);
-        Self::of(POOLED, [list.start, list.length].map(as_field))
+        [list.start, list.length].map(as_field)
     }
 
     #[inline(always)]
-    fn of(count: u32, [low, high]: [Value; 2]) -> Self {
-        Self { count, fields: u64::from(high.0.get()) << 32 | u64::from(low.0.get()) }
-    }
-
-    #[inline(always)]
-    fn fields(self) -> [Value; 2] {
-        [self.fields as u32, (self.fields >> 32) as u32]
-            .map(|bits| NonZeroU32::new(bits).map_or(Value::default(), Value))
+    fn of(count: u32, [first, second]: [Value; 2]) -> Self {
+        Self { count, first, second }
     }
 }
 
@@ -107,7 +101,7 @@ impl Lists {
     #[inline(always)]
     pub(super) fn new(operands: Operands, result: Option<Value>) -> Self {
         let header = operands.count | u32::from(result.is_some()) << RESULT_COUNT_SHIFT;
-        Self { header, operands: operands.fields(), result: [result.unwrap_or_default()] }
+        Self { header, operands: [operands.first, operands.second], result: [result.unwrap_or_default()] }
     }
 
     /// The operands for a copy of the instruction, each changed by `map`.
@@ -214,7 +208,7 @@ impl Lists {
             self.operands = [list.start, list.length].map(as_field);
         } else {
             let new = Operands::new(pools, operands);
-            (self.header, self.operands) = (self.header & !POOLED | new.count, new.fields());
+            (self.header, self.operands) = (self.header & !POOLED | new.count, [new.first, new.second]);
         }
     }
 

@@ -35,7 +35,7 @@ impl ValueData {
             Origin::Constant(index) => (2, index, NonZeroU32::MIN),
             Origin::Forwarded(value) => (3, 0, value.0),
         };
-        assert!(index < 1 << 30, "too many results, parameters or constants");
+        assert!(index < crate::limits::LIST_LENGTH, "too many results, parameters or constants");
         Self { ty, kind: (index as u32) << 2 | variant, handle }
     }
 

@@ -23,7 +23,7 @@ macro_rules! predefined {
             $(#[doc = concat!("`", $text, "`, which has this handle in every module.")]
             pub const $name: Self = Self($index);)*
         }
-        const PREDEFINED: &[TypeKind] = &[$($kind),*];
+        const PREDEFINED: &[TypeEntry] = &[$(TypeEntry::of_scalar(Type($index), $kind)),*];
     };
 }
 
@@ -58,7 +58,7 @@ fn predefined(kind: TypeKind) -> Option<Type> {
 }
 
 /// A type, with cached answers to the queries that would otherwise walk its parts.
-#[derive(Clone, Debug)]
+#[derive(Clone, Copy, Debug)]
 struct TypeEntry {
     kind: TypeKind,
     bare: Type,
@@ -72,8 +72,21 @@ struct TypeEntry {
     contents: Contents,
 }
 
+impl TypeEntry {
+    /// The entry of a type that has no parts.
+    const fn of_scalar(ty: Type, kind: TypeKind) -> Self {
+        let bits = match kind {
+            TypeKind::Bool => 1,
+            TypeKind::Int { bits, .. } => bits,
+            TypeKind::Float(format) => format.bits(),
+            _ => 0,
+        };
+        Self { kind, bare: ty, element: None, scalar: ty, lanes: 1, bits, contents: Contents::NONE }
+    }
+}
+
 /// A summary of a type's members and elements, at any depth. It does not look through pointers.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug)]
 struct Contents {
     pointers: Modes,
     qualifiers: Qualifiers,
@@ -85,6 +98,16 @@ struct Contents {
 }
 
 impl Contents {
+    const NONE: Self = Self {
+        pointers: Modes::empty(),
+        qualifiers: Qualifiers::empty(),
+        depth: 0,
+        handle: false,
+        runtime_array: false,
+        lacks_layout: false,
+        undefined: false,
+    };
+
     fn holding(self, part: Self) -> Self {
         Self {
             pointers: self.pointers | part.pointers,
@@ -132,9 +155,7 @@ impl Default for Types {
             interned_opaques: FxHashMap::default(),
             aliases: Vec::new(),
         };
-        for &kind in PREDEFINED {
-            types.push(kind, None, None, Contents::default());
-        }
+        types.entries.extend_from_slice(PREDEFINED);
         types
     }
 }
@@ -230,7 +251,7 @@ impl Types {
         let depth = depths.fold(0, u32::saturating_add);
         // One with elements may be a vector of any length, whose lanes lie side by side in a block.
         let lacks_layout = opaque.element.is_none();
-        let contents = Contents { handle: opaque.handle, lacks_layout, depth, ..Contents::default() };
+        let contents = Contents { handle: opaque.handle, lacks_layout, depth, ..Contents::NONE };
         let ty = self.push(kind, None, opaque.element, contents);
         self.interned.insert(kind, ty);
         self.opaques.push(opaque.clone());
@@ -249,7 +270,7 @@ impl Types {
     pub fn declare_struct(&mut self) -> Type {
         let kind = TypeKind::Struct { index: self.structs.len() as u32 };
         self.structs.push(StructEntry::default());
-        let ty = self.push(kind, None, None, Contents { undefined: true, ..Contents::default() });
+        let ty = self.push(kind, None, None, Contents { undefined: true, ..Contents::NONE });
         self.interned.insert(kind, ty);
         ty
     }
@@ -265,7 +286,7 @@ impl Types {
         let (TypeKind::Struct { index }, false) = (self.kind(ty), self.is_defined(ty)) else {
             panic!("only a declared struct can be defined");
         };
-        let mut contents = Contents::default();
+        let mut contents = Contents::NONE;
         let mut has_layout = false;
         for member in &definition.members {
             contents = contents.holding(self.entry(member.ty).contents);
@@ -339,22 +360,12 @@ impl Types {
         contents: Contents,
     ) -> Type {
         let ty = Type(self.entries.len() as u32);
-        let (scalar, lanes, bits) = match kind {
-            TypeKind::Bool => (ty, 1, 1),
-            TypeKind::Int { bits, .. } => (ty, 1, bits),
-            TypeKind::Float(format) => (ty, 1, format.bits()),
-            TypeKind::Vector { element, lanes, .. } => (element, lanes, self.bits(element)),
-            _ => (ty, 1, 0),
-        };
-        self.entries.push(TypeEntry {
-            kind,
-            bare: bare.unwrap_or(ty),
-            element,
-            scalar,
-            lanes,
-            bits,
-            contents,
-        });
+        let mut entry =
+            TypeEntry { bare: bare.unwrap_or(ty), element, contents, ..TypeEntry::of_scalar(ty, kind) };
+        if let TypeKind::Vector { element, lanes, .. } = kind {
+            (entry.scalar, entry.lanes, entry.bits) = (element, lanes, self.bits(element));
+        }
+        self.entries.push(entry);
         ty
     }
 
@@ -375,7 +386,7 @@ impl Types {
     }
 
     fn contents_of(&self, kind: TypeKind) -> Contents {
-        let none = Contents::default();
+        let none = Contents::NONE;
         match kind {
             TypeKind::Matrix { layout, .. } => Contents { lacks_layout: layout.is_none(), ..none },
             TypeKind::Array { element, length, stride } => {

@@ -1,6 +1,7 @@
 //! Tests of the IR through its public interface.
 
 mod builder;
+mod editing;
 mod generous;
 mod growth;
 mod matching;

@@ -45,7 +45,7 @@ impl Reader<'_> {
         let types = self.module.types();
         let is_packed =
             types.is_scalar(pointer.pointee) && pointer.stride == types.scalar_size(pointer.pointee);
-        match DerefPath::root_variable(&self.module, self.source_of(value)) {
+        match DerefPath::root_variable(self.module, self.source_of(value)) {
             Some(variable) if self.module.is_shared_block(variable) => Ok(value),
             Some(_) => {
                 let stride = self.array_around(value).and_then(|array| types.stride(array)?.fixed());

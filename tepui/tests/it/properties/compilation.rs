@@ -214,6 +214,14 @@ impl Compilation<'_> {
     }
 
     fn check_step(&mut self, step: &str) -> Result<(), String> {
+        // Later passes then work in reclaimed slots.
+        if self.record.changed.len() % 3 == 2 {
+            let before = self.module.to_string();
+            self.module.compact();
+            if self.module.to_string() != before {
+                return Err(format!("compacting after {step} changes the module"));
+            }
+        }
         self.module.validate().map_err(|error| format!("invalid after {step}: {error}"))?;
         round_trip(&self.module).map_err(|error| format!("the binary form after {step}: {error}"))?;
         if step == "lower-explicit-io" && self.recipe.options.address_table.is_some() {
