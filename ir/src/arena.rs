@@ -36,13 +36,15 @@ pub(crate) struct Arena<K, V> {
     retired_count: usize,
     /// The retired slots that [`reclaim`](Self::reclaim) has put back in use, by their last handles.
     reclaimed: Vec<DefaultKey>,
+    /// What [`reset`](Self::reset) copies. It is kept since making one allocates.
+    empty: Option<SlotMap<DefaultKey, V>>,
     handle: PhantomData<K>,
 }
 
 impl<K: Key, V> Arena<K, V> {
     pub(crate) fn with_capacity(count: usize) -> Self {
         let slots = SlotMap::with_capacity(count);
-        Self { slots, retired_count: 0, reclaimed: Vec::new(), handle: PhantomData }
+        Self { slots, retired_count: 0, reclaimed: Vec::new(), empty: None, handle: PhantomData }
     }
 
     /// Makes it as good as new, but for its capacity. It then gives the same handles as a new one would.
@@ -51,7 +53,7 @@ impl<K: Key, V> Arena<K, V> {
         V: Clone,
     {
         // `SlotMap::clear` would keep the versions.
-        self.slots.clone_from(&SlotMap::new());
+        self.slots.clone_from(self.empty.get_or_insert_with(SlotMap::new));
         self.retired_count = 0;
         self.reclaimed.clear();
     }

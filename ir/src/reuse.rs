@@ -5,7 +5,7 @@
 //! that ran on it, one for each Rust type.
 
 use std::any::{Any, TypeId};
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::fmt;
 use std::panic::{RefUnwindSafe, UnwindSafe};
 
@@ -51,9 +51,16 @@ macro_rules! collections {
 collections! {
     [T] Vec<T>;
     [A: smallvec::Array] SmallVec<A>;
-    [K, V, S: Default] HashMap<K, V, S>;
-    [K, S: Default] HashSet<K, S>;
     [K: Handle, V: Clone + Default] SideTable<K, V>;
+}
+
+impl<K, V, S: Default> Reusable for HashMap<K, V, S> {
+    /// A map that was far too large for its last use is dropped, since it is slow to clear and misses the cache.
+    #[inline]
+    fn reset(&mut self) {
+        const ALWAYS_KEPT: usize = 128;
+        if self.capacity() > ALWAYS_KEPT.max(8 * self.len()) { *self = Self::default() } else { self.clear() }
+    }
 }
 
 impl Reusable for Modes {}

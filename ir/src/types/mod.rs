@@ -164,7 +164,7 @@ impl crate::Reusable for Types {
     fn reset(&mut self) {
         let Self { entries, interned, structs, opaques, interned_opaques, aliases } = self;
         entries.truncate(PREDEFINED.len());
-        interned.clear();
+        interned.reset();
         structs.clear();
         opaques.clear();
         interned_opaques.clear();

@@ -14,7 +14,8 @@ use super::value_map::ValueMap;
 #[derive(Clone, Copy)]
 pub(super) enum LocationKey {
     Pointer(Value),
-    Address(Address),
+    /// An offset, and the rest of the address.
+    Address(Value, Address),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -23,7 +24,6 @@ pub(super) struct Address {
     /// The block of push constants, since those in different banks have the same offsets.
     bank: Option<Variable>,
     buffer: Option<Value>,
-    offset: Value,
     immediate: i32,
 }
 
@@ -35,7 +35,7 @@ impl LocationKey {
         };
         let (site, buffer) = (&module[site], access.base);
         let bank = site.variables.first().copied().filter(|_| site.mode == Mode::PushConstant);
-        Some(Self::Address(Address { mode: site.mode, bank, buffer, offset, immediate: site.immediate }))
+        Some(Self::Address(offset, Address { mode: site.mode, bank, buffer, immediate: site.immediate }))
     }
 }
 
@@ -120,7 +120,7 @@ impl MemoryState {
     pub(super) fn last_access(&self, key: LocationKey) -> Option<RecordedAccess> {
         let number = match key {
             LocationKey::Pointer(pointer) => self.by_pointer[pointer],
-            LocationKey::Address(address) => self.by_address.get([Some(address.offset), None], address)?,
+            LocationKey::Address(offset, address) => self.by_address.get(Some(offset), address)?,
         };
         Some(self.accesses[number.checked_sub(1)? as usize])
     }
@@ -133,8 +133,8 @@ impl MemoryState {
         let number = self.accesses.len() as u32;
         match key {
             LocationKey::Pointer(pointer) => self.by_pointer[pointer] = number,
-            LocationKey::Address(address) => {
-                _ = self.by_address.insert([Some(address.offset), None], address, number)
+            LocationKey::Address(offset, address) => {
+                _ = self.by_address.insert(Some(offset), address, number)
             }
         }
         recorded

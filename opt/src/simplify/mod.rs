@@ -37,7 +37,7 @@ mod vectors;
 
 use tepui_ir::{
     AluOp, Builder, Cloner, Error, Flags, Inst, InstView, Module, Op, Region, SideTable, Type, Value, Values,
-    Variable, eval,
+    eval,
 };
 
 use crate::arithmetic::ArithmeticTypes;
@@ -161,20 +161,17 @@ struct Tables {
     exits: MultiMap<Inst, Inst>,
     /// The condition of each `if` that the walk is inside, and the value that it has on this side.
     conditions: SideTable<Value, Option<bool>>,
-    /// The table of value numbering: the last instruction with each hash.
-    numbers: value_map::ValueMap<u32, Inst>,
-    /// The same for `deref.var`, which has no operand to be stored under.
-    deref_of: SideTable<Variable, Option<Inst>>,
+    numbers: numbering::NumberTable,
     memory: memory_state::MemoryState,
     cloner: Cloner,
 }
 
-tepui_ir::reusable!(Tables { scopes, loops, exits, conditions, numbers, deref_of, memory, cloner });
+tepui_ir::reusable!(Tables { scopes, loops, exits, conditions, numbers, memory, cloner });
 
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
         let mut tables = module.take_scratch::<Tables>();
-        tables.numbers.reserve(module.value_count(), module.inst_count() / 8);
+        tables.numbers.by_operand.reserve(module.value_count());
         tables.memory.prepare(module);
         Self {
             arithmetic: ArithmeticTypes::of(module),
@@ -213,11 +210,12 @@ impl<'m> Simplifier<'m> {
 
     /// Simplifies the instructions from `next` up to the next construct, which it returns. `next` is left just
     /// after that.
-    #[inline]
+    #[inline(never)]
     fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
         // `next` is gone if it followed a construct that turned out never to finish.
         let mut inst = next.filter(|&inst| self.module.has_inst(inst))?;
         loop {
+            self.module.resolve_operands(inst);
             let view = self.module.view(inst);
             *next = view.next();
             if view.op().is_construct() {
@@ -228,11 +226,16 @@ impl<'m> Simplifier<'m> {
         }
     }
 
+    /// As [`inst`](Self::inst), for callers outside the main loop, which need no copy of it.
     #[inline(never)]
+    fn lone_inst(&mut self, inst: Inst) {
+        self.inst(inst);
+    }
+
+    #[inline(always)]
     fn inst(&mut self, inst: Inst) {
-        self.module.resolve_operands(inst);
         let view = self.module.view(inst);
-        let made_by = |index| self.module.producing_op(view.operand(index));
+        let module = &*self.module;
         let is_cast = |op: &Op| matches!(op, Op::DerefCast(_) | Op::Alu(AluOp::Bitcast));
         let builds_composite =
             |op: &Op| matches!(op, Op::Construct | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape);
@@ -242,9 +245,12 @@ impl<'m> Simplifier<'m> {
             Op::DerefVar(variable) => return self.number_deref_var(inst, variable),
             Op::Alu(op) if op.result_count() == 2 => return self.two_result_alu(inst, op),
             // No rewrite applies to most of these three.
-            Op::DerefStruct(_) => made_by(0).is_some_and(is_cast),
-            Op::DerefArray => made_by(0).is_some_and(is_cast) || made_by(1).is_some_and(is_cast),
-            Op::Extract(_) => made_by(0).is_none_or(builds_composite),
+            Op::DerefStruct(_) => module.producing_op(view.operand(0)).is_some_and(is_cast),
+            Op::DerefArray => {
+                module.producing_op(view.operand(0)).is_some_and(is_cast)
+                    || module.producing_op(view.operand(1)).is_some_and(is_cast)
+            }
+            Op::Extract(_) => module.producing_op(view.operand(0)).is_none_or(builds_composite),
             Op::Alu(_) | Op::Construct => {
                 if view.has_implicit_splat() {
                     self.expand_splats(inst);
@@ -345,7 +351,7 @@ impl<'m> Simplifier<'m> {
         let result = b.result(inst);
         self.outcome.changed = true;
         self.emit_depth += 1;
-        self.inst(inst);
+        self.lone_inst(inst);
         self.emit_depth -= 1;
         self.module.resolve(result)
     }

@@ -8,18 +8,31 @@
 //!   ...
 //! ```
 //!
-//! A hash table holds the last instruction with each hash of op, operands, type and flags. It works as a
-//! scoped hash table, but entries are never removed. An entry counts only while the walk is inside its
-//! instruction's region, a test that stays right when the instruction is hoisted. An instruction with no
+//! A table holds the last instruction with each key, which sums up its op and operands. It works as a scoped hash table,
+//! but entries are never removed. An entry counts only while the walk is inside its instruction's region, a test that
+//! stays right when the instruction is hoisted.
+//! An instruction with no
 //! earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
-use tepui_ir::{AluOp, Cursor, Definition, Inst, InstView, Module, Op, Traits, Value, Values, Variable};
+use tepui_ir::{
+    AluOp, Cursor, Definition, Inst, InstView, Module, Op, SideTable, Traits, Value, Values, Variable,
+};
 
-use super::value_map::Slots;
+use super::value_map::ValueMap;
 use super::{Rewrites, Simplifier};
+
+/// The last instruction with each key.
+#[derive(Default)]
+pub(super) struct NumberTable {
+    pub(super) by_operand: ValueMap<u32, Inst>,
+    /// The last `deref.var` of each variable.
+    deref_of: SideTable<Variable, Option<Inst>>,
+}
+
+tepui_ir::reusable!(NumberTable { by_operand, deref_of });
 
 impl Simplifier<'_> {
     /// Whether an instruction that the walk has passed still exists, and dominates the current one.
@@ -54,11 +67,11 @@ impl Simplifier<'_> {
         // Load forwarding identifies a location by its pointer, so it needs equal pointers to be one value.
         let names_memory = || view.op().is_deref() || matches!(view.op(), Op::ResourceIndex(_));
         if self.may(Rewrites::NUMBERING) || (self.may(Rewrites::MEMORY) && names_memory()) {
-            let (hash, slots) = key_of(self.module, view);
-            if let Some(earlier) = self.tables.numbers.insert(slots, hash, inst)
+            let (operand, key) = key_of(self.module, view);
+            if let Some(earlier) = self.tables.numbers.by_operand.insert(operand, key, inst)
                 && self.reuse(earlier, inst)
             {
-                self.tables.numbers.insert(slots, hash, earlier);
+                self.tables.numbers.by_operand.insert(operand, key, earlier);
                 return;
             }
         }
@@ -72,10 +85,10 @@ impl Simplifier<'_> {
             return;
         }
         if self.rewrites.intersects(Rewrites::NUMBERING | Rewrites::MEMORY) {
-            if self.tables.deref_of[variable].is_some_and(|earlier| self.reuse(earlier, inst)) {
+            if self.tables.numbers.deref_of[variable].is_some_and(|earlier| self.reuse(earlier, inst)) {
                 return;
             }
-            self.tables.deref_of[variable] = Some(inst);
+            self.tables.numbers.deref_of[variable] = Some(inst);
         }
         self.hoist(inst);
     }
@@ -120,34 +133,36 @@ impl Simplifier<'_> {
     }
 }
 
-/// The hash of an instruction, and the operands under which the table may store it.
+/// The operand that an instruction is filed under, and a hash of all else that it has.
 ///
-/// Equal instructions must name the same slots in the same order. So commutative operands are sorted, and a constant
-/// index, whose type may differ, is left out.
+/// Equal instructions must give the same pair. So commutative operands are sorted, and the type of a constant index is
+/// left out. Of two operands the newer is chosen, which is likely to have fewer users.
 #[inline(always)]
-fn key_of(module: &Module, view: InstView) -> (u32, Slots) {
+fn key_of(module: &Module, view: InstView) -> (Option<Value>, u32) {
     let (op, mut hasher) = (view.op(), FxHasher::default());
     (std::mem::discriminant(op), view.result_type(), view.flags()).hash(&mut hasher);
-    let slots = match *op {
+    let operand = match *op {
         Op::Extract(index) | Op::DerefStruct(index) => {
-            let whole = view.operand(0);
-            (index, whole).hash(&mut hasher);
-            [Some(whole), None]
+            index.hash(&mut hasher);
+            Some(view.operand(0))
         }
         Op::DerefArray => {
             let (array, index) = (view.operand(0), view.operand(1));
-            array.hash(&mut hasher);
-            if let Some(index) = module.as_signed(index) {
-                // Added rather than mixed in, so that neighbouring elements are neighbours in the table.
-                return (hasher.finish().wrapping_add_signed(index) as u32, [Some(array), None]);
+            match module.as_signed(index) {
+                Some(index) => {
+                    index.hash(&mut hasher);
+                    Some(array)
+                }
+                None => {
+                    array.hash(&mut hasher);
+                    Some(index)
+                }
             }
-            index.hash(&mut hasher);
-            [Some(index), Some(array)]
         }
         Op::Alu(alu) if view.operand_count() == 2 => {
             let (a, b) = (view.operand(0), view.operand(1));
-            (alu, if commutes(op) { (a.min(b), a.max(b)) } else { (a, b) }).hash(&mut hasher);
-            [Some(a.max(b)), Some(a.min(b))]
+            (alu, a.min(b), a < b && !commutes(op)).hash(&mut hasher);
+            Some(a.max(b))
         }
         _ => {
             match *op {
@@ -155,15 +170,10 @@ fn key_of(module: &Module, view: InstView) -> (u32, Slots) {
                 Op::Construct => {}
                 _ => hash_of(op).hash(&mut hasher),
             }
-            let mut slots = [None; 2];
-            for (index, operand) in view.iter_operands().enumerate() {
-                operand.hash(&mut hasher);
-                slots[index.min(1)].get_or_insert(operand);
-            }
-            slots
+            view.iter_operands().inspect(|operand| operand.hash(&mut hasher)).max()
         }
     };
-    (hasher.finish() as u32, slots)
+    (operand, hasher.finish() as u32)
 }
 
 #[inline(never)]

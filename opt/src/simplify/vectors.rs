@@ -41,6 +41,7 @@ struct LaneTracer<'m> {
 
 impl<'m> LaneTracer<'m> {
     /// The source of one lane of a `construct`, an `insert` or a `shuffle`.
+    #[inline(never)]
     fn lane_of_inst(&mut self, mut view: InstView<'m>, mut lane: u32, mut depth: u32) -> LaneSource {
         let (module, types) = (self.module, self.module.types());
         loop {
@@ -77,6 +78,11 @@ impl<'m> LaneTracer<'m> {
         }
     }
 
+    fn is_vector(&self, value: Value) -> bool {
+        self.module.types().is_vector(self.module.type_of(value))
+    }
+
+    #[inline(always)]
     fn scalar(&self, value: Value) -> LaneSource {
         let module = self.module;
         let in_vector = match module.producer(value).map(|inst| module.view(inst)) {
@@ -110,8 +116,16 @@ impl Simplifier<'_> {
         for depth in [MAX_DEPTH, 0] {
             let mut tracer = LaneTracer { module: self.module, has_looked_through: false };
             let (view, mut lanes) = (self.module.view(current.inst), [LaneSource::default(); 4]);
+            let is_of_scalars =
+                matches!(current.op, Op::Construct) && current.operands.len() == count as usize;
             for (source, lane) in lanes.iter_mut().zip(0..count) {
-                *source = tracer.lane_of_inst(view, lane, depth);
+                let scalar = is_of_scalars
+                    .then(|| current.operands[lane as usize])
+                    .filter(|&it| !tracer.is_vector(it));
+                *source = match scalar {
+                    Some(scalar) => tracer.scalar(scalar),
+                    None => tracer.lane_of_inst(view, lane, depth),
+                };
             }
             let (looked_through, lanes) = (tracer.has_looked_through, &lanes[..count as usize]);
             match self.assemble(current, lanes) {
