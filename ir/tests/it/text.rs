@@ -117,3 +117,14 @@ fn the_manuals_example_parses() {
     let module = Module::parse(rest.split_once("```").unwrap().0).unwrap_or_else(|error| panic!("{error}"));
     assert_eq!(module.entry_points().len(), 1);
 }
+
+#[test]
+fn invariant_on_a_lowered_output_is_a_flag_of_the_output() {
+    let text = "tepui 1 lowered output
+                var @p: output f32 [location(0), Invariant]
+                fn @f() { io.store_output @p, 0, 1.0 [location(0), invariant] }";
+    let module = Module::parse(text).unwrap();
+    let store = module.all_insts().next().unwrap();
+    assert!(matches!(module.op(store), tepui_ir::Op::Io(io) if io.flags == tepui_ir::IoFlags::INVARIANT));
+    assert!(module.flags(store).is_empty());
+}

@@ -114,7 +114,9 @@ impl Parser<'_> {
 
     pub(super) fn op_attributes(&mut self, operation: &mut ParsedInst) -> Result<()> {
         self.attributes(|p| {
-            let _ = p.inst_flag(&mut operation.flags)?
+            // `invariant` is a flag of instructions too, but on an input or an output it is the variable's.
+            let _ = matches!(operation.op, Op::Io(_)) && p.op_attribute(&mut operation.op)?
+                || p.inst_flag(&mut operation.flags)?
                 || p.keyed("at", &mut operation.location, Self::location)?
                 || p.op_attribute(&mut operation.op)?;
             Ok(())
