@@ -72,8 +72,8 @@ impl PassBenchmark {
     /// Runs it as criterion's benchmark `pass/NAME`, and prints the report. There is no report if criterion's arguments
     /// leave the benchmark out.
     ///
-    /// A shader is *refused* if reading it or running a pass on it fails or panics. The report names it, and covers
-    /// the others.
+    /// A shader is *refused* if reading it or running a pass on it fails or panics, or if the module is invalid
+    /// afterwards. The report names it, and covers the others.
     ///
     /// # Errors
     ///
@@ -127,11 +127,13 @@ impl PassBenchmark {
         // The pass has run by now, so tables that it builds on first use are not counted.
         let mut module = input.clone();
         let (progress, heap) = heap::measure(|| self.timed.run(&mut module));
+        let progress = progress?;
+        module.validate().map_err(tepui::Error::Invalid)?;
         let measurement = Measurement {
             path: shader.path.clone(),
             prerequisites,
             instructions: input.all_insts().count(),
-            progress: progress?,
+            progress,
             time: Duration::MAX,
             heap,
         };
@@ -172,6 +174,7 @@ fn cause_of(error: &tepui::Error) -> String {
     match error {
         tepui::Error::Read(error) => format!("reading: {}", error.kind()),
         tepui::Error::Refused { pass, cause, .. } => format!("{pass}: {}", cause.kind()),
+        tepui::Error::Invalid(cause) => format!("the result is invalid: {}", cause.kind()),
         _ => error.to_string(),
     }
 }

@@ -1,5 +1,6 @@
 //! What a benchmark found, and how that is printed.
 
+use std::cmp::Reverse;
 use std::collections::BTreeMap;
 use std::fmt;
 use std::path::PathBuf;
@@ -38,7 +39,7 @@ pub struct Report {
     pub runs: u64,
     /// The modules that it was timed on.
     pub taken: Vec<Measurement>,
-    /// The shaders on which the reader or a pass failed or panicked.
+    /// The shaders on which the reader or a pass failed or panicked, or left invalid IR.
     pub refused: Vec<Exclusion>,
     /// The files that are no SPIR-V.
     pub skipped: Vec<Exclusion>,
@@ -107,9 +108,10 @@ impl Report {
     fn write_growth(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.growth_exponent() {
             Some(exponent) => writeln!(f, "  growth   time ~ size^{exponent:.2}, over the largest classes")?,
-            None => {
-                writeln!(f, "  growth   unknown: the size classes span less than a factor of {LEAST_SPAN}")?
-            }
+            None => writeln!(
+                f,
+                "  growth   unknown: the mean sizes of the classes span less than a factor of {LEAST_SPAN}"
+            )?,
         }
         writeln!(f, "{:>23}{:>10}{:>21}", "instructions", "modules", "ns per instruction")?;
         for SizeClass { sizes, modules, instructions, time } in self.size_classes() {
@@ -130,19 +132,26 @@ impl fmt::Display for Report {
     }
 }
 
-/// Prints a line for each cause, which names the first file that has it and counts the rest.
+/// Prints a line for each of the commonest causes, which names the first file that has it and counts the rest.
 pub(crate) struct ByCause<'a>(pub(crate) &'a [Exclusion]);
 
 impl fmt::Display for ByCause<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        const MOST_CAUSES: usize = 10;
         let mut groups = BTreeMap::new();
         for Exclusion { path, cause } in self.0 {
+            let cause = cause.lines().next().unwrap_or_default();
             groups.entry(cause).and_modify(|(_, others)| *others += 1).or_insert((path.display(), 0));
         }
         let line = |(cause, (first, others))| match others {
             0 => format!("           {first}: {cause}"),
             _ => format!("           {first} and {others} more: {cause}"),
         };
-        f.write_str(&groups.into_iter().map(line).collect::<Vec<_>>().join("\n"))
+        let mut groups = Vec::from_iter(groups);
+        groups.sort_by_key(|&(_, (_, others))| Reverse(others));
+        let rarer = groups.split_off(groups.len().min(MOST_CAUSES)).len();
+        let mut lines: Vec<_> = groups.into_iter().map(line).collect();
+        lines.extend((rarer != 0).then(|| format!("           and {rarer} other causes")));
+        f.write_str(&lines.join("\n"))
     }
 }
