@@ -34,6 +34,8 @@ fn key_of<K: Key>(handle: K) -> DefaultKey {
 pub(crate) struct Arena<K, V> {
     slots: SlotMap<DefaultKey, V>,
     retired_count: usize,
+    /// The retired slots, if handles have several versions. Otherwise every empty slot is one.
+    retired: Vec<DefaultKey>,
     /// The retired slots that [`reclaim`](Self::reclaim) has put back in use, by their last handles.
     reclaimed: Vec<DefaultKey>,
     /// What [`reset`](Self::reset) copies. It is kept since making one allocates.
@@ -44,7 +46,14 @@ pub(crate) struct Arena<K, V> {
 impl<K: Key, V> Arena<K, V> {
     pub(crate) fn with_capacity(count: usize) -> Self {
         let slots = SlotMap::with_capacity(count);
-        Self { slots, retired_count: 0, reclaimed: Vec::new(), empty: None, handle: PhantomData }
+        Self {
+            slots,
+            retired_count: 0,
+            retired: Vec::new(),
+            reclaimed: Vec::new(),
+            empty: None,
+            handle: PhantomData,
+        }
     }
 
     /// Makes it as good as new, but for its capacity. It then gives the same handles as a new one would.
@@ -55,6 +64,7 @@ impl<K: Key, V> Arena<K, V> {
         // `SlotMap::clear` would keep the versions.
         self.slots.clone_from(self.empty.get_or_insert_with(SlotMap::new));
         self.retired_count = 0;
+        self.retired.clear();
         self.reclaimed.clear();
     }
 
@@ -69,9 +79,7 @@ impl<K: Key, V> Arena<K, V> {
 
     #[inline(always)]
     pub(crate) fn insert(&mut self, value: V) -> K {
-        if K::LAST_VERSION == 1
-            && let Some(key) = self.reclaimed.pop()
-        {
+        if let Some(key) = self.reclaimed.pop() {
             self.slots.reattach(key, value);
             self.retired_count -= 1;
             return handle_of(key);
@@ -90,7 +98,12 @@ impl<K: Key, V> Arena<K, V> {
         if handle.version() != K::LAST_VERSION {
             return self.slots.remove(key_of(handle));
         }
-        self.slots.detach(key_of(handle)).inspect(|_| self.retired_count += 1)
+        let value = self.slots.detach(key_of(handle))?;
+        self.retired_count += 1;
+        if K::LAST_VERSION != 1 {
+            self.retired.push(key_of(handle));
+        }
+        Some(value)
     }
 
     /// For handles that have one version: the one that the next insertion gives.
@@ -105,10 +118,21 @@ impl<K: Key, V> Arena<K, V> {
         1 + self.len() + self.retired_count
     }
 
-    /// For handles that have one version: lets later insertions use the retired slots, so stale handles may name them.
+    /// Lets later insertions use the retired slots, so stale handles may name them.
     pub(crate) fn reclaim(&mut self) {
-        let keys = (1..self.slot_count() as u32).rev().map(|index| key_of(K::new(index, 1)));
+        if K::LAST_VERSION != 1 {
+            return self.reclaimed.append(&mut self.retired);
+        }
+        let keys = (1..=(self.len() + self.retired_count) as u32).rev().map(|index| key_of(K::new(index, 1)));
         self.reclaimed = keys.filter(|&key| !self.slots.contains_key(key)).collect();
+    }
+
+    /// For handles that have one version: as [`reclaim`](Self::reclaim), but only past the last full slot, so that things are
+    /// still listed in the order in which they were inserted.
+    pub(crate) fn reclaim_in_order(&mut self) {
+        self.reclaim();
+        let last = self.handles().map(K::index).max().unwrap_or(0);
+        self.reclaimed.retain(|&key| handle_of::<K>(key).index() > last);
     }
 
     #[inline(always)]
@@ -201,6 +225,17 @@ mod tests {
             arena.remove(handle);
         }
         assert!(given.iter().all(|handle| handle.index() <= 32), "slots are used again");
+    }
+
+    #[test]
+    fn slots_do_not_pile_up_if_they_are_reclaimed() {
+        let mut arena = Arena::<Inst, u32>::default();
+        for round in 0..1000 {
+            let handle = arena.insert(round);
+            assert_eq!((handle.index(), arena[handle]), (1, round));
+            arena.remove(handle);
+            arena.reclaim();
+        }
     }
 
     #[test]

@@ -9,6 +9,7 @@ const MOST_VALUES: usize = 1 << 15;
 /// the writer. Use one for each thread that compiles many shaders.
 ///
 /// The output is the same as that of [`read`](crate::read) and [`write`](crate::write()), whatever was compiled before.
+/// A very large module's memory is freed rather than kept, and so is that of one that fails to read.
 ///
 /// ```
 /// use tepui::{Context, Options, Pipeline};

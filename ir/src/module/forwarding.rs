@@ -55,6 +55,7 @@ impl Module {
     }
 
     /// Frees what edits have left behind: replaced values, the slots of removed ones, and lists that are out of use.
+    /// Types and constants stay.
     ///
     /// The program stays the same, and so does every handle to something in it. A handle to something that has been replaced
     /// or removed may from now on name something new, so drop such handles, and any [`SideTable`](crate::SideTable) that has
@@ -83,8 +84,10 @@ impl Module {
         self.debug_info.retain_names(is_there);
         self.phi_flags.retain(is_there);
         self.values.reclaim();
-        self.variables.reclaim();
-        self.functions.reclaim();
+        self.insts.reclaim();
+        self.regions.reclaim();
+        self.variables.reclaim_in_order();
+        self.functions.reclaim_in_order();
 
         let old = std::mem::take(&mut self.pools);
         for data in self.insts.values_mut() {
@@ -95,12 +98,16 @@ impl Module {
         }
     }
 
-    /// Frees the values that have been replaced, but for those whose definitions have yet to be removed.
+    /// Frees the values that have been replaced, but for those whose definitions have yet to be removed, and those that a
+    /// type mentions: a type stays in its table even when nothing has it any more.
     fn free_forwarded_values(&mut self) {
         let results = self.views_in_any_order().flat_map(|view| view.results());
         let parameters = self.regions.values().flat_map(|data| &self.pools.values[data.parameters]);
         let mut kept = SideTable::<Value, Option<Value>>::new();
         results.chain(parameters).for_each(|&value| kept[value] = Some(self.resolve(value)));
+        for ty in self.types.iter() {
+            self.mentions(ty, |_| {}, |value| kept[value] = Some(self.resolve(value)));
+        }
         self.is_forwarded = SideTable::new();
         self.values.retain(|value, data| match (data.origin(), kept[value]) {
             (Origin::Forwarded(_), Some(last)) => {

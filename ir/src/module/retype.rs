@@ -74,7 +74,8 @@ impl Module {
         self.resolve(value) != value
     }
 
-    fn mentions(&self, ty: Type, mut part: impl FnMut(Type), mut value: impl FnMut(Value)) {
+    /// Visits the types and the module-level values that a type names directly.
+    pub(super) fn mentions(&self, ty: Type, mut part: impl FnMut(Type), mut value: impl FnMut(Value)) {
         let types = &self.types;
         let mut extents = Vec::new();
         let mut arguments: Vec<&Argument> = Vec::new();
