@@ -4,10 +4,10 @@
 //! it meets the definition, and marks the value live in each block on the way. The time is proportional to the total
 //! size of the live sets.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Cfg};
-use crate::{Error, Value};
+use crate::{Error, Mode, Module, Value};
 
 /// The values that some path from each block reads. Constants and other module-level values do not count.
 ///
@@ -100,5 +100,34 @@ impl<'c> Liveness<'c> {
     /// Whether the value is among [`live_out`](Self::live_out).
     pub fn is_live_out(&self, block: Block, value: Value) -> bool {
         self.live_out(block).binary_search(&value).is_ok()
+    }
+
+    /// The register pressure of a block: the most 32-bit words that are live at once between two of its instructions.
+    ///
+    /// Each lane takes at least a word, and a device address two. Other pointers and handles take none.
+    pub fn pressure(&self, block: Block) -> u64 {
+        let module = self.cfg.module();
+        let words = |&value: &Value| if module.is_module_level(value) { 0 } else { words_of(module, value) };
+        let mut live: FxHashSet<Value> = self.live_out(block).iter().copied().collect();
+        live.extend(self.cfg.read_at_end(block).iter());
+        let mut now: u64 = live.iter().map(words).sum();
+        let mut peak = now;
+        for inst in self.cfg.insts(block).collect::<Vec<_>>().into_iter().rev() {
+            now -= module.results(inst).iter().filter(|result| live.remove(result)).map(words).sum::<u64>();
+            now +=
+                module.operands(inst).iter().filter(|&&operand| live.insert(operand)).map(words).sum::<u64>();
+            peak = peak.max(now);
+        }
+        peak
+    }
+}
+
+fn words_of(module: &Module, value: Value) -> u64 {
+    let (types, ty) = (module.types(), module.type_of(value));
+    match types.as_pointer(ty) {
+        Some(pointer) => 2 * u64::from(pointer.modes.has(Mode::Global)),
+        None if types.is_primitive(ty) => (types.lanes(ty) * types.bits(ty).div_ceil(32).max(1)).into(),
+        // The cap keeps a sum of huge aggregates from overflowing.
+        None => types.logical_bits(ty).map_or(0, |bits| bits.div_ceil(32).min(u32::MAX.into())),
     }
 }

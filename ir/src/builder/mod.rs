@@ -155,6 +155,11 @@ impl<'m> Builder<'m> {
         }
     }
 
+    /// What the code that is built now may do to floats, given all that it has [inherited](Self::inherit).
+    pub fn fast_math(&self) -> crate::FastMath {
+        self.flags.as_strict_as(self.inherited.0).fast_math()
+    }
+
     /// Stops passing on the strictness that has been [inherited](Self::inherit).
     pub fn disinherit(&mut self) {
         self.inherited = (Flags::empty(), None);

@@ -5,6 +5,7 @@ mod clone;
 mod code;
 mod constructs;
 mod debug_info;
+mod declared_values;
 mod flags;
 mod float_controls;
 mod forwarding;
