@@ -18,9 +18,13 @@ use crate::files;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Passes")]
 pub(crate) struct PassOptions {
-    /// Optimize, both before and after any lowering
+    /// Optimize, both before and after any lowering; -Os inlines and unrolls only where the module does not grow
     #[arg(short = 'O', long)]
     optimize: bool,
+
+    // To clap, `-Os` is the two flags `-O` and `-s`.
+    #[arg(short = 's', hide = true, requires = "optimize")]
+    for_size: bool,
 
     /// Give a specialization constant its value: a number, true, false, or 0x and its bits
     #[arg(long, value_name = "ID=VALUE", value_parser = spec_value)]
@@ -120,6 +124,7 @@ impl PassOptions {
         let mut options = Options::default();
         options.spec = self.spec.clone();
         options.optimize = self.optimize;
+        options.optimizer.for_size = self.for_size;
         options.optimizer.remove_unused_interface = self.remove_unused_interface;
         options.strict_aliasing = self.strict_aliasing;
         options.strip = self.strip;

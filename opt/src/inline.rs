@@ -11,7 +11,8 @@
 //! ```
 //!
 //! A first walk summarizes each function: its depth of nesting, how many calls it has and whether
-//! it returns early. Callers are then processed before their callees, and the walk goes on into the code that
+//! it returns early. The functions that would take too many copies are [set aside](Inliner::plan) before anything is
+//! inlined, so inlining never stops half-way. Callers are then processed before their callees, and the walk goes on into the code that
 //! it has just inlined, so the work is in proportion to the output. The last call to a function moves the
 //! body instead of copying it. A body that returns early is wrapped in a `block`, and its returns become
 //! breaks.
@@ -30,7 +31,7 @@ use crate::multimap::MultiMap;
 
 /// Replaces calls by the bodies of their callees, and removes the functions that this leaves unused.
 ///
-/// A call stays if its callee is marked `DontInline`, if the copies would pass
+/// A call stays if its callee is marked `DontInline`, if the callee's copies do not fit in
 /// [`Options::inline_growth`], or if it is in a continuing region and its callee may end the invocation.
 pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     module.infer_flags();
@@ -45,10 +46,10 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     }
     let mut tables = module.take_scratch::<Tables>();
     let Tables { callees, inner_calls, cloner } = &mut *tables;
-    let mut inliner =
-        Inliner { module, callees, inner_calls, cloner, budget: options.inline_growth, changed: false };
+    let mut inliner = Inliner { module, callees, inner_calls, cloner, changed: false };
     order.iter().for_each(|&function| inliner.summarize(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
+    inliner.plan(order, options);
     for &function in order.iter().rev() {
         if inliner.module.has_function(function) && is_optimizable(inliner.module, function) {
             // Inlining into this function makes its summary stale. Its callers are done, so no call to it is
@@ -75,8 +76,12 @@ tepui_ir::reusable!(Tables { callees, inner_calls, cloner });
 
 #[derive(Clone, Copy, Default)]
 struct CalleeSummary {
-    /// Its size, once a copy of it has been considered.
-    size: Option<usize>,
+    /// Whether inlining may copy its code, for its own calls or as part of a caller.
+    is_copied: bool,
+    /// If so, its own size.
+    size: usize,
+    /// The same with all that will be inlined into it.
+    inlined_size: usize,
     depth: u32,
     /// How many calls to it the module holds.
     calls: u32,
@@ -87,6 +92,13 @@ struct CalleeSummary {
     returns_early: bool,
     /// Whether it may end the invocation.
     terminates: bool,
+}
+
+impl CalleeSummary {
+    /// How many copies inlining its calls takes. The last call takes the original, unless that is still needed.
+    fn copies(&self) -> usize {
+        (self.calls as usize).saturating_sub((!self.is_named).into())
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -103,7 +115,6 @@ struct Inliner<'m> {
     /// The callee of each call in a function.
     inner_calls: &'m mut MultiMap<Function, Function>,
     cloner: &'m mut Cloner,
-    budget: usize,
     changed: bool,
 }
 
@@ -207,19 +218,56 @@ impl Inliner<'_> {
         }
     }
 
-    fn may_inline(&mut self, function: Function, site: CallSite) -> bool {
+    /// Chooses the functions whose calls all stay, so that the copies of the others are within the limit.
+    fn plan(&mut self, callees_first: &[Function], options: &Options) {
+        for &function in callees_first.iter().rev() {
+            let callee = self.callees[function];
+            if callee.is_copied || callee.copies() > 0 {
+                self.callees[function].size = self.size_of(function);
+                self.inner_calls.get(function).for_each(|inner| self.callees[inner].is_copied = true);
+            }
+        }
+        if options.for_size {
+            self.fit(callees_first, 0, true);
+        } else if !self.fit(callees_first, options.inline_growth, false) {
+            // Some calls stay in any case, so much growth would buy little.
+            self.fit(callees_first, options.inline_growth.min(self.module.inst_count()), true);
+        }
+    }
+
+    /// Spends a budget on the copies of each function in turn. Returns whether it was enough. If `sets_aside`, a function
+    /// that does not fit is marked to stay.
+    fn fit(&mut self, callees_first: &[Function], mut budget: usize, sets_aside: bool) -> bool {
+        for &function in callees_first {
+            let inlined =
+                self.inner_calls.get(function).map(|inner| self.callees[inner]).filter(|it| !it.must_stay);
+            let size =
+                inlined.fold(self.callees[function].size, |size, it| size.saturating_add(it.inlined_size));
+            let callee = &mut self.callees[function];
+            callee.inlined_size = size;
+            let cost = if callee.must_stay { 0 } else { size.saturating_mul(callee.copies()) };
+            // The calls go, and so do a `return` in each copy and the function's frame.
+            let saved =
+                2 * callee.calls as usize + 3 + self.module.parameters(self.module[function].body()).len();
+            match budget.checked_sub(cost) {
+                Some(left) => budget = left,
+                None if sets_aside => callee.must_stay = cost > saved,
+                None => return false,
+            }
+        }
+        true
+    }
+
+    fn may_inline(&self, function: Function, site: CallSite) -> bool {
         let callee = self.callees[function];
         !(callee.must_stay || (callee.terminates && site.in_continuing))
             && site.depth + callee.depth < MAX_NESTING
-            && ((callee.calls == 1 && !callee.is_named) || self.size_of(function) <= self.budget)
     }
 
-    fn size_of(&mut self, function: Function) -> usize {
+    fn size_of(&self, function: Function) -> usize {
         let (module, data) = (&*self.module, &self.module[function]);
-        *self.callees[function].size.get_or_insert_with(|| {
-            let locals = data.locals().iter().map(|&local| local_size(module, local));
-            locals.chain(module.insts_within(data.body()).map(|inst| inst_size(module, inst))).sum()
-        })
+        let locals = data.locals().iter().map(|&local| local_size(module, local));
+        locals.chain(module.insts_within(data.body()).map(|inst| inst_size(module, inst))).sum()
     }
 
     #[inline(never)]
@@ -241,7 +289,6 @@ impl Inliner<'_> {
         let exit = if is_last {
             self.take_body(function, caller, &arguments, to)
         } else {
-            self.budget -= self.size_of(function);
             self.copy_body(function, caller, &arguments, to)
         };
         let results: Values = match block {

@@ -38,6 +38,7 @@ mod promote;
 mod rematerialize;
 mod simplify;
 mod specialize;
+mod tables;
 mod whole_program;
 
 pub use capabilities::trim_capabilities;
@@ -50,5 +51,6 @@ pub use privates::{privates_to_locals, repair_deref_modes};
 pub use promote::{split_variables, variables_to_ssa};
 pub use rematerialize::rematerialize_derefs;
 pub use specialize::{SpecValue, specialize, specialize_to_defaults};
+pub use tables::locals_to_tables;
 pub use tepui_ir::analysis::{Overlap, compare_derefs};
 pub use whole_program::{inline_all_functions, keep_entry_point};

@@ -16,7 +16,7 @@ pub fn fold_constants(module: &mut Module) -> Result<Progress, Error> {
     run(module, Rewrites::CONSTANTS, 0)
 }
 
-/// Applies the algebraic rules, and folds constants.
+/// Applies the algebraic rules and what is known of integers' ranges, and folds constants.
 ///
 /// A rule that does not keep every bit of a float applies only where each instruction that it matches
 /// [allows it](tepui_ir::Flags::fast_math).
@@ -61,13 +61,16 @@ pub fn ifs_to_selects(module: &mut Module) -> Result<Progress, Error> {
 }
 
 /// Moves instructions that cannot fault out of the loops in which their operands do not change.
+///
+/// Arithmetic stays in a branch that an iteration may skip.
 pub fn hoist_invariants(module: &mut Module) -> Result<Progress, Error> {
     run(module, Rewrites::HOISTING, 0)
 }
 
-/// Unrolls the loops that ask for it and have a constant count, within [`Options::unroll_growth`].
+/// Unrolls the loops that have a constant count and ask for it or gain by it, within [`Options::unroll_growth`].
 ///
 /// It also folds constants and branches, which is what removes the tests from the copies.
 pub fn unroll_loops(module: &mut Module, options: &Options) -> Result<Progress, Error> {
-    run(module, Rewrites::UNROLLING | Rewrites::CONSTANTS | Rewrites::CONTROL, options.unroll_growth)
+    let rewrites = Rewrites::UNROLLING | Rewrites::GROWTH | Rewrites::CONSTANTS | Rewrites::CONTROL;
+    run(module, rewrites & options.rewrites(), options.unroll_growth)
 }

@@ -8,7 +8,7 @@
 use tepui_ir::{Error, Flags, Module, Progress};
 
 use crate::simplify::{Rewrites, simplify};
-use crate::{dead_code, dead_declarations, inline, promote};
+use crate::{dead_code, dead_declarations, inline, privates, promote, tables};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
 const MAX_ROUNDS: usize = 4;
@@ -19,10 +19,12 @@ const MAX_ROUNDS: usize = 4;
 pub struct Options {
     /// How many instructions inlining may copy in one module: 50,000 by default.
     ///
-    /// The last call to a function copies none.
+    /// The last call to a function copies none. If inlining everything would pass the limit, the module at most doubles.
     pub inline_growth: usize,
     /// How many instructions unrolling may copy in one module: 100,000 by default.
     pub unroll_growth: usize,
+    /// Whether to inline and unroll only where the module does not grow. This is the command's `-Os`.
+    pub for_size: bool,
     /// Whether inputs, outputs, descriptors and push constants that no code uses are removed.
     ///
     /// It is off by default, since the next stage or the application may count on them. Those that are
@@ -32,7 +34,19 @@ pub struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { inline_growth: 50_000, unroll_growth: 100_000, remove_unused_interface: false }
+        Self {
+            inline_growth: 50_000,
+            unroll_growth: 100_000,
+            for_size: false,
+            remove_unused_interface: false,
+        }
+    }
+}
+
+impl Options {
+    /// The rewrites that the simplifier may make.
+    pub(crate) fn rewrites(&self) -> Rewrites {
+        if self.for_size { Rewrites::all() - Rewrites::GROWTH } else { Rewrites::all() }
     }
 }
 
@@ -45,22 +59,23 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
     // SSA form halves the size of a function, so it pays to convert those that inlining will copy beforehand.
     progress |= promote::promote(module, reachable.inlined_more_than_once(), true).into();
     progress |= inline::inline_in_order(module, options, &reachable.callees_first);
-    progress |= crate::privates_to_locals(module)?;
+    progress |= privates::localize_privates(module, |data| tables::contents_of(data).is_none());
 
-    let mut unroll_budget = options.unroll_growth;
-    progress |= crate::variables_to_ssa(module)?;
+    let (rewrites, mut unroll_budget) = (options.rewrites(), options.unroll_growth);
+    progress |= remove_locals(module)?;
+    progress |= dead_code::remove_unread_members(module).into();
     for round in 1..=MAX_ROUNDS {
         // Earlier passes may have joined a marked value to an access, or moved code to where other modes hold.
         if module.may_have_flags(Flags::EXACT | Flags::MODES | Flags::NON_UNIFORM) {
             module.infer_flags();
         }
-        let simplified = simplify(module, Rewrites::all(), &mut unroll_budget)?;
+        let simplified = simplify(module, rewrites, &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
         let mut may_gain =
             round < MAX_ROUNDS && (simplified.needs_another_round || swept.needs_another_round);
         if may_gain || round < MAX_ROUNDS && simplified.may_have_freed_locals {
-            may_gain |= crate::variables_to_ssa(module)?.changed();
+            may_gain |= remove_locals(module)?.changed();
         }
         if !may_gain {
             progress |= dead_declarations::remove_variables(module, swept.used, options).into();
@@ -70,4 +85,8 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
 
     progress |= crate::remove_dead_functions(module)?;
     Ok(progress | crate::trim_capabilities(module)?)
+}
+
+fn remove_locals(module: &mut Module) -> Result<Progress, Error> {
+    Ok(crate::variables_to_ssa(module)? | crate::locals_to_tables(module)?)
 }

@@ -18,7 +18,7 @@
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
     AluOp, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
-    Variable,
+    Variable, VariableData,
 };
 
 use crate::dead_declarations::root_variables;
@@ -34,14 +34,19 @@ enum User {
 
 /// Turns each private variable that only one entry point's own function uses into a local of it.
 pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
+    Ok(localize_privates(module, |_| true))
+}
+
+/// As [`privates_to_locals`], for those that `is_wanted` accepts.
+pub(crate) fn localize_privates(module: &mut Module, is_wanted: fn(&VariableData) -> bool) -> Progress {
     let mut privates: Vec<Variable> = module
         .variables()
-        .filter(|(_, data)| data.mode == Mode::Private && data.offset.is_none())
+        .filter(|(_, data)| data.mode == Mode::Private && data.offset.is_none() && is_wanted(data))
         .map(|(variable, _)| variable)
         .collect();
     // Once locals have been given offsets, a new local would have none.
     if privates.is_empty() || module.properties().laid_out.has(Mode::Function) {
-        return Ok(Progress::Unchanged);
+        return Progress::Unchanged;
     }
     let (users, derefs) = find_users(module);
     // A local loses its contents between calls, so the function must be an entry point that nothing calls.
@@ -63,7 +68,7 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
         runs_once[function]
     });
     if privates.is_empty() {
-        return Ok(Progress::Unchanged);
+        return Progress::Unchanged;
     }
     let mut entries = std::mem::take(module.entry_points_mut());
     for entry in &mut entries {
@@ -71,7 +76,7 @@ pub fn privates_to_locals(module: &mut Module) -> Result<Progress, Error> {
     }
     *module.entry_points_mut() = entries;
     derefs.into_iter().for_each(|deref| _ = repair(module, deref));
-    Ok(Progress::Changed)
+    Progress::Changed
 }
 
 /// Finds the user of each private variable. Also returns the derefs of those variables, in program order.
@@ -146,7 +151,7 @@ pub fn repair_deref_modes(module: &mut Module) -> Result<Progress, Error> {
 }
 
 /// Gives one deref the modes of its variable or parent. Returns whether its type changed.
-fn repair(module: &mut Module, inst: Inst) -> bool {
+pub(crate) fn repair(module: &mut Module, inst: Inst) -> bool {
     let op = module.op(inst);
     let modes: Modes = match op {
         Op::DerefVar(variable) => module[variable].mode.into(),

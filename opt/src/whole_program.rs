@@ -44,7 +44,11 @@ pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Pr
         progress |= hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE).into();
         *hints -= FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
     }
-    let options = Options { inline_growth: options.inline_growth.saturating_mul(4), ..options.clone() };
+    let options = Options {
+        inline_growth: options.inline_growth.saturating_mul(4),
+        for_size: false,
+        ..options.clone()
+    };
     progress |= hoist_terminating_calls(module)?;
     progress |= inline_functions(module, &options)?;
     let is_call = |inst| if let Op::Call(callee) = module.op(inst) { Some((inst, callee)) } else { None };

@@ -11,7 +11,7 @@
 //! needs that.
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Type, Value, Values};
+use tepui_ir::{AluOp, FastMath, Type, Value, Values};
 
 use super::Features;
 use super::rewrite::{Operation, Outcome, Rewriter};
@@ -97,6 +97,11 @@ fn geometric(r: &mut Rewriter, alu: &Operation) -> Value {
                 r.fsub(left, right)
             });
             r.gather(ty, &lanes)
+        }
+        AluOp::Normalize if r.types().lanes(ty) > 1 && r.fast_math().contains(FastMath::TRANSFORM) => {
+            let square = dot(r, a, a);
+            let factor = r.inverse_sqrt(square);
+            scale(r, a, factor)
         }
         AluOp::Normalize => {
             let length = length(r, a);

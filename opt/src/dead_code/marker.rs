@@ -11,7 +11,8 @@
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    AluOp, Definition, ImageOp, Inst, InstView, Modes, Module, Op, Region, SideTable, Traits, Value, Variable,
+    Access, AluOp, Definition, ImageOp, Inst, InstView, Modes, Module, Op, Qualifiers, Region, SideTable,
+    Traits, Value, Variable,
 };
 
 use super::composites::{ALL, PartMask, part};
@@ -86,10 +87,15 @@ impl Marks {
 pub(super) fn mark(module: &mut Module) -> Box<Marks> {
     let mut marks = module.take_scratch::<Marks>();
     marks.values.reserve(module.value_count());
-    let mut marker = Marker { module, marks: &mut marks };
+    let mut marker = Marker { module, marks: &mut marks, last_construct: None, loop_depth: 0 };
     for function in module.iter_functions() {
         let body = module[function].body();
         if is_optimizable(module, function) {
+            let plain_return = module
+                .last(body)
+                .filter(|&exit| module.op(exit) == Op::Return && module.operand_count(exit) == 0);
+            let last = plain_return.and_then(|exit| module.previous(exit));
+            marker.last_construct = last.filter(|&inst| module.op(inst).is_construct());
             marker.region(body, None);
         } else {
             marker.keep_all(body);
@@ -102,14 +108,20 @@ pub(super) fn mark(module: &mut Module) -> Box<Marks> {
 pub(super) struct Marker<'m> {
     pub(super) module: &'m Module,
     pub(super) marks: &'m mut Marks,
+    /// The construct just before the function's final `return`, if that has no value, until the scan has passed it. A
+    /// `return` within it only leaves it, and so is no reason to keep it.
+    last_construct: Option<Inst>,
+    /// How many loops the scan is inside.
+    loop_depth: u32,
 }
 
 impl Marker<'_> {
-    /// Marks the variables that a function which must stay as it is names. Nothing in it becomes doubtful.
+    /// Marks the values and the variables that a function which must stay as it is uses. Nothing in it becomes doubtful.
     fn keep_all(&mut self, body: Region) {
         let module = self.module;
         for inst in module.insts_within(body) {
             module.for_each_named_variable(module.op(inst), |variable| self.mark_variable(variable));
+            module.iter_operands(inst).for_each(|operand| self.mark_value(operand, ALL));
         }
     }
 
@@ -121,10 +133,13 @@ impl Marker<'_> {
         let mut next = module.last(region).and_then(|exit| self.exit(exit, following));
         while let Some(construct) = self.back_to_construct(next, &mut has_live) {
             self.enter(construct);
-            let regions = module.regions(construct);
+            let (regions, is_loop) = (module.regions(construct), matches!(module.op(construct), Op::Loop));
+            self.loop_depth += u32::from(is_loop);
             for (index, &inner) in regions.iter().enumerate().rev() {
                 self.region(inner, regions.get(index + 1).copied());
             }
+            self.loop_depth -= u32::from(is_loop);
+            self.last_construct.take_if(|last| *last == construct);
             self.marks.doubtful.push(construct);
             self.drain_worklist();
             next = module.previous(construct);
@@ -151,7 +166,9 @@ impl Marker<'_> {
                     }
                     self.settle(view)
                 }
-                Op::Load(access) | Op::LoadAt(_, access) => self.settle(view) || !access.is_plain(),
+                Op::Load(access) | Op::LoadAt(_, access) => {
+                    self.settle(view) || !(access.is_plain() || self.is_idle(access))
+                }
                 Op::Store(access) => !(access.is_plain() && self.defer_store(view)),
                 _ => self.settle(view) || self.has_effect(view),
             };
@@ -175,6 +192,13 @@ impl Marker<'_> {
             is_live |= state.parts != 0;
         }
         is_live
+    }
+
+    /// Whether a load that is not plain does nothing if its value is unused. In a loop, a coherent one may be what the loop
+    /// waits for.
+    fn is_idle(&self, mut access: Access) -> bool {
+        access.qualifiers -= Qualifiers::COHERENT;
+        self.loop_depth == 0 && access.is_plain()
     }
 
     #[inline(never)]
@@ -234,7 +258,9 @@ impl Marker<'_> {
     fn exit(&mut self, exit: Inst, following: Option<Region>) -> Option<Inst> {
         let module = self.module;
         let view = module.view(exit);
-        let Some(target) = module.exit_target(exit) else {
+        let is_early_return = matches!(view.op(), Op::Return) && module.construct_of(view.parent()).is_some();
+        let left_by_return = || self.last_construct.filter(|_| is_early_return);
+        let Some(target) = module.exit_target(exit).or_else(left_by_return) else {
             return if matches!(view.op(), Op::Unreachable) { view.previous() } else { Some(exit) };
         };
         let regions = module.regions(target);

@@ -16,20 +16,23 @@
 //! unused phis are removed, and so are loops that do nothing.
 
 mod composites;
+mod globals;
 mod marker;
+mod members;
 
 use tepui_ir::{Error, Module, Op, Progress, SideTable, Variable};
 
 use crate::edit::retain_phis;
 use crate::simplify::may_run_both_sides;
 use composites::trim_composite;
+pub(crate) use members::remove_unread_members;
 
 /// Removes the code, and the parts of vectors and aggregates, that no effect depends on.
 ///
 /// A loop that has no effect is assumed to end, as Vulkan requires.
 pub fn remove_dead_code(module: &mut Module) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
-    Ok(sweep(module).changed.into())
+    Ok((remove_unread_members(module) | sweep(module).changed).into())
 }
 
 pub(crate) struct SweepOutcome {
@@ -70,6 +73,7 @@ pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
     }
     // With fewer results and less code, an `if` may now become selects.
     needs_another_round |= pruned_ifs.into_iter().any(|construct| may_run_both_sides(module, construct));
+    changed |= globals::remove_dead_globals(module, &marks);
     let used = std::mem::take(&mut marks.variables);
     module.keep_scratch(marks);
     SweepOutcome { changed, needs_another_round, used }

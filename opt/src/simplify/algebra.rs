@@ -68,7 +68,16 @@ impl Simplifier<'_> {
                 return Some(rewrite);
             }
         }
-        self.conversion(current, op, has_bitcast)
+        let has_constant = kinds[0].is_constant() | kinds[1].is_constant();
+        let is_compound = |kind: OperandKind| kind != OperandKind::OTHER;
+        match op {
+            AluOp::IAdd | AluOp::ISub if !has_constant && kinds.into_iter().any(is_compound) => {
+                self.collect_terms(current)
+            }
+            _ if has_constant => self.by_ranges(current, op),
+            _ => None,
+        }
+        .or_else(|| self.conversion(current, op, has_bitcast))
     }
 
     #[inline]
@@ -94,7 +103,7 @@ impl Simplifier<'_> {
         let mut found = Match { bindings: [None; PATTERN_VARIABLES], flags: self.module.flags(current.inst) };
         if !self.match_operands(rule.op, rule.operands, &current.operands, &mut found)
             || !is_allowed(rule, found.flags)
-            || !self.holds(rule.condition, &found, current.ty)
+            || !self.holds(rule.condition, &found, current)
         {
             return None;
         }
@@ -138,8 +147,8 @@ impl Simplifier<'_> {
         }
     }
 
-    fn holds(&self, condition: Condition, found: &Match, ty: Type) -> bool {
-        let (module, types) = (&*self.module, self.module.types());
+    fn holds(&self, condition: Condition, found: &Match, current: &CurrentInst) -> bool {
+        let (module, types, ty) = (&*self.module, self.module.types(), current.ty);
         let bits = |slot: usize| module.as_bits(found.bindings[slot]?);
         let type_of = |slot: usize| found.bindings[slot].map(|value| module.type_of(value));
         match condition {
@@ -155,6 +164,10 @@ impl Simplifier<'_> {
                 type_of(0) == Some(ty) && !module.environment().has(tepui_ir::Capability::PoisonFreezeKHR)
             }
             Condition::Primitive => types.is_primitive(ty),
+            Condition::UsedOnce => current
+                .operands
+                .iter()
+                .all(|&operand| found.bindings.contains(&Some(operand)) || module.has_one_use(operand)),
             Condition::HasReciprocal => {
                 // Within this range the reciprocal is a normal number in every format.
                 let divisor =
@@ -184,6 +197,8 @@ impl Simplifier<'_> {
                     let operands = self.build_operands(patterns, found, current, must_stay_normal)?;
                     let ty = self.module.type_of(operands[0]);
                     let flags = found.flags & (found.flags.strictness() | Flags::RELAXED);
+                    let are_constants =
+                        operands.iter().all(|&operand| self.module.constant(operand).is_some());
                     Some(match eval::fold_with(self.module, op, flags, &operands, &[ty]) {
                         // Regrouped constants may overflow or vanish where the original order did not.
                         Ok(folded) if must_stay_normal && !is_normal(self.module, folded[0]) => return None,
@@ -193,7 +208,7 @@ impl Simplifier<'_> {
                             return None;
                         }
                         Ok(folded) => folded[0],
-                        Err(_) if self.module.types().is_float(ty) => return None,
+                        Err(_) if self.module.types().is_float(ty) && are_constants => return None,
                         Err(_) => self.emit_with(current.inst, op.into(), &operands, ty, flags),
                     })
                 }

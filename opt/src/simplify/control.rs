@@ -30,26 +30,45 @@ impl Simplifier<'_> {
     pub(super) fn construct(&mut self, construct: Inst) {
         self.depth += 1;
         self.prepare(construct);
+        let outside = self.loops_around_branch;
         match self.module.op(construct) {
             Op::Loop => self.walk_loop(construct),
             Op::If => self.walk_if(construct),
-            _ => {
+            op => {
+                if op == Op::Switch {
+                    self.loops_around_branch = self.tables.loops.len();
+                }
                 for index in 0..self.module.regions(construct).len() {
                     self.region(self.module.regions(construct)[index]);
                 }
             }
         }
+        self.loops_around_branch = outside;
+        self.tables.counters.leave(construct);
         self.depth -= 1;
         self.finish(construct);
     }
 
     fn walk_if(&mut self, construct: Inst) {
         let condition = self.module.operand(construct, 0);
-        let outside = self.tables.conditions[condition].replace(true);
-        self.region(self.module.regions(construct)[0]);
-        self.tables.conditions[condition] = Some(false);
-        self.region(self.module.regions(construct)[1]);
+        let outside = self.tables.conditions[condition];
+        let loops_outside = self.loops_around_branch;
+        for side in 0..2 {
+            self.tables.conditions[condition] = Some(side == 0);
+            self.loops_around_branch =
+                if self.may_be_skipped(construct, side) { self.tables.loops.len() } else { loops_outside };
+            self.region(self.module.regions(construct)[side]);
+        }
         self.tables.conditions[condition] = outside;
+    }
+
+    /// Whether an iteration of the innermost loop may go on without this side of an `if`.
+    #[inline(never)]
+    fn may_be_skipped(&self, construct: Inst, side: usize) -> bool {
+        self.tables.loops.last().is_some_and(|&innermost| {
+            let other_exit = exit_of(self.module, self.module.regions(construct)[1 - side]);
+            self.module.op(other_exit) != Op::Break(innermost)
+        })
     }
 
     #[inline(never)]
@@ -76,7 +95,7 @@ impl Simplifier<'_> {
     #[inline(never)]
     fn prepare(&mut self, construct: Inst) {
         match self.module.op(construct) {
-            Op::Loop if self.may(Rewrites::UNROLLING) => self.unroll(construct),
+            Op::Loop => self.prepare_loop(construct),
             _ if !self.may(Rewrites::CONTROL) => {}
             Op::If => {
                 let regions = two_regions(self.module, construct);

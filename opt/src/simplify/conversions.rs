@@ -7,8 +7,9 @@
 //!
 //! They merge two conversions where the first loses no bits that the second keeps, look through bitcasts that
 //! change only signedness, and turn an access to a lane by a constant index into an `extract` or an `insert`.
+//! A dot product with an axis is such an access too.
 
-use tepui_ir::{AluOp, Denormals, Flags, Op, Value, Values};
+use tepui_ir::{AluOp, Constant, Denormals, Flags, Op, Value, Values};
 
 use super::{CurrentInst, Rewrite, Simplifier};
 use crate::edit::constant_lane;
@@ -32,6 +33,7 @@ impl Simplifier<'_> {
             ),
             AluOp::Select if self.module.is_undef(operands[1]) => Some(Rewrite::Value(operands[2])),
             AluOp::Select if self.module.is_undef(operands[2]) => Some(Rewrite::Value(operands[1])),
+            AluOp::Dot => self.dot_with_axis(current),
             AluOp::IEq | AluOp::INe if !has_bitcast => self.test_of_select(current, op),
             _ if has_bitcast && takes_either_signedness(op) => {
                 let plain: Values = operands.iter().map(|&operand| self.without_sign_cast(operand)).collect();
@@ -84,6 +86,21 @@ impl Simplifier<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Turns a dot product with a constant that is 1 in one lane and 0 in the others into an `extract`.
+    fn dot_with_axis(&self, current: &CurrentInst) -> Option<Rewrite> {
+        let module = &*self.module;
+        let lane_of_axis = |side: usize| {
+            let Constant::Composite(lanes) = module.constant(current.operands[side])? else { return None };
+            let mut non_zero = lanes.iter().zip(0..).filter(|&(&lane, _)| module.as_float(lane) != Some(0.0));
+            let (_, index) = non_zero.next().filter(|&(&lane, _)| module.as_float(lane) == Some(1.0))?;
+            non_zero.next().is_none().then_some((index, current.operands[1 - side]))
+        };
+        let ((lane, vector), flags) =
+            (lane_of_axis(1).or_else(|| lane_of_axis(0))?, module.flags(current.inst));
+        (!flags.contains(Flags::EXACT) && flags == flags.without_modes())
+            .then(|| Rewrite::Inst(Op::Extract(lane), vector.into()))
     }
 
     /// Folds the comparison of a `select` of two constants with a constant. Booleans that were stored as numbers

@@ -12,14 +12,30 @@
 //!
 //! Before the body is walked, a `break_if` with a known condition is folded. After the body, a loop that has
 //! no `continue` left becomes a block. After the continuing region, each parameter that every iteration
-//! passes on unchanged is replaced by its initial value.
+//! passes on unchanged is replaced by its initial value. So is one whose constant initial value gives itself again, as
+//! 0 does under multiplication.
 
+use tepui_ir::analysis::CountedLoop;
 use tepui_ir::{Builder, Cursor, Definition, Inst, Module, Op, Values};
 
 use super::{Rewrites, Simplifier};
 use crate::edit::{bind_parameters, continues_of, exit_of, move_contents, two_regions, wrap_body_in_block};
 
 impl Simplifier<'_> {
+    /// Unrolls a loop, or else notes the range of its counter.
+    pub(super) fn prepare_loop(&mut self, construct: Inst) {
+        if !self.rewrites.intersects(Rewrites::UNROLLING | Rewrites::ALGEBRA) {
+            return;
+        }
+        if self.may(Rewrites::UNROLLING) && self.unroll_on_request(construct) {
+            return;
+        }
+        let Some(counted) = CountedLoop::of(self.module, construct) else { return };
+        if !(self.may(Rewrites::UNROLLING) && self.unroll_if_it_pays(construct, &counted)) {
+            self.enter_counted_loop(construct, &counted);
+        }
+    }
+
     pub(super) fn walk_loop(&mut self, construct: Inst) {
         self.enter_loop(construct);
         self.region(self.module.regions(construct)[0]);
@@ -128,7 +144,12 @@ impl Simplifier<'_> {
             let (parameter, initial) =
                 (self.module.parameters(body)[index], self.module.operand(construct, index));
             let next = self.module.operand(last, first_argument + index);
-            let is_unchanged = |value| value == parameter || value == initial || self.module.is_undef(value);
+            let is_unchanged = |value| {
+                value == parameter
+                    || value == initial
+                    || self.module.is_undef(value)
+                    || self.keeps_constant(parameter, initial, value)
+            };
             let is_invariant = match self.module.definition(next) {
                 // The value comes through the continuing region, so look at what each `continue` passes.
                 Definition::Parameter(region, index) if region == continuing => exits

@@ -23,6 +23,7 @@ use tepui_ir::{Access, AluOp, Flags, Inst, Mode, Modes, Op, Qualifiers, Traits, 
 use super::memory_state::{AccessLog, LocationKey, RecordedAccess};
 use super::mod_ref::ModRef;
 use super::{Rewrites, Simplifier};
+use crate::tables::contents_of;
 
 /// How many logged accesses one check looks at.
 const WINDOW: usize = 64;
@@ -89,6 +90,15 @@ impl Simplifier<'_> {
     pub(super) fn load(&mut self, load: Inst, access: Access) {
         let parts = self.simplified_access(load);
         let (ty, location) = (parts.ty, MemoryLocation::of(self.module, &parts));
+        if location.modes() == Modes::INPUT && ty == Type::U32 && self.fold_built_in(load) {
+            return;
+        }
+        if location.modes() == Modes::PRIVATE
+            && access.is_plain()
+            && let Some(value) = self.read_table(load)
+        {
+            return self.replace(load, value);
+        }
         if self.may(Rewrites::MEMORY) {
             if let Some(key) = LocationKey::of(self.module, &parts).filter(|_| access.is_plain()) {
                 if let Some(value) = self.forwarded(load, key, &location, ty) {
@@ -105,6 +115,26 @@ impl Simplifier<'_> {
         if location.modes().intersects(Modes::PUSH_CONSTANT | Modes::INPUT) {
             self.hoist(load);
         }
+    }
+
+    /// The constant that a load gives, if it reads a [table](crate::tables) by constant indices.
+    #[inline(never)]
+    fn read_table(&mut self, load: Inst) -> Option<Value> {
+        let path = DerefPath::if_short(self.module, self.module.operand(load, 0))?;
+        let contents =
+            contents_of(&self.module[path.variable()?]).filter(|_| self.may(Rewrites::CONSTANTS))?;
+        let is_plain_step =
+            |&step: &Inst| matches!(self.module.op(step), Op::DerefStruct(_) | Op::DerefArray);
+        let steps = Some(path.steps()).filter(|steps| steps.iter().all(is_plain_step))?;
+        let indices = self.constant_indices(contents, steps)?;
+        drop(path);
+        let part = indices
+            .into_iter()
+            .try_fold(contents, |whole, (index, _)| self.module.const_part(whole, index))?;
+        // A local that this is stored to may now be a table itself.
+        self.outcome.may_have_freed_locals |=
+            self.has_locals && self.module.types().is_aggregate(self.module.type_of(part));
+        Some(part).filter(|&part| self.module.type_of(part) == self.module.type_of(self.module.result(load)))
     }
 
     fn forwarded(
@@ -164,7 +194,7 @@ impl Simplifier<'_> {
                 recorded,
                 self.module.operand(recorded.inst, 1),
                 access,
-                &steps,
+                (&[], &steps),
             );
         }
         let whole = self.contents(recorded.inst, load)?;
@@ -178,11 +208,18 @@ impl Simplifier<'_> {
         }
         // A computed index cannot be an `extract`. But if this is a local that holds a copy of constant memory, the
         // load can read that memory instead.
-        let (source, Op::Load(access)) = self.producer(whole)? else { return None };
+        let (mut parts, mut producer) = (SmallVec::<[u32; 4]>::new(), self.producer(whole)?);
+        while let (extract, Op::Extract(index)) = producer
+            && parts.len() < MAX_FORWARDED_STEPS
+        {
+            parts.insert(0, index);
+            producer = self.producer(self.module.operand(extract, 0))?;
+        }
+        let (source, Op::Load(access)) = producer else { return None };
         let source = self.module.operand(source, 0);
         let is_copy = location.modes() == Modes::FUNCTION
             && self.tables.memory.aliases.constant_modes().contains(self.module.modes_of(source));
-        is_copy.then(|| self.load_from_source(load, recorded, source, access, &steps)).flatten()
+        is_copy.then(|| self.load_from_source(load, recorded, source, access, (&parts, &steps))).flatten()
     }
 
     /// The index and the type that each step picks from a value, if all are constant and in range.
@@ -201,8 +238,8 @@ impl Simplifier<'_> {
         steps.iter().map(index_of).collect()
     }
 
-    /// Replaces a load from the target of a copy by one from its source. `steps` lead from the target to the loaded
-    /// part.
+    /// Replaces a load from the target of a copy by one from its source. `parts` lead from the source to what was
+    /// copied, and `steps` from the target to what is loaded.
     #[inline(never)]
     fn load_from_source(
         &mut self,
@@ -210,7 +247,7 @@ impl Simplifier<'_> {
         copy: RecordedAccess,
         mut source: Value,
         access: Access,
-        steps: &[Inst],
+        (parts, steps): (&[u32], &[Inst]),
     ) -> Option<Value> {
         let ty = self.module.type_of(self.module.result(load));
         let special = Qualifiers::NON_UNIFORM | Qualifiers::NON_PRIVATE;
@@ -231,8 +268,17 @@ impl Simplifier<'_> {
         if !self.has_no_alias_since(&self.tables.memory.writes, copy.writes, &original) {
             return None;
         }
-        for &step in steps {
-            let (op, mut operands) = (self.module.op(step), self.module.operands(step));
+        for position in 0..parts.len() + steps.len() {
+            let (op, mut operands) = match parts.get(position) {
+                Some(&member) if self.module.types().as_struct(pointer.pointee).is_some() => {
+                    (Op::DerefStruct(member), source.into())
+                }
+                Some(&element) => (Op::DerefArray, [source, self.module.const_u32(element)].into()),
+                None => {
+                    let step = steps[position - parts.len()];
+                    (self.module.op(step), self.module.operands(step))
+                }
+            };
             let index = if let Op::DerefStruct(member) = op { member } else { 0 };
             pointer = pointer.to(self.module.types().part(pointer.pointee, index)?);
             operands[0] = source;
@@ -322,6 +368,9 @@ impl Simplifier<'_> {
     /// effects on memory.
     #[inline(never)]
     pub(super) fn other(&mut self, inst: Inst) {
+        if let Op::Image(image) = self.module.op(inst) {
+            self.fold_texel_offset(inst, image);
+        }
         let (op, effects) = (self.module.op(inst), self.module.effects(inst));
         // An earlier derivative of the same operands ran with at least the invocations that this one has.
         let is_derivative = match op {

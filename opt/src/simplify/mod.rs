@@ -22,6 +22,8 @@ mod algebra;
 mod control;
 mod conversions;
 mod derefs;
+mod images;
+mod linear;
 mod loops;
 mod memory;
 mod memory_state;
@@ -29,6 +31,7 @@ mod mod_ref;
 mod numbering;
 mod offsets;
 mod precision;
+mod ranges;
 mod rules;
 mod selects;
 mod unroll;
@@ -60,6 +63,8 @@ bitflags::bitflags! {
         const SELECTS = 1 << 8;
         const HOISTING = 1 << 9;
         const UNROLLING = 1 << 10;
+        /// Lets unrolling make the code larger.
+        const GROWTH = 1 << 11;
     }
 }
 
@@ -143,6 +148,8 @@ struct Simplifier<'m> {
     tables: Box<Tables>,
     /// How many constructs the walk is inside.
     depth: u32,
+    /// How many loops are around the innermost branch that the walk is inside. Arithmetic is not hoisted out of those.
+    loops_around_branch: usize,
     summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
     unroll_budget: usize,
@@ -157,6 +164,7 @@ struct Tables {
     scopes: SideTable<Region, Option<u16>>,
     /// The loops that the walk is inside, outermost first.
     loops: Vec<Inst>,
+    counters: ranges::Counters,
     /// The exits seen so far that target each construct.
     exits: MultiMap<Inst, Inst>,
     /// The condition of each `if` that the walk is inside, and the value that it has on this side.
@@ -166,7 +174,7 @@ struct Tables {
     cloner: Cloner,
 }
 
-tepui_ir::reusable!(Tables { scopes, loops, exits, conditions, numbers, memory, cloner });
+tepui_ir::reusable!(Tables { scopes, loops, counters, exits, conditions, numbers, memory, cloner });
 
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
@@ -180,6 +188,7 @@ impl<'m> Simplifier<'m> {
             outcome: Outcome::default(),
             tables,
             depth: 0,
+            loops_around_branch: 0,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
@@ -188,6 +197,7 @@ impl<'m> Simplifier<'m> {
     }
 
     fn end(self) -> Outcome {
+        self.module.drop_use_counts();
         self.module.keep_scratch(self.tables);
         self.outcome
     }
@@ -250,7 +260,15 @@ impl<'m> Simplifier<'m> {
                 module.producing_op(view.operand(0)).is_some_and(is_cast)
                     || module.producing_op(view.operand(1)).is_some_and(is_cast)
             }
-            Op::Extract(_) => module.producing_op(view.operand(0)).is_none_or(builds_composite),
+            Op::Extract(_) => match module.producing_op(view.operand(0)) {
+                Some(Op::Load(_) | Op::SystemValue(_)) if view.result_type() == Type::U32 => {
+                    if self.fold_built_in(inst) {
+                        return;
+                    }
+                    false
+                }
+                source => source.is_none_or(builds_composite),
+            },
             Op::Alu(_) | Op::Construct => {
                 if view.has_implicit_splat() {
                     self.expand_splats(inst);

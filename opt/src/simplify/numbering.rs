@@ -11,14 +11,16 @@
 //! A table holds the last instruction with each key, which sums up its op and operands. It works as a scoped hash table,
 //! but entries are never removed. An entry counts only while the walk is inside its instruction's region, a test that
 //! stays right when the instruction is hoisted.
-//! An instruction with no
-//! earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
+//!
+//! An instruction with no earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
+//! Arithmetic stays in a branch, though: that may seldom run, and the result would hold a register throughout the loop.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 use tepui_ir::{
-    AluOp, Cursor, Definition, Inst, InstView, Module, Op, SideTable, Traits, Value, Values, Variable,
+    AluOp, Cursor, Definition, Inst, InstView, Intrinsic, Module, Op, SideTable, Traits, Value, Values,
+    Variable,
 };
 
 use super::value_map::ValueMap;
@@ -117,7 +119,7 @@ impl Simplifier<'_> {
     }
 
     fn hoist_from_loops(&mut self, inst: Inst) {
-        let mut depth = 0;
+        let mut depth = if matches!(self.module.op(inst), Op::Alu(_)) { self.loops_around_branch } else { 0 };
         for operand in self.module.iter_operands(inst) {
             depth = depth.max(self.loop_depth(operand).map_or(usize::MAX, usize::from));
             if depth >= self.tables.loops.len() {
@@ -135,7 +137,7 @@ impl Simplifier<'_> {
 
 /// The operand that an instruction is filed under, and a hash of all else that it has.
 ///
-/// Equal instructions must give the same pair. So commutative operands are sorted, and the type of a constant index is
+/// Equal instructions must give the same pair. So operands are sorted where the op allows, and the type of a constant index is
 /// left out. Of two operands the newer is chosen, which is likely to have fewer users.
 #[inline(always)]
 fn key_of(module: &Module, view: InstView) -> (Option<Value>, u32) {
@@ -161,7 +163,12 @@ fn key_of(module: &Module, view: InstView) -> (Option<Value>, u32) {
         }
         Op::Alu(alu) if view.operand_count() == 2 => {
             let (a, b) = (view.operand(0), view.operand(1));
-            (alu, a.min(b), a < b && !commutes(op)).hash(&mut hasher);
+            (if a < b { swapped(alu).ok_or(alu) } else { Ok(alu) }, a.min(b)).hash(&mut hasher);
+            Some(a.max(b))
+        }
+        Op::Intrinsic(intrinsic) if view.operand_count() == 2 => {
+            let (a, b) = (view.operand(0), view.operand(1));
+            (intrinsic, a.min(b), a < b && !commutes(module, intrinsic)).hash(&mut hasher);
             Some(a.max(b))
         }
         _ => {
@@ -184,30 +191,41 @@ fn hash_of(op: &Op) -> u64 {
 fn compute_the_same(module: &Module, earlier: Inst, later: Inst) -> bool {
     let (a, b) = (module.view(earlier), module.view(later));
     let same_type = |(&a, &b): (&Value, &Value)| module.type_of(a) == module.type_of(b);
-    let are_alike = a.op() == b.op()
-        && a.flags() == b.flags()
+    let are_alike = a.flags() == b.flags()
         && (a.operand_count(), a.results().len()) == (b.operand_count(), b.results().len())
         && a.results().iter().zip(b.results()).all(same_type);
-    let has_same_operands_otherwise = || match a.op() {
+    let are_swapped =
+        || a.operand_count() == 2 && (a.operand(0), a.operand(1)) == (b.operand(1), b.operand(0));
+    let are_equivalent = || match (*a.op(), *b.op()) {
         // The type of a constant index does not matter.
-        Op::DerefArray => {
+        (Op::DerefArray, Op::DerefArray) => {
             let index = module.as_signed(a.operand(1));
             a.operand(0) == b.operand(0) && index.is_some() && index == module.as_signed(b.operand(1))
         }
-        op => {
-            a.operand_count() == 2
-                && commutes(op)
-                && (a.operand(0), a.operand(1)) == (b.operand(1), b.operand(0))
-        }
+        (Op::Alu(a), Op::Alu(b)) => swapped(a) == Some(b) && are_swapped(),
+        (Op::Intrinsic(a), Op::Intrinsic(b)) => a == b && commutes(module, a) && are_swapped(),
+        _ => false,
     };
-    are_alike
-        && (a.iter_operands().zip(b.iter_operands()).all(|(a, b)| a == b) || has_same_operands_otherwise())
+    are_alike && (a.op() == b.op() && a.iter_operands().eq(b.iter_operands()) || are_equivalent())
 }
 
+fn commutes(module: &Module, intrinsic: Intrinsic) -> bool {
+    module[intrinsic].effects.traits.contains(Traits::COMMUTATIVE)
+}
+
+/// The op that gives the same from the same two operands in the other order.
 #[inline]
-fn commutes(op: &Op) -> bool {
-    // These do not quite commute: the order decides the result when one operand is NaN, or when they are zeros of
-    // opposite signs.
-    let picks = |op| matches!(op, AluOp::FMin | AluOp::FMax | AluOp::NMin | AluOp::NMax);
-    matches!(*op, Op::Alu(op) if op.traits().contains(Traits::COMMUTATIVE) && !picks(op))
+fn swapped(op: AluOp) -> Option<AluOp> {
+    use AluOp::*;
+    const MIRRORS: [(AluOp, AluOp); 8] =
+        [(ULt, UGt), (ULe, UGe), (SLt, SGt), (SLe, SGe), (FLt, FGt), (FLe, FGe), (FULt, FUGt), (FULe, FUGe)];
+    match op {
+        // These do not quite commute: the order decides the result when one operand is NaN, or when they are zeros of
+        // opposite signs.
+        FMin | FMax | NMin | NMax => None,
+        _ if op.traits().contains(Traits::COMMUTATIVE) => Some(op),
+        _ => MIRRORS
+            .iter()
+            .find_map(|&(less, greater)| (op == less).then_some(greater).or((op == greater).then_some(less))),
+    }
 }

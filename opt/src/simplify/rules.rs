@@ -37,6 +37,8 @@ pub(super) enum Condition {
     IsLogic,
     /// The result is a scalar or a vector.
     Primitive,
+    /// Nothing else uses the operands that the pattern looks into, so they will be removed.
+    UsedOnce,
     /// `K` is a float whose reciprocal is exact.
     HasReciprocal,
 }
@@ -174,6 +176,7 @@ pub(super) const RULES: &[Rule] = rules! {
     (IMul a 1) => a;
     (IMul a minus_one) => (INeg a);
     (IMul (IMul a K) L) => (IMul a (IMul K L));
+    (IMul (Shl a K) L) => (IMul a (Shl L K));
     (IMul (INeg a) K) => (IMul a (INeg K));
     (INeg (INeg a)) => a;
     (INeg (ISub a b)) => (ISub b a);
@@ -181,11 +184,14 @@ pub(super) const RULES: &[Rule] = rules! {
     (UDiv 0 a) => 0;
     (UDiv a K) => (UShr a (FindLsb K)) if PowerOfTwo;
     (SDiv a 1) => a;
+    (SDiv 0 a) => 0;
     (UMod 0 a) => 0;
     (UMod a K) => (IAnd a (ISub K 1)) if PowerOfTwo;
     (UMod (UMod a b) b) => (UMod a b);
     (SRem a 1) => 0;
+    (SRem 0 a) => 0;
     (SMod a 1) => 0;
+    (SMod 0 a) => 0;
     (SAbs (SAbs a)) => (SAbs a);
     (SAbs (INeg a)) => (SAbs a);
     (UMin a a) => a;
@@ -219,6 +225,7 @@ pub(super) const RULES: &[Rule] = rules! {
     (Shl a 0) => a;
     (Shl 0 a) => 0;
     (Shl (Shl a K) L) => (Shl a (IAdd K L)) if ShiftsAddUp;
+    (Shl (IMul a K) L) => (IMul a (Shl K L));
     (UShr a 0) => a;
     (UShr 0 a) => 0;
     (UShr (UShr a K) L) => (UShr a (IAdd K L)) if ShiftsAddUp;
@@ -289,6 +296,10 @@ pub(super) const RULES: &[Rule] = rules! {
     (FAdd a (FNeg b)) => (FSub a b);
     (FAdd (FAdd a K) L) => (FAdd a (FAdd K L)), REASSOCIATE | NO_SIGNED_ZERO;
     (FAdd (FSub K a) L) => (FSub (FAdd K L) a), REASSOCIATE | NO_SIGNED_ZERO;
+    (FAdd (FMul a b) (FMul a c)) => (FMul a (FAdd b c)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FAdd (FMul b a) (FMul c a)) => (FMul (FAdd b c) a) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FSub (FMul a b) (FMul a c)) => (FMul a (FSub b c)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FSub (FMul b a) (FMul c a)) => (FMul (FSub b c) a) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
     (FSub a 0) => a;
     (FSub 0 a) => (FNeg a), NO_SIGNED_ZERO;
     (FSub a (FNeg b)) => (FAdd a b);
@@ -304,7 +315,9 @@ pub(super) const RULES: &[Rule] = rules! {
     (FDiv (FNeg a) K) => (FDiv a (FNeg K));
     (FDiv (FNeg a) (FNeg b)) => (FDiv a b);
     (FDiv (FMul a K) L) => (FMul a (FDiv K L)), REASSOCIATE | RECIPROCAL;
+    (FDiv a K) => (FMul a (FDiv 1 K)), RECIPROCAL;
     (FDiv 1 (Sqrt a)) => (InverseSqrt a), TRANSFORM;
+    (FDiv a (Sqrt b)) => (FMul a (InverseSqrt b)) if UsedOnce, TRANSFORM;
     (FNeg (FNeg a)) => a;
     (FNeg (FMul a K)) => (FMul a (FNeg K));
     (FNeg (FSub a b)) => (FSub b a), NO_SIGNED_ZERO;
@@ -322,6 +335,10 @@ pub(super) const RULES: &[Rule] = rules! {
     (Mix a b 1) => b, NO_NAN | NO_INF | NO_SIGNED_ZERO;
     (Pow a 1) => a, TRANSFORM;
     (Pow a 2) => (FMul a a), TRANSFORM;
+    (Pow a 3) => (FMul (FMul a a) a), TRANSFORM;
+    (Pow a 4) => (FMul (FMul a a) (FMul a a)), TRANSFORM;
+    (Pow a 0.5) => (Sqrt a), TRANSFORM;
+    (Pow 2 a) => (Exp2 a), TRANSFORM;
     (Scale a 1) => a;
     (Scale a 0) => 0 if Primitive, NO_NAN | NO_INF | NO_SIGNED_ZERO;
     (Scale (Scale a K) L) => (Scale a (FMul K L)), REASSOCIATE;

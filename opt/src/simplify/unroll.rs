@@ -1,4 +1,4 @@
-//! Unrolls the loops that are marked `unroll` and have a constant trip count.
+//! Unrolls the loops that have a constant trip count, and are marked `unroll` or gain by it.
 //!
 //! ```text
 //! ^l: loop (%i = 0) [unroll] {
@@ -19,12 +19,16 @@
 //! Unrolling pays when the copies run straight through. A loop is *irregular* if it has a second exit,
 //! continues early, or holds a loop that cannot be unrolled: its copies would only repeat those branches.
 //! Unless it is tiny it keeps its hint, and the driver decides.
+//!
+//! A loop with no hint is unrolled if it runs at most once, or if it is short and its counter indexes a local array, which can
+//! then live in registers.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::{Cursor, Definition, Flags, Inst, Module, Op, Region, Value, Values, eval};
+use tepui_ir::analysis::CountedLoop;
+use tepui_ir::{Cursor, Definition, Flags, Inst, Modes, Module, Op, Region, Value, Values, eval};
 
-use super::Simplifier;
+use super::{Rewrites, Simplifier};
 use crate::code_size::{MAX_NESTING, inst_size};
 use crate::edit::{exit_of, two_regions};
 
@@ -36,6 +40,10 @@ const MAX_EXPRESSION_DEPTH: u32 = 12;
 
 /// The most instructions that are copied for an irregular loop.
 const MAX_IRREGULAR_GROWTH: usize = 64;
+
+/// The most iterations of a loop that is unrolled to free a local array, and the most instructions that are copied for it.
+const MAX_ITERATIONS_FOR_LOCAL: u64 = 16;
+const MAX_GROWTH_FOR_LOCAL: usize = 512;
 
 fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
     module.flags(construct) & (Flags::UNROLL | Flags::DONT_UNROLL) == Flags::UNROLL
@@ -51,20 +59,39 @@ struct LoopSummary {
 }
 
 impl Simplifier<'_> {
-    #[inline(never)]
-    pub(super) fn unroll(&mut self, construct: Inst) {
-        if !asks_for_unrolling(self.module, construct) || self.depth > MAX_NESTING || self.unroll_budget == 0
-        {
-            return;
+    /// Unrolls a loop that is marked `unroll`. Returns whether it did.
+    pub(super) fn unroll_on_request(&mut self, construct: Inst) -> bool {
+        self.may(Rewrites::GROWTH)
+            && asks_for_unrolling(self.module, construct)
+            && self.unroll(construct, usize::MAX)
+    }
+
+    /// Unrolls a loop that gains by it. Returns whether it did.
+    pub(super) fn unroll_if_it_pays(&mut self, construct: Inst, counted: &CountedLoop) -> bool {
+        let module = &*self.module;
+        match counted.trip_count(module).filter(|_| !module.flags(construct).contains(Flags::DONT_UNROLL)) {
+            Some(0 | 1) => self.unroll(construct, usize::MAX),
+            Some(2..=MAX_ITERATIONS_FOR_LOCAL) => {
+                self.may(Rewrites::GROWTH)
+                    && self.has_locals
+                    && indexes_local(module, construct, counted.counter)
+                    && self.unroll(construct, MAX_GROWTH_FOR_LOCAL)
+            }
+            _ => false,
         }
+    }
+
+    /// Unrolls a loop if that copies at most `most` instructions. Returns whether it did.
+    #[inline(never)]
+    fn unroll(&mut self, construct: Inst, most: usize) -> bool {
         let mut counter = TripCounter::new(self.module, construct);
-        if !counter.enter(construct) {
-            return;
+        if self.depth > MAX_NESTING || self.unroll_budget == 0 || !counter.enter(construct) {
+            return false;
         }
         let known = counter.known;
         let LoopSummary { size, exit_count, continues, inner_loops } = self.summarize_loop(construct);
         if exit_count > 1 && !self.module.results(construct).iter().all(|&result| self.may_be_phi(result)) {
-            return;
+            return false;
         }
         let mut counter = TripCounter { module: self.module, construct, continues, known };
         let is_regular = exit_count == 1
@@ -72,17 +99,17 @@ impl Simplifier<'_> {
             && inner_loops
                 .iter()
                 .all(|&inner| asks_for_unrolling(counter.module, inner) && counter.enter(inner));
-        let growth =
-            if is_regular { self.unroll_budget } else { self.unroll_budget.min(MAX_IRREGULAR_GROWTH) };
-        let limit = MAX_ITERATIONS.min(growth / size);
-        match counter.count_repeats(limit) {
-            Some(trip) => {
-                self.unroll_budget -= trip.repeats * size;
-                self.repeat_body(construct, trip);
-            }
+        // One copy only takes the loop's place.
+        let growth = if is_regular { most } else { MAX_IRREGULAR_GROWTH.max(size) };
+        let limit = MAX_ITERATIONS.min(growth.min(self.unroll_budget) / size);
+        let Some(trip) = counter.count_repeats(limit) else {
             // A failed count is charged too, so that many such loops cannot take unbounded time.
-            None => self.unroll_budget -= limit,
-        }
+            self.unroll_budget -= limit;
+            return false;
+        };
+        self.unroll_budget -= trip.repeats * size;
+        self.repeat_body(construct, trip);
+        true
     }
 
     fn may_be_phi(&self, value: Value) -> bool {
@@ -146,6 +173,22 @@ impl Simplifier<'_> {
         // A local that the counter indexed now has constant indices, so it may be put in SSA form.
         self.outcome.may_have_freed_locals |= self.has_locals;
     }
+}
+
+/// Whether the loop has an index into a local array that follows from its counter alone.
+fn indexes_local(module: &Module, construct: Inst, counter: Value) -> bool {
+    fn follows(module: &Module, value: Value, counter: Value, depth: u32) -> bool {
+        let is_known =
+            |operand| module.constant(operand).is_some() || follows(module, operand, counter, depth - 1);
+        let is_computed =
+            |inst| matches!(module.op(inst), Op::Alu(_)) && module.iter_operands(inst).all(is_known);
+        value == counter || depth > 0 && module.producer(value).is_some_and(is_computed)
+    }
+    module.insts_within(module.regions(construct)[0]).take(MAX_GROWTH_FOR_LOCAL).any(|inst| {
+        module.operands_if(inst, Op::DerefArray).is_some_and(|[array, index]| {
+            module.modes_of(array) == Modes::FUNCTION && follows(module, index, counter, 3)
+        })
+    })
 }
 
 /// Whether it is an `if` with no results, of which one side does nothing but yield.

@@ -64,8 +64,11 @@ impl Writer<'_> {
             self.decorate(Target::Whole(id), DecorationKind::DescriptorSet, [binding.set]);
             self.decorate(Target::Whole(id), DecorationKind::Binding, [binding.binding]);
         }
-        if data.mode == Mode::Function && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE) {
-            // A local is initialized by a store, which would break that promise.
+        // A local is initialized by a store, which would break that promise, and a private variable may make it only
+        // from SPIR-V 1.4.
+        let cannot_promise = data.mode == Mode::Function
+            || data.mode == Mode::Private && self.module.environment().version < tepui_ir::Version(1, 4);
+        if cannot_promise && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE) {
             let mut attributes = data.attributes.clone();
             attributes.qualifiers -= Qualifiers::NON_WRITABLE;
             self.attributes(Target::Whole(id), &attributes)?;

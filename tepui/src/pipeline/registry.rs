@@ -90,6 +90,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::split_variables(module);
     "variables-to-ssa": "Turns local variables into SSA values",
         |module, _| opt::variables_to_ssa(module);
+    "locals-to-tables": "Turns local arrays that only ever hold one constant into read-only private variables",
+        |module, _| opt::locals_to_tables(module);
     "simplify-derefs": "Removes casts that change nothing, and folds ptr_as_array steps",
         |module, _| opt::simplify_derefs(module);
     "rematerialize-derefs": "Rebuilds each deref chain beside its use",
@@ -114,7 +116,7 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::ifs_to_selects(module);
     "hoist-invariants": "Moves what does not change out of loops",
         |module, _| opt::hoist_invariants(module);
-    "unroll-loops" ["INSTRUCTIONS": usize]: "Unrolls the loops that ask for it and have a constant count, copying at most this much",
+    "unroll-loops" ["INSTRUCTIONS": usize]: "Unrolls the loops that have a constant count and ask for it or gain by it, copying at most this much",
         |module, options, most| {
             opt::unroll_loops(module, &options.optimizer_with(|it| it.unroll_growth = most.unwrap_or(it.unroll_growth)))
         };
