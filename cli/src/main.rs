@@ -18,6 +18,7 @@ mod progress;
 mod reflect;
 mod run;
 mod search_options;
+mod stats;
 
 use std::process::ExitCode;
 use std::thread;
@@ -46,6 +47,8 @@ enum Command {
     Run(run::Arguments),
     /// Print each block as a table of offsets, sizes, strides and padding
     Layout(layout::Arguments),
+    /// Count the work in shaders after any passes, or compare two sets of options
+    Stats(stats::Arguments),
     /// Answer a litmus test's questions under a memory model
     Litmus(litmus::Arguments),
     /// List every outcome, race and hang that a memory model allows, or check passes against it
@@ -64,6 +67,7 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Layout(arguments) => layout::run(&arguments),
+        Command::Stats(arguments) => stats::run(&arguments),
         Command::Litmus(arguments) => litmus::run(&arguments),
         Command::Explore(arguments) => explore::run(&arguments),
         Command::Passes => passes::run(),

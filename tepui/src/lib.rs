@@ -29,10 +29,12 @@ mod context;
 mod error;
 mod pipeline;
 pub mod reflect;
+mod stats;
 
 pub use context::Context;
 pub use error::Error;
 pub use pipeline::{NamedPass, Options, PassReport, Pipeline};
+pub use stats::Stats;
 #[cfg(feature = "exec")]
 #[doc(inline)]
 pub use tepui_exec as exec;
