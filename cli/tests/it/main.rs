@@ -10,6 +10,7 @@ mod options;
 mod outputs;
 mod passes;
 mod run;
+mod stats;
 
 use std::fs;
 use std::io::Write;

@@ -3,57 +3,61 @@
 use tepui_ir::{Argument, Builder, Decoration, DecorationKind, EntryPoint, Module, Op, Stage, Type};
 use tepui_opt::{Options, inline_functions, optimize, variables_to_ssa};
 
-/// Sixty functions that each call the next twice, down to one that `leaf` fills, optimized within a limit.
-fn doubling_calls(growth: usize, leaf: impl FnOnce(&mut Builder)) -> Module {
+/// Functions that each call the next `calls` times, down to one that `leaf` fills.
+fn call_tree(levels: usize, calls: usize, leaf: &dyn Fn(&mut Builder)) -> Module {
     let mut module = Module::new();
     let mut callee = module.add_function("leaf", &[], Type::VOID);
     let mut b = Builder::in_function(&mut module, callee);
     leaf(&mut b);
     b.return_(());
-    for _ in 0..60 {
+    for _ in 0..levels {
         let caller = module.add_function("level", &[], Type::VOID);
         let mut b = Builder::in_function(&mut module, caller);
-        b.call(callee, &[]);
-        b.call(callee, &[]);
+        (0..calls).for_each(|_| _ = b.call(callee, &[]));
         b.return_(());
         callee = caller;
     }
     module.entry_points_mut().push(EntryPoint::new("main", Stage::Fragment, callee));
-    let mut options = Options::default();
-    options.inline_growth = growth;
-    inline_functions(&mut module, &options).unwrap();
-    module.validate().unwrap();
-    assert!(module.all_insts().any(|inst| matches!(module.op(inst), Op::Call(_))));
     module
 }
 
-fn operand_count(module: &Module) -> usize {
-    module.all_insts().map(|inst| module.operand_count(inst)).sum()
+/// Inlines within a limit of 3,000, and returns how many calls are left.
+fn calls_after_inlining(module: &mut Module) -> usize {
+    let mut options = Options::default();
+    options.inline_growth = 3000;
+    inline_functions(module, &options).unwrap();
+    module.validate().unwrap();
+    module.all_insts().filter(|&inst| matches!(module.op(inst), Op::Call(_))).count()
+}
+
+/// Two copies of the leaf fit the limit, and four do not.
+#[track_caller]
+fn assert_counts_about_1000(leaf: &dyn Fn(&mut Builder)) {
+    assert_eq!([3, 5].map(|calls| calls_after_inlining(&mut call_tree(1, calls, leaf))), [0, 5]);
 }
 
 #[test]
-fn calls_that_double_at_each_level_stop_at_the_growth_limit() {
-    let size = |growth| doubling_calls(growth, |b| _ = b.inst(Op::Demote, &[], &[])).inst_count();
-    assert!((size(0) + 1..=size(0) + 3000).contains(&size(3000)));
+fn calls_that_double_at_each_level_at_most_double_the_module() {
+    let mut module = call_tree(60, 2, &|b| _ = b.inst(Op::Demote, &[], &[]));
+    let before = module.inst_count();
+    assert!(calls_after_inlining(&mut module) > 0);
+    assert!(module.inst_count() <= 2 * before, "{before} became {}", module.inst_count());
 }
 
 #[test]
 fn locals_count_against_the_growth_limit() {
-    let module = doubling_calls(3000, |b| {
+    assert_counts_about_1000(&|b| {
         let function = b.function().unwrap();
         (0..1000).for_each(|_| _ = b.add_local(function, "", Type::U32));
     });
-    let locals: usize = module.functions().iter().map(|&function| module[function].locals().len()).sum();
-    assert!((2000..=4000).contains(&locals), "{locals}");
 }
 
 #[test]
 fn wide_instructions_count_against_the_growth_limit() {
-    let module = doubling_calls(3000, |b| {
+    assert_counts_about_1000(&|b| {
         let (ty, one) = (b.types_mut().array(Type::U32, 8000), b.const_u32(1));
         b.construct(ty, &[one; 8000]);
     });
-    assert!((16_000..=32_000).contains(&operand_count(&module)));
 }
 
 #[test]
@@ -75,11 +79,7 @@ fn long_names_and_decorations_count_against_the_growth_limit() {
             b.iadd(1u32, 2u32);
         },
     ];
-    for leaf in leaves {
-        let module = doubling_calls(3000, leaf);
-        let copies = module.all_insts().filter(|&inst| matches!(module.op(inst), Op::Alu(_))).count();
-        assert!((2..=4).contains(&copies), "{copies}");
-    }
+    leaves.into_iter().for_each(assert_counts_about_1000);
 }
 
 #[test]
@@ -142,7 +142,8 @@ fn locals_whose_phis_would_be_quadratic_stay_in_memory() {
     variables_to_ssa(&mut module).unwrap();
     module.validate().unwrap();
     assert!((1..COUNT as usize).contains(&module[main].locals().len()));
-    assert!(operand_count(&module) < (COUNT * COUNT / 4) as usize);
+    let operands: usize = module.all_insts().map(|inst| module.operand_count(inst)).sum();
+    assert!(operands < (COUNT * COUNT / 4) as usize);
     // The first 300 locals get their step twice before one reaches the limit, and the others once.
     let expected = 600 + (1..=300).chain(1..=COUNT).sum::<u32>();
     let job = format!(

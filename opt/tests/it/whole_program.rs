@@ -10,7 +10,11 @@ fn module() -> Module {
         entry vertex "draw" @second
         fn @first() { call @helper()  call @helper()  return }
         fn @second() { return }
-        fn @helper() [dont_inline] { barrier [scope(workgroup)]  return }"#;
+        fn @helper() [dont_inline] {
+          %a = iadd 1, 2  %b = imul %a, %a  %c = imul %b, %b  %d = imul %c, %c  %e = imul %d, %d  %f = imul %e, %e
+          barrier [scope(workgroup)]
+          return
+        }"#;
     Module::parse(text).unwrap()
 }
 

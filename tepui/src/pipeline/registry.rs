@@ -116,6 +116,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::ifs_to_selects(module);
     "hoist-invariants": "Moves what does not change out of loops",
         |module, _| opt::hoist_invariants(module);
+    "sink-instructions": "Moves arithmetic into the branch that holds all its uses",
+        |module, _| opt::sink_instructions(module);
     "unroll-loops" ["INSTRUCTIONS": usize]: "Unrolls the loops that have a constant count and ask for it or gain by it, copying at most this much",
         |module, options, most| {
             opt::unroll_loops(module, &options.optimizer_with(|it| it.unroll_growth = most.unwrap_or(it.unroll_growth)))

@@ -6,6 +6,7 @@
 
 mod control;
 mod declarations;
+mod idioms;
 mod images;
 mod locals;
 mod memory;
@@ -219,6 +220,7 @@ impl Generator {
         for _ in 0..3 {
             self.budget = 8;
             self.statements(b, 8);
+            self.idiom(b);
             if self.has(Features::NARROW_STORAGE) {
                 self.narrow_access(b);
             }

@@ -252,3 +252,61 @@ impl KnownInt {
         if always || never { Self::constant(1, always.into()) } else { Self::any(1) }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// What is known of a few numbers, of which it returns one.
+    fn sample(rng: &mut fastrand::Rng, bits: u32) -> (KnownInt, u64) {
+        let (base, spread) = (rng.u64(..) >> rng.u32(..64), low_mask(rng.u32(..=bits)) << rng.u32(..3));
+        let base = if rng.bool() { base } else { !base };
+        let numbers = [(); 3].map(|()| base.wrapping_add(rng.u64(..) & spread) & low_mask(bits));
+        (
+            numbers.map(|it| KnownInt::constant(bits, it)).into_iter().reduce(KnownInt::join).unwrap(),
+            numbers[0],
+        )
+    }
+
+    #[test]
+    fn each_operation_admits_what_its_operands_give() {
+        let rng = &mut fastrand::Rng::with_seed(1);
+        for bits in [1, 3, 5, 8, 32, 64].into_iter().flat_map(|bits| [bits; 4000]) {
+            let ((a, x), (b, y)) = (sample(rng, bits), sample(rng, bits));
+            let signed = (x << (64 - bits)) as i64 >> (64 - bits);
+            let unless_wrapping = |exact: u128| exact <= a.mask.into();
+            let cases = [
+                (Some(a.not()), !x),
+                (Some(a.and(b)), x & y),
+                (Some(a.or(b)), x | y),
+                (Some(a.xor(b)), x ^ y),
+                (Some(a.add(b, None)), x.wrapping_add(y)),
+                (
+                    unless_wrapping(u128::from(x) + u128::from(y)).then(|| a.add(b, Some(a.mask))),
+                    x.wrapping_add(y),
+                ),
+                (Some(a.subtract(b)), x.wrapping_sub(y)),
+                (Some(a.multiply(b, None)), x.wrapping_mul(y)),
+                (
+                    unless_wrapping(u128::from(x) * u128::from(y)).then(|| a.multiply(b, Some(a.mask))),
+                    x.wrapping_mul(y),
+                ),
+                (a.divide(b), x / y.max(1)),
+                (a.remainder(b), x % y.max(1)),
+                (a.shift_left(b), x << y.min(63)),
+                (a.shift_right(b), x >> y.min(63)),
+                (Some(a.lesser(b)), x.min(y)),
+                (Some(a.greater(b)), x.max(y)),
+                (Some(a.resize(4)), x),
+                (Some(a.resize_signed(16)), signed as u64),
+                (Some(a.flip_sign()), x ^ 1 << (bits - 1)),
+                (Some(a.is_less(b)), (x < y).into()),
+                (Some(a.is_equal(b)), (x == y).into()),
+            ];
+            for (index, (known, number)) in cases.into_iter().enumerate() {
+                let holds = known.is_none_or(|known| known.admits(number & known.mask));
+                assert!(holds, "case {index} of {x} in {a:x?} and {y} in {b:x?} gives {known:x?}");
+            }
+        }
+    }
+}

@@ -2,6 +2,7 @@
 //!
 //! A pass joins by its row in the registry. `TEPUI_SEEDS=0..2000` runs other seeds.
 
+mod analyses;
 mod compilation;
 mod recipe;
 mod regressions;

@@ -1,0 +1,76 @@
+//! What the analyses of integers claim holds when the programs run.
+//!
+//! Each operand of each ALU op is forced to be what is claimed of it: its known bits are set and cleared, and it is clamped
+//! to its range. If every claim is right, that changes no result.
+
+use tepui::ir::analysis::{CountedLoop, KnownInt, known_int_given};
+use tepui::ir::{Builder, Inst, Op, Region, Value};
+use tepui::{Module, Progress};
+use tepui_testing::{Features, RandomProgram, assert_keeps_results};
+
+/// An instruction, the index of an operand, and what is known of that there.
+type Claim = (Inst, usize, KnownInt);
+
+fn collect(module: &Module, region: Region, counters: &mut Vec<(Value, KnownInt)>, claims: &mut Vec<Claim>) {
+    let counted = module.construct_of(region).and_then(|construct| CountedLoop::of(module, construct));
+    let counted = counted.filter(|it| module.parent(it.guard) == region);
+    let counted = counted.and_then(|it| Some((it, it.counter_ranges(module, counters)?)));
+    counters.extend(counted.map(|(it, [before, _])| (it.counter, before)));
+    for inst in module.insts(region) {
+        module.regions(inst).iter().for_each(|&inner| collect(module, inner, counters, claims));
+        if let Some((it, [_, after])) = counted.filter(|(it, _)| it.guard == inst) {
+            *counters.last_mut().unwrap() = (it.counter, after);
+        }
+        if let Op::Alu(_) = module.op(inst) {
+            for (index, operand) in module.iter_operands(inst).enumerate() {
+                if module.types().is_int(module.type_of(operand)) && module.constant(operand).is_none() {
+                    claims
+                        .extend(known_int_given(module, operand, counters).map(|known| (inst, index, known)));
+                }
+            }
+        }
+    }
+    counters.truncate(counters.len() - usize::from(counted.is_some()));
+}
+
+/// Enforces the claims, as `amend` changes them. Returns how many said anything.
+fn enforce(module: &mut Module, amend: fn(KnownInt) -> KnownInt) -> usize {
+    let mut claims = Vec::new();
+    for function in module.iter_functions() {
+        collect(module, module[function].body(), &mut Vec::new(), &mut claims);
+    }
+    let bits_of = |module: &Module, &(inst, index, _): &Claim| {
+        module.types().bits(module.type_of(module.operand(inst, index)))
+    };
+    claims.retain(|claim| claim.2 != KnownInt::any(bits_of(module, claim)));
+    for &(inst, index, known) in &claims {
+        let (b, known) = (&mut Builder::before(module, inst), amend(known));
+        let value = b.operand(inst, index);
+        let ty = b.type_of(value);
+        let [kept, ones, min, max] =
+            [!known.zeros(), known.ones(), known.min(), known.max()].map(|it| b.const_bits(ty, it));
+        let masked = b.iand(value, kept);
+        let set = b.ior(masked, ones);
+        let forced = b.uclamp(set, min, max);
+        b.set_operand(inst, index, forced);
+    }
+    claims.len()
+}
+
+#[test]
+fn known_bits_and_ranges_hold() {
+    let mut count = 0;
+    assert_keeps_results(0..24, Features::WIDTHS | Features::RELAXED | Features::CALLS, |module| {
+        count += enforce(module, |known| known);
+        Ok(Progress::Changed)
+    });
+    assert!(count > 1000, "only {count} claims were made");
+}
+
+#[test]
+fn the_check_catches_a_range_that_is_one_too_short() {
+    let program = RandomProgram::new(1, Features::empty());
+    let shorten = |known: KnownInt| known.within(0, known.max().saturating_sub(1));
+    let checked = program.check(&program.outcome(), |module| Ok((enforce(module, shorten) > 0).into()));
+    assert!(checked.is_err());
+}
