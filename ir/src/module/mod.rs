@@ -18,6 +18,7 @@ mod retype;
 mod rewrite;
 mod splats;
 mod use_counts;
+mod used_types;
 mod values;
 mod view;
 mod walk;

@@ -75,7 +75,9 @@ impl Device {
 
     fn has_declarations_of(&self, module: &Module) -> bool {
         let types = module.types();
-        types.iter().all(|ty| self.has_type(types, ty))
+        let has_type = |ty| self.has_type(types, ty);
+        // A type that nothing has any more must not change what is written.
+        (types.iter().all(has_type) || module.used_types().into_iter().all(has_type))
             && module.variables().all(|(_, data)| self.stores(types, data.ty))
             && module.iter_functions().all(|function| {
                 self.computes_on(module, module.parameters(module[function].body()))
