@@ -63,7 +63,7 @@ pub(crate) struct PassOptions {
     #[arg(long)]
     zero_shared: bool,
 
-    /// Merge and split lowered accesses to fit: narrowest=1,widest=16,vectors=aligned,immediate=0..0
+    /// Merge and split lowered accesses to fit: narrowest=1,widest=16,vectors=aligned,three-lanes=yes,immediate=0..0
     #[arg(long, value_name = "LIMIT=VALUE,...", num_args = 0..=1, require_equals = true)]
     #[arg(default_missing_value = "")]
     shape_accesses: Option<AccessLimits>,

@@ -11,9 +11,11 @@
 //! and then builds the tree again without it. Neighbouring accesses then share the computed part, alias
 //! analysis can tell them apart, and a driver can put the constant in the instruction. Offsets wrap, so the
 //! result is exact.
+//!
+//! In a [`DeviceAddress`] the same is done to the 32-bit offset, and the constant stays within those 32 bits.
 
 use tepui_ir::analysis::split_constant;
-use tepui_ir::{Addressing, AluOp, Inst, Op, Site, Value};
+use tepui_ir::{Addressing, AluOp, Builder, DeviceAddress, Inst, Op, Site, Value};
 
 use super::{Rewrites, Simplifier};
 
@@ -22,19 +24,46 @@ const MAX_DEPTH: u32 = 5;
 
 impl Simplifier<'_> {
     pub(super) fn gather_offset(&mut self, access: Inst, site: Site) {
-        let position = usize::from(self.module[site].addressing == Addressing::Indexed);
-        let offset = self.module.operand(access, position);
-        let ty = self.module.type_of(offset);
-        let (Some(base), _) = split_constant(self.module, offset) else { return };
-        let is_number = self.module.types().is_scalar(ty) && self.module.types().bits(ty) <= 64;
-        if !self.may(Rewrites::OFFSETS) || !is_number || self.constant_part(base, MAX_DEPTH - 1) == 0 {
+        if !self.may(Rewrites::OFFSETS) {
             return;
+        }
+        let addressing = self.module[site].addressing;
+        let position = usize::from(addressing == Addressing::Indexed);
+        let operand = self.module.operand(access, position);
+        let is_global = addressing == Addressing::Global;
+        let gathered = match is_global.then(|| DeviceAddress::of(self.module, operand)).flatten() {
+            Some(address) => self.gathered_address(access, address),
+            None => self.gathered(access, operand),
+        };
+        if let Some(gathered) = gathered {
+            self.module.set_operand(access, position, gathered);
+        }
+    }
+
+    /// Builds the offset with its constants in one final addition. `None` if it has that form already.
+    fn gathered(&mut self, access: Inst, offset: Value) -> Option<Value> {
+        let ty = self.module.type_of(offset);
+        let base = split_constant(self.module, offset).0?;
+        let is_number = self.module.types().is_scalar(ty) && self.module.types().bits(ty) <= 64;
+        if !is_number || self.constant_part(base, MAX_DEPTH - 1) == 0 {
+            return None;
         }
         let constant = self.constant_part(offset, MAX_DEPTH);
         let constant = self.module.const_bits(ty, constant);
         let base = self.computed_part(access, offset, MAX_DEPTH);
-        let gathered = self.emit(access, AluOp::IAdd, &[base, constant], ty);
-        self.module.set_operand(access, position, gathered);
+        Some(self.emit(access, AluOp::IAdd, &[base, constant], ty))
+    }
+
+    /// Builds the address with its offset [gathered](Self::gathered), and simplifies the new instructions.
+    fn gathered_address(&mut self, access: Inst, address: DeviceAddress) -> Option<Value> {
+        let offset = Some(self.gathered(access, address.offset?)?);
+        let last_old = self.module.previous(access);
+        let sum = DeviceAddress { offset, ..address }.build(&mut Builder::before(self.module, access));
+        let backwards =
+            std::iter::successors(self.module.previous(access), |&inst| self.module.previous(inst));
+        let built: Vec<Inst> = backwards.take_while(|&inst| Some(inst) != last_old).collect();
+        built.into_iter().rev().for_each(|inst| self.lone_inst(inst));
+        Some(self.module.resolve(sum))
     }
 
     /// The op and operands of a sum, or of a product with a constant.

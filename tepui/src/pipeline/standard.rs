@@ -87,7 +87,7 @@ impl Pipeline {
         passes.extend(&lowering);
         passes.extend((options.optimize && !lowering.is_empty()).then_some("optimize"));
         if options.shape_accesses.is_some() {
-            passes.extend(["fold-offsets", "remove-dead-code"]);
+            passes.extend(["fold-offsets", "number-values", "remove-dead-code"]);
         }
         passes.extend(options.strip.then_some("strip-debug-info"));
         Self::of_named(options, &passes)

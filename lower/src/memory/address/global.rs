@@ -158,6 +158,10 @@ impl AddressFormat for Global2x32 {
 
     fn add_scaled(&self, b: &mut Builder<'_>, address: Address, index: Value, stride: Value) -> Address {
         let stride = b.zero_extend(stride, Type::U32);
+        if b.as_signed(index) == Some(1) {
+            let zero = b.const_u32(0);
+            return Self::moved(b, address, [stride, zero]);
+        }
         let [low, high] = if b.types().bits(b.type_of(index)) <= 32 {
             let low = b.sign_extend(index, Type::U32);
             [low, b.sshr(low, 31)]

@@ -217,6 +217,23 @@ fn is_buffer(mode: Mode) -> bool {
     matches!(mode, Mode::Ubo | Mode::Ssbo)
 }
 
+/// Whether the mode's memory is bound buffers that are smaller than 4 GiB, as Vulkan has it without 64-bit indexing.
+pub(crate) fn has_32_bit_offsets(module: &Module, mode: Mode) -> bool {
+    is_buffer(mode) && !module.has_64_bit_indexing()
+}
+
+/// The address moved forward by an unsigned number of bytes.
+pub(crate) fn add_unsigned(
+    b: &mut Builder<'_>,
+    format: &dyn AddressFormat,
+    address: Address,
+    bytes: Value,
+) -> Address {
+    // An index is signed and a stride is not, so the bytes go as the stride.
+    let once = b.const_u32(1);
+    format.add_scaled(b, address, once, bytes)
+}
+
 /// `offset + bytes <= size`, in a form that cannot wrap.
 pub(crate) fn fits(b: &mut Builder<'_>, offset: Value, bytes: u32, size: Value) -> Value {
     if let Some(size) = b.as_bits(size) {

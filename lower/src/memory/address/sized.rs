@@ -5,7 +5,7 @@ use std::sync::Arc;
 use tepui_ir::{Addressing, Builder, Mode, Modes, Module, Op, Type, Types, Value, Values};
 
 use super::global::BOUNDED_GLOBAL64 as HELD;
-use super::{Address, AddressFormat, Base};
+use super::{Address, AddressFormat, Base, add_unsigned};
 
 /// Holds pointers as `bounded-global64` does, and gives accesses the addresses of another format.
 #[derive(Debug)]
@@ -59,9 +59,7 @@ impl AddressFormat for WithSize {
         let Some(start) = self.flat.start(b, Base::Device { address: words, size }) else {
             return HELD.operands(b, address, mode);
         };
-        // An index is signed and a stride is not, so the offset goes as the stride.
-        let once = b.const_u32(1);
-        let moved = self.flat.add_scaled(b, start, once, address.offset());
+        let moved = add_unsigned(b, &*self.flat, start, address.offset());
         self.flat.operands(b, moved, mode)
     }
 

@@ -60,7 +60,7 @@ impl<'a> Lowerer<'a> {
         | AccessKind::Atomic(Atomic { access, .. })) = &mut kind;
         access.alignment = lowered.alignment.best(Alignment::new(scalar_size, 0));
         access.qualifiers |= lowered.qualifiers;
-        let request = PendingAccess { lowered, address: lowered.address(b), kind, result, data };
+        let request = PendingAccess { lowered, address: lowered.accessed_address(b), kind, result, data };
 
         let bytes = scalar_size * b.types().lanes(held_as);
         // How far an intrinsic reaches depends on its operands, so the caller checks that.

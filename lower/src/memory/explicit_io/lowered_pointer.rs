@@ -2,18 +2,21 @@
 //!
 //! A `deref.var` starts at the address of its buffer or block. A member or a constant index only adds to a pending
 //! constant, and emits no code. A computed index emits a multiplication by the stride and an addition.
+//!
+//! In a buffer that has a device address, that arithmetic is done on a 32-bit offset, as in an indexed format, and the
+//! buffer's address is added last. See [`BufferOffset`].
 
 use std::collections::hash_map::Entry;
 
 use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Error, Extent, Inst, Mode, Modes, Op, Pointer, Qualifiers, Type,
-    TypeKind, Value, Variable,
+    Access, Addressing, Alignment, Builder, Error, Extent, Flags, Inst, Mode, Modes, Op, Pointer, Qualifiers,
+    Type, TypeKind, Value, Variable,
 };
 
 use super::Lowerer;
 use super::members::MemberPath;
 use super::points_to::Root;
-use crate::memory::address::{INDEX_OFFSET32, convert_address};
+use crate::memory::address::{INDEX_OFFSET32, OFFSET32, add_unsigned, convert_address, has_32_bit_offsets};
 use crate::util::extent::{no_layout, product};
 use crate::{Address, AddressFormat, Base, Resources};
 use tepui_ir::analysis::alignment_of;
@@ -26,11 +29,27 @@ pub(super) enum Pointee<'a> {
     Descriptors(Variable),
 }
 
+/// The computed part of an offset into a buffer that has a device address, while it is kept apart from that address.
+///
+/// An index that is in range is not negative, and the buffer is smaller than 4 GiB, so 32 bits hold the offset. That
+/// argument covers only members and elements, from the buffer's start. Any other step
+/// [adds the offset](LoweredPointer::without_buffer_offset) to the address, and goes on at the address's full width.
+#[derive(Clone, Copy)]
+enum BufferOffset {
+    /// Steps move the address itself.
+    NotKept,
+    /// No index has been computed yet.
+    Zero,
+    /// This `u32` is still to be added.
+    Computed(Value),
+}
+
 /// The address that a deref stands for, and what is known about it.
 #[derive(Clone, Copy)]
 pub(super) struct LoweredPointer<'a> {
     pub(super) format: &'a dyn AddressFormat,
     address: Address,
+    buffer_offset: BufferOffset,
     /// Bytes still to be added, so that a chain of members and fixed indices costs one addition.
     pending: i64,
     pub(super) alignment: Alignment,
@@ -51,6 +70,7 @@ impl<'a> LoweredPointer<'a> {
         Self {
             format,
             address,
+            buffer_offset: BufferOffset::NotKept,
             pending: 0,
             alignment,
             modes,
@@ -64,7 +84,40 @@ impl<'a> LoweredPointer<'a> {
     /// The address, with nothing left to add.
     #[inline]
     pub(super) fn address(&self, b: &mut Builder<'_>) -> Address {
-        if self.pending == 0 { self.address } else { self.format.add(b, self.address, self.pending) }
+        self.address_promising(b, Flags::empty())
+    }
+
+    /// The address for an access. Unless the format checks it, its indices are in range, so its offset does not wrap.
+    /// Saying so lets [`fold_offsets`](crate::fold_offsets) move the constant into an immediate.
+    #[inline]
+    pub(super) fn accessed_address(&self, b: &mut Builder<'_>) -> Address {
+        let is_checked = self.format.is_bounded();
+        self.address_promising(b, if is_checked { Flags::empty() } else { Flags::NO_UNSIGNED_WRAP })
+    }
+
+    /// The address, with these flags on the addition of the pending bytes to a buffer offset.
+    #[inline]
+    fn address_promising(&self, b: &mut Builder<'_>, promise: Flags) -> Address {
+        match self.buffer_offset {
+            BufferOffset::Computed(offset) if (1..=u32::MAX.into()).contains(&self.pending) => {
+                let offset = b.iadd(offset, self.pending as u32);
+                b.set_value_flags(offset, promise);
+                add_unsigned(b, self.format, self.address, offset)
+            }
+            _ => {
+                let address = self.without_buffer_offset(b).address;
+                if self.pending == 0 { address } else { self.format.add(b, address, self.pending) }
+            }
+        }
+    }
+
+    /// The same pointer, ready for a step that may go backwards or further than 32 bits reach.
+    #[inline]
+    pub(super) fn without_buffer_offset(mut self, b: &mut Builder<'_>) -> Self {
+        if let BufferOffset::Computed(offset) = self.buffer_offset {
+            self.address = add_unsigned(b, self.format, self.address, offset);
+        }
+        Self { buffer_offset: BufferOffset::NotKept, ..self }
     }
 
     /// The buffer's size and this pointer's offset in it, if the descriptor or the format tells them.
@@ -95,7 +148,20 @@ impl<'a> LoweredPointer<'a> {
         }
         let step = Alignment::of_product(alignment_of(b, Extent::Symbolic(index)), alignment_of(b, stride));
         let stride = b.extent_value(stride);
-        self.address = self.format.add_scaled(b, self.address, index, stride);
+        if b.types().bits(b.type_of(index)) > 32 {
+            self = self.without_buffer_offset(b);
+        }
+        let offset = match self.buffer_offset {
+            BufferOffset::NotKept => None,
+            BufferOffset::Zero => Some(b.const_u32(0)),
+            BufferOffset::Computed(offset) => Some(offset),
+        };
+        if let Some(offset) = offset {
+            let moved = OFFSET32.add_scaled(b, Address::new(&[], offset), index, stride);
+            self.buffer_offset = BufferOffset::Computed(moved.offset());
+        } else {
+            self.address = self.format.add_scaled(b, self.address, index, stride);
+        }
         (self.alignment, self.described_size) = (Alignment::of_sum(self.alignment, step), None);
         self
     }
@@ -234,7 +300,8 @@ impl<'a> Lowerer<'a> {
         match op {
             Op::DerefPtrAsArray => {
                 let stride = step_of(b, pointer)?;
-                Ok(LoweredPointer { members: None, ..lowered }.plus_strides(b, index, stride))
+                Ok(LoweredPointer { members: None, ..lowered.without_buffer_offset(b) }
+                    .plus_strides(b, index, stride))
             }
             _ => lowered.element(b, pointer.pointee, index),
         }
@@ -315,6 +382,10 @@ impl<'a> Lowerer<'a> {
             let mut lowered = start(b, format, base, mode, Root::Variable(variable))?;
             if let Base::Device { size, .. } = base {
                 (lowered.alignment, lowered.described_size) = (resources.alignment(mode), Some(size));
+                // An address of one word is as cheap to move as an offset.
+                if has_32_bit_offsets(b, mode) && format.value_type(b.types_mut()) != Type::U32 {
+                    lowered.buffer_offset = BufferOffset::Zero;
+                }
             }
             Ok(lowered)
         };

@@ -17,7 +17,7 @@ impl Lowerer<'_> {
         let stride = b.as_bits(operands[1]).and_then(|stride| u32::try_from(stride).ok());
         let stride =
             stride.ok_or_else(|| Error::invalid("a raw access chain's stride is a 32-bit constant"))?;
-        let mut lowered = self.resolve(b, operands[0])?;
+        let mut lowered = self.resolve(b, operands[0])?.without_buffer_offset(b);
         lowered.members = None;
         let is_wide = lowered.modes.single().and_then(|mode| lowered.format.addressing(mode))
             == Some(Addressing::Global);

@@ -29,13 +29,15 @@ pub struct AccessLimits {
     pub widest: u32,
     /// Whether a vector must be aligned to its size, as by default, and not just to its scalars.
     pub aligned_vectors: bool,
+    /// Whether an access may have three lanes, as by default.
+    pub three_lanes: bool,
     /// The constants that an access can add to its address. By default only 0.
     pub immediate: RangeInclusive<i32>,
 }
 
 impl Default for AccessLimits {
     fn default() -> Self {
-        Self { narrowest: 1, widest: 16, aligned_vectors: true, immediate: 0..=0 }
+        Self { narrowest: 1, widest: 16, aligned_vectors: true, three_lanes: true, immediate: 0..=0 }
     }
 }
 
@@ -53,7 +55,9 @@ impl AccessLimits {
             _ => (Type::U32, 4),
         };
         let room = if self.aligned_vectors { widest.min(alignment) } else { widest };
-        AccessShape { scalar, lanes: (room / size).clamp(1, MOST_LANES) }
+        let lanes = (room / size).clamp(1, MOST_LANES);
+        let is_ruled_out = !self.three_lanes && lanes.min(request.bytes / size) == 3;
+        AccessShape { scalar, lanes: if is_ruled_out { 2 } else { lanes } }
     }
 
     fn with(mut self, name: &str, value: &str) -> Result<Self, Error> {
@@ -68,13 +72,15 @@ impl AccessLimits {
                 self.aligned_vectors = value == "aligned"
             }
             "vectors" => return Err(bad("`aligned` or `unaligned`")),
+            "three-lanes" if matches!(value, "yes" | "no") => self.three_lanes = value == "yes",
+            "three-lanes" => return Err(bad("`yes` or `no`")),
             "immediate" => {
                 let range = |(least, most): (&str, &str)| Some(least.parse().ok()?..=most.parse().ok()?);
                 let range = value.split_once("..").and_then(range).filter(|range| range.contains(&0));
                 self.immediate = range.ok_or_else(|| bad("a range that holds 0, such as -128..127"))?;
             }
             _ => {
-                let known = "narrowest, widest, vectors and immediate";
+                let known = "narrowest, widest, vectors, three-lanes and immediate";
                 return Err(Error::invalid(format!("`{name}` is no limit; there are {known}")));
             }
         }

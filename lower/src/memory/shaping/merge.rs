@@ -12,13 +12,11 @@
 //! runs that the policy can do in one access. The number of open groups and their length are both bounded, so the
 //! pass is linear.
 
-use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap, split_constant};
-use tepui_ir::{
-    Access, Addressing, Alignment, Builder, Error, Inst, Module, Op, Progress, Site, Traits, Type, Value,
-    Variable, limits,
-};
+use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap};
+use tepui_ir::{Access, Alignment, Builder, Error, Inst, Module, Op, Progress, Traits, Type, limits};
 
 use super::bytes::Bytes;
+use super::origin::{Origin, rebuild_device_address};
 use super::{AccessRequest, AccessShape, LoadOrStore};
 
 const MOST_OPEN_GROUPS: usize = 16;
@@ -49,14 +47,6 @@ pub fn merge_accesses(
     Ok(merger.progress)
 }
 
-/// What the addresses in a group have in common.
-#[derive(Clone, Copy, PartialEq)]
-struct BaseAddress {
-    site: Site,
-    buffer: Option<(Option<Variable>, Value)>,
-    base: Option<Value>,
-}
-
 struct GroupMember {
     inst: Inst,
     location: MemoryLocation,
@@ -65,8 +55,16 @@ struct GroupMember {
     end: i64,
 }
 
+impl GroupMember {
+    /// Whether it may share a byte with an access from the same origin, whose offset may have wrapped at 32 bits.
+    fn may_overlap(&self, start: i64, size: i64) -> bool {
+        let distance = i64::from(start.wrapping_sub(self.start) as i32);
+        -size < distance && distance < self.end - self.start
+    }
+}
+
 struct Group {
-    origin: BaseAddress,
+    origin: Origin,
     is_store: bool,
     /// What the members' accesses have in common, which leaves out their alignment.
     access: Access,
@@ -107,16 +105,7 @@ impl Merger<'_> {
                 ends_all_groups || meets(module, group, &MemoryLocation::anywhere(touched))
             });
         };
-        let offset = transfer.address[transfer.address.len() - 1];
-        let (base, start) = split_constant(module, offset);
-        let buffer = (module[transfer.site].addressing == Addressing::Indexed).then(|| {
-            match module.produced_by(transfer.address[0]) {
-                Some((Op::ResourceIndex(variable), element)) => (Some(variable), element[0]),
-                _ => (None, transfer.address[0]),
-            }
-        });
-        let (origin, is_store) =
-            (BaseAddress { site: transfer.site, buffer, base }, transfer.stored.is_some());
+        let ((origin, start), is_store) = (Origin::of(module, &transfer), transfer.stored.is_some());
         let size = i64::from(module.types().packed_size(transfer.ty));
         let end = start.saturating_add(size);
         // A later load that joins an open group would move above this store. So a store closes the groups of loads
@@ -124,6 +113,10 @@ impl Merger<'_> {
         let (location, around) =
             (MemoryLocation::of(module, &parts), MemoryLocation::of_site(module, transfer.site));
         self.close_where(module, |module, group| match group.is_store {
+            // Alias analysis does not look into the 32-bit offset of a device address.
+            true if group.origin == origin && origin.has_device_base() => {
+                group.members.iter().any(|member| member.may_overlap(start, size))
+            }
             true => meets(module, group, &location),
             false => is_store && meets(module, group, &around),
         });
@@ -190,8 +183,13 @@ impl Merger<'_> {
             if is_store { by_position.max_by_key(|at| at.0) } else { by_position.min_by_key(|at| at.0) };
         let Some((_, anchor, anchor_part)) = anchor else { return false };
         let b = &mut Builder::before(module, anchor.inst);
-        let (mut operands, ty) =
-            (anchor_part.address_at(b, start - anchor.start), b.types_mut().vector(scalar, lanes));
+        let mut operands = if group.origin.has_device_base() && run[0].position <= anchor.position {
+            parts[0].address.clone()
+        } else {
+            rebuild_device_address(b, &parts[0], anchor_part)
+                .unwrap_or_else(|| anchor_part.address_at(b, start - anchor.start))
+        };
+        let ty = b.types_mut().vector(scalar, lanes);
         let access = group.access.aligned(alignment);
 
         let mut contents = Bytes::default();

@@ -5,6 +5,7 @@ mod bytes;
 mod limits;
 mod merge;
 mod offsets;
+mod origin;
 mod split;
 
 use tepui_ir::analysis::{MemoryAccess, split_constant};

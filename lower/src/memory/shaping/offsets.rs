@@ -8,11 +8,17 @@
 //!
 //! [`infer_alignment`] finds the known low bits of each address. [`fold_offsets`] splits each address into a base and
 //! a constant, and moves the constant into the access if the hardware's immediate can hold it.
+//!
+//! An immediate is added at the width of the address. So from the 32-bit offset of a [`DeviceAddress`] only so much
+//! of the constant moves as was sure to be added without wrapping.
 
 use std::ops::RangeInclusive;
 
 use tepui_ir::analysis::split_constant;
-use tepui_ir::{Error, Extent, Inst, Module, Progress, Site, SiteData};
+use tepui_ir::{
+    Addressing, AluOp, Builder, DeviceAddress, Error, Extent, Flags, Inst, Module, Progress, Site, SiteData,
+    Value,
+};
 
 use super::LoadOrStore;
 use tepui_ir::analysis::alignment_of;
@@ -47,7 +53,7 @@ pub fn infer_alignment(module: &mut Module) -> Result<Progress, Error> {
 /// Moves the constant part of each lowered address into its site's immediate, if `range` holds the sum.
 ///
 /// The [immediate](SiteData::immediate) wraps at the offset's width, as the additions did. Additions that
-/// are no longer used are left for the optimizer to remove.
+/// are no longer used, or that are now the same, are left for the optimizer to remove.
 pub fn fold_offsets(
     module: &mut Module,
     range: impl Fn(&SiteData) -> RangeInclusive<i32>,
@@ -58,7 +64,13 @@ pub fn fold_offsets(
     while let Some(inst) = walk.next(module) {
         let Some((site, position)) = addressed(module, inst) else { continue };
         let offset = module.operand(inst, position);
+        let is_global = module[site].addressing == Addressing::Global;
+        let device_address = is_global.then(|| DeviceAddress::of(module, offset)).flatten();
         let (base, bytes) = split_constant(module, offset);
+        let bytes = device_address.map_or(bytes, |address| {
+            let movable = address.offset.and_then(|offset| MovableConstant::of(module, offset));
+            address.constant.wrapping_add(movable.map_or(0, |movable| movable.moves.into()))
+        });
         let sum = i32::try_from(bytes).ok().and_then(|bytes| bytes.checked_add(module[site].immediate));
         let Some(immediate) = sum.filter(|sum| bytes != 0 && range(&module[site]).contains(sum)) else {
             continue;
@@ -66,10 +78,48 @@ pub fn fold_offsets(
         let mut data = module[site].clone();
         data.immediate = immediate;
         let (site, ty) = (module.site(data), module.type_of(offset));
-        let base = base.unwrap_or_else(|| module.const_zero(ty));
+        let base = match device_address {
+            Some(address) => {
+                // The new sum goes where the old one is, which may be outside a loop that the access is in.
+                let old_sum = module.producer(offset).filter(|_| !module.is_module_level(offset));
+                without_constant(&mut Builder::before(module, old_sum.unwrap_or(inst)), address)
+            }
+            None => base.unwrap_or_else(|| module.const_zero(ty)),
+        };
         module.set_operand(inst, position, base);
         module.set_op(inst, module.op(inst).with_site(site));
         progress = Progress::Changed;
     }
     Ok(progress)
+}
+
+/// A 32-bit offset as `(computed + stays) + moves`, where the last addition cannot wrap.
+struct MovableConstant {
+    computed: Value,
+    stays: u32,
+    moves: u32,
+}
+
+impl MovableConstant {
+    fn of(module: &Module, offset: Value) -> Option<Self> {
+        let [computed, constant] = module.match_alu(offset, AluOp::IAdd)?;
+        let constant = module.as_bits(constant)? as u32;
+        let moves = if module.value_flags(offset).contains(Flags::NO_UNSIGNED_WRAP) {
+            constant
+        } else {
+            // A number is no less than its known low bits, so that much can be taken from it.
+            constant.min(alignment_of(module, Extent::Symbolic(offset)).offset())
+        };
+        (moves != 0).then_some(Self { computed, stays: constant - moves, moves })
+    }
+}
+
+/// Builds a device address without its constant, and without the movable constant of its offset.
+fn without_constant(b: &mut Builder<'_>, address: DeviceAddress) -> Value {
+    let offset = address.offset.map(|offset| match MovableConstant::of(b, offset) {
+        Some(MovableConstant { computed, stays: 0, .. }) => computed,
+        Some(MovableConstant { computed, stays, .. }) => b.iadd(computed, stays),
+        None => offset,
+    });
+    DeviceAddress { offset, constant: 0, ..address }.build(b)
 }
