@@ -2,6 +2,7 @@
 
 mod address_formats;
 mod binary;
+mod buffer_offsets;
 mod context;
 mod end_to_end;
 mod files;

@@ -67,6 +67,24 @@ fn four_adjacent_aligned_loads_become_one() {
 }
 
 #[test]
+fn three_lanes_can_be_ruled_out() {
+    let loads = |limits: &str, loads: &str| {
+        let limits: AccessLimits = limits.parse().unwrap();
+        let mut module = parse(&format!("tepui 1 lowered shared fn @f() {{\n{loads}\nreturn }}"));
+        infer_alignment(&mut module).unwrap();
+        merge_accesses(&mut module, |module, request| limits.shape(module, request)).unwrap();
+        let merged = loaded_types(&module);
+        split_accesses(&mut module, |module, request| limits.shape(module, request)).unwrap();
+        [merged, loaded_types(&module)].map(|types| types.join(" "))
+    };
+    let scalars = [0, 4, 8].map(|at| format!("%at{at}: u32 = load_at offset shared {at}")).join("\n");
+    assert_eq!(loads("", &scalars), ["vec3<u32>"; 2]);
+    assert_eq!(loads("three-lanes=no", &scalars), ["vec2<u32> u32"; 2]);
+    let vector = "%v: vec3<u32> = load_at offset shared 0";
+    assert_eq!(loads("three-lanes=no", vector), ["vec3<u32>", "vec2<u32> u32"]);
+}
+
+#[test]
 fn a_policy_that_ignores_alignment_is_refused() {
     let error = split_accesses(&mut sum_of_four(16), |_, _| AccessShape::new(Type::U64, 1));
     assert!(error.unwrap_err().to_string().ends_with("chose 1 of u64 for 4 bytes that are aligned to 16"));
@@ -81,6 +99,7 @@ fn bad_limits_are_refused() {
         error("immediate=4..9"),
         "`immediate` takes a range that holds 0, such as -128..127, not `4..9`"
     );
+    assert_eq!(error("three-lanes=3"), "`three-lanes` takes `yes` or `no`, not `3`");
     assert!(error("lanes=4").starts_with("`lanes` is no limit"));
 }
 
@@ -150,6 +169,7 @@ fn assert_within(module: &Module, limits: &AccessLimits) {
         let aligned_to = if limits.aligned_vectors { scalar * lanes } else { scalar };
         let is_allowed = scalar >= limits.narrowest
             && scalar * lanes <= limits.widest
+            && (limits.three_lanes || lanes != 3)
             && access.alignment.bytes() >= aligned_to
             && limits.immediate.contains(&module[site].immediate);
         assert!(is_allowed, "{} at {:?} is beyond {limits:?}\n{module}", types.display(ty), access.alignment);
@@ -165,6 +185,7 @@ fn shaped_accesses_move_the_same_bytes_within_the_limits() {
         limits.narrowest = 1 << rng.u32(0..3);
         limits.widest = 4 << rng.u32(0..4);
         limits.aligned_vectors = rng.bool();
+        limits.three_lanes = seed % 2 == 0;
         limits.immediate = -rng.i32(0..8)..=rng.i32(0..64);
         let data = Buffer::new("data", (0..BUFFER_BYTES).map(|_| rng.u8(..)).collect());
         let job = Job::new([data.bound_at(0, 0), Buffer::new("out", vec![0; 1024]).bound_at(0, 1)]);
