@@ -85,6 +85,28 @@ fn three_lanes_can_be_ruled_out() {
 }
 
 #[test]
+fn offsets_that_may_wrap_merge_only_within_a_bound_buffer() {
+    let limits: AccessLimits = "vectors=unaligned".parse().unwrap();
+    for (mode, loads) in [("ssbo", 1), ("global", 2)] {
+        let mut module = parse(&format!(
+            "tepui 1 lowered {mode}
+            fn @f(%base: u64, %offset: u32) {{
+              %next = iadd %offset, 4
+              %wide: u64 = uconvert %offset
+              %wide_next: u64 = uconvert %next
+              %first = iadd %base, %wide
+              %second = iadd %base, %wide_next
+              %a: u32 = load_at global {mode} %first [align(4)]
+              %b: u32 = load_at global {mode} %second [align(4)]
+              return
+            }}"
+        ));
+        merge_accesses(&mut module, |module, request| limits.shape(module, request)).unwrap();
+        assert_eq!(transfers(&module), loads, "in {mode} memory");
+    }
+}
+
+#[test]
 fn a_policy_that_ignores_alignment_is_refused() {
     let error = split_accesses(&mut sum_of_four(16), |_, _| AccessShape::new(Type::U64, 1));
     assert!(error.unwrap_err().to_string().ends_with("chose 1 of u64 for 4 bytes that are aligned to 16"));
