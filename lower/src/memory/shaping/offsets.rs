@@ -14,14 +14,13 @@
 
 use std::ops::RangeInclusive;
 
-use tepui_ir::analysis::split_constant;
+use tepui_ir::analysis::{alignment_of, known_int, split_constant};
 use tepui_ir::{
     Addressing, AluOp, Builder, DeviceAddress, Error, Extent, Flags, Inst, Module, Progress, Site, SiteData,
     Value,
 };
 
 use super::LoadOrStore;
-use tepui_ir::analysis::alignment_of;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
 fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
@@ -104,7 +103,9 @@ impl MovableConstant {
     fn of(module: &Module, offset: Value) -> Option<Self> {
         let [computed, constant] = module.match_alu(offset, AluOp::IAdd)?;
         let constant = module.as_bits(constant)? as u32;
-        let moves = if module.value_flags(offset).contains(Flags::NO_UNSIGNED_WRAP) {
+        let has_room =
+            || known_int(module, computed).is_some_and(|it| it.max() <= (u32::MAX - constant).into());
+        let moves = if module.value_flags(offset).contains(Flags::NO_UNSIGNED_WRAP) || has_room() {
             constant
         } else {
             // A number is no less than its known low bits, so that much can be taken from it.
