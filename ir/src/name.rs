@@ -26,7 +26,7 @@ impl From<&str> for Name {
     fn from(text: &str) -> Self {
         match text.len() {
             0 => Self::default(),
-            ..=LONGEST_INLINE => Self(SmolStr::new_inline(text)),
+            1..=LONGEST_INLINE => Self(SmolStr::new_inline(text)),
             _ => Self(text.into()),
         }
     }

@@ -15,8 +15,8 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Attributes, Error, Function, Inst, InstView, Mode, Modes, Module, Op, Progress, Qualifiers, SideTable,
-    Value, Variable, VariableData,
+    AluOp, Attributes, Error, Function, Inst, InstView, Mode, Modes, Module, Op, Progress, Qualifiers,
+    SideTable, Value, Variable, VariableData,
 };
 
 use crate::edit::is_optimizable;
@@ -80,7 +80,7 @@ fn may_be_table(module: &Module, local: Variable) -> bool {
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 enum Part {
     Whole,
-    Element(u64),
+    Element(u32),
     Other,
 }
 
@@ -119,7 +119,7 @@ struct Finder {
     /// The index in `candidates` of each local that is one.
     indices: SideTable<Variable, Option<u32>>,
     /// For each pointer into a candidate, that index and the part.
-    pointees: FxHashMap<Value, (u32, Part)>,
+    pointees: SideTable<Value, Option<(u32, Part)>>,
 }
 
 impl Finder {
@@ -137,19 +137,17 @@ impl Finder {
         }
         let mut walk = module.walk_region(module[function].body());
         while let Some(view) = walk.next_view(module).filter(|_| left > 0) {
-            self.inst(module, view, &mut left);
+            // Most instructions can take no pointer.
+            if !matches!(*view.op(), Op::Alu(op) if op != AluOp::Select)
+                && !matches!(view.op(), Op::Extract(_))
+            {
+                self.inst(module, view, &mut left);
+            }
         }
     }
 
     /// `left` counts the function's candidates that have not been ruled out.
     fn inst(&mut self, module: &Module, view: InstView, left: &mut u32) {
-        let pointee = |finder: &Self, pointer| {
-            module
-                .modes_of(pointer)
-                .has(Mode::Function)
-                .then(|| finder.pointees.get(&pointer).copied())
-                .flatten()
-        };
         let mut first_escaping = 0;
         match *view.op() {
             Op::DerefVar(variable) => {
@@ -157,9 +155,9 @@ impl Finder {
                 return;
             }
             op @ (Op::DerefArray | Op::DerefStruct(_)) => {
-                if let Some((index, parent)) = pointee(self, view.operand(0)) {
+                if let Some((index, parent)) = self.pointees[view.operand(0)] {
                     let element = (parent == Part::Whole && op == Op::DerefArray)
-                        .then(|| module.as_bits(view.operand(1)));
+                        .then(|| u32::try_from(module.as_bits(view.operand(1))?).ok());
                     self.add_deref(view, index, element.flatten().map_or(Part::Other, Part::Element));
                 }
                 return;
@@ -167,7 +165,7 @@ impl Finder {
             Op::Load(access) if access.is_plain() => return,
             Op::Store(access) if access.is_plain() => {
                 let value = view.operand(1);
-                if let Some((index, part)) = pointee(self, view.operand(0))
+                if let Some((index, part)) = self.pointees[view.operand(0)]
                     && part != Part::Other
                     && module.constant(value).is_some()
                     && !module.is_undef(value)
@@ -182,7 +180,7 @@ impl Finder {
             *left -= u32::from(!std::mem::replace(&mut candidates[index as usize].is_ruled_out, true));
         };
         for operand in view.iter_operands().skip(first_escaping) {
-            pointee(self, operand).inspect(|&(index, _)| rule_out(&mut self.candidates, index));
+            self.pointees[operand].inspect(|&(index, _)| rule_out(&mut self.candidates, index));
         }
         module.for_each_named_variable(*view.op(), |variable| {
             self.indices[variable].inspect(|&index| rule_out(&mut self.candidates, index));
@@ -191,6 +189,6 @@ impl Finder {
 
     fn add_deref(&mut self, deref: InstView, index: u32, part: Part) {
         self.candidates[index as usize].derefs.push(deref.inst);
-        self.pointees.insert(deref.result(), (index, part));
+        self.pointees[deref.result()] = Some((index, part));
     }
 }

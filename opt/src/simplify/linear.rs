@@ -18,7 +18,7 @@ use tepui_ir::{AluOp, Flags, Module, Op, Value};
 use super::{CurrentInst, Rewrite, Simplifier};
 
 /// How many instructions one sum is expanded through.
-const MOST_EXPANSIONS: u32 = 6;
+const MOST_EXPANSIONS: u32 = 4;
 
 struct Term {
     value: Value,
@@ -40,7 +40,7 @@ impl Sum {
     fn add(&mut self, module: &Module, value: Value, factor: u64) {
         if let Some(number) = module.as_bits(value) {
             self.constant = self.constant.wrapping_add(number.wrapping_mul(factor));
-        } else if self.expansions == MOST_EXPANSIONS || self.expand(module, value, factor).is_none() {
+        } else if self.expansions >= MOST_EXPANSIONS || self.expand(module, value, factor).is_none() {
             self.add_term(Term { value, extension: None, factor });
         }
     }

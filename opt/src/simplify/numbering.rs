@@ -217,15 +217,23 @@ fn commutes(module: &Module, intrinsic: Intrinsic) -> bool {
 #[inline]
 fn swapped(op: AluOp) -> Option<AluOp> {
     use AluOp::*;
-    const MIRRORS: [(AluOp, AluOp); 8] =
-        [(ULt, UGt), (ULe, UGe), (SLt, SGt), (SLe, SGe), (FLt, FGt), (FLe, FGe), (FULt, FUGt), (FULe, FUGe)];
-    match op {
+    Some(match op {
+        ULt => UGt,
+        UGt => ULt,
+        ULe => UGe,
+        UGe => ULe,
+        SLt => SGt,
+        SGt => SLt,
+        SLe => SGe,
+        SGe => SLe,
+        FLt => FGt,
+        FGt => FLt,
+        FLe => FGe,
+        FGe => FLe,
         // These do not quite commute: the order decides the result when one operand is NaN, or when they are zeros of
         // opposite signs.
-        FMin | FMax | NMin | NMax => None,
-        _ if op.traits().contains(Traits::COMMUTATIVE) => Some(op),
-        _ => MIRRORS
-            .iter()
-            .find_map(|&(less, greater)| (op == less).then_some(greater).or((op == greater).then_some(less))),
-    }
+        FMin | FMax | NMin | NMax => return None,
+        _ if op.traits().contains(Traits::COMMUTATIVE) => op,
+        _ => return None,
+    })
 }

@@ -13,7 +13,7 @@ pub use known::KnownInt;
 use crate::{AluOp, BuiltIn, Constant, Definition, Flags, InstView, Mode, Module, Op, Type, Value};
 
 /// How many definitions one question may read. It keeps every caller linear.
-const FUEL: u32 = 24;
+const FUEL: u32 = 10;
 
 /// The most entry points whose workgroup sizes are compared.
 const MOST_ENTRY_POINTS: usize = 8;
