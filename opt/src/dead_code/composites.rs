@@ -84,7 +84,7 @@ pub(super) fn trim_composite(module: &mut Module, marks: &Marks, inst: Inst) -> 
     let mut changed = false;
     for index in 0..module.operand_count(inst) {
         let operand = module.operand(inst, index);
-        if marks.parts(operand) == 0 && !module.is_module_level(operand) {
+        if marks.parts(operand) == 0 && module.constant(operand).is_none() {
             let undefined = module.undef(module.type_of(operand));
             module.set_operand(inst, index, undefined);
             changed = true;
