@@ -19,6 +19,7 @@ mod aggregate;
 mod array_lengths;
 mod entry_points;
 mod escape;
+mod initializers;
 mod long_values;
 mod lowered_pointer;
 pub(crate) mod members;
@@ -87,7 +88,7 @@ fn lower(
     expand_wildcard_copies(module)?;
     let growth = GrowthLimit::of(module);
     if modes.has(Mode::Private) {
-        store_initializers(module, growth)?;
+        initializers::store_initializers(module, growth)?;
     }
     if (modes | module.properties().laid_out).has(Mode::Function) || modes == Modes::PRIVATE {
         long_values::copy_in_memory(module, modes)?;
@@ -159,25 +160,6 @@ fn check_wide_indexing(module: &Module, formats: &AddressFormats, modes: Modes) 
         ))),
         None => Ok(()),
     }
-}
-
-/// Turns the initializers of private variables into stores at the start of each entry point, since lowered memory has
-/// no initializers.
-fn store_initializers(module: &mut Module, growth: GrowthLimit) -> Result<(), Error> {
-    let mut entries: Vec<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
-    entries.sort_unstable();
-    entries.dedup();
-    for variable in variables_of(module, Mode::Private) {
-        let Some(value) = module[variable].initializer.take() else { continue };
-        for &function in &entries {
-            let start = module.start_of(module[function].body());
-            let mut b = Builder::new(module, start);
-            let pointer = b.deref_var(variable);
-            b.store(pointer, value);
-        }
-        growth.check(module)?;
-    }
-    Ok(())
 }
 
 fn lowered_twice() -> Error {
