@@ -45,6 +45,9 @@ const MAX_IRREGULAR_GROWTH: usize = 64;
 const MAX_ITERATIONS_FOR_LOCAL: u64 = 16;
 const MAX_GROWTH_FOR_LOCAL: usize = 512;
 
+/// About how many instructions it takes to make a loop.
+const LOOP_OVERHEAD: usize = 6;
+
 fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
     module.flags(construct) & (Flags::UNROLL | Flags::DONT_UNROLL) == Flags::UNROLL
 }
@@ -70,7 +73,14 @@ impl Simplifier<'_> {
     pub(super) fn unroll_if_it_pays(&mut self, construct: Inst, counted: &CountedLoop) -> bool {
         let module = &*self.module;
         match counted.trip_count(module).filter(|_| !module.flags(construct).contains(Flags::DONT_UNROLL)) {
-            Some(0 | 1) => self.unroll(construct, usize::MAX),
+            Some(0) => self.unroll(construct, usize::MAX),
+            // What comes before the guard runs twice, and so is copied.
+            Some(1) => {
+                let mut start = module.insts(module.parent(counted.guard)).take(LOOP_OVERHEAD);
+                let is_smaller = start.any(|inst| inst == counted.guard);
+                drop(start);
+                (is_smaller || self.may(Rewrites::GROWTH)) && self.unroll(construct, usize::MAX)
+            }
             Some(2..=MAX_ITERATIONS_FOR_LOCAL) => {
                 self.may(Rewrites::GROWTH)
                     && self.has_locals
