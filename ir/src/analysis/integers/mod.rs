@@ -10,7 +10,7 @@ mod known;
 pub use counted_loop::CountedLoop;
 pub use known::KnownInt;
 
-use crate::{AluOp, BuiltIn, Constant, Definition, Flags, InstView, Mode, Module, Op, Type, Value};
+use crate::{AluOp, BuiltIn, Constant, Definition, Flags, InstView, Mode, Module, Op, Shuffle, Type, Value};
 
 /// How many definitions one question may read. It keeps every caller linear.
 const FUEL: u32 = 10;
@@ -75,6 +75,7 @@ impl Question<'_> {
                 read.and_then(|read| of_built_in(self.module, read, Some(lane), bits))
                     .or_else(|| self.of(vector))
             }
+            Op::Shuffle(shuffle) if shuffle.lanes().contains(&Shuffle::UNDEFINED) => None,
             Op::Construct | Op::Insert(_) | Op::Shuffle(_) => {
                 let first = self.of(view.operand(0)).filter(|first| first.bits() == bits)?;
                 view.iter_operands().skip(1).try_fold(first, |all, part| Some(all.join(self.of(part)?)))

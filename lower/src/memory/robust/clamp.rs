@@ -56,7 +56,7 @@ pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Pr
         patch_size: largest_output_patch(module),
         has_marked_operands: false,
     };
-    let mut progress = Progress::Unchanged;
+    let mut progress = super::drop_no_wrap_flags(module);
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
         progress |= clamper.visit(module, inst);

@@ -36,7 +36,7 @@ use crate::util::extent::{block_size, round_up, size_of};
 pub fn guard_accesses(module: &mut Module) -> Result<Progress, Error> {
     crate::memory::shaping::require_addresses(module)?;
     let accesses: Vec<Inst> = module.all_insts().filter(|&inst| module.op(inst).site().is_some()).collect();
-    guard_each(module, &accesses, &[])
+    Ok(super::drop_no_wrap_flags(module) | guard_each(module, &accesses, &[])?)
 }
 
 /// Guards lowered accesses, and the intrinsics that take the `pointer_at`s among them. `given` has more conditions

@@ -10,12 +10,26 @@ mod guard;
 mod lost_bounds;
 mod runtime_arrays;
 
-use tepui_ir::{Builder, Inst, Module, Type, Value, Values};
+use tepui_ir::{Builder, Flags, Inst, Module, Progress, Type, Value, Values};
 
 pub use clamp::clamp_indices;
 pub(crate) use cooperative::footprint;
 pub use guard::guard_accesses;
 pub(crate) use guard::guard_each;
+
+/// Takes back the shader's promises that its arithmetic does not wrap. An optimizer, ours or the driver's, could use them to
+/// show that a clamp or a guard is needless, and the shader is not trusted.
+fn drop_no_wrap_flags(module: &mut Module) -> Progress {
+    let (promises, mut changed) = (Flags::NO_SIGNED_WRAP | Flags::NO_UNSIGNED_WRAP, false);
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        if module.flags(inst).intersects(promises) {
+            module.set_flags(inst, module.flags(inst) - promises);
+            changed = true;
+        }
+    }
+    changed.into()
+}
 
 /// A negative index stays negative, and so is huge when it is read as unsigned.
 fn at_least_32_bits(b: &mut Builder<'_>, index: Value) -> Value {
@@ -38,7 +52,7 @@ fn only_if(module: &mut Module, inst: Inst, condition: Value) -> Inst {
         |b| ty.iter().map(|&ty| b.const_zero(ty)).collect::<Values>(),
     );
     if let Some(branch) = results.first().and_then(|&result| module.producer(result)) {
-        module.set_flags(branch, flags & tepui_ir::Flags::NON_UNIFORM);
+        module.set_flags(branch, flags & Flags::NON_UNIFORM);
     }
     module.replace(inst, &results);
     guarded
