@@ -246,9 +246,12 @@ impl Inliner<'_> {
             let callee = &mut self.callees[function];
             callee.inlined_size = size;
             let cost = if callee.must_stay { 0 } else { size.saturating_mul(callee.copies()) };
-            // The calls go, and so do a `return` in each copy and the function's frame.
-            let saved =
-                2 * callee.calls as usize + 3 + self.module.parameters(self.module[function].body()).len();
+            // The function's frame goes. So does each call, the `return` in its copy, and for each pointer that it passes,
+            // most often a local with a deref, a store and a load.
+            let parameters = self.module.parameters(self.module[function].body());
+            let pointers =
+                parameters.iter().filter(|&&it| self.module.modes_of(it).has(Mode::Function)).count();
+            let saved = 3 + parameters.len() + callee.calls as usize * (2 + 4 * pointers);
             match budget.checked_sub(cost) {
                 Some(left) => budget = left,
                 None if sets_aside => callee.must_stay = cost > saved,

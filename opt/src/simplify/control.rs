@@ -29,8 +29,8 @@ use crate::edit::{
 impl Simplifier<'_> {
     pub(super) fn construct(&mut self, construct: Inst) {
         self.depth += 1;
+        let outside = (self.loops_around_branch, self.is_in_short_loop);
         self.prepare(construct);
-        let outside = self.loops_around_branch;
         match self.module.op(construct) {
             Op::Loop => self.walk_loop(construct),
             Op::If => self.walk_if(construct),
@@ -43,7 +43,7 @@ impl Simplifier<'_> {
                 }
             }
         }
-        self.loops_around_branch = outside;
+        (self.loops_around_branch, self.is_in_short_loop) = outside;
         self.tables.counters.leave(construct);
         self.depth -= 1;
         self.finish(construct);

@@ -21,19 +21,26 @@ use tepui_ir::{Builder, Cursor, Definition, Inst, Module, Op, Values};
 use super::{Rewrites, Simplifier};
 use crate::edit::{bind_parameters, continues_of, exit_of, move_contents, two_regions, wrap_body_in_block};
 
+/// The most iterations of a loop that counts as short.
+const SHORT_LOOP: u64 = 8;
+
 impl Simplifier<'_> {
     /// Unrolls a loop, or else notes the range of its counter.
     pub(super) fn prepare_loop(&mut self, construct: Inst) {
-        if !self.rewrites.intersects(Rewrites::UNROLLING | Rewrites::ALGEBRA) {
+        let may_unroll = self.may(Rewrites::UNROLLING);
+        if may_unroll && self.unroll_on_request(construct) {
             return;
         }
-        if self.may(Rewrites::UNROLLING) && self.unroll_on_request(construct) {
+        let counted = CountedLoop::of(self.module, construct);
+        let turns = counted.and_then(|counted| counted.trip_count(self.module));
+        if let Some((counted, turns)) = counted.zip(turns)
+            && may_unroll
+            && self.unroll_if_it_pays(construct, &counted, turns)
+        {
             return;
         }
-        let Some(counted) = CountedLoop::of(self.module, construct) else { return };
-        if !(self.may(Rewrites::UNROLLING) && self.unroll_if_it_pays(construct, &counted)) {
-            self.enter_counted_loop(construct, &counted);
-        }
+        self.is_in_short_loop = turns.is_some_and(|turns| turns <= SHORT_LOOP);
+        counted.inspect(|counted| self.enter_counted_loop(construct, counted));
     }
 
     pub(super) fn walk_loop(&mut self, construct: Inst) {

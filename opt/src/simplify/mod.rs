@@ -150,6 +150,8 @@ struct Simplifier<'m> {
     depth: u32,
     /// How many loops are around the innermost branch that the walk is inside. Arithmetic is not hoisted out of those.
     loops_around_branch: usize,
+    /// Whether the innermost loop has only a few iterations.
+    is_in_short_loop: bool,
     summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
     unroll_budget: usize,
@@ -189,6 +191,7 @@ impl<'m> Simplifier<'m> {
             tables,
             depth: 0,
             loops_around_branch: 0,
+            is_in_short_loop: false,
             summaries,
             emit_depth: 0,
             unroll_budget: 0,

@@ -14,6 +14,7 @@
 //!
 //! An instruction with no earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
 //! Arithmetic stays in a branch, though: that may seldom run, and the result would hold a register throughout the loop.
+//! Nor is it worth that register to leave only a short loop, which drivers unroll.
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
@@ -119,7 +120,8 @@ impl Simplifier<'_> {
     }
 
     fn hoist_from_loops(&mut self, inst: Inst) {
-        let mut depth = if matches!(self.module.op(inst), Op::Alu(_)) { self.loops_around_branch } else { 0 };
+        let is_arithmetic = matches!(self.module.op(inst), Op::Alu(_));
+        let mut depth = if is_arithmetic { self.loops_around_branch } else { 0 };
         for operand in self.module.iter_operands(inst) {
             depth = depth.max(self.loop_depth(operand).map_or(usize::MAX, usize::from));
             if depth >= self.tables.loops.len() {
@@ -127,6 +129,7 @@ impl Simplifier<'_> {
             }
         }
         if let Some(&outermost) = self.tables.loops.get(depth)
+            && !(is_arithmetic && self.is_in_short_loop && depth + 1 == self.tables.loops.len())
             && self.module.may_speculate(inst)
         {
             self.module.speculate(inst, Cursor::Before(outermost));

@@ -70,18 +70,19 @@ impl Simplifier<'_> {
     }
 
     /// Unrolls a loop that gains by it. Returns whether it did.
-    pub(super) fn unroll_if_it_pays(&mut self, construct: Inst, counted: &CountedLoop) -> bool {
+    pub(super) fn unroll_if_it_pays(&mut self, construct: Inst, counted: &CountedLoop, turns: u64) -> bool {
         let module = &*self.module;
-        match counted.trip_count(module).filter(|_| !module.flags(construct).contains(Flags::DONT_UNROLL)) {
-            Some(0) => self.unroll(construct, usize::MAX),
+        match turns {
+            _ if module.flags(construct).contains(Flags::DONT_UNROLL) => false,
+            0 => self.unroll(construct, usize::MAX),
             // What comes before the guard runs twice, and so is copied.
-            Some(1) => {
+            1 => {
                 let mut start = module.insts(module.parent(counted.guard)).take(LOOP_OVERHEAD);
                 let is_smaller = start.any(|inst| inst == counted.guard);
                 drop(start);
                 (is_smaller || self.may(Rewrites::GROWTH)) && self.unroll(construct, usize::MAX)
             }
-            Some(2..=MAX_ITERATIONS_FOR_LOCAL) => {
+            2..=MAX_ITERATIONS_FOR_LOCAL => {
                 self.may(Rewrites::GROWTH)
                     && self.has_locals
                     && indexes_local(module, construct, counted.counter)
