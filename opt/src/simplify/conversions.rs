@@ -33,6 +33,7 @@ impl Simplifier<'_> {
             ),
             AluOp::Select if self.module.is_undef(operands[1]) => Some(Rewrite::Value(operands[2])),
             AluOp::Select if self.module.is_undef(operands[2]) => Some(Rewrite::Value(operands[1])),
+            AluOp::MatMul => self.transposed_factor(current),
             AluOp::Dot => self.dot_with_axis(current),
             AluOp::IEq | AluOp::INe if !has_bitcast => self.test_of_select(current, op),
             _ if has_bitcast && takes_either_signedness(op) => {

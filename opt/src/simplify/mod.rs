@@ -34,6 +34,7 @@ mod precision;
 mod ranges;
 mod rules;
 mod selects;
+mod transposes;
 mod unroll;
 mod value_map;
 mod vectors;
