@@ -68,9 +68,9 @@ pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Modu
 pub use name::Name;
 pub use op::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Denormals, Derivative, Effects,
-    FastMath, Flags, Image, ImageOp, ImageOperands, IntrinsicData, Io, IoFlags, IoOp, Op, PointerUse,
-    Qualifiers, Rounding, Scan, Scope, Semantics, Shuffle, SiteData, Slot, Subgroup, SubgroupOp, Tags,
-    Traits,
+    FastMath, Flags, Image, ImageOp, ImageOperands, IntrinsicData, Io, IoFlags, IoOp, LaneType, Op,
+    PointerUse, Qualifiers, Rounding, Scan, Scope, Semantics, Shuffle, Signature, SiteData, Slot, Subgroup,
+    SubgroupOp, Tags, Traits,
 };
 pub use pass::{Progress, Properties};
 pub use reuse::{Reusable, Storable};

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use tepui_ir::IntrinsicData;
+use tepui_ir::eval::OwnOp;
 
 use super::device::DeviceHost;
 use crate::error::{Fault, InvocationId};
@@ -25,7 +26,10 @@ type Meaning<'a> = Box<dyn FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + '
 /// });
 /// ```
 #[derive(Default)]
-pub struct Intrinsics<'a>(BTreeMap<String, Meaning<'a>>);
+pub struct Intrinsics<'a> {
+    by_name: BTreeMap<String, Meaning<'a>>,
+    ops: Vec<&'a OwnOp>,
+}
 
 impl<'a> Intrinsics<'a> {
     /// No meanings.
@@ -39,7 +43,13 @@ impl<'a> Intrinsics<'a> {
         name: impl Into<String>,
         meaning: impl FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a,
     ) -> &mut Self {
-        self.0.insert(name.into(), Box::new(meaning));
+        self.by_name.insert(name.into(), Box::new(meaning));
+        self
+    }
+
+    /// Gives a driver's own ops the meanings that they have for the constant folder.
+    pub fn define_ops(&mut self, ops: &[&'a OwnOp]) -> &mut Self {
+        self.ops.extend(ops);
         self
     }
 
@@ -54,7 +64,10 @@ impl<'a> Intrinsics<'a> {
             state.set_undefined(result);
         }
         let mut call = Call { device, state, row, request, saw_undefined: false };
-        match self.0.get_mut(&*row.name) {
+        if let Some(op) = self.ops.iter().find(|op| op.has_row(row)) {
+            return call.evaluate(op);
+        }
+        match self.by_name.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
             None if is_non_semantic(row) => Ok(()),
             None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
@@ -64,7 +77,7 @@ impl<'a> Intrinsics<'a> {
 
 impl fmt::Debug for Intrinsics<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_set().entries(self.0.keys()).finish()
+        f.debug_set().entries(self.by_name.keys()).entries(self.ops.iter().map(|op| op.name())).finish()
     }
 }
 
@@ -148,6 +161,27 @@ impl Call<'_, '_> {
             Memory::Private => self.state.private.write(range.offset, size, cell),
             _ if self.state.is_helper => {}
             _ => self.device.store(self.state.next, range, cell),
+        }
+        Ok(())
+    }
+
+    /// Runs a driver's own op. A lane of the result is undefined if that lane of an operand is.
+    fn evaluate(&mut self, op: &OwnOp) -> Result<(), Fault> {
+        let (module, inst) = (self.device.program.module, self.inst());
+        let types: Vec<_> = module.iter_operands(inst).map(|operand| module.type_of(operand)).collect();
+        let evaluator = op.evaluator(module.types(), &types, module.type_of(module.result(inst)));
+        let evaluator =
+            evaluator.ok_or_else(|| Fault::unsupported(format!("`{}` on more than 64 bits", op.name())))?;
+        let result = self.request.results[0];
+        for lane in 0..result.len {
+            let (mut words, mut is_defined) = ([0; 4], true);
+            for (word, &operand) in words.iter_mut().zip(&self.request.operands) {
+                let cell = self.state.cells(operand)[lane];
+                (*word, is_defined) = (cell.bits, is_defined && cell.undefined == 0);
+            }
+            if let Some(bits) = is_defined.then(|| evaluator.lane(words)).flatten() {
+                self.state.registers[result.start + lane] = Cell::new(bits);
+            }
         }
         Ok(())
     }

@@ -4,8 +4,18 @@ use smallvec::{SmallVec, smallvec};
 
 use crate::op::alu::Signature;
 use crate::{
-    AluOp, Atomic, AtomicOp, Module, Op, Pointer, Subgroup, SubgroupOp, Type, TypeKind, Types, Value,
+    AluOp, Atomic, AtomicOp, Intrinsic, Module, Op, Pointer, Subgroup, SubgroupOp, Type, TypeKind, Types,
+    Value,
 };
+
+impl Module {
+    /// The type of the one result that an op gives for these operands, or `void` if it gives none.
+    ///
+    /// `None` if the type must be stated, as for a conversion. The operands are not validated.
+    pub fn infer_result_type(&mut self, op: Op, operands: &[Value]) -> Option<Type> {
+        op.infer_result(self, operands)
+    }
+}
 
 /// The types of all the results. `None` if they must be stated, or the operands make no sense.
 pub(crate) fn result_types(module: &mut Module, op: Op, operands: &[Value]) -> Option<SmallVec<[Type; 2]>> {
@@ -57,6 +67,13 @@ pub(crate) fn lowered_atomic(module: &Module, atomic: Atomic, operands: &[Value]
         AtomicOp::Store => Some(Type::VOID),
         _ => Some(module.type_of(*operands.last()?)),
     }
+}
+
+/// What an intrinsic's signature says of its result.
+pub(crate) fn intrinsic_result(module: &mut Module, row: Intrinsic, operands: &[Value]) -> Option<Type> {
+    let signature = module[row].signature.clone()?;
+    let operands: SmallVec<[_; 4]> = operands.iter().map(|&operand| Some(module.type_of(operand))).collect();
+    signature.resolve(module.types_mut(), signature.result, &operands, (*operands.first()?)?)
 }
 
 /// The type of the first operand, or of the vector that it stands for if it is an implicit splat.

@@ -22,12 +22,14 @@ mod fold;
 mod integer;
 mod kernels;
 mod linear;
+mod own_op;
 #[cfg(test)]
 mod tests;
 
 use ethnum::U256;
 
 pub use fold::{Unfolded, fold, fold_with};
+pub use own_op::{OwnEvaluator, OwnLane, OwnOp};
 
 use crate::{AluOp, Denormals, Flags, FloatFormat, Rounding, Type, Types};
 use float::FloatModes;

@@ -9,7 +9,7 @@ bitflags::bitflags! {
     pub struct Traits: u32 {
         /// Its results depend on its operands alone, so equal instructions give equal results.
         const PURE = 1;
-        /// Its two operands can be swapped.
+        /// Its first two operands can be swapped.
         const COMMUTATIVE = 1 << 1;
         /// It depends on which invocations run it together, so that set must not change.
         const CONVERGENT = 1 << 2;

@@ -187,6 +187,12 @@ impl Flags {
         self & (Self::PERMISSIONS | Self::MODES)
     }
 
+    /// Whether it may round to the nearest even float and keep denormals, as IEEE 754 does by default.
+    pub fn has_ieee_modes(self) -> bool {
+        matches!(self.rounding(), None | Some(Rounding::NearestEven))
+            && matches!(self.denormals(), None | Some(Denormals::Preserve))
+    }
+
     /// The same flags with no rounding or denormal mode.
     #[must_use]
     pub fn without_modes(self) -> Self {

@@ -1,7 +1,7 @@
-//! Intrinsics: operations that have no variant in [`Op`](super::Op). The IR knows only their name and their effects,
-//! which each module lists in a table.
+//! Intrinsics: operations that have no variant in [`Op`](super::Op). The IR knows only their name, their effects
+//! and perhaps their signature, which each module lists in a table.
 
-use super::{Effects, Traits};
+use super::{Effects, Signature, Traits};
 use crate::{Argument, Modes, Name};
 
 bitflags::bitflags! {
@@ -30,13 +30,22 @@ pub struct IntrinsicData {
     pub effects: Effects,
     /// What it does through each operand that is a pointer. Past the end of the list: anything.
     pub pointers: Vec<PointerUse>,
+    /// The types that it takes and gives, if it works lane by lane. Without one, any types are valid.
+    pub signature: Option<Signature>,
 }
 
 impl IntrinsicData {
     /// An intrinsic with that many operands and no fixed argument.
     pub fn new(name: impl Into<Name>, operand_count: usize, effects: Effects) -> Self {
         let arguments = vec![Argument::Operand; operand_count];
-        Self { name: name.into(), arguments, effects, pointers: Vec::new() }
+        Self { name: name.into(), arguments, effects, pointers: Vec::new(), signature: None }
+    }
+
+    /// Whether it is like an ALU op: it has a signature, and is a pure function of its operands that never traps.
+    pub fn is_alu(&self) -> bool {
+        let harmless = Traits::COMMUTATIVE | Traits::UNIFORM | Traits::KEEPS_UNIFORM;
+        self.signature.is_some()
+            && Effects { traits: self.effects.traits - harmless, ..self.effects } == Effects::PURE
     }
 
     /// How many operands an instruction of it has.

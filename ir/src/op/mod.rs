@@ -10,6 +10,7 @@ mod image;
 mod intrinsic;
 mod io;
 mod memory;
+mod signature;
 mod speculation;
 mod subgroup;
 mod table;
@@ -23,6 +24,7 @@ pub use io::{Io, IoFlags, IoOp, Slot};
 pub use memory::{
     Access, Addressing, Alignment, Atomic, AtomicOp, Barrier, Qualifiers, Scope, Semantics, SiteData, Tags,
 };
+pub use signature::{LaneType, Signature};
 pub use subgroup::{Scan, Subgroup, SubgroupOp};
 pub use table::Op;
 

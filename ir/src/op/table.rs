@@ -250,7 +250,8 @@ declare_ops! {
         infer: Some(module[callee].return_type), check: check_call(module, callee, operands, results);
     /// `operands...`: whatever the row says. It is an exit if the row has [`Traits::EXIT`].
     Intrinsic(row: Intrinsic): effects: module.intrinsic_effects(inst, row),
-        uniform: uniformity::of_intrinsic(module[row].effects.traits), check: check_intrinsic(&module[row], operands);
+        uniform: uniformity::of_intrinsic(module[row].effects.traits),
+        infer: infer::intrinsic_result(module, row, values), check: check_intrinsic(types, &module[row], operands, results);
 
     /// `condition`: runs the first of two regions if it holds, else the second.
     If = "if": effects: UNKNOWN, types: ([Type::BOOL], _) => "`if` takes one boolean";

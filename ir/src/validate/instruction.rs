@@ -99,8 +99,16 @@ pub(crate) fn check_call(
     Ok(())
 }
 
-pub(crate) fn check_intrinsic(row: &IntrinsicData, operands: &[Type]) -> Result<(), Error> {
+pub(crate) fn check_intrinsic(
+    types: &Types,
+    row: &IntrinsicData,
+    operands: &[Type],
+    results: &[Type],
+) -> Result<(), Error> {
     ensure!(operands.len() == row.operand_count(), "`{}` takes {} operands", row.name, row.operand_count());
+    if let Some(signature) = &row.signature {
+        ensure!(signature.admits(types, operands, results), "`{}` is {signature}, lane for lane", row.name);
+    }
     Ok(())
 }
 

@@ -6,5 +6,6 @@ mod generous;
 mod growth;
 mod matching;
 mod meaning;
+mod signatures;
 mod text;
 mod validate;

@@ -116,6 +116,12 @@ impl Rewriter<'_> {
                 let results = self.results(inst).iter().map(|&result| self.type_of(result)).collect();
                 return self.rewrite_alu(inst, &Operation { op, operands: self.operands(inst), results });
             }
+            Op::Intrinsic(row) if self[row].is_alu() => {
+                match self.piece_lanes(inst, Features::SCALARIZE_ARITHMETIC) {
+                    Some(lanes) => self.in_pieces(inst, lanes).into(),
+                    None => Outcome::Kept,
+                }
+            }
             Op::Construct | Op::Extract(_) | Op::Shuffle(_) => self.rewrite_move(inst),
             Op::Derivative(_) | Op::Subgroup(_) => return self.rewrite_exchange(inst),
             Op::LoadAt(..) | Op::StoreAt(..) => self.rewrite_lowered_access(inst),

@@ -5,7 +5,7 @@ use crate::binary::state::{Decoder, Encoder};
 use crate::binary::wire::Wire;
 use crate::{
     Access, Addressing, Alignment, AluOp, Atomic, AtomicOp, Barrier, Derivative, Effects, Image, ImageOp,
-    IntrinsicData, Io, IoOp, Op, Scan, Scope, Shuffle, SiteData, Subgroup, SubgroupOp,
+    IntrinsicData, Io, IoOp, LaneType, Op, Scan, Scope, Shuffle, Signature, SiteData, Subgroup, SubgroupOp,
 };
 
 variants! {
@@ -71,6 +71,7 @@ variants! {
         0 Load, 1 Store, 2 Exchange, 3 CompareExchange, 4 IAdd, 5 ISub, 6 SMin, 7 UMin, 8 SMax, 9 UMax, 10 IAnd,
         11 IOr, 12 IXor, 13 FAdd, 14 FMin, 15 FMax,
     };
+    LaneType { 0 Bool, 1 Int(bits), 2 Float(format), 3 AnyInt, 4 AnyFloat };
     Addressing { 0 Offset, 1 Indexed, 2 Global };
     IoOp {
         0 LoadInput, 1 LoadOutput, 2 StoreOutput, 3 InterpolateAtCentroid, 4 InterpolateAtSample,
@@ -94,7 +95,8 @@ records! {
     SiteData { mode, addressing; 0 variables, 1 immediate, 2 members }
     Io { op, variable, number, span; 0 is_built_in, 1 component, 2 flags }
     Image { op; 0 compare, 1 project, 2 sparse, 3 options }
-    IntrinsicData { name, effects; 0 arguments, 1 pointers }
+    IntrinsicData { name, effects; 0 arguments, 1 pointers, 2 signature }
+    Signature { operands, result; }
     Effects { ; 0 traits, 1 reads, 2 writes }
 }
 

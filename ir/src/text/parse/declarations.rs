@@ -6,8 +6,8 @@ use crate::text::lex::TokenKind;
 use crate::text::spelling::STAGES;
 use crate::{
     Attributes, Binding, Capability, Decoration, DecorationKind, Effects, EntryPoint, ExecutionMode,
-    ExecutionModeKind, IntrinsicData, Member, MemoryModel, Mode, Name, Source, Stage, StructType, Type,
-    Variable, VariableData, Version,
+    ExecutionModeKind, IntrinsicData, LaneType, Member, MemoryModel, Mode, Name, Signature, Source, Stage,
+    StructType, Type, Variable, VariableData, Version,
 };
 
 impl Parser<'_> {
@@ -240,6 +240,9 @@ impl Parser<'_> {
             if p.eat("pointers") {
                 return p.optional_list(Self::flag_set).map(|uses| row.pointers = uses);
             }
+            if p.eat("signature") {
+                return p.lane_signature().map(|signature| row.signature = Some(signature));
+            }
             let _ = p.flag(&mut row.effects.traits)
                 || p.keyed("reads", &mut row.effects.reads, Self::modes)?
                 || p.keyed("writes", &mut row.effects.writes, Self::modes)?;
@@ -247,6 +250,16 @@ impl Parser<'_> {
         })?;
         let intrinsic = self.module.declare_intrinsic(row);
         self.define(token, SymbolValue::Intrinsic(intrinsic))
+    }
+
+    /// `(int32, float) -> bool`.
+    fn lane_signature(&mut self) -> Result<Signature> {
+        let lane = |p: &mut Self| {
+            p.word("`bool`, `int`, `float`, or a width such as `int32` or `f32`", LaneType::from_name)
+        };
+        let operands = self.optional_list(lane)?;
+        self.expect("->")?;
+        Ok(Signature { operands, result: lane(self)? })
     }
 
     fn entry_point(&mut self) -> Result<()> {

@@ -100,6 +100,7 @@ impl Printer<'_> {
             }
             let pointers: Vec<_> = row.pointers.iter().map(|&each| super::op::flag_set(each)).collect();
             attributes.extend((!pointers.is_empty()).then(|| applied("pointers", &pointers)));
+            attributes.extend(row.signature.as_ref().map(|signature| format!("signature{signature}")));
             let arguments = self.arguments(&row.arguments).join(", ");
             self.declare(&format!("intrinsic {name}({arguments}){}", bracketed(&attributes)));
             self.intrinsics[intrinsic] = name;

@@ -218,6 +218,12 @@ impl TypeConverter {
             let data = if results.is_empty() { old[old.len() - 1] } else { old[0] };
             memory::check_atomic(b.types(), self.types.rules, atomic.op, data)?;
         }
+        // A signature may admit the wider type too, but the intrinsic would compute something else on it.
+        if matches!(op, Op::Intrinsic(row) if b[row].signature.is_some())
+            && old.iter().any(|&ty| self.types.changes(ty, Form::Interface))
+        {
+            return Err(Error::unsupported("this operation on a type that the target lacks"));
+        }
         let (old_results, old_operands) = old.split_at(results.len());
         for (operand, &ty) in operands.iter_mut().zip(old_operands) {
             // An intrinsic may need a constant to stay one.

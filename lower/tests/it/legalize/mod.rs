@@ -4,6 +4,7 @@ mod floats;
 mod forbidden;
 mod kernel;
 mod operations;
+mod own_ops;
 mod policy;
 mod programs;
 mod random;
