@@ -36,6 +36,7 @@ mod pipeline;
 mod privates;
 mod promote;
 mod rematerialize;
+pub mod rules;
 mod simplify;
 mod sink;
 mod specialize;

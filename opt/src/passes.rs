@@ -3,12 +3,13 @@
 use tepui_ir::{Error, Module, Progress};
 
 use crate::Options;
+use crate::rules::Phase;
 use crate::simplify::{Rewrites, simplify};
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
     module.infer_flags();
-    Ok(simplify(module, rewrites, &mut unroll_budget)?.changed.into())
+    Ok(simplify(module, rewrites, Phase::default(), &mut unroll_budget)?.changed.into())
 }
 
 /// Replaces each instruction whose operands are constants by its result.
@@ -73,4 +74,18 @@ pub fn hoist_invariants(module: &mut Module) -> Result<Progress, Error> {
 pub fn unroll_loops(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let rewrites = Rewrites::UNROLLING | Rewrites::GROWTH | Rewrites::CONSTANTS | Rewrites::CONTROL;
     run(module, rewrites & options.rewrites(), options.unroll_growth)
+}
+
+/// Applies the [late rules](crate::rules::RuleSet::with_late) of [`Options::rules`], and removes what they leave unused.
+///
+/// It folds constants and numbers values, but applies none of tepui's rules. [`optimize`](crate::optimize) ends with it.
+pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    let late = options.rules.late();
+    if late.rules.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    module.list_per_sample_inputs()?;
+    module.infer_flags();
+    let changed = simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, &mut 0)?.changed;
+    Ok(if changed { Progress::Changed | crate::remove_dead_code(module)? } else { Progress::Unchanged })
 }

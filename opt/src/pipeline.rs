@@ -7,6 +7,7 @@
 
 use tepui_ir::{Error, Flags, Module, Progress};
 
+use crate::rules::RuleSet;
 use crate::simplify::{Rewrites, simplify};
 use crate::{dead_code, dead_declarations, inline, privates, promote, tables};
 
@@ -30,6 +31,8 @@ pub struct Options {
     /// It is off by default, since the next stage or the application may count on them. Those that are
     /// [needed by their presence](Module::needed_by_presence) stay in any case.
     pub remove_unused_interface: bool,
+    /// The driver's own ops and rules: none by default.
+    pub rules: RuleSet,
 }
 
 impl Default for Options {
@@ -39,6 +42,7 @@ impl Default for Options {
             unroll_growth: 100_000,
             for_size: false,
             remove_unused_interface: false,
+            rules: RuleSet::new(),
         }
     }
 }
@@ -69,7 +73,7 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
         if module.may_have_flags(Flags::EXACT | Flags::MODES | Flags::NON_UNIFORM) {
             module.infer_flags();
         }
-        let simplified = simplify(module, rewrites, &mut unroll_budget)?;
+        let simplified = simplify(module, rewrites, options.rules.early(), &mut unroll_budget)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
         let mut may_gain =
@@ -83,6 +87,7 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
         }
     }
 
+    progress |= crate::apply_late_rules(module, options)?;
     progress |= crate::remove_dead_functions(module)?;
     Ok(progress | crate::trim_capabilities(module)?)
 }

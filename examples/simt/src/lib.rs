@@ -65,5 +65,9 @@ struct WritingAPass;
 struct WritingABackEnd;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/own-ops-and-rules.md")]
+struct OwnOpsAndRules;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;

@@ -10,25 +10,40 @@
 //! [`OperandSignature`] rejects most of them in one comparison. The others are matched recursively, which
 //! binds the pattern's variables to values. The first rule that matches, whose condition holds, and that the
 //! matched instructions' float flags allow, gives the replacement.
+//!
+//! A driver's rules go through the same matcher, from [`own`].
 
+mod check;
+mod conditions;
+mod constants;
+mod instance;
+mod own;
+mod random;
+mod replacement;
 #[cfg(test)]
 mod tests;
 
-use tepui_ir::{
-    AluOp, Constant, Definition, Denormals, Flags, Module, Op, Rounding, Traits, Type, Value, Values, eval,
-};
+use tepui_ir::{AluOp, Definition, Denormals, Flags, Op, Rounding, Traits, Type, Value, eval};
 
-use super::precision::fits_relaxed;
-use super::rules::{
-    Condition, K, L, OperandKind, OperandSignature, PATTERN_VARIABLES, Pattern, Rule, candidates,
-};
+use super::rules::{OperandKind, OperandSignature, candidates};
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
+use crate::rules::{Operator, Pattern, Rule, Variable};
+pub(crate) use check::check_own;
+use constants::{has_lanes, is_defined_constant, is_number};
+pub(super) use own::OwnRules;
+use replacement::Replacement;
 
 #[derive(Clone, Copy)]
 struct Match {
-    bindings: [Option<Value>; PATTERN_VARIABLES],
+    bindings: [Option<Value>; Variable::COUNT],
     /// The flags for the replacement: as strict as any instruction that matched, and relaxed if all of them are.
     flags: Flags,
+}
+
+impl Match {
+    fn get(&self, variable: Variable) -> Option<Value> {
+        self.bindings[variable as usize]
+    }
 }
 
 impl Simplifier<'_> {
@@ -98,21 +113,17 @@ impl Simplifier<'_> {
         }
     }
 
+    /// Applies a rule of tepui's table. The instruction itself becomes the outermost op of the replacement.
     #[inline(never)]
     fn apply(&mut self, rule: &Rule, current: &CurrentInst) -> Option<Rewrite> {
-        let mut found = Match { bindings: [None; PATTERN_VARIABLES], flags: self.module.flags(current.inst) };
-        if !self.match_operands(rule.op, rule.operands, &current.operands, &mut found)
-            || !is_allowed(rule, found.flags)
-            || !self.holds(rule.condition, &found, current)
-        {
-            return None;
-        }
+        let found = self.find_match(rule, current)?;
+        let job = Replacement { rule, found: &found, current, is_trial: false };
         let rewrite = match rule.replacement {
             Pattern::Op(op, patterns) => {
-                Rewrite::inst(op, self.build_operands(patterns, &found, current, !rule.needs.is_empty())?)
+                let operands = self.build_operands(op, patterns, current.ty, job)?;
+                Rewrite::inst(op.declare(self.module), operands)
             }
-            Pattern::Number(number) => self.number_constant(current.ty, number).map(Rewrite::Value),
-            Pattern::Any(slot) | Pattern::Constant(slot) => self.as_result(current, found.bindings[slot]?),
+            ref leaf => self.build(leaf, current.ty, job).and_then(|value| self.as_result(current, value)),
         };
         if let Some(Rewrite::Inst(..)) = rewrite {
             self.module.set_flags(current.inst, found.flags);
@@ -120,114 +131,51 @@ impl Simplifier<'_> {
         rewrite
     }
 
-    fn match_operands(&self, op: AluOp, patterns: &[Pattern], operands: &[Value], found: &mut Match) -> bool {
+    /// Matches a rule against an instruction that has its op, and tests its permissions and conditions.
+    #[inline(always)]
+    fn find_match(&self, rule: &Rule, current: &CurrentInst) -> Option<Match> {
+        let mut found = Match { bindings: [None; Variable::COUNT], flags: self.module.flags(current.inst) };
+        let applies = self.match_operands(rule.op, rule.operands, &current.operands, &mut found)
+            && is_allowed(rule, found.flags)
+            && rule.conditions.iter().all(|&condition| self.holds(condition, &found, current));
+        applies.then_some(found)
+    }
+
+    fn match_operands(
+        &self,
+        op: Operator,
+        patterns: &[Pattern],
+        operands: &[Value],
+        found: &mut Match,
+    ) -> bool {
         let before = *found;
         if patterns.iter().zip(operands).all(|(pattern, &operand)| self.matches(pattern, operand, found)) {
             return true;
         }
         *found = before;
-        op.traits().contains(Traits::COMMUTATIVE)
+        op.commutes()
             && self.matches(&patterns[0], operands[1], found)
             && self.matches(&patterns[1], operands[0], found)
+            && (2..patterns.len()).all(|index| self.matches(&patterns[index], operands[index], found))
     }
 
     fn matches(&self, pattern: &Pattern, value: Value, found: &mut Match) -> bool {
         match *pattern {
-            Pattern::Constant(_) if !is_defined_constant(self.module, value) => false,
-            Pattern::Any(slot) | Pattern::Constant(slot) => {
-                *found.bindings[slot].get_or_insert(value) == value
+            Pattern::Variable(variable) => {
+                (!variable.is_constant() || is_defined_constant(self.module, value))
+                    && *found.bindings[variable as usize].get_or_insert(value) == value
             }
             Pattern::Number(number) => is_number(self.module, value, number),
             Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
                 let flags = self.module.flags(inst);
                 found.flags = found.flags.as_strict_as(flags) - (Flags::RELAXED - flags);
-                matches!(other, Op::Alu(other) if other == op)
+                op.is(self.module, other)
                     && self.match_operands(op, patterns, &self.module.operands(inst), found)
             }),
-        }
-    }
-
-    fn holds(&self, condition: Condition, found: &Match, current: &CurrentInst) -> bool {
-        let (module, types, ty) = (&*self.module, self.module.types(), current.ty);
-        let bits = |slot: usize| module.as_bits(found.bindings[slot]?);
-        let type_of = |slot: usize| found.bindings[slot].map(|value| module.type_of(value));
-        match condition {
-            Condition::Always => true,
-            Condition::PowerOfTwo => bits(K).is_some_and(u64::is_power_of_two),
-            Condition::ShiftsAddUp => {
-                let [first, second] = [K, L].map(|slot| type_of(slot).map(|ty| types.bits(ty)));
-                let sum = bits(K).zip(bits(L)).map(|(k, l)| k.saturating_add(l));
-                first == second && first >= Some(8) && sum.is_some_and(|sum| sum < types.bits(ty).into())
+            Pattern::Typed(scalar, inner) => {
+                has_lanes(self.module.types(), self.module.type_of(value), scalar)
+                    && self.matches(inner, value, found)
             }
-            Condition::LikeResult => type_of(0) == Some(ty),
-            Condition::IsLogic => {
-                type_of(0) == Some(ty) && !module.environment().has(tepui_ir::Capability::PoisonFreezeKHR)
-            }
-            Condition::Primitive => types.is_primitive(ty),
-            Condition::UsedOnce => current
-                .operands
-                .iter()
-                .all(|&operand| found.bindings.contains(&Some(operand)) || module.has_one_use(operand)),
-            Condition::HasReciprocal => {
-                // Within this range the reciprocal is a normal number in every format.
-                let divisor =
-                    found.bindings[K].and_then(|divisor| module.as_float(first_lane(module, divisor)?));
-                divisor.is_some_and(|divisor| {
-                    divisor.to_bits() << 12 == 0 && (1.0 / 8192.0..=8192.0).contains(&divisor.abs())
-                })
-            }
-        }
-    }
-
-    /// Builds the operands of a replacement. A literal number takes the type of the first operand that is not a
-    /// literal.
-    fn build_operands(
-        &mut self,
-        patterns: &[Pattern],
-        found: &Match,
-        current: &CurrentInst,
-        must_stay_normal: bool,
-    ) -> Option<Values> {
-        let mut built = [None; 4];
-        for (slot, pattern) in built.iter_mut().zip(patterns) {
-            *slot = match *pattern {
-                Pattern::Number(_) => None,
-                Pattern::Any(slot) | Pattern::Constant(slot) => Some(found.bindings[slot]?),
-                Pattern::Op(op, patterns) => {
-                    let operands = self.build_operands(patterns, found, current, must_stay_normal)?;
-                    let ty = self.module.type_of(operands[0]);
-                    let flags = found.flags & (found.flags.strictness() | Flags::RELAXED);
-                    let are_constants =
-                        operands.iter().all(|&operand| self.module.constant(operand).is_some());
-                    Some(match eval::fold_with(self.module, op, flags, &operands, &[ty]) {
-                        // Regrouped constants may overflow or vanish where the original order did not.
-                        Ok(folded) if must_stay_normal && !is_normal(self.module, folded[0]) => return None,
-                        Ok(folded)
-                            if flags.contains(Flags::RELAXED) && !fits_relaxed(self.module, folded[0]) =>
-                        {
-                            return None;
-                        }
-                        Ok(folded) => folded[0],
-                        Err(_) if self.module.types().is_float(ty) && are_constants => return None,
-                        Err(_) => self.emit_with(current.inst, op.into(), &operands, ty, flags),
-                    })
-                }
-            };
-        }
-
-        let like = built.iter().flatten().next().map_or(current.ty, |&value| self.module.type_of(value));
-        let number = |(pattern, built): (&Pattern, Option<Value>)| match *pattern {
-            Pattern::Number(number) => self.number_constant(like, number),
-            _ => built,
-        };
-        patterns.iter().zip(built).map(number).collect()
-    }
-
-    fn number_constant(&mut self, ty: Type, number: f64) -> Option<Value> {
-        if self.module.types().is_float(ty) {
-            self.module.const_float(ty, number)
-        } else {
-            Some(self.module.const_int(ty, number as i64))
         }
     }
 }
@@ -238,8 +186,8 @@ fn is_allowed(rule: &Rule, flags: Flags) -> bool {
     let is_symmetric = matches!(flags.rounding(), None | Some(Rounding::NearestEven | Rounding::TowardZero));
     // `x * 1` flushes a denormal `x`, and plain `x` does not.
     let loses_flush = !matches!(flags.denormals(), None | Some(Denormals::Preserve))
-        && matches!(rule.replacement, Pattern::Any(_))
-        && rule.op != AluOp::Select;
+        && matches!(rule.replacement, Pattern::Variable(_) | Pattern::Typed(_, Pattern::Variable(_)))
+        && !matches!(rule.op, Operator::Alu(AluOp::Select));
     // Only some ops must preserve denormals, so a rule may not swap one for another unless it keeps every bit.
     let loses_denormals = flags.denormals() == Some(Denormals::Preserve)
         && rule.needs.intersects(tepui_ir::FastMath::ALGEBRAIC);
@@ -249,45 +197,4 @@ fn is_allowed(rule: &Rule, flags: Flags) -> bool {
 /// The ops whose constant operand is moved last, where the passes that read addresses look for it.
 fn is_integer_op(op: AluOp) -> bool {
     matches!(op, AluOp::IAdd | AluOp::IMul | AluOp::IAnd | AluOp::IOr | AluOp::IEq | AluOp::INe)
-}
-
-/// Whether every lane of a constant passes the test. Undefined lanes do not.
-fn all_lanes(module: &Module, value: Value, test: &impl Fn(Value) -> bool) -> bool {
-    match module.constant(value) {
-        Some(Constant::Scalar(_) | Constant::Wide(_)) => test(value),
-        // Aggregates are not searched, since nested ones can name one constant exponentially often.
-        Some(Constant::Composite(_)) if module.types().is_aggregate(module.type_of(value)) => false,
-        Some(Constant::Composite(lanes)) => lanes.iter().all(|&lane| all_lanes(module, lane, test)),
-        _ => false,
-    }
-}
-
-fn is_defined_constant(module: &Module, value: Value) -> bool {
-    all_lanes(module, value, &|_| true)
-}
-
-fn is_normal(module: &Module, value: Value) -> bool {
-    let is_normal_lane = |lane| {
-        let least = if module.types().bits(module.type_of(lane)) == 16 { 6.2e-5 } else { 1.2e-38 };
-        module.as_float(lane).is_some_and(|number| number.is_finite() && number.abs() >= least)
-    };
-    all_lanes(module, value, &is_normal_lane)
-}
-
-/// A scalar constant, or the one that a vector has in every lane.
-fn first_lane(module: &Module, value: Value) -> Option<Value> {
-    match module.constant(value)? {
-        Constant::Composite(lanes) => lanes.iter().all(|&lane| lane == lanes[0]).then(|| lanes[0]),
-        _ => Some(value),
-    }
-}
-
-fn is_number(module: &Module, value: Value, number: f64) -> bool {
-    let (types, ty) = (module.types(), module.type_of(value));
-    let bits = module.as_bits(value).or_else(|| module.as_bits(first_lane(module, value)?));
-    let Some(bits) = bits else { return false };
-    match types.float_format(ty) {
-        Some(format) => format.encode(number) == Some(bits),
-        None => types.is_primitive(ty) && number as i64 as u64 & (u64::MAX >> (64 - types.bits(ty))) == bits,
-    }
 }

@@ -47,6 +47,8 @@ use tepui_ir::{
 use crate::arithmetic::ArithmeticTypes;
 use crate::edit::is_optimizable;
 use crate::multimap::MultiMap;
+use crate::rules::Phase;
+pub(crate) use algebra::check_own;
 pub(crate) use selects::may_run_both_sides;
 
 bitflags::bitflags! {
@@ -85,12 +87,14 @@ pub(crate) struct Outcome {
 pub(crate) fn simplify(
     module: &mut Module,
     rewrites: Rewrites,
+    own: Phase,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
     let functions = module.functions();
     let summaries = mod_ref::ModRefSummaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
+    simplifier.own = algebra::OwnRules::new(simplifier.module, own);
     // Rewrites look into module-level expressions too.
     let mut globals = simplifier.module.walk_region(simplifier.module.globals());
     while let Some(inst) = globals.next(simplifier.module) {
@@ -103,7 +107,8 @@ pub(crate) fn simplify(
         }
     }
     *unroll_budget = simplifier.unroll_budget;
-    Ok(simplifier.end())
+    let (fault, outcome) = (simplifier.own.fault.take(), simplifier.end());
+    fault.map_or(Ok(outcome), Err)
 }
 
 /// Folds the module-level expressions whose operands are constants.
@@ -145,6 +150,7 @@ struct Simplifier<'m> {
     module: &'m mut Module,
     arithmetic: ArithmeticTypes,
     rewrites: Rewrites,
+    own: algebra::OwnRules<'m>,
     outcome: Outcome,
     tables: Box<Tables>,
     /// How many constructs the walk is inside.
@@ -188,6 +194,7 @@ impl<'m> Simplifier<'m> {
             arithmetic: ArithmeticTypes::of(module),
             module,
             rewrites,
+            own: algebra::OwnRules::default(),
             outcome: Outcome::default(),
             tables,
             depth: 0,
@@ -281,6 +288,7 @@ impl<'m> Simplifier<'m> {
             }
             Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => true,
             Op::DerefWildcard | Op::DerefCast(_) | Op::DerefPtrAsArray | Op::PtrToInt => true,
+            op @ Op::Intrinsic(_) if self.own.op(module, op).is_some() => true,
             _ => match self.module.exit_target(inst) {
                 Some(target) => return self.exit(inst, target),
                 None => return self.other(inst),
@@ -335,7 +343,11 @@ impl<'m> Simplifier<'m> {
     #[inline]
     fn rewrite(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         match current.op {
-            Op::Alu(op) => self.alu(current, op),
+            Op::Alu(op) => match self.alu(current, op) {
+                None if self.own.is_active() => self.own_rewrite(current),
+                rewrite => rewrite,
+            },
+            Op::Intrinsic(_) => self.own.is_active().then(|| self.own_rewrite(current))?,
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
                 self.composite(current)
             }

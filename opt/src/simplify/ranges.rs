@@ -63,7 +63,7 @@ impl Simplifier<'_> {
         }
     }
 
-    fn known(&self, value: Value) -> Option<KnownInt> {
+    pub(super) fn known(&self, value: Value) -> Option<KnownInt> {
         known_int_given(self.module, value, self.tables.counters.nearest())
     }
 

@@ -1,57 +1,11 @@
 //! The table of algebraic rules. To add one, add a row next to the others for its op.
 //!
-//! A row is `pattern => replacement`, in prefix form. `a`, `b` and `c` match any value, and `K` and `L` any
-//! constant. A number, `minus_one`, `minus_zero`, `true` or `false` matches a constant that has it in every
-//! lane. The operands of a commutative op match in either order. The first row that matches wins.
-//!
-//! After the replacement may come `if condition`. A rule that does not keep every bit of a float ends with the
-//! [`FastMath`] permissions that it needs. A test checks every row against the evaluator.
+//! [`rules!`](crate::rules!) describes how a row is written. A test checks every row against the evaluator. The rest of
+//! this file is an index, built at compile time, that finds the few rows which an instruction might match.
 
-use tepui_ir::{AluOp, FastMath};
+use tepui_ir::AluOp;
 
-#[derive(Clone, Copy, Debug)]
-pub(super) enum Pattern {
-    Any(usize),
-    Constant(usize),
-    Number(f64),
-    Op(AluOp, &'static [Pattern]),
-}
-
-/// How many variables a pattern may use: `a`, `b`, `c`, `K` and `L`.
-pub(super) const PATTERN_VARIABLES: usize = 5;
-
-/// The slots of `K` and `L`.
-pub(super) const K: usize = 3;
-pub(super) const L: usize = 4;
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Condition {
-    Always,
-    /// `K` is a scalar power of two.
-    PowerOfTwo,
-    /// `K` and `L` are scalars of one width, whose sum is less than the width of the result.
-    ShiftsAddUp,
-    /// `a` has the type of the result.
-    LikeResult,
-    /// The same, in a module with no poison values. A select ignores poison on its other side, and logic does not.
-    IsLogic,
-    /// The result is a scalar or a vector.
-    Primitive,
-    /// Nothing else uses the operands that the pattern looks into, so they will be removed.
-    UsedOnce,
-    /// `K` is a float whose reciprocal is exact.
-    HasReciprocal,
-}
-
-#[derive(Debug)]
-pub(super) struct Rule {
-    pub(super) op: AluOp,
-    pub(super) operands: &'static [Pattern],
-    pub(super) replacement: Pattern,
-    pub(super) condition: Condition,
-    /// What every instruction that it matches must allow.
-    pub(super) needs: FastMath,
-}
+use crate::rules::{Operator, Pattern, Rule};
 
 /// A coarse class of operand: a constant, the result of a given ALU op, or anything else.
 #[derive(Clone, Copy, PartialEq)]
@@ -109,18 +63,21 @@ impl OperandSignature {
 const fn filter(patterns: &[Pattern]) -> (u64, u64) {
     let repeats = matches!(
         *patterns,
-        [Pattern::Any(a), Pattern::Any(b), ..] | [Pattern::Any(a), .., Pattern::Any(b)] | [.., Pattern::Any(a), Pattern::Any(b)] if a == b
+        [Pattern::Variable(a), Pattern::Variable(b), ..]
+        | [Pattern::Variable(a), .., Pattern::Variable(b)]
+        | [.., Pattern::Variable(a), Pattern::Variable(b)] if a as u8 == b as u8
     );
     let (mut mask, mut wanted, mut index) =
         (OperandSignature::new(repeats).0, OperandSignature::new(repeats), 0);
     while index < patterns.len() {
         let (kind, bits) = match patterns[index] {
-            Pattern::Any(_) => (OperandKind::OTHER, 0),
+            Pattern::Variable(variable) if !variable.is_constant() => (OperandKind::OTHER, 0),
+            Pattern::Typed(..) => (OperandKind::OTHER, 0),
             Pattern::Number(0.0 | 1.0 | -1.0) => (OperandKind::CONSTANT, OperandSignature::KIND_MASK),
-            Pattern::Constant(_) | Pattern::Number(_) => {
+            Pattern::Variable(_) | Pattern::Number(_) => {
                 (OperandKind::CONSTANT, OperandKind::CONSTANT.0 as u64)
             }
-            Pattern::Op(op, _) => (OperandKind::result_of(op), OperandSignature::KIND_MASK),
+            Pattern::Op(op, _) => (OperandKind::result_of(alu_op(op)), OperandSignature::KIND_MASK),
         };
         mask |= bits << (index * OperandSignature::KIND_BITS);
         wanted = wanted.with(index, kind);
@@ -129,37 +86,12 @@ const fn filter(patterns: &[Pattern]) -> (u64, u64) {
     (mask, wanted.0)
 }
 
-#[rustfmt::skip]
-macro_rules! pattern {
-    (a) => { Pattern::Any(0) };
-    (b) => { Pattern::Any(1) };
-    (c) => { Pattern::Any(2) };
-    (K) => { Pattern::Constant(K) };
-    (L) => { Pattern::Constant(L) };
-    (true) => { Pattern::Number(1.0) };
-    (false) => { Pattern::Number(0.0) };
-    (minus_one) => { Pattern::Number(-1.0) };
-    (minus_zero) => { Pattern::Number(-0.0) };
-    ($number:literal) => { Pattern::Number($number as f64) };
-    (($op:ident $($operand:tt)*)) => { Pattern::Op(AluOp::$op, &[$(pattern!($operand)),*]) };
+const fn alu_op(op: Operator) -> AluOp {
+    let Operator::Alu(op) = op else { panic!("tepui's table names only ALU ops") };
+    op
 }
 
-macro_rules! rules {
-    (@condition) => { Condition::Always };
-    (@condition $condition:ident) => { Condition::$condition };
-
-    ($(($op:ident $($operand:tt)*) => $replacement:tt $(if $condition:ident)? $(, $($needs:ident)|+)?;)*) => {
-        &[$(Rule {
-            op: AluOp::$op,
-            operands: &[$(pattern!($operand)),*],
-            replacement: pattern!($replacement),
-            condition: rules!(@condition $($condition)?),
-            needs: FastMath::empty()$($(.union(FastMath::$needs))+)?,
-        }),*]
-    };
-}
-
-pub(super) const RULES: &[Rule] = rules! {
+pub(super) const RULES: &[Rule] = crate::rules! {
     (IAdd a 0) => a;
     (IAdd (IAdd a K) L) => (IAdd a (IAdd K L));
     (IAdd (ISub K a) L) => (ISub (IAdd K L) a);
@@ -353,7 +285,7 @@ static ROWS: [(u16, u16); AluOp::ALL.len()] = {
     let mut rows = [(0, 0); AluOp::ALL.len()];
     let mut index = 0;
     while index < RULES.len() {
-        let (start, end) = &mut rows[RULES[index].op as usize];
+        let (start, end) = &mut rows[alu_op(RULES[index].op) as usize];
         assert!(*end == 0 || *end == index as u16, "the rules of one op must be next to one another");
         if *end == 0 {
             *start = index as u16;

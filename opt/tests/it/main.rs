@@ -2,4 +2,5 @@
 
 mod alias;
 mod limits;
+mod own_rules;
 mod whole_program;

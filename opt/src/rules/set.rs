@@ -1,0 +1,135 @@
+//! The ops and rules that a driver gives the optimizer.
+
+use std::ptr;
+
+use tepui_ir::eval::OwnOp;
+use tepui_ir::{Error, Op};
+
+use super::{Operator, Pattern, Rule, well_formed};
+
+/// A driver's own ops and rules. Every rule in it is well formed, and [`check`](Self::check) tests that each is right.
+///
+/// Two sets are equal if they were made from the same statics, in the same order.
+#[derive(Clone, Debug, Default)]
+pub struct RuleSet {
+    ops: Vec<&'static OwnOp>,
+    /// Each list is sorted by [`group_of`], and keeps the driver's order within a group.
+    early: Vec<&'static Rule>,
+    late: Vec<&'static Rule>,
+}
+
+impl RuleSet {
+    /// No ops and no rules.
+    pub fn new() -> Self {
+        Self::default()
+    }
+
+    /// Adds ops for the optimizer to fold. Those that a rule names are added with that rule.
+    #[must_use]
+    pub fn with_ops(mut self, ops: &[&'static OwnOp]) -> Self {
+        ops.iter().for_each(|op| self.add_op(op));
+        self
+    }
+
+    /// Adds rules that run beside tepui's, on each instruction that those leave as it is. It refuses a malformed rule.
+    pub fn with_early(mut self, rules: &'static [Rule]) -> Result<Self, Error> {
+        self.admit(rules)?;
+        add_sorted(&mut self.early, rules);
+        Ok(self)
+    }
+
+    /// Adds rules that run in one last walk, in which tepui's do not. It refuses a malformed rule.
+    pub fn with_late(mut self, rules: &'static [Rule]) -> Result<Self, Error> {
+        self.admit(rules)?;
+        add_sorted(&mut self.late, rules);
+        Ok(self)
+    }
+
+    /// All its ops, as the interpreter takes them.
+    pub fn ops(&self) -> &[&'static OwnOp] {
+        &self.ops
+    }
+
+    /// Tests every rule against the evaluator, and that every commutative op commutes. Call it from a test.
+    ///
+    /// Each rule is applied to thousands of instances of its pattern, at each type that it fits, and both sides are then
+    /// evaluated. It fails if they differ, if the replacement is ill typed, or if the rule hardly ever applies. The
+    /// inputs are the same on every run. They are samples, so passing is no proof.
+    pub fn check(&self) -> Result<(), Error> {
+        crate::simplify::check_own(&self.ops, self.early.iter().chain(&self.late).copied())
+    }
+
+    pub(crate) fn early(&self) -> Phase<'_> {
+        Phase { ops: &self.ops, rules: &self.early }
+    }
+
+    pub(crate) fn late(&self) -> Phase<'_> {
+        Phase { ops: &self.ops, rules: &self.late }
+    }
+
+    /// Checks that the rules are well formed, and adds the ops that they name.
+    fn admit(&mut self, rules: &[Rule]) -> Result<(), Error> {
+        for rule in rules {
+            well_formed::check(rule)?;
+            for side in [rule.pattern(), rule.replacement] {
+                side.visit(&mut |part| {
+                    if let Pattern::Op(Operator::Own(op), _) = *part {
+                        self.add_op(op);
+                    }
+                });
+            }
+        }
+        Ok(())
+    }
+
+    fn add_op(&mut self, op: &'static OwnOp) {
+        if !self.ops.iter().any(|&known| ptr::eq(known, op)) {
+            self.ops.push(op);
+        }
+    }
+}
+
+impl PartialEq for RuleSet {
+    fn eq(&self, other: &Self) -> bool {
+        fn are_same<T>(a: &[&T], b: &[&T]) -> bool {
+            a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| ptr::eq(a, b))
+        }
+        are_same(&self.ops, &other.ops)
+            && are_same(&self.early, &other.early)
+            && are_same(&self.late, &other.late)
+    }
+}
+
+impl Eq for RuleSet {}
+
+/// The part of a [`RuleSet`] that one walk of the simplifier uses.
+#[derive(Clone, Copy, Default)]
+pub(crate) struct Phase<'s> {
+    pub(crate) ops: &'s [&'static OwnOp],
+    pub(crate) rules: &'s [&'static Rule],
+}
+
+impl<'s> Phase<'s> {
+    /// The rules, in order, that an instruction with this op might match.
+    pub(crate) fn rules_for(self, op: Op) -> impl Iterator<Item = &'static Rule> + 's {
+        let group = if let Op::Alu(op) = op { op as usize } else { OWN_OPS };
+        let start = self.rules.partition_point(|rule| group_of(rule) < group);
+        self.rules[start..].iter().copied().take_while(move |rule| group_of(rule) == group)
+    }
+}
+
+/// The one group of all the rules whose outermost op is the driver's.
+const OWN_OPS: usize = usize::MAX;
+
+/// A number that the rules for one ALU op share.
+fn group_of(rule: &Rule) -> usize {
+    match rule.op {
+        Operator::Alu(op) => op as usize,
+        Operator::Own(_) => OWN_OPS,
+    }
+}
+
+fn add_sorted(list: &mut Vec<&'static Rule>, rules: &'static [Rule]) {
+    list.extend(rules);
+    list.sort_by_key(|rule| group_of(rule));
+}
