@@ -63,7 +63,7 @@ pub fn ifs_to_selects(module: &mut Module) -> Result<Progress, Error> {
 
 /// Moves instructions that cannot fault out of the loops in which their operands do not change.
 ///
-/// Arithmetic stays in a branch that an iteration may skip, and does not move to leave only a short loop.
+/// Arithmetic stays in a branch that an iteration may skip, in a short loop, and in one that holds many registers.
 pub fn hoist_invariants(module: &mut Module) -> Result<Progress, Error> {
     run(module, Rewrites::HOISTING, 0)
 }

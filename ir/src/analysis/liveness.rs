@@ -7,7 +7,7 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Block, Cfg};
-use crate::{Error, Mode, Module, Value};
+use crate::{Error, Mode, Module, Type, Value};
 
 /// The values that some path from each block reads. Constants and other module-level values do not count.
 ///
@@ -102,12 +102,12 @@ impl<'c> Liveness<'c> {
         self.live_out(block).binary_search(&value).is_ok()
     }
 
-    /// The register pressure of a block: the most 32-bit words that are live at once between two of its instructions.
-    ///
-    /// Each lane takes at least a word, and a device address two. Other pointers and handles take none.
+    /// The register pressure of a block: the most [words](Self::words) that are live at once between two of its instructions.
     pub fn pressure(&self, block: Block) -> u64 {
         let module = self.cfg.module();
-        let words = |&value: &Value| if module.is_module_level(value) { 0 } else { words_of(module, value) };
+        let words = |&value: &Value| {
+            if module.is_module_level(value) { 0 } else { Self::words(module, module.type_of(value)) }
+        };
         let mut live: FxHashSet<Value> = self.live_out(block).iter().copied().collect();
         live.extend(self.cfg.read_at_end(block).iter());
         let mut now: u64 = live.iter().map(words).sum();
@@ -120,14 +120,21 @@ impl<'c> Liveness<'c> {
         }
         peak
     }
-}
 
-fn words_of(module: &Module, value: Value) -> u64 {
-    let (types, ty) = (module.types(), module.type_of(value));
-    match types.as_pointer(ty) {
-        Some(pointer) => 2 * u64::from(pointer.modes.has(Mode::Global)),
-        None if types.is_primitive(ty) => (types.lanes(ty) * types.bits(ty).div_ceil(32).max(1)).into(),
-        // The cap keeps a sum of huge aggregates from overflowing.
-        None => types.logical_bits(ty).map_or(0, |bits| bits.div_ceil(32).min(u32::MAX.into())),
+    /// How many 32-bit registers a value of this type takes.
+    ///
+    /// Each lane takes at least one, and a device address two. Other pointers, handles and structs count as none.
+    pub fn words(module: &Module, ty: Type) -> u64 {
+        let types = module.types();
+        match types.as_pointer(ty) {
+            Some(pointer) => 2 * u64::from(pointer.modes.has(Mode::Global)),
+            None if types.is_primitive(ty) => (types.lanes(ty) * types.bits(ty).div_ceil(32)).into(),
+            None if types.is_matrix(ty) => {
+                types.element(ty).map_or(0, |column| Self::words(module, column))
+                    * u64::from(types.part_count(ty).unwrap_or(0))
+            }
+            // The cap keeps a sum of huge arrays from overflowing.
+            None => types.logical_bits(ty).map_or(0, |bits| bits.div_ceil(32).min(u32::MAX.into())),
+        }
     }
 }

@@ -29,7 +29,8 @@ use super::rules::{OperandKind, OperandSignature, candidates};
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 use crate::rules::{Operator, Pattern, Rule, Variable};
 pub(crate) use check::check_own;
-use constants::{has_lanes, is_defined_constant, is_number};
+pub(super) use constants::is_number;
+use constants::{has_lanes, is_defined_constant};
 pub(super) use own::OwnRules;
 use replacement::Replacement;
 
@@ -89,6 +90,7 @@ impl Simplifier<'_> {
             AluOp::IAdd | AluOp::ISub if !has_constant && kinds.into_iter().any(is_compound) => {
                 self.collect_terms(current)
             }
+            AluOp::FAbs | AluOp::FMax | AluOp::FMin | AluOp::FClamp => self.needless_bound(current, op),
             _ if has_constant => self.by_ranges(current, op),
             _ => None,
         }

@@ -23,7 +23,7 @@ use tepui_ir::{AluOp, Cursor, Inst, Module, Op, Region, Value, Values};
 
 use super::{Rewrites, Simplifier};
 use crate::edit::{
-    bind_parameters, exit_of, move_contents, move_from, remove_after, retain_phis, two_regions,
+    bind_parameters, exit_of, move_contents, move_from, phis_of, remove_after, retain_phis, two_regions,
 };
 
 impl Simplifier<'_> {
@@ -94,6 +94,10 @@ impl Simplifier<'_> {
 
     #[inline(never)]
     fn prepare(&mut self, construct: Inst) {
+        let is_aggregate = |&phi: &Value| self.module.types().is_aggregate(self.module.type_of(phi));
+        if self.may(Rewrites::COMPOSITES) && phis_of(self.module, construct).any(is_aggregate) {
+            self.split_struct_phis(construct);
+        }
         match self.module.op(construct) {
             Op::Loop => self.prepare_loop(construct),
             _ if !self.may(Rewrites::CONTROL) => {}

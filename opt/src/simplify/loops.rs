@@ -64,6 +64,7 @@ impl Simplifier<'_> {
             let mod_ref = self.summaries.of_loop(self.module, construct);
             self.tables.memory.log_mod_ref(mod_ref);
         }
+        self.tables.hoisted.enter_loop(self.module, construct, self.tables.loops.len());
         self.tables.loops.push(construct);
     }
 

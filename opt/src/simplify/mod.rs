@@ -22,6 +22,7 @@ mod algebra;
 mod control;
 mod conversions;
 mod derefs;
+mod hoisting;
 mod images;
 mod linear;
 mod loops;
@@ -34,6 +35,8 @@ mod precision;
 mod ranges;
 mod rules;
 mod selects;
+mod signs;
+mod struct_phis;
 mod transposes;
 mod unroll;
 mod value_map;
@@ -173,6 +176,7 @@ struct Tables {
     scopes: SideTable<Region, Option<u16>>,
     /// The loops that the walk is inside, outermost first.
     loops: Vec<Inst>,
+    hoisted: hoisting::HoistedWords,
     counters: ranges::Counters,
     /// The exits seen so far that target each construct.
     exits: MultiMap<Inst, Inst>,
@@ -183,7 +187,7 @@ struct Tables {
     cloner: Cloner,
 }
 
-tepui_ir::reusable!(Tables { scopes, loops, counters, exits, conditions, numbers, memory, cloner });
+tepui_ir::reusable!(Tables { scopes, loops, hoisted, counters, exits, conditions, numbers, memory, cloner });
 
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {

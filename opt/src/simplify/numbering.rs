@@ -1,27 +1,21 @@
-//! Value numbering, and the hoisting of loop invariants.
+//! Value numbering.
 //!
 //! ```text
 //! %a = iadd %x, %y          %a = iadd %x, %y
-//! loop {                    %c = imul %a, %a
-//!   %b = iadd %y, %x   =>   loop {
-//!   %c = imul %b, %b          ...
-//!   ...
+//! %b = iadd %y, %x     =>   %c = imul %a, %a
+//! %c = imul %b, %b
 //! ```
 //!
 //! A table holds the last instruction with each key, which sums up its op and operands. It works as a scoped hash table,
 //! but entries are never removed. An entry counts only while the walk is inside its instruction's region, a test that
 //! stays right when the instruction is hoisted.
-//!
-//! An instruction with no earlier equal moves out of each loop that defines none of its operands, if it may be speculated.
-//! Arithmetic stays in a branch, though: that may seldom run, and the result would hold a register throughout the loop.
-//! Nor is it worth that register to leave only a short loop, which drivers unroll.
+//! An instruction with no earlier equal is offered for [hoisting](super::hoisting).
 
 use std::hash::{BuildHasher, Hash, Hasher};
 
 use rustc_hash::{FxBuildHasher, FxHasher};
 use tepui_ir::{
-    AluOp, Cursor, Definition, Inst, InstView, Intrinsic, Module, Op, SideTable, Traits, Value, Values,
-    Variable,
+    AluOp, Definition, Inst, InstView, Intrinsic, Module, Op, SideTable, Traits, Value, Values, Variable,
 };
 
 use super::value_map::ValueMap;
@@ -109,32 +103,6 @@ impl Simplifier<'_> {
             self.outcome.changed = true;
         }
         will_do
-    }
-
-    /// Moves an instruction out of every loop that its operands do not change in.
-    #[inline(always)]
-    pub(super) fn hoist(&mut self, inst: Inst) {
-        if !self.tables.loops.is_empty() && self.may(Rewrites::HOISTING) {
-            self.hoist_from_loops(inst);
-        }
-    }
-
-    fn hoist_from_loops(&mut self, inst: Inst) {
-        let is_arithmetic = matches!(self.module.op(inst), Op::Alu(_));
-        let mut depth = if is_arithmetic { self.loops_around_branch } else { 0 };
-        for operand in self.module.iter_operands(inst) {
-            depth = depth.max(self.loop_depth(operand).map_or(usize::MAX, usize::from));
-            if depth >= self.tables.loops.len() {
-                return;
-            }
-        }
-        if let Some(&outermost) = self.tables.loops.get(depth)
-            && !(is_arithmetic && self.is_in_short_loop && depth + 1 == self.tables.loops.len())
-            && self.module.may_speculate(inst)
-        {
-            self.module.speculate(inst, Cursor::Before(outermost));
-            self.outcome.changed = true;
-        }
     }
 }
 

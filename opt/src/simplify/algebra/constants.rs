@@ -33,7 +33,7 @@ pub(super) fn first_lane(module: &Module, value: Value) -> Option<Value> {
     }
 }
 
-pub(super) fn is_number(module: &Module, value: Value, number: f64) -> bool {
+pub(in crate::simplify) fn is_number(module: &Module, value: Value, number: f64) -> bool {
     let (types, ty) = (module.types(), module.type_of(value));
     let bits = module.as_bits(value).or_else(|| module.as_bits(first_lane(module, value)?));
     let Some(bits) = bits else { return false };

@@ -1,10 +1,12 @@
-//! What the analyses of integers claim holds when the programs run.
+//! What the analyses of numbers claim holds when the programs run.
 //!
-//! Each operand of each ALU op is forced to be what is claimed of it: its known bits are set and cleared, and it is clamped
+//! Each integer operand of each ALU op is forced to be what is claimed of it: its known bits are set and cleared, and it is clamped
 //! to its range. If every claim is right, that changes no result.
 
-use tepui::ir::analysis::{CountedLoop, KnownInt, known_int_given};
-use tepui::ir::{Builder, Inst, Op, Region, Value};
+use std::collections::HashMap;
+
+use tepui::ir::analysis::{CountedLoop, FloatClasses, KnownInt, float_classes, known_int_given};
+use tepui::ir::{AluOp, Builder, Inst, Op, Region, Type, Value, eval};
 use tepui::{Module, Progress};
 use tepui_testing::{Features, RandomProgram, assert_keeps_results};
 
@@ -73,4 +75,46 @@ fn the_check_catches_a_range_that_is_one_too_short() {
     let shorten = |known: KnownInt| known.within(0, known.max().saturating_sub(1));
     let checked = program.check(&program.outcome(), |module| Ok((enforce(module, shorten) > 0).into()));
     assert!(checked.is_err());
+}
+
+/// Builds random expressions over one float, and evaluates each at the edges of the classes.
+#[test]
+fn float_classes_hold() {
+    use AluOp::*;
+    const NUMBERS: [f64; 11] =
+        [f64::NEG_INFINITY, -2.0, -1e-40, -0.0, 0.0, 1e-40, 0.5, 1.0, 1.5, f64::INFINITY, f64::NAN];
+    let (mut rng, mut narrowed) = (fastrand::Rng::with_seed(1), 0);
+    for _ in 0..2000 {
+        let mut module = Module::new();
+        let function = module.add_function("f", &[Type::F32], Type::VOID);
+        let b = &mut Builder::in_function(&mut module, function);
+        let numbers = NUMBERS.map(|number| b.const_float(Type::F32, number).unwrap());
+        let mut values = vec![b.parameter(0)];
+        for _ in 0..4 {
+            let op = rng
+                .choice([FAbs, FMax, FMin, NMax, NMin, FClamp, FMul, FMul, FAdd, Sqrt, Step, Fract, FSub])
+                .unwrap();
+            let operand = |_| {
+                if rng.u8(..3) == 0 { rng.choice(numbers) } else { rng.choice(&values).copied() }.unwrap()
+            };
+            let operands: Vec<_> = (0..op.arity()).map(operand).collect();
+            values.push(b.value(op, &operands));
+        }
+        narrowed += usize::from(!float_classes(&module, values[4]).is_all());
+        for input in numbers {
+            let mut results = HashMap::from([(values[0], input)]);
+            for &value in &values[1..] {
+                let (Op::Alu(op), operands) = module.produced_by(value).unwrap() else { unreachable!() };
+                let operands: Vec<_> = operands.iter().map(|it| *results.get(it).unwrap_or(it)).collect();
+                let Ok(result) = eval::fold(&mut module, op, &operands, &[Type::F32]) else { break };
+                let number = module.as_float(result[0]).unwrap();
+                assert!(
+                    float_classes(&module, value).contains(FloatClasses::of(number)),
+                    "{number} from {module}"
+                );
+                results.insert(value, result[0]);
+            }
+        }
+    }
+    assert!(narrowed > 500, "only {narrowed} claims were made");
 }
