@@ -33,11 +33,17 @@ pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
         is_optimizable(module, function)
             && module[function].locals().iter().any(|&local| may_be_table(module, local))
     };
-    let mut finder = Finder::default();
-    module.iter_functions().filter(is_worth_a_look).for_each(|function| finder.function(module, function));
+    let functions: Vec<_> = module.iter_functions().filter(is_worth_a_look).collect();
+    if functions.is_empty() {
+        return Ok(Progress::Unchanged);
+    }
+    let mut finder = module.take_scratch::<Finder>();
+    functions.into_iter().for_each(|function| finder.function(module, function));
+    let candidates = std::mem::take(&mut finder.candidates);
+    module.keep_scratch(finder);
 
     let (mut tables, mut is_replaced) = (FxHashMap::default(), SideTable::<Variable, bool>::new());
-    for candidate in finder.candidates {
+    for candidate in candidates {
         let Some(contents) = candidate.contents(module) else { continue };
         let mut data = module[candidate.local].clone();
         (data.mode, data.initializer) = (Mode::Private, Some(contents));
@@ -121,6 +127,8 @@ struct Finder {
     /// For each pointer into a candidate, that index and the part.
     pointees: SideTable<Value, Option<(u32, Part)>>,
 }
+
+tepui_ir::reusable!(Finder { candidates, indices, pointees });
 
 impl Finder {
     fn function(&mut self, module: &Module, function: Function) {

@@ -25,6 +25,7 @@ mod tests;
 
 use tepui_ir::{AluOp, Definition, Denormals, Flags, Op, Rounding, Traits, Type, Value, eval};
 
+use super::linear::LINEAR_OPS;
 use super::rules::{OperandKind, OperandSignature, candidates};
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 use crate::rules::{Operator, Pattern, Rule, Variable};
@@ -85,9 +86,9 @@ impl Simplifier<'_> {
             }
         }
         let has_constant = kinds[0].is_constant() | kinds[1].is_constant();
-        let is_compound = |kind: OperandKind| kind != OperandKind::OTHER;
+        let is_linear = |kind| LINEAR_OPS.map(OperandKind::result_of).contains(&kind);
         match op {
-            AluOp::IAdd | AluOp::ISub if !has_constant && kinds.into_iter().any(is_compound) => {
+            AluOp::IAdd | AluOp::ISub if !has_constant && kinds.into_iter().any(is_linear) => {
                 self.collect_terms(current)
             }
             AluOp::FAbs | AluOp::FMax | AluOp::FMin | AluOp::FClamp => self.needless_bound(current, op),

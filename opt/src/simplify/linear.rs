@@ -20,6 +20,10 @@ use super::{CurrentInst, Rewrite, Simplifier};
 /// How many instructions one sum is expanded through.
 const MOST_EXPANSIONS: u32 = 4;
 
+/// The ops that a sum is expanded through.
+pub(super) const LINEAR_OPS: [AluOp; 7] =
+    [AluOp::IAdd, AluOp::ISub, AluOp::INeg, AluOp::IMul, AluOp::Shl, AluOp::UConvert, AluOp::SConvert];
+
 struct Term {
     value: Value,
     /// The conversion that widens the value, if the term is not the value itself.

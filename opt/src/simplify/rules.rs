@@ -97,7 +97,6 @@ pub(super) const RULES: &[Rule] = crate::rules! {
     (IAdd (ISub K a) L) => (ISub (IAdd K L) a);
     (IAdd (ISub a b) b) => a;
     (IAdd a (INeg b)) => (ISub a b);
-    (IAdd (IMul b a) (IMul c a)) => (IMul (IAdd b c) a) if UsedOnce;
     (ISub a a) => 0;
     (ISub 0 a) => (INeg a);
     (ISub a K) => (IAdd a (INeg K));

@@ -57,7 +57,9 @@ impl CountedLoop {
         let guard = module.insts(body).find(|&inst| module.op(inst).is_construct())?;
         let leaves = |&region: &_| {
             module.insts(region).all(|inst| !module.op(inst).is_construct())
-                && module.last(region).is_some_and(|exit| module.op(exit) == Op::Break(construct))
+                && module
+                    .last(region)
+                    .is_some_and(|exit| matches!(module.op(exit), Op::Break(left) if left == construct))
         };
         let [condition] = module.operands_if(guard, Op::If)?;
         let stays_if_true = module.regions(guard).iter().position(leaves)? == 1;
