@@ -274,7 +274,7 @@ mod tests {
         for bits in [1, 3, 5, 8, 32, 64].into_iter().flat_map(|bits| [bits; 4000]) {
             let ((a, x), (b, y)) = (sample(rng, bits), sample(rng, bits));
             let signed = (x << (64 - bits)) as i64 >> (64 - bits);
-            let unless_wrapping = |exact: u128| exact <= a.mask.into();
+            let unless_wrapping = |exact: u128| exact <= u128::from(a.mask);
             let cases = [
                 (Some(a.not()), !x),
                 (Some(a.and(b)), x & y),
