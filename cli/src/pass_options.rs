@@ -137,7 +137,7 @@ impl PassOptions {
         if let (Some(mode), None) = (self.mode_that_needs_table(), self.address_table) {
             return Err(Failure::usage(format!("{mode} memory in a global format needs --address-table")));
         }
-        options.legalize = self.legalize.iter().copied().collect();
+        options.legalize = self.legalize.iter().copied().collect::<Features>().into();
         Ok(options)
     }
 

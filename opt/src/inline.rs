@@ -36,11 +36,17 @@ use crate::multimap::MultiMap;
 pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     module.infer_flags();
     let order = CallGraph::new(module).callees_first(module.functions())?;
-    Ok(inline_in_order(module, options, &order))
+    let mut budget = options.inline_growth;
+    Ok(inline_in_order(module, options, &order, &mut budget))
 }
 
-/// As [`inline_functions`], given all the functions, callees first.
-pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[Function]) -> Progress {
+/// As [`inline_functions`], given all the functions, callees first. It takes what it copies from `budget`.
+pub(crate) fn inline_in_order(
+    module: &mut Module,
+    options: &Options,
+    order: &[Function],
+    budget: &mut usize,
+) -> Progress {
     if order.len() < 2 {
         return Progress::Unchanged;
     }
@@ -49,7 +55,7 @@ pub(crate) fn inline_in_order(module: &mut Module, options: &Options, order: &[F
     let mut inliner = Inliner { module, callees, inner_calls, cloner, changed: false };
     order.iter().for_each(|&function| inliner.summarize(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
-    inliner.plan(order, options);
+    *budget = inliner.plan(order, options, *budget);
     for &function in order.iter().rev() {
         if inliner.module.has_function(function) && is_optimizable(inliner.module, function) {
             // Inlining into this function makes its summary stale. Its callers are done, so no call to it is
@@ -218,8 +224,9 @@ impl Inliner<'_> {
         }
     }
 
-    /// Chooses the functions whose calls all stay, so that the copies of the others are within the limit.
-    fn plan(&mut self, callees_first: &[Function], options: &Options) {
+    /// Chooses the functions whose calls all stay, so that the copies of the others are within the budget. Returns what
+    /// is left for a later run.
+    fn plan(&mut self, callees_first: &[Function], options: &Options, budget: usize) -> usize {
         for &function in callees_first.iter().rev() {
             let callee = self.callees[function];
             if callee.is_copied || callee.copies() > 0 {
@@ -229,15 +236,19 @@ impl Inliner<'_> {
         }
         if options.for_size {
             self.fit(callees_first, 0, true);
-        } else if !self.fit(callees_first, options.inline_growth, false) {
-            // Some calls stay in any case, so much growth would buy little.
-            self.fit(callees_first, options.inline_growth.min(self.module.inst_count()), true);
+            budget
+        } else if let Some(left) = self.fit(callees_first, budget, false) {
+            left
+        } else {
+            // Some calls stay in any case, so much growth would buy little, now or in a later run.
+            self.fit(callees_first, budget.min(self.module.inst_count()), true);
+            0
         }
     }
 
-    /// Spends a budget on the copies of each function in turn. Returns whether it was enough. If `sets_aside`, a function
+    /// Spends a budget on the copies of each function in turn. Returns what is left, if it was enough. If `sets_aside`, a function
     /// that does not fit is marked to stay.
-    fn fit(&mut self, callees_first: &[Function], mut budget: usize, sets_aside: bool) -> bool {
+    fn fit(&mut self, callees_first: &[Function], mut budget: usize, sets_aside: bool) -> Option<usize> {
         for &function in callees_first {
             let inlined =
                 self.inner_calls.get(function).map(|inner| self.callees[inner]).filter(|it| !it.must_stay);
@@ -255,10 +266,10 @@ impl Inliner<'_> {
             match budget.checked_sub(cost) {
                 Some(left) => budget = left,
                 None if sets_aside => callee.must_stay = cost > saved,
-                None => return false,
+                None => return None,
             }
         }
-        true
+        Some(budget)
     }
 
     fn may_inline(&self, function: Function, site: CallSite) -> bool {

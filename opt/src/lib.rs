@@ -48,7 +48,7 @@ pub use dead_code::remove_dead_code;
 pub use dead_declarations::{remove_dead_functions, remove_dead_variables};
 pub use inline::inline_functions;
 pub use passes::*;
-pub use pipeline::{Options, optimize};
+pub use pipeline::{Budget, Options, optimize, optimize_within};
 pub use privates::{privates_to_locals, repair_deref_modes};
 pub use promote::{split_variables, variables_to_ssa};
 pub use rematerialize::rematerialize_derefs;

@@ -4,12 +4,12 @@ use tepui_ir::{Error, Module, Progress};
 
 use crate::Options;
 use crate::rules::Phase;
-use crate::simplify::{Rewrites, simplify};
+use crate::simplify::{DEFAULT_SELECT_COST, Rewrites, simplify};
 
 fn run(module: &mut Module, rewrites: Rewrites, mut unroll_budget: usize) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
     module.infer_flags();
-    Ok(simplify(module, rewrites, Phase::default(), &mut unroll_budget)?.changed.into())
+    Ok(simplify(module, rewrites, Phase::default(), DEFAULT_SELECT_COST, &mut unroll_budget)?.changed.into())
 }
 
 /// Replaces each instruction whose operands are constants by its result.
@@ -86,6 +86,6 @@ pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progre
     }
     module.list_per_sample_inputs()?;
     module.infer_flags();
-    let changed = simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, &mut 0)?.changed;
+    let changed = simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, 0, &mut 0)?.changed;
     Ok(if changed { Progress::Changed | crate::remove_dead_code(module)? } else { Progress::Unchanged })
 }

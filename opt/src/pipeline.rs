@@ -8,7 +8,7 @@
 use tepui_ir::{Error, Flags, Module, Progress};
 
 use crate::rules::RuleSet;
-use crate::simplify::{Rewrites, simplify};
+use crate::simplify::{DEFAULT_SELECT_COST, Rewrites, simplify};
 use crate::{dead_code, dead_declarations, inline, privates, promote, tables};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
@@ -24,6 +24,10 @@ pub struct Options {
     pub inline_growth: usize,
     /// How many instructions unrolling may copy in one module: 100,000 by default.
     pub unroll_growth: usize,
+    /// The most that the two sides of an `if` may cost together for [`optimize`] to replace it with selects: 8 by default.
+    ///
+    /// Most instructions cost 1, transcendental functions 4 and matrix operations 16.
+    pub select_cost: u32,
     /// Whether to inline and unroll only where the module does not grow. This is the command's `-Os`.
     pub for_size: bool,
     /// Whether inputs, outputs, descriptors and push constants that no code uses are removed.
@@ -40,6 +44,7 @@ impl Default for Options {
         Self {
             inline_growth: 50_000,
             unroll_growth: 100_000,
+            select_cost: DEFAULT_SELECT_COST,
             for_size: false,
             remove_unused_interface: false,
             rules: RuleSet::new(),
@@ -54,18 +59,45 @@ impl Options {
     }
 }
 
+/// How many more instructions inlining and unrolling may copy in one module. Runs of [`optimize_within`] share it.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Budget {
+    inlining: usize,
+    unrolling: usize,
+}
+
+impl Budget {
+    /// All of [`Options::inline_growth`] and [`Options::unroll_growth`].
+    pub fn new(options: &Options) -> Self {
+        Self { inlining: options.inline_growth, unrolling: options.unroll_growth }
+    }
+}
+
 /// Runs the whole optimizer. This is the command's `-O`.
 pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Error> {
+    Ok(optimize_within(module, options, &mut Budget::new(options))?
+        | crate::apply_late_rules(module, options)?)
+}
+
+/// One of several runs of the optimizer on a module, as before and after lowering.
+///
+/// It takes what it copies from `budget`. It leaves out the late rules, whose results would hinder a later run, so call
+/// [`apply_late_rules`](crate::apply_late_rules) after the last.
+pub fn optimize_within(
+    module: &mut Module,
+    options: &Options,
+    budget: &mut Budget,
+) -> Result<Progress, Error> {
     module.infer_flags();
     module.list_per_sample_inputs()?;
     let reachable = dead_declarations::ReachableFunctions::of(module)?;
     let mut progress = reachable.remove_unreachable(module);
     // SSA form halves the size of a function, so it pays to convert those that inlining will copy beforehand.
     progress |= promote::promote(module, reachable.inlined_more_than_once(), true).into();
-    progress |= inline::inline_in_order(module, options, &reachable.callees_first);
+    progress |= inline::inline_in_order(module, options, &reachable.callees_first, &mut budget.inlining);
     progress |= privates::localize_privates(module, |data| tables::contents_of(data).is_none());
 
-    let (rewrites, mut unroll_budget) = (options.rewrites(), options.unroll_growth);
+    let rewrites = options.rewrites();
     progress |= remove_locals(module)?;
     progress |= dead_code::remove_unread_members(module).into();
     for round in 1..=MAX_ROUNDS {
@@ -73,7 +105,8 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
         if module.may_have_flags(Flags::EXACT | Flags::MODES | Flags::NON_UNIFORM) {
             module.infer_flags();
         }
-        let simplified = simplify(module, rewrites, options.rules.early(), &mut unroll_budget)?;
+        let simplified =
+            simplify(module, rewrites, options.rules.early(), options.select_cost, &mut budget.unrolling)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
         let mut may_gain =
@@ -87,7 +120,6 @@ pub fn optimize(module: &mut Module, options: &Options) -> Result<Progress, Erro
         }
     }
 
-    progress |= crate::apply_late_rules(module, options)?;
     progress |= crate::remove_dead_functions(module)?;
     Ok(progress | crate::trim_capabilities(module)?)
 }

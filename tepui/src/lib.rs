@@ -18,6 +18,8 @@
 //! # Ok::<(), tepui::Error>(())
 //! ```
 //!
+//! A driver describes its machine in the same [`Options`], with a [`BackEnd`].
+//!
 //! The passes in [`lower`] and [`opt`] are plain functions, which need no pipeline to be called.
 //!
 //! Whatever [`read`] makes of SPIR-V or of text is valid. Passes and the writer take that on trust, and may panic on a
@@ -33,7 +35,7 @@ mod stats;
 
 pub use context::Context;
 pub use error::Error;
-pub use pipeline::{NamedPass, Options, PassReport, Pipeline};
+pub use pipeline::{BackEnd, NamedPass, Options, PassReport, Pipeline};
 pub use stats::Stats;
 #[cfg(feature = "exec")]
 #[doc(inline)]

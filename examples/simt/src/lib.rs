@@ -1,6 +1,6 @@
 //! A compute back end for a small SIMT machine, built on tepui's public API, with an emulator for it.
 //!
-//! Read it in this order: `machine.rs` is the hardware, `prepare.rs` the passes that fit a module to it,
+//! Read it in this order: `machine.rs` is the hardware, `prepare.rs` its description for tepui,
 //! `select.rs` instruction selection, and `allocate.rs` register allocation. `emulator.rs` runs the result.
 #![forbid(unsafe_code)]
 
@@ -10,11 +10,11 @@ mod machine;
 mod prepare;
 mod select;
 
-use tepui::Module;
 use tepui::exec::{Descriptor, Job};
 use tepui::ir::analysis::{Cfg, Divergence, Liveness, Registers};
 use tepui::ir::{Extent, Stage};
 use tepui::lower::Summary;
+use tepui::{Module, Pipeline};
 
 pub use emulator::{address_of, run};
 pub use machine::Kernel;
@@ -28,7 +28,8 @@ pub fn compile(mut module: Module, job: &Job) -> Result<Kernel, Box<dyn std::err
     let mut descriptors: Vec<Descriptor> =
         job.buffers.iter().filter_map(|buffer| buffer.descriptor).collect();
     descriptors.sort();
-    prepare::pipeline(job, descriptors.clone())?.run(&mut module)?;
+    let mut pipeline = Pipeline::standard(prepare::options(job, descriptors.clone())?);
+    pipeline.validate_each(cfg!(debug_assertions)).run(&mut module)?;
 
     let entry = &module.entry_points()[0];
     let summary = Summary::of(&module, entry)?;

@@ -119,7 +119,7 @@ impl Selector<'_> {
             Op::Intrinsic(row) if &*module[row].name == DESCRIPTOR => {
                 self.each_word(Opcode::Descriptor, &to, &from)
             }
-            Op::Intrinsic(row) if &*module[row].name == MULTIPLY_ADD => {
+            Op::Intrinsic(row) if MULTIPLY_ADD.has_row(&module[row]) => {
                 self.emit(Opcode::Alu(&machine::MULTIPLY_ADD), Some(to[0]), from);
             }
             _ => return Err(lacking("such operation")),

@@ -1,6 +1,7 @@
 //! What a caller says about its target.
 
 use std::fmt;
+use std::sync::Arc;
 
 use tepui_ir::{Inst, Module, limits};
 
@@ -9,10 +10,12 @@ use super::Features;
 type Policy<'p> = dyn Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p;
 
 /// What the legalizer cuts a module down to.
+#[derive(Clone)]
 pub struct Target<'p> {
     pub(super) features: Features,
     pub(super) max_lanes: u32,
-    policy: Option<Box<Policy<'p>>>,
+    pub(super) is_native: bool,
+    policy: Option<Arc<Policy<'p>>>,
 }
 
 /// How one instruction is treated. A [policy](Target::with_policy) may change it.
@@ -28,7 +31,7 @@ pub struct Choice {
 impl<'p> Target<'p> {
     /// A target that lacks what these features name, and whose vectors have up to four lanes.
     pub fn new(features: Features) -> Self {
-        Self { features, max_lanes: 4, policy: None }
+        Self { features, max_lanes: 4, is_native: false, policy: None }
     }
 
     /// Sets the longest vector that [`Features::VECTOR_LENGTHS`] leaves.
@@ -37,6 +40,15 @@ impl<'p> Target<'p> {
     #[must_use]
     pub fn with_max_lanes(self, lanes: u32) -> Self {
         Self { max_lanes: lanes.clamp(4, limits::VECTOR_LANES), ..self }
+    }
+
+    /// Says that the result becomes machine code, so that SPIR-V's rules and the module's capabilities do not bind it.
+    ///
+    /// Otherwise a width conversion stays a whole vector where SPIR-V could not take its lanes apart, and 8-bit integers
+    /// are widened to 16 bits only if the module declares `Int16`.
+    #[must_use]
+    pub fn native(self) -> Self {
+        Self { is_native: true, ..self }
     }
 
     /// Lets `policy` change the choice for each instruction, the legalizer's own among them.
@@ -52,12 +64,17 @@ impl<'p> Target<'p> {
     /// ```
     #[must_use]
     pub fn with_policy(self, policy: impl Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p) -> Self {
-        Self { policy: Some(Box::new(policy)), ..self }
+        Self { policy: Some(Arc::new(policy)), ..self }
     }
 
     /// The features that it was made with.
     pub fn features(&self) -> Features {
         self.features
+    }
+
+    /// Whether it has no feature and no policy, so that legalizing changes nothing.
+    pub fn lacks_nothing(&self) -> bool {
+        self.features.is_empty() && self.policy.is_none()
     }
 
     #[inline]
@@ -88,6 +105,7 @@ impl fmt::Debug for Target<'_> {
         f.debug_struct("Target")
             .field("features", &self.features)
             .field("max_lanes", &self.max_lanes)
+            .field("is_native", &self.is_native)
             .finish_non_exhaustive()
     }
 }

@@ -15,6 +15,8 @@ pub(super) struct TypeRules {
     /// Whether the module states its capabilities and `Int16` is not among them, so that nothing may be promoted to it.
     lacks_int16: bool,
     stored_only: StorageOnlyTypes,
+    /// Whether the result need not be valid SPIR-V.
+    pub(super) is_native: bool,
 }
 
 impl TypeRules {
@@ -26,7 +28,9 @@ impl TypeRules {
         Self {
             features,
             max_lanes: target.max_lanes,
-            lacks_int16: module.environment().enables(Capability::Shader)
+            is_native: target.is_native,
+            lacks_int16: !target.is_native
+                && module.environment().enables(Capability::Shader)
                 && !module.environment().enables(Capability::Int16),
             stored_only: StorageOnlyTypes::of(module.environment()),
         }

@@ -33,12 +33,16 @@ impl Rewriter<'_> {
             if types.is_vector(ty) {
                 possible = possible.min(self.rules.most_lanes(types, ty));
             }
-            if is_resize && self.rules.is_only_stored(types, ty) {
+            if is_resize && !self.rules.is_native && self.rules.is_only_stored(types, ty) {
                 wanted = u32::MAX;
             }
         }
+        if self.is_promotion_boundary(inst) {
+            wanted = u32::MAX;
+        }
         // SPIR-V allows a rounding mode only on a conversion that is stored as it is.
-        if self.op(inst) == Op::Alu(AluOp::FConvert)
+        if !self.rules.is_native
+            && self.op(inst) == Op::Alu(AluOp::FConvert)
             && self.flags(inst).rounding().is_some()
             && types.bits(self.type_of(result)) == 16
         {

@@ -11,7 +11,7 @@
 //! anything. They are masked, or filled with the sign, only for an operation whose result depends on them, and not
 //! even then if they are known to be right already.
 
-use tepui_ir::{AluOp, Error, Modes, Op, Type, Value, Values};
+use tepui_ir::{AluOp, Error, Inst, Modes, Op, Type, Value, Values};
 
 use super::number::Number;
 use super::rewrite::{Operation, Outcome, Rewriter};
@@ -194,6 +194,19 @@ impl Rewriter<'_> {
         } else {
             wide::convert(self, value, ty, extension).into()
         }
+    }
+
+    /// Whether the instruction only promotes a value that was just loaded, or truncates a promoted one.
+    ///
+    /// Retyping puts just such a conversion beside each narrow load and store, so taking one apart would only add masks.
+    pub(super) fn is_promotion_boundary(&self, inst: Inst) -> bool {
+        let Some([operand]) = self.operands_if(inst, AluOp::UConvert) else { return false };
+        let promotes = |narrow: Value, wide: Value| {
+            self.rules.is_widened(self.types(), self.type_of(narrow))
+                && self.rules.held_bits(self.bits_of(narrow)) == self.bits_of(wide)
+        };
+        let result = self.result(inst);
+        promotes(result, operand) || (promotes(operand, result) && self.is_fresh_from_memory(operand))
     }
 
     /// Whether it is an 8- or 16-bit value loaded from memory that keeps its width. Any target converts those.

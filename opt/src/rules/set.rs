@@ -45,6 +45,11 @@ impl RuleSet {
         Ok(self)
     }
 
+    /// Whether it has any late rule.
+    pub fn has_late_rules(&self) -> bool {
+        !self.late.is_empty()
+    }
+
     /// All its ops, as the interpreter takes them.
     pub fn ops(&self) -> &[&'static OwnOp] {
         &self.ops

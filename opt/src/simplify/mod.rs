@@ -52,7 +52,7 @@ use crate::edit::is_optimizable;
 use crate::multimap::MultiMap;
 use crate::rules::Phase;
 pub(crate) use algebra::check_own;
-pub(crate) use selects::may_run_both_sides;
+pub(crate) use selects::{DEFAULT_SELECT_COST, may_run_both_sides};
 
 bitflags::bitflags! {
     /// The kinds of rewrite that a walk makes.
@@ -91,12 +91,14 @@ pub(crate) fn simplify(
     module: &mut Module,
     rewrites: Rewrites,
     own: Phase,
+    select_cost: u32,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
     let functions = module.functions();
     let summaries = mod_ref::ModRefSummaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
+    simplifier.select_cost = select_cost;
     simplifier.own = algebra::OwnRules::new(simplifier.module, own);
     // Rewrites look into module-level expressions too.
     let mut globals = simplifier.module.walk_region(simplifier.module.globals());
@@ -165,6 +167,8 @@ struct Simplifier<'m> {
     summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
     unroll_budget: usize,
+    /// See [`Options::select_cost`](crate::Options::select_cost).
+    select_cost: u32,
     /// Whether the function that is being walked has locals.
     has_locals: bool,
 }
@@ -207,6 +211,7 @@ impl<'m> Simplifier<'m> {
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
+            select_cost: 0,
             has_locals: false,
         }
     }

@@ -17,8 +17,8 @@ use tepui_ir::{AluOp, Cursor, Flags, Inst, Module, Op, Values};
 use super::Simplifier;
 use crate::edit::{exit_of, two_regions};
 
-/// The greatest [`cost`] of the two sides together for which a branch is replaced.
-const MAX_COST: u32 = 8;
+/// The greatest [`cost`] of the two sides together for which a branch is replaced, unless the target says otherwise.
+pub(crate) const DEFAULT_SELECT_COST: u32 = 8;
 
 /// The same limit for an `if` that is marked `flatten`.
 const MAX_COST_ON_REQUEST: u32 = 256;
@@ -32,7 +32,9 @@ impl Simplifier<'_> {
             let (types, ty) = (module.types(), module.type_of(result));
             types.is_primitive(ty) && self.arithmetic.supports(types, ty)
         };
-        if !(may_run_both_sides(module, construct) && module.results(construct).iter().all(may_select)) {
+        if !(may_run_both_sides(module, construct, self.select_cost)
+            && module.results(construct).iter().all(may_select))
+        {
             return;
         }
 
@@ -60,10 +62,10 @@ impl Simplifier<'_> {
 }
 
 /// Whether both sides of an `if` yield, and are safe and cheap enough to run always.
-pub(crate) fn may_run_both_sides(module: &Module, construct: Inst) -> bool {
+pub(crate) fn may_run_both_sides(module: &Module, construct: Inst, max_cost: u32) -> bool {
     let (regions, flags) = (two_regions(module, construct), module.flags(construct));
     let exits = regions.map(|region| exit_of(module, region));
-    let budget = if flags.contains(Flags::FLATTEN) { MAX_COST_ON_REQUEST } else { MAX_COST };
+    let budget = if flags.contains(Flags::FLATTEN) { MAX_COST_ON_REQUEST.max(max_cost) } else { max_cost };
     let mut code =
         regions.iter().flat_map(|&region| module.insts(region)).filter(|inst| !exits.contains(inst));
     let spend =

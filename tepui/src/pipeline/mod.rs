@@ -1,16 +1,19 @@
 //! Runs passes in order, and tells an observer about each.
 
 mod arguments;
+mod back_end;
+mod options;
 mod registry;
 mod standard;
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
+pub use back_end::BackEnd;
+pub use options::Options;
 pub use registry::NamedPass;
-pub use standard::Options;
 
-use crate::{Error, Module, Progress, ir};
+use crate::{Error, Module, Progress, ir, opt};
 
 type PassFn = dyn Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync;
 
@@ -27,6 +30,11 @@ impl Step {
             Self::Own(name, _) => name,
         }
     }
+
+    /// Whether it is the registry's pass of that name.
+    fn is_named(&self, name: &str) -> bool {
+        matches!(self, Self::Named(pass, _) if pass.name() == name)
+    }
 }
 
 impl fmt::Debug for Step {
@@ -36,6 +44,9 @@ impl fmt::Debug for Step {
 }
 
 /// A list of passes, with their options. Any number of threads can run one at once.
+///
+/// Its runs of `optimize` share one [budget](opt::Budget) for each module. Only the last applies the late rules, and not
+/// even that one if `apply-late-rules` follows it.
 ///
 /// ```
 /// use tepui::{Module, Options, Pipeline, Progress};
@@ -147,8 +158,9 @@ impl Pipeline {
     /// fit only to be printed.
     pub fn run(&self, module: &mut Module) -> Result<Progress, Error> {
         self.check_input(module)?;
-        self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {
-            let progress = self.apply(step, module)?;
+        let mut budget = opt::Budget::new(&self.options.optimizer);
+        self.steps.iter().enumerate().try_fold(Progress::Unchanged, |so_far, (index, step)| {
+            let progress = self.apply(index, module, &mut budget)?;
             self.check_result(step, module)?;
             Ok(so_far | progress)
         })
@@ -161,9 +173,10 @@ impl Pipeline {
         mut observer: impl FnMut(PassReport<'_>),
     ) -> Result<Progress, Error> {
         self.check_input(module)?;
-        self.steps.iter().try_fold(Progress::Unchanged, |so_far, step| {
+        let mut budget = opt::Budget::new(&self.options.optimizer);
+        self.steps.iter().enumerate().try_fold(Progress::Unchanged, |so_far, (index, step)| {
             let start = Instant::now();
-            let progress = self.apply(step, module)?;
+            let progress = self.apply(index, module, &mut budget)?;
             let elapsed = start.elapsed();
             self.check_result(step, module)?;
             observer(PassReport { pass: step.name(), progress, elapsed, module });
@@ -171,12 +184,29 @@ impl Pipeline {
         })
     }
 
-    fn apply(&self, step: &Step, module: &mut Module) -> Result<Progress, Error> {
+    fn apply(&self, index: usize, module: &mut Module, budget: &mut opt::Budget) -> Result<Progress, Error> {
+        let step = &self.steps[index];
         let result = match step {
+            _ if step.is_named("optimize") => self.optimize(&self.steps[index + 1..], module, budget),
             Step::Named(pass, argument) => pass.run_with(module, &self.options, argument.as_deref()),
             Step::Own(_, pass) => pass(module),
         };
         result.map_err(|cause| Error::Refused { pass: step.name().into(), cause })
+    }
+
+    /// Runs the optimizer, and the late rules unless one of the `later` steps will.
+    fn optimize(
+        &self,
+        later: &[Step],
+        module: &mut Module,
+        budget: &mut opt::Budget,
+    ) -> Result<Progress, ir::Error> {
+        let options = &self.options.optimizer;
+        let mut progress = opt::optimize_within(module, options, budget)?;
+        if !later.iter().any(|step| step.is_named("optimize") || step.is_named("apply-late-rules")) {
+            progress |= opt::apply_late_rules(module, options)?;
+        }
+        Ok(progress)
     }
 
     fn check(&self, module: &Module) -> Result<(), ir::Error> {

@@ -9,7 +9,7 @@ use std::str::FromStr;
 
 use super::Options;
 use super::arguments::{BuiltIns, EntryName, Interface, Lowering, SpecValues};
-use crate::ir::BuiltIn;
+use super::back_end::DERIVED;
 use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use crate::spirv::back::prepare;
 use crate::{Module, Progress, ir, lower, opt};
@@ -122,6 +122,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, options, most| {
             opt::unroll_loops(module, &options.optimizer_with(|it| it.unroll_growth = most.unwrap_or(it.unroll_growth)))
         };
+    "apply-late-rules": "Applies a driver's late rules",
+        |module, options| opt::apply_late_rules(module, &options.optimizer);
     "trim-capabilities": "Removes capabilities that the module no longer needs",
         |module, _| opt::trim_capabilities(module);
 
@@ -140,9 +142,12 @@ const PASSES: &[NamedPass] = passes! {
     "lower-explicit-io" ["MODE=FORMAT+...+table=SET:BINDING": Lowering]: "Replaces derefs with loads and stores at computed addresses",
         |module, options, lowering| {
             let Lowering { formats, table } = lowering.unwrap_or_default();
-            match table.or(options.address_table) {
-                Some(table) => lower::lower_explicit_io_through_table(module, &options.formats(formats), table),
-                None => lower::lower_explicit_io(module, &options.formats(formats)),
+            let resources = options.back_end.as_ref().and_then(|it| it.resources.as_deref());
+            match (table.or(options.address_table), resources) {
+                (Some(_), Some(_)) => Err(ir::Error::invalid("buffers are found by an address table or by `resources`, not both")),
+                (Some(table), None) => lower::lower_explicit_io_through_table(module, &options.formats(formats), table),
+                (None, Some(resources)) => lower::lower_explicit_io_with(module, &options.formats(formats), resources),
+                (None, None) => lower::lower_explicit_io(module, &options.formats(formats)),
             }
         };
     "guard-accesses": "Skips each lowered access that lies outside its buffer or variable",
@@ -150,15 +155,9 @@ const PASSES: &[NamedPass] = passes! {
     "infer-alignment": "Raises the alignment of lowered accesses to what their arithmetic proves",
         |module, _| lower::infer_alignment(module);
     "merge-accesses" ["LIMIT=VALUE+...": AccessLimits]: "Merges neighbouring loads, and neighbouring stores, into vectors",
-        |module, options, limits| {
-            let limits = options.limits(limits);
-            lower::merge_accesses(module, |module, request| limits.shape(module, request))
-        };
+        |module, options, limits| lower::merge_accesses(module, options.access_policy(limits));
     "split-accesses" ["LIMIT=VALUE+...": AccessLimits]: "Splits loads and stores into the sizes and alignments that the limits allow",
-        |module, options, limits| {
-            let limits = options.limits(limits);
-            lower::split_accesses(module, |module, request| limits.shape(module, request))
-        };
+        |module, options, limits| lower::split_accesses(module, options.access_policy(limits));
     "fold-offsets" ["immediate=MIN..MAX": AccessLimits]: "Moves constant offsets into the immediate field of accesses",
         |module, options, limits| {
             let limits = options.limits(limits);
@@ -167,9 +166,13 @@ const PASSES: &[NamedPass] = passes! {
 
     // Fitting operations and control flow to a target.
     "legalize" ["FEATURE+...": Features]: "Rewrites the operations and types that these features, or those of --legalize, name",
-        |module, options, features| lower::legalize(module, &features.unwrap_or(options.legalize).into());
+        |module, options, features| lower::legalize(module, &options.target(features));
     "lower-subgroup-ops" ["SIZE": u32]: "Rewrites subgroup operations as ballots and shuffles, for subgroups of this size, or 32",
-        |module, _, size| lower::lower_subgroup_ops(module, size.unwrap_or(32), |_| false);
+        |module, options, size| {
+            let back_end = options.back_end.as_ref();
+            let size = size.or_else(|| back_end?.subgroup_size).unwrap_or(32);
+            lower::lower_subgroup_ops(module, size, |op| back_end.is_some_and(|it| (it.has_subgroup_op)(op)))
+        };
     "reduce-control-flow": "Leaves only plain ifs and loops, with exits of one level",
         |module, _| lower::reduce_control_flow(module);
     "leave-ssa": "Replaces phis with local variables, which values share where they can",
@@ -177,20 +180,31 @@ const PASSES: &[NamedPass] = passes! {
 
     // Lowering the other derefs, for a back end.
     "lower-system-values" ["BUILT_IN+...": BuiltIns]: "Replaces loads of built-in inputs with system values, and computes these from others",
-        |module, _, derived| lower::lower_system_values(module, derived.as_ref().map_or(&[], |it| &it.0));
+        |module, options, derived| {
+            let derived = derived.map(|it| it.0).or_else(|| options.back_end.as_ref()?.lower_system_values.clone());
+            lower::lower_system_values(module, &derived.unwrap_or_default())
+        };
     "derive-system-values": "The same, and computes the global id, local index, subgroup count and masks",
         |module, _| lower::lower_system_values(module, DERIVED);
     "lower-stage-io": "Replaces derefs of inputs and outputs with accesses by location and component",
         |module, _| lower::lower_stage_io(module);
     "lower-handles": "Replaces derefs of images and samplers with indices into binding tables",
-        |module, _| {
-            let table = lower::HandleTable::new(module)?;
-            lower::lower_handles(module, |b, request| table.index(b, request))
+        |module, options| match options.back_end.as_ref().and_then(|it| it.handle_numbers.as_deref()) {
+            Some(numbers) => lower::lower_handles(module, numbers),
+            None => {
+                let table = lower::HandleTable::new(module)?;
+                lower::lower_handles(module, |b, request| table.index(b, request))
+            }
         };
     "locals-to-selects" ["BYTES": u32]: "Replaces computed indices into locals of up to this size, or 64, with chains of selects",
-        |module, _, bytes| lower::locals_to_selects(module, bytes.unwrap_or(64));
+        |module, options, bytes| {
+            lower::locals_to_selects(module, bytes.or(options.back_end.as_ref().map(|it| it.locals_to_selects)).unwrap_or(64))
+        };
     "locals-to-scratch" ["RULES": LayoutRules]: "Puts indexed locals and private variables into scratch memory, laid out so, or as std430",
-        |module, _, rules| lower::locals_to_scratch(module, &rules.unwrap_or_else(LayoutRules::std430));
+        |module, options, rules| {
+            let rules = rules.or_else(|| options.back_end.is_some().then(|| options.layout.clone()));
+            lower::locals_to_scratch(module, &rules.unwrap_or_else(LayoutRules::std430))
+        };
 
     // Preparing for SPIR-V. Writing runs these by itself.
     "declare-sample-id": "Gives an entry point that runs per sample the input by which SPIR-V says so",
@@ -208,18 +222,6 @@ const PASSES: &[NamedPass] = passes! {
     "shorten-exits": "Replaces the exits that SPIR-V lacks, such as a break out of two loops, with flags",
         |module, _| prepare::shorten_exits(module);
 };
-
-/// The built-ins that most hardware lacks.
-const DERIVED: &[BuiltIn] = &[
-    BuiltIn::GlobalInvocationId,
-    BuiltIn::LocalInvocationIndex,
-    BuiltIn::NumSubgroups,
-    BuiltIn::SubgroupEqMask,
-    BuiltIn::SubgroupGeMask,
-    BuiltIn::SubgroupGtMask,
-    BuiltIn::SubgroupLeMask,
-    BuiltIn::SubgroupLtMask,
-];
 
 /// One of tepui's own passes, which takes its settings from its argument, or else from [`Options`].
 #[derive(Debug)]

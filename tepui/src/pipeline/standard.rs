@@ -1,100 +1,110 @@
-//! What a caller can ask for, and the order of passes that gives it.
+//! The order of passes that gives what [`Options`] asks for.
+//!
+//! The optimizer runs up to three times: on derefs, where it is plain which accesses can alias; on addresses, so that
+//! neighbouring accesses can be merged; and on what the legalizer has made. Then come the passes that it would undo.
 
-use super::Pipeline;
-use crate::ir::Binding;
-use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
-use crate::opt::{self, SpecValue};
-
-/// What to do to a module. The default does nothing.
-#[derive(Clone, Debug, Default)]
-#[non_exhaustive]
-pub struct Options {
-    /// Values for specialization constants, by id. They become plain constants before any other pass runs.
-    pub spec: Vec<(u32, SpecValue)>,
-    /// Whether to optimize, both before and after lowering.
-    pub optimize: bool,
-    /// The optimizer's limits.
-    pub optimizer: opt::Options,
-    /// Whether storage buffers at different bindings are taken to be distinct unless they are declared `Aliased`.
-    ///
-    /// That is SPIR-V's rule. By default they may overlap unless one is `Restrict`, as GLSL allows.
-    pub strict_aliasing: bool,
-    /// Replaces derefs with addresses in these formats.
-    pub lower_io: Option<AddressFormats>,
-    /// The storage buffer that holds the address of each buffer in a global format.
-    pub address_table: Option<Binding>,
-    /// How shared, private and local variables are laid out when they are lowered.
-    pub layout: LayoutRules,
-    /// Whether to keep every access within its buffer or variable, whatever its indices.
-    pub robust: bool,
-    /// Whether each workgroup starts by zeroing its shared variables.
-    pub zero_shared: bool,
-    /// Merges and splits lowered accesses to fit these limits.
-    pub shape_accesses: Option<AccessLimits>,
-    /// What the legalizer takes out, after any lowering of memory.
-    pub legalize: Features,
-    /// Whether to remove names, source text and line numbers.
-    pub strip: bool,
-}
-
-impl Options {
-    /// The formats for a lowering pass: those of its argument, or else of these options, or else the defaults.
-    pub(super) fn formats(&self, argument: Option<AddressFormats>) -> AddressFormats {
-        let formats = argument.or_else(|| self.lower_io.clone()).unwrap_or_default();
-        if self.robust { formats.bounded() } else { formats }
-    }
-
-    /// The formats that the standard pipeline will lower to, which may be none.
-    pub(super) fn formats_if_lowering(&self) -> AddressFormats {
-        if self.lower_io.is_some() { self.formats(None) } else { AddressFormats::logical() }
-    }
-
-    pub(super) fn limits(&self, argument: Option<AccessLimits>) -> AccessLimits {
-        argument.or_else(|| self.shape_accesses.clone()).unwrap_or_default()
-    }
-
-    pub(super) fn optimizer_with(&self, change: impl FnOnce(&mut opt::Options)) -> opt::Options {
-        let mut options = self.optimizer.clone();
-        change(&mut options);
-        options
-    }
-}
+use super::{BackEnd, Options, Pipeline};
 
 impl Pipeline {
     /// The passes that the options ask for, in the order that they need.
     ///
     /// A later release may add passes or change their order.
     pub fn standard(options: Options) -> Self {
-        let mut lowering = Vec::new();
-        if let Some(formats) = &options.lower_io {
-            lowering.extend(["assign-layout", "lower-explicit-io"]);
-            // Guards come before shaping: a merged access that straddled the end would lose its valid part.
-            lowering.extend((options.robust && !formats.modes().is_empty()).then_some("guard-accesses"));
-        }
-        if options.shape_accesses.is_some() {
-            lowering.push(if options.optimize { "optimize" } else { "number-values" });
-            lowering.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
-        }
-        lowering.extend((!options.legalize.is_empty()).then_some("legalize"));
-
-        let mut passes = Vec::from_iter(options.strict_aliasing.then_some("assume-strict-aliasing"));
-        passes.extend((!options.spec.is_empty()).then_some("specialize"));
-        // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
-        // Zeroing comes first, since clamping may lower shared memory.
-        passes.extend(options.zero_shared.then_some("zero-shared-memory"));
-        passes.extend(options.robust.then_some("clamp-indices"));
-        passes.extend(options.optimize.then_some("optimize"));
-        passes.extend(&lowering);
-        passes.extend((options.optimize && !lowering.is_empty()).then_some("optimize"));
-        if options.shape_accesses.is_some() {
-            passes.extend(["fold-offsets", "number-values", "remove-dead-code"]);
-        }
-        passes.extend(options.strip.then_some("strip-debug-info"));
+        let mut order = Order { options: &options, passes: Vec::new() };
+        order.prepare();
+        order.add_if(options.optimize, &["optimize"]);
+        let before_lowering = order.passes.len();
+        order.lower();
+        order.add_if(options.optimize && order.passes.len() > before_lowering, &["optimize"]);
+        order.finish();
+        let passes = order.passes;
         Self::of_named(options, &passes)
     }
 
     /// The passes that [`write()`](crate::write) starts with. Run them first to print, time or validate them.
     pub fn for_spirv() -> Self {
         Self::of_named(Options::default(), crate::spirv::back::prepare::PASS_NAMES)
+    }
+}
+
+/// The names of the passes that have been chosen so far.
+struct Order<'o> {
+    options: &'o Options,
+    passes: Vec<&'static str>,
+}
+
+impl Order<'_> {
+    fn add_if(&mut self, is_wanted: bool, passes: &[&'static str]) {
+        if is_wanted {
+            self.passes.extend(passes);
+        }
+    }
+
+    /// What must come before the optimizer first runs.
+    fn prepare(&mut self) {
+        let options = self.options;
+        self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
+        self.add_if(!options.spec.is_empty(), &["specialize"]);
+        if let Some(back_end) = &options.back_end {
+            self.passes.push("specialize-to-defaults");
+            self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
+        }
+        // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
+        // Zeroing comes first, since clamping may lower shared memory.
+        self.add_if(options.zero_shared, &["zero-shared-memory"]);
+        self.add_if(options.robust, &["clamp-indices"]);
+    }
+
+    /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
+    fn lower(&mut self) {
+        let options = self.options;
+        if let Some(back_end) = &options.back_end {
+            self.lower_interface(back_end);
+        }
+        if let Some(formats) = &options.lower_io {
+            self.passes.extend(["assign-layout", "lower-explicit-io"]);
+            // Guards come before shaping: a merged access that straddled the end would lose its valid part.
+            self.add_if(options.robust && !formats.modes().is_empty(), &["guard-accesses"]);
+        }
+        // Locals come last, since they may hold pointers into the other modes.
+        if let Some(back_end) = &options.back_end {
+            self.passes.extend(["locals-to-selects", "variables-to-ssa", "remove-dead-code"]);
+            self.add_if(back_end.locals_to_scratch, &["locals-to-scratch"]);
+        }
+        if options.shape_accesses.is_some() {
+            self.passes.push(if options.optimize { "optimize" } else { "number-values" });
+            self.passes.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
+        }
+        // All the passes above may emit arithmetic of any width.
+        self.add_if(!options.legalize.lacks_nothing(), &["legalize"]);
+    }
+
+    fn lower_interface(&mut self, back_end: &BackEnd) {
+        // Lowering cannot follow a pointer through a local. The optimizer, if it has run, has removed those.
+        self.add_if(!self.options.optimize, &["privates-to-locals", "variables-to-ssa"]);
+        // Lowered subgroup operations read system values, which may have to be derived.
+        self.add_if(back_end.subgroup_size.is_some(), &["lower-subgroup-ops"]);
+        self.add_if(back_end.lower_system_values.is_some(), &["lower-system-values"]);
+        self.add_if(back_end.lower_stage_io, &["lower-stage-io"]);
+        self.add_if(back_end.lower_handles, &["lower-handles"]);
+    }
+
+    /// What the optimizer would undo, or be hindered by.
+    fn finish(&mut self) {
+        let options = self.options;
+        let shapes = options.shape_accesses.is_some();
+        // The optimizer can expose or make what the target lacks: a divisor becomes a constant, two bitcasts become one,
+        // a vector's phi becomes a select. Only the legalizer knows all of that, a policy included, so it has the last word.
+        let legalizes_again = options.optimize && !options.legalize.lacks_nothing();
+        self.add_if(legalizes_again, &["legalize"]);
+        self.add_if(shapes, &["fold-offsets"]);
+        self.add_if(shapes || legalizes_again, &["number-values", "remove-dead-code"]);
+        // An addition that a late rule has fused could no longer become an immediate offset.
+        self.add_if(options.optimize && options.optimizer.rules.has_late_rules(), &["apply-late-rules"]);
+        self.add_if(
+            options.back_end.as_ref().is_some_and(|it| it.plain_control_flow),
+            &["reduce-control-flow"],
+        );
+        self.add_if(options.strip, &["strip-debug-info"]);
     }
 }

@@ -84,13 +84,13 @@ fn pipelines() -> Vec<Pipeline> {
         standard(|_| {}),
         standard(|options| {
             (options.optimize, options.lower_io) = (true, Some(Default::default()));
-            options.legalize = Features::SCALARIZE;
+            options.legalize = Features::SCALARIZE.into();
         }),
         standard(|options| {
             options.lower_io = Some("function=offset32,private=offset32".parse().unwrap());
             (options.robust, options.zero_shared, options.strip) = (true, true, true);
             options.shape_accesses = Some(Default::default());
-            options.legalize = Features::all();
+            options.legalize = Features::all().into();
         }),
         back_end,
     ]

@@ -18,4 +18,5 @@ mod properties;
 mod reflect;
 mod robust;
 mod robust_modes;
+mod target;
 mod valid_input;

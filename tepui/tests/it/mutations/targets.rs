@@ -163,7 +163,7 @@ fn options(rng: &mut Rng) -> Options {
     options.layout = [LayoutRules::scalar, LayoutRules::std430, LayoutRules::std140][rng.usize(..3)]();
     let features: Vec<_> = Features::names().map(|(_, features, _)| features).collect();
     let share = [0, 0, 0, 0, 16, 128][rng.usize(..6)];
-    options.legalize = features.into_iter().filter(|_| rng.u8(..) < share).collect();
+    options.legalize = features.into_iter().filter(|_| rng.u8(..) < share).collect::<Features>().into();
     let limits =
         ["", "narrowest=4", "widest=4,immediate=-8..64", "widest=32,vectors=unaligned"][rng.usize(..4)];
     let mut rarely = || rng.u8(..6) == 0;

@@ -26,7 +26,7 @@ pub(super) const SEEDS_PER_PROGRAM: u64 = 4;
 const PROGRAMS_PER_DRIVER_RUN: u64 = 9;
 
 /// What a step may refuse, by a part of its message. Any other refusal is a failure.
-const LIMITS: &[&str] = &[
+pub(super) const LIMITS: &[&str] = &[
     // Options that do not fit the program.
     "a block whose size is yet to be specialized",
     "pointer in lowered memory; give",

@@ -3,6 +3,7 @@
 //! A pass joins by its row in the registry. `TEPUI_SEEDS=0..2000` runs other seeds.
 
 mod analyses;
+mod back_ends;
 mod compilation;
 mod recipe;
 mod regressions;
@@ -21,8 +22,8 @@ use compilation::{Original, Record, SEEDS_PER_PROGRAM};
 /// How many failures are shown in full, with their modules. The others show their seeds and causes.
 const FULL_REPORTS: usize = 2;
 
-/// The passes that no generated program gives work to. Each has a test in `tests/files`.
-const ONLY_IN_FILE_TESTS: [&str; 2] = ["declare-sample-id", "expand-rounding-modes"];
+/// The passes that these compilations give no work to. [`back_ends`] tests the first, and `tests/files` the others.
+const TESTED_ELSEWHERE: [&str; 3] = ["apply-late-rules", "declare-sample-id", "expand-rounding-modes"];
 
 #[derive(Default)]
 struct Totals {
@@ -86,7 +87,7 @@ fn random_compilations_keep_results() {
     assert!(failures.is_empty(), "these seeds fail; TEPUI_SEEDS=N..N+1 replays one: {failures:?}");
     // A replay of a few seeds cannot reach everything.
     if count >= USUAL.count() {
-        changed.extend(ONLY_IN_FILE_TESTS);
+        changed.extend(TESTED_ELSEWHERE);
         let idle: Vec<_> =
             NamedPass::all().iter().map(NamedPass::name).filter(|it| !changed.contains(it)).collect();
         assert!(idle.is_empty(), "these passes never changed a program, so nothing tested them: {idle:?}");

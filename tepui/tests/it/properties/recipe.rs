@@ -74,7 +74,7 @@ impl Recipe {
     }
 }
 
-fn options(rng: &mut Rng, module: &Module) -> Options {
+pub(super) fn options(rng: &mut Rng, module: &Module) -> Options {
     let mut options = Options::default();
     options.optimize = rng.u8(..3) != 0;
     options.strict_aliasing = rng.bool();
@@ -109,7 +109,8 @@ fn options(rng: &mut Rng, module: &Module) -> Options {
     }
     if rng.bool() {
         let one_in = rng.u8(1..8);
-        options.legalize = Features::names().filter(|_| rng.u8(..one_in) == 0).map(|row| row.1).collect();
+        options.legalize =
+            Features::names().filter(|_| rng.u8(..one_in) == 0).map(|row| row.1).collect::<Features>().into();
     }
     options
 }

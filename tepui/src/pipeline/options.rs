@@ -1,0 +1,86 @@
+//! The one description of a target and of what to do for it, which every pass of a pipeline reads.
+
+use super::BackEnd;
+use crate::Module;
+use crate::ir::Binding;
+use crate::lower::{AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Target};
+use crate::opt::{self, SpecValue};
+
+/// What the target has, and what to do to a module for it. The default does nothing.
+///
+/// A driver fills one in, with a [`back_end`](Self::back_end), and [`Pipeline::standard`](crate::Pipeline::standard) then
+/// runs all that comes before instruction selection.
+#[derive(Clone, Debug, Default)]
+#[non_exhaustive]
+pub struct Options {
+    /// Values for specialization constants, by id. They become plain constants before any other pass runs.
+    pub spec: Vec<(u32, SpecValue)>,
+    /// Whether to optimize, both before and after lowering.
+    pub optimize: bool,
+    /// The target's costs and budgets, and its own ops and rules.
+    pub optimizer: opt::Options,
+    /// Whether storage buffers at different bindings are taken to be distinct unless they are declared `Aliased`.
+    ///
+    /// That is SPIR-V's rule. By default they may overlap unless one is `Restrict`, as GLSL allows.
+    pub strict_aliasing: bool,
+    /// Replaces derefs with addresses in these formats.
+    pub lower_io: Option<AddressFormats>,
+    /// The storage buffer that holds the address of each buffer in a global format.
+    pub address_table: Option<Binding>,
+    /// How shared, private and local variables are laid out when they are lowered.
+    pub layout: LayoutRules,
+    /// Whether to keep every access within its buffer or variable, whatever its indices.
+    pub robust: bool,
+    /// Whether each workgroup starts by zeroing its shared variables.
+    pub zero_shared: bool,
+    /// Merges and splits lowered accesses to fit these limits.
+    pub shape_accesses: Option<AccessLimits>,
+    /// The operations, widths and vector lengths that the target lacks. [`Features`] convert to this with `into`.
+    pub legalize: Target<'static>,
+    /// What a back end that makes machine code wants lowered besides. With `None`, the result can be written as SPIR-V.
+    pub back_end: Option<BackEnd>,
+    /// Whether to remove names, source text and line numbers.
+    pub strip: bool,
+}
+
+impl Options {
+    /// The formats for a lowering pass: those of its argument, or else of these options, or else the defaults.
+    pub(super) fn formats(&self, argument: Option<AddressFormats>) -> AddressFormats {
+        let formats = argument.or_else(|| self.lower_io.clone()).unwrap_or_default();
+        if self.robust { formats.bounded() } else { formats }
+    }
+
+    /// The formats that the standard pipeline will lower to, which may be none.
+    pub(super) fn formats_if_lowering(&self) -> AddressFormats {
+        if self.lower_io.is_some() { self.formats(None) } else { AddressFormats::logical() }
+    }
+
+    pub(super) fn limits(&self, argument: Option<AccessLimits>) -> AccessLimits {
+        argument.or_else(|| self.shape_accesses.clone()).unwrap_or_default()
+    }
+
+    /// The policy for merging and splitting accesses: the limits, and then the back end's say.
+    pub(super) fn access_policy(
+        &self,
+        argument: Option<AccessLimits>,
+    ) -> impl Fn(&Module, &AccessRequest) -> AccessShape {
+        let limits = self.limits(argument);
+        let policy = self.back_end.as_ref().and_then(|it| it.access_policy.as_deref());
+        move |module, request| {
+            let shape = limits.shape(module, request);
+            policy.map_or(shape, |policy| policy(module, request, shape))
+        }
+    }
+
+    /// The legalizer's target: that of the pass's argument, or else of these options.
+    pub(super) fn target(&self, argument: Option<Features>) -> Target<'static> {
+        let target = argument.map_or_else(|| self.legalize.clone(), Target::new);
+        if self.back_end.is_some() { target.native() } else { target }
+    }
+
+    pub(super) fn optimizer_with(&self, change: impl FnOnce(&mut opt::Options)) -> opt::Options {
+        let mut options = self.optimizer.clone();
+        change(&mut options);
+        options
+    }
+}

@@ -1,0 +1,102 @@
+//! What a pipeline makes of the target's costs, budgets and rules.
+
+use tepui::ir::{AluOp, Op};
+use tepui::lower::Features;
+use tepui::opt::rules::{Rule, RuleSet};
+use tepui::{BackEnd, Module, Options, Pipeline, opt};
+
+fn optimizing() -> Options {
+    let mut options = Options::default();
+    options.optimize = true;
+    options
+}
+
+fn compile(pipeline: &mut Pipeline, text: &str) -> Module {
+    let mut module = Module::parse(text).unwrap();
+    pipeline.validate_each(true).run(&mut module).unwrap();
+    module
+}
+
+fn count(module: &Module, op: impl Into<Op>) -> usize {
+    let op = op.into();
+    module.all_insts().filter(|&inst| module.op(inst) == op).count()
+}
+
+#[test]
+fn runs_of_the_optimizer_share_one_budget_for_each_module() {
+    let function = |index| {
+        format!(
+            "fn @f{index}(%x: u32) -> u32 {{
+               %total: u32 = ^loop: loop (%i: u32 = 0, %sum: u32 = %x) [unroll] {{
+                 %done = uge %i, 4
+                 if %done {{ break ^loop, %sum }}
+                 %more = imul %sum, %sum
+                 %next = iadd %i, 1
+                 continue ^loop, %next, %more
+               }} continuing (%j: u32, %kept: u32) {{
+                 repeat %j, %kept
+               }}
+               return %total
+             }}\n"
+        )
+    };
+    let text = format!("tepui 1\n{}", (0..16).map(function).collect::<String>());
+    let mut options = optimizing();
+    options.optimizer.unroll_growth = 100;
+    let once = count(&compile(&mut Pipeline::standard(options.clone()), &text), Op::Loop);
+    assert!(0 < once && once < 16, "{once}");
+
+    let mut twice = Pipeline::standard(options);
+    twice.push_named("optimize").unwrap();
+    for _module in 0..2 {
+        assert_eq!(count(&compile(&mut twice, &text), Op::Loop), once);
+    }
+}
+
+#[test]
+fn late_rules_wait_for_the_last_run_of_the_optimizer() {
+    static LATE: &[Rule] = opt::rules! { (IAdd a a) => (Shl a 1); };
+    let mut options = optimizing();
+    options.optimizer.rules = RuleSet::new().with_late(LATE).unwrap();
+    let mut by_hand = Pipeline::new(options.clone());
+    by_hand.push_named("optimize").unwrap().push_named("optimize").unwrap();
+    options.legalize = Features::SCALARIZE.into();
+
+    for pipeline in [by_hand, Pipeline::standard(options)] {
+        let mut module =
+            Module::parse("tepui 1 fn @f(%x: u32) -> u32 { %y = iadd %x, %x  return %y }").unwrap();
+        let mut shifts = Vec::new();
+        pipeline.run_observed(&mut module, |report| shifts.push(count(report.module, AluOp::Shl))).unwrap();
+        assert_eq!((shifts.pop(), shifts.iter().sum()), (Some(1), 0));
+    }
+}
+
+const CHOICE: &str = "tepui 1
+    fn @f(%c: bool, %x: vec2<u32>) -> vec2<u32> {
+      %r: vec2<u32> = if %c {
+        %square = imul %x, %x
+        yield %square
+      } else {
+        yield %x
+      }
+      return %r
+    }";
+
+#[test]
+fn the_target_says_which_ifs_become_selects() {
+    for (cost, selects) in [(0, 0), (1, 1)] {
+        let mut options = optimizing();
+        options.optimizer.select_cost = cost;
+        assert_eq!(count(&compile(&mut Pipeline::standard(options), CHOICE), AluOp::Select), selects);
+    }
+}
+
+#[test]
+fn only_spirv_keeps_a_rounded_conversion_whole() {
+    let text = "tepui 1 fn @f(%x: vec2<f32>) -> vec2<f16> { %y: vec2<f16> = fconvert %x [rounding(toward_zero)]  return %y }";
+    for (back_end, conversions) in [(None, 1), (Some(BackEnd::default()), 2)] {
+        let mut options = Options::default();
+        (options.legalize, options.back_end) = (Features::SCALARIZE.into(), back_end);
+        assert_eq!(count(&compile(&mut Pipeline::standard(options), text), AluOp::FConvert), conversions);
+    }
+}
