@@ -4,6 +4,7 @@
 //! neighbouring accesses can be merged; and on what the legalizer has made. Then come the passes that it would undo.
 
 use super::{BackEnd, Options, Pipeline};
+use crate::lower::Features;
 
 impl Pipeline {
     /// The passes that the options ask for, in the order that they need.
@@ -101,6 +102,9 @@ impl Order<'_> {
         self.add_if(shapes || legalizes_again, &["number-values", "remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
         self.add_if(options.optimize && options.optimizer.rules.has_late_rules(), &["apply-late-rules"]);
+        // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
+        let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
+        self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
         self.add_if(
             options.back_end.as_ref().is_some_and(|it| it.plain_control_flow),
             &["reduce-control-flow"],

@@ -100,3 +100,30 @@ fn only_spirv_keeps_a_rounded_conversion_whole() {
         assert_eq!(count(&compile(&mut Pipeline::standard(options), text), AluOp::FConvert), conversions);
     }
 }
+
+#[test]
+fn the_optimizer_leaves_nothing_that_the_target_lacks() {
+    let shift =
+        "tepui 1 fn @f(%x: vec2<u32>, %n: u32) -> vec2<u32> { %y: vec2<u32> = shl %x, %n  return %y }";
+    // The branch is cheap enough for a select only once the legalizer has expanded the product.
+    let choice = "tepui 1
+        fn @f(%c: bool, %m: mat2x2<f32>) -> vec2<f32> {
+          %column = extract %m, 0
+          %r: vec2<f32> = if %c {
+            %product: vec2<f32> = matmul %m, %column
+            yield %product
+          } else {
+            yield %column
+          }
+          return %r
+        }";
+    for (text, features) in
+        [(shift, Features::SCALAR_SHIFTS), (choice, Features::MATRICES | Features::SCALARIZE_SELECTS)]
+    {
+        let mut options = optimizing();
+        options.legalize = features.into();
+        let mut module = compile(&mut Pipeline::standard(options), text);
+        assert_eq!(count(&module, Op::If), 0, "{module}");
+        assert!(!tepui::lower::legalize(&mut module, &features.into()).unwrap().changed(), "{module}");
+    }
+}

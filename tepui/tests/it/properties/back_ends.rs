@@ -6,7 +6,7 @@
 use std::sync::Arc;
 
 use fastrand::Rng;
-use tepui::ir::{LaneType::Int, Modes, Op, Subgroup, eval::OwnOp};
+use tepui::ir::{AluOp, LaneType::Int, Modes, Op, Subgroup, Type, eval::OwnOp};
 use tepui::lower::{self, AccessShape, HandleTable};
 use tepui::opt::rules::{Rule, RuleSet};
 use tepui::{BackEnd, Module, Options, Pipeline, opt};
@@ -70,6 +70,23 @@ fn compile(module: &mut Module, job: &mut Job, options: &Options) -> Result<(), 
     Ok(())
 }
 
+/// The ALU ops that are used, in order, each with the types of its operands.
+///
+/// The legalizer rebuilds the casts around a type that only memory holds, once for each store. So only the first of each
+/// kind of cast is listed.
+fn live_arithmetic(module: &mut Module) -> Result<Vec<(AluOp, Vec<Type>)>, tepui::ir::Error> {
+    opt::remove_dead_code(module)?;
+    let mut list = Vec::new();
+    for inst in module.all_insts() {
+        let Op::Alu(op) = module.op(inst) else { continue };
+        let entry = (op, module.operands(inst).iter().map(|&value| module.type_of(value)).collect());
+        if !(matches!(op, AluOp::Bitcast | AluOp::UConvert) && list.contains(&entry)) {
+            list.push(entry);
+        }
+    }
+    Ok(list)
+}
+
 /// Checks that the module has only what the description allows.
 fn check_form(module: &Module, options: &Options) -> Result<(), Box<dyn std::error::Error>> {
     if module.all_insts().any(|inst| matches!(module.op(inst), Op::Call(_))) {
@@ -78,17 +95,10 @@ fn check_form(module: &Module, options: &Options) -> Result<(), Box<dyn std::err
     if options.back_end.as_ref().is_some_and(|it| it.plain_control_flow) {
         lower::require_plain_control_flow(module)?;
     }
-    // The legalizer rebuilds the conversions around a type that only memory holds, so its progress says too little.
-    let ops_of = |module: &mut Module| {
-        opt::number_values(module)?;
-        opt::remove_dead_code(module)?;
-        let alu = |inst| if let Op::Alu(op) = module.op(inst) { Some(op.to_string()) } else { None };
-        Ok::<Vec<_>, tepui::ir::Error>(module.all_insts().filter_map(alu).collect())
-    };
     let mut again = module.clone();
-    let before = ops_of(&mut again)?;
+    let before = live_arithmetic(&mut again)?;
     lower::legalize(&mut again, &options.legalize.clone().native())?;
-    if ops_of(&mut again)? != before {
+    if live_arithmetic(&mut again)? != before {
         return Err("legalizing again changes the module".into());
     }
     Ok(())
