@@ -10,7 +10,7 @@
 //! ```
 //!
 //! A rule then folds the `transpose` into the product. Only factors are looked at, since the legalizer expands a `transpose`
-//! into just this shape, and a module that still has products has not been through that.
+//! into just this shape, and would have to do so again.
 
 use tepui_ir::{AluOp, Module, Op, Value, Values};
 
