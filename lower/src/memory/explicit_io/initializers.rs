@@ -22,6 +22,12 @@ pub(super) fn store_initializers(module: &mut Module, growth: GrowthLimit) -> Re
     let calls = CallGraph::new(module);
     check_entry_work(module, &calls)?;
     let entries: BTreeSet<Function> = module.entry_points().iter().map(|entry| entry.function).collect();
+    // Stores at the start of a function that is also called would reset the variables on each call.
+    let mut is_called = SideTable::<Function, bool>::new();
+    module
+        .iter_functions()
+        .flat_map(|caller| calls.callees(caller))
+        .for_each(|&callee| is_called[callee] = true);
     let mut work = Vec::new();
     for entry in entries {
         let mut stores = BTreeSet::new();
@@ -31,6 +37,12 @@ pub(super) fn store_initializers(module: &mut Module, growth: GrowthLimit) -> Re
                     stores.extend(initializers[it].map(|value| (it, value)))
                 });
             }
+        }
+        if is_called[entry] && !stores.is_empty() {
+            let error = Error::unsupported(
+                "lowering initialized private variables in an entry point that is also called",
+            );
+            return Err(error.at(format!("in function {:?}", module[entry].name)));
         }
         work.push((entry, stores));
     }
