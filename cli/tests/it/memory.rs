@@ -135,3 +135,20 @@ fn an_array_of_buffers_that_a_constant_sizes_comes_last_in_the_table() {
     assert_eq!(sandbox.json("a.json")["address_table"], json!(entries));
     sandbox.run(1, &format!("run in.tep --job 0.json {lower}")).says("yet to be specialized");
 }
+
+#[test]
+fn a_device_address_keeps_its_immediates_when_its_additions_are_split() {
+    let sandbox = Sandbox::new();
+    let immediates = |more: &str| {
+        let lowering = "--lower-io=ubo=global2x32,ssbo=global2x32 --address-table 7:0";
+        let ran = sandbox.run(
+            0,
+            &format!(
+                "compile particles.spv -O {lowering} --shape-accesses=widest=4,immediate=0..4095 {more}"
+            ),
+        );
+        ran.text().lines().filter(|line| line.contains(" global ") && line.contains("plus(")).count()
+    };
+    assert!(immediates("") > 0);
+    assert_eq!(immediates("--legalize carries"), immediates(""));
+}

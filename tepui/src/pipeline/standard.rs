@@ -75,6 +75,8 @@ impl Order<'_> {
         if options.shape_accesses.is_some() {
             self.passes.push(if options.optimize { "optimize" } else { "number-values" });
             self.passes.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
+            // Once the legalizer has split the additions to a 64-bit address, their constants can no longer be found.
+            self.add_if(!options.legalize.lacks_nothing(), &["fold-offsets"]);
         }
         // All the passes above may emit arithmetic of any width.
         self.add_if(!options.legalize.lacks_nothing(), &["legalize"]);
