@@ -56,7 +56,7 @@ pub struct BackEnd {
     pub lower_stage_io: bool,
     /// Whether images and samplers are [reached by number](crate::lower::lower_handles), as by default.
     pub lower_handles: bool,
-    /// Builds those numbers. By default they are indices into a [`HandleTable`](crate::lower::HandleTable).
+    /// Builds those numbers, as the callback of [`lower_handles`](crate::lower::lower_handles) does. By default they are indices into a [`HandleTable`](crate::lower::HandleTable).
     pub handle_numbers: Option<Arc<HandleNumbers>>,
     /// Finds buffers in the driver's own descriptor layout, in place of `resource_index` or an address table.
     pub resources: Option<Arc<dyn Resources + Send + Sync>>,
