@@ -27,6 +27,12 @@ const SHORT_LOOP: u64 = 8;
 impl Simplifier<'_> {
     /// Unrolls a loop, or else notes the range of its counter.
     pub(super) fn prepare_loop(&mut self, construct: Inst) {
+        // Finding the counter takes a walk through the loop, and only these rewrites and a driver's rules ask about it.
+        if !self.rewrites.intersects(Rewrites::UNROLLING | Rewrites::HOISTING | Rewrites::ALGEBRA)
+            && !self.own.is_active()
+        {
+            return;
+        }
         let may_unroll = self.may(Rewrites::UNROLLING);
         if may_unroll && self.unroll_on_request(construct) {
             return;
