@@ -22,7 +22,7 @@ pub enum Constant {
     Undef,
 }
 
-fn low_bits(word: u64, count: u32) -> u64 {
+pub(crate) fn low_bits(word: u64, count: u32) -> u64 {
     if count >= 64 { word } else { word & ((1 << count) - 1) }
 }
 

@@ -12,7 +12,7 @@
 //! or compare it, by a constant.
 
 use tepui_ir::analysis::{CountedLoop, KnownInt, known_int_given};
-use tepui_ir::{AluOp, Flags, Inst, Reusable, Value};
+use tepui_ir::{AluOp, Flags, Inst, Value};
 
 use super::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
@@ -28,12 +28,7 @@ pub(super) struct Counters {
     guards: Vec<(Inst, Inst, KnownInt)>,
 }
 
-impl Reusable for Counters {
-    fn reset(&mut self) {
-        self.ranges.clear();
-        self.guards.clear();
-    }
-}
+tepui_ir::reusable!(Counters { ranges, guards });
 
 impl Counters {
     fn nearest(&self) -> &[(Value, KnownInt)] {

@@ -13,7 +13,7 @@
 //! can then be found constant or dead by itself. A struct that comes whole from memory or from a call is left whole.
 
 use smallvec::SmallVec;
-use tepui_ir::{Builder, Cursor, Definition, Flags, Inst, Module, Op, Type, Value, Values};
+use tepui_ir::{Builder, Definition, Flags, Inst, Module, Op, Type, Value, Values};
 
 use super::Simplifier;
 use crate::edit::phis_of;
@@ -86,9 +86,10 @@ fn split(module: &mut Module, construct: Inst, exits: &[Inst], phi: Value) {
     let (ty, flags) = (module.type_of(phi), module.value_flags(phi) & Flags::NON_UNIFORM);
     let members: SmallVec<[Type; MOST_MEMBERS]> = module.types().members(ty).iter().map(|it| it.ty).collect();
     for (inst, index, end) in feeds(module, construct, exits, phi) {
-        let (mut b, old) = (Builder::before(module, inst), 0..members.len() as u32);
+        let mut b = Builder::before(module, inst);
         let operands = b.operands(inst);
-        let parts: Values = old.map(|member| b.extract(operands[index], member)).collect();
+        let parts: Values =
+            (0..members.len() as u32).map(|member| b.extract(operands[index], member)).collect();
         b.set_operands(inst, &[&operands[..end], &parts, &operands[end..]].concat());
     }
     let region =
@@ -102,7 +103,7 @@ fn split(module: &mut Module, construct: Inst, exits: &[Inst], phi: Value) {
         part
     };
     let parts: Values = members.iter().map(add).collect();
-    let at: Cursor = region.map_or(module.after(construct), |region| module.start_of(region));
+    let at = region.map_or(module.after(construct), |region| module.start_of(region));
     let whole = Builder::new(module, at).construct(ty, &parts);
     module.replace_value(phi, whole);
 }

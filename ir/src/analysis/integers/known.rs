@@ -14,7 +14,7 @@ pub struct KnownInt {
 }
 
 fn low_mask(count: u32) -> u64 {
-    u64::MAX.checked_shr(64u32.saturating_sub(count)).unwrap_or(0)
+    crate::constant::low_bits(u64::MAX, count)
 }
 
 impl KnownInt {
