@@ -18,6 +18,10 @@ use crate::files;
 #[derive(clap::Args)]
 #[command(next_help_heading = "Passes")]
 pub(crate) struct PassOptions {
+    /// Run all that a driver for this machine would before it selects instructions; other options adjust that
+    #[arg(long)]
+    target: Option<BuiltInTarget>,
+
     /// Optimize, both before and after any lowering; -Os inlines and unrolls only where the module does not grow
     #[arg(short = 'O', long)]
     optimize: bool,
@@ -93,6 +97,12 @@ pub(crate) struct PassOptions {
     validate_each: bool,
 }
 
+#[derive(Clone, Copy, clap::ValueEnum)]
+enum BuiltInTarget {
+    /// A typical GPU, with scalar arithmetic and subgroups of 32
+    Scalar,
+}
+
 fn spec_value(text: &str) -> Result<(u32, SpecValue), String> {
     let (id, value) = text.split_once('=').ok_or("expected ID=VALUE, such as 0=64")?;
     let id = id.parse().map_err(|_| format!("`{id}` is not an id; --reflect lists a module's ids"))?;
@@ -121,23 +131,26 @@ fn pass_name_or_all(name: &str) -> Result<String, &'static str> {
 
 impl PassOptions {
     fn options(&self) -> Result<Options, Failure> {
-        let mut options = Options::default();
+        let mut options = match self.target {
+            Some(BuiltInTarget::Scalar) => Options::scalar(),
+            None => Options::default(),
+        };
         options.spec = self.spec.clone();
-        options.optimize = self.optimize;
+        options.optimize |= self.optimize;
         options.optimizer.for_size = self.for_size;
-        options.optimizer.remove_unused_interface = self.remove_unused_interface;
-        options.strict_aliasing = self.strict_aliasing;
+        options.optimizer.remove_unused_interface |= self.remove_unused_interface;
+        options.strict_aliasing |= self.strict_aliasing;
         options.strip = self.strip;
-        options.lower_io = self.lower_io.clone();
+        options.lower_io = self.lower_io.clone().or(options.lower_io);
         options.address_table = self.address_table;
         options.layout = self.layout_rules();
         options.robust = self.robust;
         options.zero_shared = self.zero_shared;
-        options.shape_accesses = self.shape_accesses.clone();
+        options.shape_accesses = self.shape_accesses.clone().or(options.shape_accesses);
         if let (Some(mode), None) = (self.mode_that_needs_table(), self.address_table) {
             return Err(Failure::usage(format!("{mode} memory in a global format needs --address-table")));
         }
-        options.legalize = self.legalize.iter().copied().collect::<Features>().into();
+        options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
         Ok(options)
     }
 
@@ -175,6 +188,7 @@ impl PassOptions {
     fn checked_passes(&self, writes_spirv: bool) -> Result<Passes<'_>, Failure> {
         let mut pipeline = Pipeline::standard(self.options()?);
         let removes_variables = self.optimize
+            || self.target.is_some()
             || self.passes.iter().any(|name| name == "optimize" || name == "remove-dead-variables");
         if self.remove_unused_interface && !removes_variables {
             pipeline.push_named("remove-dead-variables").map_err(Failure::usage)?;

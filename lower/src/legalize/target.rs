@@ -34,6 +34,12 @@ impl<'p> Target<'p> {
         Self { features, max_lanes: 4, is_native: false, policy: None }
     }
 
+    /// The same target, which also lacks what these features name.
+    #[must_use]
+    pub fn with_features(self, more: Features) -> Self {
+        Self { features: self.features | more, ..self }
+    }
+
     /// Sets the longest vector that [`Features::VECTOR_LENGTHS`] leaves.
     ///
     /// Less than 4 counts as 4, which texels, ballots and matrices need. A policy can narrow operations more.

@@ -4,6 +4,7 @@ mod arguments;
 mod back_end;
 mod options;
 mod registry;
+mod scalar;
 mod standard;
 
 use std::fmt;

@@ -1,0 +1,50 @@
+//! The built-in target `scalar`: a typical GPU, described as any driver would describe its own.
+
+use super::{BackEnd, Options};
+use crate::lower::{AccessLimits, Features};
+
+/// What the machine lacks.
+const LACKS: Features = Features::SCALARIZE
+    .union(Features::SPIRV.difference(Features::SCALE_SPLATS))
+    .union(Features::VECTOR_BITCASTS)
+    .union(Features::SPLIT_INT64)
+    .union(Features::CONSTANT_DIVISION)
+    .union(Features::SIGNED_MODULO)
+    .union(Features::DYNAMIC_LANES)
+    .union(Features::FLOAT_FORMULAS)
+    .union(Features::FLOAT_REMAINDERS)
+    .union(Features::EXPONENTIALS)
+    .union(Features::PACKING);
+
+impl Options {
+    /// Everything that a driver for a typical scalar GPU would run. This is the command's `--target scalar`, and a
+    /// good start for the description of a real machine.
+    ///
+    /// ```
+    /// use tepui::{Options, Pipeline};
+    ///
+    /// let mut module = tepui::read(&std::fs::read("../shaders/particles.spv")?)?;
+    /// Pipeline::standard(Options::scalar()).run(&mut module)?;
+    /// assert!(!module.all_insts().any(|inst| module.op(inst).is_deref()));
+    /// # Ok::<(), Box<dyn std::error::Error>>(())
+    /// ```
+    pub fn scalar() -> Self {
+        let mut limits = AccessLimits::default();
+        (limits.aligned_vectors, limits.immediate) = (false, 0..=4095);
+        let mut options = Self {
+            optimize: true,
+            strict_aliasing: true,
+            lower_io: Some("global=global64".parse().expect("the format is built in")),
+            shape_accesses: Some(limits),
+            legalize: LACKS.into(),
+            back_end: Some(BackEnd {
+                subgroup_size: Some(32),
+                has_subgroup_op: |_| true,
+                ..BackEnd::default()
+            }),
+            ..Self::default()
+        };
+        options.optimizer.remove_unused_interface = true;
+        options
+    }
+}
