@@ -49,6 +49,8 @@ named_enum! {
         TileImage = "tile_image",
         /// Attachments under tile shading.
         TileAttachment = "tile_attachment",
+        /// Read-only data that comes with the shader, as the initializers of its variables. SPIR-V has no such memory.
+        Constant = "constant",
     }
 }
 
@@ -78,6 +80,8 @@ bitflags::bitflags! {
         const UNIFORM = 1 << Mode::Uniform as u32;
         /// [`Mode::Image`].
         const IMAGE = 1 << Mode::Image as u32;
+        /// [`Mode::Constant`].
+        const CONSTANT = 1 << Mode::Constant as u32;
 
         const _ = (1 << Mode::ALL.len()) - 1;
     }
@@ -96,6 +100,7 @@ impl Modes {
         .union(Self::PUSH_CONSTANT)
         .union(Self::INPUT)
         .union(Self::UNIFORM)
+        .union(Self::CONSTANT)
         .union(Self::of(Mode::ShaderRecord));
 
     /// The set that holds one mode.

@@ -46,6 +46,7 @@ pub use legalize::subgroups::lower_subgroup_ops;
 pub use legalize::{Choice, Features, Target, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use memory::address_table::{address_table, lower_explicit_io_through_table};
+pub use memory::constant_data::{constant_data, lower_constant_data};
 pub use memory::explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use memory::layout::{Footprint, LayoutRules, assign_layout};
 pub use memory::locals::{locals_to_scratch, locals_to_selects};

@@ -31,8 +31,8 @@ pub(crate) fn options(job: &Job, descriptors: Vec<Descriptor>) -> Result<Options
     back_end.access_policy = Some(Arc::new(|_, request, _| one_integer(request)));
     back_end.subgroup_size = Some(job.subgroup_size);
     back_end.locals_to_selects = 16;
-    // The machine runs only compute shaders, and has no images.
-    (back_end.lower_stage_io, back_end.lower_handles) = (false, false);
+    // The machine runs only compute shaders, and has no images and no memory for constant data.
+    (back_end.lower_stage_io, back_end.lower_handles, back_end.constant_data) = (false, false, false);
 
     let mut options = Options::default();
     options.spec = job.spec.iter().map(|(&id, &bits)| (id, SpecValue::Bits(bits))).collect();

@@ -22,7 +22,7 @@ impl Compiler<'_> {
         let object = match (data.mode, data.binding) {
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
-            | (Mode::Shared | Mode::PushConstant, _) => self.allocate(variable)?,
+            | (Mode::Shared | Mode::PushConstant | Mode::Constant, _) => self.allocate(variable)?,
             (mode, _) => return Err(Error::unsupported(format!("this kind of {mode} variable"))),
         };
         self.variables[variable] = Some(object);

@@ -182,7 +182,7 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
     let mode = data.mode;
     ensure!(!matches!(mode, Mode::Global | Mode::Image), "{mode} memory has no variables");
     check_extent(module, data.offset)?;
-    let is_own_memory = matches!(mode, Mode::Function | Mode::Private | Mode::Shared);
+    let is_own_memory = matches!(mode, Mode::Function | Mode::Private | Mode::Shared | Mode::Constant);
     ensure!(!is_own_memory || data.binding.is_none(), "a {mode} variable has no binding");
     if Modes::EXTERNAL.has(mode) && data.ty != Type::VOID {
         let is_descriptor_array =
@@ -195,9 +195,12 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
             types.has_layout(data.ty) && data.offset.is_some(),
             "{mode} memory is laid out, and this is not"
         );
-    } else if matches!(mode, Mode::Function | Mode::Private) {
+    } else if matches!(mode, Mode::Function | Mode::Private | Mode::Constant) {
         check_value_type(types, data.ty)?;
     }
+    let has_contents =
+        data.initializer.is_some_and(|it| module.has_value(it) && module.constant(it).is_some());
+    ensure!(mode != Mode::Constant || has_contents, "a constant variable has a constant as its initializer");
     if let Some(initializer) = data.initializer {
         ensure!(mode != Mode::Function, "a local is initialized by a store");
         let fits = is_module_level(module, initializer) && module.type_of(initializer) == types.bare(data.ty);

@@ -191,7 +191,8 @@ pub(crate) fn variables_of_entry_point(
     let is_preset = |&it: &Variable| module[it].mode == Mode::Output && module[it].initializer.is_some();
     entry.interface.iter().copied().filter(is_preset).for_each(&mut add);
     // An offset that lists no variable may reach any in its block.
-    let blocks = untraced & (Modes::SHARED | Modes::PRIVATE | Modes::FUNCTION | Modes::PUSH_CONSTANT);
+    let blocks = untraced
+        & (Modes::SHARED | Modes::PRIVATE | Modes::FUNCTION | Modes::PUSH_CONSTANT | Modes::CONSTANT);
     blocks.modes().flat_map(|mode| crate::util::extent::variables_of(module, mode)).for_each(add);
     Ok(variables)
 }

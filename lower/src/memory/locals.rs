@@ -11,16 +11,12 @@
 //! [`locals_to_scratch`] takes the rest: it makes them private, lays private memory out and lowers it to offsets.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::analysis::DerefPath;
-use tepui_ir::{
-    Builder, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, Type, Value, Values, Variable,
-};
+use tepui_ir::{Builder, Error, Mode, Modes, Module, Op, Progress, SideTable, Type, Value, Values, Variable};
 
+use super::local_uses::{LocalUses, MODES};
 use crate::util::chain::{Step, escaped, make_private, part_count, pick, replace_accesses};
 use crate::util::extent::variables_of;
 use crate::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io};
-
-const MODES: Modes = Modes::FUNCTION.union(Modes::PRIVATE);
 
 /// Replaces the computed indices into local and private variables of up to `max_bytes` by chains of selects.
 ///
@@ -52,7 +48,8 @@ pub fn locals_to_selects(module: &mut Module, max_bytes: u32) -> Result<Progress
 /// Puts the local variables that have a computed index into scratch memory, which is the `private` mode's one block.
 ///
 /// Their accesses, and those of every private variable, become `load_at` and `store_at` with 32-bit offsets. So run
-/// `privates-to-locals`, [`locals_to_selects`] and `variables-to-ssa` first, to keep what they can out of memory.
+/// [`lower_constant_data`](crate::lower_constant_data), `privates-to-locals`, [`locals_to_selects`] and `variables-to-ssa`
+/// first, to keep what they can out of it.
 /// [`Summary::scratch_bytes`](crate::Summary::scratch_bytes) gives the block's size.
 ///
 /// # Errors
@@ -82,55 +79,12 @@ pub fn locals_to_scratch(module: &mut Module, rules: &LayoutRules) -> Result<Pro
     Ok(Progress::Changed)
 }
 
-/// How the module's code uses its local and private variables.
-#[derive(Default)]
-struct LocalUses {
-    /// The variables that have a computed index, in the order of the code.
-    indexed: Vec<Variable>,
-    /// For a variable, a use of its pointer other than to load, store or copy.
-    escapes: SideTable<Variable, Option<Inst>>,
-    /// Whether some access to it must happen just as it is written.
-    is_special: SideTable<Variable, bool>,
-    /// A computed index into function memory whose variable is not known.
-    unknown_root: Option<Inst>,
-}
-
-impl LocalUses {
-    fn of(module: &Module) -> Self {
-        let (mut uses, mut is_listed) = (Self::default(), SideTable::<Variable, bool>::new());
-        for inst in module.all_insts() {
-            let op = module.op(inst);
-            for (index, &pointer) in module.operands(inst).iter().enumerate() {
-                let modes = module.modes_of(pointer);
-                if !modes.intersects(MODES) {
-                    continue;
-                }
-                let is_computed =
-                    op == Op::DerefWildcard || matches!(Step::of(module, inst), Some(Step::Computed(_)));
-                let Some(variable) = DerefPath::new(module, pointer).variable() else {
-                    uses.unknown_root =
-                        uses.unknown_root.or((is_computed && modes.has(Mode::Function)).then_some(inst));
-                    continue;
-                };
-                match op {
-                    _ if is_computed && !std::mem::replace(&mut is_listed[variable], true) => {
-                        uses.indexed.push(variable)
-                    }
-                    Op::DerefStruct(_) | Op::DerefArray | Op::DerefWildcard => {}
-                    Op::Load(access) | Op::Store(access) if index == 0 => {
-                        uses.is_special[variable] |= !access.is_plain()
-                    }
-                    Op::Copy(to, from) => uses.is_special[variable] |= ![to, from][index].is_plain(),
-                    _ => uses.escapes[variable] = Some(inst),
-                }
-            }
-        }
-        uses
-    }
-}
-
 /// `None` if the type holds anything but numbers and booleans, or its size is not a number that fits.
-fn packed_size(module: &Module, ty: Type, known: &mut FxHashMap<Type, Option<u32>>) -> Option<u32> {
+pub(super) fn packed_size(
+    module: &Module,
+    ty: Type,
+    known: &mut FxHashMap<Type, Option<u32>>,
+) -> Option<u32> {
     let types = module.types();
     if types.is_scalar(ty) {
         return types.scalar_size(ty);

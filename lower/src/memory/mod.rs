@@ -5,8 +5,10 @@
 
 pub(crate) mod address;
 pub(crate) mod address_table;
+pub(crate) mod constant_data;
 pub(crate) mod explicit_io;
 pub(crate) mod layout;
+mod local_uses;
 pub(crate) mod locals;
 pub(crate) mod resources;
 pub(crate) mod robust;

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    Builder, Error, Flags, GrowthLimit, Inst, Modes, Module, Op, SideTable, Value, Values, Variable,
+    Builder, Error, Flags, GrowthLimit, Inst, Mode, Modes, Module, Op, SideTable, Value, Values, Variable,
 };
 
 /// The index of a member, element, column or lane.
@@ -180,10 +180,15 @@ pub(crate) fn replace_accesses(
 
 /// Moves variables into private memory. Their pointers must be used only to reach them.
 pub(crate) fn make_private(module: &mut Module, variables: &[Variable]) {
+    move_variables(module, variables, Mode::Private);
+}
+
+/// Moves variables into another mode. Their pointers must be used only to reach them.
+pub(crate) fn move_variables(module: &mut Module, variables: &[Variable], mode: Mode) {
     let mut moved = SideTable::<Variable, Option<Variable>>::new();
     for &variable in variables {
         let old = &module[variable];
-        let mut new = tepui_ir::VariableData::new(old.name.clone(), tepui_ir::Mode::Private, old.ty);
+        let mut new = tepui_ir::VariableData::new(old.name.clone(), mode, old.ty);
         new.initializer = old.initializer;
         moved[variable] = Some(module.add_variable(new));
     }
@@ -194,11 +199,11 @@ pub(crate) fn make_private(module: &mut Module, variables: &[Variable]) {
                 Some(new) => module.set_op(inst, Op::DerefVar(new)),
                 None => continue,
             },
-            op if op.is_deref_step() && module.modes_of(module.operand(inst, 0)) == Modes::PRIVATE => {}
+            op if op.is_deref_step() && module.modes_of(module.operand(inst, 0)) == mode.into() => {}
             _ => continue,
         }
         let Some(mut pointer) = module.pointer_of(module.result(inst)) else { continue };
-        pointer.modes = Modes::PRIVATE;
+        pointer.modes = mode.into();
         let ty = module.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer));
         module.set_type(module.result(inst), ty);
     }

@@ -63,6 +63,8 @@ pub struct BackEnd {
     /// Is given the shape that [`Options::shape_accesses`](crate::Options::shape_accesses) picks for an access, and returns
     /// the one to use. It serves where the limits differ between modes, say.
     pub access_policy: Option<Arc<AccessPolicy>>,
+    /// Whether read-only tables [become constant data](crate::lower::lower_constant_data), as by default.
+    pub constant_data: bool,
     /// The bytes in the largest local whose computed indices [become selects](crate::lower::locals_to_selects): 64 by
     /// default.
     pub locals_to_selects: u32,
@@ -88,6 +90,7 @@ impl Default for BackEnd {
             handle_numbers: None,
             resources: None,
             access_policy: None,
+            constant_data: true,
             locals_to_selects: 64,
             locals_to_scratch: true,
             subgroup_size: None,
@@ -104,6 +107,7 @@ impl fmt::Debug for BackEnd {
             .field("lower_system_values", &self.lower_system_values)
             .field("lower_stage_io", &self.lower_stage_io)
             .field("lower_handles", &self.lower_handles)
+            .field("constant_data", &self.constant_data)
             .field("locals_to_selects", &self.locals_to_selects)
             .field("locals_to_scratch", &self.locals_to_scratch)
             .field("subgroup_size", &self.subgroup_size)

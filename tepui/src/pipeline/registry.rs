@@ -196,6 +196,8 @@ const PASSES: &[NamedPass] = passes! {
                 lower::lower_handles(module, |b, request| table.index(b, request))
             }
         };
+    "lower-constant-data": "Moves private variables that only ever hold their initializers into one read-only block",
+        |module, options| lower::lower_constant_data(module, &options.layout);
     "locals-to-selects" ["BYTES": u32]: "Replaces computed indices into locals of up to this size, or 64, with chains of selects",
         |module, options, bytes| {
             lower::locals_to_selects(module, bytes.or(options.back_end.as_ref().map(|it| it.locals_to_selects)).unwrap_or(64))

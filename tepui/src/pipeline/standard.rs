@@ -83,6 +83,7 @@ impl Order<'_> {
     }
 
     fn lower_interface(&mut self, back_end: &BackEnd) {
+        self.add_if(back_end.constant_data, &["lower-constant-data"]);
         // Lowering cannot follow a pointer through a local. The optimizer, if it has run, has removed those.
         self.add_if(!self.options.optimize, &["privates-to-locals", "variables-to-ssa"]);
         // Lowered subgroup operations read system values, which may have to be derived.

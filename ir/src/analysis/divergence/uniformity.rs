@@ -32,8 +32,13 @@ pub(crate) fn of_load(module: &Module, inst: Inst, access: Access) -> Uniformity
 
 /// A load is as uniform as its address if all invocations see the same memory, and it is neither volatile nor coherent.
 pub(crate) fn of_memory(modes: Modes, access: Access) -> Uniformity {
-    let common =
-        Modes::UBO | Modes::SSBO | Modes::GLOBAL | Modes::SHARED | Modes::PUSH_CONSTANT | Modes::UNIFORM;
+    let common = Modes::UBO
+        | Modes::SSBO
+        | Modes::GLOBAL
+        | Modes::SHARED
+        | Modes::PUSH_CONSTANT
+        | Modes::UNIFORM
+        | Modes::CONSTANT;
     as_operands_if(common.contains(modes) && access.is_plain())
 }
 

@@ -33,7 +33,7 @@ variants! {
         0 Function, 1 Private, 2 Ubo, 3 Ssbo, 4 Shared, 5 PushConstant, 6 Global, 7 Input, 8 Output, 9 Uniform,
         10 Image, 11 TaskPayload, 12 RayPayload, 13 IncomingRayPayload, 14 HitAttribute, 15 CallableData,
         16 IncomingCallableData, 17 ShaderRecord, 18 HitObjectAttribute, 19 HitObjectAttributeNv, 20 TileImage,
-        21 TileAttachment,
+        21 TileAttachment, 22 Constant,
     };
 }
 

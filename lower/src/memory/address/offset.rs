@@ -21,7 +21,7 @@ impl AddressFormat for Offset {
     }
 
     fn addressing(&self, mode: Mode) -> Option<Addressing> {
-        matches!(mode, Mode::Shared | Mode::PushConstant | Mode::Function | Mode::Private)
+        matches!(mode, Mode::Shared | Mode::PushConstant | Mode::Function | Mode::Private | Mode::Constant)
             .then_some(Addressing::Offset)
     }
 

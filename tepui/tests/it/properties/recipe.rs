@@ -10,8 +10,14 @@ use tepui::{Module, NamedPass, Options, Pipeline};
 use crate::address_formats::TABLE;
 
 /// The passes whose results SPIR-V cannot express. They come last, so that what precedes them is written too.
-pub(super) const FOR_BACK_ENDS: [&str; 5] =
-    ["lower-subgroup-ops", "lower-system-values", "derive-system-values", "lower-stage-io", "lower-handles"];
+pub(super) const FOR_BACK_ENDS: [&str; 6] = [
+    "lower-constant-data",
+    "lower-subgroup-ops",
+    "lower-system-values",
+    "derive-system-values",
+    "lower-stage-io",
+    "lower-handles",
+];
 
 #[derive(Debug)]
 pub(super) struct Recipe {
