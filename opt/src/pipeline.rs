@@ -8,7 +8,7 @@
 use tepui_ir::{Error, Flags, Module, Progress};
 
 use crate::rules::RuleSet;
-use crate::simplify::{DEFAULT_SELECT_COST, Rewrites, simplify};
+use crate::simplify::{Costs, Rewrites, simplify};
 use crate::{dead_code, dead_declarations, inline, privates, promote, tables};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
@@ -28,6 +28,10 @@ pub struct Options {
     ///
     /// Most instructions cost 1, transcendental functions 4 and matrix operations 16.
     pub select_cost: u32,
+    /// The most instructions that a loop of up to 32 iterations may be unrolled to, though it has no hint and frees no local.
+    ///
+    /// It is 0 by default, which leaves the choice to the driver that will compile the SPIR-V. A back end wants about 1,000.
+    pub unroll_size: usize,
     /// Whether to inline and unroll only where the module does not grow. This is the command's `-Os`.
     pub for_size: bool,
     /// Whether inputs, outputs, descriptors and push constants that no code uses are removed.
@@ -44,7 +48,8 @@ impl Default for Options {
         Self {
             inline_growth: 50_000,
             unroll_growth: 100_000,
-            select_cost: DEFAULT_SELECT_COST,
+            select_cost: Costs::DEFAULT.select,
+            unroll_size: Costs::DEFAULT.unroll_size,
             for_size: false,
             remove_unused_interface: false,
             rules: RuleSet::new(),
@@ -53,6 +58,10 @@ impl Default for Options {
 }
 
 impl Options {
+    pub(crate) fn costs(&self) -> Costs {
+        Costs { select: self.select_cost, unroll_size: self.unroll_size }
+    }
+
     /// The rewrites that the simplifier may make.
     pub(crate) fn rewrites(&self) -> Rewrites {
         if self.for_size { Rewrites::all() - Rewrites::GROWTH } else { Rewrites::all() }
@@ -106,7 +115,7 @@ pub fn optimize_within(
             module.infer_flags();
         }
         let simplified =
-            simplify(module, rewrites, options.rules.early(), options.select_cost, &mut budget.unrolling)?;
+            simplify(module, rewrites, options.rules.early(), options.costs(), &mut budget.unrolling)?;
         let swept = dead_code::sweep(module);
         progress |= (simplified.changed || swept.changed).into();
         let mut may_gain =

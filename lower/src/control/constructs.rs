@@ -76,7 +76,7 @@ pub(super) fn keep_ifs_and_loops(module: &mut Module) {
 }
 
 /// Moves the code of a construct's region to the cursor, with these for its parameters. Gives its exit.
-fn move_contents(b: &mut Builder<'_>, construct: Inst, index: usize, arguments: &[Value]) -> Inst {
+pub(super) fn move_contents(b: &mut Builder<'_>, construct: Inst, index: usize, arguments: &[Value]) -> Inst {
     let (region, to) = (b.regions(construct)[index], b.cursor());
     for (index, &argument) in arguments.iter().enumerate() {
         let parameter = b.parameters(region)[index];

@@ -1,18 +1,19 @@
 //! Lowers structured control flow to what hardware has: plain `if` and `loop`, and then no phis.
 //!
 //! ```text
-//! %r = switch %i {        =>  %r = ^once: loop {
-//!   case 3 { yield 10 }         %is_3 = ieq %i, 3
-//!   default { yield 20 }        if %is_3 { break ^once, 10 }
-//! }                             break ^once, 20
-//!                             }
+//! %r = switch %i {        =>  %is_3 = ieq %i, 3
+//!   case 3 { yield 10 }       %r = if %is_3 { yield 10 } else { yield 20 }
+//!   default { yield 20 }
+//! }
 //! ```
 //!
-//! [`reduce_control_flow`] has three steps. It wraps the body of a function that returns early in a block, so that
-//! each return becomes a `break`. It turns every construct into an `if` or a `loop` ([`constructs`]). A `break` or a
-//! `continue` may then cross a loop that is not its target, so those are relayed one loop at a time ([`exits`]).
+//! [`reduce_control_flow`] wraps the body of a function that returns early in a block, so that each return becomes a
+//! `break`. It turns every construct into an `if` or a `loop` ([`constructs`]), and the loops that never repeat into nested
+//! `if`s ([`branches`]). A `break` or a `continue` may still cross a loop that is not its target, so those are relayed one
+//! loop at a time ([`exits`]), after which more loops can become `if`s.
 //! [`leave_ssa`] is a separate pass, which replaces the phis with variables.
 
+mod branches;
 mod constructs;
 mod exits;
 mod out_of_ssa;
@@ -42,10 +43,12 @@ pub fn reduce_control_flow(module: &mut Module) -> Result<Progress, Error> {
         constructs::return_once(module, function)?;
     }
     constructs::keep_ifs_and_loops(module);
+    branches::loops_to_branches(module);
     let mut growth = GrowthLimit::of(module);
     for function in module.functions() {
         exits::leave_one_loop_at_a_time(module, function, &mut growth)?;
     }
+    branches::loops_to_branches(module);
     check_depth(module)?;
     Ok(Progress::Changed)
 }

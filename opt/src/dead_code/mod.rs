@@ -23,7 +23,7 @@ mod members;
 use tepui_ir::{Error, Module, Op, Progress, SideTable, Variable};
 
 use crate::edit::retain_phis;
-use crate::simplify::{DEFAULT_SELECT_COST, may_run_both_sides};
+use crate::simplify::{Costs, may_run_both_sides};
 use composites::trim_composite;
 pub(crate) use members::remove_unread_members;
 
@@ -73,7 +73,7 @@ pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
     }
     // With fewer results and less code, an `if` may now become selects.
     needs_another_round |=
-        pruned_ifs.into_iter().any(|construct| may_run_both_sides(module, construct, DEFAULT_SELECT_COST));
+        pruned_ifs.into_iter().any(|construct| may_run_both_sides(module, construct, Costs::DEFAULT.select));
     changed |= globals::remove_dead_globals(module, &marks);
     let used = std::mem::take(&mut marks.variables);
     module.keep_scratch(marks);

@@ -34,7 +34,7 @@ impl Simplifier<'_> {
             return;
         }
         let may_unroll = self.may(Rewrites::UNROLLING);
-        if may_unroll && self.unroll_on_request(construct) {
+        if may_unroll && (self.unroll_on_request(construct) || self.unroll_if_small(construct)) {
             return;
         }
         let counted = CountedLoop::of(self.module, construct);

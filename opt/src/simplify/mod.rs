@@ -52,7 +52,7 @@ use crate::edit::is_optimizable;
 use crate::multimap::MultiMap;
 use crate::rules::Phase;
 pub(crate) use algebra::check_own;
-pub(crate) use selects::{DEFAULT_SELECT_COST, may_run_both_sides};
+pub(crate) use selects::may_run_both_sides;
 
 bitflags::bitflags! {
     /// The kinds of rewrite that a walk makes.
@@ -77,6 +77,17 @@ bitflags::bitflags! {
 /// How often one instruction is rewritten, and how deeply emitted instructions emit others.
 const MAX_REWRITES: u32 = 8;
 
+/// What the target will pay to be rid of control flow. [`Options`](crate::Options) describes each.
+#[derive(Clone, Copy)]
+pub(crate) struct Costs {
+    pub(crate) select: u32,
+    pub(crate) unroll_size: usize,
+}
+
+impl Costs {
+    pub(crate) const DEFAULT: Self = Self { select: 8, unroll_size: 0 };
+}
+
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Outcome {
     pub(crate) changed: bool,
@@ -91,14 +102,14 @@ pub(crate) fn simplify(
     module: &mut Module,
     rewrites: Rewrites,
     own: Phase,
-    select_cost: u32,
+    costs: Costs,
     unroll_budget: &mut usize,
 ) -> Result<Outcome, Error> {
     let functions = module.functions();
     let summaries = mod_ref::ModRefSummaries::new(module, &functions)?;
     let mut simplifier = Simplifier::new(module, rewrites, summaries);
     simplifier.unroll_budget = *unroll_budget;
-    simplifier.select_cost = select_cost;
+    simplifier.costs = costs;
     simplifier.own = algebra::OwnRules::new(simplifier.module, own);
     // Rewrites look into module-level expressions too.
     let mut globals = simplifier.module.walk_region(simplifier.module.globals());
@@ -167,8 +178,7 @@ struct Simplifier<'m> {
     summaries: mod_ref::ModRefSummaries,
     emit_depth: u32,
     unroll_budget: usize,
-    /// See [`Options::select_cost`](crate::Options::select_cost).
-    select_cost: u32,
+    costs: Costs,
     /// Whether the function that is being walked has locals.
     has_locals: bool,
 }
@@ -211,7 +221,7 @@ impl<'m> Simplifier<'m> {
             summaries,
             emit_depth: 0,
             unroll_budget: 0,
-            select_cost: 0,
+            costs: Costs::DEFAULT,
             has_locals: false,
         }
     }

@@ -17,10 +17,7 @@ use tepui_ir::{AluOp, Cursor, Flags, Inst, Module, Op, Values};
 use super::Simplifier;
 use crate::edit::{exit_of, two_regions};
 
-/// The greatest [`cost`] of the two sides together for which a branch is replaced, unless the target says otherwise.
-pub(crate) const DEFAULT_SELECT_COST: u32 = 8;
-
-/// The same limit for an `if` that is marked `flatten`.
+/// The greatest [`cost`] of the two sides together for which an `if` that is marked `flatten` is replaced.
 const MAX_COST_ON_REQUEST: u32 = 256;
 
 impl Simplifier<'_> {
@@ -32,7 +29,7 @@ impl Simplifier<'_> {
             let (types, ty) = (module.types(), module.type_of(result));
             types.is_primitive(ty) && self.arithmetic.supports(types, ty)
         };
-        if !(may_run_both_sides(module, construct, self.select_cost)
+        if !(may_run_both_sides(module, construct, self.costs.select)
             && module.results(construct).iter().all(may_select))
         {
             return;

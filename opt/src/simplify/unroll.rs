@@ -22,6 +22,9 @@
 //!
 //! A loop with no hint is unrolled if it runs at most once, or if it is short and its counter indexes a local array, which can
 //! then live in registers.
+//!
+//! A back end has no driver after it to decide. It gives a [size](crate::Options::unroll_size), up to which every short loop is
+//! unrolled, irregular or not. Inner loops go first, so that the size of the outer one is known.
 
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -45,6 +48,9 @@ const MAX_IRREGULAR_GROWTH: usize = 64;
 const MAX_ITERATIONS_FOR_LOCAL: u64 = 16;
 const MAX_GROWTH_FOR_LOCAL: usize = 512;
 
+/// The most iterations of a loop that is unrolled only since it is small.
+const MAX_ITERATIONS_BY_SIZE: usize = 32;
+
 /// About how many instructions it takes to make a loop.
 const LOOP_OVERHEAD: usize = 6;
 
@@ -67,6 +73,18 @@ impl Simplifier<'_> {
         self.may(Rewrites::GROWTH)
             && asks_for_unrolling(self.module, construct)
             && self.unroll(construct, usize::MAX)
+    }
+
+    /// Unrolls an innermost loop whose copies fit the target's size. Returns whether it did.
+    pub(super) fn unroll_if_small(&mut self, construct: Inst) -> bool {
+        let module = &*self.module;
+        let most = self.costs.unroll_size;
+        if most == 0 || !self.may(Rewrites::GROWTH) || module.flags(construct).contains(Flags::DONT_UNROLL) {
+            return false;
+        }
+        let code = module.regions(construct).iter().flat_map(|&region| module.insts_within(region));
+        let size = code.take(most).try_fold(0, |size, inst| (module.op(inst) != Op::Loop).then_some(size + 1));
+        size.is_some_and(|size| size < most && self.unroll(construct, most.min(size * MAX_ITERATIONS_BY_SIZE)))
     }
 
     /// Unrolls a loop that gains by it. Returns whether it did.
@@ -111,7 +129,8 @@ impl Simplifier<'_> {
                 .iter()
                 .all(|&inner| asks_for_unrolling(counter.module, inner) && counter.enter(inner));
         // One copy only takes the loop's place.
-        let growth = if is_regular { most } else { MAX_IRREGULAR_GROWTH.max(size) };
+        let by_size = if inner_loops.is_empty() { self.costs.unroll_size.min(most) } else { 0 };
+        let growth = if is_regular { most } else { MAX_IRREGULAR_GROWTH.max(size).max(by_size) };
         let limit = MAX_ITERATIONS.min(growth.min(self.unroll_budget) / size);
         let Some(trip) = counter.count_repeats(limit) else {
             // A failed count is charged too, so that many such loops cannot take unbounded time.
@@ -120,6 +139,8 @@ impl Simplifier<'_> {
         };
         self.unroll_budget -= trip.repeats * size;
         self.repeat_body(construct, trip);
+        // The loop around it may now be an innermost one.
+        self.outcome.needs_another_round |= self.costs.unroll_size > 0 && !self.tables.loops.is_empty();
         true
     }
 

@@ -44,6 +44,7 @@ impl Options {
             }),
             ..Self::default()
         };
+        options.optimizer.unroll_size = 1024;
         options.optimizer.remove_unused_interface = true;
         options
     }

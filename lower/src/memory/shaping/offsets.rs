@@ -51,6 +51,7 @@ pub fn infer_alignment(module: &mut Module) -> Result<Progress, Error> {
 
 /// Moves the constant part of each lowered address into its site's immediate, if `range` holds the sum.
 ///
+/// An offset that is a constant stays whole, since no addition would go.
 /// The [immediate](SiteData::immediate) wraps at the offset's width, as the additions did. Additions that
 /// are no longer used, or that are now the same, are left for the optimizer to remove.
 pub fn fold_offsets(
@@ -65,7 +66,7 @@ pub fn fold_offsets(
         let offset = module.operand(inst, position);
         let is_global = module[site].addressing == Addressing::Global;
         let device_address = is_global.then(|| DeviceAddress::of(module, offset)).flatten();
-        let (base, bytes) = split_constant(module, offset);
+        let (Some(base), bytes) = split_constant(module, offset) else { continue };
         let bytes = device_address.map_or(bytes, |address| {
             let movable = address.offset.and_then(|offset| MovableConstant::of(module, offset));
             address.constant.wrapping_add(movable.map_or(0, |movable| movable.moves.into()))
@@ -76,14 +77,14 @@ pub fn fold_offsets(
         };
         let mut data = module[site].clone();
         data.immediate = immediate;
-        let (site, ty) = (module.site(data), module.type_of(offset));
+        let site = module.site(data);
         let base = match device_address {
             Some(address) => {
                 // The new sum goes where the old one is, which may be outside a loop that the access is in.
                 let old_sum = module.producer(offset).filter(|_| !module.is_module_level(offset));
                 without_constant(&mut Builder::before(module, old_sum.unwrap_or(inst)), address)
             }
-            None => base.unwrap_or_else(|| module.const_zero(ty)),
+            None => base,
         };
         module.set_operand(inst, position, base);
         module.set_op(inst, module.op(inst).with_site(site));
