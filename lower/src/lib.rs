@@ -50,6 +50,7 @@ pub use memory::constant_data::{constant_data, lower_constant_data};
 pub use memory::explicit_io::{lower_explicit_io, lower_explicit_io_with};
 pub use memory::layout::{Footprint, LayoutRules, assign_layout};
 pub use memory::locals::{locals_to_scratch, locals_to_selects};
+pub use memory::outputs::outputs_to_locals;
 pub use memory::resources::Resources;
 pub use memory::robust::{clamp_indices, guard_accesses};
 pub use memory::shaping::{

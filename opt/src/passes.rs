@@ -10,7 +10,12 @@ fn run(module: &mut Module, rewrites: Rewrites) -> Result<Progress, Error> {
     run_with(module, rewrites, Costs::DEFAULT, 0)
 }
 
-fn run_with(module: &mut Module, rewrites: Rewrites, costs: Costs, mut unroll_budget: usize) -> Result<Progress, Error> {
+fn run_with(
+    module: &mut Module,
+    rewrites: Rewrites,
+    costs: Costs,
+    mut unroll_budget: usize,
+) -> Result<Progress, Error> {
     module.list_per_sample_inputs()?;
     module.infer_flags();
     Ok(simplify(module, rewrites, Phase::default(), costs, &mut unroll_budget)?.changed.into())
@@ -90,6 +95,7 @@ pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progre
     }
     module.list_per_sample_inputs()?;
     module.infer_flags();
-    let changed = simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, options.costs(), &mut 0)?.changed;
+    let changed =
+        simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, options.costs(), &mut 0)?.changed;
     Ok(if changed { Progress::Changed | crate::remove_dead_code(module)? } else { Progress::Unchanged })
 }

@@ -40,7 +40,8 @@ pub(super) fn loops_to_branches(module: &mut Module) {
         let exits: Vec<Inst> = body.filter(|&inst| module.op(inst) == Op::Break(construct)).collect();
         // An exit adds at most one level for each that it leaves.
         let levels: Option<usize> = exits.iter().map(|&exit| ifs_around(module, exit, construct)).sum();
-        let fits = |levels| depths[construct] + nesting(module, construct) + levels <= limits::CONSTRUCT_DEPTH;
+        let fits =
+            |levels| depths[construct] + nesting(module, construct) + levels <= limits::CONSTRUCT_DEPTH;
         if (1..=MOST_LEVELS).contains(&exits.len()) && levels.is_some_and(fits) {
             dissolve(module, construct, exits);
         }
@@ -76,7 +77,8 @@ fn dissolve(module: &mut Module, construct: Inst, exits: Vec<Inst>) {
         hand_exits_down(module, target, &exits, &mut pending);
     }
     let arguments = module.operands(construct);
-    let exit = super::constructs::move_contents(&mut Builder::before(module, construct), construct, 0, &arguments);
+    let exit =
+        super::constructs::move_contents(&mut Builder::before(module, construct), construct, 0, &arguments);
     let results = module.operands(exit);
     module.remove(exit);
     module.replace(construct, &results);
@@ -147,5 +149,8 @@ fn report_exits(module: &mut Module, branch: Inst, target: Inst, exits: &[Inst])
 
 /// Gives `branch` a new result for each of `target`'s.
 fn add_results_of(module: &mut Module, branch: Inst, target: Inst) -> Values {
-    Values::from(module.results(target)).iter().map(|&result| module.add_result_like(branch, result)).collect()
+    Values::from(module.results(target))
+        .iter()
+        .map(|&result| module.add_result_like(branch, result))
+        .collect()
 }

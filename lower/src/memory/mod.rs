@@ -10,6 +10,7 @@ pub(crate) mod explicit_io;
 pub(crate) mod layout;
 mod local_uses;
 pub(crate) mod locals;
+pub(crate) mod outputs;
 pub(crate) mod resources;
 pub(crate) mod robust;
 pub(crate) mod shaping;

@@ -192,6 +192,16 @@ pub(crate) fn move_variables(module: &mut Module, variables: &[Variable], mode: 
         new.initializer = old.initializer;
         moved[variable] = Some(module.add_variable(new));
     }
+    redirect_derefs(module, &moved, mode);
+    module.retain_variables(|variable, _| moved[variable].is_none());
+}
+
+/// Makes the derefs of some variables lead to others, which have the same types and are in `mode`.
+pub(crate) fn redirect_derefs(
+    module: &mut Module,
+    moved: &SideTable<Variable, Option<Variable>>,
+    mode: Mode,
+) {
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
         match module.op(inst) {
@@ -207,5 +217,4 @@ pub(crate) fn move_variables(module: &mut Module, variables: &[Variable], mode: 
         let ty = module.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer));
         module.set_type(module.result(inst), ty);
     }
-    module.retain_variables(|variable, _| moved[variable].is_none());
 }

@@ -85,6 +85,7 @@ impl Simplifier<'_> {
                 return Some(rewrite);
             }
         }
+        use AluOp::{SGe, SGt, SLe, SLt, UGe, UGt, ULe, ULt};
         let has_constant = kinds[0].is_constant() | kinds[1].is_constant();
         let is_linear = |kind| LINEAR_OPS.map(OperandKind::result_of).contains(&kind);
         match op {
@@ -93,6 +94,7 @@ impl Simplifier<'_> {
             }
             AluOp::FAbs | AluOp::FMax | AluOp::FMin | AluOp::FClamp => self.needless_bound(current, op),
             _ if has_constant => self.by_ranges(current, op),
+            ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => self.implied_comparison(current),
             _ => None,
         }
         .or_else(|| self.conversion(current, op, has_bitcast))

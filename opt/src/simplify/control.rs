@@ -51,15 +51,15 @@ impl Simplifier<'_> {
 
     fn walk_if(&mut self, construct: Inst) {
         let condition = self.module.operand(construct, 0);
-        let outside = self.tables.conditions[condition];
+        let facts_outside = self.tables.facts.len();
         let loops_outside = self.loops_around_branch;
         for side in 0..2 {
-            self.tables.conditions[condition] = Some(side == 0);
+            self.tables.facts.push(self.module, condition, side == 0);
             self.loops_around_branch =
                 if self.may_be_skipped(construct, side) { self.tables.loops.len() } else { loops_outside };
             self.region(self.module.regions(construct)[side]);
+            self.tables.facts.truncate(facts_outside);
         }
-        self.tables.conditions[condition] = outside;
     }
 
     /// Whether an iteration of the innermost loop may go on without this side of an `if`.
@@ -85,11 +85,6 @@ impl Simplifier<'_> {
         let is_current =
             |&exit: &Inst| self.module.has_inst(exit) && self.module.exit_target(exit) == Some(construct);
         self.tables.exits.get(construct).filter(is_current).collect()
-    }
-
-    pub(super) fn known_condition(&self, condition: Value) -> Option<bool> {
-        let constant = self.module.as_bits(condition).map(|bits| bits != 0);
-        constant.or(self.tables.conditions[condition])
     }
 
     #[inline(never)]
@@ -157,7 +152,10 @@ impl Simplifier<'_> {
         if self.may(Rewrites::CONTROL) {
             let exits = self.exits_of(construct);
             let is_gone = match self.module.op(construct) {
-                Op::If => self.unnest(construct, &exits),
+                Op::If => {
+                    self.learn_from_guard(construct, &exits);
+                    self.unnest(construct, &exits)
+                }
                 Op::Block => self.remove_block(construct, &exits),
                 _ => false,
             };

@@ -14,10 +14,13 @@
 //! - once the values that the loops around it carry, and what this walk has hoisted from them, take [`MOST_WORDS`]. That is a
 //!   cheap estimate of their pressure. A result that is computed from a hoisted value is taken to replace it, so a chain counts
 //!   as its last link.
+//!
+//! What both sides of an `if` compute moves before it, where a subgroup that takes both computes it once.
 
 use tepui_ir::analysis::Liveness;
 use tepui_ir::{Cursor, Inst, Module, Op, SideTable, Value};
 
+use super::numbering::compute_the_same;
 use super::{Rewrites, Simplifier};
 
 /// The most 32-bit registers that hoisting lets a nest of loops hold.
@@ -52,6 +55,25 @@ impl Simplifier<'_> {
         if !self.tables.loops.is_empty() && self.may(Rewrites::HOISTING) {
             self.hoist_from_loops(inst);
         }
+    }
+
+    /// Moves `earlier` out of the first side of an `if`, if `inst` computes the same in the second. Returns whether it did.
+    pub(super) fn hoist_from_both_sides(&mut self, earlier: Inst, inst: Inst) -> bool {
+        let module = &*self.module;
+        let is_arithmetic =
+            matches!(module.op(inst), Op::Alu(_) | Op::Extract(_) | Op::Io(_) | Op::SystemValue(_));
+        if !(is_arithmetic && self.may(Rewrites::HOISTING) && module.has_inst(earlier)) {
+            return false;
+        }
+        let sides = [module.parent(earlier), module.parent(inst)];
+        let is_common = |&branch: &Inst| {
+            module.op(branch) == Op::If
+                && *module.regions(branch) == sides
+                && compute_the_same(module, earlier, inst)
+                && module.may_speculate(earlier)
+        };
+        let branch = module.construct_of(sides[1]).filter(is_common);
+        branch.inspect(|&branch| self.module.speculate(earlier, Cursor::Before(branch))).is_some()
     }
 
     fn hoist_from_loops(&mut self, inst: Inst) {

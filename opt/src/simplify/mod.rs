@@ -22,6 +22,7 @@ mod algebra;
 mod control;
 mod conversions;
 mod derefs;
+mod dominating;
 mod hoisting;
 mod images;
 mod linear;
@@ -194,14 +195,13 @@ struct Tables {
     counters: ranges::Counters,
     /// The exits seen so far that target each construct.
     exits: MultiMap<Inst, Inst>,
-    /// The condition of each `if` that the walk is inside, and the value that it has on this side.
-    conditions: SideTable<Value, Option<bool>>,
+    facts: dominating::Facts,
     numbers: numbering::NumberTable,
     memory: memory_state::MemoryState,
     cloner: Cloner,
 }
 
-tepui_ir::reusable!(Tables { scopes, loops, hoisted, counters, exits, conditions, numbers, memory, cloner });
+tepui_ir::reusable!(Tables { scopes, loops, hoisted, counters, exits, facts, numbers, memory, cloner });
 
 impl<'m> Simplifier<'m> {
     fn new(module: &'m mut Module, rewrites: Rewrites, summaries: mod_ref::ModRefSummaries) -> Self {
@@ -241,10 +241,11 @@ impl<'m> Simplifier<'m> {
     /// to keep its stack frame small.
     fn region(&mut self, region: Region) {
         self.tables.scopes[region] = Some(self.tables.loops.len() as u16);
-        let mut next = self.module.first(region);
+        let (mut next, facts_outside) = (self.module.first(region), self.tables.facts.len());
         while let Some(construct) = self.up_to_construct(&mut next) {
             self.construct(construct);
         }
+        self.tables.facts.truncate(facts_outside);
         self.tables.scopes[region] = None;
     }
 

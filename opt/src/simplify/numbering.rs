@@ -93,8 +93,12 @@ impl Simplifier<'_> {
     /// Replaces an instruction by an earlier one with the same hash, if that dominates it and really is equal.
     #[inline(never)]
     fn reuse(&mut self, earlier: Inst, inst: Inst) -> bool {
-        let will_do =
-            earlier != inst && self.is_available(earlier) && compute_the_same(self.module, earlier, inst);
+        let will_do = earlier != inst
+            && if self.is_available(earlier) {
+                compute_the_same(self.module, earlier, inst)
+            } else {
+                self.hoist_from_both_sides(earlier, inst)
+            };
         if will_do {
             match *self.module.results(earlier) {
                 [result] => self.replace(inst, result),
@@ -159,7 +163,7 @@ fn hash_of(op: &Op) -> u64 {
     FxBuildHasher.hash_one(op)
 }
 
-fn compute_the_same(module: &Module, earlier: Inst, later: Inst) -> bool {
+pub(super) fn compute_the_same(module: &Module, earlier: Inst, later: Inst) -> bool {
     let (a, b) = (module.view(earlier), module.view(later));
     let same_type = |(&a, &b): (&Value, &Value)| module.type_of(a) == module.type_of(b);
     let are_alike = a.flags() == b.flags()

@@ -83,8 +83,11 @@ impl Simplifier<'_> {
             return false;
         }
         let code = module.regions(construct).iter().flat_map(|&region| module.insts_within(region));
-        let size = code.take(most).try_fold(0, |size, inst| (module.op(inst) != Op::Loop).then_some(size + 1));
-        size.is_some_and(|size| size < most && self.unroll(construct, most.min(size * MAX_ITERATIONS_BY_SIZE)))
+        let size =
+            code.take(most).try_fold(0, |size, inst| (module.op(inst) != Op::Loop).then_some(size + 1));
+        size.is_some_and(|size| {
+            size < most && self.unroll(construct, most.min(size * MAX_ITERATIONS_BY_SIZE))
+        })
     }
 
     /// Unrolls a loop that gains by it. Returns whether it did.

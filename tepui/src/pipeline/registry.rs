@@ -118,6 +118,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::hoist_invariants(module);
     "sink-instructions": "Moves arithmetic into the branch that holds all its uses",
         |module, _| opt::sink_instructions(module);
+    "factor-products": "Takes common factors out of the sums and products of scalars",
+        |module, _| opt::factor_products(module);
     "unroll-loops" ["INSTRUCTIONS": usize]: "Unrolls the loops that have a constant count and ask for it or gain by it, copying at most this much",
         |module, options, most| {
             opt::unroll_loops(module, &options.optimizer_with(|it| it.unroll_growth = most.unwrap_or(it.unroll_growth)))
@@ -186,6 +188,8 @@ const PASSES: &[NamedPass] = passes! {
         };
     "derive-system-values": "The same, and computes the global id, local index, subgroup count and masks",
         |module, _| lower::lower_system_values(module, DERIVED);
+    "outputs-to-locals": "Keeps outputs that are read back or written in parts in locals, and stores them once",
+        |module, _| lower::outputs_to_locals(module);
     "lower-stage-io": "Replaces derefs of inputs and outputs with accesses by location and component",
         |module, _| lower::lower_stage_io(module);
     "lower-handles": "Replaces derefs of images and samplers with indices into binding tables",

@@ -49,6 +49,7 @@ impl Order<'_> {
         if let Some(back_end) = &options.back_end {
             self.passes.push("specialize-to-defaults");
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
+            self.add_if(back_end.lower_stage_io, &["outputs-to-locals"]);
         }
         // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
         // Zeroing comes first, since clamping may lower shared memory.
@@ -101,6 +102,7 @@ impl Order<'_> {
         // a vector's phi becomes a select. Only the legalizer knows all of that, a policy included, so it has the last word.
         let legalizes_again = options.optimize && !options.legalize.lacks_nothing();
         self.add_if(legalizes_again, &["legalize"]);
+        self.add_if(options.optimize && options.back_end.is_some(), &["factor-products"]);
         self.add_if(shapes, &["fold-offsets"]);
         self.add_if(shapes || legalizes_again, &["number-values", "remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
