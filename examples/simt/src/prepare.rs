@@ -41,13 +41,18 @@ pub(crate) fn options(job: &Job, descriptors: Vec<Descriptor>) -> Result<Options
     options.optimizer.rules = RuleSet::new().with_late(LATE_RULES)?;
     options.lower_io = Some("ubo=global2x32,ssbo=global2x32,global=global2x32,shared=offset16".parse()?);
     options.shape_accesses = Some("immediate=0..4095".parse()?);
-    options.legalize =
-        Target::new(Features::all() - Features::SCALE_SPLATS).with_policy(|module, inst, choice| {
-            // Expand no op that has an instruction.
-            if matches!(module.op(inst), Op::Alu(op) if machine::alu(op).is_some()) {
-                choice.features -= Features::MIN_MAX | Features::BIT_COUNT | Features::EXTENDED_MULTIPLY;
-            }
-        });
+    // The machine divides and has `fma`, but has neither `scale` nor `saturate`.
+    let needless = Features::INTEGER_DIVISION
+        | Features::FLOAT_DIVISION
+        | Features::FMA
+        | Features::SCALE_SPLATS
+        | Features::UNIT_CLAMPS;
+    options.legalize = Target::new(Features::all() - needless).with_policy(|module, inst, choice| {
+        // Expand no op that has an instruction.
+        if matches!(module.op(inst), Op::Alu(op) if machine::alu(op).is_some()) {
+            choice.features -= Features::MIN_MAX | Features::BIT_COUNT | Features::EXTENDED_MULTIPLY;
+        }
+    });
     options.back_end = Some(back_end);
     Ok(options)
 }

@@ -121,7 +121,7 @@ fn of_definition(module: &Module, value: Value, fuel: &mut u32) -> Option<FloatC
         Op::Alu(Sqrt) => closed(operand(0), &[C::NON_NEGATIVE])?,
         Op::Alu(Length | Distance) => C::NON_NEGATIVE | C::NAN,
         Op::Alu(UToF) => C::NON_NEGATIVE,
-        Op::Alu(Step) => C::UNIT,
+        Op::Alu(Step | Saturate) => C::UNIT,
         Op::Alu(Fract) => C::UNIT | C::NAN,
         _ => return None,
     })

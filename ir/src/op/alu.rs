@@ -243,6 +243,7 @@ macro_rules! alu_table {
             "`a - b`." FSub fsub(a, b): Same(Float) => floats(a - b);
             "`a * b`." FMul fmul(a, b): Same(Float), COMMUTATIVE => floats(a * b);
             "`a / b`." FDiv fdiv(a, b): Same(Float) => floats(a / b);
+            "`1 / a`. A device may be off by 1 ULP." Reciprocal reciprocal(a): Same(Float) => floats(a.like(1.0) / a);
             "The remainder of `a / b`, with the sign of `a`." FRem frem(a, b): Same(Float)
                 => floats(a.like(a.value % b.value));
             "The remainder of `a / b`, with the sign of `b`." FMod fmod(a, b): Same(Float) => floats(a.modulo(b));
@@ -259,6 +260,7 @@ macro_rules! alu_table {
             "The lesser; the other if one is NaN." NMin nmin(a, b): Same(Float), COMMUTATIVE => floats(a.min(b));
             "The greater; the other if one is NaN." NMax nmax(a, b): Same(Float), COMMUTATIVE => floats(a.max(b));
             "`nmin(nmax(a, low), high)`." NClamp nclamp(a, low, high): Same(Float) => floats(a.max(low).min(high));
+            "`a` held to [0, 1]; 0 for NaN." Saturate saturate(a): Same(Float) => floats(a.clamp(0.0, 1.0));
             "`a * (1 - weight) + b * weight`." Mix mix(a, b, weight): Same(Float)
                 => floats(a * (a.like(1.0) - weight) + b * weight);
             "0 if `a < edge`, else 1." Step step(edge, a): Same(Float)

@@ -8,7 +8,7 @@
 //! - a lane or an element out of range, even in a deref that nothing accesses;
 //! - reading a descriptor, or memory, that is not there.
 
-use crate::analysis::DerefPath;
+use crate::analysis::{DerefPath, FloatClasses, float_classes};
 use crate::{AluOp, BuiltIn, Constant, Cursor, Flags, Inst, Mode, Modes, Module, Op, Traits, Value};
 
 impl Module {
@@ -33,6 +33,7 @@ impl Module {
             Op::Alu(AluOp::SDiv | AluOp::SRem | AluOp::SMod) => {
                 self.all_lanes(operand(1), |divisor| divisor != 0 && divisor != -1)
             }
+            Op::Alu(AluOp::FToU) => self.converts_in_range(inst),
             Op::Alu(_) => false,
             // The length of an array may be a specialization constant, and a cooperative matrix's is unknown.
             Op::Extract(index) | Op::Insert(index) => {
@@ -74,6 +75,22 @@ impl Module {
             Some(Constant::Composite(lanes)) => lanes.iter().all(passes),
             _ => passes(&value),
         }
+    }
+
+    /// Whether an `ftou` takes a number in [0, 1] times a constant that its result can hold.
+    fn converts_in_range(&self, inst: Inst) -> bool {
+        let (product, bits) = (self.operand(inst, 0), self.types().bits(self.type_of(self.result(inst))));
+        let fits =
+            |&lane: &Value| self.as_float(lane).is_some_and(|it| (0.0..2f64.powi(bits as i32)).contains(&it));
+        self.match_alu(product, AluOp::FMul).is_some_and(|[fraction, scale]| {
+            let scale_fits = match self.constant(scale) {
+                Some(Constant::Composite(lanes)) => lanes.iter().all(fits),
+                _ => fits(&scale),
+            };
+            scale_fits
+                && !(self.flags(inst) | self.value_flags(product)).contains(Flags::RELAXED)
+                && FloatClasses::UNIT.contains(float_classes(self, fraction))
+        })
     }
 
     fn is_harmless_step(&self, step: Inst) -> bool {

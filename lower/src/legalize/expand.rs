@@ -13,8 +13,8 @@ use super::{Features, divide, features};
 /// Whether a feature asks for this operation to be expanded as it stands.
 pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
     let feature = features::expanding(alu.op);
-    if is_modulo_by_remainder(r, alu) {
-        return true;
+    if feature == Features::CONSTANT_DIVISION {
+        return divide::is_wanted(r, alu);
     }
     if !r.wants(feature) {
         return false;
@@ -22,23 +22,7 @@ pub(super) fn is_wanted(r: &Rewriter, alu: &Operation) -> bool {
     // These are far cheaper on the native width that they end up at.
     let waits =
         Features::EXTENDED_MULTIPLY | Features::FIND_BITS | Features::BIT_COUNT | Features::BIT_REVERSE;
-    if feature == Features::CONSTANT_DIVISION {
-        divide::has_constant_divisor(r, alu)
-    } else {
-        !(waits.contains(feature) && r.rules.lacks_width(r.types(), r.type_of(alu.operands[0])))
-    }
-}
-
-fn is_modulo_by_remainder(r: &Rewriter, alu: &Operation) -> bool {
-    alu.op == AluOp::SMod && r.wants(Features::SIGNED_MODULO)
-}
-
-pub(super) fn division(r: &mut Rewriter, alu: &Operation) -> Value {
-    if !is_modulo_by_remainder(r, alu) {
-        return divide::expand(r, alu);
-    }
-    let remainder = r.srem(alu.operands[0], alu.operands[1]);
-    divide::modulo(r, remainder, alu.operands[1])
+    !(waits.contains(feature) && r.rules.lacks_width(r.types(), r.type_of(alu.operands[0])))
 }
 
 pub(super) fn carrying(r: &mut Rewriter, op: AluOp, a: Value, b: Value, carry: Type) -> [Value; 2] {

@@ -13,8 +13,9 @@ use std::str::FromStr;
 
 use tepui_ir::{AluOp, Error, Values};
 
+use super::floats::{self, formulas};
 use super::rewrite::{Operation, Rewriter};
-use super::{expand, floats};
+use super::{divide, expand};
 
 macro_rules! features {
     (
@@ -106,7 +107,7 @@ features! {
         32 BYTE_SWAP "byte-swap" "`byte_swap` becomes shifts and masks", ByteSwap => expand::reverse(r, a, 8);
         33 BIT_OPS_32 "bit-ops-32" "bit fields, counts, searches and reversal are done on 32 bits alone";
         34 CONSTANT_DIVISION "constant-division" "division by a constant becomes multiplication",
-            UDiv | SDiv | UMod | SRem | SMod => expand::division(r, alu);
+            UDiv | SDiv | UMod | SRem | SMod => divide::expand(r, alu);
         35 REDUCTIONS "reductions" "reductions other than `any`, `all` and `dot` are expanded";
         36 DYNAMIC_LANES "dynamic-lanes" "`lane_at` and `with_lane_at` become selects";
         37 SPEC_EXPRESSIONS "spec-expressions" "what SPIR-V cannot compute at module level moves into functions";
@@ -114,14 +115,27 @@ features! {
 
         39 FLOAT_FORMULAS "float-formulas" "clamps, `mix`, steps, signs, fractions and angles become arithmetic",
             FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees
-            => floats::by_formula(r, alu);
+            => formulas::by_formula(r, alu);
         40 FLOAT_REMAINDERS "float-remainders" "`frem` and `fmod` become a quotient, rounded and taken away",
-            FRem | FMod => floats::remainder(r, op, a, b);
+            FRem | FMod => formulas::remainder(r, op, a, b);
         41 FLOAT_COMPARISONS "float-comparisons" "floats are compared only by `feq`, `fune`, `flt` and `fge`",
-            FNe | FLe | FGt | FUEq | FULt | FULe | FUGt | FUGe | IsNan | IsInf => floats::exact_comparison(r, op, a, b);
+            FNe | FLe | FGt | FUEq | FULt | FULe | FUGt | FUGe | IsNan | IsInf => formulas::exact_comparison(r, op, a, b);
         42 EXPONENTIALS "exponentials" "powers, logarithms, `tan` and hyperbolics use `exp2`, `log2`, `sin` and `cos`",
-            Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => floats::exponential(r, op, a, b);
-        43 PACKING "packing" "normalized integers are packed and unpacked by arithmetic";
+            Exp | Log | Pow | Tan | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh => formulas::exponential(r, op, a, b);
+        43 PACKING "packing" "normalized integers are packed and unpacked by arithmetic",
+            PackSnorm4x8 | PackUnorm4x8 | PackSnorm2x16 | PackUnorm2x16
+            | UnpackSnorm4x8 | UnpackUnorm4x8 | UnpackSnorm2x16 | UnpackUnorm2x16
+            => floats::packing::normalized(r, alu);
+
+        44 INTEGER_DIVISION "integer-division" "every integer division and remainder is expanded";
+        45 FLOAT_DIVISION "float-division" "`fdiv` becomes a product with a `reciprocal`",
+            FDiv => floats::division::by_reciprocal(r, a, b);
+        46 RECIPROCAL "reciprocal" "`reciprocal` becomes `fdiv`, unless `float-division` is on",
+            Reciprocal => r.fdiv(1.0, a);
+        47 UNIT_CLAMPS "unit-clamps" "a clamp from 0 to 1 becomes `saturate`";
+        48 SATURATE "saturate" "`saturate` becomes `nclamp`, unless `unit-clamps` is on",
+            Saturate => r.nclamp(a, 0.0, 1.0);
+        49 FMA "fma" "`fma` becomes a product and a sum", Fma => formulas::product_and_sum(r, &alu.operands);
     }
     groups {
         SCALARIZE "scalarize" "every `scalarize-` feature, and `matrices`" =
@@ -130,11 +144,23 @@ features! {
         SPIRV "spirv" "whatever SPIR-V for Vulkan lacks on every device" =
             ARRAY_BITCASTS | PADDED_BITCASTS | SPLATS | SCALE_SPLATS | SINGLE_LANE_REDUCTIONS | VECTOR_LENGTHS
             | ODD_WIDTHS | WIDE_INTEGERS | MEMORY_BOOLEANS | SATURATING | OVERFLOW | ZERO_COUNTS | BYTE_SWAP
-            | BIT_OPS_32 | REDUCTIONS | SPEC_EXPRESSIONS;
+            | BIT_OPS_32 | REDUCTIONS | SPEC_EXPRESSIONS | RECIPROCAL | SATURATE;
     }
 }
 
 impl Features {
+    /// Pairs that would undo each other. The first makes an op that the second expands.
+    const OPPOSITES: [(Self, Self); 2] =
+        [(Self::FLOAT_DIVISION, Self::RECIPROCAL), (Self::UNIT_CLAMPS, Self::SATURATE)];
+
+    /// The features that no instruction may have on a target with these: one of each opposite pair.
+    pub(super) fn overruled(self) -> Self {
+        Self::OPPOSITES
+            .iter()
+            .map(|&(makes, expands)| if self.contains(makes) { expands } else { makes })
+            .collect()
+    }
+
     /// Each name that it parses from, with the features that it stands for and a line of help.
     pub fn names() -> impl Iterator<Item = (&'static str, Self, &'static str)> {
         NAMES.iter().copied()

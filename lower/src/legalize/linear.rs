@@ -228,10 +228,10 @@ fn inverse(r: &mut Rewriter, matrix: Value, ty: Type) -> Value {
     let grid = grid(r, matrix);
     let mut minors = Minors::new(&grid);
     let determinant = minors.determinant(r);
-    let divisors = [determinant, r.fneg(determinant)];
     from_fn(r, ty, |r, column, row| {
         let minor = minors.of(r, minors.all() & !(1 << row), minors.all() & !(1 << column));
-        r.fdiv(minor, divisors[(row + column) % 2])
+        let cofactor = if (row + column) % 2 == 0 { minor } else { r.fneg(minor) };
+        r.fdiv(cofactor, determinant)
     })
 }
 
@@ -254,9 +254,15 @@ impl<'g> Minors<'g> {
         self.of(r, self.all(), self.all())
     }
 
-    /// Laplace's expansion along the first column.
+    /// Laplace's expansion along one column.
     fn of(&mut self, r: &mut Rewriter, columns: usize, rows: usize) -> Value {
-        let column = &self.grid[columns.trailing_zeros() as usize];
+        // Taking off the last of these three leaves the first two, so an inverse needs the minors of only two pairs of
+        // columns. Both ends of three columns have the same signs.
+        let takes_last = matches!(columns, 0b0111 | 0b1011)
+            && self.grid.len() == 4
+            && r.fast_math().contains(FastMath::REASSOCIATE);
+        let index = if takes_last { columns.ilog2() } else { columns.trailing_zeros() };
+        let column = &self.grid[index as usize];
         if columns.is_power_of_two() {
             return column[rows.trailing_zeros() as usize];
         }
@@ -264,7 +270,7 @@ impl<'g> Minors<'g> {
             return known;
         }
         let term = |row: usize| {
-            let minor = self.of(r, columns & (columns - 1), rows & !(1 << row));
+            let minor = self.of(r, columns & !(1 << index), rows & !(1 << row));
             r.fmul(column[row], minor)
         };
         let terms: Values = (0..4).filter(|row| rows >> row & 1 == 1).map(term).collect();

@@ -66,17 +66,47 @@ impl Number {
         Self(self.0.wrapping_neg())
     }
 
-    /// The low `bits` bits of one more than `2^(bits + self.length()) / self`, for no power of two.
-    pub(super) fn reciprocal(self, bits: u32) -> Self {
-        // Long division of 2^length - self, which is less than self, followed by `bits` zeros.
-        let mut remainder = Self::ones(self.length()).0 - self.0 + 1;
-        let mut quotient = U256::ZERO;
-        for _ in 0..bits {
+    pub(super) fn trailing_zeros(self) -> u32 {
+        self.0.trailing_zeros()
+    }
+
+    pub(super) fn shifted_right(self, count: u32) -> Self {
+        Self(self.0 >> count)
+    }
+
+    /// The shortest reciprocal of `bits` bits that serves for dividends up to 2 to the `dividend_bits`.
+    ///
+    /// The number must not be a power of two.
+    pub(super) fn reciprocal(self, bits: u32, dividend_bits: u32) -> Reciprocal {
+        // One step of the long division of a power of two.
+        let doubled = |(quotient, remainder): (U256, U256)| {
             let (twice, overflows) = remainder.overflowing_add(remainder);
             let fits = overflows || twice >= self.0;
-            remainder = if fits { twice.wrapping_sub(self.0) } else { twice };
-            quotient = quotient << 1u32 | U256::from(fits);
+            (quotient << 1u32 | U256::from(fits), if fits { twice.wrapping_sub(self.0) } else { twice })
+        };
+        let (mut quotient, mut remainder) =
+            (0..bits).fold((U256::ZERO, U256::ONE), |state, _| doubled(state));
+        let mut shift = 0;
+        loop {
+            // The error times the largest dividend must not pass the scale, 2^(bits + shift).
+            let is_rounded_up = Self(self.0 - remainder - 1).length() <= bits + shift - dividend_bits;
+            if is_rounded_up || shift == self.length() - 1 {
+                return Reciprocal {
+                    multiplier: Self(quotient + U256::from(is_rounded_up)),
+                    shift,
+                    is_rounded_up,
+                };
+            }
+            (quotient, remainder) = doubled((quotient, remainder));
+            shift += 1;
         }
-        Self(quotient + 1)
     }
+}
+
+/// `2^(bits + shift) / divisor`, as an integer of `bits` bits.
+pub(super) struct Reciprocal {
+    pub(super) multiplier: Number,
+    pub(super) shift: u32,
+    /// False if rounding up would be too far off, so that it is rounded down.
+    pub(super) is_rounded_up: bool,
 }

@@ -14,7 +14,7 @@
 use std::ops::{Deref, DerefMut};
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Builder, Cursor, Error, GrowthLimit, Inst, Module, Op, Progress};
+use tepui_ir::{AluOp, Builder, Constant, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress};
 use tepui_ir::{SideTable, Type, Value, Values};
 
 use super::type_rules::{TypeRules, WORD};
@@ -63,6 +63,8 @@ pub(super) struct Rewriter<'m> {
     pub(super) rules: TypeRules,
     pub(super) choice: Choice,
     pub(super) state: &'m mut RewriteState,
+    /// See [`keep_floats_exact`](Self::keep_floats_exact).
+    is_exact: bool,
 }
 
 pub(super) fn rewrite_operations(
@@ -78,7 +80,7 @@ pub(super) fn rewrite_operations(
     let mut walk = module.walk();
     let cursor = Cursor::End(module.globals());
     let choice = Choice { features: target.features, lanes: 1 };
-    let mut r = Rewriter { builder: Builder::new(module, cursor), rules, choice, state };
+    let mut r = Rewriter { builder: Builder::new(module, cursor), rules, choice, state, is_exact: false };
     while let Some(inst) = pending.pop().or_else(|| walk.next(&r)) {
         if r.state.is_boundary[inst] {
             continue;
@@ -86,6 +88,7 @@ pub(super) fn rewrite_operations(
         let previous = r.previous(inst);
         r.choice = target.choose(&r, inst);
         r.set_cursor(Cursor::Before(inst));
+        r.is_exact = false;
         r.disinherit();
         r.inherit(inst);
         let values = match r.rewrite(inst).map_err(|error| r.error_at(inst, error))? {
@@ -140,11 +143,6 @@ impl Rewriter<'_> {
         if alu.op == AluOp::Bitcast {
             return self.rewrite_bitcast(inst, alu);
         }
-        if self.wants(Features::PACKING)
-            && let Some(value) = floats::expand_packing(self, alu)
-        {
-            return Ok(value.into());
-        }
         if !alu.op.is_lane_wise() {
             let is_expanded = expand::is_wanted(self, alu);
             return Ok(if is_expanded {
@@ -155,6 +153,11 @@ impl Rewriter<'_> {
         }
         if let Some(lanes) = self.piece_lanes(inst, scalarizing_feature(self, alu)) {
             return Ok(self.in_pieces(inst, lanes).into());
+        }
+        if self.wants(Features::UNIT_CLAMPS)
+            && let Some(value) = floats::saturate::clamped_to_unit(self, alu)
+        {
+            return Ok(self.saturate(value).into());
         }
         let types = self.types();
         let first = self.type_of(alu.operands[0]);
@@ -186,9 +189,42 @@ impl Rewriter<'_> {
         let location = self.source_loc(original);
         for &inst in new {
             self.state.created[inst] = true;
+            if self.is_exact && self.computes_floats(inst) {
+                let flags = self.flags(inst).as_strict_as(Flags::EXACT);
+                self.set_flags(inst, flags);
+            }
             if let Some(location) = &location {
                 self.set_source_loc(inst, *location);
             }
+        }
+    }
+
+    /// Marks all the float arithmetic of this rewrite exact, for steps that an optimizer would break if it took floats for
+    /// real numbers.
+    pub(super) fn keep_floats_exact(&mut self) {
+        self.is_exact = true;
+    }
+
+    /// The instruction that is being rewritten.
+    pub(super) fn current(&self) -> Inst {
+        let Cursor::Before(inst) = self.cursor() else {
+            unreachable!("a rewrite builds before its instruction")
+        };
+        inst
+    }
+
+    /// The type that has this scalar in each of a value's lanes.
+    pub(super) fn shaped_like(&mut self, scalar: Type, like: Value) -> Type {
+        let shape = self.type_of(like);
+        self.types_mut().with_scalar(shape, scalar)
+    }
+
+    /// Whether the value is a constant with this number in every lane. The two zeros differ.
+    pub(super) fn is_float(&self, value: Value, number: f64) -> bool {
+        let is_number = |&lane: &Value| self.as_float(lane).map(f64::to_bits) == Some(number.to_bits());
+        match self.constant(value) {
+            Some(Constant::Composite(lanes)) => lanes.iter().all(is_number),
+            _ => is_number(&value),
         }
     }
 

@@ -13,6 +13,7 @@ type Policy<'p> = dyn Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p;
 #[derive(Clone)]
 pub struct Target<'p> {
     pub(super) features: Features,
+    overruled: Features,
     pub(super) max_lanes: u32,
     pub(super) is_native: bool,
     policy: Option<Arc<Policy<'p>>>,
@@ -23,6 +24,9 @@ pub struct Target<'p> {
 #[non_exhaustive]
 pub struct Choice {
     /// The features that apply to it. Those that change types hold for the whole module, whatever this says.
+    ///
+    /// [`FLOAT_DIVISION`](Features::FLOAT_DIVISION) and [`UNIT_CLAMPS`](Features::UNIT_CLAMPS) can be taken away but not
+    /// added. If the target has one, its opposite applies nowhere.
     pub features: Features,
     /// The most lanes that it may work on at once. A longer vector goes in pieces of that many.
     pub lanes: u32,
@@ -31,7 +35,7 @@ pub struct Choice {
 impl<'p> Target<'p> {
     /// A target that lacks what these features name, and whose vectors have up to four lanes.
     pub fn new(features: Features) -> Self {
-        Self { features, max_lanes: 4, is_native: false, policy: None }
+        Self { features, overruled: features.overruled(), max_lanes: 4, is_native: false, policy: None }
     }
 
     /// The same target, which also lacks what these features name.
@@ -90,6 +94,7 @@ impl<'p> Target<'p> {
             policy(module, inst, &mut choice);
             choice.lanes = choice.lanes.max(1);
         }
+        choice.features -= self.overruled;
         choice
     }
 }

@@ -16,11 +16,13 @@
 //! # Ok::<(), tepui_ir::Error>(())
 //! ```
 
+mod fma;
 mod language;
 mod macros;
 mod set;
 mod well_formed;
 
+pub use fma::FUSE_FMA;
 pub use language::{Condition, Operator, Pattern, Rule, Variable};
 pub(crate) use set::Phase;
 pub use set::RuleSet;

@@ -216,3 +216,22 @@ fn the_rewritten_shader_computes_the_same() {
         assert_eq!(found.buffers[0].words(), tepui_exec::run(&before, &job).unwrap().buffers[0].words());
     }
 }
+
+#[test]
+fn fma_is_fused_only_where_it_is_allowed_and_saves_the_product() {
+    let mut options = Options::default();
+    options.rules = RuleSet::new().with_late(rules::FUSE_FMA).unwrap();
+    options.rules.check().unwrap();
+    for (body, fused) in [
+        ("%p = fmul %x, %y\n %r = fsub %z, %p", 1),
+        ("%p = fmul %x, %y\n %r = fsub %p, %z", 1),
+        ("%p = fmul %x, %y [exact]\n %r = fadd %p, %z", 0),
+        ("%p = fmul %x, %y\n %r = fadd %p, %z [exact]", 0),
+        ("%p = fmul %x, %y\n %sum = fadd %p, %z\n %r = fmax %sum, %p", 0),
+    ] {
+        let text = format!("tepui 1 fn @f(%x: f32, %y: f32, %z: f32) -> f32 {{ {body}\n return %r }}");
+        let mut module = Module::parse(&text).unwrap();
+        optimize(&mut module, &options).unwrap();
+        assert_eq!(module.to_string().matches("= fma ").count(), fused, "{module}");
+    }
+}

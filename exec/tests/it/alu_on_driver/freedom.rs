@@ -7,7 +7,7 @@ use super::{Case, Record, lanes};
 
 /// Whether a device may compute it by a formula of its own, and so be a little off, or far off at extremes.
 fn is_approximate(op: AluOp) -> bool {
-    matches!(op, FDiv | FRem | FMod | Fma | Mix | SmoothStep | ReduceFAdd | ReduceFMul)
+    matches!(op, FDiv | Reciprocal | FRem | FMod | Fma | Mix | SmoothStep | ReduceFAdd | ReduceFMul)
         || (Sqrt..=Atanh).contains(&op)
         || (Dot..=Inverse).contains(&op) && !matches!(op, OuterProduct | Transpose)
         || (UnpackSnorm4x8..=UnpackUnorm2x16).contains(&op)
@@ -108,6 +108,6 @@ pub(super) fn allows(types: &Types, op: AluOp, ty: Type, expected: u64, found: u
         return (x - y).abs() <= tolerance * x.abs().max(1.0);
     }
     // These may give either zero.
-    let picks = matches!(op, FSign | ReduceFMin | ReduceFMax) || (FMin..=NClamp).contains(&op);
+    let picks = matches!(op, FSign | ReduceFMin | ReduceFMax) || (FMin..=Saturate).contains(&op);
     expected == found || (x.is_nan() && y.is_nan()) || (picks && x == y)
 }

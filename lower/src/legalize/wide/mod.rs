@@ -187,8 +187,9 @@ fn compare(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     use AluOp::*;
     let (a, b) = (r.words(a), r.words(b));
     let top = a.len() - 1;
-    if op == SLt && b.iter().all(|&word| r.is_zero(word)) {
-        return r.slt(a[top], 0);
+    // Against low words of 0, the high words alone decide these.
+    if matches!(op, ULt | UGe | SLt | SGe) && b[..top].iter().all(|&word| r.is_zero(word)) {
+        return r.value(op, &[a[top], b[top]]);
     }
     let unsigned = match op {
         SLt => ULt,

@@ -1,10 +1,10 @@
 //! The expansions of float operations, against the interpreter's own results for them.
 
-use tepui_ir::{AluOp, Builder, Module, Type, Value};
+use tepui_ir::{AluOp, Builder, Flags, Module, Type, Value};
 use tepui_lower::Features;
 
 use super::kernel::Kernel;
-use super::legalized;
+use super::{ROUNDING_OTHERWISE, legalized};
 
 const FINITE: &[f32] = &[0.0, -0.0, 0.3, -0.75, 1.0, -1.0, 1.5, -2.0, 7.25, -40.0];
 const SPECIAL: &[f32] = &[f32::INFINITY, f32::NEG_INFINITY, f32::NAN];
@@ -26,7 +26,7 @@ fn compare(
         }
     }
     let before = kernel.run(&kernel.module, &input);
-    for features in [features, Features::all()] {
+    for features in [features, Features::all() - ROUNDING_OTHERWISE] {
         let after = kernel.run(&legalized(&kernel.module, features), &input);
         for (index, (old, new)) in before.floats().into_iter().zip(after.floats()).enumerate() {
             let is_undefined = before.undefined.get(4 * index).is_some_and(|&bits| bits != 0);
@@ -37,7 +37,12 @@ fn compare(
 }
 
 fn each(ops: &[AluOp]) -> impl FnOnce(&mut Builder, &[Value]) -> Vec<Value> {
-    move |b, operands| ops.iter().flat_map(|&op| b.inferred(op, &operands[..op.arity()]).to_vec()).collect()
+    move |b, operands| {
+        b.use_flags(Flags::EXACT);
+        let results = ops.iter().flat_map(|&op| b.inferred(op, &operands[..op.arity()]).to_vec()).collect();
+        b.use_flags(Flags::empty());
+        results
+    }
 }
 
 fn are_identical(old: f32, new: f32) -> bool {
@@ -49,7 +54,7 @@ fn formulas_and_comparisons_keep_every_bit() {
     use AluOp::*;
     let (features, numbers) =
         (Features::FLOAT_FORMULAS | Features::FLOAT_COMPARISONS, [FINITE, SPECIAL].concat());
-    let formulas = [FClamp, NClamp, Mix, Step, SmoothStep, Fract, Modf, Radians, Degrees];
+    let formulas = [FClamp, NClamp, Saturate, Mix, Step, SmoothStep, Fract, Modf, Radians, Degrees];
     let comparisons = [FNe, FLe, FGt, FUEq, FULt, FULe, FUGt, FUGe, IsNan, IsInf];
     compare(features, &numbers, each(&[&formulas[..], &comparisons].concat()), are_identical);
     // SPIR-V leaves the sign of a NaN open.

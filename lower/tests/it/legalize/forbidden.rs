@@ -95,8 +95,14 @@ fn by_operation(module: &Module, inst: Inst, features: F) -> F {
         BitReverse => F::BIT_REVERSE | on_32_bits,
         ByteSwap => F::BYTE_SWAP,
         UDiv | SDiv | UMod | SRem | SMod => {
-            when(is_nonzero(operands[1]), F::CONSTANT_DIVISION) | when(op == SMod, F::SIGNED_MODULO)
+            when(is_nonzero(operands[1]), F::CONSTANT_DIVISION)
+                | when(op == SMod, F::SIGNED_MODULO)
+                | F::INTEGER_DIVISION
         }
+        FDiv => F::FLOAT_DIVISION,
+        Reciprocal => when(!features.contains(F::FLOAT_DIVISION), F::RECIPROCAL),
+        Saturate => when(!features.contains(F::UNIT_CLAMPS), F::SATURATE),
+        Fma => F::FMA,
         FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees => {
             F::FLOAT_FORMULAS
         }

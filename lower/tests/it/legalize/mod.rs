@@ -1,5 +1,7 @@
 //! Tests of the legalizer. Most run a kernel before and after, and check that nothing forbidden is left.
 
+mod device;
+mod division;
 mod floats;
 mod forbidden;
 mod kernel;
@@ -14,6 +16,9 @@ mod spirv;
 
 use tepui_ir::Module;
 use tepui_lower::{Features, Target, legalize};
+
+/// The features whose quotients may differ from the interpreter's in the last place.
+const ROUNDING_OTHERWISE: Features = Features::FLOAT_DIVISION;
 
 /// The module legalized, which must be valid and hold nothing that the features forbid.
 #[track_caller]

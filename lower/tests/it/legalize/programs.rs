@@ -1,7 +1,7 @@
 //! Random kernels that use all that the IR has beyond SPIR-V. No result in them is undefined.
 
 use fastrand::Rng;
-use tepui_ir::{AluOp, Builder, Case, Member, Module, Op, StructType, Type, Value};
+use tepui_ir::{AluOp, Builder, Case, Flags, Member, Module, Op, StructType, Type, Value};
 
 use super::kernel::Kernel;
 use super::reference::{BINARY, UNARY};
@@ -111,8 +111,13 @@ impl Generator {
             5 => self.lanes(b, ty),
             6 | 7 => self.bitcast(b, ty),
             8 | 9 if !self.has_floats => self.arithmetic(b, ty),
-            8 => self.floats(b, ty),
-            9 => self.matrices(b),
+            // Exact, so that the legalizer must use the interpreter's formulas.
+            kind @ (8 | 9) => {
+                b.use_flags(Flags::EXACT);
+                let value = if kind == 8 { self.floats(b, ty) } else { self.matrices(b) };
+                b.use_flags(Flags::empty());
+                value
+            }
             10 => self.memory(b, ty),
             _ => self.control(b, ty, depth - 1),
         }

@@ -4,14 +4,14 @@ use fastrand::Rng;
 use tepui_lower::{Features, Target, legalize};
 use tepui_testing::seeds_or;
 
-use super::legalized;
 use super::programs::random_kernel;
+use super::{ROUNDING_OTHERWISE, legalized};
 
 /// A sparse, an even and a dense set.
 fn feature_sets(rng: &mut Rng) -> [Features; 3] {
     let mut bits = || rng.u64(..);
     [bits() & bits() & bits(), bits(), bits() | bits() | bits()]
-        .map(|bits| Features::from_bits_truncate(bits.into()))
+        .map(|bits| Features::from_bits_truncate(bits.into()) - ROUNDING_OTHERWISE)
 }
 
 #[test]
@@ -50,7 +50,7 @@ fn any_policy_ends_and_keeps_the_results() {
         let features = feature_sets(&mut rng.lock().unwrap())[1];
         let target = Target::new(features).with_max_lanes(4 + seed as u32 % 5).with_policy(|_, _, choice| {
             let mut rng = rng.lock().unwrap();
-            choice.features = Features::from_bits_truncate(rng.u64(..).into());
+            choice.features = Features::from_bits_truncate(rng.u64(..).into()) - ROUNDING_OTHERWISE;
             choice.lanes = rng.u32(..8);
         });
         let mut module = kernel.module.clone();

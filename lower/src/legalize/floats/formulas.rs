@@ -1,33 +1,33 @@
-//! Float operations in terms of those that hardware has, for any format and any number of lanes.
-//!
-//! Each is the formula from which Vulkan derives the operation's precision.
+//! Float operations as the formulas from which Vulkan derives their precision, for any format.
 
 use std::f64::consts::{LN_2, LOG2_E, PI};
 
-use tepui_ir::{AluOp, Flags, Type, Value, Values};
+use tepui_ir::{AluOp, FastMath, Value, Values};
 
-use super::rewrite::{Operation, Rewriter};
+use crate::legalize::rewrite::{Operation, Rewriter};
 
-pub(super) fn by_formula(r: &mut Rewriter, alu: &Operation) -> Values {
+pub(in crate::legalize) fn by_formula(r: &mut Rewriter, alu: &Operation) -> Values {
     match alu.op {
         AluOp::Modf => split_fraction(r, alu.operands[0]).into(),
         op => formula(r, op, &alu.operands).into(),
     }
 }
 
-pub(super) fn remainder(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+pub(in crate::legalize) fn remainder(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     let quotient = r.fdiv(a, b);
     let whole = if op == AluOp::FRem { r.trunc(quotient) } else { r.floor(quotient) };
     let taken = r.fmul(b, whole);
     r.fsub(a, taken)
 }
 
-/// The expansion is marked exact, since an optimizer that takes floats for real numbers would undo it.
-pub(super) fn exact_comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
-    r.use_flags(Flags::EXACT);
-    let holds = comparison(r, op, a, b);
-    r.use_flags(Flags::empty());
-    holds
+pub(in crate::legalize) fn exact_comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+    r.keep_floats_exact();
+    comparison(r, op, a, b)
+}
+
+pub(in crate::legalize) fn product_and_sum(r: &mut Rewriter, operands: &[Value]) -> Value {
+    let product = r.fmul(operands[0], operands[1]);
+    r.fadd(product, operands[2])
 }
 
 fn formula(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
@@ -39,6 +39,12 @@ fn formula(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
             let (raise, lower) = if op == FClamp { (FMax, FMin) } else { (NMax, NMin) };
             let raised = r.value(raise, &[a, operands[1]]);
             r.value(lower, &[raised, operands[2]])
+        }
+        // With a constant weight the other form is as short, and is exact at both ends.
+        Mix if r.fast_math() == FastMath::all() && r.constant(operands[2]).is_none() => {
+            let span = r.fsub(operands[1], a);
+            let step = r.fmul(span, operands[2]);
+            r.fadd(a, step)
         }
         Mix => {
             let rest = r.fsub(1.0, operands[2]);
@@ -73,11 +79,10 @@ fn formula(r: &mut Rewriter, op: AluOp, operands: &[Value]) -> Value {
 
 /// The fraction and the whole part. A whole number's fraction is a zero of its sign, and so is infinity's.
 fn split_fraction(r: &mut Rewriter, a: Value) -> [Value; 2] {
-    r.use_flags(Flags::EXACT);
+    r.keep_floats_exact();
     let whole = r.trunc(a);
     let (is_whole, fraction, finite) = (r.feq(a, whole), r.fsub(a, whole), r.fclamp(a, -1.0, 1.0));
     let zero = r.fmul(finite, 0.0);
-    r.use_flags(Flags::empty());
     [r.select(is_whole, zero, fraction), whole]
 }
 
@@ -105,7 +110,7 @@ fn comparison(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     r.not(opposite)
 }
 
-pub(super) fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
+pub(in crate::legalize) fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Value {
     use AluOp::*;
     match op {
         Exp | Pow => {
@@ -151,38 +156,4 @@ pub(super) fn exponential(r: &mut Rewriter, op: AluOp, a: Value, b: Value) -> Va
             r.fmul(twice, 0.5)
         }
     }
-}
-
-/// Expands a packing or an unpacking of normalized integers. `None` for any other op.
-pub(super) fn expand_packing(r: &mut Rewriter, alu: &Operation) -> Option<Value> {
-    use AluOp::*;
-    let (lanes, is_signed) = match alu.op {
-        PackSnorm4x8 | UnpackSnorm4x8 => (4, true),
-        PackUnorm4x8 | UnpackUnorm4x8 => (4, false),
-        PackSnorm2x16 | UnpackSnorm2x16 => (2, true),
-        PackUnorm2x16 | UnpackUnorm2x16 => (2, false),
-        _ => return None,
-    };
-    let (a, ty, bits) = (alu.operands[0], alu.results[0], 32 / lanes);
-    let (least, most) = (if is_signed { -1.0 } else { 0.0 }, (1u32 << (bits - u32::from(is_signed))) - 1);
-    let words = r.types_mut().vector(Type::U32, lanes);
-    let offsets: Values = (0..lanes).map(|lane| r.const_u32(lane * bits)).collect();
-    let offsets = r.const_composite(words, &offsets);
-    if r.types().is_int(ty) {
-        let held = r.fclamp(a, least, 1.0);
-        let scaled = r.fmul(held, f64::from(most));
-        let whole = r.round_even(scaled);
-        let numbers = r.ftos(whole, words);
-        let fields = r.iand(numbers, (1u32 << bits) - 1);
-        let placed = r.shl(fields, offsets);
-        let placed = r.lanes_of(placed);
-        return placed.into_iter().reduce(|word, field| r.ior(word, field));
-    }
-    let copies = r.broadcast(a, lanes);
-    let lowered = r.ushr(copies, offsets);
-    let at_top = r.shift(Shl, lowered, 32 - bits);
-    let numbers = r.shift(if is_signed { SShr } else { UShr }, at_top, 32 - bits);
-    let whole = r.stof(numbers, ty);
-    let scaled = r.fdiv(whole, f64::from(most));
-    Some(if is_signed { r.fmax(scaled, least) } else { scaled })
 }
