@@ -29,6 +29,7 @@ pub struct Options {
     /// Most instructions cost 1, transcendental functions 4 and matrix operations 16.
     pub select_cost: u32,
     /// The most instructions that a loop of up to 32 iterations may be unrolled to, though it has no hint and frees no local.
+    /// Derefs, and the making and taking apart of composites, do not count.
     ///
     /// It is 0 by default, which leaves the choice to the driver that will compile the SPIR-V. A back end wants about 1,000.
     pub unroll_size: usize,

@@ -178,6 +178,8 @@ pub enum Condition {
     IsLogic,
     /// The result is a scalar or a vector.
     Primitive,
+    /// The result is a scalar.
+    Scalar,
     /// `K` is a float whose reciprocal is exact.
     HasReciprocal,
 }
@@ -186,7 +188,7 @@ impl Condition {
     /// The variables that it asks about.
     pub(crate) fn variables(self) -> Vec<Variable> {
         match self {
-            Self::UsedOnce | Self::Primitive => vec![],
+            Self::UsedOnce | Self::Primitive | Self::Scalar => vec![],
             Self::Bits(variable, _) | Self::Float(variable, _) | Self::Known(variable, _) => vec![variable],
             Self::BothBits(first, second, _) => vec![first, second],
             Self::PowerOfTwo | Self::HasReciprocal => vec![Variable::K],

@@ -19,11 +19,13 @@
 mod fma;
 mod language;
 mod macros;
+mod scalar;
 mod set;
 mod well_formed;
 
 pub use fma::FUSE_FMA;
 pub use language::{Condition, Operator, Pattern, Rule, Variable};
+pub use scalar::{FUSE_BIT_FIELDS, SCALAR_ALGEBRA};
 pub(crate) use set::Phase;
 pub use set::RuleSet;
 /// The macros name IR types through this, since their caller may know the crate by another name.

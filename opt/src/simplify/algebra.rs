@@ -142,7 +142,7 @@ impl Simplifier<'_> {
         let mut found = Match { bindings: [None; Variable::COUNT], flags: self.module.flags(current.inst) };
         let applies = self.match_operands(rule.op, rule.operands, &current.operands, &mut found)
             && is_allowed(rule, found.flags)
-            && rule.conditions.iter().all(|&condition| self.holds(condition, &found, current));
+            && rule.conditions.iter().all(|&condition| self.holds(rule, condition, &found, current));
         applies.then_some(found)
     }
 

@@ -83,11 +83,17 @@ impl Simplifier<'_> {
             return false;
         }
         let code = module.regions(construct).iter().flat_map(|&region| module.insts_within(region));
-        let size =
-            code.take(most).try_fold(0, |size, inst| (module.op(inst) != Op::Loop).then_some(size + 1));
-        size.is_some_and(|size| {
-            size < most && self.unroll(construct, most.min(size * MAX_ITERATIONS_BY_SIZE))
-        })
+        let (mut size, mut work) = (0, 0);
+        for inst in code {
+            let op = module.op(inst);
+            let is_free =
+                op.is_deref() || matches!(op, Op::Construct | Op::Extract(_) | Op::Shuffle(_) | Op::Break(_));
+            (size, work) = (size + inst_size(module, inst), work + usize::from(!is_free));
+            if op == Op::Loop || work > most {
+                return false;
+            }
+        }
+        self.unroll(construct, size * MAX_ITERATIONS_BY_SIZE.min(most / work.max(1)))
     }
 
     /// Unrolls a loop that gains by it. Returns whether it did.
@@ -132,7 +138,11 @@ impl Simplifier<'_> {
                 .iter()
                 .all(|&inner| asks_for_unrolling(counter.module, inner) && counter.enter(inner));
         // One copy only takes the loop's place.
-        let by_size = if inner_loops.is_empty() { self.costs.unroll_size.min(most) } else { 0 };
+        let by_size = match most {
+            _ if !inner_loops.is_empty() || self.costs.unroll_size == 0 => 0,
+            usize::MAX => self.costs.unroll_size,
+            most => most,
+        };
         let growth = if is_regular { most } else { MAX_IRREGULAR_GROWTH.max(size).max(by_size) };
         let limit = MAX_ITERATIONS.min(growth.min(self.unroll_budget) / size);
         let Some(trip) = counter.count_repeats(limit) else {

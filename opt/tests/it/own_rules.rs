@@ -225,6 +225,7 @@ fn fma_is_fused_only_where_it_is_allowed_and_saves_the_product() {
     for (body, fused) in [
         ("%p = fmul %x, %y\n %r = fsub %z, %p", 1),
         ("%p = fmul %x, %y\n %r = fsub %p, %z", 1),
+        ("%p = fmul %x, %y\n %r = fadd %p, %p", 0),
         ("%p = fmul %x, %y [exact]\n %r = fadd %p, %z", 0),
         ("%p = fmul %x, %y\n %r = fadd %p, %z [exact]", 0),
         ("%p = fmul %x, %y\n %sum = fadd %p, %z\n %r = fmax %sum, %p", 0),
@@ -234,4 +235,10 @@ fn fma_is_fused_only_where_it_is_allowed_and_saves_the_product() {
         optimize(&mut module, &options).unwrap();
         assert_eq!(module.to_string().matches("= fma ").count(), fused, "{module}");
     }
+}
+
+#[test]
+fn the_rules_for_scalar_machines_are_right() {
+    let early = RuleSet::new().with_early(rules::SCALAR_ALGEBRA).unwrap();
+    early.with_late(rules::FUSE_BIT_FIELDS).unwrap().check().unwrap();
 }

@@ -3,7 +3,7 @@
 use super::{BackEnd, Options};
 use crate::ir::{AluOp, Op};
 use crate::lower::{AccessLimits, Features, Target};
-use crate::opt::rules::{Rule, RuleSet};
+use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA};
 
 /// What the machine lacks.
 const LACKS: Features = Features::SCALARIZE
@@ -11,34 +11,15 @@ const LACKS: Features = Features::SCALARIZE
     .union(Features::VECTOR_BITCASTS)
     .union(Features::SPLIT_INT64)
     .union(Features::CONSTANT_DIVISION)
+    .union(Features::INTEGER_DIVISION)
+    .union(Features::FLOAT_DIVISION)
+    .union(Features::UNIT_CLAMPS)
     .union(Features::SIGNED_MODULO)
     .union(Features::DYNAMIC_LANES)
     .union(Features::FLOAT_FORMULAS)
     .union(Features::FLOAT_REMAINDERS)
     .union(Features::EXPONENTIALS)
     .union(Features::PACKING);
-
-/// The machine negates an operand for nothing, so negations move outward, where they hide no equal products or sums. It has no
-/// vectors, so a select of two products is worth one of their factors, which all the lanes may share.
-static EARLY_RULES: &[Rule] = crate::opt::rules! {
-    (FMul (FNeg a) b) => (FNeg (FMul a b));
-    (FSub (FNeg a) b) => (FNeg (FAdd a b)), NO_SIGNED_ZERO;
-    (Select a (FMul b c) (FMul b d)) => (FMul b (Select a c d)) if UsedOnce;
-    (Select a (FAdd b c) (FAdd b d)) => (FAdd b (Select a c d)) if UsedOnce;
-    (Select a (IAdd b c) (IAdd b d)) => (IAdd b (Select a c d)) if UsedOnce;
-    (UClamp a b c) => (UMin (UMax a b) c);
-    (SClamp a b c) => (SMin (SMax a b) c);
-    (SSign a) => (SMin (SMax a minus_one) 1);
-};
-
-static LATE_RULES: &[Rule] = crate::opt::rules! {
-    (IAnd (UShr (U32: a) (U32: K)) L) => (UBitField a K (U32: (BitCount L))) if UsedOnce && BothBits(K, L, is_field);
-};
-
-/// Whether a mask is of low bits, all of which a word still has after a shift to the right.
-fn is_field(shift: u64, mask: u64) -> bool {
-    shift < 32 && (mask + 1).is_power_of_two() && mask >> (32 - shift) == 0
-}
 
 impl Options {
     /// Everything that a driver for a typical scalar GPU would run. This is the command's `--target scalar`, and a
@@ -73,7 +54,9 @@ impl Options {
             ..Self::default()
         };
         options.optimizer.unroll_size = 1024;
-        let rules = RuleSet::new().with_early(EARLY_RULES).and_then(|rules| rules.with_late(LATE_RULES));
+        let rules = RuleSet::new()
+            .with_early(SCALAR_ALGEBRA)
+            .and_then(|rules| rules.with_late(FUSE_BIT_FIELDS)?.with_late(FUSE_FMA));
         options.optimizer.rules = rules.expect("the rules are well formed");
         options.optimizer.remove_unused_interface = true;
         options

@@ -127,3 +127,47 @@ fn the_optimizer_leaves_nothing_that_the_target_lacks() {
         assert!(!tepui::lower::legalize(&mut module, &features.into()).unwrap().changed(), "{module}");
     }
 }
+
+#[test]
+fn a_size_unrolls_short_loops_from_the_inside_out() {
+    let text = "tepui 1 fn @f(%x: u32) -> u32 {
+          %total: u32 = ^outer: loop (%bit: u32 = 8, %sum: u32 = %x) {
+            %done = ieq %bit, 0
+            if %done { break ^outer, %sum }
+            %more: u32 = ^inner: loop (%i: u32 = 0, %part: u32 = %sum) {
+              %is_last = uge %i, 3
+              if %is_last { break ^inner, %part }
+              %square = imul %part, %part
+              %next = iadd %i, 1
+              continue ^inner, %next, %square
+            } continuing (%j: u32, %held: u32) { repeat %j, %held }
+            %lower = ushr %bit, 1
+            continue ^outer, %lower, %more
+          } continuing (%k: u32, %kept: u32) { repeat %k, %kept }
+          return %total
+        }";
+    for (size, loops, products) in [(0, 2, 1), (24, 1, 3), (1024, 0, 12)] {
+        let mut options = optimizing();
+        options.optimizer.unroll_size = size;
+        let module = compile(&mut Pipeline::standard(options), text);
+        assert_eq!((count(&module, Op::Loop), count(&module, AluOp::IMul)), (loops, products), "{size}");
+    }
+}
+
+#[test]
+fn a_table_reaches_a_back_end_as_the_bytes_of_constant_data() {
+    let text = "tepui 1
+        struct $Entry { weight: u8, is_last: bool, wide: u64 }
+        fn @f(%i: u32) -> $Entry {
+          var @table: array<$Entry, 2>
+          %table = deref.var @table
+          store %table, array<$Entry, 2>($Entry(u8(7), true, u64(0x100000002)), $Entry(u8(9), false, u64(3)))
+          %at = deref.array %table, %i
+          %entry = load %at
+          return %entry
+        }";
+    let module = compile(&mut Pipeline::standard(Options::scalar()), text);
+    let words = [7u32, 1, 2, 1, 9, 0, 3, 0];
+    assert_eq!(tepui::lower::constant_data(&module).unwrap(), words.map(u32::to_le_bytes).concat());
+    assert!(!module.all_insts().any(|inst| matches!(module.op(inst), Op::StoreAt(..))), "{module}");
+}

@@ -12,10 +12,13 @@ const MOST_TURNS: u32 = 5;
 
 impl Generator {
     pub(super) fn idiom(&mut self, b: &mut Builder<'_>) {
-        match self.rng.u8(..4) {
+        match self.rng.u8(..7) {
             0 => self.table(b),
             1 => self.loop_over_array(b),
             2 => self.counted_loop(b),
+            3 => self.common_factor(b),
+            4 => self.related_comparisons(b),
+            5 => self.same_on_both_sides(b),
             _ => self.like_terms(b),
         }
     }
@@ -120,6 +123,67 @@ impl Generator {
             let next = [b.iadd(passed, step - early_step), b.iadd(passed_turns, 1)];
             b.inst(Op::Repeat, &next, &[]);
         });
+    }
+
+    /// Several products by one factor, which are multiplied again or not, and then summed.
+    fn common_factor(&mut self, b: &mut Builder<'_>) {
+        let [factor, shared] = [(); 2].map(|()| self.value(b, Type::U32));
+        let (kind, mut terms) = (self.rng.u8(..4), Vec::new());
+        for _ in 0..self.rng.u8(2..6) {
+            let [unscaled, other] = [(); 2].map(|()| self.value(b, Type::U32));
+            let product = b.imul(unscaled, factor);
+            terms.push(match if self.one_in(5) { self.rng.u8(..5) } else { kind } {
+                0 => product,
+                1 => b.imul(product, other),
+                2 => b.imul(shared, product),
+                3 => b.isub(unscaled, product),
+                _ => other,
+            });
+        }
+        while let Some(left) = terms.pop() {
+            if terms.is_empty() || self.one_in(6) {
+                self.observe(b, left);
+            }
+            if !terms.is_empty() {
+                let at = self.rng.usize(..terms.len());
+                terms[at] = b.value(self.any(&[AluOp::IAdd, AluOp::ISub]), &[left, terms[at]]);
+                self.rng.shuffle(&mut terms);
+            }
+        }
+    }
+
+    /// Compares two close numbers under a branch on such a comparison, also where adding 1 wraps.
+    fn related_comparisons(&mut self, b: &mut Builder<'_>) {
+        use AluOp::*;
+        let near = b.const_int(Type::U32, self.any(&ENDS) - 1);
+        let sides = [(); 2].map(|()| {
+            let spread = self.below(b, 3);
+            let number = b.ixor(near, spread);
+            [number, b.iadd(number, 1)]
+        });
+        let tests = self.any(&[[ULt, ULe, UGt, UGe], [SLt, SLe, SGt, SGe], [ULt, SLe, SGt, UGe]]);
+        let compare = |this: &mut Self, b: &mut Builder<'_>| {
+            let mut operands = sides.map(|side| this.any(&side));
+            this.rng.shuffle(&mut operands);
+            b.value(this.any(&tests), &operands)
+        };
+        let (condition, no) = (compare(self, b), b.const_bool(false));
+        let results = b.if_else(condition, |b| [(); 3].map(|()| compare(self, b)), |_| [no; 3]);
+        results.iter().for_each(|&result| self.observe(b, result));
+    }
+
+    fn same_on_both_sides(&mut self, b: &mut Builder<'_>) {
+        let (condition, [x, y]) = (self.condition(b), [(); 2].map(|()| self.value(b, Type::U32)));
+        let side = |last: AluOp| {
+            move |b: &mut Builder<'_>| {
+                let product = b.imul(x, y);
+                let divisor = b.ior(y, 1);
+                let quotient = b.udiv(product, divisor);
+                b.value(last, &[quotient, x])
+            }
+        };
+        let results = b.if_else(condition, side(AluOp::IAdd), side(AluOp::IXor));
+        self.observe(b, results[0]);
     }
 
     /// A sum in which two values come up again and again.

@@ -4,18 +4,30 @@ use tepui_ir::{Capability, Value};
 
 use super::Match;
 use super::constants::{all_lanes, first_lane};
-use crate::rules::Condition;
 use crate::rules::Variable::{A, K, L};
+use crate::rules::{Condition, Pattern, Rule};
 use crate::simplify::{CurrentInst, Simplifier};
 
 impl Simplifier<'_> {
-    pub(super) fn holds(&self, condition: Condition, found: &Match, current: &CurrentInst) -> bool {
+    pub(super) fn holds(
+        &self,
+        rule: &Rule,
+        condition: Condition,
+        found: &Match,
+        current: &CurrentInst,
+    ) -> bool {
         let (module, types, ty) = (&*self.module, self.module.types(), current.ty);
         let bits = |variable| module.as_bits(found.get(variable)?);
         let lane = |variable| first_lane(module, found.get(variable)?);
         let type_of = |variable| found.get(variable).map(|value| module.type_of(value));
         match condition {
-            Condition::UsedOnce => current.operands.iter().all(|&operand| self.is_used_once(operand, found)),
+            Condition::UsedOnce => {
+                let mut ops = 0;
+                rule.pattern().visit(&mut |part| ops += usize::from(matches!(part, Pattern::Op(..))));
+                // An instruction that a variable also stands for is not counted, and has two uses.
+                current.operands.iter().map(|&it| self.count_used_once(it, found)).sum::<Option<usize>>()
+                    == Some(ops - 1)
+            }
             Condition::Bits(variable, test) => found.get(variable).is_some_and(|value| {
                 all_lanes(module, value, &|lane| module.as_bits(lane).is_some_and(test))
             }),
@@ -40,6 +52,7 @@ impl Simplifier<'_> {
             Condition::IsLogic => {
                 type_of(A) == Some(ty) && !module.environment().has(Capability::PoisonFreezeKHR)
             }
+            Condition::Scalar => types.is_scalar(ty),
             Condition::Primitive => types.is_primitive(ty),
             // Within this range the reciprocal is a normal number in every format.
             Condition::HasReciprocal => {
@@ -50,15 +63,14 @@ impl Simplifier<'_> {
         }
     }
 
-    /// Whether the matched instructions that make up a value have no other use. The search ends at the pattern's
+    /// How many matched instructions make up a value. `None` if one has another use. The search ends at the pattern's
     /// leaves, each of which is a constant or the value of a variable.
-    fn is_used_once(&self, value: Value, found: &Match) -> bool {
-        if found.bindings.contains(&Some(value)) {
-            return true;
-        }
-        self.module.producer(value).is_none_or(|inst| {
-            self.module.has_one_use(value)
-                && self.module.iter_operands(inst).all(|operand| self.is_used_once(operand, found))
-        })
+    fn count_used_once(&self, value: Value, found: &Match) -> Option<usize> {
+        let Some(inst) = self.module.producer(value).filter(|_| !found.bindings.contains(&Some(value)))
+        else {
+            return Some(0);
+        };
+        let inner = self.module.iter_operands(inst).map(|operand| self.count_used_once(operand, found));
+        self.module.has_one_use(value).then(|| Some(1 + inner.sum::<Option<usize>>()?))?
     }
 }

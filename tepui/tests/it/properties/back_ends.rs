@@ -24,6 +24,11 @@ static MULTIPLY_ADD: OwnOp =
 static LATE_RULES: &[Rule] = opt::rules! { (IAdd (IMul a b) c) => (#MULTIPLY_ADD a b c); };
 
 fn description(rng: &mut Rng, program: &RandomProgram) -> Options {
+    if rng.u8(..4) == 0 {
+        let mut scalar = Options::scalar();
+        scalar.back_end.iter_mut().for_each(|it| it.subgroup_size = Some(program.job.subgroup_size));
+        return scalar;
+    }
     let mut options = recipe::options(rng, &program.module);
     options.optimizer.select_cost = [0, 8, 100][rng.usize(..3)];
     if rng.bool() {

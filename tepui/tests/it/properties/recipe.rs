@@ -90,6 +90,7 @@ pub(super) fn options(rng: &mut Rng, module: &Module) -> Options {
         (options.optimizer.inline_growth, options.optimizer.unroll_growth) =
             (rng.usize(..200), rng.usize(..200));
     }
+    options.optimizer.unroll_size = [0, 0, 64, 1024][rng.usize(..4)];
     options.optimizer.for_size = rng.u8(..6) == 0;
     if rng.u8(..3) == 0 {
         // The job gives no value, so only the default keeps the results.
