@@ -30,7 +30,6 @@ mod number;
 mod phis;
 mod retype;
 mod rewrite;
-pub(crate) mod subgroups;
 mod target;
 mod transfers;
 mod type_rules;

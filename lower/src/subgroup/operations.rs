@@ -6,45 +6,62 @@
 //! ```
 //!
 //! An operation that moves data computes the index of its source invocation, and shuffles. A vote tests the bits of a
-//! ballot. A reduction or a scan loops over the ballot of the active invocations, shuffles in the value of each, and
-//! combines those that it covers.
+//! ballot. A reduction or a scan is a [butterfly](super::scan) of shuffles.
 
-use tepui_ir::{AluOp, Builder, BuiltIn, Error, Module, Op, Progress, Scan, Subgroup, SubgroupOp};
-use tepui_ir::{Type, Value, Values};
+use tepui_ir::{Builder, BuiltIn, Error, Module, Op, Progress, Subgroup, SubgroupOp, Type, Value, Values};
+
+use super::convergence::fully_active;
+use super::extensions::Operation;
+use super::{check_size, single};
 
 /// Rewrites each subgroup operation that `has` refuses with ballots and shuffles, for subgroups of this `size`.
 ///
-/// Whatever moves or combines a vector, kept or not, then does so lane by lane. A reduction or a scan
-/// becomes a loop over the active invocations, so keep those that the hardware does better. An invocation's
-/// index is the system value `SubgroupLocalInvocationId`. Ballots of more than 32 invocations are worked on
-/// as wide integers, which are the [legalizer](crate::legalize())'s to split.
+/// Whatever moves or combines a vector, kept or not, then does so lane by lane. A reduction or a scan takes one shuffle
+/// for each doubling of the size, and no loop. An invocation's index is the system value `SubgroupLocalInvocationId`.
+/// Ballots of more than 32 invocations are worked on as wide integers, which are the [legalizer](crate::legalize())'s to
+/// split. If `size` is 1, no subgroup operation is left at all.
+///
+/// If `size` divides the workgroup's, each subgroup must start with all its invocations active.
 ///
 /// # Errors
 ///
-/// If `size` is not a power of two up to 128.
+/// If `size` is not a power of two up to 128, or it is 1 and the module has a group operation that is not known.
 pub fn lower_subgroup_ops(
     module: &mut Module,
     size: u32,
     has: impl Fn(Subgroup) -> bool,
 ) -> Result<Progress, Error> {
-    if !size.is_power_of_two() || size > 128 {
-        return Err(Error::invalid(format!("a subgroup's size is a power of two up to 128, not {size}")));
+    check_size(size)?;
+    if size == 1 {
+        return single::remove_subgroup_ops(module);
     }
+    let fully_active =
+        fully_active(module, size, |op| matches!(op, Op::Subgroup(op @ Subgroup::Combine(..)) if !has(op)));
     module.try_rewrite(|b, inst| {
-        let Op::Subgroup(op) = b.op(inst) else { return Ok(None) };
-        let (operands, ty) = (b.operands(inst), b.type_of(b.result(inst)));
-        let mut lowering = Lowering { b, size, has: &has };
-        if lowering.keeps(op) && !lowering.is_by_lane(op, ty) {
-            return Ok(None);
+        let Some(operation) = Operation::of(b, inst) else { return Ok(None) };
+        let (is_intrinsic, ty) = (matches!(b.op(inst), Op::Intrinsic(_)), b.type_of(b.result(inst)));
+        let is_fully_active = fully_active.contains(&inst);
+        let mut lowering = Lowering { b, size, is_fully_active, has: &has, own_index: None };
+        match operation {
+            Operation::Plain(op, _)
+                if !is_intrinsic && lowering.keeps(op) && !lowering.is_by_lane(op, ty) =>
+            {
+                Ok(None)
+            }
+            Operation::Plain(op, operands) => lowering.emit(op, &operands, ty).map(Some),
+            Operation::Rotate { value, delta, cluster } => lowering.rotate(value, delta, cluster).map(Some),
         }
-        lowering.emit(op, &operands, ty).map(Some)
     })
 }
 
-struct Lowering<'a, 'm> {
-    b: &'a mut Builder<'m>,
-    size: u32,
+/// Builds the straight code that replaces one instruction.
+pub(super) struct Lowering<'a, 'm> {
+    pub(super) b: &'a mut Builder<'m>,
+    pub(super) size: u32,
+    /// Whether every invocation of the subgroup is known to run the instruction.
+    pub(super) is_fully_active: bool,
     has: &'a dyn Fn(Subgroup) -> bool,
+    own_index: Option<Value>,
 }
 
 const BALLOT: Subgroup = Subgroup::Basic(SubgroupOp::Ballot);
@@ -61,7 +78,7 @@ impl Lowering<'_, '_> {
 
     fn emit(&mut self, op: Subgroup, operands: &[Value], ty: Type) -> Result<Value, Error> {
         match op {
-            // One loop serves every lane.
+            // The sources are computed once for all lanes.
             Subgroup::Combine(combiner, scan) if !self.keeps(op) => self.combine(combiner, scan, operands),
             _ if self.is_by_lane(op, ty) => {
                 let count = self.b.types().lanes(ty);
@@ -71,26 +88,23 @@ impl Lowering<'_, '_> {
                     self.emit(op, &operands, self.b.type_of(operands[0]))
                 };
                 let lanes: Values = (0..count).map(lane).collect::<Result<_, _>>()?;
-                Ok(self.b.construct(ty, &lanes))
+                Ok(self.b.vector(&lanes))
             }
             _ if self.keeps(op) => Ok(self.b.typed(Op::Subgroup(op), operands, ty)),
             Subgroup::Basic(op) => self.basic(op, operands, ty),
             Subgroup::BallotCount(scan) => {
-                let mut bits = self.bits_of(operands[0]);
-                if scan != Scan::Reduce {
-                    // The mask keeps the bits below this invocation's own, and for an inclusive scan that bit too.
-                    let (own, first) = (self.own_index(), 1 + u64::from(scan == Scan::Inclusive));
-                    let wide = self.b.type_of(bits);
-                    let first = self.b.const_bits(wide, first);
-                    let past = self.b.shl(first, own);
-                    let counted = self.b.isub(past, 1);
-                    bits = self.b.iand(bits, counted);
-                }
+                let bits = self.bits_of(operands[0]);
+                let bits = self.covered(bits, scan, None);
                 let count = self.b.bit_count(bits, Type::U32);
                 Ok(self.b.zero_extend(count, ty))
             }
             _ => Err(Error::unsupported("lowering this subgroup operation")),
         }
+    }
+
+    /// Emits an operation whose result has the type of its first operand.
+    pub(super) fn emit_basic(&mut self, op: SubgroupOp, operands: &[Value]) -> Result<Value, Error> {
+        self.emit(Subgroup::Basic(op), operands, self.b.type_of(operands[0]))
     }
 
     fn basic(&mut self, op: SubgroupOp, operands: &[Value], ty: Type) -> Result<Value, Error> {
@@ -148,52 +162,35 @@ impl Lowering<'_, '_> {
 
     fn all_equal(&mut self, value: Value) -> Result<Value, Error> {
         let ty = self.b.type_of(value);
-        let first = self.emit(Subgroup::Basic(SubgroupOp::BroadcastFirst), &[value], ty)?;
+        let first = self.emit_basic(SubgroupOp::BroadcastFirst, &[value])?;
         let equal = match self.b.types() {
             types if types.is_float(ty) => self.b.feq(value, first),
             types if types.is_bool(ty) => self.b.xnor(value, first),
             _ => self.b.ieq(value, first),
         };
         let equal = if self.b.types().is_vector(ty) { self.b.all(equal) } else { equal };
-        self.emit(Subgroup::Basic(SubgroupOp::All), &[equal], Type::BOOL)
+        self.emit_basic(SubgroupOp::All, &[equal])
     }
 
-    /// Builds a reduction or a scan as a loop over the active invocations. In each iteration every invocation reads
-    /// the value of one of them, and adds it to its total if its scan covers that one.
-    fn combine(&mut self, op: AluOp, scan: Scan, operands: &[Value]) -> Result<Value, Error> {
-        let (value, ty) = (operands[0], self.b.type_of(operands[0]));
-        let identity = identity(self.b, op, ty).ok_or_else(|| Error::unsupported("a scan of this type"))?;
-        let (active, own) = (self.active(), (scan != Scan::Reduce).then(|| self.own_index()));
-        let cluster = operands.get(1).map(|&size| self.b.zero_extend(size, Type::U32));
-        let mut shuffled = Ok(value);
-        let results = self.b.loop_(&[active, identity], |b, construct, current| {
-            let (left, total) = (current[0], current[1]);
-            let lowest = b.find_lsb(left);
-            let source = b.zero_extend(lowest, Type::U32);
-            shuffled = Lowering { b, size: self.size, has: self.has }.emit(SHUFFLE, &[value, source], ty);
-            let mut next = b.typed(op, &[total, *shuffled.as_ref().unwrap_or(&value)], ty);
-            if let Some(own) = own {
-                let counts = match cluster {
-                    Some(size) => {
-                        let difference = b.ixor(source, own);
-                        b.ult(difference, size)
-                    }
-                    None if scan == Scan::Inclusive => b.ule(source, own),
-                    None => b.ult(source, own),
-                };
-                next = b.select(counts, next, total);
+    fn rotate(&mut self, value: Value, delta: Value, cluster: Option<Value>) -> Result<Value, Error> {
+        let (own, b) = (self.own_index(), &mut *self.b);
+        let delta = b.zero_extend(delta, Type::U32);
+        let ahead = b.iadd(own, delta);
+        let source = match cluster {
+            None => b.iand(ahead, self.size - 1),
+            Some(size) => {
+                let size = b.zero_extend(size, Type::U32);
+                let (low_bits, high_bits) = (b.isub(size, 1), b.ineg(size));
+                let (within, start) = (b.iand(ahead, low_bits), b.iand(own, high_bits));
+                b.ior(start, within)
             }
-            let below = b.isub(left, 1);
-            let left = b.iand(left, below);
-            let is_done = b.ieq(left, 0);
-            b.if_(is_done, |b| b.break_(construct, &[next]));
-            [left, next]
-        });
-        shuffled.map(|_| results[0])
+        };
+        self.emit_basic(SubgroupOp::Shuffle, &[value, source])
     }
 
-    fn own_index(&mut self) -> Value {
-        self.b.typed(Op::SystemValue(BuiltIn::SubgroupLocalInvocationId), &[], Type::U32)
+    pub(super) fn own_index(&mut self) -> Value {
+        let op = Op::SystemValue(BuiltIn::SubgroupLocalInvocationId);
+        *self.own_index.get_or_insert_with(|| self.b.typed(op, &[], Type::U32))
     }
 
     fn first_active(&mut self) -> Value {
@@ -202,12 +199,12 @@ impl Lowering<'_, '_> {
         self.b.zero_extend(first, Type::U32)
     }
 
-    fn active(&mut self) -> Value {
+    pub(super) fn active(&mut self) -> Value {
         let always = self.b.const_bool(true);
         self.ballot(always)
     }
 
-    fn ballot(&mut self, condition: Value) -> Value {
+    pub(super) fn ballot(&mut self, condition: Value) -> Value {
         let ballot = self.b.value(Op::Subgroup(BALLOT), &[condition]);
         self.words_of(ballot)
     }
@@ -227,20 +224,4 @@ impl Lowering<'_, '_> {
         let ty = self.b.types_mut().int(32 * count, false);
         self.b.reinterpret(words, ty)
     }
-}
-
-/// The value that leaves others as they are under `op`.
-fn identity(module: &mut Module, op: AluOp, ty: Type) -> Option<Value> {
-    let top = module.types().bits(ty) as usize - 1;
-    let sign: [u64; 4] = std::array::from_fn(|word| if word == top / 64 { 1 << (top % 64) } else { 0 });
-    Some(match op {
-        AluOp::IMul => module.const_bits(ty, 1),
-        AluOp::UMin | AluOp::IAnd | AluOp::And => module.const_int(ty, -1),
-        AluOp::SMin => module.const_wide(ty, sign.map(|word| !word)),
-        AluOp::SMax => module.const_wide(ty, sign),
-        AluOp::FMul => module.const_float(ty, 1.0)?,
-        AluOp::FMin => module.const_float(ty, f64::INFINITY)?,
-        AluOp::FMax => module.const_float(ty, f64::NEG_INFINITY)?,
-        _ => module.const_zero(ty),
-    })
 }
