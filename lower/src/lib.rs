@@ -36,13 +36,13 @@ mod control;
 mod interface;
 mod legalize;
 mod memory;
+mod subgroup;
 mod util;
 
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use interface::summary::Summary;
 pub use interface::{link_stages, lower_stage_io, lower_system_values};
-pub use legalize::subgroups::lower_subgroup_ops;
 pub use legalize::{Choice, Features, Target, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use memory::address_table::{address_table, lower_explicit_io_through_table};
@@ -58,6 +58,10 @@ pub use memory::shaping::{
 };
 pub use memory::wildcard::expand_wildcard_copies;
 pub use memory::zero_shared::zero_shared_memory;
+pub use subgroup::{
+    combine_uniform_atomics, fold_subgroup_size, has_cooperative_matrices, lower_cooperative_matrices,
+    lower_non_uniform_access, lower_subgroup_ops,
+};
 pub use util::extent::{block_size, size_of};
 
 /// For tepui's other crates, which depend on this exact version. Like every hidden item, it may change in any release.

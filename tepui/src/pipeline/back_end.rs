@@ -4,7 +4,7 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::Module;
-use crate::ir::{Builder, BuiltIn, Error, Subgroup, Value};
+use crate::ir::{Builder, BuiltIn, Error, Modes, Subgroup, Value};
 use crate::lower::{AccessRequest, AccessShape, HandleRequest, Resources};
 
 type HandleNumbers = dyn Fn(&mut Builder<'_>, HandleRequest) -> Result<Value, Error> + Send + Sync;
@@ -71,11 +71,20 @@ pub struct BackEnd {
     /// Whether other indexed locals, and private variables, [go to scratch memory](crate::lower::locals_to_scratch), as by
     /// default. Turn it off if [`Options::lower_io`](crate::Options::lower_io) gives those modes a format.
     pub locals_to_scratch: bool,
-    /// The size for which subgroup operations [become ballots and shuffles](crate::lower::lower_subgroup_ops). By default
-    /// there is none, and they all stay.
+    /// The size of every subgroup, which is [folded](crate::lower::fold_subgroup_size), and for which subgroup operations
+    /// [become ballots and shuffles](crate::lower::lower_subgroup_ops). By default there is none, and they all stay.
     pub subgroup_size: Option<u32>,
     /// Which other subgroup operations the machine has, and so stay even then. By default it has none.
     pub has_subgroup_op: fn(Subgroup) -> bool,
+    /// Whether cooperative matrices [become arrays and shuffles](crate::lower::lower_cooperative_matrices), which needs a
+    /// [`subgroup_size`](Self::subgroup_size). By default they stay.
+    pub lower_cooperative_matrices: bool,
+    /// Whether an atomic at a uniform address is [done once for the subgroup](crate::lower::combine_uniform_atomics). By
+    /// default it is not.
+    pub combine_uniform_atomics: bool,
+    /// The modes whose descriptors must be the same throughout a subgroup, so that a non-uniform access
+    /// [becomes a loop](crate::lower::lower_non_uniform_access). By default there are none.
+    pub uniform_descriptors: Modes,
     /// Whether only [plain ifs and loops](crate::lower::reduce_control_flow) are left, as by default.
     pub plain_control_flow: bool,
 }
@@ -95,6 +104,9 @@ impl Default for BackEnd {
             locals_to_scratch: true,
             subgroup_size: None,
             has_subgroup_op: |_| false,
+            lower_cooperative_matrices: false,
+            combine_uniform_atomics: false,
+            uniform_descriptors: Modes::empty(),
             plain_control_flow: true,
         }
     }
@@ -111,6 +123,9 @@ impl fmt::Debug for BackEnd {
             .field("locals_to_selects", &self.locals_to_selects)
             .field("locals_to_scratch", &self.locals_to_scratch)
             .field("subgroup_size", &self.subgroup_size)
+            .field("lower_cooperative_matrices", &self.lower_cooperative_matrices)
+            .field("combine_uniform_atomics", &self.combine_uniform_atomics)
+            .field("uniform_descriptors", &self.uniform_descriptors)
             .field("plain_control_flow", &self.plain_control_flow)
             .finish_non_exhaustive()
     }

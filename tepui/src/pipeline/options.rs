@@ -2,7 +2,7 @@
 
 use super::BackEnd;
 use crate::Module;
-use crate::ir::Binding;
+use crate::ir::{Binding, Error};
 use crate::lower::{AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Target};
 use crate::opt::{self, SpecValue};
 
@@ -76,6 +76,12 @@ impl Options {
     pub(super) fn target(&self, argument: Option<Features>) -> Target<'static> {
         let target = argument.map_or_else(|| self.legalize.clone(), Target::new);
         if self.back_end.is_some() { target.native() } else { target }
+    }
+
+    /// The subgroup size for a pass: that of its argument, or else of the back end. With no back end it is 32.
+    pub(super) fn subgroup_size(&self, argument: Option<u32>) -> Result<u32, Error> {
+        let size = argument.or(self.back_end.as_ref().map_or(Some(32), |it| it.subgroup_size));
+        size.ok_or_else(|| Error::invalid("it needs the back end's `subgroup_size`"))
     }
 
     pub(super) fn optimizer_with(&self, change: impl FnOnce(&mut opt::Options)) -> opt::Options {

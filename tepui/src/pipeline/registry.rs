@@ -169,6 +169,16 @@ const PASSES: &[NamedPass] = passes! {
     // Fitting operations and control flow to a target.
     "legalize" ["FEATURE+...": Features]: "Rewrites the operations and types that these features, or those of --legalize, name",
         |module, options, features| lower::legalize(module, &options.target(features));
+    "fold-subgroup-size" ["SIZE": u32]: "Replaces what follows from this subgroup size, or 32, with constants",
+        |module, options, size| lower::fold_subgroup_size(module, options.subgroup_size(size)?);
+    "lower-cooperative-matrices" ["SIZE": u32]: "Rewrites cooperative matrices as arrays and shuffles, for subgroups of this size, or 32",
+        |module, options, size| lower::lower_cooperative_matrices(module, options.subgroup_size(size)?);
+    "combine-uniform-atomics": "Does each atomic whose address is uniform once for the subgroup",
+        |module, _| lower::combine_uniform_atomics(module);
+    "lower-non-uniform-access": "Replaces each access whose descriptor varies with a loop over its distinct values",
+        |module, options| {
+            lower::lower_non_uniform_access(module, options.back_end.as_ref().map_or(ir::Modes::all(), |it| it.uniform_descriptors))
+        };
     "lower-subgroup-ops" ["SIZE": u32]: "Rewrites subgroup operations as ballots and shuffles, for subgroups of this size, or 32",
         |module, options, size| {
             let back_end = options.back_end.as_ref();

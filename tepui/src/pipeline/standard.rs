@@ -50,6 +50,12 @@ impl Order<'_> {
             self.passes.push("specialize-to-defaults");
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
             self.add_if(back_end.lower_stage_io, &["outputs-to-locals"]);
+            // Module-level expressions over a matrix's length can be folded once that is known.
+            self.add_if(
+                back_end.lower_cooperative_matrices,
+                &["lower-cooperative-matrices", "specialize-to-defaults"],
+            );
+            self.add_if(back_end.subgroup_size.is_some(), &["fold-subgroup-size"]);
         }
         // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
         // Zeroing comes first, since clamping may lower shared memory.
@@ -79,6 +85,14 @@ impl Order<'_> {
             // Once the legalizer has split the additions to a 64-bit address, their constants can no longer be found.
             self.add_if(!options.legalize.lacks_nothing(), &["fold-offsets"]);
         }
+        // The loops come after shaping, which could not merge accesses across them.
+        if let Some(back_end) = &options.back_end
+            && !back_end.uniform_descriptors.is_empty()
+            && back_end.subgroup_size != Some(1)
+        {
+            self.passes.push("lower-non-uniform-access");
+            self.add_if(back_end.subgroup_size.is_some(), &["lower-subgroup-ops"]);
+        }
         // All the passes above may emit arithmetic of any width.
         self.add_if(!options.legalize.lacks_nothing(), &["legalize"]);
     }
@@ -87,9 +101,15 @@ impl Order<'_> {
         self.add_if(back_end.constant_data, &["lower-constant-data"]);
         // Lowering cannot follow a pointer through a local. The optimizer, if it has run, has removed those.
         self.add_if(!self.options.optimize, &["privates-to-locals", "variables-to-ssa"]);
+        self.add_if(
+            back_end.combine_uniform_atomics && back_end.subgroup_size != Some(1),
+            &["combine-uniform-atomics"],
+        );
         // Lowered subgroup operations read system values, which may have to be derived.
         self.add_if(back_end.subgroup_size.is_some(), &["lower-subgroup-ops"]);
         self.add_if(back_end.lower_system_values.is_some(), &["lower-system-values"]);
+        // A derived system value may read the subgroup's size anew.
+        self.add_if(back_end.subgroup_size.is_some(), &["fold-subgroup-size"]);
         self.add_if(back_end.lower_stage_io, &["lower-stage-io"]);
         self.add_if(back_end.lower_handles, &["lower-handles"]);
     }

@@ -18,5 +18,6 @@ mod properties;
 mod reflect;
 mod robust;
 mod robust_modes;
+mod subgroups;
 mod target;
 mod valid_input;

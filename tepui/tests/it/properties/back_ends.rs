@@ -52,6 +52,9 @@ fn description(rng: &mut Rng, program: &RandomProgram) -> Options {
     if rng.u8(..4) == 0 {
         back_end.access_policy = Some(Arc::new(|_, _, shape| AccessShape::new(shape.scalar, 1)));
     }
+    back_end.combine_uniform_atomics = rng.bool();
+    // A choice between logical pointers cannot be traced to a descriptor.
+    back_end.uniform_descriptors = if rng.bool() { lowered | Modes::UNIFORM } else { Modes::empty() };
     options.back_end = Some(back_end);
     options
 }

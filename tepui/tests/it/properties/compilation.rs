@@ -35,6 +35,7 @@ pub(super) const LIMITS: &[&str] = &[
     "this copy of a half without Float16",
     "on u64, which the target lacks",
     "on i64, which the target lacks",
+    "a loop over descriptors that are picked other than by an index",
     // Passes in an order that makes no sense.
     "no specialization constant has the id",
     "it is in an address table already",
@@ -164,8 +165,11 @@ impl Compilation<'_> {
             _ => {}
         }
         let mut pipeline = Pipeline::new(self.recipe.options.clone());
-        let size =
-            if name == "lower-subgroup-ops" { format!("={}", self.job.subgroup_size) } else { String::new() };
+        let size = if matches!(name, "lower-subgroup-ops" | "fold-subgroup-size") {
+            format!("={}", self.job.subgroup_size)
+        } else {
+            String::new()
+        };
         let error = match pipeline.push_named(&format!("{name}{size}")).unwrap().run(&mut self.module) {
             Ok(Progress::Changed) => {
                 self.record.changed.push(name);

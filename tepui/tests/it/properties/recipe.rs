@@ -9,9 +9,13 @@ use tepui::{Module, NamedPass, Options, Pipeline};
 
 use crate::address_formats::TABLE;
 
-/// The passes whose results SPIR-V cannot express. They come last, so that what precedes them is written too.
-pub(super) const FOR_BACK_ENDS: [&str; 6] = [
+/// The passes whose results SPIR-V cannot express, or only with new capabilities. They come last, so that what
+/// precedes them is written too.
+pub(super) const FOR_BACK_ENDS: &[&str] = &[
     "lower-constant-data",
+    "fold-subgroup-size",
+    "combine-uniform-atomics",
+    "lower-non-uniform-access",
     "lower-subgroup-ops",
     "lower-system-values",
     "derive-system-values",
