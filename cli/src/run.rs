@@ -2,7 +2,9 @@
 
 use std::path::{Path, PathBuf};
 
-use tepui::exec;
+use tepui::ir::{Error, Op};
+use tepui::opt::SpecValue;
+use tepui::{Module, exec, lower, opt};
 
 use crate::failure::{Failure, note};
 use crate::files;
@@ -42,6 +44,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
     passes.run(input, &mut module)?;
+    if lower::has_cooperative_matrices(&module) {
+        lower_matrices(&mut module, &job).map_err(|error| Failure::in_file(input, error))?;
+    }
     let own_buffers = job.buffers.len();
     passes.bind_address_table(input, &module, &mut job)?;
 
@@ -67,4 +72,27 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::in_file(input, "--strict allows no warning"));
     }
     Ok(())
+}
+
+/// Lowers cooperative matrices, which the interpreter does not know, for the job's constants and subgroup size.
+fn lower_matrices(module: &mut Module, job: &exec::Job) -> Result<(), Error> {
+    let given = |inst| match module.op(inst) {
+        Op::SpecConstant(id) => Some((id, SpecValue::Bits(*job.spec.get(&id)?))),
+        _ => None,
+    };
+    let values: Vec<_> = module.insts(module.globals()).filter_map(given).collect();
+    opt::specialize(module, &values)?;
+    opt::specialize_to_defaults(module)?;
+    lower::lower_cooperative_matrices(module, job.subgroup_size)?;
+
+    // In a partial subgroup some components would be nobody's. Vulkan holds every entry point of the module to this.
+    let mut widths =
+        module.entry_points().iter().filter_map(|entry| module.as_bits(entry.workgroup_size?[0]));
+    match widths.find(|width| !width.is_multiple_of(job.subgroup_size.into())) {
+        Some(width) => Err(Error::invalid(format!(
+            "with cooperative matrices, the workgroup's width of {width} must be a multiple of `subgroup_size`, {}",
+            job.subgroup_size
+        ))),
+        None => Ok(()),
+    }
 }

@@ -71,3 +71,41 @@ fn a_bad_job_is_refused_by_name() {
     sandbox.run(2, "run - --job -").says("both");
     sandbox.run(2, "run divide.tep").says("--job");
 }
+
+#[test]
+fn cooperative_matrices_run_at_the_size_and_constants_of_the_job() {
+    let source = "#version 460
+        // Version: 1.5
+        #pragma use_vulkan_memory_model
+        #extension GL_KHR_cooperative_matrix : require
+        #extension GL_KHR_memory_scope_semantics : require
+        layout(local_size_x = 8) in;
+        layout(constant_id = 0) const uint side = 16;
+        layout(binding = 0) buffer Data { uint words[]; };
+        #define MATRIX(use) coopmat<uint, gl_ScopeSubgroup, side, side, use>
+        void main() {
+          MATRIX(gl_MatrixUseA) a;
+          MATRIX(gl_MatrixUseB) b;
+          coopMatLoad(a, words, 0, side, gl_CooperativeMatrixLayoutRowMajor);
+          coopMatLoad(b, words, 0, side, gl_CooperativeMatrixLayoutRowMajor);
+          MATRIX(gl_MatrixUseAccumulator) c = coopMatMulAdd(a, b, MATRIX(gl_MatrixUseAccumulator)(100));
+          for (int i = 0; i < c.length(); i++) c[i] += 1000;
+          coopMatStore(c, words, 4, side, gl_CooperativeMatrixLayoutRowMajor);
+        }";
+    let sandbox = Sandbox::new();
+    sandbox.write("square.spv", tepui_testing::to_bytes(&tepui_testing::compile_glsl("comp", source)));
+    let write_job = |size: u32| {
+        let buffers = r#""buffers": [{"name": "data", "binding": 0, "u32": [1, 2, 3, 4, 0, 0, 0, 0]}]"#;
+        let expect = r#""expect": [{"name": "data", "at": 16, "u32": [1107, 1110, 1115, 1122]}]"#;
+        sandbox.write(
+            "job.json",
+            format!(r#"{{"subgroup_size": {size}, "spec": {{"0": 2}}, {buffers}, {expect}}}"#),
+        );
+    };
+    for (size, options) in [(1, ""), (8, ""), (2, " -O --lower-io")] {
+        write_job(size);
+        sandbox.run(0, &format!("run square.spv --job job.json --strict{options}"));
+    }
+    write_job(16);
+    sandbox.run(1, "run square.spv --job job.json").says("width of 8 must be a multiple of");
+}
