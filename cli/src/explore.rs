@@ -71,8 +71,9 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if let Some(Some(path)) = &arguments.against {
         (*after.module_mut(), after_path) = (files::read_module(path)?, path);
     }
-    passes.run(after_path, after.module_mut())?;
-    passes.bind_address_table(after_path, &after.module().clone(), after.job_mut())?;
+    let mut module = std::mem::take(after.module_mut());
+    passes.run_for_job(after_path, &mut module, after.job_mut())?;
+    *after.module_mut() = module;
     let compared =
         arguments.compare.as_ref().map(|name| search_options::read_model(name, &after, &mut in_use));
     let compared = compared.transpose()?;

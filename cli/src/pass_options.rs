@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use tepui::exec::Job;
-use tepui::ir::{Binding, Mode, Modes};
+use tepui::ir::{Binding, Mode, Modes, Op};
 use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
 use tepui::opt::SpecValue;
 use tepui::spirv::back::prepare::PASS_NAMES;
@@ -185,8 +185,8 @@ impl PassOptions {
         Ok(passes)
     }
 
-    fn checked_passes(&self, writes_spirv: bool) -> Result<Passes<'_>, Failure> {
-        let mut pipeline = Pipeline::standard(self.options()?);
+    fn pipeline(&self, options: Options) -> Result<Pipeline, Failure> {
+        let mut pipeline = Pipeline::standard(options);
         let removes_variables = self.optimize
             || self.target.is_some()
             || self.passes.iter().any(|name| name == "optimize" || name == "remove-dead-variables");
@@ -205,7 +205,16 @@ impl PassOptions {
             }
         }
         self.skip_pass.iter().for_each(|name| _ = pipeline.skip(name));
-        let passes = Passes { options: self, pipeline };
+        Ok(pipeline)
+    }
+
+    fn checked_passes(&self, writes_spirv: bool) -> Result<Passes<'_>, Failure> {
+        if writes_spirv && self.target.is_some() {
+            return Err(Failure::usage(
+                "--target gives code for a back end, which SPIR-V cannot hold; add --emit text or --emit binary",
+            ));
+        }
+        let passes = Passes { options: self, pipeline: self.pipeline(self.options()?)? };
         let is_idle =
             |name: &str| name != "all" && !passes.has(name) && !(writes_spirv && PASS_NAMES.contains(&name));
         if let Some(idle) = self.print_after.iter().find(|name| is_idle(name)) {
@@ -274,13 +283,17 @@ impl Passes<'_> {
         self.pipeline.passes().any(|pass| pass == name)
     }
 
-    /// Gives a job the address table, if the passes have made its module need one.
-    pub(crate) fn bind_address_table(
-        &self,
-        path: &Path,
-        module: &Module,
-        job: &mut Job,
-    ) -> Result<(), Failure> {
+    /// Runs them on a module that is to run a job, and gives the job the address table if the module then needs one.
+    pub(crate) fn run_for_job(&self, path: &Path, module: &mut Module, job: &mut Job) -> Result<(), Failure> {
+        let mut options = self.options.options()?;
+        if let Some(back_end) = &mut options.back_end {
+            // A back end's code is for one subgroup size and one set of constants. A job finds images by their bindings.
+            (back_end.subgroup_size, back_end.lower_handles) = (Some(job.subgroup_size), false);
+            options.spec.splice(..0, spec_values_of(job, module));
+            self.watch(&self.options.pipeline(options)?, path, module)?;
+        } else {
+            self.run(path, module)?;
+        }
         let Some(table) = self.options.address_table else { return Ok(()) };
         let entries = tepui::lower::address_table(module).map_err(|error| Failure::in_file(path, error))?;
         job.add_address_table(table, entries);
@@ -324,6 +337,15 @@ impl Passes<'_> {
             _ => Failure::in_file(path, error),
         })
     }
+}
+
+/// The job's values for the specialization constants that the module has.
+pub(crate) fn spec_values_of(job: &Job, module: &Module) -> Vec<(u32, SpecValue)> {
+    let given = |inst| match module.op(inst) {
+        Op::SpecConstant(id) => Some((id, SpecValue::Bits(*job.spec.get(&id)?))),
+        _ => None,
+    };
+    module.insts(module.globals()).filter_map(given).collect()
 }
 
 fn milliseconds(time: Duration) -> String {

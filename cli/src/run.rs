@@ -2,14 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use tepui::ir::{Error, Op};
-use tepui::opt::SpecValue;
+use tepui::ir::Error;
 use tepui::{Module, exec, lower, opt};
 
 use crate::failure::{Failure, note};
 use crate::files;
 use crate::in_use::FilesInUse;
-use crate::pass_options::PassOptions;
+use crate::pass_options::{PassOptions, spec_values_of};
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -43,12 +42,11 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     // Any application may enable robust buffer access, which makes an access outside a buffer valid.
     job.robust_buffer_access = !arguments.strict;
     let mut module = files::read_module(input)?;
-    passes.run(input, &mut module)?;
+    let own_buffers = job.buffers.len();
+    passes.run_for_job(input, &mut module, &mut job)?;
     if lower::has_cooperative_matrices(&module) {
         lower_matrices(&mut module, &job).map_err(|error| Failure::in_file(input, error))?;
     }
-    let own_buffers = job.buffers.len();
-    passes.bind_address_table(input, &module, &mut job)?;
 
     let to_failure = |error: exec::Error| {
         Failure::in_file(
@@ -76,12 +74,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 
 /// Lowers cooperative matrices, which the interpreter does not know, for the job's constants and subgroup size.
 fn lower_matrices(module: &mut Module, job: &exec::Job) -> Result<(), Error> {
-    let given = |inst| match module.op(inst) {
-        Op::SpecConstant(id) => Some((id, SpecValue::Bits(*job.spec.get(&id)?))),
-        _ => None,
-    };
-    let values: Vec<_> = module.insts(module.globals()).filter_map(given).collect();
-    opt::specialize(module, &values)?;
+    opt::specialize(module, &spec_values_of(job, module))?;
     opt::specialize_to_defaults(module)?;
     lower::lower_cooperative_matrices(module, job.subgroup_size)?;
 

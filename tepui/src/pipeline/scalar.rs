@@ -1,7 +1,7 @@
 //! The built-in target `scalar`: a typical GPU, described as any driver would describe its own.
 
 use super::{BackEnd, Options};
-use crate::ir::{AluOp, Op};
+use crate::ir::{AluOp, Modes, Op};
 use crate::lower::{AccessLimits, Features, Target};
 use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA};
 
@@ -49,6 +49,9 @@ impl Options {
             back_end: Some(BackEnd {
                 subgroup_size: Some(32),
                 has_subgroup_op: |_| true,
+                combine_uniform_atomics: true,
+                lower_cooperative_matrices: true,
+                uniform_descriptors: Modes::UBO | Modes::SSBO | Modes::UNIFORM,
                 ..BackEnd::default()
             }),
             ..Self::default()
