@@ -214,6 +214,16 @@ pub struct Binding {
     pub binding: u32,
 }
 
+impl Binding {
+    /// The sum of the sets and of the bindings, if both fit.
+    pub fn checked_add(self, other: Self) -> Option<Self> {
+        Some(Self {
+            set: self.set.checked_add(other.set)?,
+            binding: self.binding.checked_add(other.binding)?,
+        })
+    }
+}
+
 impl fmt::Display for Binding {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         write!(f, "{}:{}", self.set, self.binding)
@@ -393,5 +403,12 @@ impl EntryPoint {
             sample_shading: false,
             modes: Vec::new(),
         }
+    }
+
+    /// Whether its invocations come in quads, across which they can take derivatives.
+    pub fn has_derivatives(&self) -> bool {
+        use ExecutionModeKind as Kind;
+        let groups = [Kind::DerivativeGroupQuadsKHR, Kind::DerivativeGroupLinearKHR];
+        self.stage == Stage::Fragment || self.modes.iter().any(|mode| groups.contains(&mode.kind))
     }
 }

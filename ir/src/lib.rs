@@ -46,6 +46,7 @@ mod pass;
 mod reuse;
 mod side_table;
 mod storage_only;
+mod texel;
 mod text;
 mod types;
 mod validate;
@@ -76,6 +77,7 @@ pub use pass::{Progress, Properties};
 pub use reuse::{Reusable, Storable};
 pub use side_table::SideTable;
 pub use storage_only::StorageOnlyTypes;
+pub use texel::{CompareOp, TexelEncoding, TexelLayout};
 pub use text::ParseError;
 pub use types::{
     Dimension, Extent, FloatFormat, ImageType, ImageUsage, MatrixLayout, Member, OpaqueType, Permission,

@@ -75,6 +75,7 @@ impl<'a> Program<'a> {
         Ok(Self {
             module,
             job,
+            entry,
             stage: entry.stage,
             workgroup_size,
             steps,

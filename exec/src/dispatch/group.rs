@@ -7,6 +7,7 @@
 use tepui_ir::{Op, Scope, Traits};
 
 use super::context::RunContext;
+use super::device::DeviceHost;
 use super::uniformity::UniformValues;
 use super::{image, subgroup};
 use crate::error::{Error, Fault, FindingKind, InvocationId};
@@ -60,7 +61,7 @@ impl Group {
 
         let size = program.job.subgroup_size as usize;
         let size = if program.stage == tepui_ir::Stage::Fragment { size.max(4) } else { size };
-        self.members.chunks_mut(size).try_for_each(|subgroup| converge(program, subgroup))?;
+        self.members.chunks_mut(size).try_for_each(|subgroup| converge(&run.device, subgroup))?;
         if self.members.iter().all(|member| member.status != WaitStatus::Ready) {
             self.release_barrier(program)?;
         }
@@ -92,7 +93,7 @@ impl Group {
     }
 }
 
-fn converge(program: &Program<'_>, subgroup: &mut [GroupMember]) -> Result<(), Error> {
+fn converge(device: &DeviceHost<'_>, subgroup: &mut [GroupMember]) -> Result<(), Error> {
     if subgroup.iter().all(|member| member.status != WaitStatus::AtSubgroupOp) {
         return Ok(());
     }
@@ -106,7 +107,10 @@ fn converge(program: &Program<'_>, subgroup: &mut [GroupMember]) -> Result<(), E
         .iter_mut()
         .map(|member| if is_there(member) { member.state.as_deref_mut() } else { None })
         .collect();
-    subgroup::execute(program, &mut lanes)?;
+    match lanes.iter().flatten().next().map(|state| state.request(device.program).op) {
+        Some(Op::Image(op)) => image::execute_in_quads(device, &mut lanes, op)?,
+        _ => subgroup::execute(device.program, &mut lanes)?,
+    }
     subgroup.iter_mut().filter(|member| is_there(member)).for_each(GroupMember::release);
     Ok(())
 }
@@ -163,6 +167,9 @@ fn serve(run: &mut RunContext<'_, '_>, state: &mut ThreadState) -> Result<WaitSt
             Some(Scope::Workgroup) => return Ok(WaitStatus::AtBarrier),
             Some(scope) => return Err(Fault::unsupported(format!("a control barrier at {scope} scope"))),
         },
+        Op::Image(op) if op.takes_derivatives() && program.entry.has_derivatives() => {
+            return Ok(WaitStatus::AtSubgroupOp);
+        }
         Op::Image(op) => {
             run.counters.polls += u64::from(op.op == tepui_ir::ImageOp::Read);
             image::execute(device, state, op)?;

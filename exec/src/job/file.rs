@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use tepui_ir::{BuiltIn, ImageFormat};
+use tepui_ir::{BuiltIn, CompareOp, ImageFormat};
 
 use super::{BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
 use crate::error::Error;
@@ -102,6 +102,8 @@ struct PointerFile {
 struct ImageFile {
     format: String,
     size: Vec<u32>,
+    layers: Option<u32>,
+    levels: Option<u32>,
 }
 
 #[derive(Deserialize)]
@@ -114,8 +116,22 @@ struct SamplerFile {
     element: u32,
     #[serde(default)]
     linear: bool,
+    linear_min: Option<bool>,
+    #[serde(default)]
+    linear_mip: bool,
     #[serde(default)]
     repeat: bool,
+    #[serde(default)]
+    mirror: bool,
+    border: Option<[f32; 4]>,
+    #[serde(default)]
+    non_seamless: bool,
+    #[serde(default)]
+    lod_bias: f32,
+    #[serde(default)]
+    min_lod: f32,
+    max_lod: Option<f32>,
+    compare: Option<String>,
     handle: Option<u64>,
 }
 
@@ -176,7 +192,7 @@ impl JobFile {
                 .map_err(under("push_constants"))?
                 .map_or(Vec::new(), |read| read.1),
             buffers: each("buffers", self.buffers, BufferFile::read)?,
-            samplers: distinct("samplers", each("samplers", self.samplers, |file| Ok(file.read()))?)?,
+            samplers: distinct("samplers", each("samplers", self.samplers, SamplerFile::read)?)?,
             inputs: distinct("inputs", each("inputs", self.inputs, InputFile::read)?)?,
             expect: each("expect", self.expect, ExpectationFile::read)?,
             ..default
@@ -207,14 +223,32 @@ impl ImageFile {
     fn read(self) -> Result<Image, String> {
         let format = ImageFormat::from_name(&self.format)
             .ok_or_else(|| format!("`{}` is no image format; they are spelled like `Rgba8`", self.format))?;
-        Ok(Image { format, size: axes(&self.size).map_err(under("size"))? })
+        let (layers, levels) = (self.layers.unwrap_or(1), self.levels.unwrap_or(1));
+        Ok(Image { format, size: axes(&self.size).map_err(under("size"))?, layers, levels })
     }
 }
 
 impl SamplerFile {
-    fn read(self) -> (Descriptor, Sampler) {
-        let descriptor = Descriptor::new(self.set, self.binding, self.element);
-        (descriptor, Sampler { linear: self.linear, repeat: self.repeat, handle: self.handle })
+    fn read(self) -> Result<(Descriptor, Sampler), String> {
+        let named = |name: String| {
+            CompareOp::from_name(&name)
+                .ok_or_else(|| format!("`{name}` is no comparison; they are spelled like `less_or_equal`"))
+        };
+        let sampler = Sampler {
+            linear: self.linear,
+            linear_min: self.linear_min,
+            linear_mip: self.linear_mip,
+            repeat: self.repeat,
+            mirror: self.mirror,
+            border: self.border,
+            non_seamless: self.non_seamless,
+            lod_bias: self.lod_bias,
+            min_lod: self.min_lod,
+            max_lod: self.max_lod,
+            compare: self.compare.map(named).transpose()?.unwrap_or_default(),
+            handle: self.handle,
+        };
+        Ok((Descriptor::new(self.set, self.binding, self.element), sampler))
     }
 }
 

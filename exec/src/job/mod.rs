@@ -1,14 +1,15 @@
 //! The job: the buffers, inputs and options that a run starts from, and the results that it must give.
 
 mod file;
+mod image;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use tepui_ir::{Binding, BuiltIn, Descriptor, ImageFormat};
+use tepui_ir::{Binding, BuiltIn, Descriptor};
 
 use crate::error::Error;
-use crate::texel;
+pub use image::{Image, Sampler};
 
 /// The inputs of a run, and what it should end with. [`Job::parse`] reads one from JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -104,35 +105,6 @@ impl Buffer {
     pub fn bound_at(self, set: u32, binding: u32) -> Self {
         Self { descriptor: Some(Descriptor::new(set, binding, 0)), ..self }
     }
-}
-
-/// An image with one level and one sample, whose texels lie row by row with no gaps.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Image {
-    /// The format of a texel.
-    pub format: ImageFormat,
-    /// Its texels along each axis. Layers and the faces of cubes take the axis after its own.
-    pub size: [u32; 3],
-}
-
-impl Image {
-    /// An image of that format and size.
-    pub fn new(format: ImageFormat, size: [u32; 3]) -> Self {
-        Self { format, size }
-    }
-}
-
-/// How an image is sampled. A comparison passes when the reference is at most the texel.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-#[non_exhaustive]
-pub struct Sampler {
-    /// Whether it blends neighbouring texels, rather than take the nearest.
-    pub linear: bool,
-    /// Whether coordinates wrap around, rather than stop at the edge.
-    pub repeat: bool,
-    /// The number that a `handle_at` finds it by.
-    pub handle: Option<u64>,
 }
 
 /// An input or an output of a vertex or fragment shader: a variable, or a member of a block.
@@ -281,9 +253,11 @@ impl Job {
                 }
             }
             if let Some(image) = image {
-                texel::check_size(image.format, image.size, bytes.len())
-                    .map_err(|cause| Error::Job(format!("image `{name}` {cause}")))?;
+                image.validate(bytes.len()).map_err(|cause| Error::Job(format!("image `{name}` {cause}")))?;
             }
+        }
+        for (descriptor, sampler) in &self.samplers {
+            sampler.validate().map_err(|cause| Error::Job(format!("the sampler at {descriptor} {cause}")))?;
         }
         Ok(())
     }

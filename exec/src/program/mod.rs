@@ -10,7 +10,7 @@ pub(crate) mod step;
 
 use std::ops::Range;
 
-use tepui_ir::{Inst, Module, Stage, Type};
+use tepui_ir::{EntryPoint, Inst, Module, Stage, Type};
 
 use crate::error::{Error, Fault, FaultCause, Finding, FindingKind, InvocationId};
 use crate::job::{Job, Port, Sampler};
@@ -22,6 +22,7 @@ use step::{Register, Step, StepIndex};
 pub struct Program<'a> {
     pub(crate) module: &'a Module,
     pub(crate) job: &'a Job,
+    pub(crate) entry: &'a EntryPoint,
     pub(crate) stage: Stage,
     pub(crate) workgroup_size: [u32; 3],
     /// The code of all functions. The entry point starts at the first step.

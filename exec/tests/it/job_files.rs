@@ -54,6 +54,24 @@ fn a_bad_job_is_refused_by_name() {
             buffer(r#""zeros": 8, "image": {"format": "Rgba8", "size": [3]}"#),
             "image `a` has 8 bytes, but its size and format need 12",
         ),
+        (
+            buffer(r#""zeros": 8, "image": {"format": "R8", "size": [5, 2], "layers": 3, "levels": 3}"#),
+            "image `a` has 8 bytes, but its size and format need 39",
+        ),
+        (
+            buffer(r#""zeros": 8, "image": {"format": "R8", "size": [7], "levels": 4}"#),
+            "image `a` has 4 levels, but its size allows 1 to 3",
+        ),
+        (top(r#""samplers": [{"binding": 0, "compare": "<"}]"#), "samplers[0]: `<` is no comparison"),
+        (
+            top(r#""samplers": [{"binding": 0, "min_lod": 2, "max_lod": 1}]"#),
+            "a `max_lod` below its `min_lod`",
+        ),
+        (top(r#""samplers": [{"binding": 0, "lod_bias": 1e99}]"#), "no finite f32"),
+        (
+            top(r#""samplers": [{"binding": 3, "repeat": true, "border": [0, 0, 0, 0]}]"#),
+            "the sampler at set 0, binding 3 has a `border`",
+        ),
     ] {
         let error = Job::parse(&text).expect_err(&text).to_string();
         assert!(error.contains(message), "{text} gives: {error}");

@@ -294,6 +294,22 @@ named_enum! {
     }
 }
 
+impl Dimension {
+    /// The axes along which an image has a size, apart from its layers. A cube has the two of a face.
+    pub fn axes(self) -> u32 {
+        match self {
+            Self::D1 | Self::Buffer => 1,
+            Self::D3 => 3,
+            _ => 2,
+        }
+    }
+
+    /// The lanes of a coordinate, apart from any layer or divisor. A cube takes a direction.
+    pub fn coordinates(self) -> u32 {
+        if self == Self::Cube { 3 } else { self.axes() }
+    }
+}
+
 /// How an image is used.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]

@@ -1,6 +1,7 @@
 //! Runs compute shaders on lavapipe, Mesa's Vulkan driver for CPUs.
 
 mod device;
+mod images;
 
 use std::collections::BTreeMap;
 use std::ffi::CString;
@@ -12,6 +13,7 @@ use tepui_exec::{Buffer, Job};
 
 use crate::{LayoutRules, assert_valid, to_bytes, to_words};
 use device::Device;
+use images::BoundImage;
 
 const SETS: u32 = 8;
 const PUSH_CONSTANT_BYTES: u32 = 256;
@@ -20,9 +22,10 @@ const TIME_LIMIT: Duration = Duration::from_secs(60);
 const SLACK: usize = 64;
 
 /// Validates the module, runs the job and gives the buffers' contents. It does not check `job.expect`.
+///
+/// A sampled image is bound together with the job's sampler at the same descriptor. Samplers have no descriptors of their own.
 #[track_caller]
 pub fn run(words: &[u32], job: &Job) -> Outcome {
-    assert!(job.buffers.iter().all(|buffer| buffer.image.is_none()), "the driver is given no images");
     assert_eq!(job.subgroup_size, 8, "the driver has subgroups of 8");
     // The driver may do anything with an invalid module, such as crash the whole test binary.
     assert_valid(words, LayoutRules::Scalar);
@@ -65,6 +68,8 @@ impl Outcome {
 struct Mapped {
     handle: vk::Buffer,
     bytes: *mut u8,
+    /// The image that its bytes are copied to and from.
+    image: Option<BoundImage>,
 }
 
 type Cleanup = Box<dyn FnOnce(&ash::Device)>;
@@ -81,8 +86,12 @@ impl Drop for Dispatch {
     }
 }
 
-fn descriptor_type(buffer: &Buffer) -> vk::DescriptorType {
-    if buffer.uniform { vk::DescriptorType::UNIFORM_BUFFER } else { vk::DescriptorType::STORAGE_BUFFER }
+fn descriptor_type(buffer: &Buffer, mapped: &Mapped) -> vk::DescriptorType {
+    match &mapped.image {
+        Some(image) => image.descriptor_type,
+        None if buffer.uniform => vk::DescriptorType::UNIFORM_BUFFER,
+        None => vk::DescriptorType::STORAGE_BUFFER,
+    }
 }
 
 #[expect(unsafe_op_in_unsafe_fn, reason = "nearly every line is a Vulkan call")]
@@ -99,7 +108,9 @@ impl Dispatch {
 
     unsafe fn run(&mut self, words: &[u32], job: &Job) -> VkResult<Outcome> {
         let api = &self.device.api;
-        let mapped = job.buffers.iter().map(|buffer| self.buffer(buffer)).collect::<VkResult<Vec<_>>>()?;
+        let mut mapped =
+            job.buffers.iter().map(|buffer| self.buffer(buffer)).collect::<VkResult<Vec<_>>>()?;
+        self.images(words, job, &mut mapped)?;
         for (buffer, holder) in job.buffers.iter().zip(&mapped) {
             for (at, name) in &buffer.pointers {
                 assert!(at + 8 <= buffer.bytes.len(), "a pointer lies outside `{}`", buffer.name);
@@ -112,6 +123,7 @@ impl Dispatch {
         let (layout, sets) = self.descriptors(job, &mapped)?;
         let pipeline = self.pipeline(words, job, layout)?;
         self.submit(|commands| {
+            images::upload(api, commands, &mapped);
             let compute = vk::PipelineBindPoint::COMPUTE;
             api.cmd_bind_pipeline(commands, compute, pipeline);
             api.cmd_bind_descriptor_sets(commands, compute, layout, 0, &sets, &[]);
@@ -121,6 +133,7 @@ impl Dispatch {
             api.cmd_push_constants(commands, layout, vk::ShaderStageFlags::COMPUTE, 0, &constants);
             let [x, y, z] = job.workgroups;
             api.cmd_dispatch(commands, x, y, z);
+            images::download(api, commands, &mapped);
         })?;
         let contents = job.buffers.iter().zip(&mapped).map(|(buffer, mapped)| {
             (buffer.name.clone(), std::slice::from_raw_parts(mapped.bytes, buffer.bytes.len()).to_vec())
@@ -132,7 +145,11 @@ impl Dispatch {
         use vk::BufferUsageFlags as Usage;
         let api = &self.device.api;
         let size = buffer.bytes.len() + SLACK;
-        let usage = Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER | Usage::SHADER_DEVICE_ADDRESS;
+        let usage = Usage::STORAGE_BUFFER
+            | Usage::UNIFORM_BUFFER
+            | Usage::SHADER_DEVICE_ADDRESS
+            | Usage::TRANSFER_SRC
+            | Usage::TRANSFER_DST;
         let info = vk::BufferCreateInfo::default().size(size as u64).usage(usage);
         let handle = self.own(api.create_buffer(&info, None)?, ash::Device::destroy_buffer);
         let mut flags = vk::MemoryAllocateFlagsInfo::default().flags(vk::MemoryAllocateFlags::DEVICE_ADDRESS);
@@ -145,16 +162,21 @@ impl Dispatch {
         let bytes = api.map_memory(memory, 0, vk::WHOLE_SIZE, vk::MemoryMapFlags::empty())?.cast::<u8>();
         bytes.write_bytes(0, size);
         bytes.copy_from_nonoverlapping(buffer.bytes.as_ptr(), buffer.bytes.len());
-        Ok(Mapped { handle, bytes })
+        Ok(Mapped { handle, bytes, image: None })
     }
 
-    unsafe fn set_layout(&mut self, job: &Job, wanted: u32) -> VkResult<vk::DescriptorSetLayout> {
+    unsafe fn set_layout(
+        &mut self,
+        job: &Job,
+        mapped: &[Mapped],
+        wanted: u32,
+    ) -> VkResult<vk::DescriptorSetLayout> {
         let mut bindings = BTreeMap::new();
-        for buffer in &job.buffers {
+        for (buffer, mapped) in job.buffers.iter().zip(mapped) {
             let Some(at) = buffer.descriptor.filter(|at| at.binding.set == wanted) else { continue };
             let first = vk::DescriptorSetLayoutBinding::default()
                 .binding(at.binding.binding)
-                .descriptor_type(descriptor_type(buffer))
+                .descriptor_type(descriptor_type(buffer, mapped))
                 .stage_flags(vk::ShaderStageFlags::COMPUTE);
             let binding = bindings.entry(at.binding).or_insert(first);
             binding.descriptor_count = binding.descriptor_count.max(at.element + 1);
@@ -171,15 +193,20 @@ impl Dispatch {
         mapped: &[Mapped],
     ) -> VkResult<(vk::PipelineLayout, Vec<vk::DescriptorSet>)> {
         let api = &self.device.api;
-        let layouts = (0..SETS).map(|set| self.set_layout(job, set)).collect::<VkResult<Vec<_>>>()?;
+        let layouts = (0..SETS).map(|set| self.set_layout(job, mapped, set)).collect::<VkResult<Vec<_>>>()?;
         let stage_flags = vk::ShaderStageFlags::COMPUTE;
         let ranges = [vk::PushConstantRange { stage_flags, offset: 0, size: PUSH_CONSTANT_BYTES }];
         let info =
             vk::PipelineLayoutCreateInfo::default().set_layouts(&layouts).push_constant_ranges(&ranges);
         let layout = self.own(api.create_pipeline_layout(&info, None)?, ash::Device::destroy_pipeline_layout);
 
-        let sizes = [vk::DescriptorType::STORAGE_BUFFER, vk::DescriptorType::UNIFORM_BUFFER]
-            .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 1024 });
+        let sizes = [
+            vk::DescriptorType::STORAGE_BUFFER,
+            vk::DescriptorType::UNIFORM_BUFFER,
+            vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
+            vk::DescriptorType::STORAGE_IMAGE,
+        ]
+        .map(|ty| vk::DescriptorPoolSize { ty, descriptor_count: 1024 });
         let info = vk::DescriptorPoolCreateInfo::default().max_sets(SETS).pool_sizes(&sizes);
         let pool = self.own(api.create_descriptor_pool(&info, None)?, ash::Device::destroy_descriptor_pool);
         let info = vk::DescriptorSetAllocateInfo::default().descriptor_pool(pool).set_layouts(&layouts);
@@ -193,8 +220,11 @@ impl Dispatch {
                 .dst_set(sets[at.binding.set as usize])
                 .dst_binding(at.binding.binding)
                 .dst_array_element(at.element)
-                .descriptor_type(descriptor_type(buffer))
-                .buffer_info(&info);
+                .descriptor_type(descriptor_type(buffer, mapped));
+            let write = match &mapped.image {
+                Some(image) => write.image_info(std::slice::from_ref(&image.info)),
+                None => write.buffer_info(&info),
+            };
             api.update_descriptor_sets(&[write], &[]);
         }
         Ok((layout, sets))
@@ -237,9 +267,9 @@ impl Dispatch {
         api.begin_command_buffer(commands[0], &vk::CommandBufferBeginInfo::default())?;
         record(commands[0]);
         let barrier = vk::MemoryBarrier::default()
-            .src_access_mask(vk::AccessFlags::SHADER_WRITE)
+            .src_access_mask(vk::AccessFlags::MEMORY_WRITE)
             .dst_access_mask(vk::AccessFlags::HOST_READ);
-        let (from, to) = (vk::PipelineStageFlags::COMPUTE_SHADER, vk::PipelineStageFlags::HOST);
+        let (from, to) = (vk::PipelineStageFlags::ALL_COMMANDS, vk::PipelineStageFlags::HOST);
         api.cmd_pipeline_barrier(commands[0], from, to, vk::DependencyFlags::empty(), &[barrier], &[], &[]);
         api.end_command_buffer(commands[0])?;
 

@@ -1,50 +1,46 @@
-//! Runs image operations. An image is one of the job's buffers, and has one level and one sample.
+//! Runs image operations. An image is one of the job's buffers, and has one sample.
 
+mod cube;
+mod filter;
 mod sample;
 mod view;
 
-use tepui_ir::{Dimension, ImageOp, ImageOperands};
+use tepui_ir::{Dimension, Image, ImageOp, ImageOperands};
 
 use super::device::DeviceHost;
-use crate::error::{Fault, FindingKind};
+use crate::error::{Error, Fault, FindingKind};
 use crate::machine::state::ThreadState;
 use crate::memory::Cell;
 use crate::program::{Program, pointer};
 use crate::texel::{Component, encode_float};
-use view::{ImageView, integers};
+use sample::{Gradients, Sampling};
+use view::{ImageView, Texel, integers, option};
 
-pub(crate) fn execute(
-    device: &mut DeviceHost<'_>,
-    state: &mut ThreadState,
-    op: tepui_ir::Image,
-) -> Result<(), Fault> {
-    if op.sparse
-        || op.op == ImageOp::Lod
-        || op.options.intersects(ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS)
-    {
-        return Err(Fault::unsupported("sparse residency, level queries and gathers with four offsets"));
-    }
-    let (view, request) = (ImageView::new(device.program, state)?, state.request(device.program));
-    let option =
-        |options: [ImageOperands; 2]| match options.into_iter().find_map(|option| op.operand_of(option)) {
-            Some(index) => integers(state, request.operands[index]),
-            None => Ok([0; 3]),
-        };
-    let shift = option([ImageOperands::CONST_OFFSET, ImageOperands::OFFSET])?;
+/// Runs an operation that needs no other invocation.
+pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: Image) -> Result<(), Fault> {
+    let program = device.program;
+    let (view, request) = (view_for(program, state, op)?, state.request(program));
     let count = |count: u32| Some(Component::Integer(count.into()));
     let texel = match op.op {
-        ImageOp::Levels | ImageOp::Samples => [count(1); 4],
+        ImageOp::Levels => [count(view.levels()); 4],
+        ImageOp::Samples => [count(1); 4],
         ImageOp::Size | ImageOp::SizeAtLevel => {
-            let [width, height, depth] = view.size;
+            let level =
+                request.operands.get(1).map_or(Some(0), |&level| view.level(integers(state, level).ok()?[0]));
             let faces = if view.ty.dimension == Dimension::Cube { 6 } else { 1 };
-            let has_level = request.operands.get(1).is_none_or(|&level| state.cells(level)[0] == Cell::ZERO);
-            [width, height, depth / faces, 0].map(|size| count(size).filter(|_| has_level))
+            let size = level.map(|level| view.size(level));
+            size.map_or([None; 4], |[width, height, depth]| [width, height, depth / faces, 0].map(count))
         }
-        ImageOp::Sample | ImageOp::Gather => sample::sample(device, state, &view, op, shift)?,
+        ImageOp::Sample | ImageOp::Gather | ImageOp::Lod => {
+            Sampling { program, state, op }.run(device, &view, None)?
+        }
         _ => {
+            let option = |options| option(program, state, op, options);
+            let shift = option(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET)?;
             let at = view.texel_at(state, request.operands[1], shift)?;
-            let is_first = option([ImageOperands::LOD, ImageOperands::SAMPLE])? == [0; 3];
-            match (view.offset(at).filter(|_| is_first), op.op) {
+            let (level, sample) = (option(ImageOperands::LOD)?[0], option(ImageOperands::SAMPLE)?[0]);
+            let offset = view.level(level).filter(|_| sample == 0).and_then(|level| view.offset(level, at));
+            match (offset, op.op) {
                 (_, ImageOp::Write) if state.is_helper => [None; 4],
                 (Some(offset), ImageOp::Write) => {
                     view.write(device, state, offset, request.operands[2]);
@@ -53,13 +49,56 @@ pub(crate) fn execute(
                 (Some(offset), _) => view.read(device, offset),
                 // Vulkan allows it: a write is dropped, and a read is undefined.
                 (None, _) => {
-                    device.warn(state.next, FindingKind::OutOfBounds, || view.outside(at));
+                    device.warn(state.next, FindingKind::OutOfBounds, || view.outside(level, at));
                     [None; 4]
                 }
             }
         }
     };
-    for &result in &request.results {
+    set_results(program, state, texel);
+    Ok(())
+}
+
+/// Runs an operation that takes derivatives, for the invocations that have converged at it. An inactive one is `None`.
+pub(crate) fn execute_in_quads(
+    device: &DeviceHost<'_>,
+    lanes: &mut [Option<&mut ThreadState>],
+    op: Image,
+) -> Result<(), Error> {
+    let program = device.program;
+    for quad in lanes.chunks_mut(4) {
+        let (mut views, mut coordinates) = ([const { None }; 4], [None; 4]);
+        for (lane, state) in quad.iter().enumerate() {
+            let Some(state) = state else { continue };
+            let view = view_for(program, state, op).map_err(|fault| state.report(program, fault))?;
+            (coordinates[lane], views[lane]) =
+                (Sampling { program, state, op }.coordinate(&view), Some(view));
+        }
+        for (lane, (state, view)) in quad.iter_mut().zip(views).enumerate() {
+            let (Some(state), Some(view)) = (state, view) else { continue };
+            let texel = Sampling { program, state, op }.run(device, &view, differences(coordinates, lane));
+            let texel = texel.map_err(|fault| state.report(program, fault))?;
+            set_results(program, state, texel);
+        }
+    }
+    Ok(())
+}
+
+/// The differences within a lane's own row and column, as `derivative.x` and `derivative.y` take them.
+fn differences(quad: [Option<[f64; 3]>; 4], lane: usize) -> Option<Gradients> {
+    let along = |step: usize| {
+        let (from, to) = (quad[lane & !step]?, quad[lane | step]?);
+        Some([0, 1, 2].map(|axis| to[axis] - from[axis]))
+    };
+    Some([along(1)?, along(2)?])
+}
+
+fn view_for<'a>(program: &'a Program<'_>, state: &ThreadState, op: Image) -> Result<ImageView<'a>, Fault> {
+    if op.sparse { Err(Fault::unsupported("sparse residency")) } else { ImageView::new(program, state) }
+}
+
+fn set_results(program: &Program<'_>, state: &mut ThreadState, texel: Texel) {
+    for &result in &state.request(program).results {
         for (cell, component) in state.registers[result.range()].iter_mut().zip(texel) {
             *cell = match component {
                 Some(Component::Integer(bits)) => Cell::of(bits, result.mask(0), true),
@@ -70,15 +109,14 @@ pub(crate) fn execute(
             };
         }
     }
-    Ok(())
 }
 
 pub(crate) fn texel_pointer(program: &Program<'_>, state: &mut ThreadState) -> Result<(), Fault> {
     let (view, request) = (ImageView::new(program, state)?, state.request(program));
     let at = view.texel_at(state, request.operands[1], [0; 3])?;
     let is_first = !view.ty.multisampled || integers(state, request.operands[2])? == [0; 3];
-    let offset = view.offset(at).filter(|_| is_first);
-    let offset = offset.ok_or_else(|| Fault::new(FindingKind::OutOfBounds, view.outside(at)))?;
+    let offset = view.offset(0, at).filter(|_| is_first);
+    let offset = offset.ok_or_else(|| Fault::new(FindingKind::OutOfBounds, view.outside(0, at)))?;
     state.registers[request.results[0].start] =
         pointer::moved(state.cells(request.operands[0])[0], offset as i64);
     Ok(())

@@ -1,14 +1,15 @@
 //! Finds the texels of an image in its buffer, and reads and writes them.
 
-use tepui_ir::{Dimension, ImageType};
+use tepui_ir::{Dimension, ImageOperands, ImageType, ImageUsage, TexelEncoding, TexelLayout};
 
 use crate::dispatch::device::DeviceHost;
 use crate::error::{Fault, FindingKind};
+use crate::job::Image;
 use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Cell, Memory, low_bits};
 use crate::program::step::Span;
 use crate::program::{Program, pointer};
-use crate::texel::{Component, Format, decode_float};
+use crate::texel::{Component, decode, decode_float, encode};
 
 /// The components of a texel. An undefined one is `None`.
 pub(super) type Texel = [Option<Component>; 4];
@@ -17,8 +18,8 @@ pub(super) type Texel = [Option<Component>; 4];
 pub(super) struct ImageView<'a> {
     name: &'a str,
     memory: Memory,
-    pub(super) size: [u32; 3],
-    pub(super) format: Format,
+    image: Image,
+    pub(super) format: TexelLayout,
     pub(super) ty: ImageType,
 }
 
@@ -35,37 +36,71 @@ impl<'a> ImageView<'a> {
         let (object, memory, _) = program.target(state.cells(state.request(program).operands[0])[0])?;
         let buffer = if let Memory::Buffer(index) = memory { program.job.buffers.get(index) } else { None };
         let described =
-            buffer.and_then(|buffer| Some((buffer, buffer.image?, Format::of(buffer.image?.format)?)));
+            buffer.and_then(|buffer| Some((buffer, buffer.image?, buffer.image?.format.layout()?)));
         let Some((buffer, image, format)) = described else {
             return Err(Fault::new(
                 FindingKind::Unbound,
                 format!("the job does not make {} an image", object.name),
             ));
         };
-        if format.is_integer() != types.is_int(ty.texel) {
-            let (name, texel) = (&buffer.name, types.display(ty.texel));
-            let cause =
-                format!("image `{name}` has the format {}, which does not give {texel}", image.format);
-            return Err(Fault::new(FindingKind::Unbound, cause));
-        }
-        Ok(Self { name: &buffer.name, memory, size: image.size, format, ty })
+        // Vulkan lets a storage image be viewed in any format of its size. A shader that packs texels itself needs that.
+        let is_raw_view = |declared: &TexelLayout| {
+            ty.usage != ImageUsage::Sampled
+                && declared.encoding == TexelEncoding::Unsigned
+                && declared.size() == format.size()
+        };
+        let format = ty.format.layout().filter(is_raw_view).unwrap_or(format);
+        let view = Self { name: &buffer.name, memory, image, format, ty };
+        let (size, has_layers_in_size) =
+            (view.size(0), image.size[view.axes()..].iter().any(|&count| count > 1));
+        let misfit = if format.is_integer() != types.is_int(ty.texel) {
+            format!("has the format {}, which does not give {}", image.format, types.display(ty.texel))
+        } else if has_layers_in_size && (image.levels > 1 || image.layers > 1) {
+            format!("has more axes in its `size` than a {} image; count its layers in `layers`", ty.dimension)
+        } else if ty.dimension == Dimension::D3 && image.layers > 1 {
+            "has layers, which a d3 image cannot".into()
+        } else if ty.dimension == Dimension::Cube && (size[0] != size[1] || size[2] % 6 != 0) {
+            "is no cube, which has six square layers".into()
+        } else {
+            return Ok(view);
+        };
+        Err(Fault::new(FindingKind::Unbound, format!("image `{}` {misfit}", buffer.name)))
     }
 
     /// How many axes it has, apart from layers and faces.
     pub(super) fn axes(&self) -> usize {
-        match self.ty.dimension {
-            Dimension::D1 | Dimension::Buffer => 1,
-            Dimension::D3 => 3,
-            _ => 2,
-        }
+        self.ty.dimension.axes() as usize
     }
 
-    /// The offset of a texel's first byte, if the image has that texel.
-    pub(super) fn offset(&self, at: [i64; 3]) -> Option<usize> {
-        let index = at.iter().zip(self.size).rev().try_fold(0, |outer, (&index, count)| {
+    pub(super) fn levels(&self) -> u32 {
+        self.image.levels
+    }
+
+    /// The level with that number, if it has one.
+    pub(super) fn level(&self, number: i64) -> Option<u32> {
+        u32::try_from(number).ok().filter(|&level| level < self.levels())
+    }
+
+    /// The size of a level, with layers and faces on the axis after its own.
+    pub(super) fn size(&self, level: u32) -> [u32; 3] {
+        let mut size = self.image.size_at(level);
+        if let Some(layers) = size.get_mut(self.axes()) {
+            *layers = self.image.layers.max(*layers);
+        }
+        size
+    }
+
+    /// The texels of a level in one unit of a sampling coordinate.
+    pub(super) fn scale(&self, level: u32) -> [f64; 3] {
+        if self.ty.dimension == Dimension::Rect { [1.0; 3] } else { self.size(level).map(f64::from) }
+    }
+
+    /// The offset of a texel's first byte, if the level has that texel.
+    pub(super) fn offset(&self, level: u32, at: [i64; 3]) -> Option<usize> {
+        let index = at.iter().zip(self.size(level)).rev().try_fold(0, |outer, (&index, count)| {
             (0..count.into()).contains(&index).then(|| outer * count as usize + index as usize)
         });
-        index.map(|index| index * self.format.size())
+        index.map(|index| (self.image.texels_before(level) + index) * self.format.size())
     }
 
     /// The pieces, of up to 8 bytes, of the texel at an offset. Each comes with its first bit.
@@ -86,7 +121,7 @@ impl<'a> ImageView<'a> {
         std::array::from_fn(|index| {
             let (shift, width) = self.format.field(index);
             let field = |bits: u128| (bits >> shift) as u64 & low_bits(width);
-            (field(undefined) == 0).then(|| self.format.decode(index, field(bits)))
+            (field(undefined) == 0).then(|| decode(self.format, index, field(bits)))
         })
     }
 
@@ -100,7 +135,7 @@ impl<'a> ImageView<'a> {
                         true => Component::Integer(word),
                         false => Component::Float(decode_float(word, value.bits)),
                     };
-                    bits |= u128::from(self.format.encode(index, component)) << shift;
+                    bits |= u128::from(encode(self.format, index, component)) << shift;
                 }
                 None => undefined |= u128::from(low_bits(width)) << shift,
             }
@@ -125,11 +160,25 @@ impl<'a> ImageView<'a> {
         Ok([0, 1, 2].map(|axis| at[axis].saturating_add(shift[axis]).saturating_add([x, y, 0][axis].into())))
     }
 
-    pub(super) fn outside(&self, at: [i64; 3]) -> String {
+    pub(super) fn outside(&self, level: i64, at: [i64; 3]) -> String {
+        let (name, size, levels) = (self.name, self.size(0), self.levels());
+        let levels = if levels == 1 { "one level".into() } else { format!("{levels} levels") };
         format!(
-            "texel {at:?} is outside image `{}`, whose size is {:?}, with one level and sample",
-            self.name, self.size
+            "texel {at:?} of level {level} is outside image `{name}`, whose size is {size:?}, with {levels} and one sample"
         )
+    }
+}
+
+/// The integers of whichever of these options the instruction has, or else zeros.
+pub(super) fn option(
+    program: &Program<'_>,
+    state: &ThreadState,
+    op: tepui_ir::Image,
+    options: ImageOperands,
+) -> Result<[i64; 3], Fault> {
+    match options.iter().find_map(|option| op.operand_of(option)) {
+        Some(index) => integers(state, state.request(program).operands[index]),
+        None => Ok([0; 3]),
     }
 }
 
