@@ -106,7 +106,11 @@ fn descriptors_in(module: &Module, mut ty: Type) -> Result<u32, Error> {
 }
 
 /// The first descriptor that an access reaches, and the type there.
-fn locate(b: &mut Builder<'_>, access: Inst, chain: &Chain) -> Result<(HandleRequest, Type), Error> {
+pub(crate) fn locate(
+    b: &mut Builder<'_>,
+    access: Inst,
+    chain: &Chain,
+) -> Result<(HandleRequest, Type), Error> {
     let (mut ty, mut element) = (b[chain.variable].ty, None);
     for &step in &chain.steps {
         let TypeKind::Array { element: inner, .. } = b.types().kind(ty) else {

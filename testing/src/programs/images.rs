@@ -91,19 +91,28 @@ impl Generator {
 
     fn texture_access(&mut self, b: &mut Builder<'_>, texture: Value) {
         let (x, texel) = (self.below(b, INVOCATIONS), b.types_mut().vector(Type::U32, 4));
-        let (op, operands) = if self.one_in(2) {
+        let mut op = Image::new(if self.one_in(2) { ImageOp::Fetch } else { ImageOp::Sample });
+        op.options = ImageOperands::LOD;
+        let operands = if op.op == ImageOp::Fetch {
             let image = b.types().as_image(b.type_of(texture)).expect("it is a sampled image");
             let (image, zero) = (b.types_mut().intern(TypeKind::Image(image)), b.const_u32(0));
-            (ImageOp::Fetch, [b.typed(Op::ImageOf, &[texture], image), b.vector(&[x, zero]), zero])
+            // The offset leads back up to the image's only row.
+            let (pair, one) = (b.types_mut().vector(Type::I32, 2), b.const_u32(1));
+            let offset = [0, -1].map(|lane| b.const_int(Type::I32, lane));
+            op.options |= ImageOperands::CONST_OFFSET;
+            vec![
+                b.typed(Op::ImageOf, &[texture], image),
+                b.vector(&[x, one]),
+                zero,
+                b.const_composite(pair, &offset),
+            ]
         } else {
             // The middle of a texel, so that no rounding picks another.
-            let (x, half) = (b.utof(x, Type::F32), float(b, 0.5));
+            let (x, half, width) = (b.utof(x, Type::F32), float(b, 0.5), float(b, INVOCATIONS.into()));
             let x = b.fadd(x, half);
-            let x = b.fmul(x, 1.0 / f64::from(INVOCATIONS));
-            (ImageOp::Sample, [texture, b.vector(&[x, half]), float(b, 0.0)])
+            op.project = true;
+            vec![texture, b.vector(&[x, half, width]), float(b, 0.0)]
         };
-        let mut op = Image::new(op);
-        op.options = ImageOperands::LOD;
         let texel = b.typed(Op::Image(op), &operands, texel);
         let value = b.extract(texel, 0);
         self.keep(b, value);
