@@ -6,8 +6,8 @@ use std::sync::LazyLock;
 use std::time::Duration;
 
 use tepui::exec::Job;
-use tepui::ir::{Binding, Mode, Modes, Op};
-use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
+use tepui::ir::{Binding, Descriptor, Mode, Modes, Op};
+use tepui::lower::{AccessLimits, AddressFormats, Features, LayoutRules, TextureLowering};
 use tepui::opt::SpecValue;
 use tepui::spirv::back::prepare::PASS_NAMES;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
@@ -75,6 +75,15 @@ pub(crate) struct PassOptions {
     /// Rewrite what a target lacks; --help lists the features
     #[arg(long, value_name = "FEATURE,...", long_help = FEATURE_HELP.as_str())]
     legalize: Vec<Features>,
+
+    /// Rewrite the image operations and storage formats that a target lacks, such as projection,gradients,Rgb10A2
+    #[arg(long, value_name = "FEATURE,...")]
+    lower_textures: Option<TextureLowering>,
+
+    /// Split combined image-samplers, and add this to each sampler's set and binding [default: 0:0]
+    #[arg(long, value_name = "SET:BINDING", num_args = 0..=1, require_equals = true)]
+    #[arg(default_missing_value = "0:0")]
+    split_samplers: Option<Binding>,
 
     /// Run these passes, after those that other options ask for; `tepui passes` lists them and their arguments
     #[arg(long, value_name = "NAME[=ARGUMENT],...", value_delimiter = ',', value_parser = pass_request)]
@@ -151,6 +160,9 @@ impl PassOptions {
             return Err(Failure::usage(format!("{mode} memory in a global format needs --address-table")));
         }
         options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
+        options.textures.features |= self.lower_textures.as_ref().map(|it| it.features).unwrap_or_default();
+        options.textures.missing_formats.extend(self.lower_textures.iter().flat_map(|it| it.missing_formats.clone()));
+        options.textures.split_samplers = self.split_samplers;
         Ok(options)
     }
 
@@ -240,6 +252,13 @@ impl PassOptions {
                 "--address-table",
                 "unless --lower-io gives `ubo` or `ssbo` a global format",
             ),
+            (
+                self.lower_textures.is_some()
+                    && !passes.has("lower-textures")
+                    && !passes.has("lower-image-formats"),
+                "--lower-textures",
+                "without a feature or a format",
+            ),
             (!self.legalize.is_empty() && has_no_features, "--legalize", "with an empty list"),
             (
                 is_bare("legalize") && has_no_features,
@@ -294,10 +313,21 @@ impl Passes<'_> {
         } else {
             self.run(path, module)?;
         }
+        self.bind_split_samplers(job);
         let Some(table) = self.options.address_table else { return Ok(()) };
         let entries = tepui::lower::address_table(module).map_err(|error| Failure::in_file(path, error))?;
         job.add_address_table(table, entries);
         Ok(())
+    }
+
+    /// Gives the sampler of each of a job's images to the binding that `--split-samplers` has moved it to as well.
+    fn bind_split_samplers(&self, job: &mut Job) {
+        let Some(shift) = self.options.split_samplers else { return };
+        for at in job.buffers.iter().filter_map(|buffer| buffer.image.and(buffer.descriptor)) {
+            if let Some((&sampler, binding)) = job.samplers.get(&at).zip(at.binding.checked_add(shift)) {
+                job.samplers.entry(Descriptor { binding, ..at }).or_insert(sampler);
+            }
+        }
     }
 
     /// Runs them on the module that was read from `path`.

@@ -37,6 +37,7 @@ mod interface;
 mod legalize;
 mod memory;
 mod subgroup;
+mod texture;
 mod util;
 
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
@@ -61,6 +62,10 @@ pub use memory::zero_shared::zero_shared_memory;
 pub use subgroup::{
     combine_uniform_atomics, fold_subgroup_size, has_cooperative_matrices, lower_cooperative_matrices,
     lower_non_uniform_access, lower_subgroup_ops,
+};
+pub use texture::{
+    DescriptorField, DescriptorRequest, TextureFeatures, TextureLowering, lower_image_formats,
+    lower_textures, split_combined_samplers,
 };
 pub use util::extent::{block_size, size_of};
 

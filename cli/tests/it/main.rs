@@ -11,6 +11,7 @@ mod outputs;
 mod passes;
 mod run;
 mod stats;
+mod textures;
 
 use std::fs;
 use std::io::Write;

@@ -70,5 +70,9 @@ struct WritingABackEnd;
 struct OwnOpsAndRules;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/textures.md")]
+struct Textures;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;

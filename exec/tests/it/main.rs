@@ -7,6 +7,7 @@ mod findings;
 mod floats;
 mod graphics;
 mod job_files;
+mod sampling;
 mod stepping;
 mod subgroups;
 mod vulkan_rules;

@@ -4,3 +4,4 @@ mod control;
 mod legalize;
 mod memory;
 mod subgroups;
+mod texture;

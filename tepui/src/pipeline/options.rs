@@ -3,7 +3,9 @@
 use super::BackEnd;
 use crate::Module;
 use crate::ir::{Binding, Error};
-use crate::lower::{AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Target};
+use crate::lower::{
+    AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Target, TextureLowering,
+};
 use crate::opt::{self, SpecValue};
 
 /// What the target has, and what to do to a module for it. The default does nothing.
@@ -37,6 +39,8 @@ pub struct Options {
     pub shape_accesses: Option<AccessLimits>,
     /// The operations, widths and vector lengths that the target lacks. [`Features`] convert to this with `into`.
     pub legalize: Target<'static>,
+    /// The image operations and formats that the target lacks, and whether it has combined image-samplers.
+    pub textures: TextureLowering,
     /// What a back end that makes machine code wants lowered besides. With `None`, the result can be written as SPIR-V.
     pub back_end: Option<BackEnd>,
     /// Whether to remove names, source text and line numbers.

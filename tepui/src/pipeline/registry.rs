@@ -10,7 +10,7 @@ use std::str::FromStr;
 use super::Options;
 use super::arguments::{BuiltIns, EntryName, Interface, Lowering, SpecValues};
 use super::back_end::DERIVED;
-use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules};
+use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules, TextureLowering};
 use crate::spirv::back::prepare;
 use crate::{Module, Progress, ir, lower, opt};
 
@@ -189,6 +189,17 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| lower::reduce_control_flow(module);
     "leave-ssa": "Replaces phis with local variables, which values share where they can",
         |module, _| lower::leave_ssa(module);
+
+    // Fitting images to a target.
+    "split-combined-samplers" ["SET:BINDING": ir::Binding]: "Splits combined image-samplers, and adds this to each sampler's set and binding",
+        |module, options, shift| {
+            let by = shift.or(options.textures.split_samplers).unwrap_or(ir::Binding { set: 0, binding: 0 });
+            lower::split_combined_samplers(module, |at| at.checked_add(by))
+        };
+    "lower-image-formats" ["FORMAT+...": TextureLowering]: "Packs the texels of these storage formats, or those of --lower-textures, in the shader",
+        |module, options, given| lower::lower_image_formats(module, &given.as_ref().unwrap_or(&options.textures).missing_formats);
+    "lower-textures" ["FEATURE+...": TextureLowering]: "Rewrites the image operations that these features, or those of --lower-textures, name",
+        |module, options, given| lower::lower_textures(module, given.as_ref().unwrap_or(&options.textures));
 
     // Lowering the other derefs, for a back end.
     "lower-system-values" ["BUILT_IN+...": BuiltIns]: "Replaces loads of built-in inputs with system values, and computes these from others",

@@ -66,6 +66,10 @@ impl Order<'_> {
     /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
     fn lower(&mut self) {
         let options = self.options;
+        // These follow handles back to their variables, and may take derivatives, so they come before both are lowered.
+        self.add_if(options.textures.split_samplers.is_some(), &["split-combined-samplers"]);
+        self.add_if(!options.textures.missing_formats.is_empty(), &["lower-image-formats"]);
+        self.add_if(options.textures.rewrites_operations(), &["lower-textures"]);
         if let Some(back_end) = &options.back_end {
             self.lower_interface(back_end);
         }

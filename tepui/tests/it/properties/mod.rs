@@ -22,10 +22,15 @@ use compilation::{Original, Record, SEEDS_PER_PROGRAM};
 /// How many failures are shown in full, with their modules. The others show their seeds and causes.
 const FULL_REPORTS: usize = 2;
 
-/// The passes that these compilations give no work to. [`back_ends`] tests the first, `tepui-lower` the second, and
-/// `tests/files` the others.
-const TESTED_ELSEWHERE: [&str; 4] =
-    ["apply-late-rules", "lower-cooperative-matrices", "declare-sample-id", "expand-rounding-modes"];
+/// The passes that these compilations give no work to. [`back_ends`] tests the first two, and each other has tests of its own.
+const TESTED_ELSEWHERE: &[&str] = &[
+    "apply-late-rules",
+    "outputs-to-locals",
+    "lower-cooperative-matrices",
+    "lower-image-formats",
+    "declare-sample-id",
+    "expand-rounding-modes",
+];
 
 #[derive(Default)]
 struct Totals {

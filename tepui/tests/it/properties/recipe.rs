@@ -123,6 +123,11 @@ pub(super) fn options(rng: &mut Rng, module: &Module) -> Options {
         options.legalize =
             Features::names().filter(|_| rng.u8(..one_in) == 0).map(|row| row.1).collect::<Features>().into();
     }
+    if rng.bool() {
+        // The others need capabilities or fields that the programs lack.
+        options.textures = "projection,fetch-offsets".parse().unwrap();
+        options.textures.split_samplers = rng.bool().then_some(tepui::ir::Binding { set: 0, binding: 0 });
+    }
     options
 }
 
