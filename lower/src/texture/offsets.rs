@@ -44,10 +44,10 @@ pub(super) fn read(b: &mut Builder<'_>, mut sampling: Sampling<'_>) -> Result<Va
     let (features, is_gather) = (sampling.texture.features, sampling.op == ImageOp::Gather);
     let lacked = if is_gather { F::GATHER_OFFSETS } else { F::SAMPLE_OFFSETS };
     match sampling.offset {
-        Some((Options::CONST_OFFSETS | Options::OFFSETS, four)) => {
-            if is_gather && features.intersects(F::FOUR_OFFSETS | F::GATHER_OFFSETS) {
-                return gather_each(b, &sampling, four);
-            }
+        Some((Options::CONST_OFFSETS | Options::OFFSETS, four))
+            if is_gather && features.intersects(F::FOUR_OFFSETS | F::GATHER_OFFSETS) =>
+        {
+            return gather_each(b, &sampling, four);
         }
         // HLSL writes an offset of zero to reach the arguments that follow it.
         Some((_, offset)) if features.contains(lacked) && b.is_zero(offset) => sampling.offset = None,
