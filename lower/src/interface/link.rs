@@ -14,18 +14,11 @@
 //! becomes a private variable if the producer reads it back.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tepui_ir::analysis::DerefPath;
-use tepui_ir::{
-    Error, Inst, IoFlags, IoOp, Mode, Modes, Module, Op, Progress, SideTable, Slot, Stage, Value, Values,
-    Variable,
-};
+use tepui_ir::{Error, IoFlags, Module, Progress, Value, Values, Variable};
 
-use super::by_location::operation;
-use super::locations::{IoLayout, IoPart, attributes_of, is_arrayed};
+use super::locations::{IoLayout, IoPart};
+use super::varyings::{Component, StageInterface, Varying, first_component};
 use crate::util::chain::{Chain, Step, make_private, part_at, part_count, replace_accesses};
-
-/// A location and a component.
-type Component = (u32, u32);
 
 /// Removes the varyings that `consumer` does not read, and hands it those that `producer` always sets to a constant.
 ///
@@ -33,87 +26,22 @@ type Component = (u32, u32);
 /// keeps their locations. Built-ins, outputs that transform feedback captures and inputs that make a shader run for
 /// each sample stay. Optimize both modules before, to expose constants and dead reads, and after, to drop dead code.
 ///
+/// [`pack_varyings`](crate::pack_varyings) goes on by component, where locations may change.
+///
 /// # Errors
 ///
 /// If the second stage cannot follow the first.
 pub fn link_stages(producer: &mut Module, consumer: &mut Module) -> Result<Progress, Error> {
-    use Stage as S;
-    let (mut first, mut second) =
-        (StageInterface::new(producer, Mode::Output)?, StageInterface::new(consumer, Mode::Input)?);
-    if !matches!(
-        (first.stage, second.stage),
-        (S::Vertex, S::TessellationControl)
-            | (S::TessellationControl, S::TessellationEvaluation)
-            | (S::Vertex | S::TessellationEvaluation, S::Geometry | S::Fragment)
-            | (S::Geometry | S::MeshEXT | S::MeshNV, S::Fragment)
-    ) {
-        return Err(Error::invalid(format!(
-            "the {} stage cannot follow the {} stage",
-            second.stage, first.stage
-        )));
-    }
+    let (mut first, mut second) = StageInterface::between(producer, consumer)?;
     let constants = first.constants()?;
     let (read, progress) = second.drop_inputs(&constants)?;
     Ok(progress | first.drop_outputs(&read)?)
 }
 
-/// How a module uses a variable.
-#[derive(Clone, Default)]
-struct VaryingUses {
-    stores: Vec<Inst>,
-    is_read: bool,
-    /// Whether an instruction that linking cannot rewrite refers to the variable.
-    is_pinned: bool,
-    /// Whether the declaration alone has an effect, as that of an output which transform feedback captures does.
-    is_needed: bool,
-}
-
-struct Varying {
-    variable: Variable,
-    io: IoPart,
-    covered: Vec<Component>,
-    usage: VaryingUses,
-}
-
-/// The outputs of the producer, or the inputs of the consumer.
-struct StageInterface<'m> {
-    module: &'m mut Module,
-    stage: Stage,
-    layout: IoLayout,
-    varyings: Vec<Varying>,
-}
-
 /// For each component, the width and the bits of the constant that it always holds, or `None` if it varies.
 type Constants = FxHashMap<Component, Option<(u32, u64)>>;
 
-impl<'m> StageInterface<'m> {
-    fn new(module: &'m mut Module, mode: Mode) -> Result<Self, Error> {
-        let [entry] = module.entry_points() else {
-            return Err(Error::unsupported("linking a module that does not have exactly one entry point"));
-        };
-        if module.properties().lowered.intersects(Modes::INPUT | Modes::OUTPUT | Modes::PRIVATE) {
-            return Err(Error::invalid(
-                "stages are linked before their inputs, outputs and private memory are lowered",
-            ));
-        }
-        let (stage, mut usage) = (entry.stage, usage(module, mode));
-        let (mut layout, mut varyings) = (IoLayout::default(), Vec::new());
-        for (variable, data) in module.variables().filter(|(_, data)| data.mode == mode) {
-            if attributes_of(module, variable).any(|own| own.built_in.is_some()) {
-                continue;
-            }
-            let (mut covered, locate) =
-                (Vec::new(), |error: Error| error.at(format!("variable {:?}", data.name)));
-            let io = IoPart::of(module, variable, is_arrayed(module, variable, stage)).map_err(locate)?;
-            layout
-                .count(module, io.ty)
-                .and_then(|_| flatten(module, &mut layout, io, &mut covered))
-                .map_err(locate)?;
-            varyings.push(Varying { variable, io, covered, usage: usage.take(variable) });
-        }
-        Ok(Self { module, stage, layout, varyings })
-    }
-
+impl StageInterface<'_> {
     /// Finds the output components that are only ever given one constant. On a path with no store the value is
     /// undefined, so it may as well be that constant.
     fn constants(&mut self) -> Result<Constants, Error> {
@@ -155,7 +83,7 @@ impl<'m> StageInterface<'m> {
         let mut dropped = FxHashMap::<Variable, Option<(Value, bool)>>::default();
         for Varying { variable, io, covered, usage } in &self.varyings {
             let constant = constant_at(module, &mut self.layout, *io, constants)?;
-            if usage.is_pinned || usage.is_needed || (usage.is_read && constant.is_none()) {
+            if usage.is_pinned || usage.is_needed || (!usage.reads.is_empty() && constant.is_none()) {
                 read.extend(covered);
             } else {
                 dropped.insert(*variable, constant.map(|value| (value, io.flags.contains(IoFlags::ARRAYED))));
@@ -179,6 +107,7 @@ impl<'m> StageInterface<'m> {
     }
 
     fn drop_outputs(&mut self, read: &FxHashSet<Component>) -> Result<Progress, Error> {
+        let is_shared = self.shares_outputs();
         let module = &mut *self.module;
         let (mut dropped, mut private) = (FxHashSet::default(), Vec::new());
         for Varying { variable, io, covered, usage } in &self.varyings {
@@ -186,12 +115,11 @@ impl<'m> StageInterface<'m> {
             if usage.is_pinned || usage.is_needed || covered.iter().any(|it| read.contains(it)) {
                 continue;
             }
-            // Invocations of these stages see one another's outputs, and a block's type suits no other memory.
-            let is_shared = matches!(self.stage, Stage::TessellationControl | Stage::MeshEXT | Stage::MeshNV);
-            match usage.is_read {
-                false => _ = dropped.insert(*variable),
-                true if !is_shared && members.is_empty() => private.push(*variable),
-                true => {}
+            // A block's type suits no other memory.
+            if usage.reads.is_empty() {
+                dropped.insert(*variable);
+            } else if !is_shared && members.is_empty() {
+                private.push(*variable);
             }
         }
         replace_accesses(
@@ -205,61 +133,6 @@ impl<'m> StageInterface<'m> {
     }
 }
 
-fn usage(module: &Module, mode: Mode) -> SideTable<Variable, VaryingUses> {
-    let mut usage = SideTable::<Variable, VaryingUses>::new();
-    module.needed_by_presence().into_iter().for_each(|variable| usage[variable].is_needed = true);
-    for inst in module.insts(module.globals()).chain(module.all_insts()) {
-        let op = module.op(inst);
-        if matches!(op, Op::DerefVar(_) | Op::DerefStruct(_) | Op::DerefArray | Op::DerefWildcard) {
-            continue;
-        }
-        module.for_each_named_variable(op, |variable| usage[variable].is_pinned = true);
-        for (index, &pointer) in
-            module.operands(inst).iter().enumerate().filter(|&(_, &it)| module.modes_of(it).has(mode))
-        {
-            let Some(variable) = DerefPath::new(module, pointer).variable() else { continue };
-            let access = match op {
-                Op::Copy(..) => Some(if index == 0 { IoOp::StoreOutput } else { IoOp::LoadInput }),
-                _ => operation(module, inst, mode).filter(|_| index == 0).map(|(op, _)| op),
-            };
-            match access {
-                Some(IoOp::StoreOutput) => usage[variable].stores.push(inst),
-                Some(_) => usage[variable].is_read = true,
-                None => usage[variable].is_pinned = true,
-            }
-        }
-    }
-    usage
-}
-
-/// The first component that a scalar takes, or `None` if `io` is not a scalar.
-fn component_of(module: &Module, io: IoPart) -> Result<Option<Component>, Error> {
-    if !module.types().is_scalar(io.ty) {
-        return Ok(None);
-    }
-    match io.slot()? {
-        Slot::Location(location) => Ok(Some((location, io.component))),
-        Slot::BuiltIn(built_in) => Err(Error::invalid(format!("{built_in} lies within a varying"))),
-    }
-}
-
-/// Appends every component that `io` covers to the list.
-fn flatten(
-    module: &Module,
-    layout: &mut IoLayout,
-    io: IoPart,
-    list: &mut Vec<Component>,
-) -> Result<(), Error> {
-    let Some((location, first)) = component_of(module, io)? else {
-        return (0..part_count(module, io.ty)?).try_for_each(|index| {
-            let part = layout.part(module, io, index)?;
-            flatten(module, layout, part, list)
-        });
-    };
-    list.extend((0..module.types().bits(io.ty).div_ceil(32)).map(|index| (location, first + index)));
-    Ok(())
-}
-
 /// Notes what a store writes, if that is a constant, and says whether it is.
 fn record(
     module: &mut Module,
@@ -268,9 +141,9 @@ fn record(
     value: Value,
     constants: &mut Constants,
 ) -> Result<bool, Error> {
-    if let Some(component) = component_of(module, io)? {
+    if module.types().is_scalar(io.ty) {
         let stored = module.as_bits(value).map(|bits| (module.types().bits(io.ty), bits));
-        let known = constants.entry(component).or_insert(stored);
+        let known = constants.entry(first_component(io)?).or_insert(stored);
         *known = stored.filter(|_| *known == stored);
         return Ok(stored.is_some());
     }
@@ -293,9 +166,9 @@ fn constant_at(
     constants: &Constants,
 ) -> Result<Option<Value>, Error> {
     let ty = module.types().bare(io.ty);
-    if let Some(component) = component_of(module, io)? {
+    if module.types().is_scalar(io.ty) {
         let width = module.types().bits(ty);
-        let known = constants.get(&component).copied().flatten().filter(|known| known.0 == width);
+        let known = constants.get(&first_component(io)?).copied().flatten().filter(|known| known.0 == width);
         return Ok(known.map(|(_, bits)| module.const_bits(ty, bits)));
     }
     let mut parts = Values::new();

@@ -10,7 +10,7 @@ use tepui_ir::{
 
 use crate::util::chain::{MOST_PARTS, part_count};
 
-const FLAGS: [(DecorationKind, IoFlags); 7] = [
+pub(super) const FLAGS: [(DecorationKind, IoFlags); 7] = [
     (DecorationKind::Flat, IoFlags::FLAT),
     (DecorationKind::NoPerspective, IoFlags::NO_PERSPECTIVE),
     (DecorationKind::Centroid, IoFlags::CENTROID),
@@ -66,6 +66,8 @@ pub(super) struct IoPart {
     pub(super) element: u32,
     pub(super) component: u32,
     pub(super) flags: IoFlags,
+    /// Whether the variable, or a member on the way to this part, is declared `RelaxedPrecision`.
+    pub(super) is_relaxed: bool,
     is_in_array: bool,
 }
 
@@ -82,7 +84,7 @@ impl IoPart {
             Some(element) => (element, IoFlags::ARRAYED),
             None => return Err(Error::invalid("in this stage it must be an array over vertices")),
         };
-        Self { ty, slot: None, element: 0, component: 0, flags, is_in_array: false }
+        Self { ty, slot: None, element: 0, component: 0, flags, is_relaxed: false, is_in_array: false }
             .declared(&data.attributes)
     }
 
@@ -105,6 +107,7 @@ impl IoPart {
             .extend(FLAGS.iter().filter(|(kind, _)| attributes.decoration(*kind).is_some()).map(|row| row.1));
         self.flags.extend((number(DecorationKind::Index) == Some(1)).then_some(IoFlags::SECOND_SOURCE));
         self.flags.extend(attributes.qualifiers.contains(Qualifiers::VOLATILE).then_some(IoFlags::VOLATILE));
+        self.is_relaxed |= attributes.decoration(DecorationKind::RelaxedPrecision).is_some();
         if self.component > 3 { Err(Error::invalid("a location has components 0 to 3")) } else { Ok(self) }
     }
 
@@ -176,6 +179,21 @@ impl IoLayout {
             Slot::Location(_) => IoPart { component: component % 4, ..io }.advanced(component / 4),
             Slot::BuiltIn(_) => Ok(IoPart { component, ..io }),
         }
+    }
+
+    /// The scalars of a part, depth first.
+    pub(super) fn scalars(&mut self, module: &Module, whole: IoPart) -> Result<Vec<IoPart>, Error> {
+        let (mut scalars, mut pending) = (Vec::new(), vec![whole]);
+        while let Some(io) = pending.pop() {
+            if module.types().is_scalar(io.ty) {
+                scalars.push(io);
+                continue;
+            }
+            for index in (0..part_count(module, io.ty)?).rev() {
+                pending.push(self.part(module, io, index)?);
+            }
+        }
+        Ok(scalars)
     }
 
     fn members(&mut self, module: &Module, ty: Type) -> Result<Rc<[MemberLocation]>, Error> {

@@ -1,57 +1,9 @@
 use tepui::ir::{Mode, Stage};
 use tepui::lower::link_stages;
 use tepui::{Module, Progress};
-use tepui_exec::{Job, Outcome, Port};
 
+use super::stages::Stages;
 use super::{glsl, made_up_job, run, run_passes};
-
-/// Two stages, and the jobs that they run on.
-pub(super) struct Pair {
-    pub(super) modules: [Module; 2],
-    jobs: [Job; 2],
-    /// The consumer's inputs that the producer gives, each with its bytes for one invocation.
-    connected: Vec<(Port, usize)>,
-    original: [Outcome; 2],
-}
-
-impl Pair {
-    pub(super) fn new(producer: Module, consumer: Module) -> Result<Self, tepui_exec::Error> {
-        let mut jobs = [made_up_job(&producer)?, made_up_job(&consumer)?];
-        let produced = run(&producer, &jobs[0])?;
-        let mut connected = Vec::new();
-        jobs[1].inputs.retain(|&port, bytes| {
-            let output = produced.get(&port.to_string()).filter(|output| output.bytes.len() >= bytes.len());
-            let is_connected = matches!(port, Port::Location { .. }) && output.is_some();
-            connected.extend(is_connected.then_some((port, bytes.len() / 4)));
-            !is_connected
-        });
-        let mut pair = Self { modules: [producer, consumer], jobs, connected, original: Default::default() };
-        pair.original = pair.run()?;
-        Ok(pair)
-    }
-
-    /// Each invocation of the consumer takes the outputs of one of the producer.
-    fn run(&self) -> Result<[Outcome; 2], tepui_exec::Error> {
-        let (produced, mut job) = (run(&self.modules[0], &self.jobs[0])?, self.jobs[1].clone());
-        for &(port, size) in &self.connected {
-            let Some(output) = produced.get(&port.to_string()) else { continue };
-            let each = output.bytes.chunks(output.bytes.len() / 4);
-            job.inputs.insert(port, each.flat_map(|bytes| &bytes[..size]).copied().collect());
-        }
-        Ok([produced, run(&self.modules[1], &job)?])
-    }
-
-    /// Links them, and checks that nothing but the varyings has changed.
-    pub(super) fn link(&mut self) -> Result<Progress, String> {
-        let [producer, consumer] = &mut self.modules;
-        let progress = link_stages(producer, consumer).map_err(|error| error.to_string())?;
-        let [produced, consumed] = self.run().map_err(|error| error.to_string())?;
-        let mut lasting = self.original[0].clone();
-        lasting.outputs.retain(|it| !it.name.starts_with("location") || produced.get(&it.name).is_some());
-        let kept = produced.keeps(&lasting).and_then(|()| consumed.keeps(&self.original[1]));
-        kept.map(|()| progress).map_err(|error| error.to_string())
-    }
-}
 
 fn varyings(module: &Module, mode: Mode) -> String {
     let named =
@@ -64,13 +16,12 @@ fn varyings(module: &Module, mode: Mode) -> String {
 /// The names of the outputs and of the inputs that are left.
 #[track_caller]
 fn link(producer: Module, consumer: Module) -> [String; 2] {
-    let mut pair = Pair::new(producer, consumer).unwrap();
-    pair.link().unwrap_or_else(|failure| panic!("{failure}\n{}\n{}", pair.modules[0], pair.modules[1]));
-    assert_eq!(pair.link(), Ok(Progress::Unchanged));
-    for module in &pair.modules {
-        tepui_testing::assert_valid(&tepui::write(module.clone()).unwrap(), tepui_testing::LayoutRules::Base);
-    }
-    [varyings(&pair.modules[0], Mode::Output), varyings(&pair.modules[1], Mode::Input)]
+    let mut stages = Stages::new([producer, consumer]).unwrap();
+    stages.assert_keeps(|[producer, consumer]| link_stages(producer, consumer));
+    let [producer, consumer] = &mut stages.modules;
+    assert_eq!(link_stages(producer, consumer), Ok(Progress::Unchanged));
+    stages.assert_valid();
+    [varyings(&stages.modules[0], Mode::Output), varyings(&stages.modules[1], Mode::Input)]
 }
 
 #[test]
