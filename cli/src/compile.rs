@@ -51,7 +51,7 @@ pub(crate) struct Arguments {
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-enum OutputFormat {
+pub(crate) enum OutputFormat {
     /// A SPIR-V binary
     Spirv,
     /// IR text
@@ -177,7 +177,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
 
 /// The output path for each input. An input that is a folder gets an empty path: it is refused later, like any
 /// other bad input, so that the rest are still compiled.
-fn outputs_in(
+pub(crate) fn outputs_in(
     folder: &Path,
     inputs: &[PathBuf],
     form: OutputFormat,
