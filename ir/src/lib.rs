@@ -43,6 +43,7 @@ mod module;
 mod name;
 mod op;
 mod pass;
+mod preamble;
 mod reuse;
 mod side_table;
 mod storage_only;
@@ -74,6 +75,7 @@ pub use op::{
     SubgroupOp, Tags, Traits,
 };
 pub use pass::{Progress, Properties};
+pub use preamble::PreambleAccess;
 pub use reuse::{Reusable, Storable};
 pub use side_table::SideTable;
 pub use storage_only::StorageOnlyTypes;

@@ -53,7 +53,15 @@ impl<'a> Program<'a> {
     fn translate(module: &'a Module, job: &'a Job) -> Result<Self, Error> {
         job.validate()?;
         module.validate()?;
-        let entry = entry_point(module, job)?;
+        Self::of_entry_point(module, job, entry_point(module, job)?)
+    }
+
+    /// The module and the job must be valid.
+    pub(crate) fn of_entry_point(
+        module: &'a Module,
+        job: &'a Job,
+        entry: &EntryPoint,
+    ) -> Result<Self, Error> {
         if !matches!(entry.stage, Stage::GLCompute | Stage::Vertex | Stage::Fragment) {
             let error = tepui_ir::Error::unsupported(format!("running the {} stage", entry.stage));
             return Err(error.at(format!("entry point {:?}", entry.name)).into());
@@ -77,6 +85,7 @@ impl<'a> Program<'a> {
             job,
             entry,
             stage: entry.stage,
+            preamble: module.preamble_of(entry),
             workgroup_size,
             steps,
             origins,
@@ -93,7 +102,8 @@ impl<'a> Program<'a> {
 
 fn entry_point<'m>(module: &'m Module, job: &Job) -> Result<&'m EntryPoint, Error> {
     let (entries, wanted) = (module.entry_points(), job.entry.as_deref());
-    if let ([only], None) = (entries, wanted) {
+    let mut shaders = entries.iter().filter(|entry| entries.len() == 1 || !entry.is_preamble());
+    if let (Some(only), None, None) = (shaders.next(), shaders.next(), wanted) {
         return Ok(only);
     }
     let wanted = wanted.unwrap_or("main");

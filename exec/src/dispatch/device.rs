@@ -20,6 +20,8 @@ pub(crate) struct DeviceHost<'a> {
     pub(super) uniform_values: UniformValues,
     /// The invocation whose turn it is.
     pub(super) running: InvocationId,
+    /// What the preamble has stored.
+    pub(super) preamble: Bytes,
     pub(super) warnings: Vec<Finding>,
 }
 
@@ -27,7 +29,15 @@ impl<'a> DeviceHost<'a> {
     pub(super) fn new(program: &'a Program<'a>) -> Self {
         let (shared, running) = (Bytes::default(), InvocationId::Graphics(0));
         let (buffers, uniform_values) = (program.initial.buffers.clone(), UniformValues::default());
-        Self { program, buffers, uniform_values, shared, running, warnings: Vec::new() }
+        Self {
+            program,
+            buffers,
+            uniform_values,
+            shared,
+            running,
+            preamble: Bytes::default(),
+            warnings: Vec::new(),
+        }
     }
 
     #[inline]

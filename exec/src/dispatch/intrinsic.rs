@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use tepui_ir::IntrinsicData;
 use tepui_ir::eval::OwnOp;
+use tepui_ir::{IntrinsicData, PreambleAccess};
 
 use super::device::DeviceHost;
 use crate::error::{Fault, InvocationId};
@@ -60,6 +60,9 @@ impl<'a> Intrinsics<'a> {
         row: &'p IntrinsicData,
     ) -> Result<(), Fault> {
         let request = state.request(device.program);
+        if let Some(access) = PreambleAccess::of(row) {
+            return super::preamble::execute(&mut device.preamble, state, request, access);
+        }
         for &result in &request.results {
             state.set_undefined(result);
         }

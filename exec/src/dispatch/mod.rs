@@ -8,6 +8,7 @@ mod device;
 mod group;
 mod image;
 pub(crate) mod intrinsic;
+mod preamble;
 mod subgroup;
 mod uniformity;
 
@@ -33,7 +34,17 @@ impl Program<'_> {
 
     /// Runs the job to its end, with meanings for intrinsics.
     pub fn run_with(&self, intrinsics: &mut Intrinsics<'_>) -> Result<Outcome, Error> {
+        let (stored, before) = self.run_preamble(intrinsics)?;
         let mut run = RunContext::new(self, intrinsics)?;
+        run.device.preamble = stored;
+        self.run_groups(&mut run)?;
+        let mut outcome = run.finish();
+        outcome.steps += before.steps;
+        outcome.warnings.splice(..0, before.warnings);
+        Ok(outcome)
+    }
+
+    fn run_groups(&self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
         let mut unstarted = self.groups();
         let mut resident: Vec<Group> = Vec::new();
         let mut polls_at_start = 0;
@@ -45,10 +56,10 @@ impl Program<'_> {
                 polls_at_start = run.counters.polls;
             }
             if resident.is_empty() {
-                return Ok(run.finish());
+                return Ok(());
             }
             for group in &mut resident {
-                group.take_turn(&mut run)?;
+                group.take_turn(run)?;
             }
             if resident.extract_if(.., |group| group.has_ended()).count() != 0 {
                 run.deadline = run.counters.steps.saturating_add(self.job.step_limit);

@@ -24,6 +24,8 @@ pub struct Program<'a> {
     pub(crate) job: &'a Job,
     pub(crate) entry: &'a EntryPoint,
     pub(crate) stage: Stage,
+    /// The entry point that runs once before this one.
+    pub(crate) preamble: Option<&'a tepui_ir::EntryPoint>,
     pub(crate) workgroup_size: [u32; 3],
     /// The code of all functions. The entry point starts at the first step.
     pub(crate) steps: Vec<Step>,

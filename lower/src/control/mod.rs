@@ -15,8 +15,10 @@
 
 mod branches;
 mod constructs;
+pub(crate) mod discard;
 mod exits;
 mod out_of_ssa;
+pub(crate) mod preamble;
 
 use tepui_ir::{Error, GrowthLimit, Inst, Module, Op, Progress, Region, SideTable, limits};
 

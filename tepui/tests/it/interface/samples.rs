@@ -8,11 +8,11 @@ use std::{env, fs};
 
 use tepui::Module;
 use tepui::ir::{BuiltIn, Modes, Op, Stage};
-use tepui::lower::HandleTable;
+use tepui::lower::{HandleTable, link_stages, pack_varyings};
 use tepui_testing::files_in;
 
 use super::handles::number_by_table;
-use super::linking::Pair;
+use super::stages::Stages;
 use super::summary::{behaviour, summary};
 use super::{made_up_job, ops, run, run_passes};
 
@@ -82,7 +82,7 @@ fn lower(path: &Path) -> Result<String, String> {
     if before != after {
         return Err(format!("the summary {before:?} became {after:?}"));
     }
-    run_passes(&mut module, &["optimize"]).map_err(|error| error.to_string())?;
+    run_passes(&mut module, &["optimize", "move-to-preamble"]).map_err(|error| error.to_string())?;
 
     let (before, mut job) = match made_up_job(&original).and_then(|job| Ok((run(&original, &job)?, job))) {
         Ok(ran) => ran,
@@ -109,9 +109,12 @@ fn samples_keep_their_results_when_linked() {
         let Some(fragment) = candidates.find(|path| is(Stage::Fragment, path)) else {
             return Ok("no partner".into());
         };
-        match Pair::new(read(vertex)?, read(&fragment)?) {
-            Ok(mut pair) => pair.link().map(|_| "compared".into()),
-            Err(error) => Ok(not_run(&error)),
-        }
+        let mut stages = match Stages::new([read(vertex)?, read(&fragment)?]) {
+            Ok(stages) => stages,
+            Err(error) => return Ok(not_run(&error)),
+        };
+        stages.check(|[producer, consumer]| link_stages(producer, consumer))?;
+        stages.check(|[producer, consumer]| pack_varyings(producer, consumer))?;
+        Ok("compared".into())
     });
 }
