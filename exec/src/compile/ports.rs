@@ -7,11 +7,12 @@ use std::sync::Arc;
 use tepui_ir::{Access, BuiltIn, Error, Inst, Io, IoFlags, IoOp, Slot, Type, Variable};
 
 use super::interface::component_of;
+use super::precision::{round_to_half, widen_half};
 use super::state::{Compiler, ScalarKey, ScalarOffsets};
 use crate::error::FindingKind;
 use crate::job::Port;
-use crate::memory::Memory;
-use crate::program::step::{Bound, LoadStore, LoweredAddress, Span, Step};
+use crate::memory::{Cell, Memory};
+use crate::program::step::{Bound, Leaf, LoadStore, LoweredAddress, Register, Span, Step};
 use crate::program::{PortSlot, pointer};
 
 impl Compiler<'_> {
@@ -38,12 +39,13 @@ impl Compiler<'_> {
         let ty =
             module.type_of(if stores { module.operand(inst, io.index_count()) } else { module.result(inst) });
         let is_arrayed = io.flags.contains(IoFlags::ARRAYED);
+        let is_converted = io.flags.contains(IoFlags::CONVERTED);
         let (object, scalars) = (self.object(io.variable)?, self.scalars(io.variable, is_arrayed)?);
         let (built_in, first) = match io.slot() {
             Slot::Location(location) => (None, location.into()),
             Slot::BuiltIn(built_in) => (Some(built_in), 0),
         };
-        let size = self.layout(module.types().scalar(ty))?.size;
+        let size = self.layout(if is_converted { Type::F32 } else { module.types().scalar(ty) })?.size;
         let entries = (0..u64::from(io.span)).filter_map(|offset| {
             let lane = |index: u32| {
                 let component = u32::from(io.component) + index * module.types().bits(ty).div_ceil(32);
@@ -66,8 +68,30 @@ impl Compiler<'_> {
             let bound = length.map_or(Bound::None, Bound::Length);
             self.emit(Step::Index { to: pointer, pointer: first, index: spans[1], stride, bound });
         }
+        if is_converted {
+            let halves = if stores { spans[io.index_count()] } else { self.span(module.result(inst))? };
+            return self.converted_io(pointer, halves, stores);
+        }
         let mem_op = LoadStore::new(pointer, self.leaves(ty)?, Access::default(), false);
         self.access(inst, mem_op, if stores { &spans[io.index_count()..] } else { &[] })
+    }
+
+    /// Moves halves to or from the `f32` scalars at `pointer`.
+    fn converted_io(&mut self, pointer: Register, halves: Span, stores: bool) -> Result<(), Error> {
+        let scalar = self.leaves(Type::F32)?[0];
+        let leaves = (0..halves.len as u64).map(|lane| Leaf { offset: 4 * lane, ..scalar }).collect();
+        let mut mem_op = LoadStore::new(pointer, leaves, Access::default(), false);
+        let (wide, len) = (self.registers.len(), halves.len);
+        self.registers.resize(wide + len, Cell::ZERO);
+        mem_op.value = wide;
+        if stores {
+            self.emit(Step::Resize { to: wide, from: halves.start, len, lane: widen_half });
+            self.emit(Step::Store(mem_op));
+        } else {
+            self.emit(Step::Load(mem_op));
+            self.emit(Step::Resize { to: halves.start, from: wide, len, lane: round_to_half });
+        }
+        Ok(())
     }
 
     fn scalars(&mut self, variable: Variable, is_arrayed: bool) -> Result<Arc<ScalarOffsets>, Error> {

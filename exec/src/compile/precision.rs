@@ -94,7 +94,7 @@ impl Compiler<'_> {
         }
         let truncate = |cell: Cell| Cell { bits: cell.bits & 0xffff, undefined: cell.undefined & 0xffff };
         match ty {
-            Type::F32 => Some([to_half, from_half]),
+            Type::F32 => Some([|cell| flushed(round_to_half(cell)), |cell| widen_half(flushed(cell))]),
             Type::U32 => Some([truncate, |cell| cell]),
             Type::I32 => Some([truncate, sign_extend]),
             _ => None,
@@ -115,18 +115,18 @@ fn sign_extend(cell: Cell) -> Cell {
     Cell { bits: extended(cell.bits), undefined: extended(cell.undefined) }
 }
 
-fn to_half(cell: Cell) -> Cell {
+pub(super) fn round_to_half(cell: Cell) -> Cell {
     let half =
         FloatFormat::F16.encode(f32::from_bits(cell.bits as u32).into()).expect("halves can be encoded");
-    Cell::of(flushed(half), 0xffff, cell.undefined == 0)
+    Cell::of(half, 0xffff, cell.undefined == 0)
 }
 
-fn from_half(cell: Cell) -> Cell {
-    let number = FloatFormat::F16.decode(flushed(cell.bits)).expect("halves can be decoded");
+pub(super) fn widen_half(cell: Cell) -> Cell {
+    let number = FloatFormat::F16.decode(cell.bits).expect("halves can be decoded");
     Cell::of((number as f32).to_bits().into(), u32::MAX.into(), cell.undefined == 0)
 }
 
 /// Relaxed precision promises no magnitude below the least normal half.
-fn flushed(half: u64) -> u64 {
-    if half & 0x7c00 == 0 { half & 0x8000 } else { half }
+fn flushed(half: Cell) -> Cell {
+    if half.bits & 0x7c00 == 0 { Cell { bits: half.bits & 0x8000, ..half } } else { half }
 }

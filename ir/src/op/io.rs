@@ -67,6 +67,8 @@ bitflags::bitflags! {
         const INVARIANT = 1 << 8;
         /// It may change between reads.
         const VOLATILE = 1 << 9;
+        /// The instruction gives or takes `f16`, and converts from or to the `f32` that the variable holds.
+        const CONVERTED = 1 << 10;
     }
 }
 

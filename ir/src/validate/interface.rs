@@ -1,6 +1,6 @@
 //! The rules on the ops that replace derefs to inputs, outputs and handles.
 
-use crate::{Error, Io, IoOp, Mode, Module, Slot, Type, Variable};
+use crate::{Error, Io, IoFlags, IoOp, Mode, Module, Slot, Type, Variable};
 
 pub(crate) fn check_named_variable(module: &Module, variable: Variable, mode: Mode) -> Result<(), Error> {
     ensure!(
@@ -34,6 +34,10 @@ pub(crate) fn check_io(module: &Module, io: Io, operands: &[Type], results: &[Ty
     ensure!(
         types.is_primitive(ty) && io.span != 0,
         "it moves one scalar or vector, over a span that is not 0"
+    );
+    ensure!(
+        !io.flags.contains(IoFlags::CONVERTED) || types.scalar(ty) == Type::F16,
+        "a `converted` access moves `f16`"
     );
     let end = u32::from(io.component) + types.lanes(ty) * types.bits(ty).div_ceil(32);
     ensure!(

@@ -77,6 +77,18 @@ impl<'p> Target<'p> {
         Self { policy: Some(Arc::new(policy)), ..self }
     }
 
+    /// Lets `earlier` change each choice before the policy that it has already does.
+    pub(crate) fn with_earlier_policy(
+        self,
+        earlier: impl Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p,
+    ) -> Self {
+        let later = self.policy.clone();
+        self.with_policy(move |module, inst, choice| {
+            earlier(module, inst, choice);
+            later.iter().for_each(|policy| policy(module, inst, choice));
+        })
+    }
+
     /// The features that it was made with.
     pub fn features(&self) -> Features {
         self.features

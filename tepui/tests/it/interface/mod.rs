@@ -2,13 +2,18 @@
 //!
 //! The interpreter runs each shader before and after, on made-up inputs.
 
+mod discard;
 mod handles;
 mod limits;
 mod linking;
 mod locals;
+mod packing;
+mod preamble;
+mod precision;
 mod presence;
 mod samples;
 mod stage_io;
+mod stages;
 mod summary;
 mod system_values;
 
@@ -37,9 +42,10 @@ pub(crate) fn ops(module: &Module) -> impl Iterator<Item = Op> {
 /// The interpreter has no tessellator or mesh to give, so each invocation of such a stage runs alone, as a vertex.
 fn runnable(module: &Module) -> Module {
     let mut module = module.clone();
-    let entry = &mut module.entry_points_mut()[0];
-    if !matches!(entry.stage, Stage::GLCompute | Stage::Fragment) {
-        (entry.stage, entry.workgroup_size) = (Stage::Vertex, None);
+    for entry in module.entry_points_mut() {
+        if !matches!(entry.stage, Stage::GLCompute | Stage::Fragment) {
+            (entry.stage, entry.workgroup_size) = (Stage::Vertex, None);
+        }
     }
     module
 }
