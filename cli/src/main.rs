@@ -10,6 +10,7 @@ mod file_kind;
 mod files;
 mod in_use;
 mod layout;
+mod link;
 mod listing;
 mod litmus;
 mod pass_options;
@@ -43,6 +44,8 @@ struct Cli {
 enum Command {
     /// Read SPIR-V or IR, run passes, and write either
     Compile(compile::Arguments),
+    /// Link the stages of a graphics pipeline, and write each as SPIR-V
+    Link(link::Arguments),
     /// Run a shader in the reference interpreter, after any passes
     Run(run::Arguments),
     /// Print each block as a table of offsets, sizes, strides and padding
@@ -65,6 +68,7 @@ enum Command {
 fn dispatch(command: Command) -> Result<(), Failure> {
     match command {
         Command::Compile(arguments) => compile::run(&arguments),
+        Command::Link(arguments) => link::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
         Command::Layout(arguments) => layout::run(&arguments),
         Command::Stats(arguments) => stats::run(&arguments),

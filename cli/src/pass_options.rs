@@ -161,7 +161,10 @@ impl PassOptions {
         }
         options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
         options.textures.features |= self.lower_textures.as_ref().map(|it| it.features).unwrap_or_default();
-        options.textures.missing_formats.extend(self.lower_textures.iter().flat_map(|it| it.missing_formats.clone()));
+        options
+            .textures
+            .missing_formats
+            .extend(self.lower_textures.iter().flat_map(|it| it.missing_formats.clone()));
         options.textures.split_samplers = self.split_samplers;
         Ok(options)
     }

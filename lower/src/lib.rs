@@ -36,14 +36,17 @@ mod control;
 mod interface;
 mod legalize;
 mod memory;
+mod precision;
 mod subgroup;
 mod texture;
 mod util;
 
+pub use control::discard::{Discard, demote_to_discard, discard_to_demote};
+pub use control::preamble::{Preamble, move_to_preamble};
 pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use interface::summary::Summary;
-pub use interface::{link_stages, lower_stage_io, lower_system_values};
+pub use interface::{link_stages, lower_stage_io, lower_system_values, pack_varyings};
 pub use legalize::{Choice, Features, Target, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use memory::address_table::{address_table, lower_explicit_io_through_table};
@@ -59,6 +62,7 @@ pub use memory::shaping::{
 };
 pub use memory::wildcard::expand_wildcard_copies;
 pub use memory::zero_shared::zero_shared_memory;
+pub use precision::{Precision, fold_conversions, narrow_relaxed, pair_operations};
 pub use subgroup::{
     combine_uniform_atomics, fold_subgroup_size, has_cooperative_matrices, lower_cooperative_matrices,
     lower_non_uniform_access, lower_subgroup_ops,

@@ -29,12 +29,14 @@
 
 mod context;
 mod error;
+mod link;
 mod pipeline;
 pub mod reflect;
 mod stats;
 
 pub use context::Context;
 pub use error::Error;
+pub use link::link_pipeline;
 pub use pipeline::{BackEnd, NamedPass, Options, PassReport, Pipeline};
 pub use stats::Stats;
 #[cfg(feature = "exec")]

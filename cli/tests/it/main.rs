@@ -3,6 +3,7 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod link;
 mod manual;
 mod memory;
 mod memory_model;

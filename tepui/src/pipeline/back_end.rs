@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use crate::Module;
 use crate::ir::{Builder, BuiltIn, Error, Modes, Subgroup, Value};
-use crate::lower::{AccessRequest, AccessShape, HandleRequest, Resources};
+use crate::lower::{AccessRequest, AccessShape, Discard, HandleRequest, Preamble, Resources};
 
 type HandleNumbers = dyn Fn(&mut Builder<'_>, HandleRequest) -> Result<Value, Error> + Send + Sync;
 type AccessPolicy = dyn Fn(&Module, &AccessRequest, AccessShape) -> AccessShape + Send + Sync;
@@ -85,6 +85,10 @@ pub struct BackEnd {
     /// The modes whose descriptors must be the same throughout a subgroup, so that a non-uniform access
     /// [becomes a loop](crate::lower::lower_non_uniform_access). By default there are none.
     pub uniform_descriptors: Modes,
+    /// The one way in which the machine discards fragments. By default it has both.
+    pub discard: Option<Discard>,
+    /// What the machine's [preambles](crate::lower::move_to_preamble) hold. By default it has none.
+    pub preamble: Option<Preamble>,
     /// Whether only [plain ifs and loops](crate::lower::reduce_control_flow) are left, as by default.
     pub plain_control_flow: bool,
 }
@@ -107,6 +111,8 @@ impl Default for BackEnd {
             lower_cooperative_matrices: false,
             combine_uniform_atomics: false,
             uniform_descriptors: Modes::empty(),
+            discard: None,
+            preamble: None,
             plain_control_flow: true,
         }
     }
@@ -126,6 +132,8 @@ impl fmt::Debug for BackEnd {
             .field("lower_cooperative_matrices", &self.lower_cooperative_matrices)
             .field("combine_uniform_atomics", &self.combine_uniform_atomics)
             .field("uniform_descriptors", &self.uniform_descriptors)
+            .field("discard", &self.discard)
+            .field("preamble", &self.preamble)
             .field("plain_control_flow", &self.plain_control_flow)
             .finish_non_exhaustive()
     }

@@ -4,7 +4,8 @@ use super::BackEnd;
 use crate::Module;
 use crate::ir::{Binding, Error};
 use crate::lower::{
-    AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Target, TextureLowering,
+    AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Precision, Target,
+    TextureLowering,
 };
 use crate::opt::{self, SpecValue};
 
@@ -41,6 +42,8 @@ pub struct Options {
     pub legalize: Target<'static>,
     /// The image operations and formats that the target lacks, and whether it has combined image-samplers.
     pub textures: TextureLowering,
+    /// What the target does in 16 bits. With `None`, relaxed operations keep their flag and their 32 bits.
+    pub precision: Option<Precision>,
     /// What a back end that makes machine code wants lowered besides. With `None`, the result can be written as SPIR-V.
     pub back_end: Option<BackEnd>,
     /// Whether to remove names, source text and line numbers.
@@ -79,6 +82,7 @@ impl Options {
     /// The legalizer's target: that of the pass's argument, or else of these options.
     pub(super) fn target(&self, argument: Option<Features>) -> Target<'static> {
         let target = argument.map_or_else(|| self.legalize.clone(), Target::new);
+        let target = self.precision.iter().fold(target, |target, precision| precision.keeping_pairs(target));
         if self.back_end.is_some() { target.native() } else { target }
     }
 

@@ -185,6 +185,22 @@ const PASSES: &[NamedPass] = passes! {
             let size = size.or_else(|| back_end?.subgroup_size).unwrap_or(32);
             lower::lower_subgroup_ops(module, size, |op| back_end.is_some_and(|it| (it.has_subgroup_op)(op)))
         };
+    "narrow-relaxed": "Computes relaxed operations in 16 bits",
+        |module, options| Ok(lower::narrow_relaxed(module, &options.precision.unwrap_or_default()));
+    "fold-conversions": "Makes lowered inputs, outputs and texels give or take f16, where that saves a conversion",
+        |module, options| Ok(lower::fold_conversions(module, &options.precision.unwrap_or_default()));
+    "pair-operations": "Joins 16-bit scalar operations in vectors of two",
+        |module, options| Ok(lower::pair_operations(module, &options.precision.unwrap_or_default()));
+    "discard-to-demote": "Replaces terminate and kill with a demotion and a return",
+        |module, _| lower::discard_to_demote(module);
+    "demote-to-discard": "Replaces demote with a kill, once nothing needs the helper invocation",
+        |module, _| lower::demote_to_discard(module);
+    "move-to-preamble" ["BYTES": u32]: "Moves uniform work to an entry point that runs once, and stores up to this much, or 256",
+        |module, options, bytes| {
+            let mut preamble = options.back_end.as_ref().and_then(|it| it.preamble).unwrap_or_default();
+            preamble.bytes = bytes.unwrap_or(preamble.bytes);
+            Ok(lower::move_to_preamble(module, &preamble))
+        };
     "reduce-control-flow": "Leaves only plain ifs and loops, with exits of one level",
         |module, _| lower::reduce_control_flow(module);
     "leave-ssa": "Replaces phis with local variables, which values share where they can",

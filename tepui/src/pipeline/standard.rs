@@ -4,7 +4,7 @@
 //! neighbouring accesses can be merged; and on what the legalizer has made. Then come the passes that it would undo.
 
 use super::{BackEnd, Options, Pipeline};
-use crate::lower::Features;
+use crate::lower::{Discard, Features};
 
 impl Pipeline {
     /// The passes that the options ask for, in the order that they need.
@@ -56,6 +56,8 @@ impl Order<'_> {
                 &["lower-cooperative-matrices", "specialize-to-defaults"],
             );
             self.add_if(back_end.subgroup_size.is_some(), &["fold-subgroup-size"]);
+            self.add_if(back_end.discard == Some(Discard::Demote), &["discard-to-demote"]);
+            self.add_if(back_end.discard == Some(Discard::Terminate), &["demote-to-discard"]);
         }
         // The optimizer may assume that indices are in range, and that unwritten memory is undefined.
         // Zeroing comes first, since clamping may lower shared memory.
@@ -83,6 +85,8 @@ impl Order<'_> {
             self.passes.extend(["locals-to-selects", "variables-to-ssa", "remove-dead-code"]);
             self.add_if(back_end.locals_to_scratch, &["locals-to-scratch"]);
         }
+        // Conversions are folded while vectors are still whole.
+        self.add_if(options.precision.is_some(), &["narrow-relaxed", "fold-conversions"]);
         if options.shape_accesses.is_some() {
             self.passes.push(if options.optimize { "optimize" } else { "number-values" });
             self.passes.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
@@ -125,6 +129,10 @@ impl Order<'_> {
         // The optimizer can expose or make what the target lacks: a divisor becomes a constant, two bitcasts become one,
         // a vector's phi becomes a select. Only the legalizer knows all of that, a policy included, so it has the last word.
         let legalizes_again = options.optimize && !options.legalize.lacks_nothing();
+        self.add_if(
+            options.precision.is_some(),
+            &["pair-operations", "simplify-composites", "remove-dead-code"],
+        );
         self.add_if(legalizes_again, &["legalize"]);
         self.add_if(options.optimize && options.back_end.is_some(), &["factor-products"]);
         self.add_if(shapes, &["fold-offsets"]);
@@ -134,6 +142,9 @@ impl Order<'_> {
         // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
         let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
         self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
+        // Costs are those of the machine's own instructions.
+        let has_preamble = options.back_end.as_ref().is_some_and(|it| it.preamble.is_some());
+        self.add_if(has_preamble, &["move-to-preamble", "remove-dead-code"]);
         self.add_if(
             options.back_end.as_ref().is_some_and(|it| it.plain_control_flow),
             &["reduce-control-flow"],

@@ -30,6 +30,10 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "lower-image-formats",
     "declare-sample-id",
     "expand-rounding-modes",
+    "discard-to-demote",
+    "demote-to-discard",
+    "fold-conversions",
+    "pair-operations",
 ];
 
 #[derive(Default)]

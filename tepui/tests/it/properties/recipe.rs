@@ -21,6 +21,12 @@ pub(super) const FOR_BACK_ENDS: &[&str] = &[
     "derive-system-values",
     "lower-stage-io",
     "lower-handles",
+    "narrow-relaxed",
+    "fold-conversions",
+    "pair-operations",
+    "discard-to-demote",
+    "demote-to-discard",
+    "move-to-preamble",
 ];
 
 #[derive(Debug)]
