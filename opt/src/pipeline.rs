@@ -31,7 +31,7 @@ pub struct Options {
     /// The most instructions that a loop of up to 32 iterations may be unrolled to, though it has no hint and frees no local.
     /// Derefs, and the making and taking apart of composites, do not count.
     ///
-    /// It is 0 by default, which leaves the choice to the driver that will compile the SPIR-V. A back end wants about 1,000.
+    /// It is 0 by default, which leaves the choice to the driver that will compile the SPIR-V. A back end wants 1,000 or more.
     pub unroll_size: usize,
     /// Whether to inline and unroll only where the module does not grow. This is the command's `-Os`.
     pub for_size: bool,

@@ -60,7 +60,7 @@ impl<'a> Program<'a> {
     pub(crate) fn of_entry_point(
         module: &'a Module,
         job: &'a Job,
-        entry: &EntryPoint,
+        entry: &'a EntryPoint,
     ) -> Result<Self, Error> {
         if !matches!(entry.stage, Stage::GLCompute | Stage::Vertex | Stage::Fragment) {
             let error = tepui_ir::Error::unsupported(format!("running the {} stage", entry.stage));

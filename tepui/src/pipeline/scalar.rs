@@ -2,7 +2,7 @@
 
 use super::{BackEnd, Options};
 use crate::ir::{AluOp, Modes, Op};
-use crate::lower::{AccessLimits, Features, Target};
+use crate::lower::{AccessLimits, Features, Target, TextureFeatures};
 use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA};
 
 /// What the machine lacks.
@@ -56,7 +56,11 @@ impl Options {
             }),
             ..Self::default()
         };
-        options.optimizer.unroll_size = 1024;
+        options.textures.features = TextureFeatures::PROJECTION
+            | TextureFeatures::LOD_OUTSIDE_FRAGMENT
+            | TextureFeatures::FETCH_OFFSETS
+            | TextureFeatures::FOUR_OFFSETS;
+        options.optimizer.unroll_size = 1536;
         let rules = RuleSet::new()
             .with_early(SCALAR_ALGEBRA)
             .and_then(|rules| rules.with_late(FUSE_BIT_FIELDS)?.with_late(FUSE_FMA));
