@@ -41,12 +41,14 @@ pub(crate) fn options(job: &Job, descriptors: Vec<Descriptor>) -> Result<Options
     options.optimizer.rules = RuleSet::new().with_late(LATE_RULES)?;
     options.lower_io = Some("ubo=global2x32,ssbo=global2x32,global=global2x32,shared=offset16".parse()?);
     options.shape_accesses = Some("immediate=0..4095".parse()?);
-    // The machine divides and has `fma`, but has neither `scale` nor `saturate`.
+    // The machine divides and has `fma`, but has neither `scale` nor `saturate`. Doubles are refused, not emulated.
     let needless = Features::INTEGER_DIVISION
         | Features::FLOAT_DIVISION
         | Features::FMA
         | Features::SCALE_SPLATS
-        | Features::UNIT_CLAMPS;
+        | Features::UNIT_CLAMPS
+        | Features::DOUBLE_DIVISION
+        | Features::SOFT_DOUBLES;
     options.legalize = Target::new(Features::all() - needless).with_policy(|module, inst, choice| {
         // Expand no op that has an instruction.
         if matches!(module.op(inst), Op::Alu(op) if machine::alu(op).is_some()) {

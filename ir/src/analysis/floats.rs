@@ -3,7 +3,7 @@
 //! As with [integers](super::known_int), a question follows a few definitions and keeps nothing. The answer holds whatever the
 //! flags let a device do: it may flush a denormal, lose the sign of a zero, or pick either operand where one is NaN.
 
-use crate::{AluOp, Constant, Flags, Module, Op, Shuffle, Value};
+use crate::{AluOp, Constant, FastMath, Flags, Module, Op, Shuffle, Value};
 
 /// How many definitions one question may read.
 const FUEL: u32 = 8;
@@ -99,6 +99,13 @@ fn of_definition(module: &Module, value: Value, fuel: &mut u32) -> Option<FloatC
     let closed = |both: C, intervals: &[C]| {
         intervals.iter().find(|&&it| both.are_numbers_in(it)).map(|&it| it | C::NAN)
     };
+    // The ops that prefer a number to NaN need do so only if they may not assume that there is none.
+    let avoids_nan = !view.flags().fast_math().contains(FastMath::NO_NAN)
+        && matches!(view.op(), Op::Alu(NMax | NMin | NClamp | Saturate));
+    let extreme = |a: C, b: C, is_greater| match a.extreme(b, is_greater) {
+        either if avoids_nan && !(a & b).contains(C::NAN) => either - C::NAN,
+        either => either,
+    };
     Some(match *view.op() {
         Op::Shuffle(shuffle) if shuffle.lanes().contains(&Shuffle::UNDEFINED) => return None,
         Op::Extract(_) | Op::Construct | Op::Insert(_) | Op::Shuffle(_) => {
@@ -109,11 +116,11 @@ fn of_definition(module: &Module, value: Value, fuel: &mut u32) -> Option<FloatC
             own if own.contains(C::NEGATIVE) => (own - C::NEGATIVE) | C::NON_NEGATIVE,
             own => own,
         },
-        Op::Alu(FMax | NMax) => operand(0).extreme(operand(1), true),
-        Op::Alu(FMin | NMin) => operand(0).extreme(operand(1), false),
+        Op::Alu(FMax | NMax) => extreme(operand(0), operand(1), true),
+        Op::Alu(FMin | NMin) => extreme(operand(0), operand(1), false),
         // The result is undefined if the bounds cross.
         Op::Alu(FClamp | NClamp) if are_ordered(module, view.operand(1), view.operand(2)) => {
-            operand(0).extreme(operand(1), true).extreme(operand(2), false)
+            extreme(extreme(operand(0), operand(1), true), operand(2), false)
         }
         Op::Alu(FMul | Dot) if view.operand(0) == view.operand(1) => C::NON_NEGATIVE | C::NAN,
         Op::Alu(FMul | Scale) => closed(operand(0) | operand(1), &[C::UNIT, C::NON_NEGATIVE])?,
@@ -121,8 +128,9 @@ fn of_definition(module: &Module, value: Value, fuel: &mut u32) -> Option<FloatC
         Op::Alu(Sqrt) => closed(operand(0), &[C::NON_NEGATIVE])?,
         Op::Alu(Length | Distance) => C::NON_NEGATIVE | C::NAN,
         Op::Alu(UToF) => C::NON_NEGATIVE,
-        Op::Alu(Step | Saturate) => C::UNIT,
-        Op::Alu(Fract) => C::UNIT | C::NAN,
+        Op::Alu(Step) => C::UNIT,
+        Op::Alu(Saturate) if avoids_nan => C::UNIT,
+        Op::Alu(Fract | Saturate) => C::UNIT | C::NAN,
         _ => return None,
     })
 }

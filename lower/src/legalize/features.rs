@@ -136,6 +136,18 @@ features! {
         48 SATURATE "saturate" "`saturate` becomes `nclamp`, unless `unit-clamps` is on",
             Saturate => r.nclamp(a, 0.0, 1.0);
         49 FMA "fma" "`fma` becomes a product and a sum", Fma => formulas::product_and_sum(r, &alu.operands);
+        50 INVERSE_TRIGONOMETRY "inverse-trigonometry" "`asin`, `acos`, `atan` and `atan2` become polynomials",
+            Asin | Acos | Atan | Atan2 => floats::trigonometry::inverse(r, alu)?;
+        51 LDEXP "ldexp" "`ldexp` becomes products with powers of two", Ldexp => floats::exponent::ldexp(r, a, b)?;
+        52 FREXP "frexp" "`frexp` takes a float's bits apart", Frexp => floats::exponent::frexp(r, a, alu.results[1])?;
+        53 QUANTIZE "quantize" "`quantize_to_f16` rounds in integers", QuantizeToF16 => floats::halves::quantize(r, alu)?;
+        54 HALF_PACKING "half-packing" "pairs of halves are packed and unpacked by conversions, or in integers",
+            PackHalf2x16 | UnpackHalf2x16 => floats::halves::pack_or_unpack(r, alu)?;
+        55 HALF_CONVERSIONS "half-conversions" "`fconvert` to and from `f16` is done in integers";
+        56 WIDEN_FLOAT16 "widen-float16" "`f16` is computed as `f32`, and is itself only moved and converted";
+        57 DOUBLE_DIVISION "double-division" "quotients and square roots of `f64` are refined from those of `f32`";
+        58 DOUBLE_ROUNDING "double-rounding" "`f64` is rounded to whole numbers in integers";
+        59 SOFT_DOUBLES "soft-doubles" "`f64` is computed in integers, and is itself only moved and bitcast";
     }
     groups {
         SCALARIZE "scalarize" "every `scalarize-` feature, and `matrices`" =

@@ -13,27 +13,30 @@
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, FastMath, Type, Value, Values};
 
-use super::Features;
 use super::rewrite::{Operation, Outcome, Rewriter};
 use super::widen::Extension;
+use super::{Features, floats};
 
 pub(super) fn rewrite(r: &mut Rewriter, alu: &Operation) -> Outcome {
     use AluOp::*;
     let (types, first) = (r.types(), r.type_of(alu.operands[0]));
     let lanes = types.lanes(first);
-    let is_lacking = r.rules.lacks(types, first);
+    let lacks_arithmetic = floats::lacks_arithmetic(r, alu);
+    let is_lacking = r.rules.lacks(types, first) || lacks_arithmetic;
     let is_split =
         |feature| is_lacking || (types.is_vector(first) && (r.wants(feature) || r.choice.lanes < lanes));
     let has_matrix = types.is_matrix(first) || matches!(alu.op, MatMul | OuterProduct);
     match alu.op {
-        _ if has_matrix && r.wants(Features::MATRICES) => matrix(r, alu).into(),
+        _ if has_matrix && (r.wants(Features::MATRICES) || lacks_arithmetic) => matrix(r, alu).into(),
         _ if has_matrix => Outcome::Kept,
         Scale if is_split(Features::SCALARIZE_ARITHMETIC) => {
             scale(r, alu.operands[0], alu.operands[1]).into()
         }
         LaneAt | WithLaneAt => lane_at(r, alu),
         Dot | Length | Distance | Cross | Normalize | FaceForward | Reflect | Refract => {
-            let is_single = lanes == 1 && alu.op == Dot && r.wants(Features::SINGLE_LANE_REDUCTIONS);
+            let of_one_lane =
+                if alu.op == Dot { Features::SINGLE_LANE_REDUCTIONS } else { Features::FLOAT_FORMULAS };
+            let is_single = lanes == 1 && r.wants(of_one_lane);
             if is_single || is_split(Features::SCALARIZE_REDUCTIONS) {
                 geometric(r, alu).into()
             } else {

@@ -154,6 +154,10 @@ impl Rewriter<'_> {
         if let Some(lanes) = self.piece_lanes(inst, scalarizing_feature(self, alu)) {
             return Ok(self.in_pieces(inst, lanes).into());
         }
+        if let Some(expand) = floats::expansion_for_format(self, alu) {
+            let has_splat = self.has_implicit_splat(inst);
+            return Ok(if has_splat { self.in_pieces(inst, u32::MAX) } else { expand(self, alu)? }.into());
+        }
         if self.wants(Features::UNIT_CLAMPS)
             && let Some(value) = floats::saturate::clamped_to_unit(self, alu)
         {

@@ -1,8 +1,10 @@
 //! Conversions between floats and integers of several words. Each rounds once, as a native one does.
 
-use tepui_ir::{AluOp, Flags, Type, Value};
+use tepui_ir::{AluOp, Type, Value};
 
 use super::Words;
+use crate::legalize::floats::exponent::power_of_two;
+use crate::legalize::floats::format::Format;
 use crate::legalize::rewrite::Rewriter;
 use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
@@ -38,17 +40,15 @@ pub(super) fn to_float(r: &mut Rewriter, op: AluOp, value: Value, ty: Type) -> V
     let (words, sticky) = (r.words(kept), r.bool_to_int(is_inexact, Type::U32));
     let low = r.ior(words[0], sticky);
     let mut float = r.utof(low, working);
-    r.use_flags(Flags::EXACT);
+    r.keep_floats_exact();
     if ty == Type::F64 {
         let high = r.utof(words[1], working);
         let high = r.fmul(high, word_weight(1));
         float = r.fadd(high, float);
     }
-    // `ldexp` is undefined where it overflows, and a product is not.
-    let (one, exponent) = (r.const_float(working, 1.0).unwrap_or(float), r.smin(dropped, largest_exponent));
-    let factor = r.ldexp(one, exponent);
+    let exponent = r.smin(dropped, largest_exponent);
+    let factor = power_of_two(r, if ty == Type::F64 { Format::DOUBLE } else { Format::SINGLE }, exponent);
     let float = r.fmul(float, factor);
-    r.use_flags(Flags::empty());
     if ty == working { float } else { r.fconvert(float, ty) }
 }
 
@@ -65,7 +65,7 @@ pub(in crate::legalize) fn from_float(r: &mut Rewriter, op: AluOp, value: Value,
     let mut words = Words::from_elem(r.const_u32(0), (r.types().bits(ty) / WORD) as usize);
     let reachable = if working == Type::F32 { words.len().min(4) } else { words.len() };
     let mut rest = value;
-    r.use_flags(Flags::EXACT);
+    r.keep_floats_exact();
     for index in (1..reachable).rev() {
         let scaled = r.fmul(rest, word_weight(-(index as i32)));
         let whole = r.trunc(scaled);
@@ -73,7 +73,6 @@ pub(in crate::legalize) fn from_float(r: &mut Rewriter, op: AluOp, value: Value,
         let taken = r.fmul(whole, word_weight(index as i32));
         rest = r.fsub(rest, taken);
     }
-    r.use_flags(Flags::empty());
     words[0] = r.ftou(rest, Type::U32);
     r.assemble(&words, ty)
 }

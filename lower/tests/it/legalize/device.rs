@@ -83,7 +83,7 @@ impl Probe {
         self.run(&module, rows)
     }
 
-    fn run(&self, module: &Module, rows: &[u64]) -> Vec<Results> {
+    pub(super) fn run(&self, module: &Module, rows: &[u64]) -> Vec<Results> {
         let mut input = vec![0; 32 * rows.len()];
         input
             .chunks_mut(32)

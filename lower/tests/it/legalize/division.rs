@@ -63,9 +63,9 @@ fn the_longest_short_dividend_is_exact_on_any_device() {
     }
 }
 
-fn expanded(ty: &str, division: &str) -> Module {
+fn expanded(ty: &str, division: &str, features: Features) -> Module {
     let text = format!("tepui 1 fn @f(%a: {ty}, %b: {ty}) -> {ty} {{ %q = {division}\n return %q }}");
-    legalized(&Module::parse(&text).unwrap(), NATIVE)
+    legalized(&Module::parse(&text).unwrap(), features)
 }
 
 #[test]
@@ -82,7 +82,7 @@ fn expansions_are_short() {
         ("i32", "sdiv %a, i32(2)", 3),
         ("i32", "smod %a, i32(8)", 1),
     ] {
-        let module = expanded(ty, division);
+        let module = expanded(ty, division, NATIVE);
         let count = module.all_insts().filter(|&inst| matches!(module.op(inst), Op::Alu(_))).count();
         assert_eq!(count, expected, "{module}");
     }
@@ -91,8 +91,9 @@ fn expansions_are_short() {
 /// That is what lets the optimizer take the divisor's share out of a loop.
 #[test]
 fn every_step_may_be_speculated() {
-    for ty in ["u32", "u64", "vec2<u32>"] {
-        let module = expanded(ty, "udiv %a, %b");
+    let plain = Features::INTEGER_DIVISION | Features::FLOAT_FORMULAS;
+    for (ty, features) in [("u32", NATIVE), ("u64", NATIVE), ("vec2<u32>", NATIVE), ("u32", plain)] {
+        let module = expanded(ty, "udiv %a, %b", features);
         assert!(
             module.all_insts().all(|inst| module.is_exit(inst) || module.may_speculate(inst)),
             "{module}"

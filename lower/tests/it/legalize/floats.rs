@@ -1,6 +1,6 @@
 //! The expansions of float operations, against the interpreter's own results for them.
 
-use tepui_ir::{AluOp, Builder, Flags, Module, Type, Value};
+use tepui_ir::{AluOp, Builder, Flags, Module, Op, Type, Value};
 use tepui_lower::Features;
 
 use super::kernel::Kernel;
@@ -86,4 +86,49 @@ fn packing_keeps_every_bit() {
         results
     };
     compare(Features::PACKING, FINITE, body, are_identical);
+}
+
+#[test]
+fn shorter_formulas_stay_close() {
+    let body = |b: &mut Builder, operands: &[Value]| {
+        let [x, y, z] = [0, 1, 2].map(|index| b.vector(&[operands[index], operands[(index + 1) % 3]]));
+        let (column, w) = (b.type_of(x), b.fmul(x, z));
+        let heavy = |(column, lane)| {
+            let weight = b.const_bits(Type::F32, 20f32.to_bits().into());
+            b.with_part(column, lane, weight)
+        };
+        // A heavy diagonal keeps the matrix far from singular.
+        let columns: Vec<_> = [x, y, z, w].into_iter().zip(0..).map(heavy).collect();
+        let ty = b.types_mut().matrix(column, 4);
+        let matrix = b.construct(ty, &columns);
+        let inverse = b.inverse(matrix);
+        let mut results: Vec<_> = (0..4).map(|index| b.extract(inverse, index)).collect();
+        results.push(b.mix(x, y, z));
+        results
+    };
+    let is_close = |old: f32, new: f32| (old - new).abs() <= 1e-5 * old.abs().max(0.1);
+    compare(Features::MATRICES | Features::FLOAT_FORMULAS, &FINITE[..8], body, is_close);
+}
+
+#[test]
+fn reciprocals_and_saturation_are_used_where_they_may_be() {
+    use AluOp::*;
+    let both = Features::SPIRV | Features::FLOAT_DIVISION | Features::UNIT_CLAMPS;
+    let cases: [(Features, &str, &[AluOp]); 9] = [
+        (both, "%r = fdiv 1.0, %x", &[Reciprocal]),
+        (both, "%r = fdiv %y, %x", &[Reciprocal, FMul]),
+        (both, "%s = sqrt %x  %r = fdiv %y, %s", &[Sqrt, InverseSqrt, FMul]),
+        (both, "%s = sqrt %x [exact]  %r = fdiv %y, %s", &[Sqrt, Reciprocal, FMul]),
+        (both, "%r = fclamp %x, 0.0, 1.0", &[Saturate]),
+        (both, "%r = fclamp %x, 0.0, 2.0", &[FClamp]),
+        (both, "%s = fabs %x  %t = fmin %y, 1.0  %r = fmin %s, 1.0", &[FAbs, FMin, Saturate]),
+        (both, "%s = fabs %x  %r = nmin %s, 1.0 [exact]", &[FAbs, NMin]),
+        (Features::SPIRV, "%s = saturate %x  %r = reciprocal %s", &[NClamp, FDiv]),
+    ];
+    for (features, body, expected) in cases {
+        let text = format!("tepui 1 fn @f(%x: f32, %y: f32) -> f32 {{ {body}\n return %r }}");
+        let module = legalized(&Module::parse(&text).unwrap(), features);
+        let alu = |inst| if let Op::Alu(op) = module.op(inst) { Some(op) } else { None };
+        assert_eq!(module.all_insts().filter_map(alu).collect::<Vec<_>>(), expected, "{module}");
+    }
 }

@@ -103,6 +103,11 @@ fn by_operation(module: &Module, inst: Inst, features: F) -> F {
         Reciprocal => when(!features.contains(F::FLOAT_DIVISION), F::RECIPROCAL),
         Saturate => when(!features.contains(F::UNIT_CLAMPS), F::SATURATE),
         Fma => F::FMA,
+        Asin | Acos | Atan | Atan2 => F::INVERSE_TRIGONOMETRY,
+        Ldexp => F::LDEXP,
+        Frexp => F::FREXP,
+        QuantizeToF16 => F::QUANTIZE,
+        PackHalf2x16 | UnpackHalf2x16 => F::HALF_PACKING,
         FClamp | NClamp | Mix | Step | SmoothStep | FSign | Fract | Modf | Radians | Degrees => {
             F::FLOAT_FORMULAS
         }
@@ -138,7 +143,27 @@ fn by_operation(module: &Module, inst: Inst, features: F) -> F {
     };
     let is_by_splat = is_shift(op.into())
         && matches!(module.constant(operands[1]), Some(Constant::Composite(lanes)) if lanes.iter().all(|&lane| lane == lanes[0]));
-    expansion | shape | when(is_by_splat, F::SCALAR_SHIFTS)
+    expansion | shape | by_format(module, inst, op) | when(is_by_splat, F::SCALAR_SHIFTS)
+}
+
+fn by_format(module: &Module, inst: Inst, op: AluOp) -> F {
+    use AluOp::*;
+    if matches!(op, Select | Bitcast | LaneAt | WithLaneAt) {
+        return F::empty();
+    }
+    let types = module.types();
+    let has = |scalar| {
+        let mut involved =
+            module.iter_operands(inst).chain([module.result(inst)]).map(|it| module.type_of(it));
+        involved.any(|ty| types.scalar(types.element(ty).unwrap_or(ty)) == scalar)
+    };
+    let of_doubles = match op {
+        FDiv | Reciprocal | Sqrt | InverseSqrt => F::DOUBLE_DIVISION,
+        Round | RoundEven | Trunc | Floor | Ceil | Fract | Modf => F::DOUBLE_ROUNDING,
+        _ => F::empty(),
+    };
+    when(has(Type::F16), if op == FConvert { F::HALF_CONVERSIONS } else { F::WIDEN_FLOAT16 })
+        | when(has(Type::F64), F::SOFT_DOUBLES | of_doubles)
 }
 
 fn bitcast(types: &Types, from: Type, to: Type, features: F) -> F {
@@ -151,9 +176,12 @@ fn bitcast(types: &Types, from: Type, to: Type, features: F) -> F {
     let has_array = is_array(from) || is_array(to);
     let splits_doubles = features.intersects(F::SPLIT_INT64 | F::SPLIT_INT64_MEMORY)
         && types.bits(from).max(types.bits(to)) == 64;
+    let pairs_halves = features.contains(F::WIDEN_INT16)
+        && [from, to].iter().any(|&ty| types.scalar(ty) == Type::F16 && types.lanes(ty) == 2);
+    let regroups = types.lanes(from) != types.lanes(to) && !splits_doubles && !pairs_halves;
     when(has_array, F::ARRAY_BITCASTS)
         | when(is_padded(from) || is_padded(to), F::PADDED_BITCASTS)
-        | when(!has_array && !splits_doubles && types.lanes(from) != types.lanes(to), F::VECTOR_BITCASTS)
+        | when(!has_array && regroups, F::VECTOR_BITCASTS)
         | when(
             types.is_vector(from) && types.is_vector(to) && types.lanes(from) == types.lanes(to),
             F::SCALARIZE_CONVERSIONS,

@@ -2,12 +2,16 @@
 
 mod device;
 mod division;
+mod emulation;
 mod floats;
 mod forbidden;
 mod kernel;
+mod leftovers;
+mod numbers;
 mod operations;
 mod own_ops;
 mod policy;
+mod precision;
 mod programs;
 mod random;
 mod reference;
@@ -18,7 +22,7 @@ use tepui_ir::Module;
 use tepui_lower::{Features, Target, legalize};
 
 /// The features whose quotients may differ from the interpreter's in the last place.
-const ROUNDING_OTHERWISE: Features = Features::FLOAT_DIVISION;
+const ROUNDING_OTHERWISE: Features = Features::FLOAT_DIVISION.union(Features::DOUBLE_DIVISION);
 
 /// The module legalized, which must be valid and hold nothing that the features forbid.
 #[track_caller]

@@ -45,3 +45,18 @@ fn a_policy_picks_the_lanes_of_each_operation() {
     assert_eq!(lanes(AluOp::UAddSat), [2]);
     assert!(lanes(AluOp::USubSat).is_empty());
 }
+
+#[test]
+fn a_policy_cannot_set_opposite_features_against_each_other() {
+    let text = "tepui 1 fn @f(%x: f32) -> f32 { %q = fdiv 1.0, %x  %r = nclamp %q, 0.0, 1.0  return %r }";
+    let (makes, expands) =
+        (Features::FLOAT_DIVISION | Features::UNIT_CLAMPS, Features::RECIPROCAL | Features::SATURATE);
+    for features in [makes, expands] {
+        let target = Target::new(features).with_policy(|module, inst, choice| {
+            let is_made = matches!(module.op(inst), Op::Alu(AluOp::Reciprocal | AluOp::Saturate));
+            choice.features = if is_made { expands } else { makes };
+        });
+        let mut module = Module::parse(text).unwrap();
+        assert_eq!(legalize(&mut module, &target).unwrap().changed(), features == makes);
+    }
+}

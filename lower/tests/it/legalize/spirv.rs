@@ -1,10 +1,13 @@
 //! Whatever the builder makes comes out as valid SPIR-V, and gives the same results on a driver.
 
 use fastrand::Rng;
-use tepui_ir::{Capability, Module};
+use tepui_ir::{AluOp, Capability, Flags, Module, Type};
+use tepui_lower::Features;
 use tepui_testing::{Buffer, Job, LayoutRules, driver, seeds_or};
 
 use super::kernel::Kernel;
+use super::legalized;
+use super::numbers::rows;
 use super::operations::{assert_matches_reference, awkward, every_operation, records};
 use super::programs::{exact_kernel, random_kernel};
 
@@ -52,6 +55,35 @@ fn a_module_is_held_to_the_widths_that_it_declares() {
         let output = on_driver(&kernel, &module, &records(&operands));
         assert_matches_reference(bits, &operands, &output, "on the driver");
     }
+}
+
+#[test]
+fn exact_expansions_give_the_same_bits() {
+    let kernel = Kernel::new(Module::new(), &[Type::F64; 2], |b, x| {
+        b.use_flags(Flags::EXACT);
+        let mut results: Vec<_> = [AluOp::FAdd, AluOp::FMul, AluOp::FDiv].map(|op| b.value(op, x)).into();
+        let single = b.fconvert(x[0], Type::F32);
+        let pair = b.splat(single, 2);
+        results.push(b.pack_half2x16(pair));
+        b.use_flags(Flags::empty());
+        for ty in [Type::U16, Type::U32, Type::U64] {
+            let [dividend, divisor] = [x[0], x[1]].map(|double| {
+                let bits = b.bitcast(double, Type::U64);
+                b.zero_extend(bits, ty)
+            });
+            let divisor = b.umax(divisor, 1);
+            results.extend([b.udiv(dividend, divisor), b.umod(dividend, divisor)]);
+        }
+        results
+    });
+    let fields = rows(&[Type::F64; 2], 500).into_iter().flat_map(|bits| [bits, 0, 0, 0]);
+    let input: Vec<u8> = fields.flat_map(u64::to_le_bytes).collect();
+    let features = Features::SOFT_DOUBLES
+        | Features::HALF_PACKING
+        | Features::INTEGER_DIVISION
+        | Features::FLOAT_DIVISION;
+    let after = on_driver(&kernel, &legalized(&kernel.module, features), &input);
+    kernel.assert_keeps(&kernel.run(&kernel.module, &input), &after, &[], "on the driver");
 }
 
 fn written(text: &str) -> Result<Vec<u32>, tepui_ir::Error> {
