@@ -19,6 +19,11 @@ const LACKS: Features = Features::SCALARIZE
     .union(Features::FLOAT_FORMULAS)
     .union(Features::FLOAT_REMAINDERS)
     .union(Features::EXPONENTIALS)
+    .union(Features::INVERSE_TRIGONOMETRY)
+    .union(Features::LDEXP)
+    .union(Features::FREXP)
+    .union(Features::QUANTIZE)
+    .union(Features::DOUBLE_DIVISION)
     .union(Features::PACKING);
 
 impl Options {
