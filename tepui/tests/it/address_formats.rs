@@ -16,7 +16,11 @@ pub(crate) const TABLE: Binding = Binding { set: 7, binding: 0 };
 
 fn valid_pairs() -> Vec<(Mode, Arc<dyn AddressFormat>)> {
     let formats = [built_in_formats(), vec![Arc::new(own_format::Slot8Offset24)]].concat();
-    let pairs = Mode::ALL.iter().flat_map(|&mode| formats.iter().map(move |format| (mode, format.clone())));
+    // The shaders here write to every mode. Constant data has tests of its own.
+    let pairs = Mode::ALL
+        .iter()
+        .filter(|&&mode| mode != Mode::Constant)
+        .flat_map(|&mode| formats.iter().map(move |format| (mode, format.clone())));
     let pairs: Vec<_> = pairs.filter(|(mode, format)| format.addressing(*mode).is_some()).collect();
     assert!(pairs.len() >= 38, "a format no longer takes some mode");
     pairs

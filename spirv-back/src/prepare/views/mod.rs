@@ -20,6 +20,7 @@
 
 mod branches;
 mod halves;
+mod index;
 mod members;
 mod plan;
 mod position;
@@ -92,6 +93,7 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
         rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
             .map_err(|error| module.error_at(inst, error))?;
     }
+    index::remove_unused_offsets(module);
     numbering.replace_indices(module, &lowered.indices)?;
     views.declare(module, modes)?;
     let properties = module.properties_mut();

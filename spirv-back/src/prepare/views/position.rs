@@ -2,6 +2,7 @@
 
 use tepui_ir::{Access, Alignment, AluOp, Builder, Op, Type, Value, Values};
 
+use super::index::{divide, element_index};
 use super::plan::Element;
 
 /// Where an access starts in a view: the view's array, and an offset into it.
@@ -29,7 +30,7 @@ impl ViewPosition {
         }
         let index = match self.quotient {
             Some((known, index)) if known == divisor => index,
-            _ => divide(b, self.offset, divisor),
+            _ => element_index(b, self.offset, divisor, b.modes_of(self.array)),
         };
         self.quotient = Some((divisor, index));
         if more == 0 { index } else { b.iadd(index, more) }
@@ -124,12 +125,4 @@ fn stored_lane(b: &mut Builder<'_>, vector: Value, lane: u32) -> Value {
     let converted = b.fconvert(source, ty);
     b.set_value_flags(converted, flags);
     converted
-}
-
-fn divide(b: &mut Builder<'_>, x: Value, divisor: u32) -> Value {
-    match divisor {
-        1 => x,
-        _ if divisor.is_power_of_two() => b.ushr(x, divisor.ilog2()),
-        _ => b.udiv(x, divisor),
-    }
 }
