@@ -106,6 +106,8 @@ pub(crate) fn check_intrinsic(
     results: &[Type],
 ) -> Result<(), Error> {
     ensure!(operands.len() == row.operand_count(), "`{}` takes {} operands", row.name, row.operand_count());
+    let commutes = row.effects.traits.contains(crate::Traits::COMMUTATIVE);
+    ensure!(!commutes || operands.len() >= 2, "`{}` is commutative, so it needs two operands", row.name);
     if let Some(signature) = &row.signature {
         ensure!(signature.admits(types, operands, results), "`{}` is {signature}, lane for lane", row.name);
     }

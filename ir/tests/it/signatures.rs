@@ -43,3 +43,9 @@ fn other_types_are_refused() {
         assert!(error.contains(&format!("`op` is {signature}")), "{error}");
     }
 }
+
+#[test]
+fn one_operand_cannot_commute() {
+    let text = "tepui 1 intrinsic #op(_) [pure, commutative] fn @f(%x: u32) { %r: u32 = #op(%x)\n return }";
+    assert!(Module::parse(text).unwrap_err().to_string().contains("needs two operands"));
+}

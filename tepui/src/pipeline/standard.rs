@@ -142,6 +142,7 @@ impl Order<'_> {
         // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
         let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
         self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
+        self.add_if(options.optimize && options.back_end.is_some(), &["sink-instructions"]);
         // Costs are those of the machine's own instructions.
         let has_preamble = options.back_end.as_ref().is_some_and(|it| it.preamble.is_some());
         self.add_if(has_preamble, &["move-to-preamble", "remove-dead-code"]);

@@ -21,13 +21,14 @@ pub(crate) struct Contender {
     compile: RefCell<Compile>,
 }
 
-pub(crate) const NAMES: [&str; 11] = [
+pub(crate) const NAMES: [&str; 12] = [
     "plain",
     "plain-fresh",
     "lower-io",
     "opt",
     "opt-fresh",
     "opt-lower",
+    "scalar",
     "rspirv",
     "naga",
     "naga-fresh",
@@ -36,7 +37,7 @@ pub(crate) const NAMES: [&str; 11] = [
 ];
 
 /// Which contenders do comparable work: the baseline, then the one that is measured against it.
-pub(crate) const PAIRS: [(&str, &str); 8] = [
+pub(crate) const PAIRS: [(&str, &str); 9] = [
     ("rspirv", "plain"),
     ("naga", "plain"),
     ("naga-fresh", "plain"),
@@ -45,6 +46,7 @@ pub(crate) const PAIRS: [(&str, &str); 8] = [
     ("spirv-opt", "opt"),
     ("spirv-opt-fresh", "opt-fresh"),
     ("opt", "opt-lower"),
+    ("opt", "scalar"),
 ];
 
 impl Contender {
@@ -57,6 +59,7 @@ impl Contender {
             "opt-lower" => tepui(reuses, |options| {
                 (options.optimize, options.lower_io) = (true, Some(Default::default()))
             }),
+            "scalar" => scalar(),
             "rspirv" => Box::new(rspirv),
             "naga" => {
                 let mut naga = Naga::new();
@@ -79,6 +82,17 @@ impl Contender {
     pub(crate) fn compile(&self, words: &[u32]) -> Option<Vec<u32>> {
         self.compile.borrow_mut()(words)
     }
+}
+
+/// A back end takes the module as it is, so this gives no words.
+fn scalar() -> Compile {
+    let (pipeline, mut context) = (Pipeline::standard(Options::scalar()), Context::new());
+    Box::new(move |words| {
+        let mut module = context.read_words(words).ok()?;
+        pipeline.run(&mut module).ok()?;
+        context.recycle(black_box(module));
+        Some(Vec::new())
+    })
 }
 
 fn tepui(reuses: bool, choose: impl FnOnce(&mut Options)) -> Compile {
