@@ -82,7 +82,7 @@ pub(super) fn rewrite_operations(
     let choice = Choice { features: target.features, lanes: 1 };
     let mut r = Rewriter { builder: Builder::new(module, cursor), rules, choice, state, is_exact: false };
     while let Some(inst) = pending.pop().or_else(|| walk.next(&r)) {
-        if r.state.is_boundary[inst] {
+        if is_always_legal(&r, inst) || r.state.is_boundary[inst] {
             continue;
         }
         let previous = r.previous(inst);
@@ -98,7 +98,7 @@ pub(super) fn rewrite_operations(
         };
         growth.check(&r).map_err(|error| r.error_at(inst, error))?;
         let first_new = pending.len();
-        pending.extend(insts_since(&r, previous, inst));
+        insts_since(&r, previous, inst).for_each(|new| pending.push(new));
         r.record_created(inst, &pending[first_new..]);
         pending[first_new..].reverse();
         if let Some(values) = values {
@@ -107,6 +107,28 @@ pub(super) fn rewrite_operations(
         progress = Progress::Changed;
     }
     Ok(progress)
+}
+
+/// A fast path for most of scalar code: whether no feature has anything to say about the instruction.
+#[inline]
+fn is_always_legal(module: &Module, inst: Inst) -> bool {
+    use AluOp::*;
+    let view = module.view(inst);
+    let is_plain = |ty| matches!(ty, Type::F32 | Type::U32 | Type::I32 | Type::BOOL);
+    match *view.op() {
+        // These may be clamps to [0, 1].
+        Op::Alu(FMin | FMax | NMin | NMax | Bitcast | FConvert) => false,
+        Op::Alu(op) => {
+            is_plain(view.result_type())
+                && features::expanding(op).is_empty()
+                && op.is_lane_wise()
+                && view.iter_operands().all(|operand| is_plain(module.type_of(operand)))
+        }
+        Op::Extract(_) => {
+            module.producing_op(view.operand(0)).is_some_and(|source| !matches!(source, Op::Construct))
+        }
+        _ => false,
+    }
 }
 
 impl Rewriter<'_> {

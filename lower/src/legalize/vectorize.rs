@@ -12,7 +12,7 @@
 //! need no loop over lanes of their own.
 
 use smallvec::SmallVec;
-use tepui_ir::{AluOp, Inst, Op, Shuffle, Type, Value, Values};
+use tepui_ir::{AluOp, Flags, Inst, Op, Shuffle, Type, Value, Values};
 
 use super::Features;
 use super::rewrite::{Operation, Outcome, Rewriter};
@@ -57,6 +57,9 @@ impl Rewriter<'_> {
         let (op, operands, results) = (self.op(inst), self.operands(inst), Values::from(self.results(inst)));
         let lanes = self.types().lanes(self.type_of(results[0]));
         let flags = self.flags(inst);
+        if let (1, &[result], true) = (step, &results[..], !self.is_decorated(inst)) {
+            return self.in_scalars(op, &operands, self.type_of(result), flags).into();
+        }
         let mut pieces: SmallVec<[SmallVec<[Value; 4]>; 2]> =
             results.iter().map(|_| SmallVec::new()).collect();
         for start in (0..lanes).step_by(step as usize) {
@@ -82,6 +85,20 @@ impl Rewriter<'_> {
             }
         }
         results.iter().zip(&pieces).map(|(&result, pieces)| self.join(self.type_of(result), pieces)).collect()
+    }
+
+    /// The usual case of [`in_pieces`](Self::in_pieces): one lane at a time, for one result that has no decoration.
+    fn in_scalars(&mut self, op: Op, operands: &Values, ty: Type, flags: Flags) -> Value {
+        let (scalar, mut arguments, mut lanes) = (self.types().scalar(ty), operands.clone(), Values::new());
+        for lane in 0..self.types().lanes(ty) {
+            for (argument, &operand) in arguments.iter_mut().zip(operands.iter()) {
+                *argument = self.lane(operand, lane);
+            }
+            let piece = self.inst(op, &arguments, &[scalar]);
+            self.set_flags(piece, flags);
+            lanes.push(self.result(piece));
+        }
+        self.gather(ty, &lanes)
     }
 
     /// Does an operation that has one result and no splats, one lane at a time.

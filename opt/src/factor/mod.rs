@@ -28,9 +28,9 @@ const MAX_ROUNDS: usize = 3;
 /// [allow](Flags::fast_math) reassociation. Scalarize and number values first.
 pub fn factor_products(module: &mut Module) -> Result<Progress, Error> {
     module.infer_flags();
-    let mut progress = Progress::Unchanged;
+    let (mut progress, mut candidates) = (Progress::Unchanged, None);
     for _ in 0..MAX_ROUNDS {
-        let plans = plan::find(module);
+        let plans = plan::find(module, &mut candidates);
         if plans.is_empty() {
             break;
         }

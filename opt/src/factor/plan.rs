@@ -10,7 +10,7 @@
 //!
 //! A product with a use that is alone in its group would cost what it saves, so it is left out.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 use tepui_ir::{Inst, Module, Op, Region, SideTable, Value};
 
@@ -68,17 +68,33 @@ pub(super) struct Plan {
 }
 
 /// The plans that save instructions. No two touch the same one.
-pub(super) fn find(module: &mut Module) -> Vec<Plan> {
+///
+/// `candidates` has the factors that the last round left something to do for, and gets those for the next. `None` stands for all.
+pub(super) fn find(module: &mut Module, candidates: &mut Option<FxHashSet<Value>>) -> Vec<Plan> {
     let (mut survey, mut plans) = (module.take_scratch::<Survey>(), Vec::new());
     for function in module.iter_functions().filter(|&function| is_optimizable(module, function)) {
         survey.region(module, module[function].body());
     }
     survey.find_terms(module);
-    for factor in std::mem::take(&mut survey.factors) {
-        if let Some(plan) = survey.plan(module, factor) {
+    let (last, next) = (candidates.take(), candidates.insert(FxHashSet::default()));
+    for index in 0..survey.factors.len() {
+        let factor = survey.factors[index];
+        if last.as_ref().is_none_or(|last| last.contains(&factor))
+            && survey.has_shared_group(module, factor)
+            && let Some(plan) = survey.plan(module, factor)
+        {
             survey.claim(module, &plan);
             plans.push(plan);
         }
+    }
+    // A plan changes only what it has claimed, and the sums that end there.
+    let is_near_plan = |&&inst: &&Inst| {
+        let mut users = survey.users.get(module.result(inst));
+        survey.is_claimed[inst]
+            || users.any(|user| survey.is_claimed[user] || survey.is_claimed[survey.end_of_sum(user)])
+    };
+    if !plans.is_empty() {
+        next.extend(survey.code.iter().filter(is_near_plan).flat_map(|&inst| module.iter_operands(inst)));
     }
     module.keep_scratch(survey);
     plans
@@ -98,17 +114,31 @@ struct Survey {
     factors: Vec<Value>,
     products: MultiMap<Value, Inst>,
     is_claimed: SideTable<Inst, bool>,
+    last_factor_in_sum: SideTable<Inst, Option<Value>>,
+    /// Whether a value is the result of an instruction in `code`.
+    is_result: SideTable<Value, bool>,
     loops: SideTable<Region, Option<Inst>>,
 }
 
-tepui_ir::reusable!(Survey { code, about, users, terms, factors, products, is_claimed, loops });
+tepui_ir::reusable!(Survey {
+    code,
+    about,
+    users,
+    terms,
+    factors,
+    products,
+    is_claimed,
+    last_factor_in_sum,
+    is_result,
+    loops
+});
 
 impl Survey {
     fn region(&mut self, module: &Module, body: Region) {
         for inst in module.insts_within(body) {
             let view = module.view(inst);
             for operand in view.iter_operands() {
-                if module.producer(operand).is_some_and(|producer| self.about[producer].is_some()) {
+                if self.is_result[operand] {
                     self.users.push(operand, inst);
                 }
             }
@@ -120,6 +150,7 @@ impl Survey {
             let Some(operation) = Operation::of(module, inst) else { continue };
             self.about[inst] = Some((operation, self.code.len() as u32, self.loops[module.parent(inst)]));
             self.code.push(inst);
+            self.is_result[view.result()] = true;
             if operation == Operation::Multiply && view.operand(0) != view.operand(1) {
                 for factor in view.iter_operands() {
                     if self.products.get(factor).take(2).count() == 1 {
@@ -185,6 +216,18 @@ impl Survey {
             (is_free && count < MOST_USES).then_some(Member { product, unscaled, user, term, fallback })
         };
         self.users.get(result).enumerate().map(member).collect::<Option<_>>().filter(|_| !is_scaled(unscaled))
+    }
+
+    /// A quick test that most factors fail, such as the lanes of a vector that a matrix multiplies: whether any product is
+    /// more than a term that is alone in its sum.
+    fn has_shared_group(&mut self, module: &Module, factor: Value) -> bool {
+        self.products.get(factor).any(|product| match self.terms[product] {
+            Some(term) => {
+                self.last_factor_in_sum[term.root].replace(factor) == Some(factor)
+                    || module.operand(term.parent, 1 - term.index) == other_operand(module, product, factor)
+            }
+            None => self.users.get(module.result(product)).all(|user| self.about[user].is_some()),
+        })
     }
 
     fn plan(&self, module: &Module, factor: Value) -> Option<Plan> {

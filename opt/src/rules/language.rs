@@ -83,19 +83,21 @@ pub enum Variable {
     K,
     /// `L`: any constant.
     L,
+    /// `M`: any constant.
+    M,
 }
 
 impl Variable {
-    pub(crate) const COUNT: usize = 6;
+    pub(crate) const COUNT: usize = 7;
 
     pub(crate) const fn is_constant(self) -> bool {
-        matches!(self, Self::K | Self::L)
+        matches!(self, Self::K | Self::L | Self::M)
     }
 }
 
 impl fmt::Display for Variable {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(["a", "b", "c", "d", "K", "L"][*self as usize])
+        f.write_str(["a", "b", "c", "d", "K", "L", "M"][*self as usize])
     }
 }
 

@@ -9,7 +9,7 @@
 /// | `(IAdd x y)` | An [`AluOp`](tepui_ir::AluOp). The first two operands of a commutative op match in either order |
 /// | `(#NAME x y)` | The [`OwnOp`](tepui_ir::eval::OwnOp) in the static `NAME` |
 /// | `a`, `b`, `c`, `d` | Any value |
-/// | `K`, `L` | Any constant |
+/// | `K`, `L`, `M` | Any constant |
 /// | `2`, `0.5`, `minus_one`, `minus_zero`, `true`, `false` | A constant that has this in every lane. It is held as an `f64` |
 /// | `(U32: x)` | `x`, with lanes of this [`Type`](tepui_ir::Type) apart from signedness |
 ///
@@ -67,8 +67,9 @@ macro_rules! rule_part {
     (variable d) => { $crate::rules::Variable::D };
     (variable K) => { $crate::rules::Variable::K };
     (variable L) => { $crate::rules::Variable::L };
+    (variable M) => { $crate::rules::Variable::M };
     (variable $other:ident) => {
-        compile_error!(concat!("a rule's variables are a, b, c, d, K and L, not ", stringify!($other)))
+        compile_error!(concat!("a rule's variables are a, b, c, d, K, L and M, not ", stringify!($other)))
     };
 
     (condition $name:ident) => { $crate::rules::Condition::$name };

@@ -13,12 +13,9 @@ pub static SCALAR_ALGEBRA: &[Rule] = crate::rules! {
     (FAdd a a) => (FMul a 2);
     (FMul (FMul a K) (FMul b L)) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
     (FMul (FMul (FMul a K) b) L) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
-    (FMul (FAdd (FMul a K) L) b) => (FAdd (FMul a (FMul K b)) (FMul L b))
-        if UsedOnce && Float(b, f64::is_finite), REASSOCIATE | NO_SIGNED_ZERO;
-    (FMul (FSub L (FMul a K)) b) => (FSub (FMul L b) (FMul a (FMul K b)))
-        if UsedOnce && Float(b, f64::is_finite), REASSOCIATE | NO_SIGNED_ZERO;
-    (FAdd (FMul (FAdd a K) L) b) => (FAdd (FMul a L) (FAdd (FMul K L) b))
-        if UsedOnce && Float(b, f64::is_finite), REASSOCIATE | NO_SIGNED_ZERO;
+    (FMul (FAdd (FMul a K) L) M) => (FAdd (FMul a (FMul K M)) (FMul L M)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FMul (FSub L (FMul a K)) M) => (FSub (FMul L M) (FMul a (FMul K M))) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FAdd (FMul (FAdd a K) L) M) => (FAdd (FMul a L) (FAdd (FMul K L) M)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
 
     // The lanes of what was a vector can share a select of their factors or terms.
     (Select a (FMul b c) (FMul b d)) => (FMul b (Select a c d)) if UsedOnce;

@@ -3,9 +3,10 @@
 use std::ptr;
 
 use tepui_ir::eval::OwnOp;
-use tepui_ir::{Error, Op};
+use tepui_ir::{AluOp, Error, Op};
 
 use super::{Operator, Pattern, Rule, well_formed};
+use crate::simplify::{Filter, filter};
 
 /// A driver's own ops and rules. Every rule in it is well formed, and [`check`](Self::check) tests that each is right.
 ///
@@ -13,9 +14,8 @@ use super::{Operator, Pattern, Rule, well_formed};
 #[derive(Clone, Debug, Default)]
 pub struct RuleSet {
     ops: Vec<&'static OwnOp>,
-    /// Each list is sorted by [`group_of`], and keeps the driver's order within a group.
-    early: Vec<&'static Rule>,
-    late: Vec<&'static Rule>,
+    early: RuleTable,
+    late: RuleTable,
 }
 
 impl RuleSet {
@@ -34,20 +34,20 @@ impl RuleSet {
     /// Adds rules that run beside tepui's, on each instruction that those leave as it is. It refuses a malformed rule.
     pub fn with_early(mut self, rules: &'static [Rule]) -> Result<Self, Error> {
         self.admit(rules)?;
-        add_sorted(&mut self.early, rules);
+        self.early.add(rules);
         Ok(self)
     }
 
     /// Adds rules that run in one last walk, in which tepui's do not. It refuses a malformed rule.
     pub fn with_late(mut self, rules: &'static [Rule]) -> Result<Self, Error> {
         self.admit(rules)?;
-        add_sorted(&mut self.late, rules);
+        self.late.add(rules);
         Ok(self)
     }
 
     /// Whether it has any late rule.
     pub fn has_late_rules(&self) -> bool {
-        !self.late.is_empty()
+        !self.late.rows.is_empty()
     }
 
     /// All its ops, as the interpreter takes them.
@@ -61,15 +61,15 @@ impl RuleSet {
     /// evaluated. It fails if they differ, if the replacement is ill typed, or if the rule hardly ever applies. The
     /// inputs are the same on every run. They are samples, so passing is no proof.
     pub fn check(&self) -> Result<(), Error> {
-        crate::simplify::check_own(&self.ops, self.early.iter().chain(&self.late).copied())
+        crate::simplify::check_own(&self.ops, self.early.rules().chain(self.late.rules()))
     }
 
     pub(crate) fn early(&self) -> Phase<'_> {
-        Phase { ops: &self.ops, rules: &self.early }
+        Phase { ops: &self.ops, rules: &self.early.rows, starts: &self.early.starts }
     }
 
     pub(crate) fn late(&self) -> Phase<'_> {
-        Phase { ops: &self.ops, rules: &self.late }
+        Phase { ops: &self.ops, rules: &self.late.rows, starts: &self.late.starts }
     }
 
     /// Checks that the rules are well formed, and adds the ops that they name.
@@ -96,12 +96,10 @@ impl RuleSet {
 
 impl PartialEq for RuleSet {
     fn eq(&self, other: &Self) -> bool {
-        fn are_same<T>(a: &[&T], b: &[&T]) -> bool {
-            a.len() == b.len() && a.iter().zip(b).all(|(&a, &b)| ptr::eq(a, b))
-        }
-        are_same(&self.ops, &other.ops)
-            && are_same(&self.early, &other.early)
-            && are_same(&self.late, &other.late)
+        let addresses = |table: &RuleTable| Vec::from_iter(table.rules().map(ptr::from_ref));
+        self.ops.iter().map(|&op| ptr::from_ref(op)).eq(other.ops.iter().map(|&op| ptr::from_ref(op)))
+            && addresses(&self.early) == addresses(&other.early)
+            && addresses(&self.late) == addresses(&other.late)
     }
 }
 
@@ -111,20 +109,43 @@ impl Eq for RuleSet {}
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Phase<'s> {
     pub(crate) ops: &'s [&'static OwnOp],
-    pub(crate) rules: &'s [&'static Rule],
+    pub(crate) rules: &'s [(Filter, &'static Rule)],
+    starts: &'s [usize],
 }
 
 impl<'s> Phase<'s> {
     /// The rules, in order, that an instruction with this op might match.
-    pub(crate) fn rules_for(self, op: Op) -> impl Iterator<Item = &'static Rule> + 's {
+    #[inline]
+    pub(crate) fn rules_for(self, op: Op) -> &'s [(Filter, &'static Rule)] {
         let group = if let Op::Alu(op) = op { op as usize } else { OWN_OPS };
-        let start = self.rules.partition_point(|rule| group_of(rule) < group);
-        self.rules[start..].iter().copied().take_while(move |rule| group_of(rule) == group)
+        self.starts.get(group..group + 2).map_or(&[], |ends| &self.rules[ends[0]..ends[1]])
+    }
+}
+
+/// Rules that are indexed by their outermost op.
+#[derive(Clone, Debug, Default)]
+struct RuleTable {
+    /// Sorted by [`group_of`], and in the driver's order within a group.
+    rows: Vec<(Filter, &'static Rule)>,
+    /// Where each group starts, and where the last ends.
+    starts: Vec<usize>,
+}
+
+impl RuleTable {
+    fn add(&mut self, rules: &'static [Rule]) {
+        self.rows.extend(rules.iter().map(|rule| (filter(rule.operands), rule)));
+        self.rows.sort_by_key(|row| group_of(row.1));
+        self.starts =
+            (0..=OWN_OPS + 1).map(|group| self.rows.partition_point(|row| group_of(row.1) < group)).collect();
+    }
+
+    fn rules(&self) -> impl Iterator<Item = &'static Rule> {
+        self.rows.iter().map(|row| row.1)
     }
 }
 
 /// The one group of all the rules whose outermost op is the driver's.
-const OWN_OPS: usize = usize::MAX;
+const OWN_OPS: usize = AluOp::ALL.len();
 
 /// A number that the rules for one ALU op share.
 fn group_of(rule: &Rule) -> usize {
@@ -132,9 +153,4 @@ fn group_of(rule: &Rule) -> usize {
         Operator::Alu(op) => op as usize,
         Operator::Own(_) => OWN_OPS,
     }
-}
-
-fn add_sorted(list: &mut Vec<&'static Rule>, rules: &'static [Rule]) {
-    list.extend(rules);
-    list.sort_by_key(|rule| group_of(rule));
 }

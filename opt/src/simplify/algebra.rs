@@ -73,14 +73,17 @@ impl Simplifier<'_> {
         {
             return Some(Rewrite::Value(operands[if holds { 1 } else { 2 }]));
         }
-        if !self.may(Rewrites::ALGEBRA) {
-            return None;
-        }
         let commutes = op.traits().contains(Traits::COMMUTATIVE);
+        let signatures = [signature, if commutes { signature.swapped() } else { signature }];
+        let own_rules =
+            |this: &mut Self| this.own.is_active().then(|| this.own_rules(current, Some(signatures)))?;
+        if !self.may(Rewrites::ALGEBRA) {
+            return own_rules(self);
+        }
         if commutes && kinds[0].is_constant() && !kinds[1].is_constant() && is_integer_op(op) {
             return Rewrite::inst(op, [operands[1], operands[0]]);
         }
-        for rule in candidates(op, [signature, if commutes { signature.swapped() } else { signature }]) {
+        for rule in candidates(op, signatures) {
             if let Some(rewrite) = self.apply(rule, current) {
                 return Some(rewrite);
             }
@@ -98,6 +101,7 @@ impl Simplifier<'_> {
             _ => None,
         }
         .or_else(|| self.conversion(current, op, has_bitcast))
+        .or_else(|| own_rules(self))
     }
 
     #[inline]

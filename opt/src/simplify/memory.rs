@@ -52,7 +52,9 @@ impl Simplifier<'_> {
 
     fn has_no_alias_since(&self, log: &AccessLog, time: u32, location: &MemoryLocation) -> bool {
         let entries = log.since(time, location.modes());
-        entries.len() <= WINDOW
+        // The copies of an unrolled loop can hold thousands of accesses to locals, which SSA form is about to remove.
+        let awaits_ssa = self.outcome.may_have_freed_locals && location.modes() == Modes::FUNCTION;
+        entries.len() <= if awaits_ssa { 2 } else { WINDOW }
             && entries.iter().rev().all(|entry| self.compare(entry, location) == Overlap::Disjoint)
     }
 

@@ -53,6 +53,7 @@ use crate::edit::is_optimizable;
 use crate::multimap::MultiMap;
 use crate::rules::Phase;
 pub(crate) use algebra::check_own;
+pub(crate) use rules::{Filter, filter};
 pub(crate) use selects::may_run_both_sides;
 
 bitflags::bitflags! {
@@ -363,11 +364,8 @@ impl<'m> Simplifier<'m> {
     #[inline]
     fn rewrite(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         match current.op {
-            Op::Alu(op) => match self.alu(current, op) {
-                None if self.own.is_active() => self.own_rewrite(current),
-                rewrite => rewrite,
-            },
-            Op::Intrinsic(_) => self.own.is_active().then(|| self.own_rewrite(current))?,
+            Op::Alu(op) => self.alu(current, op),
+            Op::Intrinsic(_) => self.own.is_active().then(|| self.own_op(current))?,
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_) | Op::Reshape => {
                 self.composite(current)
             }

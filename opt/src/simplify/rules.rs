@@ -59,8 +59,19 @@ impl OperandSignature {
     }
 }
 
-/// A mask of the bits of an [`OperandSignature`] that these patterns depend on, and the values that those must have.
-const fn filter(patterns: &[Pattern]) -> (u64, u64) {
+/// A mask of the bits of an [`OperandSignature`] that some patterns depend on, and the values that those must have.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Filter(u64, u64);
+
+impl Filter {
+    /// Whether operands with either signature might match.
+    #[inline]
+    pub(super) fn admits(self, [a, b]: [OperandSignature; 2]) -> bool {
+        (a.0 & self.0 == self.1) | (b.0 & self.0 == self.1)
+    }
+}
+
+pub(crate) const fn filter(patterns: &[Pattern]) -> Filter {
     let repeats = matches!(
         *patterns,
         [Pattern::Variable(a), Pattern::Variable(b), ..]
@@ -72,18 +83,18 @@ const fn filter(patterns: &[Pattern]) -> (u64, u64) {
     while index < patterns.len() {
         let (kind, bits) = match patterns[index] {
             Pattern::Variable(variable) if !variable.is_constant() => (OperandKind::OTHER, 0),
-            Pattern::Typed(..) => (OperandKind::OTHER, 0),
+            Pattern::Typed(..) | Pattern::Op(Operator::Own(_), _) => (OperandKind::OTHER, 0),
             Pattern::Number(0.0 | 1.0 | -1.0) => (OperandKind::CONSTANT, OperandSignature::KIND_MASK),
             Pattern::Variable(_) | Pattern::Number(_) => {
                 (OperandKind::CONSTANT, OperandKind::CONSTANT.0 as u64)
             }
-            Pattern::Op(op, _) => (OperandKind::result_of(alu_op(op)), OperandSignature::KIND_MASK),
+            Pattern::Op(Operator::Alu(op), _) => (OperandKind::result_of(op), OperandSignature::KIND_MASK),
         };
         mask |= bits << (index * OperandSignature::KIND_BITS);
         wanted = wanted.with(index, kind);
         index += 1;
     }
-    (mask, wanted.0)
+    Filter(mask, wanted.0)
 }
 
 const fn alu_op(op: Operator) -> AluOp {
@@ -308,8 +319,8 @@ static ROWS: [(u16, u16); AluOp::ALL.len()] = {
 };
 
 /// The [`filter`] of each rule. They are apart from the rules so that scanning them touches little memory.
-static FILTERS: [(u64, u64); RULES.len()] = {
-    let mut filters = [(0, 0); RULES.len()];
+static FILTERS: [Filter; RULES.len()] = {
+    let mut filters = [Filter(0, 0); RULES.len()];
     let mut index = 0;
     while index < RULES.len() {
         filters[index] = filter(RULES[index].operands);
@@ -320,9 +331,11 @@ static FILTERS: [(u64, u64); RULES.len()] = {
 
 /// The rules of an op, in order, that operands with either signature might match. The others surely do not.
 #[inline]
-pub(super) fn candidates(op: AluOp, [a, b]: [OperandSignature; 2]) -> impl Iterator<Item = &'static Rule> {
+pub(super) fn candidates(
+    op: AluOp,
+    signatures: [OperandSignature; 2],
+) -> impl Iterator<Item = &'static Rule> {
     let (start, end) = ROWS[op as usize];
     let rows = FILTERS[start.into()..end.into()].iter().zip(&RULES[start.into()..]);
-    rows.filter(move |&(&(mask, wanted), _)| (a.0 & mask == wanted) | (b.0 & mask == wanted))
-        .map(|(_, rule)| rule)
+    rows.filter(move |(filter, _)| filter.admits(signatures)).map(|(_, rule)| rule)
 }

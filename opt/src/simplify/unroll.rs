@@ -51,6 +51,10 @@ const MAX_GROWTH_FOR_LOCAL: usize = 512;
 /// The most iterations of a loop that is unrolled only since it is small.
 const MAX_ITERATIONS_BY_SIZE: usize = 32;
 
+/// The most iterations that are unrolled on request for a back end, unless that may free a local. More would gain nothing, and
+/// only fill the instruction cache.
+const MAX_ITERATIONS_FOR_BACK_END: usize = 128;
+
 /// About how many instructions it takes to make a loop.
 const LOOP_OVERHEAD: usize = 6;
 
@@ -62,6 +66,7 @@ fn asks_for_unrolling(module: &Module, construct: Inst) -> bool {
 struct LoopSummary {
     size: usize,
     exit_count: usize,
+    indexes_local: bool,
     continues: SmallVec<[Inst; 2]>,
     /// The loops nested in it, outer ones first.
     inner_loops: SmallVec<[Inst; 4]>,
@@ -127,7 +132,8 @@ impl Simplifier<'_> {
             return false;
         }
         let known = counter.known;
-        let LoopSummary { size, exit_count, continues, inner_loops } = self.summarize_loop(construct);
+        let LoopSummary { size, exit_count, indexes_local, continues, inner_loops } =
+            self.summarize_loop(construct);
         if exit_count > 1 && !self.module.results(construct).iter().all(|&result| self.may_be_phi(result)) {
             return false;
         }
@@ -144,7 +150,12 @@ impl Simplifier<'_> {
             most => most,
         };
         let growth = if is_regular { most } else { MAX_IRREGULAR_GROWTH.max(size).max(by_size) };
-        let limit = MAX_ITERATIONS.min(growth.min(self.unroll_budget) / size);
+        let iterations = if self.costs.unroll_size == 0 || indexes_local {
+            MAX_ITERATIONS
+        } else {
+            MAX_ITERATIONS_FOR_BACK_END
+        };
+        let limit = iterations.min(growth.min(self.unroll_budget) / size);
         let Some(trip) = counter.count_repeats(limit) else {
             // A failed count is charged too, so that many such loops cannot take unbounded time.
             self.unroll_budget -= limit;
@@ -169,6 +180,9 @@ impl Simplifier<'_> {
             match module.op(inst) {
                 Op::Loop => contents.inner_loops.push(inst),
                 Op::Continue(target) if target == construct => contents.continues.push(inst),
+                Op::DerefArray => {
+                    contents.indexes_local |= module.modes_of(module.result(inst)) == Modes::FUNCTION
+                }
                 Op::Repeat | Op::Unreachable => {}
                 _ if module.next(inst).is_some() => {}
                 // An exit leaves this loop if it returns, or if it targets this loop or a construct around it. Only

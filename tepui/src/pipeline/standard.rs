@@ -1,7 +1,7 @@
 //! The order of passes that gives what [`Options`] asks for.
 //!
-//! The optimizer runs up to three times: on derefs, where it is plain which accesses can alias; on addresses, so that
-//! neighbouring accesses can be merged; and on what the legalizer has made. Then come the passes that it would undo.
+//! The optimizer runs twice: on derefs, where it is plain which accesses can alias, and on what lowering and the legalizer
+//! have made. Then come the passes that it would undo.
 
 use super::{BackEnd, Options, Pipeline};
 use crate::lower::{Discard, Features};
@@ -88,7 +88,7 @@ impl Order<'_> {
         // Conversions are folded while vectors are still whole.
         self.add_if(options.precision.is_some(), &["narrow-relaxed", "fold-conversions"]);
         if options.shape_accesses.is_some() {
-            self.passes.push(if options.optimize { "optimize" } else { "number-values" });
+            self.passes.push(if options.optimize { "gather-offsets" } else { "number-values" });
             self.passes.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
             // Once the legalizer has split the additions to a 64-bit address, their constants can no longer be found.
             self.add_if(!options.legalize.lacks_nothing(), &["fold-offsets"]);
@@ -136,9 +136,12 @@ impl Order<'_> {
         self.add_if(legalizes_again, &["legalize"]);
         self.add_if(options.optimize && options.back_end.is_some(), &["factor-products"]);
         self.add_if(shapes, &["fold-offsets"]);
-        self.add_if(shapes || legalizes_again, &["number-values", "remove-dead-code"]);
+        // The walk for the late rules numbers values too.
+        let has_late_rules = options.optimize && options.optimizer.rules.has_late_rules();
+        self.add_if((shapes || legalizes_again) && !has_late_rules, &["number-values"]);
+        self.add_if(shapes || legalizes_again, &["remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
-        self.add_if(options.optimize && options.optimizer.rules.has_late_rules(), &["apply-late-rules"]);
+        self.add_if(has_late_rules, &["apply-late-rules"]);
         // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
         let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
         self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);

@@ -57,8 +57,11 @@ enum AccessedMemory {
 struct ByteRange {
     site: Site,
     buffer: Option<Value>,
-    offset: Value,
-    size: u32,
+    /// The computed part of the offset, to which `start` is added at a width of `bits`.
+    computed: Option<Value>,
+    start: i64,
+    bits: u16,
+    size: u16,
 }
 
 impl MemoryLocation {
@@ -83,10 +86,20 @@ impl MemoryLocation {
     pub fn of(module: &Module, access: &MemoryAccess) -> Self {
         match (access.site.zip(access.offset), access.base) {
             (Some((site, offset)), buffer) => {
-                let size = module.types().packed_size(access.ty);
+                let (types, (computed, constant)) = (module.types(), split_constant(module, offset));
+                let [size, bits] =
+                    [types.packed_size(access.ty), types.bits(module.type_of(offset))].map(|it| it as u16);
+                let start = constant.wrapping_add(module[site].immediate.into());
                 Self {
                     modes: module[site].mode.into(),
-                    extent: AccessedMemory::ByteRange(ByteRange { site, buffer, offset, size }),
+                    extent: AccessedMemory::ByteRange(ByteRange {
+                        site,
+                        buffer,
+                        computed,
+                        start,
+                        bits,
+                        size,
+                    }),
                 }
             }
             (None, Some(pointer)) => Self::pointee(module, pointer),
@@ -203,11 +216,7 @@ impl AliasAnalysis {
             (AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if exists(a) && exists(b) => {
                 paths::compare_from_root(module, a, b)
             }
-            (AccessedMemory::ByteRange(a), AccessedMemory::ByteRange(b))
-                if exists(a.offset) && exists(b.offset) =>
-            {
-                a.compare(module, &b)
-            }
+            (AccessedMemory::ByteRange(a), AccessedMemory::ByteRange(b)) => a.compare(module, &b),
             _ => None,
         };
         let is_apart_from = |variables: &[Variable], modes: Modes| {
@@ -234,18 +243,18 @@ pub fn compare_derefs(module: &Module, a: Value, b: Value) -> Overlap {
 impl ByteRange {
     /// `None` unless the two addresses differ by a constant.
     fn compare(&self, module: &Module, other: &Self) -> Option<Overlap> {
-        let (first, second) = (&module[self.site], &module[other.site]);
-        let ((a_base, a), (b_base, b)) =
-            (split_constant(module, self.offset), split_constant(module, other.offset));
-        let bits = |bytes: &Self| module.types().bits(module.type_of(bytes.offset));
-        let share_base = (first.mode, first.addressing, self.buffer, a_base, bits(self))
-            == (second.mode, second.addressing, other.buffer, b_base, bits(other));
-        // Blocks of push constants in different banks have the same offsets.
-        if !share_base || first.mode == Mode::PushConstant && first.variables != second.variables {
+        let is_one_block = || {
+            let (first, second) = (&module[self.site], &module[other.site]);
+            // Blocks of push constants in different banks have the same offsets.
+            (first.mode, first.addressing) == (second.mode, second.addressing)
+                && (first.mode != Mode::PushConstant || first.variables == second.variables)
+        };
+        let share_base =
+            (self.buffer, self.computed, self.bits) == (other.buffer, other.computed, other.bits);
+        if !share_base || self.site != other.site && !is_one_block() {
             return None;
         }
-        let immediates = i64::from(second.immediate) - i64::from(first.immediate);
-        let start = wrapped(b.wrapping_sub(a).wrapping_add(immediates), bits(self));
+        let start = wrapped(other.start.wrapping_sub(self.start), self.bits.into());
         let (end, size) = (start.saturating_add(other.size.into()), i64::from(self.size));
         Some(match () {
             () if start >= size || end <= 0 => Overlap::Disjoint,

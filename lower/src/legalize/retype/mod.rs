@@ -46,7 +46,25 @@ impl TypeConverter {
         let types = module.types();
         let changes =
             |ty| [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, rules, ty, form));
-        if !types.iter().any(changes) {
+        // Every module has the native scalars, so look for a mention of one before following all the types.
+        let is_mentioned = |ty| {
+            let parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));
+            parts.chain(types.as_pointer(ty).map(|pointer| pointer.pointee)).any(changes)
+        };
+        let functions = || module.iter_functions().map(|function| &module[function]);
+        let locals = functions().flat_map(|data| data.locals()).map(|&local| module[local].ty);
+        let declared = module
+            .variables()
+            .map(|(_, data)| data.ty)
+            .chain(locals)
+            .chain(functions().map(|it| it.return_type));
+        let is_held =
+            |ty| !matches!(ty, Type::F32 | Type::U32) && primitive_changes(types, rules, ty, Form::Value);
+        if !types.iter().any(changes)
+            || !(types.iter().any(is_mentioned)
+                || { declared }.any(changes)
+                || module.value_types().any(is_held))
+        {
             return false;
         }
         let legal_types = LegalTypes::new(types, rules, laid_out_modes(module), Modes::all());

@@ -89,10 +89,10 @@ impl Merger<'_> {
         };
         let aliases = self.aliases;
         let meets = |module: &Module, group: &Group, location: &MemoryLocation| {
-            group
-                .members
-                .iter()
-                .any(|member| aliases.compare(module, &member.location, location) != Overlap::Disjoint)
+            let meets =
+                |other: &MemoryLocation| aliases.compare(module, other, location) != Overlap::Disjoint;
+            meets(&MemoryLocation::of_site(module, group.origin.site))
+                && group.members.iter().any(|member| meets(&member.location))
         };
         let Some((transfer, parts)) =
             LoadOrStore::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
@@ -150,14 +150,19 @@ impl Merger<'_> {
         for adjacent in group.members.chunk_by(|a, b| a.end == b.start) {
             let mut rest = adjacent;
             while rest.len() > 1 {
-                let merged = (2..=rest.len()).rev().find(|&count| self.merge(module, &group, &rest[..count]));
+                // The policy's first answer says how long a run is worth trying.
+                let mut most = u64::MAX;
+                let merged = (2..=rest.len()).rev().find(|&count| {
+                    (rest[count - 1].end - rest[0].start) as u64 <= most
+                        && self.merge(module, &group, &rest[..count], &mut most)
+                });
                 rest = &rest[merged.unwrap_or(1)..];
             }
         }
     }
 
-    /// Replaces the run by one access, if the policy has one.
-    fn merge(&mut self, module: &mut Module, group: &Group, run: &[GroupMember]) -> bool {
+    /// Replaces the run by one access, if the policy has one. Otherwise it may lower `most` to the bytes that the policy offers.
+    fn merge(&mut self, module: &mut Module, group: &Group, run: &[GroupMember], most: &mut u64) -> bool {
         let (start, scalar_size) = (run[0].start, module.types().packed_size(group.class));
         let bytes = (run[run.len() - 1].end - start) as u32;
         let parts: Vec<LoadOrStore> =
@@ -175,6 +180,8 @@ impl Merger<'_> {
         let is_whole =
             module.types().packed_size(shape.scalar) <= alignment.bytes() && covered >= bytes.into();
         if !is_whole || lanes > limits::VECTOR_LANES {
+            // A shorter run may be of another type, for which a policy may offer more.
+            *most = if is_uniform { covered } else { *most };
             return false;
         }
 

@@ -9,12 +9,13 @@
 //! any of it is inserted, and a budget stops rules that feed on their own output.
 
 use tepui_ir::eval::OwnOp;
-use tepui_ir::{AluOp, Error, Flags, Module, Op};
+use tepui_ir::{AluOp, Error, Flags, Module, Op, Type};
 
 use super::Match;
 use super::constants::are_alike;
 use super::replacement::Replacement;
-use crate::rules::{Operator, Pattern, Phase, Rule};
+use crate::rules::{Operator, Pattern, Phase, Rule, Variable};
+use crate::simplify::rules::OperandSignature;
 use crate::simplify::{CurrentInst, Rewrite, Rewrites, Simplifier};
 
 /// How often a driver's rules may apply in one walk, for each value that the module has when the walk starts.
@@ -26,14 +27,28 @@ pub(in crate::simplify) struct OwnRules<'s> {
     phase: Phase<'s>,
     is_active: bool,
     budget: usize,
+    /// The last trials that passed. A rule builds the same types each time that it matches the same ones.
+    passed: Vec<Trial>,
     /// The first fault that a rule has shown. The walk goes on without the rules, and then reports it.
     pub(in crate::simplify) fault: Option<Error>,
 }
 
+/// A rule, by its address, with the types of its result and of its variables.
+type Trial = (usize, Type, [Option<Type>; Variable::COUNT]);
+
+/// How many trials are remembered.
+const MOST_TRIALS: usize = 16;
+
 impl<'s> OwnRules<'s> {
     pub(in crate::simplify) fn new(module: &Module, phase: Phase<'s>) -> Self {
         let is_active = !(phase.ops.is_empty() && phase.rules.is_empty());
-        Self { phase, is_active, budget: REWRITES_PER_VALUE * module.value_count(), fault: None }
+        Self {
+            phase,
+            is_active,
+            budget: REWRITES_PER_VALUE * module.value_count(),
+            passed: Vec::new(),
+            fault: None,
+        }
     }
 
     /// Whether there is anything of the driver's to try.
@@ -54,8 +69,9 @@ impl<'s> OwnRules<'s> {
 }
 
 impl Simplifier<'_> {
+    /// Folds or rewrites an intrinsic.
     #[inline(never)]
-    pub(in crate::simplify) fn own_rewrite(&mut self, current: &CurrentInst) -> Option<Rewrite> {
+    pub(in crate::simplify) fn own_op(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         if self.may(Rewrites::CONSTANTS)
             && let Some(op) = self.own.op(self.module, current.op)
             && let Ok(value) =
@@ -63,8 +79,19 @@ impl Simplifier<'_> {
         {
             return Some(Rewrite::Value(value));
         }
-        for rule in self.own.phase.rules_for(current.op) {
-            if rule.op.is(self.module, current.op)
+        self.own_rules(current, None)
+    }
+
+    /// Tries the rules for the instruction's op that the signatures of its operands, if given, do not rule out.
+    #[inline(never)]
+    pub(super) fn own_rules(
+        &mut self,
+        current: &CurrentInst,
+        signatures: Option<[OperandSignature; 2]>,
+    ) -> Option<Rewrite> {
+        for &(filter, rule) in self.own.phase.rules_for(current.op) {
+            if signatures.is_none_or(|signatures| filter.admits(signatures))
+                && rule.op.is(self.module, current.op)
                 && let Some(rewrite) = self.apply_own(rule, current)
             {
                 return Some(rewrite);
@@ -90,25 +117,47 @@ impl Simplifier<'_> {
         }
 
         let job = Replacement { rule, found: &found, current, is_trial: true };
-        let trial = self.build(&rule.replacement, current.ty, job)?;
-        let (types, ty) = (self.module.types(), self.module.type_of(trial));
-        if !are_alike(types, ty, current.ty) {
-            // As for operands, the signature of a driver's op limits the rule.
-            if !matches!(rule.replacement, Pattern::Op(Operator::Own(_), _)) {
-                let [ty, wanted] = [ty, current.ty].map(|ty| types.display(ty));
-                self.own.fail(
-                    rule.error(format_args!("its replacement is ill typed: it gives {ty}, not {wanted}")),
-                );
-            }
-            return None;
+        let types = found.bindings.map(|value| Some(self.module.type_of(value?)));
+        let trial = (std::ptr::from_ref(rule).addr(), current.ty, types);
+        if !self.own.passed.contains(&trial) {
+            self.try_out(job)?;
+            self.own.passed.truncate(MOST_TRIALS - 1);
+            self.own.passed.insert(0, trial);
         }
         if self.own.budget == 0 {
             self.own.fail(rule.error("the rules keep applying to their own replacements"));
             return None;
         }
         self.own.budget -= 1;
-        let value = self.build(&rule.replacement, current.ty, Replacement { is_trial: false, ..job })?;
+        let job = Replacement { is_trial: false, ..job };
+        // Where no type has to be adjusted, the instruction itself becomes the outermost op.
+        if let Pattern::Op(operator @ Operator::Alu(op), patterns) = rule.replacement
+            && op.is_lane_wise()
+            && !matches!(op, AluOp::Select | AluOp::Bitcast)
+        {
+            let operands = self.build_operands(operator, patterns, current.ty, job)?;
+            self.module.set_flags(current.inst, found.flags & (found.flags.strictness() | Flags::RELAXED));
+            return Rewrite::inst(op, operands);
+        }
+        let value = self.build(&rule.replacement, current.ty, job)?;
         self.as_result(current, value)
+    }
+
+    /// Validates a replacement, and inserts nothing. `None` if the rule cannot apply.
+    fn try_out(&mut self, job: Replacement) -> Option<()> {
+        let (rule, wanted) = (job.rule, job.current.ty);
+        let trial = self.build(&rule.replacement, wanted, job)?;
+        let (types, ty) = (self.module.types(), self.module.type_of(trial));
+        if are_alike(types, ty, wanted) {
+            return Some(());
+        }
+        // As for operands, the signature of a driver's op limits the rule.
+        if !matches!(rule.replacement, Pattern::Op(Operator::Own(_), _)) {
+            let [ty, wanted] = [ty, wanted].map(|ty| types.display(ty));
+            self.own
+                .fail(rule.error(format_args!("its replacement is ill typed: it gives {ty}, not {wanted}")));
+        }
+        None
     }
 
     /// Whether the replacement is one float op on matched values. Any other may make a value that 16 bits cannot hold.
