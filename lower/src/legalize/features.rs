@@ -148,6 +148,8 @@ features! {
         57 DOUBLE_DIVISION "double-division" "quotients and square roots of `f64` are refined from those of `f32`";
         58 DOUBLE_ROUNDING "double-rounding" "`f64` is rounded to whole numbers in integers";
         59 SOFT_DOUBLES "soft-doubles" "`f64` is computed in integers, and is itself only moved and bitcast";
+
+        60 WORD_SHUFFLES "word-shuffles" "`subgroup.shuffle` moves a scalar as 32-bit words";
     }
     groups {
         SCALARIZE "scalarize" "every `scalarize-` feature, and `matrices`" =

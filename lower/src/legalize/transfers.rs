@@ -24,6 +24,9 @@ impl Rewriter<'_> {
             return Ok(self.typed(op, &operands, ty).into());
         }
         let (op, operands) = (self.op(inst), self.operands(inst));
+        if let Some(shuffled) = self.shuffle_by_words(op, &operands) {
+            return Ok(shuffled.into());
+        }
         let Some(&value) =
             operands.first().filter(|&&value| self.rules.lacks(self.types(), self.type_of(value)))
         else {
@@ -87,6 +90,45 @@ impl Rewriter<'_> {
                 Err(Error::unsupported(format!("a subgroup `{combiner}` of integers that are split")))
             }
         }
+    }
+
+    /// Under [`Features::WORD_SHUFFLES`], shuffles a legal scalar of another width as the words that hold its bits.
+    fn shuffle_by_words(&mut self, op: Op, operands: &[Value]) -> Option<Value> {
+        let (Op::Subgroup(Subgroup::Basic(SubgroupOp::Shuffle)), &[value, source]) = (op, operands) else {
+            return None;
+        };
+        let (types, ty, bits) = (self.types(), self.type_of(value), self.bits_of(value));
+        if !self.wants(Features::WORD_SHUFFLES)
+            || bits == WORD
+            || !types.is_scalar(ty)
+            || self.rules.lacks(types, ty)
+        {
+            return None;
+        }
+        if ty == Type::BOOL {
+            let (one, zero) = (self.const_u32(1), self.const_u32(0));
+            let word = self.select(value, one, zero);
+            let word = self.value(op, &[word, source]);
+            return Some(self.ine(word, 0));
+        }
+        if !bits.is_multiple_of(WORD) {
+            let [integer, padded] =
+                [bits, bits.next_multiple_of(WORD)].map(|bits| self.types_mut().int(bits, false));
+            let value = self.reinterpret(value, integer);
+            let value = self.zero_extend(value, padded);
+            let value = self.value(op, &[value, source]);
+            let value = self.zero_extend(value, integer);
+            return Some(self.reinterpret(value, ty));
+        }
+        let vector = self.types_mut().vector(Type::U32, bits / WORD);
+        let words = self.bitcast(value, vector);
+        let shuffle = |index| {
+            let word = self.part(words, index);
+            self.value(op, &[word, source])
+        };
+        let words: Values = (0..bits / WORD).map(shuffle).collect();
+        let words = self.construct(vector, &words);
+        Some(self.bitcast(words, ty))
     }
 
     /// Splits a lowered load or store of an illegal vector or a wide integer. Its legal type may be an array, which a

@@ -1,6 +1,6 @@
 //! What each feature promises, written apart from the legalizer.
 
-use tepui_ir::{AluOp, Constant, Inst, Module, Op, Type, TypeKind, Types, Value};
+use tepui_ir::{AluOp, Constant, Inst, Module, Op, Subgroup, SubgroupOp, Type, TypeKind, Types, Value};
 use tepui_lower::Features as F;
 
 /// Names the first instruction that is left against a feature.
@@ -59,7 +59,9 @@ fn by_types(module: &Module, inst: Inst, features: F) -> F {
     let has_vector =
         operands.iter().chain(module.results(inst)).any(|&value| types.is_vector(module.type_of(value)));
     let may_splat = features.contains(F::SCALAR_SHIFTS) && is_shift(op);
+    let is_shuffle = op == Op::Subgroup(Subgroup::Basic(SubgroupOp::Shuffle));
     broken
+        | when(is_shuffle && !has_vector && types.bits(module.type_of(operands[0])) != 32, F::WORD_SHUFFLES)
         | when(crosses && has_vector, F::SCALARIZE_PHIS)
         | when(module.has_implicit_splat(inst) && !may_splat, F::SPLATS)
 }

@@ -15,6 +15,7 @@ mod precision;
 mod programs;
 mod random;
 mod reference;
+mod shuffles;
 mod signatures;
 mod spirv;
 
