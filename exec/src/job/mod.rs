@@ -1,5 +1,6 @@
 //! The job: the buffers, inputs and options that a run starts from, and the results that it must give.
 
+mod device;
 mod file;
 mod image;
 
