@@ -1,14 +1,26 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: puts SPIRV-Tools, glslang and lavapipe within reach, installing them if need be.
+# Sourced by the other scripts: puts SPIRV-Tools, glslang, lavapipe and LLVM within reach, installing them if need be.
 # The places are those that testing/src/tools.rs searches.
 
 prefix=${TEPUI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tepui/tools}
 PATH=$prefix/bin:$PATH
 
+# Whether this program of LLVM's is there in version 19 or later.
+has_llvm() {
+    local version
+    for version in {19..39}; do
+        command -v "$1-$version" >/dev/null && return
+    done
+    [[ $("$1" --version 2>/dev/null) =~ version\ ([0-9]+) ]] && ((BASH_REMATCH[1] >= 19))
+}
+
 missing_tools() {
     local program
     for program in spirv-as spirv-dis spirv-val glslangValidator; do
         command -v "$program" >/dev/null || echo "$program"
+    done
+    for program in llc clang; do
+        has_llvm "$program" || echo "$program"
     done
     local root
     for root in "$prefix" /usr/local /usr; do
@@ -19,17 +31,20 @@ missing_tools() {
 
 install_tools() {
     if command -v micromamba >/dev/null; then
-        echo "Installing SPIRV-Tools, glslang and lavapipe into $prefix" >&2
+        echo "Installing SPIRV-Tools, glslang, lavapipe and LLVM into $prefix" >&2
         local verb=create
         [[ -d $prefix/conda-meta ]] && verb=install
         micromamba "$verb" --yes --quiet --prefix "$prefix" --channel conda-forge \
-            spirv-tools spirv-headers glslang shaderc mesa-lavapipe libvulkan-loader libvulkan-headers
+            spirv-tools spirv-headers glslang shaderc mesa-lavapipe libvulkan-loader libvulkan-headers \
+            llvm-tools-19 clang-19
     elif command -v apt-get >/dev/null; then
-        echo "Installing SPIRV-Tools, glslang and lavapipe with apt" >&2
+        echo "Installing SPIRV-Tools, glslang, lavapipe and LLVM with apt" >&2
         local apt=(apt-get)
         ((EUID == 0)) || apt=(sudo apt-get)
         "${apt[@]}" update
         "${apt[@]}" install --yes --no-install-recommends spirv-tools glslang-tools mesa-vulkan-drivers libvulkan1
+        # Apart, since an older distribution lacks these.
+        "${apt[@]}" install --yes --no-install-recommends llvm-19 clang-19
     fi
 }
 
@@ -42,8 +57,8 @@ if [[ -n $(missing_tools) ]] || can_be_newer; then
     install_tools || true
     missing=$(missing_tools)
     if [[ -n $missing ]]; then
-        echo "Missing: ${missing//$'\n'/, }. Install SPIRV-Tools, glslang and Mesa's lavapipe, or set TEPUI_TOOLS" \
-            "to a prefix that holds them." >&2
+        echo "Missing: ${missing//$'\n'/, }. Install SPIRV-Tools, glslang, Mesa's lavapipe and LLVM 19 or later," \
+            "or set TEPUI_TOOLS to a prefix that holds them." >&2
         exit 1
     fi
 fi

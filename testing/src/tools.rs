@@ -1,4 +1,4 @@
-//! Finds SPIRV-Tools, glslang and lavapipe.
+//! Finds SPIRV-Tools, glslang, lavapipe and LLVM.
 //!
 //! The places, in order: the prefix in `$TEPUI_TOOLS`, the prefix that `scripts/test` fills
 //! (`~/.cache/tepui/tools`), and the system.
@@ -17,17 +17,26 @@ fn prefixes() -> Vec<PathBuf> {
 
 fn missing(what: &str) -> ! {
     panic!(
-        "{what} is not installed. Run scripts/test, which installs SPIRV-Tools, glslang and lavapipe, \
+        "{what} is not installed. Run scripts/test, which installs SPIRV-Tools, glslang, lavapipe and LLVM, \
          or set TEPUI_TOOLS to a prefix that holds them."
     )
 }
 
 /// The path of a program, such as `spirv-val`.
 pub fn program(name: &str) -> PathBuf {
+    find(name).unwrap_or_else(|| missing(name))
+}
+
+/// The path of `llc` or `clang`, from LLVM 19 or later. A name with no version comes last, since that is often older.
+pub fn llvm_program(name: &str) -> PathBuf {
+    (19..40).find_map(|version| find(&format!("{name}-{version}"))).unwrap_or_else(|| program(name))
+}
+
+fn find(name: &str) -> Option<PathBuf> {
     let path = env::var_os("PATH").unwrap_or_default();
     let folders = prefixes().into_iter().map(|prefix| prefix.join("bin")).chain(env::split_paths(&path));
     let file = format!("{name}{}", env::consts::EXE_SUFFIX);
-    folders.map(|folder| folder.join(&file)).find(|path| path.is_file()).unwrap_or_else(|| missing(name))
+    folders.map(|folder| folder.join(&file)).find(|path| path.is_file())
 }
 
 /// Whether SPIRV-Tools knows the newest extensions. If not, it says aloud what is skipped for that.
