@@ -25,7 +25,7 @@ mod well_formed;
 
 pub use fma::FUSE_FMA;
 pub use language::{Condition, Operator, Pattern, Rule, Variable};
-pub use scalar::{FUSE_BIT_FIELDS, SCALAR_ALGEBRA};
+pub use scalar::{FUSE_BIT_FIELDS, SCALAR_ALGEBRA, SCALAR_LATE_ALGEBRA};
 pub(crate) use set::Phase;
 pub use set::RuleSet;
 /// The macros name IR types through this, since their caller may know the crate by another name.

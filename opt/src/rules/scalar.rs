@@ -13,7 +13,7 @@ pub static SCALAR_ALGEBRA: &[Rule] = crate::rules! {
     (FAdd a a) => (FMul a 2);
     (FMul (FMul a K) (FMul b L)) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
     (FMul (FMul (FMul a K) b) L) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
-    (FMul (FAdd (FMul a K) L) M) => (FAdd (FMul a (FMul K M)) (FMul L M)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
+    (FMul (FAdd (FMul a K) b) M) => (FAdd (FMul a (FMul K M)) (FMul b M)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
     (FMul (FSub L (FMul a K)) M) => (FSub (FMul L M) (FMul a (FMul K M))) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
     (FAdd (FMul (FAdd a K) L) M) => (FAdd (FMul a L) (FAdd (FMul K L) M)) if UsedOnce, REASSOCIATE | NO_SIGNED_ZERO;
 
@@ -43,6 +43,15 @@ pub static SCALAR_ALGEBRA: &[Rule] = crate::rules! {
     (Reciprocal (Sqrt a)) => (InverseSqrt a), TRANSFORM;
     (Reciprocal (FMul (Sqrt a) K)) => (FMul (InverseSqrt a) (Reciprocal K)) if UsedOnce, TRANSFORM;
     (Log2 (Reciprocal a)) => (FNeg (Log2 a)), TRANSFORM;
+};
+
+/// Late rules for a scalar machine, for what [`factor_products`](crate::factor_products) has brought together.
+pub static SCALAR_LATE_ALGEBRA: &[Rule] = crate::rules! {
+    // The cosine of two vectors takes one root.
+    (FMul (FMul a (InverseSqrt (F32: b))) (InverseSqrt c)) => (FMul a (InverseSqrt (FMul b c)))
+        if UsedOnce, TRANSFORM | NO_NAN | NO_INF;
+    (FMul (FMul a K) L) => (FMul a (FMul K L)), REASSOCIATE;
+    (FMul (FMul (FMul a K) b) L) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
 };
 
 /// Late rules for a machine that has `ubit_field` on 32 bits.

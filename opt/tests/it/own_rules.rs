@@ -240,5 +240,11 @@ fn fma_is_fused_only_where_it_is_allowed_and_saves_the_product() {
 #[test]
 fn the_rules_for_scalar_machines_are_right() {
     let early = RuleSet::new().with_early(rules::SCALAR_ALGEBRA).unwrap();
-    early.with_late(rules::FUSE_BIT_FIELDS).unwrap().check().unwrap();
+    early
+        .with_late(rules::SCALAR_LATE_ALGEBRA)
+        .unwrap()
+        .with_late(rules::FUSE_BIT_FIELDS)
+        .unwrap()
+        .check()
+        .unwrap();
 }

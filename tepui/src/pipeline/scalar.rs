@@ -3,7 +3,7 @@
 use super::{BackEnd, Options};
 use crate::ir::{AluOp, Modes, Op};
 use crate::lower::{AccessLimits, Features, Target, TextureFeatures};
-use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA};
+use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA, SCALAR_LATE_ALGEBRA};
 
 /// What the machine lacks.
 const LACKS: Features = Features::SCALARIZE
@@ -66,9 +66,10 @@ impl Options {
             | TextureFeatures::FETCH_OFFSETS
             | TextureFeatures::FOUR_OFFSETS;
         options.optimizer.unroll_size = 1536;
-        let rules = RuleSet::new()
-            .with_early(SCALAR_ALGEBRA)
-            .and_then(|rules| rules.with_late(FUSE_BIT_FIELDS)?.with_late(FUSE_FMA));
+        let rules = RuleSet::new().with_early(SCALAR_ALGEBRA);
+        let rules = rules.and_then(|it| {
+            [SCALAR_LATE_ALGEBRA, FUSE_BIT_FIELDS, FUSE_FMA].into_iter().try_fold(it, RuleSet::with_late)
+        });
         options.optimizer.rules = rules.expect("the rules are well formed");
         options.optimizer.remove_unused_interface = true;
         options

@@ -142,9 +142,12 @@ impl Order<'_> {
         self.add_if(shapes || legalizes_again, &["remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
         self.add_if(has_late_rules, &["apply-late-rules"]);
-        // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
-        let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
-        self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
+        // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector. And
+        // the late rules of a description that was derived from `scalar` may make what it has since been told that it lacks.
+        let may_undo = Features::SCALAR_SHIFTS
+            | if has_late_rules { Features::FMA | Features::BIT_FIELDS } else { Features::empty() };
+        let may_be_undone = options.legalize.features().intersects(may_undo);
+        self.add_if(may_be_undone && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
         self.add_if(options.optimize && options.back_end.is_some(), &["sink-instructions"]);
         // Costs are those of the machine's own instructions.
         let has_preamble = options.back_end.as_ref().is_some_and(|it| it.preamble.is_some());
