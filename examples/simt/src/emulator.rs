@@ -7,16 +7,7 @@ use crate::machine::{self, Instruction, Kernel, Opcode, Operand, Space};
 
 /// Runs a job, and gives what each of its buffers holds afterwards.
 pub fn run(kernel: &Kernel, job: &Job) -> Result<Vec<Vec<u8>>, String> {
-    let mut buffers: Vec<Vec<u8>> = job.buffers.iter().map(|buffer| buffer.bytes.clone()).collect();
-    for (bytes, buffer) in buffers.iter_mut().zip(&job.buffers) {
-        for (at, name) in &buffer.pointers {
-            let target = job.buffers.iter().position(|other| other.name == *name);
-            let place = bytes.get_mut(*at..).and_then(|rest| rest.first_chunk_mut());
-            let (place, target) =
-                place.zip(target).ok_or(format!("a pointer in `{}` is wrong", buffer.name))?;
-            *place = address_of(target).to_le_bytes();
-        }
-    }
+    let buffers = job.contents_at(address_of).map_err(|error| error.to_string())?;
     let constants = job.push_constants.clone();
     let mut device = Device { kernel, job, buffers, constants, shared: Vec::new(), group: [0; 3], steps: 0 };
     let invocations: u32 = kernel.workgroup_size.iter().product();
