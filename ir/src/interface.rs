@@ -357,7 +357,7 @@ pub struct FunctionData {
 }
 
 impl FunctionData {
-    /// Its code. The region's parameters are the function's.
+    /// Its code, or a stand-in if it [is imported](Self::is_imported). The region's parameters are the function's.
     pub fn body(&self) -> Region {
         self.body
     }

@@ -38,6 +38,7 @@ mod handle;
 mod implied;
 mod interface;
 pub mod limits;
+mod linkage;
 mod mode;
 mod module;
 mod name;
@@ -65,6 +66,7 @@ pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
+pub use linkage::{Linkage, LinkageKind};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;

@@ -9,17 +9,16 @@
 //!
 //! A function is kept if the call graph reaches it from a root: an entry point, an exported function, or one
 //! that a module-level instruction names. A variable is kept if an instruction, a decoration or an execution
-//! mode names it. Variables that other stages or the application can see are removed only on request.
+//! mode names it, or if it is exported. Variables that other stages or the application can see are removed only on request.
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable, Variable};
 
 use crate::Options;
-use crate::inline::is_exported;
 
 /// The functions that something other than a function's code names.
 pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> {
-    let exported = module.iter_functions().filter(|&function| is_exported(module, function));
+    let exported = module.iter_functions().filter(|&function| module[function].is_exported());
     let named = global_arguments(module).filter_map(|argument| match *argument {
         Argument::Function(function) => Some(function),
         _ => None,
@@ -27,8 +26,14 @@ pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> 
     module.entry_points().iter().map(|entry| entry.function).chain(exported).chain(named)
 }
 
-/// The variables that something other than a function's code names.
+/// The variables that something other than this module's functions may reach.
 pub(crate) fn root_variables(module: &Module) -> impl Iterator<Item = Variable> {
+    let linked = module.variables().filter(|(_, data)| data.linkage().is_some());
+    linked.map(|(variable, _)| variable).chain(declared_variables(module))
+}
+
+/// The variables that a declaration or a module-level instruction names.
+fn declared_variables(module: &Module) -> impl Iterator<Item = Variable> {
     let decorations = module.variables().flat_map(|(_, data)| &data.attributes.decorations);
     let modes = module.entry_points().iter().flat_map(|entry| &entry.modes);
     let arguments = decorations.flat_map(|d| &d.arguments).chain(modes.flat_map(|mode| &mode.arguments));
@@ -45,7 +50,7 @@ fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {
     })
 }
 
-/// Removes the functions that no entry point reaches. A module with no entry point keeps them all.
+/// Removes the functions that no entry point or export reaches. A module with neither keeps them all.
 pub fn remove_dead_functions(module: &mut Module) -> Result<Progress, Error> {
     if module.iter_functions().len() < 2 {
         return Ok(Progress::Unchanged);
@@ -68,7 +73,9 @@ impl ReachableFunctions {
         }
         let calls = CallGraph::new(module);
         reachable.callees_first = match module.entry_points() {
-            [] => calls.callees_first(reachable.callees_first)?,
+            [] if !module.iter_functions().any(|it| module[it].is_exported()) => {
+                calls.callees_first(reachable.callees_first)?
+            }
             _ => calls.callees_first(root_functions(module))?,
         };
         for &caller in reachable.callees_first.iter().rev() {
@@ -115,7 +122,11 @@ pub(crate) fn remove_variables(
     mut used: SideTable<Variable, bool>,
     options: &Options,
 ) -> bool {
-    root_variables(module).for_each(|variable| used[variable] = true);
+    declared_variables(module).for_each(|variable| used[variable] = true);
+    if module.may_have_linkage() {
+        let exports = module.variables().filter(|(_, data)| data.linkage().is_some() && !data.is_imported());
+        exports.for_each(|(variable, _)| used[variable] = true);
+    }
     if options.remove_unused_interface {
         module.needed_by_presence().into_iter().for_each(|variable| used[variable] = true);
     }

@@ -19,8 +19,8 @@
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    Argument, Cloner, Cursor, DecorationKind, Error, Function, FunctionHints, Inst, Mode, Module, Op,
-    Progress, Region, SideTable, Values,
+    Argument, Cloner, Cursor, Error, Function, FunctionHints, Inst, Mode, Module, Op, Progress, Region,
+    SideTable, Values,
 };
 
 use crate::Options;
@@ -31,7 +31,7 @@ use crate::multimap::MultiMap;
 
 /// Replaces calls by the bodies of their callees, and removes the functions that this leaves unused.
 ///
-/// A call stays if its callee is marked `DontInline`, if the callee's copies do not fit in
+/// A call stays if its callee is imported or marked `DontInline`, if the callee's copies do not fit in
 /// [`Options::inline_growth`], or if it is in a continuing region and its callee may end the invocation.
 pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     module.infer_flags();
@@ -124,11 +124,6 @@ struct Inliner<'m> {
     changed: bool,
 }
 
-/// Whether code outside the module may call the function.
-pub(crate) fn is_exported(module: &Module, function: Function) -> bool {
-    module[function].decorations.iter().any(|decoration| decoration.kind == DecorationKind::LinkageAttributes)
-}
-
 /// Why no call to the function can be inlined, whatever its hints and the limits.
 pub(crate) fn must_stay(module: &Module, function: Function) -> Option<&'static str> {
     let data = &module[function];
@@ -137,8 +132,8 @@ pub(crate) fn must_stay(module: &Module, function: Function) -> Option<&'static 
         module.op(last) != Op::Return
             || module.insts_within(data.body()).any(|inst| inst != last && module.op(inst) == Op::Return)
     };
-    if is_exported(module, function) {
-        Some("inlining a function that is exported")
+    if data.is_imported() {
+        Some("inlining a function that is imported")
     } else if data.locals().iter().any(|&local| module[local].offset.is_some()) {
         // A copy of a local that has been given an offset would share that offset with the original.
         Some("inlining a function whose locals have been laid out")

@@ -51,7 +51,10 @@ pub(crate) fn localize_privates(module: &mut Module, is_wanted: fn(&VariableData
     let (users, derefs) = find_users(module);
     // A local loses its contents between calls, so the function must be an entry point that nothing calls.
     let mut runs_once = SideTable::<Function, bool>::new();
-    module.entry_points().iter().for_each(|entry| runs_once[entry.function] = true);
+    module
+        .entry_points()
+        .iter()
+        .for_each(|entry| runs_once[entry.function] = !module[entry.function].is_exported());
     let functions = module.functions();
     if functions.len() > 1 {
         let calls = CallGraph::new(module);

@@ -35,7 +35,7 @@ pub fn keep_entry_point(module: &mut Module, stage: Stage, name: Option<&str>) -
 ///
 /// # Errors
 ///
-/// If inlining a call would pass that limit or nest constructs too deeply, or if its callee is exported, has
+/// If inlining a call would pass that limit or nest constructs too deeply, or if its callee is imported, has
 /// laid-out locals, or returns a handle from within a construct.
 pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Progress, Error> {
     let mut progress = remove_dead_functions(module)?;

@@ -85,6 +85,7 @@ impl Writer<'_> {
         for Decoration { kind, arguments } in decorations {
             let opcodes = match arguments.first() {
                 None | Some(Argument::Literal(_)) => [Opcode::Decorate, Opcode::MemberDecorate],
+                _ if *kind == DecorationKind::LinkageAttributes => [Opcode::Decorate, Opcode::MemberDecorate],
                 Some(Argument::Text(_)) => [Opcode::DecorateString, Opcode::MemberDecorateString],
                 Some(_) => [Opcode::DecorateId, Opcode::MemberDecorateIdEXT],
             };

@@ -187,6 +187,9 @@ impl<'w> Reader<'w> {
 
     /// A decoration that the IR has no field for, with its arguments decoded.
     pub(crate) fn decoration(&self, kind: DecorationKind, mut operands: Instruction) -> Result<Decoration> {
+        if kind == DecorationKind::LinkageAttributes {
+            return self.linkage(operands);
+        }
         let takes_strings = matches!(operands.opcode, Opcode::DecorateString | Opcode::MemberDecorateString)
             || matches!(kind, DecorationKind::UserSemantic | DecorationKind::UserTypeGOOGLE);
         let takes_ids = matches!(operands.opcode, Opcode::DecorateId | Opcode::MemberDecorateIdEXT);

@@ -79,7 +79,7 @@ fn read_into(words: &[u32], empty: &mut Module) -> Result<(), Error> {
         empty.keep_scratch(tables);
         read
     });
-    // A whole module of a kind that is not supported, such as one for linking, may have no function.
+    // A whole module of a kind that is not supported, such as a data graph, may have no function.
     read.map_err(|error| match error.kind() {
         ErrorKind::Unsupported(_) => error,
         _ => error.truncated_if(binary::is_truncated(words)),

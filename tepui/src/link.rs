@@ -39,6 +39,7 @@ pub fn link_pipeline(modules: &mut [Module], options: &opt::Options) -> Result<(
         return Err(Error::invalid(format!("a pipeline has only one {} stage", pair[0].1)));
     }
     for (.., module) in &mut stages {
+        module.internalize()?;
         opt::optimize(module, options)?;
     }
     // A task shader hands its mesh shaders a payload, and no varyings.

@@ -6,6 +6,7 @@
 
 use tepui_ir::{Error, Function, Inst, Op, Region, Value};
 
+use super::objects::unlinked;
 use super::state::Compiler;
 use crate::error::{Fault, FindingKind};
 use crate::program::Loop;
@@ -97,6 +98,9 @@ impl Compiler<'_> {
                 let (condition, target) = (self.span(operands[0])?.start, self.end_label(enclosing()));
                 self.emit(Step::Branch { condition, when, target });
                 self.repeat(enclosing(), &operands[arguments])?;
+            }
+            Op::Call(callee) if module[callee].is_imported() => {
+                return Err(unlinked(module[callee].linkage()));
             }
             Op::Call(callee) => self.call(callee, &operands, module.results(inst))?,
             Op::Return => {

@@ -20,6 +20,7 @@ impl Compiler<'_> {
         }
         let data = &self.module[variable];
         let object = match (data.mode, data.binding) {
+            _ if data.is_imported() => return Err(unlinked(data.linkage())),
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
             | (Mode::Shared | Mode::PushConstant | Mode::Constant, _) => self.allocate(variable)?,
@@ -193,6 +194,12 @@ impl Compiler<'_> {
         pointer.modes == Modes::UNIFORM
             || (pointer.modes.intersects(Modes::UBO | Modes::SSBO) && holds_buffers)
     }
+}
+
+/// The error for using an import, whose code or contents another module holds.
+pub(super) fn unlinked(import: Option<tepui_ir::Linkage>) -> Error {
+    let name = import.map(|linkage| linkage.name).unwrap_or_default();
+    Error::unsupported(format!("using the import `{name}` before the module is linked"))
 }
 
 fn memory_of(mode: Mode) -> Memory {

@@ -182,6 +182,7 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
     let mode = data.mode;
     ensure!(!matches!(mode, Mode::Global | Mode::Image), "{mode} memory has no variables");
     check_extent(module, data.offset)?;
+    super::linkage::check_variable(module, data)?;
     let is_own_memory = matches!(mode, Mode::Function | Mode::Private | Mode::Shared | Mode::Constant);
     ensure!(!is_own_memory || data.binding.is_none(), "a {mode} variable has no binding");
     if Modes::EXTERNAL.has(mode) && data.ty != Type::VOID {
@@ -200,7 +201,10 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
     }
     let has_contents =
         data.initializer.is_some_and(|it| module.has_value(it) && module.constant(it).is_some());
-    ensure!(mode != Mode::Constant || has_contents, "a constant variable has a constant as its initializer");
+    ensure!(
+        mode != Mode::Constant || has_contents || data.is_imported(),
+        "a constant variable has a constant as its initializer"
+    );
     if let Some(initializer) = data.initializer {
         ensure!(mode != Mode::Function, "a local is initialized by a store");
         let fits = is_module_level(module, initializer) && module.type_of(initializer) == types.bare(data.ty);
@@ -212,6 +216,7 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
 pub(super) fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<(), Error> {
     ensure!(module.has_function(entry.function), "its function has been removed");
     let function = &module[entry.function];
+    ensure!(!function.is_imported(), "an entry point cannot be imported");
     let is_plain = function.return_type == Type::VOID && module.parameters(function.body()).is_empty();
     ensure!(is_plain, "an entry point takes and returns nothing");
     let is_global =

@@ -4,6 +4,7 @@ mod alu;
 mod declarations;
 pub(crate) mod instruction;
 pub(crate) mod interface;
+mod linkage;
 pub(crate) mod memory;
 mod structure;
 
@@ -25,6 +26,7 @@ impl Module {
         let mut types = declarations::TypeChecker::default();
         structure::check_code(self, &mut types)?;
         declarations::check(self, &mut types)?;
+        self.iter_functions().try_for_each(|function| self.validate_linkage(function))?;
         CallGraph::new(self).callees_first(self.functions()).map(drop)
     }
 
@@ -49,6 +51,12 @@ impl Module {
     /// Checks one variable's declaration, but not its type. The caller adds the place to the error.
     pub fn validate_variable(&self, variable: crate::Variable) -> Result<(), Error> {
         declarations::check_variable(self, variable)
+    }
+
+    /// Checks what one function says of its linkage.
+    pub fn validate_linkage(&self, function: crate::Function) -> Result<(), Error> {
+        linkage::check_function(self, function)
+            .map_err(|error| error.at(format!("function {:?}", self[function].name)))
     }
 
     /// Checks one entry point. The caller adds the place to the error.

@@ -41,6 +41,7 @@ pub enum Discard {
 ///
 /// If one is in a function that is called.
 pub fn discard_to_demote(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let discards = find_in_fragment_shaders(module, |op| matches!(op, Op::Terminate | Op::Kill))?;
     for &(_, discard) in &discards {
         Builder::before(module, discard).inst(Op::Demote, &[], &[]);
@@ -59,6 +60,7 @@ pub fn discard_to_demote(module: &mut Module) -> Result<Progress, Error> {
 /// If a shader that demotes has calls, or if a demoted invocation must run an intrinsic that both writes memory and
 /// depends on other invocations, as those that begin and end an interlock do.
 pub fn demote_to_discard(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let mut functions = find_in_fragment_shaders(module, |op| op == Op::Demote)?;
     functions.dedup_by_key(|&mut (function, _)| function);
     for &(function, _) in &functions {

@@ -52,6 +52,7 @@ const MODES: Modes = Modes::INPUT.union(Modes::OUTPUT);
 /// If a pointer to an input or output is passed to a function or to an unknown intrinsic, if a length that decides
 /// a location has not been specialized, or if a variable has no location.
 pub fn lower_stage_io(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     if module.properties().lowered.contains(MODES) {
         return Ok(Progress::Unchanged);
     }

@@ -67,6 +67,7 @@ pub fn lower_handles(
     module: &mut Module,
     mut name: impl FnMut(&mut Builder<'_>, HandleRequest) -> Result<Value, Error>,
 ) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     if module.properties().lowered.has(Mode::Uniform) {
         return Ok(Progress::Unchanged);
     }

@@ -42,6 +42,7 @@ use crate::util::chain::{Step, part_at, replace_accesses};
 ///
 /// If one in `derived` is not in the table, or would be computed from itself.
 pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let deriver = Deriver::new(module, derived)?;
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();

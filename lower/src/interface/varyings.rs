@@ -54,6 +54,7 @@ impl<'m> StageInterface<'m> {
     }
 
     fn new(module: &'m mut Module, mode: Mode) -> Result<Self, Error> {
+        module.require_whole_program()?;
         let [entry] = module.entry_points() else {
             return Err(Error::unsupported("linking a module that does not have exactly one entry point"));
         };

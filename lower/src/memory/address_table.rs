@@ -42,6 +42,7 @@ pub fn lower_explicit_io_through_table(
     formats: &AddressFormats,
     table: Binding,
 ) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let modes = formats.modes() - module.properties().lowered;
     let mut buffers = BTreeMap::<Binding, Vec<(Variable, Extent)>>::new();
     for (variable, data) in module.variables() {

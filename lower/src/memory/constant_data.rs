@@ -24,6 +24,7 @@ const MOST_BYTES: u64 = 1 << 26;
 ///
 /// The optimizer's `locals-to-tables` makes such variables of local arrays. The result cannot be written as SPIR-V.
 pub fn lower_constant_data(module: &mut Module, rules: &LayoutRules) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let mut tables = Vec::new();
     if !module.properties().laid_out.intersects(Modes::PRIVATE | Modes::CONSTANT) {
         tables = variables_of(module, Mode::Private);

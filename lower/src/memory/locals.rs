@@ -56,6 +56,7 @@ pub fn locals_to_selects(module: &mut Module, max_bytes: u32) -> Result<Progress
 ///
 /// If such a variable is passed to a function, or holds something that has no size.
 pub fn locals_to_scratch(module: &mut Module, rules: &LayoutRules) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let uses = LocalUses::of(module);
     let locals: Vec<_> =
         uses.indexed.iter().copied().filter(|&it| module[it].mode == Mode::Function).collect();

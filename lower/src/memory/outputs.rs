@@ -27,6 +27,7 @@ const MOST_RETURNS: usize = 16;
 /// It takes a module whose only function is a vertex, tessellation evaluation or fragment shader, and leaves any other as
 /// it is. Built-ins stay too, since writing one at all can change what the device does.
 pub fn outputs_to_locals(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let ([entry], 1) = (module.entry_points(), module.iter_functions().count()) else {
         return Ok(Progress::Unchanged);
     };

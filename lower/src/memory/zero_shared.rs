@@ -37,6 +37,7 @@ use crate::{AddressFormats, lower_explicit_io};
 /// If an entry point that uses shared memory has no workgroup size, or shared memory is lowered and an
 /// intrinsic has a pointer into it.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let (calls, mut growth) = (CallGraph::new(module), GrowthLimit::of(module));
     check_entry_work(module, &calls)?;
     let mut work: Vec<(Function, [Value; 3], BTreeSet<Variable>)> = Vec::new();

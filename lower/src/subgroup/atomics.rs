@@ -38,6 +38,7 @@ const COMMON_MODES: Modes = Modes::SSBO
 ///
 /// If a function calls itself.
 pub fn combine_uniform_atomics(module: &mut Module) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     if !module.all_insts().any(|inst| combiner_of(module, inst).is_some()) {
         return Ok(Progress::Unchanged);
     }

@@ -33,6 +33,7 @@ use super::{check_size, single};
 ///
 /// If `size` is not a power of two up to 128, or it is 1 and the module has a group operation that is not known.
 pub fn fold_subgroup_size(module: &mut Module, size: u32) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     check_size(size)?;
     let progress = if size == 1 { single::remove_subgroup_ops(module)? } else { Progress::Unchanged };
     let (invocations, words) = (workgroup_invocations(module), size.div_ceil(32));

@@ -31,6 +31,7 @@ pub fn lower_subgroup_ops(
     size: u32,
     has: impl Fn(Subgroup) -> bool,
 ) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     check_size(size)?;
     if size == 1 {
         return single::remove_subgroup_ops(module);

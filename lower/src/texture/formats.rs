@@ -29,6 +29,7 @@ use super::{has_image_type, held_image, require, retype_images};
 ///
 /// If that format is missing too, the texels have 64-bit components, or the image takes atomics.
 pub fn lower_image_formats(module: &mut Module, missing: &[ImageFormat]) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let missing_layout = |image: ImageType| {
         let is_storage = image.usage != ImageUsage::Sampled && image.dimension != Dimension::Subpass;
         (is_storage && missing.contains(&image.format)).then(|| image.format.layout()).flatten()

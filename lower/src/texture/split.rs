@@ -41,6 +41,7 @@ pub fn split_combined_samplers(
     module: &mut Module,
     sampler_at: impl Fn(Binding) -> Option<Binding>,
 ) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     if !module.types().iter().any(|ty| matches!(module.types().kind(ty), TypeKind::SampledImage(_))) {
         return Ok(Progress::Unchanged);
     }

@@ -8,6 +8,7 @@ pub(super) struct Stages(SideTable<Function, [bool; 2]>);
 
 impl Stages {
     pub(super) fn of(module: &Module) -> Result<Self, Error> {
+        module.require_whole_program()?;
         let (calls, mut reached) = (CallGraph::new(module), SideTable::<Function, [bool; 2]>::new());
         for has_derivatives in [false, true] {
             let entries =

@@ -228,6 +228,7 @@ impl Marker<'_> {
             !self.marks.variables[variable]
                 && module[variable].offset.is_none()
                 && !module.is_shared_block(variable)
+                && module[variable].linkage().is_none()
         };
         let variable = DerefPath::root_variable(module, pointer).filter(may_be_unread);
         variable.inspect(|&variable| self.marks.stores.push(variable, store.inst)).is_some()

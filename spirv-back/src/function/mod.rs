@@ -33,6 +33,14 @@ impl<'m> Writer<'m> {
         Ok(())
     }
 
+    #[cold]
+    pub(crate) fn imported_function(&mut self, function: Function) -> Result<()> {
+        let name = &self.module[function].name;
+        self.signature(function).map_err(|error| error.at(format!("function {name:?}")))?;
+        self.code.add(Opcode::FunctionEnd, []);
+        Ok(())
+    }
+
     fn signature(&mut self, function: Function) -> Result<()> {
         let (module, id) = (self.module, self.function_id(function));
         let (data, parameters) = (&module[function], module.parameters(module[function].body()));

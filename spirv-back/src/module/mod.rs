@@ -41,7 +41,11 @@ impl Writer<'_> {
             self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = false;
-        module.iter_functions().try_for_each(|function| self.function(function))?;
+        // SPIR-V wants the functions that have no body first.
+        let functions =
+            |imported| module.iter_functions().filter(move |&it| module[it].is_imported() == imported);
+        functions(true).try_for_each(|function| self.imported_function(function))?;
+        functions(false).try_for_each(|function| self.function(function))?;
         if metadata_comes_last {
             self.globals(metadata.iter().copied())?;
         }

@@ -122,7 +122,7 @@ impl<'w> Reader<'w> {
             let (instruction, next) = self.visit(offset)?;
             offset = next;
             match instruction.opcode {
-                Opcode::Function => functions.push(self.scan_function(instruction, &mut offset)?),
+                Opcode::Function => functions.extend(self.scan_function(instruction, &mut offset)?),
                 Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR => {
                     self.deferred.trailing.push(self.offset)
                 }
@@ -165,7 +165,8 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    fn scan_function(&mut self, header: Instruction, offset: &mut usize) -> Result<ScannedFunction> {
+    /// Gives `None` for an imported function, which has no code to read.
+    fn scan_function(&mut self, header: Instruction, offset: &mut usize) -> Result<Option<ScannedFunction>> {
         let function = self.declare_function(header)?;
         let (mut parameters, mut entry) = (SmallVec::new(), None);
         loop {
@@ -184,8 +185,10 @@ impl<'w> Reader<'w> {
                     *offset = self.scan_block(block, function, next)?;
                 }
                 Opcode::FunctionEnd => {
-                    let entry = entry.ok_or_else(|| Error::unsupported("a function that has no body"))?;
-                    return Ok(ScannedFunction { function, parameters, entry });
+                    let Some(entry) = entry else {
+                        return self.imported_function(function, &parameters).map(|()| None);
+                    };
+                    return Ok(Some(ScannedFunction { function, parameters, entry }));
                 }
                 Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
                 Opcode::ExtInst if self.is_debug_info(instruction) => {}

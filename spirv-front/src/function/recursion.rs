@@ -38,7 +38,7 @@ impl CallDirections {
 }
 
 impl Reader<'_> {
-    /// Refuses recursion in what an entry point reaches. Vulkan allows it elsewhere and the IR does not, so a
+    /// Refuses recursion in what an entry point or an export reaches. Vulkan allows it elsewhere and the IR does not, so a
     /// module that has it there loses the functions that nothing reaches.
     pub(crate) fn check_recursion(&mut self) -> Result<()> {
         if !self.flow.calls.may_form_cycle() {
@@ -50,6 +50,7 @@ impl Reader<'_> {
             return Ok(());
         }
         let mut roots: Vec<_> = module.entry_points().iter().map(|entry| entry.function).collect();
+        roots.extend(module.iter_functions().filter(|&function| module[function].is_exported()));
         for inst in module.insts(module.globals()) {
             let Op::Intrinsic(row) = module.op(inst) else { continue };
             roots.extend(module[row].arguments.iter().filter_map(|argument| match *argument {

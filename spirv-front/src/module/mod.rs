@@ -3,6 +3,7 @@
 
 mod constants;
 mod entry_points;
+mod linkage;
 mod shared_layout;
 mod types;
 mod variables;
@@ -48,7 +49,7 @@ fn name_or_number(known: Option<impl std::fmt::Debug>, number: u32) -> String {
 
 impl<'w> Reader<'w> {
     pub(crate) fn read_module(&mut self) -> Result<()> {
-        let mut offset = self.offset;
+        let (start, mut offset) = (self.offset, self.offset);
         while offset < self.words.len() {
             let (instruction, next) = self.visit(offset)?;
             if instruction.opcode == Opcode::Function {
@@ -59,13 +60,17 @@ impl<'w> Reader<'w> {
         }
         self.offset = offset;
         ensure!(self.deferred.has_memory_model, "it lacks its OpMemoryModel");
-        ensure!(!self.deferred.entry_points.is_empty(), "it has no entry point");
+        let has_linkage = self.module.may_have_linkage();
+        ensure!(has_linkage || !self.deferred.entry_points.is_empty(), "it has no entry point");
         self.functions(offset)?;
         for offset in std::mem::take(&mut self.deferred.trailing) {
             let (instruction, _) = self.visit(offset)?;
             self.extended(instruction)?;
         }
         self.finish_variables()?;
+        if has_linkage {
+            self.check_symbols(start)?;
+        }
         self.entry_points()?;
         self.store_initial_pointers()?;
         self.check_recursion()?;
@@ -124,9 +129,6 @@ impl<'w> Reader<'w> {
     fn capability(&mut self, number: u32) -> Result<()> {
         match Capability(number) {
             Capability::Kernel => return Err(Error::unsupported("OpenCL kernels (the Kernel capability)")),
-            Capability::Linkage => {
-                return Err(Error::unsupported("linking modules (the Linkage capability)"));
-            }
             known if self.module.environment().has(known) => {}
             new => self.module.environment_mut().capabilities.push(new),
         }

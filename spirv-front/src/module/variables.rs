@@ -95,6 +95,10 @@ impl<'w> Reader<'w> {
             let held = self.module.types().as_pointer(holder.ty).filter(fits);
             let held = held.filter(|_| holder.mode == Mode::Private);
             let held = held.ok_or_else(|| Error::invalid("its initializer does not have its type"))?;
+            let has_exports = || self.module.iter_functions().any(|it| self.module[it].is_exported());
+            if holder.linkage().is_some() || self.module.may_have_linkage() && has_exports() {
+                return Err(Error::unsupported("a private variable that starts as a pointer, in a library"));
+            }
             let entries = self.module.entry_points().iter();
             let users = entries.filter(|it| !lists_privates || it.interface.contains(&variable));
             for function in users.map(|entry| entry.function).collect::<BTreeSet<_>>() {

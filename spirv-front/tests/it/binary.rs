@@ -35,8 +35,7 @@ fn a_module_for_linking_is_whole_with_no_function() {
     let mut words = small()[..5].to_vec();
     words.extend([2 << 16 | Op::Capability as u32, Capability::Linkage as u32]);
     words.extend([3 << 16 | Op::MemoryModel as u32, 0, 1]);
-    let error = read_words(&words).unwrap_err().to_string();
-    assert!(error.ends_with("(the Linkage capability)"), "{error}");
+    assert!(read_words(&words).unwrap().may_have_linkage());
 }
 
 #[test]

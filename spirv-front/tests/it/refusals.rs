@@ -13,7 +13,6 @@ fn assert_refused([preamble, declarations, body]: [&str; 3], cause: &str) {
 #[test]
 fn what_vulkan_lacks() {
     assert_refused(["OpCapability Kernel", "", ""], "not supported: OpenCL kernels");
-    assert_refused(["OpCapability Linkage", "", ""], "not supported: linking modules");
     assert_refused(["%set = OpExtInstImport \"OpenCL.std\"", "", ""], "instruction set \"OpenCL.std\"");
     assert_refused(
         ["", "%p = OpTypePointer CrossWorkgroup %uint", ""],

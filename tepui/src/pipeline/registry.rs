@@ -59,6 +59,8 @@ const PASSES: &[NamedPass] = passes! {
             Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
             None => Ok(Progress::Unchanged),
         };
+    "internalize": "Makes the module a whole program: drops its exports, and refuses an import that is used",
+        |module, _| module.internalize();
     "strip-debug-info": "Removes names, source text and line numbers",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",

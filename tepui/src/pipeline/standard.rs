@@ -44,6 +44,13 @@ impl Order<'_> {
     /// What must come before the optimizer first runs.
     fn prepare(&mut self) {
         let options = self.options;
+        let needs_whole_program = options.back_end.is_some()
+            || options.lower_io.is_some()
+            || options.zero_shared
+            || options.robust
+            || options.textures.split_samplers.is_some()
+            || !options.textures.missing_formats.is_empty();
+        self.add_if(needs_whole_program, &["internalize"]);
         self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
         self.add_if(!options.spec.is_empty(), &["specialize"]);
         if let Some(back_end) = &options.back_end {

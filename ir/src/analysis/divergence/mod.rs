@@ -18,7 +18,7 @@ pub(crate) mod uniformity;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::{Argument, DecorationKind, Definition, Function, Inst, Module, Op, Region, SideTable, Value};
+use crate::{Argument, Definition, Function, Inst, Module, Op, Region, SideTable, Value};
 use graph::{Fact, Graph};
 use uniformity::Uniformity;
 
@@ -76,9 +76,7 @@ impl<'m> Divergence<'m> {
             module.insts_within(module[function].body()).for_each(|inst| builder.visit(function, inst));
         }
         for function in module.functions() {
-            let decorations = &module[function].decorations;
-            let is_exported = decorations.iter().any(|each| each.kind == DecorationKind::LinkageAttributes);
-            if is_exported || !builder.callee(function).is_called {
+            if module[function].is_exported() || !builder.callee(function).is_called {
                 builder.diverge(module.parameters(module[function].body()));
             }
         }

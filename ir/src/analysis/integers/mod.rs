@@ -204,6 +204,10 @@ fn of_built_in(module: &Module, read: InstView, mut lane: Option<u32>, bits: u32
             _ => None,
         }
     };
+    // Another module's entry point may call this code.
+    if module.may_have_linkage() {
+        return None;
+    }
     let entries = Some(module.entry_points()).filter(|entries| entries.len() <= MOST_ENTRY_POINTS)?;
     let most = entries.iter().try_fold(0, |most, entry| Some(count_in(entry.workgroup_size?)?.max(most)))?;
     Some(KnownInt::any(bits).within(0, most.checked_sub(1)?))

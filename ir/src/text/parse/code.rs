@@ -15,7 +15,7 @@ pub(super) struct PendingValue {
 
 /// A function whose body is still to be read.
 pub(super) struct PendingFunction {
-    function: Function,
+    pub(super) function: Function,
     parameters: Vec<PendingValue>,
     body_token: usize,
 }
@@ -50,11 +50,17 @@ impl Parser<'_> {
             |p| if p.flag(&mut data.hints) { Ok(()) } else { p.decoration(&mut data.decorations) },
         )?;
         self.module[function] = data;
+        if self.module[function].is_imported() && self.ahead(0) == "{" {
+            return Err(self.error_at(self.at, "an imported function has no body"));
+        }
         Ok(PendingFunction { function, parameters, body_token: self.at })
     }
 
     pub(super) fn function_body(&mut self, header: PendingFunction) -> Result<()> {
         (self.at, self.function) = (header.body_token, Some(header.function));
+        if self.module[header.function].is_imported() {
+            return self.imported_function(header);
+        }
         let mut current = self.open_region(self.module[header.function].body(), header.parameters)?;
         let mut open = Vec::new();
         loop {
@@ -80,6 +86,16 @@ impl Parser<'_> {
             }
             current = self.open_region(region, parameters)?;
         }
+    }
+
+    /// Names the parameters of a function that has no body.
+    fn imported_function(&mut self, header: PendingFunction) -> Result<()> {
+        let scope = self.open_scope();
+        let parameters = Values::from(self.module.parameters(self.module[header.function].body()));
+        self.bind(header.parameters, &parameters)?;
+        self.close_scope(scope);
+        self.module.make_stand_in(header.function);
+        Ok(())
     }
 
     fn definition(&mut self) -> Result<PendingValue> {

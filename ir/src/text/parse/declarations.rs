@@ -6,8 +6,8 @@ use crate::text::lex::TokenKind;
 use crate::text::spelling::STAGES;
 use crate::{
     Attributes, Binding, Capability, Decoration, DecorationKind, Effects, EntryPoint, ExecutionMode,
-    ExecutionModeKind, IntrinsicData, LaneType, Member, MemoryModel, Mode, Name, Signature, Source, Stage,
-    StructType, Type, Variable, VariableData, Version,
+    ExecutionModeKind, IntrinsicData, LaneType, Linkage, LinkageKind, Member, MemoryModel, Mode, Name,
+    Signature, Source, Stage, StructType, Type, Variable, VariableData, Version,
 };
 
 impl Parser<'_> {
@@ -27,7 +27,9 @@ impl Parser<'_> {
         while *self.peek() != TokenKind::End {
             if self.eat("fn") {
                 bodies.push(self.function_header()?);
-                self.skip_braces()?;
+                if !bodies.last().is_some_and(|header| self.module[header.function].is_imported()) {
+                    self.skip_braces()?;
+                }
             } else {
                 entry_tokens.extend((self.ahead(0) == "entry").then_some(self.at));
                 self.declaration()?;
@@ -101,7 +103,9 @@ impl Parser<'_> {
             "handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
             "capability" => {
                 let capability = self.registered("a capability", Capability::from_name, Capability)?;
-                self.module.environment_mut().capabilities.push(capability);
+                if capability != Capability::Linkage || !self.module.may_have_linkage() {
+                    self.module.environment_mut().capabilities.push(capability);
+                }
             }
             "extension" => self.string().map(|name| self.module.environment_mut().extensions.push(name))?,
             "source" => self.source()?,
@@ -226,8 +230,17 @@ impl Parser<'_> {
     }
 
     pub(super) fn decoration(&mut self, decorations: &mut Vec<Decoration>) -> Result<()> {
+        if let Some(kind) = LinkageKind::from_name(self.ahead(0)) {
+            self.at += 1;
+            self.module.enable_linkage(kind);
+            decorations.push(Linkage::new(self.in_parentheses(Self::string)?, kind).into());
+            return Ok(());
+        }
         let kind =
             self.registered("an attribute that applies here", DecorationKind::from_name, DecorationKind)?;
+        if kind == DecorationKind::LinkageAttributes {
+            self.module.enable_linkage(LinkageKind::Export);
+        }
         decorations.push(Decoration { kind, arguments: self.optional_list(Self::argument)? });
         Ok(())
     }

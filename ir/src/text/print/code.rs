@@ -35,6 +35,9 @@ impl Printer<'_> {
             out += &format!(" -> {}", self.ty(data.return_type));
         }
         out += &bracketed(&[flag_names(data.hints), self.decorations(&data.decorations)].concat());
+        if data.is_imported() {
+            return out + "\n";
+        }
         out += " {\n";
         for &local in data.locals().iter().filter(|&&local| module.has_variable(local)) {
             self.variables[local] = self.module_namespace.fresh(&module[local].name);

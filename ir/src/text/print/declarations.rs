@@ -4,7 +4,8 @@ use super::{Printer, applied, bracketed};
 use crate::text::VERSION;
 use crate::text::spelling::{STAGES, flag_names, quoted, word_or_quoted};
 use crate::{
-    Attributes, Decoration, EntryPoint, Intrinsic, Member, MemoryModel, Mode, Type, Variable, Version,
+    Attributes, Decoration, EntryPoint, Intrinsic, Linkage, Member, MemoryModel, Mode, Type, Variable,
+    Version,
 };
 
 impl Printer<'_> {
@@ -87,7 +88,11 @@ impl Printer<'_> {
     }
 
     pub(super) fn decorations(&mut self, decorations: &[Decoration]) -> Vec<String> {
-        decorations.iter().map(|each| applied(each.kind, &self.arguments(&each.arguments))).collect()
+        let spell = |each: &Decoration| match Linkage::from_decoration(each) {
+            Some(Linkage { name, kind }) => format!("{kind}({})", quoted(&name)),
+            None => applied(each.kind, &self.arguments(&each.arguments)),
+        };
+        decorations.iter().map(spell).collect()
     }
 
     pub(super) fn intrinsic_name(&mut self, intrinsic: Intrinsic) -> String {

@@ -73,6 +73,7 @@ fn lower(
     formats: &AddressFormats,
     resources: Option<&dyn Resources>,
 ) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     let modes = formats.modes() - module.properties().lowered;
     if modes.is_empty() {
         return Ok(Progress::Unchanged);

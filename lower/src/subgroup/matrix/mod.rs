@@ -42,6 +42,7 @@ pub fn has_cooperative_matrices(module: &Module) -> bool {
 /// If `size` is not a power of two up to 128, a shape or a layout is still a specialization constant, or the module has
 /// what `SPV_KHR_cooperative_matrix` lacks at subgroup scope. The error names it.
 pub fn lower_cooperative_matrices(module: &mut Module, size: u32) -> Result<Progress, Error> {
+    module.require_whole_program()?;
     check_size(size)?;
     let types = matrix_types(module);
     if types.is_empty() {

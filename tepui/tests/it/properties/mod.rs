@@ -26,6 +26,7 @@ const FULL_REPORTS: usize = 2;
 const TESTED_ELSEWHERE: &[&str] = &[
     "apply-late-rules",
     "outputs-to-locals",
+    "internalize",
     "lower-cooperative-matrices",
     "lower-image-formats",
     "declare-sample-id",
