@@ -44,7 +44,7 @@ struct Cli {
 enum Command {
     /// Read SPIR-V or IR, run passes, and write either
     Compile(compile::Arguments),
-    /// Link the stages of a graphics pipeline, and write each as SPIR-V
+    /// Join modules by their imports and exports, or link the stages of a graphics pipeline
     Link(link::Arguments),
     /// Run a shader in the reference interpreter, after any passes
     Run(run::Arguments),

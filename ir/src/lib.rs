@@ -38,6 +38,7 @@ mod handle;
 mod implied;
 mod interface;
 pub mod limits;
+mod link;
 mod linkage;
 mod mode;
 mod module;
@@ -66,6 +67,7 @@ pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
+pub use link::{LinkOutput, link_modules};
 pub use linkage::{Linkage, LinkageKind};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};

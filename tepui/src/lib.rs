@@ -42,7 +42,7 @@ pub use stats::Stats;
 #[cfg(feature = "exec")]
 #[doc(inline)]
 pub use tepui_exec as exec;
-pub use tepui_ir::{Module, Progress};
+pub use tepui_ir::{LinkOutput, Module, Progress, link_modules};
 #[cfg(feature = "memory-model")]
 #[doc(inline)]
 pub use tepui_memory_model as memory_model;

@@ -4,6 +4,7 @@ mod bad_input;
 mod binary;
 mod compile;
 mod link;
+mod link_modules;
 mod manual;
 mod memory;
 mod memory_model;

@@ -4,6 +4,7 @@ mod builder;
 mod editing;
 mod generous;
 mod growth;
+mod linking;
 mod matching;
 mod meaning;
 mod signatures;
