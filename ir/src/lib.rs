@@ -47,6 +47,7 @@ mod preamble;
 mod reuse;
 mod side_table;
 mod storage_only;
+pub mod structurize;
 mod texel;
 mod text;
 mod types;

@@ -12,6 +12,22 @@ use crate::analysis::{DerefPath, FloatClasses, float_classes};
 use crate::{AluOp, BuiltIn, Constant, Cursor, Flags, Inst, Mode, Modes, Module, Op, Traits, Value};
 
 impl Module {
+    /// Whether the instruction gives a deref or a handle, and a copy that runs later would give the same. Such a value is
+    /// better made again where it is used than carried there through exits.
+    pub fn can_rematerialize(&self, inst: Inst) -> bool {
+        let &[result] = self.results(inst) else { return false };
+        let (types, ty) = (self.types(), self.type_of(result));
+        match self.op(inst) {
+            Op::Load(_) => types.holds_handle(ty) && self.modes_of(self.operand(inst, 0)) == Modes::UNIFORM,
+            Op::DerefPtrAsArray | Op::Alu(_) => false,
+            Op::DerefCast(_) => self.modes_of(result) != Modes::GLOBAL,
+            _ => {
+                (types.holds_handle(ty) || types.as_pointer(ty).is_some())
+                    && self.effects(inst).traits.contains(Traits::PURE)
+            }
+        }
+    }
+
     /// Whether an instruction may run earlier than it does, and on paths that did not run it: it cannot
     /// fault, has no effect, and gives the same result wherever its operands are visible.
     ///

@@ -113,7 +113,7 @@ pub(crate) fn check_intrinsic(
 }
 
 /// Whether values of the type may be a construct's results or its regions' parameters.
-pub(super) fn may_cross_exits(types: &Types, ty: Type) -> bool {
+pub(crate) fn may_cross_exits(types: &Types, ty: Type) -> bool {
     !types.holds_handle(ty) && !types.held_pointers(ty).has(Mode::Uniform)
 }
 

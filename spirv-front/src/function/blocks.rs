@@ -90,6 +90,8 @@ pub(crate) struct FlowState {
     /// The constructs that are being read, from the outermost in.
     pub(super) open: Vec<OpenConstruct>,
     pub(super) has_undeclared_joins: bool,
+    /// Whether the functions may have any graph of blocks, as those of kernels may.
+    pub(super) is_unstructured: bool,
     pub(super) calls: CallDirections,
     /// The innermost loop whose continuing region is being read.
     pub(super) continuing: Option<Inst>,
@@ -103,6 +105,7 @@ tepui_ir::reusable!(FlowState {
     phis,
     open,
     has_undeclared_joins,
+    is_unstructured,
     calls,
     continuing,
     falls_to

@@ -46,7 +46,7 @@ pub(super) struct Construct {
     outer_role: Option<Role>,
 }
 
-fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
+pub(super) fn flags_of(control: u32, table: &[(Flags, u32)]) -> Flags {
     table.iter().filter(|&&(_, bit)| control & bit != 0).map(|&(flag, _)| flag).collect()
 }
 
@@ -162,7 +162,7 @@ impl<'w> Reader<'w> {
         }
     }
 
-    fn leave_function(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
+    pub(super) fn leave_function(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         let stays = instruction.opcode == Opcode::Unreachable;
         ensure!(stays || self.flow.continuing.is_none(), "a continue construct can be left only at its end");
         let returned = self.flow.function.map_or(Type::VOID, |function| self.module[function].return_type);

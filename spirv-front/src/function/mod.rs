@@ -3,6 +3,7 @@
 //! A first scan ([`blocks`]) declares every function and finds its blocks. Each function is then translated in the
 //! order of its control flow ([`control`]), one instruction at a time, straight into the IR's tree of regions. A
 //! value that is used outside the region that defines it is made visible there when the use is read ([`scopes`]).
+//! A kernel's functions need not be structured, and go through the structurizer instead ([`unstructured`]).
 
 mod blocks;
 mod branches;
@@ -16,9 +17,10 @@ mod recursion;
 mod scopes;
 mod strides;
 mod switch;
+mod unstructured;
 
 use rspirv::spirv::Op as Opcode;
-use tepui_ir::{Error, Location, Op, Type, Values};
+use tepui_ir::{Capability, Error, Location, Op, Type, Values};
 
 pub(crate) use blocks::FlowState;
 pub(crate) use scopes::{ScopeId, Scopes};
@@ -31,6 +33,7 @@ use blocks::ScannedFunction;
 impl<'w> Reader<'w> {
     /// Reads the functions, the first of which is at `offset`.
     pub(crate) fn functions(&mut self, offset: usize) -> Result<()> {
+        self.flow.is_unstructured = self.module.environment().capabilities.contains(&Capability::Kernel);
         for scanned in self.scan_functions(offset)? {
             self.function(&scanned)?;
         }
@@ -46,7 +49,10 @@ impl<'w> Reader<'w> {
         for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
         }
-        self.read_body(scanned.entry)?;
+        match self.flow.is_unstructured {
+            true => self.read_graph(scanned.function, scanned.entry)?,
+            false => self.read_body(scanned.entry)?,
+        }
         self.scopes.close_region();
         Ok(())
     }

@@ -17,8 +17,8 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 use tepui_ir::{
-    Definition, Error, GrowthLimit, Inst, Modes, Op, Region, SideTable, Traits, Type, TypeKind, Value,
-    Variable, limits,
+    Definition, Error, GrowthLimit, Inst, Modes, Op, Region, SideTable, Type, TypeKind, Value, Variable,
+    limits,
 };
 
 use crate::binary::Result;
@@ -139,6 +139,8 @@ impl Reader<'_> {
     pub(crate) fn bring_into_scope(&mut self, id: u32) -> Result<ValueInfo> {
         let scope = self.scopes.current();
         match self.ids.get(id).kind {
+            // The structurizer makes it visible, once the whole function is read.
+            IdKind::Value(info) if self.flow.is_unstructured => Ok(info),
             IdKind::Value(info) => Ok(ValueInfo { value: self.bring(info.value, 0)?, scope, ..info }),
             IdKind::Variable(variable, info) => {
                 let info = ValueInfo { value: self.deref_variable(variable, info)?, scope, ..info };
@@ -170,7 +172,7 @@ impl Reader<'_> {
         let Some(inst) = self
             .module
             .producer(value)
-            .filter(|&inst| depth < limits::TYPE_DEPTH && self.can_rematerialize(inst))
+            .filter(|&inst| depth < limits::TYPE_DEPTH && self.module.can_rematerialize(inst))
         else {
             return self.carry(value);
         };
@@ -198,23 +200,6 @@ impl Reader<'_> {
     fn count_addition(&mut self, home: Region) -> Result<()> {
         self.scopes.added += 1 + self.scopes.depths[home] as usize / 128;
         GrowthLimit::of(self.module).spend(self.module, self.scopes.added)
-    }
-
-    /// Whether the instruction gives a deref or a handle, and would give the same again.
-    fn can_rematerialize(&self, inst: Inst) -> bool {
-        let module = &*self.module;
-        let (types, ty) = (module.types(), module.type_of(module.result(inst)));
-        match module.op(inst) {
-            Op::Load(_) => {
-                types.holds_handle(ty) && module.modes_of(module.operand(inst, 0)) == Modes::UNIFORM
-            }
-            Op::DerefPtrAsArray | Op::Alu(_) => false,
-            Op::DerefCast(_) => module.modes_of(module.result(inst)) != Modes::GLOBAL,
-            _ => {
-                (types.holds_handle(ty) || types.as_pointer(ty).is_some())
-                    && module.effects(inst).traits.contains(Traits::PURE)
-            }
-        }
     }
 
     /// For each region, its outermost ancestor (or itself) that lies strictly inside their nearest common ancestor.

@@ -75,7 +75,11 @@ impl Reader<'_> {
     }
 
     /// Each distinct target, with the values that choose it.
-    fn cases(&mut self, selector: Value, mut instruction: Instruction) -> Result<Vec<(BlockId, Case)>> {
+    pub(super) fn cases(
+        &mut self,
+        selector: Value,
+        mut instruction: Instruction,
+    ) -> Result<Vec<(BlockId, Case)>> {
         let bits = self.module.types().bits(self.module.type_of(selector));
         let default = instruction.word()?;
         let mut chosen = Vec::new();
