@@ -30,6 +30,8 @@ pub(crate) struct Flow {
     pub(super) block: Id,
     /// Whether the current block heads no construct, merges none and starts no region.
     pub(super) is_plain: bool,
+    /// Whether a branch needs no merge instruction and may lead anywhere, as in a kernel.
+    pub(super) is_unstructured: bool,
     /// The constructs that are being written, from the outermost in.
     pub(super) open: Vec<OpenConstruct>,
     /// The merge blocks and the region blocks of those constructs.
@@ -42,7 +44,7 @@ pub(crate) struct Flow {
     pub(super) location: Option<SourceLoc>,
 }
 
-tepui_ir::reusable!(Flow { block, is_plain, open, joins, headed_loop, handles, location });
+tepui_ir::reusable!(Flow { block, is_plain, is_unstructured, open, joins, headed_loop, handles, location });
 
 impl Writer<'_> {
     pub(super) fn begin_block(&mut self, label: Id) {

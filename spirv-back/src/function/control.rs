@@ -16,10 +16,13 @@
 //! later. Open constructs are kept on a stack, so deep nesting needs no recursion. A block that no edge reaches is
 //! left out with all its code, or is left empty where SPIR-V requires the block. Only in a continue construct must
 //! every block lead on to the back edge, reached or not.
+//!
+//! A kernel's control flow need not be structured. There an exit is a plain branch however far it leads, and a construct
+//! has a merge instruction only to carry a hint.
 
 use rspirv::spirv::Op as Opcode;
 use smallvec::SmallVec;
-use tepui_ir::{Error, Flags, Inst, Op, Region, Value, Version};
+use tepui_ir::{Capability, Error, Flags, Inst, Op, Region, Value, Version};
 use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
 
 use crate::prepare::exits::{bare_arms, sole_jump};
@@ -54,6 +57,7 @@ fn control_bits(flags: Flags, table: &[(Flags, u32)]) -> u32 {
 impl Writer<'_> {
     pub(super) fn body(&mut self, body: Region) -> Result<()> {
         let module = self.module;
+        self.flow.is_unstructured = module.environment().has(Capability::Kernel);
         let mut next = module.first(body);
         while let Some(inst) = next {
             let last = self.straight_code(inst)?;
@@ -103,7 +107,7 @@ impl Writer<'_> {
             if goes_on {
                 self.begin_join(join, values)?;
             } else if join == merge && !open.is_inline {
-                goes_on = self.unreached_merge(merge, values)?;
+                goes_on = self.unreached_merge(inst, merge, values)?;
             } else if join != merge && module.op(inst) == Op::Loop {
                 self.unreached_continuing(join)?;
             }
@@ -118,7 +122,10 @@ impl Writer<'_> {
     }
 
     /// Begins a merge block that no edge reaches, and says whether the code after it must still be written.
-    fn unreached_merge(&mut self, merge: usize, results: &[Value]) -> Result<bool> {
+    fn unreached_merge(&mut self, inst: Inst, merge: usize, results: &[Value]) -> Result<bool> {
+        if !self.declares_merge(inst) && !self.is_in_continue_construct() {
+            return Ok(false);
+        }
         let label = self.label_of(merge);
         self.begin_block(label);
         if !self.is_in_continue_construct() {
@@ -151,7 +158,16 @@ impl Writer<'_> {
         self.flow.open.last_mut().expect("an exit that names a construct is inside it")
     }
 
+    /// Whether a construct gets a merge instruction.
+    fn declares_merge(&self, inst: Inst) -> bool {
+        let hints = Flags::FLATTEN | Flags::DONT_FLATTEN | Flags::UNROLL | Flags::DONT_UNROLL;
+        !self.flow.is_unstructured || self.module.flags(inst).intersects(hints)
+    }
+
     fn selection_merge(&mut self, inst: Inst, merge: usize) {
+        if !self.declares_merge(inst) {
+            return;
+        }
         let operands = [self.label_of(merge), control_bits(self.module.flags(inst), SELECTION_FLAGS)];
         self.code.add(Opcode::SelectionMerge, operands);
     }
@@ -256,9 +272,10 @@ impl Writer<'_> {
 
     fn block(&mut self, inst: Inst) -> Next {
         let merge = self.open(inst);
-        if !self.lookahead.is_far_target[inst] {
+        let is_inline = !self.lookahead.is_far_target[inst];
+        if is_inline || self.flow.is_unstructured {
             let open = self.innermost();
-            (open.is_inline, open.begun) = (true, 1);
+            (open.is_inline, open.begun) = (is_inline, 1);
             return Ok(self.module.first(self.module.regions(inst)[0]));
         }
         self.leave_loop_header();
@@ -289,7 +306,7 @@ impl Writer<'_> {
         }
         let open = self.innermost();
         (open.header, open.begun) = (header, 1);
-        self.flow.headed_loop = Some(self.flow.open.len() - 1);
+        self.flow.headed_loop = self.declares_merge(inst).then_some(self.flow.open.len() - 1);
         Ok(module.first(body))
     }
 
@@ -335,7 +352,9 @@ impl Writer<'_> {
                 return Ok(module.next(inst));
             }
             Op::Continue(target)
-                if target == inst && self.flow.is_plain && !self.flow.joins[merge + 2].is_reached() =>
+                if target == inst
+                    && (self.flow.is_plain || !self.declares_merge(inst))
+                    && !self.flow.joins[merge + 2].is_reached() =>
             {
                 return self.continue_in_place(module.regions(inst)[1], &operands);
             }
@@ -366,8 +385,10 @@ impl Writer<'_> {
         }
         let open = self.innermost();
         open.begun = 2;
-        let operand = open.continue_operand;
-        self.code.patch(operand, self.flow.block);
+        let (inst, operand) = (open.inst, open.continue_operand);
+        if self.declares_merge(inst) {
+            self.code.patch(operand, self.flow.block);
+        }
         self.flow.is_plain = false;
         Ok(self.module.first(continuing))
     }

@@ -19,7 +19,8 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Builder, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Values,
+    Builder, Capability, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type,
+    Values,
 };
 
 use crate::lookahead::Lookahead;
@@ -39,6 +40,7 @@ pub(crate) fn bare_arms(module: &Module, construct: Inst) -> Option<[Inst; 2]> {
 }
 
 /// Leaves only the exits that SPIR-V has: from the innermost construct, the innermost switch and the innermost loop.
+/// A kernel may branch anywhere, so it keeps all its exits.
 ///
 /// # Errors
 ///
@@ -49,6 +51,9 @@ pub fn shorten_exits(module: &mut Module) -> Result<Progress, Error> {
 }
 
 pub(super) fn shorten(module: &mut Module, lookahead: &Lookahead) -> Result<Progress, Error> {
+    if module.environment().has(Capability::Kernel) {
+        return Ok(false.into());
+    }
     let mut shortener = Shortener {
         is_far_target: &lookahead.is_far_target,
         wrappers: FxHashMap::default(),

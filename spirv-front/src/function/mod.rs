@@ -33,7 +33,7 @@ use blocks::ScannedFunction;
 impl<'w> Reader<'w> {
     /// Reads the functions, the first of which is at `offset`.
     pub(crate) fn functions(&mut self, offset: usize) -> Result<()> {
-        self.flow.is_unstructured = self.module.environment().capabilities.contains(&Capability::Kernel);
+        self.flow.is_unstructured = self.module.environment().has(Capability::Kernel);
         for scanned in self.scan_functions(offset)? {
             self.function(&scanned)?;
         }

@@ -18,6 +18,7 @@ mod properties;
 mod reflect;
 mod robust;
 mod robust_modes;
+mod structurize;
 mod subgroups;
 mod target;
 mod valid_input;
