@@ -34,6 +34,8 @@ named_enum! {
         Glsl450 = "glsl450",
         /// Visibility comes from each access's own availability and visibility operations.
         Vulkan = "vulkan",
+        /// OpenCL's. It makes the module one of [kernels](crate::Module::is_kernel).
+        OpenCl = "opencl",
     }
 }
 
@@ -116,6 +118,8 @@ pub struct Environment {
     pub extensions: Vec<Name>,
     /// What it was compiled from.
     pub sources: Vec<Source>,
+/// Whether pointers have 32 bits. [`Module::set_pointer_bits`](crate::Module::set_pointer_bits) tells the types too.
+pub(crate) has_narrow_pointers: bool,
 }
 
 impl crate::Reusable for Environment {
@@ -376,7 +380,7 @@ pub struct EntryPoint {
     pub name: Name,
     /// Its stage.
     pub stage: Stage,
-    /// The function, which takes and returns nothing.
+    /// The function, which returns nothing. Only a kernel's has parameters.
     pub function: Function,
     /// Variables that belong to its interface even if its code does not use them.
     pub interface: Vec<Variable>,

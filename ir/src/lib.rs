@@ -37,6 +37,7 @@ mod growth;
 mod handle;
 mod implied;
 mod interface;
+mod kernel;
 pub mod limits;
 mod link;
 mod linkage;
@@ -70,6 +71,7 @@ pub use interface::{
 };
 pub use link::{LinkOutput, link_modules};
 pub use linkage::{Linkage, LinkageKind};
+pub use kernel::{CLayout, CLayouts, ParameterAttribute};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;

@@ -49,7 +49,8 @@ named_enum! {
         TileImage = "tile_image",
         /// Attachments under tile shading.
         TileAttachment = "tile_attachment",
-        /// Read-only data that comes with the shader, as the initializers of its variables. SPIR-V has no such memory.
+        /// Read-only data that comes with the shader, as the initializers of its variables. In SPIR-V only kernels have
+        /// it, as OpenCL's `constant` memory, where it also holds the buffers that arguments point to.
         Constant = "constant",
     }
 }
@@ -103,7 +104,10 @@ impl Modes {
         .union(Self::CONSTANT)
         .union(Self::of(Mode::ShaderRecord));
 
-    /// The set that holds one mode.
+    /// What a generic pointer of OpenCL may point into.
+pub const GENERIC: Self = Self::GLOBAL.union(Self::SHARED).union(Self::FUNCTION);
+
+/// The set that holds one mode.
     pub const fn of(mode: Mode) -> Self {
         Self::from_bits_retain(1 << mode as u32)
     }

@@ -7,7 +7,7 @@ open_enum! {
     /// The pipeline stage of an entry point.
     pub struct Stage {
         Vertex = 0, TessellationControl = 1, TessellationEvaluation = 2, Geometry = 3, Fragment = 4,
-        GLCompute = 5, TaskNV = 5267, MeshNV = 5268, RayGenerationKHR = 5313, IntersectionKHR = 5314,
+        GLCompute = 5, Kernel = 6, TaskNV = 5267, MeshNV = 5268, RayGenerationKHR = 5313, IntersectionKHR = 5314,
         AnyHitKHR = 5315, ClosestHitKHR = 5316, MissKHR = 5317, CallableKHR = 5318, TaskEXT = 5364,
         MeshEXT = 5365,
     }
@@ -17,6 +17,8 @@ open_enum! {
     /// A feature that a module may use.
     pub struct Capability {
         Matrix = 0, Shader = 1, Geometry = 2, Tessellation = 3, Addresses = 4, Linkage = 5, Kernel = 6,
+        Vector16 = 7, Float16Buffer = 8, ImageBasic = 13, ImageReadWrite = 14, ImageMipmap = 15, Pipes = 17,
+        DeviceEnqueue = 19, LiteralSampler = 20, GenericPointer = 38, SubgroupDispatch = 58, PipeStorage = 60,
         Float16 = 9, Float64 = 10, Int64 = 11, Int64Atomics = 12, Groups = 18, AtomicStorage = 21, Int16 = 22,
         TessellationPointSize = 23, GeometryPointSize = 24, ImageGatherExtended = 25,
         StorageImageMultisample = 27, UniformBufferArrayDynamicIndexing = 28,
@@ -103,7 +105,9 @@ open_enum! {
         TessLevelInner = 12, TessCoord = 13, PatchVertices = 14, FragCoord = 15, PointCoord = 16,
         FrontFacing = 17, SampleId = 18, SamplePosition = 19, SampleMask = 20, FragDepth = 22,
         HelperInvocation = 23, NumWorkgroups = 24, WorkgroupSize = 25, WorkgroupId = 26,
-        LocalInvocationId = 27, GlobalInvocationId = 28, LocalInvocationIndex = 29, SubgroupSize = 36,
+        LocalInvocationId = 27, GlobalInvocationId = 28, LocalInvocationIndex = 29,
+        WorkDim = 30, GlobalSize = 31, EnqueuedWorkgroupSize = 32, GlobalOffset = 33, GlobalLinearId = 34,
+        SubgroupMaxSize = 37, NumEnqueuedSubgroups = 39, SubgroupSize = 36,
         NumSubgroups = 38, SubgroupId = 40, SubgroupLocalInvocationId = 41, VertexIndex = 42,
         InstanceIndex = 43, CoreIDARM = 4160, CoreCountARM = 4161, CoreMaxIDARM = 4162, WarpIDARM = 4163,
         WarpMaxIDARM = 4164, SubgroupEqMask = 4416, SubgroupGeMask = 4417, SubgroupGtMask = 4418,
@@ -138,7 +142,8 @@ open_enum! {
         Invocations = 0, SpacingEqual = 1, SpacingFractionalEven = 2, SpacingFractionalOdd = 3,
         VertexOrderCw = 4, VertexOrderCcw = 5, PixelCenterInteger = 6, OriginUpperLeft = 7,
         OriginLowerLeft = 8, EarlyFragmentTests = 9, PointMode = 10, Xfb = 11, DepthReplacing = 12,
-        DepthGreater = 14, DepthLess = 15, DepthUnchanged = 16, LocalSize = 17, InputPoints = 19,
+        DepthGreater = 14, DepthLess = 15, DepthUnchanged = 16, LocalSize = 17,
+        LocalSizeHint = 18, VecTypeHint = 30, ContractionOff = 31, LocalSizeHintId = 39, InputPoints = 19,
         InputLines = 20, InputLinesAdjacency = 21, Triangles = 22, InputTrianglesAdjacency = 23, Quads = 24,
         Isolines = 25, OutputVertices = 26, OutputPoints = 27, OutputLineStrip = 28, OutputTriangleStrip = 29,
         SubgroupSize = 35, SubgroupsPerWorkgroup = 36, SubgroupsPerWorkgroupId = 37, LocalSizeId = 38,
@@ -169,7 +174,10 @@ open_enum! {
         Volatile = 21, Coherent = 23, NonWritable = 24, NonReadable = 25, Uniform = 26, UniformId = 27,
         Stream = 29, Location = 30, Component = 31, Index = 32, Binding = 33, DescriptorSet = 34, Offset = 35,
         XfbBuffer = 36, XfbStride = 37, FPRoundingMode = 39, FPFastMathMode = 40, LinkageAttributes = 41,
-        NoContraction = 42, InputAttachmentIndex = 43, SaturatedToLargestFloat8NormalConversionEXT = 4216,
+        NoContraction = 42, InputAttachmentIndex = 43,
+        CPacked = 10, Constant = 22, SaturatedConversion = 28, FuncParamAttr = 38, Alignment = 44, MaxByteOffset = 45,
+        AlignmentId = 46, MaxByteOffsetId = 47,
+ SaturatedToLargestFloat8NormalConversionEXT = 4216,
         NoSignedWrap = 4469, NoUnsignedWrap = 4470, WeightTextureQCOM = 4487, BlockMatchTextureQCOM = 4488,
         BlockMatchSamplerQCOM = 4499, ExplicitInterpAMD = 4999, ArrayStrideIdEXT = 5124, OffsetIdEXT = 5125,
         UTFEncodedKHR = 5145, OverrideCoverageNV = 5248, PassthroughNV = 5250, ViewportRelativeNV = 5252,

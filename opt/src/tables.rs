@@ -23,7 +23,7 @@ use crate::edit::is_optimizable;
 use crate::privates::repair;
 
 /// Replaces each local array that only ever holds one constant by a *table*: a private variable that has the constant as its
-/// initializer, and is [`NON_WRITABLE`](Qualifiers::NON_WRITABLE).
+/// initializer, and is [`NON_WRITABLE`](Qualifiers::NON_WRITABLE). In a kernel it is a `constant` variable.
 pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
     // A new variable would have no place in a block that has been laid out.
     if module.properties().laid_out.intersects(Modes::FUNCTION | Modes::PRIVATE) {
@@ -49,6 +49,7 @@ pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
         (data.mode, data.initializer) = (Mode::Private, Some(contents));
         let is_plain = data.attributes == Attributes::default();
         data.attributes.qualifiers = Qualifiers::NON_WRITABLE;
+if module.is_kernel() { (data.mode, data.attributes.qualifiers) = (Mode::Constant, Qualifiers::empty()); }
         let key = (contents, data.ty, (!is_plain).then_some(candidate.local));
         let table = *tables.entry(key).or_insert_with(|| module.add_variable(data));
         candidate.stores.iter().for_each(|&(_, _, store)| module.remove(store));
@@ -69,7 +70,7 @@ pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
 /// The contents of a variable, if it is a table.
 pub(crate) fn contents_of(data: &VariableData) -> Option<Value> {
     data.initializer.filter(|_| {
-        data.mode == Mode::Private && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE)
+        data.mode == Mode::Constant || data.mode == Mode::Private && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE)
     })
 }
 

@@ -17,6 +17,7 @@
 
 mod annotations;
 mod function;
+mod kernel;
 mod lookahead;
 mod module;
 pub mod prepare;

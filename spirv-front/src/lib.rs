@@ -1,4 +1,4 @@
-//! Reads SPIR-V, as written for Vulkan, into tepui's IR.
+//! Reads SPIR-V, as written for Vulkan or OpenCL, into tepui's IR.
 //!
 //! The reader decodes words directly and checks each instruction as it goes, so whatever it returns is a
 //! valid module, and whatever it refuses is named with its place. It is no validator of SPIR-V: a module
@@ -34,6 +34,7 @@ mod binary;
 mod error;
 mod function;
 mod ids;
+mod kernel;
 mod module;
 mod reader;
 mod refused;

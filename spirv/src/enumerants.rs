@@ -1,7 +1,7 @@
 //! Storage classes, scopes, dimensions and the decorations that the IR holds as flags.
 
 use rspirv::spirv::{self, Dim, MemoryAccess, StorageClass};
-use tepui_ir::{Capability, DecorationKind, Dimension, Flags, FloatFormat, Mode, Qualifiers, Scope};
+use tepui_ir::{Capability, DecorationKind, Dimension, Flags, FloatFormat, Mode, Modes, Qualifiers, Scope};
 
 both_ways! {
     /// The storage class of a mode.
@@ -83,3 +83,14 @@ pub const SELECTION_FLAGS: &[(Flags, u32)] = &[(Flags::FLATTEN, 1), (Flags::DONT
 
 /// The flags that are bits of a loop control.
 pub const LOOP_FLAGS: &[(Flags, u32)] = &[(Flags::UNROLL, 1), (Flags::DONT_UNROLL, 2)];
+
+/// The storage classes of a kernel. Where `UniformConstant` holds a sampler, it is `uniform` as in a shader.
+pub const KERNEL_CLASSES: &[(Modes, StorageClass)] = &[
+    (Modes::FUNCTION, StorageClass::Function),
+    (Modes::GLOBAL, StorageClass::CrossWorkgroup),
+    (Modes::SHARED, StorageClass::Workgroup),
+    (Modes::CONSTANT, StorageClass::UniformConstant),
+    (Modes::UNIFORM, StorageClass::UniformConstant),
+    (Modes::INPUT, StorageClass::Input),
+    (Modes::GENERIC, StorageClass::Generic),
+];

@@ -61,7 +61,9 @@ pub fn core(grammar: Grammar) -> Row {
         SubgroupBallotKHR | SubgroupFirstInvocationKHR | SubgroupReadInvocationKHR => (CONVERGENT, &[]),
         SubgroupAllKHR | SubgroupAnyKHR | SubgroupAllEqualKHR => (CONVERGENT, &[]),
         CooperativeMatrixMulAddKHR | CooperativeMatrixMulAddNV => (CONVERGENT, &[]),
-        _ if name.starts_with("GroupNonUniform") => (CONVERGENT, &[]),
+        GenericCastToPtrExplicit | GenericPtrMemSemantics => (Effects::PURE, &[NOTHING]),
+ImageQueryFormat | ImageQueryOrder => (Effects::PURE, &[]),
+_ if name.starts_with("GroupNonUniform") => (CONVERGENT, &[]),
 
         // Their memory operands may make them volatile, so even the loads must stay.
         CooperativeMatrixLoadKHR | CooperativeMatrixLoadNV => (CONVERGENT.writing(Modes::empty()), &[LOADS]),

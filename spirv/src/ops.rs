@@ -183,3 +183,20 @@ pub fn image(opcode: Opcode) -> Option<Image> {
         (form & COMPARE != 0, form & PROJECT != 0, form & SPARSE != 0);
     Some(image)
 }
+
+both_ways! {
+    /// The opcode with which a kernel combines the values of a whole work-group or subgroup.
+    group_opcode: AluOp,
+    /// The ALU op that such an opcode combines values with.
+    group_combiner: Opcode {
+        IAdd = GroupIAdd, FAdd = GroupFAdd, SMin = GroupSMin, UMin = GroupUMin, FMin = GroupFMin,
+        SMax = GroupSMax, UMax = GroupUMax, FMax = GroupFMax,
+    }
+}
+
+both_ways! {
+    /// The opcode of a kernel's vote or broadcast in a whole work-group or subgroup.
+    group_vote_opcode: SubgroupOp,
+    /// The operation of such an opcode.
+    group_vote: Opcode { All = GroupAll, Any = GroupAny, Broadcast = GroupBroadcast }
+}

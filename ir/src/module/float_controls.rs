@@ -30,10 +30,10 @@ pub struct FloatControls([Flags; FloatFormat::ALL.len()]);
 impl FloatControls {
     /// The float controls of one entry point.
     pub fn of(module: &Module, entry: &EntryPoint) -> Self {
-        // Once one format has default permissions, the others have none.
+        // Once one format has default permissions, the others have none. OpenCL gives none either.
         let has_default = entry.modes.iter().any(|mode| mode.kind == ExecutionModeKind::FPFastMathDefault);
         let mut controls =
-            Self([if has_default { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()]);
+            Self([if has_default || module.is_kernel() { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()]);
         entry.modes.iter().for_each(|mode| _ = controls.apply(module, mode));
         controls
     }
@@ -70,8 +70,7 @@ impl FloatControls {
             .entry_points()
             .iter()
             .map(|entry| Self::of(module, entry))
-            .reduce(Self::meet)
-            .unwrap_or_default()
+            .reduce(Self::meet).unwrap_or(Self([if module.is_kernel() { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()]))
     }
 
     /// The controls that hold in each function, under every entry point that reaches it.

@@ -6,13 +6,17 @@ use super::{Extent, TypeKind, Types};
 use crate::Type;
 
 impl Types {
+/// The width of a pointer in memory: 64, or 32 in some kernels.
+#[inline]
+pub fn pointer_bits(&self) -> u32 { if self.has_narrow_pointers { 32 } else { 64 } }
+
     /// The bytes that a scalar, a vector's lane or a device address takes in memory.
     ///
     /// A boolean takes 4, and an integer its width rounded up to a power of two.
     #[inline]
     pub fn scalar_size(&self, ty: Type) -> Option<u32> {
         match self.bits(ty) {
-            0 => self.as_pointer(ty).map(|_| 8),
+            0 => self.as_pointer(ty).map(|_| self.pointer_bits() / 8),
             _ if self.is_bool(ty) => Some(4),
             bits => Some(bits.div_ceil(8).next_power_of_two()),
         }

@@ -142,6 +142,7 @@ pub struct Types {
     opaques: Vec<OpaqueType>,
     interned_opaques: FxHashMap<OpaqueType, Type>,
     aliases: Vec<(Name, Type)>,
+pub(crate) has_narrow_pointers: bool,
 }
 
 impl Default for Types {
@@ -154,6 +155,7 @@ impl Default for Types {
             opaques: Vec::new(),
             interned_opaques: FxHashMap::default(),
             aliases: Vec::new(),
+has_narrow_pointers: false,
         };
         types.entries.extend_from_slice(PREDEFINED);
         types
@@ -162,7 +164,8 @@ impl Default for Types {
 
 impl crate::Reusable for Types {
     fn reset(&mut self) {
-        let Self { entries, interned, structs, opaques, interned_opaques, aliases } = self;
+        let Self { entries, interned, structs, opaques, interned_opaques, aliases, has_narrow_pointers } = self;
+*has_narrow_pointers = false;
         entries.truncate(PREDEFINED.len());
         interned.reset();
         structs.clear();
@@ -339,7 +342,7 @@ impl Types {
     }
 
     /// The laid-out struct that `ty` is the stripped copy of.
-    pub(crate) fn stripped_from(&self, ty: Type) -> Option<Type> {
+    pub fn stripped_from(&self, ty: Type) -> Option<Type> {
         match self.kind(ty) {
             TypeKind::Struct { index } => self.structs[index as usize].stripped_from,
             _ => None,

@@ -12,7 +12,9 @@ pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     check_signature(module, op, &types(&module.operands(inst)), &types(results))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
-        let fits = is_pure && is_on_values(op) && !results.is_empty();
+        // The initializers of a kernel's variables may hold addresses.
+let is_address = module.is_kernel() && (op.is_deref() || op == Op::PtrToInt);
+let fits = is_pure && (is_on_values(op) || is_address) && !results.is_empty();
         ensure!(fits, "only pure operations on values may stand at module level");
     }
     if let Op::SpecConstant(_) = op {

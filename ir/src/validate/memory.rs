@@ -42,7 +42,7 @@ pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
             match types.as_pointer(source) {
                 Some(source) => ensure!(source.modes.intersects(modes), "a cast must keep one of its modes"),
                 None => {
-                    ensure!(modes.has(Mode::Global) && is_address(types, source), "it needs a device address")
+                    ensure!(has_address(module, modes) && is_address(types, source), "it needs a device address")
                 }
             }
         }
@@ -51,7 +51,7 @@ pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
         }
         (Op::PtrDiff, &[a, b], &[result]) if a == b && is_index(result) => check_stride(module, pointer(a)?)?,
         (Op::PtrToInt, &[source], &[result]) if is_address(types, result) => {
-            ensure!(pointer(source)?.modes.has(Mode::Global), "only a global pointer has an address");
+            ensure!(has_address(module, pointer(source)?.modes), "only a global pointer has an address");
         }
         (Op::ArrayLength, &[array], &[result]) if is_index(result) => {
             let is_runtime =
@@ -113,7 +113,7 @@ fn check_child(parent: Pointer, child: Pointer, pointee: Option<Type>) -> Result
 }
 
 fn check_stride(module: &Module, pointer: Pointer) -> Result<(), Error> {
-    let needs_stride = pointer.modes.intersects(Modes::EXTERNAL | module.properties().laid_out);
+    let needs_stride = module.is_kernel() || pointer.modes.intersects(Modes::EXTERNAL | module.properties().laid_out);
     ensure!(
         pointer.stride.is_some() || !needs_stride,
         "stepping a pointer into laid-out memory needs a stride"
@@ -139,6 +139,8 @@ fn check_writable(modes: Modes) -> Result<(), Error> {
     ensure!(!modes.intersects(Modes::READ_ONLY), "{} memory cannot be stored to", modes & Modes::READ_ONLY);
     Ok(())
 }
+
+fn has_address(module: &Module, modes: Modes) -> bool { modes.has(Mode::Global) || module.is_kernel() }
 
 fn is_address(types: &Types, ty: Type) -> bool {
     types.is_int(ty) && (types.is_scalar(ty) || (types.lanes(ty), types.bits(ty)) == (2, 32))

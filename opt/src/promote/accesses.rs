@@ -381,5 +381,5 @@ fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
 fn may_be_phi(module: &Module, ty: Type) -> bool {
     let types = module.types();
     let variable_pointers = Modes::SSBO | Modes::SHARED | Mode::Global.into();
-    !types.holds_handle(ty) && variable_pointers.contains(types.held_pointers(ty))
+    !types.holds_handle(ty) && (module.is_kernel() || variable_pointers.contains(types.held_pointers(ty)))
 }

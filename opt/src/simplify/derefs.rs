@@ -85,7 +85,7 @@ impl Simplifier<'_> {
 
     fn is_whole_address(&self, value: Value) -> bool {
         let (types, ty) = (self.module.types(), self.module.type_of(value));
-        types.bits(ty) * types.lanes(ty) == 64
+        types.bits(ty) * types.lanes(ty) == types.pointer_bits()
     }
 
     fn address_of_cast(&mut self, current: &CurrentInst) -> Option<Rewrite> {
@@ -98,10 +98,9 @@ impl Simplifier<'_> {
     fn ptr_as_array(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         let (module, types) = (&*self.module, self.module.types());
         let (parent, distance) = (current.operands[0], current.operands[1]);
-        if module.as_signed(distance) == Some(0) && module.type_of(parent) == current.ty {
-            return Some(Rewrite::Value(parent));
-        }
+        if module.as_signed(distance) == Some(0) && let Some(same) = [parent, self.without_cast(parent, false)].into_iter().find(|&it| module.type_of(it) == current.ty) { return Some(Rewrite::Value(same)); }
         let pointer = module.pointer_of(parent)?;
+let is_address = pointer.modes.intersects(Modes::GLOBAL) || module.is_kernel();
         let (step, op) = self.producer(self.without_cast(parent, false))?;
         let base = Some(op).filter(|op| op.is_deref_step()).map(|_| module.operand(step, 0))?;
         let base_pointer = module.pointer_of(base)?;
@@ -110,7 +109,7 @@ impl Simplifier<'_> {
             (Op::DerefArray, TypeKind::Array { element, length, stride }) => {
                 // A device address may be stepped out of its array, which an index may not.
                 let goes_on = length.is_none() && module.as_signed(distance).is_some_and(|steps| steps >= 0);
-                let stays_inside = goes_on || !pointer.modes.intersects(Modes::GLOBAL);
+                let stays_inside = goes_on || !is_address;
                 stays_inside && !types.is_block(element) && stride == pointer.stride.map(Extent::Fixed)
             }
             _ => false,
@@ -127,7 +126,7 @@ impl Simplifier<'_> {
                 self.module.const_int(Type::I32, i32::try_from(a.checked_add(b)?).ok()?.into())
             }
             // Within a buffer the sum cannot wrap. Between device addresses it may.
-            _ if is_word(start) && is_word(distance) && !pointer.modes.intersects(Modes::GLOBAL) => {
+            _ if is_word(start) && is_word(distance) && !is_address => {
                 self.emit(current.inst, AluOp::IAdd, &[start, distance], Type::I32)
             }
             _ => return None,

@@ -125,7 +125,7 @@ impl Writer<'_> {
     fn same_bits(&mut self, inst: InstView) -> Result<()> {
         let (source, ty) = (inst.operand(0), inst.result_type());
         let id = self.value(source)?;
-        if self.module.type_of(source) == ty {
+        if self.module.type_of(source) == ty || self.module.is_kernel() {
             self.ids[inst.result()] = id;
             return Ok(());
         }
@@ -146,8 +146,7 @@ impl Writer<'_> {
 
     pub(crate) fn integer_as(&mut self, value: Value, signed: bool) -> Result<Id> {
         let ty = self.module.type_of(value);
-        if self.module.types().is_signed(ty) == signed {
-            return self.value(value);
+        if self.module.types().is_signed(ty) == signed || self.module.is_kernel() { return self.value(value);
         }
         if let (Type::I32 | Type::U32, Some(bits)) = (ty, self.module.as_bits(value)) {
             return self.scalar(if signed { Type::I32 } else { Type::U32 }, bits);

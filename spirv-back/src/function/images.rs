@@ -79,7 +79,7 @@ impl Writer<'_> {
             _ => (None, None),
         };
         let unknown = || Error::unsupported("this subgroup operation in SPIR-V");
-        let opcode = opcode.ok_or_else(unknown)?;
+        let opcode = self.whole_group_opcode(subgroup, opcode.ok_or_else(unknown)?);
         if scan == Some(Scan::Clustered) {
             self.requirements.capability(Capability::GroupNonUniformClustered);
         }

@@ -80,7 +80,7 @@ impl Writer<'_> {
         self.memory_operands(source, reads, Qualifiers::MAKE_AVAILABLE, &mut options[1])?;
         let has_options = options.iter().any(|words| !words.is_empty());
         // With a device address at one end, the other would have to state an alignment too.
-        let is_address = |pointer| self.module.modes_of(pointer) == Modes::GLOBAL;
+        let is_address = |pointer| self.module.modes_of(pointer) == Modes::GLOBAL || self.module.is_kernel();
         let is_one_instruction = to == from
             && is_address(target) == is_address(source)
             && !self.is_untyped(target)
@@ -123,7 +123,8 @@ impl Writer<'_> {
             words.push(mask.bits());
         }
         if states_alignment {
-            let scalars = self.scalar_alignment(self.pointer_type_of(pointer)?.pointee);
+            // A member of a kernel's packed struct is aligned only as its access states.
+let scalars = if self.module.is_kernel() { 1 } else { self.scalar_alignment(self.pointer_type_of(pointer)?.pointee) };
             words.push(access.alignment.bytes().max(scalars));
         }
         if qualifiers.intersects(Qualifiers::MAKE_AVAILABLE | Qualifiers::MAKE_VISIBLE) {
@@ -140,7 +141,7 @@ impl Writer<'_> {
     #[inline(always)]
     fn must_state_alignment(&self, pointer: Value) -> bool {
         let types = self.module.types();
-        types.held_pointers(self.module.type_of(pointer)) == Modes::GLOBAL
+        types.held_pointers(self.module.type_of(pointer)) == Modes::GLOBAL || self.module.is_kernel()
             || self.lookahead.has_intrinsics && self.is_raw_chain(pointer)
     }
 

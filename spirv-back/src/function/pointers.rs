@@ -91,7 +91,8 @@ impl Writer<'_> {
     #[inline(never)]
     pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
         let (result, id) = (inst.result(), self.variables[variable]);
-        self.references.variable(variable);
+        if self.at_module_level { self.declare_early(variable)?; }
+self.references.variable(variable);
         let (wanted, declared) = (self.pointer_type_of(result)?, self.declared_pointer(variable));
         if (wanted.pointee, wanted.stride) == (declared.pointee, declared.stride) {
             self.ids[result] = id;
@@ -129,7 +130,7 @@ impl Writer<'_> {
             flags &= parent_flags | !Flags::IN_BOUNDS;
         };
         let ((mut id, held), mut parent) = (self.pointer(base)?, self.pointer_type_of(base)?);
-        if steps_base {
+        if steps_base && module.is_kernel() { self.check_c_stride(parent.pointee, parent.stride.map(Into::into))?; } else if steps_base {
             parent = self.with_nominal_stride(parent);
         }
         let is_typed = held.pointee == parent.pointee;
@@ -141,7 +142,10 @@ impl Writer<'_> {
             )?;
         }
         operands.push(id);
-        let opcode = chain_opcode(is_typed, steps_base, flags.contains(Flags::IN_BOUNDS));
+        let opcode = match chain_opcode(is_typed, steps_base, flags.contains(Flags::IN_BOUNDS)) {
+Opcode::PtrAccessChain if module.is_kernel() && flags.contains(Flags::IN_BOUNDS) => Opcode::InBoundsPtrAccessChain,
+opcode => opcode,
+};
         let id = if is_typed {
             operands.reverse();
             let id = self.emit_typed(opcode, module.type_of(result), &operands)?;
@@ -172,7 +176,7 @@ impl Writer<'_> {
     fn index(&mut self, index: Value) -> Result<Id> {
         let id = self.value(index)?;
         match self.module.as_signed(index) {
-            Some(..0) => self.emit_typed(Opcode::CopyObject, self.module.type_of(index), &[id]),
+            Some(..0) if !self.module.is_kernel() => self.emit_typed(Opcode::CopyObject, self.module.type_of(index), &[id]),
             _ => Ok(id),
         }
     }
@@ -204,7 +208,7 @@ impl Writer<'_> {
             return self.define(inst, id);
         }
         let (id, held) = self.pointer(source)?;
-        if held.modes != to.modes {
+if module.is_kernel() { self.ids[result] = self.kernel_cast(id, held, to)?; } else if held.modes != to.modes {
             return Err(Error::unsupported("a cast to other modes in SPIR-V"));
         } else if (held.pointee, held.stride) == (to.pointee, to.stride) {
             self.ids[result] = id;
@@ -224,7 +228,7 @@ impl Writer<'_> {
 
     /// A device address can be cast from and to two words, which only the KHR form of its extension allows.
     fn bitcast_of_words(&mut self) -> Opcode {
-        if self.module.environment().version < Version(1, 5) {
+        if self.module.environment().version < Version(1, 5) && !self.module.is_kernel() {
             self.requirements.extension("SPV_KHR_physical_storage_buffer");
         }
         Opcode::Bitcast
@@ -245,7 +249,7 @@ impl Writer<'_> {
     pub(super) fn address_of(&mut self, inst: InstView) -> Result<()> {
         let (types, ty) = (self.module.types(), inst.result_type());
         let (pointer, _) = self.pointer(inst.operand(0))?;
-        let opcode = match (types.is_vector(ty), types.is_signed(ty)) {
+        let opcode = match (types.is_vector(ty), types.is_signed(ty) && !self.module.is_kernel()) {
             (true, _) => self.bitcast_of_words(),
             (false, true) => Opcode::Bitcast,
             (false, false) => Opcode::ConvertPtrToU,
@@ -255,7 +259,7 @@ impl Writer<'_> {
 
     pub(super) fn compare_pointers(&mut self, inst: InstView) -> Result<()> {
         let (op, operands) = (*inst.op(), inst.operands());
-        if self.module.modes_of(operands[0]) != Modes::GLOBAL {
+        if self.module.is_kernel() { let id = self.compare_addresses(inst)?; return self.define(inst, id); } else if self.module.modes_of(operands[0]) != Modes::GLOBAL {
             return self.plain(inst, if op == Op::PtrEqual { Opcode::PtrEqual } else { Opcode::PtrDiff });
         } else if op == Op::PtrDiff {
             return Err(Error::unsupported(

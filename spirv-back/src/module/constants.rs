@@ -38,7 +38,7 @@ impl Writer<'_> {
         let types = self.module.types();
         match types.bits(ty) {
             33.. => words.extend([bits as u32, (bits >> 32) as u32]),
-            width @ 1.. if types.is_signed(ty) => {
+            width @ 1.. if types.is_signed(ty) && !self.module.is_kernel() => {
                 words.push(((bits as i32) << (32 - width) >> (32 - width)) as u32)
             }
             _ => words.push(bits as u32),
@@ -53,7 +53,7 @@ impl Writer<'_> {
 
     pub(crate) fn constant(&mut self, value: Value) -> Result<Id> {
         let (module, ty) = (self.module, self.module.type_of(value));
-        if module.modes_of(value) == Modes::GLOBAL && !module.is_undef(value) {
+        if module.modes_of(value) == Modes::GLOBAL && !module.is_undef(value) && !module.is_kernel() {
             return self.null_address(ty);
         }
         let id = self.declare_as(value, ty)?;
@@ -81,7 +81,7 @@ impl Writer<'_> {
         match self.module.constant(value) {
             Some(&Constant::Scalar(bits)) => self.scalar(ty, bits),
             Some(Constant::Undef) => self.declare_undefined(ty),
-            Some(_) if pointers.contains(Modes::GLOBAL) => {
+            Some(_) if pointers.contains(Modes::GLOBAL) && !self.module.is_kernel() => {
                 Err(Error::unsupported("a constant aggregate that holds a device address"))
             }
             Some(Constant::Zero) => self.declare_constant(Opcode::ConstantNull, ty, &[]),
@@ -106,7 +106,7 @@ impl Writer<'_> {
             return Ok(id);
         }
         // A logical pointer cannot be undefined in SPIR-V, and null is one of the values that it may take.
-        let is_logical = !Modes::GLOBAL.contains(self.module.types().held_pointers(ty));
+        let is_logical = !Modes::GLOBAL.contains(self.module.types().held_pointers(ty)) && !self.module.is_kernel();
         let id =
             self.declare_constant(if is_logical { Opcode::ConstantNull } else { Opcode::Undef }, ty, &[])?;
         self.declared.undefined.insert(ty, id);
@@ -131,7 +131,7 @@ impl Writer<'_> {
         match opcode {
             CompositeConstruct => self.declarations.add_list(SpecConstantComposite, [ty, id], operands),
             _ if opcode.is_constant() => self.declarations.add_list(opcode, [ty, id], operands),
-            _ if is_spec_constant_op(opcode, self.module.environment().version) => {
+            _ if is_spec_constant_op(opcode, self.module.environment().version) || self.module.is_kernel() && crate::kernel::is_spec_constant_op(opcode) => {
                 self.declarations.add_list(SpecConstantOp, [ty, id, opcode as u32], operands);
             }
             _ => return Err(Error::unsupported(format!("Op{opcode:?} on specialization constants"))),

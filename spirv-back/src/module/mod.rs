@@ -52,7 +52,7 @@ impl Writer<'_> {
         self.at_module_level = true;
         self.declare_entry_points()?;
         self.name_aliases();
-        if !states_its_needs(module.environment()) {
+        if !states_its_needs(module.environment()) && !module.is_kernel() {
             self.infer_requirements();
         }
         self.assemble()
@@ -95,11 +95,11 @@ impl Writer<'_> {
                 self.requirements.capability(Capability::VulkanMemoryModel);
                 spirv::MemoryModel::Vulkan
             }
-            _ => spirv::MemoryModel::GLSL450,
+            MemoryModel::OpenCl => spirv::MemoryModel::OpenCL,
+_ => spirv::MemoryModel::GLSL450,
         };
         let has_addresses = self.requirements.declares(Capability::PhysicalStorageBufferAddresses);
-        let addressing =
-            if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+        let addressing = if self.module.is_kernel() { self.kernel_addressing() } else if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
         let bound = self.fresh_id();
         if bound > LARGEST_BOUND {
             return Err(Error::unsupported(format!(

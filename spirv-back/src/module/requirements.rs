@@ -21,7 +21,10 @@ pub(crate) struct Requirements<'m> {
 
 impl<'m> Requirements<'m> {
     pub(crate) fn new(environment: &'m Environment) -> Self {
-        let (added_capabilities, added_extensions) = Default::default();
+        let (mut added_capabilities, added_extensions) = (Vec::new(), Vec::new());
+if environment.memory_model == tepui_ir::MemoryModel::OpenCl {
+added_capabilities.extend([Capability::Addresses, Capability::Kernel].into_iter().filter(|&it| !environment.enables(it)));
+}
         Self { environment, added_capabilities, added_extensions, sets: SmallVec::new() }
     }
 
@@ -31,7 +34,9 @@ impl<'m> Requirements<'m> {
             || self.added_capabilities.iter().any(|added| added.enables(capability))
     }
 
-    pub(crate) fn capability(&mut self, capability: Capability) {
+    fn is_for_kernels(&self) -> bool { self.environment.memory_model == tepui_ir::MemoryModel::OpenCl }
+
+pub(crate) fn capability(&mut self, capability: Capability) {
         self.one_of(&[capability]);
     }
 
@@ -80,7 +85,7 @@ impl<'m> Requirements<'m> {
     /// Adds what SPIR-V's grammar says that an opcode needs.
     pub(crate) fn opcode(&mut self, opcode: Opcode) {
         let choices = grammar::of(opcode as u32).into_iter().flat_map(|grammar| grammar.capabilities());
-        let for_shaders = choices.filter(|&it| it != Capability::Kernel);
+        let for_shaders = choices.filter(|&it| it != Capability::Kernel || self.is_for_kernels());
         self.one_of(&for_shaders.collect::<SmallVec<[_; 4]>>());
     }
 
@@ -91,8 +96,8 @@ impl<'m> Requirements<'m> {
     }
 
     pub(super) fn write(&mut self, section: &mut Section) {
-        self.capability(Capability::Shader);
-        for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
+        if !self.is_for_kernels() { self.capability(Capability::Shader); }
+for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
             section.add(Opcode::Capability, [capability.0]);
         }
         for name in self

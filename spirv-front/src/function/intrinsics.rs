@@ -105,7 +105,7 @@ impl<'w> Reader<'w> {
         Ok((name, parsed.into_iter().map(argument).collect::<Result<_>>()?))
     }
 
-    pub(super) fn core_intrinsic(
+    pub(crate) fn core_intrinsic(
         &mut self,
         result: Option<ResultId>,
         instruction: Instruction,

@@ -20,6 +20,7 @@ pub(super) const ALIAS_SCOPES: MemoryAccess =
 pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
     match opcode {
         Opcode::AtomicIIncrement => Some(AtomicOp::IAdd),
+Opcode::AtomicCompareExchangeWeak => Some(AtomicOp::CompareExchange),
         Opcode::AtomicIDecrement => Some(AtomicOp::ISub),
         _ => ops::atomic(opcode),
     }
@@ -30,7 +31,7 @@ impl<'w> Reader<'w> {
     pub(super) fn load(&mut self, mut instruction: Instruction) -> Result<()> {
         let result = self.result_id(&mut instruction)?;
         let source = self.value_info(instruction.word()?)?;
-        let access = self.last_memory_operands(instruction)?.with(self.inherited(source));
+        let access = self.last_memory_operands(instruction, source)?.with(self.inherited(source));
         let pointer = self.accessed_as(source, result.declared)?;
         self.module.validate_signature(Op::Load(access), &[self.module.type_of(pointer)], &[result.ty])?;
         let (_, value) = self.emit_value_unchecked(Op::Load(access), &[pointer], result.ty);
@@ -41,7 +42,7 @@ impl<'w> Reader<'w> {
     pub(super) fn store(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, value] = instruction.words()?;
         let (target, stored) = (self.value_info(target)?, self.value_info(value)?);
-        let access = self.last_memory_operands(instruction)?.with(self.inherited(target));
+        let access = self.last_memory_operands(instruction, target)?.with(self.inherited(target));
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
         let types = [self.module.type_of(operands[0]), self.module.type_of(operands[1])];
         self.module.validate_signature(Op::Store(access), &types, &[])?;
@@ -51,27 +52,31 @@ impl<'w> Reader<'w> {
 
     /// The memory operands that end a load or a store. Most have none.
     #[inline(always)]
-    fn last_memory_operands(&self, instruction: Instruction) -> Result<Access> {
-        if instruction.rest.is_empty() {
+    fn last_memory_operands(&mut self, instruction: Instruction, pointer: ValueInfo) -> Result<Access> { if instruction.rest.is_empty() && !self.module.is_kernel() {
             return Ok(Access::default());
         }
         let mut rest = instruction;
         let (access, _) = self.memory_operands(&mut rest)?;
-        rest.finish().map(|()| access)
+        rest.finish()?;
+self.with_c_alignment(access, instruction, pointer)
     }
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, source] = instruction.words()?;
         let (target, source) = (self.value_info(target)?, self.value_info(source)?);
-        let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
+        let mut stated = [instruction; 2];
+let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
         let mut reads = writes;
         if instruction.rest.is_empty() {
             reads.scope = visible_scope;
         } else {
-            reads = self.memory_operands(&mut instruction)?.0;
+            stated[1] = instruction;
+reads = self.memory_operands(&mut instruction)?.0;
         }
         instruction.finish()?;
-        writes.qualifiers -= Qualifiers::MAKE_VISIBLE;
+        writes = self.with_c_alignment(writes, stated[0], target)?;
+reads = self.with_c_alignment(reads, stated[1], source)?;
+writes.qualifiers -= Qualifiers::MAKE_VISIBLE;
         reads.qualifiers -= Qualifiers::MAKE_AVAILABLE;
 
         let pointees =
@@ -133,11 +138,11 @@ impl<'w> Reader<'w> {
     }
 
     /// The scope that an id holds, if it is a constant.
-    pub(super) fn scope(&self, id: u32) -> Option<Scope> {
+    pub(crate) fn scope(&self, id: u32) -> Option<Scope> {
         spirv::Scope::from_u32(self.constant_word(id)?).and_then(enumerants::scope)
     }
 
-    fn semantics(&self, id: u32) -> Option<Semantics> {
+    pub(crate) fn semantics(&self, id: u32) -> Option<Semantics> {
         Semantics::from_bits(self.constant_word(id)?.try_into().ok()?)
     }
 
@@ -154,7 +159,7 @@ impl<'w> Reader<'w> {
             return self.core_intrinsic(result, whole);
         };
         let target = self.value_info(pointer)?;
-        let mut atomic = Atomic::new(op, scope, semantics);
+        let mut atomic = Atomic::new(op, scope, self.with_own_memory(semantics, target));
         (atomic.failure, atomic.access) = (failure, Access::default().with(target.qualifiers));
 
         let mut data = self.values(instruction.rest)?;

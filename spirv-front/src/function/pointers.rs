@@ -12,14 +12,21 @@ use crate::ids::{IdKind, ValueInfo};
 use crate::reader::{Reader, ResultId};
 
 impl Reader<'_> {
-    pub(super) fn pointer_type_of(&self, ty: Type) -> Result<Pointer> {
+    pub(crate) fn pointer_type_of(&self, ty: Type) -> Result<Pointer> {
         self.module.types().as_pointer(ty).ok_or_else(|| Error::invalid("expected a pointer"))
     }
 
     #[inline(never)]
     pub(super) fn access_chain(&mut self, mut instruction: Instruction) -> Result<()> {
-        use Opcode::*;
-        let (opcode, result) = (instruction.opcode, self.result_id(&mut instruction)?);
+        let result = self.result_id(&mut instruction)?;
+self.chain(result, instruction)
+}
+
+/// Reads what follows the result id of an access chain.
+#[inline(always)]
+pub(crate) fn chain(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
+use Opcode::*;
+let opcode = instruction.opcode;
         let is_typed =
             matches!(opcode, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
         let steps_base = !matches!(
@@ -34,8 +41,9 @@ impl Reader<'_> {
         let mut info = self.chain_base(&mut instruction, is_typed)?;
         let declared = self.pointer_type_of(result.ty)?;
         let mut pointer = self.pointer_type_of(self.module.type_of(info.value))?;
-        if steps_base {
-            self.check_variable_pointer(self.module.type_of(info.value))?;
+        if steps_base && self.module.is_kernel() {
+info.value = self.step_by_size(info.value, instruction.word()?, in_bounds)?;
+} else if steps_base { self.check_variable_pointer(self.module.type_of(info.value))?;
             info.value = self.without_ignored_stride(info.value)?;
             pointer = self.pointer_type_of(self.module.type_of(info.value))?;
             let index = self.value(instruction.word()?)?;
@@ -112,7 +120,7 @@ impl Reader<'_> {
     }
 
     /// The pointer as another type, with no instruction if it has that type.
-    pub(super) fn cast(&mut self, value: Value, to: Pointer) -> Result<Value> {
+    pub(crate) fn cast(&mut self, value: Value, to: Pointer) -> Result<Value> {
         let ty = self.intern(TypeKind::Pointer(to));
         if self.module.type_of(value) == ty {
             return Ok(value);
@@ -195,7 +203,7 @@ impl Reader<'_> {
     #[inline]
     pub(crate) fn check_variable_pointer(&self, ty: Type) -> Result<()> {
         let logical = self.module.types().held_pointers(ty) - Modes::GLOBAL;
-        if logical.is_empty() {
+        if logical.is_empty() || self.module.is_kernel() {
             return Ok(());
         }
         let has = |capability| self.module.environment().enables(capability);

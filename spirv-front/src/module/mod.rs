@@ -128,7 +128,8 @@ impl<'w> Reader<'w> {
 
     fn capability(&mut self, number: u32) -> Result<()> {
         match Capability(number) {
-            Capability::Kernel => return Err(Error::unsupported("OpenCL kernels (the Kernel capability)")),
+            Capability::Pipes | Capability::PipeStorage => return Err(Error::unsupported("OpenCL's pipes")),
+Capability::DeviceEnqueue => return Err(Error::unsupported("OpenCL's device-side enqueue")),
             known if self.module.environment().has(known) => {}
             new => self.module.environment_mut().capabilities.push(new),
         }
@@ -136,10 +137,15 @@ impl<'w> Reader<'w> {
     }
 
     fn memory_model(&mut self, instruction: Instruction) -> Result<()> {
+ensure!(!self.deferred.has_memory_model, "it has a second OpMemoryModel");
         let [addressing, model] = instruction.last_words()?;
-        let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
+        if self.module.environment().enables(Capability::Kernel) {
+self.deferred.has_memory_model = true;
+return self.kernel_memory_model(addressing, model);
+}
+let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
         if !known.iter().any(|&known| known as u32 == addressing) {
-            return Err(Error::unsupported("physical addressing, as OpenCL kernels have it"));
+            return Err(Error::unsupported("physical addressing without the Kernel capability"));
         }
         let known = spirv::MemoryModel::from_u32(model);
         self.module.environment_mut().memory_model = match known {

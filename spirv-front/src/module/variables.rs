@@ -47,7 +47,7 @@ impl<'w> Reader<'w> {
         let initializer = instruction.optional();
         instruction.finish()?;
 
-        let target = initializer.and_then(|id| self.ids.variable(id).ok());
+        let target = initializer.filter(|_| !self.module.is_kernel()).and_then(|id| self.ids.variable(id).ok());
         if mode == Mode::Function || target.is_some() {
             // Its initializer becomes a store.
             data.attributes.qualifiers -= Qualifiers::NON_WRITABLE;
@@ -65,7 +65,7 @@ impl<'w> Reader<'w> {
             }
             None => {
                 let constant = initializer.filter(|_| target.is_none());
-                data.initializer = constant.map(|id| self.module_level_value(id)).transpose()?;
+                data.initializer = constant.map(|id| self.value(id)).transpose()?;
                 let variable = self.module.add_variable(data);
                 if let Some(target) = target {
                     self.deferred.pointers_to_variables.push((variable, target, self.offset));

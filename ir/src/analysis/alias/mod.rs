@@ -124,6 +124,7 @@ impl MemoryLocation {
 /// | To a storage buffer, and by device address or to a storage texel buffer | The storage buffer is not `Restrict` |
 /// | To a uniform buffer or an image, and to any other buffer | The former is `Aliased` |
 /// | To other variables | They share a binding, are both blocks of shared memory, or are views of one ray payload |
+/// | Through two parameters of a kernel's function | Their modes meet, and neither is `restrict` |
 /// | Through a select, a phi, a parameter or a pointer from memory | Their modes meet |
 ///
 /// It depends only on the module's variables and environment, so a pass may keep one while it edits code.
@@ -218,7 +219,10 @@ impl AliasAnalysis {
                 (Some(a), Some(b)) => a.iter().all(|&a| b.iter().all(|&b| !may_overlap(module, a, b))),
                 (Some(variables), None) => is_apart_from(&variables, b.modes),
                 (None, Some(variables)) => is_apart_from(&variables, a.modes),
-                (None, None) => false,
+                (None, None) => match (a.extent, b.extent) {
+(AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if module.is_kernel() => exists(a) && exists(b) && variables::are_restrict_parameters(module, [a, b]),
+_ => false,
+},
             };
             if are_apart { Overlap::Disjoint } else { Overlap::MayAlias }
         })

@@ -10,7 +10,7 @@ use crate::{
 };
 
 records! {
-    Environment { version, memory_model, aliasing; 0 capabilities, 1 extensions, 2 sources, 3 handle_bits }
+    Environment { version, memory_model, aliasing; 0 capabilities, 1 extensions, 2 sources, 3 handle_bits, 4 has_narrow_pointers }
     Source { language, version; 0 file, 1 text }
     Properties { ; 0 laid_out, 1 lowered }
     EntryPoint {
@@ -25,7 +25,7 @@ records! {
 }
 
 variants! {
-    MemoryModel { 0 Glsl450, 1 Vulkan };
+    MemoryModel { 0 Glsl450, 1 Vulkan, 2 OpenCl };
     Aliasing { 0 UnlessRestrict, 1 Strict };
     Argument {
         0 Literal(number), 1 Text(text), 2 Value(value), 3 Type(ty), 4 Variable(variable), 5 Function(function),

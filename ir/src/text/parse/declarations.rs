@@ -100,7 +100,11 @@ impl Parser<'_> {
                 self.module.environment_mut().aliasing =
                     self.word("an aliasing rule", crate::Aliasing::from_name)?
             }
-            "handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
+            "pointer_bits" => {
+let bits = self.number()?;
+self.module.set_pointer_bits(bits).map_err(|error| self.error_at(start, error.to_string()))?;
+}
+"handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
             "capability" => {
                 let capability = self.registered("a capability", Capability::from_name, Capability)?;
                 if capability != Capability::Linkage || !self.module.may_have_linkage() {

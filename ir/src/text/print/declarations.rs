@@ -21,7 +21,8 @@ impl Printer<'_> {
         if environment.aliasing != crate::Aliasing::default() {
             lines.push(format!("aliasing {}", environment.aliasing));
         }
-        lines.extend(environment.handle_bits.map(|bits| format!("handle_bits {bits}")));
+        lines.extend(environment.has_narrow_pointers.then(|| "pointer_bits 32".into()));
+lines.extend(environment.handle_bits.map(|bits| format!("handle_bits {bits}")));
         lines.extend(environment.capabilities.iter().map(|capability| format!("capability {capability}")));
         lines.extend(environment.extensions.iter().map(|name| format!("extension {}", quoted(name))));
         for source in &environment.sources {

@@ -57,7 +57,7 @@ impl LoweredInsts {
 ///
 /// If an access has no form in SPIR-V, such as one at a 32-bit device address.
 pub fn raise_explicit_io(module: &mut Module) -> Result<Progress, Error> {
-    if module.variables().any(|(_, data)| data.mode == Mode::Constant) {
+    if !module.is_kernel() && module.variables().any(|(_, data)| data.mode == Mode::Constant) {
         return Err(Error::unsupported("constant data in SPIR-V; it is only for a back end"));
     }
     // Lowering these leaves their variables as the interface, and gives ops that the writer refuses.
