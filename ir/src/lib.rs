@@ -42,6 +42,7 @@ mod mode;
 mod module;
 mod name;
 mod op;
+mod opencl;
 mod pass;
 mod preamble;
 mod reuse;
@@ -74,6 +75,7 @@ pub use op::{
     PointerUse, Qualifiers, Rounding, Scan, Scope, Semantics, Shuffle, Signature, SiteData, Slot, Subgroup,
     SubgroupOp, Tags, Traits,
 };
+pub use opencl::OpenClFunction;
 pub use pass::{Progress, Properties};
 pub use preamble::PreambleAccess;
 pub use reuse::{Reusable, Storable};

@@ -41,6 +41,7 @@ pub(crate) enum IdKind {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ExtendedSet {
     Glsl,
+    OpenCl,
     /// Dropped, but for line numbers.
     ShaderDebugInfo,
     /// Dropped.

@@ -37,4 +37,5 @@ pub mod enumerants;
 pub mod grammar;
 pub mod intrinsics;
 pub mod newer;
+pub mod opencl;
 pub mod ops;

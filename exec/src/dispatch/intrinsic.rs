@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use tepui_ir::eval::OwnOp;
-use tepui_ir::{IntrinsicData, PreambleAccess};
+use tepui_ir::{IntrinsicData, OpenClFunction, PreambleAccess};
 
 use super::device::DeviceHost;
 use crate::error::{Fault, InvocationId};
@@ -73,7 +73,13 @@ impl<'a> Intrinsics<'a> {
         match self.by_name.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
             None if is_non_semantic(row) => Ok(()),
-            None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
+            None => match OpenClFunction::of_row(row) {
+                Some(function) => {
+                    let (module, inst) = (call.device.program.module, call.inst());
+                    Ok(super::opencl_std::execute(module, inst, function, call.state, request)?)
+                }
+                None => Err(Fault::unsupported(format!("running the intrinsic `{}`", &*row.name))),
+            },
         }
     }
 }

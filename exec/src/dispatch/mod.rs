@@ -8,6 +8,7 @@ mod device;
 mod group;
 mod image;
 pub(crate) mod intrinsic;
+mod opencl_std;
 mod preamble;
 mod subgroup;
 mod uniformity;

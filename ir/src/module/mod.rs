@@ -374,6 +374,11 @@ impl Module {
         Intrinsic(self.intrinsics.intern(row))
     }
 
+    /// The table of intrinsics, which may have rows that no instruction uses any more.
+    pub(crate) fn intrinsic_rows(&self) -> &[IntrinsicData] {
+        &self.intrinsics.rows
+    }
+
     /// The site with these contents.
     pub fn site(&mut self, site: SiteData) -> Site {
         Site(self.sites.intern(site))

@@ -4,6 +4,7 @@
 
 pub(crate) mod exits;
 pub(crate) mod legal;
+mod opencl_std;
 pub(crate) mod restrictions;
 pub(crate) mod rounding;
 mod sample_shading;
@@ -14,6 +15,7 @@ use tepui_ir::{Error, Flags, Module};
 
 pub use exits::shorten_exits;
 pub use legal::legalize_for_spirv;
+pub use opencl_std::select_opencl_std;
 pub use rounding::expand_rounding_modes;
 pub use sample_shading::declare_sample_id;
 pub use storage_only::widen_storage_only_types;
@@ -25,11 +27,14 @@ use crate::lookahead::Lookahead;
 pub const PASS_NAMES: &[&str] = &[
     "declare-sample-id",
     "raise-explicit-io",
+    "select-opencl-std",
     "widen-storage-only-types",
     "legalize-for-spirv",
     // The legalizer may have built vectors of such types.
     "widen-storage-only-types",
     "expand-rounding-modes",
+    // Those passes may have built more ops that a kernel has only in `OpenCL.std`.
+    "select-opencl-std",
     "mark-non-uniform-operands",
     "expand-wildcard-copies",
     "shorten-exits",
@@ -39,12 +44,16 @@ pub const PASS_NAMES: &[&str] = &[
 pub(crate) fn run_all(module: &mut Module) -> Result<Box<Lookahead>, Error> {
     declare_sample_id(module);
     raise_explicit_io(module)?;
+    select_opencl_std(module)?;
     widen_storage_only_types(module)?;
     let (legalized, mut lookahead) = legal::legalize_and_look_ahead(module)?;
     if legalized.changed() && widen_storage_only_types(module)?.changed() {
         lookahead.renew(module);
     }
     if expand_rounding_modes(module).changed() {
+        lookahead.renew(module);
+    }
+    if select_opencl_std(module)?.changed() {
         lookahead.renew(module);
     }
     if lookahead.has_non_uniform_accesses || module.may_have_flags(Flags::NON_UNIFORM) {

@@ -152,6 +152,8 @@ impl<'w> Reader<'w> {
             ExtendedSet::ShaderDebugInfo => return self.debug_info(result.id, number, instruction),
             ExtendedSet::OtherDebugInfo => return self.ids.define(result.id, IdKind::Nothing).map(drop),
             ExtendedSet::Other(name) => self.strings[name as usize].clone(),
+            ExtendedSet::OpenCl if self.opencl_std(result, number, instruction.rest)? => return Ok(()),
+            ExtendedSet::OpenCl => tepui_spirv::opencl::SET.into(),
             ExtendedSet::Glsl => {
                 let op = GlslStd450Op::from_u32(number)
                     .ok_or_else(|| Error::unsupported(format!("instruction {number} of GLSL.std.450")))?;

@@ -11,6 +11,7 @@ mod control;
 mod intrinsics;
 mod loops;
 mod memory;
+mod opencl_std;
 mod pointers;
 mod recursion;
 mod scopes;

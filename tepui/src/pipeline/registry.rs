@@ -258,6 +258,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| prepare::widen_storage_only_types(module);
     "legalize-for-spirv": "Rewrites the operations and types that SPIR-V, or the module's capabilities, lack",
         |module, _| prepare::legalize_for_spirv(module);
+    "select-opencl-std": "Rewrites a kernel's ops as the instructions of OpenCL.std that SPIR-V needs for them",
+        |module, _| prepare::select_opencl_std(module);
     "expand-rounding-modes": "Rounds by arithmetic where SPIR-V cannot state a conversion's rounding mode",
         |module, _| Ok(prepare::expand_rounding_modes(module));
     "mark-non-uniform-operands": "Copies NonUniform from accesses back to the indices, pointers and handles that they use",

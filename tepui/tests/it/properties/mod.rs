@@ -30,6 +30,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "lower-image-formats",
     "declare-sample-id",
     "expand-rounding-modes",
+    "select-opencl-std",
     "discard-to-demote",
     "demote-to-discard",
     "fold-conversions",
