@@ -282,7 +282,8 @@ impl OpenClFunction {
                 _ => self.signature()?.admits(types, operands, results),
             };
             let format = types.float_format(first).or(types.float_format(result))?;
-            (fits && matches!(format, FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64)).then_some(format)
+            (fits && matches!(format, FloatFormat::F16 | FloatFormat::F32 | FloatFormat::F64))
+                .then_some(format)
         };
         format().ok_or_else(|| {
             let list = |all: &[Type]| all.iter().map(|&ty| types.display(ty).to_string()).collect::<Vec<_>>();

@@ -47,7 +47,7 @@ pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use interface::summary::Summary;
 pub use interface::{link_stages, lower_stage_io, lower_system_values, pack_varyings};
-pub use legalize::{Choice, Features, Target, legalize};
+pub use legalize::{Choice, Features, Target, expand_opencl_std, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use memory::address_table::{address_table, lower_explicit_io_through_table};
 pub use memory::constant_data::{constant_data, lower_constant_data};

@@ -7,6 +7,7 @@ mod findings;
 mod floats;
 mod graphics;
 mod job_files;
+mod opencl_std;
 mod sampling;
 mod stepping;
 mod subgroups;

@@ -40,6 +40,7 @@ mod widen;
 use tepui_ir::{Error, GrowthLimit, Module, Progress};
 
 pub use features::Features;
+pub use floats::opencl::expand_opencl_std;
 pub use globals::is_spec_op;
 pub use target::{Choice, Target};
 

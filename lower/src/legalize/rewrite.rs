@@ -109,6 +109,15 @@ pub(super) fn rewrite_operations(
     Ok(progress)
 }
 
+impl<'m> Rewriter<'m> {
+    /// A rewriter for one instruction, for a pass that uses the legalizer's expansions and leaves their results as they are.
+    pub(super) fn before(module: &'m mut Module, inst: Inst, state: &'m mut RewriteState) -> Self {
+        let rules = TypeRules::new(module, &Target::default());
+        let choice = Choice { features: Features::empty(), lanes: 1 };
+        Self { builder: Builder::before(module, inst), rules, choice, state, is_exact: false }
+    }
+}
+
 impl Rewriter<'_> {
     fn rewrite(&mut self, inst: Inst) -> Result<Outcome, Error> {
         if !self.rules.stores_natively(64) && self.indexes_large_buffer(inst) {

@@ -2,7 +2,7 @@
 
 use super::BackEnd;
 use crate::Module;
-use crate::ir::{Binding, Error};
+use crate::ir::{Binding, Error, OpenClFunction};
 use crate::lower::{
     AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Precision, Target,
     TextureLowering,
@@ -40,6 +40,8 @@ pub struct Options {
     pub shape_accesses: Option<AccessLimits>,
     /// The operations, widths and vector lengths that the target lacks. [`Features`] convert to this with `into`.
     pub legalize: Target<'static>,
+    /// Expands a kernel's `OpenCL.std` functions into plain ops, but for these, which the target has as OpenCL defines them.
+    pub expand_opencl_std: Option<Vec<OpenClFunction>>,
     /// The image operations and formats that the target lacks, and whether it has combined image-samplers.
     pub textures: TextureLowering,
     /// What the target does in 16 bits. With `None`, relaxed operations keep their flag and their 32 bits.

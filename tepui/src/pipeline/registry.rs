@@ -167,6 +167,8 @@ const PASSES: &[NamedPass] = passes! {
         };
 
     // Fitting operations and control flow to a target.
+    "expand-opencl-std": "Expands the float functions of OpenCL.std into plain ops, as precise as OpenCL asks",
+        |module, options| lower::expand_opencl_std(module, options.expand_opencl_std.as_deref().unwrap_or_default());
     "legalize" ["FEATURE+...": Features]: "Rewrites the operations and types that these features, or those of --legalize, name",
         |module, options, features| lower::legalize(module, &options.target(features));
     "fold-subgroup-size" ["SIZE": u32]: "Replaces what follows from this subgroup size, or 32, with constants",

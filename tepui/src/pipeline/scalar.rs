@@ -46,6 +46,7 @@ impl Options {
             strict_aliasing: true,
             lower_io: Some("global=global64".parse().expect("the format is built in")),
             shape_accesses: Some(limits),
+            expand_opencl_std: Some(vec![crate::ir::OpenClFunction::Fma]),
             legalize: Target::new(LACKS).with_policy(|module, inst, choice| {
                 if module.op(inst) == Op::Alu(AluOp::Fract) {
                     choice.features -= Features::FLOAT_FORMULAS;

@@ -62,7 +62,8 @@ impl Format {
     /// One lane of the result. `words` has that lane of each operand, or every lane for a geometric function.
     fn evaluate(self, function: OpenClFunction, words: &[u64], lane: usize) -> u64 {
         use OpenClFunction::*;
-        let floats: Vec<_> = words.iter().map(|&word| self.decode(word & low_bits(self.float.bits()))).collect();
+        let floats: Vec<_> =
+            words.iter().map(|&word| self.decode(word & low_bits(self.float.bits()))).collect();
         let (x, y, n) = (floats[0], floats[floats.len() - 1], words[words.len() - 1] as i32);
         let sign = 1 << (self.float.bits() - 1);
         let number = match function {

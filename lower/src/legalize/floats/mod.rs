@@ -9,6 +9,7 @@ pub(super) mod exponent;
 pub(super) mod format;
 pub(super) mod formulas;
 pub(super) mod halves;
+pub(super) mod opencl;
 pub(super) mod packing;
 mod rounding;
 pub(super) mod saturate;

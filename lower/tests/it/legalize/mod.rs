@@ -8,6 +8,7 @@ mod forbidden;
 mod kernel;
 mod leftovers;
 mod numbers;
+mod opencl_std;
 mod operations;
 mod own_ops;
 mod policy;

@@ -11,7 +11,7 @@ use super::numbers::rows;
 use super::operations::{assert_matches_reference, awkward, every_operation, records};
 use super::programs::{exact_kernel, random_kernel};
 
-fn on_driver(kernel: &Kernel, module: &Module, input: &[u8]) -> Vec<u8> {
+pub(super) fn on_driver(kernel: &Kernel, module: &Module, input: &[u8]) -> Vec<u8> {
     let words = tepui_spirv_back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
     let output = Buffer::new("output", vec![0; kernel.output_size(input)]).bound_at(0, 1);
     let job = Job::new([Buffer::new("input", input.to_vec()).bound_at(0, 0), output]);

@@ -43,7 +43,11 @@ const SHADER_ONLY: Features = Features::FIND_BITS
 /// If an intrinsic has the name of a function and other types.
 #[inline]
 pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
-    if module.environment().enables(Capability::Kernel) { select_all(module) } else { Ok(Progress::Unchanged) }
+    if module.environment().enables(Capability::Kernel) {
+        select_all(module)
+    } else {
+        Ok(Progress::Unchanged)
+    }
 }
 
 #[cold]
@@ -79,7 +83,9 @@ fn select_direct(module: &mut Module) -> Result<Progress, Error> {
     module.try_rewrite(|b, inst| {
         let instruction = match b.op(inst) {
             Op::Alu(op) => alu_instruction(b, inst, op),
-            Op::Intrinsic(row) => OpenClFunction::of_row(&b[row]).map(|it| checked(b, inst, it)).transpose()?,
+            Op::Intrinsic(row) => {
+                OpenClFunction::of_row(&b[row]).map(|it| checked(b, inst, it)).transpose()?
+            }
             _ => None,
         };
         let is_legal = || has_opencl_types(b, inst) && !b.has_implicit_splat(inst);
@@ -98,7 +104,9 @@ fn select_direct(module: &mut Module) -> Result<Progress, Error> {
                 let exponents = b.types_mut().with_scalar(ty, Type::U32);
                 call_with_pointer(b, instruction, operands, exponents)[0].into()
             }
-            Cl::frexp | Cl::remquo | Cl::lgamma_r => call_with_pointer(b, instruction, operands, ty)[1].into(),
+            Cl::frexp | Cl::remquo | Cl::lgamma_r => {
+                call_with_pointer(b, instruction, operands, ty)[1].into()
+            }
             Cl::ldexp => {
                 operands[1] = as_int(b, operands[1]);
                 call(b, instruction, &operands, ty).into()

@@ -12,15 +12,14 @@ pub(super) fn build(b: &mut Builder<'_>, op: Cl, operands: &[Value], ty: Type) -
     let are_integers = operands.iter().all(|&operand| b.types().is_int(b.type_of(operand)));
     let (types, widens) = (b.types(), matches!(op, Cl::s_upsample | Cl::u_upsample));
     let bits = types.bits(first);
-    let result_fits =
-        types.is_int(ty) && types.lanes(ty) == types.lanes(first) && types.bits(ty) == bits << u32::from(widens);
+    let result_fits = types.is_int(ty)
+        && types.lanes(ty) == types.lanes(first)
+        && types.bits(ty) == bits << u32::from(widens);
     if !(are_integers && result_fits && have_one_shape(b, operands)) {
         return None;
     }
-    let is_signed = matches!(
-        op,
-        Cl::s_abs_diff | Cl::s_hadd | Cl::s_rhadd | Cl::s_mul_hi | Cl::s_mad_hi | Cl::s_mad_sat
-    );
+    let is_signed =
+        matches!(op, Cl::s_abs_diff | Cl::s_hadd | Cl::s_rhadd | Cl::s_mul_hi | Cl::s_mad_hi | Cl::s_mad_sat);
     let [min, max, shift_right, multiply] =
         if is_signed { [SMin, SMax, SShr, SMulExtended] } else { [UMin, UMax, UShr, UMulExtended] };
     let half_of_difference = |b: &mut Builder<'_>, x, y| {

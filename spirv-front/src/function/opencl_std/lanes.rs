@@ -45,7 +45,8 @@ fn shuffle(b: &mut Builder<'_>, x: Value, y: Option<Value>, mask: Value) -> Opti
         return None;
     }
     let last = u64::from(choices << u32::from(y.is_some())) - 1;
-    let fixed = (0..lanes).map(|lane| Some((b.const_part(mask, lane).and_then(|it| b.as_bits(it))? & last) as u8));
+    let fixed =
+        (0..lanes).map(|lane| Some((b.const_part(mask, lane).and_then(|it| b.as_bits(it))? & last) as u8));
     if let Some(fixed) = fixed.collect::<Option<Vec<_>>>() {
         return Some(b.shuffle(x, y.unwrap_or(x), &fixed));
     }

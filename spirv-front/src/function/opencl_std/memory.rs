@@ -42,7 +42,12 @@ impl Transfer {
 
 impl Reader<'_> {
     /// Reads a load, whose value it gives, or a store.
-    pub(super) fn transfer(&mut self, transfer: Transfer, words: &[u32], result: Type) -> Result<Option<Value>> {
+    pub(super) fn transfer(
+        &mut self,
+        transfer: Transfer,
+        words: &[u32],
+        result: Type,
+    ) -> Result<Option<Value>> {
         let misfit = || super::misfit(transfer.op);
         let (data, words) = words.split_at_checked(transfer.is_store.into()).ok_or_else(misfit)?;
         let &[offset, pointer, ref literals @ ..] = words else { return Err(misfit()) };
@@ -53,10 +58,13 @@ impl Reader<'_> {
 
         let ty = data.map_or(result, |data| self.module.type_of(data));
         let (types, index) = (self.module.types(), self.module.type_of(offset));
-        let (lanes, element) = (types.lanes(ty), if transfer.converts { Type::F16 } else { types.scalar(ty) });
+        let (lanes, element) =
+            (types.lanes(ty), if transfer.converts { Type::F16 } else { types.scalar(ty) });
         let rounding = match *literals {
             [mode @ 0..4] if transfer.has_rounding => Rounding::ALL[mode as usize],
-            [] if !transfer.has_rounding && (transfer.is_store || !transfer.is_vector) => Rounding::NearestEven,
+            [] if !transfer.has_rounding && (transfer.is_store || !transfer.is_vector) => {
+                Rounding::NearestEven
+            }
             [count] if !transfer.is_store && count == lanes => Rounding::NearestEven,
             _ => return Err(misfit()),
         };
@@ -71,7 +79,8 @@ impl Reader<'_> {
         if ![element, Type::VOID].contains(&scalars.pointee) {
             return Err(Error::invalid(format!("its pointer must point to {}", types.display(element))));
         }
-        let (size, step) = (types.bits(element) / 8, if transfer.is_aligned { lanes.next_power_of_two() } else { lanes });
+        let (size, step) =
+            (types.bits(element) / 8, if transfer.is_aligned { lanes.next_power_of_two() } else { lanes });
         let alignment = Alignment::new(if transfer.is_aligned { size * step } else { size }, 0);
         let access = Access::default().with(source.qualifiers).aligned(alignment);
 
@@ -79,7 +88,11 @@ impl Reader<'_> {
             let mut place = pointer;
             if !b.is_zero(offset) {
                 if scalars.pointee != element || scalars.stride.is_some_and(|stride| stride != size) {
-                    place = b.deref_cast(place, scalars.to(element).with_stride(Some(size)), Alignment::default());
+                    place = b.deref_cast(
+                        place,
+                        scalars.to(element).with_stride(Some(size)),
+                        Alignment::default(),
+                    );
                 }
                 let index = match b.as_bits(offset) {
                     _ if step == 1 => offset,

@@ -88,7 +88,9 @@ impl Reader<'_> {
             return self.emit_value(alu.into(), &operands, ty);
         }
         let built = self.build(|b| match op {
-            Cl::shuffle | Cl::shuffle2 | Cl::select | Cl::bitselect | Cl::cross => lanes::build(b, op, &operands),
+            Cl::shuffle | Cl::shuffle2 | Cl::select | Cl::bitselect | Cl::cross => {
+                lanes::build(b, op, &operands)
+            }
             _ => integers::build(b, op, &operands, ty),
         })?;
         built.ok_or_else(|| misfit(op))

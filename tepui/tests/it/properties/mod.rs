@@ -31,6 +31,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "declare-sample-id",
     "expand-rounding-modes",
     "select-opencl-std",
+    "expand-opencl-std",
     "discard-to-demote",
     "demote-to-discard",
     "fold-conversions",

@@ -5,6 +5,7 @@ use tepui_ir::{AluOp, Builder, Error, Rounding, Value};
 
 use super::DOUBLE;
 use super::unpacked::{Finite, Unpacked, with_sticky};
+use crate::legalize::floats::format::Format;
 use crate::legalize::rewrite::{Operation, Rewriter};
 
 /// How many bits of a quotient or a root are found: a double's 53, one to round by, and one since the first may be 0.
@@ -25,22 +26,29 @@ pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Result<Value, Error> 
             product.finite.significand = with_sticky(r, product.finite.significand, low);
             product
         }
-        AluOp::Fma => {
-            let (mut product, low) = multiply(r, x[0], x[1]);
-            let high = product.finite.resized(r, 128).significand;
-            let ty = r.type_of(high);
-            let low = r.uconvert(low, ty);
-            product.finite.significand = r.ior(high, low);
-            // The product of a zero must not decide how far the other term is shifted.
-            product.finite.exponent = r.select(product.is_zero, -DOUBLE.bias(), product.finite.exponent);
-            x[2].finite = x[2].finite.resized(r, 128);
-            add(r, product, x[2])?
-        }
+        AluOp::Fma => fused(r, DOUBLE, [x[0], x[1], x[2]])?,
         AluOp::FDiv => divide(r, x[0], x[1]),
         AluOp::Sqrt => square_root(r, x[0]),
         _ => add(r, x[0], x[1])?,
     };
     result.rounded(r, DOUBLE)
+}
+
+/// `a * b + c`, from the whole product.
+pub(super) fn fused(
+    r: &mut Rewriter,
+    format: Format,
+    [a, b, mut c]: [Unpacked; 3],
+) -> Result<Unpacked, Error> {
+    let (mut product, low) = multiply(r, a, b);
+    let high = product.finite.resized(r, 2 * format.bits).significand;
+    let ty = r.type_of(high);
+    let low = r.uconvert(low, ty);
+    product.finite.significand = r.ior(high, low);
+    // The product of a zero must not decide how far the other term is shifted.
+    product.finite.exponent = r.select(product.is_zero, -format.bias(), product.finite.exponent);
+    c.finite = c.finite.resized(r, 2 * format.bits);
+    add(r, product, c)
 }
 
 /// The sum of two terms whose significands have one width, and some low bits to spare.
@@ -79,7 +87,7 @@ fn add(r: &mut Rewriter, a: Unpacked, b: Unpacked) -> Result<Unpacked, Error> {
     })
 }
 
-/// The product's high 64 bits, and its low ones.
+/// The product's high half, and its low one.
 fn multiply(r: &mut Rewriter, a: Unpacked, b: Unpacked) -> (Unpacked, Value) {
     let [x, y] = [a, b].map(|factor| factor.finite.normalized(r));
     let (low, high) = r.umul_extended(x.significand, y.significand);
@@ -153,6 +161,6 @@ fn digit_by_digit(
     with_sticky(r, found[0], found[1])
 }
 
-fn any<const N: usize>(r: &mut Rewriter, conditions: [Value; N]) -> Value {
+pub(super) fn any<const N: usize>(r: &mut Rewriter, conditions: [Value; N]) -> Value {
     conditions[1..].iter().fold(conditions[0], |any, &condition| r.or(any, condition))
 }

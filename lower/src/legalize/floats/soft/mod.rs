@@ -14,12 +14,13 @@
 
 mod arithmetic;
 mod comparisons;
+pub(super) mod exact;
 mod unpacked;
 
 use tepui_ir::{AluOp, Error, Type, Value, Values};
 
 use super::format::Format;
-use super::{exponent, rounding};
+use super::rounding;
 use crate::legalize::features;
 use crate::legalize::rewrite::{Operation, Rewriter};
 use crate::legalize::type_rules::unsigned;
@@ -43,25 +44,10 @@ pub(super) fn expand(r: &mut Rewriter, alu: &Operation) -> Result<Values, Error>
         FAdd | FSub | FMul | Fma | FDiv | Sqrt => arithmetic::expand(r, alu)?,
         FMin | FMax | NMin | NMax => comparisons::extreme(r, matches!(op, FMax | NMax), a, b)?,
         UToF | SToF => from_integer(r, a, op == SToF)?,
-        Ldexp => {
-            let (x, exponent) = (Unpacked::of(r, DOUBLE, a)?, exponent::as_word(r, b));
-            let held = r.sclamp(exponent, -4096, 4096);
-            let scaled = Finite { exponent: r.iadd(x.finite.exponent, held), ..x.finite };
-            x.with_finite(scaled).rounded(r, DOUBLE)?
-        }
+        Ldexp => return exact::ldexp(r, DOUBLE, a, b).map(Values::from),
         Frexp => {
-            let x = Unpacked::of(r, DOUBLE, a)?;
-            let normal = x.finite.normalized(r);
-            let exponents = r.type_of(normal.exponent);
-            let minus_one = r.const_int(exponents, -1);
-            let bits = x.with_finite(Finite { exponent: minus_one, ..normal }).rounded(r, DOUBLE)?;
-            let exponent = r.iadd(normal.exponent, 1);
-            let exponent = r.select(x.is_zero, 0, exponent);
-            return Ok([
-                r.float_with_bits(DOUBLE, bits),
-                r.resize(exponent, alu.results[1], Extension::Sign),
-            ]
-            .into());
+            let [significand, exponent] = exact::frexp(r, DOUBLE, a)?;
+            return Ok([significand, r.resize(exponent, alu.results[1], Extension::Sign)].into());
         }
         FToU | FToS => return to_integer(r, a, ty, op == FToS).map(Values::from),
         FConvert => return convert(r, a, ty).map(Values::from),
