@@ -164,6 +164,7 @@ let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64]
         let (id, name) = (instruction.word()?, instruction.string()?);
         let set = match &*name {
             GLSL => ExtendedSet::Glsl,
+            tepui_spirv::opencl::SET => ExtendedSet::OpenCl,
             "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
             name if name.starts_with("NonSemantic.Shader.DebugInfo.") => ExtendedSet::ShaderDebugInfo,
             other if other.starts_with("NonSemantic.") || other.starts_with("SPV_AMD_") => {

@@ -31,6 +31,8 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "lower-image-formats",
     "declare-sample-id",
     "expand-rounding-modes",
+    "select-opencl-std",
+    "expand-opencl-std",
     "discard-to-demote",
     "demote-to-discard",
     "fold-conversions",
