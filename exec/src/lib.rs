@@ -52,7 +52,7 @@ mod texel;
 
 pub use dispatch::intrinsic::{Call, CallError, Intrinsics};
 pub use error::{Error, Finding, FindingKind, InvocationId};
-pub use job::{Buffer, Expectation, Image, Job, Port, Reading, Sampler};
+pub use job::{Buffer, Expectation, Image, Job, KernelArgument, Launch, Port, Reading, Sampler};
 pub use memory::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;

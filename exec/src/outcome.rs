@@ -50,6 +50,8 @@ pub struct Outcome {
     pub outputs: Vec<Contents>,
     /// The indices of the fragments that were discarded.
     pub discarded: Vec<u32>,
+    /// What a kernel's calls of `printf` wrote.
+    pub printed: String,
     /// The findings that did not stop the run: one for each instruction, and at most 32.
     pub warnings: Vec<Finding>,
     /// How many instructions ran. Those that only rename a value do not count.
@@ -90,6 +92,9 @@ impl Outcome {
                 self.discarded, original.discarded
             )));
         }
+        if self.printed != original.printed {
+            return Err(Error::Mismatch(format!("it prints {:?}, not {:?}", self.printed, original.printed)));
+        }
         for before in original.buffers.iter().chain(&original.outputs) {
             let after = self.get(&before.name);
             if after == Some(before) {
@@ -113,7 +118,7 @@ impl Outcome {
         Ok(())
     }
 
-    /// The result file: `{"buffers": [{"name": ..., "hex": ...}]}`, with any `outputs` and `discarded`.
+    /// The result file: `{"buffers": [{"name": ..., "hex": ...}]}`, with any `outputs`, `discarded` and `printed`.
     pub fn to_json(&self) -> String {
         #[derive(Serialize)]
         struct Entry<'a> {
@@ -127,10 +132,12 @@ impl Outcome {
             outputs: Vec<Entry<'a>>,
             #[serde(skip_serializing_if = "<[_]>::is_empty")]
             discarded: &'a [u32],
+            #[serde(skip_serializing_if = "str::is_empty")]
+            printed: &'a str,
         }
         let [buffers, outputs] = [&self.buffers, &self.outputs]
             .map(|list| list.iter().map(|it| Entry { name: &it.name, hex: hex(&it.bytes) }).collect());
-        let file = File { buffers, outputs, discarded: &self.discarded };
+        let file = File { buffers, outputs, discarded: &self.discarded, printed: &self.printed };
         serde_json::to_string_pretty(&file).expect("these types have a JSON form") + "\n"
     }
 

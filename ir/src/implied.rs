@@ -89,11 +89,16 @@ impl Capability {
             | Self::PushConstantBanksNV
             | Self::RayTracingOpacityMicromapExecutionModeKHR => &[Self::Shader],
             Self::Int64Atomics => &[Self::Int64],
-Self::Vector16 | Self::Float16Buffer | Self::ImageBasic | Self::Pipes | Self::DeviceEnqueue | Self::LiteralSampler => &[Self::Kernel],
-Self::ImageReadWrite | Self::ImageMipmap => &[Self::ImageBasic],
-Self::GenericPointer => &[Self::Addresses],
-Self::SubgroupDispatch => &[Self::DeviceEnqueue],
-Self::PipeStorage => &[Self::Pipes],
+            Self::Vector16
+            | Self::Float16Buffer
+            | Self::ImageBasic
+            | Self::Pipes
+            | Self::DeviceEnqueue
+            | Self::LiteralSampler => &[Self::Kernel],
+            Self::ImageReadWrite | Self::ImageMipmap => &[Self::ImageBasic],
+            Self::GenericPointer => &[Self::Addresses],
+            Self::SubgroupDispatch => &[Self::DeviceEnqueue],
+            Self::PipeStorage => &[Self::Pipes],
             Self::TessellationPointSize => &[Self::Tessellation],
             Self::GeometryPointSize
             | Self::GeometryStreams

@@ -118,8 +118,8 @@ pub struct Environment {
     pub extensions: Vec<Name>,
     /// What it was compiled from.
     pub sources: Vec<Source>,
-/// Whether pointers have 32 bits. [`Module::set_pointer_bits`](crate::Module::set_pointer_bits) tells the types too.
-pub(crate) has_narrow_pointers: bool,
+    /// Whether pointers have 32 bits. [`Module::set_pointer_bits`](crate::Module::set_pointer_bits) tells the types too.
+    pub(crate) has_narrow_pointers: bool,
 }
 
 impl crate::Reusable for Environment {

@@ -80,10 +80,13 @@ impl CLayouts {
         if let Some(layout) = self.0[ty] {
             return Ok(layout);
         }
-        let no_size = || Error::unsupported(format!("{} in a kernel, since it has no fixed size", types.display(ty)));
+        let no_size =
+            || Error::unsupported(format!("{} in a kernel, since it has no fixed size", types.display(ty)));
         let aligned_to_size = |size| CLayout { size, alignment: size };
         let layout = match (types.kind(ty), types.as_struct(ty)) {
-            _ if !types.is_defined(ty) => return Err(Error::invalid("a struct is used before it is defined")),
+            _ if !types.is_defined(ty) => {
+                return Err(Error::invalid("a struct is used before it is defined"));
+            }
             (_, Some(definition)) => self.place_members(types, definition, |_, _| {})?,
             (TypeKind::Array { element, .. }, _) => {
                 let (element, count) = (self.of(types, element)?, types.part_count(ty).ok_or_else(no_size)?);

@@ -70,9 +70,9 @@ pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
+pub use kernel::{CLayout, CLayouts, ParameterAttribute};
 pub use link::{LinkOutput, link_modules};
 pub use linkage::{Linkage, LinkageKind};
-pub use kernel::{CLayout, CLayouts, ParameterAttribute};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;

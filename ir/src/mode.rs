@@ -105,9 +105,9 @@ impl Modes {
         .union(Self::of(Mode::ShaderRecord));
 
     /// What a generic pointer of OpenCL may point into.
-pub const GENERIC: Self = Self::GLOBAL.union(Self::SHARED).union(Self::FUNCTION);
+    pub const GENERIC: Self = Self::GLOBAL.union(Self::SHARED).union(Self::FUNCTION);
 
-/// The set that holds one mode.
+    /// The set that holds one mode.
     pub const fn of(mode: Mode) -> Self {
         Self::from_bits_retain(1 << mode as u32)
     }

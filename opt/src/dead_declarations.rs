@@ -36,12 +36,15 @@ pub(crate) fn root_variables(module: &Module) -> impl Iterator<Item = Variable> 
 fn declared_variables(module: &Module) -> impl Iterator<Item = Variable> {
     let decorations = module.variables().flat_map(|(_, data)| &data.attributes.decorations);
     let modes = module.entry_points().iter().flat_map(|entry| &entry.modes);
-let addressed = module.insts(module.globals()).filter_map(|inst| module.op(inst).variable());
+    let addressed = module.insts(module.globals()).filter_map(|inst| module.op(inst).variable());
     let arguments = decorations.flat_map(|d| &d.arguments).chain(modes.flat_map(|mode| &mode.arguments));
-    arguments.chain(global_arguments(module)).filter_map(|argument| match *argument {
-        Argument::Variable(variable) => Some(variable),
-        _ => None,
-    }).chain(addressed)
+    arguments
+        .chain(global_arguments(module))
+        .filter_map(|argument| match *argument {
+            Argument::Variable(variable) => Some(variable),
+            _ => None,
+        })
+        .chain(addressed)
 }
 
 fn global_arguments(module: &Module) -> impl Iterator<Item = &Argument> {

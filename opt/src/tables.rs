@@ -49,7 +49,9 @@ pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
         (data.mode, data.initializer) = (Mode::Private, Some(contents));
         let is_plain = data.attributes == Attributes::default();
         data.attributes.qualifiers = Qualifiers::NON_WRITABLE;
-if module.is_kernel() { (data.mode, data.attributes.qualifiers) = (Mode::Constant, Qualifiers::empty()); }
+        if module.is_kernel() {
+            (data.mode, data.attributes.qualifiers) = (Mode::Constant, Qualifiers::empty());
+        }
         let key = (contents, data.ty, (!is_plain).then_some(candidate.local));
         let table = *tables.entry(key).or_insert_with(|| module.add_variable(data));
         candidate.stores.iter().for_each(|&(_, _, store)| module.remove(store));
@@ -70,7 +72,8 @@ if module.is_kernel() { (data.mode, data.attributes.qualifiers) = (Mode::Constan
 /// The contents of a variable, if it is a table.
 pub(crate) fn contents_of(data: &VariableData) -> Option<Value> {
     data.initializer.filter(|_| {
-        data.mode == Mode::Constant || data.mode == Mode::Private && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE)
+        data.mode == Mode::Constant
+            || data.mode == Mode::Private && data.attributes.qualifiers.contains(Qualifiers::NON_WRITABLE)
     })
 }
 

@@ -209,7 +209,9 @@ impl Writer<'_> {
     fn decorate_floats(&mut self, inst: InstView, id: Id, flags: Flags) -> Result<()> {
         let (module, allowed) = (self.module, flags.fast_math());
         let implied = self.float_controls.implied(module, inst.inst);
-if module.is_kernel() { return self.decorate_kernel_floats(inst, id, flags); }
+        if module.is_kernel() {
+            return self.decorate_kernel_floats(inst, id, flags);
+        }
         if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && allowed != implied.fast_math() {
             // `NoContraction` is forbidden beside `FPFastMathDefault`, and can say only all or nothing.
             let is_partial = !allowed.is_empty() && !states_its_needs(module.environment());

@@ -5,8 +5,8 @@
 
 use rspirv::spirv::{AddressingModel, Op as Opcode};
 use tepui_ir::{
-    AluOp, Capability, DecorationKind, Error, Extent, Flags, ImageType, ImageUsage, InstView, Modes, Module, Op,
-    Permission, Pointer, Scan, StructType, Subgroup, Type, TypeKind, Version, Dimension, FastMath,
+    AluOp, Capability, DecorationKind, Dimension, Error, Extent, FastMath, Flags, ImageType, ImageUsage,
+    InstView, Modes, Module, Op, Permission, Pointer, Scan, StructType, Subgroup, Type, TypeKind, Version,
 };
 use tepui_spirv::enumerants::KERNEL_CLASSES;
 use tepui_spirv::{grammar, ops};
@@ -36,7 +36,11 @@ pub(crate) fn is_spec_constant_op(opcode: Opcode) -> bool {
 
 impl Writer<'_> {
     pub(crate) fn kernel_addressing(&self) -> AddressingModel {
-        if self.module.types().pointer_bits() == 32 { AddressingModel::Physical32 } else { AddressingModel::Physical64 }
+        if self.module.types().pointer_bits() == 32 {
+            AddressingModel::Physical32
+        } else {
+            AddressingModel::Physical64
+        }
     }
 
     pub(crate) fn kernel_storage_class(&mut self, modes: Modes) -> Result<u32> {
@@ -68,7 +72,10 @@ impl Writer<'_> {
     }
 
     fn foreign_layout(&self, what: &str, ty: Type) -> Error {
-        Error::unsupported(format!("{what} {} in a kernel, where layout follows OpenCL C", self.module.types().display(ty)))
+        Error::unsupported(format!(
+            "{what} {} in a kernel, where layout follows OpenCL C",
+            self.module.types().display(ty)
+        ))
     }
 
     pub(crate) fn long_kernel_vector(&mut self, element: Id, lanes: u32) -> Result<Id> {
@@ -101,7 +108,8 @@ impl Writer<'_> {
 
     /// Casts a pointer. One instruction changes its pointee or its storage class, but not both.
     pub(crate) fn kernel_cast(&mut self, mut id: Id, from: Pointer, to: Pointer) -> Result<Id> {
-        let (old, retyped, new) = (self.pointer_type(from)?, self.pointer_type(from.to(to.pointee))?, self.pointer_type(to)?);
+        let (old, retyped, new) =
+            (self.pointer_type(from)?, self.pointer_type(from.to(to.pointee))?, self.pointer_type(to)?);
         if retyped != old {
             id = self.emit(Opcode::Bitcast, retyped, &[id])?;
         }
@@ -125,7 +133,11 @@ impl Writer<'_> {
             if is_difference {
                 self.check_c_stride(a.pointee, a.stride.map(Into::into))?;
             }
-            return self.emit_typed(if is_difference { Opcode::PtrDiff } else { Opcode::PtrEqual }, inst.result_type(), &ids);
+            return self.emit_typed(
+                if is_difference { Opcode::PtrDiff } else { Opcode::PtrEqual },
+                inst.result_type(),
+                &ids,
+            );
         }
         let address = if module.types().pointer_bits() == 32 { Type::U32 } else { Type::U64 };
         for id in &mut ids {
@@ -134,7 +146,10 @@ impl Writer<'_> {
         if !is_difference {
             return self.emit_typed(Opcode::IEqual, Type::BOOL, &ids);
         }
-        let (bytes, stride) = (self.emit_typed(Opcode::ISub, address, &ids)?, self.scalar(address, a.stride.unwrap_or(1).into())?);
+        let (bytes, stride) = (
+            self.emit_typed(Opcode::ISub, address, &ids)?,
+            self.scalar(address, a.stride.unwrap_or(1).into())?,
+        );
         let count = self.emit_typed(Opcode::SDiv, address, &[bytes, stride])?;
         if module.types().bits(inst.result_type()) == module.types().pointer_bits() {
             return Ok(count);
@@ -161,8 +176,15 @@ impl Writer<'_> {
         use AluOp::*;
         const FAST: u32 = 0x10;
         let allowed = flags.fast_math();
-        let mask = if allowed.is_all() { FAST } else { (allowed - (FastMath::ALGEBRAIC - FastMath::RECIPROCAL)).to_spirv() };
-        if mask != 0 && flags.contains(Flags::EXACT) && matches!(inst.op(), Op::Alu(FAdd | FSub | FMul | FDiv | FRem | FMod)) {
+        let mask = if allowed.is_all() {
+            FAST
+        } else {
+            (allowed - (FastMath::ALGEBRAIC - FastMath::RECIPROCAL)).to_spirv()
+        };
+        if mask != 0
+            && flags.contains(Flags::EXACT)
+            && matches!(inst.op(), Op::Alu(FAdd | FSub | FMul | FDiv | FRem | FMod))
+        {
             self.decorate(Target::Whole(id), DecorationKind::FPFastMathMode, [mask]);
         }
         let implied = self.float_controls.implied(self.module, inst.inst);

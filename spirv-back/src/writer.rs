@@ -79,10 +79,10 @@ pub(crate) struct Writer<'m> {
     pub(crate) flow: &'m mut Flow,
     /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
     pub(crate) parts_left: usize,
-/// The layouts that a kernel's consumer will give its types.
-pub(crate) layouts: tepui_ir::CLayouts,
-/// The variables that have been declared early, because an initializer points to them.
-pub(crate) is_declared_early: SideTable<Variable, bool>,
+    /// The layouts that a kernel's consumer will give its types.
+    pub(crate) layouts: tepui_ir::CLayouts,
+    /// The variables that have been declared early, because an initializer points to them.
+    pub(crate) is_declared_early: SideTable<Variable, bool>,
 }
 
 /// The memory behind a [`Writer`], which is kept between modules.
@@ -157,7 +157,8 @@ impl<'m> Writer<'m> {
             float_controls: FloatControls::of_module(module),
             float_controls_of: Box::new(FloatControls::by_function(module)),
             flow: &mut tables.flow,
-layouts: Default::default(), is_declared_early: SideTable::new(),
+            layouts: Default::default(),
+            is_declared_early: SideTable::new(),
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
         }
     }

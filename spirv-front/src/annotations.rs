@@ -160,11 +160,11 @@ impl<'w> Reader<'w> {
 
     /// Drops what an id's decorations say about its computation, for an id that is to share another's value.
     pub(crate) fn drop_arithmetic_decorations(&mut self, id: u32) -> Result<()> {
-self.drop_decorations(id, ARITHMETIC_DECORATIONS)
-}
+        self.drop_decorations(id, ARITHMETIC_DECORATIONS)
+    }
 
-/// Drops an id's decorations of these kinds.
-pub(crate) fn drop_decorations(&mut self, id: u32, kinds: &[DecorationKind]) -> Result<()> {
+    /// Drops an id's decorations of these kinds.
+    pub(crate) fn drop_decorations(&mut self, id: u32, kinds: &[DecorationKind]) -> Result<()> {
         let mut annotations = self.annotations_of(id);
         self.ids.get_mut(id)?.annotations = 0;
         while let Some(&annotation) = annotations.next_entry(&self.annotations) {
@@ -256,8 +256,12 @@ pub(crate) fn drop_decorations(&mut self, id: u32, kinds: &[DecorationKind]) -> 
             };
             match kind {
                 DecorationKind::SpecId => {}
-// These are only promises, and an instruction that kept one could not be simplified.
-DecorationKind::Alignment | DecorationKind::AlignmentId | DecorationKind::MaxByteOffset | DecorationKind::MaxByteOffsetId if !matches!(definition, Definition::Parameter(..)) => {}
+                // These are only promises, and an instruction that kept one could not be simplified.
+                DecorationKind::Alignment
+                | DecorationKind::AlignmentId
+                | DecorationKind::MaxByteOffset
+                | DecorationKind::MaxByteOffsetId
+                    if !matches!(definition, Definition::Parameter(..)) => {}
                 DecorationKind::BuiltIn => self.built_in_constant(annotation, value)?,
                 // Constants are interned, so they cannot keep decorations. Those about precision and uniformity
                 // can be dropped, since a constant is always exact and uniform.

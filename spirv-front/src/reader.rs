@@ -27,8 +27,8 @@ pub(crate) struct Reader<'w> {
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
     pub(crate) shared_layout: SharedLayout,
-/// The layouts of a kernel's types.
-pub(crate) layouts: tepui_ir::CLayouts,
+    /// The layouts of a kernel's types.
+    pub(crate) layouts: tepui_ir::CLayouts,
     /// For each element type, the stride of its arrays, or `None` if they disagree. It is filled when first needed.
     pub(crate) array_strides: FxHashMap<Type, Option<u32>>,
     /// Whether any opaque type has been declared.
@@ -84,7 +84,7 @@ impl<'w> Reader<'w> {
             location: None,
             buffer_blocks,
             shared_layout: SharedLayout::NoBlocks,
-layouts: Default::default(),
+            layouts: Default::default(),
             array_strides: FxHashMap::default(),
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),

@@ -33,8 +33,10 @@ pub(crate) fn check_is_supported(instruction: Instruction) -> Result<()> {
         AsmTargetINTEL | AsmINTEL | AsmCallINTEL => "inline assembly (SPV_INTEL_inline_assembly)",
         LoopControlINTEL => "loops that are not structured (SPV_INTEL_unstructured_loop_controls)",
         ConstantSampler | LifetimeStart | LifetimeStop => "OpenCL kernels",
-TypePipe | TypeReserveId | TypePipeStorage | ConstantPipeStorage | ReadPipe | WritePipe => "OpenCL's pipes",
-TypeQueue | TypeDeviceEvent | EnqueueKernel | EnqueueMarker => "OpenCL's device-side enqueue",
+        TypePipe | TypeReserveId | TypePipeStorage | ConstantPipeStorage | ReadPipe | WritePipe => {
+            "OpenCL's pipes"
+        }
+        TypeQueue | TypeDeviceEvent | EnqueueKernel | EnqueueMarker => "OpenCL's device-side enqueue",
         _ => return Ok(()),
     };
     Err(Error::unsupported(format!("Op{}, which is for {feature}", instruction.grammar().name)))

@@ -62,8 +62,8 @@ pub fn core(grammar: Grammar) -> Row {
         SubgroupAllKHR | SubgroupAnyKHR | SubgroupAllEqualKHR => (CONVERGENT, &[]),
         CooperativeMatrixMulAddKHR | CooperativeMatrixMulAddNV => (CONVERGENT, &[]),
         GenericCastToPtrExplicit | GenericPtrMemSemantics => (Effects::PURE, &[NOTHING]),
-ImageQueryFormat | ImageQueryOrder => (Effects::PURE, &[]),
-_ if name.starts_with("GroupNonUniform") => (CONVERGENT, &[]),
+        ImageQueryFormat | ImageQueryOrder => (Effects::PURE, &[]),
+        _ if name.starts_with("GroupNonUniform") => (CONVERGENT, &[]),
 
         // Their memory operands may make them volatile, so even the loads must stay.
         CooperativeMatrixLoadKHR | CooperativeMatrixLoadNV => (CONVERGENT.writing(Modes::empty()), &[LOADS]),

@@ -27,7 +27,8 @@ impl Compiler<'_> {
         match op {
             Op::DerefVar(variable) => {
                 let object = self.object(variable)?;
-                let register = self.constant_register(pointer::to(object));
+                let pointer = if module.is_kernel() { self.address_of(object) } else { pointer::to(object) };
+                let register = self.constant_register(pointer);
                 self.alias(result(), register)
             }
             Op::DerefStruct(_) | Op::DerefArray | Op::DerefPtrAsArray => {
@@ -73,7 +74,7 @@ impl Compiler<'_> {
             Op::HandleAt(variable) => self.handle_at(inst, variable, spans[0]),
             Op::Copy(to, from) => self.copy_memory([(operands[0], to), (operands[1], from)]),
             // A handle is the pointer to its descriptor, which has both halves of a sampled image.
-            Op::Load(_) if self.pointer(operands[0]).modes == Modes::UNIFORM => {
+            Op::Load(_) if self.pointer(operands[0]).modes == Modes::UNIFORM && !module.is_kernel() => {
                 if module.types().is_aggregate(module.type_of(result())) {
                     return Err(Error::unsupported("loading a whole array of descriptors"));
                 }
@@ -84,7 +85,12 @@ impl Compiler<'_> {
                 let pointer = self.pointer(operands[0]);
                 let leaves = self.leaves(pointer.pointee)?;
                 let is_laid_out = self.has_alignment(pointer);
-                self.access(inst, LoadStore::new(spans[0].start, leaves, access, is_laid_out), &spans[1..])
+                let mut mem_op = LoadStore::new(spans[0].start, leaves, access, is_laid_out);
+                // A kernel's structs may be packed.
+                if module.is_kernel() && !matches!(op, Op::Atomic(_)) {
+                    mem_op.natural = 1;
+                }
+                self.access(inst, mem_op, &spans[1..])
             }
             Op::LoadAt(site, access)
             | Op::StoreAt(site, access)
@@ -116,7 +122,7 @@ impl Compiler<'_> {
     }
 
     fn pointer_stride(&mut self, pointer: Pointer) -> Result<u64, Error> {
-        match pointer.stride.filter(|_| self.has_layout(pointer.modes)) {
+        match pointer.stride.filter(|_| self.has_layout(pointer.modes) || self.module.is_kernel()) {
             Some(stride) => Ok(stride.into()),
             None => Ok(self.layout(pointer.pointee)?.size),
         }
@@ -247,16 +253,18 @@ impl Compiler<'_> {
         }
         self.reserve_registers(leaves.len())?;
         let is_laid_out = self.has_alignment(pointer);
-        Ok(LoadStore::new(self.span(value)?.start, leaves, access, is_laid_out))
+        let mem_op = LoadStore::new(self.span(value)?.start, leaves, access, is_laid_out);
+        Ok(if module.is_kernel() { LoadStore { natural: 1, ..mem_op } } else { mem_op })
     }
 
     /// Whether the pointee's alignment is known. A logical pointer in memory is aligned as its future format asks, not as
     /// the interpreter holds it.
     fn has_alignment(&self, pointer: tepui_ir::Pointer) -> bool {
         let types = self.module.types();
-        self.has_layout(pointer.modes)
-            && types.has_layout(pointer.pointee)
-            && tepui_ir::Modes::GLOBAL.contains(types.held_pointers(pointer.pointee))
+        self.module.is_kernel()
+            || self.has_layout(pointer.modes)
+                && types.has_layout(pointer.pointee)
+                && tepui_ir::Modes::GLOBAL.contains(types.held_pointers(pointer.pointee))
     }
 }
 

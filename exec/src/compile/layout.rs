@@ -20,6 +20,11 @@ impl Compiler<'_> {
         let whole = |size, registers| TypeLayout { size, registers, parts: Parts::None };
         let layout = match (types.kind(ty), types.element(ty), types.scalar_size(ty)) {
             (TypeKind::Struct { .. }, ..) => self.struct_layout(ty)?,
+            (TypeKind::Opaque { .. }, ..)
+                if types.as_opaque(ty).is_some_and(|it| &*it.name == "spv.TypeEvent") =>
+            {
+                whole(8, 1)
+            }
             (TypeKind::Opaque { .. }, ..) => {
                 return Err(Error::unsupported(format!("values of {}", types.display(ty))));
             }

@@ -18,6 +18,7 @@ mod access;
 mod control;
 mod extensions;
 mod interface;
+mod kernel;
 mod layout;
 mod objects;
 mod ports;
@@ -62,29 +63,33 @@ impl<'a> Program<'a> {
         job: &'a Job,
         entry: &'a EntryPoint,
     ) -> Result<Self, Error> {
-        if !matches!(entry.stage, Stage::GLCompute | Stage::Vertex | Stage::Fragment) {
+        if !matches!(entry.stage, Stage::GLCompute | Stage::Kernel | Stage::Vertex | Stage::Fragment) {
             let error = tepui_ir::Error::unsupported(format!("running the {} stage", entry.stage));
             return Err(error.at(format!("entry point {:?}", entry.name)).into());
         }
 
         let mut compiler = Compiler::new(module, job, FloatControls::of(module, entry));
-        let addresses = compiler.place_buffers(&job.addresses()?);
+        compiler.addresses = compiler.place_buffers(&job.addresses(module.types().pointer_bits())?);
         compiler.module_level()?;
         for function in CallGraph::new(module).callees_first([entry.function])?.into_iter().rev() {
             compiler.function(function)?;
         }
         let workgroup_size = compiler.workgroup_size(entry)?;
+        compiler.pass_arguments(entry)?;
         let (inputs, outputs) = compiler.interface(entry)?;
         compiler.initialize_variables()?;
 
-        let Compiler { mut steps, origins, loops, registers, mut initial, objects, labels, .. } = compiler;
+        let Compiler {
+            mut steps, origins, loops, registers, mut initial, objects, labels, addresses, ..
+        } = compiler;
         steps.iter_mut().for_each(|step| step.resolve(&labels));
         initial.push_constants.set(0, &job.push_constants);
         Ok(Self {
             module,
             job,
             entry,
-            stage: entry.stage,
+            // A kernel is scheduled as a compute shader is.
+            stage: if entry.stage == Stage::Kernel { Stage::GLCompute } else { entry.stage },
             preamble: module.preamble_of(entry),
             workgroup_size,
             steps,
@@ -116,17 +121,26 @@ fn entry_point<'m>(module: &'m Module, job: &Job) -> Result<&'m EntryPoint, Erro
 }
 
 impl Compiler<'_> {
-    fn workgroup_size(&mut self, entry: &EntryPoint) -> Result<[u32; 3], tepui_ir::Error> {
+    fn workgroup_size(&mut self, entry: &EntryPoint) -> Result<[u32; 3], Error> {
         let mut size = [1; 3];
         for (count, &value) in size.iter_mut().zip(entry.workgroup_size.iter().flatten()) {
             let span = self.span(value)?;
             *count = self.registers[span.start].bits as u32;
         }
+        if let Some(launched) = self.job.launch.workgroup_size.filter(|_| self.module.is_kernel()) {
+            if entry.workgroup_size.is_some() && launched != size {
+                return Err(Error::Job(format!(
+                    "`workgroup_size` is {launched:?}, but the kernel requires {size:?}"
+                )));
+            }
+            size = launched;
+        }
         match size.iter().fold(1u64, |product, &count| product.saturating_mul(count.into())) {
             1..=WORKGROUP_LIMIT => Ok(size),
             _ => Err(tepui_ir::Error::unsupported(format!(
                 "a workgroup of size {size:?}; it takes 1 to {WORKGROUP_LIMIT} invocations"
-            ))),
+            ))
+            .into()),
         }
     }
 }

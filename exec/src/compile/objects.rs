@@ -20,6 +20,7 @@ impl Compiler<'_> {
         }
         let data = &self.module[variable];
         let object = match (data.mode, data.binding) {
+            _ if self.module.is_kernel() => self.kernel_variable(variable)?,
             _ if data.is_imported() => return Err(unlinked(data.linkage())),
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
@@ -39,7 +40,10 @@ impl Compiler<'_> {
         for (index, buffer) in self.job.buffers.iter().enumerate() {
             let mut bytes = Bytes::defined(buffer.bytes.clone());
             for (at, target) in &buffer.pointers {
-                bytes.set(*at, &by_name[target].to_le_bytes());
+                bytes.set(
+                    *at,
+                    &by_name[target].to_le_bytes()[..self.module.types().pointer_bits() as usize / 8],
+                );
             }
             self.initial.buffers.push(bytes);
             placed.push((addresses[index], self.add_object(self.buffer_object(index))));
@@ -59,7 +63,7 @@ impl Compiler<'_> {
         self.add_object(Object { memory: Some(memory), start, size, name, ..Object::default() })
     }
 
-    fn add_object(&mut self, object: Object) -> usize {
+    pub(super) fn add_object(&mut self, object: Object) -> usize {
         self.objects.push(object);
         self.objects.len() - 1
     }
@@ -170,11 +174,17 @@ impl Compiler<'_> {
             let Some(initializer) = data.initializer else { continue };
             let (value, leaves) = (self.span(initializer)?, self.leaves(data.ty)?);
             let object = self.object(variable)?;
-            let Object { memory: Some(memory @ (Memory::Private | Memory::Shared)), start, .. } =
-                self.objects[object]
+            let Object {
+                memory: Some(memory @ (Memory::Private | Memory::Shared | Memory::Buffer(_))),
+                start,
+                ..
+            } = self.objects[object]
             else {
                 return Err(Error::unsupported(format!("an initializer in {} memory", data.mode)));
             };
+            if matches!(memory, Memory::Buffer(index) if index < self.job.buffers.len()) {
+                return Err(Error::unsupported(format!("an initializer in {} memory", data.mode)));
+            }
             for (leaf, &cell) in leaves.iter().zip(&self.registers[value.range()]) {
                 self.initial.get_mut(memory).write(start + leaf.offset as usize, leaf.size, cell);
             }

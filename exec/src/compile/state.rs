@@ -72,6 +72,9 @@ pub(super) struct Compiler<'a> {
 
     pub(super) initial: InitialMemory,
     pub(super) objects: Vec<Object>,
+    /// Each device address that is in use, with its object, in order.
+    pub(super) addresses: Vec<(u64, usize)>,
+    pub(super) c_layouts: tepui_ir::CLayouts,
     pub(super) variables: SideTable<Variable, Option<usize>>,
     /// The variables that have an object, in the order of their first use.
     pub(super) used: Vec<Variable>,
@@ -118,6 +121,8 @@ impl<'a> Compiler<'a> {
             initial: InitialMemory::default(),
             // Object 0 is left unbound, so that a buffer index that was zeroed by mistake is caught.
             objects: vec![Object { name: "buffer index 0".into(), ..Object::default() }],
+            addresses: Vec::new(),
+            c_layouts: Default::default(),
             variables: SideTable::new(),
             used: Vec::new(),
             bindings: BTreeMap::new(),

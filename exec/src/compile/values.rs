@@ -22,7 +22,10 @@ impl Compiler<'_> {
             self.current = inst;
             let mut evaluate = || {
                 self.operation(op, inst, &operands)?;
-                let is_pure = self.steps.drain(..).all(|step| alu::compute(&step, &mut self.registers));
+                let is_pure = self.steps.drain(..).all(|step| {
+                    alu::compute(&step, &mut self.registers)
+                        || super::kernel::compute_address(&step, &mut self.registers)
+                });
                 if is_pure { Ok(()) } else { Err(Error::unsupported("this operation at module level")) }
             };
             evaluate().map_err(|error| module.error_at(inst, error))?;
@@ -151,6 +154,8 @@ impl Compiler<'_> {
                 let to = self.span(result())?.start;
                 self.emit(Step::IsHelper(to));
             }
+            Op::Intrinsic(row)
+                if module.is_kernel() && self.kernel_intrinsic(&module[row], inst, &spans)? => {}
             Op::Intrinsic(row) if self.extension(&module[row], inst, &spans)? => {}
             Op::Barrier(_)
             | Op::Subgroup(_)
@@ -243,7 +248,13 @@ impl Compiler<'_> {
             }
             _ => Vec::new(),
         };
-        self.emit(Step::Request(Box::new(Request { op, operands, results, evaluators })));
+        self.emit(Step::Request(Box::new(Request {
+            op,
+            operands,
+            results,
+            evaluators,
+            spans_workgroup: false,
+        })));
         Ok(())
     }
 }

@@ -23,6 +23,7 @@ pub(crate) struct DeviceHost<'a> {
     /// What the preamble has stored.
     pub(super) preamble: Bytes,
     pub(super) warnings: Vec<Finding>,
+    pub(super) printed: Vec<u8>,
 }
 
 impl<'a> DeviceHost<'a> {
@@ -37,6 +38,7 @@ impl<'a> DeviceHost<'a> {
             running,
             preamble: Bytes::default(),
             warnings: Vec::new(),
+            printed: Vec::new(),
         }
     }
 
@@ -60,8 +62,10 @@ impl<'a> DeviceHost<'a> {
             Memory::Buffer(index) if !self.buffers[index].has(offset, size) => {}
             Memory::Buffer(index) => {
                 self.buffers[index].write(offset, size, cell);
-                if cell.undefined != 0 {
-                    let name = &self.program.job.buffers[index].name;
+                // Those past the job's hold a kernel's variables.
+                if cell.undefined != 0
+                    && let Some(crate::Buffer { name, .. }) = self.program.job.buffers.get(index)
+                {
                     self.warn(at, FindingKind::UndefinedStore, || {
                         format!("an undefined value is stored at byte {offset} of `{name}`")
                     });

@@ -88,6 +88,11 @@ impl Group {
             let cause = format!("not every invocation reaches this barrier: {} {fate}", absent.id);
             return Err(state.report(program, Fault::new(FindingKind::DivergentBarrier, cause)));
         }
+        if waiting.state.as_ref().is_some_and(|state| state.request(program).spans_workgroup) {
+            let mut lanes: Vec<_> =
+                self.members.iter_mut().map(|member| member.state.as_deref_mut()).collect();
+            subgroup::execute(program, &mut lanes)?;
+        }
         self.members.iter_mut().for_each(GroupMember::release);
         Ok(())
     }
@@ -177,11 +182,21 @@ fn serve(run: &mut RunContext<'_, '_>, state: &mut ThreadState) -> Result<WaitSt
         Op::TexelPointer => image::texel_pointer(program, state)?,
         Op::Intrinsic(intrinsic) => {
             let row = &program.module[intrinsic];
+            if program.module.is_kernel() {
+                if &*row.name == "spv.GroupWaitEvents" {
+                    return Ok(WaitStatus::AtBarrier);
+                }
+                if let Some(steps) = super::kernel::execute(device, state, row)? {
+                    run.counters.steps += steps;
+                    return Ok(WaitStatus::Ready);
+                }
+            }
             run.intrinsics.call(device, state, row)?;
             if row.effects.traits.contains(Traits::EXIT) {
                 return Ok(WaitStatus::Ended);
             }
         }
+        _ if request.spans_workgroup => return Ok(WaitStatus::AtBarrier),
         _ => return Ok(WaitStatus::AtSubgroupOp),
     }
     Ok(WaitStatus::Ready)

@@ -8,8 +8,10 @@ mod device;
 mod group;
 mod image;
 pub(crate) mod intrinsic;
+mod kernel;
 mod opencl_std;
 mod preamble;
+mod printf;
 mod subgroup;
 mod uniformity;
 

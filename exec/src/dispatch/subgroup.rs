@@ -21,7 +21,8 @@ pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut ThreadStat
     let Some(&result) = request.results.first() else { return Ok(()) };
     for own in 0..lanes.len() {
         let Some(state) = &lanes[own] else { continue };
-        let tangle = Tangle { request, lanes, own, size: program.job.subgroup_size as usize };
+        let size = if request.spans_workgroup { lanes.len() } else { program.job.subgroup_size as usize };
+        let tangle = Tangle { request, lanes, own, size, workgroup_size: program.workgroup_size };
         let cells = tangle.result().map_err(|fault| state.report(program, fault))?;
         let Some(state) = &mut lanes[own] else { continue };
         match cells {
@@ -39,6 +40,7 @@ struct Tangle<'a, 's> {
     lanes: &'a [Option<&'s mut ThreadState>],
     own: usize,
     size: usize,
+    workgroup_size: [u32; 3],
 }
 
 impl Tangle<'_, '_> {
@@ -64,6 +66,14 @@ impl Tangle<'_, '_> {
     /// The second operand, which is an index.
     fn index(&self) -> Option<usize> {
         self.word(1).map(|index| index.min(1 << 16) as usize)
+    }
+
+    /// The second operand, which is a work-item's id along up to three axes, as its index in the workgroup.
+    fn local_index(&self) -> Option<usize> {
+        let id = self.lanes[self.own].as_ref()?.cells(self.request.operands[1]);
+        id.iter().zip(self.workgroup_size).rev().try_fold(0, |outer, (lane, size)| {
+            lane.defined().filter(|&at| at < size.into()).map(|at| outer * size as usize + at as usize)
+        })
     }
 
     fn word(&self, operand: usize) -> Option<u64> {
@@ -113,6 +123,7 @@ impl Tangle<'_, '_> {
             BallotFindLsb => return self.number(self.ballot().filter(|&bits| bits != 0)?.trailing_zeros()),
             BallotFindMsb => return self.number(self.ballot()?.checked_ilog2()?),
             BroadcastFirst => first,
+            Broadcast if self.request.spans_workgroup => self.local_index()?,
             Broadcast | Shuffle => self.index()?,
             ShuffleXor => own ^ self.index()?,
             ShuffleUp => own.checked_sub(self.index()?)?,

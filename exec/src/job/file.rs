@@ -5,7 +5,9 @@ use std::collections::BTreeMap;
 use serde::Deserialize;
 use tepui_ir::{BuiltIn, CompareOp, ImageFormat};
 
-use super::{BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, Port, Reading, Sampler};
+use super::{
+    BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, KernelArgument, Launch, Port, Reading, Sampler,
+};
 use crate::error::Error;
 
 #[derive(Deserialize)]
@@ -13,6 +15,10 @@ use crate::error::Error;
 struct JobFile {
     entry: Option<String>,
     workgroups: Option<Vec<u32>>,
+    workgroup_size: Option<Vec<u32>>,
+    global_offset: Option<Vec<u64>>,
+    #[serde(default)]
+    arguments: Vec<ArgumentFile>,
     invocations: Option<u32>,
     subgroup_size: Option<u32>,
     step_limit: Option<u64>,
@@ -76,6 +82,12 @@ with_contents!(BufferFile {
     handle: Option<u64>,
 });
 
+with_contents!(ArgumentFile {
+    #[serde(default, deserialize_with = "present")]
+    buffer: Option<Option<String>>,
+    local: Option<u32>,
+    sampler: Option<KernelSamplerFile>,
+});
 with_contents!(InputFile {
     location: Option<u32>,
     component: Option<u32>,
@@ -135,6 +147,25 @@ struct SamplerFile {
     handle: Option<u64>,
 }
 
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct KernelSamplerFile {
+    #[serde(default)]
+    linear: bool,
+    #[serde(default)]
+    repeat: bool,
+    #[serde(default)]
+    mirror: bool,
+    #[serde(default)]
+    unnormalized: bool,
+    border: Option<[f32; 4]>,
+}
+
+/// Tells a key that is `null` from one that is absent.
+fn present<'de, D: serde::Deserializer<'de>>(key: D) -> Result<Option<Option<String>>, D::Error> {
+    Option::deserialize(key).map(Some)
+}
+
 impl Job {
     /// Reads the JSON of a job file. The error names the key, and for bad JSON the line and column.
     ///
@@ -166,6 +197,7 @@ impl JobFile {
         let counts = (self.buffers.iter().map(|file| file.zeros))
             .chain(self.push_constants.iter().map(|file| file.zeros))
             .chain(self.inputs.iter().map(|file| file.zeros))
+            .chain(self.arguments.iter().map(|file| file.zeros))
             .chain(self.expect.iter().map(|file| file.zeros));
         match counts.flatten().fold(0, usize::saturating_add) {
             ..=BUFFER_LIMIT => Ok(()),
@@ -176,11 +208,26 @@ impl JobFile {
     fn read(self) -> Result<Job, String> {
         self.check_zeros()?;
         let default = Job::default();
+        let offset = self.global_offset.unwrap_or_else(|| vec![0]);
+        let lengths = [&self.workgroups, &self.workgroup_size].map(|it| it.as_ref().map_or(1, Vec::len));
+        let launch = Launch {
+            arguments: each("arguments", self.arguments, ArgumentFile::read)?,
+            workgroup_size: self
+                .workgroup_size
+                .map(|it| axes(&it))
+                .transpose()
+                .map_err(under("workgroup_size"))?,
+            global_offset: axes_or(&offset, 0).map_err(under("global_offset"))?,
+            dimensions: lengths.into_iter().fold(offset.len(), usize::max).min(3) as u32,
+        };
+        // The dimensions mean nothing to a shader.
+        let launch = if launch.is_given() { launch } else { Launch::default() };
         let workgroups = self.workgroups.map_or(Ok(default.workgroups), |counts| axes(&counts));
         let push_constants = self.push_constants.map(|file| file.contents()).transpose();
         let spec = self.spec.iter().map(|(id, bits)| spec_constant(id, bits).map_err(under("spec")));
         Ok(Job {
             entry: self.entry,
+            launch,
             workgroups: workgroups.map_err(under("workgroups"))?,
             invocations: self.invocations.unwrap_or(default.invocations),
             subgroup_size: self.subgroup_size.unwrap_or(default.subgroup_size),
@@ -219,6 +266,39 @@ impl BufferFile {
     }
 }
 
+impl ArgumentFile {
+    fn read(self) -> Result<KernelArgument, String> {
+        let has_contents = self.u32.is_some()
+            || self.i32.is_some()
+            || self.f32.is_some()
+            || self.hex.is_some()
+            || self.zeros.is_some();
+        match (&self.buffer, self.local, &self.sampler, has_contents) {
+            (Some(name), None, None, false) => {
+                Ok(name.clone().map_or(KernelArgument::Null, KernelArgument::Buffer))
+            }
+            (None, Some(size), None, false) => Ok(KernelArgument::Local(size)),
+            (
+                None,
+                None,
+                &Some(KernelSamplerFile { linear, repeat, mirror, unnormalized, border }),
+                false,
+            ) => Ok(KernelArgument::Sampler(Sampler {
+                linear,
+                repeat,
+                mirror,
+                unnormalized,
+                border,
+                ..Sampler::default()
+            })),
+            (None, None, None, true) => Ok(KernelArgument::Value(self.contents()?.1)),
+            _ => {
+                Err("it needs exactly one of `buffer`, `local`, `sampler` and contents such as `hex`".into())
+            }
+        }
+    }
+}
+
 impl ImageFile {
     fn read(self) -> Result<Image, String> {
         let format = ImageFormat::from_name(&self.format)
@@ -242,6 +322,7 @@ impl SamplerFile {
             mirror: self.mirror,
             border: self.border,
             non_seamless: self.non_seamless,
+            unnormalized: false,
             lod_bias: self.lod_bias,
             min_lod: self.min_lod,
             max_lod: self.max_lod,
@@ -297,10 +378,14 @@ fn distinct<K: Ord + Copy + std::fmt::Display, V>(
 }
 
 fn axes(counts: &[u32]) -> Result<[u32; 3], String> {
+    axes_or(counts, 1)
+}
+
+fn axes_or<T: Copy>(counts: &[T], default: T) -> Result<[T; 3], String> {
     if !(1..=3).contains(&counts.len()) {
         return Err(format!("it takes one to three numbers, not {}", counts.len()));
     }
-    Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(1)))
+    Ok([0, 1, 2].map(|axis| counts.get(axis).copied().unwrap_or(default)))
 }
 
 fn spec_constant(id: &str, bits: &serde_json::Number) -> Result<(u32, u64), String> {

@@ -70,6 +70,8 @@ pub struct Sampler {
     pub border: Option<[f32; 4]>,
     /// Whether each face of a cube is sampled as an image of its own, rather than joined to its neighbours.
     pub non_seamless: bool,
+    /// Whether coordinates count texels, as a kernel's sampler may ask, rather than run from 0 to 1.
+    pub unnormalized: bool,
     /// What it adds to every level of detail.
     pub lod_bias: f32,
     /// The least level of detail.

@@ -2,6 +2,7 @@
 
 mod file;
 mod image;
+mod kernel;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -10,6 +11,7 @@ use tepui_ir::{Binding, BuiltIn, Descriptor};
 
 use crate::error::Error;
 pub use image::{Image, Sampler};
+pub use kernel::{KernelArgument, Launch};
 
 /// The inputs of a run, and what it should end with. [`Job::parse`] reads one from JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -19,6 +21,8 @@ pub struct Job {
     pub entry: Option<String>,
     /// How many workgroups of a compute shader run along each axis.
     pub workgroups: [u32; 3],
+    /// The arguments and sizes of a kernel.
+    pub launch: Launch,
     /// How many vertices or fragments run.
     pub invocations: u32,
     /// The invocations in a subgroup: a power of two up to 128.
@@ -51,6 +55,7 @@ impl Default for Job {
         Self {
             entry: None,
             workgroups: [1; 3],
+            launch: Launch::default(),
             invocations: 1,
             subgroup_size: 8,
             spec: BTreeMap::new(),
@@ -256,6 +261,7 @@ impl Job {
                 image.validate(bytes.len()).map_err(|cause| Error::Job(format!("image `{name}` {cause}")))?;
             }
         }
+        self.launch.validate(&self.buffers).map_err(Error::Job)?;
         for (descriptor, sampler) in &self.samplers {
             sampler.validate().map_err(|cause| Error::Job(format!("the sampler at {descriptor} {cause}")))?;
         }
@@ -265,9 +271,9 @@ impl Job {
     /// Each buffer's device address.
     ///
     /// Those chosen here need more than 32 bits, so that a pass that drops the high half is caught. Their low
-    /// halves differ too, so that a 32-bit format can be run.
-    pub(crate) fn addresses(&self) -> Result<Vec<u64>, Error> {
-        let mut next = 0x7f << 32 | GUARD;
+    /// halves differ too, so that a 32-bit format can be run. Where pointers have 32 bits, so have they.
+    pub(crate) fn addresses(&self, pointer_bits: u32) -> Result<Vec<u64>, Error> {
+        let (mut next, end) = if pointer_bits == 32 { (GUARD, 32) } else { (0x7f << 32 | GUARD, 56) };
         let mut place = |size: usize| {
             let following = (next + size as u64).next_multiple_of(GUARD) + GUARD;
             std::mem::replace(&mut next, following)
@@ -278,8 +284,8 @@ impl Job {
         ordered.sort_by_key(|&(address, _)| address);
         let mut free = GUARD;
         for (address, Buffer { name, bytes, .. }) in ordered {
-            if !(free..1 << 56).contains(&address) || address % 16 != 0 {
-                let rule = "a multiple of 16, from 2^16 to 2^56, and outside every other buffer";
+            if !(free..1 << end).contains(&address) || address % 16 != 0 {
+                let rule = format!("a multiple of 16, from 2^16 to 2^{end}, and outside every other buffer");
                 return Err(Error::Job(format!("the address of buffer `{name}` must be {rule}")));
             }
             free = address + bytes.len().max(1) as u64;

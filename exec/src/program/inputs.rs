@@ -51,7 +51,9 @@ impl Program<'_> {
                         given.len()
                     )));
                 }
-                (None, Port::BuiltIn(built_in)) if self.built_in(built_in, first, false).is_some() => {}
+                (None, Port::BuiltIn(built_in))
+                    if self.built_in(built_in, first, false).is_some()
+                        || self.kernel_built_in(built_in, first).is_some() => {}
                 (None, _) => {
                     return Err(Error::Job(format!("the shader reads input {port}, which the job lacks")));
                 }
@@ -66,6 +68,12 @@ impl Program<'_> {
                 let index = if let InvocationId::Graphics(index) = id { index as usize } else { 0 };
                 let start = (index * bytes.len()).min(given.len() - bytes.len());
                 private.set(bytes.start, &given[start..][..bytes.len()]);
+            } else if let Port::BuiltIn(built_in) = *port
+                && let Some(lanes) = self.kernel_built_in(built_in, id)
+            {
+                for (at, lane) in bytes.clone().step_by((*scalar_size).into()).zip(lanes) {
+                    private.write(at, (*scalar_size).min((bytes.end - at).min(8) as u8), Cell::new(lane));
+                }
             } else if let Port::BuiltIn(built_in) = *port {
                 // Two words of a mask may be declared as one 64-bit scalar.
                 let is_mask = (BuiltIn::SubgroupEqMask..=BuiltIn::SubgroupLtMask).contains(&built_in);
@@ -76,6 +84,35 @@ impl Program<'_> {
                 }
             }
         }
+    }
+
+    /// The built-ins that only kernels have, or that mean something else in them.
+    fn kernel_built_in(&self, built_in: BuiltIn, id: InvocationId) -> Option<[u64; 3]> {
+        let (InvocationId::Compute { workgroup, local }, true) = (id, self.module.is_kernel()) else {
+            return None;
+        };
+        let (launch, size, lanes) =
+            (&self.job.launch, self.workgroup_size.map(u64::from), self.job.subgroup_size);
+        let global_size = [0, 1, 2].map(|axis| size[axis] * u64::from(self.job.workgroups[axis]));
+        let global = [0, 1, 2].map(|axis| size[axis] * u64::from(workgroup[axis]) + u64::from(local[axis]));
+        let one = |number: u32| [number.into(), 0, 0];
+        Some(match built_in {
+            BuiltIn::GlobalInvocationId => {
+                [0, 1, 2].map(|axis| global[axis].wrapping_add(launch.global_offset[axis]))
+            }
+            BuiltIn::GlobalLinearId => {
+                [(global[2] * global_size[1] + global[1]) * global_size[0] + global[0], 0, 0]
+            }
+            BuiltIn::GlobalSize => global_size,
+            BuiltIn::GlobalOffset => launch.global_offset,
+            BuiltIn::EnqueuedWorkgroupSize => size,
+            BuiltIn::WorkDim => one(launch.dimensions),
+            // The last subgroup may be smaller than the others.
+            BuiltIn::SubgroupSize => one(lanes.min(self.group_size() - self.local_index(id) / lanes * lanes)),
+            BuiltIn::SubgroupMaxSize => one(lanes),
+            BuiltIn::NumEnqueuedSubgroups => one(self.group_size().div_ceil(lanes)),
+            _ => return None,
+        })
     }
 
     fn built_in(&self, built_in: BuiltIn, id: InvocationId, is_helper: bool) -> Option<[u32; 4]> {

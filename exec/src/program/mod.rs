@@ -58,6 +58,8 @@ pub(crate) struct Object {
     /// Its first byte in that memory.
     pub(crate) start: usize,
     pub(crate) size: usize,
+    /// The device address of a kernel's variable.
+    pub(crate) address: u64,
     /// What messages call it.
     pub(crate) name: String,
     /// For a binding's first descriptor, how many objects follow for the others. The last is unbound.

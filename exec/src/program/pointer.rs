@@ -119,7 +119,7 @@ impl Program<'_> {
         let (object, span) = match *lowered {
             LoweredAddress::Device(span) => {
                 let (address, is_defined) = unsigned(span, immediate, registers);
-                let is_narrow = span.bits as usize * span.len <= 32;
+                let is_narrow = span.bits as usize * span.len <= 32 && !self.module.is_kernel();
                 let address = if is_narrow { self.widen(address) } else { address };
                 return Ok(Cell::of(address, u64::MAX, is_defined));
             }
@@ -257,7 +257,7 @@ impl Program<'_> {
     #[inline]
     pub(crate) fn check_writable(&self, memory: Memory) -> Result<(), Fault> {
         match memory {
-            Memory::Buffer(index) if self.job.buffers[index].uniform => {
+            Memory::Buffer(index) if self.job.buffers.get(index).is_some_and(|buffer| buffer.uniform) => {
                 let name = &self.job.buffers[index].name;
                 Err(Fault::new(
                     ReadOnly,

@@ -279,6 +279,8 @@ pub(crate) struct Request {
     pub(crate) results: Vec<Span>,
     /// The ALU ops that the operation needs, such as the addition of a scan, for the first operand's scalars.
     pub(crate) evaluators: Vec<Evaluator>,
+    /// Whether a subgroup operation is instead among the whole workgroup, as a kernel's may be.
+    pub(crate) spans_workgroup: bool,
 }
 
 impl Step {

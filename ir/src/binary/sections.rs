@@ -200,7 +200,7 @@ impl Decoder<'_> {
 
     fn declarations(&mut self) -> Result<()> {
         *self.module.environment_mut() = self.read()?;
-self.module.types_mut().has_narrow_pointers = self.module.environment().has_narrow_pointers;
+        self.module.types_mut().has_narrow_pointers = self.module.environment().has_narrow_pointers;
         *self.module.properties_mut() = self.read()?;
         for _ in 0..self.input.count()? {
             let (name, target): (Name, _) = (self.read()?, self.read()?);

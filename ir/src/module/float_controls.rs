@@ -32,8 +32,10 @@ impl FloatControls {
     pub fn of(module: &Module, entry: &EntryPoint) -> Self {
         // Once one format has default permissions, the others have none. OpenCL gives none either.
         let has_default = entry.modes.iter().any(|mode| mode.kind == ExecutionModeKind::FPFastMathDefault);
-        let mut controls =
-            Self([if has_default || module.is_kernel() { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()]);
+        let mut controls = Self(
+            [if has_default || module.is_kernel() { Flags::EXACT } else { Flags::empty() };
+                FloatFormat::ALL.len()],
+        );
         entry.modes.iter().for_each(|mode| _ = controls.apply(module, mode));
         controls
     }
@@ -66,11 +68,9 @@ impl FloatControls {
 
     /// The controls that hold for all of the module's entry points at once, and so at module level.
     pub fn of_module(module: &Module) -> Self {
-        module
-            .entry_points()
-            .iter()
-            .map(|entry| Self::of(module, entry))
-            .reduce(Self::meet).unwrap_or(Self([if module.is_kernel() { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()]))
+        module.entry_points().iter().map(|entry| Self::of(module, entry)).reduce(Self::meet).unwrap_or(Self(
+            [if module.is_kernel() { Flags::EXACT } else { Flags::empty() }; FloatFormat::ALL.len()],
+        ))
     }
 
     /// The controls that hold in each function, under every entry point that reaches it.

@@ -12,7 +12,7 @@ pub(super) const STAGES: &[(&str, Stage)] = &[
     ("geometry", Stage::Geometry),
     ("fragment", Stage::Fragment),
     ("compute", Stage::GLCompute),
-("kernel", Stage::Kernel),
+    ("kernel", Stage::Kernel),
     ("task", Stage::TaskEXT),
     ("mesh", Stage::MeshEXT),
     ("ray_generation", Stage::RayGenerationKHR),

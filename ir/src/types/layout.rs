@@ -6,9 +6,11 @@ use super::{Extent, TypeKind, Types};
 use crate::Type;
 
 impl Types {
-/// The width of a pointer in memory: 64, or 32 in some kernels.
-#[inline]
-pub fn pointer_bits(&self) -> u32 { if self.has_narrow_pointers { 32 } else { 64 } }
+    /// The width of a pointer in memory: 64, or 32 in some kernels.
+    #[inline]
+    pub fn pointer_bits(&self) -> u32 {
+        if self.has_narrow_pointers { 32 } else { 64 }
+    }
 
     /// The bytes that a scalar, a vector's lane or a device address takes in memory.
     ///

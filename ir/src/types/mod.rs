@@ -142,7 +142,7 @@ pub struct Types {
     opaques: Vec<OpaqueType>,
     interned_opaques: FxHashMap<OpaqueType, Type>,
     aliases: Vec<(Name, Type)>,
-pub(crate) has_narrow_pointers: bool,
+    pub(crate) has_narrow_pointers: bool,
 }
 
 impl Default for Types {
@@ -155,7 +155,7 @@ impl Default for Types {
             opaques: Vec::new(),
             interned_opaques: FxHashMap::default(),
             aliases: Vec::new(),
-has_narrow_pointers: false,
+            has_narrow_pointers: false,
         };
         types.entries.extend_from_slice(PREDEFINED);
         types
@@ -164,8 +164,9 @@ has_narrow_pointers: false,
 
 impl crate::Reusable for Types {
     fn reset(&mut self) {
-        let Self { entries, interned, structs, opaques, interned_opaques, aliases, has_narrow_pointers } = self;
-*has_narrow_pointers = false;
+        let Self { entries, interned, structs, opaques, interned_opaques, aliases, has_narrow_pointers } =
+            self;
+        *has_narrow_pointers = false;
         entries.truncate(PREDEFINED.len());
         interned.reset();
         structs.clear();

@@ -6,7 +6,7 @@ use crate::{Value, Variable, limits};
 
 pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Error> {
     ensure!(module.is_kernel() || module.types().pointer_bits() == 64, "only kernels have 32-bit pointers");
-let locals =
+    let locals =
         module.functions().into_iter().flat_map(|function| module[function].locals().iter().copied());
     for variable in module.variables().map(|(variable, _)| variable).chain(locals) {
         let data = &module[variable];
@@ -167,9 +167,9 @@ pub(super) fn check_type(module: &Module, ty: Type) -> Result<(), Error> {
         }
         TypeKind::Pointer(pointer) => ensure!(!pointer.modes.is_empty(), "a pointer needs a mode"),
         TypeKind::Image(image) => {
-let is_open = module.is_kernel() && image.texel == Type::VOID;
-ensure!(is_open || types.is_scalar(image.texel), "an image's texels are scalars");
-}
+            let is_open = module.is_kernel() && image.texel == Type::VOID;
+            ensure!(is_open || types.is_scalar(image.texel), "an image's texels are scalars");
+        }
         TypeKind::SampledImage(image) => {
             ensure!(matches!(types.kind(image), TypeKind::Image(_)), "a sampled image holds an image");
         }
@@ -185,7 +185,7 @@ pub(super) fn check_variable(module: &Module, variable: Variable) -> Result<(), 
     let (types, data) = (module.types(), &module[variable]);
     let mode = data.mode;
     let has_variables = mode != Mode::Image && (mode != Mode::Global || module.is_kernel());
-ensure!(has_variables, "{mode} memory has no variables");
+    ensure!(has_variables, "{mode} memory has no variables");
     check_extent(module, data.offset)?;
     super::linkage::check_variable(module, data)?;
     let is_own_memory = matches!(mode, Mode::Function | Mode::Private | Mode::Shared | Mode::Constant);
@@ -202,13 +202,13 @@ ensure!(has_variables, "{mode} memory has no variables");
             "{mode} memory is laid out, and this is not"
         );
     } else if module.is_kernel() {
-check_value_type(types, types.bare(data.ty))?;
-} else if matches!(mode, Mode::Function | Mode::Private | Mode::Constant) {
+        check_value_type(types, types.bare(data.ty))?;
+    } else if matches!(mode, Mode::Function | Mode::Private | Mode::Constant) {
         check_value_type(types, data.ty)?;
     }
     // A kernel's constants may hold addresses, or come from another module.
-let has_contents = module.is_kernel() ||
-        data.initializer.is_some_and(|it| module.has_value(it) && module.constant(it).is_some());
+    let has_contents = module.is_kernel()
+        || data.initializer.is_some_and(|it| module.has_value(it) && module.constant(it).is_some());
     ensure!(
         mode != Mode::Constant || has_contents || data.is_imported(),
         "a constant variable has a constant as its initializer"
@@ -226,10 +226,16 @@ pub(super) fn check_entry_point(module: &Module, entry: &EntryPoint) -> Result<(
     let function = &module[entry.function];
     ensure!(!function.is_imported(), "an entry point cannot be imported");
     let is_kernel = entry.stage == crate::Stage::Kernel;
-ensure!(is_kernel == module.is_kernel(), "kernels, and no other entry points, go with the OpenCL memory model");
-let takes_nothing = module.parameters(function.body()).is_empty();
-ensure!(function.return_type == Type::VOID || !is_kernel, "a kernel returns nothing");
-ensure!(is_kernel || function.return_type == Type::VOID && takes_nothing, "an entry point takes and returns nothing");
+    ensure!(
+        is_kernel == module.is_kernel(),
+        "kernels, and no other entry points, go with the OpenCL memory model"
+    );
+    let takes_nothing = module.parameters(function.body()).is_empty();
+    ensure!(function.return_type == Type::VOID || !is_kernel, "a kernel returns nothing");
+    ensure!(
+        is_kernel || function.return_type == Type::VOID && takes_nothing,
+        "an entry point takes and returns nothing"
+    );
     let is_global =
         |&variable: &Variable| module.has_variable(variable) && module[variable].mode != Mode::Function;
     ensure!(entry.interface.iter().all(is_global), "an interface lists module-level variables");

@@ -13,8 +13,8 @@ pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
         // The initializers of a kernel's variables may hold addresses.
-let is_address = module.is_kernel() && (op.is_deref() || op == Op::PtrToInt);
-let fits = is_pure && (is_on_values(op) || is_address) && !results.is_empty();
+        let is_address = module.is_kernel() && (op.is_deref() || op == Op::PtrToInt);
+        let fits = is_pure && (is_on_values(op) || is_address) && !results.is_empty();
         ensure!(fits, "only pure operations on values may stand at module level");
     }
     if let Op::SpecConstant(_) = op {

@@ -42,7 +42,10 @@ pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
             match types.as_pointer(source) {
                 Some(source) => ensure!(source.modes.intersects(modes), "a cast must keep one of its modes"),
                 None => {
-                    ensure!(has_address(module, modes) && is_address(types, source), "it needs a device address")
+                    ensure!(
+                        has_address(module, modes) && is_address(types, source),
+                        "it needs a device address"
+                    )
                 }
             }
         }
@@ -113,7 +116,8 @@ fn check_child(parent: Pointer, child: Pointer, pointee: Option<Type>) -> Result
 }
 
 fn check_stride(module: &Module, pointer: Pointer) -> Result<(), Error> {
-    let needs_stride = module.is_kernel() || pointer.modes.intersects(Modes::EXTERNAL | module.properties().laid_out);
+    let needs_stride =
+        module.is_kernel() || pointer.modes.intersects(Modes::EXTERNAL | module.properties().laid_out);
     ensure!(
         pointer.stride.is_some() || !needs_stride,
         "stepping a pointer into laid-out memory needs a stride"
@@ -140,7 +144,9 @@ fn check_writable(modes: Modes) -> Result<(), Error> {
     Ok(())
 }
 
-fn has_address(module: &Module, modes: Modes) -> bool { modes.has(Mode::Global) || module.is_kernel() }
+fn has_address(module: &Module, modes: Modes) -> bool {
+    modes.has(Mode::Global) || module.is_kernel()
+}
 
 fn is_address(types: &Types, ty: Type) -> bool {
     types.is_int(ty) && (types.is_scalar(ty) || (types.lanes(ty), types.bits(ty)) == (2, 32))

@@ -89,8 +89,11 @@ pub(super) fn mark(module: &mut Module) -> Box<Marks> {
     marks.values.reserve(module.value_count());
     let mut marker = Marker { module, marks: &mut marks, last_construct: None, loop_depth: 0 };
     // What a module-level pointer leads to can be read without being named.
-module.insts(module.globals()).filter_map(|inst| module.op(inst).variable()).for_each(|it| marker.mark_variable(it));
-for function in module.iter_functions() {
+    module
+        .insts(module.globals())
+        .filter_map(|inst| module.op(inst).variable())
+        .for_each(|it| marker.mark_variable(it));
+    for function in module.iter_functions() {
         let body = module[function].body();
         if is_optimizable(module, function) {
             let plain_return = module

@@ -164,7 +164,8 @@ impl Rewriter<'_> {
     }
 
     fn ty(&self, node: u32) -> Type {
-        self.module.types().bare(self.accesses.nodes[node as usize].ty) }
+        self.module.types().bare(self.accesses.nodes[node as usize].ty)
+    }
 
     /// The precision of the values that stand for a node.
     fn precision(&self, node: u32) -> Flags {
@@ -229,7 +230,7 @@ impl Rewriter<'_> {
                 let parts: Values =
                     node.children.clone().map(|child| self.read(at, Pointee::Node(child))).collect();
                 let ty = self.module.types().bare(node.ty);
-Builder::before(self.module, at).construct(ty, &parts)
+                Builder::before(self.module, at).construct(ty, &parts)
             }
             _ => {
                 let pointer = self.pointer_to(pointee.node(), at);

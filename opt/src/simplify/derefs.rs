@@ -98,9 +98,15 @@ impl Simplifier<'_> {
     fn ptr_as_array(&mut self, current: &CurrentInst) -> Option<Rewrite> {
         let (module, types) = (&*self.module, self.module.types());
         let (parent, distance) = (current.operands[0], current.operands[1]);
-        if module.as_signed(distance) == Some(0) && let Some(same) = [parent, self.without_cast(parent, false)].into_iter().find(|&it| module.type_of(it) == current.ty) { return Some(Rewrite::Value(same)); }
+        if module.as_signed(distance) == Some(0)
+            && let Some(same) = [parent, self.without_cast(parent, false)]
+                .into_iter()
+                .find(|&it| module.type_of(it) == current.ty)
+        {
+            return Some(Rewrite::Value(same));
+        }
         let pointer = module.pointer_of(parent)?;
-let is_address = pointer.modes.intersects(Modes::GLOBAL) || module.is_kernel();
+        let is_address = pointer.modes.intersects(Modes::GLOBAL) || module.is_kernel();
         let (step, op) = self.producer(self.without_cast(parent, false))?;
         let base = Some(op).filter(|op| op.is_deref_step()).map(|_| module.operand(step, 0))?;
         let base_pointer = module.pointer_of(base)?;

@@ -93,7 +93,8 @@ impl Simplifier<'_> {
         if location.modes() == Modes::INPUT && ty == Type::U32 && self.fold_built_in(load) {
             return;
         }
-        if (Modes::PRIVATE | Modes::CONSTANT).contains(location.modes()) && access.is_plain()
+        if (Modes::PRIVATE | Modes::CONSTANT).contains(location.modes())
+            && access.is_plain()
             && let Some(value) = self.read_table(load)
         {
             return self.replace(load, value);

@@ -69,8 +69,8 @@ impl ModRefSummaries {
                     operands.iter().map(|&operand| module.types().held_pointers(module.type_of(operand)));
                 let hidden = Modes::FUNCTION - passed.collect() - module.properties().laid_out;
                 // A kernel can hand on a local's address through memory, or as an integer.
-let hidden = if module.is_kernel() { Modes::empty() } else { hidden };
-let ModRef { reads, writes } = self.functions[callee];
+                let hidden = if module.is_kernel() { Modes::empty() } else { hidden };
+                let ModRef { reads, writes } = self.functions[callee];
                 ModRef { reads: reads - hidden, writes: writes - hidden }
             }
             // GLSL's `barrier()` orders shared memory, and older compilers left that out of its semantics.

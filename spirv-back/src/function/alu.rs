@@ -146,7 +146,8 @@ impl Writer<'_> {
 
     pub(crate) fn integer_as(&mut self, value: Value, signed: bool) -> Result<Id> {
         let ty = self.module.type_of(value);
-        if self.module.types().is_signed(ty) == signed || self.module.is_kernel() { return self.value(value);
+        if self.module.types().is_signed(ty) == signed || self.module.is_kernel() {
+            return self.value(value);
         }
         if let (Type::I32 | Type::U32, Some(bits)) = (ty, self.module.as_bits(value)) {
             return self.scalar(if signed { Type::I32 } else { Type::U32 }, bits);

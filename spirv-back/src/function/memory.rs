@@ -124,7 +124,11 @@ impl Writer<'_> {
         }
         if states_alignment {
             // A member of a kernel's packed struct is aligned only as its access states.
-let scalars = if self.module.is_kernel() { 1 } else { self.scalar_alignment(self.pointer_type_of(pointer)?.pointee) };
+            let scalars = if self.module.is_kernel() {
+                1
+            } else {
+                self.scalar_alignment(self.pointer_type_of(pointer)?.pointee)
+            };
             words.push(access.alignment.bytes().max(scalars));
         }
         if qualifiers.intersects(Qualifiers::MAKE_AVAILABLE | Qualifiers::MAKE_VISIBLE) {
@@ -141,7 +145,8 @@ let scalars = if self.module.is_kernel() { 1 } else { self.scalar_alignment(self
     #[inline(always)]
     fn must_state_alignment(&self, pointer: Value) -> bool {
         let types = self.module.types();
-        types.held_pointers(self.module.type_of(pointer)) == Modes::GLOBAL || self.module.is_kernel()
+        types.held_pointers(self.module.type_of(pointer)) == Modes::GLOBAL
+            || self.module.is_kernel()
             || self.lookahead.has_intrinsics && self.is_raw_chain(pointer)
     }
 

@@ -91,8 +91,10 @@ impl Writer<'_> {
     #[inline(never)]
     pub(super) fn deref_variable(&mut self, inst: InstView, variable: Variable) -> Result<()> {
         let (result, id) = (inst.result(), self.variables[variable]);
-        if self.at_module_level { self.declare_early(variable)?; }
-self.references.variable(variable);
+        if self.at_module_level {
+            self.declare_early(variable)?;
+        }
+        self.references.variable(variable);
         let (wanted, declared) = (self.pointer_type_of(result)?, self.declared_pointer(variable));
         if (wanted.pointee, wanted.stride) == (declared.pointee, declared.stride) {
             self.ids[result] = id;
@@ -130,7 +132,9 @@ self.references.variable(variable);
             flags &= parent_flags | !Flags::IN_BOUNDS;
         };
         let ((mut id, held), mut parent) = (self.pointer(base)?, self.pointer_type_of(base)?);
-        if steps_base && module.is_kernel() { self.check_c_stride(parent.pointee, parent.stride.map(Into::into))?; } else if steps_base {
+        if steps_base && module.is_kernel() {
+            self.check_c_stride(parent.pointee, parent.stride.map(Into::into))?;
+        } else if steps_base {
             parent = self.with_nominal_stride(parent);
         }
         let is_typed = held.pointee == parent.pointee;
@@ -143,9 +147,11 @@ self.references.variable(variable);
         }
         operands.push(id);
         let opcode = match chain_opcode(is_typed, steps_base, flags.contains(Flags::IN_BOUNDS)) {
-Opcode::PtrAccessChain if module.is_kernel() && flags.contains(Flags::IN_BOUNDS) => Opcode::InBoundsPtrAccessChain,
-opcode => opcode,
-};
+            Opcode::PtrAccessChain if module.is_kernel() && flags.contains(Flags::IN_BOUNDS) => {
+                Opcode::InBoundsPtrAccessChain
+            }
+            opcode => opcode,
+        };
         let id = if is_typed {
             operands.reverse();
             let id = self.emit_typed(opcode, module.type_of(result), &operands)?;
@@ -176,7 +182,9 @@ opcode => opcode,
     fn index(&mut self, index: Value) -> Result<Id> {
         let id = self.value(index)?;
         match self.module.as_signed(index) {
-            Some(..0) if !self.module.is_kernel() => self.emit_typed(Opcode::CopyObject, self.module.type_of(index), &[id]),
+            Some(..0) if !self.module.is_kernel() => {
+                self.emit_typed(Opcode::CopyObject, self.module.type_of(index), &[id])
+            }
             _ => Ok(id),
         }
     }
@@ -208,7 +216,9 @@ opcode => opcode,
             return self.define(inst, id);
         }
         let (id, held) = self.pointer(source)?;
-if module.is_kernel() { self.ids[result] = self.kernel_cast(id, held, to)?; } else if held.modes != to.modes {
+        if module.is_kernel() {
+            self.ids[result] = self.kernel_cast(id, held, to)?;
+        } else if held.modes != to.modes {
             return Err(Error::unsupported("a cast to other modes in SPIR-V"));
         } else if (held.pointee, held.stride) == (to.pointee, to.stride) {
             self.ids[result] = id;
@@ -259,7 +269,10 @@ if module.is_kernel() { self.ids[result] = self.kernel_cast(id, held, to)?; } el
 
     pub(super) fn compare_pointers(&mut self, inst: InstView) -> Result<()> {
         let (op, operands) = (*inst.op(), inst.operands());
-        if self.module.is_kernel() { let id = self.compare_addresses(inst)?; return self.define(inst, id); } else if self.module.modes_of(operands[0]) != Modes::GLOBAL {
+        if self.module.is_kernel() {
+            let id = self.compare_addresses(inst)?;
+            return self.define(inst, id);
+        } else if self.module.modes_of(operands[0]) != Modes::GLOBAL {
             return self.plain(inst, if op == Op::PtrEqual { Opcode::PtrEqual } else { Opcode::PtrDiff });
         } else if op == Op::PtrDiff {
             return Err(Error::unsupported(

@@ -106,7 +106,8 @@ impl Writer<'_> {
             return Ok(id);
         }
         // A logical pointer cannot be undefined in SPIR-V, and null is one of the values that it may take.
-        let is_logical = !Modes::GLOBAL.contains(self.module.types().held_pointers(ty)) && !self.module.is_kernel();
+        let is_logical =
+            !Modes::GLOBAL.contains(self.module.types().held_pointers(ty)) && !self.module.is_kernel();
         let id =
             self.declare_constant(if is_logical { Opcode::ConstantNull } else { Opcode::Undef }, ty, &[])?;
         self.declared.undefined.insert(ty, id);
@@ -131,7 +132,9 @@ impl Writer<'_> {
         match opcode {
             CompositeConstruct => self.declarations.add_list(SpecConstantComposite, [ty, id], operands),
             _ if opcode.is_constant() => self.declarations.add_list(opcode, [ty, id], operands),
-            _ if is_spec_constant_op(opcode, self.module.environment().version) || self.module.is_kernel() && crate::kernel::is_spec_constant_op(opcode) => {
+            _ if is_spec_constant_op(opcode, self.module.environment().version)
+                || self.module.is_kernel() && crate::kernel::is_spec_constant_op(opcode) =>
+            {
                 self.declarations.add_list(SpecConstantOp, [ty, id, opcode as u32], operands);
             }
             _ => return Err(Error::unsupported(format!("Op{opcode:?} on specialization constants"))),

@@ -139,8 +139,11 @@ impl Writer<'_> {
             }
         };
         entry.interface.iter().copied().for_each(&mut list);
-// An initializer may lead to these.
-self.module.insts(self.module.globals()).filter_map(|inst| self.module.op(inst).variable()).for_each(&mut list);
+        // An initializer may lead to these.
+        self.module
+            .insts(self.module.globals())
+            .filter_map(|inst| self.module.op(inst).variable())
+            .for_each(&mut list);
         let is_new = |callee| std::mem::replace(&mut reached.functions[callee], number) != number;
         self.references.for_each_variable(entry.function, is_new, list);
         ids

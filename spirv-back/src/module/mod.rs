@@ -96,10 +96,16 @@ impl Writer<'_> {
                 spirv::MemoryModel::Vulkan
             }
             MemoryModel::OpenCl => spirv::MemoryModel::OpenCL,
-_ => spirv::MemoryModel::GLSL450,
+            _ => spirv::MemoryModel::GLSL450,
         };
         let has_addresses = self.requirements.declares(Capability::PhysicalStorageBufferAddresses);
-        let addressing = if self.module.is_kernel() { self.kernel_addressing() } else if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+        let addressing = if self.module.is_kernel() {
+            self.kernel_addressing()
+        } else if has_addresses {
+            AddressingModel::PhysicalStorageBuffer64
+        } else {
+            AddressingModel::Logical
+        };
         let bound = self.fresh_id();
         if bound > LARGEST_BOUND {
             return Err(Error::unsupported(format!(

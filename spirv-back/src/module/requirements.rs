@@ -22,9 +22,13 @@ pub(crate) struct Requirements<'m> {
 impl<'m> Requirements<'m> {
     pub(crate) fn new(environment: &'m Environment) -> Self {
         let (mut added_capabilities, added_extensions) = (Vec::new(), Vec::new());
-if environment.memory_model == tepui_ir::MemoryModel::OpenCl {
-added_capabilities.extend([Capability::Addresses, Capability::Kernel].into_iter().filter(|&it| !environment.enables(it)));
-}
+        if environment.memory_model == tepui_ir::MemoryModel::OpenCl {
+            added_capabilities.extend(
+                [Capability::Addresses, Capability::Kernel]
+                    .into_iter()
+                    .filter(|&it| !environment.enables(it)),
+            );
+        }
         Self { environment, added_capabilities, added_extensions, sets: SmallVec::new() }
     }
 
@@ -34,9 +38,11 @@ added_capabilities.extend([Capability::Addresses, Capability::Kernel].into_iter(
             || self.added_capabilities.iter().any(|added| added.enables(capability))
     }
 
-    fn is_for_kernels(&self) -> bool { self.environment.memory_model == tepui_ir::MemoryModel::OpenCl }
+    fn is_for_kernels(&self) -> bool {
+        self.environment.memory_model == tepui_ir::MemoryModel::OpenCl
+    }
 
-pub(crate) fn capability(&mut self, capability: Capability) {
+    pub(crate) fn capability(&mut self, capability: Capability) {
         self.one_of(&[capability]);
     }
 
@@ -96,8 +102,10 @@ pub(crate) fn capability(&mut self, capability: Capability) {
     }
 
     pub(super) fn write(&mut self, section: &mut Section) {
-        if !self.is_for_kernels() { self.capability(Capability::Shader); }
-for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
+        if !self.is_for_kernels() {
+            self.capability(Capability::Shader);
+        }
+        for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
             section.add(Opcode::Capability, [capability.0]);
         }
         for name in self

@@ -47,7 +47,9 @@ impl Structs {
         let lays_out_shared = module.environment().enables(Capability::WorkgroupMemoryExplicitLayoutKHR);
         self.bare_modes = Modes::FUNCTION | Modes::PRIVATE;
         self.bare_modes.set(Modes::SHARED, !lays_out_shared);
-if module.is_kernel() { self.bare_modes = Modes::empty(); }
+        if module.is_kernel() {
+            self.bare_modes = Modes::empty();
+        }
         self.has_buffer_blocks = !has_storage_buffer_class(module) && self.find_buffer_blocks(module);
     }
 
@@ -74,7 +76,9 @@ const STORAGE_BUFFER_EXTENSION: &str = "SPV_KHR_storage_buffer_storage_class";
 
 impl Writer<'_> {
     pub(crate) fn storage_class(&mut self, modes: Modes) -> Result<u32> {
-if self.module.is_kernel() { return self.kernel_storage_class(modes); }
+        if self.module.is_kernel() {
+            return self.kernel_storage_class(modes);
+        }
         let class = match modes.single() {
             Some(Mode::Ssbo) if self.declared.structs.has_buffer_blocks => Some(StorageClass::Uniform),
             mode => mode.and_then(enumerants::storage_class),
@@ -106,8 +110,9 @@ if self.module.is_kernel() { return self.kernel_storage_class(modes); }
             .stride
             .filter(|_| !self.declared.structs.bare_modes.contains(pointer.modes) && !self.module.is_kernel())
             .map(Extent::Fixed);
-        let has_void_pointers = self.module.is_kernel() && !self.requirements.declares(Capability::UntypedPointersKHR);
-if pointee == Type::VOID && !has_void_pointers {
+        let has_void_pointers =
+            self.module.is_kernel() && !self.requirements.declares(Capability::UntypedPointersKHR);
+        if pointee == Type::VOID && !has_void_pointers {
             self.requirements.capability(Capability::UntypedPointersKHR);
             return self.intern_with_stride(Opcode::TypeUntypedPointerKHR, &[class], stride);
         }
@@ -116,7 +121,8 @@ if pointee == Type::VOID && !has_void_pointers {
         let is_pending =
             self.declared.types[pointee] == 0 || self.declared.structs.unfinished[pointee].is_some();
         // Validation allows no cast to a pointer to types that may only be stored, unless it is declared forward.
-        let goes_forward = (pointer.modes == Modes::GLOBAL || self.module.is_kernel()) && self.module.types().as_struct(pointee).is_some()
+        let goes_forward = (pointer.modes == Modes::GLOBAL || self.module.is_kernel())
+            && self.module.types().as_struct(pointee).is_some()
             && ((is_in_struct && is_pending) || StorageOnlyTypes::of(self.module.environment()).any());
         if !goes_forward {
             let pointee = self.finished_type(pointee)?;
@@ -152,13 +158,13 @@ if pointee == Type::VOID && !has_void_pointers {
     pub(super) fn struct_type(&mut self, ty: Type) -> Result<Id> {
         let Some(definition) = self.module.types().as_struct(ty) else { return self.type_id(ty) };
         if self.module.is_kernel() {
-// With no offsets written, values and memory can have one type.
-match self.module.types().stripped_from(ty) {
-Some(laid_out) => return self.finished_type(laid_out),
-None => self.check_c_offsets(ty, definition)?,
-}
-}
-let id = self.name_struct(ty);
+            // With no offsets written, values and memory can have one type.
+            match self.module.types().stripped_from(ty) {
+                Some(laid_out) => return self.finished_type(laid_out),
+                None => self.check_c_offsets(ty, definition)?,
+            }
+        }
+        let id = self.name_struct(ty);
         self.declared.structs.unfinished[ty] = Some(Unfinished::Open);
         self.declared.structs.open_structs += 1;
         let mut members = Words::new();
@@ -189,7 +195,7 @@ let id = self.name_struct(ty);
     fn finish_forward_pointers(&mut self) -> Result<()> {
         while let Some((id, pointer)) = self.declared.structs.forwarded.pop() {
             let operands = [self.storage_class(pointer.modes)?, self.finished_type(pointer.pointee)?];
-let pointer = pointer.with_stride(pointer.stride.filter(|_| !self.module.is_kernel()));
+            let pointer = pointer.with_stride(pointer.stride.filter(|_| !self.module.is_kernel()));
             self.declare_with_stride(id, Opcode::TypePointer, &operands, pointer.stride.map(Extent::Fixed))?;
         }
         Ok(())

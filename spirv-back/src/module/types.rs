@@ -186,7 +186,7 @@ impl Writer<'_> {
                 Capability::StorageBuffer16BitAccess,
                 Capability::StoragePushConstant16,
                 Capability::StorageInputOutput16,
-if arithmetic == Capability::Float16 { Capability::Float16Buffer } else { arithmetic },
+                if arithmetic == Capability::Float16 { Capability::Float16Buffer } else { arithmetic },
                 Capability::WorkgroupMemoryExplicitLayout16BitAccessKHR,
             ]);
         }
@@ -196,14 +196,20 @@ if arithmetic == Capability::Float16 { Capability::Float16Buffer } else { arithm
         if lanes <= 4 {
             return Ok(self.intern(Opcode::TypeVector, &[element, lanes]));
         }
-        if self.module.is_kernel() { return self.long_kernel_vector(element, lanes); }
-let lanes = self.uint(lanes)?;
+        if self.module.is_kernel() {
+            return self.long_kernel_vector(element, lanes);
+        }
+        let lanes = self.uint(lanes)?;
         Ok(self.intern(Opcode::TypeVectorIdEXT, &[element, lanes]))
     }
 
     fn array_type(&mut self, element: Type, length: Option<Extent>, stride: Option<Extent>) -> Result<Id> {
-        let stride = if self.module.is_kernel() { self.check_c_stride(element, stride).map(|()| None)? } else { stride };
-let element = self.type_id(element)?;
+        let stride = if self.module.is_kernel() {
+            self.check_c_stride(element, stride).map(|()| None)?
+        } else {
+            stride
+        };
+        let element = self.type_id(element)?;
         let length = match length {
             None => return self.intern_with_stride(Opcode::TypeRuntimeArray, &[element], stride),
             Some(Extent::Fixed(length)) => self.uint(length)?,
@@ -224,8 +230,10 @@ let element = self.type_id(element)?;
             if image.usage == ImageUsage::Sampled { 1 } else { 2 },
             image.format.0,
         ];
-        if self.module.is_kernel() { return Ok(self.kernel_image_type(image, operands)); }
-Ok(self.intern(Opcode::TypeImage, &operands))
+        if self.module.is_kernel() {
+            return Ok(self.kernel_image_type(image, operands));
+        }
+        Ok(self.intern(Opcode::TypeImage, &operands))
     }
 
     fn opaque_type(&mut self, opaque: &OpaqueType) -> Result<Id> {

@@ -16,12 +16,19 @@ impl Writer<'_> {
     }
 
     pub(super) fn declare_variables(&mut self) -> Result<()> {
-        self.module.variables().try_for_each(|(variable, _)| if self.is_declared_early[variable] { Ok(()) } else { self.variable(variable) }) }
+        self.module.variables().try_for_each(|(variable, _)| {
+            if self.is_declared_early[variable] { Ok(()) } else { self.variable(variable) }
+        })
+    }
 
-/// Declares a variable whose address a module-level instruction takes.
-pub(crate) fn declare_early(&mut self, variable: Variable) -> Result<()> {
-if std::mem::replace(&mut self.is_declared_early[variable], true) { Ok(()) } else { self.variable(variable) }
-}
+    /// Declares a variable whose address a module-level instruction takes.
+    pub(crate) fn declare_early(&mut self, variable: Variable) -> Result<()> {
+        if std::mem::replace(&mut self.is_declared_early[variable], true) {
+            Ok(())
+        } else {
+            self.variable(variable)
+        }
+    }
 
     pub(crate) fn declare_local(&mut self, local: Variable) -> Result<()> {
         self.variables[local] = self.fresh_id();

@@ -30,7 +30,11 @@ pub fn legalize_for_spirv(module: &mut Module) -> Result<Progress, Error> {
 /// Legalizes the module and returns its [`Lookahead`]. For a module that is legal already, one walk does both.
 pub(super) fn legalize_and_look_ahead(module: &mut Module) -> Result<(Progress, Box<Lookahead>), Error> {
     let is_held_to_widths = states_its_needs(module.environment());
-    let mut progress = if is_held_to_widths || module.is_kernel() { Progress::Unchanged } else { meet_restrictions(module)? };
+    let mut progress = if is_held_to_widths || module.is_kernel() {
+        Progress::Unchanged
+    } else {
+        meet_restrictions(module)?
+    };
     let device = Device::of(module, is_held_to_widths);
     let mut lookahead = Lookahead::of(module);
     let has_widths = || module.views_in_any_order().all(|inst| device.has_widths_of(module, inst));
@@ -59,7 +63,13 @@ impl Device {
             features.set(Features::WIDEN_INT16, !has(C::Int16));
             features.set(Features::SPLIT_INT64_MEMORY, !has(C::Int64));
         }
-        let max_lanes = if has(C::LongVectorEXT) { limits::VECTOR_LANES } else if module.is_kernel() { 16 } else { 4 };
+        let max_lanes = if has(C::LongVectorEXT) {
+            limits::VECTOR_LANES
+        } else if module.is_kernel() {
+            16
+        } else {
+            4
+        };
         Self { features, max_lanes }
     }
 
@@ -175,7 +185,7 @@ pub(crate) fn has_alu(module: &Module, inst: InstView, op: AluOp) -> bool {
         AluOp::Bitcast => types.bits(from) > 1 && types.bits(inst.result_type()) > 1,
         AluOp::Any | AluOp::All | AluOp::Dot => types.is_vector(from),
         AluOp::BitCount if module.is_kernel() => true,
-_ => tepui_spirv::ops::has_alu(op, types.bits(from)),
+        _ => tepui_spirv::ops::has_alu(op, types.bits(from)),
     };
     has_opcode && !inst.has_implicit_splat()
 }

@@ -28,7 +28,7 @@ pub(crate) fn own_rounding(flags: Flags, implied: Flags) -> Option<Rounding> {
 /// Rounds by arithmetic where SPIR-V cannot state the rounding mode of a conversion to `f16`.
 pub fn expand_rounding_modes(module: &mut Module) -> Progress {
     // A kernel may state any mode on any conversion.
-if !module.may_have_flags(Flags::MODES) || module.is_kernel() {
+    if !module.may_have_flags(Flags::MODES) || module.is_kernel() {
         return Progress::Unchanged;
     }
     let (controls, uses, mut found) = (FloatControls::by_function(module), Uses::new(module), Vec::new());

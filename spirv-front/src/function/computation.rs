@@ -27,8 +27,10 @@ impl<'w> Reader<'w> {
     #[inline(never)]
     pub(crate) fn computation(&mut self, result: ResultId, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
-        if self.module.is_kernel() && self.kernel_computation(result, instruction)? { return Ok(()); }
-let plain = match instruction.opcode {
+        if self.module.is_kernel() && self.kernel_computation(result, instruction)? {
+            return Ok(());
+        }
+        let plain = match instruction.opcode {
             CompositeExtract => return self.extract(result, instruction),
             CompositeInsert => return self.insert(result, instruction),
             CompositeConstruct | CompositeConstructReplicateEXT => {

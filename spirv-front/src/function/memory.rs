@@ -20,7 +20,7 @@ pub(super) const ALIAS_SCOPES: MemoryAccess =
 pub(super) fn atomic_op(opcode: Opcode) -> Option<AtomicOp> {
     match opcode {
         Opcode::AtomicIIncrement => Some(AtomicOp::IAdd),
-Opcode::AtomicCompareExchangeWeak => Some(AtomicOp::CompareExchange),
+        Opcode::AtomicCompareExchangeWeak => Some(AtomicOp::CompareExchange),
         Opcode::AtomicIDecrement => Some(AtomicOp::ISub),
         _ => ops::atomic(opcode),
     }
@@ -52,31 +52,32 @@ impl<'w> Reader<'w> {
 
     /// The memory operands that end a load or a store. Most have none.
     #[inline(always)]
-    fn last_memory_operands(&mut self, instruction: Instruction, pointer: ValueInfo) -> Result<Access> { if instruction.rest.is_empty() && !self.module.is_kernel() {
+    fn last_memory_operands(&mut self, instruction: Instruction, pointer: ValueInfo) -> Result<Access> {
+        if instruction.rest.is_empty() && !self.module.is_kernel() {
             return Ok(Access::default());
         }
         let mut rest = instruction;
         let (access, _) = self.memory_operands(&mut rest)?;
         rest.finish()?;
-self.with_c_alignment(access, instruction, pointer)
+        self.with_c_alignment(access, instruction, pointer)
     }
 
     pub(super) fn copy_memory(&mut self, mut instruction: Instruction) -> Result<()> {
         let [target, source] = instruction.words()?;
         let (target, source) = (self.value_info(target)?, self.value_info(source)?);
         let mut stated = [instruction; 2];
-let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
+        let (mut writes, visible_scope) = self.memory_operands(&mut instruction)?;
         let mut reads = writes;
         if instruction.rest.is_empty() {
             reads.scope = visible_scope;
         } else {
             stated[1] = instruction;
-reads = self.memory_operands(&mut instruction)?.0;
+            reads = self.memory_operands(&mut instruction)?.0;
         }
         instruction.finish()?;
         writes = self.with_c_alignment(writes, stated[0], target)?;
-reads = self.with_c_alignment(reads, stated[1], source)?;
-writes.qualifiers -= Qualifiers::MAKE_VISIBLE;
+        reads = self.with_c_alignment(reads, stated[1], source)?;
+        writes.qualifiers -= Qualifiers::MAKE_VISIBLE;
         reads.qualifiers -= Qualifiers::MAKE_AVAILABLE;
 
         let pointees =

@@ -50,7 +50,9 @@ impl<'w> Reader<'w> {
         for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
         }
-if self.module.is_kernel() { self.copy_by_value_parameters(&scanned.parameters)?; }
+        if self.module.is_kernel() {
+            self.copy_by_value_parameters(&scanned.parameters)?;
+        }
         match self.flow.is_unstructured {
             true => self.read_graph(scanned.function, scanned.entry)?,
             false => self.read_body(scanned.entry)?,
@@ -95,9 +97,9 @@ if self.module.is_kernel() { self.copy_by_value_parameters(&scanned.parameters)?
                 Ok(())
             }
             Nop => Ok(()),
-// They only say that a local's contents are undefined, which nothing can rely on.
-LifetimeStart | LifetimeStop if self.module.is_kernel() => Ok(()),
-AtomicFlagClear if self.module.is_kernel() => self.atomic_flag(None, instruction),
+            // They only say that a local's contents are undefined, which nothing can rely on.
+            LifetimeStart | LifetimeStop if self.module.is_kernel() => Ok(()),
+            AtomicFlagClear if self.module.is_kernel() => self.atomic_flag(None, instruction),
             AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
                 self.ids.define(instruction.word()?, IdKind::Nothing).map(drop)
             }

@@ -19,14 +19,14 @@ impl Reader<'_> {
     #[inline(never)]
     pub(super) fn access_chain(&mut self, mut instruction: Instruction) -> Result<()> {
         let result = self.result_id(&mut instruction)?;
-self.chain(result, instruction)
-}
+        self.chain(result, instruction)
+    }
 
-/// Reads what follows the result id of an access chain.
-#[inline(always)]
-pub(crate) fn chain(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
-use Opcode::*;
-let opcode = instruction.opcode;
+    /// Reads what follows the result id of an access chain.
+    #[inline(always)]
+    pub(crate) fn chain(&mut self, result: ResultId, mut instruction: Instruction) -> Result<()> {
+        use Opcode::*;
+        let opcode = instruction.opcode;
         let is_typed =
             matches!(opcode, AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain);
         let steps_base = !matches!(
@@ -42,8 +42,9 @@ let opcode = instruction.opcode;
         let declared = self.pointer_type_of(result.ty)?;
         let mut pointer = self.pointer_type_of(self.module.type_of(info.value))?;
         if steps_base && self.module.is_kernel() {
-info.value = self.step_by_size(info.value, instruction.word()?, in_bounds)?;
-} else if steps_base { self.check_variable_pointer(self.module.type_of(info.value))?;
+            info.value = self.step_by_size(info.value, instruction.word()?, in_bounds)?;
+        } else if steps_base {
+            self.check_variable_pointer(self.module.type_of(info.value))?;
             info.value = self.without_ignored_stride(info.value)?;
             pointer = self.pointer_type_of(self.module.type_of(info.value))?;
             let index = self.value(instruction.word()?)?;

@@ -145,7 +145,9 @@ impl Reader<'_> {
             IdKind::Variable(variable, info) => {
                 let info = ValueInfo { value: self.deref_variable(variable, info)?, scope, ..info };
                 // Each function makes its own deref, whether or not an initializer has one.
-if scope != ScopeId::MODULE { self.ids.get_mut(id)?.kind = IdKind::Variable(variable, info); }
+                if scope != ScopeId::MODULE {
+                    self.ids.get_mut(id)?.kind = IdKind::Variable(variable, info);
+                }
                 Ok(info)
             }
             _ => Err(self.ids.is_not(id, "a value")),
@@ -154,11 +156,11 @@ if scope != ScopeId::MODULE { self.ids.get_mut(id)?.kind = IdKind::Variable(vari
 
     fn deref_variable(&mut self, variable: Variable, info: ValueInfo) -> Result<Value> {
         let Some(function) = self.flow.function else {
-return match self.module.is_kernel() {
-true => self.emit_value(Op::DerefVar(variable), &[], info.declared),
-false => Err(Error::unsupported("a constant computed from a variable")),
-};
-};
+            return match self.module.is_kernel() {
+                true => self.emit_value(Op::DerefVar(variable), &[], info.declared),
+                false => Err(Error::unsupported("a constant computed from a variable")),
+            };
+        };
         let data = &self.module[variable];
         // Locals are only ever added, so those of this function are no earlier than its first.
         let is_foreign = data.mode == tepui_ir::Mode::Function

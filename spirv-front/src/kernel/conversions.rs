@@ -20,11 +20,12 @@ use crate::reader::{Reader, ResultId};
 impl Reader<'_> {
     /// Returns false, and does nothing, if the conversion is a plain one.
     pub(super) fn conversion(&mut self, result: ResultId, instruction: Instruction) -> Result<bool> {
-        use {DecorationKind::{FPRoundingMode, SaturatedConversion}, Opcode::*};
+        use Opcode::*;
+        let (rounded, saturated) = (DecorationKind::FPRoundingMode, DecorationKind::SaturatedConversion);
         let opcode = instruction.opcode;
         let saturates = matches!(opcode, SatConvertSToU | SatConvertUToS)
-            || self.find_decoration(result.id, &[SaturatedConversion]).is_some();
-        let mode = self.find_decoration(result.id, &[FPRoundingMode]).map(|it| it.literal()).transpose()?;
+            || self.find_decoration(result.id, &[saturated]).is_some();
+        let mode = self.find_decoration(result.id, &[rounded]).map(|it| it.literal()).transpose()?;
         if !saturates && mode.is_none() {
             return Ok(false);
         }
@@ -35,11 +36,14 @@ impl Reader<'_> {
             Some(3) => Some(AluOp::Floor),
             Some(other) => return Err(Error::invalid(format!("there is no rounding mode {other}"))),
         };
-        self.drop_decorations(result.id, &[SaturatedConversion, FPRoundingMode])?;
+        self.drop_decorations(result.id, &[saturated, rounded])?;
         let [source] = instruction.last_words()?;
         let (x, to) = (self.value(source)?, result.ty);
         let (types, from) = (self.module.types(), self.module.type_of(x));
-        ensure!(types.is_int(to) && types.lanes(to) == types.lanes(from), "it gives an integer for each lane");
+        ensure!(
+            types.is_int(to) && types.lanes(to) == types.lanes(from),
+            "it gives an integer for each lane"
+        );
         let is_signed = matches!(opcode, ConvertFToS | SConvert | SatConvertUToS);
         if matches!(opcode, ConvertFToU | ConvertFToS) {
             self.float_type_of(x)?;
@@ -51,7 +55,8 @@ impl Reader<'_> {
             ensure!(types.is_int(from), "it takes integers");
             let takes_signed = matches!(opcode, SConvert | SatConvertSToU);
             self.expand(result, |b| {
-                let x = if saturates { clamp_integer(b, x, takes_signed, range(b, to, is_signed)) } else { x };
+                let x =
+                    if saturates { clamp_integer(b, x, takes_signed, range(b, to, is_signed)) } else { x };
                 b.typed(if takes_signed { AluOp::SConvert } else { AluOp::UConvert }, &[x], to)
             })?;
         }
@@ -86,7 +91,8 @@ fn cut_float(b: &mut Builder<'_>, x: Value, to: Type, is_signed: bool) -> Value 
 /// A NaN gives 0. The bounds are powers of two, so they are exact, or else infinite where every finite float fits.
 fn saturate_float(b: &mut Builder<'_>, x: Value, to: Type, is_signed: bool) -> Value {
     let (from, (least, most)) = (b.type_of(x), range(b, to, is_signed));
-    let [low, high, zero] = [least, most + 1, 0].map(|it| b.const_float(from, it as f64).expect("an IEEE float"));
+    let [low, high, zero] =
+        [least, most + 1, 0].map(|it| b.const_float(from, it as f64).expect("an IEEE float"));
     let safe = select_if(b, (AluOp::FGt, x, low), x, zero);
     let safe = select_if(b, (AluOp::FLt, x, high), safe, zero);
     let mut cut = cut_float(b, safe, to, is_signed);

@@ -10,8 +10,9 @@
 
 use rspirv::spirv::{MemoryAccess, Op as Opcode, StorageClass};
 use tepui_ir::{
-    Access, Alignment, AluOp, Atomic, AtomicOp, CLayout, Decoration, DecorationKind, Error, Flags, IntrinsicData, Mode,
-    Modes, Op, ParameterAttribute, Pointer, Semantics, StructType, Type, TypeKind, Value, Argument, Effects, PointerUse, Traits
+    Access, Alignment, AluOp, Argument, Atomic, AtomicOp, CLayout, Decoration, DecorationKind, Effects,
+    Error, Flags, IntrinsicData, Mode, Modes, Op, ParameterAttribute, Pointer, PointerUse, Semantics,
+    StructType, Traits, Type, TypeKind, Value,
 };
 use tepui_spirv::enumerants::KERNEL_CLASSES;
 use tepui_spirv::intrinsics::CORE_PREFIX;
@@ -28,11 +29,19 @@ impl<'w> Reader<'w> {
     pub(crate) fn place_members(&mut self, definition: &mut StructType) -> Result<()> {
         let mut offsets = Vec::new();
         self.layouts.place_members(self.module.types(), definition, |_, offset| offsets.push(offset))?;
-        definition.members.iter_mut().zip(offsets).for_each(|(member, offset)| member.offset = Some(offset.into()));
+        definition
+            .members
+            .iter_mut()
+            .zip(offsets)
+            .for_each(|(member, offset)| member.offset = Some(offset.into()));
         Ok(())
     }
 
-    pub(crate) fn kernel_pointer_type(&mut self, class: u32, mut instruction: Instruction) -> Result<TypeKind> {
+    pub(crate) fn kernel_pointer_type(
+        &mut self,
+        class: u32,
+        mut instruction: Instruction,
+    ) -> Result<TypeKind> {
         let is_typed = instruction.opcode == Opcode::TypePointer;
         let pointee = if is_typed { self.ids.ty(instruction.word()?)? } else { Type::VOID };
         let Some(&(modes, _)) = KERNEL_CLASSES.iter().find(|row| row.1 as u32 == class) else {
@@ -73,14 +82,20 @@ impl<'w> Reader<'w> {
     /// In a kernel, gives an access its pointee's alignment unless its memory `operands` state another.
     ///
     /// What a local's access states beyond that is dropped, since it would stop being true if the local were split.
-    pub(crate) fn with_c_alignment(&mut self, access: Access, operands: Instruction, pointer: ValueInfo) -> Result<Access> {
+    pub(crate) fn with_c_alignment(
+        &mut self,
+        access: Access,
+        operands: Instruction,
+        pointer: ValueInfo,
+    ) -> Result<Access> {
         let pointer = self.module.types().as_pointer(pointer.declared);
         let Some(pointer) = pointer.filter(|it| self.module.is_kernel() && it.pointee != Type::VOID) else {
             return Ok(access);
         };
         let natural = Alignment::new(self.c_layout(pointer.pointee)?.alignment, 0);
         let is_stated = operands.rest.first().is_some_and(|mask| mask & MemoryAccess::ALIGNED.bits() != 0);
-        let is_kept = is_stated && (!pointer.modes.has(Mode::Function) || access.alignment.bytes() < natural.bytes());
+        let is_kept =
+            is_stated && (!pointer.modes.has(Mode::Function) || access.alignment.bytes() < natural.bytes());
         Ok(if is_kept { access } else { access.aligned(natural) })
     }
 
@@ -115,10 +130,16 @@ impl<'w> Reader<'w> {
     /// attribute. The copy is of bytes, since the padding of a union's type holds data.
     pub(crate) fn copy_by_value_parameters(&mut self, parameters: &[ResultId]) -> Result<()> {
         for parameter in parameters {
-            let (info, pointer) = (self.value_info(parameter.id)?, self.module.types().as_pointer(parameter.ty));
+            let (info, pointer) =
+                (self.value_info(parameter.id)?, self.module.types().as_pointer(parameter.ty));
             let is_by_value = self.module.has_attribute(info.value, ParameterAttribute::ByValue);
-            let (Some(pointer), Some(function), true) = (pointer, self.flow.function, is_by_value) else { continue };
-            ensure!(pointer.modes == Modes::FUNCTION, "a parameter that is passed by value points to Function memory");
+            let (Some(pointer), Some(function), true) = (pointer, self.flow.function, is_by_value) else {
+                continue;
+            };
+            ensure!(
+                pointer.modes == Modes::FUNCTION,
+                "a parameter that is passed by value points to Function memory"
+            );
             let layout = self.c_layout(pointer.pointee)?;
             let local = self.module.add_local(function, "", pointer.pointee);
             let is_alignment = |it: &&Decoration| it.kind == DecorationKind::Alignment;
@@ -126,10 +147,15 @@ impl<'w> Reader<'w> {
             self.module[local].attributes.decorations.extend(alignment);
             let copy = self.emit_value(Op::DerefVar(local), &[], parameter.ty)?;
             if layout.size != 0 {
-                let mut row = IntrinsicData::new(format!("{CORE_PREFIX}CopyMemorySized"), 3, Effects::new(Traits::MAY_TRAP));
+                let mut row = IntrinsicData::new(
+                    format!("{CORE_PREFIX}CopyMemorySized"),
+                    3,
+                    Effects::new(Traits::MAY_TRAP),
+                );
                 row.arguments.extend([MemoryAccess::ALIGNED.bits(), layout.alignment].map(Argument::Literal));
                 row.pointers = vec![PointerUse::WRITE, PointerUse::READ];
-                let (op, size) = (Op::Intrinsic(self.module.declare_intrinsic(row)), self.module.const_u32(layout.size));
+                let (op, size) =
+                    (Op::Intrinsic(self.module.declare_intrinsic(row)), self.module.const_u32(layout.size));
                 self.emit(op, &[copy, info.value, size], &[])?;
             }
             self.ids.get_mut(parameter.id)?.kind = IdKind::Value(ValueInfo { value: copy, ..info });

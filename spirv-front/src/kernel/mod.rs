@@ -24,21 +24,30 @@ impl<'w> Reader<'w> {
 
     /// Reads an instruction that has a result. Returns false, and does nothing, if it is read as in a shader.
     #[cold]
-    pub(crate) fn kernel_computation(&mut self, result: ResultId, instruction: Instruction<'w>) -> Result<bool> {
+    pub(crate) fn kernel_computation(
+        &mut self,
+        result: ResultId,
+        instruction: Instruction<'w>,
+    ) -> Result<bool> {
         use Opcode::*;
         match instruction.opcode {
             // These come this way from an `OpSpecConstantOp`.
-            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => self.chain(result, instruction)?,
+            AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
+                self.chain(result, instruction)?
+            }
             PtrCastToGeneric | GenericCastToPtr => {
                 let [source] = instruction.last_words()?;
                 let source = self.value_info(source)?;
                 self.pointer_type_of(source.declared)?;
-                let cast = self.emit_value(Op::DerefCast(Alignment::default()), &[source.value], result.ty)?;
+                let cast =
+                    self.emit_value(Op::DerefCast(Alignment::default()), &[source.value], result.ty)?;
                 self.bind_with(result, cast, source.qualifiers)?;
             }
             PtrDiff => self.pointer_difference(result, instruction)?,
             AtomicFlagTestAndSet => self.atomic_flag(Some(result), instruction)?,
-            IsFinite | IsNormal | SignBitSet | LessOrGreater | Ordered | Unordered => self.relation(result, instruction)?,
+            IsFinite | IsNormal | SignBitSet | LessOrGreater | Ordered | Unordered => {
+                self.relation(result, instruction)?
+            }
             ConvertFToU | ConvertFToS | UConvert | SConvert | SatConvertSToU | SatConvertUToS => {
                 return self.conversion(result, instruction);
             }
@@ -51,11 +60,14 @@ impl<'w> Reader<'w> {
     /// work-group stay intrinsics.
     fn whole_subgroup_operation(&mut self, result: ResultId, instruction: Instruction) -> Result<bool> {
         let opcode = instruction.opcode;
-        let (op, scope, ids) = match (ops::group_vote(opcode), ops::group_combiner(opcode), instruction.rest) {
+        let (op, scope, ids) = match (ops::group_vote(opcode), ops::group_combiner(opcode), instruction.rest)
+        {
             (Some(op), _, [scope, ids @ ..]) => (Some(Subgroup::Basic(op)), scope, ids),
-            (_, Some(op), [scope, scan, ids @ ..]) => {
-                (GroupOperation::from_u32(*scan).and_then(ops::scan).map(|scan| Subgroup::Combine(op, scan)), scope, ids)
-            }
+            (_, Some(op), [scope, scan, ids @ ..]) => (
+                GroupOperation::from_u32(*scan).and_then(ops::scan).map(|scan| Subgroup::Combine(op, scan)),
+                scope,
+                ids,
+            ),
             _ => return Ok(false),
         };
         let Some(op) = op.filter(|_| self.scope(*scope) == Some(Scope::Subgroup)) else { return Ok(false) };
@@ -81,13 +93,21 @@ impl<'w> Reader<'w> {
     /// Checks that an operand is a float of IEEE 754, or a vector of them, and gives its type.
     fn float_type_of(&self, value: Value) -> Result<Type> {
         let ty = self.module.type_of(value);
-        ensure!(matches!(self.module.types().scalar(ty), Type::F16 | Type::F32 | Type::F64), "it takes floats");
+        ensure!(
+            matches!(self.module.types().scalar(ty), Type::F16 | Type::F32 | Type::F64),
+            "it takes floats"
+        );
         Ok(ty)
     }
 }
 
 /// `if condition { chosen } else { other }`, where `condition` compares `value` with `bound`.
-fn select_if(b: &mut Builder<'_>, (test, value, bound): (AluOp, Value, Value), chosen: Value, other: Value) -> Value {
+fn select_if(
+    b: &mut Builder<'_>,
+    (test, value, bound): (AluOp, Value, Value),
+    chosen: Value,
+    other: Value,
+) -> Value {
     let condition = b.value(test, &[value, bound]);
     b.select(condition, chosen, other)
 }

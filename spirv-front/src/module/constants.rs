@@ -16,11 +16,11 @@ const LONGEST_REPLICA: u32 = 1024;
 impl<'w> Reader<'w> {
     pub(crate) fn constant(&mut self, mut instruction: Instruction<'w>) -> Result<()> {
         use Opcode::*;
-if instruction.opcode == ConstantSampler && self.module.is_kernel() {
-let result = self.result_id(&mut instruction)?;
-return self.pure_intrinsic(result, instruction);
-}
-check_is_supported(instruction)?;
+        if instruction.opcode == ConstantSampler && self.module.is_kernel() {
+            let result = self.result_id(&mut instruction)?;
+            return self.pure_intrinsic(result, instruction);
+        }
+        check_is_supported(instruction)?;
         let (opcode, result) = (instruction.opcode, self.result_id(&mut instruction)?);
         let (types, ty) = (self.module.types(), result.ty);
         let value = match opcode {

@@ -129,7 +129,7 @@ impl<'w> Reader<'w> {
     fn capability(&mut self, number: u32) -> Result<()> {
         match Capability(number) {
             Capability::Pipes | Capability::PipeStorage => return Err(Error::unsupported("OpenCL's pipes")),
-Capability::DeviceEnqueue => return Err(Error::unsupported("OpenCL's device-side enqueue")),
+            Capability::DeviceEnqueue => return Err(Error::unsupported("OpenCL's device-side enqueue")),
             known if self.module.environment().has(known) => {}
             new => self.module.environment_mut().capabilities.push(new),
         }
@@ -137,13 +137,13 @@ Capability::DeviceEnqueue => return Err(Error::unsupported("OpenCL's device-side
     }
 
     fn memory_model(&mut self, instruction: Instruction) -> Result<()> {
-ensure!(!self.deferred.has_memory_model, "it has a second OpMemoryModel");
+        ensure!(!self.deferred.has_memory_model, "it has a second OpMemoryModel");
         let [addressing, model] = instruction.last_words()?;
         if self.module.environment().enables(Capability::Kernel) {
-self.deferred.has_memory_model = true;
-return self.kernel_memory_model(addressing, model);
-}
-let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
+            self.deferred.has_memory_model = true;
+            return self.kernel_memory_model(addressing, model);
+        }
+        let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
         if !known.iter().any(|&known| known as u32 == addressing) {
             return Err(Error::unsupported("physical addressing without the Kernel capability"));
         }

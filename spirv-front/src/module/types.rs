@@ -41,10 +41,10 @@ impl<'w> Reader<'w> {
                 let is_sized = instruction.opcode == Opcode::TypeArray;
                 let length = if is_sized { Some(self.extent(instruction.word()?)?) } else { None };
                 let stride = match self.module.is_kernel() {
-true => Some(self.c_layout(element)?.size.into()),
-false => self.stride(id)?,
-};
-TypeKind::Array { element, length, stride }
+                    true => Some(self.c_layout(element)?.size.into()),
+                    false => self.stride(id)?,
+                };
+                TypeKind::Array { element, length, stride }
             }
             Opcode::TypeImage => TypeKind::Image(self.image_type(instruction)?),
             Opcode::TypeSampler => TypeKind::Sampler { comparison: false },
@@ -98,8 +98,10 @@ TypeKind::Array { element, length, stride }
 
     fn pointer_type(&mut self, id: u32, mut instruction: Instruction) -> Result<TypeKind> {
         let class = instruction.word()?;
-if self.module.is_kernel() { return self.kernel_pointer_type(class, instruction); }
-let known = StorageClass::from_u32(class);
+        if self.module.is_kernel() {
+            return self.kernel_pointer_type(class, instruction);
+        }
+        let known = StorageClass::from_u32(class);
         let refusal = || Error::unsupported(format!("the storage class {}", name_or_number(known, class)));
         let mode = known.and_then(enumerants::mode).ok_or_else(refusal)?;
         let is_typed = instruction.opcode == Opcode::TypePointer;
@@ -217,8 +219,10 @@ let known = StorageClass::from_u32(class);
         };
         let is_defined = |member: &Member| self.module.types().is_defined(member.ty);
         ensure!(definition.members.iter().all(is_defined), "a struct is used before it is defined");
-        if self.module.is_kernel() { self.place_members(&mut definition)?; }
-self.module.types_mut().define_struct(ty, definition, None);
+        if self.module.is_kernel() {
+            self.place_members(&mut definition)?;
+        }
+        self.module.types_mut().define_struct(ty, definition, None);
         if is_buffer_block {
             self.buffer_blocks[ty] = true;
         }
@@ -263,9 +267,13 @@ self.module.types_mut().define_struct(ty, definition, None);
         let dimension = Dim::from_u32(dim).and_then(enumerants::dimension);
         let dimension = dimension.ok_or_else(|| Error::unsupported(format!("image dimension {dim}")))?;
         let usage = match (sampled, instruction.rest) {
-            (0, &[access @ 0..=2]) if self.module.is_kernel() => ImageUsage::Storage([Permission::Read, Permission::Write, Permission::ReadWrite][access as usize]),
-_ if self.module.is_kernel() => return Err(Error::invalid("a kernel's image has a Sampled of 0, and an access qualifier")),
-(1, []) => ImageUsage::Sampled,
+            (0, &[access @ 0..=2]) if self.module.is_kernel() => ImageUsage::Storage(
+                [Permission::Read, Permission::Write, Permission::ReadWrite][access as usize],
+            ),
+            _ if self.module.is_kernel() => {
+                return Err(Error::invalid("a kernel's image has a Sampled of 0, and an access qualifier"));
+            }
+            (1, []) => ImageUsage::Sampled,
             (2, []) => ImageUsage::Storage(Permission::ReadWrite),
             _ => return Err(Error::unsupported("an image as OpenCL has it, neither sampled nor storage")),
         };

@@ -47,7 +47,8 @@ impl<'w> Reader<'w> {
         let initializer = instruction.optional();
         instruction.finish()?;
 
-        let target = initializer.filter(|_| !self.module.is_kernel()).and_then(|id| self.ids.variable(id).ok());
+        let target =
+            initializer.filter(|_| !self.module.is_kernel()).and_then(|id| self.ids.variable(id).ok());
         if mode == Mode::Function || target.is_some() {
             // Its initializer becomes a store.
             data.attributes.qualifiers -= Qualifiers::NON_WRITABLE;

@@ -24,7 +24,7 @@ pub(super) struct Footprint<'a> {
 impl Footprint<'_> {
     /// The point in texels of a level.
     fn unnormalized(&self, level: u32) -> [f64; 3] {
-        let scale = self.view.scale(level);
+        let scale = if self.sampler.unnormalized { [1.0; 3] } else { self.view.scale(level) };
         [0, 1, 2].map(|axis| self.at[axis] * scale[axis])
     }
 

@@ -36,7 +36,18 @@ impl Sampling<'_> {
     /// `None` if it is missing or undefined.
     fn float(&self, operand: usize, lane: usize) -> Option<f64> {
         let span = self.operand(operand);
-        Some(decode_float(self.state.cells(span).get(lane)?.defined()?, span.bits))
+        let (module, bits) = (self.program.module, self.state.cells(span).get(lane)?.defined()?);
+        // A kernel may sample at integer coordinates.
+        let is_integer = || {
+            module
+                .types()
+                .is_int(module.type_of(module.operand(self.program.origins[self.state.next].0, operand)))
+        };
+        Some(if module.is_kernel() && is_integer() {
+            f64::from(bits as i32)
+        } else {
+            decode_float(bits, span.bits)
+        })
     }
 
     fn float_or(&self, option: ImageOperands, default: f64) -> Option<f64> {

@@ -53,7 +53,8 @@ impl<'a> ImageView<'a> {
         let view = Self { name: &buffer.name, memory, image, format, ty };
         let (size, has_layers_in_size) =
             (view.size(0), image.size[view.axes()..].iter().any(|&count| count > 1));
-        let misfit = if format.is_integer() != types.is_int(ty.texel) {
+        // A kernel's image does not say what its texels are.
+        let misfit = if ty.texel != tepui_ir::Type::VOID && format.is_integer() != types.is_int(ty.texel) {
             format!("has the format {}, which does not give {}", image.format, types.display(ty.texel))
         } else if has_layers_in_size && (image.levels > 1 || image.layers > 1) {
             format!("has more axes in its `size` than a {} image; count its layers in `layers`", ty.dimension)

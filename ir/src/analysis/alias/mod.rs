@@ -220,9 +220,11 @@ impl AliasAnalysis {
                 (Some(variables), None) => is_apart_from(&variables, b.modes),
                 (None, Some(variables)) => is_apart_from(&variables, a.modes),
                 (None, None) => match (a.extent, b.extent) {
-(AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if module.is_kernel() => exists(a) && exists(b) && variables::are_restrict_parameters(module, [a, b]),
-_ => false,
-},
+                    (AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if module.is_kernel() => {
+                        exists(a) && exists(b) && variables::are_restrict_parameters(module, [a, b])
+                    }
+                    _ => false,
+                },
             };
             if are_apart { Overlap::Disjoint } else { Overlap::MayAlias }
         })

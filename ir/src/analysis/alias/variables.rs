@@ -1,7 +1,7 @@
 //! When Vulkan lets different variables be the same memory.
 
 use crate::analysis::DerefPath;
-use crate::{Definition, ParameterAttribute, Value, Aliasing, Mode, Modes, Module, Qualifiers, Variable};
+use crate::{Aliasing, Definition, Mode, Modes, Module, ParameterAttribute, Qualifiers, Value, Variable};
 
 /// Whether a qualifier holds for all of a variable: it is declared on that, or on each member of its block.
 pub(super) fn declares(module: &Module, variable: Variable, qualifier: Qualifiers) -> bool {
@@ -40,7 +40,8 @@ pub(super) fn are_restrict_parameters(module: &Module, pointers: [Value; 2]) -> 
         let outermost = DerefPath::ancestors(module, pointer).take(MOST_DEREFS).last();
         let root = outermost.map_or(Some(pointer), |(deref, _)| module.iter_operands(deref).next())?;
         let Definition::Parameter(region, _) = module.definition(root) else { return None };
-        (module.construct_of(region).is_none() && module.pointer_of(root).is_some()).then(|| module.resolve(root))
+        (module.construct_of(region).is_none() && module.pointer_of(root).is_some())
+            .then(|| module.resolve(root))
     };
     let [Some(a), Some(b)] = pointers.map(parameter_behind) else { return false };
     a != b && [a, b].iter().any(|&it| module.has_attribute(it, ParameterAttribute::NoAlias))

@@ -85,7 +85,17 @@ impl BuiltIn {
         let of_dispatch = [Self::NumWorkgroups, Self::WorkgroupSize, Self::LaunchSizeKHR, Self::DeviceIndex];
         let of_subgroup = [Self::WorkgroupId, Self::SubgroupId, Self::SubgroupSize, Self::NumSubgroups];
         let of_draw = [Self::BaseVertex, Self::BaseInstance, Self::DrawIndex];
-        let of_kernel = [Self::WorkDim, Self::GlobalSize, Self::GlobalOffset, Self::EnqueuedWorkgroupSize, Self::SubgroupMaxSize, Self::NumEnqueuedSubgroups];
-of_kernel.contains(&self) || of_dispatch.contains(&self) || of_subgroup.contains(&self) || of_draw.contains(&self)
+        let of_kernel = [
+            Self::WorkDim,
+            Self::GlobalSize,
+            Self::GlobalOffset,
+            Self::EnqueuedWorkgroupSize,
+            Self::SubgroupMaxSize,
+            Self::NumEnqueuedSubgroups,
+        ];
+        of_kernel.contains(&self)
+            || of_dispatch.contains(&self)
+            || of_subgroup.contains(&self)
+            || of_draw.contains(&self)
     }
 }

@@ -101,10 +101,12 @@ impl Parser<'_> {
                     self.word("an aliasing rule", crate::Aliasing::from_name)?
             }
             "pointer_bits" => {
-let bits = self.number()?;
-self.module.set_pointer_bits(bits).map_err(|error| self.error_at(start, error.to_string()))?;
-}
-"handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
+                let bits = self.number()?;
+                self.module
+                    .set_pointer_bits(bits)
+                    .map_err(|error| self.error_at(start, error.to_string()))?;
+            }
+            "handle_bits" => self.module.environment_mut().handle_bits = Some(self.number()?),
             "capability" => {
                 let capability = self.registered("a capability", Capability::from_name, Capability)?;
                 if capability != Capability::Linkage || !self.module.may_have_linkage() {

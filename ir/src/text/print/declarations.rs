@@ -22,7 +22,7 @@ impl Printer<'_> {
             lines.push(format!("aliasing {}", environment.aliasing));
         }
         lines.extend(environment.has_narrow_pointers.then(|| "pointer_bits 32".into()));
-lines.extend(environment.handle_bits.map(|bits| format!("handle_bits {bits}")));
+        lines.extend(environment.handle_bits.map(|bits| format!("handle_bits {bits}")));
         lines.extend(environment.capabilities.iter().map(|capability| format!("capability {capability}")));
         lines.extend(environment.extensions.iter().map(|name| format!("extension {}", quoted(name))));
         for source in &environment.sources {

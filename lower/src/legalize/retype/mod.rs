@@ -263,7 +263,9 @@ impl TypeConverter {
 
 /// Shared memory may have an explicit layout that no pass gave it.
 fn laid_out_modes(module: &Module) -> Modes {
-if module.is_kernel() { return Modes::all(); }
+    if module.is_kernel() {
+        return Modes::all();
+    }
     let is_explicit =
         module.variables().any(|(_, data)| data.mode == Mode::Shared && !module.types().is_bare(data.ty));
     Modes::EXTERNAL | module.properties().laid_out | if is_explicit { Modes::SHARED } else { Modes::empty() }

@@ -73,7 +73,9 @@ fn lower(
     formats: &AddressFormats,
     resources: Option<&dyn Resources>,
 ) -> Result<Progress, Error> {
-if module.is_kernel() { return Err(Error::unsupported("lowering the memory of an OpenCL kernel")); }
+    if module.is_kernel() {
+        return Err(Error::unsupported("lowering the memory of an OpenCL kernel"));
+    }
     module.require_whole_program()?;
     let modes = formats.modes() - module.properties().lowered;
     if modes.is_empty() {

@@ -87,7 +87,8 @@ impl Reader<'_> {
         self.build(|b| {
             let mut place = pointer;
             if !b.is_zero(offset) {
-                if scalars.pointee != element || scalars.stride.is_some_and(|stride| stride != size) {
+                if scalars.pointee != element || scalars.stride.map_or(b.is_kernel(), |stride| stride != size)
+                {
                     place = b.deref_cast(
                         place,
                         scalars.to(element).with_stride(Some(size)),
