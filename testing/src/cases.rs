@@ -42,6 +42,11 @@ pub fn hazards() -> Vec<Case> {
     cases_in("hazards")
 }
 
+/// OpenCL kernels as clang writes them, with results worked out from their sources.
+pub fn kernels() -> Vec<Case> {
+    cases_in("kernels")
+}
+
 /// The sources of shaders that between them use every stage and most extensions. They have no jobs.
 ///
 /// Those in `recent/` are left out, with a notice, where the tools are too old to know their extensions.

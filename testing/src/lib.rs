@@ -14,7 +14,7 @@ mod scratch;
 mod spirv;
 pub mod tools;
 
-pub use cases::{Case, feature_shaders, hazards, read_job, samples};
+pub use cases::{Case, feature_shaders, hazards, kernels, read_job, samples};
 pub use damage::{damage_binary, damage_spirv, damage_text, reseal_binary};
 pub use file_tests::file_tests;
 pub use graphs::GraphProgram;
@@ -22,7 +22,7 @@ pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{
-    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, compile_glsl_with_lines, disassemble,
-    files_in, to_bytes, to_words, validate,
+    LayoutRules, assemble, assert_valid, assert_valid_kernel, build_shader, compile_glsl,
+    compile_glsl_with_lines, disassemble, files_in, to_bytes, to_words, validate,
 };
 pub use tepui_exec::{Buffer, Job};

@@ -159,3 +159,11 @@ pub fn assert_valid(words: &[u32], rules: LayoutRules) {
         panic!("{}\n{error}", listing.map_or_else(|error| error, |(_, text)| text));
     }
 }
+
+/// Panics, showing the module, unless spirv-val takes it under the rules that hold outside Vulkan.
+#[track_caller]
+pub fn assert_valid_kernel(words: &[u32]) {
+    if let Err(error) = run("spirv-val", &[], &to_bytes(words)) {
+        panic!("{}\n{error}", disassemble(words));
+    }
+}

@@ -6,6 +6,10 @@ use crate::{Value, Variable, limits};
 
 pub(super) fn check(module: &Module, types: &mut TypeChecker) -> Result<(), Error> {
     ensure!(module.is_kernel() || module.types().pointer_bits() == 64, "only kernels have 32-bit pointers");
+    ensure!(
+        !module.is_kernel() || module.environment().has(crate::Capability::Kernel),
+        "the OpenCL memory model needs the Kernel capability"
+    );
     let locals =
         module.functions().into_iter().flat_map(|function| module[function].locals().iter().copied());
     for variable in module.variables().map(|(variable, _)| variable).chain(locals) {
@@ -45,6 +49,8 @@ impl TypeChecker {
         while let Some(ty) = pending.pop() {
             if !std::mem::replace(&mut self.types[ty], true) {
                 check_type(module, ty)?;
+                let is_open = types.as_image(ty).is_some_and(|image| image.texel == Type::VOID);
+                ensure!(!is_open || module.is_kernel(), "an image's texels are scalars, except in a kernel");
                 pending.extend(types.element(ty));
                 pending.extend(types.as_pointer(ty).map(|pointer| pointer.pointee));
                 pending.extend(types.members(ty).iter().map(|member| member.ty));
@@ -167,8 +173,10 @@ pub(super) fn check_type(module: &Module, ty: Type) -> Result<(), Error> {
         }
         TypeKind::Pointer(pointer) => ensure!(!pointer.modes.is_empty(), "a pointer needs a mode"),
         TypeKind::Image(image) => {
-            let is_open = module.is_kernel() && image.texel == Type::VOID;
-            ensure!(is_open || types.is_scalar(image.texel), "an image's texels are scalars");
+            ensure!(
+                image.texel == Type::VOID || types.is_scalar(image.texel),
+                "an image's texels are scalars"
+            );
         }
         TypeKind::SampledImage(image) => {
             ensure!(matches!(types.kind(image), TypeKind::Image(_)), "a sampled image holds an image");

@@ -21,14 +21,7 @@ pub(crate) struct Requirements<'m> {
 
 impl<'m> Requirements<'m> {
     pub(crate) fn new(environment: &'m Environment) -> Self {
-        let (mut added_capabilities, added_extensions) = (Vec::new(), Vec::new());
-        if environment.memory_model == tepui_ir::MemoryModel::OpenCl {
-            added_capabilities.extend(
-                [Capability::Addresses, Capability::Kernel]
-                    .into_iter()
-                    .filter(|&it| !environment.enables(it)),
-            );
-        }
+        let (added_capabilities, added_extensions) = Default::default();
         Self { environment, added_capabilities, added_extensions, sets: SmallVec::new() }
     }
 
@@ -102,9 +95,7 @@ impl<'m> Requirements<'m> {
     }
 
     pub(super) fn write(&mut self, section: &mut Section) {
-        if !self.is_for_kernels() {
-            self.capability(Capability::Shader);
-        }
+        self.capability(if self.is_for_kernels() { Capability::Addresses } else { Capability::Shader });
         for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
             section.add(Opcode::Capability, [capability.0]);
         }

@@ -5,7 +5,7 @@ mod memory;
 mod relations;
 
 use rspirv::spirv::{AddressingModel, GroupOperation, MemoryModel, Op as Opcode};
-use tepui_ir::{Alignment, AluOp, Builder, Cursor, Error, Op, Scope, Subgroup, Type, Value};
+use tepui_ir::{Alignment, AluOp, Builder, Capability, Cursor, Error, Op, Scope, Subgroup, Type, Value};
 use tepui_spirv::ops;
 
 use crate::binary::{Instruction, Result};
@@ -14,7 +14,12 @@ use crate::reader::{Reader, ResultId};
 impl<'w> Reader<'w> {
     pub(crate) fn kernel_memory_model(&mut self, addressing: u32, model: u32) -> Result<()> {
         ensure!(model == MemoryModel::OpenCL as u32, "a kernel has the OpenCL memory model");
-        self.module.environment_mut().memory_model = tepui_ir::MemoryModel::OpenCl;
+        let environment = self.module.environment_mut();
+        environment.memory_model = tepui_ir::MemoryModel::OpenCl;
+        // Another capability may have implied it.
+        if !environment.has(Capability::Kernel) {
+            environment.capabilities.push(Capability::Kernel);
+        }
         match AddressingModel::from_u32(addressing) {
             Some(AddressingModel::Physical32) => self.module.set_pointer_bits(32),
             Some(AddressingModel::Physical64) => self.module.set_pointer_bits(64),

@@ -278,6 +278,7 @@ impl<'w> Reader<'w> {
             _ => return Err(Error::unsupported("an image as OpenCL has it, neither sampled nor storage")),
         };
         let mut image = ImageType::new(self.ids.ty(texel)?, dimension, usage);
+        ensure!(image.texel != Type::VOID || self.module.is_kernel(), "an image's texels are scalars");
         image.depth = (depth < 2).then_some(depth == 1);
         (image.arrayed, image.multisampled, image.format) =
             (arrayed != 0, multisampled != 0, ImageFormat(format));

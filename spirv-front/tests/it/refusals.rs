@@ -12,8 +12,9 @@ fn assert_refused([preamble, declarations, body]: [&str; 3], cause: &str) {
 
 #[test]
 fn what_vulkan_lacks() {
-    assert_refused(["OpCapability Kernel", "", ""], "not supported: OpenCL kernels");
-    assert_refused(["%set = OpExtInstImport \"OpenCL.std\"", "", ""], "instruction set \"OpenCL.std\"");
+    assert_refused(["OpCapability Kernel", "", ""], "a kernel has the OpenCL memory model");
+    assert_refused(["OpCapability Pipes", "", ""], "not supported: OpenCL's pipes");
+    assert_refused(["OpCapability DeviceEnqueue", "", ""], "not supported: OpenCL's device-side enqueue");
     assert_refused(
         ["", "%p = OpTypePointer CrossWorkgroup %uint", ""],
         "not supported: the storage class CrossWorkgroup",

@@ -10,6 +10,7 @@ mod fixtures;
 mod generous_kernel;
 mod growth;
 mod interface;
+mod kernels;
 mod libraries;
 mod limits;
 mod memory_model;

@@ -4,7 +4,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use tepui::{Module, Options, Pipeline};
-use tepui_testing::{Features, RandomProgram, build_shader, feature_shaders, files_in, hazards, samples};
+use tepui_testing::{
+    Features, RandomProgram, build_shader, feature_shaders, files_in, hazards, kernels, samples,
+};
 
 use super::targets::MODULE_START;
 
@@ -27,7 +29,7 @@ fn file_tests() -> impl Iterator<Item = (PathBuf, Module)> {
 
 fn shaders() -> impl Iterator<Item = Vec<u32>> {
     let built = files_in(folder("shaders"), &["spv"]).into_iter().chain(feature_shaders()).map(build_shader);
-    built.chain(hazards().into_iter().map(|case| case.spirv()))
+    built.chain(hazards().into_iter().chain(kernels()).map(|case| case.spirv()))
 }
 
 fn generated() -> impl Iterator<Item = Module> {
@@ -63,7 +65,11 @@ pub(crate) fn binaries() -> Vec<Vec<u8>> {
 }
 
 pub(crate) fn jobs() -> Vec<String> {
-    let cases = hazards().into_iter().chain(samples()).map(|case| (case.path().into(), read(&case.spirv())));
+    let cases = hazards()
+        .into_iter()
+        .chain(samples())
+        .chain(kernels())
+        .map(|case| (case.path().into(), read(&case.spirv())));
     let with_job = |(path, module): (PathBuf, Module)| {
         let job = fs::read_to_string(path.with_extension("json")).ok()?;
         Some(stages(module).map(move |text| format!("{job}{text}")))
