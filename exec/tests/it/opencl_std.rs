@@ -61,7 +61,7 @@ fn run(function: OpenClFunction, ty: Type, numbers: &[f64]) -> (u64, bool) {
     module.set_operand(store, 1, bits);
     let outcome =
         tepui_exec::run(&module, &Job::new([Buffer::new("data", vec![0; 8]).bound_at(0, 0)])).unwrap();
-    (u64::from_le_bytes(outcome.bytes("data").try_into().unwrap()), is_integer)
+    (u64::from_le_bytes(outcome.get("data").unwrap().bytes[..].try_into().unwrap()), is_integer)
 }
 
 #[test]

@@ -156,7 +156,9 @@ impl<'w> Reader<'w> {
         let (id, name) = (instruction.word()?, instruction.string()?);
         let set = match &*name {
             GLSL => ExtendedSet::Glsl,
-            tepui_spirv::opencl::SET => ExtendedSet::OpenCl,
+            tepui_spirv::opencl::SET if self.module.environment().enables(Capability::Kernel) => {
+                ExtendedSet::OpenCl
+            }
             "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
             name if name.starts_with("NonSemantic.Shader.DebugInfo.") => ExtendedSet::ShaderDebugInfo,
             other if other.starts_with("NonSemantic.") || other.starts_with("SPV_AMD_") => {
