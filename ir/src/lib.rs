@@ -37,7 +37,10 @@ mod growth;
 mod handle;
 mod implied;
 mod interface;
+mod kernel;
 pub mod limits;
+mod link;
+mod linkage;
 mod mode;
 mod module;
 mod name;
@@ -48,6 +51,7 @@ mod preamble;
 mod reuse;
 mod side_table;
 mod storage_only;
+pub mod structurize;
 mod texel;
 mod text;
 mod types;
@@ -66,6 +70,9 @@ pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
+pub use link::{LinkOutput, link_modules};
+pub use linkage::{Linkage, LinkageKind};
+pub use kernel::{CLayout, CLayouts, ParameterAttribute};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;

@@ -12,7 +12,9 @@ pub(super) fn check(module: &Module, inst: Inst) -> Result<(), Error> {
     check_signature(module, op, &types(&module.operands(inst)), &types(results))?;
     if module.parent(inst) == module.globals() {
         let is_pure = module.effects(inst).traits.contains(crate::Traits::PURE);
-        let fits = is_pure && is_on_values(op) && !results.is_empty();
+        // The initializers of a kernel's variables may hold addresses.
+let is_address = module.is_kernel() && (op.is_deref() || op == Op::PtrToInt);
+let fits = is_pure && (is_on_values(op) || is_address) && !results.is_empty();
         ensure!(fits, "only pure operations on values may stand at module level");
     }
     if let Op::SpecConstant(_) = op {
@@ -113,7 +115,7 @@ pub(crate) fn check_intrinsic(
 }
 
 /// Whether values of the type may be a construct's results or its regions' parameters.
-pub(super) fn may_cross_exits(types: &Types, ty: Type) -> bool {
+pub(crate) fn may_cross_exits(types: &Types, ty: Type) -> bool {
     !types.holds_handle(ty) && !types.held_pointers(ty).has(Mode::Uniform)
 }
 

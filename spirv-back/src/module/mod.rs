@@ -41,14 +41,18 @@ impl Writer<'_> {
             self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = false;
-        module.iter_functions().try_for_each(|function| self.function(function))?;
+        // SPIR-V wants the functions that have no body first.
+        let functions =
+            |imported| module.iter_functions().filter(move |&it| module[it].is_imported() == imported);
+        functions(true).try_for_each(|function| self.imported_function(function))?;
+        functions(false).try_for_each(|function| self.function(function))?;
         if metadata_comes_last {
             self.globals(metadata.iter().copied())?;
         }
         self.at_module_level = true;
         self.declare_entry_points()?;
         self.name_aliases();
-        if !states_its_needs(module.environment()) {
+        if !states_its_needs(module.environment()) && !module.is_kernel() {
             self.infer_requirements();
         }
         self.assemble()
@@ -91,11 +95,11 @@ impl Writer<'_> {
                 self.requirements.capability(Capability::VulkanMemoryModel);
                 spirv::MemoryModel::Vulkan
             }
-            _ => spirv::MemoryModel::GLSL450,
+            MemoryModel::OpenCl => spirv::MemoryModel::OpenCL,
+_ => spirv::MemoryModel::GLSL450,
         };
         let has_addresses = self.requirements.declares(Capability::PhysicalStorageBufferAddresses);
-        let addressing =
-            if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
+        let addressing = if self.module.is_kernel() { self.kernel_addressing() } else if has_addresses { AddressingModel::PhysicalStorageBuffer64 } else { AddressingModel::Logical };
         let bound = self.fresh_id();
         if bound > LARGEST_BOUND {
             return Err(Error::unsupported(format!(
