@@ -12,7 +12,7 @@
 //! own here, and the reader stores it. The rest of the set is plain ops from the start: see `docs/opencl-std.md`.
 
 use crate::LaneType::{AnyFloat, AnyInt, Int};
-use crate::{AluOp, Builder, Capability, Effects, Error, FloatFormat, Inst, IntrinsicData, Module};
+use crate::{AluOp, Builder, Effects, Error, FloatFormat, Inst, IntrinsicData, Module};
 use crate::{Op, Signature, Traits, Type, Types, Value};
 
 /// What precedes a function's name in that of its intrinsic.
@@ -225,7 +225,7 @@ impl OpenClFunction {
     /// The function that an instruction computes, if it is one of these intrinsics or an ALU op in a kernel.
     pub fn of(module: &Module, inst: Inst) -> Option<Self> {
         match module.op(inst) {
-            Op::Alu(op) => Self::from_alu(op).filter(|_| module.environment().enables(Capability::Kernel)),
+            Op::Alu(op) => Self::from_alu(op).filter(|_| module.is_kernel()),
             Op::Intrinsic(row) => Self::of_row(&module[row]),
             _ => None,
         }
@@ -326,7 +326,7 @@ impl Builder<'_> {
 impl Module {
     /// Whether any instruction may be an [`OpenClFunction`]. It does not look at the code.
     pub fn may_use_opencl_std(&self) -> bool {
-        self.environment().enables(Capability::Kernel)
+        self.is_kernel()
             || self.intrinsic_rows().iter().any(|row| row.name.starts_with(PREFIX))
     }
 }

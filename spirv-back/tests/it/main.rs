@@ -2,6 +2,7 @@
 
 mod exits;
 mod narrow;
+mod opencl_std;
 mod refusals;
 mod round_trip;
 mod views;

@@ -1,7 +1,7 @@
 //! Compares the expansions of `OpenCL.std` with the interpreter's functions, on devices whose estimates are poor.
 
 use fastrand::Rng;
-use tepui_ir::{AluOp, Capability, Flags, Module, Op, OpenClFunction, Type, Values};
+use tepui_ir::{AluOp, Flags, MemoryModel, Module, Op, OpenClFunction, Type, Values};
 use tepui_lower::expand_opencl_std;
 
 use super::device::Probe;
@@ -31,10 +31,10 @@ fn allowed_error(function: OpenClFunction) -> f64 {
 /// The module with its functions expanded, as a shader.
 fn expanded(module: &Module, kept: &[OpenClFunction]) -> Module {
     let mut after = module.clone();
-    after.environment_mut().capabilities.push(Capability::Kernel);
+    after.environment_mut().memory_model = MemoryModel::OpenCl;
     expand_opencl_std(&mut after, kept).unwrap();
     assert!(!expand_opencl_std(&mut after, kept).unwrap().changed(), "a second run has more to do");
-    after.environment_mut().capabilities.pop();
+    after.environment_mut().memory_model = MemoryModel::Glsl450;
     after.validate().unwrap_or_else(|error| panic!("{error}\n{after}"));
     after
 }
@@ -235,7 +235,7 @@ fn the_driver_agrees() {
 #[test]
 fn a_function_with_no_expansion_is_refused_by_name_unless_the_target_has_it() {
     let mut module = Module::parse("tepui 1 fn @f(%x: bf16) { %y = sin %x [exact]\n return }").unwrap();
-    module.environment_mut().capabilities.push(Capability::Kernel);
+    module.environment_mut().memory_model = MemoryModel::OpenCl;
     assert!(!expand_opencl_std(&mut module, &[Sin]).unwrap().changed());
     let message = expand_opencl_std(&mut module, &[]).unwrap_err().to_string();
     assert!(message.contains("`sin` of OpenCL.std"), "{message}");

@@ -8,9 +8,12 @@
 //!
 //! Each op that the set has becomes an intrinsic which names its instruction, and which the writer encodes as it does any
 //! other. What only a shader has, such as `find_lsb`, is expanded by the legalizer, and the ops of that expansion are
-//! picked in turn. Ops on types that OpenCL lacks are left for a second run, once those types are gone.
+//! picked in turn. Ops on types that OpenCL lacks are left for a second run, once those types are gone. Some loads and stores
+//! become [instructions of the set](transfers) too.
 
-use tepui_ir::{AluOp, Argument, Builder, Capability, Effects, Error, Inst, IntrinsicData, Module};
+mod transfers;
+
+use tepui_ir::{AluOp, Argument, Builder, Effects, Error, Inst, IntrinsicData, Module};
 use tepui_ir::{Op, OpenClFunction, PointerUse, Progress, SideTable, Type, Types, Value, Values};
 use tepui_lower::{Features, Target, legalize};
 use tepui_spirv::intrinsics::EXTENDED_PREFIX;
@@ -43,7 +46,7 @@ const SHADER_ONLY: Features = Features::FIND_BITS
 /// If an intrinsic has the name of a function and other types.
 #[inline]
 pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
-    if module.environment().enables(Capability::Kernel) {
+    if module.is_kernel() {
         select_all(module)
     } else {
         Ok(Progress::Unchanged)
@@ -52,7 +55,7 @@ pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
 
 #[cold]
 fn select_all(module: &mut Module) -> Result<Progress, Error> {
-    let mut progress = select_direct(module)?;
+    let mut progress = transfers::select_transfers(module) | select_direct(module)?;
     if module.all_insts().any(|inst| is_shader_only(module, inst)) {
         progress |= legalize(module, &Target::new(SHADER_ONLY))?;
         progress |= select_direct(module)?;

@@ -32,7 +32,7 @@ use expr::{Context, Expr};
 /// Expands the [`OpenClFunction`]s that a GPU lacks, or has with less precision or other edge cases than OpenCL's.
 ///
 /// Those in `kept` are the target's own, and stay. So does an ALU op that allows [any identity](FastMath::TRANSFORM). ALU
-/// ops count only while the module declares `Kernel`, so run this before making a shader of it.
+/// ops count only while the module [is a kernel](Module::is_kernel), so run this before making a shader of it.
 ///
 /// The new code is exact. It needs sums and products that round to nearest and keep infinities, NaN and signed zeros.
 ///
