@@ -3,6 +3,7 @@
 //! Each compilation has a process of its own. Otherwise small shaders would reuse the memory of the last round
 //! while large ones paid for fresh pages.
 
+mod graphs;
 mod shapes;
 
 use std::error::Error;
@@ -19,6 +20,7 @@ use tepui_bench::heap::{self, CountingAllocator};
 use tepui_benches::count_instructions;
 use tepui_testing::{to_bytes, to_words};
 
+use graphs::GRAPHS;
 use shapes::{Fill, SHAPES};
 
 #[global_allocator]
@@ -28,7 +30,7 @@ static ALLOCATOR: CountingAllocator = CountingAllocator;
 #[derive(Parser)]
 struct Arguments {
     /// Time only these shapes
-    #[arg(value_parser = SHAPES.map(|(name, _)| name))]
+    #[arg(value_parser = makers().map(|(name, _)| name).collect::<Vec<_>>())]
     shapes: Vec<String>,
     /// The sizes, in instructions
     #[arg(long, value_delimiter = ',', default_value = "5000,50000,500000")]
@@ -42,6 +44,16 @@ struct Arguments {
     /// Compile just this file, and print the nanoseconds and the bytes that it took
     #[arg(long, hide = true)]
     measure: Option<PathBuf>,
+}
+
+/// Makes a module with about that many instructions.
+type Maker = Box<dyn Fn(usize) -> Vec<u32>>;
+
+fn makers() -> impl Iterator<Item = (&'static str, Maker)> {
+    let shaders = SHAPES.map(|(name, fill)| (name, Box::new(move |size| of_size(fill, size)) as Maker));
+    let kernels =
+        GRAPHS.map(|(name, edges)| (name, Box::new(move |size| graphs::build(edges, size)) as Maker));
+    shaders.into_iter().chain(kernels)
 }
 
 /// A shader with about that many instructions.
@@ -91,10 +103,10 @@ fn main() -> Result<(), Box<dyn Error>> {
     fs::create_dir_all(&arguments.save)?;
     let is_wanted = |name: &str| arguments.shapes.is_empty() || arguments.shapes.iter().any(|it| it == name);
     println!("{:<12}{:>14}{:>10}{:>10}{:>10}", "", "instructions", "ms", "growth", "heap MiB");
-    for (name, fill) in SHAPES.into_iter().filter(|(name, _)| is_wanted(name)) {
+    for (name, make) in makers().filter(|(name, _)| is_wanted(name)) {
         let mut samples = Vec::new();
         for &size in &arguments.sizes {
-            let (words, path) = (of_size(fill, size), arguments.save.join(format!("{name}-{size}.spv")));
+            let (words, path) = (make(size), arguments.save.join(format!("{name}-{size}.spv")));
             fs::write(&path, to_bytes(&words))?;
             samples.push((count_instructions(&words), path, (Duration::MAX, 0)));
         }
