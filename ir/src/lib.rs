@@ -37,11 +37,15 @@ mod growth;
 mod handle;
 mod implied;
 mod interface;
+mod kernel;
 pub mod limits;
+mod link;
+mod linkage;
 mod mode;
 mod module;
 mod name;
 mod op;
+mod opencl;
 mod pass;
 mod preamble;
 mod reuse;
@@ -66,6 +70,9 @@ pub use interface::{
     Aliasing, Argument, Attributes, Binding, Decoration, Descriptor, EntryPoint, Environment, ExecutionMode,
     FunctionData, FunctionHints, Location, MemoryModel, Source, VariableData, Version,
 };
+pub use kernel::{CLayout, CLayouts, ParameterAttribute};
+pub use link::{LinkOutput, link_modules};
+pub use linkage::{Linkage, LinkageKind};
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use name::Name;
@@ -75,6 +82,7 @@ pub use op::{
     PointerUse, Qualifiers, Rounding, Scan, Scope, Semantics, Shuffle, Signature, SiteData, Slot, Subgroup,
     SubgroupOp, Tags, Traits,
 };
+pub use opencl::OpenClFunction;
 pub use pass::{Progress, Properties};
 pub use preamble::PreambleAccess;
 pub use reuse::{Reusable, Storable};

@@ -1,4 +1,4 @@
-//! Reads SPIR-V, as written for Vulkan, into tepui's IR.
+//! Reads SPIR-V, as written for Vulkan or OpenCL, into tepui's IR.
 //!
 //! The reader decodes words directly and checks each instruction as it goes, so whatever it returns is a
 //! valid module, and whatever it refuses is named with its place. It is no validator of SPIR-V: a module
@@ -34,6 +34,7 @@ mod binary;
 mod error;
 mod function;
 mod ids;
+mod kernel;
 mod module;
 mod reader;
 mod refused;
@@ -79,7 +80,7 @@ fn read_into(words: &[u32], empty: &mut Module) -> Result<(), Error> {
         empty.keep_scratch(tables);
         read
     });
-    // A whole module of a kind that is not supported, such as one for linking, may have no function.
+    // A whole module of a kind that is not supported, such as a data graph, may have no function.
     read.map_err(|error| match error.kind() {
         ErrorKind::Unsupported(_) => error,
         _ => error.truncated_if(binary::is_truncated(words)),

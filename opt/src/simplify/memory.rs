@@ -93,7 +93,7 @@ impl Simplifier<'_> {
         if location.modes() == Modes::INPUT && ty == Type::U32 && self.fold_built_in(load) {
             return;
         }
-        if location.modes() == Modes::PRIVATE
+        if (Modes::PRIVATE | Modes::CONSTANT).contains(location.modes())
             && access.is_plain()
             && let Some(value) = self.read_table(load)
         {

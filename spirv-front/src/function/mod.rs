@@ -12,6 +12,7 @@ mod control;
 mod intrinsics;
 mod loops;
 mod memory;
+mod opencl_std;
 mod pointers;
 mod recursion;
 mod scopes;
@@ -48,6 +49,9 @@ impl<'w> Reader<'w> {
         self.scopes.open_region(body)?;
         for (index, &parameter) in scanned.parameters.iter().enumerate() {
             self.bind(parameter, self.module.parameters(body)[index])?;
+        }
+        if self.module.is_kernel() {
+            self.copy_by_value_parameters(&scanned.parameters)?;
         }
         match self.flow.is_unstructured {
             true => self.read_graph(scanned.function, scanned.entry)?,
@@ -93,6 +97,9 @@ impl<'w> Reader<'w> {
                 Ok(())
             }
             Nop => Ok(()),
+            // They only say that a local's contents are undefined, which nothing can rely on.
+            LifetimeStart | LifetimeStop if self.module.is_kernel() => Ok(()),
+            AtomicFlagClear if self.module.is_kernel() => self.atomic_flag(None, instruction),
             AliasDomainDeclINTEL | AliasScopeDeclINTEL | AliasScopeListDeclINTEL => {
                 self.ids.define(instruction.word()?, IdKind::Nothing).map(drop)
             }

@@ -3,6 +3,7 @@
 
 mod constants;
 mod entry_points;
+mod linkage;
 mod shared_layout;
 mod types;
 mod variables;
@@ -48,7 +49,7 @@ fn name_or_number(known: Option<impl std::fmt::Debug>, number: u32) -> String {
 
 impl<'w> Reader<'w> {
     pub(crate) fn read_module(&mut self) -> Result<()> {
-        let mut offset = self.offset;
+        let (start, mut offset) = (self.offset, self.offset);
         while offset < self.words.len() {
             let (instruction, next) = self.visit(offset)?;
             if instruction.opcode == Opcode::Function {
@@ -59,13 +60,17 @@ impl<'w> Reader<'w> {
         }
         self.offset = offset;
         ensure!(self.deferred.has_memory_model, "it lacks its OpMemoryModel");
-        ensure!(!self.deferred.entry_points.is_empty(), "it has no entry point");
+        let has_linkage = self.module.may_have_linkage();
+        ensure!(has_linkage || !self.deferred.entry_points.is_empty(), "it has no entry point");
         self.functions(offset)?;
         for offset in std::mem::take(&mut self.deferred.trailing) {
             let (instruction, _) = self.visit(offset)?;
             self.extended(instruction)?;
         }
         self.finish_variables()?;
+        if has_linkage {
+            self.check_symbols(start)?;
+        }
         self.entry_points()?;
         self.store_initial_pointers()?;
         self.check_recursion()?;
@@ -123,10 +128,8 @@ impl<'w> Reader<'w> {
 
     fn capability(&mut self, number: u32) -> Result<()> {
         match Capability(number) {
-            Capability::Kernel => return Err(Error::unsupported("OpenCL kernels (the Kernel capability)")),
-            Capability::Linkage => {
-                return Err(Error::unsupported("linking modules (the Linkage capability)"));
-            }
+            Capability::Pipes | Capability::PipeStorage => return Err(Error::unsupported("OpenCL's pipes")),
+            Capability::DeviceEnqueue => return Err(Error::unsupported("OpenCL's device-side enqueue")),
             known if self.module.environment().has(known) => {}
             new => self.module.environment_mut().capabilities.push(new),
         }
@@ -134,10 +137,15 @@ impl<'w> Reader<'w> {
     }
 
     fn memory_model(&mut self, instruction: Instruction) -> Result<()> {
+        ensure!(!self.deferred.has_memory_model, "it has a second OpMemoryModel");
         let [addressing, model] = instruction.last_words()?;
+        if self.module.environment().enables(Capability::Kernel) {
+            self.deferred.has_memory_model = true;
+            return self.kernel_memory_model(addressing, model);
+        }
         let known = [AddressingModel::Logical, AddressingModel::PhysicalStorageBuffer64];
         if !known.iter().any(|&known| known as u32 == addressing) {
-            return Err(Error::unsupported("physical addressing, as OpenCL kernels have it"));
+            return Err(Error::unsupported("physical addressing without the Kernel capability"));
         }
         let known = spirv::MemoryModel::from_u32(model);
         self.module.environment_mut().memory_model = match known {
@@ -156,6 +164,7 @@ impl<'w> Reader<'w> {
         let (id, name) = (instruction.word()?, instruction.string()?);
         let set = match &*name {
             GLSL => ExtendedSet::Glsl,
+            tepui_spirv::opencl::SET => ExtendedSet::OpenCl,
             "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
             name if name.starts_with("NonSemantic.Shader.DebugInfo.") => ExtendedSet::ShaderDebugInfo,
             other if other.starts_with("NonSemantic.") || other.starts_with("SPV_AMD_") => {

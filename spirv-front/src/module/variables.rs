@@ -47,7 +47,8 @@ impl<'w> Reader<'w> {
         let initializer = instruction.optional();
         instruction.finish()?;
 
-        let target = initializer.and_then(|id| self.ids.variable(id).ok());
+        let target =
+            initializer.filter(|_| !self.module.is_kernel()).and_then(|id| self.ids.variable(id).ok());
         if mode == Mode::Function || target.is_some() {
             // Its initializer becomes a store.
             data.attributes.qualifiers -= Qualifiers::NON_WRITABLE;
@@ -65,7 +66,7 @@ impl<'w> Reader<'w> {
             }
             None => {
                 let constant = initializer.filter(|_| target.is_none());
-                data.initializer = constant.map(|id| self.module_level_value(id)).transpose()?;
+                data.initializer = constant.map(|id| self.value(id)).transpose()?;
                 let variable = self.module.add_variable(data);
                 if let Some(target) = target {
                     self.deferred.pointers_to_variables.push((variable, target, self.offset));
@@ -95,6 +96,10 @@ impl<'w> Reader<'w> {
             let held = self.module.types().as_pointer(holder.ty).filter(fits);
             let held = held.filter(|_| holder.mode == Mode::Private);
             let held = held.ok_or_else(|| Error::invalid("its initializer does not have its type"))?;
+            let has_exports = || self.module.iter_functions().any(|it| self.module[it].is_exported());
+            if holder.linkage().is_some() || self.module.may_have_linkage() && has_exports() {
+                return Err(Error::unsupported("a private variable that starts as a pointer, in a library"));
+            }
             let entries = self.module.entry_points().iter();
             let users = entries.filter(|it| !lists_privates || it.interface.contains(&variable));
             for function in users.map(|entry| entry.function).collect::<BTreeSet<_>>() {

@@ -59,6 +59,8 @@ const PASSES: &[NamedPass] = passes! {
             Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
             None => Ok(Progress::Unchanged),
         };
+    "internalize": "Makes the module a whole program: drops its exports, and refuses an import that is used",
+        |module, _| module.internalize();
     "strip-debug-info": "Removes names, source text and line numbers",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
@@ -167,6 +169,8 @@ const PASSES: &[NamedPass] = passes! {
         };
 
     // Fitting operations and control flow to a target.
+    "expand-opencl-std": "Expands the float functions of OpenCL.std into plain ops, as precise as OpenCL asks",
+        |module, options| lower::expand_opencl_std(module, options.expand_opencl_std.as_deref().unwrap_or_default());
     "legalize" ["FEATURE+...": Features]: "Rewrites the operations and types that these features, or those of --legalize, name",
         |module, options, features| lower::legalize(module, &options.target(features));
     "fold-subgroup-size" ["SIZE": u32]: "Replaces what follows from this subgroup size, or 32, with constants",
@@ -258,6 +262,8 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| prepare::widen_storage_only_types(module);
     "legalize-for-spirv": "Rewrites the operations and types that SPIR-V, or the module's capabilities, lack",
         |module, _| prepare::legalize_for_spirv(module);
+    "select-opencl-std": "Rewrites a kernel's ops as the instructions of OpenCL.std that SPIR-V needs for them",
+        |module, _| prepare::select_opencl_std(module);
     "expand-rounding-modes": "Rounds by arithmetic where SPIR-V cannot state a conversion's rounding mode",
         |module, _| Ok(prepare::expand_rounding_modes(module));
     "mark-non-uniform-operands": "Copies NonUniform from accesses back to the indices, pointers and handles that they use",

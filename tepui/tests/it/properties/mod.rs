@@ -26,10 +26,13 @@ const FULL_REPORTS: usize = 2;
 const TESTED_ELSEWHERE: &[&str] = &[
     "apply-late-rules",
     "outputs-to-locals",
+    "internalize",
     "lower-cooperative-matrices",
     "lower-image-formats",
     "declare-sample-id",
     "expand-rounding-modes",
+    "select-opencl-std",
+    "expand-opencl-std",
     "discard-to-demote",
     "demote-to-discard",
     "fold-conversions",
