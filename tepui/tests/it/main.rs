@@ -22,4 +22,5 @@ mod robust_modes;
 mod structurize;
 mod subgroups;
 mod target;
+mod unstructured_kernels;
 mod valid_input;
