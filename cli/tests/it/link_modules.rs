@@ -223,6 +223,7 @@ fn what_is_not_linked_is_refused_by_name() {
     sandbox.run(2, "link main.spv library.spv -o out.spv --out-dir out");
     sandbox.run(2, "link main.spv library.spv --library --out-dir out");
     assert!(!sandbox.list(".").contains(&"out.spv".into()));
+    assert!(sandbox.run(0, "layout main.spv").text().contains("offset"));
     sandbox.run(1, "run main.spv --job job.json").says("the import `count`");
     sandbox.run(1, "compile main.spv --lower-io").says("it imports `scale`");
     sandbox.run(1, "compile library.spv --target scalar").says("a library with no entry point");

@@ -30,28 +30,18 @@ impl Linker<'_> {
         joined.sources =
             distinct(all().flat_map(|own| &own.sources), |it| (it.language, it.version, &it.file, &it.text));
         *self.linked.environment_mut() = joined;
-        Ok(())
+        self.linked.set_pointer_bits(first.types().pointer_bits())
     }
 }
 
 /// What two environments disagree on that cannot be joined.
 fn difference(a: &Environment, b: &Environment) -> Option<String> {
-    // Whatever is not named here as joinable must be equal.
-    let fixed = |environment: &Environment| Environment {
-        version: Default::default(),
-        aliasing: Default::default(),
-        handle_bits: None,
-        capabilities: Vec::new(),
-        extensions: Vec::new(),
-        sources: Vec::new(),
-        ..*environment
-    };
     if a.memory_model != b.memory_model {
         Some(format!("memory models, {} and {}", a.memory_model, b.memory_model))
     } else if a.handle_bits.zip(b.handle_bits).is_some_and(|(a, b)| a != b) {
         Some("widths of bindless handles".into())
     } else {
-        (fixed(a) != fixed(b)).then(|| "addressing models".into())
+        (a.has_narrow_pointers != b.has_narrow_pointers).then(|| "widths of pointers".into())
     }
 }
 

@@ -4,11 +4,13 @@
 //! specialization constants. Value numbering finds that out for scalars and vectors, whose types name no other value. Every
 //! other instruction gets a placeholder, which is filled in once types can be copied.
 
+use std::mem::replace;
+
 use rustc_hash::FxHashMap;
 
 use super::mapper::Mapper;
 use super::{Linker, Of};
-use crate::{Cursor, Inst, Module, Op, Type, Values};
+use crate::{Cursor, Error, Inst, Module, Op, SideTable, Type, Values};
 
 /// An instruction of an input, and the one in the linked module that awaits its op, operands and types.
 pub(super) type Placeholder = (Of<Inst>, Inst);
@@ -52,6 +54,40 @@ impl Linker<'_> {
         }
         copier.annotate_inst(inst, copy);
     }
+}
+
+/// Puts each initializer before the module-level derefs of its variable, as SPIR-V has it. In a kernel one module's table may
+/// hold the address of a variable that a later module defines.
+pub(super) fn order_initializers(module: &mut Module) -> Result<(), Error> {
+    let (globals, mut order) = (module.globals(), Vec::new());
+    if module.insts(globals).all(|inst| module.op(inst).variable().is_none()) {
+        return Ok(());
+    }
+    let needs = |inst| {
+        let initializer = module.op(inst).variable().and_then(|variable| module[variable].initializer);
+        module.iter_operands(inst).chain(initializer).filter_map(|value| module.producer(value))
+    };
+    // A depth-first search, which lists an instruction once all that it needs is listed.
+    let (mut is_seen, mut is_listed) = (SideTable::<Inst, bool>::new(), SideTable::<Inst, bool>::new());
+    for root in module.insts(globals) {
+        let mut path = Vec::from_iter((!replace(&mut is_seen[root], true)).then(|| (root, needs(root))));
+        while let Some((inst, needed)) = path.last_mut() {
+            match needed.find(|&next| !is_listed[next]) {
+                Some(next) if replace(&mut is_seen[next], true) => {
+                    let error = Error::unsupported("initializers that hold one another's addresses");
+                    return Err(module.error_at(next, error));
+                }
+                Some(next) => path.push((next, needs(next))),
+                None => {
+                    is_listed[*inst] = true;
+                    order.push(*inst);
+                    path.pop();
+                }
+            }
+        }
+    }
+    order.into_iter().for_each(|inst| module.move_to(inst, Cursor::End(globals)));
+    Ok(())
 }
 
 fn can_be_numbered(module: &Module, inst: Inst) -> bool {

@@ -91,6 +91,7 @@ pub fn link_modules(inputs: &[(&str, &Module)], output: LinkOutput) -> Result<Mo
     linker.check_interfaces(&rivals)?;
 
     let mut linked = linker.linked;
+    globals::order_initializers(&mut linked)?;
     linked.validate()?;
     if output == LinkOutput::Program {
         if linked.entry_points().is_empty() {

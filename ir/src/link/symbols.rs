@@ -5,7 +5,7 @@
 use std::collections::BTreeMap;
 
 use super::{LinkOutput, Linker, Of};
-use crate::{Error, Function, LinkageKind, Module, Name, Qualifiers, Type, Variable};
+use crate::{Error, Function, LinkageKind, Module, Name, ParameterAttribute, Qualifiers, Type, Variable};
 
 /// Accesses carry these, so code that was compiled without one would not honour it.
 const BINDING_QUALIFIERS: Qualifiers =
@@ -88,6 +88,9 @@ impl Linker<'_> {
                 let pairs =
                     types[0].iter().zip(&types[1]).map(|(&a, &b)| [(other.input, a), (chosen.input, b)]);
                 self.unify(pairs.collect()).map_err(|parts| self.explain(parts))?;
+                if by_value(self.module(other.input), a) != by_value(self.module(chosen.input), b) {
+                    return Err("; they differ in which parameters are passed by value".into());
+                }
                 self.same_functions.insert((other.input, a), (chosen.input, b));
             }
             (Entity::Variable(a), Entity::Variable(b)) => {
@@ -154,4 +157,10 @@ impl Linker<'_> {
 fn signature(module: &Module, function: Function) -> Vec<Type> {
     let parameters = module.parameters(module[function].body()).iter().map(|&it| module.type_of(it));
     [module[function].return_type].into_iter().chain(parameters).collect()
+}
+
+/// For each parameter, whether the callee works on a copy of its pointee.
+fn by_value(module: &Module, function: Function) -> Vec<bool> {
+    let parameters = module.parameters(module[function].body()).iter();
+    parameters.map(|&it| module.has_attribute(it, ParameterAttribute::ByValue)).collect()
 }

@@ -58,9 +58,14 @@ impl Summary {
     ///
     /// # Errors
     ///
-    /// If a function calls itself, which no valid module has.
+    /// If the entry point calls an imported function, whose needs are not known.
     pub fn of(module: &Module, entry: &EntryPoint) -> Result<Self, Error> {
         let calls = CallGraph::new(module);
+        if module.may_have_linkage()
+            && calls.callees_first([entry.function])?.iter().any(|&function| module[function].is_imported())
+        {
+            return Err(Error::unsupported("summarizing code that calls an import; link it first"));
+        }
         let variables = variables_of_entry_point(module, &calls, entry)?;
         let in_mode = |mode| variables.iter().copied().filter(move |&variable| module[variable].mode == mode);
         let bytes = |mode| {

@@ -37,7 +37,6 @@ pub(crate) const WORD: u32 = 4;
 ///
 /// If a variable holds something that has no size, such as a ray query, or if a block would take 4 GiB.
 pub fn assign_layout(module: &mut Module, modes: Modes, rules: &LayoutRules) -> Result<Progress, Error> {
-    module.require_whole_program()?;
     let missing = modes - Modes::EXTERNAL - module.properties().laid_out;
     if missing.is_empty() {
         return Ok(Progress::Unchanged);
