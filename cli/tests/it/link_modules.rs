@@ -247,3 +247,84 @@ fn malformed_linkage_is_refused() {
         assert!(tepui::read(&to_bytes(&words[..length])).is_err(), "{length}");
     }
 }
+
+/// `*out = twice(*table)`, where `table` holds the address of the import `value`.
+const KERNEL: &str = r#"; Version: 1.2
+    OpCapability Addresses
+    OpCapability Kernel
+    OpCapability Linkage
+    OpMemoryModel Physical32 OpenCL
+    OpEntryPoint Kernel %main "main" %id
+    OpDecorate %twice LinkageAttributes "twice" Import
+    OpDecorate %value LinkageAttributes "value" Import
+    OpDecorate %id LinkageAttributes "__spirv_BuiltInGlobalInvocationId" Import
+    OpDecorate %id BuiltIn GlobalInvocationId
+    %void = OpTypeVoid
+    %uint = OpTypeInt 32 0
+    %uint3 = OpTypeVector %uint 3
+    %to_id = OpTypePointer Input %uint3
+    %to_out = OpTypePointer CrossWorkgroup %uint
+    %to_uint = OpTypePointer UniformConstant %uint
+    %to_pointer = OpTypePointer UniformConstant %to_uint
+    %to_table = OpTypePointer UniformConstant %to_pointer
+    %of_pointer = OpTypeFunction %uint %to_pointer
+    %kernel = OpTypeFunction %void %to_out
+    %id = OpVariable %to_id Input
+    %value = OpVariable %to_pointer UniformConstant
+    %table = OpVariable %to_table UniformConstant %value
+    %twice = OpFunction %uint None %of_pointer
+    %x = OpFunctionParameter %to_pointer
+    OpFunctionEnd
+    %main = OpFunction %void None %kernel
+    %out = OpFunctionParameter %to_out
+    %entry = OpLabel
+    %pointer = OpLoad %to_pointer %table
+    %result = OpFunctionCall %uint %twice %pointer
+    OpStore %out %result
+    OpReturn
+    OpFunctionEnd"#;
+
+/// `value` holds the address of 21, and `twice(x)` is `2 * **x`.
+const KERNEL_LIBRARY: &str = r#"; Version: 1.0
+    OpCapability Addresses
+    OpCapability Kernel
+    OpCapability Linkage
+    OpMemoryModel Physical32 OpenCL
+    OpDecorate %twice LinkageAttributes "twice" Export
+    OpDecorate %value LinkageAttributes "value" Export
+    %uint = OpTypeInt 32 0
+    %to_uint = OpTypePointer UniformConstant %uint
+    %to_pointer = OpTypePointer UniformConstant %to_uint
+    %of_pointer = OpTypeFunction %uint %to_pointer
+    %half = OpConstant %uint 21
+    %number = OpVariable %to_uint UniformConstant %half
+    %value = OpVariable %to_pointer UniformConstant %number
+    %twice = OpFunction %uint None %of_pointer
+    %x = OpFunctionParameter %to_pointer
+    %entry = OpLabel
+    %pointer = OpLoad %to_uint %x
+    %loaded = OpLoad %uint %pointer
+    %sum = OpIAdd %uint %loaded %loaded
+    OpReturnValue %sum
+    OpFunctionEnd"#;
+
+#[test]
+fn a_kernel_reaches_a_librarys_constants_through_its_own_tables() {
+    let sandbox = Sandbox::new();
+    sandbox.write("kernel.spv", to_bytes(&assemble(KERNEL)));
+    sandbox.write("library.spv", to_bytes(&assemble(KERNEL_LIBRARY)));
+    sandbox.write("wide.spv", to_bytes(&assemble(&KERNEL_LIBRARY.replace("Physical32", "Physical64"))));
+    let job = r#"{"workgroup_size": [1, 1, 1], "arguments": [{"buffer": "out"}],
+        "buffers": [{"name": "out", "zeros": 4}], "expect": [{"name": "out", "u32": [42]}]}"#;
+    sandbox.write("job.json", job);
+    sandbox.run(0, "compile kernel.spv library.spv -O --validate-each --out-dir fast");
+    for inputs in ["kernel.spv library.spv", "fast/library.spv fast/kernel.spv"] {
+        sandbox.run(0, &format!("link {inputs} -o program.spv"));
+        sandbox.tool("spirv-val", "program.spv");
+        assert!(disassemble(&to_words(&sandbox.read("program.spv"))).contains("Physical32"));
+        sandbox.run(0, "run program.spv --job job.json --strict");
+    }
+    sandbox.run(1, "run kernel.spv --job job.json").says("the import `value`");
+    sandbox.run(1, "link kernel.spv wide.spv -o program.spv").says("different widths of pointers");
+    sandbox.run(1, "link kernel.spv particles.spv -o program.spv").says("different memory models");
+}
