@@ -86,6 +86,23 @@ impl Writer<'_> {
         Ok(self.intern(Opcode::TypeVector, &[element, lanes]))
     }
 
+    /// The scalars that a vector is built from. SPIR-V allows shorter vectors too, but llvm-spirv, with which most
+    /// drivers read kernels, does not.
+    pub(crate) fn lanes_of_parts(&mut self, construct: InstView) -> Result<Words> {
+        let (types, mut lanes) = (self.module.types(), Words::new());
+        for part in construct.iter_operands() {
+            let (id, ty) = (self.value(part)?, self.module.type_of(part));
+            if !types.is_vector(ty) {
+                lanes.push(id);
+                continue;
+            }
+            for lane in 0..types.lanes(ty) {
+                lanes.push(self.emit_typed(Opcode::CompositeExtract, types.scalar(ty), &[id, lane])?);
+            }
+        }
+        Ok(lanes)
+    }
+
     /// Declares an image from the operands that it would have in a shader.
     pub(crate) fn kernel_image_type(&mut self, image: ImageType, operands: [u32; 7]) -> Id {
         const SAMPLED: usize = 5;

@@ -5,7 +5,7 @@ typedef struct Node { struct Node *next; int value; } Node;
 
 constant int primes[] = {2, 3, 5, 7};
 constant int squares[] = {1, 4, 9};
-constant int *constant tables[] = {primes + 1, squares};
+constant int *constant tables[] = {primes, squares};
 
 int bumped(Padded copy) { return ++copy.last; }
 
@@ -15,7 +15,7 @@ kernel void pointers(global int *out, Padded padded, global Packed *packed, int 
     shared = 20;
     out[0] = bumped(padded) + padded.last + padded.v.z + sizeof(Padded);
     out[1] = packed[one].value;
-    out[2] = tables[one - 1][2] * 10 + tables[one][2];
+    out[2] = tables[one - 1][3] * 10 + tables[one][2];
     int *anywhere[] = {out, &shared, &own};
     out[3] = *anywhere[one] + *anywhere[2 * one] + (to_local(anywhere[one]) != 0) + (to_global(anywhere[one]) != 0);
     Node second = {0, 4}, first = {&second, 5};

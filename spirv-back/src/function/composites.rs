@@ -124,6 +124,11 @@ impl Writer<'_> {
     pub(super) fn construct(&mut self, inst: InstView) -> Result<()> {
         let (types, ty) = (self.module.types(), inst.result_type());
         if !types.is_aggregate(ty) && inst.operand_count() > 1 {
+            if self.module.is_kernel() {
+                return self
+                    .lanes_of_parts(inst)
+                    .and_then(|lanes| self.emit_result(inst, Opcode::CompositeConstruct, &lanes));
+            }
             return self.plain(inst, Opcode::CompositeConstruct);
         }
         let parts = inst.operands();

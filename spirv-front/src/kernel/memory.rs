@@ -52,15 +52,6 @@ impl<'w> Reader<'w> {
         Ok(TypeKind::Pointer(Pointer::new(if is_handle { Modes::UNIFORM } else { modes }, pointee)))
     }
 
-    /// An initializer, cast if it and `wanted` are pointers. LLVM's pointers have no types, and llvm-spirv does not
-    /// always give an address the type of the constant that holds it.
-    pub(crate) fn address_as(&mut self, value: Value, wanted: Option<Type>) -> Result<Value> {
-        match (self.module.pointer_of(value), wanted.and_then(|ty| self.module.types().as_pointer(ty))) {
-            (Some(_), Some(wanted)) => self.cast(value, wanted),
-            _ => Ok(value),
-        }
-    }
-
     /// The pointer with its pointee's size as its stride. An untyped one steps by bytes.
     fn with_size_as_stride(&mut self, value: Value) -> Result<Value> {
         let pointer = self.pointer_type_of(self.module.type_of(value))?;

@@ -38,7 +38,15 @@ impl<'w> Reader<'w> {
         match instruction.opcode {
             // These come this way from an `OpSpecConstantOp`.
             AccessChain | InBoundsAccessChain | PtrAccessChain | InBoundsPtrAccessChain => {
-                self.chain(result, instruction)?
+                self.chain(result, instruction)?;
+                // llvm-spirv can count bytes here from a base of another type, and spirv-val lets that pass.
+                let reached = self.value(result.id).map(|it| self.module.type_of(it))?;
+                let is_untyped = self.pointer_type_of(result.ty)?.pointee == Type::VOID;
+                ensure!(
+                    reached == result.ty || is_untyped,
+                    "its indices lead to {}, which is not its result type",
+                    self.module.types().display(reached)
+                );
             }
             PtrCastToGeneric | GenericCastToPtr => {
                 let [source] = instruction.last_words()?;

@@ -80,14 +80,9 @@ impl<'w> Reader<'w> {
     }
 
     fn composite_constant(&mut self, result: ResultId, instruction: Instruction<'w>) -> Result<()> {
-        let Some(mut parts) = self.composite_parts(result.ty, instruction)? else {
+        let Some(parts) = self.composite_parts(result.ty, instruction)? else {
             return self.pure_intrinsic(result, instruction);
         };
-        if self.module.is_kernel() {
-            for (part, index) in parts.iter_mut().zip(0..) {
-                *part = self.address_as(*part, self.module.types().part(result.ty, index))?;
-            }
-        }
         let types = self.module.types();
         let is_constant_part = |(&part, index): (&Value, u32)| {
             self.module.constant(part).is_some()

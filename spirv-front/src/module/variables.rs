@@ -67,10 +67,6 @@ impl<'w> Reader<'w> {
             None => {
                 let constant = initializer.filter(|_| target.is_none());
                 data.initializer = constant.map(|id| self.value(id)).transpose()?;
-                if self.module.is_kernel() {
-                    data.initializer =
-                        data.initializer.map(|it| self.address_as(it, Some(data.ty))).transpose()?;
-                }
                 let variable = self.module.add_variable(data);
                 if let Some(target) = target {
                     self.deferred.pointers_to_variables.push((variable, target, self.offset));

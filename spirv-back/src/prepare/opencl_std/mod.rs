@@ -46,11 +46,7 @@ const SHADER_ONLY: Features = Features::FIND_BITS
 /// If an intrinsic has the name of a function and other types.
 #[inline]
 pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
-    if module.is_kernel() {
-        select_all(module)
-    } else {
-        Ok(Progress::Unchanged)
-    }
+    if module.is_kernel() { select_all(module) } else { Ok(Progress::Unchanged) }
 }
 
 #[cold]
