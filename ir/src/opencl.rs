@@ -326,7 +326,6 @@ impl Builder<'_> {
 impl Module {
     /// Whether any instruction may be an [`OpenClFunction`]. It does not look at the code.
     pub fn may_use_opencl_std(&self) -> bool {
-        self.is_kernel()
-            || self.intrinsic_rows().iter().any(|row| row.name.starts_with(PREFIX))
+        self.is_kernel() || self.intrinsic_rows().iter().any(|row| row.name.starts_with(PREFIX))
     }
 }

@@ -21,7 +21,8 @@ const SCALARS: [(&str, &str); 7] = [
 fn kernel(body: &str) -> Vec<u32> {
     let mut types = String::new();
     for (scalar, declaration) in SCALARS {
-        writeln!(types, "%{scalar} = {declaration}\n%{scalar}_ptr = OpTypePointer CrossWorkgroup %{scalar}").unwrap();
+        writeln!(types, "%{scalar} = {declaration}\n%{scalar}_ptr = OpTypePointer CrossWorkgroup %{scalar}")
+            .unwrap();
         for lanes in [2, 3, 4, 8, 16] {
             let vector = format!("%{scalar}x{lanes}");
             writeln!(types, "{vector} = OpTypeVector %{scalar} {lanes}").unwrap();
@@ -75,7 +76,8 @@ fn call(name: &str, result: &str, operands: &[&str]) -> String {
 }
 
 fn read(words: &[u32]) -> Module {
-    let module = tepui_spirv_front::read_words(words).unwrap_or_else(|error| panic!("{error}\n{}", disassemble(words)));
+    let module = tepui_spirv_front::read_words(words)
+        .unwrap_or_else(|error| panic!("{error}\n{}", disassemble(words)));
     module.validate().unwrap();
     module
 }
@@ -83,7 +85,8 @@ fn read(words: &[u32]) -> Module {
 #[track_caller]
 fn assert_valid(words: &[u32]) {
     let scratch = Scratch::new();
-    let output = Command::new(tools::program("spirv-val")).arg(scratch.write("in", to_bytes(words))).output().unwrap();
+    let output =
+        Command::new(tools::program("spirv-val")).arg(scratch.write("in", to_bytes(words))).output().unwrap();
     assert!(output.status.success(), "{}{}", String::from_utf8_lossy(&output.stderr), disassemble(words));
 }
 
@@ -168,7 +171,11 @@ fn second_results_are_stored() {
 fn reference(name: &str, bits: u32, [x, y, z]: [i128; 3]) -> i128 {
     let most = (1 << (bits - u32::from(name.starts_with("s_")))) - 1;
     let held = |number: i128| number.clamp(if name.starts_with("s_") { !most } else { 0 }, most);
-    let high = if name.starts_with("s_") { x.wrapping_mul(y) >> bits } else { (x.wrapping_mul(y) as u128 >> bits) as i128 };
+    let high = if name.starts_with("s_") {
+        x.wrapping_mul(y) >> bits
+    } else {
+        (x.wrapping_mul(y) as u128 >> bits) as i128
+    };
     match name.trim_start_matches("s_").trim_start_matches("u_") {
         "abs" => x.abs(),
         "abs_diff" => (x - y).abs(),
@@ -187,26 +194,41 @@ fn reference(name: &str, bits: u32, [x, y, z]: [i128; 3]) -> i128 {
         "popcount" => x.count_ones().into(),
         "rotate" => x << (y % i128::from(bits)) | x >> (i128::from(bits) - y % i128::from(bits)),
         "bitselect" => x & !z | y & z,
-        _ => if z >> (bits - 1) == 0 { x } else { y },
+        _ => {
+            if z >> (bits - 1) == 0 {
+                x
+            } else {
+                y
+            }
+        }
     }
 }
 
 #[test]
 fn integer_functions_do_not_overflow_on_the_way() {
-    let both = ["abs", "abs_diff", "add_sat", "sub_sat", "hadd", "rhadd", "max", "min", "clamp", "mul_hi", "mad_hi", "mad_sat"];
+    let both = [
+        "abs", "abs_diff", "add_sat", "sub_sat", "hadd", "rhadd", "max", "min", "clamp", "mul_hi", "mad_hi",
+        "mad_sat",
+    ];
     let names = both.iter().flat_map(|name| [format!("s_{name}"), format!("u_{name}")]);
     for name in names.chain(["clz", "ctz", "popcount", "rotate", "bitselect", "select"].map(String::from)) {
         let ends = |suffixes: &[&str]| suffixes.iter().any(|suffix| name.ends_with(suffix));
-        let arity = 2 + usize::from(ends(&["clamp", "mad_hi", "mad_sat", "select"])) - usize::from(ends(&["abs", "z", "count"]));
+        let arity = 2 + usize::from(ends(&["clamp", "mad_hi", "mad_sat", "select"]))
+            - usize::from(ends(&["abs", "z", "count"]));
         for bits in [8, 64] {
             let (ty, size, top) = (format!("u{bits}x16"), bits as usize / 8, 1i128 << (bits - 1));
             let edges = [0, 1, 2, top - 1, top, top + 1, 2 * top - 1, 2 * top - 2, top / 3, top / 2];
-            let extend = |number: i128| if name.starts_with("s_") && number >= top { number - 2 * top } else { number };
+            let extend = |number: i128| {
+                if name.starts_with("s_") && number >= top { number - 2 * top } else { number }
+            };
             let module = read(&kernel(&call(&name, &ty, &vec![&*ty; arity])));
             let again = read(&tepui_spirv_back::write(&module).unwrap());
             for start in (0..edges.len().pow(arity as u32)).step_by(16) {
-                let lanes = [1, 10, 100].map(|step| (start..start + 16).map(|at| extend(edges[at / step % 10])).collect::<Vec<_>>());
-                let wanted: Vec<_> = (0..16).map(|lane| reference(&name, bits, lanes.each_ref().map(|it| it[lane]))).collect();
+                let lanes = [1, 10, 100].map(|step| {
+                    (start..start + 16).map(|at| extend(edges[at / step % 10])).collect::<Vec<_>>()
+                });
+                let wanted: Vec<_> =
+                    (0..16).map(|lane| reference(&name, bits, lanes.each_ref().map(|it| it[lane]))).collect();
                 let input = rows(size, &lanes.each_ref().map(|it| &it[..])[..arity]);
                 let output = run(if start % 32 == 0 { &module } else { &again }, &input);
                 assert_eq!(output[input.len()..][..128], rows(size, &[&wanted]), "{name} on {lanes:?}");
@@ -228,7 +250,14 @@ fn other_integer_and_lane_functions_have_their_values() {
     check("u_mul24", "u32", &["u32"; 2], &[&[0xff_ffff], &[2]], 4, &[0x1ff_fffe]);
     check("select", "u32", &["u32"; 3], &[&[7], &[8], &[2]], 4, &[8]);
     check("shuffle", "u32x4", &["u32x2", "u32x4"], &[&[7, 8], &[1, 2, -1, 0]], 4, &[8, 7, 8, 7]);
-    check("shuffle2", "u32x4", &["u32x2", "u32x2", "u32x4"], &[&[5, 6], &[7, 8], &[3, 4, 6, 1]], 4, &[8, 5, 7, 6]);
+    check(
+        "shuffle2",
+        "u32x4",
+        &["u32x2", "u32x2", "u32x4"],
+        &[&[5, 6], &[7, 8], &[3, 4, 6, 1]],
+        4,
+        &[8, 5, 7, 6],
+    );
     let [one, minus_one] = [1f32, -1.0].map(|number| number.to_bits().into());
     check("cross", "f32x4", &["f32x4"; 2], &[&[0, one, 0, one], &[one, 0, 0, one]], 4, &[0, 0, minus_one, 0]);
 }
@@ -270,9 +299,14 @@ fn halves_are_rounded_as_asked_and_need_no_capability() {
 #[test]
 fn a_shaders_ops_are_written_without_glsl() {
     use AluOp::*;
-    let input = rows(4, &[&[0.75f32, -2.5].map(|it| it.to_bits().into()), &[0.6f32, 0.8].map(|it| it.to_bits().into())]);
-    let integers = [FindLsb, UFindMsb, SFindMsb, SSign, BitReverse, UMulSat, UMulExtended].map(|op| (op, "u32x2", "u_max"));
-    let floats = [Fract, FSign, Round, Reflect, Frexp, Modf, QuantizeToF16, Saturate].map(|op| (op, "f32x2", "fmax"));
+    let input = rows(
+        4,
+        &[&[0.75f32, -2.5].map(|it| it.to_bits().into()), &[0.6f32, 0.8].map(|it| it.to_bits().into())],
+    );
+    let integers = [FindLsb, UFindMsb, SFindMsb, SSign, BitReverse, UMulSat, UMulExtended]
+        .map(|op| (op, "u32x2", "u_max"));
+    let floats =
+        [Fract, FSign, Round, Reflect, Frexp, Modf, QuantizeToF16, Saturate].map(|op| (op, "f32x2", "fmax"));
     for (op, ty, name) in integers.into_iter().chain(floats) {
         let mut module = read(&kernel(&call(name, ty, &[ty; 2])));
         module.rewrite(|b: &mut Builder<'_>, inst| {
@@ -284,6 +318,20 @@ fn a_shaders_ops_are_written_without_glsl() {
         assert!(!disassemble(&written).contains("GLSL"), "{op}");
         assert_eq!(run(&read(&written), &input), run(&module, &input), "{op}");
     }
+}
+
+#[test]
+fn a_shift_is_written_with_a_count_of_its_own_width() {
+    let body = "%longs = OpBitcast %u64_ptr %data
+        %long = OpLoad %u64 %longs
+        %count = OpLoad %u8 %data
+        %shifted = OpShiftLeftLogical %u64 %long %count
+        OpStore %longs %shifted";
+    let (output, written) = run_both(body, &[9]);
+    assert_eq!(output[..128], rows(8, &[&[9 << 9]]));
+    let module = read(&written);
+    let [long, count] = module.all_insts().find_map(|inst| module.operands_if(inst, AluOp::Shl)).unwrap();
+    assert_eq!(module.type_of(long), module.type_of(count));
 }
 
 #[test]
@@ -301,7 +349,8 @@ fn operands_that_do_not_fit_are_an_error() {
         ("select", "u32x4", &["u32x4", "u32x4", "u32"]),
         ("vload_half", "f32", &["u64", "f32_ptr"]),
     ] {
-        let message = tepui_spirv_front::read_words(&kernel(&call(name, result, operands))).unwrap_err().to_string();
+        let message =
+            tepui_spirv_front::read_words(&kernel(&call(name, result, operands))).unwrap_err().to_string();
         assert!(message.contains("ExtInst"), "{name}: {message}");
     }
 }

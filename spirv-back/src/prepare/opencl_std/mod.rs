@@ -46,11 +46,7 @@ const SHADER_ONLY: Features = Features::FIND_BITS
 /// If an intrinsic has the name of a function and other types.
 #[inline]
 pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
-    if module.is_kernel() {
-        select_all(module)
-    } else {
-        Ok(Progress::Unchanged)
-    }
+    if module.is_kernel() { select_all(module) } else { Ok(Progress::Unchanged) }
 }
 
 #[cold]
@@ -60,7 +56,27 @@ fn select_all(module: &mut Module) -> Result<Progress, Error> {
         progress |= legalize(module, &Target::new(SHADER_ONLY))?;
         progress |= select_direct(module)?;
     }
-    Ok(progress)
+    Ok(progress | match_shift_counts(module))
+}
+
+/// Gives each shift a count as wide as what it shifts. SPIR-V does not ask that, but the translator to LLVM that PoCL
+/// uses does, and expansions shift 64-bit integers by 32-bit counts.
+fn match_shift_counts(module: &mut Module) -> Progress {
+    let mut progress = Progress::Unchanged;
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        if !matches!(module.op(inst), Op::Alu(AluOp::Shl | AluOp::UShr | AluOp::SShr)) {
+            continue;
+        }
+        let (ty, count) = (module.type_of(module.result(inst)), module.operand(inst, 1));
+        let is_as_wide = module.types().bits(module.type_of(count)) == module.types().bits(ty);
+        if !is_as_wide && has_opencl_types(module, inst) && !module.has_implicit_splat(inst) {
+            let count = Builder::before(module, inst).zero_extend(count, ty);
+            module.set_operand(inst, 1, count);
+            progress = Progress::Changed;
+        }
+    }
+    progress
 }
 
 fn is_shader_only(module: &Module, inst: Inst) -> bool {

@@ -44,7 +44,8 @@ pub(super) fn select_transfers(module: &mut Module) -> Progress {
     module.drop_use_counts();
     // A pass may have taken halves out of memory, as when it forwards a store to a load.
     let gives_halves = |inst| module.results(inst).iter().any(|&it| is_half(module, module.type_of(it)));
-    let needs_halves = !module.environment().enables(Capability::Float16) && module.all_insts().any(gives_halves);
+    let needs_halves =
+        !module.environment().enables(Capability::Float16) && module.all_insts().any(gives_halves);
     module.environment_mut().capabilities.extend(needs_halves.then_some(Capability::Float16));
     (needs_halves || !transfers.is_empty()).into()
 }
@@ -112,7 +113,8 @@ fn address(b: &mut Builder<'_>, place: Value, ty: Type) -> [Value; 2] {
             3 => times(AluOp::IMul, lanes)?,
             _ => times(AluOp::IMul, lanes).or_else(|| times(AluOp::Shl, lanes.ilog2()))?,
         };
-        (is_dense && b.types().bits(b.type_of(offset)) == b.types().bits(size_type)).then_some([offset, step[0]])
+        (is_dense && b.types().bits(b.type_of(offset)) == b.types().bits(size_type))
+            .then_some([offset, step[0]])
     };
     stepped(b).unwrap_or_else(|| [b.const_zero(size_type), first])
 }
@@ -139,7 +141,8 @@ fn load(b: &mut Builder<'_>, address: [Value; 2], inst: Inst, conversions: &[Ins
 
 fn store(b: &mut Builder<'_>, [offset, pointer]: [Value; 2], data: Value, conversion: Option<Inst>) {
     let directed = [Rounding::TowardZero, Rounding::Up, Rounding::Down];
-    let rounding = conversion.and_then(|inst| b.flags(inst).rounding()).filter(|mode| directed.contains(mode));
+    let rounding =
+        conversion.and_then(|inst| b.flags(inst).rounding()).filter(|mode| directed.contains(mode));
     let instruction = match (b.types().is_vector(b.type_of(data)), rounding) {
         _ if conversion.is_none() => Cl::vstoren,
         (false, None) => Cl::vstore_half,
@@ -159,7 +162,8 @@ fn remove_unused(module: &mut Module, mut unused: Vec<Value>) {
         let is_part = |&inst: &Inst| {
             matches!(module.op(inst), Op::DerefCast(_) | Op::DerefPtrAsArray | Op::Alu(IMul | Shl | FConvert))
         };
-        if let Some(inst) = module.producer(value).filter(|_| !module.is_module_level(value)).filter(is_part) {
+        if let Some(inst) = module.producer(value).filter(|_| !module.is_module_level(value)).filter(is_part)
+        {
             unused.extend(module.iter_operands(inst).filter(|&operand| module.has_one_use(operand)));
             module.remove(inst);
         }
