@@ -321,6 +321,20 @@ fn a_shaders_ops_are_written_without_glsl() {
 }
 
 #[test]
+fn a_shift_is_written_with_a_count_of_its_own_width() {
+    let body = "%longs = OpBitcast %u64_ptr %data
+        %long = OpLoad %u64 %longs
+        %count = OpLoad %u8 %data
+        %shifted = OpShiftLeftLogical %u64 %long %count
+        OpStore %longs %shifted";
+    let (output, written) = run_both(body, &[9]);
+    assert_eq!(output[..128], rows(8, &[&[9 << 9]]));
+    let module = read(&written);
+    let [long, count] = module.all_insts().find_map(|inst| module.operands_if(inst, AluOp::Shl)).unwrap();
+    assert_eq!(module.type_of(long), module.type_of(count));
+}
+
+#[test]
 fn operands_that_do_not_fit_are_an_error() {
     for (name, result, operands) in [
         ("hypot", "f32", &["f32", "f64"][..]),
