@@ -37,6 +37,10 @@ use crate::{AddressFormats, lower_explicit_io};
 /// If an entry point that uses shared memory has no workgroup size, or shared memory is lowered and an
 /// intrinsic has a pointer into it.
 pub fn zero_shared_memory(module: &mut Module) -> Result<Progress, Error> {
+    // Some of it comes with the arguments, in sizes that are not known here.
+    if module.is_kernel() {
+        return Err(Error::unsupported("zeroing an OpenCL kernel's local memory"));
+    }
     module.require_whole_program()?;
     let (calls, mut growth) = (CallGraph::new(module), GrowthLimit::of(module));
     check_entry_work(module, &calls)?;

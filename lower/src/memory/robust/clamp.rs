@@ -38,6 +38,10 @@ const COVERED: Modes = Modes::all().difference(Modes::GLOBAL).difference(Modes::
 /// If that is so of a mode that cannot be lowered, or whose format is global and not bounded. Also if
 /// nothing says how far an intrinsic reaches, or how long an array in a shader record is.
 pub fn clamp_indices(module: &mut Module, formats: &AddressFormats) -> Result<Progress, Error> {
+    // A kernel's pointers carry no bounds.
+    if module.is_kernel() {
+        return Err(Error::unsupported("robust access in an OpenCL kernel"));
+    }
     module.require_whole_program()?;
     module.infer_flags();
     let is_checked_later = |&mode: &Mode| {
