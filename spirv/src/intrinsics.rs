@@ -61,6 +61,8 @@ pub fn core(grammar: Grammar) -> Row {
         SubgroupBallotKHR | SubgroupFirstInvocationKHR | SubgroupReadInvocationKHR => (CONVERGENT, &[]),
         SubgroupAllKHR | SubgroupAnyKHR | SubgroupAllEqualKHR => (CONVERGENT, &[]),
         CooperativeMatrixMulAddKHR | CooperativeMatrixMulAddNV => (CONVERGENT, &[]),
+        GenericCastToPtrExplicit | GenericPtrMemSemantics => (Effects::PURE, &[NOTHING]),
+        ImageQueryFormat | ImageQueryOrder => (Effects::PURE, &[]),
         _ if name.starts_with("GroupNonUniform") => (CONVERGENT, &[]),
 
         // Their memory operands may make them volatile, so even the loads must stay.

@@ -88,6 +88,11 @@ pub(super) fn mark(module: &mut Module) -> Box<Marks> {
     let mut marks = module.take_scratch::<Marks>();
     marks.values.reserve(module.value_count());
     let mut marker = Marker { module, marks: &mut marks, last_construct: None, loop_depth: 0 };
+    // What a module-level pointer leads to can be read without being named.
+    module
+        .insts(module.globals())
+        .filter_map(|inst| module.op(inst).variable())
+        .for_each(|it| marker.mark_variable(it));
     for function in module.iter_functions() {
         let body = module[function].body();
         if is_optimizable(module, function) {
@@ -228,6 +233,7 @@ impl Marker<'_> {
             !self.marks.variables[variable]
                 && module[variable].offset.is_none()
                 && !module.is_shared_block(variable)
+                && module[variable].linkage().is_none()
         };
         let variable = DerefPath::root_variable(module, pointer).filter(may_be_unread);
         variable.inspect(|&variable| self.marks.stores.push(variable, store.inst)).is_some()

@@ -31,6 +31,10 @@ impl<'m> Requirements<'m> {
             || self.added_capabilities.iter().any(|added| added.enables(capability))
     }
 
+    fn is_for_kernels(&self) -> bool {
+        self.environment.memory_model == tepui_ir::MemoryModel::OpenCl
+    }
+
     pub(crate) fn capability(&mut self, capability: Capability) {
         self.one_of(&[capability]);
     }
@@ -80,7 +84,7 @@ impl<'m> Requirements<'m> {
     /// Adds what SPIR-V's grammar says that an opcode needs.
     pub(crate) fn opcode(&mut self, opcode: Opcode) {
         let choices = grammar::of(opcode as u32).into_iter().flat_map(|grammar| grammar.capabilities());
-        let for_shaders = choices.filter(|&it| it != Capability::Kernel);
+        let for_shaders = choices.filter(|&it| it != Capability::Kernel || self.is_for_kernels());
         self.one_of(&for_shaders.collect::<SmallVec<[_; 4]>>());
     }
 
@@ -91,7 +95,7 @@ impl<'m> Requirements<'m> {
     }
 
     pub(super) fn write(&mut self, section: &mut Section) {
-        self.capability(Capability::Shader);
+        self.capability(if self.is_for_kernels() { Capability::Addresses } else { Capability::Shader });
         for capability in self.environment.capabilities.iter().chain(&self.added_capabilities) {
             section.add(Opcode::Capability, [capability.0]);
         }

@@ -90,6 +90,8 @@ pub(crate) struct FlowState {
     /// The constructs that are being read, from the outermost in.
     pub(super) open: Vec<OpenConstruct>,
     pub(super) has_undeclared_joins: bool,
+    /// Whether the functions may have any graph of blocks, as those of kernels may.
+    pub(super) is_unstructured: bool,
     pub(super) calls: CallDirections,
     /// The innermost loop whose continuing region is being read.
     pub(super) continuing: Option<Inst>,
@@ -103,6 +105,7 @@ tepui_ir::reusable!(FlowState {
     phis,
     open,
     has_undeclared_joins,
+    is_unstructured,
     calls,
     continuing,
     falls_to
@@ -122,7 +125,7 @@ impl<'w> Reader<'w> {
             let (instruction, next) = self.visit(offset)?;
             offset = next;
             match instruction.opcode {
-                Opcode::Function => functions.push(self.scan_function(instruction, &mut offset)?),
+                Opcode::Function => functions.extend(self.scan_function(instruction, &mut offset)?),
                 Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR => {
                     self.deferred.trailing.push(self.offset)
                 }
@@ -165,7 +168,8 @@ impl<'w> Reader<'w> {
         Ok(())
     }
 
-    fn scan_function(&mut self, header: Instruction, offset: &mut usize) -> Result<ScannedFunction> {
+    /// Gives `None` for an imported function, which has no code to read.
+    fn scan_function(&mut self, header: Instruction, offset: &mut usize) -> Result<Option<ScannedFunction>> {
         let function = self.declare_function(header)?;
         let (mut parameters, mut entry) = (SmallVec::new(), None);
         loop {
@@ -184,8 +188,10 @@ impl<'w> Reader<'w> {
                     *offset = self.scan_block(block, function, next)?;
                 }
                 Opcode::FunctionEnd => {
-                    let entry = entry.ok_or_else(|| Error::unsupported("a function that has no body"))?;
-                    return Ok(ScannedFunction { function, parameters, entry });
+                    let Some(entry) = entry else {
+                        return self.imported_function(function, &parameters).map(|()| None);
+                    };
+                    return Ok(Some(ScannedFunction { function, parameters, entry }));
                 }
                 Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
                 Opcode::ExtInst if self.is_debug_info(instruction) => {}

@@ -44,6 +44,13 @@ impl Order<'_> {
     /// What must come before the optimizer first runs.
     fn prepare(&mut self) {
         let options = self.options;
+        let needs_whole_program = options.back_end.is_some()
+            || options.lower_io.is_some()
+            || options.zero_shared
+            || options.robust
+            || options.textures.split_samplers.is_some()
+            || !options.textures.missing_formats.is_empty();
+        self.add_if(needs_whole_program, &["internalize"]);
         self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
         self.add_if(!options.spec.is_empty(), &["specialize"]);
         if let Some(back_end) = &options.back_end {
@@ -68,6 +75,7 @@ impl Order<'_> {
     /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
     fn lower(&mut self) {
         let options = self.options;
+        self.add_if(options.expand_opencl_std.is_some(), &["expand-opencl-std"]);
         // These follow handles back to their variables, and may take derivatives, so they come before both are lowered.
         self.add_if(options.textures.split_samplers.is_some(), &["split-combined-samplers"]);
         self.add_if(!options.textures.missing_formats.is_empty(), &["lower-image-formats"]);
