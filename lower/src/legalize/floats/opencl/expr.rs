@@ -298,5 +298,5 @@ pub(super) fn factorial(n: usize) -> f64 {
 
 /// -1 to the power `n`.
 pub(super) fn alternating(n: usize) -> f64 {
-    if n % 2 == 0 { 1.0 } else { -1.0 }
+    if n.is_multiple_of(2) { 1.0 } else { -1.0 }
 }
