@@ -18,9 +18,11 @@
 //! | 3 | [`symbols`] | Pairs each import with its export |
 //! | 4 | [`interface`] | Pairs the built-ins, descriptors and the like that several modules declare |
 //! | 5 | [`code`] | Copies declarations and code |
+//! | 6 | [`casts`] | Casts the pointers that kernels type differently |
 //!
 //! Steps 3 and 4 compare types with [`unify`], and step 5 translates them with [`copy`]. Both walk declarations by [`mapper`].
 
+mod casts;
 mod code;
 mod copy;
 mod environment;
@@ -91,6 +93,9 @@ pub fn link_modules(inputs: &[(&str, &Module)], output: LinkOutput) -> Result<Mo
     linker.check_interfaces(&rivals)?;
 
     let mut linked = linker.linked;
+    if linked.is_kernel() {
+        casts::cast_pointers(&mut linked);
+    }
     globals::order_initializers(&mut linked)?;
     linked.validate()?;
     if output == LinkOutput::Program {

@@ -5,7 +5,9 @@
 use std::collections::BTreeMap;
 
 use super::{LinkOutput, Linker, Of};
-use crate::{Error, Function, LinkageKind, Module, Name, ParameterAttribute, Qualifiers, Type, Variable};
+use crate::{
+    Error, Function, LinkageKind, Mode, Module, Name, ParameterAttribute, Qualifiers, Type, Variable,
+};
 
 /// Accesses carry these, so code that was compiled without one would not honour it.
 const BINDING_QUALIFIERS: Qualifiers =
@@ -85,11 +87,14 @@ impl Linker<'_> {
                 if types[0].len() != types[1].len() {
                     return Err(String::new());
                 }
-                let pairs =
-                    types[0].iter().zip(&types[1]).map(|(&a, &b)| [(other.input, a), (chosen.input, b)]);
-                self.unify(pairs.collect()).map_err(|parts| self.explain(parts))?;
-                if by_value(self.module(other.input), a) != by_value(self.module(chosen.input), b) {
+                let copied = by_value(self.module(other.input), a);
+                if copied != by_value(self.module(chosen.input), b) {
                     return Err("; they differ in which parameters are passed by value".into());
+                }
+                for ((&a, &b), is_copied) in
+                    types[0].iter().zip(&types[1]).zip([false].into_iter().chain(copied))
+                {
+                    self.match_types([(other.input, a), (chosen.input, b)], !is_copied)?;
                 }
                 self.same_functions.insert((other.input, a), (chosen.input, b));
             }
@@ -102,6 +107,14 @@ impl Linker<'_> {
         Ok(())
     }
 
+    /// If `may_cast`, a kernel's pointers into the same memory match whatever they point to; see [`super::casts`].
+    fn match_types(&mut self, pair: [Of<Type>; 2], may_cast: bool) -> Result<(), String> {
+        let Err(parts) = self.unify(vec![pair]) else { return Ok(()) };
+        let modes = pair.map(|(input, ty)| self.module(input).types().as_pointer(ty).map(|it| it.modes));
+        let are_addresses = modes[0] == modes[1] && modes[0].is_some_and(|modes| !modes.has(Mode::Uniform));
+        if may_cast && are_addresses && self.linked.is_kernel() { Ok(()) } else { Err(self.explain(parts)) }
+    }
+
     fn match_variables(&mut self, other: Of<Variable>, chosen: Of<Variable>) -> Result<(), String> {
         /// An import may leave out where the variable is.
         fn contradicts<T: PartialEq>(stated: Option<T>, defined: Option<T>) -> bool {
@@ -111,7 +124,7 @@ impl Linker<'_> {
         if a.mode != b.mode {
             return Err(String::new());
         }
-        self.unify(vec![[(other.0, a.ty), (chosen.0, b.ty)]]).map_err(|parts| self.explain(parts))?;
+        self.match_types([(other.0, a.ty), (chosen.0, b.ty)], true)?;
         let what = if contradicts(a.binding, b.binding) {
             "bindings"
         } else if contradicts(a.attributes.location, b.attributes.location) {

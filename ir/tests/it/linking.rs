@@ -223,3 +223,27 @@ fn internalizing_refuses_only_the_imports_that_are_used() {
     assert!(closed.internalize().unwrap().changed() && !closed.internalize().unwrap().changed());
     assert_eq!(closed.to_string(), parse(&format!("{MAIN} fn @main() {{ return }}")).to_string());
 }
+
+#[test]
+fn only_kernels_may_disagree_on_pointees() {
+    let modules = |model: &str, exported: &str| {
+        let import = "var @p: constant ptr<global, u32> [import(\"p\")]
+            @address = deref.var @p
+            var @table: constant ptr<constant, ptr<global, u32>> = @address
+            fn @f(%p: ptr<global, u32>) -> ptr<global, u32> [import(\"f\")]
+            fn @g() -> u32 [export(\"g\")] {
+              %at = deref.var @p  %p = load %at  %q = call @f(%p)  %x = load %q  return %x
+            }";
+        let export = format!(
+            "var @p: constant ptr<global, u8> = ptr<global, u8>(zero) [export(\"p\")]
+            fn @f(%p: {exported}) -> {exported} [export(\"f\")] {{ return %p }}"
+        );
+        [format!("{model} {import}"), format!("{model} {export}")]
+    };
+    let [a, b] = modules("memory_model opencl", "ptr<global, f32>");
+    assert_eq!(count(&link(&[&a, &b], LinkOutput::Library).unwrap(), "deref.cast"), 4);
+    let [a, b] = modules("memory_model opencl", "ptr<shared, u32>");
+    assert_refused(&[&a, &b], "`f` does not match");
+    let shader = |pointee, kind| format!("var @p: private ptr<global, {pointee}> [{kind}(\"p\")]");
+    assert_refused(&[&shader("u32", "import"), &shader("u8", "export")], "u32 is not u8");
+}
