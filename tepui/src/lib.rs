@@ -29,6 +29,8 @@
 
 mod context;
 mod error;
+#[cfg(feature = "flags")]
+pub mod flags;
 mod link;
 mod pipeline;
 pub mod reflect;
@@ -37,7 +39,7 @@ mod stats;
 pub use context::Context;
 pub use error::Error;
 pub use link::link_pipeline;
-pub use pipeline::{BackEnd, NamedPass, Options, PassReport, Pipeline};
+pub use pipeline::{BackEnd, EntrySelector, NamedPass, Options, PassReport, Pipeline, TargetEnv};
 pub use stats::Stats;
 #[cfg(feature = "exec")]
 #[doc(inline)]

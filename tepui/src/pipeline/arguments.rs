@@ -59,6 +59,39 @@ impl FromStr for EntryName {
     }
 }
 
+/// Picks one of a module's entry points. It parses from a name, such as `main`, or a stage and a name, `Fragment:main`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct EntrySelector {
+    /// The entry point's name.
+    pub name: String,
+    /// Its stage, which is needed only if entry points of several stages have that name.
+    pub stage: Option<Stage>,
+}
+
+impl EntrySelector {
+    /// The entry point of that name, in whatever stage.
+    pub fn named(name: impl Into<String>) -> Self {
+        Self { name: name.into(), stage: None }
+    }
+
+    pub(super) fn of(entry: &EntryPoint) -> Self {
+        Self { name: entry.name.to_string(), stage: Some(entry.stage) }
+    }
+}
+
+impl FromStr for EntrySelector {
+    type Err = std::convert::Infallible;
+
+    fn from_str(text: &str) -> Result<Self, Self::Err> {
+        // A name may hold a colon of its own, so only a known stage counts as a prefix.
+        let with_stage = |(stage, name): (&str, &str)| {
+            Some(Self { name: name.into(), stage: Some(Stage::from_name(stage)?) })
+        };
+        Ok(text.split_once(':').and_then(with_stage).unwrap_or_else(|| Self::named(text)))
+    }
+}
+
 /// The word `interface`.
 pub(super) struct Interface;
 

@@ -6,13 +6,16 @@ mod options;
 mod registry;
 mod scalar;
 mod standard;
+mod target_env;
 
 use std::fmt;
 use std::time::{Duration, Instant};
 
+pub use arguments::EntrySelector;
 pub use back_end::BackEnd;
 pub use options::Options;
 pub use registry::NamedPass;
+pub use target_env::TargetEnv;
 
 use crate::{Error, Module, Progress, ir, opt};
 
@@ -90,6 +93,16 @@ impl Pipeline {
     fn of_named(options: Options, names: &[&str]) -> Self {
         let step = |name: &&str| Step::Named(NamedPass::find(name).expect("a pass in the registry"), None);
         Self { steps: names.iter().map(step).collect(), ..Self::new(options) }
+    }
+
+    /// The settings of its passes.
+    pub fn options(&self) -> &Options {
+        &self.options
+    }
+
+    /// Whether it [validates](Self::validate_each) the module around each pass.
+    pub fn validates_each(&self) -> bool {
+        self.validate_each
     }
 
     /// The names of its passes, in order.

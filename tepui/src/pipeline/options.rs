@@ -1,8 +1,8 @@
 //! The one description of a target and of what to do for it, which every pass of a pipeline reads.
 
-use super::BackEnd;
+use super::{BackEnd, EntrySelector, TargetEnv};
 use crate::Module;
-use crate::ir::{Binding, Error};
+use crate::ir::{Binding, Error, Op};
 use crate::lower::{
     AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Precision, Target,
     TextureLowering,
@@ -16,8 +16,14 @@ use crate::opt::{self, SpecValue};
 #[derive(Clone, Debug, Default)]
 #[non_exhaustive]
 pub struct Options {
+    /// The one entry point to keep. With `None`, all stay.
+    pub entry: Option<EntrySelector>,
+    /// Where the output must be valid. A module whose version of SPIR-V is too new for it is refused.
+    pub target_env: Option<TargetEnv>,
     /// Values for specialization constants, by id. They become plain constants before any other pass runs.
     pub spec: Vec<(u32, SpecValue)>,
+    /// The same by the constants' names. A value here takes the place of one for the same constant in `spec`.
+    pub spec_by_name: Vec<(String, SpecValue)>,
     /// Whether to optimize, both before and after lowering.
     pub optimize: bool,
     /// The target's costs and budgets, and its own ops and rules.
@@ -51,6 +57,27 @@ pub struct Options {
 }
 
 impl Options {
+    /// The values for the module's specialization constants, all by id.
+    pub(super) fn spec_values(&self, module: &Module) -> Result<Vec<(u32, SpecValue)>, Error> {
+        let mut values = self.spec.clone();
+        for (name, value) in &self.spec_by_name {
+            let id_if_named = |inst| match module.op(inst) {
+                Op::SpecConstant(id) if **module.name(module.result(inst)) == **name => Some(id),
+                _ => None,
+            };
+            let mut ids = module.insts(module.globals()).filter_map(id_if_named);
+            let missing = || Error::invalid(format!("no specialization constant is called `{name}`"));
+            let id = ids.next().ok_or_else(missing)?;
+            if let Some(other) = ids.find(|&other| other != id) {
+                return Err(Error::invalid(format!(
+                    "specialization constants {id} and {other} are both called `{name}`; give an id"
+                )));
+            }
+            values.push((id, *value));
+        }
+        Ok(values)
+    }
+
     /// The formats for a lowering pass: those of its argument, or else of these options, or else the defaults.
     pub(super) fn formats(&self, argument: Option<AddressFormats>) -> AddressFormats {
         let formats = argument.or_else(|| self.lower_io.clone()).unwrap_or_default();

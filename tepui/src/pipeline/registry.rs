@@ -7,9 +7,9 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use super::Options;
 use super::arguments::{BuiltIns, EntryName, Interface, Lowering, SpecValues};
 use super::back_end::DERIVED;
+use super::{EntrySelector, Options, TargetEnv};
 use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules, TextureLowering};
 use crate::spirv::back::prepare;
 use crate::{Module, Progress, ir, lower, opt};
@@ -51,13 +51,27 @@ fn parse<T: FromStr<Err: Display>>(text: &str) -> Result<T, ir::Error> {
 const PASSES: &[NamedPass] = passes! {
     // Specializing and stripping.
     "specialize" ["ID=VALUE+...": SpecValues]: "Gives specialization constants these values, or those of --spec",
-        |module, options, values| opt::specialize(module, values.as_ref().map_or(&options.spec, |it| &it.0));
+        |module, options, values| {
+            let values = values.map_or_else(|| options.spec_values(module), |it| Ok(it.0))?;
+            opt::specialize(module, &values)
+        };
     "specialize-to-defaults": "Gives every specialization constant its default",
         |module, _| opt::specialize_to_defaults(module);
     "keep-entry-point" ["STAGE[:NAME]": EntryName]: "Removes every entry point but this one, or the first",
         |module, _, entry| match entry.or_else(|| module.entry_points().first().map(EntryName::of)) {
             Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
             None => Ok(Progress::Unchanged),
+        };
+    "select-entry-point" ["[STAGE:]NAME": EntrySelector]: "Keeps this entry point, that of --entry or the first, and removes what only the others use",
+        |module, options, entry| {
+            match entry.or_else(|| options.entry.clone()).or_else(|| module.entry_points().first().map(EntrySelector::of)) {
+                Some(entry) => opt::select_entry_point(module, &entry.name, entry.stage),
+                None => Ok(Progress::Unchanged),
+            }
+        };
+    "check-target-env" ["ENV": TargetEnv]: "Refuses a module that is too new for this environment, or that of --target-env",
+        |module, options, given| {
+            given.or(options.target_env).map_or(Ok(()), |it| it.check(module)).map(|()| Progress::Unchanged)
         };
     "strip-debug-info": "Removes names, source text and line numbers",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };

@@ -44,8 +44,9 @@ impl Order<'_> {
     /// What must come before the optimizer first runs.
     fn prepare(&mut self) {
         let options = self.options;
+        self.add_if(options.entry.is_some(), &["select-entry-point"]);
         self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
-        self.add_if(!options.spec.is_empty(), &["specialize"]);
+        self.add_if(!options.spec.is_empty() || !options.spec_by_name.is_empty(), &["specialize"]);
         if let Some(back_end) = &options.back_end {
             self.passes.push("specialize-to-defaults");
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
@@ -149,6 +150,7 @@ impl Order<'_> {
             options.back_end.as_ref().is_some_and(|it| it.plain_control_flow),
             &["reduce-control-flow"],
         );
+        self.add_if(options.target_env.is_some(), &["check-target-env"]);
         self.add_if(options.strip, &["strip-debug-info"]);
     }
 }

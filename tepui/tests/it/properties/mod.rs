@@ -34,6 +34,8 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "demote-to-discard",
     "fold-conversions",
     "pair-operations",
+    "select-entry-point",
+    "check-target-env",
 ];
 
 #[derive(Default)]
