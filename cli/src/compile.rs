@@ -119,7 +119,7 @@ fn compile(
     form: OutputFormat,
     reflect: bool,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
-    let mut module = files::to_module_with(input, &files::read(input)?, |bytes| context.read(bytes))?;
+    let mut module = passes.read(context, input)?;
     passes.run(input, &mut module)?;
     let reflection = reflect.then(|| Reflection::of(&module)).transpose();
     let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;

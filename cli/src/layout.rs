@@ -27,7 +27,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
     in_use.add_stdout()?;
-    let mut module = files::read_module(input)?;
+    let mut module = passes.read(&mut tepui::Context::new(), input)?;
     passes.run(input, &mut module)?;
     if let Err(error) = opt::specialize_to_defaults(&mut module) {
         let input = files::display(input);

@@ -12,7 +12,7 @@ use tepui::ir::{Descriptor, Op};
 use tepui::lower::LayoutRules;
 use tepui::opt::SpecValue;
 use tepui::spirv::back::prepare::PASS_NAMES;
-use tepui::{Error, Module, NamedPass, Pipeline};
+use tepui::{Context, Error, Module, NamedPass, Pipeline};
 
 use crate::failure::{Failure, note, warn_unused};
 use crate::files;
@@ -95,6 +95,21 @@ impl Passes<'_> {
 
     fn has(&self, name: &str) -> bool {
         self.pipeline.passes().any(|pass| pass == name)
+    }
+
+    /// Reads the module that they are to run on.
+    pub(crate) fn read(&self, context: &mut Context, path: &Path) -> Result<Module, Failure> {
+        self.to_module(context, path, &files::read(path)?)
+    }
+
+    /// The same from the bytes of that file.
+    pub(crate) fn to_module(
+        &self,
+        context: &mut Context,
+        path: &Path,
+        bytes: &[u8],
+    ) -> Result<Module, Failure> {
+        files::to_module_with(path, bytes, |bytes| context.read_for(&self.pipeline, bytes))
     }
 
     /// Runs them on a module that is to run a job, and gives the job the address table if the module then needs one.

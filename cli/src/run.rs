@@ -41,7 +41,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut job = files::read_job(&arguments.job)?;
     // Any application may enable robust buffer access, which makes an access outside a buffer valid.
     job.robust_buffer_access = !arguments.strict;
-    let mut module = files::read_module(input)?;
+    let mut module = passes.read(&mut tepui::Context::new(), input)?;
     let own_buffers = job.buffers.len();
     passes.run_for_job(input, &mut module, &mut job)?;
     if lower::has_cooperative_matrices(&module) {

@@ -91,9 +91,9 @@ fn find_shaders(inputs: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {
 }
 
 fn count<'a>(path: &'a Path, sides: &[Passes]) -> Result<Row<'a>, Failure> {
-    let original = files::read_module(path)?;
+    let bytes = files::read(path)?;
     let after = |passes: &Passes| {
-        let mut module = original.clone();
+        let mut module = passes.to_module(&mut tepui::Context::new(), path, &bytes)?;
         passes.run(path, &mut module)?;
         Stats::of(&module).map_err(|error| Failure::in_file(path, error))
     };

@@ -57,6 +57,16 @@ impl Error {
         ErrorKind::MissingPass { needs: needs.into(), pass }.into()
     }
 
+    /// Adds to a broken rule that HLSL compilers break it too, and names the option that mends their output.
+    #[cold]
+    #[must_use]
+    pub fn unless_hlsl_is_legalized(mut self) -> Self {
+        if let ErrorKind::Invalid(cause) | ErrorKind::Unsupported(cause) = &mut self.0.kind {
+            cause.push_str("; if an HLSL compiler wrote this, use --legalize-hlsl");
+        }
+        self
+    }
+
     /// Gives it a place, unless it has one already.
     #[cold]
     #[must_use]

@@ -27,6 +27,8 @@ pub(crate) struct Lookahead {
     pub(crate) has_intrinsics: bool,
     pub(crate) has_wildcards: bool,
     pub(crate) has_non_uniform_accesses: bool,
+    /// Whether some call takes a pointer that is not a whole local or a parameter.
+    pub(crate) has_unusual_arguments: bool,
 }
 
 tepui_ir::reusable!(Lookahead {
@@ -38,6 +40,7 @@ tepui_ir::reusable!(Lookahead {
     has_illegal_ops,
     has_intrinsics,
     has_wildcards,
+    has_unusual_arguments,
     has_non_uniform_accesses
 });
 
@@ -120,7 +123,12 @@ impl Lookahead {
     }
 
     fn pass(&mut self, module: &Module, mut argument: Value) {
-        let Some(passed) = module.pointer_of(argument).filter(|it| it.modes == Modes::SHARED) else { return };
+        let Some(passed) = module.pointer_of(argument) else { return };
+        self.has_unusual_arguments |= passed.modes != Modes::FUNCTION
+            || module.producing_op(argument).is_some_and(|op| op.is_deref_step());
+        if passed.modes != Modes::SHARED {
+            return;
+        }
         while let Some((Op::DerefCast(_), source)) = module.produced_by(argument) {
             argument = source[0];
         }

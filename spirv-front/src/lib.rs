@@ -54,7 +54,7 @@ pub fn read(bytes: &[u8]) -> Result<Module, Error> {
 /// Reads a SPIR-V module from its words.
 pub fn read_words(words: &[u32]) -> Result<Module, Error> {
     let mut module = Module::with_capacity(words.len() / WORDS_PER_INSTRUCTION);
-    read_into(words, &mut module).map(|()| module)
+    read_into(words, &mut module, false).map(|()| module)
 }
 
 /// As [`read`], into the memory of a module that is no longer needed.
@@ -66,13 +66,22 @@ pub fn read_reusing(bytes: &[u8], spent: Module) -> Result<Module, Error> {
 pub fn read_words_reusing(words: &[u32], mut spent: Module) -> Result<Module, Error> {
     spent.clear();
     spent.reserve(words.len() / WORDS_PER_INSTRUCTION);
-    read_into(words, &mut spent).map(|()| spent)
+    read_into(words, &mut spent, false).map(|()| spent)
 }
 
-fn read_into(words: &[u32], empty: &mut Module) -> Result<(), Error> {
+/// As [`read_reusing`], and also takes the pointers, arguments and offsets that HLSL compilers leave for legalization.
+///
+/// The module is valid, but only the pass `legalize-hlsl` knows what some of it means. Run that before the optimizer.
+pub fn read_hlsl(bytes: &[u8], mut spent: Module) -> Result<Module, Error> {
+    spent.clear();
+    read_into(&binary::words_of(bytes)?, &mut spent, true).map(|()| spent)
+}
+
+fn read_into(words: &[u32], empty: &mut Module, takes_hlsl: bool) -> Result<(), Error> {
     let read = binary::header(words).map_err(Error::in_header).and_then(|header| {
         let mut tables = empty.take_scratch();
         let mut reader = reader::Reader::new(words, empty, &mut tables, header);
+        reader.takes_hlsl = takes_hlsl;
         let read = reader.read_module().map_err(|cause| Error::at(cause, words, reader.offset));
         reader.finish(&mut tables);
         drop(reader);

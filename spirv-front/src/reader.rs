@@ -33,6 +33,8 @@ pub(crate) struct Reader<'w> {
     pub(crate) has_opaque_types: bool,
     /// The qualifiers that are assumed for a pointer that cannot be traced to its variable.
     pub(crate) untraced_qualifiers: Qualifiers,
+    /// Whether to take what HLSL compilers leave for legalization.
+    pub(crate) takes_hlsl: bool,
 }
 
 /// The fields of a [`Reader`] that keep their memory between modules.
@@ -85,6 +87,7 @@ impl<'w> Reader<'w> {
             array_strides: FxHashMap::default(),
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
+            takes_hlsl: false,
             module,
         }
     }

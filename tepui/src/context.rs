@@ -1,6 +1,6 @@
 //! Memory that is kept from one module to the next.
 
-use crate::{Error, Module};
+use crate::{Error, Module, Pipeline};
 
 /// A module with more values than this is dropped, since clearing its tables would slow every small one after it.
 const MOST_VALUES: usize = 1 << 15;
@@ -44,6 +44,17 @@ impl Context {
             return Ok(Module::from_binary_reusing(bytes, self.take())?);
         }
         crate::read_with(bytes, |bytes| tepui_spirv_front::read_reusing(bytes, self.take()))
+    }
+
+    /// Reads a module that `pipeline` is going to run on.
+    ///
+    /// This differs from [`read`](Self::read) if the pipeline [legalizes HLSL](crate::Options::legalize_hlsl): SPIR-V may
+    /// then hold what that pass mends.
+    pub fn read_for(&mut self, pipeline: &Pipeline, bytes: &[u8]) -> Result<Module, Error> {
+        if tepui_spirv_front::is_spirv(bytes) && pipeline.passes().any(|pass| pass == "legalize-hlsl") {
+            return Ok(tepui_spirv_front::read_hlsl(bytes, self.take())?);
+        }
+        self.read(bytes)
     }
 
     /// Reads SPIR-V from its words.

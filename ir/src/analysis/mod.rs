@@ -12,6 +12,7 @@ mod divergence;
 mod floats;
 mod integers;
 mod liveness;
+pub mod logical;
 mod registers;
 mod uses;
 

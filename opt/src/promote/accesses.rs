@@ -16,9 +16,10 @@
 use std::ops::Range;
 
 use tepui_ir::analysis::DerefPath;
+use tepui_ir::analysis::logical::LogicalRules;
 use tepui_ir::{
-    AluOp, Attributes, DecorationKind, Function, Inst, InstView, Mode, Modes, Module, Op, Region, SideTable,
-    Type, Value, Variable,
+    AluOp, Attributes, DecorationKind, Function, Inst, InstView, Module, Op, Region, SideTable, Type, Value,
+    Variable,
 };
 
 /// The most parts that one variable is split into, which bounds the cost of loading or storing it whole.
@@ -376,10 +377,9 @@ fn may_have_wildcard(module: &Module, pointer: Value) -> bool {
     DerefPath::if_short(module, pointer).is_none_or(|path| path.steps().iter().any(is_wildcard))
 }
 
-/// Whether a phi may have this type. A phi of buffer or shared pointers needs variable pointers, but a module whose
-/// local holds such a pointer already has those.
+/// Whether a phi may have this type. A phi of buffer or shared pointers needs variable pointers.
 fn may_be_phi(module: &Module, ty: Type) -> bool {
     let types = module.types();
-    let variable_pointers = Modes::SSBO | Modes::SHARED | Mode::Global.into();
-    !types.holds_handle(ty) && variable_pointers.contains(types.held_pointers(ty))
+    !types.holds_handle(ty)
+        && (types.held_pointers(ty).is_empty() || !LogicalRules::of(module).holds_resource(types, ty))
 }

@@ -4,6 +4,7 @@
 
 pub(crate) mod exits;
 pub(crate) mod legal;
+mod logical;
 pub(crate) mod restrictions;
 pub(crate) mod rounding;
 mod sample_shading;
@@ -44,6 +45,7 @@ pub(crate) fn run_all(module: &mut Module) -> Result<Box<Lookahead>, Error> {
     if legalized.changed() && widen_storage_only_types(module)?.changed() {
         lookahead.renew(module);
     }
+    logical::check_logical_rules(module, &lookahead)?;
     if expand_rounding_modes(module).changed() {
         lookahead.renew(module);
     }

@@ -161,10 +161,11 @@ impl<'w> Reader<'w> {
         let [condition, a, b] = instruction.last_words()?;
         self.check_variable_pointer(result.ty)?;
         // Bindless handles are plain numbers to the device, so it can choose between them.
-        if self.module.environment().handle_bits.is_some() && self.module.types().holds_handle(result.ty) {
+        let may_choose_handles = self.module.environment().handle_bits.is_some() || self.takes_hlsl;
+        if may_choose_handles && self.module.types().holds_handle(result.ty) {
             return self.pure_intrinsic(result, instruction);
         }
-        self.check_may_cross_exits(result.ty)?;
+        self.check_may_cross_exits(result.ty).map_err(Error::unless_hlsl_is_legalized)?;
         let operands = [self.value(condition)?, self.value_as(a, result.ty)?, self.value_as(b, result.ty)?];
         if self.involves_opaque(Type::VOID, &operands[..1]) {
             return self.pure_intrinsic(result, instruction);
@@ -292,6 +293,9 @@ impl<'w> Reader<'w> {
             image.options =
                 options.ok_or_else(|| Error::unsupported(format!("the image operands {mask:#x}")))?;
             operands.extend(self.values(ids)?.iter().copied());
+            if image.options.contains(ImageOperands::OFFSET) {
+                self.check_computed_offset(image)?;
+            }
         }
         ensure!(
             ops::image_opcode(image) == Some(instruction.opcode),

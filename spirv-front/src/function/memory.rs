@@ -44,7 +44,9 @@ impl<'w> Reader<'w> {
         let access = self.last_memory_operands(instruction)?.with(self.inherited(target));
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
         let types = [self.module.type_of(operands[0]), self.module.type_of(operands[1])];
-        self.module.validate_signature(Op::Store(access), &types, &[])?;
+        if let Err(error) = self.module.validate_signature(Op::Store(access), &types, &[]) {
+            return self.mismatched_store(access, operands, error);
+        }
         self.emit_unchecked(Op::Store(access), &operands, &[]);
         Ok(())
     }

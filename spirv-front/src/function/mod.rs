@@ -8,6 +8,7 @@ mod blocks;
 mod branches;
 mod computation;
 mod control;
+mod hlsl;
 mod intrinsics;
 mod loops;
 mod memory;
@@ -120,7 +121,9 @@ impl<'w> Reader<'w> {
         );
         let mut arguments = Values::new();
         for (&id, &parameter) in instruction.rest.iter().zip(&parameters) {
-            arguments.push(self.value_as(id, self.module.type_of(parameter))?);
+            let (info, wanted) = (self.value_info(id)?, self.module.type_of(parameter));
+            let fits = self.module.type_of(info.value) == wanted;
+            arguments.push(if fits { info.value } else { self.mismatched_argument(info, wanted)? });
         }
         if result.ty != Type::VOID {
             return self.emit_result(result, Op::Call(callee), &arguments);

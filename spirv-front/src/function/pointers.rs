@@ -200,10 +200,17 @@ impl Reader<'_> {
         }
         let has = |capability| self.module.environment().enables(capability);
         let never = logical - Modes::SSBO - Modes::SHARED;
-        ensure!(never.is_empty(), "a pointer into {never} memory cannot be a variable pointer");
+        if !never.is_empty() {
+            return self
+                .allow_for_hlsl(format!("a pointer into {never} memory cannot be a variable pointer"));
+        }
         let is_allowed = has(Capability::VariablePointers)
             || (logical == Modes::SSBO && has(Capability::VariablePointersStorageBuffer));
-        ensure!(is_allowed, "a variable pointer into {logical} memory needs the VariablePointers capability");
-        Ok(())
+        if is_allowed {
+            return Ok(());
+        }
+        self.allow_for_hlsl(format!(
+            "a variable pointer into {logical} memory needs the VariablePointers capability"
+        ))
     }
 }

@@ -49,6 +49,10 @@ pub struct PassFlags {
     #[arg(short = 's', hide = true, requires = "optimize")]
     for_size: bool,
 
+    /// Make valid Vulkan of what DXC's -fcgl and glslang's -D -Od write
+    #[arg(long)]
+    legalize_hlsl: bool,
+
     /// Keep only this entry point; give its stage too, as in Fragment:main, if several have the name
     #[arg(long, value_name = "NAME")]
     entry: Option<EntrySelector>,
@@ -171,6 +175,7 @@ impl PassFlags {
             Some(BuiltInTarget::Scalar) => Options::scalar(),
             None => Options::default(),
         };
+        options.legalize_hlsl = self.legalize_hlsl;
         options.entry = self.entry.clone();
         options.target_env = self.target_env;
         for (key, value) in &self.spec {

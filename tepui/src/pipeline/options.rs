@@ -24,6 +24,10 @@ pub struct Options {
     pub spec: Vec<(u32, SpecValue)>,
     /// The same by the constants' names. A value here takes the place of one for the same constant in `spec`.
     pub spec_by_name: Vec<(String, SpecValue)>,
+    /// Whether to make valid Vulkan of what HLSL compilers write before they optimize.
+    ///
+    /// Read such a module with [`Context::read_for`](crate::Context::read_for), since the other readers refuse some of it.
+    pub legalize_hlsl: bool,
     /// Whether to optimize, both before and after lowering.
     pub optimize: bool,
     /// The target's costs and budgets, and its own ops and rules.

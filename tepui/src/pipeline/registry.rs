@@ -80,6 +80,8 @@ const PASSES: &[NamedPass] = passes! {
             let old = std::mem::replace(&mut module.environment_mut().aliasing, ir::Aliasing::Strict);
             Ok(Progress::from(old != ir::Aliasing::Strict))
         };
+    "legalize-hlsl": "Resolves the resources, storage classes and offsets that an HLSL compiler leaves open",
+        |module, options| opt::legalize_hlsl(module, &options.optimizer);
 
     // The optimizer, and its parts.
     "optimize": "Runs the whole optimizer",

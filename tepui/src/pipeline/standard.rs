@@ -47,8 +47,10 @@ impl Order<'_> {
         self.add_if(options.entry.is_some(), &["select-entry-point"]);
         self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
         self.add_if(!options.spec.is_empty() || !options.spec_by_name.is_empty(), &["specialize"]);
+        // A specialization constant may decide which resource is used.
+        self.add_if(options.back_end.is_some(), &["specialize-to-defaults"]);
+        self.add_if(options.legalize_hlsl, &["legalize-hlsl"]);
         if let Some(back_end) = &options.back_end {
-            self.passes.push("specialize-to-defaults");
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
             self.add_if(back_end.lower_stage_io, &["outputs-to-locals"]);
             // Module-level expressions over a matrix's length can be folded once that is known.

@@ -36,6 +36,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "pair-operations",
     "select-entry-point",
     "check-target-env",
+    "legalize-hlsl",
 ];
 
 #[derive(Default)]
