@@ -1,4 +1,5 @@
-//! `tepui compile`: reads modules, runs passes on them, and writes them as SPIR-V, as IR in text or binary, or as a graph.
+//! `tepui compile`: reads modules, runs passes on them, and writes them as SPIR-V in one of three forms, as IR
+//! in text or binary, or as a graph.
 
 use std::collections::BTreeMap;
 use std::io::{self, IsTerminal};
@@ -12,13 +13,14 @@ use tepui::Context;
 use tepui::reflect::Reflection;
 
 use crate::batch::in_parallel;
+use crate::c_header::{array_name_for, c_header, identifier};
 use crate::destination::Destination;
 use crate::failure::{Failure, note, warn_unused};
 use crate::files::{self, StagedOutput};
 use crate::in_use::{Conflict, FilesInUse};
 use crate::pass_options::{PassOptions, Passes};
 use crate::progress::ProgressMeter;
-use crate::reflect::Json;
+use crate::reflect::to_json;
 
 #[derive(clap::Args)]
 pub(crate) struct Arguments {
@@ -26,7 +28,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
-    /// Where to write: IR text if the name ends in .tep, binary IR for .tepb, else SPIR-V [default: text to standard output]
+    /// Where to write: IR text if the name ends in .tep, binary IR for .tepb, assembly for .spvasm, a C header for .h, else SPIR-V [default: text to standard output]
     #[arg(short, long, conflicts_with = "out_dir")]
     output: Option<PathBuf>,
 
@@ -46,6 +48,14 @@ pub(crate) struct Arguments {
     #[arg(long, value_name = "FILE")]
     reflect: Option<PathBuf>,
 
+    /// What a C header calls its array [default: after the output, as in sky_frag_spv]
+    #[arg(long, value_name = "NAME", value_parser = identifier, conflicts_with = "out_dir")]
+    array_name: Option<String>,
+
+    /// Whether the output may replace the input.
+    #[arg(skip)]
+    allows_in_place: bool,
+
     #[command(flatten)]
     passes: PassOptions,
 }
@@ -54,6 +64,10 @@ pub(crate) struct Arguments {
 pub(crate) enum OutputFormat {
     /// A SPIR-V binary
     Spirv,
+    /// SPIR-V assembly, which spirv-as reads
+    Spvasm,
+    /// A C header that holds the SPIR-V as an array of words
+    CHeader,
     /// IR text
     Text,
     /// The binary form of the IR, for caches
@@ -66,6 +80,8 @@ impl OutputFormat {
     fn extension(self) -> &'static str {
         match self {
             Self::Spirv => "spv",
+            Self::Spvasm => "spvasm",
+            Self::CHeader => "h",
             Self::Text => "tep",
             Self::Binary => "tepb",
             Self::Dot => "dot",
@@ -77,23 +93,40 @@ impl OutputFormat {
         match self {
             Self::Spirv => Some("SPIR-V"),
             Self::Binary => Some("binary IR"),
-            Self::Text | Self::Dot => None,
+            Self::Spvasm | Self::CHeader | Self::Text | Self::Dot => None,
         }
+    }
+
+    fn is_spirv(self) -> bool {
+        matches!(self, Self::Spirv | Self::Spvasm | Self::CHeader)
+    }
+
+    /// The form that an output's name asks for.
+    fn of_name(path: &Path) -> Option<Self> {
+        Some(match path.extension()?.to_str()? {
+            "tep" => Self::Text,
+            "tepb" => Self::Binary,
+            "spvasm" => Self::Spvasm,
+            "h" | "hh" | "hpp" | "hxx" => Self::CHeader,
+            _ => return None,
+        })
     }
 }
 
 impl Arguments {
+    pub(crate) fn allowing_in_place(self) -> Self {
+        Self { allows_in_place: true, ..self }
+    }
+
     fn form(&self) -> OutputFormat {
-        let extension = self.output.as_deref().and_then(Path::extension);
-        let mut of_ir = [OutputFormat::Text, OutputFormat::Binary].into_iter();
-        let named = of_ir.find(|form| extension.is_some_and(|extension| extension == form.extension()));
+        let named = self.output.as_deref().and_then(OutputFormat::of_name);
         let has_destination = self.out_dir.is_some() || self.output.is_some();
         self.emit.or(named).unwrap_or(if has_destination { OutputFormat::Spirv } else { OutputFormat::Text })
     }
 }
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let passes = arguments.passes.passes_before_writing(arguments.form() == OutputFormat::Spirv)?;
+    let passes = arguments.passes.passes_before_writing(arguments.form().is_spirv())?;
     match (&arguments.out_dir, &arguments.inputs[..]) {
         (Some(folder), _) => compile_many(arguments, &passes, folder),
         (None, [input]) => compile_one(arguments, &passes, input),
@@ -114,31 +147,41 @@ fn is_stray_list(input: &Path) -> bool {
 
 fn compile(
     context: &mut Context,
-    input: &Path,
+    arguments: &Arguments,
     passes: &Passes,
-    form: OutputFormat,
-    reflect: bool,
+    input: &Path,
+    output: &Path,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
     let mut module = passes.read(context, input)?;
-    passes.run(input, &mut module)?;
-    let reflection = reflect.then(|| Reflection::of(&module)).transpose();
-    let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
-    let bytes = match form {
+    let reflection = match arguments.reflect {
+        Some(_) => Some(passes.run_and_reflect(input, &mut module)?),
+        None => passes.run(input, &mut module).map(|()| None)?,
+    };
+    let bytes = match arguments.form() {
         OutputFormat::Text => module.to_string().into_bytes(),
         OutputFormat::Binary => module.to_binary(),
         OutputFormat::Dot => module.to_dot().into_bytes(),
-        OutputFormat::Spirv => {
+        OutputFormat::Spirv | OutputFormat::Spvasm | OutputFormat::CHeader => {
             passes.prepare_for_spirv(input, &mut module)?;
             let words = context.write(module).map_err(|error| Failure::in_file(input, error))?;
-            return Ok((words.into_iter().flat_map(u32::to_le_bytes).collect(), reflection));
+            let named_after = if files::is_standard(output) { input } else { output };
+            return Ok((encode(arguments, &words, named_after), reflection));
         }
     };
     context.recycle(module);
     Ok((bytes, reflection))
 }
 
-fn json_file(text: serde_json::Result<String>) -> Vec<u8> {
-    (text.expect("reflection has only string keys") + "\n").into_bytes()
+/// SPIR-V in the form that is asked for.
+fn encode(arguments: &Arguments, words: &[u32], named_after: &Path) -> Vec<u8> {
+    match arguments.form() {
+        OutputFormat::Spvasm => tepui::spirv::back::to_assembly(words).into_bytes(),
+        OutputFormat::CHeader => {
+            c_header(&arguments.array_name.clone().unwrap_or_else(|| array_name_for(named_after)), words)
+                .into_bytes()
+        }
+        _ => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+    }
 }
 
 fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(), Failure> {
@@ -149,7 +192,14 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
     let mut in_use = FilesInUse::default();
     in_use.add_inputs([input])?;
-    in_use.add_output("--output", output)?;
+    if arguments.allows_in_place && matches!(Destination::of(output), Destination::File(_)) {
+        in_use.add_replacement(output);
+    } else {
+        in_use.add_output("--output", output)?;
+    }
+    if arguments.array_name.is_some() && form != OutputFormat::CHeader {
+        warn_unused("--array-name", "unless the output is a C header");
+    }
     let goes_to_stdout = Destination::of(output) == Destination::Stdout;
     if let Some(path) = &arguments.reflect {
         in_use.add_output("--reflect", path)?;
@@ -167,10 +217,10 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
             "{name} would garble the terminal; redirect it, or use --emit text"
         )));
     }
-    let (bytes, reflection) = compile(&mut Context::new(), input, passes, form, arguments.reflect.is_some())?;
+    let (bytes, reflection) = compile(&mut Context::new(), arguments, passes, input, output)?;
     let module = StagedOutput::new(output, bytes)?;
     if let Some(path) = &arguments.reflect {
-        files::write(path, json_file(serde_json::to_string_pretty(&reflection.as_ref().map(Json))))?;
+        files::write(path, to_json(&reflection))?;
     }
     module.commit()
 }
@@ -225,7 +275,7 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
     let results = in_parallel(inputs, jobs, |context, i| {
         let number = started.fetch_add(1, Ordering::Relaxed);
         meter.show(number, format!("compiling {number} of {}", inputs.len()));
-        let (bytes, reflection) = compile(context, &inputs[i], passes, form, arguments.reflect.is_some())?;
+        let (bytes, reflection) = compile(context, arguments, passes, &inputs[i], &outputs[i])?;
         files::write(&outputs[i], bytes).map(|()| reflection)
     })?;
     drop(meter);
@@ -245,11 +295,9 @@ fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result
         folder.display()
     ));
     if let Some(path) = &arguments.reflect {
-        let by_name: BTreeMap<_, _> = reflections
-            .iter()
-            .map(|(name, found)| (name.to_string_lossy(), found.as_ref().map(Json)))
-            .collect();
-        files::write(path, json_file(serde_json::to_string_pretty(&by_name)))?;
+        let by_name: BTreeMap<_, _> =
+            reflections.iter().map(|(name, found)| (name.to_string_lossy(), found)).collect();
+        files::write(path, to_json(&by_name))?;
     }
     match inputs.len() - reflections.len() {
         0 => Ok(()),

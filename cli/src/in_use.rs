@@ -78,6 +78,14 @@ impl FilesInUse {
         })
     }
 
+    /// Lists the first output, which is allowed to replace an input that has been read in full by then.
+    pub(crate) fn add_replacement(&mut self, path: &Path) {
+        let target = Destination::of(path);
+        if let Some(id) = FileId::of_output(&target) {
+            self.outputs.entry(id).or_default().push((target, path.into()));
+        }
+    }
+
     /// Lists standard output, which the shell may have redirected to a file.
     pub(crate) fn add_stdout(&mut self) -> Result<(), Failure> {
         self.add_output("", Path::new("-"))

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 mod batch;
+mod c_header;
 mod compile;
 mod destination;
 mod explore;
@@ -17,8 +18,10 @@ mod pass_options;
 mod passes;
 mod progress;
 mod reflect;
+mod response_file;
 mod run;
 mod search_options;
+mod spirv_opt;
 mod stats;
 
 use std::process::ExitCode;
@@ -31,9 +34,12 @@ use failure::Failure;
 /// Enough for the passes to recurse over the most deeply nested module, even in a debug build.
 const STACK_BYTES: usize = 256 << 20;
 
+const AFTER_HELP: &str = "With no subcommand, `tepui [OPTIONS] INPUT -o OUTPUT` compiles, and takes spirv-opt's common flags.\n\
+    An argument @FILE stands for the arguments in that file.";
+
 /// Compiles, lowers and optimizes SPIR-V shaders.
 #[derive(Parser)]
-#[command(name = "tepui", version)]
+#[command(name = "tepui", version, after_help = AFTER_HELP)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -48,6 +54,8 @@ enum Command {
     Link(link::Arguments),
     /// Run a shader in the reference interpreter, after any passes
     Run(run::Arguments),
+    /// Print a shader's entry points, inputs, outputs, descriptors and layouts as JSON
+    Reflect(reflect::Arguments),
     /// Print each block as a table of offsets, sizes, strides and padding
     Layout(layout::Arguments),
     /// Count the work in shaders after any passes, or compare two sets of options
@@ -70,6 +78,7 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Compile(arguments) => compile::run(&arguments),
         Command::Link(arguments) => link::run(&arguments),
         Command::Run(arguments) => run::run(&arguments),
+        Command::Reflect(arguments) => reflect::run(&arguments),
         Command::Layout(arguments) => layout::run(&arguments),
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Litmus(arguments) => litmus::run(&arguments),
@@ -85,8 +94,19 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
     files::print(script)
 }
 
+fn parse_command_line() -> Result<Command, Failure> {
+    let arguments = response_file::expand(std::env::args_os())?;
+    Ok(match spirv_opt::is_its_form(&arguments, &Cli::command()) {
+        true => Command::Compile(spirv_opt::parse(arguments)),
+        false => Cli::parse_from(arguments).command,
+    })
+}
+
 fn main() -> ExitCode {
-    let command = Cli::parse().command;
+    let command = match parse_command_line() {
+        Ok(command) => command,
+        Err(failure) => return failure.report(),
+    };
     let result = match thread::Builder::new().stack_size(STACK_BYTES).spawn(|| dispatch(command)) {
         Ok(thread) => thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
         Err(error) => Err(Failure::refused(format!("cannot start a thread: {error}"))),

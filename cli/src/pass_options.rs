@@ -11,8 +11,9 @@ use tepui::flags::PassFlags;
 use tepui::ir::{Descriptor, Op};
 use tepui::lower::LayoutRules;
 use tepui::opt::SpecValue;
+use tepui::reflect::Reflection;
 use tepui::spirv::back::prepare::PASS_NAMES;
-use tepui::{Context, Error, Module, NamedPass, Pipeline};
+use tepui::{Context, Error, Module, NamedPass, PassReport, Pipeline};
 
 use crate::failure::{Failure, note, warn_unused};
 use crate::files;
@@ -155,10 +156,25 @@ impl Passes<'_> {
         self.watch(Pipeline::for_spirv().validate_each(validate_each), path, module)
     }
 
+    /// As [`run`](Self::run), and describes the result, with the names that `--strip` removes from it.
+    pub(crate) fn run_and_reflect(&self, path: &Path, module: &mut Module) -> Result<Reflection, Failure> {
+        self.observe(path, module, |module, observer| self.pipeline.run_and_reflect(module, observer))
+    }
+
     fn watch(&self, pipeline: &Pipeline, path: &Path, module: &mut Module) -> Result<(), Failure> {
+        self.observe(path, module, |module, observer| pipeline.run_observed(module, observer).map(drop))
+    }
+
+    /// Gives `run` the observer that prints what the options ask for.
+    fn observe<T>(
+        &self,
+        path: &Path,
+        module: &mut Module,
+        run: impl FnOnce(&mut Module, &mut dyn FnMut(PassReport<'_>)) -> Result<T, Error>,
+    ) -> Result<T, Failure> {
         let file = files::display(path);
         let (mut timings, mut total) = (String::new(), Duration::ZERO);
-        let result = pipeline.run_observed(module, |report| {
+        let result = run(module, &mut |report| {
             if self.options.print_after.iter().any(|name| name == "all" || name == report.pass) {
                 note(format_args!("// {file} after {}\n{}", report.pass, report.module));
             }
@@ -171,7 +187,7 @@ impl Passes<'_> {
         if self.options.time_passes {
             note(format_args!("{timings}{}  all passes on {file}", milliseconds(total)));
         }
-        result.map(drop).map_err(|error| match error {
+        result.map_err(|error| match error {
             Error::Broken { .. } | Error::Invalid(_) => {
                 Failure::in_file(path, format!("{error}\n\n{module}"))
             }

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod annotations;
+mod assembly;
 mod function;
 mod lookahead;
 mod module;
@@ -24,6 +25,8 @@ mod section;
 mod writer;
 
 use tepui_ir::{Error, Module};
+
+pub use assembly::to_assembly;
 
 /// Writes a valid module as SPIR-V of the version that its environment states.
 ///

@@ -67,6 +67,9 @@ pub enum Error {
         /// What the validator said.
         cause: ir::Error,
     },
+    /// The module is too large to describe.
+    #[error(transparent)]
+    Reflect(ir::Error),
     /// SPIR-V for Vulkan cannot express the module.
     #[error(transparent)]
     Write(ir::Error),

@@ -95,6 +95,12 @@ pub fn compile_glsl_with_lines(stage: &str, source: &str) -> Vec<u32> {
     glslang(&["-S", stage, "-g"], source)
 }
 
+/// Compiles HLSL whose entry point is `main`, without legalizing it, so the result need not be valid. It is SPIR-V 1.3.
+pub fn compile_hlsl(stage: &str, source: &str) -> Vec<u32> {
+    let options = ["-S", stage, "-D", "-Od", "-e", "main", "-fhlsl_functionality1", "--auto-map-bindings"];
+    glslang(&options, &format!("// Version: 1.3\n{source}"))
+}
+
 fn glslang(options: &[&str], source: &str) -> Vec<u32> {
     build(source, |version| {
         let target = format!("spirv{version}");

@@ -3,6 +3,7 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod hlsl;
 mod link;
 mod manual;
 mod memory;
@@ -10,9 +11,11 @@ mod memory_model;
 mod options;
 mod outputs;
 mod passes;
+mod reflect;
 mod run;
 mod stats;
 mod textures;
+mod toolchain;
 
 use std::fs;
 use std::io::Write;

@@ -10,7 +10,7 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::logical::{LogicalRules, is_select};
-use tepui_ir::{Builder, Cursor, Function, Mode, Module, Op, Type, Values};
+use tepui_ir::{Builder, Cursor, Flags, Function, Mode, Module, Op, Type, Values};
 
 use crate::edit::{exit_of, move_from};
 use crate::privates::repair;
@@ -86,6 +86,25 @@ pub(super) fn localize_private_resources(module: &mut Module, rules: LogicalRule
                 module.set_op(inst, Op::DerefVar(local));
             }
             repair(module, inst);
+        }
+    }
+}
+
+/// Copies `NonUniform` from each index that picks a resource to its deref.
+///
+/// The mark usually lives on the access that uses the descriptor, but a resource that goes into a local has no such
+/// access yet. An index may be replaced by then, while the deref stays.
+pub(super) fn mark_varying_derefs(module: &mut Module, rules: LogicalRules) {
+    let mut walk = module.walk();
+    while let Some(inst) = walk.next(module) {
+        let varies = |value| module.value_flags(value).contains(Flags::NON_UNIFORM);
+        let types = module.types();
+        if module.op(inst) == Op::DerefArray
+            && module.iter_operands(inst).any(varies)
+            && let Some(picked) = module.pointer_of(module.result(inst))
+            && (rules.holds_resource(types, picked.pointee) || types.is_block(picked.pointee))
+        {
+            module.set_flags(inst, module.flags(inst) | Flags::NON_UNIFORM);
         }
     }
 }

@@ -61,6 +61,7 @@ pub fn legalize_hlsl(module: &mut Module, options: &Options) -> Result<Progress,
         return Ok(progress);
     }
     module.list_per_sample_inputs()?;
+    locals::mark_varying_derefs(module, rules);
     locals::spill_choices(module, rules);
     inline_all_functions(module, options)?;
     pointers::restore_storage_classes(module)?;

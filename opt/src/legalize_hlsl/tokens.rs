@@ -18,7 +18,7 @@
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::logical::LogicalRules;
 use tepui_ir::{
-    Builder, Constant, Effects, Error, GrowthLimit, Inst, Intrinsic, IntrinsicData, Member, Mode, Modes,
+    Builder, Constant, Effects, Error, Flags, GrowthLimit, Inst, Intrinsic, IntrinsicData, Member, Mode, Modes,
     Module, Op, SideTable, StructType, Type, TypeKind, Value, Values, Variable,
 };
 
@@ -125,9 +125,7 @@ impl Rewriter {
             (Op::DerefStruct(_) | Op::DerefArray, Some(_)) => self.retype(b, inst),
             (Op::Load(_), Some(ty)) => return Ok(Some(self.load(b, b.operand(inst, 0), ty)?.into())),
             (Op::Store(_), Some(_)) => {
-                let (pointer, value, is_non_uniform) =
-                    (b.operand(inst, 0), b.operand(inst, 1), b.is_non_uniform(inst));
-                self.store(b, pointer, value, is_non_uniform)?;
+                self.store(b, b.operand(inst, 0), b.operand(inst, 1))?;
                 return Ok(Some(Values::new()));
             }
             (Op::TexelPointer, Some(ty)) => {
@@ -186,9 +184,7 @@ impl Rewriter {
         &mut self,
         b: &mut Builder<'_>,
         pointer: Value,
-        value: Value,
-        is_non_uniform: bool,
-    ) -> Result<(), Error> {
+        value: Value) -> Result<(), Error> {
         self.limit.visit(b)?;
         let ty = b.type_of(value);
         if !self.rules.holds_resource(b.types(), ty) {
@@ -196,12 +192,12 @@ impl Rewriter {
         } else if b.types().is_aggregate(ty) {
             for index in 0..part_count(b, ty)? {
                 let (part_pointer, part) = (b.deref_part(pointer, index), part(b, value, index));
-                self.store(b, part_pointer, part, is_non_uniform)?;
+                self.store(b, part_pointer, part)?;
             }
         } else {
             let untraced =
                 || Error::unsupported("keeping a resource that is no bound variable, nor an element of one");
-            let token = self.token_of(b, value, is_non_uniform).ok_or_else(untraced)?;
+            let token = self.token_of(b, value).ok_or_else(untraced)?;
             for (member, number) in [SOURCE, INDEX].into_iter().zip(token) {
                 let member = b.deref_struct(pointer, member);
                 b.store(member, number);
@@ -211,7 +207,7 @@ impl Rewriter {
     }
 
     /// The source and the index of one resource.
-    fn token_of(&mut self, b: &mut Builder<'_>, resource: Value, is_non_uniform: bool) -> Option<[Value; 2]> {
+    fn token_of(&mut self, b: &mut Builder<'_>, resource: Value) -> Option<[Value; 2]> {
         let zero = b.const_u32(0);
         if matches!(b.constant(resource), Some(Constant::Zero | Constant::Undef)) {
             return Some([zero; 2]);
@@ -232,7 +228,7 @@ impl Rewriter {
                     sources.push(Source { variable, is_non_uniform: false });
                     sources.len() - 1
                 });
-                sources[number].is_non_uniform |= is_non_uniform;
+                sources[number].is_non_uniform |= [resource, pointer].iter().any(|&it| b.value_flags(it).contains(Flags::NON_UNIFORM));
                 Some([b.const_u32(FIRST_SOURCE + number as u32), index.unwrap_or(zero)])
             }
             (Op::Intrinsic(row), token) if row == self.tokens.target && index.is_none() => {

@@ -4,7 +4,7 @@
 //! name that pass's flag. Handles in local variables need nothing here, since the IR allows them.
 
 use tepui_ir::analysis::logical::MISMATCHED_POINTER;
-use tepui_ir::{Access, Effects, Error, Image, ImageOp, ImageOperands, IntrinsicData, Op, Type, Value};
+use tepui_ir::{Access, AluOp, Effects, Error, Image, ImageOp, ImageOperands, IntrinsicData, Op, Type, Value};
 
 use crate::binary::Result;
 use crate::ids::ValueInfo;
@@ -53,6 +53,20 @@ impl Reader<'_> {
         self.allow_for_hlsl(error.kind().to_string())?;
         let value = self.emit_value(Op::Reshape, &[value], taken)?;
         self.emit(Op::Store(access), &[target, value], &[]).map(drop)
+    }
+
+    /// Gives the data of an atomic the type of its memory. glslang adds an `int` to a counter, which is a `uint`.
+    #[cold]
+    pub(super) fn match_signedness(&mut self, data: &mut [Value], ty: Type) -> Result<()> {
+        for value in data {
+            let (types, given) = (self.module.types(), self.module.type_of(*value));
+            let is_word = |ty| types.is_int(ty) && types.is_scalar(ty) && types.bits(ty) == 32;
+            if given != ty && is_word(given) && is_word(ty) {
+                self.allow_for_hlsl("an atomic takes and gives one type")?;
+                *value = self.emit_value(AluOp::Bitcast.into(), &[*value], ty)?;
+            }
+        }
+        Ok(())
     }
 
     /// Checks an image instruction that has a computed offset. Only a gather may, unless the device has `maintenance8`.

@@ -166,6 +166,9 @@ impl<'w> Reader<'w> {
             ensure!(self.module.types().is_int(ty), "its result must be an integer");
             data.push(self.module.const_bits(ty, 1));
         }
+        if data.iter().any(|&value| self.module.type_of(value) != ty) {
+            self.match_signedness(&mut data, ty)?;
+        }
         let operands: Values = [self.accessed_as(target, ty)?].iter().chain(&data).copied().collect();
         match result {
             Some(result) => self.emit_result(result, Op::Atomic(atomic), &operands),

@@ -17,6 +17,7 @@ pub use options::Options;
 pub use registry::NamedPass;
 pub use target_env::TargetEnv;
 
+use crate::reflect::Reflection;
 use crate::{Error, Module, Progress, ir, opt};
 
 type PassFn = dyn Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync;
@@ -184,18 +185,49 @@ impl Pipeline {
     pub fn run_observed(
         &self,
         module: &mut Module,
-        mut observer: impl FnMut(PassReport<'_>),
+        observer: impl FnMut(PassReport<'_>),
     ) -> Result<Progress, Error> {
         self.check_input(module)?;
+        self.run_steps(module, |_| true, observer)
+    }
+
+    /// As [`run_observed`](Self::run_observed), and describes the result.
+    ///
+    /// Stripping waits until the module has been described, so the description has the names that the module loses.
+    ///
+    /// # Errors
+    ///
+    /// Also if the module is too large to describe.
+    pub fn run_and_reflect(
+        &self,
+        module: &mut Module,
+        mut observer: impl FnMut(PassReport<'_>),
+    ) -> Result<Reflection, Error> {
+        let strips = |step: &Step| step.is_named("strip-debug-info");
+        self.check_input(module)?;
+        self.run_steps(module, |step| !strips(step), &mut observer)?;
+        let reflection = Reflection::of(module).map_err(Error::Reflect)?;
+        self.run_steps(module, strips, observer).map(|_| reflection)
+    }
+
+    fn run_steps(
+        &self,
+        module: &mut Module,
+        is_wanted: impl Fn(&Step) -> bool,
+        mut observer: impl FnMut(PassReport<'_>),
+    ) -> Result<Progress, Error> {
         let mut budget = opt::Budget::new(&self.options.optimizer);
-        self.steps.iter().enumerate().try_fold(Progress::Unchanged, |so_far, (index, step)| {
-            let start = Instant::now();
-            let progress = self.apply(index, module, &mut budget)?;
-            let elapsed = start.elapsed();
-            self.check_result(step, module)?;
-            observer(PassReport { pass: step.name(), progress, elapsed, module });
-            Ok(so_far | progress)
-        })
+        self.steps.iter().enumerate().filter(|(_, step)| is_wanted(step)).try_fold(
+            Progress::Unchanged,
+            |so_far, (index, step)| {
+                let start = Instant::now();
+                let progress = self.apply(index, module, &mut budget)?;
+                let elapsed = start.elapsed();
+                self.check_result(step, module)?;
+                observer(PassReport { pass: step.name(), progress, elapsed, module });
+                Ok(so_far | progress)
+            },
+        )
     }
 
     fn apply(&self, index: usize, module: &mut Module, budget: &mut opt::Budget) -> Result<Progress, Error> {
