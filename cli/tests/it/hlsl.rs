@@ -81,7 +81,7 @@ fn each_access_gets_the_texture_that_was_assigned() {
         ),
         (
             "Texture2D pick(bool c) { if (c) return a; return b; }",
-            "return pick(false).Sample(s, uv) + pick(true).Sample(s, uv);",
+            "Texture2D t = pick(false), u = pick(true); return t.Sample(s, uv) + u.Sample(s, uv);",
             &["b", "a"],
         ),
         ("float4 f(bool c) { Texture2D t = c ? a : b; return t.Sample(s, 0); }", "return f(false);", &["b"]),
@@ -142,6 +142,9 @@ fn offsets_become_constants() {
     );
     let early_exit = "float4 x = uv.xyxy; [unroll] for (int i = 1; i < 8; i++) { x += tap(i) * sin(x) * cos(x); if (x.a > 1) break; } return x;";
     assert_eq!(count(early_exit), 7);
+
+    let gathers = legalized(&sandbox, &pixel_shader("", "return a.GatherRed(s, uv, shift, -shift, 0, 1);"));
+    assert_eq!(gathers.matches("OpImageGather ").count(), 4);
 
     let fetch = legalized(&sandbox, &pixel_shader("", "return a.Load(int3(1, 2, 0), shift);"));
     assert!(

@@ -25,6 +25,7 @@ pub(crate) const TWO_KERNELS: &str = r#"tepui 1
     var @first: ssbo $Data [binding(0, 0)]
     var @second: ssbo $Data [binding(1, 4)]
     var @spare: ssbo $Data [binding(2, 0)]
+    var @idle: ssbo $Data [binding(3, 0)]
     var @push: push_constant $Push
     var @large: shared array<u32, 100>
     var @small: shared u32
@@ -38,6 +39,7 @@ pub(crate) const TWO_KERNELS: &str = r#"tepui 1
       %small = deref.var @small  %push = deref.var @push  %c = deref.struct %push, 2  %x = load %c  store %small, %x
       call @helper()
     }
+    fn @uncalled() { %data = deref.var @spare  %word = deref.struct %data, 0  store %word, 1 }
     fn @helper() {
       %push = deref.var @push  %b = deref.struct %push, 1  %y = deref.array %b, 1  %x = load %y
       %data = deref.var @second  %word = deref.struct %data, 0  store %word, %x
@@ -55,7 +57,7 @@ fn each_entry_point_has_what_its_own_code_uses() {
         expected
     );
     assert_eq!(found["shared_memory_size"], 404);
-    assert_eq!(table(&found["bindings"], &["used"]), json!([[true], [true], [false]]));
+    assert_eq!(table(&found["bindings"], &["used"]), json!([[true], [true], [false], [false]]));
     assert_eq!(
         table(&found["push_constants"][0]["members"], &["used"]),
         json!([[false], [true], [true], [false]])

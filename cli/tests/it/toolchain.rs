@@ -15,7 +15,7 @@ fn an_entry_point_is_kept_with_what_it_uses() {
     assert_valid(&to_words(&sandbox.read("out.spv")), LayoutRules::Base);
     let ran = sandbox.run(0, "compile out.spv");
     let has =
-        ["@one", "@first", "@large", "@helper", "@second", "@spare"].map(|name| ran.text().contains(name));
+        ["@one", "@first", "@large", "@helper", "@second", "@idle"].map(|name| ran.text().contains(name));
     assert_eq!(has, [false, false, false, true, true, true]);
     sandbox.run(1, "compile two.tep --entry three").says("`GLCompute:one`, `GLCompute:two`");
 

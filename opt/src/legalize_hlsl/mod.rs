@@ -88,6 +88,8 @@ pub fn legalize_hlsl(module: &mut Module, options: &Options) -> Result<Progress,
     }
     unresolved?;
     operands::add_offsets_to_coordinates(module);
+    operands::split_gathers(module);
+    remove_dead_code(module)?;
     operands::check_offsets(module)?;
     rules.check(module)?;
     module.infer_flags();

@@ -8,7 +8,7 @@
 //! HLSL passes both by value, so they are only what they must be once the calls and locals around them are gone.
 
 use tepui_ir::analysis::logical::is_interpolation;
-use tepui_ir::{Builder, Error, ImageOp, ImageOperands, Inst, Modes, Module, Op, Value, Values};
+use tepui_ir::{Builder, Capability, Error, ImageOp, ImageOperands, Inst, Modes, Module, Op, Value, Values};
 
 /// Checks that only gathers have computed offsets, and that the offsets which are called constant are.
 pub(super) fn check_offsets(module: &Module) -> Result<(), Error> {
@@ -83,6 +83,41 @@ fn offset_coordinate(b: &mut Builder<'_>, coordinate: Value, offset: Value) -> O
         offset = b.construct(ty, &parts);
     }
     Some(b.iadd(coordinate, offset))
+}
+
+/// Replaces each gather that has four computed offsets with four gathers that have one.
+pub(super) fn split_gathers(module: &mut Module) {
+    /// The lane of a gather that holds the texel at its offset. The others are that texel's neighbours.
+    const OWN_TEXEL: u32 = 3;
+    let progress = module.rewrite(|b, inst| {
+        let Op::Image(mut image) = b.op(inst) else { return None };
+        let index = image
+            .operand_of(ImageOperands::CONST_OFFSETS)
+            .filter(|_| image.op == ImageOp::Gather && !image.sparse)?;
+        let (mut operands, ty, flags) = (b.operands(inst), b.type_of(b.result(inst)), b.flags(inst));
+        let offsets = operands[index];
+        let has_other = image.options.intersects(ImageOperands::OFFSET | ImageOperands::CONST_OFFSET);
+        let has_four = |ty| b.types().part_count(ty) == Some(4);
+        if b.is_module_level(offsets) || has_other || !has_four(b.type_of(offsets)) || !has_four(ty) {
+            return None;
+        }
+        image.options.toggle(ImageOperands::CONST_OFFSETS | ImageOperands::OFFSET);
+        let texels = [0, 1, 2, 3].map(|lane| {
+            operands[index] = b.part(offsets, lane);
+            let gather = b.inst(Op::Image(image), &operands, &[ty]);
+            b.set_flags(gather, flags);
+            let gathered = b.result(gather);
+            b.extract(gathered, OWN_TEXEL)
+        });
+        Some(b.construct(ty, &texels))
+    });
+    let environment = module.environment_mut();
+    if progress.changed()
+        && environment.enables(Capability::Shader)
+        && !environment.enables(Capability::ImageGatherExtended)
+    {
+        environment.capabilities.push(Capability::ImageGatherExtended);
+    }
 }
 
 /// Makes each interpolation of a local take the local's value, so that SSA form leads back to the input.

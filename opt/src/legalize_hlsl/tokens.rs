@@ -18,8 +18,8 @@
 use rustc_hash::FxHashMap;
 use tepui_ir::analysis::logical::LogicalRules;
 use tepui_ir::{
-    Builder, Constant, Effects, Error, Flags, GrowthLimit, Inst, Intrinsic, IntrinsicData, Member, Mode, Modes,
-    Module, Op, SideTable, StructType, Type, TypeKind, Value, Values, Variable,
+    Builder, Constant, Effects, Error, Flags, GrowthLimit, Inst, Intrinsic, IntrinsicData, Member, Mode,
+    Modes, Module, Op, SideTable, StructType, Type, TypeKind, Value, Values, Variable,
 };
 
 use super::pointers::retype_deref;
@@ -180,11 +180,7 @@ impl Rewriter {
         b.typed(Op::Intrinsic(self.tokens.target), &token, ty)
     }
 
-    fn store(
-        &mut self,
-        b: &mut Builder<'_>,
-        pointer: Value,
-        value: Value) -> Result<(), Error> {
+    fn store(&mut self, b: &mut Builder<'_>, pointer: Value, value: Value) -> Result<(), Error> {
         self.limit.visit(b)?;
         let ty = b.type_of(value);
         if !self.rules.holds_resource(b.types(), ty) {
@@ -228,7 +224,8 @@ impl Rewriter {
                     sources.push(Source { variable, is_non_uniform: false });
                     sources.len() - 1
                 });
-                sources[number].is_non_uniform |= [resource, pointer].iter().any(|&it| b.value_flags(it).contains(Flags::NON_UNIFORM));
+                sources[number].is_non_uniform |=
+                    [resource, pointer].iter().any(|&it| b.value_flags(it).contains(Flags::NON_UNIFORM));
                 Some([b.const_u32(FIRST_SOURCE + number as u32), index.unwrap_or(zero)])
             }
             (Op::Intrinsic(row), token) if row == self.tokens.target && index.is_none() => {

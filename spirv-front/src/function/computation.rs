@@ -293,8 +293,8 @@ impl<'w> Reader<'w> {
             image.options =
                 options.ok_or_else(|| Error::unsupported(format!("the image operands {mask:#x}")))?;
             operands.extend(self.values(ids)?.iter().copied());
-            if image.options.contains(ImageOperands::OFFSET) {
-                self.check_computed_offset(image)?;
+            if image.options.intersects(super::hlsl::OFFSETS) {
+                self.check_offsets(image, &operands)?;
             }
         }
         ensure!(

@@ -4,7 +4,9 @@
 //! name that pass's flag. Handles in local variables need nothing here, since the IR allows them.
 
 use tepui_ir::analysis::logical::MISMATCHED_POINTER;
-use tepui_ir::{Access, AluOp, Effects, Error, Image, ImageOp, ImageOperands, IntrinsicData, Op, Type, Value};
+use tepui_ir::{
+    Access, AluOp, Effects, Error, Image, ImageOp, ImageOperands, IntrinsicData, Op, Type, Value,
+};
 
 use crate::binary::Result;
 use crate::ids::ValueInfo;
@@ -12,6 +14,10 @@ use crate::reader::Reader;
 
 /// HLSL's number in SPIR-V's registry of source languages.
 const HLSL: u32 = 5;
+
+/// The image operands that HLSL compilers give computed values where they may not.
+pub(super) const OFFSETS: ImageOperands =
+    ImageOperands::OFFSET.union(ImageOperands::CONST_OFFSET).union(ImageOperands::CONST_OFFSETS);
 
 impl Reader<'_> {
     /// Refuses what breaks this rule, unless the module is going to be legalized.
@@ -69,17 +75,21 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// Checks an image instruction that has a computed offset. Only a gather may, unless the device has `maintenance8`.
-    /// Other languages ask for that by name, so their modules are taken to mean it.
-    #[cold]
-    pub(super) fn check_computed_offset(&self, image: Image) -> Result<()> {
-        debug_assert!(image.options.contains(ImageOperands::OFFSET));
+    /// Checks an image instruction that has one of the [`OFFSETS`].
+    ///
+    /// Only a gather may have a computed offset, unless the device has `maintenance8`. Other languages than HLSL ask for
+    /// that by name, so their modules are taken to mean it.
+    #[inline(never)]
+    pub(super) fn check_offsets(&self, image: Image, operands: &[Value]) -> Result<()> {
         let is_hlsl = self.module.environment().sources.iter().any(|source| source.language == HLSL);
-        match image.op {
-            ImageOp::Sample | ImageOp::Fetch if is_hlsl => {
-                self.allow_for_hlsl("its texel offset must be a constant")
-            }
-            _ => Ok(()),
-        }
+        let is_computed = |option| {
+            let offset = image.operand_of(option).and_then(|index| operands.get(index));
+            offset.is_some_and(|&offset| !self.module.is_module_level(offset))
+        };
+        let is_illegal =
+            is_hlsl && image.op != ImageOp::Gather && image.options.contains(ImageOperands::OFFSET)
+                || is_computed(ImageOperands::CONST_OFFSET)
+                || is_computed(ImageOperands::CONST_OFFSETS);
+        if is_illegal { self.allow_for_hlsl("its texel offset must be a constant") } else { Ok(()) }
     }
 }

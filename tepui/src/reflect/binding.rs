@@ -5,10 +5,10 @@ use std::collections::{BTreeSet, HashMap};
 use super::layout::{Describer, Layout, Scalar, dimensions_of};
 use super::usage::{Root, Usage};
 use super::{decorated_number, decorated_text, plain_decorations, spec_id};
+use crate::Module;
 use crate::ir::analysis::{DerefPath, split_constant};
 use crate::ir::{self, AluOp, Argument, DecorationKind, Dimension, Extent, ImageUsage, Mode, Op, Qualifiers};
 use crate::ir::{Type, TypeKind, Types, Variable, VariableData};
-use crate::Module;
 
 reflected! {
     /// A descriptor, or an array of them.
@@ -33,7 +33,7 @@ reflected! {
         pub dimensions: Vec<Option<u32>>,
         /// The specialization constant that sets the array's length.
         pub count_spec_id: Option<u32>,
-        /// Whether the code of any function names it.
+        /// Whether the code of any entry point names it.
         pub used: bool,
         /// What an image or a texel buffer must be like.
         pub image: Option<Image>,

@@ -91,7 +91,7 @@ impl Reflection {
         let mut settled = module.clone();
         // Defaults are often placeholders, which may leave an array empty.
         let _ = opt::specialize_to_defaults(&mut settled);
-        let usage = Usage::of(&settled);
+        let usage = Usage::of(&settled)?;
         let mut describer = Describer::new(settled.types(), Some(&usage));
         let mut shared_memory = SharedMemory::of(&settled);
 

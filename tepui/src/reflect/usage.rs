@@ -7,7 +7,8 @@
 use std::collections::{BTreeSet, HashMap};
 
 use crate::Module;
-use crate::ir::{BuiltIn, Function, Inst, Mode, Op, SideTable, Type, Value, Variable};
+use crate::ir::analysis::CallGraph;
+use crate::ir::{BuiltIn, Error, Function, Inst, Mode, Op, SideTable, Type, Value, Variable};
 
 /// What a tree of members starts at.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -57,9 +58,14 @@ pub(super) struct Usage {
 }
 
 impl Usage {
-    pub(super) fn of(module: &Module) -> Self {
+    /// Looks at the functions that entry points reach, or at all of them if the module has no entry point.
+    pub(super) fn of(module: &Module) -> Result<Self, Error> {
+        let functions = match module.entry_points() {
+            [] => module.functions(),
+            entries => CallGraph::new(module).callees_first(entries.iter().map(|entry| entry.function))?,
+        };
         let mut usage = Self::default();
-        for function in module.functions() {
+        for function in functions {
             let mut own = FunctionUsage::default();
             for inst in module.insts_within(module[function].body()) {
                 usage.note_members(module, inst);
@@ -68,7 +74,7 @@ impl Usage {
             own.variables.iter().for_each(|&variable| usage.is_named[variable] = true);
             usage.functions[function] = own;
         }
-        usage
+        Ok(usage)
     }
 
     pub(super) fn of_function(&self, function: Function) -> &FunctionUsage {
