@@ -4,6 +4,7 @@
 
 pub(crate) mod exits;
 pub(crate) mod legal;
+mod logical;
 mod opencl_std;
 pub(crate) mod restrictions;
 pub(crate) mod rounding;
@@ -50,6 +51,7 @@ pub(crate) fn run_all(module: &mut Module) -> Result<Box<Lookahead>, Error> {
     if legalized.changed() && widen_storage_only_types(module)?.changed() {
         lookahead.renew(module);
     }
+    logical::check_logical_rules(module, &lookahead)?;
     if expand_rounding_modes(module).changed() {
         lookahead.renew(module);
     }

@@ -45,7 +45,9 @@ impl<'w> Reader<'w> {
         let access = self.last_memory_operands(instruction, target)?.with(self.inherited(target));
         let operands = [self.accessed_as(target, stored.declared)?, self.as_declared(stored)?];
         let types = [self.module.type_of(operands[0]), self.module.type_of(operands[1])];
-        self.module.validate_signature(Op::Store(access), &types, &[])?;
+        if let Err(error) = self.module.validate_signature(Op::Store(access), &types, &[]) {
+            return self.mismatched_store(access, operands, error);
+        }
         self.emit_unchecked(Op::Store(access), &operands, &[]);
         Ok(())
     }
@@ -169,6 +171,9 @@ impl<'w> Reader<'w> {
         if matches!(whole.opcode, Opcode::AtomicIIncrement | Opcode::AtomicIDecrement) {
             ensure!(self.module.types().is_int(ty), "its result must be an integer");
             data.push(self.module.const_bits(ty, 1));
+        }
+        if data.iter().any(|&value| self.module.type_of(value) != ty) {
+            self.match_signedness(&mut data, ty)?;
         }
         let operands: Values = [self.accessed_as(target, ty)?].iter().chain(&data).copied().collect();
         match result {

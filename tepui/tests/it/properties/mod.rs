@@ -37,6 +37,9 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "demote-to-discard",
     "fold-conversions",
     "pair-operations",
+    "select-entry-point",
+    "check-target-env",
+    "legalize-hlsl",
 ];
 
 #[derive(Default)]
