@@ -171,7 +171,7 @@ fn kinds_of(module: &Module, ty: Type) -> &'static [HandleKind] {
 }
 
 /// A numbering of descriptors for hardware with binding tables: from 0 for each kind, in the order of set, binding
-/// and element.
+/// and element. An array of no length comes last.
 ///
 /// ```
 /// # let mut module = tepui_ir::Module::new();
@@ -187,14 +187,14 @@ impl HandleTable {
     ///
     /// # Errors
     ///
-    /// If an array whose length is not a number comes before another binding of its kind.
+    /// If two arrays of one kind have lengths that are not numbers.
     pub fn new(module: &Module) -> Result<Self, Error> {
         let mut counts = BTreeMap::<_, Result<u32, Error>>::new();
         for (_, data) in module.variables().filter(|(_, data)| data.mode == Mode::Uniform) {
             let Some(binding) = data.binding else { continue };
             for &kind in kinds_of(module, module.types().without_arrays(data.ty)) {
                 let own = match module.types().holds_runtime_array(data.ty) {
-                    true => Err(Error::unsupported("a table in which bindings follow an array of no length")),
+                    true => Err(Error::unsupported("a table with several arrays of no length; number them with a callback")),
                     false => descriptors_in(module, data.ty),
                 };
                 let count = counts.entry((kind, binding)).or_insert(Ok(0));
@@ -203,6 +203,8 @@ impl HandleTable {
             }
         }
         let (mut firsts, mut next) = (BTreeMap::new(), BTreeMap::<HandleKind, Result<u32, Error>>::new());
+        let mut counts = Vec::from_iter(counts);
+        counts.sort_by_key(|(_, count)| count.is_err());
         for ((kind, binding), count) in counts {
             let first = next.remove(&kind).unwrap_or(Ok(0))?;
             firsts.insert((kind, binding), first);

@@ -14,7 +14,7 @@
 
 use tepui_ir::analysis::{CallGraph, Divergence, Uses};
 use tepui_ir::{
-    AluOp, Atomic, AtomicOp, Builder, Error, FastMath, Function, Inst, Mode, Modes, Module, Op, Progress,
+    AluOp, Atomic, AtomicOp, Barrier, Builder, Error, FastMath, Function, Inst, Mode, Modes, Module, Op, Progress,
     Qualifiers, Scan, Scope, Semantics, SideTable, Stage, Subgroup, SubgroupOp, Type, Value,
 };
 
@@ -31,7 +31,8 @@ const COMMON_MODES: Modes = Modes::SSBO
 /// Replaces each atomic whose address is uniform with one that a single invocation does for its subgroup.
 ///
 /// It takes the relaxed integer atomics that add, subtract, or keep a minimum, a maximum or some bits, and the float
-/// additions that may be regrouped. It leaves those that only one invocation of a subgroup reaches already. Run it after
+/// additions that may be regrouped. It leaves those that only one invocation of a subgroup reaches already, and all those of a
+/// module with a memory barrier that is wider than its control barrier. Run it after
 /// the optimizer, since no address that is loaded from a local is known to be uniform.
 ///
 /// # Errors
@@ -39,7 +40,7 @@ const COMMON_MODES: Modes = Modes::SSBO
 /// If a function calls itself.
 pub fn combine_uniform_atomics(module: &mut Module) -> Result<Progress, Error> {
     module.require_whole_program()?;
-    if !module.all_insts().any(|inst| combiner_of(module, inst).is_some()) {
+    if !module.all_insts().any(|inst| combiner_of(module, inst).is_some()) || module.all_insts().any(|inst| is_fence(module, inst)) {
         return Ok(Progress::Unchanged);
     }
     let found = find(module)?;
@@ -54,6 +55,13 @@ pub fn combine_uniform_atomics(module: &mut Module) -> Result<Progress, Error> {
         module.replace(atomic.inst, &[old]);
     }
     Ok((!found.is_empty()).into())
+}
+
+/// Whether it is a barrier that orders memory among more invocations than it waits for. It does so through the relaxed atomics of
+/// its own invocation, so those must stay there.
+fn is_fence(module: &Module, inst: Inst) -> bool {
+    let Op::Barrier(Barrier { execution, scope, semantics, .. }) = module.op(inst) else { return false };
+    (semantics.acquires() || semantics.releases()) && execution < Some(scope)
 }
 
 /// The op that combines the data of several such atomics, if one invocation may do it for the others.

@@ -8,6 +8,10 @@ pub static SCALAR_ALGEBRA: &[Rule] = crate::rules! {
     (FMul (FNeg a) b) => (FNeg (FMul a b));
     (FSub (FNeg a) b) => (FNeg (FAdd a b)), NO_SIGNED_ZERO;
 
+    // A reflection is linear, so the length of its direction can be factored out of the dot product that takes it.
+    (Dot (Reflect (FNeg (Normalize (F32: a))) b) c) => (FMul (Dot (Reflect (FNeg a) b) c) (InverseSqrt (Dot a a))), TRANSFORM;
+    (FSub (FAdd a b) (FSub a b)) => (FMul b 2), REASSOCIATE | NO_NAN | NO_INF | NO_SIGNED_ZERO;
+
     // Constants meet.
     (FSub a K) => (FAdd a (FNeg K));
     (FAdd a a) => (FMul a 2);
@@ -42,14 +46,13 @@ pub static SCALAR_ALGEBRA: &[Rule] = crate::rules! {
 
     (Reciprocal (Sqrt a)) => (InverseSqrt a), TRANSFORM;
     (Reciprocal (FMul (Sqrt a) K)) => (FMul (InverseSqrt a) (Reciprocal K)) if UsedOnce, TRANSFORM;
+    (FMul (Reciprocal (FSub L (FMul a K))) M) => (Reciprocal (FSub (FDiv L M) (FMul a (FDiv K M))))
+        if UsedOnce, TRANSFORM | NO_SIGNED_ZERO;
     (Log2 (Reciprocal a)) => (FNeg (Log2 a)), TRANSFORM;
 };
 
 /// Late rules for a scalar machine, for what [`factor_products`](crate::factor_products) has brought together.
 pub static SCALAR_LATE_ALGEBRA: &[Rule] = crate::rules! {
-    // The cosine of two vectors takes one root.
-    (FMul (FMul a (InverseSqrt (F32: b))) (InverseSqrt c)) => (FMul a (InverseSqrt (FMul b c)))
-        if UsedOnce, TRANSFORM | NO_NAN | NO_INF;
     (FMul (FMul a K) L) => (FMul a (FMul K L)), REASSOCIATE;
     (FMul (FMul (FMul a K) b) L) => (FMul (FMul a b) (FMul K L)) if UsedOnce, REASSOCIATE;
 };

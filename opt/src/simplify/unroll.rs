@@ -162,6 +162,7 @@ impl Simplifier<'_> {
             return false;
         };
         self.unroll_budget -= trip.repeats * size;
+        self.own.note_copies(trip.repeats * size);
         self.repeat_body(construct, trip);
         // The loop around it may now be an innermost one.
         self.outcome.needs_another_round |= self.costs.unroll_size > 0 && !self.tables.loops.is_empty();

@@ -205,11 +205,10 @@ impl PassFlags {
             return Err(UsageError(format!("{mode} memory in a global format needs --address-table")));
         }
         options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
-        options.textures.features |= self.lower_textures.as_ref().map(|it| it.features).unwrap_or_default();
-        options
-            .textures
-            .missing_formats
-            .extend(self.lower_textures.iter().flat_map(|it| it.missing_formats.clone()));
+        if let Some(given) = &self.lower_textures {
+            let of_target = std::mem::replace(&mut options.textures, given.clone());
+            options.textures.features |= of_target.features;
+        }
         options.textures.split_samplers = self.split_samplers;
         Ok(options)
     }

@@ -171,3 +171,25 @@ fn a_table_reaches_a_back_end_as_the_bytes_of_constant_data() {
     assert_eq!(tepui::lower::constant_data(&module).unwrap(), words.map(u32::to_le_bytes).concat());
     assert!(!module.all_insts().any(|inst| matches!(module.op(inst), Op::StoreAt(..))), "{module}");
 }
+
+#[test]
+fn rules_apply_to_every_copy_of_an_unrolled_loop() {
+    let text = "tepui 1 fn @f(%x: f32) -> f32 {
+          %last: f32 = ^outer: loop (%i: u32 = 0, %y: f32 = %x) [unroll] {
+            %done = uge %i, 64
+            if %done { break ^outer, %y }
+            %z: f32 = ^inner: loop (%j: u32 = 0, %w: f32 = %y) [unroll] {
+              %is_last = uge %j, 64
+              if %is_last { break ^inner, %w }
+              %less = fsub %w, 3.0
+              %size = fabs %less
+              %next = iadd %j, 1
+              continue ^inner, %next, %size
+            } continuing (%k: u32, %held: f32) { repeat %k, %held }
+            %later = iadd %i, 1
+            continue ^outer, %later, %z
+          } continuing (%l: u32, %kept: f32) { repeat %l, %kept }
+          return %last
+        }";
+    assert_eq!(count(&compile(&mut Pipeline::standard(Options::scalar()), text), AluOp::FAdd), 4096);
+}

@@ -172,7 +172,9 @@ impl PackedAccess<'_> {
         let (op, mut operands) = (b.op(self.inst), b.operands(self.inst));
         operands[0] = self.pointer(b, packed, lane);
         let ty = b.pointer_of(operands[0]).expect("a deref gives a pointer").pointee;
-        let value = b.typed(op, &operands, ty);
+        // Only a flat float travels as an integer, and it is the same wherever it is interpolated.
+        let is_interpolated_word = matches!(op, Op::Intrinsic(_)) && !b.types().is_float(ty);
+        let value = if is_interpolated_word { b.load(operands[0]) } else { b.typed(op, &operands, ty) };
         let is_relaxed =
             |variable: Variable| b[variable].attributes.decoration(DecorationKind::RelaxedPrecision);
         if self.variables[packed].and_then(is_relaxed).is_some() {

@@ -51,6 +51,11 @@ impl<'s> OwnRules<'s> {
         }
     }
 
+    /// Allows for instructions that the walk has copied.
+    pub(in crate::simplify) fn note_copies(&mut self, count: usize) {
+        self.budget += REWRITES_PER_VALUE * count;
+    }
+
     /// Whether there is anything of the driver's to try.
     #[inline]
     pub(in crate::simplify) fn is_active(&self) -> bool {
