@@ -114,9 +114,11 @@ fn assembly_gives_the_same_module() {
         var @narrow: private i16 = i16(-3) var @long: private i64 = i64(-5000000000)
         entry compute "main" @main [workgroup_size(1, 1, 1)]
         fn @main() { %p = deref.var @long  %x = load %p  switch %x { case 5000000000 { store %p, i64(1) } default { } } }"#;
-    let features =
-        files_in(concat!(env!("CARGO_MANIFEST_DIR"), "/../testing/features"), &["frag", "comp", "spvasm"]);
-    let features = features.iter().step_by(4).map(|path| to_bytes(&build_shader(path)));
+    let features = files_in(
+        concat!(env!("CARGO_MANIFEST_DIR"), "/../testing/features"),
+        &["frag", "comp", "rgen", "mesh"],
+    );
+    let features = features.iter().map(|path| to_bytes(&build_shader(path)));
     for module in features.chain([constants.into()]) {
         sandbox.write("in", module);
         sandbox.run(0, "compile in -o direct.spv");

@@ -74,5 +74,9 @@ struct OwnOpsAndRules;
 struct Textures;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/hlsl.md")]
+struct Hlsl;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../README.md")]
 struct Readme;

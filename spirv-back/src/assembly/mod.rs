@@ -169,12 +169,12 @@ impl Printer {
             }
             Some(LiteralInteger) => return word.to_string(),
             Some(LiteralExtInstInteger) => {
-                let table = self.sets.get(&rest.last_id).and_then(|set| Some((set, ext_inst_table(set)?)));
-                // spirv-as reads by number the non-semantic sets that it does not know.
-                let row = table.filter(|(set, _)| {
-                    !set.contains("Debug") || set.contains("Info") || set.ends_with("Printf")
-                });
-                let row = row.and_then(|(_, table)| table.lookup_opcode(word));
+                // spirv-as knows few of the non-semantic sets by name. The operands of the others are all ids.
+                let is_named = |set: &&String| {
+                    !set.starts_with("NonSemantic.") || *set == "NonSemantic.Shader.DebugInfo.100"
+                };
+                let set = self.sets.get(&rest.last_id).filter(is_named);
+                let row = set.and_then(|set| ext_inst_table(set)?.lookup_opcode(word));
                 row.map(|row| {
                     rest.expect(row.operands);
                     row.opname.to_string()
