@@ -60,3 +60,22 @@ fn nothing_is_written_unless_all_is_well() {
     assert_eq!(sandbox.read("a.vert.spv"), vertex);
     assert!(!sandbox.list(".").contains(&"out".into()));
 }
+
+#[test]
+fn a_flat_float_that_travels_as_an_integer_is_not_interpolated() {
+    let sandbox = Sandbox::new();
+    let vertex = "#version 460
+        layout(location = 0) in vec4 at;
+        layout(location = 0) flat out float a;
+        layout(location = 1) flat out int n;
+        void main() { a = at.x; n = int(at.y); gl_Position = at; }";
+    let fragment = "#version 460
+        layout(location = 0) flat in float a;
+        layout(location = 1) flat in int n;
+        layout(location = 0) out vec4 colour;
+        void main() { colour = vec4(interpolateAtCentroid(a), n, 0, 1); }";
+    sandbox.write("a.vert.spv", to_bytes(&compile_glsl("vert", vertex)));
+    sandbox.write("a.frag.spv", to_bytes(&compile_glsl("frag", fragment)));
+    sandbox.run(0, "link a.vert.spv a.frag.spv --out-dir out");
+    assert_valid(&to_words(&sandbox.read("out/a.frag.spv")), LayoutRules::Base);
+}

@@ -52,3 +52,39 @@ fn texture_features_are_checked() {
         assert!(manual.contains(&format!("| `{name}` |")), "the manual lacks {name}");
     }
 }
+
+#[test]
+fn descriptor_fields_reach_the_pass() {
+    let sandbox = Sandbox::new();
+    let shader = "#version 460
+        layout(binding = 0) uniform sampler2DShadow depths;
+        layout(location = 0) in vec3 uv;
+        layout(location = 0) out float light;
+        void main() { light = texture(depths, uv); }";
+    sandbox.write("in.spv", tepui_testing::to_bytes(&tepui_testing::compile_glsl("frag", shader)));
+    let flag = "--lower-textures depth-compare,compare-op=less,unorm-depth=no,blend-comparisons=yes";
+    for target in ["", "--target scalar"] {
+        assert!(
+            !sandbox
+                .run(0, &format!("compile in.spv --emit text {flag} {target}"))
+                .text()
+                .contains("compare")
+        );
+    }
+}
+
+#[test]
+fn an_array_of_no_length_is_numbered_last() {
+    let sandbox = Sandbox::new();
+    let shader = "#version 460
+        #extension GL_EXT_nonuniform_qualifier : require
+        layout(binding = 0) uniform sampler2D all_maps[];
+        layout(set = 1, binding = 0) uniform sampler2D one;
+        layout(push_constant) uniform Choice { uint index; };
+        layout(location = 0) out vec4 colour;
+        void main() { colour = texture(all_maps[index], vec2(0)) + texture(one, vec2(0)); }";
+    sandbox.write("in.spv", tepui_testing::to_bytes(&tepui_testing::compile_glsl("frag", shader)));
+    assert!(
+        sandbox.run(0, "compile in.spv --target scalar --emit text").text().contains("handle_at @one, 0")
+    );
+}

@@ -194,7 +194,9 @@ impl HandleTable {
             let Some(binding) = data.binding else { continue };
             for &kind in kinds_of(module, module.types().without_arrays(data.ty)) {
                 let own = match module.types().holds_runtime_array(data.ty) {
-                    true => Err(Error::unsupported("a table with several arrays of no length; number them with a callback")),
+                    true => Err(Error::unsupported(
+                        "a table with several arrays of no length; number them with a callback",
+                    )),
                     false => descriptors_in(module, data.ty),
                 };
                 let count = counts.entry((kind, binding)).or_insert(Ok(0));

@@ -14,8 +14,8 @@
 
 use tepui_ir::analysis::{CallGraph, Divergence, Uses};
 use tepui_ir::{
-    AluOp, Atomic, AtomicOp, Barrier, Builder, Error, FastMath, Function, Inst, Mode, Modes, Module, Op, Progress,
-    Qualifiers, Scan, Scope, Semantics, SideTable, Stage, Subgroup, SubgroupOp, Type, Value,
+    AluOp, Atomic, AtomicOp, Barrier, Builder, Error, FastMath, Function, Inst, Mode, Modes, Module, Op,
+    Progress, Qualifiers, Scan, Scope, Semantics, SideTable, Stage, Subgroup, SubgroupOp, Type, Value,
 };
 
 use super::basic;
@@ -40,7 +40,9 @@ const COMMON_MODES: Modes = Modes::SSBO
 /// If a function calls itself.
 pub fn combine_uniform_atomics(module: &mut Module) -> Result<Progress, Error> {
     module.require_whole_program()?;
-    if !module.all_insts().any(|inst| combiner_of(module, inst).is_some()) || module.all_insts().any(|inst| is_fence(module, inst)) {
+    if !module.all_insts().any(|inst| combiner_of(module, inst).is_some())
+        || module.all_insts().any(|inst| is_fence(module, inst))
+    {
         return Ok(Progress::Unchanged);
     }
     let found = find(module)?;

@@ -3,10 +3,11 @@
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
     AluOp, Capability, Derivative, Error, Image, ImageOp, InstView, Modes, Op, Scan, Scope, Subgroup,
-    TypeKind,
+    SubgroupOp, TypeKind, Version,
 };
 use tepui_spirv::ops;
 
+use crate::module::states_its_needs;
 use crate::section::{Id, Words};
 use crate::writer::{Result, Writer};
 
@@ -72,7 +73,20 @@ impl Writer<'_> {
     }
 
     pub(super) fn subgroup(&mut self, inst: InstView, subgroup: Subgroup) -> Result<()> {
+        let version = self.module.environment().version;
+        if version < Version(1, 3) && !self.module.is_kernel() && states_its_needs(self.module.environment())
+        {
+            return Err(Error::unsupported("a subgroup operation before SPIR-V 1.3"));
+        }
         let (opcode, scan) = match subgroup {
+            // Before 1.5 a broadcast's index must be a constant.
+            Subgroup::Basic(SubgroupOp::Broadcast)
+                if version < Version(1, 5)
+                    && !self.module.is_kernel()
+                    && !self.module.is_module_level(inst.operand(1)) =>
+            {
+                (Some(Opcode::GroupNonUniformShuffle), None)
+            }
             Subgroup::Basic(op) => (ops::subgroup_opcode(op), None),
             Subgroup::BallotCount(scan) => (Some(Opcode::GroupNonUniformBallotBitCount), Some(scan)),
             Subgroup::Combine(op, scan) => (ops::combiner_opcode(op), Some(scan)),

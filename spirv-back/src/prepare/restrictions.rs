@@ -47,9 +47,6 @@ fn fix_index(b: &mut Builder<'_>, inst: Inst) -> Result<Option<Value>> {
     let is_old = b.environment().version < Version(1, 5);
     let choices = match op {
         _ if b.is_module_level(index) => return Ok(None),
-        Subgroup::Basic(SubgroupOp::Broadcast) if is_old => {
-            return Ok(Some(b.value(Op::Subgroup(Subgroup::Basic(SubgroupOp::Shuffle)), &[value, index])));
-        }
         Subgroup::Basic(SubgroupOp::QuadBroadcast) if is_old => 4,
         Subgroup::Basic(SubgroupOp::QuadSwap) => 3,
         Subgroup::Combine(_, Scan::Clustered) => {

@@ -105,3 +105,30 @@ fn those_that_would_change_or_gain_nothing_stay() {
     combine_uniform_atomics(&mut module).unwrap();
     assert_eq!(elections(&module), 2, "{module}");
 }
+
+#[test]
+fn those_that_a_fence_may_synchronize_through_stay() {
+    let mut module = optimized(glsl(
+        "comp",
+        "layout(local_size_x = 8) in;
+        void main() {
+          words[1 + gl_LocalInvocationIndex] = 1;
+          memoryBarrierBuffer();
+          atomicAdd(words[0], 1);
+        }",
+    ));
+    assert!(!combine_uniform_atomics(&mut module).unwrap().changed());
+}
+
+#[test]
+fn old_versions_get_a_shuffle_or_a_refusal() {
+    let source = "layout(local_size_x = 8) in;
+        void main() { words[1 + gl_LocalInvocationIndex] = atomicAdd(words[0], gl_LocalInvocationIndex); }";
+    let mut module = optimized(glsl("comp", source));
+    assert!(combine_uniform_atomics(&mut module).unwrap().changed());
+    module.environment_mut().version = tepui_ir::Version(1, 4);
+    assert!(through_spirv(&module).to_string().contains("subgroup.shuffle"));
+    module.environment_mut().version = tepui_ir::Version(1, 0);
+    let error = tepui_spirv_back::write(module).unwrap_err();
+    assert!(error.to_string().contains("before SPIR-V 1.3"), "{error}");
+}
