@@ -76,6 +76,8 @@ struct Textures;
 #[cfg(doctest)]
 #[doc = include_str!("../../../docs/linking.md")]
 struct Linking;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/hlsl.md")]
 struct Hlsl;
 

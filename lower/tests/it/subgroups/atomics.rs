@@ -129,6 +129,6 @@ fn old_versions_get_a_shuffle_or_a_refusal() {
     module.environment_mut().version = tepui_ir::Version(1, 4);
     assert!(through_spirv(&module).to_string().contains("subgroup.shuffle"));
     module.environment_mut().version = tepui_ir::Version(1, 0);
-    let error = tepui_spirv_back::write(module).unwrap_err();
+    let error = tepui_spirv_back::write(&module).unwrap_err();
     assert!(error.to_string().contains("before SPIR-V 1.3"), "{error}");
 }
