@@ -34,6 +34,7 @@
 
 mod control;
 mod interface;
+mod kernel;
 mod legalize;
 mod memory;
 mod precision;
@@ -47,6 +48,10 @@ pub use control::{leave_ssa, reduce_control_flow, require_plain_control_flow};
 pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handles};
 pub use interface::summary::Summary;
 pub use interface::{link_stages, lower_stage_io, lower_system_values, pack_varyings};
+pub use kernel::{
+    KernelArgument, KernelArguments, expand_directed_conversions, kernel_to_compute_shader, lower_work_item_functions,
+    lower_workgroup_functions,
+};
 pub use legalize::{Choice, Features, Target, expand_opencl_std, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};
 pub use memory::address_table::{address_table, lower_explicit_io_through_table};

@@ -17,6 +17,8 @@ use crate::program::{Object, pointer};
 
 /// SPIR-V's number for the scope of a work-group.
 const WORKGROUP_SCOPE: u64 = 2;
+/// The size of `long16`, to which local arguments are aligned.
+const WIDEST_TYPE: u64 = 128;
 
 impl Compiler<'_> {
     pub(super) fn kernel_variable(&mut self, variable: Variable) -> Result<usize, Error> {
@@ -36,6 +38,23 @@ impl Compiler<'_> {
             name => format!("{} variable `{name}`", data.mode),
         };
         self.allocate_with_address(memory, size, name)
+    }
+
+    /// Whether lowering has made the mode's memory one block, in which nothing has an address of its own.
+    pub(super) fn is_at_offset(&self, mode: Mode) -> bool {
+        mode != Mode::Global && self.module.properties().lowered.has(mode)
+    }
+
+    /// Gives the size of a lowered block whose variables end at `end`. Local arguments follow the shared ones.
+    pub(super) fn place_local_arguments(&mut self, mode: Mode, end: u64) -> u64 {
+        let mut end = end.next_multiple_of(WIDEST_TYPE);
+        for (index, argument) in self.job.launch.arguments.iter().enumerate() {
+            if let (&KernelArgument::Local(size), Mode::Shared) = (argument, mode) {
+                self.local_offsets.insert(index, end);
+                end += u64::from(size).next_multiple_of(WIDEST_TYPE);
+            }
+        }
+        end
     }
 
     /// The bytes of a type, with the padding at its end.
@@ -109,6 +128,10 @@ impl Compiler<'_> {
             }
             (KernelArgument::Null, _) if takes_buffer => 0,
             _ if takes_buffer => return Err(misfit("a `buffer`")),
+            (KernelArgument::Local(_), _) if modes == Modes::SHARED && self.is_at_offset(Mode::Shared) => {
+                self.block(Mode::Shared)?;
+                self.local_offsets[&index]
+            }
             (&KernelArgument::Local(size), _) if modes == Modes::SHARED => {
                 let object = self.allocate_with_address(Memory::Shared, size.into(), name)?;
                 self.address_of(object)

@@ -21,7 +21,7 @@ impl Compiler<'_> {
         let data = &self.module[variable];
         let object = match (data.mode, data.binding) {
             _ if data.is_imported() => return Err(unlinked(data.linkage())),
-            _ if self.module.is_kernel() => self.kernel_variable(variable)?,
+            _ if self.module.is_kernel() && !self.is_at_offset(data.mode) => self.kernel_variable(variable)?,
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
             | (Mode::Shared | Mode::PushConstant | Mode::Constant, _) => self.allocate(variable)?,
@@ -148,6 +148,9 @@ impl Compiler<'_> {
             if module[variable].mode == mode && self.is_in_block(variable) {
                 end = end.max(self.bytes_in_block(variable)?.end);
             }
+        }
+        if module.is_kernel() {
+            end = self.place_local_arguments(mode, end);
         }
         // A widened load may read on to the end of the last vector.
         let (memory, size) = (memory_of(mode), end.min(2 * SIZE_LIMIT).next_multiple_of(16));

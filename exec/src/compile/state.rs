@@ -82,6 +82,8 @@ pub(super) struct Compiler<'a> {
     /// The job's buffers and samplers at each binding that has no objects yet.
     pub(super) bound: BTreeMap<Binding, (Vec<usize>, Vec<Descriptor>)>,
     pub(super) blocks: BTreeMap<Mode, usize>,
+    /// Where each local argument of a lowered kernel starts in the shared block, by the argument's index.
+    pub(super) local_offsets: BTreeMap<usize, u64>,
     /// For each system value that is read, the object that holds it.
     pub(super) system_values: BTreeMap<(BuiltIn, Type), (usize, PortSlot)>,
     pub(super) scalars: BTreeMap<(Variable, bool), Arc<ScalarOffsets>>,
@@ -128,6 +130,7 @@ impl<'a> Compiler<'a> {
             bindings: BTreeMap::new(),
             bound,
             blocks: BTreeMap::new(),
+            local_offsets: BTreeMap::new(),
             system_values: BTreeMap::new(),
             scalars: BTreeMap::new(),
         }

@@ -14,7 +14,9 @@ pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
     match (op, operands, results) {
         (Op::DerefVar(variable), [], &[result]) => {
             ensure!(module.has_variable(variable), "the variable has been removed");
-            let (result, variable) = (pointer(result)?, &module[variable]);
+            let variable = &module[variable];
+            let global = types.as_pointer(result).filter(|_| variable.mode == Mode::Global);
+            let result = global.map_or_else(|| pointer(result), Ok)?;
             ensure!(result.modes == variable.mode.into(), "a deref's mode must be its variable's");
             ensure!(result.pointee == variable.ty, "a deref must point to its variable's type");
         }
@@ -54,6 +56,10 @@ pub(crate) fn check(module: &Module, op: Op, operands: &[Type], results: &[Type]
         }
         (Op::PtrDiff, &[a, b], &[result]) if a == b && is_index(result) => check_stride(module, pointer(a)?)?,
         (Op::PtrToInt, &[source], &[result]) if is_address(types, result) => {
+            // A lowered kernel still asks where its arguments and its `global` variables lie.
+            if module.is_kernel() && types.as_pointer(source).is_some() {
+                return Ok(());
+            }
             ensure!(has_address(module, pointer(source)?.modes), "only a global pointer has an address");
         }
         (Op::ArrayLength, &[array], &[result]) if is_index(result) => {

@@ -9,7 +9,7 @@
 //! Left in private memory, a table would be copied to scratch by every invocation. The variables keep their initializers,
 //! which [`constant_data`] turns into the bytes of the block.
 
-use tepui_ir::{Constant, Error, Extent, Mode, Modes, Module, Progress, Type, Value, Variable};
+use tepui_ir::{CLayouts, Constant, Error, Extent, Mode, Modes, Module, Progress, Type, Value, Variable};
 
 use super::local_uses::LocalUses;
 use crate::util::chain::move_variables;
@@ -25,6 +25,10 @@ const MOST_BYTES: u64 = 1 << 26;
 /// The optimizer's `locals-to-tables` makes such variables of local arrays. The result cannot be written as SPIR-V.
 pub fn lower_constant_data(module: &mut Module, rules: &LayoutRules) -> Result<Progress, Error> {
     module.require_whole_program()?;
+    // A kernel's tables are lowered with the rest of its memory, since its pointers can lead to them.
+    if module.is_kernel() {
+        return Ok(Progress::Unchanged);
+    }
     let mut tables = Vec::new();
     if !module.properties().laid_out.intersects(Modes::PRIVATE | Modes::CONSTANT) {
         tables = variables_of(module, Mode::Private);
@@ -67,13 +71,15 @@ fn starts_as_numbers(module: &Module, variable: Variable) -> bool {
 ///
 /// If the mode has variables that are not laid out, or more than 64 MiB of them.
 pub fn constant_data(module: &Module) -> Result<Vec<u8>, Error> {
-    let mut block = Vec::new();
+    let (mut block, mut layouts) = (Vec::new(), CLayouts::default());
     for variable in variables_of(module, Mode::Constant) {
         module.properties().require_layout(Modes::CONSTANT)?;
         let data = &module[variable];
         let place = data.offset.and_then(Extent::fixed).zip(module.types().size(data.ty));
         let (start, size) = place.ok_or_else(|| no_layout(module, data.ty))?;
-        let end = size.saturating_add(start.into());
+        // A kernel may read the padding at a variable's end.
+        let size = if module.is_kernel() { layouts.of(module.types(), data.ty)?.size.into() } else { size };
+        let end = u64::from(start).saturating_add(size);
         if end > MOST_BYTES {
             return Err(Error::unsupported(format!("more than {MOST_BYTES} bytes of constant data")));
         }

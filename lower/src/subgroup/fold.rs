@@ -75,7 +75,7 @@ impl Fold {
         let is_mask = (B::SubgroupEqMask..=B::SubgroupLtMask).contains(&built_in);
         Some(Self::Number(match built_in {
             _ if !types.is_int(ty) => return None,
-            B::SubgroupSize => size,
+            B::SubgroupSize | B::SubgroupMaxSize => size,
             B::NumSubgroups => invocations?.div_ceil(size),
             B::SubgroupId if invocations? <= size => 0,
             B::SubgroupLocalInvocationId if size == 1 => 0,

@@ -20,6 +20,7 @@ pub use fold::fold_subgroup_size;
 pub use matrix::{has_cooperative_matrices, lower_cooperative_matrices};
 pub use non_uniform::lower_non_uniform_access;
 pub use operations::lower_subgroup_ops;
+pub(crate) use scan::identity;
 
 use tepui_ir::{Builder, Error, Op, Subgroup, SubgroupOp, Value};
 

@@ -159,7 +159,7 @@ impl Lowering<'_, '_> {
 }
 
 /// What an exclusive scan gives its first invocation.
-pub(super) fn identity(module: &mut Module, op: AluOp, ty: Type) -> Result<Value, Error> {
+pub(crate) fn identity(module: &mut Module, op: AluOp, ty: Type) -> Result<Value, Error> {
     let top = module.types().bits(ty) as usize - 1;
     let sign: [u64; 4] = std::array::from_fn(|word| if word == top / 64 { 1 << (top % 64) } else { 0 });
     Ok(match op {

@@ -226,6 +226,28 @@ const PASSES: &[NamedPass] = passes! {
     "leave-ssa": "Replaces phis with local variables, which values share where they can",
         |module, _| lower::leave_ssa(module);
 
+    // What only OpenCL kernels have.
+    "lower-workgroup-functions": "Rewrites a kernel's work-group functions and asynchronous copies as loops and barriers",
+        |module, _| lower::lower_workgroup_functions(module);
+    "lower-work-item-functions": "Computes a kernel's built-ins from 32-bit system values",
+        |module, _| lower::lower_work_item_functions(module);
+    "expand-directed-conversions": "Rounds a kernel's conversions to floats up, down or toward zero by arithmetic",
+        |module, _| Ok(lower::expand_directed_conversions(module));
+    "kernel-to-compute-shader" ["ENV": TargetEnv]: "Makes a compute shader of a kernel, for this environment, that of --target-env, or Vulkan 1.3",
+        |module, options, given| {
+            if !module.is_kernel() {
+                return Ok(Progress::Unchanged);
+            }
+            module.internalize()?;
+            opt::remove_dead_functions(module)?;
+            lower::kernel_to_compute_shader(module, given.or(options.target_env).map_or(ir::Version(1, 6), TargetEnv::spirv))?;
+            // A shader that was no kernel is spared this second run.
+            if options.optimize {
+                opt::optimize(module, &options.optimizer)?;
+            }
+            Ok(Progress::Changed)
+        };
+
     // Fitting images to a target.
     "split-combined-samplers" ["SET:BINDING": ir::Binding]: "Splits combined image-samplers, and adds this to each sampler's set and binding",
         |module, options, shift| {

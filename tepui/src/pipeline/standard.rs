@@ -14,6 +14,8 @@ impl Pipeline {
         let mut order = Order { options: &options, passes: Vec::new() };
         order.prepare();
         order.add_if(options.optimize, &["optimize"]);
+        let is_for_vulkan = options.target_env.is_some_and(|it| it.vulkan().is_some());
+        order.add_if(is_for_vulkan, &["kernel-to-compute-shader"]);
         let before_lowering = order.passes.len();
         order.lower();
         order.add_if(options.optimize && order.passes.len() > before_lowering, &["optimize"]);
@@ -59,6 +61,9 @@ impl Order<'_> {
         self.add_if(options.legalize_hlsl, &["legalize-hlsl"]);
         if let Some(back_end) = &options.back_end {
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
+            // A kernel's subgroup size is not that of a shader, which is about to be folded.
+            self.passes.push("lower-workgroup-functions");
+            self.add_if(back_end.lower_system_values.is_some(), &["lower-work-item-functions"]);
             self.add_if(back_end.lower_stage_io, &["outputs-to-locals"]);
             // Module-level expressions over a matrix's length can be folded once that is known.
             self.add_if(
@@ -78,7 +83,7 @@ impl Order<'_> {
     /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
     fn lower(&mut self) {
         let options = self.options;
-        self.add_if(options.expand_opencl_std.is_some(), &["expand-opencl-std"]);
+        self.add_if(options.expand_opencl_std.is_some(), &["expand-opencl-std", "expand-directed-conversions"]);
         // These follow handles back to their variables, and may take derivatives, so they come before both are lowered.
         self.add_if(options.textures.split_samplers.is_some(), &["split-combined-samplers"]);
         self.add_if(!options.textures.missing_formats.is_empty(), &["lower-image-formats"]);
@@ -87,6 +92,8 @@ impl Order<'_> {
             self.lower_interface(back_end);
         }
         if let Some(formats) = &options.lower_io {
+            // A kernel's events cannot lie in lowered memory.
+            self.add_if(options.back_end.is_none(), &["lower-workgroup-functions"]);
             self.passes.extend(["assign-layout", "lower-explicit-io"]);
             // Guards come before shaping: a merged access that straddled the end would lose its valid part.
             self.add_if(options.robust && !formats.modes().is_empty(), &["guard-accesses"]);

@@ -10,6 +10,7 @@ use super::{StageVariable, spec_id, stage_io};
 use crate::Module;
 use crate::ir::analysis::CallGraph;
 use crate::ir::{self, Argument, Extent, Mode, Type, Variable};
+use crate::lower::KernelArguments;
 
 /// The most functions and variables that are looked at, counted once for each entry point that reaches them.
 const MOST_VISITS: usize = 1 << 24;
@@ -42,6 +43,8 @@ reflected! {
         pub shared_memory_size: Option<u64>,
         /// The ways in which its code reads descriptor heaps.
         pub heap_accesses: Vec<HeapAccess>,
+        /// Where its arguments go, if it is a compute shader that was an OpenCL kernel.
+        pub arguments: Option<KernelArguments>,
     }
 
     /// A setting of an entry point.
@@ -140,6 +143,7 @@ impl<'a> EntryDescriber<'a> {
             bindings: bindings.into_iter().collect(),
             push_constant_range: self.push_constant_range(&used),
             shared_memory_size: shared_memory.size_of(used.variables.iter().copied()),
+            arguments: KernelArguments::of_compute_shader(module, declared),
             heap_accesses: used.heaps.iter().map(|&(heap, ty)| self.heap_access(heap, ty)).collect(),
         })
     }

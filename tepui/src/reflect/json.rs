@@ -7,6 +7,7 @@ use super::{
 };
 use super::{Reflection, Scalar, ScalarKind, Shape, SpecConstant, StageVariable};
 use crate::ir::{Binding as SetAndBinding, Descriptor, Dimension, Source};
+use crate::lower::{KernelArgument, KernelArguments};
 
 impl Serialize for Reflection {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
@@ -57,6 +58,27 @@ macro_rules! objects {
     )*};
 }
 
+/// Only a shader that was a kernel has these keys.
+impl Object for Option<KernelArguments> {
+    fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        if let Some(block) = self {
+            entries!(map, "arguments_size": block.size, "arguments": list(&block.arguments));
+        }
+        Ok(())
+    }
+}
+
+impl Object for KernelArgument {
+    fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        match *self {
+            Self::Pointer { offset, size } => entries!(map, "kind": "pointer", "offset": offset, "size": size),
+            Self::Value { offset, size } => entries!(map, "kind": "value", "offset": offset, "size": size),
+            Self::Local { spec_id } => entries!(map, "kind": "local", "spec_id": spec_id),
+        }
+        Ok(())
+    }
+}
+
 objects! {
     Reflection(it) {
         "entry_points": list(&it.entry_points),
@@ -83,7 +105,7 @@ objects! {
         "push_constant_range": it.push_constant_range.as_ref().map(Json),
         "shared_memory_size": it.shared_memory_size,
         "heap_accesses": list(&it.heap_accesses),
-    }
+    } + it.arguments;
     StageVariable(it) {
         "name": it.name,
         "location": it.location,

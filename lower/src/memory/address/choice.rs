@@ -6,8 +6,9 @@ use std::sync::Arc;
 
 use tepui_ir::{Addressing, Error, Mode, Modes, Module};
 
+use super::kernel::{KERNEL_MODES, KernelPointers};
 use super::sized::{WithSize, measured_through_pointers};
-use super::{AddressFormat, built_in_formats, indexed, is_buffer, offset};
+use super::{AddressFormat, built_in_formats, global, indexed, is_buffer, offset};
 
 /// The format of each mode that is to be lowered. The other modes are `logical`: their derefs stay.
 ///
@@ -78,6 +79,31 @@ impl AddressFormats {
     #[must_use]
     pub fn bounded(self) -> Self {
         self.with_sizes(Modes::UBO | Modes::SSBO, true)
+    }
+
+    /// The formats that a kernel is lowered to. Its modes go together, so if any of them has a format, the others get
+    /// `offset32`, or a flat address of the module's width.
+    pub(crate) fn completed_for_kernel(&self, module: &Module) -> Result<Self, Error> {
+        if !self.modes().intersects(KERNEL_MODES) {
+            return Ok(self.clone());
+        }
+        let is_narrow = module.types().pointer_bits() == 32;
+        if let Some(format) = self.get(Mode::Global).filter(|it| !is_narrow && it.capacity() <= u32::MAX.into()) {
+            // `generic62` limits only the blocks.
+            if format.addressing(Mode::Shared).is_none() {
+                return Err(Error::unsupported(format!("a kernel's 64-bit pointers in `{}`", format.name())));
+            }
+        }
+        (KERNEL_MODES - self.modes()).modes().try_fold(self.clone(), |formats, mode| match mode {
+            Mode::Global => formats.with(mode, Arc::new(if is_narrow { global::GLOBAL32 } else { global::GLOBAL64 })),
+            _ => formats.with(mode, Arc::new(offset::OFFSET32)),
+        })
+    }
+
+    /// The same, with pointers held as a kernel must hold them. It needs a format for each of a kernel's modes.
+    pub(crate) fn with_kernel_pointers(&self, module: &Module) -> Result<Self, Error> {
+        let pointers = KernelPointers::new(module, self.clone());
+        KERNEL_MODES.modes().try_fold(self.clone(), |formats, mode| formats.with(mode, pointers.clone()))
     }
 
     /// The same, with a size in each buffer pointer that this module asks for an array's length.

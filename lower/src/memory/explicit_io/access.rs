@@ -49,23 +49,31 @@ impl<'a> Lowerer<'a> {
         let result = match kind {
             AccessKind::Store(_) | AccessKind::Atomic(Atomic { op: AtomicOp::Store, .. }) => None,
             AccessKind::Pointer(_, stride) => {
-                let pointer = tepui_ir::Pointer::new(lowered.modes, ty).with_stride(stride);
+                let modes = lowered.addressed_mode.map_or(lowered.modes, Modes::of);
+                let pointer = tepui_ir::Pointer::new(modes, ty).with_stride(stride);
                 Some(b.types_mut().intern(tepui_ir::TypeKind::Pointer(pointer)))
             }
             _ => Some(ty),
+        };
+        // A kernel's structs may be packed. OpenCL leaves an atomic in private memory undefined.
+        let is_atomic = matches!(kind, AccessKind::Atomic(_));
+        let (natural, modes) = match self.kernel {
+            None => (scalar_size, lowered.modes),
+            Some(_) if is_atomic && lowered.modes != Modes::FUNCTION => (scalar_size, lowered.modes - Modes::FUNCTION),
+            Some(_) => (if is_atomic { scalar_size } else { 1 }, lowered.modes),
         };
         let (AccessKind::Load(access)
         | AccessKind::Store(access)
         | AccessKind::Pointer(access, _)
         | AccessKind::Atomic(Atomic { access, .. })) = &mut kind;
-        access.alignment = lowered.alignment.best(Alignment::new(scalar_size, 0));
+        access.alignment = lowered.alignment.best(Alignment::new(natural, 0));
         access.qualifiers |= lowered.qualifiers;
         let request = PendingAccess { lowered, address: lowered.accessed_address(b), kind, result, data };
 
         let bytes = scalar_size * b.types().lanes(held_as);
         // How far an intrinsic reaches depends on its operands, so the caller checks that.
         if !lowered.format.is_bounded() || matches!(kind, AccessKind::Pointer(..)) {
-            return self.dispatch(b, &request, lowered.modes);
+            return self.dispatch(b, &request, modes);
         }
         let Some(in_bounds) = lowered.format.in_bounds(b, request.address, bytes) else {
             return Err(cannot_check(lowered));
@@ -158,7 +166,7 @@ impl<'a> Lowerer<'a> {
             }
             Root::Variable(variable) if b[variable].mode == mode => *self.sites[variable]
                 .get_or_insert_with(|| b.site(SiteData::new(mode, addressing(), vec![variable]))),
-            _ => b.site(SiteData::new(mode, addressing(), Vec::new())),
+            _ => b.site(SiteData::new(lowered.addressed_mode.unwrap_or(mode), addressing(), Vec::new())),
         }
     }
 

@@ -52,7 +52,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn pack(&mut self, b: &mut Builder<'_>, pointer: Value) -> Result<Value, Error> {
+    pub(super) fn pack(&mut self, b: &mut Builder<'_>, pointer: Value) -> Result<Value, Error> {
         let (lowered, format) = (self.resolve(b, pointer)?, self.formats.of_pointer(b.modes_of(pointer))?);
         if lowered.format.name() != format.name() {
             let name = format.name();
@@ -84,7 +84,7 @@ impl<'a> Lowerer<'a> {
         for (kind, qualifier) in INHERITED {
             lowered.qualifiers.set(qualifier, b.decorations(pointer).iter().any(|it| it.kind == kind));
         }
-        Ok(lowered)
+        Ok(self.kernel.as_ref().map_or(lowered, |kernel| kernel.narrow(lowered)))
     }
 
     pub(super) fn lower_intrinsic(
@@ -111,7 +111,8 @@ impl<'a> Lowerer<'a> {
             if !self.holds_pointer(module, module.type_of(operand)) {
                 continue;
             }
-            if !module[intrinsic].pointer_use(index).contains(PointerUse::ADDRESS) {
+            // In a kernel every pointer is an address.
+            if !module[intrinsic].pointer_use(index).contains(PointerUse::ADDRESS) && self.kernel.is_none() {
                 return refuse(module, "takes", module.type_of(operand));
             }
             let b = &mut Builder::before(module, inst);

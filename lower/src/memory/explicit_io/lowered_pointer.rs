@@ -60,6 +60,8 @@ pub(super) struct LoweredPointer<'a> {
     pub(super) members: Option<MemberPath>,
     /// What every access through it must state besides its own qualifiers.
     pub(super) qualifiers: Qualifiers,
+    /// The mode that a kernel's access by device address is in, if that is not `global`.
+    pub(super) addressed_mode: Option<Mode>,
     /// The size that a descriptor gave, while `address` is still the start of that buffer.
     described_size: Option<Value>,
 }
@@ -77,6 +79,7 @@ impl<'a> LoweredPointer<'a> {
             root,
             members: None,
             qualifiers,
+            addressed_mode: None,
             described_size: None,
         }
     }
@@ -318,7 +321,12 @@ impl<'a> Lowerer<'a> {
         self.points_to.reinterprets_pointers |= self.holds_pointer(b, to.pointee);
         lowered.alignment = lowered.alignment.best(alignment);
         // A cast to modes that the pointer is not in is undefined only if it is used.
-        lowered.modes = if lowered.modes.intersects(to.modes) { lowered.modes & to.modes } else { to.modes };
+        if lowered.addressed_mode.is_none() {
+            lowered.modes = if lowered.modes.intersects(to.modes) { lowered.modes & to.modes } else { to.modes };
+        }
+        if let Some(kernel) = self.kernel.as_ref().filter(|_| b.pointer_of(source).is_none()) {
+            lowered = kernel.narrow(lowered);
+        }
         if b.pointer_of(source).is_none_or(|from| from.pointee != to.pointee) {
             lowered.members = None;
         }
@@ -326,7 +334,8 @@ impl<'a> Lowerer<'a> {
     }
 
     fn start_of(&mut self, b: &mut Builder<'_>, variable: Variable) -> Result<Pointee<'a>, Error> {
-        if b.entry_points().len() > 1 {
+        // A kernel has no interface to keep apart, and reaches variables through initializers too.
+        if b.entry_points().len() > 1 && self.kernel.is_none() {
             self.points_to.mentions.push((self.function, variable));
         }
         let (mode, ty, offset) = (b[variable].mode, b[variable].ty, b[variable].offset);
@@ -336,6 +345,7 @@ impl<'a> Lowerer<'a> {
                 let element = b.const_u32(0);
                 Pointee::Memory(self.buffer(b, variable, element)?)
             }
+            Mode::Global => Pointee::Memory(self.global_variable(b, variable)?),
             _ => {
                 let lowered =
                     start(b, self.format_of(mode)?, Base::Block(mode), mode, Root::Variable(variable))?;

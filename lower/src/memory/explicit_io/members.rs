@@ -55,6 +55,7 @@ impl MixedVariables {
         if data.mode == Mode::Ssbo
             || module.is_shared_block(variable)
             || types.members(types.without_arrays(data.ty)).is_empty()
+            || module.is_kernel()
         {
             return None;
         }

@@ -20,6 +20,7 @@ mod array_lengths;
 mod entry_points;
 mod escape;
 mod initializers;
+mod kernel;
 mod long_values;
 mod lowered_pointer;
 pub(crate) mod members;
@@ -37,9 +38,11 @@ use tepui_ir::{
 
 use self::access::AccessKind;
 use self::aggregate::CopyEnd;
+use self::kernel::KernelFacts;
 use self::lowered_pointer::{LoweredPointer, Pointee};
 use self::points_to::PointsTo;
 pub(crate) use self::raw_chain::is_raw_chain;
+use crate::memory::address::KERNEL_MODES;
 use crate::util::extent::variables_of;
 use crate::{AddressFormats, Resources, expand_wildcard_copies};
 
@@ -47,6 +50,8 @@ use crate::{AddressFormats, Resources, expand_wildcard_copies};
 ///
 /// Needs explicit layout on those modes; see [`assign_layout`](crate::assign_layout). Buffers are named by
 /// `resource_index`, so for a global format on `ubo` or `ssbo` use [`lower_explicit_io_with`].
+///
+/// A kernel's `global`, `shared`, `function` and `constant` modes are lowered together, if any of them has a format.
 ///
 /// # Errors
 ///
@@ -73,10 +78,9 @@ fn lower(
     formats: &AddressFormats,
     resources: Option<&dyn Resources>,
 ) -> Result<Progress, Error> {
-    if module.is_kernel() {
-        return Err(Error::unsupported("lowering the memory of an OpenCL kernel"));
-    }
     module.require_whole_program()?;
+    let completed = module.is_kernel().then(|| formats.completed_for_kernel(module)).transpose()?;
+    let formats = completed.as_ref().unwrap_or(formats);
     let modes = formats.modes() - module.properties().lowered;
     if modes.is_empty() {
         return Ok(Progress::Unchanged);
@@ -88,7 +92,9 @@ fn lower(
     if let Some(resources) = resources {
         array_lengths::list_measured_buffers(module, modes, resources)?;
     }
-    let formats = &formats.fitted_to(module);
+    let is_kernel = module.is_kernel() && modes.intersects(KERNEL_MODES);
+    let kernel = is_kernel.then(|| KernelFacts::prepare(module)).transpose()?;
+    let formats = &if is_kernel { formats.with_kernel_pointers(module)? } else { formats.fitted_to(module) };
     expand_wildcard_copies(module)?;
     let growth = GrowthLimit::of(module);
     if modes.has(Mode::Private) {
@@ -116,12 +122,19 @@ fn lower(
         conditions: Vec::new(),
         growth,
         dropped: SideTable::new(),
+        kernel,
     };
     lowerer.drop_references(module);
+    if is_kernel {
+        lowerer.lower_module_level(module)?;
+    }
     for function in module.functions() {
         lowerer.lower_function(module, function)?;
     }
     lowerer.finish(module)?;
+    if is_kernel {
+        kernel::finish_variables(module)?;
+    }
     module.properties_mut().lowered |= modes;
     Ok(Progress::Changed)
 }
@@ -199,6 +212,8 @@ struct Lowerer<'a> {
     growth: GrowthLimit,
     /// The undefined values that replace the results of dropped non-semantic instructions.
     dropped: SideTable<Value, bool>,
+    /// Is there while the memory of OpenCL kernels is being lowered.
+    kernel: Option<KernelFacts>,
 }
 
 impl<'a> Lowerer<'a> {
@@ -211,6 +226,10 @@ impl<'a> Lowerer<'a> {
             parameters.chain(locals).chain([data.return_type]).any(|ty| self.holds_pointer(module, ty));
 
         let mut walk = module.walk_region(data.body());
+        // The walk starts after the code that this adds.
+        if self.kernel.is_some() {
+            self.lower_parameters(module)?;
+        }
         while let Some(inst) = walk.next(module) {
             self.lower_inst(module, inst).map_err(|error| module.error_at(inst, error))?;
         }
@@ -248,6 +267,7 @@ impl<'a> Lowerer<'a> {
             Op::Intrinsic(_) if self.is_sized_copy(module, inst) => {
                 self.lower_sized_copy(&mut Builder::before(module, inst), inst)
             }
+            Op::Intrinsic(_) if self.kernel.is_some() && self.lower_mode_query(module, inst)? => Ok(()),
             Op::Intrinsic(intrinsic) => self.lower_intrinsic(module, inst, intrinsic),
             Op::Load(_) | Op::Store(_) | Op::Atomic(_) | Op::Copy(..) | Op::ArrayLength => {
                 let other = matches!(op, Op::Copy(..)) && self.is_chosen(module, module.operand(inst, 1));

@@ -8,7 +8,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use tepui_ir::{Function, Inst, Mode, Modes, Module, Op, Qualifiers, SiteData, Type, Variable};
+use tepui_ir::{Addressing, Function, Inst, Mode, Modes, Module, Op, Qualifiers, SiteData, Type, Variable};
 
 /// What a chain of derefs starts at.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -68,7 +68,8 @@ impl PointsTo {
             let qualifiers = self.carried.get(&mode).copied().unwrap_or_default();
             module.set_op(access, op.with_access(op.access().unwrap_or_default().with(qualifiers)));
             // One function cannot name another's locals, so such an access may be anywhere in their block.
-            if !is_closed || matches!(mode, Mode::Global | Mode::Function) {
+            let is_in_argument = mode == Mode::Constant && addressing == Addressing::Global;
+            if !is_closed || matches!(mode, Mode::Global | Mode::Function) || is_in_argument {
                 continue;
             }
             let site = *resolved.entry((old, ty)).or_insert_with(|| {

@@ -1,7 +1,7 @@
 //! Lowers `OpCopyMemorySized` to a copy of integers, which are as wide as the size and the two addresses allow.
 
 use tepui_ir::{
-    Argument, Builder, Capability as C, Error, Inst, Modes, Module, Op, Qualifiers, Type, TypeKind,
+    Alignment, Argument, Builder, Capability as C, Error, Inst, Modes, Module, Op, Qualifiers, Type, TypeKind,
 };
 
 use super::Lowerer;
@@ -26,10 +26,13 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn lower_sized_copy(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<(), Error> {
-        let (operands, mut stated) = (b.operands(inst), stated_qualifiers(b, inst)?);
+        let (operands, (mut stated, alignments)) = (b.operands(inst), memory_operands(b, inst)?);
         stated.set(Qualifiers::NON_UNIFORM, b.is_non_uniform(inst));
         let (pointers, size) = ([operands[0], operands[1]], operands[2]);
         let mut lowered = [self.resolve(b, pointers[0])?, self.resolve(b, pointers[1])?];
+        for (lowered, alignment) in lowered.iter_mut().zip(alignments).filter(|_| self.kernel.is_some()) {
+            lowered.alignment = lowered.alignment.best(alignment);
+        }
         let accesses =
             pointers.map(|pointer| b.declared_access(pointer).with(stated | b.covered_qualifiers(pointer)));
 
@@ -69,9 +72,10 @@ impl Lowerer<'_> {
     }
 }
 
-/// What the copy's memory operands say of either end. Applying that to both is safe.
-fn stated_qualifiers(module: &Module, copy: Inst) -> Result<Qualifiers, Error> {
-    let Op::Intrinsic(row) = module.op(copy) else { return Ok(Qualifiers::empty()) };
+/// The qualifiers that the copy states for either end, which are safe to apply to both, and each end's alignment.
+fn memory_operands(module: &Module, copy: Inst) -> Result<(Qualifiers, [Alignment; 2]), Error> {
+    let Op::Intrinsic(row) = module.op(copy) else { return Ok(Default::default()) };
+    let (mut alignments, mut first_end) = ([Alignment::default(); 2], 0);
     let (mut arguments, mut qualifiers) = (module[row].arguments.iter().skip(3), Qualifiers::empty());
     while let Some(&Argument::Literal(mask)) = arguments.next() {
         if mask & !(VOLATILE | ALIGNED | NON_TEMPORAL | NON_PRIVATE) != 0 {
@@ -79,9 +83,12 @@ fn stated_qualifiers(module: &Module, copy: Inst) -> Result<Qualifiers, Error> {
                 "lowering an OpCopyMemorySized that makes memory available or visible",
             ));
         }
-        if mask & ALIGNED != 0 {
-            arguments.next();
-        }
+        // The first mask holds for both ends, unless there is a second for the source.
+        alignments[first_end..].fill(match (mask & ALIGNED != 0).then(|| arguments.next()).flatten() {
+            Some(&Argument::Literal(bytes @ 1..)) => Alignment::new(bytes, 0),
+            _ => Alignment::default(),
+        });
+        first_end = 1;
         let bits = [
             (VOLATILE, Qualifiers::VOLATILE),
             (NON_TEMPORAL, Qualifiers::NON_TEMPORAL),
@@ -89,12 +96,13 @@ fn stated_qualifiers(module: &Module, copy: Inst) -> Result<Qualifiers, Error> {
         ];
         qualifiers.extend(bits.iter().filter(|(bit, _)| mask & bit != 0).map(|&(_, qualifier)| qualifier));
     }
-    Ok(qualifiers)
+    Ok((qualifiers, alignments))
 }
 
 /// The bytes in the narrowest access that the module may make to this memory. Vulkan holds a copy to multiples of it.
 fn narrowest_access(module: &Module, modes: Modes) -> u32 {
     let [eight, sixteen] = match modes {
+        _ if module.is_kernel() => return 1,
         Modes::UBO => [C::UniformAndStorageBuffer8BitAccess, C::UniformAndStorageBuffer16BitAccess],
         Modes::PUSH_CONSTANT => [C::StoragePushConstant8, C::StoragePushConstant16],
         Modes::SHARED => {

@@ -9,6 +9,7 @@
 //! bare form of that copy is the old type, so values keep their types. The variables are then packed into the mode's
 //! one block, the most aligned first, which leaves no gap of a whole word between them.
 
+mod kernel;
 mod rules;
 
 use std::cmp::Reverse;
@@ -18,8 +19,10 @@ use tepui_ir::{
     Error, Extent, MatrixLayout, Mode, Modes, Module, Pointer, Progress, Type, TypeKind, Variable,
 };
 
+pub(crate) use kernel::place_after;
 pub use rules::{Footprint, LayoutRules};
 
+use crate::memory::address::KERNEL_MODES;
 use crate::util::extent::{greater, no_layout, product, round_up, size_of, sum, variables_of};
 use tepui_ir::analysis::alignment_of;
 
@@ -33,10 +36,15 @@ pub(crate) const WORD: u32 = 4;
 /// Modes and types that have a layout keep it. Shared variables that are blocks all start at offset 0, as
 /// `WorkgroupMemoryExplicitLayoutKHR` has it. The locals of all functions share one block, without overlap.
 ///
+/// A kernel keeps the layout of OpenCL C, whatever the rules say. If one of its modes is named, they all are laid out.
+///
 /// # Errors
 ///
 /// If a variable holds something that has no size, such as a ray query, or if a block would take 4 GiB.
 pub fn assign_layout(module: &mut Module, modes: Modes, rules: &LayoutRules) -> Result<Progress, Error> {
+    if module.is_kernel() && modes.intersects(KERNEL_MODES) {
+        return kernel::place_variables(module, KERNEL_MODES);
+    }
     let missing = modes - Modes::EXTERNAL - module.properties().laid_out;
     if missing.is_empty() {
         return Ok(Progress::Unchanged);

@@ -21,6 +21,7 @@
 mod branches;
 mod halves;
 mod index;
+mod kernel;
 mod members;
 mod plan;
 mod position;
@@ -64,7 +65,9 @@ pub fn raise_explicit_io(module: &mut Module) -> Result<Progress, Error> {
     // Lowering these leaves their variables as the interface, and gives ops that the writer refuses.
     let modes =
         module.properties().lowered - (Modes::INPUT | Modes::OUTPUT | Modes::UNIFORM | Modes::CONSTANT);
-    if !modes.is_empty() {
+    if module.is_kernel() && modes.has(Mode::Global) {
+        kernel::replace_accesses(module)?;
+    } else if !modes.is_empty() {
         replace_accesses(module, modes)?;
     }
     Ok((!modes.is_empty()).into())
