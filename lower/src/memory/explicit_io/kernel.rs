@@ -184,7 +184,7 @@ impl<'a> Lowerer<'a> {
 
     fn at_device_address(&mut self, b: &mut Builder<'_>, pointer: Value, mode: Mode) -> Result<LoweredPointer<'a>, Error> {
         let address = Address::new(&[], self.address_of(b, pointer, size_type(b.types())));
-        let mut lowered = LoweredPointer::new(self.formats.of_pointer(mode.into())?, address, Modes::GLOBAL, Root::Unknown);
+        let mut lowered = LoweredPointer::new(self.formats.of_pointer(mode.into())?, address, Modes::GLOBAL, Root::INTEGERS);
         lowered.addressed_mode = Some(mode).filter(|&mode| mode != Mode::Global);
         Ok(lowered)
     }

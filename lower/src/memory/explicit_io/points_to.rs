@@ -82,6 +82,8 @@ impl PointsTo {
                             Root::Variable(variable) if module[variable].mode != mode => {}
                             Root::Variable(variable) => _ = variables.insert(variable),
                             Root::Escaped(ty) => pending.push(ty),
+                            // In a kernel only a local argument is no variable's.
+                            Root::Unknown if module.is_kernel() && mode != Mode::Shared => {}
                             Root::Unknown => return Some(old),
                         }
                     }
