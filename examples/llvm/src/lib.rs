@@ -1,9 +1,11 @@
 //! A compute back end that writes LLVM IR as text. It uses only tepui's public API, and does not link to LLVM.
 //!
 //! Read it in this order: `triple.rs` holds what differs between the machines, `prepare.rs` describes them to tepui,
-//! `subgroups.rs` is the back end's one pass, and `select/` writes the text. `run/` executes the result.
+//! `subgroups.rs` is the back end's one pass, and `select/` writes the text. `run/` executes the result, and `opencl.rs`
+//! has what only OpenCL kernels need.
 #![deny(unsafe_code)]
 
+mod opencl;
 mod prepare;
 #[allow(unsafe_code, reason = "it calls compiled shaders and the CUDA driver")]
 mod run;
@@ -33,6 +35,8 @@ pub struct Kernel {
     descriptors: Vec<Descriptor>,
     /// The bindings that the code uses.
     bindings: Vec<Binding>,
+    /// Is there if it is an OpenCL kernel.
+    launch: Option<opencl::Launch>,
 }
 
 /// The shape of a workgroup, and the bytes in each block of memory.
@@ -47,15 +51,21 @@ struct Sizes {
 
 /// Compiles a module for a job's entry point, specialization constants and robustness.
 pub fn compile(mut module: Module, triple: Triple, job: &Job) -> Result<Kernel, Error> {
-    tepui::opt::keep_entry_point(&mut module, Stage::GLCompute, job.entry.as_deref())?;
-    Pipeline::standard(prepare::options(triple, job)?).run(&mut module)?;
+    let stage = if module.is_kernel() { Stage::Kernel } else { Stage::GLCompute };
+    tepui::opt::keep_entry_point(&mut module, stage, job.entry.as_deref())?;
+    let mut launch = module.is_kernel().then(|| opencl::Launch::of(&mut module, job)).transpose()?;
+    Pipeline::standard(prepare::options(triple, job, module.is_kernel())?).run(&mut module)?;
     subgroups::lower(&mut module, triple)?;
 
-    let summary = Summary::of(&module, &module.entry_points()[0])?;
+    let mut summary = Summary::of(&module, &module.entry_points()[0])?;
+    if let Some((launch, variables)) = launch.as_mut().zip(summary.shared_bytes) {
+        summary.shared_bytes = Some(launch.place_locals(job, variables)?);
+    }
     let sizes = Sizes::of(&summary)?;
     let bindings = summary.resources.iter().filter_map(|&variable| module[variable].binding).collect();
     let descriptors = tepui::lower::address_table(&module)?;
-    Ok(Kernel { text: select::module(&module, triple, sizes)?, triple, sizes, descriptors, bindings })
+    let text = select::module(&module, triple, sizes, launch.as_ref())?;
+    Ok(Kernel { text, triple, sizes, descriptors, bindings, launch })
 }
 
 impl Sizes {

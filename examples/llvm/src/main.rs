@@ -79,7 +79,7 @@ fn execute(runs: bool, options: &Options<'_>) -> Result<ExitCode, Error> {
     };
     if runs {
         let compiler = llvm_program(if triple == Triple::Host { "clang" } else { "llc" })?;
-        // SAFETY: Indices are guarded, and this process holds nothing but the job.
+        // SAFETY: A shader's indices are guarded, and this process holds nothing but the job.
         let outcome = unsafe { run(&kernel, &job, &compiler)? }.outcome;
         write(&outcome.to_json())?;
         outcome.check(&job)?;

@@ -28,14 +28,19 @@ const EXPANDED: Features = Features::BIT_FIELDS
     .union(Features::HALF_PACKING)
     .union(Features::WORD_SHUFFLES);
 
-pub(crate) fn options(triple: Triple, job: &Job) -> Result<Options, Error> {
+pub(crate) fn options(triple: Triple, job: &Job, is_kernel: bool) -> Result<Options, Error> {
     let mut options = Options::scalar();
     options.spec = job.spec.iter().map(|(&id, &bits)| (id, SpecValue::Bits(bits))).collect();
-    options.robust = job.robust_buffer_access;
+    // The sizes of a kernel's buffers are not known.
+    options.robust = job.robust_buffer_access && !is_kernel;
 
     // There are no descriptors: a buffer is an address and a size in a table.
     options.lower_io = Some("ubo=global64,ssbo=global64,global=global64".parse()?);
     options.address_table = Some(TABLE);
+    if is_kernel {
+        // Each of a kernel's modes then gets the format that suits the width of its pointers.
+        (options.lower_io, options.address_table) = (Some(Default::default()), None);
+    }
 
     let lacks = (options.legalize.features() - NATIVE) | EXPANDED;
     options.legalize = Target::new(lacks).with_policy(|module, inst, choice| {

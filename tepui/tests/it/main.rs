@@ -13,6 +13,7 @@ mod interface;
 mod kernels;
 mod libraries;
 mod limits;
+mod lowered_kernels;
 mod memory_model;
 mod mutations;
 mod pipeline;

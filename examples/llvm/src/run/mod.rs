@@ -10,6 +10,7 @@ use std::process::Command;
 use tepui::exec::{Buffer, Job, Outcome};
 use tepui::ir::Binding;
 
+use crate::opencl::Launch;
 use crate::prepare::TABLE;
 use crate::{Error, Kernel, Triple};
 
@@ -37,7 +38,7 @@ trait Device {
 /// # Safety
 ///
 /// On the host, the shader runs in this process. It must not follow a device address out of the job's buffers.
-/// Unless it was compiled with robust buffer access, all its indices must be in range too.
+/// Unless it was compiled with robust buffer access, all its indices must be in range too. A kernel's always must.
 pub unsafe fn run(kernel: &Kernel, job: &Job, compiler: &Path) -> Result<Run, Error> {
     let bound = with_arguments(kernel, job)?;
     let mut device: Box<dyn Device> = match kernel.triple {
@@ -45,6 +46,10 @@ pub unsafe fn run(kernel: &Kernel, job: &Job, compiler: &Path) -> Result<Run, Er
         Triple::Nvptx64 => Box::new(cuda::Gpu::load(kernel, compiler)?),
         Triple::Amdgcn => return Err("code for amdgcn can be written, but not run".into()),
     };
+    if let Some(launch) = &kernel.launch {
+        // SAFETY: The caller vouches for the kernel.
+        return unsafe { run_opencl(&mut *device, launch, job) };
+    }
     let addresses = bound.buffers.iter().map(|buffer| device.allocate(buffer.bytes.len()));
     let mut addresses = addresses.collect::<Result<Vec<_>, _>>()?;
     let mut contents = bound.contents_at(|index| addresses[index])?;
@@ -54,6 +59,20 @@ pub unsafe fn run(kernel: &Kernel, job: &Job, compiler: &Path) -> Result<Run, Er
     }
     addresses.truncate(job.buffers.len());
     Ok(Run { outcome: Outcome::of_buffers(job, contents), addresses })
+}
+
+/// An OpenCL kernel has its arguments and all its buffers in one allocation, which 32-bit pointers can reach too.
+unsafe fn run_opencl(device: &mut dyn Device, launch: &Launch, job: &Job) -> Result<Run, Error> {
+    let (starts, size) = launch.place_buffers(job);
+    let (base, _table) = (device.allocate(size)?, device.allocate(0)?);
+    let mut contents = [launch.contents(job, base)?, Vec::new()];
+    if !job.workgroups.contains(&0) {
+        // SAFETY: The caller vouches for the kernel.
+        unsafe { device.launch(job.workgroups, &mut contents)? };
+    }
+    let buffers = job.buffers.iter().zip(&starts).map(|(it, &start)| contents[0][start..][..it.bytes.len()].to_vec());
+    let addresses = starts.iter().map(|&start| base + start as u64).collect();
+    Ok(Run { outcome: Outcome::of_buffers(job, buffers), addresses })
 }
 
 /// The job with two more buffers: the push constants and the address table.

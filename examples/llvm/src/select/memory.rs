@@ -85,12 +85,16 @@ impl Selector<'_> {
             (Addressing::Global, _, "i64") => {
                 return Ok((self.cast("inttoptr", &address, dialect.global), data));
             }
+            (Addressing::Global, _, "i32") if self.launch.is_some() => {
+                let address = self.past_arguments(&address);
+                return Ok((self.cast("inttoptr", &address, dialect.global), data));
+            }
             (Addressing::Indexed, _, "i32") => (dialect.constant, "%table"),
             (_, Mode::PushConstant, "i32") => (dialect.constant, "%push_constants"),
             (_, Mode::Constant, "i32") => (dialect.constant, "@constant_data"),
             (_, Mode::Shared, "i32") if self.triple == Triple::Host => (dialect.shared, "%shared_memory"),
             (_, Mode::Shared, "i32") => (dialect.shared, "@shared_memory"),
-            (_, Mode::Private, "i32") => (dialect.scratch, "%scratch"),
+            (_, Mode::Private | Mode::Function, "i32") => (dialect.scratch, "%scratch"),
             _ => return Err(lacking("such an address")),
         };
         Ok((self.emit(ty, format_args!("getelementptr i8, {ty} {base}, {address}")), data))

@@ -2,6 +2,7 @@
 
 mod alu;
 mod memory;
+mod opencl;
 mod syntax;
 
 use std::collections::HashMap;
@@ -11,17 +12,20 @@ use tepui::Module;
 use tepui::ir::analysis::{Block, Cfg};
 use tepui::ir::{BuiltIn, Error, Inst, Op, Value};
 
+use crate::opencl::Launch;
 use crate::triple::Dialect;
 use crate::{Sizes, Triple};
 use syntax::{Operand, list, type_name};
 
 /// The whole LLVM module.
-pub(crate) fn module(module: &Module, triple: Triple, sizes: Sizes) -> Result<String, Error> {
+pub(crate) fn module(module: &Module, triple: Triple, sizes: Sizes, launch: Option<&Launch>) -> Result<String, Error> {
     let dialect = triple.dialect();
     let Dialect { processor, calling_convention, more_parameters, constant, .. } = dialect;
     let mut selector =
-        Selector { module, triple, dialect, values: HashMap::new(), temporaries: 0, code: String::new() };
+        Selector { module, triple, dialect, launch, values: HashMap::new(), temporaries: 0, code: String::new() };
     let (globals, allocation) = selector.memory_blocks(sizes)?;
+    launch.map(|launch| selector.parameters(launch)).transpose()?;
+    let allocation = allocation + &std::mem::take(&mut selector.code);
     let body = selector.function(&Cfg::new(module, module.entry_points()[0].function))?;
     let header = dialect.header.replace("$INVOCATIONS", &sizes.invocations.to_string());
     Ok(format!(
@@ -37,6 +41,7 @@ struct Selector<'a> {
     module: &'a Module,
     triple: Triple,
     dialect: &'static Dialect,
+    launch: Option<&'a Launch>,
     values: HashMap<Value, Operand>,
     temporaries: u32,
     /// The block that is being written.
@@ -99,6 +104,9 @@ impl Selector<'_> {
     /// Writes an instruction's code, and gives its results.
     fn operation(&mut self, inst: Inst) -> Result<Vec<Operand>, Error> {
         let (module, types) = (self.module, self.module.types());
+        if let Op::DerefVar(_) = module.op(inst) {
+            return Err(lacking("a variable that is not lowered, such as a kernel's `global` one,"));
+        }
         let x = module.iter_operands(inst).map(|value| self.operand(value)).collect::<Result<Vec<_>, _>>()?;
         let ty = module.results(inst).first().map_or(Ok("void".into()), |&result| self.type_of(result))?;
         let result = match module.op(inst) {
@@ -135,7 +143,8 @@ impl Selector<'_> {
                 let lanes: Vec<_> = shuffle.lanes().iter().map(pick).collect();
                 self.construct(&ty, &lanes)
             }
-            Op::Reshape => x[0].clone(),
+            // The only pointers that are left are a kernel's parameters, which are held as numbers.
+            Op::Reshape | Op::PtrToInt => x[0].clone(),
             Op::SystemValue(built_in) => self.system_value(built_in, &ty)?,
             Op::Intrinsic(row) if module[row].name.starts_with("llvm.") => {
                 let call = format!("call {ty} @{}({})", module[row].name, list(&x));
@@ -155,7 +164,7 @@ impl Selector<'_> {
             (BuiltIn::LocalInvocationId, "<3 x i32>") => self.dialect.local_id,
             (BuiltIn::WorkgroupId, "<3 x i32>") => self.dialect.group_id,
             (BuiltIn::NumWorkgroups, "<3 x i32>") => "freeze i32 %groups.$AXIS",
-            _ => return Err(lacking("this built-in")),
+            _ => return self.launch_value(built_in, ty).ok_or_else(|| lacking("this built-in")),
         };
         let axes = ["x", "y", "z"].map(|axis| self.emit("i32", instruction.replace("$AXIS", axis)));
         Ok(self.construct(ty, &axes))

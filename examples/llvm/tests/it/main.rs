@@ -9,7 +9,7 @@ use tepui::Module;
 use tepui::exec::{Buffer, Job, Outcome};
 use tepui_example_llvm::{Error, Triple, assemble, compile, run};
 use tepui_testing::tools::{self, llvm_program};
-use tepui_testing::{Features, RandomProgram, compile_glsl, hazards, samples, seeds_or, to_bytes};
+use tepui_testing::{Features, RandomProgram, compile_glsl, hazards, kernels, samples, seeds_or, to_bytes};
 
 /// Runs the job natively, and checks that it gives every bit that the interpreter defines.
 fn agreed_outcome(triple: Triple, module: &Module, job: &Job) -> Result<Outcome, Error> {
@@ -58,6 +58,20 @@ fn check_hazards(triple: Triple) {
         }
         let checked = native(triple, &module, &job).and_then(|(outcome, _)| Ok(outcome.check(&job)?));
         checked.unwrap_or_else(|error| panic!("{}: {error}", case.path().display()));
+    }
+}
+
+#[test]
+fn opencl_kernels_run_on_the_host_and_compile_for_gpus() {
+    // The first has 32-bit pointers.
+    for name in ["pointers", "portable"] {
+        let case = kernels().into_iter().find(|case| case.path().file_stem().unwrap() == name).unwrap();
+        let (module, job) = (read(&case.spirv()), case.job());
+        let checked = native(Triple::Host, &module, &job).and_then(|(outcome, _)| Ok(outcome.check(&job)?));
+        checked.unwrap_or_else(|error| panic!("{name}: {error}"));
+        for triple in [Triple::Amdgcn, Triple::Nvptx64] {
+            assemble(&compile(module.clone(), triple, &job).unwrap(), &llvm_program("llc")).unwrap();
+        }
     }
 }
 

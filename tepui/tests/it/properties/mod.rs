@@ -40,6 +40,10 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "select-entry-point",
     "check-target-env",
     "legalize-hlsl",
+    "lower-workgroup-functions",
+    "lower-work-item-functions",
+    "expand-directed-conversions",
+    "kernel-to-compute-shader",
 ];
 
 #[derive(Default)]
