@@ -49,8 +49,8 @@ pub use interface::handles::{HandleKind, HandleRequest, HandleTable, lower_handl
 pub use interface::summary::Summary;
 pub use interface::{link_stages, lower_stage_io, lower_system_values, pack_varyings};
 pub use kernel::{
-    KernelArgument, KernelArguments, expand_directed_conversions, kernel_to_compute_shader, lower_work_item_functions,
-    lower_workgroup_functions,
+    KernelArgument, KernelArguments, expand_directed_conversions, kernel_to_compute_shader,
+    lower_work_item_functions, lower_workgroup_functions,
 };
 pub use legalize::{Choice, Features, Target, expand_opencl_std, legalize};
 pub use memory::address::{Address, AddressFormat, AddressFormats, Base, built_in_formats};

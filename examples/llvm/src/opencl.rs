@@ -42,7 +42,13 @@ impl Launch {
         let block = KernelArguments::lay_out(module, &module.entry_points()[0], 0)?;
         let (global_offset, pointer_size) =
             ((block.size as usize).next_multiple_of(8), module.types().pointer_bits() as usize / 8);
-        Ok(Self { block, global_offset, work_dim: global_offset + 3 * pointer_size, pointer_size, locals: Vec::new() })
+        Ok(Self {
+            block,
+            global_offset,
+            work_dim: global_offset + 3 * pointer_size,
+            pointer_size,
+            locals: Vec::new(),
+        })
     }
 
     /// Puts the local arguments after the shared variables, and gives the size of them all.
@@ -50,7 +56,9 @@ impl Launch {
         for (index, argument) in self.block.arguments.iter().enumerate() {
             let KernelArgument::Local { .. } = argument else { continue };
             let Some(&exec::KernelArgument::Local(size)) = job.launch.arguments.get(index) else {
-                return Err(format!("arguments[{index}]: the job must give the size of this local memory").into());
+                return Err(
+                    format!("arguments[{index}]: the job must give the size of this local memory").into()
+                );
             };
             let start = end.next_multiple_of(WIDEST_TYPE as u64);
             self.locals.push(start as usize);
@@ -92,11 +100,16 @@ impl Launch {
         for (index, pair) in self.block.arguments.iter().zip(&launch.arguments).enumerate() {
             use exec::KernelArgument as Given;
             match pair {
-                (&KernelArgument::Pointer { offset, .. }, Given::Buffer(name)) => write(offset as usize, &pointer_to(name)?),
-                (&KernelArgument::Value { offset, size }, Given::Value(bytes)) if bytes.len() <= size as usize => {
+                (&KernelArgument::Pointer { offset, .. }, Given::Buffer(name)) => {
+                    write(offset as usize, &pointer_to(name)?)
+                }
+                (&KernelArgument::Value { offset, size }, Given::Value(bytes))
+                    if bytes.len() <= size as usize =>
+                {
                     write(offset as usize, bytes);
                 }
-                (KernelArgument::Pointer { .. }, Given::Null) | (KernelArgument::Local { .. }, Given::Local(_)) => {}
+                (KernelArgument::Pointer { .. }, Given::Null)
+                | (KernelArgument::Local { .. }, Given::Local(_)) => {}
                 _ => return Err(format!("arguments[{index}] does not fit the kernel's parameter").into()),
             }
         }

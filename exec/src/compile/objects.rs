@@ -21,7 +21,9 @@ impl Compiler<'_> {
         let data = &self.module[variable];
         let object = match (data.mode, data.binding) {
             _ if data.is_imported() => return Err(unlinked(data.linkage())),
-            _ if self.module.is_kernel() && !self.is_at_offset(data.mode) => self.kernel_variable(variable)?,
+            _ if self.module.is_kernel() && !self.is_at_offset(data.mode) => {
+                self.kernel_variable(variable)?
+            }
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
             | (Mode::Shared | Mode::PushConstant | Mode::Constant, _) => self.allocate(variable)?,

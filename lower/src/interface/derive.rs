@@ -30,7 +30,8 @@ impl<'a> Deriver<'a> {
         }
         let mut sizes = module.entry_points().iter().filter_map(|entry| entry.workgroup_size);
         // A kernel that requires no size can be launched with any.
-        let is_open = module.is_kernel() && module.entry_points().iter().any(|it| it.workgroup_size.is_none());
+        let is_open =
+            module.is_kernel() && module.entry_points().iter().any(|it| it.workgroup_size.is_none());
         let size = sizes.next().filter(|&first| !is_open && sizes.all(|other| other == first));
         Ok(Self { derived, size })
     }

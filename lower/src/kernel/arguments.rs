@@ -55,14 +55,19 @@ impl KernelArguments {
             let (ty, modes) = (module.type_of(parameter), module.modes_of(parameter));
             let held = match types.as_pointer(ty) {
                 _ if modes == Modes::SHARED => {
-                    block.arguments.push(KernelArgument::Local { spec_id: spec_ids.next().ok_or_else(too_large)? });
+                    block
+                        .arguments
+                        .push(KernelArgument::Local { spec_id: spec_ids.next().ok_or_else(too_large)? });
                     continue;
                 }
                 Some(pointer) if modes == Modes::FUNCTION => pointer.pointee,
                 _ => ty,
             };
             if types.holds_handle(held) || types.is_bool(held) || modes.modes().count() > 1 {
-                return Err(Error::unsupported(format!("passing {} in a block of arguments", types.display(ty))));
+                return Err(Error::unsupported(format!(
+                    "passing {} in a block of arguments",
+                    types.display(ty)
+                )));
             }
             let layout = layouts.of(types, held)?;
             let (offset, size) = (block.size.next_multiple_of(layout.alignment), layout.size);
@@ -80,12 +85,14 @@ impl KernelArguments {
     ///
     /// Their buffer describes them in its `UserSemantic`, so this works on a shader that has been stored or written too.
     pub fn of_compute_shader(module: &Module, entry: &EntryPoint) -> Option<Self> {
-        entry.interface.iter().filter(|&&variable| module[variable].mode == Mode::Ssbo).find_map(|&variable| {
-            match &module[variable].attributes.decoration(DecorationKind::UserSemantic)?.arguments[..] {
+        entry.interface.iter().filter(|&&variable| module[variable].mode == Mode::Ssbo).find_map(
+            |&variable| match &module[variable].attributes.decoration(DecorationKind::UserSemantic)?.arguments
+                [..]
+            {
                 [Argument::Text(text)] => Self::parse(text),
                 _ => None,
-            }
-        })
+            },
+        )
     }
 
     pub(super) fn to_decoration(&self) -> Decoration {
@@ -97,12 +104,19 @@ impl KernelArguments {
     fn parse(text: &str) -> Option<Self> {
         let mut items = text.strip_prefix(SEMANTIC)?.split(',');
         let argument = |item: &str| match item.split_whitespace().collect::<Vec<_>>()[..] {
-            ["pointer", at, size] => Some(KernelArgument::Pointer { offset: at.parse().ok()?, size: size.parse().ok()? }),
-            ["value", at, size] => Some(KernelArgument::Value { offset: at.parse().ok()?, size: size.parse().ok()? }),
+            ["pointer", at, size] => {
+                Some(KernelArgument::Pointer { offset: at.parse().ok()?, size: size.parse().ok()? })
+            }
+            ["value", at, size] => {
+                Some(KernelArgument::Value { offset: at.parse().ok()?, size: size.parse().ok()? })
+            }
             ["local", id] => Some(KernelArgument::Local { spec_id: id.parse().ok()? }),
             _ => None,
         };
-        Some(Self { size: items.next()?.trim().parse().ok()?, arguments: items.map(argument).collect::<Option<_>>()? })
+        Some(Self {
+            size: items.next()?.trim().parse().ok()?,
+            arguments: items.map(argument).collect::<Option<_>>()?,
+        })
     }
 }
 

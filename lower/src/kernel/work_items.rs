@@ -43,7 +43,9 @@ pub fn lower_work_item_functions(module: &mut Module) -> Result<Progress, Error>
         let formulas = Formulas { required_size, scalar: b.types().scalar(ty) };
         let value = b.types().is_int(ty).then(|| formulas.value(b, built_in)).flatten();
         let value = value.filter(|&value| b.type_of(value) == ty);
-        value.map(Some).ok_or_else(|| Error::unsupported(format!("{built_in} as {} in a kernel", b.types().display(ty))))
+        value
+            .map(Some)
+            .ok_or_else(|| Error::unsupported(format!("{built_in} as {} in a kernel", b.types().display(ty))))
     })?;
     Ok(progress | rewritten)
 }
@@ -54,8 +56,12 @@ fn own_type(module: &mut Module, built_in: BuiltIn) -> Option<Type> {
     let (size, types) = (size_type(module.types()), module.types_mut());
     Some(match built_in {
         B::GlobalOffset => types.vector(size, 3),
-        B::WorkgroupId | B::LocalInvocationId | B::NumWorkgroups | B::WorkgroupSize => types.vector(Type::U32, 3),
-        B::WorkDim | B::SubgroupMaxSize | B::SubgroupId | B::SubgroupLocalInvocationId | B::NumSubgroups => Type::U32,
+        B::WorkgroupId | B::LocalInvocationId | B::NumWorkgroups | B::WorkgroupSize => {
+            types.vector(Type::U32, 3)
+        }
+        B::WorkDim | B::SubgroupMaxSize | B::SubgroupId | B::SubgroupLocalInvocationId | B::NumSubgroups => {
+            Type::U32
+        }
         _ => return None,
     })
 }
@@ -102,7 +108,10 @@ impl Formulas {
             }
             _ => {
                 let own = own_type(b, built_in)?;
-                let (value, ty) = (b.typed(Op::SystemValue(built_in), &[], own), b.types_mut().with_scalar(own, self.scalar));
+                let (value, ty) = (
+                    b.typed(Op::SystemValue(built_in), &[], own),
+                    b.types_mut().with_scalar(own, self.scalar),
+                );
                 b.zero_extend(value, ty)
             }
         })

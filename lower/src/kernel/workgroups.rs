@@ -14,8 +14,8 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    AluOp, Argument, Barrier, Builder, BuiltIn, CLayouts, Error, Extent, Inst, Mode, Modes, Module, Op, Progress,
-    Scan, Scope, Semantics, Subgroup, Type, Value, Values, Variable, VariableData,
+    AluOp, Argument, Barrier, Builder, BuiltIn, CLayouts, Error, Extent, Inst, Mode, Modes, Module, Op,
+    Progress, Scan, Scope, Semantics, Subgroup, Type, Value, Values, Variable, VariableData,
 };
 
 use super::core_name;
@@ -43,11 +43,15 @@ pub fn lower_workgroup_functions(module: &mut Module) -> Result<Progress, Error>
     }
     let mut lowerer = Lowerer::default();
     let progress = module.try_rewrite(|b, inst| lowerer.lower(b, inst))?;
-    let is_event = |module: &Module, ty| module.types().as_opaque(ty).is_some_and(|it| &*it.name == "spv.TypeEvent");
+    let is_event =
+        |module: &Module, ty| module.types().as_opaque(ty).is_some_and(|it| &*it.name == "spv.TypeEvent");
     if !module.value_types().any(|ty| is_event(module, ty)) {
         return Ok(progress);
     }
-    module.retype(|module, ty| is_event(module, ty).then_some(Type::U64), |module, _, ty| module.const_zero(ty));
+    module.retype(
+        |module, ty| is_event(module, ty).then_some(Type::U64),
+        |module, _, ty| module.const_zero(ty),
+    );
     Ok(Progress::Changed)
 }
 
@@ -60,12 +64,15 @@ struct Lowerer {
 
 impl Lowerer {
     fn lower(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<Option<Values>, Error> {
-        let (Some(name), Op::Intrinsic(row)) = (core_name(b, inst).and_then(|it| it.strip_prefix("Group")), b.op(inst))
+        let (Some(name), Op::Intrinsic(row)) =
+            (core_name(b, inst).and_then(|it| it.strip_prefix("Group")), b.op(inst))
         else {
             return Ok(None);
         };
         let (name, operands) = (name.to_ascii_lowercase(), b.operands(inst));
-        let Some((_, operands)) = operands.split_first().filter(|it| b.as_bits(*it.0) == Some(WORKGROUP_SCOPE)) else {
+        let Some((_, operands)) =
+            operands.split_first().filter(|it| b.as_bits(*it.0) == Some(WORKGROUP_SCOPE))
+        else {
             return Ok(None);
         };
         let (types, ty) = (b.types(), b.results(inst).first().map(|&result| b.type_of(result)));
@@ -86,16 +93,20 @@ impl Lowerer {
                 self.copy(b, [target, source], count, stride).map(|()| event)?
             }
             ("all" | "any", &[vote], _) if is_data(vote) && ty == Some(Type::BOOL) => {
-                let (number, op) = (b.select(vote, 1u32, 0u32), if name == "all" { AluOp::UMin } else { AluOp::UMax });
+                let (number, op) =
+                    (b.select(vote, 1u32, 0u32), if name == "all" { AluOp::UMin } else { AluOp::UMax });
                 let agreed = self.scan(b, op, Scan::Reduce, number)?;
                 b.ine(agreed, 0)
             }
-            ("broadcast", &[value, id], _) if is_data(value) && types.is_int(b.type_of(id)) && types.lanes(b.type_of(id)) <= 3 => {
+            ("broadcast", &[value, id], _)
+                if is_data(value) && types.is_int(b.type_of(id)) && types.lanes(b.type_of(id)) <= 3 =>
+            {
                 self.broadcast(b, value, id)?
             }
             (_, &[value], &[_, Argument::Literal(scan @ 0..=2), _]) if is_data(value) => {
                 let fits = |op: &AluOp| {
-                    Subgroup::COMBINERS.contains(op) && name.starts_with('f') == types.is_float(b.type_of(value))
+                    Subgroup::COMBINERS.contains(op)
+                        && name.starts_with('f') == types.is_float(b.type_of(value))
                 };
                 let Some(op) = AluOp::from_name(&name).filter(fits) else { return Ok(None) };
                 self.scan(b, op, Scan::ALL[scan as usize], value)?
@@ -109,7 +120,8 @@ impl Lowerer {
     fn axes(&mut self, b: &mut Builder<'_>, built_in: BuiltIn) -> Value {
         let variable = *self.built_ins.entry(built_in).or_insert_with(|| {
             let has_axes = |data: &VariableData| b.types().is_int(data.ty) && b.types().lanes(data.ty) == 3;
-            let declared = b.variables().find(|it| it.1.attributes.built_in == Some(built_in) && has_axes(it.1));
+            let declared =
+                b.variables().find(|it| it.1.attributes.built_in == Some(built_in) && has_axes(it.1));
             declared.map(|it| it.0).unwrap_or_else(|| {
                 let size = size_type(b.types());
                 let ty = b.types_mut().vector(size, 3);
@@ -206,7 +218,13 @@ impl Lowerer {
     }
 
     /// Copies `count` elements. They are `stride` elements apart at the end that is not in shared memory.
-    fn copy(&mut self, b: &mut Builder<'_>, ends: [Value; 2], count: Value, stride: Value) -> Result<(), Error> {
+    fn copy(
+        &mut self,
+        b: &mut Builder<'_>,
+        ends: [Value; 2],
+        count: Value,
+        stride: Value,
+    ) -> Result<(), Error> {
         let ((own, step), ty) = (self.index_and_count(b), b.type_of(count));
         let [own, step, stride] = [own, step, stride].map(|number| b.zero_extend(number, ty));
         let pointers = ends.map(|end| b.pointer_of(end).expect("the ends are pointers"));
@@ -216,8 +234,13 @@ impl Lowerer {
             let is_done = b.uge(current[0], count);
             b.if_(is_done, |b| b.break_(construct, &[]));
             let [target, source] = [0, 1].map(|end| {
-                let index = if pointers[end].modes == Modes::SHARED { current[0] } else { b.imul(current[0], stride) };
-                let elements = b.deref_cast(ends[end], pointers[end].with_stride(Some(layout.size)), alignment);
+                let index = if pointers[end].modes == Modes::SHARED {
+                    current[0]
+                } else {
+                    b.imul(current[0], stride)
+                };
+                let elements =
+                    b.deref_cast(ends[end], pointers[end].with_stride(Some(layout.size)), alignment);
                 b.deref_ptr_as_array(elements, index)
             });
             b.copy(target, source);

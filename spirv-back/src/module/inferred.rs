@@ -6,8 +6,9 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{self, GlslStd450Op as Glsl};
 use rustc_hash::FxHashSet;
 use tepui_ir::{
-    Argument, Attributes, BuiltIn, Capability as C, Decoration, Dimension, Flags, ImageFormat, ImageOp,
-    ImageOperands, ImageType, ImageUsage, Inst, IntrinsicData, Mode, Modes, Op, Stage, Type, TypeKind,
+    Argument, Attributes, BuiltIn, Capability as C, Decoration, DecorationKind, Dimension, Flags,
+    ImageFormat, ImageOp, ImageOperands, ImageType, ImageUsage, Inst, IntrinsicData, Mode, Modes, Op, Stage,
+    Type, TypeKind, Version,
 };
 use tepui_spirv::intrinsics::{CORE_PREFIX, EXTENDED_PREFIX, GLSL};
 use tepui_spirv::{enumerants, grammar};
@@ -60,7 +61,11 @@ impl Writer<'_> {
     }
 
     fn infer_from_decorations(&mut self, decorations: &[Decoration]) {
-        for decoration in decorations {
+        // From SPIR-V 1.4 on this needs no extension, and not every device has the one that it came from.
+        let is_core = |it: &Decoration| {
+            it.kind == DecorationKind::UserSemantic && self.module.environment().version >= Version(1, 4)
+        };
+        for decoration in decorations.iter().filter(|it| !is_core(it)) {
             self.requirements.operand(spirv::Decoration::from_u32(decoration.kind.0).map(Operand::from));
         }
     }

@@ -57,7 +57,8 @@ pub struct PassFlags {
     #[arg(long, value_name = "NAME")]
     entry: Option<EntrySelector>,
 
-    /// Where the output must be valid: vulkan1.0 to vulkan1.4, vulkan1.1spv1.4, or spv1.0 to spv1.6
+    /// Where the output must be valid: vulkan1.0 to vulkan1.4, vulkan1.1spv1.4, or spv1.0 to spv1.6. For Vulkan, a
+    /// kernel becomes a compute shader
     #[arg(long, value_name = "ENV")]
     target_env: Option<TargetEnv>,
 

@@ -19,6 +19,8 @@ pub struct Options {
     /// The one entry point to keep. With `None`, all stay.
     pub entry: Option<EntrySelector>,
     /// Where the output must be valid. A module whose version of SPIR-V is too new for it is refused.
+    ///
+    /// For Vulkan, an OpenCL kernel [becomes a compute shader](crate::lower::kernel_to_compute_shader).
     pub target_env: Option<TargetEnv>,
     /// Values for specialization constants, by id. They become plain constants before any other pass runs.
     pub spec: Vec<(u32, SpecValue)>,

@@ -83,7 +83,10 @@ impl Order<'_> {
     /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
     fn lower(&mut self) {
         let options = self.options;
-        self.add_if(options.expand_opencl_std.is_some(), &["expand-opencl-std", "expand-directed-conversions"]);
+        self.add_if(
+            options.expand_opencl_std.is_some(),
+            &["expand-opencl-std", "expand-directed-conversions"],
+        );
         // These follow handles back to their variables, and may take derivatives, so they come before both are lowered.
         self.add_if(options.textures.split_samplers.is_some(), &["split-combined-samplers"]);
         self.add_if(!options.textures.missing_formats.is_empty(), &["lower-image-formats"]);

@@ -71,7 +71,9 @@ impl Object for Option<KernelArguments> {
 impl Object for KernelArgument {
     fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
         match *self {
-            Self::Pointer { offset, size } => entries!(map, "kind": "pointer", "offset": offset, "size": size),
+            Self::Pointer { offset, size } => {
+                entries!(map, "kind": "pointer", "offset": offset, "size": size)
+            }
             Self::Value { offset, size } => entries!(map, "kind": "value", "offset": offset, "size": size),
             Self::Local { spec_id } => entries!(map, "kind": "local", "spec_id": spec_id),
         }

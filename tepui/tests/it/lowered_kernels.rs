@@ -53,7 +53,9 @@ fn kernels_keep_their_results_in_every_format() {
         for (index, formats) in formats.into_iter().enumerate() {
             let lowered = compiled(module.clone(), lowering(formats, index % 2 == 1)).unwrap();
             let is_lowered = |inst| match lowered.op(inst) {
-                Op::Load(_) | Op::Store(_) => lowered.modes_of(lowered.operand(inst, 0)) == tepui::ir::Modes::INPUT,
+                Op::Load(_) | Op::Store(_) => {
+                    lowered.modes_of(lowered.operand(inst, 0)) == tepui::ir::Modes::INPUT
+                }
                 _ => true,
             };
             assert!(lowered.all_insts().all(is_lowered), "{lowered}");
@@ -65,19 +67,24 @@ fn kernels_keep_their_results_in_every_format() {
 #[test]
 fn a_lowered_kernel_is_written_with_its_own_parameters() {
     for name in ["pointers", "numbers"] {
-        let (module, job) = case(name);
+        let (mut module, job) = case(name);
+        tepui::opt::inline_all_functions(&mut module, &Default::default()).unwrap();
         let words = tepui::write(compiled(module, lowering("", true)).unwrap()).unwrap();
         assert_valid_kernel(&words);
         assert_runs(&tepui::spirv::front::read_words(&words).unwrap(), &job);
     }
     let with_local = compiled(case("portable").0, lowering("", true)).unwrap();
     assert!(tepui::write(with_local).unwrap_err().to_string().contains("`local` argument"));
+    let with_call = compiled(case("pointers").0, lowering("", false)).unwrap();
+    assert!(tepui::write(with_call).unwrap_err().to_string().contains("inline-all-functions"));
 }
 
 #[test]
 fn only_a_pointer_that_has_a_choice_tests_its_mode() {
     let branches = |body: &str| {
-        let body = format!("%tile = deref.var @tile\n %near: ptr<function|shared|global, u32> = deref.cast %tile\n {body}");
+        let body = format!(
+            "%tile = deref.var @tile\n %near: ptr<function|shared|global, u32> = deref.cast %tile\n {body}"
+        );
         let module = kernel("var @tile: shared u32", "%data: ptr<global, u32>, %n: u32", &body);
         let lowered = compiled(module, lowering("", false)).unwrap();
         lowered.all_insts().filter(|&inst| lowered.op(inst) == Op::If).count()
@@ -92,7 +99,8 @@ fn only_a_pointer_that_has_a_choice_tests_its_mode() {
 fn a_struct_argument_may_be_chosen_beside_a_local() {
     let body = "var @own: u32\n %own = deref.var @own\n store %own, 5\n %c = ieq %n, 0\n %p = select %c, %given, %own
                 %x = load %p\n store %out, %x";
-    let module = kernel("", "%out: ptr<global, u32>, %given: ptr<function, u32> [FuncParamAttr(2)], %n: u32", body);
+    let module =
+        kernel("", "%out: ptr<global, u32>, %given: ptr<function, u32> [FuncParamAttr(2)], %n: u32", body);
     let lowered = compiled(module, lowering("", false)).unwrap();
     for (n, expected) in [(0, 9), (1, 5)] {
         let job = format!(
@@ -108,14 +116,18 @@ fn the_scalar_target_takes_kernels() {
     for name in ["pointers", "portable", "groups", "numbers"] {
         let (module, mut job) = case(name);
         job.subgroup_size = 32;
-        let (original, lowered) = (exec::run(&module, &job).unwrap(), compiled(module, Options::scalar()).unwrap());
-        exec::run(&lowered, &job).and_then(|it| it.keeps(&original)).unwrap_or_else(|error| panic!("{lowered}\n{error}"));
+        let (original, lowered) =
+            (exec::run(&module, &job).unwrap(), compiled(module, Options::scalar()).unwrap());
+        exec::run(&lowered, &job)
+            .and_then(|it| it.keeps(&original))
+            .unwrap_or_else(|error| panic!("{lowered}\n{error}"));
     }
 }
 
 /// A kernel's job as that of its compute shader.
 fn dispatch(job: &Job, block: &KernelArguments) -> Job {
-    let (mut job, mut buffer) = (job.clone(), Buffer::new("arguments", vec![0; block.size as usize]).bound_at(0, 0));
+    let (mut job, mut buffer) =
+        (job.clone(), Buffer::new("arguments", vec![0; block.size as usize]).bound_at(0, 0));
     let launch = std::mem::take(&mut job.launch);
     job.spec.extend((0..).zip(launch.workgroup_size.unwrap().map(u64::from)));
     for pair in block.arguments.iter().zip(launch.arguments) {
@@ -126,7 +138,9 @@ fn dispatch(job: &Job, block: &KernelArguments) -> Job {
             (&KernelArgument::Value { offset, size }, exec::KernelArgument::Value(bytes)) => {
                 buffer.bytes[offset as usize..][..size as usize].copy_from_slice(&bytes);
             }
-            (&KernelArgument::Local { spec_id }, exec::KernelArgument::Local(size)) => _ = job.spec.insert(spec_id, size.into()),
+            (&KernelArgument::Local { spec_id }, exec::KernelArgument::Local(size)) => {
+                _ = job.spec.insert(spec_id, size.into())
+            }
             other => panic!("{other:?} do not fit"),
         }
     }
@@ -136,14 +150,19 @@ fn dispatch(job: &Job, block: &KernelArguments) -> Job {
 
 #[test]
 fn a_kernel_runs_as_a_compute_shader() {
-    let (module, job) = case("portable");
+    let (module, mut job) = case("portable");
+    job.entry = Some("portable".into());
     for optimize in [false, true] {
         let shader = compiled(module.clone(), for_vulkan(optimize)).unwrap();
         let entry = Reflection::of(&shader).unwrap().entry_points.remove(0);
-        assert_eq!((entry.stage, entry.workgroup_size_spec_ids), (Stage::GLCompute, [Some(0), Some(1), Some(2)]));
+        assert_eq!(
+            (entry.stage, entry.workgroup_size_spec_ids),
+            (Stage::GLCompute, [Some(0), Some(1), Some(2)])
+        );
         let (job, words) = (dispatch(&job, entry.arguments.as_ref().unwrap()), tepui::write(shader).unwrap());
         let written = tepui::spirv::front::read_words(&words).unwrap();
         assert_eq!(Reflection::of(&written).unwrap().entry_points[0].arguments, entry.arguments);
+        assert!(written.environment().extensions.iter().all(|it| it.starts_with("SPV_KHR_")));
         assert_runs(&written, &job);
         driver::assert_runs(&words, &job);
     }
@@ -163,12 +182,16 @@ fn what_has_no_form_is_refused_by_name() {
         let message = refusal(module, for_vulkan(false));
         assert!(message.contains(cause), "{message}");
     }
-    assert!(refusal(case("portable").0, lowering("global=global32", false)).contains("64-bit pointers in `global32`"));
+    assert!(
+        refusal(case("portable").0, lowering("global=global32", false))
+            .contains("64-bit pointers in `global32`")
+    );
 }
 
 #[test]
 fn directed_conversions_round_as_the_interpreter_does() {
-    let integers = [0, 1, 2049, 65519, 65521, (1 << 24) + 1, (1 << 31) - 1, (1 << 53) + 1, i64::MAX, i64::MIN + 1];
+    let integers =
+        [0, 1, 2049, 65519, 65521, (1 << 24) + 1, (1 << 31) - 1, (1 << 53) + 1, i64::MAX, i64::MIN + 1];
     let floats = [0.0, 1e-50, 1e-42, 3e-8, 0.1, 1.0, 65510.0, 1e6, 1e39, f64::INFINITY];
     let conversions = [
         (AluOp::UToF, Type::U32),
@@ -183,11 +206,15 @@ fn directed_conversions_round_as_the_interpreter_does() {
     let b = &mut Builder::new(&mut module, start);
     for (op, from) in conversions {
         let operands: Vec<_> = match op {
-            AluOp::FConvert => floats.iter().flat_map(|x| [*x, -x]).map(|x| b.const_float(from, x).unwrap()).collect(),
+            AluOp::FConvert => {
+                floats.iter().flat_map(|x| [*x, -x]).map(|x| b.const_float(from, x).unwrap()).collect()
+            }
             _ => integers.iter().flat_map(|x| [*x, -x]).map(|x| b.const_int(from, x)).collect(),
         };
         for (to, bits) in [(Type::F16, Type::U16), (Type::F32, Type::U32), (Type::F64, Type::U64)] {
-            for mode in [Rounding::TowardZero, Rounding::Up, Rounding::Down].into_iter().filter(|_| to != from) {
+            for mode in
+                [Rounding::TowardZero, Rounding::Up, Rounding::Down].into_iter().filter(|_| to != from)
+            {
                 for &operand in &operands {
                     let converted = b.typed(op, &[operand], to);
                     b.set_value_flags(converted, Flags::EXACT.with_rounding(Some(mode)));

@@ -70,7 +70,8 @@ unsafe fn run_opencl(device: &mut dyn Device, launch: &Launch, job: &Job) -> Res
         // SAFETY: The caller vouches for the kernel.
         unsafe { device.launch(job.workgroups, &mut contents)? };
     }
-    let buffers = job.buffers.iter().zip(&starts).map(|(it, &start)| contents[0][start..][..it.bytes.len()].to_vec());
+    let buffers =
+        job.buffers.iter().zip(&starts).map(|(it, &start)| contents[0][start..][..it.bytes.len()].to_vec());
     let addresses = starts.iter().map(|&start| base + start as u64).collect();
     Ok(Run { outcome: Outcome::of_buffers(job, buffers), addresses })
 }

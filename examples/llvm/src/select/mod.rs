@@ -18,11 +18,23 @@ use crate::{Sizes, Triple};
 use syntax::{Operand, list, type_name};
 
 /// The whole LLVM module.
-pub(crate) fn module(module: &Module, triple: Triple, sizes: Sizes, launch: Option<&Launch>) -> Result<String, Error> {
+pub(crate) fn module(
+    module: &Module,
+    triple: Triple,
+    sizes: Sizes,
+    launch: Option<&Launch>,
+) -> Result<String, Error> {
     let dialect = triple.dialect();
     let Dialect { processor, calling_convention, more_parameters, constant, .. } = dialect;
-    let mut selector =
-        Selector { module, triple, dialect, launch, values: HashMap::new(), temporaries: 0, code: String::new() };
+    let mut selector = Selector {
+        module,
+        triple,
+        dialect,
+        launch,
+        values: HashMap::new(),
+        temporaries: 0,
+        code: String::new(),
+    };
     let (globals, allocation) = selector.memory_blocks(sizes)?;
     launch.map(|launch| selector.parameters(launch)).transpose()?;
     let allocation = allocation + &std::mem::take(&mut selector.code);

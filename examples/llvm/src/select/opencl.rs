@@ -21,7 +21,9 @@ impl Selector<'_> {
                     let offset = Operand::new(&size_t, offset);
                     if launch.pointer_size == 4 { offset } else { self.past_arguments(&offset) }
                 }
-                KernelArgument::Value { offset, .. } if module.types().is_primitive(module.type_of(parameter)) => {
+                KernelArgument::Value { offset, .. }
+                    if module.types().is_primitive(module.type_of(parameter)) =>
+                {
                     self.read_argument(&self.type_of(parameter)?, offset as usize)
                 }
                 KernelArgument::Value { .. } => return Err(lacking("a struct argument that is not `ByVal`")),
@@ -49,7 +51,8 @@ impl Selector<'_> {
 
     fn read_argument(&mut self, ty: &str, offset: usize) -> Operand {
         let space = self.dialect.constant;
-        let pointer = self.emit(space, format_args!("getelementptr i8, {space} %push_constants, i32 {offset}"));
+        let pointer =
+            self.emit(space, format_args!("getelementptr i8, {space} %push_constants, i32 {offset}"));
         self.emit(ty, format_args!("load {ty}, {pointer}, align {}", 1 << (offset | 16).trailing_zeros()))
     }
 }

@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Addressing, Alignment, Argument, Builder, BuiltIn, CLayouts, Decoration, DecorationKind, Error, Extent, Member,
-    Mode, Modes, Module, Op, Qualifiers, SiteData, StructType, Type, TypeKind, Value, Variable, VariableData,
+    Addressing, Alignment, Argument, Builder, BuiltIn, CLayouts, Decoration, DecorationKind, Error, Extent,
+    Member, Mode, Modes, Module, Op, Qualifiers, SiteData, StructType, Type, TypeKind, Value, Variable,
+    VariableData,
 };
 
 use crate::kernel::{KernelArgument, KernelArguments};
@@ -32,7 +33,8 @@ impl SpecIds {
                 _ => {}
             }
         }
-        let first_local = last.checked_add(2).ok_or_else(|| Error::unsupported("so high a specialization id"))?;
+        let first_local =
+            last.checked_add(2).ok_or_else(|| Error::unsupported("so high a specialization id"))?;
         Ok(Self { work_dim: last + 1, first_local })
     }
 }
@@ -58,7 +60,8 @@ pub(super) fn declare_workgroup_size(module: &mut Module) {
 pub(super) fn declare_local_arguments(module: &mut Module, block: &KernelArguments) {
     let body = module[module.entry_points()[0].function].body();
     for (parameter, argument) in module.parameters(body).to_vec().into_iter().zip(&block.arguments) {
-        let (&KernelArgument::Local { spec_id }, Some(pointer)) = (argument, module.pointer_of(parameter)) else {
+        let (&KernelArgument::Local { spec_id }, Some(pointer)) = (argument, module.pointer_of(parameter))
+        else {
             continue;
         };
         let size = spec_constant(module, spec_id, WIDEST_TYPE, "");
@@ -79,12 +82,15 @@ pub(super) fn declare_local_arguments(module: &mut Module, block: &KernelArgumen
 pub(super) fn read_arguments(module: &mut Module, block: &KernelArguments) -> Result<(), Error> {
     let body = module[module.entry_points()[0].function].body();
     let places = block.arguments.iter().filter_map(|argument| match *argument {
-        KernelArgument::Pointer { offset, size } | KernelArgument::Value { offset, size } => Some((offset, size)),
+        KernelArgument::Pointer { offset, size } | KernelArgument::Value { offset, size } => {
+            Some((offset, size))
+        }
         KernelArgument::Local { .. } => None,
     });
     let parameters: Vec<_> = module.parameters(body).iter().copied().zip(places).collect();
     let words = module.types_mut().strided_array(Type::U32, Some((block.size / 4).into()), 4);
-    let ty = module.types_mut().add_struct(StructType::block("Arguments", vec![Member::new("", words).at(0)]));
+    let ty =
+        module.types_mut().add_struct(StructType::block("Arguments", vec![Member::new("", words).at(0)]));
     let mut data = VariableData::new("arguments", Mode::Ssbo, ty).bound_at(0, 0);
     data.attributes.qualifiers = Qualifiers::NON_WRITABLE | Qualifiers::RESTRICT;
     data.attributes.decorations.push(block.to_decoration());
@@ -140,10 +146,13 @@ fn redirect_argument_accesses(module: &mut Module, buffer: Variable) {
         let Op::LoadAt(site, access) = module.op(inst) else { continue };
         let b = &mut Builder::before(module, inst);
         let site = match (b[site].addressing, b[site].mode) {
-            (Addressing::Global, Mode::Constant) => SiteData::new(Mode::Global, Addressing::Global, Vec::new()),
+            (Addressing::Global, Mode::Constant) => {
+                SiteData::new(Mode::Global, Addressing::Global, Vec::new())
+            }
             (Addressing::Global, Mode::Function) => {
                 let (first, address) = (b.const_u32(0), b.operand(inst, 0));
-                let operands = [b.value(Op::ResourceIndex(buffer), &[first]), b.zero_extend(address, Type::U32)];
+                let operands =
+                    [b.value(Op::ResourceIndex(buffer), &[first]), b.zero_extend(address, Type::U32)];
                 b.set_operands(inst, &operands);
                 SiteData::new(Mode::Ssbo, Addressing::Indexed, vec![buffer])
             }
@@ -162,7 +171,9 @@ pub(super) fn declare_built_ins(module: &mut Module, work_dim_id: u32) {
         let ty = b.type_of(b.result(inst));
         let built_in = match built_in {
             BuiltIn::GlobalOffset => return Some(b.const_zero(ty)),
-            BuiltIn::WorkDim => return Some(*work_dim.get_or_insert_with(|| spec_constant(b, work_dim_id, 3, "work_dim"))),
+            BuiltIn::WorkDim => {
+                return Some(*work_dim.get_or_insert_with(|| spec_constant(b, work_dim_id, 3, "work_dim")));
+            }
             BuiltIn::SubgroupMaxSize => BuiltIn::SubgroupSize,
             other => other,
         };

@@ -37,7 +37,8 @@ pub(super) fn move_constant_data(module: &mut Module) -> Result<(), Error> {
         let table = *table.get_or_insert_with(|| {
             let words = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word));
             // An array cannot be empty.
-            let words: Vec<_> = words.chain(bytes.is_empty().then_some(0)).map(|word| b.const_u32(word)).collect();
+            let words: Vec<_> =
+                words.chain(bytes.is_empty().then_some(0)).map(|word| b.const_u32(word)).collect();
             let ty = b.types_mut().array(Type::U32, words.len() as u32);
             let mut data = VariableData::new("constant_data", Mode::Private, ty);
             data.initializer = Some(b.const_composite(ty, &words));
@@ -63,7 +64,8 @@ pub(super) fn fit_synchronization(module: &mut Module) -> Result<(), Error> {
         match module.op(inst) {
             Op::Barrier(mut barrier) => {
                 barrier.scope = barrier.scope.min(Scope::Device);
-                barrier.semantics = semantics_of(barrier.semantics, barrier.scope, Semantics::ACQUIRE_RELEASE);
+                barrier.semantics =
+                    semantics_of(barrier.semantics, barrier.scope, Semantics::ACQUIRE_RELEASE);
                 ordered |= barrier.semantics;
                 if barrier.execution.is_none() && barrier.semantics.is_empty() {
                     module.remove(inst);
@@ -72,11 +74,14 @@ pub(super) fn fit_synchronization(module: &mut Module) -> Result<(), Error> {
                 }
             }
             Op::AtomicAt(site, _) if module[site].mode == Mode::Function => {
-                return Err(module.error_at(inst, Error::unsupported("an atomic in private memory on Vulkan")));
+                return Err(
+                    module.error_at(inst, Error::unsupported("an atomic in private memory on Vulkan"))
+                );
             }
             Op::AtomicAt(site, mut atomic) => {
                 // Compilers give the atomics of OpenCL 1.2 the scope of a work-group, though they hold across the device.
-                atomic.scope = if module[site].mode == Mode::Global { Scope::Device } else { Scope::Workgroup };
+                atomic.scope =
+                    if module[site].mode == Mode::Global { Scope::Device } else { Scope::Workgroup };
                 let most = match atomic.op {
                     AtomicOp::Load => Semantics::ACQUIRE,
                     AtomicOp::Store => Semantics::RELEASE,

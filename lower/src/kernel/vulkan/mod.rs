@@ -17,8 +17,8 @@ mod interface;
 mod memory;
 
 use tepui_ir::{
-    AluOp, Argument, DecorationKind, Error, FastMath, Flags, FunctionHints, Inst, MemoryModel, Mode, Module, Op,
-    Progress, Rounding, Stage, Type, Version,
+    AluOp, Argument, DecorationKind, Error, FastMath, Flags, FunctionHints, Inst, MemoryModel, Mode, Module,
+    Op, Progress, Rounding, Stage, Type, Version,
 };
 
 use super::{KernelArguments, separate_entry_functions};
@@ -76,15 +76,23 @@ fn check_module(module: &Module, version: Version) -> Result<(), Error> {
     module.require_whole_program()?;
     let count = module.entry_points().len();
     if count != 1 {
-        return Err(Error::invalid(format!("a compute shader is made of one kernel, and there are {count}; choose the entry point")));
+        return Err(Error::invalid(format!(
+            "a compute shader is made of one kernel, and there are {count}; choose the entry point"
+        )));
     }
     let cause = match variables_of(module, Mode::Global).first() {
-        _ if version < Version(1, 4) => format!("a kernel as a compute shader of SPIR-V {version}; it needs 1.4"),
+        _ if version < Version(1, 4) => {
+            format!("a kernel as a compute shader of SPIR-V {version}; it needs 1.4")
+        }
         _ if module.types().pointer_bits() != 64 => {
             "a kernel with 32-bit pointers on Vulkan, whose device addresses have 64 bits".into()
         }
-        _ if !module.properties().laid_out.is_empty() => "a compute shader from a kernel that is laid out already".into(),
-        Some(&variable) => format!("the program-scope `global` variable {:?} on Vulkan", module[variable].name),
+        _ if !module.properties().laid_out.is_empty() => {
+            "a compute shader from a kernel that is laid out already".into()
+        }
+        Some(&variable) => {
+            format!("the program-scope `global` variable {:?} on Vulkan", module[variable].name)
+        }
         None => return Ok(()),
     };
     Err(Error::unsupported(cause))
@@ -95,7 +103,9 @@ fn check_operation(module: &Module, inst: Inst) -> Result<(), Error> {
     let what = match module.op(inst) {
         Op::Image(_) => "a kernel's images".into(),
         Op::Intrinsic(row) => match (&*module[row].name, module[row].arguments.first()) {
-            ("spv.CopyMemorySized" | "spv.GenericCastToPtrExplicit" | "spv.GenericPtrMemSemantics", _) => return Ok(()),
+            ("spv.CopyMemorySized" | "spv.GenericCastToPtrExplicit" | "spv.GenericPtrMemSemantics", _) => {
+                return Ok(());
+            }
             (name, _) if name.starts_with("ext.NonSemantic.") => return Ok(()),
             ("ext.OpenCL.std", Some(Argument::Literal(PRINTF))) => "`printf` of OpenCL.std".into(),
             (name, _) => format!("a kernel's `{name}`"),
@@ -140,5 +150,9 @@ fn shader_flags(module: &Module, inst: Inst) -> Flags {
     flags.set(Flags::EXACT, !old.fast_math().is_all());
     let gives_halves = module.op(inst) == AluOp::FConvert.into()
         && module.types().scalar(module.type_of(module.result(inst))) == Type::F16;
-    if flags.rounding() == Some(Rounding::NearestEven) && !gives_halves { flags.with_rounding(None) } else { flags }
+    if flags.rounding() == Some(Rounding::NearestEven) && !gives_halves {
+        flags.with_rounding(None)
+    } else {
+        flags
+    }
 }

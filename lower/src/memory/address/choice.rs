@@ -88,14 +88,18 @@ impl AddressFormats {
             return Ok(self.clone());
         }
         let is_narrow = module.types().pointer_bits() == 32;
-        if let Some(format) = self.get(Mode::Global).filter(|it| !is_narrow && it.capacity() <= u32::MAX.into()) {
+        if let Some(format) =
+            self.get(Mode::Global).filter(|it| !is_narrow && it.capacity() <= u32::MAX.into())
+        {
             // `generic62` limits only the blocks.
             if format.addressing(Mode::Shared).is_none() {
                 return Err(Error::unsupported(format!("a kernel's 64-bit pointers in `{}`", format.name())));
             }
         }
         (KERNEL_MODES - self.modes()).modes().try_fold(self.clone(), |formats, mode| match mode {
-            Mode::Global => formats.with(mode, Arc::new(if is_narrow { global::GLOBAL32 } else { global::GLOBAL64 })),
+            Mode::Global => {
+                formats.with(mode, Arc::new(if is_narrow { global::GLOBAL32 } else { global::GLOBAL64 }))
+            }
             _ => formats.with(mode, Arc::new(offset::OFFSET32)),
         })
     }

@@ -59,7 +59,9 @@ impl<'a> Lowerer<'a> {
         let is_atomic = matches!(kind, AccessKind::Atomic(_));
         let (natural, modes) = match self.kernel {
             None => (scalar_size, lowered.modes),
-            Some(_) if is_atomic && lowered.modes != Modes::FUNCTION => (scalar_size, lowered.modes - Modes::FUNCTION),
+            Some(_) if is_atomic && lowered.modes != Modes::FUNCTION => {
+                (scalar_size, lowered.modes - Modes::FUNCTION)
+            }
             Some(_) => (if is_atomic { scalar_size } else { 1 }, lowered.modes),
         };
         let (AccessKind::Load(access)

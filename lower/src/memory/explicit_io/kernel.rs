@@ -90,7 +90,8 @@ fn copy_escaping_structs(module: &mut Module) -> Result<(), Error> {
     let mut end = block_size(module, Mode::Function)?;
     for ((function, parameter), users) in structs.into_iter().zip(users) {
         let ty = module.pointer_of(parameter).map_or(Type::VOID, |pointer| pointer.pointee);
-        let (layout, local) = (CLayouts::default().of(module.types(), ty)?, module.add_local(function, "", ty));
+        let (layout, local) =
+            (CLayouts::default().of(module.types(), ty)?, module.add_local(function, "", ty));
         end = place_after(module, local, end)?;
         let start = module.start_of(module[function].body());
         let b = &mut Builder::new(module, start);
@@ -133,10 +134,12 @@ impl<'a> Lowerer<'a> {
         for inst in module.insts(module.globals()).collect::<Vec<_>>() {
             self.lower_inst(module, inst).map_err(|error| module.error_at(inst, error))?;
         }
-        let initialized: Vec<_> = module.variables().filter_map(|(it, data)| Some((it, data.initializer?))).collect();
+        let initialized: Vec<_> =
+            module.variables().filter_map(|(it, data)| Some((it, data.initializer?))).collect();
         for (variable, initializer) in initialized {
             if self.traced(initializer).is_some() {
-                module[variable].initializer = Some(self.pack(&mut Builder::at_module_level(module), initializer)?);
+                module[variable].initializer =
+                    Some(self.pack(&mut Builder::at_module_level(module), initializer)?);
             }
         }
         // Any pointer can be copied as bytes.
@@ -164,7 +167,8 @@ impl<'a> Lowerer<'a> {
             }
             let lowered = match modes.single() {
                 Some(Mode::Shared) => {
-                    let (format, offset) = (self.formats.of_pointer(modes)?, self.address_of(b, parameter, Type::U32));
+                    let (format, offset) =
+                        (self.formats.of_pointer(modes)?, self.address_of(b, parameter, Type::U32));
                     let block = format.start(b, Base::Block(Mode::Shared)).expect("shared memory is a block");
                     LoweredPointer::new(format, add_unsigned(b, format, block, offset), modes, Root::Unknown)
                 }
@@ -177,14 +181,28 @@ impl<'a> Lowerer<'a> {
     }
 
     /// The start of a `global` variable.
-    pub(super) fn global_variable(&mut self, b: &mut Builder<'_>, variable: Variable) -> Result<LoweredPointer<'a>, Error> {
+    pub(super) fn global_variable(
+        &mut self,
+        b: &mut Builder<'_>,
+        variable: Variable,
+    ) -> Result<LoweredPointer<'a>, Error> {
         let pointer = b.deref_var(variable);
         self.at_device_address(b, pointer, Mode::Global)
     }
 
-    fn at_device_address(&mut self, b: &mut Builder<'_>, pointer: Value, mode: Mode) -> Result<LoweredPointer<'a>, Error> {
+    fn at_device_address(
+        &mut self,
+        b: &mut Builder<'_>,
+        pointer: Value,
+        mode: Mode,
+    ) -> Result<LoweredPointer<'a>, Error> {
         let address = Address::new(&[], self.address_of(b, pointer, size_type(b.types())));
-        let mut lowered = LoweredPointer::new(self.formats.of_pointer(mode.into())?, address, Modes::GLOBAL, Root::INTEGERS);
+        let mut lowered = LoweredPointer::new(
+            self.formats.of_pointer(mode.into())?,
+            address,
+            Modes::GLOBAL,
+            Root::INTEGERS,
+        );
         lowered.addressed_mode = Some(mode).filter(|&mode| mode != Mode::Global);
         Ok(lowered)
     }
@@ -202,7 +220,9 @@ impl<'a> Lowerer<'a> {
             Some("GenericPtrMemSemantics") => false,
             _ => return Ok(false),
         };
-        let (&[generic], &[result]) = (&module.operands(inst)[..], module.results(inst)) else { return Ok(false) };
+        let (&[generic], &[result]) = (&module.operands(inst)[..], module.results(inst)) else {
+            return Ok(false);
+        };
         let (ty, wanted) = (module.type_of(result), module.modes_of(result).single());
         if !self.is_chosen(module, generic) || if is_cast { wanted.is_none() } else { ty != Type::U32 } {
             return Ok(false);
@@ -254,7 +274,8 @@ pub(super) fn finish_variables(module: &mut Module) -> Result<(), Error> {
         let initializer = module[variable].initializer.map(|value| module.resolve(value));
         module[variable].initializer = initializer;
         let (mode, ty) = (module[variable].mode, module[variable].ty);
-        let Some(size) = module.types().size(ty).filter(|_| initializer.is_none() && mode != Mode::Global) else {
+        let Some(size) = module.types().size(ty).filter(|_| initializer.is_none() && mode != Mode::Global)
+        else {
             continue;
         };
         let padded = layouts.of(module.types(), ty)?.size;

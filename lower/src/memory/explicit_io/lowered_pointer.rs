@@ -322,7 +322,8 @@ impl<'a> Lowerer<'a> {
         lowered.alignment = lowered.alignment.best(alignment);
         // A cast to modes that the pointer is not in is undefined only if it is used.
         if lowered.addressed_mode.is_none() {
-            lowered.modes = if lowered.modes.intersects(to.modes) { lowered.modes & to.modes } else { to.modes };
+            lowered.modes =
+                if lowered.modes.intersects(to.modes) { lowered.modes & to.modes } else { to.modes };
         }
         if let Some(kernel) = self.kernel.as_ref().filter(|_| b.pointer_of(source).is_none()) {
             lowered = kernel.narrow(lowered);

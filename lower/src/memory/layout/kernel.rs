@@ -14,7 +14,8 @@ use tepui_ir::analysis::alignment_of;
 const LARGEST_BLOCK: u32 = 1 << 30;
 
 pub(super) fn place_variables(module: &mut Module, modes: Modes) -> Result<Progress, Error> {
-    let (missing, mut layouts) = (modes - Modes::EXTERNAL - module.properties().laid_out, CLayouts::default());
+    let (missing, mut layouts) =
+        (modes - Modes::EXTERNAL - module.properties().laid_out, CLayouts::default());
     for mode in missing.modes() {
         let mut placed = Vec::new();
         for variable in variables_of(module, mode) {

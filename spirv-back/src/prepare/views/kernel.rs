@@ -9,8 +9,8 @@
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Addressing, Alignment, Argument, Builder, Decoration, DecorationKind, Error, Function, Inst, Mode, Modes, Module,
-    Op, Pointer, SideTable, Type, Value, Values, Variable, VariableData,
+    Addressing, Alignment, Argument, Builder, Decoration, DecorationKind, Error, Function, Inst, Mode, Modes,
+    Module, Op, Pointer, SideTable, Type, Value, Values, Variable, VariableData,
 };
 use tepui_lower::internal::advance;
 use tepui_lower::{block_size, constant_data};
@@ -25,7 +25,11 @@ pub(super) fn replace_accesses(module: &mut Module) -> Result<(), Error> {
     let mut is_entry = SideTable::<Function, bool>::new();
     for entry in module.entry_points() {
         is_entry[entry.function] = true;
-        if module.parameters(module[entry.function].body()).iter().any(|&it| module.modes_of(it) == Modes::SHARED) {
+        if module
+            .parameters(module[entry.function].body())
+            .iter()
+            .any(|&it| module.modes_of(it) == Modes::SHARED)
+        {
             let error = Error::unsupported("a lowered `local` argument in SPIR-V, where it is in no block");
             return Err(error.at(format!("entry point {:?}", entry.name)));
         }
@@ -38,7 +42,8 @@ pub(super) fn replace_accesses(module: &mut Module) -> Result<(), Error> {
             continue;
         }
         if site.mode == Mode::Function && site.variables.is_empty() && !is_entry[function] {
-            let error = Error::missing_pass("the function whose local this may reach", "inline-all-functions");
+            let error =
+                Error::missing_pass("the function whose local this may reach", "inline-all-functions");
             return Err(module.error_at(inst, error));
         }
         let mode = site.mode;
@@ -58,11 +63,14 @@ pub(super) fn replace_accesses(module: &mut Module) -> Result<(), Error> {
 /// The array of words that holds all of a mode's memory.
 fn block_of(module: &mut Module, mode: Mode) -> Result<VariableData, Error> {
     let bytes = if mode == Mode::Constant { constant_data(module)? } else { Vec::new() };
-    let words: Vec<_> = bytes.as_chunks().0.iter().map(|&word| module.const_u32(u32::from_le_bytes(word))).collect();
+    let words: Vec<_> =
+        bytes.as_chunks().0.iter().map(|&word| module.const_u32(u32::from_le_bytes(word))).collect();
     let size = if words.is_empty() { block_size(module, mode)? } else { (bytes.len() as u32).into() };
     let length = count_of(module, size, 0, 4);
-    let mut data = VariableData::new("block", mode, module.types_mut().strided_array(Type::U32, Some(length), 4));
-    data.initializer = (!words.is_empty()).then(|| module.const_composite(module.types().bare(data.ty), &words));
+    let mut data =
+        VariableData::new("block", mode, module.types_mut().strided_array(Type::U32, Some(length), 4));
+    data.initializer =
+        (!words.is_empty()).then(|| module.const_composite(module.types().bare(data.ty), &words));
     let arguments = vec![Argument::Literal(Alignment::MAX)];
     data.attributes.decorations.push(Decoration { kind: DecorationKind::Alignment, arguments });
     Ok(data)
@@ -96,9 +104,14 @@ impl Blocks {
             Op::LoadAt(_, access) => Op::Load(access),
             Op::StoreAt(_, access) => Op::Store(access),
             Op::AtomicAt(_, atomic) => Op::Atomic(atomic),
-            _ => return b.typed(Op::DerefCast(Alignment::default()), &[address], b.type_of(b.result(inst))).into(),
+            _ => {
+                return b
+                    .typed(Op::DerefCast(Alignment::default()), &[address], b.type_of(b.result(inst)))
+                    .into();
+            }
         };
-        operands[0] = b.deref_cast(address, Pointer::new(site.mode, data_type(b, inst)), Alignment::default());
+        operands[0] =
+            b.deref_cast(address, Pointer::new(site.mode, data_type(b, inst)), Alignment::default());
         b.inferred(op, &operands)
     }
 
