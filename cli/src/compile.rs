@@ -120,9 +120,11 @@ fn compile(
     reflect: bool,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
     let mut module = files::to_module_with(input, &files::read(input)?, |bytes| context.read(bytes))?;
-    passes.run(input, &mut module)?;
-    let reflection = reflect.then(|| Reflection::of(&module)).transpose();
-    let reflection = reflection.map_err(|error| Failure::in_file(input, error))?;
+    let reflection = match reflect {
+        true => Some(passes.run_and_describe(input, &mut module, Reflection::of)?),
+        false => passes.run(input, &mut module).map(|()| None)?,
+    };
+    let reflection = reflection.transpose().map_err(|error| Failure::in_file(input, error))?;
     let bytes = match form {
         OutputFormat::Text => module.to_string().into_bytes(),
         OutputFormat::Binary => module.to_binary(),

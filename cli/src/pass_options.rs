@@ -34,7 +34,7 @@ pub(crate) struct PassOptions {
     #[arg(long, value_name = "ID=VALUE", value_parser = spec_value)]
     spec: Vec<(u32, SpecValue)>,
 
-    /// Remove names, source text and line numbers
+    /// Remove names, source text, all debug information and HLSL semantics; --reflect still has the names
     #[arg(long)]
     strip: bool,
 
@@ -336,6 +336,23 @@ impl Passes<'_> {
     /// Runs them on the module that was read from `path`.
     pub(crate) fn run(&self, path: &Path, module: &mut Module) -> Result<(), Failure> {
         self.watch(&self.pipeline, path, module)
+    }
+
+    /// As [`run`](Self::run), and describes the result as it is before its names are stripped.
+    pub(crate) fn run_and_describe<T>(
+        &self,
+        path: &Path,
+        module: &mut Module,
+        describe: impl FnOnce(&Module) -> T,
+    ) -> Result<T, Failure> {
+        const STRIP: &str = "strip-debug-info";
+        if !self.has(STRIP) {
+            return self.run(path, module).map(|()| describe(module));
+        }
+        self.watch(self.options.pipeline(self.options.options()?)?.skip(STRIP), path, module)?;
+        let (description, mut strip) = (describe(module), Pipeline::new(Options::default()));
+        strip.push_named(STRIP).expect("a pass in the registry");
+        self.watch(&strip, path, module).map(|()| description)
     }
 
     /// Runs the passes that writing SPIR-V starts with, if an option asks to watch passes.

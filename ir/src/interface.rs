@@ -69,16 +69,27 @@ pub struct Source {
 pub struct Location {
     /// The file's name.
     pub file: Name,
-    /// The line, from 1.
+    /// The line, from 1. It is 0 if only the scope is known.
     pub line: u32,
     /// The column, or 0 if it is not known.
     pub column: u32,
+    /// Where it ends, if source-level debug information says so.
+    pub range: Option<crate::SourceRange>,
+    /// The innermost function or lexical block of the source that it is in.
+    pub scope: Option<crate::DebugNode>,
+    /// The call at which that function was inlined; see [`Module::debug_frames`](crate::Module::debug_frames).
+    pub inlined_at: Option<crate::DebugNode>,
 }
 
 impl Location {
     /// The place at this line and column of a file.
     pub fn new(file: impl Into<Name>, line: u32, column: u32) -> Self {
-        Self { file: file.into(), line, column }
+        Self { file: file.into(), line, column, range: None, scope: None, inlined_at: None }
+    }
+
+    /// The debug nodes that it names.
+    pub(crate) fn nodes(&self) -> impl Iterator<Item = crate::DebugNode> {
+        [self.range.map(|range| range.source), self.scope, self.inlined_at].into_iter().flatten()
     }
 }
 
@@ -86,8 +97,11 @@ impl Location {
 /// all would otherwise take quadratic time.
 impl Hash for Location {
     fn hash<H: Hasher>(&self, state: &mut H) {
-        let Self { file, line, column } = self;
+        let Self { file, line, column, range, scope, inlined_at } = self;
         (&file.as_bytes()[file.len().saturating_sub(256)..], line, column).hash(state);
+        if scope.is_some() || range.is_some() {
+            (range.map(|it| (it.source, it.end_line, it.end_column)), scope, inlined_at).hash(state);
+        }
     }
 }
 

@@ -38,7 +38,7 @@ fn witness_event(subject: &Subject, event: &Event) -> WitnessEvent {
     let sets: Vec<_> =
         (event.sets - implied).iter_names().map(|set| set.0).chain(own.map(|tag| &**tag)).collect();
     let location = event.origin.and_then(|(_, inst)| subject.module().location(inst));
-    let line = location.map(|location| format!("{}:{}", &*location.file, location.line));
+    let line = location.and(event.origin).map(|(_, inst)| subject.place(inst));
     WitnessEvent { thread: event.thread(), action: action(subject, event), sets: sets.join(" "), line }
 }
 

@@ -1,10 +1,11 @@
 //! What is explored: a module and its job.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::sync::Arc;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
 
 use tepui_exec::{Datum, Job, Program};
-use tepui_ir::{Inst, Module, Op, Stage};
+use tepui_ir::{Inst, Module, Name, Op, Stage};
 
 use crate::error::Error;
 use crate::execution::{Cell, MemoryObject, ThreadLayout, Word, Words};
@@ -21,6 +22,8 @@ pub struct Subject {
     /// Maps the index of each buffer that is an alias to that of the buffer whose memory it uses.
     aliases: BTreeMap<usize, usize>,
     pub(crate) test: Option<LitmusSetup>,
+    /// What debug information calls the parts of shared memory. It is found when a report first needs it.
+    shared_variables: OnceLock<Vec<(Name, Range<usize>)>>,
 }
 
 /// What a litmus test states and a shader cannot.
@@ -40,7 +43,7 @@ pub(crate) struct LitmusSetup {
 impl Subject {
     /// Every invocation of the job's dispatch, on one queue.
     pub fn new(module: Module, job: Job) -> Self {
-        Self { module, job, aliases: BTreeMap::new(), test: None }
+        Self { module, job, aliases: BTreeMap::new(), test: None, shared_variables: OnceLock::new() }
     }
 
     /// Its module.
@@ -50,6 +53,7 @@ impl Subject {
 
     /// Its module, for a pass to change.
     pub fn module_mut(&mut self) -> &mut Module {
+        self.shared_variables.take();
         &mut self.module
     }
 
@@ -60,6 +64,7 @@ impl Subject {
 
     /// Its job, to which a pass may need a buffer appended.
     pub fn job_mut(&mut self) -> &mut Job {
+        self.shared_variables.take();
         &mut self.job
     }
 
@@ -166,18 +171,32 @@ impl Subject {
     pub(crate) fn place(&self, inst: Inst) -> String {
         let module = &self.module;
         match module.location(inst) {
+            Some(location) if location.scope.is_some() => module.describe_location(location),
             Some(location) => format!("{}:{}", &*location.file, location.line),
             None => module.error_at(inst, tepui_ir::Error::invalid("")).place().unwrap_or_default().into(),
         }
     }
 
+    fn shared_variables(&self) -> &[(Name, Range<usize>)] {
+        self.shared_variables.get_or_init(|| {
+            let program = self.module.has_debug_info().then(|| Program::new(&self.module, &self.job).ok()).flatten();
+            program.iter().flat_map(Program::shared_variables).map(|(name, bytes)| (name.clone(), bytes)).collect()
+        })
+    }
+
     /// Names a cell for the user: a whole word by its index, and anything else by its range of bytes.
-    pub(crate) fn cell_name(&self, Cell { object, offset, size }: Cell) -> String {
+    pub(crate) fn cell_name(&self, Cell { object, mut offset, size }: Cell) -> String {
         let (name, length) = match object {
             MemoryObject::Buffer(index) | MemoryObject::Address(index) => {
                 (&*self.job.buffers[index].name, self.job.buffers[index].bytes.len())
             }
-            MemoryObject::Shared(_) => ("shared", usize::MAX),
+            MemoryObject::Shared(_) => match self.shared_variables().iter().find(|it| it.1.contains(&offset)) {
+                Some((name, bytes)) => {
+                    offset -= bytes.start;
+                    (&**name, bytes.len())
+                }
+                None => ("shared", usize::MAX),
+            },
         };
         match (offset % 4, size) {
             _ if offset == 0 && size >= length => name.into(),

@@ -25,6 +25,8 @@ pub(crate) fn move_contents(module: &mut Module, region: Region, to: Cursor) -> 
     let exit = exit_of(module, region);
     if let Some((first, last)) = module.first(region).zip(module.previous(exit)) {
         module.move_range(first, last, to);
+    } else {
+        module.move_debug_records(Cursor::Before(exit), to);
     }
     exit
 }

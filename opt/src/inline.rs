@@ -291,6 +291,7 @@ impl Inliner<'_> {
         let callee = self.callees[function];
         let is_last = callee.calls == 0 && !callee.is_named;
         let arguments = self.module.operands(call);
+        let mark = self.module.begin_inlining(call);
 
         let block = callee.returns_early.then(|| {
             let block = self.module.insert(Cursor::Before(call), Op::Block, &[], &[]);
@@ -321,6 +322,9 @@ impl Inliner<'_> {
                 results
             }
         };
+        if let Some(mark) = mark {
+            self.module.end_inlining(mark, call);
+        }
         self.module.replace(call, &results);
     }
 

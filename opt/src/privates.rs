@@ -17,7 +17,7 @@
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    AluOp, Builder, Error, Function, Inst, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
+    AluOp, Builder, DebugKind, DebugOperand, DebugRecord, DebugTarget, Error, Function, Inst, Location, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
     Variable, VariableData,
 };
 
@@ -69,6 +69,9 @@ pub(crate) fn localize_privates(module: &mut Module, is_wanted: fn(&VariableData
     });
     if privates.is_empty() {
         return Progress::Unchanged;
+    }
+    if module.has_debug_info() {
+        declare_to_debugger(module, &users);
     }
     let mut entries = std::mem::take(module.entry_points_mut());
     for entry in &mut entries {
@@ -135,6 +138,34 @@ fn localize(module: &mut Module, variable: Variable, function: Function) {
         let mut b = Builder::new(module, start);
         let pointer = b.deref_var(variable);
         b.store(pointer, initializer);
+    }
+}
+
+/// Only a source's local can follow its values, so each global that has become a local is declared anew as one.
+#[cold]
+fn declare_to_debugger(module: &mut Module, users: &SideTable<Variable, User>) {
+    /// Where a `DebugGlobalVariable` has its variable, and how many operands it starts with that a local has too.
+    const VARIABLE: usize = 7;
+    const SHARED_OPERANDS: usize = 5;
+    const FLAG_IS_LOCAL: u32 = 4;
+    let globals: Vec<_> = module.debug_nodes().filter_map(|(node, data)| Some((node, data.variable()?))).collect();
+    for (global, variable) in globals {
+        let User::One(function) = users[variable] else { continue };
+        let is_local = module[variable].mode == Mode::Function;
+        let Some(scope) = module.debug_function(function).filter(|_| is_local) else { continue };
+        module[global].operands[VARIABLE] = DebugOperand::Unknown;
+        let mut operands = module[global].operands[..SHARED_OPERANDS].to_vec();
+        operands.extend([DebugOperand::Node(scope), DebugOperand::Number(FLAG_IS_LOCAL)]);
+        let mut location = Location::new("", 0, 0);
+        location.scope = Some(scope);
+        let record = DebugRecord {
+            variable: module.add_debug_node(DebugKind::LocalVariable, operands),
+            path: Default::default(),
+            target: DebugTarget::Variable(variable),
+            expression: None,
+            location: Some(module.intern_location(location)),
+        };
+        module.add_debug_record(module.start_of(module[function].body()), record);
     }
 }
 

@@ -16,6 +16,7 @@
 #![forbid(unsafe_code)]
 
 mod annotations;
+mod debug_info;
 mod function;
 mod lookahead;
 mod module;

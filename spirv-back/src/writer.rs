@@ -79,6 +79,7 @@ pub(crate) struct Writer<'m> {
     pub(crate) flow: &'m mut Flow,
     /// How many more parts of aggregates may be spelled out, as they must be before SPIR-V 1.4.
     pub(crate) parts_left: usize,
+    pub(crate) debug_state: Option<Box<crate::debug_info::DebugState<'m>>>,
 }
 
 /// The memory behind a [`Writer`], which is kept between modules.
@@ -154,6 +155,7 @@ impl<'m> Writer<'m> {
             float_controls_of: Box::new(FloatControls::by_function(module)),
             flow: &mut tables.flow,
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
+            debug_state: None,
         }
     }
 

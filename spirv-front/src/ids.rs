@@ -34,14 +34,15 @@ pub(crate) enum IdKind {
     String(u32),
     ExtendedSet(ExtendedSet),
     DecorationGroup,
-    /// The result of a `void` instruction, or debug information or an alias scope, which are dropped.
+    Debug(tepui_ir::DebugNode),
+    /// The result of a `void` instruction, or OpenCL's debug information or an alias scope, which are dropped.
     Nothing,
 }
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ExtendedSet {
     Glsl,
-    /// Dropped, but for line numbers.
+    /// Kept as debug nodes, records and locations.
     ShaderDebugInfo,
     /// Dropped.
     OtherDebugInfo,

@@ -31,6 +31,7 @@ macro_rules! ensure {
 
 mod annotations;
 mod binary;
+mod debug_info;
 mod error;
 mod function;
 mod ids;

@@ -33,6 +33,7 @@ macro_rules! both_ways {
     };
 }
 
+pub mod debug_info;
 pub mod enumerants;
 pub mod grammar;
 pub mod intrinsics;

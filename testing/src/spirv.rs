@@ -95,6 +95,11 @@ pub fn compile_glsl_with_lines(stage: &str, source: &str) -> Vec<u32> {
     glslang(&["-S", stage, "-g"], source)
 }
 
+/// As [`compile_glsl`], with source-level debug information and the source's text.
+pub fn compile_glsl_with_debug_info(stage: &str, source: &str) -> Vec<u32> {
+    glslang(&["-S", stage, "-gVS"], source)
+}
+
 fn glslang(options: &[&str], source: &str) -> Vec<u32> {
     build(source, |version| {
         let target = format!("spirv{version}");

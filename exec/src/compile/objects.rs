@@ -106,11 +106,12 @@ impl Compiler<'_> {
         } else {
             self.reserve(memory, size as u64, 16)?
         };
-        let name = match &*data.name {
+        let source_name = self.source_names[variable].clone();
+        let name = match if source_name.is_empty() { &*data.name } else { &*source_name } {
             "" => format!("a {} variable", data.mode),
             name => format!("{} variable `{name}`", data.mode),
         };
-        Ok(self.add_bytes(memory, start, size, name))
+        Ok(self.add_object(Object { memory: Some(memory), start, size, name, source_name, ..Object::default() }))
     }
 
     /// Whether the variable lies at an offset in the one block that holds all of its mode's memory. Shared variables

@@ -47,6 +47,8 @@ pub(super) type ScalarOffsets = BTreeMap<ScalarKey, u64>;
 pub(super) struct Compiler<'a> {
     pub(super) module: &'a Module,
     pub(super) job: &'a Job,
+    /// What the source calls each variable, if the module has debug information.
+    pub(super) source_names: SideTable<Variable, tepui_ir::Name>,
     pub(super) laid_out: Modes,
     pub(super) float_controls: FloatControls,
 
@@ -99,6 +101,7 @@ impl<'a> Compiler<'a> {
         Self {
             module,
             job,
+            source_names: tepui_ir::DebugView::new(module).variable_names(),
             laid_out,
             float_controls,
             steps: Vec::new(),

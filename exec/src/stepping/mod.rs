@@ -106,6 +106,12 @@ impl Program<'_> {
         }
     }
 
+    /// The shared variables that the module's debug information names, each with its bytes in [`Memory::Shared`].
+    pub fn shared_variables(&self) -> impl Iterator<Item = (&tepui_ir::Name, std::ops::Range<usize>)> {
+        let named = self.objects.iter().filter(|it| it.memory == Some(Memory::Shared) && !it.source_name.is_empty());
+        named.map(|object| (&object.source_name, object.start..object.start + object.size))
+    }
+
     /// What an access would read before any store.
     pub fn initial_value(&self, &MemoryAccess { memory, offset, size, .. }: &MemoryAccess) -> Datum {
         Datum::of(self.initial.get(memory).read(offset, size))

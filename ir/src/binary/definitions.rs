@@ -19,6 +19,7 @@
 //! structs wait in a queue.
 
 use super::Result;
+use super::debug::Scope;
 use super::state::{Decoder, Encoder};
 use super::wire::Wire;
 use crate::{
@@ -58,13 +59,15 @@ enum Kind {
     Location,
     /// The string of a [`SharedName`].
     Name,
+    /// The same as for `Location`, and a [`Scope`].
+    ScopedLocation,
 }
 
 // As in the schema, these numbers never change.
 variants! {
     Kind {
         0 Type, 1 DeclareStruct, 2 DefineStruct, 3 StrippedStruct, 4 Opaque, 5 Scalar, 6 Wide, 7 Composite, 8 Zero,
-        9 Undef, 10 Intrinsic, 11 Site, 12 Tags, 13 Location, 14 Name,
+        9 Undef, 10 Intrinsic, 11 Site, 12 Tags, 13 Location, 14 Name, 15 ScopedLocation,
     };
 }
 
@@ -207,9 +210,13 @@ impl Decoder<'_> {
                     let tags = self.module.tags(names);
                     self.tables.tags.push(tags.ok_or_else(|| self.input.malformed("it has too many tags"))?);
                 }
-                Kind::Location => {
+                kind @ (Kind::Location | Kind::ScopedLocation) => {
                     let SharedName(file) = self.read()?;
-                    let location = Location { file, line: self.read()?, column: self.read()? };
+                    let mut location = Location::new(file, self.read()?, self.read()?);
+                    if let Kind::ScopedLocation = kind {
+                        let Scope { scope, inlined_at, range } = self.read()?;
+                        (location.scope, location.inlined_at, location.range) = (scope, inlined_at, range);
+                    }
                     self.tables.locations.push(self.module.intern_location(location));
                 }
                 Kind::Name => {
@@ -333,11 +340,30 @@ defined_on_first_use! {
     Intrinsic in intrinsics: Intrinsic, |row, encoder| encoder.module[row].write(encoder);
     Site in sites: Site, |site, encoder| encoder.module[site].write(encoder);
     Tags in tags: Tags, |tags, encoder| encoder.list(encoder.module.tag_names(tags));
-    SourceLoc in locations: Location, |location, encoder| {
-        let Location { file, line, column } = encoder.module[location].clone();
-        SharedName(file).write(encoder);
-        [line, column].write(encoder);
-    };
+}
+
+impl Wire for SourceLoc {
+    fn write(&self, encoder: &mut Encoder<'_>) {
+        let number = encoder.numbers.locations.get(*self).unwrap_or_else(|| {
+            let has_scope = encoder.module[*self].nodes().next().is_some();
+            let Location { file, line, column, range, scope, inlined_at } = encoder.module[*self].clone();
+            encoder.define(if has_scope { Kind::ScopedLocation } else { Kind::Location }, |encoder| {
+                SharedName(file).write(encoder);
+                [line, column].write(encoder);
+                if has_scope {
+                    Scope { scope, inlined_at, range }.write(encoder);
+                }
+            });
+            encoder.numbers.locations.add(*self)
+        });
+        number.write(encoder);
+    }
+
+    #[inline(always)]
+    fn read(decoder: &mut Decoder<'_>) -> Result<Self> {
+        let missing = "it names a definition of `SourceLoc` that is not there";
+        decoder.input.entry_of(&decoder.tables.locations, missing).copied()
+    }
 }
 
 impl Wire for SharedName {

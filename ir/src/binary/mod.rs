@@ -10,6 +10,7 @@
 //! | [`sections`] | The order of everything after the header |
 //! | [`definitions`] | Types, constants and the other things that are written once and then named by number |
 //! | [`code`] | Regions and instructions |
+//! | [`debug`] | Source-level debug information |
 //! | [`schema`] | The number of each variant, flag and field. **A new op, flag or field is added here** |
 //! | [`wire`] | The trait that pairs writing a thing with reading it, and the macros that the schema is written in |
 //! | [`state`] | The encoder's and the decoder's tables, and how handles become numbers |
@@ -32,6 +33,7 @@
 mod wire;
 
 mod code;
+mod debug;
 mod definitions;
 mod error;
 mod header;

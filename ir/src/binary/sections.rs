@@ -8,6 +8,7 @@
 //! | [Definitions](super::definitions) | Types, constants and the like |
 //! | Declarations | The environment, the properties, aliases, variables with the locals last, and entry points |
 //! | [Code](super::code) | Module-level instructions, and then each function |
+//! | [Debug information](super::debug) | Nodes and records, if the module has any |
 //! | Annotations | The name, flags and decorations of each value that has any |
 //!
 //! Variables, functions, module-level values and types may all mention one another, in any order: an array's length is a
@@ -28,6 +29,11 @@ use crate::{
 
 /// With room for this many ops, a small shader's table never grows.
 const USUAL_OPS: usize = 48;
+
+/// What comes before each item after the code, and after the last. As in the schema, these numbers never change.
+const END: u64 = 0;
+const ANNOTATION: u64 = 1;
+const DEBUG_INFO: u64 = 2;
 
 /// What a function declares, apart from its locals and its parameters.
 struct Prototype {
@@ -59,6 +65,10 @@ pub(super) fn write(module: &Module) -> [Vec<u8>; 6] {
     encoder.declarations(&functions);
     module.views(module.globals()).for_each(|view| encoder.instruction(view));
     functions.iter().for_each(|&function| encoder.function(function));
+    if let Some(format) = module.debug_format() {
+        DEBUG_INFO.write(&mut encoder);
+        encoder.debug_info(format);
+    }
     encoder.annotations();
 
     let Encoder { output, definitions, definition_count, values, .. } = encoder;
@@ -120,7 +130,7 @@ impl Encoder<'_> {
         self.region(body);
     }
 
-    /// Writes each annotation after a `true`, and then a `false`. It also defines the structs that only pointers have
+    /// Writes each annotation after its mark, and then the end. It also defines the structs that only pointers have
     /// named, since those may bring in constants that have names, and a decoration may bring in another pointer.
     fn annotations(&mut self) {
         let mut next = 0;
@@ -131,7 +141,7 @@ impl Encoder<'_> {
             } else if let Some(pointee) = self.pointees.pop_front() {
                 self.define_struct(pointee);
             } else {
-                return false.write(self);
+                return END.write(self);
             }
         }
     }
@@ -145,7 +155,7 @@ impl Encoder<'_> {
             decorations: module.decorations(value).to_vec(),
         };
         if annotation != Annotation::default() {
-            true.write(self);
+            ANNOTATION.write(self);
             self.unresolved_value(value);
             annotation.write(self);
         }
@@ -166,8 +176,16 @@ impl Decoder<'_> {
         for index in 0..self.tables.functions.len() {
             self.function(self.tables.functions[index])?;
         }
-        while self.read()? {
-            self.annotation()?;
+        loop {
+            match self.read()? {
+                END => break,
+                ANNOTATION => self.annotation()?,
+                DEBUG_INFO => self.debug_info()?,
+                other => return Err(self.input.unknown("Section", other)),
+            }
+        }
+        if self.names_debug_nodes {
+            self.module.validate_debug_info().map_err(|error| self.input.malformed(error))?;
         }
         self.module.keep_scratch(self.tables);
         self.input.finish()

@@ -83,6 +83,7 @@ pub(super) struct Numbers {
 /// The state of writing one module.
 pub(super) struct Encoder<'m> {
     pub(super) module: &'m Module,
+    pub(super) debug: crate::DebugView<'m>,
     pub(super) output: Output,
     /// The [definitions](super::definitions) that have been needed so far.
     pub(super) definitions: Output,
@@ -103,6 +104,7 @@ impl<'m> Encoder<'m> {
         PREDEFINED_TYPES.into_iter().for_each(|ty| _ = numbers.types.add(ty));
         Self {
             module,
+            debug: crate::DebugView::new(module),
             output: Output::default(),
             definitions: Output::default(),
             definition_count: 0,
@@ -181,12 +183,14 @@ pub(super) struct Decoder<'d> {
     pub(super) module: &'d mut Module,
     pub(super) input: Input<'d>,
     pub(super) tables: Box<Tables>,
+    /// Whether something has named a debug node, which may turn out not to be there.
+    pub(super) names_debug_nodes: bool,
 }
 
 impl<'d> Decoder<'d> {
     pub(super) fn new(module: &'d mut Module, input: Input<'d>) -> Self {
         let tables = module.take_scratch();
-        Self { module, input, tables }
+        Self { module, input, tables, names_debug_nodes: false }
     }
 
     /// Enters the predefined types, and makes room for that many more.

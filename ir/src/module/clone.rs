@@ -42,8 +42,16 @@ impl Cloner {
         self.values[old].unwrap_or(old)
     }
 
+    /// What a variable became.
+    pub fn variable(&self, old: Variable) -> Variable {
+        self.variables[old].unwrap_or(old)
+    }
+
     /// Copies the instructions of a region, its exit too. The caller must map its parameters first.
     pub fn clone_region(&mut self, module: &mut Module, region: Region, to: Cursor) {
+        if module.has_debug_info() {
+            return self.clone_region_with_records(module, region, to);
+        }
         let mut next = module.first(region);
         while let Some(inst) = next {
             next = module.next(inst);
@@ -58,7 +66,7 @@ impl Cloner {
         let op = match *view.op() {
             Op::Break(target) => Op::Break(construct(target)),
             Op::Continue(target) => Op::Continue(construct(target)),
-            Op::DerefVar(variable) => Op::DerefVar(self.variables[variable].unwrap_or(variable)),
+            Op::DerefVar(variable) => Op::DerefVar(self.variable(variable)),
             op => op,
         };
         let (flags, only_result) =

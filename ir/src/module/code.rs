@@ -288,16 +288,27 @@ impl Module {
         self.insts[inst].lists.set_results(&mut self.pools, &kept);
     }
 
-    /// Moves an instruction, with any regions that it owns.
+    /// Moves an instruction, with any regions that it owns. The debug records around it stay where they are.
     pub fn move_to(&mut self, inst: Inst, to: Cursor) {
         if to != Cursor::Before(inst) {
-            self.move_range(inst, inst, to);
+            if self.has_debug_info() {
+                self.leave_debug_records(inst);
+            }
+            self.relink(inst, inst, to);
         }
     }
 
     /// Moves the instructions from `first` to `last`, which is `first` or follows it in its region. `to` must not be
-    /// among them.
+    /// among them. The debug records before, between and after them go along.
+    #[inline]
     pub fn move_range(&mut self, first: Inst, last: Inst, to: Cursor) {
+        if self.has_debug_info() {
+            return self.move_range_with_records(first, last, to);
+        }
+        self.relink(first, last, to);
+    }
+
+    pub(super) fn relink(&mut self, first: Inst, last: Inst, to: Cursor) {
         let (source, before, after) = (self.parent(first), self.previous(first), self.next(last));
         self.join(source, before, after, after, before);
         let (parent, previous, next) = self.neighbours(to);
@@ -327,6 +338,9 @@ impl Module {
 
     #[inline(never)]
     fn discard_with_regions(&mut self, inst: Inst) {
+        if self.has_debug_info() {
+            self.leave_debug_records(inst);
+        }
         let regions = self.regions(inst).into();
         self.discard_inst(inst);
         self.discard_regions(regions);

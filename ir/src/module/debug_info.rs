@@ -14,7 +14,7 @@ pub(super) struct DebugInfo {
     names: Vec<Name>,
     no_name: Name,
     location_of: SideTable<Inst, Option<SourceLoc>>,
-    locations: InternTable<Location>,
+    pub(super) locations: InternTable<Location>,
 }
 
 crate::reusable!(DebugInfo { name_of, names, no_name, location_of, locations });
@@ -99,8 +99,10 @@ impl Module {
         self.debug_info.location_of[inst] = Some(location);
     }
 
-    /// Drops every name but those of entry points, and all that refers to the source.
+    /// Drops every name but those of entry points, and all that refers to the source: lines, text, source-level
+    /// debug information, HLSL's semantics and type names, and the extensions that only those need.
     pub fn strip_debug_info(&mut self) {
+        self.strip_source_debug();
         // The locations themselves stay, since a builder may hold the handle of one.
         let locations = std::mem::take(&mut self.debug_info.locations);
         self.debug_info = DebugInfo { locations, ..DebugInfo::default() };

@@ -73,6 +73,7 @@ impl Module {
     /// ```
     pub fn compact(&mut self) {
         self.drop_use_counts();
+        let debug_records = self.detach_debug_records();
         if self.values.handles().any(|value| self.is_forwarded[value]) {
             self.insts.handles().collect::<Vec<_>>().into_iter().for_each(|inst| self.resolve_operands(inst));
             // This swaps no type. It only makes declarations name what has replaced their values.
@@ -95,6 +96,9 @@ impl Module {
         }
         for data in self.regions.values_mut() {
             data.parameters = self.pools.values.add(&old.values[data.parameters]);
+        }
+        for (inst, record) in debug_records {
+            self.add_debug_record(crate::Cursor::Before(inst), record);
         }
     }
 

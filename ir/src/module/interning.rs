@@ -33,6 +33,12 @@ impl<T: Clone + Eq + Hash> InternTable<T> {
             self.rows.len() as u32 - 1
         })
     }
+
+    /// Changes each row in place. Rows that become equal keep their indices.
+    pub(super) fn change_rows(&mut self, change: impl FnMut(&mut T)) {
+        self.rows.iter_mut().for_each(change);
+        self.indices = self.rows.iter().cloned().zip(0..).collect();
+    }
 }
 
 /// The value that each constant has.

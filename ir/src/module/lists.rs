@@ -283,7 +283,7 @@ impl Lists {
         pools.regions.push(&mut pools.overflows[index].regions, region);
     }
 
-    /// Whether it may have regions, or several results.
+    /// Whether it may have regions, several results, or debug records after it.
     #[inline(always)]
     pub(super) fn has_overflow(&self) -> bool {
         self.result_count() == POOLED
@@ -291,7 +291,7 @@ impl Lists {
 
     /// The index of its [`Overflow`], which is made if it has none.
     #[inline]
-    fn overflow(&mut self, pools: &mut Pools) -> usize {
+    pub(super) fn overflow(&mut self, pools: &mut Pools) -> usize {
         if !self.has_overflow() {
             let mut overflow = Overflow::default();
             if self.result_count() == 1 {

@@ -4,6 +4,7 @@ mod append;
 mod clone;
 mod code;
 mod constructs;
+mod debug;
 mod debug_info;
 mod declared_values;
 mod flags;
@@ -32,6 +33,10 @@ pub(crate) use append::Appender;
 pub use clone::Cloner;
 pub use code::{Cursor, Owner};
 pub use constructs::Case;
+pub use debug::{
+    DebugFrame, DebugKind, DebugNode, DebugNodeData, DebugOperand, DebugRecord, DebugTarget, DebugView, InlineMark,
+    SourceRange,
+};
 pub use float_controls::FloatControls;
 pub use retype::TypeMap;
 pub use values::Definition;
@@ -101,6 +106,7 @@ pub struct Module {
     flags_seen: Flags,
     decorations: FxHashMap<Value, Vec<Decoration>>,
     debug_info: DebugInfo,
+    source_debug: Option<Box<debug::SourceDebug>>,
     scratch: Scratch,
 }
 
@@ -144,6 +150,7 @@ impl Module {
             flags_seen: Flags::empty(),
             decorations: FxHashMap::default(),
             debug_info: DebugInfo::default(),
+            source_debug: None,
             scratch: Scratch::default(),
         }
     }
@@ -157,7 +164,7 @@ impl Module {
         let Self {
             environment, properties, entry_points, types, variables, functions, regions, insts, pools, values, cases,
             is_forwarded, use_counts, globals, constants, interned_constants, intrinsics,
-            sites, tags, phi_flags, flags_seen, decorations, debug_info, scratch,
+            sites, tags, phi_flags, flags_seen, decorations, debug_info, source_debug, scratch,
         } = self;
         environment.reset();
         entry_points.clear();
@@ -178,6 +185,7 @@ impl Module {
         phi_flags.clear();
         decorations.clear();
         debug_info.reset();
+        *source_debug = None;
         is_forwarded.clear();
         (*properties, *flags_seen) = Default::default();
         *globals = regions.insert(RegionData::new(Owner::Module));

@@ -88,7 +88,7 @@ impl<'t> Lexer<'t> {
         let Some(first) = self.rest().chars().next() else { return Ok(TokenKind::End) };
         Ok(match first {
             '"' => TokenKind::String(self.string()?),
-            '%' | '@' | '$' | '^' | '#' => TokenKind::Symbol(self.symbol(first)?),
+            '%' | '@' | '$' | '^' | '#' | '!' => TokenKind::Symbol(self.symbol(first)?),
             '-' if self.rest().starts_with("->") => TokenKind::Punctuation(self.take(2)),
             '-' | '0'..='9' => TokenKind::Number(self.number()),
             '(' | ')' | '[' | ']' | '{' | '}' | '<' | '>' | ',' | ':' | '=' | '|' => {

@@ -330,6 +330,14 @@ impl Types {
         }
     }
 
+    /// The decorations of each struct, and of each of its members.
+    pub(crate) fn struct_decorations_mut(&mut self) -> impl Iterator<Item = &mut Vec<crate::Decoration>> {
+        self.structs.iter_mut().flat_map(|StructEntry { definition, .. }| {
+            let members = definition.members.iter_mut().map(|member| &mut member.attributes.decorations);
+            members.chain([&mut definition.decorations])
+        })
+    }
+
     /// The qualifiers that every member of a struct declares.
     pub(crate) fn common_qualifiers(&self, ty: Type) -> Qualifiers {
         match self.kind(ty) {

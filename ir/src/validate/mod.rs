@@ -22,6 +22,7 @@ impl Module {
     ///
     /// Passes may assume a valid module, and must leave one.
     pub fn validate(&self) -> Result<(), Error> {
+        self.validate_debug_info()?;
         let mut types = declarations::TypeChecker::default();
         structure::check_code(self, &mut types)?;
         declarations::check(self, &mut types)?;

@@ -115,7 +115,7 @@ fn take_rest(module: &mut Module, branch: Inst, target: Inst, exits: &mut Vec<In
     module.remove(old_yield);
     module.retain_results(branch, |_| false);
     while let Some(inst) = module.next(branch) {
-        module.move_to(inst, Cursor::End(side));
+        module.move_range(inst, inst, Cursor::End(side));
     }
     exits.extend(module.last(side).filter(|&end| module.op(end) == Op::Break(target)));
     exits.iter().for_each(|&exit| module.set_op(exit, Op::Break(branch)));

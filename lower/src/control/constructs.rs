@@ -35,7 +35,7 @@ pub(super) fn return_once(module: &mut Module, function: Function) -> Result<(),
         module.insert(module.start_of(body), Op::Block, &[], (ty != Type::VOID).then_some(ty).as_slice());
     let inside = module.add_region(block);
     while let Some(inst) = module.next(block) {
-        module.move_to(inst, Cursor::End(inside));
+        module.move_range(inst, inst, Cursor::End(inside));
     }
     returns.into_iter().for_each(|exit| module.set_op(exit, Op::Break(block)));
     let results = Values::from(module.results(block));
@@ -85,7 +85,7 @@ pub(super) fn move_contents(b: &mut Builder<'_>, construct: Inst, index: usize, 
     b.retain_parameters(region, |_| false);
     let exit = b.last(region).expect("a region ends in an exit");
     while let Some(first) = b.first(region) {
-        b.move_to(first, to);
+        b.move_range(first, first, to);
     }
     exit
 }

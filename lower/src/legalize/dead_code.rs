@@ -8,16 +8,21 @@ use super::rewrite::RewriteState;
 pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
     let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
     let insts: Vec<Inst> = module.all_insts().collect();
+    let mut unused = Vec::new();
     // Every use comes after its definition, so one walk backward sees them all first.
     for &inst in insts.iter().rev() {
         let is_ours = state.created[inst]
             && matches!(module.op(inst), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape);
         if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
-            pass_name_to_lanes(module, inst);
-            module.remove(inst);
+            unused.push(inst);
         } else {
             module.operands(inst).iter().for_each(|&operand| is_used[operand] = true);
         }
+    }
+    module.salvage_debug_records(|_, value| !is_used[value]);
+    for inst in unused {
+        pass_name_to_lanes(module, inst);
+        module.remove(inst);
     }
 }
 

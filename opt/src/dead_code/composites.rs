@@ -14,7 +14,7 @@ pub(super) fn part(index: u32) -> PartMask {
 }
 
 /// The parts that a type has.
-fn all_parts(types: &Types, ty: Type) -> PartMask {
+pub(super) fn all_parts(types: &Types, ty: Type) -> PartMask {
     types.part_count(ty).filter(|&count| count < PartMask::BITS).map_or(ALL, |count| (1 << count) - 1)
 }
 

@@ -45,6 +45,9 @@ pub(crate) struct SweepOutcome {
 
 pub(crate) fn sweep(module: &mut Module) -> SweepOutcome {
     let mut marks = marker::mark(module);
+    module.salvage_debug_records(|module, value| {
+        composites::all_parts(module.types(), module.type_of(value)) & !marks.parts(value) != 0
+    });
 
     // Trimming reads the types of dead operands, so it comes before their instructions are removed.
     let mut needs_another_round = false;

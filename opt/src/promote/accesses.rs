@@ -148,6 +148,11 @@ impl LocalAccesses {
         self.owners[module.regions(construct)[0]].expect("a construct that has been analyzed") as usize
     }
 
+    /// The node of a whole local.
+    pub(super) fn root(&self, variable: Variable) -> Option<u32> {
+        self.roots[variable]
+    }
+
     /// Whether the variable is gone after the rewrite.
     pub(super) fn replaces(&self, variable: Variable) -> bool {
         self.roots[variable].is_some_and(|root| self.nodes[root as usize].storage != Storage::Unchanged)

@@ -14,18 +14,25 @@ use tepui_ir::{
 };
 
 use super::accesses::{LocalAccesses, Pointee, Storage};
+use super::debug::{VariableTracker, declare_parts};
 use crate::edit::{constant_lane, exit_of};
 
-pub(super) fn rewrite(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
+/// With `DEBUG`, it also keeps the module's debug records true. The walk is compiled both ways, so that a module that has
+/// none pays nothing.
+pub(super) fn rewrite<const DEBUG: bool>(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
     let Some(&function) = functions.first() else { return };
     let mut tables = module.take_scratch::<Tables>();
     let Tables { states, phis, ranges } = &mut *tables;
     states.resize(accesses.nodes.len(), NodeState::default());
     ranges.resize(accesses.constructs.len(), 0..0);
-    let mut rewriter = Rewriter { module, accesses, function, states, phis, ranges, loop_start: None };
+    let tracker = DEBUG.then(|| Box::new(VariableTracker::new(module, accesses, functions)));
+    let mut rewriter = Rewriter::<DEBUG> { module, accesses, function, states, phis, ranges, loop_start: None, tracker };
     for &function in functions {
         rewriter.function = function;
         rewriter.region(rewriter.module[function].body());
+    }
+    if DEBUG {
+        declare_parts(module, accesses, |node| states[node as usize].variable);
     }
     module.keep_scratch(tables);
 }
@@ -56,7 +63,7 @@ struct Phi {
     is_read_after: bool,
 }
 
-struct Rewriter<'a> {
+struct Rewriter<'a, const DEBUG: bool> {
     module: &'a mut Module,
     accesses: &'a LocalAccesses,
     function: Function,
@@ -67,9 +74,10 @@ struct Rewriter<'a> {
     ranges: &'a mut [Range<usize>],
     /// The position of the innermost open loop.
     loop_start: Option<u32>,
+    tracker: Option<Box<VariableTracker>>,
 }
 
-impl Rewriter<'_> {
+impl<const DEBUG: bool> Rewriter<'_, DEBUG> {
     fn region(&mut self, region: Region) {
         let mut next = self.module.first(region);
         while let Some(inst) = self.up_to_construct(&mut next) {
@@ -88,6 +96,9 @@ impl Rewriter<'_> {
     #[inline(never)]
     fn up_to_construct(&mut self, next: &mut Option<Inst>) -> Option<Inst> {
         while let Some(inst) = *next {
+            if DEBUG && let Some(tracker) = &mut self.tracker {
+                tracker.reach(self.module, self.accesses, inst, |node| self.states[node as usize].value);
+            }
             let view = self.module.view(inst);
             *next = view.next();
             match *view.op() {
@@ -248,9 +259,9 @@ impl Rewriter<'_> {
                     Some(lane) => b.with_part(vector, lane, value),
                     None => b.value(AluOp::WithLaneAt, &[vector, value, index]),
                 };
-                self.states[node as usize].value = Some(changed);
+                self.assign(at, node, changed);
             }
-            (_, Storage::Value) => self.states[pointee.node() as usize].value = Some(value),
+            (_, Storage::Value) => self.assign(at, pointee.node(), value),
             (_, Storage::Split) => {
                 for (child, index) in node.children.clone().zip(0..) {
                     let part = Builder::before(self.module, at).part(value, index);
@@ -261,6 +272,14 @@ impl Rewriter<'_> {
                 let pointer = self.pointer_to(pointee.node(), at);
                 Builder::before(self.module, at).store(pointer, value);
             }
+        }
+    }
+
+    #[inline(always)]
+    fn assign(&mut self, store: Inst, node: u32, value: Value) {
+        self.states[node as usize].value = Some(value);
+        if DEBUG && let Some(tracker) = &mut self.tracker {
+            tracker.store(self.module, store, node, value);
         }
     }
 
@@ -293,6 +312,9 @@ impl Rewriter<'_> {
     /// Pushes a construct's phis on the stack, and passes it their initial values if it is a loop or a switch.
     #[inline(never)]
     fn open(&mut self, construct: Inst) -> Range<usize> {
+        if DEBUG && let Some(tracker) = &mut self.tracker {
+            tracker.open_construct();
+        }
         let accesses = self.accesses;
         let index = accesses.index_of(self.module, construct);
         let (info, first) = (&accesses.constructs[index], self.phis.len());
@@ -350,6 +372,10 @@ impl Rewriter<'_> {
             } else {
                 on_entry
             };
+            if DEBUG && has_parameters && let Some(tracker) = &self.tracker {
+                let start = self.module.start_of(region);
+                tracker.record(self.module, start, construct, node, self.states[node as usize].value);
+            }
         }
         region
     }
@@ -363,6 +389,11 @@ impl Rewriter<'_> {
             } else {
                 on_entry
             };
+        }
+        if DEBUG && let Some(tracker) = &mut self.tracker {
+            let results = self.phis[phis.clone()].iter().filter(|phi| phi.is_read_after);
+            let results = results.filter_map(|phi| Some((phi.node, self.states[phi.node as usize].value?)));
+            tracker.close_construct(self.module, self.accesses, construct, &results.collect());
         }
         self.phis.truncate(phis.start);
     }

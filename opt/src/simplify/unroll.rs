@@ -202,7 +202,11 @@ impl Simplifier<'_> {
                 self.tables.cloner.map_value(parameter, argument);
             }
             let mut next = module.first(body);
-            while let Some(inst) = next.filter(|&inst| inst != end) {
+            while let Some(inst) = next {
+                self.tables.cloner.clone_debug_records(module, inst, Cursor::End(copies));
+                if inst == end {
+                    break;
+                }
                 if copy == repeats || !is_needless(module, inst) {
                     self.tables.cloner.clone_inst(module, inst, Cursor::End(copies));
                 }

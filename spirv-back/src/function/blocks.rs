@@ -54,14 +54,21 @@ impl Writer<'_> {
     /// one.
     #[inline]
     pub(super) fn locate(&mut self, inst: Inst) {
-        let location = self.module.source_loc(inst);
+        self.locate_at(self.module.source_loc(inst));
+    }
+
+    #[inline]
+    pub(crate) fn locate_at(&mut self, location: Option<SourceLoc>) {
         if location != self.flow.location {
             self.move_to_location(location);
         }
     }
 
     fn move_to_location(&mut self, location: Option<SourceLoc>) {
-        self.flow.location = location;
+        let old = std::mem::replace(&mut self.flow.location, location);
+        if self.debug_state.is_some() {
+            return self.change_debug_location(old, location);
+        }
         let Some(Location { file, line, column, .. }) = location.map(|location| &self.module[location])
         else {
             return self.code.add(Opcode::NoLine, []);

@@ -55,8 +55,10 @@ impl Writer<'_> {
     pub(super) fn body(&mut self, body: Region) -> Result<()> {
         let module = self.module;
         let mut next = module.first(body);
+        let straight_code =
+            if module.has_debug_info() { Self::straight_code::<true> } else { Self::straight_code::<false> };
         while let Some(inst) = next {
-            let last = self.straight_code(inst)?;
+            let last = straight_code(self, inst)?;
             self.locate(last);
             let step = match module.op(last) {
                 Op::If => self.if_(last),
@@ -76,9 +78,12 @@ impl Writer<'_> {
 
     /// Writes the instructions from `inst` up to the next construct or exit, which it returns.
     #[inline(never)]
-    fn straight_code(&mut self, mut inst: Inst) -> Result<Inst> {
+    fn straight_code<const HAS_DEBUG_INFO: bool>(&mut self, mut inst: Inst) -> Result<Inst> {
         let module = self.module;
         loop {
+            if HAS_DEBUG_INFO {
+                self.debug_records(inst)?;
+            }
             let view = module.view(inst);
             let Some(next) = view.next().filter(|_| !view.op().is_construct()) else { return Ok(inst) };
             if module.source_loc(inst) != self.flow.location && !matches!(view.op(), Op::DerefVar(_)) {

@@ -27,6 +27,9 @@ impl<'m> Writer<'m> {
         let entry = self.fresh_id();
         self.begin_block(entry);
         data.locals().iter().try_for_each(|&local| self.declare_local(local))?;
+        if self.debug_state.is_some() {
+            self.define_debug_function(function);
+        }
         self.body(data.body())?;
         self.code.add(Opcode::FunctionEnd, []);
         self.references.end(function);

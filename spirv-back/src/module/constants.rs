@@ -101,7 +101,7 @@ impl Writer<'_> {
         values.iter().map(|&value| self.declare_undefined(self.module.type_of(value))).collect()
     }
 
-    fn declare_undefined(&mut self, ty: Type) -> Result<Id> {
+    pub(crate) fn declare_undefined(&mut self, ty: Type) -> Result<Id> {
         if let Some(&id) = self.declared.undefined.get(&ty) {
             return Ok(id);
         }

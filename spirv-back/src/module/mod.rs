@@ -34,6 +34,9 @@ impl Writer<'_> {
         let is_metadata = |&inst: &Inst| module.effects(inst).traits.contains(Traits::SIDE_EFFECT);
         self.globals(module.insts(module.globals()).filter(|inst| !is_metadata(inst)))?;
         self.declare_variables()?;
+        if let Some(format) = module.debug_format() {
+            self.declare_debug_nodes(format)?;
+        }
 
         let metadata: Vec<Inst> = module.insts(module.globals()).filter(is_metadata).collect();
         let metadata_comes_last = metadata.iter().any(|&inst| self.names_a_function(inst));

@@ -6,7 +6,7 @@
 use rspirv::grammar::{OperandKind, OperandQuantifier};
 use rspirv::spirv::{GlslStd450Op, MemoryAccess, Op as Opcode};
 use tepui_ir::{
-    Argument, Effects, Error, ImageOperands, IntrinsicData, Location, Op, OpaqueType, Traits, Type, Values,
+    Argument, Effects, Error, ImageOperands, IntrinsicData, Op, OpaqueType, Traits, Type, Values,
 };
 use tepui_spirv::intrinsics::{self, CORE_PREFIX, EXTENDED_PREFIX, GLSL, Row};
 use tepui_spirv::newer;
@@ -18,11 +18,6 @@ use crate::binary::{Instruction, Result};
 use crate::ids::{ExtendedSet, IdKind};
 use crate::reader::{Reader, ResultId};
 use crate::refused::{check_is_supported, misplaced};
-
-/// The instructions of NonSemantic.Shader.DebugInfo that give line numbers.
-const DEBUG_SOURCE: u32 = 35;
-const DEBUG_LINE: u32 = 103;
-const DEBUG_NO_LINE: u32 = 104;
 
 #[inline]
 pub(super) fn has_result_type(instruction: Instruction) -> bool {
@@ -164,7 +159,7 @@ impl<'w> Reader<'w> {
         };
         let is_dropped = |&id: &u32| match self.ids.get(id).kind {
             IdKind::Undefined => instruction.opcode == Opcode::ExtInstWithForwardRefsKHR,
-            kind => matches!(kind, IdKind::Label(_) | IdKind::Nothing | IdKind::FunctionType),
+            kind => matches!(kind, IdKind::Label(_) | IdKind::Nothing | IdKind::Debug(_) | IdKind::FunctionType),
         };
         if name.starts_with("NonSemantic.") && instruction.rest.iter().any(is_dropped) {
             return self.ids.define(result.id, IdKind::Nothing).map(drop);
@@ -181,23 +176,6 @@ impl<'w> Reader<'w> {
         let ids = instruction.rest.iter().map(|&id| RawOperand::Id(id));
         let parsed = std::iter::once(RawOperand::Fixed(Argument::Literal(number))).chain(ids).collect();
         self.intrinsic(Some(result), format!("{EXTENDED_PREFIX}{name}"), row, parsed)
-    }
-
-    fn debug_info(&mut self, id: u32, number: u32, instruction: Instruction) -> Result<()> {
-        let mut kind = IdKind::Nothing;
-        match (number, instruction.rest) {
-            (DEBUG_SOURCE, &[file, ..]) if self.string(file).is_ok() => kind = self.ids.get(file).kind,
-            (DEBUG_LINE, &[source, line, _, column, ..]) if self.flow.function.is_some() => {
-                let place =
-                    self.string(source).ok().zip(self.constant_word(line).zip(self.constant_word(column)));
-                self.location = place.map(|(file, (line, column))| {
-                    self.module.intern_location(Location::new(file, line, column))
-                });
-            }
-            (DEBUG_NO_LINE, _) => self.location = None,
-            _ => {}
-        }
-        self.ids.define(id, kind).map(drop)
     }
 
     fn intrinsic(

@@ -78,8 +78,16 @@ impl<'w> Reader<'w> {
             Undef => self.constant(instruction),
             Line => {
                 let [file, line, column] = instruction.last_words()?;
-                self.location =
-                    Some(self.module.intern_location(Location::new(self.string(file)?, line, column)));
+                let location = Location::new(self.string(file)?, line, column);
+                if self.module.has_debug_info() {
+                    self.set_line(location);
+                } else {
+                    self.location = Some(self.module.intern_location(location));
+                }
+                Ok(())
+            }
+            NoLine if self.module.has_debug_info() => {
+                self.set_line(Location::new("", 0, 0));
                 Ok(())
             }
             NoLine => {

@@ -39,6 +39,7 @@ pub(crate) struct Deferred {
     pub(crate) workgroup_size: Option<Value>,
     /// Instructions between or after the functions, which may name them.
     pub(crate) trailing: Vec<usize>,
+    pub(crate) debug_references: Vec<crate::debug_info::ForwardReference>,
 }
 
 /// An enumerant as an error shows it: by name if the grammar has it.
@@ -65,6 +66,7 @@ impl<'w> Reader<'w> {
             let (instruction, _) = self.visit(offset)?;
             self.extended(instruction)?;
         }
+        self.finish_debug_info()?;
         self.finish_variables()?;
         self.entry_points()?;
         self.store_initial_pointers()?;
@@ -157,7 +159,13 @@ impl<'w> Reader<'w> {
         let set = match &*name {
             GLSL => ExtendedSet::Glsl,
             "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
-            name if name.starts_with("NonSemantic.Shader.DebugInfo.") => ExtendedSet::ShaderDebugInfo,
+            format if format.starts_with(tepui_spirv::debug_info::SET_PREFIX) => {
+                // Each version takes in the earlier ones.
+                if self.module.debug_format().is_none_or(|known| *known < name) {
+                    self.module.set_debug_format(name.clone());
+                }
+                ExtendedSet::ShaderDebugInfo
+            }
             other if other.starts_with("NonSemantic.") || other.starts_with("SPV_AMD_") => {
                 ExtendedSet::Other(self.add_string(name.clone()))
             }

@@ -59,7 +59,7 @@ const PASSES: &[NamedPass] = passes! {
             Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
             None => Ok(Progress::Unchanged),
         };
-    "strip-debug-info": "Removes names, source text and line numbers",
+    "strip-debug-info": "Removes names, source text, all debug information and HLSL semantics",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
         |module, _| {

@@ -46,9 +46,12 @@ impl Parser<'_> {
         }
         let mut data = self.module[function].clone();
         data.return_type = if self.eat("->") { self.ty()? } else { Type::VOID };
-        self.attributes(
-            |p| if p.flag(&mut data.hints) { Ok(()) } else { p.decoration(&mut data.decorations) },
-        )?;
+        let mut debug = None;
+        self.attributes(|p| {
+            let is_known = p.flag(&mut data.hints) || p.keyed("debug", &mut debug, Self::debug_node)?;
+            if is_known { Ok(()) } else { p.decoration(&mut data.decorations) }
+        })?;
+        debug.into_iter().for_each(|node| self.module.set_debug_function(function, node));
         self.module[function] = data;
         Ok(PendingFunction { function, parameters, body_token: self.at })
     }
@@ -166,6 +169,9 @@ impl Parser<'_> {
     fn statement(&mut self, around: OpenRegion) -> Result<Option<OpenConstruct>> {
         if self.eat("var") {
             return self.local().map(|()| None);
+        }
+        if self.debug_record(around.region)? {
+            return Ok(None);
         }
         let (inst, results, label) = self.inst_head(around.region)?;
         if !self.module.op(inst).is_construct() {

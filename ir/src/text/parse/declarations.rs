@@ -57,6 +57,9 @@ impl Parser<'_> {
                 "fn" if is_symbol => {
                     SymbolValue::Function(self.module.add_function(self.name_at(token), &[], Type::VOID))
                 }
+                "debug" if self.tokens[token].text.starts_with('!') => {
+                    SymbolValue::Debug(self.module.add_debug_node(crate::DebugKind::InfoNone, Vec::new()))
+                }
                 previous => {
                     depth =
                         (depth + usize::from(previous == "{")).saturating_sub(usize::from(previous == "}"));
@@ -105,6 +108,7 @@ impl Parser<'_> {
             }
             "extension" => self.string().map(|name| self.module.environment_mut().extensions.push(name))?,
             "source" => self.source()?,
+            "debug" => self.debug_declaration()?,
             "laid_out" => self.module.properties_mut().laid_out = self.modes()?,
             "lowered" => self.module.properties_mut().lowered = self.modes()?,
             "alias" => self.alias()?,

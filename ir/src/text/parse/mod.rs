@@ -5,6 +5,7 @@
 
 mod code;
 mod constants;
+mod debug;
 mod declarations;
 mod op;
 mod tokens;
@@ -66,6 +67,7 @@ enum SymbolValue {
     Type(Type),
     Label(Inst),
     Intrinsic(Intrinsic),
+    Debug(crate::DebugNode),
 }
 
 /// How many symbols had been defined when a scope was opened.

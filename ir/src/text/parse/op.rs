@@ -141,12 +141,6 @@ impl Parser<'_> {
         Ok(true)
     }
 
-    fn location(&mut self) -> Result<Location> {
-        let file = self.string()?;
-        self.expect(",")?;
-        Ok(Location { file, line: self.number()?, column: if self.eat(",") { self.number()? } else { 0 } })
-    }
-
     /// Takes an attribute that fills in part of `op`, and says whether there was one.
     fn op_attribute(&mut self, op: &mut Op) -> Result<bool> {
         Ok(match op {

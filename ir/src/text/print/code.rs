@@ -34,7 +34,9 @@ impl Printer<'_> {
         if data.return_type != Type::VOID {
             out += &format!(" -> {}", self.ty(data.return_type));
         }
-        out += &bracketed(&[flag_names(data.hints), self.decorations(&data.decorations)].concat());
+        let mut attributes = [flag_names(data.hints), self.decorations(&data.decorations)].concat();
+        attributes.extend(module.debug_function(function).map(|node| format!("debug({})", self.node_name(node))));
+        out += &bracketed(&attributes);
         out += " {\n";
         for &local in data.locals().iter().filter(|&&local| module.has_variable(local)) {
             self.variables[local] = self.module_namespace.fresh(&module[local].name);
@@ -78,6 +80,9 @@ impl Printer<'_> {
             match piece {
                 PrintTask::From(inst) => {
                     pending.extend(module.next(inst).map(|next| (PrintTask::From(next), depth)));
+                    for record in self.debug.records(inst).to_vec() {
+                        push_line(out, depth, &self.debug_record(&record));
+                    }
                     if module.op(inst).is_construct() {
                         self.construct(out, inst, depth, &mut pending);
                     } else if !self.is_implied(inst) {
@@ -116,7 +121,8 @@ impl Printer<'_> {
             }
         } else {
             for (index, &region) in module.regions(inst).iter().enumerate() {
-                if index > 0 && module.first(region).is_some_and(|first| self.is_implied(first)) {
+                let is_blank = |first| self.is_implied(first) && self.debug.records(first).is_empty();
+                if index > 0 && module.first(region).is_some_and(is_blank) {
                     continue;
                 }
                 if index > 0 {

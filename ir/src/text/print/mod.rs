@@ -5,6 +5,7 @@
 //! modules, since it shows what the validator rejects.
 
 mod code;
+mod debug;
 mod declarations;
 mod dot;
 mod names;
@@ -40,13 +41,14 @@ impl Module {
         printer.print();
         let function = self.function_of(self.parent(inst));
         let scope = function.map_or("the module".into(), |function| printer.function_name(function));
-        let source = self.location(inst).map_or(String::new(), |location| format!(" ({location})"));
+        let source = self.location(inst).map_or(String::new(), |location| format!(" ({})", self.describe_location(location)));
         error.at_inst(inst, format!("in {scope}, at `{}`{source}", printer.quoted))
     }
 }
 
 struct Printer<'m> {
     module: &'m Module,
+    debug: crate::DebugView<'m>,
     /// Structs, constants, module-level instructions, variables and intrinsics, each before its first use.
     declarations: String,
     /// Structs that a pointer has named, and that may still lack their declaration.
@@ -72,6 +74,7 @@ impl<'m> Printer<'m> {
     fn new(module: &'m Module) -> Self {
         Self {
             module,
+            debug: crate::DebugView::new(module),
             declarations: String::new(),
             promised: VecDeque::new(),
             declared: SideTable::new(),
@@ -113,13 +116,14 @@ impl<'m> Printer<'m> {
             let name = self.type_namespace.fresh(name);
             self.declare(&format!("alias {name} = {target}"));
         }
+        let debug_nodes = self.debug_nodes();
         let entry_points = module.entry_points().iter().map(|entry| self.entry_point(entry) + "\n").collect();
         let functions: Vec<String> =
             module.functions().into_iter().map(|function| self.function(function)).collect();
         while let Some(ty) = self.promised.pop_front() {
             self.declare_struct(ty);
         }
-        [self.header(), std::mem::take(&mut self.declarations), entry_points]
+        [self.header(), std::mem::take(&mut self.declarations), debug_nodes, entry_points]
             .into_iter()
             .chain(functions)
             .collect()

@@ -1,7 +1,7 @@
 //! Prints an op with its operands and attributes. `parse/op.rs` is the inverse.
 
 use super::{Printer, applied, bracketed, or_removed};
-use crate::text::spelling::{NON_UNIFORM_ACCESS, flag_names, quoted, shortened};
+use crate::text::spelling::{NON_UNIFORM_ACCESS, flag_names, quoted};
 use crate::{
     Access, Alignment, Atomic, Flags, Image, Inst, Io, Module, Op, Qualifiers, Scope, Semantics, Shuffle,
     Site, Slot, Subgroup, Tags,
@@ -39,7 +39,7 @@ impl Printer<'_> {
         let mut attributes = attributes(module, op);
         attributes.extend(inst_flags(module.flags(inst)));
         if let Some(at) = module.location(inst) {
-            attributes.push(format!("at({}, {}, {})", quoted(shortened(&at.file)), at.line, at.column));
+            attributes.push(self.location(at));
         }
         let space = if operands.is_empty() { "" } else { " " };
         format!("{head}{space}{}{}", operands.join(", "), bracketed(&attributes))
