@@ -68,8 +68,8 @@ pub use interface::{
 pub use mode::{Mode, Modes};
 pub use module::{Case, Cloner, Cursor, Definition, FloatControls, InstView, Module, Owner, TypeMap, Walk};
 pub use module::{
-    DebugFrame, DebugKind, DebugNode, DebugNodeData, DebugOperand, DebugRecord, DebugTarget, DebugView, InlineMark,
-    SourceRange,
+    DebugFrame, DebugKind, DebugNode, DebugNodeData, DebugOperand, DebugRecord, DebugTarget, DebugView,
+    InlineMark, SourceRange,
 };
 pub use name::Name;
 pub use op::{

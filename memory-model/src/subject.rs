@@ -179,8 +179,13 @@ impl Subject {
 
     fn shared_variables(&self) -> &[(Name, Range<usize>)] {
         self.shared_variables.get_or_init(|| {
-            let program = self.module.has_debug_info().then(|| Program::new(&self.module, &self.job).ok()).flatten();
-            program.iter().flat_map(Program::shared_variables).map(|(name, bytes)| (name.clone(), bytes)).collect()
+            let program =
+                self.module.has_debug_info().then(|| Program::new(&self.module, &self.job).ok()).flatten();
+            program
+                .iter()
+                .flat_map(Program::shared_variables)
+                .map(|(name, bytes)| (name.clone(), bytes))
+                .collect()
         })
     }
 
@@ -190,7 +195,8 @@ impl Subject {
             MemoryObject::Buffer(index) | MemoryObject::Address(index) => {
                 (&*self.job.buffers[index].name, self.job.buffers[index].bytes.len())
             }
-            MemoryObject::Shared(_) => match self.shared_variables().iter().find(|it| it.1.contains(&offset)) {
+            MemoryObject::Shared(_) => match self.shared_variables().iter().find(|it| it.1.contains(&offset))
+            {
                 Some((name, bytes)) => {
                     offset -= bytes.start;
                     (&**name, bytes.len())

@@ -17,8 +17,8 @@
 
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    AluOp, Builder, DebugKind, DebugOperand, DebugRecord, DebugTarget, Error, Function, Inst, Location, Mode, Modes, Module, Op, Progress, SideTable, TypeKind, Value,
-    Variable, VariableData,
+    AluOp, Builder, DebugKind, DebugOperand, DebugRecord, DebugTarget, Error, Function, Inst, Location, Mode,
+    Modes, Module, Op, Progress, SideTable, TypeKind, Value, Variable, VariableData,
 };
 
 use crate::dead_declarations::root_variables;
@@ -148,7 +148,8 @@ fn declare_to_debugger(module: &mut Module, users: &SideTable<Variable, User>) {
     const VARIABLE: usize = 7;
     const SHARED_OPERANDS: usize = 5;
     const FLAG_IS_LOCAL: u32 = 4;
-    let globals: Vec<_> = module.debug_nodes().filter_map(|(node, data)| Some((node, data.variable()?))).collect();
+    let globals: Vec<_> =
+        module.debug_nodes().filter_map(|(node, data)| Some((node, data.variable()?))).collect();
     for (global, variable) in globals {
         let User::One(function) = users[variable] else { continue };
         let is_local = module[variable].mode == Mode::Function;

@@ -6,8 +6,8 @@
 
 use rspirv::spirv::Op as Opcode;
 use tepui_ir::{
-    Capability, Constant, DebugKind, DebugNode, DebugOperand, DebugRecord, DebugTarget, DebugView, Definition,
-    Function, Inst, Location, Mode, Op, Owner, SourceLoc, Type, TypeKind, Value, Variable,
+    Capability, Constant, DebugKind, DebugNode, DebugOperand, DebugRecord, DebugTarget, DebugView,
+    Definition, Function, Inst, Location, Mode, Op, Owner, SourceLoc, Type, TypeKind, Value, Variable,
 };
 use tepui_spirv::debug_info::{DECLARE, FUNCTION_DEFINITION, LINE, NO_LINE, NO_SCOPE, SCOPE, VALUE};
 
@@ -155,7 +155,8 @@ impl<'m> Writer<'m> {
         let [from, to] = [old, new].map(|location| location.map_or(&nowhere, |it| &module[it]));
         // Code that has no location stays in the scope around it, so that a debugger's call stack does not flicker.
         if new.is_some() && (from.scope, from.inlined_at) != (to.scope, to.inlined_at) {
-            let operands: Words = to.scope.into_iter().chain(to.scope.and(to.inlined_at)).map(|it| self.node_id(it)).collect();
+            let operands: Words =
+                to.scope.into_iter().chain(to.scope.and(to.inlined_at)).map(|it| self.node_id(it)).collect();
             self.add_debug_code(if operands.is_empty() { NO_SCOPE } else { SCOPE }, &operands);
         }
         if (from.line, from.column, from.range, &from.file) == (to.line, to.column, to.range, &to.file) {

@@ -67,9 +67,11 @@ impl Reader<'_> {
 
     fn debug_line(&mut self, mut instruction: Instruction) -> Result<()> {
         let source = self.debug_node(instruction.word()?)?;
-        let [line, end_line, column, end_column] =
-            instruction.words()?.map(|id| self.constant_word(id).ok_or_else(|| self.ids.is_not(id, "a constant")));
-        let mut location = Location::new(self.module[source].name().cloned().unwrap_or_default(), line?, column?);
+        let [line, end_line, column, end_column] = instruction
+            .words()?
+            .map(|id| self.constant_word(id).ok_or_else(|| self.ids.is_not(id, "a constant")));
+        let mut location =
+            Location::new(self.module[source].name().cloned().unwrap_or_default(), line?, column?);
         location.range = Some(SourceRange { source, end_line: end_line?, end_column: end_column? });
         self.set_line(location);
         Ok(())
@@ -107,7 +109,12 @@ impl Reader<'_> {
         let node = self.module.add_debug_node(kind, operands);
         for (index, &id) in ids.iter().enumerate() {
             if let IdKind::Undefined = self.ids.get(id).kind {
-                self.deferred.debug_references.push(ForwardReference { node, index, id, offset: self.offset });
+                self.deferred.debug_references.push(ForwardReference {
+                    node,
+                    index,
+                    id,
+                    offset: self.offset,
+                });
             }
         }
         self.ids.define(id, IdKind::Debug(node)).map(drop)

@@ -20,7 +20,7 @@ pub use made_up::made_up_job;
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{
-    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, compile_glsl_with_debug_info, compile_glsl_with_lines, disassemble,
-    files_in, to_bytes, to_words, validate,
+    LayoutRules, assemble, assert_valid, build_shader, compile_glsl, compile_glsl_with_debug_info,
+    compile_glsl_with_lines, disassemble, files_in, to_bytes, to_words, validate,
 };
 pub use tepui_exec::{Buffer, Job};

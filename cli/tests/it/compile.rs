@@ -220,3 +220,13 @@ fn the_graph_marks_divergent_branches() {
     assert!(is_red("if %c") && is_red("f0b1 -> f0b2 [label=\"true\""), "{dot}");
     assert!(dot.contains(r#"label="@\"a \\\"name\"";"#), "{dot}");
 }
+
+#[test]
+fn reflection_has_the_names_that_are_stripped() {
+    let sandbox = Sandbox::new();
+    sandbox.run(0, "compile particles.spv -O -o named.spv --reflect named.json");
+    sandbox.run(0, "compile particles.spv -O --strip -o stripped.spv --reflect stripped.json");
+    sandbox.run(0, "compile stripped.spv -o again.spv --reflect nameless.json");
+    assert_eq!(sandbox.json("stripped.json"), sandbox.json("named.json"));
+    assert_ne!(sandbox.json("nameless.json"), sandbox.json("named.json"));
+}

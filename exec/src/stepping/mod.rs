@@ -108,7 +108,8 @@ impl Program<'_> {
 
     /// The shared variables that the module's debug information names, each with its bytes in [`Memory::Shared`].
     pub fn shared_variables(&self) -> impl Iterator<Item = (&tepui_ir::Name, std::ops::Range<usize>)> {
-        let named = self.objects.iter().filter(|it| it.memory == Some(Memory::Shared) && !it.source_name.is_empty());
+        let named =
+            self.objects.iter().filter(|it| it.memory == Some(Memory::Shared) && !it.source_name.is_empty());
         named.map(|object| (&object.source_name, object.start..object.start + object.size))
     }
 

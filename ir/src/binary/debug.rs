@@ -69,7 +69,8 @@ impl Encoder<'_> {
         module.iter_functions().for_each(|function| module.debug_function(function).write(self));
 
         let has_records = |view: &DebugView, inst| !view.records(inst).is_empty();
-        let gaps: Vec<_> = module.all_insts().enumerate().filter(|it| has_records(&self.debug, it.1)).collect();
+        let gaps: Vec<_> =
+            module.all_insts().enumerate().filter(|it| has_records(&self.debug, it.1)).collect();
         self.output.count(gaps.len());
         let mut passed = 0;
         for (index, inst) in gaps {

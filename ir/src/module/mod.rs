@@ -34,8 +34,8 @@ pub use clone::Cloner;
 pub use code::{Cursor, Owner};
 pub use constructs::Case;
 pub use debug::{
-    DebugFrame, DebugKind, DebugNode, DebugNodeData, DebugOperand, DebugRecord, DebugTarget, DebugView, InlineMark,
-    SourceRange,
+    DebugFrame, DebugKind, DebugNode, DebugNodeData, DebugOperand, DebugRecord, DebugTarget, DebugView,
+    InlineMark, SourceRange,
 };
 pub use float_controls::FloatControls;
 pub use retype::TypeMap;

@@ -115,7 +115,14 @@ impl VariableTracker {
     }
 
     /// Records what a leaf holds at the cursor, because of `cause`, for each variable that is bound to it there.
-    pub(super) fn record(&self, module: &mut Module, at: Cursor, cause: Inst, leaf: u32, value: Option<Value>) {
+    pub(super) fn record(
+        &self,
+        module: &mut Module,
+        at: Cursor,
+        cause: Inst,
+        leaf: u32,
+        value: Option<Value>,
+    ) {
         let here = module.source_loc(cause);
         for binding in self.bindings.get(&leaf).into_iter().flatten() {
             let [call, current] = [binding.location, here].map(|location| instance(module, location));
@@ -148,7 +155,8 @@ impl VariableTracker {
         phis: &FxHashMap<u32, Value>,
     ) {
         let start = accesses.constructs[accesses.index_of(module, construct)].positions.start;
-        let (mut leaves, mut seen) = (self.assigned.split_off(self.starts.pop().unwrap_or(0)), FxHashSet::default());
+        let (mut leaves, mut seen) =
+            (self.assigned.split_off(self.starts.pop().unwrap_or(0)), FxHashSet::default());
         let local = |leaf: u32| &accesses.locals[accesses.nodes[leaf as usize].local as usize];
         leaves.retain(|&leaf| !local(leaf).is_defined_after(start) && seen.insert(leaf));
         for &leaf in &leaves {
@@ -161,11 +169,17 @@ impl VariableTracker {
 }
 
 /// Replaces the declarations of what has been split by those of the parts that have a variable of their own.
-pub(super) fn declare_parts(module: &mut Module, accesses: &LocalAccesses, variable: impl Fn(u32) -> Option<Variable>) {
+pub(super) fn declare_parts(
+    module: &mut Module,
+    accesses: &LocalAccesses,
+    variable: impl Fn(u32) -> Option<Variable>,
+) {
     module.rewrite_debug_records(|module, record, kept| match declared_node(module, accesses, &record) {
-        Some(node) => kept.extend(leaves(accesses, node, &record.path).into_iter().filter_map(|(leaf, path)| {
-            Some(DebugRecord { path, target: DebugTarget::Variable(variable(leaf)?), ..record.clone() })
-        })),
+        Some(node) => {
+            kept.extend(leaves(accesses, node, &record.path).into_iter().filter_map(|(leaf, path)| {
+                Some(DebugRecord { path, target: DebugTarget::Variable(variable(leaf)?), ..record.clone() })
+            }))
+        }
         None => kept.push(record),
     });
 }

@@ -54,7 +54,8 @@ pub(crate) fn promote(module: &mut Module, mut functions: Vec<Function>, to_valu
     let mut accesses = LocalAccesses::new(module);
     functions.retain(|&function| accesses.function(module, function, to_values));
     if !functions.is_empty() {
-        let rewrite = if module.has_debug_info() { rewrite::rewrite::<true> } else { rewrite::rewrite::<false> };
+        let rewrite =
+            if module.has_debug_info() { rewrite::rewrite::<true> } else { rewrite::rewrite::<false> };
         rewrite(module, &accesses, &functions);
         module.retain_variables(|variable, _| !accesses.replaces(variable));
     }

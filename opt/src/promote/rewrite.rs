@@ -19,14 +19,19 @@ use crate::edit::{constant_lane, exit_of};
 
 /// With `DEBUG`, it also keeps the module's debug records true. The walk is compiled both ways, so that a module that has
 /// none pays nothing.
-pub(super) fn rewrite<const DEBUG: bool>(module: &mut Module, accesses: &LocalAccesses, functions: &[Function]) {
+pub(super) fn rewrite<const DEBUG: bool>(
+    module: &mut Module,
+    accesses: &LocalAccesses,
+    functions: &[Function],
+) {
     let Some(&function) = functions.first() else { return };
     let mut tables = module.take_scratch::<Tables>();
     let Tables { states, phis, ranges } = &mut *tables;
     states.resize(accesses.nodes.len(), NodeState::default());
     ranges.resize(accesses.constructs.len(), 0..0);
     let tracker = DEBUG.then(|| Box::new(VariableTracker::new(module, accesses, functions)));
-    let mut rewriter = Rewriter::<DEBUG> { module, accesses, function, states, phis, ranges, loop_start: None, tracker };
+    let mut rewriter =
+        Rewriter::<DEBUG> { module, accesses, function, states, phis, ranges, loop_start: None, tracker };
     for &function in functions {
         rewriter.function = function;
         rewriter.region(rewriter.module[function].body());
@@ -372,7 +377,10 @@ impl<const DEBUG: bool> Rewriter<'_, DEBUG> {
             } else {
                 on_entry
             };
-            if DEBUG && has_parameters && let Some(tracker) = &self.tracker {
+            if DEBUG
+                && has_parameters
+                && let Some(tracker) = &self.tracker
+            {
                 let start = self.module.start_of(region);
                 tracker.record(self.module, start, construct, node, self.states[node as usize].value);
             }

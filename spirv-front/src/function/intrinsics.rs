@@ -159,7 +159,9 @@ impl<'w> Reader<'w> {
         };
         let is_dropped = |&id: &u32| match self.ids.get(id).kind {
             IdKind::Undefined => instruction.opcode == Opcode::ExtInstWithForwardRefsKHR,
-            kind => matches!(kind, IdKind::Label(_) | IdKind::Nothing | IdKind::Debug(_) | IdKind::FunctionType),
+            kind => {
+                matches!(kind, IdKind::Label(_) | IdKind::Nothing | IdKind::Debug(_) | IdKind::FunctionType)
+            }
         };
         if name.starts_with("NonSemantic.") && instruction.rest.iter().any(is_dropped) {
             return self.ids.define(result.id, IdKind::Nothing).map(drop);

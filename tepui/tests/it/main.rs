@@ -4,6 +4,7 @@ mod address_formats;
 mod binary;
 mod buffer_offsets;
 mod context;
+mod debug_info;
 mod end_to_end;
 mod files;
 mod fixtures;

@@ -145,9 +145,11 @@ impl Module {
             "{:?} is no format of debug information",
             debug.format
         );
-        let operands = debug.nodes.iter().flat_map(|data| (0..data.operands.len()).filter_map(|at| data.node(at)));
+        let operands =
+            debug.nodes.iter().flat_map(|data| (0..data.operands.len()).filter_map(|at| data.node(at)));
         let functions = self.iter_functions().filter_map(|function| debug.functions[function]);
-        let records = debug.records.values().flatten().flat_map(|it| it.expression.into_iter().chain([it.variable]));
+        let records =
+            debug.records.values().flatten().flat_map(|it| it.expression.into_iter().chain([it.variable]));
         operands.chain(functions).chain(records).try_for_each(check)
     }
 }

@@ -77,7 +77,10 @@ impl Module {
     }
 
     /// Replaces each record with those that `replace` pushes for it. It sees the records in no particular order.
-    pub fn rewrite_debug_records(&mut self, mut replace: impl FnMut(&Module, DebugRecord, &mut Vec<DebugRecord>)) {
+    pub fn rewrite_debug_records(
+        &mut self,
+        mut replace: impl FnMut(&Module, DebugRecord, &mut Vec<DebugRecord>),
+    ) {
         let Some(debug) = &mut self.source_debug else { return };
         let (mut records, mut new, mut added) = (std::mem::take(&mut debug.records), Vec::new(), 0);
         records.retain(|&anchor, list| {
@@ -182,7 +185,12 @@ impl Cloner {
     }
 
     #[cold]
-    pub(in crate::module) fn clone_region_with_records(&mut self, module: &mut Module, region: Region, to: Cursor) {
+    pub(in crate::module) fn clone_region_with_records(
+        &mut self,
+        module: &mut Module,
+        region: Region,
+        to: Cursor,
+    ) {
         let mut next = module.first(region);
         while let Some(inst) = next {
             next = module.next(inst);

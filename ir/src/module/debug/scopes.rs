@@ -67,15 +67,21 @@ impl Module {
 
     /// A location as a message gives it: `a.frag:13 in shade, called from a.frag:17 in main`.
     pub fn describe_location(&self, location: &Location) -> String {
-        self.debug_frames(location).iter().map(DebugFrame::to_string).collect::<Vec<_>>().join(", called from ")
+        self.debug_frames(location)
+            .iter()
+            .map(DebugFrame::to_string)
+            .collect::<Vec<_>>()
+            .join(", called from ")
     }
 
     fn frame(&self, file: &Name, line: u32, column: u32, scope: Option<DebugNode>) -> DebugFrame {
         // A parent comes before its child, unless the input is damaged.
         let mut scopes = std::iter::successors(scope, |&it| self[it].parent().filter(|&parent| parent < it));
         let function = scopes.find(|&it| self[it].kind == DebugKind::Function);
-        let name_of = |node: Option<DebugNode>| node.and_then(|it| self[it].name()).cloned().unwrap_or_default();
-        let file = if file.is_empty() { name_of(scope.and_then(|it| self[it].source())) } else { file.clone() };
+        let name_of =
+            |node: Option<DebugNode>| node.and_then(|it| self[it].name()).cloned().unwrap_or_default();
+        let file =
+            if file.is_empty() { name_of(scope.and_then(|it| self[it].source())) } else { file.clone() };
         DebugFrame { function: name_of(function), file, line, column, scope }
     }
 
@@ -96,7 +102,9 @@ impl Module {
     /// Makes the code and the records between the mark and the call say that they were inlined there.
     #[cold]
     pub fn end_inlining(&mut self, mark: InlineMark, call: Inst) {
-        let Some(&Location { line, scope: Some(scope), inlined_at, .. }) = self.location(call) else { return };
+        let Some(&Location { line, scope: Some(scope), inlined_at, .. }) = self.location(call) else {
+            return;
+        };
         let operands = [DebugOperand::Number(line), DebugOperand::Node(scope)];
         let operands = operands.into_iter().chain(inlined_at.map(DebugOperand::Node)).collect();
         let site = self.add_debug_node(DebugKind::InlinedAt, operands);
@@ -139,7 +147,8 @@ impl Relocator {
         let mut outer = self.site;
         for call in module.inlined_calls(location.inlined_at).collect::<Vec<_>>().into_iter().rev() {
             outer = *self.calls.entry(call).or_insert_with(|| {
-                let operands = module[call].operands.iter().take(2).cloned().chain([DebugOperand::Node(outer)]);
+                let operands =
+                    module[call].operands.iter().take(2).cloned().chain([DebugOperand::Node(outer)]);
                 module.add_debug_node(DebugKind::InlinedAt, operands.collect())
             });
         }

@@ -9,12 +9,17 @@ impl Module {
     pub(in crate::module) fn strip_source_debug(&mut self) {
         if self.source_debug.take().is_some() {
             // A builder may hold the handle of a location, so the rows stay, without the nodes.
-            self.debug_info.locations.change_rows(|it| *it = Location::new(it.file.clone(), it.line, it.column));
+            self.debug_info
+                .locations
+                .change_rows(|it| *it = Location::new(it.file.clone(), it.line, it.column));
         }
         let (mut has_strings, mut has_counters) = (false, false);
         let mut strip = |decorations: &mut Vec<Decoration>| {
-            decorations.retain(|it| !matches!(it.kind, DecorationKind::UserSemantic | DecorationKind::UserTypeGOOGLE));
-            has_strings |= decorations.iter().flat_map(|it| &it.arguments).any(|it| matches!(it, Argument::Text(_)));
+            decorations.retain(|it| {
+                !matches!(it.kind, DecorationKind::UserSemantic | DecorationKind::UserTypeGOOGLE)
+            });
+            has_strings |=
+                decorations.iter().flat_map(|it| &it.arguments).any(|it| matches!(it, Argument::Text(_)));
             has_counters |= decorations.iter().any(|it| it.kind == DecorationKind::CounterBuffer);
         };
         self.variables.values_mut().for_each(|data| strip(&mut data.attributes.decorations));
@@ -33,6 +38,7 @@ impl Module {
             "SPV_KHR_non_semantic_info" => self.views_in_any_order().any(|view| is_non_semantic(*view.op())),
             _ => true,
         };
-        self.environment.extensions = self.environment.extensions.iter().filter(|it| is_needed(it)).cloned().collect();
+        self.environment.extensions =
+            self.environment.extensions.iter().filter(|it| is_needed(it)).cloned().collect();
     }
 }

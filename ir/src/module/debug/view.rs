@@ -130,7 +130,10 @@ impl<'m> DebugView<'m> {
                     steps.extend(module.regions(inst).iter().rev().copied().map(Step::Enter));
                 }
                 Step::Define(inst) => {
-                    module.results(inst).iter().for_each(|&it| visibility.homes[it] = Some(module.parent(inst)));
+                    module
+                        .results(inst)
+                        .iter()
+                        .for_each(|&it| visibility.homes[it] = Some(module.parent(inst)));
                 }
                 Step::Leave(region) => visibility.is_open[region] = false,
             }
@@ -145,7 +148,8 @@ impl<'m> DebugView<'m> {
             (is_open || module.is_module_level(value) && !module.is_undef(value)).then_some(value)
         };
         let is_there = |it| {
-            module.has_variable(it) && (module[it].mode != Mode::Function || visibility.owners[it] == Some(function))
+            module.has_variable(it)
+                && (module[it].mode != Mode::Function || visibility.owners[it] == Some(function))
         };
         let mut records = Vec::from_iter(module.debug_records(Cursor::Before(inst)).filter_map(|record| {
             let target = match record.target {
@@ -200,8 +204,10 @@ impl Module {
             return Vec::new();
         }
         let view = DebugView::new(self);
-        let operands: Vec<Vec<_>> = self.debug_nodes().map(|(node, _)| view.operands(node).collect()).collect();
-        let records = view.records.into_iter().flat_map(|(inst, list)| list.into_iter().map(move |it| (inst, it)));
+        let operands: Vec<Vec<_>> =
+            self.debug_nodes().map(|(node, _)| view.operands(node).collect()).collect();
+        let records =
+            view.records.into_iter().flat_map(|(inst, list)| list.into_iter().map(move |it| (inst, it)));
         let (records, mut functions) = (records.collect(), SideTable::new());
         self.iter_functions().for_each(|function| functions[function] = self.debug_function(function));
 

@@ -9,7 +9,11 @@ use crate::{
 
 impl Parser<'_> {
     pub(super) fn debug_node(&mut self) -> Result<DebugNode> {
-        self.lookup("!", "a debug node", |it| if let SymbolValue::Debug(node) = it { Some(node) } else { None })
+        self.lookup(
+            "!",
+            "a debug node",
+            |it| if let SymbolValue::Debug(node) = it { Some(node) } else { None },
+        )
     }
 
     /// What follows `debug` at module level: the format, or a node.

@@ -35,7 +35,8 @@ impl Printer<'_> {
             out += &format!(" -> {}", self.ty(data.return_type));
         }
         let mut attributes = [flag_names(data.hints), self.decorations(&data.decorations)].concat();
-        attributes.extend(module.debug_function(function).map(|node| format!("debug({})", self.node_name(node))));
+        attributes
+            .extend(module.debug_function(function).map(|node| format!("debug({})", self.node_name(node))));
         out += &bracketed(&attributes);
         out += " {\n";
         for &local in data.locals().iter().filter(|&&local| module.has_variable(local)) {

@@ -15,7 +15,8 @@ impl Printer<'_> {
         let mut text = format!("debug {}\n", quoted(format));
         for node in self.debug.nodes().collect::<Vec<_>>() {
             let operands: Vec<_> = self.debug.operands(node).map(|it| self.debug_operand(it)).collect();
-            text += &format!("debug {} = {}\n", self.node_name(node), applied(self.module[node].kind, &operands));
+            text +=
+                &format!("debug {} = {}\n", self.node_name(node), applied(self.module[node].kind, &operands));
         }
         text
     }
@@ -48,7 +49,10 @@ impl Printer<'_> {
 
     pub(super) fn location(&self, at: &Location) -> String {
         let mut parts = vec![quoted(shortened(&at.file)), at.line.to_string(), at.column.to_string()];
-        parts.extend(at.range.map(|it| format!("to({}, {}, {})", self.node_name(it.source), it.end_line, it.end_column)));
+        parts.extend(
+            at.range
+                .map(|it| format!("to({}, {}, {})", self.node_name(it.source), it.end_line, it.end_column)),
+        );
         parts.extend(at.scope.map(|scope| format!("in({})", self.node_name(scope))));
         parts.extend(at.inlined_at.map(|call| format!("inlined({})", self.node_name(call))));
         applied("at", &parts)

@@ -41,7 +41,9 @@ impl Module {
         printer.print();
         let function = self.function_of(self.parent(inst));
         let scope = function.map_or("the module".into(), |function| printer.function_name(function));
-        let source = self.location(inst).map_or(String::new(), |location| format!(" ({})", self.describe_location(location)));
+        let source = self
+            .location(inst)
+            .map_or(String::new(), |location| format!(" ({})", self.describe_location(location)));
         error.at_inst(inst, format!("in {scope}, at `{}`{source}", printer.quoted))
     }
 }
