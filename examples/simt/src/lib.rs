@@ -62,6 +62,10 @@ pub fn compile(mut module: Module, job: &Job) -> Result<Kernel, Box<dyn std::err
 struct WritingAPass;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../../docs/debug-information.md")]
+struct DebugInformation;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../../docs/writing-a-back-end.md")]
 struct WritingABackEnd;
 

@@ -339,7 +339,7 @@ impl Module {
     #[inline(never)]
     fn discard_with_regions(&mut self, inst: Inst) {
         if self.has_debug_info() {
-            self.leave_debug_records(inst);
+            self.discard_debug_records(inst);
         }
         let regions = self.regions(inst).into();
         self.discard_inst(inst);

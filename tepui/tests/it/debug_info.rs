@@ -13,7 +13,7 @@ use tepui_testing::{
 /// A function that is inlined twice and calls another, a loop that unrolls, an `if` that becomes a select, a struct
 /// that is split, a vector that is only taken apart, and a global that becomes a local.
 const SHADER: &str = "#version 450
-layout(local_size_x = 1) in;
+#extension GL_EXT_control_flow_attributes : enable
 layout(binding = 0) buffer Data { uint data[8]; };
 struct Pair { uint first; uint table[2]; };
 uint calls;
@@ -40,14 +40,11 @@ void main() {
     [[unroll]] for (uint i = 0; i < 2; i++) { data[4 + i] = pair.table[b & 1] + calls; }
     uint unused = a ^ b;
 }
+layout(local_size_x = 1) in;
 ";
 
 fn shader() -> Vec<u32> {
-    let source = SHADER.replace(
-        "#version 450\n",
-        "#version 450\n#extension GL_EXT_control_flow_attributes : enable\n#line 2\n",
-    );
-    compile_glsl_with_debug_info("comp", &source)
+    compile_glsl_with_debug_info("comp", SHADER)
 }
 
 fn read(words: &[u32]) -> Module {
@@ -250,6 +247,25 @@ fn records_keep_their_place_and_keep_nothing_alive() {
     assert_eq!(targets(&module, exit), []);
 }
 
+#[test]
+fn what_a_removed_branch_assigned_is_unknown() {
+    let mut module = Module::parse(
+        r#"tepui 1
+        debug !0 = LocalVariable("x")
+        fn @f(%c: bool) {
+          debug.value !0 = 1
+          if %c {
+            debug.value !0 = 2
+          }
+          return
+        }"#,
+    )
+    .unwrap();
+    tepui::opt::remove_dead_code(&mut module).unwrap();
+    let [exit] = module.all_insts().collect::<Vec<_>>()[..] else { panic!("{module}") };
+    assert_eq!(history(&module, "x", &[], exit), [DebugTarget::Unknown]);
+}
+
 /// All that the passes do for debug information is behind `has_debug_info`, so it must stay false.
 #[test]
 fn a_module_without_it_gets_no_tables() {
@@ -257,8 +273,7 @@ fn a_module_without_it_gets_no_tables() {
     let spent = context.read(&to_bytes(&words)).unwrap();
     context.recycle(spent);
     let mut module = context.read(&to_bytes(&without_debug_info(&words).concat())).unwrap();
-    let check =
-        |report: tepui::PassReport| assert!(!report.module.has_debug_info(), "{}", report.pass);
+    let check = |report: tepui::PassReport| assert!(!report.module.has_debug_info(), "{}", report.pass);
     Pipeline::standard(Options::scalar()).run_observed(&mut module, check).unwrap();
     assert_eq!(DebugView::new(&module).nodes().count(), 0);
 }
@@ -311,11 +326,10 @@ fn stripping_leaves_no_trace_of_it() {
 fn stripping_removes_semantics_and_the_extensions_that_only_they_need() {
     for counter in ["", "OpDecorateId %data CounterBuffer %count"] {
         let mut module = read(&assemble(&format!(
-            r#"; SPIR-V
-            ; Version: 1.3
-            OpCapability Shader
+            r#"OpCapability Shader
             OpExtension "SPV_GOOGLE_hlsl_functionality1"
             OpExtension "SPV_GOOGLE_user_type"
+            OpExtension "SPV_KHR_storage_buffer_storage_class"
             OpMemoryModel Logical GLSL450
             OpEntryPoint GLCompute %main "main"
             OpExecutionMode %main LocalSize 1 1 1
@@ -323,20 +337,23 @@ fn stripping_removes_semantics_and_the_extensions_that_only_they_need() {
             OpMemberDecorate %block 0 Offset 0
             OpMemberDecorateString %block 0 UserSemantic "COUNT"
             OpDecorateString %data UserTypeGOOGLE "rwstructuredbuffer"
+            OpDecorate %data DescriptorSet 0
+            OpDecorate %data Binding 0
+            OpDecorate %count DescriptorSet 0
+            OpDecorate %count Binding 1
             {counter}
             %void = OpTypeVoid
             %fn = OpTypeFunction %void
             %uint = OpTypeInt 32 0
             %block = OpTypeStruct %uint
             %pointer = OpTypePointer StorageBuffer %block
-            %data = OpVariable %pointer StorageBuffer
             %count = OpVariable %pointer StorageBuffer
+            %data = OpVariable %pointer StorageBuffer
             %main = OpFunction %void None %fn
             %entry = OpLabel
             OpReturn
             OpFunctionEnd"#
         )));
-        module.environment_mut().version = tepui::ir::Version(1, 3);
         module.strip_debug_info();
         let words = tepui::write(module).unwrap();
         assert_valid(&words, LayoutRules::Base);

@@ -8,7 +8,8 @@
 //!
 //! The records of one gap are kept under its *anchor*: the instruction before it, or the region that it starts. Edits
 //! keep them in place. Those of an instruction that is removed, or [moved alone](Module::move_to), go to the gap before
-//! it. A [range](Module::move_range) takes along the records at both of its ends. Those inside a construct go with it.
+//! it. A [range](Module::move_range) takes along the records at both of its ends. Those inside a construct go with it,
+//! and if it is removed, what they assigned is unknown from there on.
 //!
 //! Removing an instruction is too common to look for records each time. So an anchor is given the overflow lists that
 //! otherwise only constructs have, which sends it down the slow path that [`Module::remove`] has for those.
@@ -150,6 +151,20 @@ impl Module {
     #[cold]
     pub(in crate::module) fn leave_debug_records(&mut self, inst: Inst) {
         self.move_records(Anchor::After(inst), self.anchor(Cursor::Before(inst)));
+    }
+
+    /// Keeps the records true when an instruction that has been unlinked is freed, with any regions that it owns.
+    #[cold]
+    pub(in crate::module) fn discard_debug_records(&mut self, inst: Inst) {
+        let inside = self.regions(inst).iter().flat_map(|&region| self.insts_within(region));
+        let assignments = inside
+            .flat_map(|inner| self.debug_records(Cursor::Before(inner)))
+            .filter(|record| matches!(record.target, DebugTarget::Value(_) | DebugTarget::Unknown));
+        let unknown: Vec<_> = assignments
+            .map(|record| DebugRecord { target: DebugTarget::Unknown, ..record.clone() })
+            .collect();
+        unknown.into_iter().for_each(|record| self.add_debug_record(Cursor::Before(inst), record));
+        self.leave_debug_records(inst);
     }
 
     /// Moves a range, with the records before it.
