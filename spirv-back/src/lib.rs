@@ -16,8 +16,10 @@
 #![forbid(unsafe_code)]
 
 mod annotations;
+mod assembly;
 mod debug_info;
 mod function;
+mod kernel;
 mod lookahead;
 mod module;
 pub mod prepare;
@@ -25,6 +27,8 @@ mod section;
 mod writer;
 
 use tepui_ir::{Error, Module};
+
+pub use assembly::to_assembly;
 
 /// Writes a valid module as SPIR-V of the version that its environment states.
 ///

@@ -42,6 +42,7 @@ pub(crate) enum IdKind {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum ExtendedSet {
     Glsl,
+    OpenCl,
     /// Kept as debug nodes, records and locations.
     ShaderDebugInfo,
     /// Dropped.

@@ -27,12 +27,16 @@ pub(crate) struct Reader<'w> {
     /// The structs that are decorated `BufferBlock`.
     pub(crate) buffer_blocks: SideTable<Type, bool>,
     pub(crate) shared_layout: SharedLayout,
+    /// The layouts of a kernel's types.
+    pub(crate) layouts: tepui_ir::CLayouts,
     /// For each element type, the stride of its arrays, or `None` if they disagree. It is filled when first needed.
     pub(crate) array_strides: FxHashMap<Type, Option<u32>>,
     /// Whether any opaque type has been declared.
     pub(crate) has_opaque_types: bool,
     /// The qualifiers that are assumed for a pointer that cannot be traced to its variable.
     pub(crate) untraced_qualifiers: Qualifiers,
+    /// Whether to take what HLSL compilers leave for legalization.
+    pub(crate) takes_hlsl: bool,
 }
 
 /// The fields of a [`Reader`] that keep their memory between modules.
@@ -82,9 +86,11 @@ impl<'w> Reader<'w> {
             location: None,
             buffer_blocks,
             shared_layout: SharedLayout::NoBlocks,
+            layouts: Default::default(),
             array_strides: FxHashMap::default(),
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
+            takes_hlsl: false,
             module,
         }
     }

@@ -38,4 +38,5 @@ pub mod enumerants;
 pub mod grammar;
 pub mod intrinsics;
 pub mod newer;
+pub mod opencl;
 pub mod ops;

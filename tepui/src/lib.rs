@@ -29,6 +29,8 @@
 
 mod context;
 mod error;
+#[cfg(feature = "flags")]
+pub mod flags;
 mod link;
 mod pipeline;
 pub mod reflect;
@@ -37,12 +39,12 @@ mod stats;
 pub use context::Context;
 pub use error::Error;
 pub use link::link_pipeline;
-pub use pipeline::{BackEnd, NamedPass, Options, PassReport, Pipeline};
+pub use pipeline::{BackEnd, EntrySelector, NamedPass, Options, PassReport, Pipeline, TargetEnv};
 pub use stats::Stats;
 #[cfg(feature = "exec")]
 #[doc(inline)]
 pub use tepui_exec as exec;
-pub use tepui_ir::{Module, Progress};
+pub use tepui_ir::{LinkOutput, Module, Progress, link_modules};
 #[cfg(feature = "memory-model")]
 #[doc(inline)]
 pub use tepui_memory_model as memory_model;

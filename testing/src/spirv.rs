@@ -100,6 +100,12 @@ pub fn compile_glsl_with_debug_info(stage: &str, source: &str) -> Vec<u32> {
     glslang(&["-S", stage, "-gVS"], source)
 }
 
+/// Compiles HLSL whose entry point is `main`, without legalizing it, so the result need not be valid. It is SPIR-V 1.3.
+pub fn compile_hlsl(stage: &str, source: &str) -> Vec<u32> {
+    let options = ["-S", stage, "-D", "-Od", "-e", "main", "-fhlsl_functionality1", "--auto-map-bindings"];
+    glslang(&options, &format!("// Version: 1.3\n{source}"))
+}
+
 fn glslang(options: &[&str], source: &str) -> Vec<u32> {
     build(source, |version| {
         let target = format!("spirv{version}");
@@ -162,5 +168,13 @@ pub fn assert_valid(words: &[u32], rules: LayoutRules) {
     if let Err(error) = validate(words, rules) {
         let listing = run("spirv-dis", &["--no-color"], &to_bytes(words));
         panic!("{}\n{error}", listing.map_or_else(|error| error, |(_, text)| text));
+    }
+}
+
+/// Panics, showing the module, unless spirv-val takes it under the rules that hold outside Vulkan.
+#[track_caller]
+pub fn assert_valid_kernel(words: &[u32]) {
+    if let Err(error) = run("spirv-val", &[], &to_bytes(words)) {
+        panic!("{}\n{error}", disassemble(words));
     }
 }

@@ -3,16 +3,20 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod hlsl;
 mod link;
+mod link_modules;
 mod manual;
 mod memory;
 mod memory_model;
 mod options;
 mod outputs;
 mod passes;
+mod reflect;
 mod run;
 mod stats;
 mod textures;
+mod toolchain;
 
 use std::fs;
 use std::io::Write;

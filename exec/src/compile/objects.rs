@@ -20,6 +20,8 @@ impl Compiler<'_> {
         }
         let data = &self.module[variable];
         let object = match (data.mode, data.binding) {
+            _ if data.is_imported() => return Err(unlinked(data.linkage())),
+            _ if self.module.is_kernel() => self.kernel_variable(variable)?,
             (Mode::Ubo | Mode::Ssbo | Mode::Uniform, Some(binding)) => self.binding(binding)?,
             (Mode::Function | Mode::Private | Mode::Input | Mode::Output, _)
             | (Mode::Shared | Mode::PushConstant | Mode::Constant, _) => self.allocate(variable)?,
@@ -38,7 +40,10 @@ impl Compiler<'_> {
         for (index, buffer) in self.job.buffers.iter().enumerate() {
             let mut bytes = Bytes::defined(buffer.bytes.clone());
             for (at, target) in &buffer.pointers {
-                bytes.set(*at, &by_name[target].to_le_bytes());
+                bytes.set(
+                    *at,
+                    &by_name[target].to_le_bytes()[..self.module.types().pointer_bits() as usize / 8],
+                );
             }
             self.initial.buffers.push(bytes);
             placed.push((addresses[index], self.add_object(self.buffer_object(index))));
@@ -58,7 +63,7 @@ impl Compiler<'_> {
         self.add_object(Object { memory: Some(memory), start, size, name, ..Object::default() })
     }
 
-    fn add_object(&mut self, object: Object) -> usize {
+    pub(super) fn add_object(&mut self, object: Object) -> usize {
         self.objects.push(object);
         self.objects.len() - 1
     }
@@ -177,11 +182,17 @@ impl Compiler<'_> {
             let Some(initializer) = data.initializer else { continue };
             let (value, leaves) = (self.span(initializer)?, self.leaves(data.ty)?);
             let object = self.object(variable)?;
-            let Object { memory: Some(memory @ (Memory::Private | Memory::Shared)), start, .. } =
-                self.objects[object]
+            let Object {
+                memory: Some(memory @ (Memory::Private | Memory::Shared | Memory::Buffer(_))),
+                start,
+                ..
+            } = self.objects[object]
             else {
                 return Err(Error::unsupported(format!("an initializer in {} memory", data.mode)));
             };
+            if matches!(memory, Memory::Buffer(index) if index < self.job.buffers.len()) {
+                return Err(Error::unsupported(format!("an initializer in {} memory", data.mode)));
+            }
             for (leaf, &cell) in leaves.iter().zip(&self.registers[value.range()]) {
                 self.initial.get_mut(memory).write(start + leaf.offset as usize, leaf.size, cell);
             }
@@ -201,6 +212,12 @@ impl Compiler<'_> {
         pointer.modes == Modes::UNIFORM
             || (pointer.modes.intersects(Modes::UBO | Modes::SSBO) && holds_buffers)
     }
+}
+
+/// The error for using an import, whose code or contents another module holds.
+pub(super) fn unlinked(import: Option<tepui_ir::Linkage>) -> Error {
+    let name = import.map(|linkage| linkage.name).unwrap_or_default();
+    Error::unsupported(format!("using the import `{name}` before the module is linked"))
 }
 
 fn memory_of(mode: Mode) -> Memory {

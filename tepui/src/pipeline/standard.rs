@@ -1,7 +1,7 @@
 //! The order of passes that gives what [`Options`] asks for.
 //!
-//! The optimizer runs up to three times: on derefs, where it is plain which accesses can alias; on addresses, so that
-//! neighbouring accesses can be merged; and on what the legalizer has made. Then come the passes that it would undo.
+//! The optimizer runs twice: on derefs, where it is plain which accesses can alias, and on what lowering and the legalizer
+//! have made. Then come the passes that it would undo.
 
 use super::{BackEnd, Options, Pipeline};
 use crate::lower::{Discard, Features};
@@ -44,10 +44,20 @@ impl Order<'_> {
     /// What must come before the optimizer first runs.
     fn prepare(&mut self) {
         let options = self.options;
+        let needs_whole_program = options.back_end.is_some()
+            || options.lower_io.is_some()
+            || options.zero_shared
+            || options.robust
+            || options.textures.split_samplers.is_some()
+            || !options.textures.missing_formats.is_empty();
+        self.add_if(needs_whole_program, &["internalize"]);
+        self.add_if(options.entry.is_some(), &["select-entry-point"]);
         self.add_if(options.strict_aliasing, &["assume-strict-aliasing"]);
-        self.add_if(!options.spec.is_empty(), &["specialize"]);
+        self.add_if(!options.spec.is_empty() || !options.spec_by_name.is_empty(), &["specialize"]);
+        // A specialization constant may decide which resource is used.
+        self.add_if(options.back_end.is_some(), &["specialize-to-defaults"]);
+        self.add_if(options.legalize_hlsl, &["legalize-hlsl"]);
         if let Some(back_end) = &options.back_end {
-            self.passes.push("specialize-to-defaults");
             self.add_if(back_end.inline_all_functions, &["inline-all-functions"]);
             self.add_if(back_end.lower_stage_io, &["outputs-to-locals"]);
             // Module-level expressions over a matrix's length can be folded once that is known.
@@ -68,6 +78,7 @@ impl Order<'_> {
     /// Derefs go, mode by mode. Then accesses, operations and types shrink to the target's.
     fn lower(&mut self) {
         let options = self.options;
+        self.add_if(options.expand_opencl_std.is_some(), &["expand-opencl-std"]);
         // These follow handles back to their variables, and may take derivatives, so they come before both are lowered.
         self.add_if(options.textures.split_samplers.is_some(), &["split-combined-samplers"]);
         self.add_if(!options.textures.missing_formats.is_empty(), &["lower-image-formats"]);
@@ -88,7 +99,7 @@ impl Order<'_> {
         // Conversions are folded while vectors are still whole.
         self.add_if(options.precision.is_some(), &["narrow-relaxed", "fold-conversions"]);
         if options.shape_accesses.is_some() {
-            self.passes.push(if options.optimize { "optimize" } else { "number-values" });
+            self.passes.push(if options.optimize { "gather-offsets" } else { "number-values" });
             self.passes.extend(["infer-alignment", "merge-accesses", "split-accesses"]);
             // Once the legalizer has split the additions to a 64-bit address, their constants can no longer be found.
             self.add_if(!options.legalize.lacks_nothing(), &["fold-offsets"]);
@@ -136,12 +147,19 @@ impl Order<'_> {
         self.add_if(legalizes_again, &["legalize"]);
         self.add_if(options.optimize && options.back_end.is_some(), &["factor-products"]);
         self.add_if(shapes, &["fold-offsets"]);
-        self.add_if(shapes || legalizes_again, &["number-values", "remove-dead-code"]);
+        // The walk for the late rules numbers values too.
+        let has_late_rules = options.optimize && options.optimizer.rules.has_late_rules();
+        self.add_if((shapes || legalizes_again) && !has_late_rules, &["number-values"]);
+        self.add_if(shapes || legalizes_again, &["remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
-        self.add_if(options.optimize && options.optimizer.rules.has_late_rules(), &["apply-late-rules"]);
-        // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector.
-        let has_scalar_shifts = options.legalize.features().contains(Features::SCALAR_SHIFTS);
-        self.add_if(has_scalar_shifts && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
+        self.add_if(has_late_rules, &["apply-late-rules"]);
+        // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector. And
+        // the late rules of a description that was derived from `scalar` may make what it has since been told that it lacks.
+        let may_undo = Features::SCALAR_SHIFTS
+            | if has_late_rules { Features::FMA | Features::BIT_FIELDS } else { Features::empty() };
+        let may_be_undone = options.legalize.features().intersects(may_undo);
+        self.add_if(may_be_undone && (shapes || legalizes_again), &["legalize", "remove-dead-code"]);
+        self.add_if(options.optimize && options.back_end.is_some(), &["sink-instructions"]);
         // Costs are those of the machine's own instructions.
         let has_preamble = options.back_end.as_ref().is_some_and(|it| it.preamble.is_some());
         self.add_if(has_preamble, &["move-to-preamble", "remove-dead-code"]);
@@ -149,6 +167,7 @@ impl Order<'_> {
             options.back_end.as_ref().is_some_and(|it| it.plain_control_flow),
             &["reduce-control-flow"],
         );
+        self.add_if(options.target_env.is_some(), &["check-target-env"]);
         self.add_if(options.strip, &["strip-debug-info"]);
     }
 }

@@ -383,3 +383,26 @@ fn a_node_may_name_a_later_one_but_not_one_that_is_missing() {
     let error = tepui::read(&to_bytes(&words)).unwrap_err().to_string();
     assert!(error.contains("is never defined"), "{error}");
 }
+
+#[test]
+fn linking_keeps_each_input_its_own_nodes() {
+    let library = Module::parse(
+        r#"tepui 1
+        debug !0 = Function("twice")
+        debug !1 = LocalVariable("n")
+        fn @twice(%x: u32) -> u32 [export("twice"), debug(!0)] {
+          %sum = iadd %x, %x [at("twice.comp", 3, 0, in(!0))]
+          debug.value !1 = %sum
+          return %sum
+        }"#,
+    );
+    let inputs = [("main", &read(&shader())), ("twice", &library.unwrap())];
+    let linked = tepui::ir::link_modules(&inputs, tepui::ir::LinkOutput::Library).unwrap();
+    assert!(source_facts(&linked).is_superset(&source_facts(inputs[0].1)));
+
+    let twice = linked.iter_functions().find(|&it| &*linked[it].name == "twice").unwrap();
+    let [sum, exit] = linked.insts(linked[twice].body()).collect::<Vec<_>>()[..] else { panic!("{linked}") };
+    assert_eq!(linked.describe_location(linked.location(sum).unwrap()), "twice.comp:3 in twice");
+    assert_eq!(linked.debug_function(twice), linked.location(sum).unwrap().scope);
+    assert_eq!(history(&linked, "n", &[], exit), [DebugTarget::Value(linked.result(sum))]);
+}

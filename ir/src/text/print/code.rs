@@ -38,6 +38,9 @@ impl Printer<'_> {
         attributes
             .extend(module.debug_function(function).map(|node| format!("debug({})", self.node_name(node))));
         out += &bracketed(&attributes);
+        if data.is_imported() {
+            return out + "\n";
+        }
         out += " {\n";
         for &local in data.locals().iter().filter(|&&local| module.has_variable(local)) {
             self.variables[local] = self.module_namespace.fresh(&module[local].name);

@@ -8,6 +8,7 @@ mod forbidden;
 mod kernel;
 mod leftovers;
 mod numbers;
+mod opencl_std;
 mod operations;
 mod own_ops;
 mod policy;
@@ -15,6 +16,7 @@ mod precision;
 mod programs;
 mod random;
 mod reference;
+mod shuffles;
 mod signatures;
 mod spirv;
 

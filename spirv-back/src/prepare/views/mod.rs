@@ -20,6 +20,7 @@
 
 mod branches;
 mod halves;
+mod index;
 mod members;
 mod plan;
 mod position;
@@ -57,7 +58,7 @@ impl LoweredInsts {
 ///
 /// If an access has no form in SPIR-V, such as one at a 32-bit device address.
 pub fn raise_explicit_io(module: &mut Module) -> Result<Progress, Error> {
-    if module.variables().any(|(_, data)| data.mode == Mode::Constant) {
+    if !module.is_kernel() && module.variables().any(|(_, data)| data.mode == Mode::Constant) {
         return Err(Error::unsupported("constant data in SPIR-V; it is only for a back end"));
     }
     // Lowering these leaves their variables as the interface, and gives ops that the writer refuses.
@@ -92,6 +93,7 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
         rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
             .map_err(|error| module.error_at(inst, error))?;
     }
+    index::remove_unused_offsets(module);
     numbering.replace_indices(module, &lowered.indices)?;
     views.declare(module, modes)?;
     let properties = module.properties_mut();

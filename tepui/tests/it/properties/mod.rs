@@ -26,14 +26,20 @@ const FULL_REPORTS: usize = 2;
 const TESTED_ELSEWHERE: &[&str] = &[
     "apply-late-rules",
     "outputs-to-locals",
+    "internalize",
     "lower-cooperative-matrices",
     "lower-image-formats",
     "declare-sample-id",
     "expand-rounding-modes",
+    "select-opencl-std",
+    "expand-opencl-std",
     "discard-to-demote",
     "demote-to-discard",
     "fold-conversions",
     "pair-operations",
+    "select-entry-point",
+    "check-target-env",
+    "legalize-hlsl",
 ];
 
 #[derive(Default)]
