@@ -17,6 +17,7 @@
 
 mod annotations;
 mod assembly;
+mod debug_info;
 mod function;
 mod kernel;
 mod lookahead;

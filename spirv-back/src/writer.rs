@@ -83,6 +83,7 @@ pub(crate) struct Writer<'m> {
     pub(crate) layouts: tepui_ir::CLayouts,
     /// The variables that have been declared early, because an initializer points to them.
     pub(crate) is_declared_early: SideTable<Variable, bool>,
+    pub(crate) debug_state: Option<Box<crate::debug_info::DebugState<'m>>>,
 }
 
 /// The memory behind a [`Writer`], which is kept between modules.
@@ -160,6 +161,7 @@ impl<'m> Writer<'m> {
             layouts: Default::default(),
             is_declared_early: SideTable::new(),
             parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
+            debug_state: None,
         }
     }
 

@@ -95,6 +95,11 @@ pub fn compile_glsl_with_lines(stage: &str, source: &str) -> Vec<u32> {
     glslang(&["-S", stage, "-g"], source)
 }
 
+/// As [`compile_glsl`], with source-level debug information and the source's text.
+pub fn compile_glsl_with_debug_info(stage: &str, source: &str) -> Vec<u32> {
+    glslang(&["-S", stage, "-gVS"], source)
+}
+
 /// Compiles HLSL whose entry point is `main`, without legalizing it, so the result need not be valid. It is SPIR-V 1.3.
 pub fn compile_hlsl(stage: &str, source: &str) -> Vec<u32> {
     let options = ["-S", stage, "-D", "-Od", "-e", "main", "-fhlsl_functionality1", "--auto-map-bindings"];

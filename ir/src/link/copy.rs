@@ -14,6 +14,10 @@ pub(super) struct HandleMap {
     pub(super) constructs: SideTable<Inst, Option<Inst>>,
     pub(super) variables: SideTable<Variable, Option<Variable>>,
     pub(super) functions: SideTable<Function, Option<Function>>,
+    /// How many debug nodes the earlier inputs have.
+    pub(super) first_debug_node: usize,
+    /// If it has debug information, each instruction with its copy.
+    pub(super) debug_insts: Vec<(Inst, Inst)>,
 }
 
 pub(super) struct Translation {
@@ -27,9 +31,13 @@ pub(super) struct Translation {
 }
 
 impl Translation {
-    pub(super) fn new(inputs: usize) -> Self {
+    pub(super) fn new(inputs: &[(&str, &Module)]) -> Self {
         let (structs, defined, pointees) = Default::default();
-        Self { maps: (0..inputs).map(|_| HandleMap::default()).collect(), structs, defined, pointees }
+        let maps = inputs.iter().scan(0, |debug_nodes, (_, module)| {
+            let first_debug_node = std::mem::replace(debug_nodes, *debug_nodes + module.debug_nodes().len());
+            Some(HandleMap { first_debug_node, ..HandleMap::default() })
+        });
+        Self { maps: maps.collect(), structs, defined, pointees }
     }
 
     pub(super) fn variable(&self, (input, variable): Of<Variable>) -> Variable {
@@ -141,8 +149,10 @@ impl Copier<'_, '_> {
         let source = self.source;
         self.linked().set_flags(copy, source.flags(inst));
         if let Some(location) = source.location(inst) {
-            self.linked().set_location(copy, location.clone());
+            let location = self.location(location);
+            self.linked().set_location(copy, location);
         }
+        self.map().debug_insts.extend(source.has_debug_info().then_some((inst, copy)));
         for (index, &result) in source.results(inst).iter().enumerate() {
             let new = self.linked().results(copy)[index];
             self.annotate_value(result, new);

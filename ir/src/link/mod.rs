@@ -18,6 +18,7 @@
 //! | 3 | [`symbols`] | Pairs each import with its export |
 //! | 4 | [`interface`] | Pairs the built-ins, descriptors and the like that several modules declare |
 //! | 5 | [`code`] | Copies declarations and code |
+//! | 5 | [`debug`] | Copies source-level debug information |
 //! | 6 | [`casts`] | Casts the pointers that kernels type differently |
 //!
 //! Steps 3 and 4 compare types with [`unify`], and step 5 translates them with [`copy`]. Both walk declarations by [`mapper`].
@@ -25,6 +26,7 @@
 mod casts;
 mod code;
 mod copy;
+mod debug;
 mod environment;
 mod globals;
 mod interface;
@@ -82,7 +84,7 @@ pub fn link_modules(inputs: &[(&str, &Module)], output: LinkOutput) -> Result<Mo
         classes: TypeClasses::default(),
         same_functions: FxHashMap::default(),
         same_variables: FxHashMap::default(),
-        translation: Translation::new(inputs.len()),
+        translation: Translation::new(inputs),
     };
     linker.join_environments()?;
     let placeholders = linker.number_globals();
@@ -90,6 +92,7 @@ pub fn link_modules(inputs: &[(&str, &Module)], output: LinkOutput) -> Result<Mo
     let rivals = linker.share_interface_variables();
     linker.choose_representatives();
     linker.copy_modules(&placeholders)?;
+    linker.copy_debug_info();
     linker.check_interfaces(&rivals)?;
 
     let mut linked = linker.linked;

@@ -240,9 +240,9 @@ fn only_kernels_may_disagree_on_pointees() {
         );
         [format!("{model} {import}"), format!("{model} {export}")]
     };
-    let [a, b] = modules("memory_model opencl", "ptr<global, f32>");
+    let [a, b] = modules("memory_model opencl capability Kernel", "ptr<global, f32>");
     assert_eq!(count(&link(&[&a, &b], LinkOutput::Library).unwrap(), "deref.cast"), 4);
-    let [a, b] = modules("memory_model opencl", "ptr<shared, u32>");
+    let [a, b] = modules("memory_model opencl capability Kernel", "ptr<shared, u32>");
     assert_refused(&[&a, &b], "`f` does not match");
     let shader = |pointee, kind| format!("var @p: private ptr<global, {pointee}> [{kind}(\"p\")]");
     assert_refused(&[&shader("u32", "import"), &shader("u8", "export")], "u32 is not u8");

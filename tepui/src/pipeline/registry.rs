@@ -75,7 +75,7 @@ const PASSES: &[NamedPass] = passes! {
         |module, options, given| {
             given.or(options.target_env).map_or(Ok(()), |it| it.check(module)).map(|()| Progress::Unchanged)
         };
-    "strip-debug-info": "Removes names, source text and line numbers",
+    "strip-debug-info": "Removes names, source text, all debug information and HLSL semantics",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
         |module, _| {

@@ -79,8 +79,9 @@ fn a_driver_may_build_handles_of_two_words() {
 }
 
 #[test]
-fn a_table_has_no_room_after_an_array_of_no_length() {
-    let source = TEXTURES.replace("set = 2", "set = 0");
-    let refusal = HandleTable::new(&glsl("frag", &source)).unwrap_err().to_string();
-    assert!(refusal.contains("bindless") && refusal.contains("an array of no length"), "{refusal}");
+fn a_table_has_an_array_of_no_length_last() {
+    let table = HandleTable::new(&glsl("frag", &TEXTURES.replace("set = 2", "set = 0"))).unwrap();
+    let firsts = [0, 3]
+        .map(|binding| table.first(tepui::lower::HandleKind::Image, tepui::ir::Binding { set: 0, binding }));
+    assert_eq!(firsts, [Some(6), Some(0)]);
 }
