@@ -66,7 +66,7 @@ pub struct PassFlags {
     #[arg(long, value_name = "ID=VALUE", value_parser = spec_value)]
     spec: Vec<(SpecKey, SpecValue)>,
 
-    /// Remove names, source text and line numbers
+    /// Remove names, source text, all debug information and HLSL semantics
     #[arg(long, visible_alias = "strip-debug")]
     strip: bool,
 
