@@ -37,14 +37,16 @@ pub fn inline_functions(module: &mut Module, options: &Options) -> Result<Progre
     module.infer_flags();
     let order = CallGraph::new(module).callees_first(module.functions())?;
     let mut budget = options.inline_growth;
-    Ok(inline_in_order(module, options, &order, &mut budget))
+    Ok(inline_in_order(module, options, &order, &[], &mut budget))
 }
 
-/// As [`inline_functions`], given all the functions, callees first. It takes what it copies from `budget`.
+/// As [`inline_functions`], given all the functions, callees first. Calls to those in `kept` stay.
+/// It takes what it copies from `budget`.
 pub(crate) fn inline_in_order(
     module: &mut Module,
     options: &Options,
     order: &[Function],
+    kept: &[Function],
     budget: &mut usize,
 ) -> Progress {
     if order.len() < 2 {
@@ -55,6 +57,7 @@ pub(crate) fn inline_in_order(
     let mut inliner = Inliner { module, callees, inner_calls, cloner, changed: false };
     order.iter().for_each(|&function| inliner.summarize(function));
     root_functions(inliner.module).for_each(|function| inliner.callees[function].is_named = true);
+    kept.iter().for_each(|&function| inliner.callees[function].must_stay = true);
     *budget = inliner.plan(order, options, *budget);
     for &function in order.iter().rev() {
         if inliner.module.has_function(function) && is_optimizable(inliner.module, function) {

@@ -9,7 +9,7 @@ use tepui_ir::{Error, Flags, Module, Progress};
 
 use crate::rules::RuleSet;
 use crate::simplify::{Costs, Rewrites, simplify};
-use crate::{dead_code, dead_declarations, inline, privates, promote, tables};
+use crate::{dead_code, dead_declarations, inline, kernels, privates, promote, tables};
 
 /// The most rounds that [`optimize`] runs. Straight code takes one, and few shaders gain from a fourth.
 const MAX_ROUNDS: usize = 4;
@@ -101,14 +101,19 @@ pub fn optimize_within(
     module.infer_flags();
     module.list_per_sample_inputs()?;
     let reachable = dead_declarations::ReachableFunctions::of(module)?;
-    let mut progress = reachable.remove_unreachable(module);
+    let mut progress = reachable.remove_unreachable(module) | kernels::drop_blanket_hints(module)?;
     // SSA form halves the size of a function, so it pays to convert those that inlining will copy beforehand.
     progress |= promote::promote(module, reachable.inlined_more_than_once(), true).into();
-    progress |= inline::inline_in_order(module, options, &reachable.callees_first, &mut budget.inlining);
+    let kept = kernels::exported_kernels(module);
+    progress |=
+        inline::inline_in_order(module, options, &reachable.callees_first, &kept, &mut budget.inlining);
     progress |= privates::localize_privates(module, |data| tables::contents_of(data).is_none());
 
     let rewrites = options.rewrites();
     progress |= remove_locals(module)?;
+    if module.is_kernel() {
+        progress |= kernels::resolve_pointers(module)?;
+    }
     progress |= dead_code::remove_unread_members(module).into();
     for round in 1..=MAX_ROUNDS {
         // Earlier passes may have joined a marked value to an access, or moved code to where other modes hold.
@@ -123,6 +128,11 @@ pub fn optimize_within(
             round < MAX_ROUNDS && (simplified.needs_another_round || swept.needs_another_round);
         if may_gain || round < MAX_ROUNDS && simplified.may_have_freed_locals {
             may_gain |= remove_locals(module)?.changed();
+        }
+        if round < MAX_ROUNDS && kernels::may_have_unresolved_pointers(module) {
+            let resolved = kernels::resolve_pointers(module)?;
+            may_gain |= resolved.changed();
+            progress |= resolved;
         }
         if !may_gain {
             progress |= dead_declarations::remove_variables(module, swept.used, options).into();

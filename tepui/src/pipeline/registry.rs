@@ -116,6 +116,14 @@ const PASSES: &[NamedPass] = passes! {
         |module, _| opt::rematerialize_derefs(module);
     "repair-deref-modes": "Brings the modes of derefs into line with their variables",
         |module, _| opt::repair_deref_modes(module);
+    "narrow-generic-pointers": "Gives a kernel's generic pointers the one mode that they can have",
+        |module, _| opt::narrow_generic_pointers(module);
+    "recover-typed-derefs": "Turns a kernel's casts and byte offsets into member and element derefs",
+        |module, _| opt::recover_typed_derefs(module);
+    "slice-locals": "Splits a kernel's locals that casts and sized copies reach, by their bytes",
+        |module, _| opt::slice_locals(module);
+    "drop-blanket-hints": "Removes the DontInline and DontOptimize that clang -O0 puts on every function",
+        |module, _| opt::drop_blanket_hints(module);
     "optimize-memory": "Forwards stores and loads, and removes dead stores",
         |module, _| opt::optimize_memory(module);
     "fold-constants": "Replaces instructions on constants with their results",

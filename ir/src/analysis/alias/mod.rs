@@ -138,6 +138,7 @@ impl MemoryLocation {
 /// | To a uniform buffer or an image, and to any other buffer | The former is `Aliased` |
 /// | To other variables | They share a binding, are both blocks of shared memory, or are views of one ray payload |
 /// | Through two parameters of a kernel's function | Their modes meet, and neither is `restrict` |
+/// | Through such a parameter, and to a variable | Their modes meet, the parameter is not `restrict`, and the variable is no local |
 /// | Through a select, a phi, a parameter or a pointer from memory | Their modes meet |
 ///
 /// It depends only on the module's variables and environment, so a pass may keep one while it edits code.
@@ -228,12 +229,12 @@ impl AliasAnalysis {
                 (Some(a), Some(b)) => a.iter().all(|&a| b.iter().all(|&b| !may_overlap(module, a, b))),
                 (Some(variables), None) => is_apart_from(&variables, b.modes),
                 (None, Some(variables)) => is_apart_from(&variables, a.modes),
-                (None, None) => match (a.extent, b.extent) {
-                    (AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if module.is_kernel() => {
-                        exists(a) && exists(b) && variables::are_restrict_parameters(module, [a, b])
-                    }
-                    _ => false,
-                },
+                (None, None) => false,
+            } || match (a.extent, b.extent) {
+                (AccessedMemory::Pointee(a), AccessedMemory::Pointee(b)) if module.is_kernel() => {
+                    exists(a) && exists(b) && variables::have_separate_origins(module, [a, b])
+                }
+                _ => false,
             };
             if are_apart { Overlap::Disjoint } else { Overlap::MayAlias }
         })

@@ -32,17 +32,29 @@ pub(super) fn may_be_reached_through(module: &Module, variable: Variable, modes:
     }
 }
 
-/// Whether two pointers are derived from different parameters, of which one is `restrict`.
-#[cold]
-pub(super) fn are_restrict_parameters(module: &Module, pointers: [Value; 2]) -> bool {
+/// The parameter of its function that a pointer is derived from.
+fn parameter_behind(module: &Module, pointer: Value) -> Option<Value> {
     const MOST_DEREFS: usize = 32;
-    let parameter_behind = |pointer| {
-        let outermost = DerefPath::ancestors(module, pointer).take(MOST_DEREFS).last();
-        let root = outermost.map_or(Some(pointer), |(deref, _)| module.iter_operands(deref).next())?;
-        let Definition::Parameter(region, _) = module.definition(root) else { return None };
-        (module.construct_of(region).is_none() && module.pointer_of(root).is_some())
-            .then(|| module.resolve(root))
+    let outermost = DerefPath::ancestors(module, pointer).take(MOST_DEREFS).last();
+    let root = outermost.map_or(Some(pointer), |(deref, _)| module.iter_operands(deref).next())?;
+    let Definition::Parameter(region, _) = module.definition(root) else { return None };
+    (module.construct_of(region).is_none() && module.pointer_of(root).is_some()).then(|| module.resolve(root))
+}
+
+/// Whether two pointers of a kernel are derived from different parameters, of which one is `restrict`, or from a
+/// variable and a parameter that cannot reach it.
+#[cold]
+pub(super) fn have_separate_origins(module: &Module, [a, b]: [Value; 2]) -> bool {
+    let is_restrict = |parameter| module.has_attribute(parameter, ParameterAttribute::NoAlias);
+    // A function's locals do not exist yet when its arguments are chosen.
+    let is_apart = |parameter, other| {
+        DerefPath::root_variable(module, other)
+            .is_some_and(|variable| module[variable].mode == Mode::Function || is_restrict(parameter))
     };
-    let [Some(a), Some(b)] = pointers.map(parameter_behind) else { return false };
-    a != b && [a, b].iter().any(|&it| module.has_attribute(it, ParameterAttribute::NoAlias))
+    match [a, b].map(|pointer| parameter_behind(module, pointer)) {
+        [Some(a), Some(b)] => a != b && (is_restrict(a) || is_restrict(b)),
+        [Some(parameter), None] => is_apart(parameter, b),
+        [None, Some(parameter)] => is_apart(parameter, a),
+        [None, None] => false,
+    }
 }

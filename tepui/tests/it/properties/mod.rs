@@ -40,6 +40,10 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "select-entry-point",
     "check-target-env",
     "legalize-hlsl",
+    "narrow-generic-pointers",
+    "recover-typed-derefs",
+    "slice-locals",
+    "drop-blanket-hints",
 ];
 
 #[derive(Default)]
