@@ -46,16 +46,17 @@ pub(crate) fn run_all(module: &mut Module) -> Result<Box<Lookahead>, Error> {
     declare_sample_id(module);
     raise_explicit_io(module)?;
     select_opencl_std(module)?;
-    widen_storage_only_types(module)?;
+    let widened = widen_storage_only_types(module)?;
     let (legalized, mut lookahead) = legal::legalize_and_look_ahead(module)?;
     if legalized.changed() && widen_storage_only_types(module)?.changed() {
         lookahead.renew(module);
     }
     logical::check_logical_rules(module, &lookahead)?;
-    if expand_rounding_modes(module).changed() {
+    let rounded = expand_rounding_modes(module);
+    if rounded.changed() {
         lookahead.renew(module);
     }
-    if select_opencl_std(module)?.changed() {
+    if (widened | legalized | rounded).changed() && select_opencl_std(module)?.changed() {
         lookahead.renew(module);
     }
     if lookahead.has_non_uniform_accesses || module.may_have_flags(Flags::NON_UNIFORM) {

@@ -9,9 +9,12 @@
 //! Each op that the set has becomes an intrinsic which names its instruction, and which the writer encodes as it does any
 //! other. What only a shader has, such as `find_lsb`, is expanded by the legalizer, and the ops of that expansion are
 //! picked in turn. Ops on types that OpenCL lacks are left for a second run, once those types are gone. Some loads and stores
-//! become [instructions of the set](transfers) too.
+//! become [instructions of the set](transfers) too, and so do the [expansions](idioms) of integer functions and shuffles.
 
+mod idioms;
 mod transfers;
+
+use std::collections::HashMap;
 
 use tepui_ir::{AluOp, Argument, Builder, Effects, Error, Inst, IntrinsicData, Module};
 use tepui_ir::{Op, OpenClFunction, PointerUse, Progress, SideTable, Type, Types, Value, Values};
@@ -51,7 +54,8 @@ pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
 
 #[cold]
 fn select_all(module: &mut Module) -> Result<Progress, Error> {
-    let mut progress = transfers::select_transfers(module) | select_direct(module)?;
+    let mut progress =
+        transfers::select_transfers(module) | idioms::select_idioms(module) | select_direct(module)?;
     if module.all_insts().any(|inst| is_shader_only(module, inst)) {
         progress |= legalize(module, &Target::new(SHADER_ONLY))?;
         progress |= select_direct(module)?;
@@ -98,7 +102,7 @@ fn is_opencl_type(types: &Types, ty: Type) -> bool {
 
 /// Replaces each op that is one instruction of the set.
 fn select_direct(module: &mut Module) -> Result<Progress, Error> {
-    let mut is_used = None;
+    let (mut is_used, mut frexps) = (None, HashMap::new());
     module.try_rewrite(|b, inst| {
         let instruction = match b.op(inst) {
             Op::Alu(op) => alu_instruction(b, inst, op),
@@ -119,13 +123,14 @@ fn select_direct(module: &mut Module) -> Result<Progress, Error> {
             }
             Cl::modf => call_with_pointer(b, instruction, operands, ty).into(),
             Cl::fract => call_with_pointer(b, instruction, operands, ty)[0].into(),
-            Cl::frexp if ty == first => {
+            // One instruction gives both the fraction and the exponent.
+            Cl::frexp => {
                 let exponents = b.types_mut().with_scalar(ty, Type::U32);
-                call_with_pointer(b, instruction, operands, exponents)[0].into()
+                let both = frexps.entry((b.parent(inst), operands[0]));
+                let both = both.or_insert_with(|| call_with_pointer(b, instruction, operands, exponents));
+                both[usize::from(ty != first)].into()
             }
-            Cl::frexp | Cl::remquo | Cl::lgamma_r => {
-                call_with_pointer(b, instruction, operands, ty)[1].into()
-            }
+            Cl::remquo | Cl::lgamma_r => call_with_pointer(b, instruction, operands, ty)[1].into(),
             Cl::ldexp => {
                 operands[1] = as_int(b, operands[1]);
                 call(b, instruction, &operands, ty).into()
