@@ -30,8 +30,11 @@ pub fn recover_typed_derefs(module: &mut Module) -> Result<Progress, Error> {
     if !module.is_kernel() {
         return Ok(Progress::Unchanged);
     }
-    let is_untyped =
-        |&inst: &Inst| matches!(module.op(inst), Op::DerefPtrAsArray) || reinterprets(module, inst);
+    let is_untyped = |&inst: &Inst| match module.view(inst).op() {
+        Op::DerefPtrAsArray => !steps_argument(module, inst),
+        Op::DerefCast(_) => reinterprets(module, inst),
+        _ => false,
+    };
     let untyped: Vec<Inst> = optimizable_insts(module).filter(is_untyped).collect();
     let (mut layouts, mut progress) = (CLayouts::default(), Progress::Unchanged);
     for deref in untyped {
@@ -41,6 +44,15 @@ pub fn recover_typed_derefs(module: &mut Module) -> Result<Progress, Error> {
         }
     }
     Ok(progress)
+}
+
+/// Whether a `ptr_as_array` indexes a parameter or a phi by its own type, as most do. No chain is better than that.
+fn steps_argument(module: &Module, step: Inst) -> bool {
+    module.producer(module.operand(step, 0)).is_some_and(|cast| {
+        matches!(module.view(cast).op(), Op::DerefCast(_))
+            && module.producer(module.operand(cast, 0)).is_none()
+            && !reinterprets(module, cast)
+    })
 }
 
 /// Whether it is a cast between pointers to different types.

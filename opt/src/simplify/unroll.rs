@@ -118,6 +118,7 @@ impl Simplifier<'_> {
                 self.may(Rewrites::GROWTH)
                     && self.has_locals
                     && indexes_local(module, construct, counted.counter)
+                    && !(module.is_kernel() && pins_local(module, construct))
                     && self.unroll(construct, MAX_GROWTH_FOR_LOCAL)
             }
             _ => false,
@@ -247,6 +248,15 @@ fn indexes_local(module: &Module, construct: Inst, counter: Value) -> bool {
         module.operands_if(inst, Op::DerefArray).is_some_and(|[array, index]| {
             module.modes_of(array) == Modes::FUNCTION && follows(module, index, counter, 3)
         })
+    })
+}
+
+/// Whether the loop accesses a `volatile` local, which no unrolling can take out of memory.
+#[cold]
+fn pins_local(module: &Module, construct: Inst) -> bool {
+    module.insts_within(module.regions(construct)[0]).take(MAX_GROWTH_FOR_LOCAL).any(|inst| {
+        matches!(module.op(inst), Op::Load(access) | Op::Store(access) if !access.is_plain())
+            && module.modes_of(module.operand(inst, 0)) == Modes::FUNCTION
     })
 }
 

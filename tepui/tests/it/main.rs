@@ -15,6 +15,7 @@ mod libraries;
 mod limits;
 mod memory_model;
 mod mutations;
+mod optimized_kernels;
 mod pipeline;
 mod properties;
 mod reflect;

@@ -19,6 +19,8 @@ use super::uses::{Local, UseKind};
 
 /// The most slices that one sized copy is split into. A longer copy is cheaper as it is.
 const MAX_SLICES_PER_COPY: usize = 32;
+/// The same for a local that is only copied in and out, as in a swap. No load of it would be saved.
+const MAX_SLICES_FOR_STAGING: usize = 4;
 
 /// The bytes from `start` up to `end`, which are held as one number, vector or pointer.
 #[derive(Clone, Copy)]
@@ -71,8 +73,9 @@ pub(super) fn partition(module: &mut Module, local: &Local) -> Option<Vec<Slice>
     let mut slices = partition.slices;
     slices.sort_unstable_by_key(|slice| slice.start);
     let before = |offset| slices.partition_point(|slice| slice.start < offset);
+    let most = if local.is_staging { MAX_SLICES_FOR_STAGING } else { MAX_SLICES_PER_COPY };
     let mut copies = local.uses.iter().filter(|it| it.kind == UseKind::Copy);
-    copies.all(|copy| before(copy.end) - before(copy.start) <= MAX_SLICES_PER_COPY).then_some(slices)
+    copies.all(|copy| before(copy.end) - before(copy.start) <= most).then_some(slices)
 }
 
 struct Partition<'m> {

@@ -3,7 +3,7 @@
 //! One walk in program order maps each pointer that lies a constant distance into a local to that local and offset.
 //! Any other use of such a pointer, a computed index too, makes the local *escape*.
 
-use tepui_ir::{Function, Inst, Module, Op, SideTable, Type, Value, Variable};
+use tepui_ir::{Capability, Function, Inst, Module, Op, SideTable, Type, Value, Variable};
 
 use super::bytes::is_data;
 use crate::edit::is_optimizable;
@@ -36,6 +36,8 @@ pub(super) struct Local {
     /// Whether a cast or a sized copy reaches it. The others need no slicing.
     pub(super) is_reinterpreted: bool,
     pub(super) escapes: bool,
+    /// Whether it is only copied to and from memory that is no local's.
+    pub(super) is_staging: bool,
 }
 
 #[derive(Default)]
@@ -64,6 +66,7 @@ impl LocalUses {
                     function,
                     uses: Vec::new(),
                     is_reinterpreted: false,
+                    is_staging: true,
                     escapes,
                 });
             }
@@ -94,6 +97,10 @@ impl LocalUses {
                 moved.map(|offset| self.add_deref(module, inst, local, offset)).is_some()
             } else {
                 is_access = true;
+                let is_local = |pointer| self.pointers[pointer].is_some();
+                let stages =
+                    SizedCopy::of(module, inst).is_some_and(|it| is_local(it.target) != is_local(it.source));
+                self.locals[local as usize].is_staging &= stages;
                 use_of(module, inst, index, offset).map(|it| self.add_use(local, it)).is_some()
             };
             self.locals[local as usize].escapes |= !is_understood;
@@ -116,7 +123,10 @@ impl LocalUses {
 /// What an instruction does through its operand at `index`, if slicing can rewrite that.
 fn use_of(module: &Module, inst: Inst, index: usize, offset: i64) -> Option<Use> {
     let (types, ty) = (module.types(), module.pointer_of(module.operand(inst, index))?.pointee);
-    let size = || types.size(ty).filter(|&size| size <= MAX_SIZE.into() && is_data(types, ty));
+    // Without `Float16` a half can only be converted as it is loaded or stored, so it must stay in memory.
+    let may_be_value = || types.scalar(ty) != Type::F16 || module.environment().enables(Capability::Float16);
+    let size =
+        || types.size(ty).filter(|&size| size <= MAX_SIZE.into() && is_data(types, ty) && may_be_value());
     let (kind, size) = match module.op(inst) {
         Op::Load(access) if access.is_plain() => (UseKind::Load(ty), size()? as u32),
         Op::Store(access) if access.is_plain() && index == 0 => (UseKind::Store(ty), size()? as u32),
