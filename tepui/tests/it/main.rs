@@ -17,6 +17,7 @@ mod limits;
 mod lowered_kernels;
 mod memory_model;
 mod mutations;
+mod optimized_kernels;
 mod pipeline;
 mod properties;
 mod reflect;

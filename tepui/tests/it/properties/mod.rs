@@ -44,6 +44,10 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "lower-work-item-functions",
     "expand-directed-conversions",
     "kernel-to-compute-shader",
+    "narrow-generic-pointers",
+    "recover-typed-derefs",
+    "slice-locals",
+    "drop-blanket-hints",
 ];
 
 #[derive(Default)]
