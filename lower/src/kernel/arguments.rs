@@ -4,6 +4,8 @@ use std::fmt;
 
 use tepui_ir::{Argument, CLayouts, Decoration, DecorationKind, EntryPoint, Error, Mode, Modes, Module};
 
+use crate::memory::address::KERNEL_MODES;
+
 /// What the `UserSemantic` of a compute shader's buffer of arguments starts with.
 const SEMANTIC: &str = "kernel arguments:";
 
@@ -63,7 +65,8 @@ impl KernelArguments {
                 Some(pointer) if modes == Modes::FUNCTION => pointer.pointee,
                 _ => ty,
             };
-            if types.holds_handle(held) || types.is_bool(held) || modes.modes().count() > 1 {
+            let is_passable = modes.is_empty() || modes.single().is_some_and(|mode| KERNEL_MODES.has(mode));
+            if !is_passable || types.holds_handle(held) || types.is_bool(held) {
                 return Err(Error::unsupported(format!(
                     "passing {} in a block of arguments",
                     types.display(ty)

@@ -28,8 +28,7 @@ pub fn lower_work_item_functions(module: &mut Module) -> Result<Progress, Error>
         return Ok(Progress::Unchanged);
     }
     let progress = lower_system_values(module, &[])?;
-    let mut sizes = module.entry_points().iter().map(|entry| entry.workgroup_size);
-    let required_size = sizes.next().filter(|&first| sizes.all(|other| other == first)).flatten();
+    let required_size = required_size(module);
     let rewritten = module.try_rewrite(|b, inst| {
         let Op::SystemValue(built_in) = b.op(inst) else { return Ok(None) };
         let ty = b.type_of(b.result(inst));
@@ -48,6 +47,12 @@ pub fn lower_work_item_functions(module: &mut Module) -> Result<Progress, Error>
             .ok_or_else(|| Error::unsupported(format!("{built_in} as {} in a kernel", b.types().display(ty))))
     })?;
     Ok(progress | rewritten)
+}
+
+/// The size of a work-group, if every kernel requires the same one.
+pub(super) fn required_size(module: &Module) -> Option<[Value; 3]> {
+    let mut sizes = module.entry_points().iter().map(|entry| entry.workgroup_size);
+    sizes.next()?.filter(|&first| sizes.all(|other| other == Some(first)))
 }
 
 /// The type of a system value that stays.

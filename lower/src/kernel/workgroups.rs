@@ -12,6 +12,8 @@
 //! element that it wants. A broadcast goes through the first element. In an asynchronous copy the work-items take the
 //! elements in turn, and waiting for its event is a barrier. Events then say nothing, and become integers.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use tepui_ir::{
     AluOp, Argument, Barrier, Builder, BuiltIn, CLayouts, Error, Extent, Inst, Mode, Modes, Module, Op,
@@ -19,7 +21,7 @@ use tepui_ir::{
 };
 
 use super::core_name;
-use super::work_items::{linear_index, volume};
+use super::work_items::{linear_index, required_size, volume};
 use crate::memory::address::size_type;
 use crate::subgroup::identity;
 use crate::util::extent::product;
@@ -144,9 +146,8 @@ impl Lowerer {
         if b.properties().laid_out.has(Mode::Shared) {
             return Err(Error::invalid("work-group functions are lowered before shared memory is laid out"));
         }
-        if !self.arrays.contains_key(&ty) {
-            let mut sizes = b.entry_points().iter().map(|entry| entry.workgroup_size);
-            let length = match sizes.next().filter(|&first| sizes.all(|other| other == first)).flatten() {
+        if let Entry::Vacant(slot) = self.arrays.entry(ty) {
+            let length = match required_size(b) {
                 Some(size) => size.into_iter().try_fold(Extent::Fixed(1), |all, count| {
                     let count = b.extent(count);
                     product(b, all, count)
@@ -155,7 +156,7 @@ impl Lowerer {
             };
             let stride = CLayouts::default().of(b.types(), ty)?.size;
             let array = b.types_mut().strided_array(ty, Some(length), stride);
-            self.arrays.insert(ty, b.add_variable(VariableData::new("exchange", Mode::Shared, array)));
+            slot.insert(b.add_variable(VariableData::new("exchange", Mode::Shared, array)));
         }
         Ok(b.deref_var(self.arrays[&ty]))
     }

@@ -4,7 +4,7 @@ use std::process::Command;
 
 use tepui::ir::{Flags, Op};
 use tepui::spirv::front::read_words;
-use tepui::{Module, opt};
+use tepui::{Module, Options, Pipeline, opt};
 use tepui_exec::KernelArgument;
 use tepui_testing::{Buffer, GraphProgram, Job, Scratch, assemble, disassemble, seeds_or, to_bytes, tools};
 
@@ -36,6 +36,11 @@ fn random_kernels_keep_their_meaning() {
         let mut output = module.clone();
         if seed % 2 == 1 {
             opt::optimize(&mut output, &Default::default()).unwrap();
+        }
+        if seed % 3 == 0 {
+            let mut options = Options::default();
+            options.lower_io = Some(Default::default());
+            Pipeline::standard(options).run(&mut output).unwrap();
         }
         let again = read_words(&written(output)).unwrap();
         let cases = (1..64).filter_map(|input| Some((input, program.evaluate(input, 5000)?)));
