@@ -1,6 +1,6 @@
 # shellcheck shell=bash
-# Sourced by the other scripts: puts SPIRV-Tools, glslang, lavapipe and LLVM within reach, installing them if need be.
-# The places are those that testing/src/tools.rs searches.
+# Sourced by the other scripts: puts SPIRV-Tools, glslang, lavapipe, LLVM and the C API's build tools within reach,
+# installing them if need be. The places are those that testing/src/tools.rs searches.
 
 prefix=${TEPUI_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/tepui/tools}
 PATH=$prefix/bin:$PATH
@@ -62,3 +62,27 @@ if [[ -n $(missing_tools) ]] || can_be_newer; then
         exit 1
     fi
 fi
+
+# For the C API's tests. Each program has a package of its own name, on conda-forge and in Debian.
+need_program() {
+    command -v "$1" >/dev/null && return
+    echo "Installing $1" >&2
+    # Valgrind needs the debug symbols of the system's C library, which only the system's package brings.
+    if command -v micromamba >/dev/null && ! { [[ $1 == valgrind ]] && command -v apt-get >/dev/null; }; then
+        local verb=create
+        [[ -d $prefix/conda-meta ]] && verb=install
+        micromamba "$verb" --yes --quiet --prefix "$prefix" --channel conda-forge "$1" || true
+    elif command -v apt-get >/dev/null; then
+        local apt=(apt-get)
+        ((EUID == 0)) || apt=(sudo apt-get)
+        { "${apt[@]}" update && "${apt[@]}" install --yes --no-install-recommends "$1"; } || true
+    fi
+    if ! command -v "$1" >/dev/null; then
+        echo "Missing: $1. Install it, or set TEPUI_TOOLS to a prefix that holds it." >&2
+        exit 1
+    fi
+}
+
+for program in cmake make pkg-config valgrind; do
+    need_program "$program"
+done

@@ -73,9 +73,14 @@ pub fn read_words_reusing(words: &[u32], mut spent: Module) -> Result<Module, Er
 /// As [`read_reusing`], and also takes the pointers, arguments and offsets that HLSL compilers leave for legalization.
 ///
 /// The module is valid, but only the pass `legalize-hlsl` knows what some of it means. Run that before the optimizer.
-pub fn read_hlsl(bytes: &[u8], mut spent: Module) -> Result<Module, Error> {
+pub fn read_hlsl(bytes: &[u8], spent: Module) -> Result<Module, Error> {
+    read_hlsl_words(&binary::words_of(bytes)?, spent)
+}
+
+/// As [`read_hlsl`], from words.
+pub fn read_hlsl_words(words: &[u32], mut spent: Module) -> Result<Module, Error> {
     spent.clear();
-    read_into(&binary::words_of(bytes)?, &mut spent, true).map(|()| spent)
+    read_into(words, &mut spent, true).map(|()| spent)
 }
 
 fn read_into(words: &[u32], empty: &mut Module, takes_hlsl: bool) -> Result<(), Error> {

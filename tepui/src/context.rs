@@ -51,7 +51,7 @@ impl Context {
     /// This differs from [`read`](Self::read) if the pipeline [legalizes HLSL](crate::Options::legalize_hlsl): SPIR-V may
     /// then hold what that pass mends.
     pub fn read_for(&mut self, pipeline: &Pipeline, bytes: &[u8]) -> Result<Module, Error> {
-        if tepui_spirv_front::is_spirv(bytes) && pipeline.passes().any(|pass| pass == "legalize-hlsl") {
+        if tepui_spirv_front::is_spirv(bytes) && legalizes_hlsl(pipeline) {
             return Ok(tepui_spirv_front::read_hlsl(bytes, self.take())?);
         }
         self.read(bytes)
@@ -60,6 +60,14 @@ impl Context {
     /// Reads SPIR-V from its words.
     pub fn read_words(&mut self, words: &[u32]) -> Result<Module, Error> {
         Ok(tepui_spirv_front::read_words_reusing(words, self.take())?)
+    }
+
+    /// As [`read_for`](Self::read_for), from the words of SPIR-V.
+    pub fn read_words_for(&mut self, pipeline: &Pipeline, words: &[u32]) -> Result<Module, Error> {
+        if legalizes_hlsl(pipeline) {
+            return Ok(tepui_spirv_front::read_hlsl_words(words, self.take())?);
+        }
+        self.read_words(words)
     }
 
     /// As [`tepui::write`](crate::write()), and [recycles](Self::recycle) the module.
@@ -79,4 +87,8 @@ impl Context {
     fn take(&mut self) -> Module {
         self.spent.take().unwrap_or_default()
     }
+}
+
+fn legalizes_hlsl(pipeline: &Pipeline) -> bool {
+    pipeline.passes().any(|pass| pass == "legalize-hlsl")
 }

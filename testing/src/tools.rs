@@ -17,7 +17,7 @@ fn prefixes() -> Vec<PathBuf> {
 
 fn missing(what: &str) -> ! {
     panic!(
-        "{what} is not installed. Run scripts/test, which installs SPIRV-Tools, glslang, lavapipe and LLVM, \
+        "{what} is not installed. Run scripts/test, which installs the tools that the tests need, \
          or set TEPUI_TOOLS to a prefix that holds them."
     )
 }

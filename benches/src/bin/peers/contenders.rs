@@ -11,6 +11,7 @@ use naga::{back::spv as back, front::spv as front, valid};
 use rspirv::binary::Assemble;
 use tepui::{Context, Options, Pipeline};
 
+use crate::c_api::CApi;
 use crate::spirv_opt::SpirvOpt;
 
 /// Compiles a module, or gives `None` if it is refused.
@@ -21,12 +22,13 @@ pub(crate) struct Contender {
     compile: RefCell<Compile>,
 }
 
-pub(crate) const NAMES: [&str; 12] = [
+pub(crate) const NAMES: [&str; 13] = [
     "plain",
     "plain-fresh",
     "lower-io",
     "opt",
     "opt-fresh",
+    "opt-c",
     "opt-lower",
     "scalar",
     "rspirv",
@@ -37,7 +39,7 @@ pub(crate) const NAMES: [&str; 12] = [
 ];
 
 /// Which contenders do comparable work: the baseline, then the one that is measured against it.
-pub(crate) const PAIRS: [(&str, &str); 9] = [
+pub(crate) const PAIRS: [(&str, &str); 10] = [
     ("rspirv", "plain"),
     ("naga", "plain"),
     ("naga-fresh", "plain"),
@@ -45,6 +47,7 @@ pub(crate) const PAIRS: [(&str, &str); 9] = [
     ("plain", "lower-io"),
     ("spirv-opt", "opt"),
     ("spirv-opt-fresh", "opt-fresh"),
+    ("opt", "opt-c"),
     ("opt", "opt-lower"),
     ("opt", "scalar"),
 ];
@@ -56,6 +59,10 @@ impl Contender {
             "plain" => tepui(reuses, |_| {}),
             "lower-io" => tepui(reuses, |options| options.lower_io = Some(Default::default())),
             "opt" => tepui(reuses, |options| options.optimize = true),
+            "opt-c" => {
+                let mut api = CApi::new()?;
+                Box::new(move |words: &[u32]| api.optimize(words))
+            }
             "opt-lower" => tepui(reuses, |options| {
                 (options.optimize, options.lower_io) = (true, Some(Default::default()))
             }),

@@ -4,6 +4,7 @@
 //! contender in turn, so that a change in the machine's load falls on all alike. A batch's time is the least
 //! CPU time that it took in any round.
 
+mod c_api;
 mod contenders;
 mod spirv_opt;
 
