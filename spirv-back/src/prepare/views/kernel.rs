@@ -7,6 +7,8 @@
 //!
 //! Shared and constant memory each become one array. So do the locals, in each function that has any.
 
+use std::collections::hash_map::Entry;
+
 use rustc_hash::FxHashMap;
 use tepui_ir::{
     Addressing, Alignment, Argument, Builder, Decoration, DecorationKind, Error, Function, Inst, Mode, Modes,
@@ -47,8 +49,8 @@ pub(super) fn replace_accesses(module: &mut Module) -> Result<(), Error> {
             return Err(module.error_at(inst, error));
         }
         let mode = site.mode;
-        if !blocks.shapes.contains_key(&mode) {
-            blocks.shapes.insert(mode, block_of(module, mode)?);
+        if let Entry::Vacant(slot) = blocks.shapes.entry(mode) {
+            slot.insert(block_of(module, mode)?);
         }
     }
     module.retain_variables(|_, data| !BLOCKS.has(data.mode));
