@@ -76,3 +76,22 @@ fn an_option_with_nothing_to_do_is_named() {
         assert_eq!(sandbox.run(0, command).stderr, "");
     }
 }
+
+#[test]
+fn options_adjust_a_target_and_keep_the_rest_of_it() {
+    let sandbox = Sandbox::new();
+    let shader = "#version 460
+        #extension GL_EXT_buffer_reference : require
+        layout(buffer_reference, buffer_reference_align = 4) buffer Floats { float at[]; };
+        layout(push_constant) uniform Push { Floats floats; };
+        void main() { floats.at[5] = clamp(fract(floats.at[9]) / floats.at[20], 0, 1); }";
+    sandbox.write("in.spv", tepui_testing::to_bytes(&tepui_testing::compile_glsl("comp", shader)));
+    let with =
+        |flags: &str| sandbox.run(0, &format!("compile in.spv --emit text {flags}")).text().to_string();
+
+    let scalar = with("--target scalar");
+    assert_eq!(with("--target scalar --lower-io=shared=offset16 --shape-accesses=three-lanes=no"), scalar);
+    assert!(scalar.contains("fract") && !with("--target scalar --legalize float-formulas").contains("fract"));
+    let legalized = with("--legalize float-division,unit-clamps");
+    assert!(legalized.contains("reciprocal") && legalized.contains("saturate"), "{legalized}");
+}

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::Arc;
 
-use tepui_ir::{Inst, Module, limits};
+use tepui_ir::{AluOp, Inst, Module, Op, limits};
 
 use super::Features;
 
@@ -14,6 +14,8 @@ type Policy<'p> = dyn Fn(&Module, Inst, &mut Choice) + Send + Sync + 'p;
 pub struct Target<'p> {
     pub(super) features: Features,
     overruled: Features,
+    /// Ops that the target has, each with the features that would otherwise take it away.
+    exceptions: Vec<(AluOp, Features)>,
     pub(super) max_lanes: u32,
     pub(super) is_native: bool,
     policy: Option<Arc<Policy<'p>>>,
@@ -35,13 +37,30 @@ pub struct Choice {
 impl<'p> Target<'p> {
     /// A target that lacks what these features name, and whose vectors have up to four lanes.
     pub fn new(features: Features) -> Self {
-        Self { features, overruled: features.overruled(), max_lanes: 4, is_native: false, policy: None }
+        let overruled = features.overruled();
+        Self { features, overruled, exceptions: Vec::new(), max_lanes: 4, is_native: false, policy: None }
     }
 
-    /// The same target, which also lacks what these features name.
+    /// The same target, which also lacks what these features name, whatever [exceptions](Self::except) it had to them.
     #[must_use]
-    pub fn with_features(self, more: Features) -> Self {
-        Self { features: self.features | more, ..self }
+    pub fn with_features(mut self, more: Features) -> Self {
+        self.exceptions.iter_mut().for_each(|(_, spared)| *spared -= more);
+        let features = self.features | more;
+        Self { features, overruled: features.overruled(), ..self }
+    }
+
+    /// The same target, which has what these features name.
+    #[must_use]
+    pub fn without_features(self, fewer: Features) -> Self {
+        let features = self.features - fewer;
+        Self { features, overruled: features.overruled(), ..self }
+    }
+
+    /// The same target, which has `op` although `features` name it among others.
+    #[must_use]
+    pub fn except(mut self, op: AluOp, features: Features) -> Self {
+        self.exceptions.push((op, features));
+        self
     }
 
     /// Sets the longest vector that [`Features::VECTOR_LENGTHS`] leaves.
@@ -102,6 +121,11 @@ impl<'p> Target<'p> {
     #[inline]
     pub(super) fn choose(&self, module: &Module, inst: Inst) -> Choice {
         let mut choice = Choice { features: self.features, lanes: limits::VECTOR_LANES };
+        for &(op, spared) in &self.exceptions {
+            if module.op(inst) == Op::Alu(op) {
+                choice.features -= spared;
+            }
+        }
         if let Some(policy) = &self.policy {
             policy(module, inst, &mut choice);
             choice.lanes = choice.lanes.max(1);
@@ -127,6 +151,7 @@ impl fmt::Debug for Target<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Target")
             .field("features", &self.features)
+            .field("exceptions", &self.exceptions)
             .field("max_lanes", &self.max_lanes)
             .field("is_native", &self.is_native)
             .finish_non_exhaustive()

@@ -26,7 +26,7 @@ use crate::opt::SpecValue;
 use crate::{EntrySelector, Options, Pipeline, TargetEnv};
 use spirv_opt::SpirvOptFlags;
 pub use unused::UnusedFlag;
-use values::{BuiltInTarget, FEATURE_HELP, SpecKey, pass_name, pass_request, spec_value};
+use values::{BuiltInTarget, FEATURE_HELP, SpecKey, list_of, pass_name, pass_request, spec_value};
 
 /// Flags that cannot be parsed, or that contradict one another.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -78,10 +78,10 @@ pub struct PassFlags {
     #[arg(long)]
     strict_aliasing: bool,
 
-    /// Replace derefs with addresses; the list overrides the default format of the modes that it names
+    /// Replace derefs with addresses; the list overrides the default's or the target's format for the modes that it names
     #[arg(long, value_name = "MODE=FORMAT,...", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "")]
-    lower_io: Option<AddressFormats>,
+    #[arg(default_missing_value = "", value_parser = list_of::<AddressFormats>)]
+    lower_io: Option<String>,
 
     /// Find the buffers that are in a global format through a table in this storage buffer
     #[arg(long, value_name = "SET:BINDING", requires = "lower_io")]
@@ -101,8 +101,8 @@ pub struct PassFlags {
 
     /// Merge and split lowered accesses to fit: narrowest=1,widest=16,vectors=aligned,three-lanes=yes,immediate=0..0
     #[arg(long, value_name = "LIMIT=VALUE,...", num_args = 0..=1, require_equals = true)]
-    #[arg(default_missing_value = "")]
-    shape_accesses: Option<AccessLimits>,
+    #[arg(default_missing_value = "", value_parser = list_of::<AccessLimits>)]
+    shape_accesses: Option<String>,
 
     /// Rewrite what a target lacks; --help lists the features
     #[arg(long, value_name = "FEATURE,...", long_help = FEATURE_HELP.as_str())]
@@ -196,13 +196,19 @@ impl PassFlags {
         optimizer.select_cost = self.select_cost.unwrap_or(optimizer.select_cost);
         options.strict_aliasing |= self.strict_aliasing;
         options.strip = self.strip;
-        options.lower_io = self.lower_io.clone().or(options.lower_io);
+        let misused = |error: crate::ir::Error| UsageError(error.to_string());
+        if let Some(list) = &self.lower_io {
+            options.lower_io = Some(options.lower_io.unwrap_or_default().adjusted(list).map_err(misused)?);
+        }
         options.address_table = self.address_table;
         options.layout = self.layout.clone().unwrap_or_default();
         options.robust = self.robust;
         options.zero_shared = self.zero_shared;
-        options.shape_accesses = self.shape_accesses.clone().or(options.shape_accesses);
-        if let (Some(mode), None) = (self.mode_that_needs_table(), self.address_table) {
+        if let Some(list) = &self.shape_accesses {
+            let limits = options.shape_accesses.unwrap_or_default();
+            options.shape_accesses = Some(limits.adjusted(list).map_err(misused)?);
+        }
+        if let (Some(mode), None) = (mode_that_needs_table(&options), self.address_table) {
             return Err(UsageError(format!("{mode} memory in a global format needs --address-table")));
         }
         options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
@@ -246,10 +252,10 @@ impl PassFlags {
         self.skip_pass.iter().for_each(|name| _ = pipeline.skip(name));
         Ok(pipeline)
     }
+}
 
-    /// A kind of buffer that is lowered to a global format.
-    fn mode_that_needs_table(&self) -> Option<Mode> {
-        let formats = self.lower_io.as_ref()?;
-        [Mode::Ubo, Mode::Ssbo].into_iter().find(|&mode| formats.has_device_addresses(mode))
-    }
+/// A kind of buffer that is lowered to a global format.
+fn mode_that_needs_table(options: &Options) -> Option<Mode> {
+    let formats = options.lower_io.as_ref()?;
+    [Mode::Ubo, Mode::Ssbo].into_iter().find(|&mode| formats.has_device_addresses(mode))
 }

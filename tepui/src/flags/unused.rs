@@ -24,6 +24,7 @@ impl fmt::Display for UnusedFlag {
 impl PassFlags {
     /// The flags that do nothing in their [pipeline](Self::pipeline). `writes_spirv` says what becomes of its result.
     pub fn unused(&self, pipeline: &Pipeline, writes_spirv: bool) -> Vec<UnusedFlag> {
+        let options = pipeline.options();
         let has = |name: &str| pipeline.passes().any(|pass| pass == name);
         let has_no_features = self.legalize.iter().all(|features| features.is_empty());
         let is_bare = |name| self.passes.iter().any(|request| request == name);
@@ -32,12 +33,12 @@ impl PassFlags {
         let unrolls = ["optimize", "unroll-loops", "legalize-hlsl"].into_iter().any(has);
         let rows = [
             (
-                self.lower_io.as_ref().is_some_and(|formats| formats.modes().is_empty()),
+                options.lower_io.as_ref().is_some_and(|formats| formats.modes().is_empty()),
                 "--lower-io",
                 "when every mode is `logical`",
             ),
             (
-                self.address_table.is_some() && self.mode_that_needs_table().is_none(),
+                self.address_table.is_some() && super::mode_that_needs_table(options).is_none(),
                 "--address-table",
                 "unless --lower-io gives `ubo` or `ssbo` a global format",
             ),
@@ -89,8 +90,8 @@ impl PassFlags {
 
     /// `--layout`, if the pipeline lays nothing out by it. A caller that reads those rules itself need not ask.
     pub fn unused_layout(&self, pipeline: &Pipeline) -> Option<UnusedFlag> {
-        let lowers_variables =
-            self.lower_io.as_ref().is_none_or(|to| !(to.modes() - crate::ir::Modes::EXTERNAL).is_empty());
+        let formats = pipeline.options().lower_io.as_ref();
+        let lowers_variables = formats.is_none_or(|to| !(to.modes() - crate::ir::Modes::EXTERNAL).is_empty());
         let is_used = lowers_variables && pipeline.passes().any(|pass| pass == "assign-layout");
         (self.layout.is_some() && !is_used).then(|| UnusedFlag {
             flag: "--layout",

@@ -1,6 +1,7 @@
 //! The values of flags that have no parser of their own elsewhere.
 
 use std::fmt;
+use std::str::FromStr;
 use std::sync::LazyLock;
 
 use crate::lower::Features;
@@ -55,4 +56,9 @@ pub(super) fn pass_request(request: &str) -> Result<String, String> {
     pass_name(request.split('=').next().unwrap_or(request))?;
     Pipeline::new(Options::default()).push_named(request).map_err(|error| error.to_string())?;
     Ok(request.into())
+}
+
+/// A list that parses as a `T`. It stays text until it is known which target's `T` it adjusts.
+pub(super) fn list_of<T: FromStr>(list: &str) -> Result<String, T::Err> {
+    list.parse::<T>().map(|_| list.into())
 }

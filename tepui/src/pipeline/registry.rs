@@ -200,7 +200,12 @@ const PASSES: &[NamedPass] = passes! {
     "fold-subgroup-size" ["SIZE": u32]: "Replaces what follows from this subgroup size, or 32, with constants",
         |module, options, size| lower::fold_subgroup_size(module, options.subgroup_size(size)?);
     "lower-cooperative-matrices" ["SIZE": u32]: "Rewrites cooperative matrices as arrays and shuffles, for subgroups of this size, or 32",
-        |module, options, size| lower::lower_cooperative_matrices(module, options.subgroup_size(size)?);
+        |module, options, size| {
+            if !lower::has_cooperative_matrices(module) {
+                return Ok(Progress::Unchanged);
+            }
+            lower::lower_cooperative_matrices(module, options.subgroup_size(size)?)
+        };
     "combine-uniform-atomics": "Does each atomic whose address is uniform once for the subgroup",
         |module, _| lower::combine_uniform_atomics(module);
     "lower-non-uniform-access": "Replaces each access whose descriptor varies with a loop over its distinct values",

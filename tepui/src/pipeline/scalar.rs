@@ -1,7 +1,7 @@
 //! The built-in target `scalar`: a typical GPU, described as any driver would describe its own.
 
 use super::{BackEnd, Options};
-use crate::ir::{AluOp, Modes, Op};
+use crate::ir::{AluOp, Modes};
 use crate::lower::{AccessLimits, Features, Target, TextureFeatures};
 use crate::opt::rules::{FUSE_BIT_FIELDS, FUSE_FMA, RuleSet, SCALAR_ALGEBRA, SCALAR_LATE_ALGEBRA};
 
@@ -47,11 +47,7 @@ impl Options {
             lower_io: Some("global=global64".parse().expect("the format is built in")),
             shape_accesses: Some(limits),
             expand_opencl_std: Some(vec![crate::ir::OpenClFunction::Fma]),
-            legalize: Target::new(LACKS).with_policy(|module, inst, choice| {
-                if module.op(inst) == Op::Alu(AluOp::Fract) {
-                    choice.features -= Features::FLOAT_FORMULAS;
-                }
-            }),
+            legalize: Target::new(LACKS).except(AluOp::Fract, Features::FLOAT_FORMULAS),
             back_end: Some(BackEnd {
                 subgroup_size: Some(32),
                 has_subgroup_op: |_| true,

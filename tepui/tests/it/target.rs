@@ -193,3 +193,13 @@ fn rules_apply_to_every_copy_of_an_unrolled_loop() {
         }";
     assert_eq!(count(&compile(&mut Pipeline::standard(Options::scalar()), text), AluOp::FAdd), 4096);
 }
+
+#[test]
+fn only_cooperative_matrices_need_the_size_of_a_subgroup() {
+    let mut options = Options::scalar();
+    options.back_end.as_mut().unwrap().subgroup_size = None;
+    options.legalize = options.legalize.without_features(Features::FLOAT_DIVISION);
+    let mut module = tepui::read(include_bytes!("../../../shaders/particles.spv")).unwrap();
+    Pipeline::standard(options).run(&mut module).unwrap();
+    assert!(!module.all_insts().any(|inst| module.op(inst).is_deref()));
+}

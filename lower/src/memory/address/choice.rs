@@ -73,6 +73,31 @@ impl AddressFormats {
         Self { chosen: self.chosen.iter().filter(|&&(other, _)| other != mode).cloned().collect() }
     }
 
+    /// The same, with the formats of a list such as `ssbo=global64,shared=logical`.
+    ///
+    /// # Errors
+    ///
+    /// If an item is malformed, or its format makes no sense for its mode.
+    pub fn adjusted(self, list: &str) -> Result<Self, Error> {
+        list.split(',').filter(|item| !item.is_empty()).try_fold(self, |formats, item| {
+            let (mode, name) = item
+                .split_once('=')
+                .ok_or_else(|| Error::invalid(format!("expected MODE=FORMAT, not `{item}`")))?;
+            let mode = Mode::from_name(&mode.replace('-', "_")).ok_or_else(|| {
+                let known = "ubo, ssbo, shared, push-constant, global, function and private";
+                Error::invalid(format!("`{mode}` is no mode; those with formats are {known}"))
+            })?;
+            match built_in_formats().into_iter().find(|format| format.name() == name) {
+                Some(format) => formats.with(mode, format),
+                None if name == "logical" => Ok(formats.without(mode)),
+                None => Err(Error::invalid(format!(
+                    "`{name}` is no address format; there are {}",
+                    names(|_| true)
+                ))),
+            }
+        })
+    }
+
     /// The same, with every access to a buffer at a device address checked against that buffer's size.
     ///
     /// Such accesses keep their format's addresses, but pointers are held as in `bounded-global64`.
@@ -165,23 +190,7 @@ impl FromStr for AddressFormats {
     type Err = Error;
 
     fn from_str(list: &str) -> Result<Self, Error> {
-        list.split(',').filter(|item| !item.is_empty()).try_fold(Self::default(), |formats, item| {
-            let (mode, name) = item
-                .split_once('=')
-                .ok_or_else(|| Error::invalid(format!("expected MODE=FORMAT, not `{item}`")))?;
-            let mode = Mode::from_name(&mode.replace('-', "_")).ok_or_else(|| {
-                let known = "ubo, ssbo, shared, push-constant, global, function and private";
-                Error::invalid(format!("`{mode}` is no mode; those with formats are {known}"))
-            })?;
-            match built_in_formats().into_iter().find(|format| format.name() == name) {
-                Some(format) => formats.with(mode, format),
-                None if name == "logical" => Ok(formats.without(mode)),
-                None => Err(Error::invalid(format!(
-                    "`{name}` is no address format; there are {}",
-                    names(|_| true)
-                ))),
-            }
-        })
+        Self::default().adjusted(list)
     }
 }
 

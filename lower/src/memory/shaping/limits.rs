@@ -60,6 +60,19 @@ impl AccessLimits {
         AccessShape { scalar, lanes: if is_ruled_out { 2 } else { lanes } }
     }
 
+    /// The same, with the limits of a list such as `widest=8,three-lanes=no`.
+    ///
+    /// # Errors
+    ///
+    /// If an item names no limit, or its value does not suit the limit.
+    pub fn adjusted(self, list: &str) -> Result<Self, Error> {
+        list.split(',').filter(|item| !item.is_empty()).try_fold(self, |limits, item| {
+            let malformed = || Error::invalid(format!("expected LIMIT=VALUE, not `{item}`"));
+            let (name, value) = item.split_once('=').ok_or_else(malformed)?;
+            limits.with(name, value)
+        })
+    }
+
     fn with(mut self, name: &str, value: &str) -> Result<Self, Error> {
         let bad = |wanted: &str| Error::invalid(format!("`{name}` takes {wanted}, not `{value}`"));
         let bytes = value.parse::<u32>().ok().filter(|bytes| bytes.is_power_of_two());
@@ -92,10 +105,6 @@ impl FromStr for AccessLimits {
     type Err = Error;
 
     fn from_str(list: &str) -> Result<Self, Error> {
-        list.split(',').filter(|item| !item.is_empty()).try_fold(Self::default(), |limits, item| {
-            let malformed = || Error::invalid(format!("expected LIMIT=VALUE, not `{item}`"));
-            let (name, value) = item.split_once('=').ok_or_else(malformed)?;
-            limits.with(name, value)
-        })
+        Self::default().adjusted(list)
     }
 }
