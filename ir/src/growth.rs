@@ -1,4 +1,4 @@
-//! The bound on how far one pass may grow a module.
+//! The bound on how far passes may grow a module.
 //!
 //! A few nested types can stand for billions of scalars, and a pass that takes such a value apart makes an instruction
 //! for each. The limit is for the whole module, since many operations that each stayed within a limit of their own
@@ -6,17 +6,16 @@
 
 use crate::{Error, Module, Type};
 
-/// What a pass may add to any module.
+/// What any module may grow by. Code of this size takes about 128 MiB.
 const FIRST_ALLOWANCE: usize = 1 << 19;
-const ALLOWANCE_PER_INSTRUCTION: usize = 256;
-/// SPIR-V's limit on ids. The cap also keeps the allowances of successive passes from multiplying.
-const LARGEST_ALLOWANCE: usize = 1 << 22;
+const ALLOWANCE_PER_INSTRUCTION: usize = 8;
 
 /// A limit on the work of one pass, so that a small hostile module gives an error and not an exhausted machine.
 ///
 /// Make one when the pass starts, and [`check`](Self::check) it in each loop whose length the input decides. Every new
-/// instruction counts against it. Work that adds no instruction is counted with [`spend`](Self::spend). The limit grows
-/// with the module, and is far above what real shaders need.
+/// instruction counts against it. Work that adds no instruction is counted with [`spend`](Self::spend). The limit is the
+/// module's [own](Module::set_instruction_limit), which all passes share, or else the [default](Self::default_for) for its
+/// present size.
 ///
 /// ```
 /// use tepui_ir::{GrowthLimit, Module};
@@ -29,18 +28,26 @@ const LARGEST_ALLOWANCE: usize = 1 << 22;
 /// ```
 #[derive(Clone, Copy, Debug)]
 pub struct GrowthLimit {
-    allowance: usize,
-    /// The count of instructions past which the module is refused.
+    limit: usize,
+    /// The limit, less the work that has been spent.
     ceiling: usize,
 }
 
 impl GrowthLimit {
     /// The limit for a pass that starts on this module.
     pub fn of(module: &Module) -> Self {
-        let count = module.inst_count();
-        let allowance =
-            LARGEST_ALLOWANCE.min(FIRST_ALLOWANCE + ALLOWANCE_PER_INSTRUCTION.saturating_mul(count));
-        Self { allowance, ceiling: count + allowance }
+        let limit = module.instruction_limit().unwrap_or_else(|| Self::default_for(module));
+        Self { limit, ceiling: limit }
+    }
+
+    /// How many instructions a module of this size may come to hold. It is far above what real shaders need.
+    pub fn default_for(module: &Module) -> usize {
+        FIRST_ALLOWANCE + (1 + ALLOWANCE_PER_INSTRUCTION) * module.inst_count()
+    }
+
+    /// How many more instructions the module may be given.
+    pub fn room(self, module: &Module) -> usize {
+        self.ceiling.saturating_sub(module.inst_count())
     }
 
     /// Returns an error if the instructions added so far, and the work spent, exceed the limit.
@@ -75,8 +82,7 @@ impl GrowthLimit {
     #[cold]
     fn refusal(self) -> Error {
         Error::unsupported(format!(
-            "growing the module by more than {} instructions or parts",
-            self.allowance
+            "growing the module past its limit of {} instructions or parts", self.limit
         ))
     }
 }

@@ -5,7 +5,7 @@
 //! reports that it may help, as when unrolling has let a local be put in SSA form. Unused declarations
 //! and capabilities are removed last.
 
-use tepui_ir::{Error, Flags, Module, Progress};
+use tepui_ir::{Error, Flags, GrowthLimit, Module, Progress};
 
 use crate::rules::RuleSet;
 use crate::simplify::{Costs, Rewrites, simplify};
@@ -98,6 +98,9 @@ pub fn optimize_within(
     options: &Options,
     budget: &mut Budget,
 ) -> Result<Progress, Error> {
+    // Growth that is a choice must not bring about a refusal, so it leaves most of the room to lowering.
+    let share = GrowthLimit::of(module).room(module) / 4;
+    (budget.inlining, budget.unrolling) = (budget.inlining.min(share), budget.unrolling.min(share));
     module.infer_flags();
     module.list_per_sample_inputs()?;
     let reachable = dead_declarations::ReachableFunctions::of(module)?;

@@ -107,6 +107,7 @@ pub struct Module {
     decorations: FxHashMap<Value, Vec<Decoration>>,
     debug_info: DebugInfo,
     source_debug: Option<Box<debug::SourceDebug>>,
+    instruction_limit: Option<usize>,
     scratch: Scratch,
 }
 
@@ -151,6 +152,7 @@ impl Module {
             decorations: FxHashMap::default(),
             debug_info: DebugInfo::default(),
             source_debug: None,
+            instruction_limit: None,
             scratch: Scratch::default(),
         }
     }
@@ -164,7 +166,7 @@ impl Module {
         let Self {
             environment, properties, entry_points, types, variables, functions, regions, insts, pools, values, cases,
             is_forwarded, use_counts, globals, constants, interned_constants, intrinsics,
-            sites, tags, phi_flags, flags_seen, decorations, debug_info, source_debug, scratch,
+            sites, tags, phi_flags, flags_seen, decorations, debug_info, source_debug, instruction_limit, scratch,
         } = self;
         environment.reset();
         entry_points.clear();
@@ -187,9 +189,19 @@ impl Module {
         debug_info.reset();
         *source_debug = None;
         is_forwarded.clear();
-        (*properties, *flags_seen) = Default::default();
+        (*properties, *flags_seen, *instruction_limit) = Default::default();
         *globals = regions.insert(RegionData::new(Owner::Module));
         scratch.is_kept = true;
+    }
+
+    /// The most instructions that passes may grow it to, if that has been [set](Self::set_instruction_limit).
+    pub fn instruction_limit(&self) -> Option<usize> {
+        self.instruction_limit
+    }
+
+    /// Sets the [`GrowthLimit`](crate::GrowthLimit) for all later passes and the writer. No stored form keeps it.
+    pub fn set_instruction_limit(&mut self, limit: Option<usize>) {
+        self.instruction_limit = limit;
     }
 
     /// Makes room for about that many more instructions.

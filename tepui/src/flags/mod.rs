@@ -129,6 +129,10 @@ pub struct PassFlags {
     #[arg(long, alias = "validate-after-all")]
     validate_each: bool,
 
+    /// Refuse a module that would grow past this many instructions [default: 524288, and 9 for each of the input's]
+    #[arg(long, value_name = "INSTRUCTIONS")]
+    instruction_limit: Option<usize>,
+
     /// How many instructions inlining may copy in one module [default: 50000]
     #[arg(long, value_name = "INSTRUCTIONS")]
     inline_growth: Option<usize>,
@@ -196,6 +200,7 @@ impl PassFlags {
         optimizer.select_cost = self.select_cost.unwrap_or(optimizer.select_cost);
         options.strict_aliasing |= self.strict_aliasing;
         options.strip = self.strip;
+        options.instruction_limit = self.instruction_limit;
         let misused = |error: crate::ir::Error| UsageError(error.to_string());
         if let Some(list) = &self.lower_io {
             options.lower_io = Some(options.lower_io.unwrap_or_default().adjusted(list).map_err(misused)?);

@@ -172,7 +172,7 @@ impl Pipeline {
     /// If a pass refuses it, or [validation](Self::validate_each) fails. The module is then as that pass left it:
     /// fit only to be printed.
     pub fn run(&self, module: &mut Module) -> Result<Progress, Error> {
-        self.check_input(module)?;
+        self.start(module)?;
         let mut budget = opt::Budget::new(&self.options.optimizer);
         self.steps.iter().enumerate().try_fold(Progress::Unchanged, |so_far, (index, step)| {
             let progress = self.apply(index, module, &mut budget)?;
@@ -187,7 +187,7 @@ impl Pipeline {
         module: &mut Module,
         observer: impl FnMut(PassReport<'_>),
     ) -> Result<Progress, Error> {
-        self.check_input(module)?;
+        self.start(module)?;
         self.run_steps(module, |_| true, observer)
     }
 
@@ -204,7 +204,7 @@ impl Pipeline {
         mut observer: impl FnMut(PassReport<'_>),
     ) -> Result<Reflection, Error> {
         let strips = |step: &Step| step.is_named("strip-debug-info");
-        self.check_input(module)?;
+        self.start(module)?;
         self.run_steps(module, |step| !strips(step), &mut observer)?;
         let reflection = Reflection::of(module).map_err(Error::Reflect)?;
         self.run_steps(module, strips, observer).map(|_| reflection)
@@ -259,7 +259,10 @@ impl Pipeline {
         if self.validate_each { module.validate() } else { Ok(()) }
     }
 
-    fn check_input(&self, module: &Module) -> Result<(), Error> {
+    /// Sets the limit once for all passes, since limits that each followed from the last pass's result would multiply.
+    fn start(&self, module: &mut Module) -> Result<(), Error> {
+        let limit = self.options.instruction_limit.unwrap_or_else(|| ir::GrowthLimit::default_for(module));
+        module.set_instruction_limit(Some(limit));
         self.check(module).map_err(Error::Invalid)
     }
 

@@ -60,6 +60,10 @@ pub struct Options {
     pub precision: Option<Precision>,
     /// What a back end that makes machine code wants lowered besides. With `None`, the result can be written as SPIR-V.
     pub back_end: Option<BackEnd>,
+    /// The most instructions that the module may grow to, in the passes and then in the writer. Past that it is refused.
+    ///
+    /// Memory and time are in proportion. The default is 524,288, and nine for each instruction of the input.
+    pub instruction_limit: Option<usize>,
     /// Whether to remove names, source text and line numbers.
     pub strip: bool,
 }

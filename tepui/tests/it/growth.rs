@@ -6,7 +6,7 @@ use tepui_testing::to_bytes;
 
 use crate::limits::lines;
 
-const GROWS: &str = "growing the module by more than";
+const GROWS: &str = "growing the module past its limit";
 const ENTRY: &str = "entry compute \"e#\" @e# [workgroup_size(1, 1, 1)]\nfn @e#() { call @main() }";
 
 /// A compute shader in which `%word` points to `%x`, and `%c` depends on it.
@@ -142,4 +142,17 @@ fn many_decorations_on_one_value() {
         let error = tepui::read(&bytes).unwrap_err().to_string();
         assert!(error.contains("a value has more than 256 decorations"), "{error}");
     }
+}
+
+#[test]
+fn a_driver_sets_one_limit_for_all_passes() {
+    let compile = |limit| {
+        let mut module = tepui::read(include_bytes!("../../../shaders/particles.spv")).unwrap();
+        let mut options = Options::scalar();
+        options.instruction_limit = Some(limit);
+        Pipeline::standard(options).run(&mut module).map(|_| module.inst_count())
+    };
+    assert!(compile(5000).unwrap() > 50);
+    let error = compile(50).unwrap_err().to_string();
+    assert!(error.contains("past its limit of 50 instructions"), "{error}");
 }

@@ -270,7 +270,7 @@ fn values_that_would_each_leave_by_each_of_many_exits() {
         shader("", "", &body, "")
     };
     assert_works(shape(100), 99);
-    assert_refused(shape(2000), "growing the module by more than");
+    assert_refused(shape(2000), "growing the module past its limit");
 }
 
 #[test]

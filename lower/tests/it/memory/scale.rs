@@ -55,7 +55,7 @@ fn the_deepest_struct_fits_a_small_stack() {
 fn a_struct_of_a_billion_members_is_refused() {
     let mut module = copying("u8", 2, 30);
     for error in [lowered(module.clone()).unwrap_err(), zero_shared_memory(&mut module).unwrap_err()] {
-        assert!(error.to_string().contains("growing the module by more than"), "{error}");
+        assert!(error.to_string().contains("growing the module past its limit"), "{error}");
     }
 }
 
@@ -83,5 +83,5 @@ fn accesses_share_the_bound_on_members() {
     };
     lowered(copies(1)).unwrap();
     let error = lowered(copies(8)).map(drop).unwrap_err();
-    assert!(error.to_string().contains("growing the module by more than"), "{error}");
+    assert!(error.to_string().contains("growing the module past its limit"), "{error}");
 }
