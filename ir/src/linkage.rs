@@ -101,6 +101,15 @@ impl FunctionData {
 }
 
 impl VariableData {
+    /// The variables that its decorations name, such as its `CounterBuffer`.
+    #[inline]
+    pub fn decorating_variables(&self) -> impl Iterator<Item = crate::Variable> {
+        let arguments = self.attributes.decorations.iter().flat_map(|it| &it.arguments);
+        arguments.filter_map(|it| {
+            if let crate::Argument::Variable(variable) = *it { Some(variable) } else { None }
+        })
+    }
+
     /// Its symbol, if other modules can read and write it.
     ///
     /// A built-in has none. OpenCL's compilers decorate those as imports, but it is the device that provides them.

@@ -8,11 +8,12 @@
 //! ```
 //!
 //! A function is kept if the call graph reaches it from a root: an entry point, an exported function, or one
-//! that a module-level instruction names. A variable is kept if an instruction, a decoration or an execution
-//! mode names it, or if it is exported. Variables that other stages or the application can see are removed only on request.
+//! that a module-level instruction names. A variable is kept if an instruction, an execution mode or a kept
+//! variable's decoration names it, or if it is exported. Variables that other stages or the application can see are removed
+//! only on request.
 
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable, Variable};
+use tepui_ir::{Argument, Error, Function, Mode, Module, Op, Progress, SideTable, Variable, VariableData};
 
 use crate::Options;
 
@@ -29,16 +30,16 @@ pub(crate) fn root_functions(module: &Module) -> impl Iterator<Item = Function> 
 /// The variables that something other than this module's functions may reach.
 pub(crate) fn root_variables(module: &Module) -> impl Iterator<Item = Variable> {
     let linked = module.variables().filter(|(_, data)| data.linkage().is_some());
-    linked.map(|(variable, _)| variable).chain(declared_variables(module))
+    let decorating = module.variables().flat_map(|(_, data)| data.decorating_variables());
+    linked.map(|(variable, _)| variable).chain(decorating).chain(declared_variables(module))
 }
 
-/// The variables that a declaration or a module-level instruction names.
+/// The variables that an execution mode or a module-level instruction names.
 fn declared_variables(module: &Module) -> impl Iterator<Item = Variable> {
-    let decorations = module.variables().flat_map(|(_, data)| &data.attributes.decorations);
     let modes = module.entry_points().iter().flat_map(|entry| &entry.modes);
     let addressed = module.insts(module.globals()).filter_map(|inst| module.op(inst).variable());
-    let arguments = decorations.flat_map(|d| &d.arguments).chain(modes.flat_map(|mode| &mode.arguments));
-    arguments
+    modes
+        .flat_map(|mode| &mode.arguments)
         .chain(global_arguments(module))
         .filter_map(|argument| match *argument {
             Argument::Variable(variable) => Some(variable),
@@ -138,12 +139,27 @@ pub(crate) fn remove_variables(
     for (variable, data) in module.variables().filter(|(_, data)| data.mode == Mode::Shared) {
         used[variable] |= data.initializer.is_some() && module.types().is_block(data.ty);
     }
-    let mut changed = false;
-    module.retain_variables(|variable, data| {
+    let stays_unnamed = |data: &VariableData| {
         let is_internal = matches!(data.mode, Mode::Function | Mode::Private | Mode::Shared);
         // An initializer writes an output, and an offset can be reached without naming its variable.
-        let is_used = used[variable] || data.offset.is_some() || (data.initializer.is_some() && !is_internal);
-        let is_kept = is_used || !(is_internal || options.remove_unused_interface);
+        data.offset.is_some()
+            || !is_internal && (data.initializer.is_some() || !options.remove_unused_interface)
+    };
+    // A decoration, such as `CounterBuffer`, keeps what it names only if its own variable stays.
+    let mut named = Vec::new();
+    for (variable, data) in module.variables().filter(|(_, data)| !data.attributes.decorations.is_empty()) {
+        if used[variable] || stays_unnamed(data) {
+            named.extend(data.decorating_variables());
+        }
+    }
+    while let Some(variable) = named.pop() {
+        if !std::mem::replace(&mut used[variable], true) {
+            named.extend(module[variable].decorating_variables());
+        }
+    }
+    let mut changed = false;
+    module.retain_variables(|variable, data| {
+        let is_kept = used[variable] || stays_unnamed(data);
         changed |= !is_kept;
         is_kept
     });

@@ -16,18 +16,39 @@ impl Writer<'_> {
     }
 
     pub(super) fn declare_variables(&mut self) -> Result<()> {
-        self.module.variables().try_for_each(|(variable, _)| {
-            if self.is_declared_early[variable] { Ok(()) } else { self.variable(variable) }
+        self.module.variables().try_for_each(|(variable, data)| {
+            if self.is_declared_early[variable] {
+                Ok(())
+            } else if data.decorating_variables().next().is_some() {
+                self.declare_out_of_turn(variable, self.variables[variable])
+            } else {
+                self.variable(variable)
+            }
         })
     }
 
     /// Declares a variable whose address a module-level instruction takes.
     pub(crate) fn declare_early(&mut self, variable: Variable) -> Result<()> {
-        if std::mem::replace(&mut self.is_declared_early[variable], true) {
-            Ok(())
-        } else {
-            self.variable(variable)
+        if self.is_declared_early[variable] { Ok(()) } else { self.declare_out_of_turn(variable, 1) }
+    }
+
+    /// Declares a variable after those that its decorations name, such as its `CounterBuffer`, as `OpDecorateId` demands.
+    /// The variables with ids below `turn` have had their turn.
+    #[cold]
+    fn declare_out_of_turn(&mut self, variable: Variable, turn: Id) -> Result<()> {
+        let module = self.module;
+        self.is_declared_early[variable] = true;
+        let mut waiting = vec![(variable, module[variable].decorating_variables())];
+        while let Some((variable, named)) = waiting.last_mut() {
+            if let Some(next) = named.find(|&it| self.variables[it] >= turn && !self.is_declared_early[it]) {
+                self.is_declared_early[next] = true;
+                waiting.push((next, module[next].decorating_variables()));
+            } else {
+                self.variable(*variable)?;
+                waiting.pop();
+            }
         }
+        Ok(())
     }
 
     pub(crate) fn declare_local(&mut self, local: Variable) -> Result<()> {
