@@ -9,6 +9,7 @@ use tepui_ir::{
 use tepui_spirv::debug_info::{DECLARE, FUNCTION_DEFINITION, LINE, NO_LINE, NO_SCOPE, SCOPE, VALUE};
 
 use crate::binary::{Instruction, Result};
+use crate::function::hlsl::HLSL;
 use crate::ids::IdKind;
 use crate::reader::Reader;
 
@@ -107,6 +108,7 @@ impl Reader<'_> {
     fn add_debug_node(&mut self, id: u32, kind: DebugKind, ids: &[u32]) -> Result<()> {
         let operands = ids.iter().map(|&id| self.debug_operand(id)).collect::<Result<_>>()?;
         let node = self.module.add_debug_node(kind, operands);
+        self.has_hlsl_unit |= self.module[node].language() == Some(HLSL);
         for (index, &id) in ids.iter().enumerate() {
             if let IdKind::Undefined = self.ids.get(id).kind {
                 self.deferred.debug_references.push(ForwardReference {

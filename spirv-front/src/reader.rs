@@ -37,6 +37,8 @@ pub(crate) struct Reader<'w> {
     pub(crate) untraced_qualifiers: Qualifiers,
     /// Whether to take what HLSL compilers leave for legalization.
     pub(crate) takes_hlsl: bool,
+    /// Whether a `DebugCompilationUnit` says that its language is HLSL. Such a module need have no `OpSource`.
+    pub(crate) has_hlsl_unit: bool,
 }
 
 /// The fields of a [`Reader`] that keep their memory between modules.
@@ -91,6 +93,7 @@ impl<'w> Reader<'w> {
             has_opaque_types: false,
             untraced_qualifiers: Qualifiers::empty(),
             takes_hlsl: false,
+            has_hlsl_unit: false,
             module,
         }
     }

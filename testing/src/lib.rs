@@ -23,7 +23,7 @@ pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{
     LayoutRules, assemble, assert_valid, assert_valid_kernel, build_shader, compile_glsl,
-    compile_glsl_with_debug_info, compile_glsl_with_lines, compile_hlsl, disassemble, files_in, to_bytes,
-    to_words, validate,
+    compile_glsl_with_debug_info, compile_glsl_with_lines, compile_hlsl, compile_hlsl_with_debug_info,
+    disassemble, files_in, to_bytes, to_words, validate,
 };
 pub use tepui_exec::{Buffer, Job};

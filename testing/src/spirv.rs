@@ -102,8 +102,17 @@ pub fn compile_glsl_with_debug_info(stage: &str, source: &str) -> Vec<u32> {
 
 /// Compiles HLSL whose entry point is `main`, without legalizing it, so the result need not be valid. It is SPIR-V 1.3.
 pub fn compile_hlsl(stage: &str, source: &str) -> Vec<u32> {
-    let options = ["-S", stage, "-D", "-Od", "-e", "main", "-fhlsl_functionality1", "--auto-map-bindings"];
-    glslang(&options, &format!("// Version: 1.3\n{source}"))
+    hlsl(&["-S", stage], source)
+}
+
+/// As [`compile_hlsl`], with source-level debug information, which takes the place of `OpSource`.
+pub fn compile_hlsl_with_debug_info(stage: &str, source: &str) -> Vec<u32> {
+    hlsl(&["-S", stage, "-gVS"], source)
+}
+
+fn hlsl(options: &[&str], source: &str) -> Vec<u32> {
+    let always = ["-D", "-Od", "-e", "main", "-fhlsl_functionality1", "--auto-map-bindings"];
+    glslang(&[options, &always].concat(), &format!("// Version: 1.3\n{source}"))
 }
 
 fn glslang(options: &[&str], source: &str) -> Vec<u32> {

@@ -13,7 +13,7 @@ use crate::ids::ValueInfo;
 use crate::reader::Reader;
 
 /// HLSL's number in SPIR-V's registry of source languages.
-const HLSL: u32 = 5;
+pub(crate) const HLSL: u32 = 5;
 
 /// The image operands that HLSL compilers give computed values where they may not.
 pub(super) const OFFSETS: ImageOperands =
@@ -81,7 +81,8 @@ impl Reader<'_> {
     /// that by name, so their modules are taken to mean it.
     #[inline(never)]
     pub(super) fn check_offsets(&self, image: Image, operands: &[Value]) -> Result<()> {
-        let is_hlsl = self.module.environment().sources.iter().any(|source| source.language == HLSL);
+        let is_hlsl = self.has_hlsl_unit
+            || self.module.environment().sources.iter().any(|source| source.language == HLSL);
         let is_computed = |option| {
             let offset = image.operand_of(option).and_then(|index| operands.get(index));
             offset.is_some_and(|&offset| !self.module.is_module_level(offset))

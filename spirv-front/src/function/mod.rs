@@ -9,7 +9,7 @@ mod blocks;
 mod branches;
 mod computation;
 mod control;
-mod hlsl;
+pub(crate) mod hlsl;
 mod intrinsics;
 mod loops;
 mod memory;

@@ -107,6 +107,8 @@ impl Reflection {
         for index in 0..module.entry_points().len() {
             entry_points.push(entries.describe(index, &mut describer, &mut shared_memory)?);
         }
+        let mut environment = module.environment().clone();
+        environment.sources = module.all_sources();
         Ok(Self {
             entry_points,
             bindings,
@@ -115,7 +117,7 @@ impl Reflection {
             shared_memory_size: shared_memory.total(),
             address_table: lower::address_table(&settled)?,
             pointees: describer.into_pointees()?,
-            environment: module.environment().clone(),
+            environment,
         })
     }
 }

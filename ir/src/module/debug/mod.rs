@@ -15,6 +15,7 @@ mod nodes;
 mod records;
 mod salvage;
 mod scopes;
+mod sources;
 mod strip;
 mod view;
 

@@ -98,6 +98,11 @@ impl DebugNodeData {
         }
     }
 
+    /// The language of a [`DebugKind::CompilationUnit`], by its number in SPIR-V's registry.
+    pub fn language(&self) -> Option<u32> {
+        self.number(3).filter(|_| self.kind == DebugKind::CompilationUnit)
+    }
+
     /// The variable that a [`DebugKind::GlobalVariable`] describes. It may have been removed since.
     pub fn variable(&self) -> Option<Variable> {
         match (self.kind, self.operands.get(7)) {
