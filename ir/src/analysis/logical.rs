@@ -2,7 +2,7 @@
 //!
 //! Under logical addressing, a driver must be able to tell from the code alone which resource each access uses. So a
 //! handle is never stored, a pointer into a buffer is never kept or chosen, and a call takes only whole variables. The
-//! variable-pointer capabilities and bindless textures lift some of that.
+//! variable-pointer capabilities and bindless textures lift some of that. Atomics, too, are only for memory that is shared.
 
 use crate::{Argument, Capability, Error, Inst, Mode, Modes, Module, Op, Type, TypeKind, Types, Value};
 
@@ -102,6 +102,7 @@ impl LogicalRules {
             Op::Call(_) if !module.iter_operands(inst).all(|argument| self.may_pass(module, argument)) => {
                 Some("a function is passed a buffer, or a part of a variable")
             }
+            Op::Atomic(_) => broken_by_atomic(module, module.modes_of(module.operand(inst, 0))),
             Op::Intrinsic(_) if is_interpolation(module, inst) => {
                 let is_input = module.modes_of(module.operand(inst, 0)) == Modes::INPUT;
                 (!is_input).then_some("what is interpolated is not an input")
@@ -130,6 +131,15 @@ impl LogicalRules {
         let is_part = module.producing_op(argument).is_some_and(|op| op.is_deref_step());
         (self.variable_pointers | Modes::UNIFORM).contains(modes) || whole_only.contains(modes) && !is_part
     }
+}
+
+/// The rule that an atomic on memory of these modes breaks, if any. Only a kernel may have one on an invocation's own memory.
+#[inline]
+pub fn broken_by_atomic(module: &Module, modes: Modes) -> Option<&'static str> {
+    ((Modes::FUNCTION | Modes::PRIVATE).contains(modes) && !module.is_kernel()).then_some(
+        "Vulkan has no atomics on local or private memory, such as the copy that an `inout` parameter is; \
+         name the buffer or the shared variable itself",
+    )
 }
 
 /// Whether the instruction is a `select`, or the intrinsic that stands for one between handles.

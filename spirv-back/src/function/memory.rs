@@ -2,6 +2,7 @@
 
 use rspirv::spirv::{MemoryAccess, Op as Opcode};
 use tepui_ir::analysis::DerefPath;
+use tepui_ir::analysis::logical::broken_by_atomic;
 use tepui_ir::{
     Access, Atomic, AtomicOp, Barrier, Capability, DecorationKind, Error, InstView, MemoryModel, Modes, Op,
     Qualifiers, Scope, Semantics, Type, Value, Version,
@@ -209,7 +210,11 @@ impl Writer<'_> {
         let opcode =
             ops::atomic_opcode(atomic.op).ok_or_else(|| Error::unsupported("this atomic in SPIR-V"))?;
         let values = inst.operands();
-        self.require_atomic(atomic.op, self.pointer_type_of(values[0])?.pointee);
+        let pointer = self.pointer_type_of(values[0])?;
+        if let Some(rule) = broken_by_atomic(self.module, pointer.modes) {
+            return Err(Error::invalid(rule));
+        }
+        self.require_atomic(atomic.op, pointer.pointee);
         // Under the GLSL450 model, `Volatile` is declared on the variable instead.
         let is_volatile = atomic.access.qualifiers.contains(Qualifiers::VOLATILE)
             && self.module.environment().memory_model == MemoryModel::Vulkan;
