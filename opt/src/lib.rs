@@ -61,7 +61,7 @@ pub use privates::{privates_to_locals, repair_deref_modes};
 pub use promote::{split_variables, variables_to_ssa};
 pub use rematerialize::rematerialize_derefs;
 pub use sink::sink_instructions;
-pub use specialize::{SpecValue, specialize, specialize_to_defaults};
+pub use specialize::{SpecValue, spec_id_by_name, specialize, specialize_to_defaults};
 pub use tables::locals_to_tables;
 pub use tepui_ir::analysis::{Overlap, compare_derefs};
 pub use whole_program::{inline_all_functions, keep_entry_point};

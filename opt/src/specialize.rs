@@ -105,7 +105,7 @@ fn float(module: &mut Module, ty: Type, number: f64) -> Option<Value> {
 pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Progress, Error> {
     let declared = spec_constants(module);
     if let Some((id, _)) = values.iter().find(|(id, _)| !declared.iter().any(|(other, _)| other == id)) {
-        return Err(Error::invalid(format!("no specialization constant has the id {id}")));
+        return Err(no_such_constant(module, &format!("has the id {id}")));
     }
     if values.is_empty() {
         return Ok(Progress::Unchanged);
@@ -115,8 +115,10 @@ pub fn specialize(module: &mut Module, values: &[(u32, SpecValue)]) -> Result<Pr
         let Some(&(_, value)) = values.iter().rfind(|(other, _)| *other == id) else { continue };
         let ty = module.type_of(module.result(inst));
         let constant = value.constant(module, ty).ok_or_else(|| {
-            let ty = module.types().display(ty);
-            Error::invalid(format!("the value for specialization constant {id} does not fit its type, {ty}"))
+            let (constant, ty) = (describe(module, id, inst), module.types().display(ty));
+            Error::invalid(format!(
+                "the value for specialization constant {constant} does not fit its type, {ty}"
+            ))
         })?;
         replacements.push((inst, constant));
     }
@@ -132,6 +134,47 @@ pub fn specialize_to_defaults(module: &mut Module) -> Result<Progress, Error> {
     let defaults: Vec<_> =
         spec_constants(module).iter().map(|&(_, inst)| (inst, module.operand(inst, 0))).collect();
     substitute(module, &defaults)
+}
+
+/// The id of the specialization constant that has this name.
+///
+/// ```
+/// let module = tepui_ir::Module::parse("tepui 1 @count = spec_constant 1 [id(3)]")?;
+/// assert_eq!(tepui_opt::spec_id_by_name(&module, "count")?, 3);
+/// let error = tepui_opt::spec_id_by_name(&module, "size").unwrap_err();
+/// assert!(error.to_string().ends_with("the module has 3 (`count`)"));
+/// # Ok::<(), Box<dyn std::error::Error>>(())
+/// ```
+///
+/// # Errors
+///
+/// If none has it, or two with different ids do.
+pub fn spec_id_by_name(module: &Module, name: &str) -> Result<u32, Error> {
+    let named =
+        spec_constants(module).into_iter().filter(|&(_, inst)| **module.name(module.result(inst)) == *name);
+    let mut ids = named.map(|(id, _)| id);
+    let id = ids.next().ok_or_else(|| no_such_constant(module, &format!("is called `{name}`")))?;
+    match ids.find(|&other| other != id) {
+        Some(other) => Err(Error::invalid(format!(
+            "specialization constants {id} and {other} are both called `{name}`; give an id"
+        ))),
+        None => Ok(id),
+    }
+}
+
+/// The error for a constant that the module lacks, which lists those that it has.
+fn no_such_constant(module: &Module, that: &str) -> Error {
+    let known: Vec<_> = spec_constants(module).iter().map(|&(id, inst)| describe(module, id, inst)).collect();
+    let known = if known.is_empty() { "none".into() } else { known.join(", ") };
+    Error::invalid(format!("no specialization constant {that}; the module has {known}"))
+}
+
+/// A constant's id, and its name if it has one.
+fn describe(module: &Module, id: u32, inst: Inst) -> String {
+    match &**module.name(module.result(inst)) {
+        "" => id.to_string(),
+        name => format!("{id} (`{name}`)"),
+    }
 }
 
 fn spec_constants(module: &Module) -> Vec<(u32, Inst)> {
