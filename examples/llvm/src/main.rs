@@ -25,7 +25,12 @@ fn main() -> ExitCode {
         println!("{USAGE}");
         return ExitCode::SUCCESS;
     }
-    let done = match parse(&arguments) {
+    let parsed = parse(&arguments);
+    if let Some(input) = parsed.as_ref().and_then(|(_, options)| overwritten_input(options)) {
+        eprintln!("error: -o names the same place as {input}, which is an input");
+        return ExitCode::from(2);
+    }
+    let done = match parsed {
         Some(("emit", options)) if options.contains_key("--triple") => execute(false, &options),
         Some(("run", options)) if options.contains_key("--job") => match env::var_os(IS_CHILD) {
             Some(_) => execute(true, &options),
@@ -51,6 +56,24 @@ fn parse(arguments: &[String]) -> Option<(&str, Options<'_>)> {
         options.insert(name, value).is_none().then_some(())?;
     }
     options.contains_key("").then_some((command, options))
+}
+
+/// The input that the output would destroy, by whatever path or link it is reached.
+fn overwritten_input<'a>(options: &Options<'a>) -> Option<&'a str> {
+    let output = file_identity(options.get("-o").filter(|&&path| path != "-")?)?;
+    let mut inputs = ["", "--job"].into_iter().filter_map(|name| options.get(name).copied());
+    inputs.find(|input| file_identity(input).as_ref() == Some(&output))
+}
+
+#[cfg(unix)]
+fn file_identity(path: &str) -> Option<(u64, u64)> {
+    use std::os::unix::fs::MetadataExt;
+    fs::metadata(path).ok().filter(fs::Metadata::is_file).map(|file| (file.dev(), file.ino()))
+}
+
+#[cfg(not(unix))]
+fn file_identity(path: &str) -> Option<PathBuf> {
+    fs::canonicalize(path).ok()
 }
 
 /// A shader that follows a bad device address takes its process down, so it gets one of its own.

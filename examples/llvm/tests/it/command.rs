@@ -65,3 +65,12 @@ fn bad_input_is_reported() {
         assert!(found == Some(status) && messages.contains(message), "{arguments}: {found:?}, {messages}");
     }
 }
+
+#[test]
+fn an_output_may_not_replace_an_input() {
+    for arguments in ["emit in.spv --triple host -o ./in.spv", "run in.spv --job job.json -o job.json"] {
+        let (status, _, messages) = tepui_llvm(arguments, SCATTER, "{}");
+        assert_eq!(status, Some(2));
+        assert!(messages.contains("which is an input"), "{messages}");
+    }
+}
