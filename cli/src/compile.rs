@@ -2,7 +2,6 @@
 //! in text or binary, or as a graph.
 
 use std::collections::BTreeMap;
-use std::io::{self, IsTerminal};
 use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicU64, Ordering};
@@ -13,11 +12,12 @@ use tepui::Context;
 use tepui::reflect::Reflection;
 
 use crate::batch::in_parallel;
-use crate::c_header::{array_name_for, c_header, identifier};
+use crate::c_header::{array_name_for, identifier};
 use crate::destination::Destination;
 use crate::failure::{Failure, note, warn_unused};
 use crate::files::{self, StagedOutput};
 use crate::in_use::{Conflict, FilesInUse};
+use crate::output_format::OutputFormat;
 use crate::pass_options::{PassOptions, Passes};
 use crate::progress::ProgressMeter;
 use crate::reflect::to_json;
@@ -58,59 +58,6 @@ pub(crate) struct Arguments {
 
     #[command(flatten)]
     passes: PassOptions,
-}
-
-#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
-pub(crate) enum OutputFormat {
-    /// A SPIR-V binary
-    Spirv,
-    /// SPIR-V assembly, which spirv-as reads
-    Spvasm,
-    /// A C header that holds the SPIR-V as an array of words
-    CHeader,
-    /// IR text
-    Text,
-    /// The binary form of the IR, for caches
-    Binary,
-    /// Each function's control-flow graph, for Graphviz, with divergent branches in red
-    Dot,
-}
-
-impl OutputFormat {
-    fn extension(self) -> &'static str {
-        match self {
-            Self::Spirv => "spv",
-            Self::Spvasm => "spvasm",
-            Self::CHeader => "h",
-            Self::Text => "tep",
-            Self::Binary => "tepb",
-            Self::Dot => "dot",
-        }
-    }
-
-    /// What to call it in a message, if it is not text.
-    fn binary_name(self) -> Option<&'static str> {
-        match self {
-            Self::Spirv => Some("SPIR-V"),
-            Self::Binary => Some("binary IR"),
-            Self::Spvasm | Self::CHeader | Self::Text | Self::Dot => None,
-        }
-    }
-
-    fn is_spirv(self) -> bool {
-        matches!(self, Self::Spirv | Self::Spvasm | Self::CHeader)
-    }
-
-    /// The form that an output's name asks for.
-    fn of_name(path: &Path) -> Option<Self> {
-        Some(match path.extension()?.to_str()? {
-            "tep" => Self::Text,
-            "tepb" => Self::Binary,
-            "spvasm" => Self::Spvasm,
-            "h" | "hh" | "hpp" | "hxx" => Self::CHeader,
-            _ => return None,
-        })
-    }
 }
 
 impl Arguments {
@@ -157,31 +104,14 @@ fn compile(
         Some(_) => Some(passes.run_and_reflect(input, &mut module)?),
         None => passes.run(input, &mut module).map(|()| None)?,
     };
-    let bytes = match arguments.form() {
-        OutputFormat::Text => module.to_string().into_bytes(),
-        OutputFormat::Binary => module.to_binary(),
-        OutputFormat::Dot => module.to_dot().into_bytes(),
-        OutputFormat::Spirv | OutputFormat::Spvasm | OutputFormat::CHeader => {
-            passes.prepare_for_spirv(input, &mut module)?;
-            let words = context.write(module).map_err(|error| Failure::in_file(input, error))?;
-            let named_after = if files::is_standard(output) { input } else { output };
-            return Ok((encode(arguments, &words, named_after), reflection));
-        }
-    };
-    context.recycle(module);
-    Ok((bytes, reflection))
-}
-
-/// SPIR-V in the form that is asked for.
-fn encode(arguments: &Arguments, words: &[u32], named_after: &Path) -> Vec<u8> {
-    match arguments.form() {
-        OutputFormat::Spvasm => tepui::spirv::back::to_assembly(words).into_bytes(),
-        OutputFormat::CHeader => {
-            c_header(&arguments.array_name.clone().unwrap_or_else(|| array_name_for(named_after)), words)
-                .into_bytes()
-        }
-        _ => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+    let form = arguments.form();
+    if form.is_spirv() {
+        passes.prepare_for_spirv(input, &mut module)?;
     }
+    let named_after = if files::is_standard(output) { input } else { output };
+    let array_name = || arguments.array_name.clone().unwrap_or_else(|| array_name_for(named_after));
+    let bytes = form.encode(context, module, array_name).map_err(|error| Failure::in_file(input, error))?;
+    Ok((bytes, reflection))
 }
 
 fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(), Failure> {
@@ -190,10 +120,10 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
     }
     let form = arguments.form();
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs([input])?;
     if arguments.allows_in_place && matches!(Destination::of(output), Destination::File(_)) {
-        in_use.add_replacement(output);
+        in_use.add_replacement("--output", output)?;
     } else {
         in_use.add_output("--output", output)?;
     }
@@ -212,11 +142,7 @@ fn compile_one(arguments: &Arguments, passes: &Passes, input: &Path) -> Result<(
             ));
         }
     }
-    if let Some(name) = form.binary_name().filter(|_| goes_to_stdout && io::stdout().is_terminal()) {
-        return Err(Failure::usage(format!(
-            "{name} would garble the terminal; redirect it, or use --emit text"
-        )));
-    }
+    form.refuse_terminal(output, "use --emit text")?;
     let (bytes, reflection) = compile(&mut Context::new(), arguments, passes, input, output)?;
     let module = StagedOutput::new(output, bytes)?;
     if let Some(path) = &arguments.reflect {
@@ -260,7 +186,7 @@ pub(crate) fn outputs_in(
 
 fn compile_many(arguments: &Arguments, passes: &Passes, folder: &Path) -> Result<(), Failure> {
     let (inputs, form) = (&arguments.inputs, arguments.form());
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs(inputs)?;
     let outputs = outputs_in(folder, inputs, form, &mut in_use)?;
     fs::create_dir_all(folder)

@@ -62,7 +62,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             "--against needs passes to check, such as -O, or a module: --against=AFTER",
         ));
     }
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs([&arguments.input])?;
     in_use.add_inputs(arguments.job.iter().chain(arguments.against.iter().flatten()))?;
     let before = arguments.subject()?;

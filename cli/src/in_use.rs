@@ -6,12 +6,10 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use crate::Failure;
 use crate::destination::Destination;
-use crate::files;
+use crate::{Failure, files, response_file};
 
 /// The inputs and outputs that have been listed so far, with the paths that the user gave for them.
-#[derive(Default)]
 pub(crate) struct FilesInUse {
     inputs: HashMap<FileId, PathBuf>,
     outputs: HashMap<FileId, Vec<(Destination, PathBuf)>>,
@@ -25,6 +23,14 @@ pub(crate) enum Conflict {
 }
 
 impl FilesInUse {
+    /// Starts the list with the response files that the command has read.
+    pub(crate) fn new() -> Self {
+        let paths = response_file::files_read();
+        let reads_stdin = paths.iter().any(|path| files::is_standard(path));
+        let inputs = paths.into_iter().filter_map(|path| Some((FileId::of_input(&path)?, path))).collect();
+        Self { inputs, outputs: HashMap::new(), reads_stdin }
+    }
+
     /// Lists files that the subcommand reads. They must all be listed before the outputs.
     pub(crate) fn add_inputs(
         &mut self,
@@ -78,12 +84,15 @@ impl FilesInUse {
         })
     }
 
-    /// Lists the first output, which is allowed to replace an input that has been read in full by then.
-    pub(crate) fn add_replacement(&mut self, path: &Path) {
+    /// Lists the first output, which is allowed to replace an input that has been read in full by then, but no
+    /// response file.
+    pub(crate) fn add_replacement(&mut self, option: &str, path: &Path) -> Result<(), Failure> {
+        Self::new().add_output(option, path)?;
         let target = Destination::of(path);
         if let Some(id) = FileId::of_output(&target) {
             self.outputs.entry(id).or_default().push((target, path.into()));
         }
+        Ok(())
     }
 
     /// Lists standard output, which the shell may have redirected to a file.

@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (input, (passes, rules)) = (&arguments.input, arguments.passes.passes_and_layout()?);
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs([input])?;
     in_use.add_stdout()?;
     let mut module = passes.read(&mut tepui::Context::new(), input)?;

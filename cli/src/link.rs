@@ -1,16 +1,18 @@
 //! `tepui link`: joins modules into one, or links the stages of a graphics pipeline and writes each as SPIR-V.
 
 use std::fs;
-use std::io::{self, IsTerminal};
 use std::path::{Path, PathBuf};
 
-use tepui::{LinkOutput, Module, opt};
+use tepui::ir::Capability;
+use tepui::ir::analysis::logical::LogicalRules;
+use tepui::{Context, LinkOutput, Module, opt};
 
-use crate::compile::{OutputFormat, outputs_in};
-use crate::destination::Destination;
+use crate::c_header::array_name_for;
+use crate::compile::outputs_in;
 use crate::failure::Failure;
 use crate::files::{self, StagedOutput};
 use crate::in_use::FilesInUse;
+use crate::output_format::OutputFormat;
 
 #[derive(clap::Args)]
 #[command(group = clap::ArgGroup::new("destination").required(true))]
@@ -19,7 +21,7 @@ pub(crate) struct Arguments {
     #[arg(required = true, value_name = "INPUT")]
     inputs: Vec<PathBuf>,
 
-    /// Join the inputs into this module: IR text if the name ends in .tep, binary IR for .tepb, else SPIR-V
+    /// Join the inputs into this module: IR text if the name ends in .tep, binary IR for .tepb, assembly for .spvasm, a C header for .h, else SPIR-V
     #[arg(short, long, group = "destination")]
     output: Option<PathBuf>,
 
@@ -50,29 +52,35 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
 }
 
 fn join_modules(inputs: &[PathBuf], output: &Path, kind: LinkOutput) -> Result<(), Failure> {
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs(inputs)?;
     in_use.add_output("--output", output)?;
-    if Destination::of(output) == Destination::Stdout && io::stdout().is_terminal() {
-        return Err(Failure::usage("SPIR-V would garble the terminal; redirect it, or name a .tep file"));
-    }
+    let form = OutputFormat::of_name(output).unwrap_or(OutputFormat::Spirv);
+    form.refuse_terminal(output, "name a .tep file")?;
     let modules = inputs.iter().map(|input| files::read_module(input)).collect::<Result<Vec<_>, _>>()?;
     let names: Vec<_> = inputs.iter().map(|input| files::display(input)).collect();
     let named: Vec<_> = names.iter().map(|name| &**name).zip(&modules).collect();
     let linked = tepui::link_modules(&named, kind).map_err(Failure::refused)?;
-    let bytes = match output.extension().and_then(|extension| extension.to_str()) {
-        Some("tep") => linked.to_string().into_bytes(),
-        Some("tepb") => linked.to_binary(),
-        _ => {
-            let words = tepui::write(linked).map_err(|error| Failure::in_file(output, error))?;
-            words.into_iter().flat_map(u32::to_le_bytes).collect()
-        }
-    };
+    let bytes = form.encode(&mut Context::new(), linked, || array_name_for(output)).map_err(|error| {
+        let of_inputs =
+            inputs.iter().zip(&modules).find_map(|(input, module)| check_legal(input, module).err());
+        of_inputs.unwrap_or_else(|| Failure::in_file(output, error))
+    })?;
     files::write(output, bytes)
 }
 
+/// Refuses a shader that breaks Vulkan's rules on handles and pointers. The writer finds that only in the joined module.
+fn check_legal(path: &Path, module: &Module) -> Result<(), Failure> {
+    if !module.environment().enables(Capability::Shader) {
+        return Ok(());
+    }
+    LogicalRules::of(module)
+        .check(module)
+        .map_err(|error| Failure::in_file(path, error.unless_hlsl_is_legalized()))
+}
+
 fn link_stages(inputs: &[PathBuf], out_dir: &Path) -> Result<(), Failure> {
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs(inputs)?;
     let outputs = outputs_in(out_dir, inputs, OutputFormat::Spirv, &mut in_use)?;
     let mut modules = inputs.iter().map(|input| read_stage(input)).collect::<Result<Vec<_>, _>>()?;
@@ -100,9 +108,7 @@ fn read_stage(path: &Path) -> Result<Module, Failure> {
         0 => Err(Failure::in_file(path, "it has no entry point, so it is no stage of a pipeline")),
         count => Err(Failure::in_file(
             path,
-            format!(
-                "it has {count} entry points; pick one with `tepui compile --passes keep-entry-point=STAGE`"
-            ),
+            format!("it has {count} entry points; pick one with `tepui compile --entry NAME`"),
         )),
     }
 }

@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 }
 
 pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs([input])?;
     let test = files::read_text(FileKind::Test, input, |text| {
         LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)

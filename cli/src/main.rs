@@ -14,6 +14,8 @@ mod layout;
 mod link;
 mod listing;
 mod litmus;
+mod mistakes;
+mod output_format;
 mod pass_options;
 mod passes;
 mod progress;
@@ -96,7 +98,8 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
 
 fn parse_command_line() -> Result<Command, Failure> {
     let arguments = response_file::expand(std::env::args_os())?;
-    Ok(match spirv_opt::is_its_form(&arguments, &Cli::command()) {
+    mistakes::refuse(&arguments)?;
+    Ok(match spirv_opt::is_its_form(&arguments, &Cli::command())? {
         true => Command::Compile(spirv_opt::parse(arguments)),
         false => Cli::parse_from(arguments).command,
     })

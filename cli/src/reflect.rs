@@ -24,7 +24,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let (input, passes) = (&arguments.input, arguments.passes.passes()?);
     let output = arguments.output.as_deref().unwrap_or(Path::new("-"));
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs([input])?;
     in_use.add_output("--output", output)?;
     let mut module = passes.read(&mut Context::new(), input)?;

@@ -1,16 +1,31 @@
 //! The command line of spirv-opt: flags, an input and `-o`, with no subcommand. It stands for `tepui compile`.
 
 use std::ffi::OsString;
+use std::path::Path;
 
 use clap::{Args, FromArgMatches};
 
-use crate::compile;
+use crate::{Failure, compile};
 
 /// Whether the arguments, which start with the program's name, are in this form. spirv-opt demands `-o`, so a command
 /// line without that is more likely to have a misspelled subcommand.
-pub(crate) fn is_its_form(arguments: &[OsString], tepui: &clap::Command) -> bool {
-    let is_subcommand = |word: &OsString| word == "help" || tepui.find_subcommand(word).is_some();
-    arguments.get(1).is_some_and(|first| !is_subcommand(first)) && arguments.iter().any(|word| word == "-o")
+///
+/// It is an error if they plainly start as this form does, with an option or a file, and have no output.
+pub(crate) fn is_its_form(arguments: &[OsString], tepui: &clap::Command) -> Result<bool, Failure> {
+    let is_own = |word: &OsString| {
+        ["help", "-h", "--help", "-V", "--version"].iter().any(|own| word == own)
+            || tepui.find_subcommand(word).is_some()
+    };
+    let Some(first) = arguments.get(1).filter(|first| !is_own(first)) else { return Ok(false) };
+    let is_output =
+        |word: &[u8]| word.starts_with(b"-o") || word == b"--output" || word.starts_with(b"--output=");
+    let has_output = arguments[1..].iter().any(|word| is_output(word.as_encoded_bytes()));
+    if !has_output && (first.as_encoded_bytes().starts_with(b"-") || Path::new(first).is_file()) {
+        return Err(Failure::usage(
+            "add `-o OUTPUT`, or start with a subcommand: `tepui compile` prints the IR, and `tepui --help` lists the others",
+        ));
+    }
+    Ok(has_output)
 }
 
 /// Parses them with spirv-opt's habits: a flag may be repeated, the input is standard input unless it is given, and the

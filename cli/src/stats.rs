@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::in_use::FilesInUse;
 use crate::pass_options::{PassOptions, Passes};
-use crate::{Failure, files};
+use crate::{Failure, files, response_file};
 
 /// How many of the shaders that were helped most, and of those that were hurt most, are listed for each figure.
 const LISTED: usize = 3;
@@ -40,18 +40,11 @@ struct Baseline {
 type Row<'a> = (&'a Path, Vec<Stats>);
 
 pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
-    let baseline =
-        arguments.baseline.as_ref().map(|options| Baseline::try_parse_from(options.split_whitespace()));
-    let baseline = baseline.transpose().map_err(|error| {
-        Failure::usage(format!(
-            "in --baseline: {}",
-            error.to_string().trim_start_matches("error: ").trim_end()
-        ))
-    })?;
+    let baseline = arguments.baseline.as_deref().map(parse_baseline).transpose()?;
     let sides = baseline.iter().map(|it| &it.passes).chain([&arguments.passes]);
     let sides = sides.map(PassOptions::passes).collect::<Result<Vec<_>, _>>()?;
     let paths = find_shaders(&arguments.inputs)?;
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     in_use.add_inputs(&paths)?;
     in_use.add_stdout()?;
 
@@ -66,6 +59,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             Err(Failure::refused(format!("{failed} of {} shaders failed, and are not counted", paths.len())))
         }
     }
+}
+
+fn parse_baseline(options: &str) -> Result<Baseline, Failure> {
+    let usage =
+        |cause: String| Failure::usage(format!("in --baseline: {}", cause.trim_start_matches("error: ")));
+    let words = response_file::expand_text(options).map_err(|failure| usage(failure.to_string()))?;
+    Baseline::try_parse_from(words).map_err(|error| usage(error.to_string()))
 }
 
 fn find_shaders(inputs: &[PathBuf]) -> Result<Vec<PathBuf>, Failure> {

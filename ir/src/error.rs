@@ -62,7 +62,7 @@ impl Error {
     #[must_use]
     pub fn unless_hlsl_is_legalized(mut self) -> Self {
         if let ErrorKind::Invalid(cause) | ErrorKind::Unsupported(cause) = &mut self.0.kind {
-            cause.push_str("; if an HLSL compiler wrote this, use --legalize-hlsl");
+            cause.push_str("; if an HLSL compiler wrote this, use `tepui compile --legalize-hlsl`");
         }
         self
     }

@@ -1,7 +1,8 @@
 //! `--legalize-hlsl`, on glslang's output and on assembly in the style of DXC's.
 
 use tepui_testing::{
-    LayoutRules, assemble, assert_valid, compile_hlsl, disassemble, to_bytes, to_words, validate,
+    LayoutRules, assemble, assert_valid, compile_hlsl, compile_hlsl_with_debug_info, disassemble, to_bytes,
+    to_words, validate,
 };
 
 use crate::Sandbox;
@@ -165,6 +166,93 @@ fn what_cannot_be_legal_is_named() {
         sandbox.write("in.spv", to_bytes(&pixel_shader("", body)));
         sandbox.run(1, "compile in.spv -o out.spv --legalize-hlsl").says(cause);
     }
+}
+
+#[test]
+fn debug_information_gives_the_language_and_the_sources() {
+    let sandbox = Sandbox::new();
+    let main = "float4 main() : SV_Target { float4 x = 0; for (int i = 1; i < 4; i++) x += a.Sample(s, 0, i); return x; }";
+    let source = format!("Texture2D a : register(t0); SamplerState s : register(s1);\n{main}");
+    let output = legalized(&sandbox, &compile_hlsl_with_debug_info("frag", &source));
+    assert_eq!(output.matches("ConstOffset").count(), 3);
+    sandbox.run(0, "reflect out.spv -o out.json");
+    let sources = &sandbox.json("out.json")["sources"];
+    assert_eq!((sources.as_array().unwrap().len(), &sources[0]["language"]), (1, &5.into()));
+    assert!(sources[0]["text"].as_str().unwrap().contains(main));
+}
+
+#[test]
+fn an_atomic_on_a_copy_is_refused() {
+    let sandbox = Sandbox::new();
+    for (helper, call) in [
+        ("void add(inout uint x) { InterlockedAdd(x, 1); }", "add(g[i]);"),
+        ("static uint own[4];", "InterlockedAdd(own[i], 1); g[0] = own[1];"),
+    ] {
+        let source = format!(
+            "RWStructuredBuffer<uint> b; groupshared uint g[4]; {helper}
+            [numthreads(4, 1, 1)] void main(uint i : SV_GroupIndex) {{ {call} b[i] = g[0]; }}"
+        );
+        sandbox.write("in.spv", to_bytes(&compile_hlsl("comp", &source)));
+        for flags in ["", "-O", "--legalize-hlsl -O"] {
+            sandbox
+                .run(1, &format!("compile in.spv -o out.spv {flags}"))
+                .says("no atomics on local or private memory");
+        }
+    }
+}
+
+const APPENDS: &str =
+    "RWStructuredBuffer<uint> a : register(u0); AppendStructuredBuffer<uint> u : register(u1);
+    [numthreads(1, 1, 1)] void main() { if (false) u.Append(1); a[0] = a.IncrementCounter(); }";
+
+#[test]
+fn a_counter_is_declared_before_its_buffer_and_goes_with_it() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in.spv", to_bytes(&compile_hlsl("comp", APPENDS)));
+    for (flags, expected) in
+        [("", &["a", "a@count", "u", "u@count"][..]), ("--remove-unused-interface", &["a", "a@count"])]
+    {
+        sandbox.run(0, &format!("compile in.spv --legalize-hlsl -O {flags} -o out.spv --reflect out.json"));
+        assert_valid(&to_words(&sandbox.read("out.spv")), LayoutRules::Base);
+        let reflection = sandbox.json("out.json");
+        let mut names: Vec<_> = reflection["bindings"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .map(|it| it["name"].as_str().unwrap())
+            .collect();
+        names.sort();
+        assert_eq!(names, expected);
+    }
+}
+
+#[test]
+fn what_is_not_semantic_is_stripped_and_names_stay() {
+    let sandbox = Sandbox::new();
+    let prints = r#"float4 main(float2 uv : UV) : SV_Target { printf("%f", uv.x); return uv.xyxy; }"#;
+    for (words, name) in [
+        (compile_hlsl("comp", APPENDS), "\"a@count\""),
+        (compile_hlsl_with_debug_info("frag", prints), "\"uv\""),
+    ] {
+        assert!(disassemble(&words).contains("OpExtension"));
+        sandbox.write("in.spv", to_bytes(&words));
+        for flags in ["--strip-reflect", "--strip-nonsemantic --strip-reflect"] {
+            sandbox.run(0, &format!("compile in.spv --legalize-hlsl {flags} --validate-each -o out.spv"));
+            let output = to_words(&sandbox.read("out.spv"));
+            assert_valid(&output, LayoutRules::Base);
+            let listing = disassemble(&output);
+            let has = ["OpExtension", "NonSemantic", "CounterBuffer", "UserSemantic", name]
+                .map(|it| listing.contains(it));
+            assert_eq!(has, [false, false, false, false, true], "{listing}");
+        }
+    }
+}
+
+#[test]
+fn linking_names_the_input_that_needs_legalizing() {
+    let sandbox = Sandbox::new();
+    sandbox.write("raw.spv", to_bytes(&pixel_shader("", "Texture2D t = a; return t.Sample(s, uv);")));
+    sandbox.run(1, "link raw.spv -o out.spv").says("raw.spv: ").says("`tepui compile --legalize-hlsl`");
 }
 
 #[test]

@@ -45,6 +45,8 @@ fn a_constant_is_specialized_by_name() {
     sandbox.write("in.tep", "tepui 1 @SIZE = spec_constant 1 [id(4)] var @tile: shared array<f32, @SIZE>");
     assert!(sandbox.run(0, "compile in.tep --spec SIZE=64").text().contains("array<f32, 64>"));
     sandbox.run(1, "compile in.tep --spec SIZES=64").says("no specialization constant is called `SIZES`");
+    sandbox.run(1, "compile in.tep --spec SIZE=1.5").says("4 (`SIZE`) does not fit");
+    sandbox.run(1, "compile in.tep --spec 5=1").says("the module has 4 (`SIZE`)");
 }
 
 #[test]
@@ -71,6 +73,81 @@ fn a_response_file_stands_for_its_arguments() {
     sandbox.write("loop", "@loop");
     sandbox.run(2, "compile @loop").says("does one name itself?");
     sandbox.run(2, "compile @absent").says("absent: cannot read it");
+    sandbox.write("wide", "-\0O\0");
+    sandbox.run(2, "compile @wide").says("wide: byte 1 is NUL");
+}
+
+#[test]
+fn no_output_replaces_a_response_file() {
+    let sandbox = Sandbox::new();
+    sandbox.write("flags", "-O");
+    sandbox.write("outer", "@flags");
+    for arguments in [
+        "@flags particles.spv -o flags",
+        "compile @outer particles.spv -o ./flags",
+        "@flags particles.spv -o out.spv --reflect flags",
+        "reflect @flags particles.spv -o flags",
+    ] {
+        sandbox.run(2, arguments).says("flags, which is an input");
+    }
+    assert_eq!(sandbox.read("flags"), b"-O");
+}
+
+#[test]
+fn a_response_file_in_the_baseline_stays_on_its_side() {
+    let sandbox = Sandbox::new();
+    sandbox.write("flags", "--strip\n--lower-io\n--robust");
+    sandbox.write("both", "-O --baseline '--strip --lower-io --robust'");
+    let expected = sandbox.run(0, "stats . @both").stdout;
+    for baseline in ["--baseline @flags", "--baseline=@flags"] {
+        assert_eq!(sandbox.run(0, &format!("stats . -O {baseline}")).stdout, expected);
+    }
+}
+
+#[test]
+fn repeated_lists_of_texture_features_add_up() {
+    let textures = |flags: &[&str]| {
+        let it = PassFlags::parse(flags).unwrap().options().unwrap().textures;
+        (it.features, it.missing_formats)
+    };
+    let repeated = ["--lower-textures=projection,Rgba8", "--lower-textures=gradients"];
+    assert_eq!(textures(&repeated), textures(&["--lower-textures=projection,Rgba8,gradients"]));
+    let arguments = format!("particles.spv {} -o out.spv --time-passes", repeated.join(" "));
+    Sandbox::new().run(0, &arguments).says("lower-image-formats");
+}
+
+#[test]
+fn the_habits_of_other_tools_are_taken_or_corrected() {
+    let sandbox = Sandbox::new();
+    let expected = sandbox.run(0, "compile particles.spv -O -o -").stdout;
+    for (output, name) in [("-oa.spv", "a.spv"), ("--output b.spv", "b.spv"), ("--output=c.spv", "c.spv")] {
+        sandbox.run(0, &format!("-O particles.spv {output}"));
+        assert_eq!(sandbox.read(name), expected);
+    }
+    for (arguments, advice) in [
+        ("-O particles.spv", "add `-o OUTPUT`"),
+        ("particles.spv", "`tepui compile`"),
+        ("-O3 particles.spv -o out.spv", "write -O, or -Os"),
+        ("-Oconfig=f particles.spv -o out.spv", "write @f "),
+        ("--preserve-numeric-ids particles.spv -o out.spv", "IR has no ids"),
+        ("reflect particles.spv --split-samplers 1:0", "write --split-samplers=1:0"),
+    ] {
+        sandbox.run(2, arguments).says(advice);
+    }
+}
+
+#[test]
+fn link_writes_the_forms_that_compile_does() {
+    let sandbox = Sandbox::new();
+    sandbox.run(0, "link particles.spv -o linked.tepb");
+    for name in ["out.spv", "out.spvasm", "out.h"] {
+        sandbox.run(0, &format!("compile linked.tepb -o {name}"));
+        let expected = sandbox.read(name);
+        sandbox.run(0, &format!("link particles.spv -o {name}"));
+        assert!(sandbox.read(name) == expected, "{name}");
+    }
+    sandbox.write("two.tep", TWO_KERNELS);
+    sandbox.run(1, "link two.tep particles.spv --out-dir stages").says("--entry NAME");
 }
 
 #[test]

@@ -26,7 +26,7 @@ use crate::opt::SpecValue;
 use crate::{EntrySelector, Options, Pipeline, TargetEnv};
 use spirv_opt::SpirvOptFlags;
 pub use unused::UnusedFlag;
-use values::{BuiltInTarget, FEATURE_HELP, SpecKey, pass_name, pass_request, spec_value};
+use values::{BuiltInTarget, FEATURE_HELP, SpecKey, pass_name, pass_request, spec_value, texture_list};
 
 /// Flags that cannot be parsed, or that contradict one another.
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
@@ -108,8 +108,8 @@ pub struct PassFlags {
     legalize: Vec<Features>,
 
     /// Rewrite the image operations and storage formats that a target lacks, such as projection,gradients,Rgb10A2
-    #[arg(long, value_name = "FEATURE,...")]
-    lower_textures: Option<TextureLowering>,
+    #[arg(long, value_name = "FEATURE,...", value_parser = texture_list)]
+    lower_textures: Vec<String>,
 
     /// Split combined image-samplers, and add this to each sampler's set and binding [default: 0:0]
     #[arg(long, value_name = "SET:BINDING", num_args = 0..=1, require_equals = true)]
@@ -165,12 +165,14 @@ impl PassFlags {
         })
     }
 
-    /// The options that the flags stand for. `--passes` and `--skip-pass` show only in the [pipeline](Self::pipeline).
+    /// The options that the flags stand for. `--passes`, `--skip-pass` and `--strip-nonsemantic` show only in the
+    /// [pipeline](Self::pipeline).
     ///
     /// # Errors
     ///
     /// If one flag needs another that is missing.
     pub fn options(&self) -> Result<Options, UsageError> {
+        self.spirv_opt.check()?;
         let mut options = match self.target {
             Some(BuiltInTarget::Scalar) => Options::scalar(),
             None => Options::default(),
@@ -205,8 +207,10 @@ impl PassFlags {
             return Err(UsageError(format!("{mode} memory in a global format needs --address-table")));
         }
         options.legalize = options.legalize.with_features(self.legalize.iter().copied().collect());
-        if let Some(given) = &self.lower_textures {
-            let of_target = std::mem::replace(&mut options.textures, given.clone());
+        if !self.lower_textures.is_empty() {
+            let given = self.lower_textures.join(",").parse::<TextureLowering>();
+            let given = given.map_err(|error| UsageError(error.to_string()))?;
+            let of_target = std::mem::replace(&mut options.textures, given);
             options.textures.features |= of_target.features;
         }
         options.textures.split_samplers = self.split_samplers;
@@ -235,6 +239,7 @@ impl PassFlags {
         for name in &self.passes {
             pipeline.push_named(name).map_err(|error| UsageError(error.to_string()))?;
         }
+        self.spirv_opt.add_passes(&mut pipeline);
         for name in &self.skip_pass {
             if !pipeline.passes().any(|pass| pass == name) {
                 return Err(UsageError(format!(

@@ -1,4 +1,8 @@
-//! The flags of spirv-opt that ask for what tepui does anyway. They are taken so that build scripts need no change.
+//! The flags of spirv-opt that tepui has no flag of its own for. They are taken so that build scripts need no change.
+
+use super::UsageError;
+use crate::Pipeline;
+use crate::ir::Progress;
 
 /// Flags that spirv-opt hands to its validator. tepui keeps each block's layout, and holds it to no set of rules.
 const VALIDATOR_FLAGS: [&str; 8] = [
@@ -25,11 +29,33 @@ pub(super) struct SpirvOptFlags {
     #[arg(long = "preserve-spec-constants", hide = true)]
     _preserve_spec_constants: bool,
 
+    #[arg(long, hide = true)]
+    preserve_numeric_ids: bool,
+
+    #[arg(long, alias = "strip-reflect", hide = true, overrides_with = "strip_nonsemantic")]
+    strip_nonsemantic: bool,
+
     #[arg(long = "scalar-block-layout", aliases = VALIDATOR_FLAGS, hide = true, action = clap::ArgAction::Count)]
     _validator_flags: u8,
 }
 
 impl SpirvOptFlags {
+    /// Refuses the flag that cannot be honoured.
+    pub(super) fn check(&self) -> Result<(), UsageError> {
+        let refusal = "--preserve-numeric-ids cannot be honoured: tepui's IR has no ids, so its output is numbered anew";
+        if self.preserve_numeric_ids { Err(UsageError(refusal.into())) } else { Ok(()) }
+    }
+
+    /// Appends the passes that the flags ask for.
+    pub(super) fn add_passes(&self, pipeline: &mut Pipeline) {
+        if self.strip_nonsemantic {
+            pipeline.push("strip-non-semantic", |module| {
+                module.strip_non_semantic();
+                Ok(Progress::Changed)
+            });
+        }
+    }
+
     /// Whether unused inputs, outputs and descriptors must stay, even for a target that would remove them.
     pub(super) fn preserves_variables(&self) -> bool {
         self.preserve_bindings || self.preserve_interface

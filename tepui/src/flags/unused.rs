@@ -42,7 +42,7 @@ impl PassFlags {
                 "unless --lower-io gives `ubo` or `ssbo` a global format",
             ),
             (
-                self.lower_textures.is_some() && !has("lower-textures") && !has("lower-image-formats"),
+                !self.lower_textures.is_empty() && !has("lower-textures") && !has("lower-image-formats"),
                 "--lower-textures",
                 "without a feature or a format",
             ),

@@ -3,7 +3,7 @@
 use std::fmt;
 use std::sync::LazyLock;
 
-use crate::lower::Features;
+use crate::lower::{Features, TextureLowering};
 use crate::opt::SpecValue;
 use crate::{NamedPass, Options, Pipeline};
 
@@ -55,4 +55,9 @@ pub(super) fn pass_request(request: &str) -> Result<String, String> {
     pass_name(request.split('=').next().unwrap_or(request))?;
     Pipeline::new(Options::default()).push_named(request).map_err(|error| error.to_string())?;
     Ok(request.into())
+}
+
+/// Checks one list of `--lower-textures`. It stays text, so that several can be joined.
+pub(super) fn texture_list(list: &str) -> Result<String, crate::ir::Error> {
+    list.parse::<TextureLowering>().map(|_| list.into())
 }

@@ -6,6 +6,25 @@ use crate::{Argument, Decoration, DecorationKind, Location, Module, Op, Version}
 const NON_SEMANTIC: &str = "NonSemantic.";
 
 impl Module {
+    /// Drops all that a driver may ignore but needs an extension to read: every non-semantic instruction, source-level debug
+    /// information, and HLSL's semantics, type names and `CounterBuffer` decorations. Names and lines stay.
+    pub fn strip_non_semantic(&mut self) {
+        let views = self.views_in_any_order().filter(|view| self.is_non_semantic(*view.op()));
+        for inst in views.map(|view| view.inst).collect::<Vec<_>>() {
+            let types: Vec<_> = self.results(inst).iter().map(|&result| self.type_of(result)).collect();
+            let results: Vec<_> = types.into_iter().map(|ty| self.undef(ty)).collect();
+            self.replace(inst, &results);
+        }
+        for data in self.variables.values_mut() {
+            data.attributes.decorations.retain(|it| it.kind != DecorationKind::CounterBuffer);
+        }
+        self.strip_source_debug();
+    }
+
+    fn is_non_semantic(&self, op: Op) -> bool {
+        matches!(op, Op::Intrinsic(row) if self[row].name.contains(NON_SEMANTIC))
+    }
+
     pub(in crate::module) fn strip_source_debug(&mut self) {
         if self.source_debug.take().is_some() {
             // A builder may hold the handle of a location, so the rows stay, without the nodes.
@@ -28,14 +47,15 @@ impl Module {
         self.decorations.retain(|_, decorations| !decorations.is_empty());
         self.types.struct_decorations_mut().for_each(strip);
 
-        let is_non_semantic = |op| matches!(op, Op::Intrinsic(row) if self[row].name.contains(NON_SEMANTIC));
         // SPIR-V 1.4 took in the two extensions' instructions and decorations.
         let is_old = self.environment.version < Version(1, 4);
         let is_needed = |extension: &str| match extension {
             "SPV_GOOGLE_hlsl_functionality1" => is_old && (has_counters || has_strings),
             "SPV_GOOGLE_decorate_string" => is_old && has_strings,
             "SPV_GOOGLE_user_type" | "SPV_KHR_relaxed_extended_instruction" => false,
-            "SPV_KHR_non_semantic_info" => self.views_in_any_order().any(|view| is_non_semantic(*view.op())),
+            "SPV_KHR_non_semantic_info" => {
+                self.views_in_any_order().any(|view| self.is_non_semantic(*view.op()))
+            }
             _ => true,
         };
         self.environment.extensions =
