@@ -82,7 +82,8 @@ impl GrowthLimit {
     #[cold]
     fn refusal(self) -> Error {
         Error::unsupported(format!(
-            "growing the module past its limit of {} instructions or parts", self.limit
+            "growing the module past its limit of {} instructions or parts",
+            self.limit
         ))
     }
 }

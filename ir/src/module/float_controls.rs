@@ -95,6 +95,9 @@ impl FloatControls {
 
     /// The controls for code that may run under either of two sets.
     fn meet(self, other: Self) -> Self {
+        if self == other {
+            return self;
+        }
         Self(std::array::from_fn(|format| {
             let (a, b) = (self.0[format], other.0[format]);
             let mut flags = a.as_strict_as(b);
@@ -147,8 +150,9 @@ impl Module {
     }
 
     /// Whether an instruction computes with floats, rather than just moving them.
+    #[inline]
     pub fn computes_floats(&self, inst: Inst) -> bool {
-        let computes = match self.op(inst) {
+        let computes = match *self.view(inst).op() {
             Op::Alu(op) => op != AluOp::Bitcast,
             op => matches!(
                 op,

@@ -10,7 +10,8 @@ use crate::{Error, Module, Value};
 
 /// Checks the blocks that the entry reaches.
 pub(super) fn check(graph: &Graph, module: &Module, dominators: &Dominators) -> Result<(), Error> {
-    let mut checker = Checker { graph, module, dominators, defined_in: Default::default() };
+    let defined_in = FxHashMap::with_capacity_and_hasher(48, Default::default());
+    let mut checker = Checker { graph, module, dominators, defined_in };
     checker.define(module.parameters(module[graph.function].body()), 0);
     dominators.order.iter().try_for_each(|&id| {
         let node = &graph.nodes[id];

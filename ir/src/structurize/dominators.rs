@@ -21,6 +21,9 @@ pub(super) struct Dominators {
 
 impl Dominators {
     pub(super) fn new(nodes: &[Node]) -> Self {
+        if nodes.len() == 1 {
+            return Self { order: vec![0], rank: vec![0], parent: vec![0], subtrees: vec![(0, 1)] };
+        }
         let search = DepthFirstSearch::new(nodes);
         let mut parent = vec![0; nodes.len()];
         for (&node, dominator) in search.preorder.iter().zip(search.immediate_dominators()) {

@@ -173,11 +173,12 @@ impl Graph {
     pub fn structurize(mut self, module: &mut Module) -> Result<(), Error> {
         let dominators = Dominators::new(&self.nodes);
         check::check(&self, module, &dominators)?;
+        // Most functions are one block, which is a tree already.
+        let Some(holder) = self.holder else { return Ok(()) };
         let has_loops = loops::make_loops(&mut self, module, &dominators);
         let dominators = if has_loops { Dominators::new(&self.nodes) } else { dominators };
         let placement = placement::place(&self.nodes, module, &dominators);
         emit::emit(module, self.function, self.nodes, placement)?;
-        let Some(holder) = self.holder else { return Ok(()) };
         module.remove(holder);
         threading::thread_hidden_values(module, self.function)
     }

@@ -16,7 +16,7 @@ pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
         if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
             unused.push(inst);
         } else {
-            module.operands(inst).iter().for_each(|&operand| is_used[operand] = true);
+            module.iter_operands(inst).for_each(|operand| is_used[operand] = true);
         }
     }
     module.salvage_debug_records(|_, value| !is_used[value]);

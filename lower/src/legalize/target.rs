@@ -122,7 +122,7 @@ impl<'p> Target<'p> {
     pub(super) fn choose(&self, module: &Module, inst: Inst) -> Choice {
         let mut choice = Choice { features: self.features, lanes: limits::VECTOR_LANES };
         for &(op, spared) in &self.exceptions {
-            if module.op(inst) == Op::Alu(op) {
+            if matches!(*module.view(inst).op(), Op::Alu(own) if own == op) {
                 choice.features -= spared;
             }
         }

@@ -28,7 +28,7 @@ impl Rewriter<'_> {
         let mut wanted = if self.wants(scalarizing) { 1 } else { self.choice.lanes };
         let mut possible = u32::MAX;
         let is_resize = matches!(self.op(inst), Op::Alu(AluOp::UConvert | AluOp::SConvert | AluOp::FConvert));
-        for &value in self.operands(inst).iter().chain(self.results(inst)) {
+        for value in self.iter_operands(inst).chain(self.results(inst).iter().copied()) {
             let ty = self.type_of(value);
             if types.is_vector(ty) {
                 possible = possible.min(self.rules.most_lanes(types, ty));

@@ -58,7 +58,7 @@ pub(super) fn pass_request(request: &str) -> Result<String, String> {
     Ok(request.into())
 }
 
-/// A list that parses as a `T`. It stays text until it is known which target's `T` it adjusts.
+/// A list that parses as a `T`. It stays text, to be joined with others or to adjust a target's `T`.
 pub(super) fn list_of<T: FromStr>(list: &str) -> Result<String, T::Err> {
     list.parse::<T>().map(|_| list.into())
 }

@@ -2,7 +2,7 @@
 
 use super::{BackEnd, EntrySelector, TargetEnv};
 use crate::Module;
-use crate::ir::{Binding, Error, Op, OpenClFunction};
+use crate::ir::{Binding, Error, OpenClFunction};
 use crate::lower::{
     AccessLimits, AccessRequest, AccessShape, AddressFormats, Features, LayoutRules, Precision, Target,
     TextureLowering,
@@ -73,19 +73,7 @@ impl Options {
     pub(super) fn spec_values(&self, module: &Module) -> Result<Vec<(u32, SpecValue)>, Error> {
         let mut values = self.spec.clone();
         for (name, value) in &self.spec_by_name {
-            let id_if_named = |inst| match module.op(inst) {
-                Op::SpecConstant(id) if **module.name(module.result(inst)) == **name => Some(id),
-                _ => None,
-            };
-            let mut ids = module.insts(module.globals()).filter_map(id_if_named);
-            let missing = || Error::invalid(format!("no specialization constant is called `{name}`"));
-            let id = ids.next().ok_or_else(missing)?;
-            if let Some(other) = ids.find(|&other| other != id) {
-                return Err(Error::invalid(format!(
-                    "specialization constants {id} and {other} are both called `{name}`; give an id"
-                )));
-            }
-            values.push((id, *value));
+            values.push((crate::opt::spec_id_by_name(module, name)?, *value));
         }
         Ok(values)
     }

@@ -77,6 +77,8 @@ const PASSES: &[NamedPass] = passes! {
         };
     "strip-debug-info": "Removes names, source text, all debug information and HLSL semantics",
         |module, _| { module.strip_debug_info(); Ok(Progress::Changed) };
+    "strip-non-semantic": "Removes non-semantic instructions and HLSL semantics, and keeps names and lines",
+        |module, _| { module.strip_non_semantic(); Ok(Progress::Changed) };
     "assume-strict-aliasing": "Takes storage buffers to be distinct unless they are declared Aliased",
         |module, _| {
             let old = std::mem::replace(&mut module.environment_mut().aliasing, ir::Aliasing::Strict);

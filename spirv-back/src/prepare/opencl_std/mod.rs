@@ -16,7 +16,7 @@ mod transfers;
 
 use std::collections::HashMap;
 
-use tepui_ir::{AluOp, Argument, Builder, Effects, Error, Inst, IntrinsicData, Module};
+use tepui_ir::{AluOp, Argument, Builder, Effects, Error, Inst, InstView, IntrinsicData, Module};
 use tepui_ir::{Op, OpenClFunction, PointerUse, Progress, SideTable, Type, Types, Value, Values};
 use tepui_lower::{Features, Target, legalize};
 use tepui_spirv::intrinsics::EXTENDED_PREFIX;
@@ -56,7 +56,7 @@ pub fn select_opencl_std(module: &mut Module) -> Result<Progress, Error> {
 fn select_all(module: &mut Module) -> Result<Progress, Error> {
     let mut progress =
         transfers::select_transfers(module) | idioms::select_idioms(module) | select_direct(module)?;
-    if module.all_insts().any(|inst| is_shader_only(module, inst)) {
+    if module.views_in_any_order().any(|view| is_shader_only(module, view.inst)) {
         progress |= legalize(module, &Target::new(SHADER_ONLY))?;
         progress |= select_direct(module)?;
     }
@@ -67,11 +67,9 @@ fn select_all(module: &mut Module) -> Result<Progress, Error> {
 /// uses does, and expansions shift 64-bit integers by 32-bit counts.
 fn match_shift_counts(module: &mut Module) -> Progress {
     let mut progress = Progress::Unchanged;
-    let mut walk = module.walk();
-    while let Some(inst) = walk.next(module) {
-        if !matches!(module.op(inst), Op::Alu(AluOp::Shl | AluOp::UShr | AluOp::SShr)) {
-            continue;
-        }
+    let is_shift = |view: &InstView| matches!(view.op(), Op::Alu(AluOp::Shl | AluOp::UShr | AluOp::SShr));
+    let shifts: Vec<_> = module.views_in_any_order().filter(is_shift).map(|view| view.inst).collect();
+    for inst in shifts {
         let (ty, count) = (module.type_of(module.result(inst)), module.operand(inst, 1));
         let is_as_wide = module.types().bits(module.type_of(count)) == module.types().bits(ty);
         if !is_as_wide && has_opencl_types(module, inst) && !module.has_implicit_splat(inst) {

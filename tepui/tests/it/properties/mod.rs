@@ -27,6 +27,7 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "apply-late-rules",
     "outputs-to-locals",
     "internalize",
+    "strip-non-semantic",
     "lower-cooperative-matrices",
     "lower-image-formats",
     "declare-sample-id",
