@@ -113,7 +113,7 @@ enum TepuiOption
  {
     // The switch `-O`.
     TEPUI_OPTION_OPTIMIZE = 0,
-    // The switch that makes `-Os` of `-O`.
+    // The switch `-Os`. Turning it on turns on `-O` too.
     TEPUI_OPTION_FOR_SIZE = 1,
     // The switch `--legalize-hlsl`.
     TEPUI_OPTION_LEGALIZE_HLSL = 2,
@@ -135,6 +135,8 @@ enum TepuiOption
     TEPUI_OPTION_UNROLL_SIZE = 10,
     // The number `--select-cost`.
     TEPUI_OPTION_SELECT_COST = 11,
+    // The number `--instruction-limit`.
+    TEPUI_OPTION_INSTRUCTION_LIMIT = 12,
 };
 #ifndef __cplusplus
 #if __STDC_VERSION__ >= 202311L
@@ -271,6 +273,18 @@ typedef struct TepuiPushConstantRange {
     uint64_t size;
 } TepuiPushConstantRange;
 
+// How to pass one argument to a compute shader that was an OpenCL kernel.
+typedef struct TepuiKernelArgument {
+    // Whether it is a device address.
+    bool is_pointer;
+    // Its first byte in the buffer of arguments.
+    uint32_t offset;
+    // Its bytes in that buffer, which are 0 for local memory.
+    uint32_t size;
+    // For local memory, the specialization constant that is its size in bytes. Otherwise `TEPUI_NONE`.
+    uint32_t spec_id;
+} TepuiKernelArgument;
+
 // A function that a pipeline can start at.
 typedef struct TepuiEntryPoint {
     // Its name.
@@ -299,6 +313,12 @@ typedef struct TepuiEntryPoint {
     size_t binding_count;
     // The push constants that its code uses, or null.
     const struct TepuiPushConstantRange *push_constant_range;
+    // If it is a compute shader that was an OpenCL kernel, the bytes of its buffer of arguments. Otherwise 0.
+    uint32_t arguments_size;
+    // The arguments of such a shader.
+    const struct TepuiKernelArgument *arguments;
+    // How many.
+    size_t argument_count;
 } TepuiEntryPoint;
 
 // A member of a struct.
@@ -554,6 +574,8 @@ TepuiStatus tepui_options_set_entry(struct TepuiContext *context, struct TepuiOp
 TepuiStatus tepui_options_set_target_env(struct TepuiContext *context, struct TepuiOptions *options, const char *name);
 
 // Gives a specialization constant its value, as the bits that `VkSpecializationInfo` would hold.
+//
+// A `--spec` that gives the same constant a value by its name wins over this.
 TepuiStatus tepui_options_specialize(struct TepuiContext *context,
                                      struct TepuiOptions *options,
                                      uint32_t id,

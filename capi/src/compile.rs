@@ -49,9 +49,11 @@ pub unsafe extern "C" fn tepui_compile_and_reflect(
             let (output, reflection, pipeline) =
                 (output?, reflection?, &shared(options, "options")?.pipeline);
             let mut module = read(memory, pipeline, array(words, word_count, "words")?)?;
-            let described = TepuiReflection::of(pipeline.run_and_reflect(&mut module, |_| {})?);
-            output.give_backed(TepuiOutput::of_words(memory.write(module)?));
-            reflection.give_backed(described);
+            let mut described = pipeline.run_and_reflect(&mut module, |_| {})?;
+            let written = memory.write(module)?;
+            described.note_written(&written);
+            reflection.give_backed(TepuiReflection::of(described));
+            output.give_backed(TepuiOutput::of_words(written));
             Ok(())
         })
     }

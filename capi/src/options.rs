@@ -25,7 +25,7 @@ pub struct TepuiOptions {
 pub enum TepuiOption {
     /// The switch `-O`.
     Optimize = 0,
-    /// The switch that makes `-Os` of `-O`.
+    /// The switch `-Os`. Turning it on turns on `-O` too.
     ForSize = 1,
     /// The switch `--legalize-hlsl`.
     LegalizeHlsl = 2,
@@ -47,6 +47,8 @@ pub enum TepuiOption {
     UnrollSize = 10,
     /// The number `--select-cost`.
     SelectCost = 11,
+    /// The number `--instruction-limit`.
+    InstructionLimit = 12,
 }
 
 impl TepuiOption {
@@ -65,6 +67,7 @@ impl TepuiOption {
             UnrollGrowth,
             UnrollSize,
             SelectCost,
+            InstructionLimit,
         ];
         enumerator(number, "option", &all, |it| it as u32)
     }
@@ -73,7 +76,10 @@ impl TepuiOption {
         let switch = || enumerator(value, "value", &[false, true], u32::from);
         match self {
             Self::Optimize => options.optimize = switch()?,
-            Self::ForSize => options.optimizer.for_size = switch()?,
+            Self::ForSize => {
+                options.optimizer.for_size = switch()?;
+                options.optimize |= options.optimizer.for_size;
+            }
             Self::LegalizeHlsl => options.legalize_hlsl = switch()?,
             Self::Strip => options.strip = switch()?,
             Self::LowerIo => options.lower_io = switch()?.then(Default::default),
@@ -84,6 +90,7 @@ impl TepuiOption {
             Self::UnrollGrowth => options.optimizer.unroll_growth = value as usize,
             Self::UnrollSize => options.optimizer.unroll_size = value as usize,
             Self::SelectCost => options.optimizer.select_cost = value,
+            Self::InstructionLimit => options.instruction_limit = Some(value as usize),
         }
         Ok(())
     }
@@ -169,6 +176,8 @@ pub unsafe extern "C" fn tepui_options_set_target_env(
 }
 
 /// Gives a specialization constant its value, as the bits that `VkSpecializationInfo` would hold.
+///
+/// A `--spec` that gives the same constant a value by its name wins over this.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tepui_options_specialize(
     context: *mut TepuiContext,

@@ -100,7 +100,7 @@ fn compile(
     output: &Path,
 ) -> Result<(Vec<u8>, Option<Reflection>), Failure> {
     let mut module = passes.read(context, input)?;
-    let reflection = match arguments.reflect {
+    let mut reflection = match arguments.reflect {
         Some(_) => Some(passes.run_and_reflect(input, &mut module)?),
         None => passes.run(input, &mut module).map(|()| None)?,
     };
@@ -110,7 +110,9 @@ fn compile(
     }
     let named_after = if files::is_standard(output) { input } else { output };
     let array_name = || arguments.array_name.clone().unwrap_or_else(|| array_name_for(named_after));
-    let bytes = form.encode(context, module, array_name).map_err(|error| Failure::in_file(input, error))?;
+    let bytes = form
+        .encode(context, module, array_name, reflection.as_mut())
+        .map_err(|error| Failure::in_file(input, error))?;
     Ok((bytes, reflection))
 }
 

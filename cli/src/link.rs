@@ -61,11 +61,12 @@ fn join_modules(inputs: &[PathBuf], output: &Path, kind: LinkOutput) -> Result<(
     let names: Vec<_> = inputs.iter().map(|input| files::display(input)).collect();
     let named: Vec<_> = names.iter().map(|name| &**name).zip(&modules).collect();
     let linked = tepui::link_modules(&named, kind).map_err(Failure::refused)?;
-    let bytes = form.encode(&mut Context::new(), linked, || array_name_for(output)).map_err(|error| {
-        let of_inputs =
-            inputs.iter().zip(&modules).find_map(|(input, module)| check_legal(input, module).err());
-        of_inputs.unwrap_or_else(|| Failure::in_file(output, error))
-    })?;
+    let bytes =
+        form.encode(&mut Context::new(), linked, || array_name_for(output), None).map_err(|error| {
+            let of_inputs =
+                inputs.iter().zip(&modules).find_map(|(input, module)| check_legal(input, module).err());
+            of_inputs.unwrap_or_else(|| Failure::in_file(output, error))
+        })?;
     files::write(output, bytes)
 }
 

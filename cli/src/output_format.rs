@@ -77,13 +77,18 @@ impl OutputFormat {
         context: &mut Context,
         module: Module,
         array_name: impl FnOnce() -> String,
+        reflection: Option<&mut tepui::reflect::Reflection>,
     ) -> Result<Vec<u8>, tepui::Error> {
         let bytes = match self {
-            Self::Spirv => {
-                return Ok(context.write(module)?.iter().flat_map(|word| word.to_le_bytes()).collect());
+            Self::Spirv | Self::Spvasm | Self::CHeader => {
+                let words = context.write(module)?;
+                reflection.into_iter().for_each(|it| it.note_written(&words));
+                return Ok(match self {
+                    Self::Spvasm => tepui::spirv::back::to_assembly(&words).into_bytes(),
+                    Self::CHeader => c_header(&array_name(), &words).into_bytes(),
+                    _ => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+                });
             }
-            Self::Spvasm => return Ok(tepui::spirv::back::to_assembly(&context.write(module)?).into_bytes()),
-            Self::CHeader => return Ok(c_header(&array_name(), &context.write(module)?).into_bytes()),
             Self::Text => module.to_string().into_bytes(),
             Self::Binary => module.to_binary(),
             Self::Dot => module.to_dot().into_bytes(),

@@ -76,8 +76,9 @@ pub enum Error {
 }
 
 /// Other languages: a name, a command that compiles it, and words that give it away.
-const LANGUAGES: [(&str, &str, &[&str]); 4] = [
+const LANGUAGES: [(&str, &str, &[&str]); 5] = [
     ("SPIR-V assembly", "spirv-as", &["OpCapability ", "OpMemoryModel "]),
+    ("OpenCL C", "clang --target=spirv64 -c", &["__kernel ", "kernel void ", "get_global_id"]),
     ("GLSL", "glslang -V", &["#version ", "gl_"]),
     ("HLSL or Slang", "dxc -spirv", &["[numthreads", "SV_"]),
     ("WGSL", "naga", &["@compute", "@vertex", "@fragment"]),

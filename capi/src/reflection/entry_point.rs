@@ -2,6 +2,7 @@
 
 use std::ffi::c_char;
 
+use tepui::lower::KernelArgument;
 use tepui::reflect::{EntryPoint, StageVariable};
 
 use super::{Arena, TEPUI_NONE, TEPUI_UNKNOWN, TepuiScalar, TepuiSetAndBinding, vulkan};
@@ -36,6 +37,26 @@ pub struct TepuiEntryPoint {
     pub binding_count: usize,
     /// The push constants that its code uses, or null.
     pub push_constant_range: *const TepuiPushConstantRange,
+    /// If it is a compute shader that was an OpenCL kernel, the bytes of its buffer of arguments. Otherwise 0.
+    pub arguments_size: u32,
+    /// The arguments of such a shader.
+    pub arguments: *const TepuiKernelArgument,
+    /// How many.
+    pub argument_count: usize,
+}
+
+/// How to pass one argument to a compute shader that was an OpenCL kernel.
+#[repr(C)]
+#[derive(Debug, PartialEq, Eq)]
+pub struct TepuiKernelArgument {
+    /// Whether it is a device address.
+    pub is_pointer: bool,
+    /// Its first byte in the buffer of arguments.
+    pub offset: u32,
+    /// Its bytes in that buffer, which are 0 for local memory.
+    pub size: u32,
+    /// For local memory, the specialization constant that is its size in bytes. Otherwise `TEPUI_NONE`.
+    pub spec_id: u32,
 }
 
 /// From the first to the last push constant that is used, in whole words.
@@ -90,6 +111,7 @@ pub struct TepuiStageVariable {
 
 impl TepuiEntryPoint {
     pub(super) fn of(arena: &mut Arena, it: &EntryPoint) -> Self {
+        let arguments = it.arguments.as_ref().map_or(&[][..], |block| &block.arguments);
         Self {
             name: arena.text(&it.name),
             execution_model: it.stage.0,
@@ -108,6 +130,23 @@ impl TepuiEntryPoint {
                 offset: range.offset,
                 size: range.size,
             }),
+            arguments_size: it.arguments.as_ref().map_or(0, |block| block.size),
+            arguments: arena.array(arguments, |_, &argument| TepuiKernelArgument::of(argument)),
+            argument_count: arguments.len(),
+        }
+    }
+}
+
+impl TepuiKernelArgument {
+    fn of(it: KernelArgument) -> Self {
+        match it {
+            KernelArgument::Pointer { offset, size } => {
+                Self { is_pointer: true, offset, size, spec_id: TEPUI_NONE }
+            }
+            KernelArgument::Value { offset, size } => {
+                Self { is_pointer: false, offset, size, spec_id: TEPUI_NONE }
+            }
+            KernelArgument::Local { spec_id } => Self { is_pointer: false, offset: 0, size: 0, spec_id },
         }
     }
 }

@@ -132,3 +132,28 @@ fn the_deepest_structs_fit_the_documented_stack() {
     };
     assert_eq!(std::thread::Builder::new().stack_size(2 << 20).spawn(depth).unwrap().join().unwrap(), DEPTH);
 }
+
+#[test]
+fn a_kernel_as_a_shader_has_arguments_and_the_capabilities_that_were_written() {
+    let api = Api::new();
+    let kernel = api.read(
+        "tepui 1\n memory_model opencl\n capability Kernel\n capability Addresses\n entry kernel \"k\" @k
+        fn @k(%x: u32, %tile: ptr<shared, u32>, %out: ptr<global, u32>) { store %out, %x }",
+    );
+    let words = api.write(&kernel.unwrap(), TepuiFormat::Spirv).unwrap().words();
+    let options = api.options(&["-O", "--target-env=vulkan1.2", "-O", "--target-env=vulkan1.3"]).unwrap();
+    let mut output = Owned(ptr::null_mut(), tepui_output_destroy);
+    let owned = api.make(tepui_reflection_destroy, |context, out| unsafe {
+        tepui_compile_and_reflect(context, options.0, words.as_ptr(), words.len(), &mut output.0, out)
+    });
+    let owned = owned.unwrap();
+
+    let entry = one(one(owned.0).entry_points);
+    let [x, tile, out] = list(entry.arguments, entry.argument_count) else { panic!("{entry:?}") };
+    assert_eq!((x.is_pointer, x.offset, x.size, x.spec_id), (false, 0, 4, TEPUI_NONE));
+    assert_eq!((out.is_pointer, out.offset, out.size, entry.arguments_size), (true, 8, 8, 16));
+    assert!(tile.size == 0 && tile.spec_id != TEPUI_NONE);
+    let json = api
+        .make(tepui_output_destroy, |context, out| unsafe { tepui_reflection_json(context, owned.0, out) });
+    assert!(json.unwrap().text().contains("PhysicalStorageBufferAddresses"));
+}

@@ -67,6 +67,7 @@ fn a_mistaken_input_gets_advice() {
     let sandbox = Sandbox::new();
     sandbox.pipe(1, "compile -", include_bytes!("../../../shaders/particles.comp")).says("glslang -V");
     sandbox.pipe(1, "compile -", b"OpCapability Shader\n").says("spirv-as");
+    sandbox.pipe(1, "compile -", b"kernel void f(global int *p) {}\n").says("OpenCL C");
     sandbox.pipe(1, "compile -", b"tepui 1\nvar @gl_Position: privet u32\n").says("privet");
     sandbox.pipe(1, "compile -", b"\n").says("is empty");
     sandbox.run(1, "compile .").says("is a folder");

@@ -103,7 +103,9 @@ pub fn link_modules(inputs: &[(&str, &Module)], output: LinkOutput) -> Result<Mo
     linked.validate()?;
     if output == LinkOutput::Program {
         if linked.entry_points().is_empty() {
-            return Err(Error::invalid("no module has an entry point, so they can only make a library"));
+            return Err(Error::invalid(
+                "no module has an entry point, so they can only make a library, as with --library",
+            ));
         }
         linked.internalize()?;
     }

@@ -3,7 +3,7 @@
 //! ```
 //! use tepui::flags::PassFlags;
 //!
-//! let flags = PassFlags::parse(["-O", "--strip-debug", "--target-env=vulkan1.3"])?;
+//! let flags = PassFlags::parse(["-O", "--strip-debug", "--target-env=spv1.6"])?;
 //! assert!(flags.options()?.optimize);
 //! let passes: Vec<_> = flags.pipeline()?.passes().map(String::from).collect();
 //! assert_eq!(passes, ["optimize", "check-target-env", "strip-debug-info"]);
@@ -35,7 +35,7 @@ pub struct UsageError(String);
 
 /// The flags that choose passes and their settings.
 #[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Passes", about = None, long_about = None)]
+#[command(next_help_heading = "Passes", about = None, long_about = None, args_override_self = true)]
 pub struct PassFlags {
     /// Run all that a driver for this machine would before it selects instructions; other options adjust that
     #[arg(long)]

@@ -78,6 +78,10 @@ impl Options {
         Ok(values)
     }
 
+    pub(super) fn is_for_vulkan(&self) -> bool {
+        self.target_env.is_some_and(|it| it.vulkan().is_some())
+    }
+
     /// The formats for a lowering pass: those of its argument, or else of these options, or else the defaults.
     pub(super) fn formats(&self, argument: Option<AddressFormats>) -> AddressFormats {
         let formats = argument.or_else(|| self.lower_io.clone()).unwrap_or_default();

@@ -255,6 +255,7 @@ const PASSES: &[NamedPass] = passes! {
             }
             module.internalize()?;
             opt::remove_dead_functions(module)?;
+            opt::remove_dead_variables(module, &options.optimizer)?;
             lower::kernel_to_compute_shader(module, given.or(options.target_env).map_or(ir::Version(1, 6), TargetEnv::spirv))?;
             // A shader that was no kernel is spared this second run.
             if options.optimize {

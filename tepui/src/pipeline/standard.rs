@@ -14,8 +14,7 @@ impl Pipeline {
         let mut order = Order { options: &options, passes: Vec::new() };
         order.prepare();
         order.add_if(options.optimize, &["optimize"]);
-        let is_for_vulkan = options.target_env.is_some_and(|it| it.vulkan().is_some());
-        order.add_if(is_for_vulkan, &["kernel-to-compute-shader"]);
+        order.add_if(options.is_for_vulkan(), &["kernel-to-compute-shader"]);
         let before_lowering = order.passes.len();
         order.lower();
         order.add_if(options.optimize && order.passes.len() > before_lowering, &["optimize"]);
@@ -47,6 +46,8 @@ impl Order<'_> {
     fn prepare(&mut self) {
         let options = self.options;
         let needs_whole_program = options.back_end.is_some()
+            || options.entry.is_some()
+            || options.is_for_vulkan()
             || options.lower_io.is_some()
             || options.zero_shared
             || options.robust

@@ -27,7 +27,7 @@ pub use entry_point::{EntryPoint, ExecutionMode, HeapAccess, PushConstantRange};
 pub use layout::{Layout, Member, Scalar, ScalarKind, Shape};
 pub use stage_io::StageVariable;
 
-use crate::ir::{Argument, Attributes, DecorationKind, Mode, Op, Qualifiers};
+use crate::ir::{Argument, Attributes, DecorationKind, Mode, Op};
 use crate::{Module, ir, lower, opt};
 use layout::Describer;
 use shared_memory::SharedMemory;
@@ -82,6 +82,31 @@ reflected! {
 }
 
 impl Reflection {
+    /// Takes the capabilities and extensions from the SPIR-V that the module was written as. The writer adds those that
+    /// lowered code needs.
+    pub fn note_written(&mut self, words: &[u32]) {
+        const HEADER_WORDS: usize = 5;
+        const OP_EXTENSION: u32 = 10;
+        const OP_CAPABILITY: u32 = 17;
+        let ir::Environment { capabilities, extensions, .. } = &mut self.environment;
+        capabilities.clear();
+        extensions.clear();
+        let mut rest = words.get(HEADER_WORDS..).unwrap_or_default();
+        while let Some(([first, operands @ ..], after)) =
+            rest.first().and_then(|first| rest.split_at_checked(*first as usize >> 16))
+        {
+            match first & 0xffff {
+                OP_CAPABILITY => capabilities.extend(operands.iter().copied().map(ir::Capability)),
+                OP_EXTENSION => {
+                    let bytes = operands.iter().flat_map(|word| word.to_le_bytes()).take_while(|&it| it != 0);
+                    extensions.push(String::from_utf8_lossy(&bytes.collect::<Vec<_>>()).as_ref().into());
+                }
+                _ => break,
+            }
+            rest = after;
+        }
+    }
+
     /// Describes a module.
     ///
     /// # Errors
@@ -146,15 +171,10 @@ fn spec_constants(module: &Module) -> Vec<SpecConstant> {
 
 /// The decorations that have no argument, such as `Flat` or `NonWritable`.
 fn plain_decorations(attributes: &Attributes) -> Vec<DecorationKind> {
-    const QUALIFIERS: [(Qualifiers, DecorationKind); 6] = [
-        (Qualifiers::VOLATILE, DecorationKind::Volatile),
-        (Qualifiers::COHERENT, DecorationKind::Coherent),
-        (Qualifiers::RESTRICT, DecorationKind::Restrict),
-        (Qualifiers::ALIASED, DecorationKind::Aliased),
-        (Qualifiers::NON_WRITABLE, DecorationKind::NonWritable),
-        (Qualifiers::NON_READABLE, DecorationKind::NonReadable),
-    ];
-    let qualifiers = QUALIFIERS.iter().filter(|row| attributes.qualifiers.contains(row.0)).map(|row| row.1);
+    let qualifiers = tepui_spirv::enumerants::DECLARED_QUALIFIERS
+        .iter()
+        .filter(|row| attributes.qualifiers.contains(row.0))
+        .map(|row| row.1);
     let others = attributes.decorations.iter().filter(|it| it.arguments.is_empty()).map(|it| it.kind);
     qualifiers.chain(others).collect()
 }

@@ -233,3 +233,29 @@ fn directed_conversions_round_as_the_interpreter_does() {
     assert!(module.all_insts().all(|inst| module.flags(inst).rounding().is_none()));
     exec::run(&module, &job).unwrap().keeps(&original).unwrap();
 }
+
+#[test]
+fn a_compute_shader_takes_nothing_from_the_other_kernels() {
+    let other = r#"var @counter: global u32
+        var @tile: shared array<u32, 8192, stride(4)>
+        entry kernel "other" @other
+        fn @other() {
+          %counter = deref.var @counter
+          %tile = deref.var @tile
+          %first = deref.array %tile, 0
+          %count = load %counter
+          store %first, %count
+        }"#;
+    let mut module = kernel(other, "%out: ptr<global, u32>", "store %out, 1");
+    for function in module.functions() {
+        let name = tepui::ir::Argument::Text(module[function].name.clone());
+        let arguments = vec![name, tepui::ir::Argument::Literal(0)];
+        let kind = tepui::ir::DecorationKind::LinkageAttributes;
+        module[function].decorations.push(tepui::ir::Decoration { kind, arguments });
+    }
+    module.environment_mut().capabilities.push(tepui::ir::Capability::Linkage);
+    let mut options = for_vulkan(false);
+    options.entry = Some("main".parse().unwrap());
+    let shader = compiled(module, options).unwrap();
+    assert_eq!(Reflection::of(&shader).unwrap().entry_points[0].shared_memory_size, Some(0));
+}

@@ -76,8 +76,11 @@ fn check_module(module: &Module, version: Version) -> Result<(), Error> {
     module.require_whole_program()?;
     let count = module.entry_points().len();
     if count != 1 {
+        let names: Vec<_> =
+            module.entry_points().iter().take(16).map(|it| format!(" `{}`", it.name)).collect();
         return Err(Error::invalid(format!(
-            "a compute shader is made of one kernel, and there are {count}; choose the entry point"
+            "a compute shader is made of one kernel, and there are {count}; choose the entry point with --entry:{}",
+            names.join(",")
         )));
     }
     let cause = match variables_of(module, Mode::Global).first() {
