@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use super::{LinkOutput, Linker, Of};
 use crate::{
-    Error, Function, LinkageKind, Mode, Module, Name, ParameterAttribute, Qualifiers, Type, Variable,
+    CLayouts, Error, Function, LinkageKind, Mode, Module, Name, ParameterAttribute, Qualifiers, Type,
+    Variable,
 };
 
 /// Accesses carry these, so code that was compiled without one would not honour it.
@@ -124,7 +125,9 @@ impl Linker<'_> {
         if a.mode != b.mode {
             return Err(String::new());
         }
-        self.match_types([(other.0, a.ty), (chosen.0, b.ty)], true)?;
+        let types = [(other.0, a.ty), (chosen.0, b.ty)];
+        self.match_types(types, true)
+            .or_else(|cause| if self.are_same_bytes(types) { Ok(()) } else { Err(cause) })?;
         let what = if contradicts(a.binding, b.binding) {
             "bindings"
         } else if contradicts(a.attributes.location, b.attributes.location) {
@@ -135,6 +138,17 @@ impl Linker<'_> {
             return Ok(());
         };
         Err(format!("; their {what} differ"))
+    }
+
+    /// Whether a kernel's variables are aggregates of one size. Clang gives a definition the type of its initializer, which
+    /// for a union, or for an array that ends in zeros, is not the declared one.
+    fn are_same_bytes(&self, pair: [Of<Type>; 2]) -> bool {
+        let [a, b] = pair.map(|(input, ty)| {
+            let types = self.module(input).types();
+            let is_data = types.is_aggregate(ty) && !types.holds_handle(ty);
+            CLayouts::default().of(types, ty).ok().filter(|_| is_data).map(|layout| layout.size)
+        });
+        self.linked.is_kernel() && a.is_some() && a == b
     }
 
     /// Such as "a.spv imports fn(u32) -> f32".

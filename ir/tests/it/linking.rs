@@ -247,3 +247,20 @@ fn only_kernels_may_disagree_on_pointees() {
     let shader = |pointee, kind| format!("var @p: private ptr<global, {pointee}> [{kind}(\"p\")]");
     assert_refused(&[&shader("u32", "import"), &shader("u8", "export")], "u32 is not u8");
 }
+
+#[test]
+fn a_kernels_aggregate_may_be_defined_as_another_of_its_size() {
+    let modules = |length: u32| {
+        let import = "var @table: constant array<u32, 4, stride(4)> [import(\"table\")]
+            fn @g() -> u32 [export(\"g\")] { %all = deref.var @table  %p = deref.array %all, 3  %x = load %p  return %x }";
+        let export = format!(
+            "struct $Start {{ 0: u32 [offset(0)], 1: array<u32, {length}, stride(4)> [offset(4)] }}
+            var @table: constant $Start = bare<$Start>(zero) [export(\"table\")]"
+        );
+        [import, &export].map(|text| format!("memory_model opencl capability Kernel {text}"))
+    };
+    let [a, b] = modules(3);
+    assert_eq!(count(&link(&[&a, &b], LinkOutput::Library).unwrap(), "deref.cast"), 1);
+    let [a, b] = modules(2);
+    assert_refused(&[&a, &b], "`table` does not match");
+}
