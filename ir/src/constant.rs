@@ -104,14 +104,26 @@ impl Module {
 
     /// Whether the value is a constant whose bits are all 0.
     pub fn is_zero(&self, value: Value) -> bool {
+        self.all_leaves(value, |it| {
+            matches!(it, Constant::Scalar(0) | Constant::Wide([0, 0, 0, 0]) | Constant::Zero)
+        })
+    }
+
+    /// Whether the value is undefined as a whole, or is a constant whose parts all are.
+    pub fn is_all_undef(&self, value: Value) -> bool {
+        self.all_leaves(value, |it| matches!(it, Constant::Undef))
+    }
+
+    /// Whether the value is a constant, and everything in it that is no composite passes the test.
+    fn all_leaves(&self, value: Value, test: impl Fn(&Constant) -> bool) -> bool {
         // Each part once, since nested composites can name one exponentially often.
         let (mut pending, mut seen) = (vec![value], FxHashSet::default());
         while let Some(value) = pending.pop() {
             match self.constant(value) {
-                Some(Constant::Scalar(0) | Constant::Wide([0, 0, 0, 0]) | Constant::Zero) => {}
                 Some(Constant::Composite(parts)) => {
                     pending.extend(parts.iter().filter(|&&it| seen.insert(it)))
                 }
+                Some(leaf) if test(leaf) => {}
                 _ => return false,
             }
         }

@@ -140,7 +140,14 @@ impl Compiler<'_> {
     pub(super) fn bytes_in_block(&mut self, variable: Variable) -> Result<Range<u64>, Error> {
         let data = &self.module[variable];
         let start = self.extent(data.offset.unwrap_or(Extent::Fixed(0)))?;
-        Ok(start..start.saturating_add(self.layout(data.ty)?.size))
+        let mut size = self.layout(data.ty)?.size;
+        // A kernel may read the padding at a variable's end.
+        if self.module.is_kernel()
+            && let Ok(layout) = self.c_layouts.of(self.module.types(), data.ty)
+        {
+            size = size.max(layout.size.into());
+        }
+        Ok(start..start.saturating_add(size))
     }
 
     /// The object for all of a mode's block.

@@ -229,7 +229,16 @@ impl Lowerer {
         let ((own, step), ty) = (self.index_and_count(b), b.type_of(count));
         let [own, step, stride] = [own, step, stride].map(|number| b.zero_extend(number, ty));
         let pointers = ends.map(|end| b.pointer_of(end).expect("the ends are pointers"));
-        let layout = CLayouts::default().of(b.types(), pointers[0].pointee)?;
+        // OpenCL copies a vector of three as one of four.
+        let element = match pointers[0].pointee {
+            vector if b.types().is_vector(vector) && b.types().lanes(vector) == 3 => {
+                let lane = b.types().scalar(vector);
+                b.types_mut().vector(lane, 4)
+            }
+            other => other,
+        };
+        let pointers = pointers.map(|pointer| pointer.to(element));
+        let layout = CLayouts::default().of(b.types(), element)?;
         let alignment = tepui_ir::Alignment::new(layout.alignment, 0);
         b.loop_(&[own], |b, construct, current| {
             let is_done = b.uge(current[0], count);

@@ -67,6 +67,8 @@ impl<'w> Reader<'w> {
             None => {
                 let constant = initializer.filter(|_| target.is_none());
                 data.initializer = constant.map(|id| self.value(id)).transpose()?;
+                // llvm-spirv starts a `local` struct as a composite of undefined members, which says nothing.
+                data.initializer.take_if(|value| mode == Mode::Shared && self.module.is_all_undef(*value));
                 let variable = self.module.add_variable(data);
                 if let Some(target) = target {
                     self.deferred.pointers_to_variables.push((variable, target, self.offset));

@@ -233,3 +233,83 @@ fn directed_conversions_round_as_the_interpreter_does() {
     assert!(module.all_insts().all(|inst| module.flags(inst).rounding().is_none()));
     exec::run(&module, &job).unwrap().keeps(&original).unwrap();
 }
+
+/// Runs a kernel that is given four words, which count from 1, before and after lowering.
+#[track_caller]
+fn assert_leaves(module: Module, expected: &str) {
+    let job = format!(
+        r#"{{"arguments": [{{"buffer": "data"}}], "buffers": [{{"name": "data", "u32": [1, 2, 3, 4]}}],
+            "expect": [{{"name": "data", "u32": [{expected}]}}]}}"#
+    );
+    let job = Job::parse(&job).unwrap();
+    assert_runs(&module, &job);
+    assert_runs(&compiled(module, lowering("", false)).unwrap(), &job);
+}
+
+#[test]
+fn the_padding_at_the_end_of_a_constant_may_be_loaded() {
+    let body = "%all = deref.var @point
+        %words: ptr<constant, array<u32, 4, stride(4)>> = deref.cast %all
+        %last = deref.array %words, 3
+        %padding = load %last
+        store %data, 7";
+    let point = "var @point: constant vec3<u32> = vec3<u32>(1, 2, 3)";
+    assert_leaves(kernel(point, "%data: ptr<global, u32>", body), "7, 2, 3, 4");
+}
+
+/// A kernel in SPIR-V's assembly, whose parameter `%data` points to the type `%element`.
+fn assembled(declarations: &str, body: &str) -> Module {
+    let text = format!(
+        r#"; Version: 1.0
+           OpCapability Addresses
+           OpCapability Kernel
+           OpMemoryModel Physical64 OpenCL
+           OpEntryPoint Kernel %main "main"
+           %void = OpTypeVoid
+           %uint = OpTypeInt 32 0
+           {declarations}
+           %pointer = OpTypePointer CrossWorkgroup %element
+           %type = OpTypeFunction %void %pointer
+           %main = OpFunction %void None %type
+           %data = OpFunctionParameter %pointer
+           %start = OpLabel
+           {body}
+           OpReturn
+           OpFunctionEnd"#
+    );
+    tepui::spirv::front::read_words(&tepui_testing::assemble(&text)).unwrap()
+}
+
+#[test]
+fn an_asynchronous_copy_of_three_lanes_copies_the_fourth() {
+    let declarations = "%element = OpTypeVector %uint 3
+        %four = OpTypeVector %uint 4
+        %event = OpTypeEvent
+        %event_pointer = OpTypePointer Function %event
+        %near = OpTypePointer Workgroup %element
+        %near_four = OpTypePointer Workgroup %four
+        %one = OpConstant %uint 1
+        %group = OpConstant %uint 2
+        %twos = OpConstantComposite %four %group %group %group %group
+        %none = OpConstantNull %event
+        %tile = OpVariable %near_four Workgroup";
+    let body = "%events = OpVariable %event_pointer Function
+        OpStore %tile %twos
+        %source = OpBitcast %near %tile
+        %copied = OpGroupAsyncCopy %event %group %data %source %one %one %none
+        OpStore %events %copied
+        OpGroupWaitEvents %group %one %events";
+    assert_leaves(assembled(declarations, body), "2, 2, 2, 2");
+}
+
+#[test]
+fn a_local_struct_may_start_as_undefined_members() {
+    let declarations = "%element = OpTypeStruct %uint %uint
+        %near = OpTypePointer Workgroup %element
+        %unknown = OpUndef %uint
+        %members = OpConstantComposite %element %unknown %unknown
+        %tile = OpVariable %near Workgroup %members";
+    let module = assembled(declarations, "OpCopyMemory %tile %data\n OpCopyMemory %data %tile");
+    assert_valid_kernel(&tepui::write(module.clone()).unwrap());
+    tepui::write(compiled(module, for_vulkan(false)).unwrap()).unwrap();
+}
