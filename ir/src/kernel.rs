@@ -1,8 +1,10 @@
 //! What sets a module of OpenCL kernels apart from one of shaders: the width of its pointers, the layout of its
 //! types, and the attributes of its parameters.
 
+use crate::analysis::known_int;
 use crate::{
-    Argument, DecorationKind, Error, MemoryModel, Module, SideTable, StructType, Type, TypeKind, Types, Value,
+    Argument, DecorationKind, Error, Inst, MemoryModel, Module, Op, SideTable, StructType, Type, TypeKind,
+    Types, Value,
 };
 
 /// What a `FuncParamAttr` decoration says of a parameter. The others only matter to a calling convention.
@@ -33,6 +35,27 @@ impl Module {
         self.environment_mut().has_narrow_pointers = bits == 32;
         self.types_mut().has_narrow_pointers = bits == 32;
         Ok(())
+    }
+
+    /// Whether an instruction is a `deref.array` whose element may lie outside its array, in the memory around that.
+    ///
+    /// Only a kernel's may, since SPIR-V bounds the indices of logical pointers alone. LLVM folds the steps of a `char *`
+    /// into such an index. An array that is a whole variable has no memory around it.
+    #[inline]
+    pub fn may_leave_array(&self, inst: Inst) -> bool {
+        self.is_kernel() && self.has_unbounded_index(inst)
+    }
+
+    #[cold]
+    fn has_unbounded_index(&self, inst: Inst) -> bool {
+        let Some([array, index]) = self.operands_if(inst, Op::DerefArray) else { return false };
+        let (types, ty) = (self.types(), self.pointer_of(array).map_or(Type::VOID, |it| it.pointee));
+        let is_below = |count: u32| {
+            known_int(self, index).is_some_and(|known| known.is_non_negative() && known.max() < count.into())
+        };
+        types.is_aggregate(ty)
+            && !matches!(self.producing_op(array), Some(Op::DerefVar(_)))
+            && !types.part_count(ty).is_some_and(is_below)
     }
 
     /// Whether a parameter has this attribute.

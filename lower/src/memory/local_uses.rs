@@ -14,7 +14,7 @@ pub(super) struct LocalUses {
     pub(super) indexed: Vec<Variable>,
     /// For a variable, a use of its pointer other than to load, store or copy.
     pub(super) escapes: SideTable<Variable, Option<Inst>>,
-    /// Whether some access to it must happen just as it is written.
+    /// Whether some access to it must happen just as it is written, or at an index that may leave its array.
     pub(super) is_special: SideTable<Variable, bool>,
     /// Whether it is the target of a store or a copy.
     pub(super) is_written: SideTable<Variable, bool>,
@@ -40,6 +40,7 @@ impl LocalUses {
                     continue;
                 };
                 uses.is_written[variable] |= index == 0 && matches!(op, Op::Store(_) | Op::Copy(..));
+                uses.is_special[variable] |= module.may_leave_array(inst);
                 match op {
                     _ if is_computed && !std::mem::replace(&mut is_listed[variable], true) => {
                         uses.indexed.push(variable)

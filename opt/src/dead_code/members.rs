@@ -47,6 +47,7 @@ pub(crate) fn remove_unread_members(module: &mut Module) -> bool {
                         {
                             (variable, part(index))
                         }
+                        _ if module.may_leave_array(view.inst) => (variable, ALL),
                         _ => (variable, members),
                     });
                     continue;

@@ -118,7 +118,7 @@ fn chain_past_pointee(
     wanted: Type,
 ) -> Option<Chain> {
     let types = module.types();
-    // An index may not leave its array. One into a whole variable cannot, or the access would leave the variable.
+    // An index that may leave its array is no better than a step. One into a whole variable cannot.
     let pointee = module.pointer_of(base)?.pointee;
     let is_array_variable = matches!(module.producing_op(base), Some(Op::DerefVar(_)))
         && types.is_aggregate(pointee)

@@ -9,9 +9,9 @@
 //!
 //! One walk in program order maps each pointer into a local to a node of that local's tree. A deref with a
 //! constant index creates the node's children. A computed index into an array keeps that node in memory, and
-//! any use of a pointer other than a plain load, store or copy keeps the whole local there. The walk also
-//! numbers the instructions. Those numbers, called *positions*, tell whether an access is before, inside or
-//! after a construct.
+//! any use of a pointer other than a plain load, store or copy keeps the whole local there. So does a kernel's
+//! index that may leave its array. The walk also numbers the instructions. Those numbers, called *positions*, tell
+//! whether an access is before, inside or after a construct.
 
 use std::ops::Range;
 
@@ -299,6 +299,9 @@ impl LocalAccesses {
 
     /// What a member or array deref points to, given what its parent points to.
     fn step(&mut self, module: &Module, deref: Inst, parent: Pointee) -> Pointee {
+        if module.may_leave_array(deref) {
+            self.escape(module.operand(deref, 0));
+        }
         let Pointee::Node(index) = parent else { return parent };
         let (types, ty) = (module.types(), self.nodes[index as usize].ty);
         let part = match module.op(deref) {

@@ -261,6 +261,7 @@ impl Simplifier<'_> {
             || pointer.modes.has(Mode::Global)
             || self.module.types().is_aggregate(ty)
             || DerefPath::if_short(self.module, source).is_none()
+            || steps.iter().any(|&step| self.module.may_leave_array(step))
             || pointer.modes.has(Mode::PushConstant)
                 && steps.iter().any(|&step| self.may_index_array_non_uniformly(step))
         {

@@ -64,13 +64,18 @@ fn check(cases: &[(&str, &str, Overlap)]) {
 fn check_with(aliasing: Aliasing, cases: &[(&str, &str, Overlap)]) {
     let mut module = Module::parse(POINTERS).unwrap();
     module.environment_mut().aliasing = aliasing;
+    check_in(&module, cases);
+}
+
+#[track_caller]
+fn check_in(module: &Module, cases: &[(&str, &str, Overlap)]) {
     let results = module.all_insts().flat_map(|inst| module.results(inst));
     let values: Vec<_> = results.chain(module.parameters(module[module.functions()[0]].body())).collect();
     let named = |name| **values.iter().find(|&&&value| &**module.name(value) == name).unwrap();
     for &(a, b, expected) in cases {
-        assert_eq!(compare_derefs(&module, named(a), named(b)), expected, "{a} and {b}");
+        assert_eq!(compare_derefs(module, named(a), named(b)), expected, "{a} and {b}");
         let mirrored = if expected == Contains { ContainedIn } else { expected };
-        assert_eq!(compare_derefs(&module, named(b), named(a)), mirrored, "{b} and {a}");
+        assert_eq!(compare_derefs(module, named(b), named(a)), mirrored, "{b} and {a}");
     }
 }
 
@@ -135,4 +140,41 @@ fn paths_may_start_at_casts_and_step_as_arrays() {
         ("stepped", "at_next", MayAlias),
         ("stepped", "restrict", Disjoint),
     ]);
+}
+
+#[test]
+fn a_kernels_index_may_leave_its_array() {
+    let text = "tepui 1
+        memory_model opencl
+        capability Kernel
+        struct $Row { items: array<u32, 4, stride(4)> [offset(0)], count: u32 [offset(16)] }
+        fn @f(%rows: ptr<global, $Row, stride(20)>, %i: u32, %j: u32) {
+          %count = deref.struct %rows, 1
+          %items = deref.struct %rows, 0
+          %at_i = deref.array %items, %i
+          %next = iadd %i, 1
+          %at_next = deref.array %items, %next
+          %low = iand %i, 3
+          %at_low = deref.array %items, %low
+          %at_five = deref.array %items, 5
+          %second = deref.ptr_as_array %rows, 1
+          %second_items = deref.struct %second, 0
+          %second_i = deref.array %second_items, %i
+          %second_j = deref.array %second_items, %j
+          %any = deref.ptr_as_array %rows, %j
+          %any_items = deref.struct %any, 0
+          %any_first = deref.array %any_items, 0
+          return
+        }";
+    let cases = [
+        ("at_i", "count", MayAlias),
+        ("at_low", "count", Disjoint),
+        ("items", "at_i", MayAlias),
+        ("items", "at_low", Contains),
+        ("at_i", "at_next", Disjoint),
+        ("at_i", "second_i", Disjoint),
+        ("at_i", "second_j", MayAlias),
+        ("at_five", "any_first", MayAlias),
+    ];
+    check_in(&Module::parse(text).unwrap(), &cases);
 }

@@ -27,7 +27,8 @@ fn is_same_root(module: &Module, a: Value, b: Value) -> bool {
 
 fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
     let is_jump = |&step: &Inst| module.op(step) == Op::DerefPtrAsArray;
-    let (mut a_contains, mut b_contains) = (true, true);
+    let may_stray = |a: &[Inst], b: &[Inst]| module.is_kernel() && may_leave_arrays(module, a, b);
+    let (mut a_contains, mut b_contains, mut are_level) = (true, true, true);
     loop {
         // A path with no `deref.ptr_as_array` is compared as if it had one with an index of 0.
         let (a_jump, b_jump) = (a.first().copied().filter(is_jump), b.first().copied().filter(is_jump));
@@ -39,6 +40,10 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
             (a, b) = (a_rest, b_rest);
             is_wild = (module.op(*a_step) == Op::DerefWildcard, module.op(*b_step) == Op::DerefWildcard);
             relation = compare_step(module, *a_step, *b_step);
+            // If the arrays may be different ones, an index that leaves one may land anywhere in the other.
+            if !are_level && may_stray(&[*a_step], &[*b_step]) {
+                return Overlap::MayAlias;
+            }
         } else {
             break;
         }
@@ -50,12 +55,13 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
             }
             IndexRelation::Anywhere => return Overlap::MayAlias,
             _ if jumps_later() => return Overlap::MayAlias,
+            IndexRelation::Different if may_stray(a, b) => return Overlap::MayAlias,
             IndexRelation::Different => return Overlap::Disjoint,
-            IndexRelation::SameOrDifferent => (a_contains, b_contains) = (false, false),
+            IndexRelation::SameOrDifferent => (a_contains, b_contains, are_level) = (false, false, false),
         }
     }
-    // A later `deref.ptr_as_array` may move the pointer out of the part that was picked.
-    if a.iter().chain(b).any(is_jump) {
+    // A later step may move the pointer out of the part that was picked.
+    if a.iter().chain(b).any(is_jump) || may_stray(a, b) {
         return Overlap::MayAlias;
     }
     match (a_contains && a.is_empty(), b_contains && b.is_empty()) {
@@ -64,6 +70,19 @@ fn compare_steps(module: &Module, mut a: &[Inst], mut b: &[Inst]) -> Overlap {
         (false, true) => Overlap::ContainedIn,
         (false, false) => Overlap::MayAlias,
     }
+}
+
+/// Whether either of a kernel's runs of steps [may leave an array](Module::may_leave_array). Runs that are alike do not
+/// count, since they move both pointers equally far.
+#[cold]
+fn may_leave_arrays(module: &Module, a: &[Inst], b: &[Inst]) -> bool {
+    let parent = |step| module.pointer_of(module.operand(step, 0)).map(|pointer| pointer.pointee);
+    let are_alike = |(&a, &b): (&Inst, &Inst)| {
+        (module.op(a), parent(a)) == (module.op(b), parent(b))
+            && compare_step(module, a, b) == IndexRelation::Same
+    };
+    (a.len() != b.len() || !a.iter().zip(b).all(are_alike))
+        && a.iter().chain(b).any(|&step| module.may_leave_array(step))
 }
 
 /// How the parts that two steps pick relate.

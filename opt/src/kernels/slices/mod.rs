@@ -24,7 +24,8 @@ use std::ops::Range;
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    Access, Alignment, Builder, Error, Flags, Inst, Module, Op, Progress, SideTable, Type, Value, Variable,
+    Access, Alignment, Builder, Error, Flags, Inst, Mode, Module, Op, Progress, SideTable, Type, Value,
+    Variable,
 };
 
 use super::cast;
@@ -125,7 +126,8 @@ impl Rewriter<'_> {
                 let pieces = read_constant(b, copy.source, copy.size).unwrap_or_else(|| {
                     let load = |(offset, ty, _)| {
                         let pointer = at_offset(b, copy.source, offset, ty);
-                        Piece { offset, value: b.load_with(pointer, aligned(copy.alignment, offset)) }
+                        let access = aligned(b, pointer, copy.alignment.plus(offset));
+                        Piece { offset, value: b.load_with(pointer, access) }
                     };
                     target.within(copy.size).map(load).collect()
                 });
@@ -134,7 +136,8 @@ impl Rewriter<'_> {
             (None, Some(source)) => {
                 for Piece { offset, value } in source.read(b, copy.size) {
                     let pointer = at_offset(b, copy.target, offset, b.type_of(value));
-                    b.store_with(pointer, value, aligned(copy.alignment, offset));
+                    let access = aligned(b, pointer, copy.alignment.plus(offset));
+                    b.store_with(pointer, value, access);
                 }
             }
         }
@@ -196,6 +199,13 @@ fn at_offset(b: &mut Builder, mut base: Value, offset: i64, ty: Type) -> Value {
     cast(b, base, pointer.to(ty).with_stride(None))
 }
 
-fn aligned(start: Alignment, offset: i64) -> Access {
-    Access::default().aligned(Alignment::new(start.plus(offset).bytes(), 0))
+/// An access to a slice's bytes at the other end of a copy. If that may be a local, it states no more than the slice's own
+/// alignment, since the rest would stop being true if the local were split.
+fn aligned(module: &Module, pointer: Value, known: Alignment) -> Access {
+    let pointer = module.pointer_of(pointer).expect("a pointer");
+    let mut bytes = known.bytes();
+    if pointer.modes.has(Mode::Function) {
+        bytes = bytes.min(module.types().packed_size(pointer.pointee).next_power_of_two());
+    }
+    Access::default().aligned(Alignment::new(bytes, 0))
 }

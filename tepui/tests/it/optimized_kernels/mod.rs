@@ -247,3 +247,58 @@ fn functions_that_are_read_as_plain_ops_are_written_as_one_instruction() {
         assert!(is_alone && written.contains(&format!(" {name} ")), "{name}:\n{written}");
     }
 }
+
+#[test]
+fn an_index_that_leaves_its_array_reaches_the_next_member() {
+    let row = "struct $Row { 0: array<u32, 1, stride(4)> [offset(0)], 1: u32 [offset(4)] }";
+    let pointers = "%row = deref.var @row
+        %items = deref.struct %row, 0
+        %count = deref.struct %row, 1
+        %index = iand %number, 1
+        %item = deref.array %items, %index";
+    let bodies = [
+        "store %count, 1\n store %item, 2\n %x = load %count",
+        "%first = deref.array %items, 0\n store %first, 1\n store %count, 2\n %x = load %item",
+        "store %count, 2
+         %source: ptr<function, array<u32, 1, stride(4)>> = deref.var @source
+         %first = deref.array %source, 0
+         store %first, 1 [volatile]
+         copy %items, %source
+         %x = load %item",
+    ];
+    for (global, local) in [("var @row: shared $Row", ""), ("", "var @row: $Row")] {
+        for body in bodies {
+            let body = format!(
+                "var @source: array<u32, 1, stride(4)>\n {local}\n {pointers}\n {body}\n store %data, %x"
+            );
+            let module = kernel(&format!("{row}\n {global}"), "u32", &body);
+            let mut selected = optimized(&module);
+            tepui::lower::locals_to_selects(&mut selected, 64).unwrap();
+            assert_same_results(&module, &selected);
+        }
+    }
+}
+
+#[test]
+fn a_part_that_is_split_from_a_local_loses_the_alignment_of_the_whole() {
+    let declarations =
+        "struct $Row { 0: u32 [offset(0)], 1: u32 [offset(4)], 2: array<u32, 2, stride(4)> [offset(8)] }
+        intrinsic #spv.CopyMemorySized(_, _, _, 2, 16) [may_trap, side_effect, reads(all), writes(all)]";
+    let body = "var @sliced: array<u32, 4, stride(4)> [Alignment(16)]
+        var @split: $Row [Alignment(16)]
+        %sliced = deref.var @sliced
+        %split = deref.var @split
+        %third = deref.array %sliced, 2
+        %fourth = deref.array %sliced, 3
+        store %third, %number
+        store %fourth, 7
+        #spv.CopyMemorySized(%split, %sliced, 16)
+        %items = deref.struct %split, 2
+        %index = iand %number, 1
+        %item = deref.array %items, %index
+        %x = load %item
+        store %data, %x";
+    let after = optimized(&kernel(declarations, "u32", body));
+    assert!(after.to_string().contains(": array<u32, 2, stride(4)>\n"), "{after}");
+    assert_eq!(count(&after, |op| op.access().is_some_and(|it| it.alignment.bytes() > 4)), 0, "{after}");
+}
