@@ -50,9 +50,11 @@ mod program;
 mod stepping;
 mod texel;
 
+pub use compile::{MemoryMap, NamedScalar};
 pub use dispatch::intrinsic::{Call, CallError, Intrinsics};
 pub use error::{Error, Finding, FindingKind, InvocationId};
 pub use job::{Buffer, Expectation, Image, Job, KernelArgument, Launch, Port, Reading, Sampler};
+pub use job::{ClaimKind, OutcomeClaim, Variation, VariedInput};
 pub use memory::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;

@@ -153,7 +153,7 @@ impl Outcome {
         let width = if *reading == Reading::Bytes { 1 } else { 4 };
         for (wanted, at) in bytes.chunks_exact(width).zip((*at..).step_by(width)) {
             let ((found, shown), (wanted, expected)) =
-                (number(*reading, &contents.bytes[at..]), number(*reading, wanted));
+                (reading.number(&contents.bytes[at..]), reading.number(wanted));
             if (at..at + width).any(|at| contents.undefined_at(at) != 0) {
                 return Err(format!("`{name}` has an undefined value at byte {at}; expected {expected}"));
             }
@@ -167,18 +167,6 @@ impl Outcome {
 
 fn word(bytes: &[u8]) -> u32 {
     u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]])
-}
-
-fn number(reading: Reading, bytes: &[u8]) -> (f64, String) {
-    fn both<T: Into<f64> + ToString + Copy>(number: T) -> (f64, String) {
-        (number.into(), number.to_string())
-    }
-    match reading {
-        Reading::Bytes => (bytes[0].into(), format!("{:#04x}", bytes[0])),
-        Reading::U32 => both(word(bytes)),
-        Reading::I32 => both(word(bytes) as i32),
-        Reading::F32 => both(f32::from_bits(word(bytes))),
-    }
 }
 
 /// Up to four bytes as a hex number, with `??` for an undefined byte.

@@ -20,6 +20,7 @@ mod extensions;
 mod interface;
 mod kernel;
 mod layout;
+mod names;
 mod objects;
 mod ports;
 mod precision;
@@ -33,6 +34,7 @@ use tepui_ir::{EntryPoint, FloatControls, Module, Stage, Type};
 use crate::error::Error;
 use crate::job::{Job, Port};
 use crate::program::Program;
+pub use names::{MemoryMap, NamedScalar};
 use state::Compiler;
 
 /// The most invocations in a workgroup. Devices allow 1,024, a few of them more.
@@ -68,12 +70,7 @@ impl<'a> Program<'a> {
             return Err(error.at(format!("entry point {:?}", entry.name)).into());
         }
 
-        let mut compiler = Compiler::new(module, job, FloatControls::of(module, entry));
-        compiler.addresses = compiler.place_buffers(&job.addresses(module.types().pointer_bits())?);
-        compiler.module_level()?;
-        for function in CallGraph::new(module).callees_first([entry.function])?.into_iter().rev() {
-            compiler.function(function)?;
-        }
+        let mut compiler = Compiler::of_functions(module, job, entry)?;
         let workgroup_size = compiler.workgroup_size(entry)?;
         compiler.pass_arguments(entry)?;
         let (inputs, outputs) = compiler.interface(entry)?;
@@ -120,7 +117,18 @@ fn entry_point<'m>(module: &'m Module, job: &Job) -> Result<&'m EntryPoint, Erro
     })
 }
 
-impl Compiler<'_> {
+impl<'a> Compiler<'a> {
+    /// Translates the functions that an entry point reaches.
+    fn of_functions(module: &'a Module, job: &'a Job, entry: &EntryPoint) -> Result<Self, Error> {
+        let mut compiler = Self::new(module, job, FloatControls::of(module, entry));
+        compiler.addresses = compiler.place_buffers(&job.addresses(module.types().pointer_bits())?);
+        compiler.module_level()?;
+        for function in CallGraph::new(module).callees_first([entry.function])?.into_iter().rev() {
+            compiler.function(function)?;
+        }
+        Ok(compiler)
+    }
+
     fn workgroup_size(&mut self, entry: &EntryPoint) -> Result<[u32; 3], Error> {
         let mut size = [1; 3];
         for (count, &value) in size.iter_mut().zip(entry.workgroup_size.iter().flatten()) {

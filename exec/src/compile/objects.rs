@@ -116,14 +116,7 @@ impl Compiler<'_> {
             "" => format!("a {} variable", data.mode),
             name => format!("{} variable `{name}`", data.mode),
         };
-        Ok(self.add_object(Object {
-            memory: Some(memory),
-            start,
-            size,
-            name,
-            source_name,
-            ..Object::default()
-        }))
+        Ok(self.add_object(Object { memory: Some(memory), start, size, name, ..Object::default() }))
     }
 
     /// Whether the variable lies at an offset in the one block that holds all of its mode's memory. Shared variables

@@ -6,13 +6,13 @@
 mod context;
 mod device;
 mod group;
-mod image;
+pub(crate) mod image;
 pub(crate) mod intrinsic;
 mod kernel;
 mod opencl_std;
 mod preamble;
 mod printf;
-mod subgroup;
+pub(crate) mod subgroup;
 mod uniformity;
 
 use tepui_ir::Stage;

@@ -14,7 +14,7 @@ use crate::texel::encode_float;
 type Cells = SmallVec<[Cell; 4]>;
 
 /// Gives each active invocation its result. An inactive one is `None`.
-pub(super) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut ThreadState>]) -> Result<(), Error> {
+pub(crate) fn execute(program: &Program<'_>, lanes: &mut [Option<&mut ThreadState>]) -> Result<(), Error> {
     let Some(request) = lanes.iter().flatten().next().map(|state| state.request(program)) else {
         return Ok(());
     };

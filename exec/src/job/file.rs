@@ -8,6 +8,7 @@ use tepui_ir::{BuiltIn, CompareOp, ImageFormat};
 use super::{
     BUFFER_LIMIT, Buffer, Descriptor, Expectation, Image, Job, KernelArgument, Launch, Port, Reading, Sampler,
 };
+use super::{ClaimKind, OutcomeClaim, Variation, VariedInput};
 use crate::error::Error;
 
 #[derive(Deserialize)]
@@ -36,6 +37,10 @@ struct JobFile {
     inputs: Vec<InputFile>,
     #[serde(default)]
     expect: Vec<ExpectationFile>,
+    #[serde(default, rename = "try")]
+    variations: Vec<VariationFile>,
+    #[serde(default)]
+    outcomes: Vec<ClaimFile>,
 }
 
 /// An object with these keys and those for contents. Serde's `flatten` would let unknown keys through.
@@ -101,6 +106,26 @@ with_contents!(ExpectationFile {
     #[serde(default)]
     tolerance: f64,
 });
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct VariationFile {
+    name: Option<String>,
+    at: Option<usize>,
+    push_constant: Option<usize>,
+    spec: Option<u32>,
+    u32: Option<Vec<u32>>,
+    i32: Option<Vec<i32>>,
+    f32: Option<Vec<f64>>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields, expecting = "an object")]
+struct ClaimFile {
+    sometimes: Option<Vec<ExpectationFile>>,
+    never: Option<Vec<ExpectationFile>>,
+    always: Option<Vec<ExpectationFile>>,
+}
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object")]
@@ -194,11 +219,12 @@ impl Job {
 impl JobFile {
     /// A few bytes of JSON can ask for any amount of memory.
     fn check_zeros(&self) -> Result<(), String> {
+        let claimed = self.outcomes.iter().flat_map(|file| [&file.sometimes, &file.never, &file.always]);
         let counts = (self.buffers.iter().map(|file| file.zeros))
             .chain(self.push_constants.iter().map(|file| file.zeros))
             .chain(self.inputs.iter().map(|file| file.zeros))
             .chain(self.arguments.iter().map(|file| file.zeros))
-            .chain(self.expect.iter().map(|file| file.zeros));
+            .chain(self.expect.iter().chain(claimed.flatten().flatten()).map(|file| file.zeros));
         match counts.flatten().fold(0, usize::saturating_add) {
             ..=BUFFER_LIMIT => Ok(()),
             total => Err(format!("zeros: {total} in all is more than the limit of {BUFFER_LIMIT} bytes")),
@@ -242,6 +268,8 @@ impl JobFile {
             samplers: distinct("samplers", each("samplers", self.samplers, SamplerFile::read)?)?,
             inputs: distinct("inputs", each("inputs", self.inputs, InputFile::read)?)?,
             expect: each("expect", self.expect, ExpectationFile::read)?,
+            variations: each("try", self.variations, VariationFile::read)?,
+            claims: each("outcomes", self.outcomes, ClaimFile::read)?,
             ..default
         })
     }
@@ -353,6 +381,37 @@ impl ExpectationFile {
             return Err("it needs some values, and a `tolerance` that is not negative".into());
         }
         Ok(Expectation { name: self.name, at: self.at, bytes, reading, tolerance: self.tolerance })
+    }
+}
+
+impl VariationFile {
+    fn read(self) -> Result<Variation, String> {
+        let input = match (self.name, self.at, self.push_constant, self.spec) {
+            (Some(name), at, None, None) => VariedInput::Buffer(name, at.unwrap_or(0)),
+            (None, None, Some(at), None) => VariedInput::PushConstant(at),
+            (None, None, None, Some(id)) => VariedInput::Spec(id),
+            _ => return Err("it needs exactly one of `name` (with `at`), `push_constant` and `spec`".into()),
+        };
+        let (reading, bytes) = match (self.u32, self.i32, self.f32) {
+            (Some(list), None, None) => (Reading::U32, words(&list, u32::to_le_bytes)),
+            (None, Some(list), None) => (Reading::I32, words(&list, i32::to_le_bytes)),
+            (None, None, Some(list)) => (Reading::F32, floats(&list)?),
+            _ => return Err("it needs exactly one of `u32`, `i32` and `f32`".into()),
+        };
+        let values = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+        Ok(Variation { input, values, reading })
+    }
+}
+
+impl ClaimFile {
+    fn read(self) -> Result<OutcomeClaim, String> {
+        let (kind, key, values) = match (self.sometimes, self.never, self.always) {
+            (Some(values), None, None) => (ClaimKind::Sometimes, "sometimes", values),
+            (None, Some(values), None) => (ClaimKind::Never, "never", values),
+            (None, None, Some(values)) => (ClaimKind::Always, "always", values),
+            _ => return Err("it needs exactly one of `sometimes`, `never` and `always`".into()),
+        };
+        Ok(OutcomeClaim { kind, values: each(key, values, ExpectationFile::read)? })
     }
 }
 

@@ -1,6 +1,7 @@
 //! The job: the buffers, inputs and options that a run starts from, and the results that it must give.
 
 mod device;
+mod exploring;
 mod file;
 mod image;
 mod kernel;
@@ -11,6 +12,7 @@ use std::fmt;
 use tepui_ir::{Binding, BuiltIn, Descriptor};
 
 use crate::error::Error;
+pub use exploring::{ClaimKind, OutcomeClaim, Variation, VariedInput};
 pub use image::{Image, Sampler};
 pub use kernel::{KernelArgument, Launch};
 
@@ -49,6 +51,10 @@ pub struct Job {
     pub flush_denormals: bool,
     /// What [`Outcome::check`](crate::Outcome::check) checks.
     pub expect: Vec<Expectation>,
+    /// The inputs for which the explorer tries several values. A run uses the job's own.
+    pub variations: Vec<Variation>,
+    /// What the explorer checks of the outcomes.
+    pub claims: Vec<OutcomeClaim>,
 }
 
 impl Default for Job {
@@ -69,6 +75,8 @@ impl Default for Job {
             narrow_relaxed: false,
             flush_denormals: false,
             expect: Vec::new(),
+            variations: Vec::new(),
+            claims: Vec::new(),
         }
     }
 }
@@ -263,6 +271,7 @@ impl Job {
             }
         }
         self.launch.validate(&self.buffers).map_err(Error::Job)?;
+        self.validate_exploring().map_err(Error::Job)?;
         for (descriptor, sampler) in &self.samplers {
             sampler.validate().map_err(|cause| Error::Job(format!("the sampler at {descriptor} {cause}")))?;
         }

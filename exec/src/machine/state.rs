@@ -3,7 +3,7 @@
 use crate::error::{Error, Fault, InvocationId};
 use crate::memory::{Bytes, Cell};
 use crate::program::Program;
-use crate::program::step::{Request, Span, Step, StepIndex};
+use crate::program::step::{Register, Request, Span, Step, StepIndex};
 
 #[derive(Clone, Debug)]
 pub(crate) struct ThreadState {
@@ -67,8 +67,25 @@ impl ThreadState {
 
     /// Whether two states are equal apart from their loop counters, and so would run the same way from here.
     pub(crate) fn repeats(&self, other: &Self, program: &Program<'_>) -> bool {
+        self.repeats_below(self.registers.len(), other, program)
+    }
+
+    /// The same for a state at the start of a load or an atomic update, ignoring the values that it and all later
+    /// code define. Registers are numbered in the order of the code, callers first, and a value's definition comes
+    /// before its uses, so those values are dead.
+    pub(crate) fn retries(&self, other: &Self, program: &Program<'_>) -> bool {
+        match &program.steps[self.next] {
+            Step::Load(mem_op) if self.progress == 0 => self.repeats_below(mem_op.value, other, program),
+            Step::AtomicRmw(rmw) if self.progress == 0 => {
+                self.repeats_below(rmw.mem_op.value, other, program)
+            }
+            _ => false,
+        }
+    }
+
+    fn repeats_below(&self, end: Register, other: &Self, program: &Program<'_>) -> bool {
         let is_counter = |register| program.loops.iter().any(|each| each.counter == register);
-        let mut pairs = self.registers.iter().zip(&other.registers).enumerate();
+        let mut pairs = self.registers[..end].iter().zip(&other.registers).enumerate();
         (self.next, self.progress, &self.calls) == (other.next, other.progress, &other.calls)
             && (self.is_helper, &self.private) == (other.is_helper, &other.private)
             && pairs.all(|(register, (a, b))| a == b || is_counter(register))

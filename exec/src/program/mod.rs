@@ -62,8 +62,6 @@ pub(crate) struct Object {
     pub(crate) address: u64,
     /// What messages call it.
     pub(crate) name: String,
-    /// What debug information calls its variable, if anything.
-    pub(crate) source_name: tepui_ir::Name,
     /// For a binding's first descriptor, how many objects follow for the others. The last is unbound.
     pub(crate) elements: usize,
     pub(crate) sampler: Sampler,

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use crate::memory::{ByteRange, Memory};
-use crate::program::step::{LoadStore, LoweredAddress, Register, Span, Step};
+use crate::program::step::{LoadStore, LoweredAddress, Register, Request, Span, Step};
 
 type Reads = BTreeSet<usize>;
 
@@ -36,6 +36,12 @@ impl DependencyTracker {
     pub(super) fn of_access(&self, mem_op: &LoadStore, writes: bool) -> Dependencies {
         let data = if writes { self.stored.clone() } else { Reads::new() };
         Dependencies { address: self.of([one(mem_op.pointer)]), data, control: self.control.clone() }
+    }
+
+    /// For an operation that takes its address and its data from these operands.
+    pub(super) fn of_operands(&self, address: &[Span], data: &[Span]) -> Dependencies {
+        let of = |spans: &[Span]| self.of(spans.iter().copied().map(Span::range));
+        Dependencies { address: of(address), data: of(data), control: self.control.clone() }
     }
 
     pub(super) fn step(&mut self, step: &Step) {
@@ -72,6 +78,11 @@ impl DependencyTracker {
             Step::Branch { condition, .. } | Step::Switch { selector: condition, .. } => {
                 self.control.extend(self.of([one(condition)]));
             }
+            Step::Request(ref request) => {
+                for result in &request.results {
+                    self.derive(result.range(), request.operands.iter().copied().map(Span::range));
+                }
+            }
             Step::Undefine(ref bytes) => self.private_bytes.retain(|byte, _| !bytes.contains(byte)),
             _ => {}
         }
@@ -89,6 +100,13 @@ impl DependencyTracker {
             _ => reads = Reads::from([read]),
         }
         set(&mut self.registers, one(register), &reads);
+    }
+
+    /// Makes the results of an image read or a subgroup operation depend on the reads with these numbers too.
+    pub(super) fn receive(&mut self, request: &Request, reads: Range<usize>) {
+        for register in request.results.iter().flat_map(|result| result.range()) {
+            self.registers.entry(register).or_default().extend(reads.clone());
+        }
     }
 
     pub(super) fn store(&mut self, range: ByteRange, sources: &[Register]) {

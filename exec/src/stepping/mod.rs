@@ -2,12 +2,15 @@
 
 mod datum;
 mod dependencies;
+mod images;
+mod subgroups;
 
 use tepui_ir::{Access, Atomic, Barrier, Inst, Op};
 
 pub use datum::Datum;
 pub use dependencies::Dependencies;
 
+use crate::dispatch::image;
 use crate::error::{Error, Fault, InvocationId};
 use crate::machine::host::Host;
 use crate::machine::state::ThreadState;
@@ -17,7 +20,7 @@ use crate::program::Program;
 use crate::program::step::{LoadStore, Register, Step, StepIndex};
 use dependencies::DependencyTracker;
 
-/// An access to one scalar in a buffer or in shared memory.
+/// An access to one scalar in a buffer or in shared memory, or to up to 8 bytes of a texel.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct MemoryAccess {
@@ -50,6 +53,9 @@ pub enum Event {
     Write(MemoryAccess, Datum),
     /// It is at this barrier, which it passes when it is resumed.
     Barrier(Inst, Barrier),
+    /// It is at this subgroup operation, and waits for [`Invocation::converge`]. The reads that its operands were
+    /// computed from are given as `data`.
+    Subgroup(Inst, Dependencies),
     /// It goes round this loop again. This is where to cut a spin loop short.
     Repeat(Inst),
     /// It has ended.
@@ -59,7 +65,7 @@ pub enum Event {
 /// One invocation as a state machine. Clone it to try several answers to a read.
 ///
 /// It keeps its private memory and reads the push constants. All other memory, and who runs when, is up to
-/// the caller. It cannot run subgroup operations, image operations or intrinsics.
+/// the caller. It cannot sample images or run intrinsics.
 ///
 /// ```
 /// use tepui_exec::{Event, Job, Program};
@@ -89,7 +95,10 @@ pub struct Invocation<'p> {
     state: ThreadState,
     host: EventHost<'p>,
     counters: Counters,
-    is_at_barrier: bool,
+    /// Whether the barrier or the subgroup operation that it is at is over.
+    is_served: bool,
+    /// The pieces so far of the texel that it reads or writes.
+    texel: Vec<Cell>,
 }
 
 impl Program<'_> {
@@ -102,15 +111,9 @@ impl Program<'_> {
             state: ThreadState::new(self, id),
             host,
             counters: Counters::default(),
-            is_at_barrier: false,
+            is_served: false,
+            texel: Vec::new(),
         }
-    }
-
-    /// The shared variables that the module's debug information names, each with its bytes in [`Memory::Shared`].
-    pub fn shared_variables(&self) -> impl Iterator<Item = (&tepui_ir::Name, std::ops::Range<usize>)> {
-        let named =
-            self.objects.iter().filter(|it| it.memory == Some(Memory::Shared) && !it.source_name.is_empty());
-        named.map(|object| (&object.source_name, object.start..object.start + object.size))
     }
 
     /// What an access would read before any store.
@@ -121,6 +124,7 @@ impl Program<'_> {
 
 impl Invocation<'_> {
     /// Makes it track which reads each access depends on. Reads are numbered from 0, in the order of events.
+    /// A subgroup operation takes a number too, since its result comes from outside the invocation.
     #[must_use]
     pub fn with_dependencies(mut self) -> Self {
         self.host.tracker = Some(DependencyTracker::default());
@@ -140,13 +144,19 @@ impl Invocation<'_> {
 
     /// Whether it is where an earlier clone of it was, with the same values: a loop that has made no progress.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        self.state.repeats(&earlier.state, self.host.program)
+        self.state.repeats(&earlier.state, self.host.program) && self.texel == earlier.texel
+    }
+
+    /// Whether it waits at the same load or atomic as an earlier clone of it did, and would go on from there in the
+    /// same way. Unlike [`repeats`](Self::repeats), this ignores what the failed attempt has left in dead values.
+    pub fn retries(&self, earlier: &Self) -> bool {
+        self.state.retries(&earlier.state, self.host.program)
     }
 
     /// Runs to the next event. A read that has not been answered comes again, and so does the end.
     pub fn resume(&mut self) -> Result<Event, Error> {
         let program = self.host.program;
-        self.state.next += usize::from(std::mem::take(&mut self.is_at_barrier));
+        self.state.next += usize::from(std::mem::take(&mut self.is_served));
         loop {
             let pause = self.state.advance(&mut self.host, &mut self.counters)?;
             let inst = program.origins[self.state.next].0;
@@ -158,17 +168,38 @@ impl Invocation<'_> {
                 (_, _, Some(construct)) => return Ok(Event::Repeat(construct)),
                 (Pause::Done, ..) => return Ok(Event::End),
                 (Pause::Preempted | Pause::Suspended, ..) => continue,
-                (Pause::Waiting, ..) => match self.state.request(program).op {
-                    Op::Barrier(barrier) => {
-                        self.is_at_barrier = true;
-                        return Ok(Event::Barrier(inst, barrier));
+                (Pause::Waiting, ..) => match self.serve(inst) {
+                    Ok(Some(event)) => return Ok(event),
+                    Ok(None) => {
+                        self.state.next += 1;
+                        continue;
                     }
-                    _ => Fault::unsupported(
-                        "a subgroup operation, an image or an intrinsic when exploring executions",
-                    ),
+                    Err(fault) => fault,
                 },
             };
             return Err(self.state.report(program, fault));
+        }
+    }
+
+    /// Gives the event of the request that it is at, or else carries the request out.
+    fn serve(&mut self, inst: Inst) -> Result<Option<Event>, Fault> {
+        let program = self.host.program;
+        let request = self.state.request(program);
+        match request.op {
+            Op::Barrier(barrier) => {
+                self.is_served = true;
+                Ok(Some(Event::Barrier(inst, barrier)))
+            }
+            Op::Subgroup(_) if !request.spans_workgroup => {
+                let dependencies =
+                    self.host.tracker.as_ref().map(|it| it.of_operands(&[], &request.operands));
+                Ok(Some(Event::Subgroup(inst, dependencies.unwrap_or_default())))
+            }
+            Op::Image(op) => self.image_event(op),
+            Op::TexelPointer => image::texel_pointer(program, &mut self.state).map(|()| None),
+            _ => Err(Fault::unsupported(
+                "an intrinsic, a derivative or a workgroup operation when exploring executions",
+            )),
         }
     }
 

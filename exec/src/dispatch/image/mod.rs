@@ -20,26 +20,15 @@ use view::{ImageView, Texel, integers, option};
 pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: Image) -> Result<(), Fault> {
     let program = device.program;
     let (view, request) = (view_for(program, state, op)?, state.request(program));
-    let count = |count: u32| Some(Component::Integer(count.into()));
     let texel = match op.op {
-        ImageOp::Levels => [count(view.levels()); 4],
-        ImageOp::Samples => [count(1); 4],
-        ImageOp::Size | ImageOp::SizeAtLevel => {
-            let level =
-                request.operands.get(1).map_or(Some(0), |&level| view.level(integers(state, level).ok()?[0]));
-            let faces = if view.ty.dimension == Dimension::Cube { 6 } else { 1 };
-            let size = level.map(|level| view.size(level));
-            size.map_or([None; 4], |[width, height, depth]| [width, height, depth / faces, 0].map(count))
+        ImageOp::Levels | ImageOp::Samples | ImageOp::Size | ImageOp::SizeAtLevel => {
+            query(program, state, &view, op)
         }
         ImageOp::Sample | ImageOp::Gather | ImageOp::Lod => {
             Sampling { program, state, op }.run(device, &view, None)?
         }
         _ => {
-            let option = |options| option(program, state, op, options);
-            let shift = option(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET)?;
-            let at = view.texel_at(state, request.operands[1], shift)?;
-            let (level, sample) = (option(ImageOperands::LOD)?[0], option(ImageOperands::SAMPLE)?[0]);
-            let offset = view.level(level).filter(|_| sample == 0).and_then(|level| view.offset(level, at));
+            let (level, at, offset) = locate(program, state, &view, op)?;
             match (offset, op.op) {
                 (_, ImageOp::Write) if state.is_helper => [None; 4],
                 (Some(offset), ImageOp::Write) => {
@@ -57,6 +46,36 @@ pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: 
     };
     set_results(program, state, texel);
     Ok(())
+}
+
+/// Answers a query for the image's size, levels or samples.
+pub(crate) fn query(program: &Program<'_>, state: &ThreadState, view: &ImageView<'_>, op: Image) -> Texel {
+    let count = |count: u32| Some(Component::Integer(count.into()));
+    match op.op {
+        ImageOp::Levels => [count(view.levels()); 4],
+        ImageOp::Samples => [count(1); 4],
+        _ => {
+            let operand = state.request(program).operands.get(1);
+            let level = operand.map_or(Some(0), |&level| view.level(integers(state, level).ok()?[0]));
+            let faces = if view.ty.dimension == Dimension::Cube { 6 } else { 1 };
+            let size = level.map(|level| view.size(level));
+            size.map_or([None; 4], |[width, height, depth]| [width, height, depth / faces, 0].map(count))
+        }
+    }
+}
+
+/// The level and the coordinate that a read, a write or a fetch names, and the texel's offset if there is one.
+pub(crate) fn locate(
+    program: &Program<'_>,
+    state: &ThreadState,
+    view: &ImageView<'_>,
+    op: Image,
+) -> Result<(i64, [i64; 3], Option<usize>), Fault> {
+    let option = |options| option(program, state, op, options);
+    let shift = option(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET)?;
+    let at = view.texel_at(state, state.request(program).operands[1], shift)?;
+    let (level, sample) = (option(ImageOperands::LOD)?[0], option(ImageOperands::SAMPLE)?[0]);
+    Ok((level, at, view.level(level).filter(|_| sample == 0).and_then(|level| view.offset(level, at))))
 }
 
 /// Runs an operation that takes derivatives, for the invocations that have converged at it. An inactive one is `None`.
@@ -93,11 +112,15 @@ fn differences(quad: [Option<[f64; 3]>; 4], lane: usize) -> Option<Gradients> {
     Some([along(1)?, along(2)?])
 }
 
-fn view_for<'a>(program: &'a Program<'_>, state: &ThreadState, op: Image) -> Result<ImageView<'a>, Fault> {
+pub(crate) fn view_for<'a>(
+    program: &'a Program<'_>,
+    state: &ThreadState,
+    op: Image,
+) -> Result<ImageView<'a>, Fault> {
     if op.sparse { Err(Fault::unsupported("sparse residency")) } else { ImageView::new(program, state) }
 }
 
-fn set_results(program: &Program<'_>, state: &mut ThreadState, texel: Texel) {
+pub(crate) fn set_results(program: &Program<'_>, state: &mut ThreadState, texel: Texel) {
     for &result in &state.request(program).results {
         for (cell, component) in state.registers[result.range()].iter_mut().zip(texel) {
             *cell = match component {

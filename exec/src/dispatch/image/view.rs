@@ -12,10 +12,10 @@ use crate::program::{Program, pointer};
 use crate::texel::{Component, decode, decode_float, encode};
 
 /// The components of a texel. An undefined one is `None`.
-pub(super) type Texel = [Option<Component>; 4];
+pub(crate) type Texel = [Option<Component>; 4];
 
 /// A job's image, as an instruction sees it.
-pub(super) struct ImageView<'a> {
+pub(crate) struct ImageView<'a> {
     name: &'a str,
     memory: Memory,
     image: Image,
@@ -105,7 +105,7 @@ impl<'a> ImageView<'a> {
     }
 
     /// The pieces, of up to 8 bytes, of the texel at an offset. Each comes with its first bit.
-    fn pieces(&self, offset: usize) -> impl Iterator<Item = (ByteRange, usize)> {
+    pub(crate) fn pieces(&self, offset: usize) -> impl Iterator<Item = (ByteRange, usize)> {
         let (memory, size) = (self.memory, self.format.size());
         (0..size)
             .step_by(8)
@@ -113,9 +113,14 @@ impl<'a> ImageView<'a> {
     }
 
     pub(super) fn read(&self, device: &DeviceHost<'_>, offset: usize) -> Texel {
+        self.read_with(offset, |range| device.load(range))
+    }
+
+    /// Decodes a texel whose pieces `load` gives.
+    pub(crate) fn read_with(&self, offset: usize, mut load: impl FnMut(ByteRange) -> Cell) -> Texel {
         let (mut bits, mut undefined) = (0u128, 0u128);
         for (range, shift) in self.pieces(offset) {
-            let cell = device.load(range);
+            let cell = load(range);
             bits |= u128::from(cell.bits) << shift;
             undefined |= u128::from(cell.undefined) << shift;
         }
@@ -127,6 +132,17 @@ impl<'a> ImageView<'a> {
     }
 
     pub(super) fn write(&self, device: &mut DeviceHost<'_>, state: &ThreadState, offset: usize, value: Span) {
+        self.write_with(state, offset, value, |range, cell| device.store(state.next, range, cell));
+    }
+
+    /// Encodes a texel, and hands its pieces to `store`.
+    pub(crate) fn write_with(
+        &self,
+        state: &ThreadState,
+        offset: usize,
+        value: Span,
+        mut store: impl FnMut(ByteRange, Cell),
+    ) {
         let (mut bits, mut undefined) = (0u128, 0u128);
         for index in 0..4 {
             let (shift, width) = self.format.field(index);
@@ -143,7 +159,7 @@ impl<'a> ImageView<'a> {
         }
         for (range, shift) in self.pieces(offset) {
             let cell = Cell { bits: (bits >> shift) as u64, undefined: (undefined >> shift) as u64 };
-            device.store(state.next, range, cell);
+            store(range, cell);
         }
     }
 
