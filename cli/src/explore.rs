@@ -5,7 +5,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
 use tepui::memory_model::{
-    self, Fault, FaultKind, LitmusTest, Model, Outcome, Race, Report, Soundness, Subject, Witness,
+    self, ClaimVerdict, Completeness, Fault, FaultKind, LitmusTest, Model, Outcome, Race, Report, Soundness,
+    Subject, Witness,
 };
 
 use crate::failure::{note, warn_unused};
@@ -31,6 +32,14 @@ pub(crate) struct Arguments {
     /// Fail unless the search is complete and finds no race, no hang and no other fault
     #[arg(long, group = "question")]
     check: bool,
+
+    /// Stop at the first race; --check does so by default
+    #[arg(long, conflicts_with_all = ["against", "compare"])]
+    first_race: bool,
+
+    /// Go on after the first race, even with --check
+    #[arg(long, conflicts_with = "first_race")]
+    all_races: bool,
 
     /// Fail if the passes, or the module in AFTER, let a race-free input do anything new
     #[arg(long, value_name = "AFTER", require_equals = true, group = "question")]
@@ -118,14 +127,24 @@ impl Arguments {
     }
 
     fn explore(&self, path: &Path, subject: &Subject, model: &Model) -> Result<Report, Failure> {
-        self.search.search(path, |options| memory_model::explore(subject, model, options))
+        self.search.search(path, |options| {
+            let mut options = options.clone();
+            options.stop_at_first_race = self.first_race || self.check && !self.all_races;
+            memory_model::explore(subject, model, &options)
+        })
     }
 
     fn list(&self, mut listing: Listing, subject: &Subject, model: &Model) -> Result<(), Failure> {
         let report = self.explore(&self.input, subject, model)?;
-        list(&mut listing, "", &report.outcomes, false);
         list(&mut listing, "", &report.races, false);
         list(&mut listing, "", &report.faults, self.check);
+        // The outcomes up to a first race are an arbitrary few.
+        if report.completeness != Completeness::FirstRace {
+            list(&mut listing, "", &report.outcomes, false);
+            (1..)
+                .zip(&report.claims)
+                .for_each(|(number, claim)| list_claim(&mut listing, number, claim, &report));
+        }
         listing.line(summary(model.name(), &report));
         listing.finish(&report_json(&report))?;
         if report
@@ -137,8 +156,12 @@ impl Arguments {
             note("note: the shader has no source lines; glslang's -g adds them");
         }
         let reason = match () {
-            () if !self.check => return Ok(()),
-            () if !report.races.is_empty() => "it has a race",
+            () if self.check && !report.races.is_empty() => "it has a race",
+            () if report.claims.iter().any(|claim| claim.holds == Some(false)) => {
+                "a claim of the job is false"
+            }
+            () if !self.check && report.claims.iter().all(|claim| claim.holds.is_some()) => return Ok(()),
+            () if !self.check => "a claim of the job is not settled",
             () if report.faults.iter().any(is_hang) => "it can hang",
             () if !report.faults.is_empty() => "it has a fault",
             () if !report.completeness.is_complete() => "the search is incomplete",
@@ -155,12 +178,10 @@ impl Arguments {
         let outcomes = pairs.map(|(own, other)| own.outcomes_beyond(other).collect());
         let races = pairs.map(|(own, other)| own.races_beyond(other).collect());
         let faults = pairs.map(|(own, other)| own.faults_beyond(other).collect());
-        let counts = [
-            list_differences(&mut listing, models, &outcomes),
-            list_differences(&mut listing, models, &races),
-            list_differences(&mut listing, models, &faults),
-        ];
-        let counts: Vec<_> = counts.into_iter().flatten().collect();
+        let of_races = list_differences(&mut listing, models, &races);
+        let of_faults = list_differences(&mut listing, models, &faults);
+        let of_outcomes = list_differences(&mut listing, models, &outcomes);
+        let counts: Vec<_> = [of_outcomes, of_races, of_faults].into_iter().flatten().collect();
         models.iter().zip(&reports).for_each(|(model, report)| listing.line(summary(model.name(), report)));
         listing.line(match reports.iter().all(|report| report.completeness.is_complete()) {
             true if counts.is_empty() => "the models agree".into(),
@@ -210,9 +231,9 @@ impl Arguments {
         let always_show_witness = check.soundness == Soundness::Unsound;
         list(&mut listing, "", &before.races, false);
         list(&mut listing, "", &before.faults, false);
-        list(&mut listing, "new-", check.outcomes.iter().copied(), always_show_witness);
         list(&mut listing, "new-", check.races.iter().copied(), always_show_witness);
         list(&mut listing, "new-", check.faults.iter().copied(), always_show_witness);
+        list(&mut listing, "new-", check.outcomes.iter().copied(), always_show_witness);
         listing.line(summary("before", &before));
         listing.line(summary("after", &after));
         listing.line(format_args!("{word}: {reason}"));
@@ -238,11 +259,16 @@ fn is_hang(fault: &Fault) -> bool {
 trait ReportItem: Display {
     const NOUN: &str;
     fn witness(&self) -> &Witness;
+    fn inputs(&self) -> &str;
     fn to_json(&self) -> Value;
 }
 
 impl ReportItem for Outcome {
     const NOUN: &str = "outcome";
+
+    fn inputs(&self) -> &str {
+        &self.inputs
+    }
 
     fn witness(&self) -> &Witness {
         &self.witness
@@ -256,6 +282,10 @@ impl ReportItem for Outcome {
 
 impl ReportItem for Race {
     const NOUN: &str = "race";
+
+    fn inputs(&self) -> &str {
+        &self.inputs
+    }
 
     fn witness(&self) -> &Witness {
         &self.witness
@@ -272,6 +302,10 @@ impl ReportItem for Race {
 
 impl ReportItem for Fault {
     const NOUN: &str = "fault";
+
+    fn inputs(&self) -> &str {
+        &self.inputs
+    }
 
     fn witness(&self) -> &Witness {
         &self.witness
@@ -303,6 +337,15 @@ fn list<'a, T: ReportItem + 'a>(
     }
 }
 
+/// Lists a claim, with the witness of the outcome that settles it. That of a counterexample is always shown.
+fn list_claim(listing: &mut Listing, number: usize, claim: &ClaimVerdict, report: &Report) {
+    let answer = claim.holds.map_or("unknown".into(), |holds| holds.to_string());
+    let evidence = claim.outcome.map_or(String::new(), |index| format!(", by outcome-{}", index + 1));
+    let witness = claim.outcome.map(|index| &report.outcomes[index].witness);
+    let text = format!("{} is {answer}{evidence}", claim.claim);
+    listing.result(format!("claim-{number}"), text, witness, claim.holds == Some(false));
+}
+
 /// Lists what only each model allows. If there is anything, it gives a count such as `2 races`.
 fn list_differences<T: ReportItem>(
     listing: &mut Listing,
@@ -323,17 +366,29 @@ fn list_differences<T: ReportItem>(
 }
 
 fn all_json<'a, T: ReportItem + 'a>(items: impl IntoIterator<Item = &'a T>) -> Value {
-    items.into_iter().map(T::to_json).collect()
+    let with_inputs = |item: &T| {
+        let mut json = item.to_json();
+        if !item.inputs().is_empty() {
+            json["inputs"] = item.inputs().into();
+        }
+        json
+    };
+    items.into_iter().map(with_inputs).collect()
 }
 
 fn report_json(report: &Report) -> Value {
-    json!({
+    let mut json = json!({
         "complete": report.completeness.is_complete(),
         "executions": report.executions,
         "outcomes": all_json(&report.outcomes),
         "races": all_json(&report.races),
         "faults": all_json(&report.faults),
-    })
+    });
+    if !report.claims.is_empty() {
+        json["claims"] =
+            report.claims.iter().map(|it| json!({ "claim": it.claim, "holds": it.holds })).collect();
+    }
+    json
 }
 
 fn counted(count: u64, noun: &str) -> String {
@@ -341,6 +396,12 @@ fn counted(count: u64, noun: &str) -> String {
 }
 
 fn summary(title: &str, report: &Report) -> String {
+    if report.completeness == Completeness::FirstRace {
+        return format!(
+            "{title}: {}; without --first-race, or with --check --all-races, it goes on",
+            report.completeness
+        );
+    }
     let mut counts =
         vec![counted(report.executions, "execution"), counted(report.outcomes.len() as u64, "outcome")];
     counts.push(match report.races.len() {

@@ -17,6 +17,10 @@ pub(crate) struct OutputOptions {
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     witness: Vec<String>,
 
+    /// Show every event of a witness, and not only those that matter
+    #[arg(long)]
+    all_events: bool,
+
     /// Draw the execution behind each result for Graphviz, as DIR/NAME.dot
     #[arg(long, value_name = "DIR")]
     dot: Option<PathBuf>,
@@ -66,16 +70,17 @@ impl<'a> Listing<'a> {
     ) {
         self.line(format_args!("{name}: {text}"));
         let Some(witness) = witness else { return };
+        let witness = if self.options.all_events { witness.in_full() } else { witness.clone() };
         if always_show_witness || self.options.witness.iter().any(|wanted| wanted == "all" || *wanted == name)
         {
             witness.to_string().lines().for_each(|line| self.line(format_args!("    {line}")));
         }
-        self.witnesses.push((name, witness.clone()));
+        self.witnesses.push((name, witness));
     }
 
     /// Writes everything that was asked for.
     pub(crate) fn finish(mut self, json: &serde_json::Value) -> Result<(), Failure> {
-        let OutputOptions { witness: wanted, dot, json: json_path } = self.options;
+        let OutputOptions { witness: wanted, dot, json: json_path, .. } = self.options;
         // Only now are the names of the drawings known.
         let mut drawings = Vec::new();
         if let Some(folder) = dot {

@@ -1,9 +1,9 @@
 //! `tepui litmus`: answers a litmus test's questions under a memory model.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use serde_json::{Value, json};
-use tepui::memory_model::{Answer, LitmusTest, Verdict};
+use tepui::memory_model::{Answer, ForwardProgress, LitmusTest, Termination, Verdict};
 
 use crate::file_kind::FileKind;
 use crate::in_use::FilesInUse;
@@ -31,6 +31,10 @@ pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(),
     })?;
     let model = search.model(test.subject(), &mut in_use)?;
     let mut listing = Listing::new(output, in_use)?;
+    if let Some(scheduler) = search.scheduler {
+        let termination = search.search(input, |options| test.termination(&model, options))?;
+        return list_termination(listing, input, scheduler, &termination);
+    }
     let verdict = search.search(input, |options| test.judge(&model, options))?;
 
     for (number, query) in (1..).zip(&verdict.queries) {
@@ -61,6 +65,34 @@ pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(),
             Err(Failure::in_file(input, format_args!("the model disagrees with query {}", index + 1)))
         }
         None => Ok(()),
+    }
+}
+
+fn list_termination(
+    mut listing: Listing,
+    input: &Path,
+    scheduler: ForwardProgress,
+    termination: &Termination,
+) -> Result<(), Failure> {
+    let (terminates, text, witness) = match termination {
+        Termination::Always => (Some(true), format!("every execution ends under `{scheduler}`"), None),
+        Termination::Hangs(hang) => {
+            let stuck = hang.stuck.iter().map(|it| format!("\n  {}: {} {}", it.place, it.thread, it.action));
+            (
+                Some(false),
+                format!("it can hang under `{scheduler}`{}", stuck.collect::<String>()),
+                Some(&hang.witness),
+            )
+        }
+        _ => (None, "unknown".into(), None),
+    };
+    listing.result("termination".into(), text, witness, false);
+    listing.finish(&json!({ "complete": terminates.is_some(), "terminates": terminates }))?;
+    match *termination {
+        Termination::Unknown(why) => {
+            Err(Failure::in_file(input, format_args!("the search is {}", search_options::describe(why))))
+        }
+        _ => Ok(()),
     }
 }
 

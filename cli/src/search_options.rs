@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, Subject};
+use tepui::memory_model::{Completeness, Error, ForwardProgress, Model, Options, SearchProgress, Subject};
 
 use crate::failure::{Failure, note};
 use crate::file_kind::FileKind;
@@ -29,6 +29,14 @@ pub(crate) struct SearchOptions {
     /// What a read in a dependency cycle may return, besides what is written there otherwise
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_values_t = Options::default().thin_air)]
     thin_air: Vec<u64>,
+
+    /// Which threads are sure to run: fair, obe, hsa, hsa-obe, lobe or unfair; or by level, as in workgroups=obe
+    #[arg(long, value_name = "[LEVEL=]NAME,...")]
+    pub(crate) scheduler: Option<ForwardProgress>,
+
+    /// Search without symmetry and the other reductions, which is slower and gives the same results
+    #[arg(long)]
+    no_reductions: bool,
 }
 
 fn built_in_names() -> String {
@@ -50,6 +58,7 @@ impl SearchOptions {
         let mut options = Options::default();
         (options.loop_bound, options.budget, options.thin_air) =
             (self.loop_bound, budget, self.thin_air.clone());
+        (options.forward_progress, options.reduce) = (self.scheduler, !self.no_reductions);
         options.progress = Some(Arc::new(move |SearchProgress { steps, executions, .. }| {
             meter.show(steps, format!("{executions} executions so far; {steps} steps of at most {budget}"));
         }));

@@ -35,6 +35,7 @@
 //
 // source     The scanner for models and tests, and its errors.
 // error      The errors of a search.
+// forward_progress  The schedulers, and which threads each must run.
 // options    The limits of a search.
 // execution  Events, execution graphs and the layout of threads.
 // formula    The Boolean formulas of litmus tests.
@@ -43,17 +44,22 @@
 // cat        Compiles a model, and evaluates it on an execution graph.
 // thread     Runs one invocation, and gives its events.
 // search     Enumerates the consistent execution graphs.
+// relevance  Picks the events of an execution that a witness shows.
 // describe   Turns an execution graph into a witness or a fault.
+// claims     Checks a job's claims against a report.
 // explore    Collects a search's executions into a report.
 // litmus     Parses litmus tests, and answers their questions.
 mod cat;
+mod claims;
 mod describe;
 mod error;
 mod execution;
 mod explore;
 mod formula;
+mod forward_progress;
 mod litmus;
 mod options;
+mod relevance;
 mod results;
 mod search;
 mod source;
@@ -63,11 +69,12 @@ mod thread;
 pub use cat::Model;
 pub use error::Error;
 pub use explore::explore;
-pub use litmus::{Answer, LitmusTest, Verdict};
+pub use forward_progress::{ForwardProgress, Scheduler};
+pub use litmus::{Answer, LitmusTest, Termination, Verdict};
 pub use options::{Completeness, Options, SearchProgress};
 pub use results::check::{PassCheck, Soundness};
 pub use results::fault::{Fault, FaultKind, StuckThread};
-pub use results::report::{Outcome, Race, RacingAccess, Report};
+pub use results::report::{ClaimVerdict, Outcome, Race, RacingAccess, Report};
 pub use results::witness::Witness;
 pub use source::SourceError;
 pub use subject::Subject;

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::sync::Arc;
 
+use crate::forward_progress::ForwardProgress;
+
 /// The most events in an execution. Relations take the square of this in bits.
-pub(crate) const MAX_EVENTS: usize = 512;
+pub(crate) const MAX_EVENTS: usize = 2048;
 /// The most outcomes in a report. Each has a witness.
 pub(crate) const MAX_OUTCOMES: usize = 4096;
 /// The most races in a report.
@@ -28,13 +30,30 @@ pub struct Options {
     /// What a read in a dependency cycle may return, besides what other executions write there: 1 and 42
     /// by default. A litmus test adds the numbers that it compares with.
     pub thin_air: Vec<u64>,
+    /// Whether [`explore`](crate::explore()) stops at the first race that needs no value from thin air.
+    pub stop_at_first_race: bool,
+    /// Which threads are sure to run. With one, a hang is any execution that it lets go on for ever.
+    ///
+    /// With none, the default, every thread runs and none is unlucky for ever: a livelock then only leaves the
+    /// search incomplete.
+    pub forward_progress: Option<ForwardProgress>,
+    /// Whether the search skips what cannot change its report, such as the orders of like threads: true by default.
+    pub reduce: bool,
     /// What to call, now and then, while a search runs.
     pub progress: Option<Arc<dyn Fn(SearchProgress) + Send + Sync>>,
 }
 
 impl Default for Options {
     fn default() -> Self {
-        Self { loop_bound: 8, budget: 5_000_000, thin_air: vec![1, 42], progress: None }
+        Self {
+            loop_bound: 8,
+            budget: 5_000_000,
+            thin_air: vec![1, 42],
+            stop_at_first_race: false,
+            forward_progress: None,
+            reduce: true,
+            progress: None,
+        }
     }
 }
 
@@ -44,6 +63,9 @@ impl fmt::Debug for Options {
             .field("loop_bound", &self.loop_bound)
             .field("budget", &self.budget)
             .field("thin_air", &self.thin_air)
+            .field("stop_at_first_race", &self.stop_at_first_race)
+            .field("forward_progress", &self.forward_progress)
+            .field("reduce", &self.reduce)
             .finish_non_exhaustive()
     }
 }
@@ -73,6 +95,8 @@ pub enum Completeness {
     TooLong,
     /// There are too many outcomes, races or faults to list.
     TooManyResults,
+    /// It found a race, and [was to stop there](Options::stop_at_first_race).
+    FirstRace,
 }
 
 impl Completeness {
@@ -88,6 +112,7 @@ impl fmt::Display for Completeness {
             Self::Complete => f.write_str("complete"),
             Self::LoopBound => f.write_str("incomplete: a loop reached its bound"),
             Self::OutOfBudget => f.write_str("incomplete: the budget ran out"),
+            Self::FirstRace => f.write_str("stopped at the first race"),
             Self::TooLong => {
                 write!(f, "incomplete: an execution has over {MAX_EVENTS} events, or computes for too long")
             }

@@ -1,11 +1,10 @@
 //! What is explored: a module and its job.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
-use tepui_exec::{Datum, Job, Program};
-use tepui_ir::{Inst, Module, Name, Op, Stage};
+use tepui_exec::{Datum, Job, Memory, MemoryMap, NamedScalar, Program};
+use tepui_ir::{Inst, Mode, Module, Op, Stage};
 
 use crate::error::Error;
 use crate::execution::{Cell, MemoryObject, ThreadLayout, Word, Words};
@@ -22,8 +21,8 @@ pub struct Subject {
     /// Maps the index of each buffer that is an alias to that of the buffer whose memory it uses.
     aliases: BTreeMap<usize, usize>,
     pub(crate) test: Option<LitmusSetup>,
-    /// What debug information calls the parts of shared memory. It is found when a report first needs it.
-    shared_variables: OnceLock<Vec<(Name, Range<usize>)>>,
+    /// What the source calls the parts of memory. It is found when a report first needs it.
+    memory_map: OnceLock<Option<MemoryMap>>,
 }
 
 /// What a litmus test states and a shader cannot.
@@ -43,7 +42,7 @@ pub(crate) struct LitmusSetup {
 impl Subject {
     /// Every invocation of the job's dispatch, on one queue.
     pub fn new(module: Module, job: Job) -> Self {
-        Self { module, job, aliases: BTreeMap::new(), test: None, shared_variables: OnceLock::new() }
+        Self { module, job, aliases: BTreeMap::new(), test: None, memory_map: OnceLock::new() }
     }
 
     /// Its module.
@@ -53,7 +52,7 @@ impl Subject {
 
     /// Its module, for a pass to change.
     pub fn module_mut(&mut self) -> &mut Module {
-        self.shared_variables.take();
+        self.memory_map.take();
         &mut self.module
     }
 
@@ -64,7 +63,7 @@ impl Subject {
 
     /// Its job, to which a pass may need a buffer appended.
     pub fn job_mut(&mut self) -> &mut Job {
-        self.shared_variables.take();
+        self.memory_map.take();
         &mut self.job
     }
 
@@ -177,32 +176,23 @@ impl Subject {
         }
     }
 
-    fn shared_variables(&self) -> &[(Name, Range<usize>)] {
-        self.shared_variables.get_or_init(|| {
-            let program =
-                self.module.has_debug_info().then(|| Program::new(&self.module, &self.job).ok()).flatten();
-            program
-                .iter()
-                .flat_map(Program::shared_variables)
-                .map(|(name, bytes)| (name.clone(), bytes))
-                .collect()
-        })
+    /// The scalar or texel of a shader's source that a cell holds, if it holds just one.
+    pub(crate) fn scalar(&self, Cell { object, offset, size }: Cell) -> Option<NamedScalar> {
+        let map = || self.test.is_none().then(|| MemoryMap::new(&self.module, &self.job).ok()).flatten();
+        let memory = match object {
+            MemoryObject::Buffer(index) | MemoryObject::Address(index) => Memory::Buffer(index),
+            MemoryObject::Shared(_) => Memory::Shared,
+        };
+        self.memory_map.get_or_init(map).as_ref()?.scalar(&self.module, &self.job, memory, offset, size)
     }
 
-    /// Names a cell for the user: a whole word by its index, and anything else by its range of bytes.
-    pub(crate) fn cell_name(&self, Cell { object, mut offset, size }: Cell) -> String {
+    /// Names a cell as the job does: a whole word by its index, and anything else by its range of bytes.
+    pub(crate) fn cell_name(&self, Cell { object, offset, size }: Cell) -> String {
         let (name, length) = match object {
             MemoryObject::Buffer(index) | MemoryObject::Address(index) => {
                 (&*self.job.buffers[index].name, self.job.buffers[index].bytes.len())
             }
-            MemoryObject::Shared(_) => match self.shared_variables().iter().find(|it| it.1.contains(&offset))
-            {
-                Some((name, bytes)) => {
-                    offset -= bytes.start;
-                    (&**name, bytes.len())
-                }
-                None => ("shared", usize::MAX),
-            },
+            MemoryObject::Shared(_) => ("shared", usize::MAX),
         };
         match (offset % 4, size) {
             _ if offset == 0 && size >= length => name.into(),
@@ -217,6 +207,12 @@ pub(crate) struct PreparedSubject<'a> {
     pub(crate) subject: &'a Subject,
     pub(crate) program: Program<'a>,
     pub(crate) threads: Arc<ThreadLayout>,
+    pub(crate) has_loops: bool,
+    pub(crate) has_control_barriers: bool,
+    /// Whether the lanes of a subgroup ever wait for one another. The barriers of a litmus test meet by their ids.
+    pub(crate) has_tangles: bool,
+    /// The loops in which they may do so.
+    pub(crate) loops_with_tangles: Vec<Inst>,
 }
 
 impl<'a> PreparedSubject<'a> {
@@ -236,6 +232,24 @@ impl<'a> PreparedSubject<'a> {
             Some(test) => test.threads.clone(),
             None => Arc::new(ThreadLayout::of_dispatch(job, program.workgroup_size())?),
         };
-        Ok(Self { subject, program, threads })
+        let has = |is_wanted: fn(Op) -> bool| module.all_insts().any(|inst| is_wanted(module.op(inst)));
+        let has_tangles = test.is_none() && program.has_subgroup_operations();
+        Ok(Self {
+            has_loops: has(|op| op == Op::Loop),
+            has_control_barriers: has(|op| matches!(op, Op::Barrier(barrier) if barrier.execution.is_some())),
+            has_tangles,
+            loops_with_tangles: if has_tangles {
+                program.loops_with_subgroup_operations()
+            } else {
+                Vec::new()
+            },
+            subject,
+            program,
+            threads,
+        })
+    }
+
+    pub(crate) fn has_shared_memory(&self) -> bool {
+        self.subject.module.variables().any(|(_, variable)| variable.mode == Mode::Shared)
     }
 }

@@ -3,6 +3,7 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod explorer;
 mod hlsl;
 mod link;
 mod link_modules;

@@ -41,7 +41,7 @@ fn a_search_that_is_cut_short_never_passes() {
     let sandbox = sandbox();
     sandbox.run(1, "litmus message-passing.litmus --budget 2 --json out.json").says("--budget raises it");
     assert_eq!(sandbox.json("out.json"), json!({"complete": false, "condition": null, "race_free": null}));
-    let short = "explore lock.spv --job spin-lock.json --budget 100";
+    let short = "explore lock.spv --job spin-lock.json --budget 10";
     let ran = sandbox.run(0, short);
     assert!(ran.text().contains("(incomplete") && !ran.text().contains("race-free"), "{}", ran.text());
     sandbox.run(1, &format!("{short} --check")).says("incomplete");

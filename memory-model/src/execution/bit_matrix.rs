@@ -1,18 +1,20 @@
 //! Sets of events and relations on events, as matrices of bits. A set is a matrix of one row.
 
+use super::word_pool::PooledWords;
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct BitMatrix {
     /// How many events there are.
     size: usize,
     /// The words in a row: a power of two.
     stride: usize,
-    words: Vec<u64>,
+    words: PooledWords,
 }
 
 /// Runs `$body` with the words in a row as the constant `$n`, which makes the loops over them vanish.
 macro_rules! with_row_width {
     ($bits:expr, $n:ident => $body:block) => {
-        with_row_width!($bits, $n => $body, 1 2 4 8 16)
+        with_row_width!($bits, $n => $body, 1 2 4 8 16 32 64)
     };
     ($bits:expr, $n:ident => $body:block, $($width:literal)*) => {
         match $bits.stride {
@@ -43,7 +45,7 @@ fn include(row: &mut [u64], other: &[u64]) {
 impl BitMatrix {
     fn empty(rows: usize, size: usize) -> Self {
         let stride = size.div_ceil(64).next_power_of_two();
-        Self { size, stride, words: vec![0; rows * stride] }
+        Self { size, stride, words: PooledWords::zeros(rows * stride) }
     }
 
     pub(crate) fn no_pairs(size: usize) -> Self {
@@ -110,7 +112,7 @@ impl BitMatrix {
     }
 
     fn zip(&self, other: &Self, combine: impl Fn(u64, u64) -> u64) -> Self {
-        let words = self.words.iter().zip(&other.words).map(|(&a, &b)| combine(a, b)).collect();
+        let words = PooledWords::collect(self.words.iter().zip(&*other.words).map(|(&a, &b)| combine(a, b)));
         Self { words, ..*self }
     }
 

@@ -113,6 +113,8 @@ pub(crate) struct Event {
     /// Whether the thread arrived at this barrier after a quorum of others had left it. The barrier then orders
     /// this thread after those, but not those after this thread.
     pub(crate) is_late: bool,
+    /// For a subgroup operation or a subgroup's barrier, a number that all the lanes that ran it together share.
+    pub(crate) tangle: Option<usize>,
 }
 
 impl Event {
@@ -122,7 +124,25 @@ impl Event {
 
     /// The event without what differs from one execution to the next.
     pub(crate) fn static_part(&self) -> Self {
-        Self { value: Datum::default(), source: None, dependencies: None, ..self.clone() }
+        let instance = self.instance.filter(|_| self.tangle.is_none());
+        Self {
+            value: Datum::default(),
+            source: None,
+            dependencies: None,
+            instance,
+            tangle: None,
+            ..self.clone()
+        }
+    }
+
+    /// The same event, as another thread would make it.
+    pub(crate) fn in_thread(&self, thread: usize) -> Self {
+        Self { origin: self.origin.map(|(_, inst)| (thread, inst)), ..self.clone() }
+    }
+
+    /// Whether it is an atomic, or else touches no memory, as a barrier does.
+    pub(crate) fn may_synchronize(&self) -> bool {
+        self.is(Sets::ATOM) || self.cell.is_none()
     }
 
     pub(crate) fn is(&self, sets: Sets) -> bool {

@@ -111,6 +111,9 @@ impl ExecutionGraph {
         let kinds = [Dependence::Address, Dependence::Data, Dependence::Control].map(Base::Dependency);
         let causes =
             kinds.iter().fold(self.base(&Base::ReadsFrom), |so_far, kind| so_far.union(&self.base(kind)));
+        // What goes into a subgroup operation in one lane may come out in any.
+        let tangles = BitMatrix::equivalence(self.len(), |event| self.events[event].tangle);
+        let causes = causes.union(&causes.then(&tangles));
         causes.closure().pairs().any(|(a, b)| a == b)
     }
 

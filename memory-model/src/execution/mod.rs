@@ -4,6 +4,7 @@ mod bit_matrix;
 mod event;
 mod graph;
 mod threads;
+mod word_pool;
 
 pub(crate) use bit_matrix::BitMatrix;
 pub(crate) use event::{
@@ -11,3 +12,4 @@ pub(crate) use event::{
 };
 pub(crate) use graph::{Base, ExecutionGraph};
 pub(crate) use threads::{MAX_THREADS, Participants, ThreadLayout, ThreadPlacement};
+pub(crate) use word_pool::trim_word_pool;

@@ -10,7 +10,9 @@ mod khronos;
 mod opcode;
 mod parse;
 mod questions;
+mod termination;
 mod translate;
 
 pub use judge::{Answer, Verdict};
 pub use parse::LitmusTest;
+pub use termination::Termination;

@@ -50,7 +50,7 @@ impl Report {
 
     /// Its faults that another report of the same module lacks.
     pub fn faults_beyond<'a>(&'a self, other: &Self) -> impl Iterator<Item = &'a Fault> {
-        self.faults.iter().filter(|fault| !other.faults.iter().any(|known| known.cause == fault.cause))
+        self.faults.iter().filter(|fault| !other.faults.iter().any(|known| known.is_like(fault)))
     }
 
     /// Compares it with the report of the same job after a pass.
@@ -66,7 +66,12 @@ impl Report {
         let outcomes: Vec<_> =
             after.outcomes_beyond(self).filter(|outcome| !outcome.is_from_thin_air).collect();
         let races: Vec<_> = after.races.iter().filter(|race| was_defined && is_real(race)).collect();
-        let is_new = |fault: &Fault| !self.faults.iter().any(|known| known.cause.hangs_like(&fault.cause));
+        let is_new = |fault: &Fault| {
+            !self
+                .faults
+                .iter()
+                .any(|known| known.inputs == fault.inputs && known.cause.hangs_like(&fault.cause))
+        };
         let faults: Vec<_> = after.faults.iter().filter(|fault| was_defined && is_new(fault)).collect();
         let never_ends = self.executions > 0 && after.executions == 0 && after.completeness.is_complete();
         let has_new_behaviour = never_ends || !(outcomes.is_empty() && races.is_empty() && faults.is_empty());
@@ -82,13 +87,17 @@ impl Report {
 
 impl Outcome {
     fn covers(&self, other: &Self) -> bool {
-        self.changes.iter().all(|(word, value)| value.is_none() || other.changes.get(word) == Some(value))
+        self.inputs == other.inputs
+            && self
+                .changes
+                .iter()
+                .all(|(word, value)| value.is_none() || other.changes.get(word) == Some(value))
             && other.changes.keys().all(|word| self.changes.contains_key(word))
     }
 }
 
 impl Race {
-    fn is_like(&self, other: &Self) -> bool {
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
         let insts = |race: &Self| race.accesses.iter().map(|access| access.inst).collect::<BTreeSet<_>>();
         insts(self) == insts(other) && (!self.accesses.is_empty() || self.flag == other.flag)
     }

@@ -5,6 +5,7 @@ use std::fmt;
 
 use tepui_ir::{Inst, Location};
 
+use super::report::with_inputs;
 use super::witness::Witness;
 use crate::execution::Cell;
 
@@ -20,6 +21,8 @@ pub struct Fault {
     pub stuck: Vec<StuckThread>,
     /// One of the shortest executions up to there. For a hang, it ends with the events that repeat.
     pub witness: Witness,
+    /// The values that the job tries with which it happens. Empty if the job tries none.
+    pub inputs: String,
     pub(crate) cause: FaultKey,
 }
 
@@ -29,8 +32,8 @@ pub struct Fault {
 pub enum FaultKind {
     /// Undefined behaviour: a finding of the interpreter, or a control barrier that an invocation skips.
     Undefined,
-    /// An execution that never ends, though scheduling is fair and every write becomes visible: a deadlock, a
-    /// lost wake-up, or a loop with no way out.
+    /// An execution that never ends, though the [scheduler](crate::Options::forward_progress) keeps its promises and
+    /// every write becomes visible: a deadlock, a livelock, a lost wake-up, or a loop with no way out.
     Hang,
 }
 
@@ -64,6 +67,14 @@ pub(crate) struct StuckThreadKey {
     /// The cells of buffers that it polls with atomics, or `None` at a barrier. Passes may move plain loads, and
     /// may lay shared memory out anew, so those are left out.
     pub(crate) polls: Option<BTreeSet<Cell>>,
+    pub(crate) is_starved: bool,
+}
+
+impl Fault {
+    /// Whether another report of the same module has it as `other`. A hang counts once for each choice of inputs.
+    pub(crate) fn is_like(&self, other: &Self) -> bool {
+        self.cause == other.cause && (self.kind != FaultKind::Hang || self.inputs == other.inputs)
+    }
 }
 
 impl FaultKey {
@@ -76,6 +87,7 @@ impl FaultKey {
 
 impl fmt::Display for Fault {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.message)
+        let (first, rest) = self.message.split_at(self.message.find('\n').unwrap_or(self.message.len()));
+        write!(f, "{first}{}{rest}", with_inputs(&self.inputs))
     }
 }

@@ -2,5 +2,6 @@
 
 pub(crate) mod check;
 pub(crate) mod fault;
+mod picture;
 pub(crate) mod report;
 pub(crate) mod witness;

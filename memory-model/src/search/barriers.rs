@@ -50,7 +50,8 @@ impl SearchState<'_> {
     /// The search lets a thread leave early, or come late to a quorum, before it knows that.
     pub(super) fn barriers_were_obeyed(&self) -> bool {
         let mut ahead = vec![VecDeque::new(); self.threads.len()];
-        for event in &self.graph.events {
+        // The lanes of a subgroup pass its barrier all at once.
+        for event in self.graph.events.iter().filter(|event| event.tangle.is_none()) {
             let Some((thread, instance)) = event.thread().zip(event.instance) else { continue };
             if self.is_open(instance) {
                 ahead[thread].extend((!event.is_late).then_some(instance));

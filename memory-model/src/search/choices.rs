@@ -4,13 +4,20 @@ use std::collections::BTreeSet;
 
 use tepui_exec::Datum;
 
+use super::contention::Contention;
 use super::cycles::CycleCache;
+use super::probes::Prober;
 use super::state::{ScheduledThread, SearchState, Wait};
-use super::summaries::WriteSummaries;
+use super::summaries::{Provenance, WriteSummaries};
+use super::symmetry::Symmetry;
 use crate::cat::Model;
 use crate::error::Error;
 use crate::execution::{BarrierInstance, Event, cell_of};
+use crate::forward_progress::ForwardProgress;
 use crate::thread::{Action, ThreadContext};
+
+/// A probe of a shorter execution would cost as much as the choice that it saves.
+const EVENTS_BEFORE_PROBING: usize = 8;
 
 /// One way to extend an execution. Threads and events are given by their indices.
 #[derive(Clone, Copy, Debug)]
@@ -31,6 +38,10 @@ pub(super) enum Choice {
     LeaveEarly { thread: usize },
     /// Keeps the threads at a control barrier there for ever, so the others must not all come.
     Block(BarrierInstance),
+    /// Runs a subgroup operation for these lanes of the subgroup that starts with the thread `first`.
+    Converge { first: usize, lanes: u64 },
+    /// Says whether the scheduler leaves a thread out from here on.
+    Starve { thread: usize, does: bool },
 }
 
 /// Lists and applies choices, and keeps what the search has learnt about the program from them.
@@ -39,6 +50,13 @@ pub(super) struct Chooser {
     pub(super) context: ThreadContext,
     pub(super) summaries: WriteSummaries,
     pub(super) cycles: CycleCache,
+    pub(super) contention: Contention,
+    pub(super) symmetry: Symmetry,
+    pub(super) prober: Prober,
+    /// Whether choices are probed before they are listed.
+    pub(super) probes: bool,
+    pub(super) has_tangles: bool,
+    pub(super) forward_progress: ForwardProgress,
     /// The values that a read in a dependency cycle may guess, besides those that are known to be written.
     pub(super) thin_air: Vec<u64>,
 }
@@ -59,10 +77,19 @@ impl Chooser {
         if let Some(read) = state.matching_guesses.pop() {
             return Ok(Some([true, false].map(|does| Choice::Supply { read, does }).into()));
         }
+        if let Some((first, lanes)) = self.has_tangles.then(|| state.next_tangle()).flatten() {
+            return Ok(Some(vec![Choice::Converge { first, lanes }]));
+        }
         if let Some(thread) = state.next_ready() {
+            let scheduled = &state.threads[thread];
+            if scheduled.may_starve
+                && self.forward_progress.may_starve(!scheduled.thread.history().is_empty())
+            {
+                return Ok(Some([true, false].map(|does| Choice::Starve { thread, does }).into()));
+            }
             return Ok(Some(match state.threads[thread].thread.action().clone() {
-                Action::Read(read) => self.reads(state, thread, &read),
-                Action::Write(write) => self.writes(state, thread, write)?,
+                Action::Read(read) => self.reads(model, state, thread, &read)?,
+                Action::Write(write) => self.writes(model, state, thread, write)?,
                 Action::Barrier(barrier) => barriers(state, thread, &barrier),
                 _ => unreachable!("a thread that has stopped is not ready"),
             }));
@@ -73,20 +100,34 @@ impl Chooser {
         if state.waiting_reads().next().is_none() {
             return Ok(None);
         }
+        if let Some(thread) = state.read_before_tangle() {
+            return Ok(Some(self.guesses(state, thread)));
+        }
         let first = self.cycles.first_in_a_cycle(model, state, &self.summaries, &mut self.context)?;
         Ok(Some(first.map_or(Vec::new(), |thread| self.guesses(state, thread))))
     }
 
-    fn reads(&self, state: &mut SearchState, thread: usize, read: &Event) -> Vec<Choice> {
+    fn reads(
+        &mut self,
+        model: &Model,
+        state: &mut SearchState,
+        thread: usize,
+        read: &Event,
+    ) -> Result<Vec<Choice>, Error> {
         state.initialize(read);
-        let may_wait = self.summaries.future_writes(state, read).next().is_some();
+        let may_wait = self.contention.is_contended(read) && {
+            self.summaries.consulted.insert(cell_of(read));
+            self.summaries.future_writes(state, read).next().is_some()
+        };
         let best = state.graph.writes_to(cell_of(read)).next_back().filter(|_| !may_wait);
-        let readable_writes = state.readable_writes(thread).map(|write| Choice::Read {
-            thread,
-            write,
-            is_best: Some(write) == best,
-        });
-        readable_writes.chain(may_wait.then_some(Choice::Decline { thread })).collect()
+        let mut writes: Vec<_> = state.readable_writes(thread).collect();
+        if self.probes && state.graph.len() >= EVENTS_BEFORE_PROBING {
+            let sets = state.threads[thread].thread.possible_sets(None, &mut self.context)?;
+            writes.retain(|&write| self.prober.allows_read(model, &mut state.graph, read, &sets, write));
+        }
+        let reads =
+            writes.into_iter().map(|write| Choice::Read { thread, write, is_best: Some(write) == best });
+        Ok(reads.chain(may_wait.then_some(Choice::Decline { thread })).collect())
     }
 
     fn guesses(&self, state: &SearchState, thread: usize) -> Vec<Choice> {
@@ -102,11 +143,19 @@ impl Chooser {
     }
 
     /// Makes the write, which leaves its place in coherence order to be chosen.
-    fn writes(&mut self, state: &mut SearchState, thread: usize, event: Event) -> Result<Vec<Choice>, Error> {
+    fn writes(
+        &mut self,
+        model: &Model,
+        state: &mut SearchState,
+        thread: usize,
+        event: Event,
+    ) -> Result<Vec<Choice>, Error> {
         state.initialize(&event);
-        self.summaries.record(&event, &state.threads[thread].thread, !state.has_guessed);
+        let provenance = if state.has_guessed { Provenance::Guessed } else { Provenance::Grounded };
+        self.summaries.record(&event, &state.threads[thread].thread, provenance, &self.symmetry);
         let (cell, value, reference) = (event.cell, event.value, event.reference);
         let write = state.perform(thread, event, &mut self.context)?;
+        self.contention.check_write(model, &mut state.graph, &mut self.prober);
         let events = &state.graph.events;
         let is_met = |&read: &usize| {
             let read = &events[read];
@@ -115,20 +164,24 @@ impl Chooser {
         };
         state.matching_guesses = state.guessed_reads.iter().copied().filter(is_met).collect();
         let earlier = state.graph.writes.iter().enumerate().rev().filter(|&(_, &it)| events[it].cell == cell);
-        Ok(earlier.map(|(after, _)| Choice::Order { write, place: after + 1 }).collect())
+        let mut places: Vec<_> = earlier.map(|(after, _)| after + 1).collect();
+        if self.probes && write >= EVENTS_BEFORE_PROBING {
+            places.retain(|&place| self.prober.allows_place(model, &mut state.graph, place));
+        }
+        Ok(places.into_iter().map(|place| Choice::Order { write, place }).collect())
     }
 
     pub(super) fn take(&mut self, state: &mut SearchState, choice: Choice) -> Result<(), Error> {
         match choice {
             Choice::Read { thread, write, is_best } => {
+                self.symmetry.order_twins(state, thread, Some(write));
                 let read = state.read(thread, state.graph.events[write].value, &mut self.context)?;
                 state.graph.events[read].source = Some(write);
                 state.threads[thread].had_no_better_read = is_best;
             }
             Choice::Decline { thread } => {
-                let (wait, declined) = (&mut state.threads[thread].wait, state.graph.len());
-                let since = if let Wait::ForWrite { since, .. } = *wait { since } else { declined };
-                *wait = Wait::ForWrite { since, declined };
+                self.symmetry.order_twins(state, thread, None);
+                state.decline(thread, state.graph.len());
             }
             Choice::Guess { thread, value } => {
                 let read = state.read(thread, value, &mut self.context)?;
@@ -151,6 +204,9 @@ impl Chooser {
                 state.open_barriers();
             }
             Choice::LeaveEarly { thread } => state.threads[thread].wait = Wait::No,
+            Choice::Converge { first, lanes } => state.converge(first, lanes, &mut self.context)?,
+            Choice::Starve { thread, does: true } => state.threads[thread].wait = Wait::Starved,
+            Choice::Starve { thread, does: false } => state.threads[thread].may_starve = false,
             Choice::Block(instance) => {
                 let there =
                     state.threads.iter_mut().filter(|scheduled| scheduled.barrier() == Some(instance));

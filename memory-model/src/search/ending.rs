@@ -6,6 +6,7 @@ use tepui_ir::Inst;
 use super::liveness::StuckState;
 use super::state::SearchState;
 use crate::execution::Words;
+use crate::forward_progress::ForwardProgress;
 use crate::subject::Subject;
 use crate::thread::{Action, Cutoff};
 
@@ -33,11 +34,11 @@ impl Ending<'_> {
 
 impl SearchState<'_> {
     /// How the execution ends. `None` if it rests on a guess that failed, or was followed only to find new writes.
-    pub(super) fn ending(&self, subject: &Subject) -> Option<Ending<'_>> {
+    pub(super) fn ending(&self, subject: &Subject, progress: ForwardProgress) -> Option<Ending<'_>> {
         if !self.guessed_reads.is_empty() || !self.barriers_were_obeyed() {
             return None;
         }
-        let ending = self.undefined_ending(subject).or_else(|| self.defined_ending(subject))?;
+        let ending = self.undefined_ending(subject).or_else(|| self.defined_ending(subject, progress))?;
         // The search makes up values from thin air, so a fault or a hang that one of them causes is not reported.
         (matches!(ending, Ending::Normal(_)) || !self.graph.is_from_thin_air()).then_some(ending)
     }
@@ -61,16 +62,17 @@ impl SearchState<'_> {
         }
         let abandoned = || {
             let waiting = self.threads.iter().find(|scheduled| scheduled.barrier().is_some())?;
-            let others_have_ended = self.free_actions().all(|action| matches!(action, Action::End));
+            let others_have_ended =
+                self.free_actions().all(|action| matches!(action, Action::End | Action::Converge(_)));
             waiting.thread.history().last().copied().filter(|_| others_have_ended)
         };
         self.mismatched_barrier().or_else(abandoned).map(Ending::DivergentBarrier)
     }
 
-    fn defined_ending(&self, subject: &Subject) -> Option<Ending<'_>> {
+    fn defined_ending(&self, subject: &Subject, progress: ForwardProgress) -> Option<Ending<'_>> {
         match self.stuck_threads() {
             Some(stuck) if stuck.is_empty() => Some(Ending::Normal(self.words(subject))),
-            Some(stuck) => Some(Ending::Hang(stuck)),
+            Some(stuck) => self.is_permitted(&stuck, progress).then_some(Ending::Hang(stuck)),
             None => {
                 let is_at_a_limit = |action: &Action| matches!(action, Action::Cutoff(Cutoff::Limit(..)));
                 self.free_actions().any(is_at_a_limit).then_some(Ending::CutShort)

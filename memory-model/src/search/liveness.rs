@@ -11,13 +11,17 @@
 //!
 //! A thread *polls* the cells that it reads and does not change. One that polls an overwritten value proves
 //! nothing, since it will see the newer one. That is why a correct lock is never reported.
+//!
+//! Under a scheduler that is not fair, the search may also *starve* a thread: stop it at its start, or after any
+//! write or barrier. The execution then hangs if the scheduler permits that while the others repeat themselves.
 
 use std::collections::BTreeMap;
 
 use tepui_ir::Inst;
 
-use super::state::SearchState;
+use super::state::{SearchState, Wait};
 use crate::execution::{Event, Sets, cell_of};
+use crate::forward_progress::{Activity, ForwardProgress, ThreadProgress};
 use crate::thread::{Action, Cutoff, Repetition};
 
 /// A thread that never ends.
@@ -26,8 +30,24 @@ pub(crate) struct StuckState<'a> {
     pub(crate) thread: usize,
     /// Its barrier, or the last read with which it polls, or else its loop.
     pub(crate) inst: Inst,
-    /// The reads with which it polls, or `None` if it waits at a barrier.
-    pub(crate) spins_on: Option<Vec<&'a Event>>,
+    pub(crate) how: Stuckness<'a>,
+}
+
+pub(crate) enum Stuckness<'a> {
+    AtBarrier,
+    AtSubgroupOperation,
+    /// It repeats a loop, in which it polls with these reads.
+    Spins(Vec<&'a Event>),
+    /// The scheduler leaves it out.
+    Starved {
+        has_started: bool,
+    },
+}
+
+impl<'a> StuckState<'a> {
+    fn polls(&self) -> &[&'a Event] {
+        if let Stuckness::Spins(reads) = &self.how { reads } else { &[] }
+    }
 }
 
 impl SearchState<'_> {
@@ -35,30 +55,54 @@ impl SearchState<'_> {
     pub(super) fn stuck_threads(&self) -> Option<Vec<StuckState<'_>>> {
         let (mut stuck, mut repeated) = (Vec::new(), Vec::new());
         for (thread, scheduled) in self.threads.iter().enumerate() {
-            let (inst, spins_on) = match *scheduled.thread.action() {
-                _ if scheduled.barrier().is_some() => (*scheduled.thread.history().last()?, None),
+            let (inst, how) = match *scheduled.thread.action() {
+                _ if scheduled.barrier().is_some() => {
+                    (*scheduled.thread.history().last()?, Stuckness::AtBarrier)
+                }
                 Action::End => continue,
+                ref action if scheduled.wait == Wait::Starved => {
+                    let has_started = !scheduled.thread.history().is_empty();
+                    (action.event()?.origin?.1, Stuckness::Starved { has_started })
+                }
+                Action::Converge(ref event) => (event.origin?.1, Stuckness::AtSubgroupOperation),
                 Action::Cutoff(Cutoff::Spin(repetition) | Cutoff::Limit(_, Some(repetition)))
                     if self.can_replay(thread, repetition) =>
                 {
                     repeated.extend(self.repeated_events(thread, repetition));
                     let polls: Vec<_> = self.polls(thread, repetition).collect();
                     let last_poll = polls.last().and_then(|read| read.origin);
-                    (last_poll.map_or(repetition.construct, |(_, inst)| inst), Some(polls))
+                    (last_poll.map_or(repetition.construct, |(_, inst)| inst), Stuckness::Spins(polls))
                 }
                 _ => return None,
             };
-            stuck.push(StuckState {
-                name: &self.graph.threads.placements[thread].name,
-                thread,
-                inst,
-                spins_on,
-            });
+            stuck.push(self.stuck(thread, inst, how));
         }
         // A thread that waits for a lock, while another keeps releasing and retaking it, is only unlucky.
-        let mut polls = stuck.iter().flat_map(|stuck| stuck.spins_on.iter().flatten());
+        let mut polls = stuck.iter().flat_map(StuckState::polls);
         let may_be_woken = polls.any(|read| repeated.iter().any(|event| changes(event, read)));
         (!may_be_woken).then_some(stuck)
+    }
+
+    pub(super) fn stuck<'s>(&'s self, thread: usize, inst: Inst, how: Stuckness<'s>) -> StuckState<'s> {
+        StuckState { name: &self.graph.threads.placements[thread].name, thread, inst, how }
+    }
+
+    pub(super) fn progress_of(&self, thread: usize, activity: Activity, has_started: bool) -> ThreadProgress {
+        let [queue, workgroup, subgroup] = self.graph.threads.placements[thread].groups;
+        let has_started = has_started || activity == Activity::Running;
+        ThreadProgress { ids: [queue, workgroup, subgroup, thread as u32], activity, has_started }
+    }
+
+    /// Whether a scheduler may leave out those of the stuck threads that are starved.
+    pub(super) fn is_permitted(&self, stuck: &[StuckState], progress: ForwardProgress) -> bool {
+        progress.permits(self.threads.iter().enumerate().map(|(thread, scheduled)| {
+            let activity = match stuck.iter().find(|stuck| stuck.thread == thread).map(|stuck| &stuck.how) {
+                Some(Stuckness::Spins(_)) => Activity::Running,
+                Some(Stuckness::Starved { .. }) => Activity::Starved,
+                _ => Activity::Idle,
+            };
+            self.progress_of(thread, activity, !scheduled.thread.history().is_empty())
+        }))
     }
 
     /// Whether no write has yet changed a value that a thread polls. Once this is false it stays false, however

@@ -19,16 +19,26 @@
 //! A read waits only for a write that some thread is known to make. The search learns of those writes as it goes
 //! (see `summaries`), so it runs in rounds until a whole round finds no new one.
 //!
+//! Four reductions keep the tree small, and change no result: `probes` rules choices out before they are tried,
+//! `contention` keeps a read from waiting if nothing can race with it, `symmetry` orders like threads, and
+//! `thread::retries` leaves out failed attempts at a lock.
+//!
 //! An execution is finished when no thread has a step left. `ending` then says whether the threads have ended or
 //! are stuck for ever.
 
 mod barriers;
 mod choices;
+mod contention;
 mod cycles;
 mod ending;
+mod interleavings;
+mod livelock;
 mod liveness;
+mod probes;
 mod state;
+mod subgroups;
 mod summaries;
+mod symmetry;
 
 use std::collections::{BTreeSet, VecDeque};
 use std::ops::ControlFlow;
@@ -36,13 +46,16 @@ use std::rc::Rc;
 
 use choices::{Choice, Chooser};
 pub(crate) use ending::Ending;
-pub(crate) use liveness::StuckState;
+use livelock::Livelock;
+pub(crate) use liveness::{StuckState, Stuckness};
 pub(crate) use state::SearchState;
 use state::Wait;
+use summaries::Provenance;
+use symmetry::Symmetry;
 
 use crate::cat::{Evaluation, Model};
 use crate::error::Error;
-use crate::execution::{Event, Sets, cell_of};
+use crate::execution::{Event, Sets, cell_of, trim_word_pool};
 use crate::options::{Completeness, MAX_EVENTS, Options, SearchProgress};
 use crate::subject::PreparedSubject;
 use crate::thread::{Action, Cutoff, Thread};
@@ -52,6 +65,10 @@ const STEPS_BETWEEN_REPORTS: u64 = 256;
 const PAIRS_IN_A_STEP: u64 = 2048;
 /// How many events of a thread are tried when it runs alone.
 const EVENTS_WHEN_ALONE: usize = 200;
+
+fn steps_to_evaluate(events: usize) -> u64 {
+    1 + (events as u64).pow(2) / PAIRS_IN_A_STEP
+}
 
 /// Receives the executions of one round.
 pub(crate) trait Visitor: Clone {
@@ -73,6 +90,10 @@ pub(crate) struct Search<'a> {
     pending: Vec<(Rc<SearchState<'a>>, Option<Choice>)>,
     progress: SearchProgress,
     completeness: Completeness,
+    /// The answer to whether there is a livelock, once it has been asked.
+    livelock: Option<Option<Rc<Livelock<'a>>>>,
+    /// Whether this round has given up on symmetry, and must be repeated without it.
+    has_dropped_symmetry: bool,
 }
 
 impl<'a> Search<'a> {
@@ -80,8 +101,29 @@ impl<'a> Search<'a> {
         let (pending, progress, completeness) = Default::default();
         let compared = prepared.subject.test.iter().flat_map(|test| &test.thin_air);
         let thin_air = options.thin_air.iter().chain(compared).copied().collect();
-        let chooser = Chooser { thin_air, ..Chooser::default() };
-        Self { prepared, model, options, chooser, pending, progress, completeness }
+        let mut chooser = Chooser { thin_air, has_tangles: prepared.has_tangles, ..Chooser::default() };
+        // With no loop, some thread can always run until all have ended or wait, so none is starved.
+        chooser.forward_progress =
+            options.forward_progress.filter(|_| prepared.has_loops).unwrap_or_default();
+        if options.reduce {
+            (chooser.probes, chooser.context.retried.is_tracked) = (true, prepared.has_loops);
+            // Without these there is little to order a read with, and learning that it races costs a round.
+            chooser.contention.is_tracked = prepared.has_loops || prepared.has_control_barriers;
+            if !chooser.forward_progress.may_starve(false) {
+                chooser.symmetry = Symmetry::new(prepared);
+            }
+        }
+        Self {
+            prepared,
+            model,
+            options,
+            chooser,
+            pending,
+            progress,
+            completeness,
+            livelock: None,
+            has_dropped_symmetry: false,
+        }
     }
 
     pub(crate) fn run<V: Visitor>(mut self, blank: &V) -> Result<(V, Completeness), Error> {
@@ -89,6 +131,7 @@ impl<'a> Search<'a> {
         loop {
             let mut visitor = blank.clone();
             if let Some(completeness) = self.round(&mut visitor)? {
+                trim_word_pool();
                 return Ok((visitor, completeness));
             }
             if self.chooser.context.has_split {
@@ -103,6 +146,7 @@ impl<'a> Search<'a> {
         (self.progress.executions, self.completeness) = (0, Completeness::Complete);
         let start = SearchState::new(self.prepared, self.options.loop_bound, &mut self.chooser.context)?;
         self.pending = vec![(Rc::new(start), None)];
+        let mut may_livelock = self.options.forward_progress.is_some() && !self.prepared.has_tangles;
         // After the first new write, the round takes as many steps again, so that one round can find several.
         let (first_step, mut last_step) = (self.progress.steps, None);
         while let Some((state, choice)) = self.pending.pop() {
@@ -114,21 +158,73 @@ impl<'a> Search<'a> {
             if let ControlFlow::Break(completeness) = self.grow(state, visitor)? {
                 return Ok(Some(completeness));
             }
-            if self.chooser.summaries.has_grown {
+            if self.completeness == Completeness::LoopBound
+                && std::mem::take(&mut may_livelock)
+                && let ControlFlow::Break(completeness) = self.visit_livelock(visitor)?
+            {
+                return Ok(Some(completeness));
+            }
+            // A race that makes reads contended may well show in the first execution.
+            if self.has_learnt()
+                && !(self.options.stop_at_first_race
+                    && self.chooser.contention.has_grown
+                    && self.progress.executions == 0)
+            {
                 last_step.get_or_insert(2 * self.progress.steps - first_step + 64);
             }
-            if self.chooser.context.has_split || last_step.is_some_and(|last| self.progress.steps >= last) {
+            if self.chooser.context.has_split
+                || self.has_dropped_symmetry
+                || last_step.is_some_and(|last| self.progress.steps >= last)
+            {
                 return Ok(None);
             }
         }
-        Ok((!self.chooser.summaries.has_grown).then_some(self.completeness))
+        Ok((!self.has_learnt() && self.assumptions_hold()).then_some(self.completeness))
+    }
+
+    /// Checks what the reductions have assumed in a whole round, and withdraws what does not hold.
+    fn assumptions_hold(&mut self) -> bool {
+        let Chooser { contention, summaries, context, .. } = &mut self.chooser;
+        contention.check_unseen_writes(summaries);
+        let is_refuted = context.retried.refute(|a, b| {
+            context.uncharged_steps += 1;
+            probes::can_race(self.model, &self.prepared.threads, [a, b])
+        });
+        !is_refuted && !contention.has_grown
+    }
+
+    /// Whether this round has learnt of a choice that it may have missed.
+    fn has_learnt(&self) -> bool {
+        self.chooser.summaries.has_grown || self.chooser.contention.has_grown
+    }
+
+    fn visit_livelock(&mut self, visitor: &mut impl Visitor) -> Result<ControlFlow<Completeness>, Error> {
+        if self.livelock.is_none() {
+            let Chooser { context, forward_progress, .. } = &mut self.chooser;
+            let start = SearchState::new(self.prepared, u32::MAX, context)?;
+            self.livelock = Some(Livelock::find(&start, *forward_progress, context)?.map(Rc::new));
+        }
+        if let Some(livelock) = self.livelock.clone().flatten().filter(|_| !self.chooser.context.has_split) {
+            let mut evaluation = Evaluation::new(self.model, &livelock.state.graph, true);
+            if evaluation.is_consistent() {
+                return Ok(visitor.visit(
+                    &livelock.state,
+                    &Ending::Hang(livelock.stuck_threads()),
+                    &mut evaluation,
+                ));
+            }
+        }
+        Ok(ControlFlow::Continue(()))
     }
 
     fn start_round(&mut self) {
         if self.chooser.context.reset_if_split() {
             self.chooser.summaries.writers.clear();
+            self.livelock = None;
         }
-        self.chooser.summaries.has_grown = false;
+        self.chooser.summaries.consulted.clear();
+        (self.chooser.summaries.has_grown, self.chooser.contention.has_grown) = (false, false);
+        self.has_dropped_symmetry = false;
     }
 
     /// Runs each thread alone, and repeats that until no cell is split.
@@ -153,10 +249,11 @@ impl<'a> Search<'a> {
             let Some(event) = thread.action().event() else { continue };
             let values = match thread.action() {
                 Action::Read(read) => self.chooser.thin_air_for(read).chain([read.initial]).collect(),
+                Action::Converge(_) => continue,
                 _ => BTreeSet::from([event.value]),
             };
             if event.is(Sets::W) {
-                self.chooser.summaries.record(event, &thread, false);
+                self.chooser.summaries.record(event, &thread, Provenance::Alone, &self.chooser.symmetry);
             }
             for value in values {
                 if !self.count_step(0) {
@@ -173,7 +270,8 @@ impl<'a> Search<'a> {
     fn count_step(&mut self, events: usize) -> bool {
         let before = self.progress.steps;
         let uncharged = std::mem::take(&mut self.chooser.context.uncharged_steps);
-        self.progress.steps += 1 + (events as u64).pow(2) / PAIRS_IN_A_STEP + uncharged;
+        let probing = std::mem::take(&mut self.chooser.prober.uncharged_steps);
+        self.progress.steps += steps_to_evaluate(events) + uncharged + probing;
         if let Some(report) = &self.options.progress
             && before / STEPS_BETWEEN_REPORTS != self.progress.steps / STEPS_BETWEEN_REPORTS
         {
@@ -268,18 +366,23 @@ impl<'a> Search<'a> {
     fn finish(&mut self, state: &SearchState<'a>, visitor: &mut impl Visitor) -> ControlFlow<Completeness> {
         let mut evaluation = Evaluation::new(self.model, &state.graph, true);
         let subject = self.prepared.subject;
-        let Some(ending) = state.ending(subject).filter(|_| evaluation.is_consistent()) else {
+        let ending = state.ending(subject, self.chooser.forward_progress);
+        let Some(ending) = ending.filter(|_| evaluation.is_consistent()) else {
             return ControlFlow::Continue(());
         };
         if state.has_guessed && !state.graph.is_from_thin_air() {
             let writes = state.graph.events.iter().filter(|event| event.is(Sets::W) && !event.is(Sets::IW));
-            writes.for_each(|write| self.chooser.summaries.record_value(write));
+            writes.for_each(|write| self.chooser.summaries.record_value(write, &self.chooser.symmetry));
         }
         if matches!((&ending, subject.filter()), (Ending::Normal(words), Some(filter)) if !subject.satisfies(filter, words))
         {
             return ControlFlow::Continue(());
         }
-        self.progress.executions += 1;
+        // A report tells hangs apart by their threads, so like threads must each be seen to hang.
+        if matches!(ending, Ending::Hang(_)) && !self.chooser.symmetry.is_trivial() {
+            (self.chooser.symmetry, self.has_dropped_symmetry) = (Symmetry::default(), true);
+        }
+        self.progress.executions = self.progress.executions.saturating_add(state.weight);
         visitor.visit(state, &ending, &mut evaluation)
     }
 }

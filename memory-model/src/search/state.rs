@@ -23,6 +23,8 @@ pub(super) enum Wait {
     Blocked(BarrierInstance),
     /// It was cut short, or its read has no write left to wait for.
     ForEver,
+    /// The scheduler never runs it again.
+    Starved,
 }
 
 #[derive(Clone)]
@@ -31,11 +33,16 @@ pub(crate) struct ScheduledThread<'a> {
     pub(super) wait: Wait,
     /// Whether its last read took the newest write, and no later write to that cell was expected.
     pub(super) had_no_better_read: bool,
+    /// Whether it is at its start or just past an effect, and the search has yet to choose whether it is run again.
+    pub(super) may_starve: bool,
+    /// The write that the last of its [twins](super::symmetry) read from, and how many of them did.
+    pub(super) twins_that_read: Option<(usize, u64)>,
 }
 
 impl ScheduledThread<'_> {
     pub(super) fn is_running(&self) -> bool {
-        !matches!(self.wait, Wait::Blocked(_) | Wait::ForEver) && self.thread.action().event().is_some()
+        !matches!(self.wait, Wait::Blocked(_) | Wait::ForEver | Wait::Starved)
+            && self.thread.action().event().is_some()
     }
 
     /// The control barrier that it has come to and not left.
@@ -62,6 +69,8 @@ pub(crate) struct SearchState<'a> {
     pub(super) matching_guesses: Vec<usize>,
     /// Whether any read has guessed.
     pub(super) has_guessed: bool,
+    /// How many executions it stands for, which differ only by an exchange of like threads.
+    pub(crate) weight: u64,
 }
 
 impl<'a> SearchState<'a> {
@@ -72,13 +81,19 @@ impl<'a> SearchState<'a> {
     ) -> Result<Self, Error> {
         let start = |index| {
             let thread = Rc::new(Thread::new(prepared, index, loop_bound, context)?);
-            Ok(ScheduledThread { thread, wait: Wait::No, had_no_better_read: true })
+            Ok(ScheduledThread {
+                thread,
+                wait: Wait::No,
+                had_no_better_read: true,
+                may_starve: true,
+                twins_that_read: None,
+            })
         };
         let threads = (0..prepared.threads.placements.len()).map(start).collect::<Result<_, Error>>()?;
         let graph =
             ExecutionGraph { threads: prepared.threads.clone(), events: Vec::new(), writes: Vec::new() };
         let (guessed_reads, matching_guesses) = Default::default();
-        Ok(Self { graph, threads, guessed_reads, matching_guesses, has_guessed: false })
+        Ok(Self { graph, threads, guessed_reads, matching_guesses, has_guessed: false, weight: 1 })
     }
 
     /// The words of buffers that have been written, as they end up.
@@ -114,6 +129,13 @@ impl<'a> SearchState<'a> {
         cell.into_iter().flat_map(|cell| self.graph.writes_to(cell)).filter(move |&write| write >= declined)
     }
 
+    /// Keeps a thread's read from the writes among the first `declined` events.
+    pub(super) fn decline(&mut self, thread: usize, declined: usize) {
+        let wait = &mut self.threads[thread].wait;
+        let since = if let Wait::ForWrite { since, .. } = *wait { since } else { self.graph.len() };
+        *wait = Wait::ForWrite { since, declined };
+    }
+
     /// The threads that wait for a write, and their reads.
     pub(super) fn waiting_reads(&self) -> impl Iterator<Item = (usize, &Event)> {
         let waiting =
@@ -123,9 +145,12 @@ impl<'a> SearchState<'a> {
 
     /// The thread that takes the next step, unless all have stopped or wait.
     pub(super) fn next_ready(&self) -> Option<usize> {
-        // Reads go last, so that fewer have to wait.
+        // Reads go last, so that fewer have to wait. Atomic ones branch the most, so they go last of all.
         let ready = (0..self.threads.len()).filter(|&thread| self.is_ready(thread));
-        ready.min_by_key(|&thread| matches!(self.threads[thread].thread.action(), Action::Read(_)))
+        ready.min_by_key(|&thread| match self.threads[thread].thread.action() {
+            Action::Read(read) => Some(read.is(Sets::ATOM)),
+            _ => None,
+        })
     }
 
     fn is_ready(&self, thread: usize) -> bool {
@@ -133,7 +158,7 @@ impl<'a> SearchState<'a> {
             && match self.threads[thread].wait {
                 Wait::ForWrite { .. } => self.readable_writes(thread).next().is_some(),
                 Wait::AtBarrier(_) => false,
-                _ => true,
+                _ => !self.is_converging(thread),
             }
     }
 
@@ -146,7 +171,7 @@ impl<'a> SearchState<'a> {
     ) -> Result<usize, Error> {
         let scheduled = &mut self.threads[thread];
         Rc::make_mut(&mut scheduled.thread).complete(&mut event, context)?;
-        scheduled.wait = Wait::No;
+        (scheduled.wait, scheduled.may_starve) = (Wait::No, event.sets.intersects(Sets::W | Sets::CBAR));
         self.graph.events.push(event);
         Ok(self.graph.len() - 1)
     }

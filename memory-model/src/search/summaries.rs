@@ -7,11 +7,12 @@ use std::collections::BTreeSet;
 use std::collections::hash_map::Entry;
 use std::rc::Rc;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_exec::Datum;
 use tepui_ir::Inst;
 
 use super::state::SearchState;
+use super::symmetry::Symmetry;
 use crate::execution::{Cell, Dependence, Event, cell_of};
 use crate::thread::Thread;
 
@@ -30,6 +31,18 @@ pub(super) struct WriteSummary {
     pub(super) values: BTreeSet<Datum>,
     /// Whether what it writes has been computed from a read, so that a cycle could make it anything.
     pub(super) is_computed: bool,
+    /// Whether the search has come to such a write, and not just the thread running alone.
+    is_seen: bool,
+}
+
+/// How a thread has come to a write.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Provenance {
+    /// By running alone, on values from thin air.
+    Alone,
+    /// In an execution in which some read has guessed.
+    Guessed,
+    Grounded,
 }
 
 impl WriteSummary {
@@ -52,7 +65,9 @@ impl WriteSummary {
 #[derive(Debug, Default)]
 pub(super) struct WriteSummaries {
     pub(super) writers: FxHashMap<Cell, Vec<WriteSummary>>,
-    /// Whether a summary has changed in this round, in which case the round may have missed a choice.
+    /// The cells whose summaries a read has looked at in this round.
+    pub(super) consulted: FxHashSet<Cell>,
+    /// Whether one of those has changed since, in which case the round may have missed a choice.
     pub(super) has_grown: bool,
 }
 
@@ -85,42 +100,60 @@ impl WriteSummaries {
                 .any(|writer| writer.is_computed || writer.values.contains(&guess.value))
     }
 
-    /// Records the write that a thread is about to make. `is_grounded` says that no guess has led to it.
-    pub(super) fn record(&mut self, write: &Event, by: &Thread, is_grounded: bool) {
+    pub(super) fn has_unseen_write(&self, cell: Cell) -> bool {
+        self.writers.get(&cell).into_iter().flatten().any(|writer| !writer.is_seen)
+    }
+
+    /// Records the write that a thread is about to make. What one thread can do, so can those like it.
+    pub(super) fn record(&mut self, write: &Event, by: &Thread, provenance: Provenance, symmetry: &Symmetry) {
+        let thread = write.thread().expect("no initial write is recorded");
+        if self.record_for(thread, write, by, provenance) {
+            symmetry.like(thread).for_each(|other| _ = self.record_for(other, write, by, provenance));
+        }
+        if provenance == Provenance::Grounded || write.depends_on(Dependence::Data).is_empty() {
+            self.record_value(write, symmetry);
+        }
+    }
+
+    /// Adds a write to the summary for `thread`, and says whether that has changed.
+    fn record_for(&mut self, thread: usize, write: &Event, by: &Thread, provenance: Provenance) -> bool {
         let count = by.writes_to(cell_of(write)) + 1;
         let is_computed = !write.depends_on(Dependence::Data).is_empty();
-        let writer = self.writer(write);
+        let writer = self.writer(thread, write);
+        let is_newly_seen = provenance != Provenance::Alone && !std::mem::replace(&mut writer.is_seen, true);
         let mut has_grown = count > writer.most || is_computed && !writer.is_computed;
         writer.most = writer.most.max(count);
         writer.is_computed |= is_computed;
         let insts = by.history().iter().copied().chain(write.origin.map(|(_, inst)| inst));
         for (place, inst) in insts.enumerate() {
-            let mut between = by.barriers_after(place);
+            let mut between = by.barriers_after(place).map(|barrier| barrier.in_thread(thread));
             match writer.follows.entry(inst) {
                 Entry::Vacant(entry) => {
-                    entry.insert(between.cloned().collect());
+                    entry.insert(between.map(Rc::new).collect());
                     has_grown = true;
                 }
                 Entry::Occupied(mut entry) => {
                     let count = entry.get().len();
-                    entry.get_mut().retain(|known| between.any(|barrier| barrier == known));
+                    entry.get_mut().retain(|known| between.any(|barrier| barrier == **known));
                     has_grown |= entry.get().len() < count;
                 }
             }
         }
-        self.has_grown |= has_grown;
-        if is_grounded || !is_computed {
-            self.record_value(write);
+        self.has_grown |= has_grown && self.consulted.contains(&cell_of(write));
+        has_grown || is_newly_seen
+    }
+
+    /// Records that a thread, and those like it, can write this value without the help of a cycle.
+    pub(super) fn record_value(&mut self, write: &Event, symmetry: &Symmetry) {
+        let thread = write.thread().expect("no initial write is recorded");
+        if self.writer(thread, write).values.insert(write.value) {
+            symmetry.like(thread).for_each(|other| _ = self.writer(other, write).values.insert(write.value));
+            self.has_grown |= self.consulted.contains(&cell_of(write));
         }
     }
 
-    /// Records that a thread can write this value without the help of a cycle.
-    pub(super) fn record_value(&mut self, write: &Event) {
-        self.has_grown |= self.writer(write).values.insert(write.value);
-    }
-
-    fn writer(&mut self, write: &Event) -> &mut WriteSummary {
-        let (thread, write) = (write.thread().expect("no initial write is recorded"), write.static_part());
+    fn writer(&mut self, thread: usize, write: &Event) -> &mut WriteSummary {
+        let write = write.static_part().in_thread(thread);
         let writers = self.writers.entry(cell_of(&write)).or_default();
         let index = writers.iter().position(|writer| writer.write == write).unwrap_or_else(|| {
             writers.push(WriteSummary { thread, write, ..WriteSummary::default() });

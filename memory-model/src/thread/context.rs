@@ -5,6 +5,7 @@
 
 use std::collections::BTreeSet;
 
+use super::retries::RetriedCells;
 use crate::execution::{Cell, MemoryObject};
 
 #[derive(Debug, Default)]
@@ -17,6 +18,7 @@ pub(crate) struct ThreadContext {
     pub(crate) has_split: bool,
     /// The steps that threads have spent computing, and that the search has not yet charged to its budget.
     pub(crate) uncharged_steps: u64,
+    pub(crate) retried: RetriedCells,
 }
 
 impl ThreadContext {

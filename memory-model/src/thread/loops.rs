@@ -11,6 +11,8 @@ use std::rc::Rc;
 use tepui_exec::Invocation;
 use tepui_ir::Inst;
 
+use super::retries::{Attempts, RetriedCells};
+use crate::execution::Event;
 use crate::options::Completeness;
 
 /// The most loop iterations with no event in between.
@@ -54,6 +56,9 @@ pub(super) struct LoopTracker<'a> {
     /// How many reads had decided its branches, as of the previous iteration.
     deciding_reads: usize,
     pub(super) has_looped: bool,
+    attempts: Attempts<'a>,
+    /// The loop that it has repeated last.
+    latest_loop: Option<Inst>,
 }
 
 impl<'a> LoopTracker<'a> {
@@ -75,15 +80,30 @@ impl<'a> LoopTracker<'a> {
             Some(index) => self.revisited = Some((self.visited[index].clone(), construct)),
             None => {}
         }
-        (self.idle_iterations, self.has_looped) = (self.idle_iterations + 1, true);
-        if self.idle_iterations > MAX_IDLE_ITERATIONS {
-            return Err(Cutoff::Limit(Completeness::TooLong, None));
-        }
+        self.count(construct)?;
         // As in Brent's algorithm, snapshots at each power of two are enough to find every cycle.
         if is_copied {
             let deciding_reads = self.deciding_reads;
             self.visited.push(Rc::new(Snapshot { invocation: invocation.clone(), events, deciding_reads }));
         }
+        Ok(())
+    }
+
+    /// The same for a loop with a subgroup operation. Which lanes meet there depends on how many iterations each
+    /// has made, so no earlier state is like a later one.
+    pub(super) fn repeat_with_subgroup(&mut self, construct: Inst) -> Result<(), Cutoff> {
+        self.visited.clear();
+        self.attempts.clear();
+        (self.visited_before_effect, self.revisited) = (0, None);
+        self.count(construct)
+    }
+
+    fn count(&mut self, construct: Inst) -> Result<(), Cutoff> {
+        (self.idle_iterations, self.has_looped) = (self.idle_iterations + 1, true);
+        if self.idle_iterations > MAX_IDLE_ITERATIONS {
+            return Err(Cutoff::Limit(Completeness::TooLong, None));
+        }
+        self.latest_loop = Some(construct);
         if !self.repeated.contains(&construct) {
             self.repeated.push(construct);
         }
@@ -113,9 +133,24 @@ impl<'a> LoopTracker<'a> {
         }
     }
 
+    /// Notes a read, and stops the thread if that only [retries](super::retries) an earlier one.
+    pub(super) fn read(
+        &mut self,
+        read: &Event,
+        invocation: &Invocation<'a>,
+        events: usize,
+        cells: &mut RetriedCells,
+    ) -> Result<(), Cutoff> {
+        match self.attempts.read(read, invocation, events, cells).zip(self.latest_loop) {
+            Some((since, construct)) => Err(Cutoff::Spin(Repetition { construct, since })),
+            None => Ok(()),
+        }
+    }
+
     /// Notes something that other threads can tell has happened.
     pub(super) fn effect(&mut self) {
         self.visited_before_effect = self.visited.len();
+        self.attempts.clear();
         self.idle_iterations = 0;
     }
 }

@@ -12,6 +12,7 @@
 
 mod context;
 mod loops;
+mod retries;
 mod sets;
 
 use std::collections::BTreeSet;
@@ -41,6 +42,8 @@ pub(crate) enum Action {
     Read(Event),
     Write(Event),
     Barrier(Event),
+    /// A subgroup operation, or part of a subgroup's barrier. It waits for the lanes that can still come there.
+    Converge(Event),
     End,
     Cutoff(Cutoff),
     Fault(Box<Finding>),
@@ -49,7 +52,9 @@ pub(crate) enum Action {
 impl Action {
     pub(crate) fn event(&self) -> Option<&Event> {
         match self {
-            Self::Read(event) | Self::Write(event) | Self::Barrier(event) => Some(event),
+            Self::Read(event) | Self::Write(event) | Self::Barrier(event) | Self::Converge(event) => {
+                Some(event)
+            }
             _ => None,
         }
     }
@@ -142,6 +147,35 @@ impl<'a> Thread<'a> {
         self.loops.has_looped
     }
 
+    /// Whether it has had no events but barriers.
+    pub(crate) fn has_made_no_access(&self) -> bool {
+        self.history.len() == self.barriers.len()
+    }
+
+    /// How many actions are left of its current access or barrier.
+    pub(crate) fn actions_left(&self) -> usize {
+        self.actions.len()
+    }
+
+    pub(crate) fn invocation(&self) -> &Invocation<'a> {
+        &self.invocation
+    }
+
+    pub(crate) fn invocation_mut(&mut self) -> &mut Invocation<'a> {
+        &mut self.invocation
+    }
+
+    /// Whether it would go on just as another state of itself would.
+    pub(crate) fn repeats(&self, other: &Self) -> bool {
+        let progress = |it: &Self| (it.actions.len(), std::mem::discriminant(it.action()), it.reading.bits);
+        progress(self) == progress(other) && self.invocation.repeats(&other.invocation)
+    }
+
+    /// Makes its next step as if it had never been round a loop, so that no bound or earlier state stops it.
+    pub(crate) fn forget_loops(&mut self) {
+        (self.loops, self.loop_bound) = (LoopTracker::default(), u32::MAX);
+    }
+
     /// The sets that its read may turn out to be in, if it gets one of these values or, with `None`, any.
     pub(crate) fn possible_sets(
         &self,
@@ -166,7 +200,8 @@ impl<'a> Thread<'a> {
     /// filled in if it is a read. If the value makes a compare-exchange fail, the event's sets are corrected.
     pub(crate) fn complete(&mut self, event: &mut Event, context: &mut ThreadContext) -> Result<(), Error> {
         self.actions.pop();
-        self.barriers.extend(event.cell.is_none().then(|| (self.history.len(), Rc::new(event.clone()))));
+        self.barriers
+            .extend(event.cell.is_none().then(|| (self.history.len(), Rc::new(event.static_part()))));
         self.history.extend(event.origin.map(|(_, inst)| inst));
         self.written.extend(event.cell.filter(|_| event.is(Sets::W)));
         let PendingRead { start, bits, on_failure } = self.reading;
@@ -178,6 +213,7 @@ impl<'a> Thread<'a> {
         if event.is(Sets::CBAR) || event.is(Sets::W) && !(event.is(Sets::RMW) && event.value == bits) {
             self.loops.effect();
         }
+        context.retried.record(event);
         if !self.actions.is_empty() {
             return Ok(());
         }
@@ -209,9 +245,13 @@ impl<'a> Thread<'a> {
                 Ok(exec::Event::Read(access)) => self.read(&access, context)?,
                 Ok(exec::Event::Write(access, bits)) => self.write(&access, bits, context)?,
                 Ok(exec::Event::Barrier(inst, barrier)) => self.barrier(inst, barrier),
+                Ok(exec::Event::Subgroup(inst, dependencies)) => self.subgroup_operation(inst, &dependencies),
                 Ok(exec::Event::Repeat(construct)) => {
                     context.uncharged_steps += 1;
-                    let repeated = self.loops.repeat(construct, &self.invocation, self.history.len());
+                    let repeated = match self.prepared.loops_with_tangles.contains(&construct) {
+                        true => self.loops.repeat_with_subgroup(construct),
+                        false => self.loops.repeat(construct, &self.invocation, self.history.len()),
+                    };
                     self.actions.extend(repeated.err().map(Action::Cutoff));
                 }
                 Ok(exec::Event::End) => self.actions.push(Action::End),
@@ -235,6 +275,12 @@ impl<'a> Thread<'a> {
         let on_failure = can_fail.then(|| sets::of_access(self.module(), access, Sets::R, true));
         self.reading = PendingRead { start: access.offset, bits: Datum::default(), on_failure };
         let events = self.events(access, Sets::R, context)?;
+        if let Some(Err(cut)) =
+            events.first().map(|it| self.loops.read(it, &self.invocation, first, &mut context.retried))
+        {
+            self.actions.push(Action::Cutoff(cut));
+            return Ok(());
+        }
         self.reads.push(first..first + events.len());
         self.actions.extend(events.into_iter().map(Action::Read));
         Ok(())
@@ -327,6 +373,17 @@ impl<'a> Thread<'a> {
         found.iter().any(|reads| !reads.is_empty()).then(|| Arc::new(found))
     }
 
+    /// It makes an event that is in no set, and that later events depend on as they would on a read.
+    fn subgroup_operation(&mut self, inst: Inst, on: &exec::Dependencies) {
+        if let Err(cut) = self.loops.access(on.control.len(), self.loop_bound) {
+            return self.actions.push(Action::Cutoff(cut));
+        }
+        let event =
+            Event { dependencies: self.dependencies(on), ..self.event(inst, Sets::empty(), Tags::default()) };
+        self.reads.push(self.history.len()..self.history.len() + 1);
+        self.actions.push(Action::Converge(event));
+    }
+
     fn barrier(&mut self, inst: Inst, barrier: Barrier) {
         let barrier_group = barrier
             .execution
@@ -334,9 +391,11 @@ impl<'a> Thread<'a> {
         let instance = barrier_group
             .map(|id| (id, self.barrier_groups.iter().filter(|&&earlier| earlier == id).count() as u32));
         self.barrier_groups.extend(barrier_group);
+        let is_among_lanes = self.prepared.has_tangles && barrier.execution == Some(Scope::Subgroup);
+        let action = if is_among_lanes { Action::Converge } else { Action::Barrier };
         for sets in sets::of_barrier(self.module(), barrier) {
             let instance = instance.filter(|_| sets.contains(Sets::CBAR));
-            self.actions.push(Action::Barrier(Event { instance, ..self.event(inst, sets, barrier.tags) }));
+            self.actions.push(action(Event { instance, ..self.event(inst, sets, barrier.tags) }));
         }
     }
 

@@ -1,7 +1,7 @@
 //! Says which of a model's sets an access or a barrier of the IR is in.
 
 use tepui_exec::{Memory, MemoryAccess};
-use tepui_ir::{AtomicOp, Barrier, MemoryModel, Module, Name, Qualifiers, Scope, Semantics};
+use tepui_ir::{AtomicOp, Barrier, MemoryModel, Modes, Module, Name, Op, Qualifiers, Scope, Semantics};
 
 use crate::execution::Sets;
 
@@ -44,6 +44,15 @@ fn of_tags(tags: &[Name]) -> Sets {
     tags.iter().filter_map(|tag| Sets::from_name(tag)).collect::<Sets>() - Sets::STRUCTURAL
 }
 
+fn storage_class(module: &Module, access: &MemoryAccess) -> Sets {
+    match module.op(access.inst) {
+        _ if access.memory == Memory::Shared => Sets::SC1,
+        Op::Image(_) => Sets::SC2,
+        Op::Atomic(_) if module.modes_of(module.operand(access.inst, 0)) == Modes::IMAGE => Sets::SC2,
+        _ => Sets::SC0,
+    }
+}
+
 /// The sets of a read or a write; `side` is `R` or `W`. A compare-exchange that `fails` only reads.
 pub(super) fn of_access(module: &Module, access: &MemoryAccess, side: Sets, fails: bool) -> Sets {
     let (publishes, qualifier, ordering) = match side {
@@ -56,7 +65,7 @@ pub(super) fn of_access(module: &Module, access: &MemoryAccess, side: Sets, fail
 
     let mut sets = side | of_tags(module.tag_names(access.access.tags));
     if !sets.intersects(Sets::STORAGE_CLASSES) {
-        sets |= if is_shared { Sets::SC1 } else { Sets::SC0 };
+        sets |= storage_class(module, access);
     }
     if let Some(atomic) = access.atomic {
         sets.set(Sets::RMW, !fails && !matches!(atomic.op, AtomicOp::Load | AtomicOp::Store));

@@ -2,8 +2,10 @@
 
 mod bad_input;
 mod cat;
+mod forward_progress;
 mod hangs;
 mod litmus;
+mod reductions;
 mod search;
 mod vulkan;
 

@@ -1,0 +1,131 @@
+//! Draws a witness for Graphviz.
+//!
+//! Graphviz's own layouts reorder threads to shorten edges, so every event is pinned to a grid, and Graphviz only
+//! routes the edges. Each thread is a column, in order. An event lies below the one before it in its thread and
+//! below the write that it reads from, and the threads at a control barrier are level.
+
+use std::fmt::{self, Write};
+
+use super::witness::{Witness, WitnessEdge, WitnessEvent};
+
+/// Sizes in points.
+const CHARACTER_WIDTH: usize = 7;
+const COLUMN_GAP: usize = 110;
+const ROW_HEIGHT: usize = 100;
+
+impl Witness {
+    /// A picture of the events that matter and their relations, in Graphviz's `dot` language.
+    pub fn to_dot(&self) -> String {
+        let mut dot = String::new();
+        self.abridged().write_dot(&mut dot, self.omission()).expect("a string takes any text");
+        dot
+    }
+
+    /// The row of each event. Row 0 holds the headings.
+    fn rows(&self) -> Vec<usize> {
+        let events = &self.events;
+        let (mut rows, mut order) = (vec![0; events.len()], Vec::from_iter(0..events.len()));
+        order.sort_by_key(|&event| (events[event].thread.is_some(), events[event].time));
+        let follows = |event: usize| {
+            event > 0 && events.get(event).is_some_and(|it| it.thread == events[event - 1].thread)
+        };
+        for event in order {
+            let sources = self.edges.iter().filter(|edge| edge.relation == "rf" && edge.ends.1 == event);
+            let sources = sources.map(|edge| edge.ends.0).filter(|&write| events[write].thread.is_some());
+            let above = sources.chain(follows(event).then(|| event - 1));
+            rows[event] = 1 + above.map(|earlier| rows[earlier]).max().unwrap_or(0);
+            let is_waiting_there = |&other: &usize| {
+                let has_left = follows(other + 1) && rows[other + 1] != 0;
+                rows[other] != 0 && !has_left && events[other].instance == events[event].instance
+            };
+            let met: Vec<_> = (0..events.len())
+                .filter(|_| events[event].instance.is_some())
+                .filter(is_waiting_there)
+                .collect();
+            let level = met.iter().map(|&other| rows[other]).max().unwrap_or(0);
+            met.into_iter().for_each(|other| rows[other] = level);
+        }
+        rows
+    }
+
+    fn write_dot(&self, dot: &mut String, omission: Option<String>) -> fmt::Result {
+        writeln!(
+            dot,
+            "digraph witness {{\n  layout=neato\n  inputscale=72\n  splines=true\n  esep=\"+10\"\n  sep=\"+12\"\n  pad=0.2"
+        )?;
+        writeln!(
+            dot,
+            "  fontname=Helvetica\n  fontsize=11\n  label={}",
+            quoted(&omission.unwrap_or_default())
+        )?;
+        writeln!(dot, "  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11]")?;
+        writeln!(dot, "  edge [fontname=Helvetica, fontsize=11, arrowsize=0.8]")?;
+        let (rows, mut first, mut left) = (self.rows(), 0, 0);
+        for events in self.events.chunk_by(|a, b| a.thread == b.thread) {
+            let name = events[0].thread.map_or("initial values", |thread| &self.threads[thread]);
+            let labels: Vec<_> = (first..).zip(events).map(|(id, event)| label(id, event)).collect();
+            let lines = labels.iter().flat_map(|label| label.lines()).chain([name]);
+            let width = CHARACTER_WIDTH * lines.map(|line| line.chars().count()).max().unwrap_or(0);
+            let at = |depth: usize| format!("pos=\"{},-{depth}!\"", left + width / 2);
+            let heading = at(ROW_HEIGHT * 2 / 5);
+            writeln!(dot, "  heading{first} [label={}, shape=plain, fontsize=14, {heading}]", quoted(name))?;
+            for (id, label) in (first..).zip(&labels) {
+                let is_flagged =
+                    self.edges.iter().any(|it| it.is_flagged && (it.ends.0 == id || it.ends.1 == id));
+                let style = if is_flagged { ", color=red, penwidth=2" } else { "" };
+                writeln!(dot, "  e{id} [label={}, {}{style}]", quoted(label), at(ROW_HEIGHT * rows[id]))?;
+                if id > first && events[0].thread.is_some() {
+                    writeln!(dot, "  e{} -> e{id} [color=gray40]", id - 1)?;
+                }
+            }
+            (first, left) = (first + events.len(), left + width + COLUMN_GAP);
+        }
+        self.write_edges(dot)?;
+        writeln!(dot, "}}")
+    }
+
+    /// Draws one line between each two events, with the names of all that relates them, in the first one's colour.
+    fn write_edges(&self, dot: &mut String) -> fmt::Result {
+        let pair = |edge: &WitnessEdge| (edge.ends.0.min(edge.ends.1), edge.ends.0.max(edge.ends.1));
+        let mut edges: Vec<_> = self.edges.iter().collect();
+        edges.sort_by_key(|edge| (pair(edge), !edge.is_flagged));
+        for edges in edges.chunk_by(|a, b| pair(a) == pair(b)) {
+            let WitnessEdge { relation, ends: (a, b), is_flagged } = edges[0];
+            let colour = match &**relation {
+                _ if *is_flagged => "red",
+                "rf" => "darkgreen",
+                "co" => "blue",
+                "fr" => "darkorange",
+                _ => "purple",
+            };
+            let mut names: Vec<_> = edges.iter().map(|edge| &*edge.relation).collect();
+            names.dedup();
+            // A race has no direction of its own.
+            let mut directed = edges.iter().filter(|edge| !edge.is_flagged);
+            let goes_forward = directed.clone().any(|edge| edge.ends.0 == *a);
+            let direction = match (goes_forward, directed.any(|edge| edge.ends.0 != *a)) {
+                (true, true) => "both",
+                (true, false) => "forward",
+                (false, true) => "back",
+                (false, false) => "none",
+            };
+            let (label, width) = (quoted(&names.join(", ")), 1 + u8::from(*is_flagged));
+            writeln!(
+                dot,
+                "  e{a} -> e{b} [label={label}, color={colour}, fontcolor={colour}, dir={direction}, penwidth={width}]"
+            )?;
+        }
+        Ok(())
+    }
+}
+
+fn label(id: usize, WitnessEvent { action, sets, line, .. }: &WitnessEvent) -> String {
+    let details = [sets].into_iter().chain(line).filter(|detail| !detail.is_empty());
+    details.fold(format!("e{id}: {action}"), |label, detail| label + "\n" + detail)
+}
+
+/// A string that Graphviz draws as this text, with a mark for any control character but a line break.
+fn quoted(text: &str) -> String {
+    let escaped = text.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n");
+    format!("\"{}\"", escaped.replace(char::is_control, "\u{fffd}"))
+}
