@@ -62,9 +62,15 @@ impl SearchOptions {
 
 /// A built-in model by its name, or else a file. The files that it reads are added to those in use.
 pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
-    if let Some(model) = Model::built_in(name) {
-        return Ok(model);
+    let model = Model::built_in(name).map_or_else(|| read_model_file(name, in_use), Ok)?;
+    // A misspelt set would otherwise weaken the model in silence.
+    for tag in model.unused_tags(subject).map_err(Failure::refused)? {
+        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
     }
+    Ok(model)
+}
+
+fn read_model_file(name: &str, in_use: &mut FilesInUse) -> Result<Model, Failure> {
     let path = Path::new(name);
     if path.extension().is_none() && !path.exists() && !files::is_standard(path) {
         let known = built_in_names();
@@ -77,10 +83,6 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
         Model::parse_file(path, text).map_err(Failure::refused)
     })?;
     in_use.add_inputs(model.included_files())?;
-    // A misspelt set would otherwise weaken the model in silence.
-    for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
-        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
-    }
     Ok(model)
 }
 

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use crate::cat::Evaluation;
-use crate::execution::{Cell, Event, ExecutionGraph, MemoryObject, Sets};
+use crate::execution::{Cell, Event, ExecutionGraph, MemoryObject, Sets, UPDATE_TAG};
 use crate::results::fault::{Fault, FaultKey, FaultKind, StuckThread, StuckThreadKey};
 use crate::results::report::number;
 use crate::results::witness::{Witness, WitnessEdge, WitnessEvent};
@@ -35,8 +35,8 @@ fn witness_event(subject: &Subject, event: &Event) -> WitnessEvent {
     // Every atomic is in these.
     implied.set(Sets::NONPRIV | Sets::AV | Sets::VIS, event.is(Sets::ATOM));
     let own = event.tags.iter().flat_map(|tags| tags.iter()).filter(|tag| Sets::from_name(tag).is_none());
-    let sets: Vec<_> =
-        (event.sets - implied).iter_names().map(|set| set.0).chain(own.map(|tag| &**tag)).collect();
+    let mut sets: Vec<_> = subject.dialect().labels(event.sets - implied).collect();
+    sets.extend(own.map(|tag| &**tag).filter(|&tag| tag != UPDATE_TAG));
     let location = event.origin.and_then(|(_, inst)| subject.module().location(inst));
     let line = location.and(event.origin).map(|(_, inst)| subject.place(inst));
     WitnessEvent { thread: event.thread(), action: action(subject, event), sets: sets.join(" "), line }

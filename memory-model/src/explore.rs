@@ -26,8 +26,10 @@ use crate::subject::{PreparedSubject, Subject};
 ///
 /// # Errors
 ///
-/// If the job does not fit the module, or an invocation reaches a subgroup operation, an image or an intrinsic.
+/// If the job does not fit the module, or an invocation reaches a subgroup operation, an image or an intrinsic. Also
+/// if the model names a set that means nothing for the subject, or goes wrong on an execution.
 pub fn explore(subject: &Subject, model: &Model, options: &Options) -> Result<Report, Error> {
+    let model = &*model.fitted_to(subject)?;
     let (outcomes, written, races, faults) = Default::default();
     let blank = ReportBuilder { subject, outcomes, written, races, faults };
     let (found, completeness) = Search::new(&PreparedSubject::new(subject)?, model, options).run(&blank)?;

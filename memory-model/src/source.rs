@@ -89,6 +89,17 @@ impl<'a> Source<'a> {
 /// How deeply an expression may nest, so that parsing it cannot overflow the stack.
 const MAX_DEPTH: usize = 100;
 
+/// Which comments a language has, besides `// ...` and `/* ... */`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Comments {
+    /// `(* ... *)`, which nest.
+    Herd,
+    /// Those, and `# ...`.
+    Cat,
+    /// `(* ... *)` only with a blank after the star, since `(*p)` reads through a pointer.
+    C,
+}
+
 /// A place in a source, always at the start of a token: blanks and comments are passed over.
 #[derive(Clone, Debug)]
 pub(crate) struct Scanner<'a> {
@@ -96,14 +107,21 @@ pub(crate) struct Scanner<'a> {
     pub(crate) offset: usize,
     /// What a word may hold besides letters, digits and `_`.
     word_marks: &'static str,
+    comments: Comments,
     depth: usize,
 }
 
 impl<'a> Scanner<'a> {
     pub(crate) fn new(source: Source<'a>, offset: usize, word_marks: &'static str) -> Self {
-        let mut scanner = Self { source, offset, word_marks, depth: 0 };
+        let mut scanner = Self { source, offset, word_marks, comments: Comments::Herd, depth: 0 };
         scanner.advance(0);
         scanner
+    }
+
+    /// Changes what counts as a comment from here on.
+    pub(crate) fn set_comments(&mut self, comments: Comments) {
+        self.comments = comments;
+        self.advance(0);
     }
 
     pub(crate) fn rest(&self) -> &'a str {
@@ -119,7 +137,7 @@ impl<'a> Scanner<'a> {
         self.offset += bytes;
         loop {
             self.offset = self.source.text.len() - self.rest().trim_start().len();
-            let Some(length) = comment_length(self.rest()) else { return };
+            let Some(length) = comment_length(self.rest(), self.comments) else { return };
             self.offset += length;
         }
     }
@@ -161,6 +179,18 @@ impl<'a> Scanner<'a> {
         if self.eat(token) { Ok(()) } else { Err(self.expected(&format!("`{token}`"))) }
     }
 
+    /// Reads one of some words, and gives what goes with it.
+    pub(crate) fn one_of<T: Copy>(&mut self, choices: &[(&str, T)]) -> Parsed<T> {
+        if let Some(&(_, value)) = choices.iter().find(|(word, _)| self.eat(word)) {
+            return Ok(value);
+        }
+        let words: Vec<_> = choices.iter().map(|(word, _)| format!("`{word}`")).collect();
+        Err(self.expected(&match words.split_last() {
+            Some((last, others @ [_, ..])) => format!("{} or {last}", others.join(", ")),
+            _ => words.concat(),
+        }))
+    }
+
     /// A quoted string's contents, if one comes next.
     pub(crate) fn string(&mut self) -> Parsed<Option<&'a str>> {
         let Some(rest) = self.rest().strip_prefix('"') else { return Ok(None) };
@@ -180,7 +210,7 @@ impl<'a> Scanner<'a> {
     }
 
     fn sees_open_comment(&self) -> bool {
-        self.rest().starts_with("(*") || self.rest().starts_with("/*")
+        opens_herd_comment(self.rest(), self.comments) || self.rest().starts_with("/*")
     }
 
     pub(crate) fn sees_number(&self) -> bool {
@@ -212,13 +242,23 @@ impl<'a> Scanner<'a> {
 
     /// Parses something that may contain itself.
     pub(crate) fn nested<T>(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        self.descend()?;
+        let parsed = parse(self);
+        self.ascend();
+        parsed
+    }
+
+    /// Enters a level of nesting, which [`Self::ascend`] leaves.
+    pub(crate) fn descend(&mut self) -> Parsed<()> {
         if self.depth == MAX_DEPTH {
             return Err(self.error(format!("this nests more than {MAX_DEPTH} deep")));
         }
         self.depth += 1;
-        let parsed = parse(self);
+        Ok(())
+    }
+
+    pub(crate) fn ascend(&mut self) {
         self.depth -= 1;
-        parsed
     }
 
     pub(crate) fn error(&self, message: impl Into<String>) -> SourceError {
@@ -238,15 +278,20 @@ impl<'a> Scanner<'a> {
     }
 }
 
+fn opens_herd_comment(text: &str, comments: Comments) -> bool {
+    text.strip_prefix("(*")
+        .is_some_and(|rest| comments != Comments::C || rest.starts_with(char::is_whitespace))
+}
+
 /// The length of the complete comment that `text` starts with. Those in `(* *)` nest.
-fn comment_length(text: &str) -> Option<usize> {
-    if text.starts_with("//") {
+fn comment_length(text: &str, comments: Comments) -> Option<usize> {
+    if text.starts_with("//") || comments == Comments::Cat && text.starts_with('#') {
         return Some(text.find(['\n', '\r']).unwrap_or(text.len()));
     }
     if let Some(rest) = text.strip_prefix("/*") {
         return rest.find("*/").map(|end| end + 4);
     }
-    let (mut rest, mut depth) = (text.strip_prefix("(*")?.as_bytes(), 1);
+    let (mut rest, mut depth) = (opens_herd_comment(text, comments).then(|| &text.as_bytes()[2..])?, 1);
     while depth > 0 {
         (rest, depth) = match rest {
             [b'(', b'*', rest @ ..] => (rest, depth + 1),

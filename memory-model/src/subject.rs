@@ -5,10 +5,10 @@ use std::ops::Range;
 use std::sync::{Arc, OnceLock};
 
 use tepui_exec::{Datum, Job, Program};
-use tepui_ir::{Inst, Module, Name, Op, Stage};
+use tepui_ir::{AtomicOp, Inst, Module, Name, Op, Stage};
 
 use crate::error::Error;
-use crate::execution::{Cell, MemoryObject, ThreadLayout, Word, Words};
+use crate::execution::{Cell, Dialect, MemoryObject, ThreadLayout, UPDATE_TAG, Word, Words};
 use crate::formula::{Condition, Term};
 
 /// The search keeps a copy of an invocation for each choice that it may come back to.
@@ -29,11 +29,14 @@ pub struct Subject {
 /// What a litmus test states and a shader cannot.
 #[derive(Clone, Debug)]
 pub(crate) struct LitmusSetup {
+    pub(crate) dialect: Dialect,
     pub(crate) threads: Arc<ThreadLayout>,
     /// The buffer that threads leave their registers in. Writes to it make no events.
     pub(crate) results: usize,
     /// The thread and the number of each register there.
     pub(crate) registers: Vec<(u32, u32)>,
+    /// The names of those that are variables of C, by their indices.
+    pub(crate) variables: BTreeMap<usize, String>,
     /// The words that make up an outcome. If there are none, all do.
     pub(crate) observed: BTreeSet<Word>,
     pub(crate) filter: Option<Condition>,
@@ -95,6 +98,17 @@ impl Subject {
             Op::Copy(target, source) => is_among(target.tags) || is_among(source.tags),
             op => op.access().is_some_and(|access| is_among(access.tags)),
         })
+    }
+
+    pub(crate) fn dialect(&self) -> Dialect {
+        self.test.as_ref().map_or(Dialect::Vulkan, |test| test.dialect)
+    }
+
+    /// Whether it has an atomic that reads and writes.
+    pub(crate) fn has_updates(&self) -> bool {
+        let updates = |op| !matches!(op, AtomicOp::Load | AtomicOp::Store);
+        let is_update = |inst| matches!(self.module.op(inst), Op::Atomic(atomic) | Op::AtomicAt(_, atomic) if updates(atomic.op));
+        self.module.all_insts().any(is_update) || self.has_tag(UPDATE_TAG)
     }
 
     pub(crate) fn memory_of(&self, buffer: usize) -> usize {
@@ -161,8 +175,10 @@ impl Subject {
     }
 
     pub(crate) fn word_name(&self, (buffer, index): Word) -> String {
-        match self.register((buffer, index)) {
-            Some((thread, number)) => format!("P{thread}:r{number}"),
+        match (self.register((buffer, index)), self.test.as_ref().and_then(|test| test.variables.get(&index)))
+        {
+            (Some((thread, _)), Some(name)) => format!("P{thread}:{name}"),
+            (Some((thread, number)), None) => format!("P{thread}:r{number}"),
             _ => self.cell_name(Cell { object: MemoryObject::Buffer(buffer), offset: 4 * index, size: 4 }),
         }
     }

@@ -4,10 +4,13 @@
 //! it holds only what it is sure to hold however the execution goes on. Every operator but difference is monotonic,
 //! and a difference counts as empty unless what it subtracts can no longer change. So, under any model, an axiom
 //! that fails on an unfinished execution fails on all its extensions, and the search may backtrack.
+//! That leaves out the axioms that start with `~`, and those that are deferred: both wait for the end.
 
 use std::rc::Rc;
 
+use super::choices::Findings;
 use super::model::{Check, Model, NodeId, Operation, ValueKind};
+use super::orders::Bounds;
 use super::syntax::{Binary, Unary};
 use crate::execution::{BitMatrix, ExecutionGraph};
 
@@ -20,21 +23,66 @@ fn value_of(bits: BitMatrix) -> Value {
 }
 
 pub(crate) struct Evaluation<'a> {
-    model: &'a Model,
-    graph: &'a ExecutionGraph,
-    finished: bool,
+    pub(super) model: &'a Model,
+    pub(super) graph: &'a ExecutionGraph,
+    pub(super) finished: bool,
     /// The value of each node, once it has been computed.
     values: Vec<Option<Value>>,
+    /// What is assumed of each open order.
+    pub(super) bounds: Vec<Bounds>,
+    /// Whether `values` are upper bounds, as what is subtracted must be. The other bounds are kept meanwhile.
+    pub(super) is_subtracting: bool,
+    other_values: Vec<Option<Value>>,
+    pub(super) findings: Option<Box<Findings<'a>>>,
 }
 
 impl<'a> Evaluation<'a> {
     pub(crate) fn new(model: &'a Model, graph: &'a ExecutionGraph, finished: bool) -> Self {
-        Self { model, graph, finished, values: vec![None; model.nodes.len()] }
+        let (values, other_values) =
+            (vec![None; model.nodes.len()], vec![None; model.order_dependents.len()]);
+        Self {
+            model,
+            graph,
+            finished,
+            values,
+            bounds: Vec::new(),
+            is_subtracting: false,
+            other_values,
+            findings: None,
+        }
     }
 
     /// Whether the axioms hold or, on an unfinished execution, may yet hold.
     pub(crate) fn is_consistent(&mut self) -> bool {
-        self.model.axioms.iter().all(|axiom| axiom.negated && !self.finished || self.holds(axiom))
+        if self.model.has_choices() { self.findings().is_consistent } else { self.axioms_hold(self.finished) }
+    }
+
+    /// Whether the compiled axioms hold or, unless all is known, may yet hold.
+    pub(super) fn axioms_hold(&mut self, all_is_known: bool) -> bool {
+        self.model.axioms.iter().all(|axiom| axiom.negated && !all_is_known || self.holds(axiom))
+    }
+
+    /// Changes the bounds of the open orders, and forgets what was computed from them.
+    pub(super) fn assume(&mut self, bounds: &[Bounds]) {
+        bounds.clone_into(&mut self.bounds);
+        for (node, _) in self.model.order_dependents.iter().enumerate().filter(|(_, depends)| **depends) {
+            (self.values[node], self.other_values[node]) = (None, None);
+        }
+    }
+
+    /// The value of a node that is subtracted.
+    fn subtrahend(&mut self, node: NodeId) -> Value {
+        if self.model.order_dependents.get(node) != Some(&true) {
+            return self.value(node);
+        }
+        let flip = |this: &mut Self| {
+            std::mem::swap(&mut this.values, &mut this.other_values);
+            this.is_subtracting ^= true;
+        };
+        flip(self);
+        let value = self.value(node);
+        flip(self);
+        value
     }
 
     fn holds(&mut self, check: &Check) -> bool {
@@ -44,6 +92,14 @@ impl<'a> Evaluation<'a> {
     /// Each flag that is raised, with each pair of events that raises it. A flag that is raised because
     /// something is empty has no pair.
     pub(crate) fn flags(&mut self) -> Vec<(&'a str, Option<(usize, usize)>)> {
+        if self.model.has_choices() {
+            self.findings().flags.iter().copied().collect()
+        } else {
+            self.compiled_flags()
+        }
+    }
+
+    pub(super) fn compiled_flags(&mut self) -> Vec<(&'a str, Option<(usize, usize)>)> {
         let mut raised = Vec::new();
         for flag in &self.model.flags {
             if self.holds(flag) {
@@ -63,7 +119,8 @@ impl<'a> Evaluation<'a> {
 
     /// The relations that the model asks to have drawn.
     pub(crate) fn shown(&mut self) -> Vec<(&'a str, Vec<(usize, usize)>)> {
-        self.model.shown.iter().map(|(name, node)| (&**name, self.pairs(*node))).collect()
+        let deferred = if self.model.has_choices() { self.findings().shown.clone() } else { Vec::new() };
+        self.model.shown.iter().map(|(name, node)| (&**name, self.pairs(*node))).chain(deferred).collect()
     }
 
     fn value(&mut self, node: NodeId) -> Value {
@@ -77,7 +134,7 @@ impl<'a> Evaluation<'a> {
 
     fn compute(&mut self, node: NodeId) -> Value {
         match self.model.nodes[node].operation {
-            Operation::Base(ref base) => value_of(self.graph.base(base)),
+            Operation::Base(ref base) => value_of(self.base(base)),
             Operation::Unary(operator, operand) => value_of(unary(operator, &*self.value(operand)?)),
             Operation::Binary(operator, a, b) => self.binary(operator, a, b),
             Operation::Chains(defined) => self.value(defined),
@@ -97,7 +154,8 @@ impl<'a> Evaluation<'a> {
         if let (Binary::Sequence, &Operation::Unary(Unary::Identity, set)) = (operator, &right.operation) {
             return value_of(a.ending_in(&*self.value(set)?));
         }
-        let Some(b) = self.value(b) else {
+        let Some(b) = (if operator == Binary::Difference { self.subtrahend(b) } else { self.value(b) })
+        else {
             return matches!(operator, Binary::Union | Binary::Difference).then_some(a);
         };
         value_of(match operator {
@@ -125,7 +183,7 @@ impl<'a> Evaluation<'a> {
     }
 }
 
-fn unary(operator: Unary, operand: &BitMatrix) -> BitMatrix {
+pub(super) fn unary(operator: Unary, operand: &BitMatrix) -> BitMatrix {
     match operator {
         Unary::Plus => operand.closure(),
         Unary::Inverse => operand.inverse(),

@@ -1,15 +1,20 @@
 //! A compiled model: a graph of operations on sets and relations, and the axioms and flags that test its nodes.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use rustc_hash::FxHashMap;
 
-use super::syntax::{Binary, Unary};
+use super::deferred::DeferredStatement;
+use super::orders::OpenOrder;
+use super::syntax::{Binary, ModelFile, Position, Unary};
+use super::value::Heap;
+use super::vocabulary::Vocabulary;
 use crate::execution::Base;
 
 pub(crate) type NodeId = usize;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum ValueKind {
     Set,
     Relation,
@@ -100,13 +105,43 @@ pub struct Model {
     /// The relations that a witness draws.
     pub(super) shown: Vec<(String, NodeId)>,
     pub(super) names: FxHashMap<String, NodeId>,
-    pub(super) included_files: Vec<PathBuf>,
+    /// The standard files, its own, and those that it includes.
+    pub(super) files: Arc<Vec<ModelFile>>,
+    /// The path of each file that was read, and its index in `files`.
+    pub(super) included_files: Vec<(PathBuf, usize)>,
+    pub(super) vocabulary: Vocabulary,
+    pub(super) has_chains: bool,
+    pub(super) open_orders: Vec<OpenOrder>,
+    /// For each node, whether it is computed from an open order. It is empty if there are none.
+    pub(super) order_dependents: Vec<bool>,
+    /// The statements that need an execution, and the values that they see.
+    pub(super) deferred: Vec<DeferredStatement>,
+    pub(super) heap: Heap,
+    /// Whether different choices may raise different flags.
+    pub(super) chooses_flags: bool,
 }
 
 impl Model {
     pub(super) fn blank(name: &str) -> Self {
-        let (nodes, axioms, flags, shown, names, included_files) = Default::default();
-        Self { name: name.into(), nodes, axioms, flags, shown, names, included_files }
+        let (nodes, axioms, flags, shown, names, files, included_files, vocabulary) = Default::default();
+        let (open_orders, order_dependents, deferred, heap, chooses_flags) = Default::default();
+        Self {
+            name: name.into(),
+            nodes,
+            axioms,
+            flags,
+            shown,
+            names,
+            files,
+            included_files,
+            vocabulary,
+            has_chains: true,
+            open_orders,
+            order_dependents,
+            deferred,
+            heap,
+            chooses_flags,
+        }
     }
 
     /// Its name, or its file's.
@@ -116,7 +151,7 @@ impl Model {
 
     /// The files that were read for its `include` lines, and for theirs. Built-in models are not among them.
     pub fn included_files(&self) -> impl Iterator<Item = &Path> {
-        self.included_files.iter().map(PathBuf::as_path)
+        self.included_files.iter().map(|(path, _)| path.as_path())
     }
 
     /// The sets that it mentions and tepui does not define. They hold the events that carry such a tag.
@@ -127,6 +162,11 @@ impl Model {
         })
     }
 
+    /// What a statement calls its check or its relation.
+    pub(super) fn label(&self, (at, label): (Position, usize)) -> &str {
+        &self.files[at.file].labels[label]
+    }
+
     /// The set or relation that it defines under a name.
     pub(crate) fn defined(&self, name: &str) -> Option<NodeId> {
         self.names.get(name).copied()
@@ -134,13 +174,13 @@ impl Model {
 
     /// The same model with no axioms, under which every execution is consistent.
     pub(crate) fn without_axioms(&self) -> Self {
-        Self { axioms: Vec::new(), ..self.clone() }
+        Self { axioms: Vec::new(), deferred: Vec::new(), ..self.clone() }
     }
 
     /// The same model with the identity for its relation `chains`, as on a device whose availability and
     /// visibility chains have one link.
     pub(crate) fn without_chains(&self) -> Self {
-        let mut model = self.clone();
+        let mut model = Self { has_chains: false, ..self.clone() };
         let chains = model.nodes.iter_mut().filter(|node| matches!(node.operation, Operation::Chains(_)));
         chains.for_each(|node| node.operation = Operation::Base(Base::Identity));
         model

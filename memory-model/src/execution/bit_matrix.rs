@@ -1,6 +1,6 @@
 //! Sets of events and relations on events, as matrices of bits. A set is a matrix of one row.
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BitMatrix {
     /// How many events there are.
     size: usize,

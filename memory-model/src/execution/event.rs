@@ -38,11 +38,18 @@ bitflags::bitflags! {
         const SEMSC3 = 1 << 25;
         const SEMAV = 1 << 26;
         const SEMVIS = 1 << 27;
+        const SEQ_CST = 1 << 28;
+        const ARRIVE = 1 << 29;
     }
 }
 
 impl Sets {
     pub(crate) const STORAGE_CLASSES: Self = Self::SC0.union(Self::SC1).union(Self::SC2).union(Self::SC3);
+    /// The sets that mean nothing for a test in another dialect.
+    pub(crate) const ONLY_VULKANS: Self = Self::STORAGE_CLASSES
+        .union(Self::SEMSC0.union(Self::SEMSC1).union(Self::SEMSC2).union(Self::SEMSC3))
+        .union(Self::NONPRIV.union(Self::AV).union(Self::VIS).union(Self::SEMAV).union(Self::SEMVIS))
+        .union(Self::AVDEVICE.union(Self::VISDEVICE));
     /// The sets that say what kind of access an event is. Tags cannot add an event to these.
     pub(crate) const STRUCTURAL: Self = Self::R.union(Self::W).union(Self::IW).union(Self::RMW);
 }

@@ -30,6 +30,8 @@ pub(crate) enum Base {
     SameDevice,
     SameBarrier,
     SystemSynchronizes,
+    /// One of the partial orders that a model chooses. The graph does not know it.
+    OpenOrder(usize),
 }
 
 impl Base {
@@ -124,8 +126,13 @@ impl ExecutionGraph {
             Base::Everything => BitMatrix::set(size, |_| true),
             Base::AnyOf(sets) => BitMatrix::set(size, |event| events[event].sets.intersects(*sets)),
             Base::OwnTag(tag) => BitMatrix::set(size, |event| {
-                events[event].tags.as_ref().is_some_and(|tags| tags.iter().any(|carried| **carried == **tag))
+                let initialized = events[event].reference.filter(|_| events[event].is(Sets::IW));
+                let of_location =
+                    initialized.and_then(|it| self.threads.traits_of(it)).map(|it| &it.tags[..]);
+                let tags = of_location.or(events[event].tags.as_deref());
+                tags.is_some_and(|tags| tags.iter().any(|carried| **carried == **tag))
             }),
+            Base::OpenOrder(_) => unreachable!("the model's evaluation chooses it"),
             Base::NoPairs => BitMatrix::no_pairs(size),
             Base::Identity => BitMatrix::relation(size, all().map(|event| (event, event))),
             Base::ProgramOrder => same_thread().ascending(),
@@ -154,7 +161,8 @@ impl ExecutionGraph {
             }
             Base::SameLocation => BitMatrix::equivalence(size, |event| events[event].cell),
             Base::SameReference => {
-                BitMatrix::equivalence(size, |event| events[event].cell.zip(events[event].reference))
+                let address = |event: usize| Some(self.threads.virtual_address(events[event].reference?));
+                BitMatrix::equivalence(size, |event| events[event].cell.zip(address(event)))
             }
             Base::SameThread => same_thread(),
             Base::OtherThread => {
@@ -171,7 +179,8 @@ impl ExecutionGraph {
             Base::SameDevice => BitMatrix::equivalence(size, |event| placement(event).map(drop)),
             Base::SameBarrier => {
                 let barrier_groups = BitMatrix::equivalence(size, |event| events[event].instance);
-                BitMatrix::relation(size, barrier_groups.pairs().filter(|&(a, _)| !events[a].is_late))
+                let orders = |&(a, b): &(usize, usize)| !events[a].is_late && !events[b].is(Sets::ARRIVE);
+                BitMatrix::relation(size, barrier_groups.pairs().filter(orders))
             }
             Base::SystemSynchronizes => {
                 let of = |thread| BitMatrix::set(size, |event| events[event].thread() == Some(thread));

@@ -3,6 +3,9 @@
 use tepui_exec::Job;
 use tepui_ir::Name;
 
+use super::dialect::LocationTraits;
+use super::event::MemoryObject;
+
 pub(crate) const MAX_THREADS: usize = 64;
 
 #[derive(Debug, Default)]
@@ -11,6 +14,8 @@ pub(crate) struct ThreadLayout {
     /// Pairs of threads of which the first system-synchronizes-with the second.
     pub(crate) system_order: Vec<(usize, usize)>,
     pub(crate) barrier_groups: Vec<BarrierGroup>,
+    /// What a litmus test says of its first locations, if anything.
+    pub(crate) locations: Vec<LocationTraits>,
 }
 
 #[derive(Debug)]
@@ -67,6 +72,15 @@ impl ThreadLayout {
             threads.join(Participants::Subgroup(workgroup, subgroup), None);
         }
         Ok(threads)
+    }
+
+    pub(crate) fn traits_of(&self, object: MemoryObject) -> Option<&LocationTraits> {
+        if let MemoryObject::Buffer(buffer) = object { self.locations.get(buffer) } else { None }
+    }
+
+    /// The reference that stands for all that have this one's virtual address.
+    pub(crate) fn virtual_address(&self, reference: MemoryObject) -> MemoryObject {
+        self.traits_of(reference).and_then(|traits| traits.generic).map_or(reference, MemoryObject::Buffer)
     }
 
     /// Adds a thread to the barrier group with these participants, and creates the group if it is new.

@@ -1,11 +1,12 @@
-//! Parses herd-style `.litmus` files for Vulkan: a table of code, and a claim about the final state.
+//! Parses herd-style `.litmus` files for Vulkan and PTX: a table of code, and a claim about the final state.
 
 use tepui_ir::AluOp;
 
 use super::ast::{Instruction, Operand, ParsedTest};
 use super::opcode::Opcode;
+use super::ptx;
 use super::questions::{Claim, Quantifier};
-use crate::execution::Sets;
+use crate::execution::{Dialect, Sets};
 use crate::formula::{Condition, Term, comparison};
 use crate::source::{Parsed, Scanner, Source};
 
@@ -28,8 +29,8 @@ const BRANCHES: [(&str, AluOp); 6] = [
     ("bge", AluOp::SGe),
 ];
 
-pub(super) fn parse(source: Source<'_>) -> Parsed<(ParsedTest<'_>, Option<Claim>)> {
-    let (s, mut test) = (&mut Scanner::new(source, 0, ""), ParsedTest::default());
+/// Moves on to the `{` of the initial values.
+pub(super) fn skip_title(s: &mut Scanner) -> Parsed<()> {
     while !s.sees("{") {
         if s.is_stuck() {
             return Err(s.expected("`{` and the initial values"));
@@ -38,6 +39,12 @@ pub(super) fn parse(source: Source<'_>) -> Parsed<(ParsedTest<'_>, Option<Claim>
             s.skip_token();
         }
     }
+    Ok(())
+}
+
+pub(super) fn parse(source: Source<'_>, dialect: Dialect) -> Parsed<(ParsedTest<'_>, Option<Claim>)> {
+    let (s, mut test) = (&mut Scanner::new(source, 0, ""), ParsedTest { dialect, ..ParsedTest::default() });
+    skip_title(s)?;
     // These name threads, which are declared after them.
     let mut declarations = s.clone();
     while s.sees("{") {
@@ -61,19 +68,30 @@ pub(super) fn parse(source: Source<'_>) -> Parsed<(ParsedTest<'_>, Option<Claim>
     {
         row(s, &mut test)?;
     }
+    let is_set =
+        |register| test.threads.iter().flat_map(|it| &it.lines).any(|it| it.1.result() == Some(register));
+    if let Some(&(_, at)) = test.constant_registers.iter().find(|&&(register, _)| is_set(register)) {
+        return Err(source.error(at, "a barrier whose id or quorum is computed is not supported"));
+    }
+    let claim = questions(s, &mut test)?;
+    Ok((test, claim))
+}
+
+/// All that follows the code: the locations to show, the filter and the claim.
+pub(super) fn questions(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Option<Claim>> {
     if s.eat("locations") {
         s.expect("[")?;
-        list(s, "]", |s| term(s, &mut test).map(drop))?;
+        list(s, "]", |s| term(s, test).map(drop))?;
     }
     if s.eat("filter") {
-        test.filter = Some(condition(s, &mut test)?);
+        test.filter = Some(condition(s, test)?);
     }
-    let claim = (!s.at_end()).then(|| claim(s, &mut test)).transpose()?;
-    if s.at_end() { Ok((test, claim)) } else { Err(s.expected("the end of the test")) }
+    let claim = (!s.at_end()).then(|| claim(s, test)).transpose()?;
+    if s.at_end() { Ok(claim) } else { Err(s.expected("the end of the test")) }
 }
 
 /// Items with `;` between them, and perhaps after the last.
-fn list<'a>(
+pub(super) fn list<'a>(
     s: &mut Scanner<'a>,
     end: &str,
     mut item: impl FnMut(&mut Scanner<'a>) -> Parsed<()>,
@@ -89,7 +107,7 @@ fn list<'a>(
     Ok(())
 }
 
-fn thread_id(s: &mut Scanner) -> Parsed<u32> {
+pub(super) fn thread_id(s: &mut Scanner) -> Parsed<u32> {
     let word = s.peek_word();
     let id =
         word.strip_prefix('P').unwrap_or(word).parse().map_err(|_| s.expected("a thread, such as `P0`"))?;
@@ -102,19 +120,26 @@ fn thread(s: &mut Scanner, test: &ParsedTest) -> Parsed<usize> {
     test.thread(thread_id(s)?, &at)
 }
 
+/// A thread's place, such as `@sg 0, wg 1, qf 0`, given what the dialect calls its groups from the innermost on.
+pub(super) fn groups(s: &mut Scanner, names: &[&str]) -> Parsed<[u32; 3]> {
+    let mut groups = [0; 3];
+    for (index, (group, name)) in groups[..names.len()].iter_mut().rev().zip(names).enumerate() {
+        s.expect(if index == 0 { "@" } else { "," })?;
+        // The number may follow with no space.
+        s.rest()
+            .starts_with(name)
+            .then(|| s.advance(name.len()))
+            .ok_or_else(|| s.expected(&format!("`{name}`")))?;
+        *group = s.integer()?;
+    }
+    Ok(groups)
+}
+
 fn threads(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<()> {
+    let names: &[_] = if test.dialect == Dialect::Ptx { &["cta", "gpu"] } else { &["sg", "wg", "qf"] };
     loop {
-        let (at, id, mut groups) = (s.clone(), thread_id(s)?, [0; 3]);
-        for (group, (before, name)) in groups.iter_mut().rev().zip([("@", "sg"), (",", "wg"), (",", "qf")]) {
-            s.expect(before)?;
-            // The number may follow with no space.
-            s.rest()
-                .starts_with(name)
-                .then(|| s.advance(name.len()))
-                .ok_or_else(|| s.expected(&format!("`{name}`")))?;
-            *group = s.integer()?;
-        }
-        test.add_thread(id, groups, &at)?;
+        let (at, id) = (s.clone(), thread_id(s)?);
+        test.add_thread(id, groups(s, names)?, &at)?;
         if !s.eat("|") {
             return s.expect(";");
         }
@@ -122,7 +147,7 @@ fn threads(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<()> {
 }
 
 /// Whether a word and a colon come next, as in a label or a thread's register.
-fn sees_prefix(s: &Scanner) -> bool {
+pub(super) fn sees_prefix(s: &Scanner) -> bool {
     let mut ahead = s.clone();
     ahead.word("").is_ok() && ahead.sees(":")
 }
@@ -139,7 +164,9 @@ fn declaration<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()>
         test.registers[register].initial = s.integer()?;
     } else {
         let location = test.location(s)?;
-        if s.eat("aliases") {
+        if test.dialect == Dialect::Ptx && s.eat("@") {
+            ptx::alias(s, location, test)?;
+        } else if s.eat("aliases") {
             let target = test.location(s)?;
             test.aliases.push((location, target));
         } else {
@@ -154,8 +181,13 @@ fn row<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()> {
     let count = test.threads.len();
     for thread in 0..count {
         if !s.sees("|") && !s.sees(";") {
-            let (at, instruction) = (s.clone(), instruction(s, thread, test)?);
-            test.add_line(thread, instruction, &at)?;
+            let at = s.clone();
+            let instructions = match control_or_arithmetic(s, thread, test)? {
+                Some(instruction) => vec![instruction],
+                None if test.dialect == Dialect::Ptx => ptx::instruction(s, thread, test)?,
+                None => vec![access_or_barrier(s, thread, test)?],
+            };
+            instructions.into_iter().try_for_each(|instruction| test.add_line(thread, instruction, &at))?;
         }
         let (wanted, other) = if thread + 1 < count { ("|", ";") } else { (";", "|") };
         if s.sees(other) {
@@ -166,7 +198,7 @@ fn row<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()> {
     Ok(())
 }
 
-fn register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
+pub(super) fn register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
     let name = s.peek_word();
     let number = name.strip_prefix('r').and_then(|digits| digits.parse::<u8>().ok());
     let number = number.ok_or_else(|| s.expected("a register, from `r0` to `r255`"))?;
@@ -174,7 +206,7 @@ fn register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usi
     Ok(test.register(thread, number.into()))
 }
 
-fn operand(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<Operand> {
+pub(super) fn operand(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<Operand> {
     if s.sees_number() {
         s.integer().map(Operand::Number)
     } else {
@@ -182,30 +214,43 @@ fn operand(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<Oper
     }
 }
 
-fn operands(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<[Operand; 2]> {
+pub(super) fn operands(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<[Operand; 2]> {
     let first = operand(s, thread, test)?;
     s.expect(",")?;
     Ok([first, operand(s, thread, test)?])
 }
 
-fn instruction<'a>(s: &mut Scanner<'a>, thread: usize, test: &mut ParsedTest<'a>) -> Parsed<Instruction<'a>> {
+/// An instruction that is the same in both dialects, if one comes next.
+fn control_or_arithmetic<'a>(
+    s: &mut Scanner<'a>,
+    thread: usize,
+    test: &mut ParsedTest,
+) -> Parsed<Option<Instruction<'a>>> {
     if sees_prefix(s) {
         let label = s.word("a label")?;
-        return s.expect(":").map(|()| Instruction::Label(label));
+        return s.expect(":").map(|()| Some(Instruction::Label(label)));
     }
     if s.eat("goto") {
-        return Ok(Instruction::Jump { label: s.word("a label")?, condition: None });
+        return Ok(Some(Instruction::Jump { label: s.word("a label")?, condition: None }));
     }
     if let Some((_, op)) = BRANCHES.into_iter().find(|(name, _)| s.eat(name)) {
         let condition = Some((op, operands(s, thread, test)?));
         s.expect(",")?;
-        return Ok(Instruction::Jump { label: s.word("a label")?, condition });
+        return Ok(Some(Instruction::Jump { label: s.word("a label")?, condition }));
     }
     if let Some((_, op)) = ARITHMETIC.into_iter().find(|(name, _)| s.eat(name)) {
         let result = register(s, thread, test)?;
         s.expect(",")?;
-        return Ok(Instruction::Compute { op, result, operands: operands(s, thread, test)? });
+        return Ok(Some(Instruction::Compute { op, result, operands: operands(s, thread, test)? }));
     }
+    Ok(None)
+}
+
+fn access_or_barrier<'a>(
+    s: &mut Scanner<'a>,
+    thread: usize,
+    test: &mut ParsedTest<'a>,
+) -> Parsed<Instruction<'a>> {
     let opcode = Opcode::parse(s)?;
     if opcode.is_access() {
         let (reads, writes) = (opcode.sets.contains(Sets::R), opcode.sets.contains(Sets::W));
@@ -228,11 +273,23 @@ fn instruction<'a>(s: &mut Scanner<'a>, thread: usize, test: &mut ParsedTest<'a>
     Ok(Instruction::Barrier { opcode, barrier_group, quorum })
 }
 
+fn variable(s: &mut Scanner, thread: usize, test: &ParsedTest) -> Parsed<usize> {
+    let (at, name) = (s.clone(), s.word("a variable")?);
+    test.variable(thread, name).ok_or_else(|| match test.locations.iter().any(|it| it.name == name) {
+        true => at.error("a claim about the value of a pointer is not supported"),
+        false => at.error(format!("this thread has no variable `{name}`")),
+    })
+}
+
 fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
     let term = if sees_prefix(s) {
         let thread = thread(s, test)?;
         s.expect(":")?;
-        Term::Register(register(s, thread, test)?)
+        Term::Register(if test.dialect == Dialect::OpenCl {
+            variable(s, thread, test)?
+        } else {
+            register(s, thread, test)?
+        })
     } else if s.sees_number() {
         Term::Number(s.integer()?)
     } else {

@@ -1,5 +1,6 @@
 //! Answers a test's questions. Each needs one execution as a witness, so a search stops as soon as it finds one.
 
+use std::cell::OnceCell;
 use std::collections::BTreeSet;
 use std::ops::ControlFlow;
 
@@ -108,8 +109,10 @@ impl LitmusTest {
     ///
     /// # Errors
     ///
-    /// If a query counts a relation that the model lacks, or a thread does something undefined.
+    /// If a query counts a relation that the model lacks, or a thread does something undefined. Also if the model
+    /// names a set that means nothing for the test, or goes wrong on an execution.
     pub fn judge(&self, model: &Model, options: &Options) -> Result<Verdict, Error> {
+        let model = &*model.fitted_to(self.subject())?;
         let prepared = PreparedSubject::new(self.subject())?;
         let mut judge = Judge { test: self, prepared, model, options, verdict: Verdict::default() };
         match &self.questions {
@@ -180,10 +183,15 @@ impl Judge<'_> {
                 return Err(Source::new(&test.name, &test.text).error(*at, message).into());
             }
         }
+        let failure = OnceCell::new();
         let satisfying = |graph: &ExecutionGraph, words: Option<&Words>, _: &mut Evaluation| {
             // A query is about executions of the whole test.
             words?;
             let evaluation = &mut Evaluation::new(model, graph, true);
+            if model.has_choices() {
+                // What is counted may depend on them.
+                evaluation.is_consistent();
+            }
             let holds = query.formula.holds(&mut |property| match property {
                 Property::Consistent => evaluation.is_consistent(),
                 Property::Count { name, accepts, number, .. } => {
@@ -191,6 +199,9 @@ impl Judge<'_> {
                     accepts(size.cmp(&(*number as usize)))
                 }
             });
+            if let Err(error) = evaluation.cost_of_choices() {
+                failure.get_or_init(|| error);
+            }
             holds.then(|| {
                 let flagged = evaluation.flags().first().and_then(|&(flag, pair)| Some((flag, pair?)));
                 describe::witness(test.subject(), graph, evaluation, flagged)
@@ -199,6 +210,7 @@ impl Judge<'_> {
         let prunes = query.formula.requires(&|property| matches!(property, Property::Consistent));
         let searched = if prunes { model } else { &model.without_axioms() };
         let answers = self.find(searched, &[&query.text], &[&satisfying])?;
+        failure.into_inner().map_or(Ok(()), Err)?;
         let expected = Some(query.is_said_satisfiable);
         self.verdict.queries.extend(answers.into_iter().map(|answer| Answer { expected, ..answer }));
         Ok(())

@@ -1,11 +1,12 @@
-//! Reads a litmus test in either syntax.
+//! Reads a litmus test in any syntax.
 
 use super::questions::Questions;
-use super::{herd, khronos, translate};
+use super::{herd, khronos, opencl, translate};
+use crate::execution::Dialect;
 use crate::source::{Scanner, Source, SourceError};
 use crate::subject::Subject;
 
-/// A herd-style `.litmus` file for Vulkan, or a `.test` file of Khronos's formal model.
+/// A herd-style `.litmus` file for Vulkan, PTX, OpenCL or C11, or a `.test` file of Khronos's formal model.
 ///
 /// ```
 /// use tepui_memory_model::{LitmusTest, Model, Options};
@@ -35,28 +36,47 @@ fn first_word(text: &str) -> &str {
     Scanner::new(Source::new("", text), 0, "").peek_word()
 }
 
-fn is_herd_style(text: &str) -> bool {
-    first_word(text).eq_ignore_ascii_case("vulkan")
+/// The dialect of a herd-style test.
+fn dialect(text: &str) -> Option<Dialect> {
+    let dialects = [
+        ("vulkan", Dialect::Vulkan),
+        ("ptx", Dialect::Ptx),
+        ("opencl", Dialect::OpenCl),
+        ("c", Dialect::OpenCl),
+    ];
+    dialects
+        .into_iter()
+        .find(|(name, _)| first_word(text).eq_ignore_ascii_case(name))
+        .map(|(_, dialect)| dialect)
+}
+
+fn is_khronos_style(text: &str) -> bool {
+    ["NEWQF", "NEWWG", "NEWSG", "NEWTHREAD", "SLOC", "SSW"].contains(&first_word(text))
 }
 
 impl LitmusTest {
-    /// Whether some text starts as a test in either syntax does.
+    /// Whether some text starts as a test does.
     pub fn is_test(text: &str) -> bool {
-        is_herd_style(text)
-            || ["NEWQF", "NEWWG", "NEWSG", "NEWTHREAD", "SLOC", "SSW"].contains(&first_word(text))
+        // A model's title may start with the same word.
+        let head = text.split('{').next().unwrap_or_default();
+        let is_of_a_model =
+            |line: &str| ["let ", "include ", "acyclic "].iter().any(|it| line.starts_with(it));
+        dialect(text).is_some() && !head.lines().any(is_of_a_model) || is_khronos_style(text)
     }
 
-    /// Reads a test in either syntax, told apart by content. Errors and source lines call it `name`.
+    /// Reads a test in any syntax, told apart by content. Errors and source lines call it `name`.
     pub fn parse(name: &str, text: &str) -> Result<Self, SourceError> {
         let source = Source::new(name, text);
         source.check_length()?;
-        let (test, questions) = if is_herd_style(text) {
-            herd::parse(source).map(|(test, claim)| (test, Questions::Herd(claim)))?
-        } else if Self::is_test(text) {
+        let (test, questions) = if let Some(dialect) = dialect(text) {
+            let parsed =
+                if dialect == Dialect::OpenCl { opencl::parse(source) } else { herd::parse(source, dialect) };
+            parsed.map(|(test, claim)| (test, Questions::Herd(claim)))?
+        } else if is_khronos_style(text) {
             khronos::parse(source).map(|(test, queries)| (test, Questions::Khronos(queries)))?
         } else {
-            let start =
-                "`Vulkan`, which starts a .litmus file, or `NEWWG` or `NEWTHREAD`, which start a .test file";
+            let start = "`Vulkan`, `PTX`, `OPENCL` or `C`, which start a .litmus file, \
+                 or `NEWWG` or `NEWTHREAD`, which start a .test file";
             return Err(Scanner::new(source, 0, "").expected(start));
         };
         Ok(Self {

@@ -13,13 +13,13 @@ use std::sync::Arc;
 
 use tepui_exec::{Buffer, Job};
 use tepui_ir::{
-    Access, Atomic, AtomicOp, Barrier, Builder, BuiltIn, Capability, EntryPoint, Function, Member,
+    Access, AluOp, Atomic, AtomicOp, Barrier, Builder, BuiltIn, Capability, EntryPoint, Function, Member,
 };
 use tepui_ir::{
     MemoryModel, Mode, Module, Qualifiers, Stage, StructType, Tags, Type, Value, Variable, VariableData,
 };
 
-use super::ast::{Instruction, Operand, ParsedTest, Register};
+use super::ast::{Instruction, Operand, ParsedTest, Register, TEMPORARY};
 use super::opcode::Opcode;
 use crate::execution::{Participants, Sets, ThreadLayout, ThreadPlacement};
 use crate::formula::Term;
@@ -31,7 +31,10 @@ const MAX_COMPARED_NUMBERS: usize = 32;
 
 pub(super) fn translate(source: Source, test: ParsedTest) -> Parsed<Subject> {
     let results = test.locations.len();
-    let cells = test.locations.iter().map(|location| Buffer::of_words(location.name, &[location.initial]));
+    let cells = test.locations.iter().enumerate().map(|(index, location)| {
+        let further = test.further_elements.get(&index).map_or(&[][..], Vec::as_slice);
+        Buffer::of_words(location.name, &[&[location.initial], further].concat())
+    });
     let registers: Vec<_> = test.registers.iter().map(|register| register.initial).collect();
     let buffers = cells.chain([Buffer::of_words("final registers", &registers)]);
     let job = Job::new((0..).zip(buffers).map(|(binding, buffer)| buffer.bound_at(0, binding)));
@@ -42,9 +45,11 @@ pub(super) fn translate(source: Source, test: ParsedTest) -> Parsed<Subject> {
     }
     let names = test.registers.iter().map(|register| (test.threads[register.thread].id, register.number));
     subject.test = Some(LitmusSetup {
+        dialect: test.dialect,
         threads: Arc::new(threads(&test)),
         results,
         registers: names.collect(),
+        variables: test.variables.iter().map(|(&register, &name)| (register, name.into())).collect(),
         observed: test.mentioned.iter().filter_map(|term| term.word(results)).collect(),
         thin_air: compared_numbers(&test),
         filter: test.filter,
@@ -59,6 +64,7 @@ fn barrier_tag(id: &str) -> String {
 fn threads(test: &ParsedTest) -> ThreadLayout {
     let mut threads =
         ThreadLayout { system_order: test.system_order.iter().copied().collect(), ..ThreadLayout::default() };
+    threads.locations.clone_from(&test.location_traits);
     for (index, code) in (0..).zip(&test.threads) {
         let name = format!("P{}", code.id);
         threads.placements.push(ThreadPlacement { name, groups: code.groups, invocation: ([0; 3], index) });
@@ -75,11 +81,16 @@ fn threads(test: &ParsedTest) -> ThreadLayout {
     threads
 }
 
+fn is_comparison(op: AluOp) -> bool {
+    matches!(op, AluOp::IEq | AluOp::INe | AluOp::SLt | AluOp::SLe | AluOp::SGt | AluOp::SGe)
+}
+
 fn compared_numbers(test: &ParsedTest) -> Vec<u64> {
     let claimed =
         test.mentioned.iter().filter_map(|&term| if let Term::Number(n) = term { Some(n) } else { None });
     let conditions = test.threads.iter().flat_map(|code| &code.lines).filter_map(|line| match line.1 {
         Instruction::Jump { condition: Some((_, operands)), .. } => Some(operands),
+        Instruction::Compute { op, operands, .. } if is_comparison(op) => Some(operands),
         _ => None,
     });
     let tested =
@@ -148,8 +159,9 @@ impl<'a> Translator<'a> {
         let function = module.add_function(format!("P{}", code.id), &[], Type::VOID);
         let b = &mut Builder::in_function(module, function);
         let local = |register: &Register| {
-            let pointer =
-                (register.thread == thread).then(|| b.local(format!("r{}", register.number), Type::U32))?;
+            let name =
+                if register.number == TEMPORARY { "t".into() } else { format!("r{}", register.number) };
+            let pointer = (register.thread == thread).then(|| b.local(name, Type::U32))?;
             b.store(pointer, register.initial);
             Some(pointer)
         };
@@ -157,6 +169,9 @@ impl<'a> Translator<'a> {
         self.code(b, &code.lines)?;
         b.use_location(None);
         for (index, pointer) in (0..).zip(&self.registers).filter_map(|(index, &it)| Some((index, it?))) {
+            if self.test.registers[index as usize].number == TEMPORARY {
+                continue;
+            }
             let (value, result) = (b.load(pointer), word(b, self.buffers[self.buffers.len() - 1], index));
             b.store(result, value);
         }
@@ -228,10 +243,43 @@ impl<'a> Translator<'a> {
 
     fn line(&self, b: &mut Builder, &(at, ref instruction): &Line) -> Parsed<()> {
         b.use_location(Some(self.source.locate(at)));
+        self.instruction(b, instruction, Operand::Number(0), at)
+    }
+
+    /// Translates an instruction. If it is an access, that is of the element with this index.
+    fn instruction(
+        &self,
+        b: &mut Builder,
+        instruction: &Instruction,
+        index: Operand,
+        at: usize,
+    ) -> Parsed<()> {
+        let element = |b: &mut Builder, location: usize| {
+            let index = self.operand(b, index);
+            word(b, self.buffers[location], index)
+        };
         match *instruction {
+            Instruction::Element(index, ref access) => self.instruction(b, access, index, at)?,
+            Instruction::CompareExchange { ref opcode, failure, location, result, operands } => {
+                let (pointer, [expected, new]) =
+                    (element(b, location), operands.map(|it| self.operand(b, it)));
+                let mut atomic = Atomic::new(
+                    AtomicOp::CompareExchange,
+                    opcode.scope.unwrap_or_default(),
+                    opcode.semantics,
+                );
+                (atomic.failure, atomic.access) = (failure, b.declared_access(pointer));
+                let old = b.atomic(atomic, pointer, &[new, expected])[0];
+                b.store(self.register(result), old);
+            }
+            Instruction::Select { result, operands } => {
+                let [condition, first, second] = operands.map(|operand| self.operand(b, operand));
+                let is_zero = b.ieq(condition, 0u32);
+                let value = b.select(is_zero, second, first);
+                b.store(self.register(result), value);
+            }
             Instruction::Access { ref opcode, location, result, data } => {
-                let (pointer, data) =
-                    (word(b, self.buffers[location], 0), data.map(|data| self.operand(b, data)));
+                let (pointer, data) = (element(b, location), data.map(|data| self.operand(b, data)));
                 let tags = self.tags(b, opcode, None, at)?;
                 if let Some((register, value)) = result.zip(access(b, opcode, tags, pointer, data)) {
                     b.store(self.register(register), value);
@@ -246,7 +294,11 @@ impl<'a> Translator<'a> {
             }
             Instruction::Compute { op, result, operands } => {
                 let operands = operands.map(|operand| self.operand(b, operand));
-                let value = b.value(op, &operands);
+                let mut value = b.value(op, &operands);
+                if is_comparison(op) {
+                    let [one, zero] = [1, 0].map(|number| b.const_u32(number));
+                    value = b.select(value, one, zero);
+                }
                 b.store(self.register(result), value);
             }
             Instruction::Label(_) | Instruction::Jump { .. } => {}
@@ -272,7 +324,7 @@ impl<'a> Translator<'a> {
     }
 }
 
-fn word(b: &mut Builder, buffer: Variable, index: u32) -> Value {
+fn word(b: &mut Builder, buffer: Variable, index: impl tepui_ir::Operand) -> Value {
     let block = b.deref_var(buffer);
     let words = b.deref_struct(block, 0);
     b.deref_array(words, index)

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use tepui_ir::Inst;
 
 use super::state::{SearchState, Wait};
-use crate::execution::{BarrierInstance, Event};
+use crate::execution::{BarrierInstance, Event, Sets};
 
 impl SearchState<'_> {
     /// The events of the threads that have come in time to count.
@@ -21,7 +21,8 @@ impl SearchState<'_> {
 
     /// Whether some thread has come and is no longer there.
     pub(super) fn has_been_left(&self, instance: BarrierInstance) -> bool {
-        let came = self.graph.events.iter().filter(|event| event.instance == Some(instance)).count();
+        let waits = |event: &&Event| event.instance == Some(instance) && !event.is(Sets::ARRIVE);
+        let came = self.graph.events.iter().filter(waits).count();
         came > self.threads.iter().filter(|scheduled| scheduled.barrier() == Some(instance)).count()
     }
 
@@ -53,22 +54,23 @@ impl SearchState<'_> {
         for event in &self.graph.events {
             let Some((thread, instance)) = event.thread().zip(event.instance) else { continue };
             if self.is_open(instance) {
-                ahead[thread].extend((!event.is_late).then_some(instance));
-            } else if event.is_late || self.threads[thread].barrier() != Some(instance) {
+                ahead[thread].extend((!event.is_late).then_some((instance, event.is(Sets::ARRIVE))));
+            } else if event.is_late
+                || !event.is(Sets::ARRIVE) && self.threads[thread].barrier() != Some(instance)
+            {
                 return false;
             }
         }
+        // A thread passes its next barrier if it only arrives there, or once no thread has yet to come to it.
         loop {
-            let mut fronts = ahead.iter().filter_map(|instances| instances.front().copied());
-            let is_complete = |&instance: &BarrierInstance| {
-                let there = ahead.iter().filter(|instances| instances.front() == Some(&instance)).count();
-                there == self.arrivals(instance).count()
-            };
-            let Some(met) = fronts.find(is_complete) else { return ahead.iter().all(VecDeque::is_empty) };
-            ahead
-                .iter_mut()
-                .filter(|instances| instances.front() == Some(&met))
-                .for_each(|instances| _ = instances.pop_front());
+            let is_awaited =
+                |instance| ahead.iter().any(|it| it.iter().skip(1).any(|later| later.0 == instance));
+            let can_pass =
+                |&(instance, only_arrives): &(BarrierInstance, bool)| only_arrives || !is_awaited(instance);
+            match ahead.iter().position(|instances| instances.front().is_some_and(can_pass)) {
+                Some(thread) => _ = ahead[thread].pop_front(),
+                None => return ahead.iter().all(VecDeque::is_empty),
+            }
         }
     }
 }

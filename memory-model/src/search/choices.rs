@@ -9,7 +9,7 @@ use super::state::{ScheduledThread, SearchState, Wait};
 use super::summaries::WriteSummaries;
 use crate::cat::Model;
 use crate::error::Error;
-use crate::execution::{BarrierInstance, Event, cell_of};
+use crate::execution::{BarrierInstance, Event, Sets, cell_of};
 use crate::thread::{Action, ThreadContext};
 
 /// One way to extend an execution. Threads and events are given by their indices.
@@ -145,7 +145,8 @@ impl Chooser {
                 let Action::Barrier(barrier) = state.threads[thread].thread.action().clone() else {
                     unreachable!("it is at a barrier")
                 };
-                let wait = barrier.instance.map_or(Wait::No, Wait::AtBarrier);
+                let wait =
+                    barrier.instance.filter(|_| !barrier.is(Sets::ARRIVE)).map_or(Wait::No, Wait::AtBarrier);
                 state.perform(thread, Event { is_late, ..barrier }, &mut self.context)?;
                 state.threads[thread].wait = wait;
                 state.open_barriers();

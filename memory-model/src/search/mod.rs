@@ -182,8 +182,11 @@ impl<'a> Search<'a> {
         self.progress.steps <= self.options.budget
     }
 
-    fn may_be_consistent(&self, state: &SearchState) -> bool {
-        Evaluation::new(self.model, &state.graph, false).is_consistent()
+    fn may_be_consistent(&mut self, state: &SearchState) -> bool {
+        let mut evaluation = Evaluation::new(self.model, &state.graph, false);
+        let may_be = evaluation.is_consistent();
+        self.chooser.context.uncharged_steps += evaluation.cost_of_choices().unwrap_or_default();
+        may_be
     }
 
     /// Notes that an execution cannot be followed further.
@@ -207,7 +210,7 @@ impl<'a> Search<'a> {
                 break;
             }
             let Some(choices) = self.chooser.choices(self.model, &mut state)? else {
-                return Ok(self.finish(&state, visitor));
+                return self.finish(&state, visitor);
             };
             // Evaluating the model is slow, so it is put off until the search branches.
             if let [only] = choices[..] {
@@ -265,21 +268,25 @@ impl<'a> Search<'a> {
         true
     }
 
-    fn finish(&mut self, state: &SearchState<'a>, visitor: &mut impl Visitor) -> ControlFlow<Completeness> {
+    fn finish(
+        &mut self,
+        state: &SearchState<'a>,
+        visitor: &mut impl Visitor,
+    ) -> Result<ControlFlow<Completeness>, Error> {
         let mut evaluation = Evaluation::new(self.model, &state.graph, true);
         let subject = self.prepared.subject;
-        let Some(ending) = state.ending(subject).filter(|_| evaluation.is_consistent()) else {
-            return ControlFlow::Continue(());
-        };
+        let ending = state.ending(subject).filter(|_| evaluation.is_consistent());
+        self.chooser.context.uncharged_steps += evaluation.cost_of_choices()?;
+        let Some(ending) = ending else { return Ok(ControlFlow::Continue(())) };
         if state.has_guessed && !state.graph.is_from_thin_air() {
             let writes = state.graph.events.iter().filter(|event| event.is(Sets::W) && !event.is(Sets::IW));
             writes.for_each(|write| self.chooser.summaries.record_value(write));
         }
         if matches!((&ending, subject.filter()), (Ending::Normal(words), Some(filter)) if !subject.satisfies(filter, words))
         {
-            return ControlFlow::Continue(());
+            return Ok(ControlFlow::Continue(()));
         }
         self.progress.executions += 1;
-        visitor.visit(state, &ending, &mut evaluation)
+        Ok(visitor.visit(state, &ending, &mut evaluation))
     }
 }

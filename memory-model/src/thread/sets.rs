@@ -3,7 +3,7 @@
 use tepui_exec::{Memory, MemoryAccess};
 use tepui_ir::{AtomicOp, Barrier, MemoryModel, Module, Name, Qualifiers, Scope, Semantics};
 
-use crate::execution::Sets;
+use crate::execution::{Sets, UPDATE_TAG};
 
 /// The memory that each storage class stands for in semantics.
 pub(crate) const SEMANTIC_CLASSES: [(Semantics, Sets); 4] = [
@@ -30,6 +30,7 @@ fn of_semantics(semantics: Semantics, sides: Sets) -> Sets {
     sets.set(Sets::REL, semantics.releases());
     sets &= sides;
     if !sets.is_empty() {
+        sets.set(Sets::SEQ_CST, semantics.contains(Semantics::SEQUENTIAL));
         sets.extend(
             SEMANTIC_CLASSES.iter().filter(|class| semantics.intersects(class.0)).map(|class| class.1),
         );
@@ -59,7 +60,8 @@ pub(super) fn of_access(module: &Module, access: &MemoryAccess, side: Sets, fail
         sets |= if is_shared { Sets::SC1 } else { Sets::SC0 };
     }
     if let Some(atomic) = access.atomic {
-        sets.set(Sets::RMW, !fails && !matches!(atomic.op, AtomicOp::Load | AtomicOp::Store));
+        let is_half = module.tag_names(access.access.tags).iter().any(|tag| **tag == *UPDATE_TAG);
+        sets.set(Sets::RMW, is_half || !fails && !matches!(atomic.op, AtomicOp::Load | AtomicOp::Store));
         let semantics = if fails { atomic.failure } else { atomic.semantics };
         sets | Sets::ATOM | coherent_in(atomic.scope) | of_semantics(semantics, ordering)
     } else if qualifiers.contains(qualifier) {

@@ -6,7 +6,7 @@ use tepui_testing::Scratch;
 use crate::{MESSAGE_PASSING, VULKAN, judge, model, report, text_of};
 
 /// Whether two expressions are equal in every execution of a program that has a bit of everything.
-fn are_equal(definitions: &str, a: &str, b: &str) -> bool {
+pub(crate) fn are_equal(definitions: &str, a: &str, b: &str) -> bool {
     let threads = [
         "st.sc0 x, 1; membar.rel.dv.semsc0; st.atom.dv.sc0 y, 1",
         "rmw.atom.dv.sc0.add r0, y, 1; beq r0, 0, End; ld.sc0 r1, x; End:",
@@ -111,8 +111,8 @@ fn an_error_shows_its_line_with_a_caret() {
     let faults = [
         ("acyclic W", 9, "expected a relation"),
         ("empty po * W", 7, "expected a set"),
-        ("let f(a) = a empty f(po, rf)", 20, "`f` takes 1"),
-        ("let f(a) = a empty f", 20, "`f` is a function"),
+        ("let f(a, b) = a empty f(po)", 23, "`f` takes 2"),
+        ("let f(a) = a empty f", 20, "is a function"),
         ("let rec a = po \\ a", 18, "cannot subtract"),
         ("empty (po", 10, "expected `)`"),
         ("empty po (* why", 10, "never closed"),

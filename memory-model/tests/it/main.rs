@@ -2,7 +2,9 @@
 
 mod bad_input;
 mod cat;
+mod dialects;
 mod hangs;
+mod herd;
 mod litmus;
 mod search;
 mod vulkan;

@@ -80,11 +80,13 @@ pub(crate) fn jobs() -> Vec<String> {
 pub(crate) fn litmus_tests() -> Vec<String> {
     let mut tests = texts("memory-model/samples", &["litmus", "test"]);
     tests.extend([include_str!("busy.litmus"), include_str!("busy.test")].map(String::from));
+    tests.extend([include_str!("busy-ptx.litmus"), include_str!("busy-opencl.litmus")].map(String::from));
     tests
 }
 
 pub(crate) fn models() -> Vec<String> {
     let mut models = texts("memory-model/models", &["cat"]);
-    models.push(include_str!("busy.cat").into());
+    models.extend(texts("memory-model/samples", &["cat"]));
+    models.extend([include_str!("busy.cat"), include_str!("functional.cat")].map(String::from));
     models
 }

@@ -72,25 +72,35 @@ pub(crate) fn litmus(bytes: &[u8]) -> bool {
     let Ok(test) = test.map_err(points_at_its_place) else { return false };
     let module = test.subject().module();
     module.validate().unwrap_or_else(|error| panic!("the reader gave an invalid module: {error}"));
-    drop(test.judge(&VULKAN, &brief()));
-    search(test.subject(), &VULKAN);
+    let models = [&*VULKAN, &*PTX, &*OPENCL];
+    let model = models.into_iter().find(|model| model.unused_tags(test.subject()).is_ok()).unwrap_or(&VULKAN);
+    drop(test.judge(model, &brief()));
+    search(test.subject(), model);
     true
 }
 
 pub(crate) fn cat(bytes: &[u8]) -> bool {
-    static TESTS: LazyLock<[LitmusTest; 2]> = LazyLock::new(|| {
+    static TESTS: LazyLock<[LitmusTest; 4]> = LazyLock::new(|| {
         let herd = include_str!("../../../../memory-model/samples/message-passing.litmus");
         let khronos = include_str!("../../../../memory-model/samples/message-passing.test");
-        [herd, khronos].map(|text| LitmusTest::parse("test", text).unwrap())
+        let ptx = include_str!("../../../../memory-model/samples/ptx-lock.litmus");
+        let opencl = include_str!("../../../../memory-model/samples/opencl-message-passing.litmus");
+        [herd, khronos, ptx, opencl].map(|text| LitmusTest::parse("test", text).unwrap())
     });
     let model = Model::parse("model", &String::from_utf8_lossy(bytes));
     let Ok(model) = model.map_err(points_at_its_place) else { return false };
-    drop(TESTS[bytes.len() % 2].judge(&model, &brief()));
+    drop(TESTS[bytes.len() % TESTS.len()].judge(&model, &brief()).map_err(drop_message));
     search(TESTS[0].subject(), &model);
     true
 }
 
 static VULKAN: LazyLock<Model> = LazyLock::new(Model::vulkan);
+static PTX: LazyLock<Model> = LazyLock::new(|| {
+    Model::parse("ptx", include_str!("../../../../memory-model/samples/ptx-lite.cat")).unwrap()
+});
+static OPENCL: LazyLock<Model> = LazyLock::new(|| {
+    Model::parse("opencl", include_str!("../../../../memory-model/samples/opencl-lite.cat")).unwrap()
+});
 
 fn brief() -> tepui_memory_model::Options {
     let mut options = tepui_memory_model::Options::default();

@@ -1,0 +1,168 @@
+//! Fits a model to a program, or refuses it if it names sets that mean nothing there.
+//!
+//! What a name such as `GPU` or `SC` stands for depends on the program's dialect and on the tags that it carries.
+//! A model is loaded for a Vulkan program with no tags, and compiled again for a program that differs.
+//!
+//! A set that no event can be in is taken as empty only if that is known to be what the model's author means.
+//! Otherwise its verdicts would be wrong with no sign of it: a model of races among `A * A` finds all atomics
+//! racing if `A` is empty.
+
+use std::borrow::Cow;
+use std::collections::{BTreeMap, BTreeSet};
+use std::io;
+use std::path::Path;
+
+use super::compile::compile;
+use super::model::{Model, Operation};
+use super::syntax::{Binary, Name, Position};
+use crate::execution::{Base, Dialect, Sets};
+use crate::source::SourceError;
+use crate::subject::Subject;
+
+const PTX_RELATIONS: [&str; 3] = ["sr", "scta", "sync_fence"];
+
+/// Why a name has no meaning for a program.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Lack {
+    /// It can only be a tag, and nothing carries it.
+    Tag,
+    /// It belongs to another dialect.
+    Foreign,
+    /// It is a kind of instruction that a processor's model tries for.
+    Instruction,
+}
+
+/// The program that a model is compiled for, and what the model has asked of it.
+#[derive(Clone, Debug, Default)]
+pub(super) struct Vocabulary {
+    pub(super) dialect: Dialect,
+    carried_tags: BTreeSet<Name>,
+    /// How many of the model's files and bindings are standard. Those come first.
+    pub(super) standard_files: usize,
+    pub(super) standard_bindings: usize,
+    /// The names that the model uses and does not define.
+    pub(super) used: BTreeSet<Name>,
+    /// Those of them that would be tags, in a program that carried such.
+    pub(super) possible_tags: BTreeSet<Name>,
+    /// Those that have no meaning, each with its first use. Under `try`, only a processor's count.
+    pub(super) lacks: BTreeMap<Name, (Lack, Position)>,
+    pub(super) speaks_vulkan: bool,
+    /// Whether the model's title names a processor.
+    pub(super) is_for_a_processor: bool,
+}
+
+impl Vocabulary {
+    pub(super) fn has_tag(&self, name: &str) -> bool {
+        self.carried_tags.contains(name) || self.dialect.tags().contains(&name)
+    }
+}
+
+/// Whether a name shows that a model was written for Vulkan's events.
+pub(super) fn is_vulkans(name: &str) -> bool {
+    Sets::from_name(name).is_some_and(|set| (Sets::ONLY_VULKANS | Sets::ATOM).contains(set))
+}
+
+pub(super) fn is_foreign(name: &str, dialect: Dialect) -> bool {
+    dialect != Dialect::Vulkan && Sets::from_name(name).is_some_and(|set| Sets::ONLY_VULKANS.contains(set))
+        || dialect != Dialect::Ptx && PTX_RELATIONS.contains(&name)
+}
+
+impl Model {
+    /// The tags that it names and nothing in a program carries. Their sets are empty, which may be a slip.
+    ///
+    /// # Errors
+    ///
+    /// If it names a set or a relation that means nothing for the program. A search fails in the same way.
+    pub fn unused_tags(&self, subject: &Subject) -> Result<Vec<String>, SourceError> {
+        let lacks = &self.fitted_to(subject)?.vocabulary.lacks;
+        Ok(lacks.iter().filter(|(_, lack)| lack.0 == Lack::Tag).map(|(name, _)| name.to_string()).collect())
+    }
+
+    /// The model with its names as they are meant for a program.
+    pub(crate) fn fitted_to(&self, subject: &Subject) -> Result<Cow<'_, Self>, SourceError> {
+        let mut model = Cow::Borrowed(self);
+        // A `try` that now succeeds may lead to more names.
+        loop {
+            let known = &model.vocabulary;
+            let mut carried_tags = known.carried_tags.clone();
+            carried_tags.extend(known.possible_tags.iter().filter(|tag| subject.has_tag(tag)).cloned());
+            if (subject.dialect(), &carried_tags) == (known.dialect, &known.carried_tags) {
+                break;
+            }
+            let vocabulary = Vocabulary { dialect: subject.dialect(), carried_tags, ..Vocabulary::default() };
+            model = Cow::Owned(self.recompiled(vocabulary)?);
+        }
+        model.check_names(&|tag| subject.has_tag(tag))?;
+        model.check_updates(subject)?;
+        Ok(model)
+    }
+
+    fn recompiled(&self, vocabulary: Vocabulary) -> Result<Self, SourceError> {
+        let main = &self.files[self.vocabulary.standard_files];
+        let load = |path: &Path| {
+            let included = self.included_files.iter().find(|(known, _)| known == path);
+            included.map(|&(_, file)| self.files[file].text.clone()).ok_or(io::ErrorKind::NotFound.into())
+        };
+        let model = Self { name: self.name.clone(), ..compile(&main.name, &main.text, &load, vocabulary)? };
+        Ok(if self.has_chains { model } else { model.without_chains() })
+    }
+
+    /// Refuses the first name that has no meaning, in a program that may carry these tags.
+    pub(crate) fn check_names(&self, is_carried: &dyn Fn(&str) -> bool) -> Result<(), SourceError> {
+        let Vocabulary { dialect, lacks, possible_tags, speaks_vulkan, .. } = &self.vocabulary;
+        let mut lacks: Vec<_> = lacks.iter().filter(|(name, _)| !is_carried(name)).collect();
+        lacks.sort_by_key(|(_, (_, at))| (at.file, at.offset));
+        for (name, &(lack, at)) in lacks {
+            let advice = match lack {
+                Lack::Tag if *speaks_vulkan || self.only_adds_checks(name) => continue,
+                Lack::Tag => format!(
+                    "nothing carries such a tag. If that is as meant, declare it: `enum tags = '{name}`"
+                ),
+                // A test that stands in for the processor's code by its tags need not use every kind.
+                Lack::Instruction if *speaks_vulkan || possible_tags.iter().any(|it| is_carried(it)) => {
+                    continue;
+                }
+                Lack::Instruction => {
+                    "the model is for a processor, and would ignore the program's fences".into()
+                }
+                Lack::Foreign if *dialect == Dialect::Vulkan => "it is for PTX tests".into(),
+                Lack::Foreign => format!("it needs a model of {dialect}"),
+            };
+            let model = &self.name;
+            let message =
+                format!("`{name}` of the model `{model}` means nothing for this {dialect} program; {advice}");
+            return Err(at.error(&self.files, message));
+        }
+        Ok(())
+    }
+
+    /// Whether every check that depends on a tag is empty without it, and so concerns only tagged events.
+    fn only_adds_checks(&self, tag: &str) -> bool {
+        let is_tag =
+            |operation: &Operation| matches!(operation, Operation::Base(Base::OwnTag(it)) if it == tag);
+        let mut is_empty: Vec<bool> = Vec::new();
+        for node in &self.nodes {
+            is_empty.push(match node.operation {
+                Operation::Binary(Binary::Union, a, b) => is_empty[a] && is_empty[b],
+                Operation::Binary(Binary::Difference, a, _) | Operation::Unary(_, a) => is_empty[a],
+                Operation::Binary(_, a, b) => is_empty[a] || is_empty[b],
+                ref other => matches!(other, Operation::Base(Base::OwnTag(it)) if self.vocabulary.lacks.contains_key(&**it)),
+            });
+        }
+        let depends = self.dependents(is_tag);
+        let mut checks = self.axioms.iter().chain(&self.flags).map(|check| check.violations);
+        self.deferred.is_empty() && checks.all(|node| !depends[node] || is_empty[node])
+    }
+
+    /// Refuses a model of C that takes an update for one event, as herd7 does for C. It would lose atomicity.
+    fn check_updates(&self, subject: &Subject) -> Result<(), SourceError> {
+        let uses = |names: &[&str]| names.iter().any(|&name| self.vocabulary.used.contains(name));
+        let is_of_c = !self.vocabulary.speaks_vulkan && uses(&["ACQ_REL"]);
+        if !(is_of_c && !uses(&["rmw", "amo"]) && subject.has_updates()) {
+            return Ok(());
+        }
+        let message = "this model never mentions `rmw`, so the program's updates would not be atomic; \
+                       here an update is a read and a write, and not one event";
+        Err(Position { file: self.vocabulary.standard_files, offset: 0 }.error(&self.files, message))
+    }
+}
