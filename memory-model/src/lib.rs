@@ -40,14 +40,17 @@
 // formula    The Boolean formulas of litmus tests.
 // subject    The module and job that are explored.
 // results    Reports, outcomes, races, faults and witnesses.
+// sat        A SAT solver, and circuits for it.
 // cat        Compiles a model, and evaluates it on an execution graph.
 // thread     Runs one invocation, and gives its events.
 // search     Enumerates the consistent execution graphs.
 // describe   Turns an execution graph into a witness or a fault.
 // explore    Collects a search's executions into a report.
 // litmus     Parses litmus tests, and answers their questions.
+// distinguish  Searches for a test on which two models differ, or that passes break.
 mod cat;
 mod describe;
+pub mod distinguish;
 mod error;
 mod execution;
 mod explore;
@@ -55,6 +58,7 @@ mod formula;
 mod litmus;
 mod options;
 mod results;
+mod sat;
 mod search;
 mod source;
 mod subject;

@@ -9,10 +9,12 @@
 //! ```
 
 mod compile;
+mod encode;
 mod evaluate;
 mod model;
 mod syntax;
 
+pub(crate) use encode::EncodedVerdict;
 pub(crate) use evaluate::Evaluation;
 pub use model::Model;
 pub(crate) use model::NodeId;

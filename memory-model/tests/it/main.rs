@@ -2,6 +2,8 @@
 
 mod bad_input;
 mod cat;
+mod distinguish;
+mod distinguish_passes;
 mod hangs;
 mod litmus;
 mod search;
