@@ -5,6 +5,7 @@ mod batch;
 mod c_header;
 mod compile;
 mod destination;
+mod distinguish;
 mod explore;
 mod failure;
 mod file_kind;
@@ -64,6 +65,8 @@ enum Command {
     Litmus(litmus::Arguments),
     /// List every outcome, race and hang that a memory model allows, or check passes against it
     Explore(explore::Arguments),
+    /// Search for the smallest litmus test on which two memory models differ, or that passes break
+    Distinguish(distinguish::Arguments),
     /// List the passes that --passes and --print-after take
     Passes,
     /// Print a script that completes tepui's arguments in a shell
@@ -83,6 +86,7 @@ fn dispatch(command: Command) -> Result<(), Failure> {
         Command::Stats(arguments) => stats::run(&arguments),
         Command::Litmus(arguments) => litmus::run(&arguments),
         Command::Explore(arguments) => explore::run(&arguments),
+        Command::Distinguish(arguments) => distinguish::run(&arguments),
         Command::Passes => passes::run(),
         Command::Completions { shell } => completions(shell),
     }

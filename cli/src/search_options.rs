@@ -60,8 +60,18 @@ impl SearchOptions {
     }
 }
 
-/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+/// Loads a model that is to judge a subject.
 pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
+    let model = load_model(name, in_use)?;
+    // A misspelt set would otherwise weaken the model in silence.
+    for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
+        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
+    }
+    Ok(model)
+}
+
+/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+pub(crate) fn load_model(name: &str, in_use: &mut FilesInUse) -> Result<Model, Failure> {
     if let Some(model) = Model::built_in(name) {
         return Ok(model);
     }
@@ -77,10 +87,6 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
         Model::parse_file(path, text).map_err(Failure::refused)
     })?;
     in_use.add_inputs(model.included_files())?;
-    // A misspelt set would otherwise weaken the model in silence.
-    for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
-        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
-    }
     Ok(model)
 }
 

@@ -3,6 +3,7 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod distinguish;
 mod hlsl;
 mod link;
 mod link_modules;
