@@ -60,9 +60,9 @@ impl SearchOptions {
     }
 }
 
-/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+/// Loads a model that is to judge a subject.
 pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
-    let model = Model::built_in(name).map_or_else(|| read_model_file(name, in_use), Ok)?;
+    let model = load_model(name, in_use)?;
     // A misspelt set would otherwise weaken the model in silence.
     for tag in model.unused_tags(subject).map_err(Failure::refused)? {
         note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
@@ -70,7 +70,11 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
     Ok(model)
 }
 
-fn read_model_file(name: &str, in_use: &mut FilesInUse) -> Result<Model, Failure> {
+/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+pub(crate) fn load_model(name: &str, in_use: &mut FilesInUse) -> Result<Model, Failure> {
+    if let Some(model) = Model::built_in(name) {
+        return Ok(model);
+    }
     let path = Path::new(name);
     if path.extension().is_none() && !path.exists() && !files::is_standard(path) {
         let known = built_in_names();

@@ -12,7 +12,7 @@ use super::deferred;
 use super::evaluate::Evaluation;
 use super::model::{Model, Operation};
 use super::orders::{Bounds, OpenOrder};
-use super::syntax::{Position, Role, StatementKind};
+use super::syntax::{Role, StatementKind};
 use crate::execution::{Base, BitMatrix};
 use crate::source::SourceError;
 
@@ -109,8 +109,9 @@ impl<'a> Evaluation<'a> {
                 return Ok(());
             }
             if self.finished && findings.steps >= MAX_STEPS {
-                let at = Position { file: model.vocabulary.standard_files, offset: 0 };
-                return Err(at.error(&model.files, "an execution has too many partial orders to try"));
+                return Err(model
+                    .start()
+                    .error(&model.files, "an execution has too many partial orders to try"));
             }
             let first = |(index, bounds): (usize, &Bounds)| Some((index, *bounds.undecided().first()?));
             match bounds.iter().enumerate().find_map(first) {

@@ -14,6 +14,7 @@
 mod choices;
 mod compile;
 mod deferred;
+mod encode;
 mod evaluate;
 mod interpret;
 mod model;
@@ -23,6 +24,7 @@ mod syntax;
 mod value;
 mod vocabulary;
 
+pub(crate) use encode::EncodedVerdict;
 pub(crate) use evaluate::Evaluation;
 pub use model::Model;
 pub(crate) use model::NodeId;

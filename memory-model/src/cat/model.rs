@@ -162,6 +162,11 @@ impl Model {
         })
     }
 
+    /// The start of its own file.
+    pub(super) fn start(&self) -> Position {
+        Position { file: self.vocabulary.standard_files, offset: 0 }
+    }
+
     /// What a statement calls its check or its relation.
     pub(super) fn label(&self, (at, label): (Position, usize)) -> &str {
         &self.files[at.file].labels[label]

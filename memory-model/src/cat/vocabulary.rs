@@ -163,6 +163,6 @@ impl Model {
         }
         let message = "this model never mentions `rmw`, so the program's updates would not be atomic; \
                        here an update is a read and a write, and not one event";
-        Err(Position { file: self.vocabulary.standard_files, offset: 0 }.error(&self.files, message))
+        Err(self.start().error(&self.files, message))
     }
 }

@@ -3,6 +3,8 @@
 mod bad_input;
 mod cat;
 mod dialects;
+mod distinguish;
+mod distinguish_passes;
 mod hangs;
 mod herd;
 mod litmus;
