@@ -27,9 +27,10 @@ use crate::subject::{PreparedSubject, Subject};
 ///
 /// # Errors
 ///
-/// If the job does not fit the module, or an invocation samples an image or reaches an intrinsic.
+/// If the job does not fit the module, or an invocation samples an image or reaches an intrinsic. Also if the
+/// model names a set that means nothing for the subject, or goes wrong on an execution.
 pub fn explore(subject: &Subject, model: &Model, options: &Options) -> Result<Report, Error> {
-    let job = subject.job();
+    let (job, model) = (subject.job(), &*model.fitted_to(subject)?);
     let mut settling = vec![None; job.claims.len()];
     let mut settle = |subject: &Subject, outcomes: &[Outcome], first: usize| {
         for (claim, index) in job.claims.iter().zip(&mut settling).filter(|it| it.1.is_none()) {

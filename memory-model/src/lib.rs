@@ -41,6 +41,7 @@
 // formula    The Boolean formulas of litmus tests.
 // subject    The module and job that are explored.
 // results    Reports, outcomes, races, faults and witnesses.
+// sat        A SAT solver, and circuits for it.
 // cat        Compiles a model, and evaluates it on an execution graph.
 // thread     Runs one invocation, and gives its events.
 // search     Enumerates the consistent execution graphs.
@@ -49,9 +50,11 @@
 // claims     Checks a job's claims against a report.
 // explore    Collects a search's executions into a report.
 // litmus     Parses litmus tests, and answers their questions.
+// distinguish  Searches for a test on which two models differ, or that passes break.
 mod cat;
 mod claims;
 mod describe;
+pub mod distinguish;
 mod error;
 mod execution;
 mod explore;
@@ -61,6 +64,7 @@ mod litmus;
 mod options;
 mod relevance;
 mod results;
+mod sat;
 mod search;
 mod source;
 mod subject;

@@ -2,7 +2,7 @@
 
 use super::word_pool::PooledWords;
 
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct BitMatrix {
     /// How many events there are.
     size: usize,

@@ -16,7 +16,7 @@ thread_local! {
 }
 
 /// Words whose buffer is reused once they are dropped.
-#[derive(Debug, PartialEq, Eq)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct PooledWords(Vec<u64>);
 
 impl PooledWords {

@@ -55,9 +55,10 @@ impl LitmusTest {
     ///
     /// # Errors
     ///
-    /// If a thread does something undefined.
+    /// If a thread does something undefined, or the model names a set that means nothing for the test.
     pub fn termination(&self, model: &Model, options: &Options) -> Result<Termination, Error> {
         let (subject, prepared) = (self.subject(), PreparedSubject::new(self.subject())?);
+        let model = &*model.fitted_to(subject)?;
         let (finder, completeness) =
             Search::new(&prepared, model, options).run(&HangFinder { subject, found: None })?;
         Ok(match finder.found {

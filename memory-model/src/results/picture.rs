@@ -29,11 +29,14 @@ impl Witness {
         let follows = |event: usize| {
             event > 0 && events.get(event).is_some_and(|it| it.thread == events[event - 1].thread)
         };
+        // The threads start below the first initial value, so that edges from there do not run through a row.
+        let has_initial_values = events.first().is_some_and(|event| event.thread.is_none());
         for event in order {
             let sources = self.edges.iter().filter(|edge| edge.relation == "rf" && edge.ends.1 == event);
             let sources = sources.map(|edge| edge.ends.0).filter(|&write| events[write].thread.is_some());
             let above = sources.chain(follows(event).then(|| event - 1));
-            rows[event] = 1 + above.map(|earlier| rows[earlier]).max().unwrap_or(0);
+            let top = usize::from(has_initial_values && events[event].thread.is_some());
+            rows[event] = 1 + above.map(|earlier| rows[earlier]).fold(top, usize::max);
             let is_waiting_there = |&other: &usize| {
                 let has_left = follows(other + 1) && rows[other + 1] != 0;
                 rows[other] != 0 && !has_left && events[other].instance == events[event].instance
@@ -73,7 +76,8 @@ impl Witness {
                 let is_flagged =
                     self.edges.iter().any(|it| it.is_flagged && (it.ends.0 == id || it.ends.1 == id));
                 let style = if is_flagged { ", color=red, penwidth=2" } else { "" };
-                writeln!(dot, "  e{id} [label={}, {}{style}]", quoted(label), at(ROW_HEIGHT * rows[id]))?;
+                writeln!(dot, "  e{id} [label={}]", quoted(label))?;
+                writeln!(dot, "  e{id} [{}{style}]", at(ROW_HEIGHT * rows[id]))?;
                 if id > first && events[0].thread.is_some() {
                     writeln!(dot, "  e{} -> e{id} [color=gray40]", id - 1)?;
                 }
@@ -85,11 +89,12 @@ impl Witness {
     }
 
     /// Draws one line between each two events, with the names of all that relates them, in the first one's colour.
+    /// A race has a line of its own.
     fn write_edges(&self, dot: &mut String) -> fmt::Result {
         let pair = |edge: &WitnessEdge| (edge.ends.0.min(edge.ends.1), edge.ends.0.max(edge.ends.1));
         let mut edges: Vec<_> = self.edges.iter().collect();
         edges.sort_by_key(|edge| (pair(edge), !edge.is_flagged));
-        for edges in edges.chunk_by(|a, b| pair(a) == pair(b)) {
+        for edges in edges.chunk_by(|a, b| (pair(a), a.is_flagged) == (pair(b), b.is_flagged)) {
             let WitnessEdge { relation, ends: (a, b), is_flagged } = edges[0];
             let colour = match &**relation {
                 _ if *is_flagged => "red",
@@ -100,14 +105,10 @@ impl Witness {
             };
             let mut names: Vec<_> = edges.iter().map(|edge| &*edge.relation).collect();
             names.dedup();
-            // A race has no direction of its own.
-            let mut directed = edges.iter().filter(|edge| !edge.is_flagged);
-            let goes_forward = directed.clone().any(|edge| edge.ends.0 == *a);
-            let direction = match (goes_forward, directed.any(|edge| edge.ends.0 != *a)) {
-                (true, true) => "both",
-                (true, false) => "forward",
-                (false, true) => "back",
-                (false, false) => "none",
+            let direction = match edges.iter().any(|edge| edge.ends.0 != *a) {
+                _ if *is_flagged => "none",
+                true => "both",
+                false => "forward",
             };
             let (label, width) = (quoted(&names.join(", ")), 1 + u8::from(*is_flagged));
             writeln!(

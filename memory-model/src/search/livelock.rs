@@ -105,6 +105,8 @@ fn activity(graph: &Interleavings, state: usize, thread: usize, movers: u64) -> 
         _ if movers >> thread & 1 == 1 => Some(Activity::Running),
         Action::Cutoff(Cutoff::Spin(_)) => Some(Activity::Running),
         Action::Cutoff(_) | Action::Fault(_) => None,
+        // The interleavings hold a thread that only arrives at a barrier, although it need not wait.
+        Action::Barrier(barrier) if barrier.is(Sets::ARRIVE) => None,
         _ if graph.movers(state, thread).is_some() => Some(Activity::Starved),
         _ => Some(Activity::Idle),
     }

@@ -86,8 +86,11 @@ impl Prober {
             return known;
         }
         let part = ExecutionGraph { threads: graph.threads.clone(), events: key.0, writes: key.1 };
-        let verdict = Evaluation::new(model, &part, false).is_consistent();
-        self.uncharged_steps += super::steps_to_evaluate(part.len());
+        let mut evaluation = Evaluation::new(model, &part, false);
+        let verdict = evaluation.is_consistent();
+        self.uncharged_steps +=
+            super::steps_to_evaluate(part.len()) + evaluation.cost_of_choices().unwrap_or_default();
+        drop(evaluation);
         self.cached_events += part.len();
         if self.cached_events > MAX_CACHED_EVENTS {
             self.verdicts.clear();

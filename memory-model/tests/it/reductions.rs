@@ -39,8 +39,9 @@ impl Generator {
         let place =
             if self.rng.usize(..10) == 0 { "%flag0" } else { ["%data0", "%data1"][self.rng.usize(..2)] };
         let is_private = self.rng.usize(..8) == 0;
-        let coherent =
-            |side| if is_private { String::new() } else { format!("[non_private, {side}, visibility(device)]") };
+        let coherent = |side| {
+            if is_private { String::new() } else { format!("[non_private, {side}, visibility(device)]") }
+        };
         if self.rng.bool() {
             self.last = format!("%v{n}");
             format!("%v{n} = load {place} {}\n", coherent("make_visible"))
@@ -75,8 +76,9 @@ impl Generator {
         match self.rng.usize(..10) {
             0 => self.plain(),
             1..=3 => self.sometimes(Self::plain),
-            4 => "barrier [execution(workgroup), scope(workgroup), semantics(acquire_release|buffer)]\n"
-                .into(),
+            4 => {
+                "barrier [execution(workgroup), scope(workgroup), semantics(acquire_release|buffer)]\n".into()
+            }
             5 => {
                 self.last = format!("%v{n}");
                 format!("%v{n} = atomic.iadd %flag{flag}, 1 {}\n", self.ordering("acquire_release"))
