@@ -117,8 +117,11 @@ fn witness_of(
     let mut add = |relation: &str, (a, b): (usize, usize), is_flagged| {
         edges.push(WitnessEdge { relation: relation.into(), ends: (ranks[a], ranks[b]), is_flagged });
     };
-    let overwriter =
-        |write: usize| graph.writes_to(graph.events[write].cell?).skip_while(|&w| w != write).nth(1);
+    let partial = evaluation.partial_coherence();
+    let overwriter = |write: usize| {
+        let mut later = graph.writes_to(graph.events[write].cell?).skip_while(|&w| w != write).skip(1);
+        later.find(|&next| partial.as_ref().is_none_or(|pairs| pairs.contains(&(write, next))))
+    };
     let sources = || order.iter().filter_map(|&read| Some((graph.events[read].source?, read)));
     sources().for_each(|pair| add("rf", pair, false));
     for &write in &order {

@@ -179,3 +179,15 @@ fn the_tutorial_is_true() {
         assert!(matches, "$ {command}\n{printed}");
     }
 }
+
+#[test]
+fn a_test_in_another_dialect_needs_a_model_in_its_terms() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lock.litmus", include_str!("../../../memory-model/samples/ptx-lock.litmus"));
+    sandbox.write("ptx.cat", include_str!("../../../memory-model/samples/ptx-lite.cat"));
+    assert!(sandbox.run(0, "litmus lock.litmus --model ptx.cat").text().contains("(count == 2) is true"));
+    sandbox.run(1, "litmus lock.litmus").says("means nothing for this PTX program");
+    // A model's title starts as a test does, and must not hide its mistake.
+    sandbox.write("typo.cat", "PTX\nlet hb = po | fx\nacyclic hb");
+    sandbox.run(1, "litmus lock.litmus --model typo.cat").says("`fx` is not defined");
+}

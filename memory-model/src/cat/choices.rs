@@ -37,6 +37,11 @@ impl Model {
         !self.open_orders.is_empty() || !self.deferred.is_empty()
     }
 
+    /// Whether it may raise a flag.
+    pub(crate) fn has_flags(&self) -> bool {
+        self.chooses_flags || !self.flags.is_empty()
+    }
+
     /// Whether every choice must be tried, and not only until one is consistent.
     pub(super) fn flags_may_depend_on_choices(&self) -> bool {
         let may_flag = |kind: &StatementKind| match kind {
@@ -84,6 +89,12 @@ impl<'a> Evaluation<'a> {
             findings
         });
         self.findings.insert(findings)
+    }
+
+    /// The pairs of `co`, if the model has chosen it as a partial order.
+    pub(crate) fn partial_coherence(&mut self) -> Option<Vec<(usize, usize)>> {
+        let index = self.model.open_orders.iter().position(|&order| order == OpenOrder::Coherence)?;
+        self.findings().is_consistent.then(|| self.bounds[index].lower.pairs().collect())
     }
 
     pub(super) fn base(&self, base: &Base) -> BitMatrix {

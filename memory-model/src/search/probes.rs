@@ -152,7 +152,8 @@ pub(super) fn can_race(model: &Model, threads: &Arc<ThreadLayout>, accesses: [&E
     let events = vec![initial, alone(accesses[0]), alone(accesses[1])];
     let writes = (0..events.len()).filter(|&event| events[event].is(Sets::W)).collect();
     let graph = ExecutionGraph { threads: threads.clone(), events, writes };
-    !Evaluation::new(model, &graph, true).flags().is_empty()
+    // A model with choices raises flags only where it is consistent, which this graph need not be.
+    model.has_choices() && model.has_flags() || !Evaluation::new(model, &graph, true).flags().is_empty()
 }
 
 /// The relation `rmw` pairs an update's write with the event before it, so that must be in any part of the graph.

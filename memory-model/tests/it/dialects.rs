@@ -58,6 +58,9 @@ fn coherence_is_partial_only_in_a_model_of_ptx() {
     };
     assert!(allows(&crossed("weak"), PTX) && !allows(&crossed("relaxed.gpu"), PTX));
     assert!(!judge(&crossed("weak"), &Model::built_in("sc").unwrap()).0);
+    let verdict = parse(&crossed("weak")).judge(&model(PTX), &Options::default()).unwrap();
+    let witness = verdict.condition.unwrap().witness.unwrap().to_string();
+    assert!(witness.contains("GEN") && !witness.contains("SC0") && !witness.contains("fr"), "{witness}");
     // A flag is raised if any consistent choice of the order raises it.
     let unordered = "PTX\nflag ~empty loc & W * W \\ id \\ (co | co^-1)";
     assert!(!judge(&crossed("weak"), &model(unordered)).1);
