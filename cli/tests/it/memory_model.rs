@@ -136,7 +136,9 @@ fn mistakes_get_advice() {
     let sandbox = sandbox();
     sandbox.write("typo.cat", "acyclic po | [ACQQ]; rf");
     sandbox.write("broken.cat", "acyclic po | sw");
-    sandbox.run(0, "litmus message-passing.litmus --model typo.cat").says("the set `ACQQ` is empty");
+    sandbox.run(1, "litmus message-passing.litmus --model typo.cat").says("typo.cat:1:15: `ACQQ`");
+    sandbox.write("tag.cat", "include \"vulkan.cat\" acyclic po | [SEQ]; rf");
+    sandbox.run(0, "litmus message-passing.litmus --model tag.cat").says("the set `SEQ` is empty");
     sandbox
         .run(1, "litmus message-passing.litmus --model broken.cat")
         .says("broken.cat:1:14: `sw` is not defined");
