@@ -72,6 +72,14 @@ fn main() {
         // Invocations that read their ids are not alike, so symmetry does not help.
         let with_ids = locked_count(take, freed, "gl_LocalInvocationIndex");
         time(criterion, &format!("{name}-lock-with-ids"), &with_ids, &job, false);
+        let in_shared_memory = source
+            .replace(
+                "{ uint lock, next, count; };",
+                "{ uint unused, spare, count; }; shared uint lock, next;",
+            )
+            .replace("gl_StorageSemanticsBuffer", "gl_StorageSemanticsBuffer | gl_StorageSemanticsShared")
+            .replace("main() {", "main() { if (gl_LocalInvocationIndex == 0u) lock = next = 0u; barrier();");
+        time(criterion, &format!("{name}-lock-in-shared-memory"), &in_shared_memory, &job, false);
         let relaxed = source.replace("gl_StorageSemanticsBuffer, gl_SemanticsRelease", "0, 0");
         time(criterion, &format!("{name}-lock-without-release"), &relaxed, &job, true);
     }

@@ -34,11 +34,11 @@ pub(crate) struct Arguments {
     check: bool,
 
     /// Stop at the first race; --check does so by default
-    #[arg(long, conflicts_with_all = ["against", "compare"])]
+    #[arg(long, conflicts_with_all = ["against", "compare"], overrides_with = "all_races")]
     first_race: bool,
 
-    /// Go on after the first race, even with --check
-    #[arg(long, conflicts_with = "first_race")]
+    /// Go on after the first race, even with --check or after --first-race
+    #[arg(long, overrides_with = "first_race")]
     all_races: bool,
 
     /// Fail if the passes, or the module in AFTER, let a race-free input do anything new
@@ -397,10 +397,7 @@ fn counted(count: u64, noun: &str) -> String {
 
 fn summary(title: &str, report: &Report) -> String {
     if report.completeness == Completeness::FirstRace {
-        return format!(
-            "{title}: {}; without --first-race, or with --check --all-races, it goes on",
-            report.completeness
-        );
+        return format!("{title}: {}; --all-races looks for more", report.completeness);
     }
     let mut counts =
         vec![counted(report.executions, "execution"), counted(report.outcomes.len() as u64, "outcome")];

@@ -88,16 +88,21 @@ impl Witness {
         writeln!(dot, "}}")
     }
 
-    /// Draws one line between each two events, with the names of all that relates them, in the first one's colour.
+    /// Draws one line between each two events, with the names of all that relates them.
     /// A race has a line of its own.
     fn write_edges(&self, dot: &mut String) -> fmt::Result {
         let pair = |edge: &WitnessEdge| (edge.ends.0.min(edge.ends.1), edge.ends.0.max(edge.ends.1));
-        let mut edges: Vec<_> = self.edges.iter().collect();
+        // Down a thread, program order says as much as `co` and `fr` do.
+        let is_obvious = |WitnessEdge { relation, ends: (a, b), .. }: &WitnessEdge| {
+            matches!(&**relation, "co" | "fr") && a < b && self.events[*a].thread == self.events[*b].thread
+        };
+        let mut edges: Vec<_> = self.edges.iter().filter(|edge| !is_obvious(edge)).collect();
         edges.sort_by_key(|edge| (pair(edge), !edge.is_flagged));
         for edges in edges.chunk_by(|a, b| (pair(a), a.is_flagged) == (pair(b), b.is_flagged)) {
             let WitnessEdge { relation, ends: (a, b), is_flagged } = edges[0];
             let colour = match &**relation {
                 _ if *is_flagged => "red",
+                _ if edges.iter().any(|edge| edge.relation == "sw") => "purple",
                 "rf" => "darkgreen",
                 "co" => "blue",
                 "fr" => "darkorange",

@@ -128,14 +128,22 @@ impl<'a> Search<'a> {
 
     pub(crate) fn run<V: Visitor>(mut self, blank: &V) -> Result<(V, Completeness), Error> {
         self.run_each_alone();
+        // The round that has seen the most executions, and their count, in case the budget ends a later one early.
+        let mut furthest: Option<(V, u64)> = None;
         loop {
             let mut visitor = blank.clone();
-            if let Some(completeness) = self.round(&mut visitor)? {
+            let ended = self.round(&mut visitor)?;
+            let executions = self.progress.executions;
+            furthest.take_if(|&mut (_, most)| most <= executions);
+            if let Some(completeness) = ended {
                 trim_word_pool();
-                return Ok((visitor, completeness));
+                let earlier = furthest.filter(|_| completeness == Completeness::OutOfBudget);
+                return Ok((earlier.map_or(visitor, |(visitor, _)| visitor), completeness));
             }
             if self.chooser.context.has_split {
                 self.run_each_alone();
+            } else {
+                furthest.get_or_insert((visitor, executions));
             }
         }
     }
@@ -188,7 +196,7 @@ impl<'a> Search<'a> {
         contention.check_unseen_writes(summaries);
         let is_refuted = context.retried.refute(|a, b| {
             context.uncharged_steps += 1;
-            probes::can_race(self.model, &self.prepared.threads, [a, b])
+            probes::can_race(self.model, self.prepared, [a, b])
         });
         !is_refuted && !contention.has_grown
     }

@@ -5,12 +5,13 @@
 //! `cat::evaluate`), so a *probe* picks the events that are likely to show the fault and asks the model about those
 //! alone. That is sound under any model, and small probes recur, so their verdicts are cached.
 
-use std::sync::Arc;
-
 use rustc_hash::FxHashMap;
 
 use crate::cat::{Evaluation, Model};
-use crate::execution::{Event, ExecutionGraph, Sets, ThreadLayout, cell_of};
+use crate::execution::{Event, ExecutionGraph, Sets, cell_of};
+use crate::options::MAX_EVENTS;
+use crate::subject::PreparedSubject;
+use crate::thread::SeenAccess;
 
 /// The cache is emptied when its keys have this many events in all.
 const MAX_CACHED_EVENTS: usize = 1 << 19;
@@ -136,23 +137,35 @@ impl Prober {
     }
 }
 
-/// Whether the model raises a flag for two accesses to a cell when nothing orders them.
-pub(super) fn can_race(model: &Model, threads: &Arc<ThreadLayout>, accesses: [&Event; 2]) -> bool {
-    let initial = Event {
-        sets: Sets::W | Sets::IW,
-        cell: accesses[0].cell,
-        reference: accesses[0].cell.map(|it| it.object),
-        ..Event::default()
-    };
-    let alone = |access: &Event| Event {
+/// Whether the model raises a flag for two accesses to a cell when at most control barriers order them.
+pub(super) fn can_race(model: &Model, prepared: &PreparedSubject, mut accesses: [&SeenAccess; 2]) -> bool {
+    accesses.sort_by_key(|access| access.barriers.len());
+    let [earlier, later] = accesses;
+    let [first, second] = accesses.map(|access| access.event.thread().expect("a thread's access"));
+    // The invocations of a workgroup all pass the same barriers. The threads of a litmus test need not.
+    let workgroup = |thread: usize| prepared.threads.placements[thread].groups[1];
+    let are_in_step = prepared.subject.test.is_none()
+        && first != second
+        && workgroup(first) == workgroup(second)
+        && earlier.barriers.iter().zip(&later.barriers).all(|(a, b)| a.in_thread(second) == **b);
+    let between = if are_in_step { &later.barriers[earlier.barriers.len()..] } else { &[] };
+
+    let cell = earlier.event.cell;
+    let initial =
+        Event { sets: Sets::W | Sets::IW, cell, reference: cell.map(|it| it.object), ..Event::default() };
+    let alone = |access: &Event, source| Event {
         sets: access.sets - Sets::RMW,
-        source: access.is(Sets::R).then_some(0),
+        source: access.is(Sets::R).then_some(source),
         ..access.clone()
     };
-    let events = vec![initial, alone(accesses[0]), alone(accesses[1])];
+    let mut events = vec![initial, alone(&earlier.event, 0)];
+    events.extend(
+        [first, second].iter().flat_map(|&thread| between.iter().map(move |it| it.in_thread(thread))),
+    );
+    events.push(alone(&later.event, usize::from(!between.is_empty() && earlier.event.is(Sets::W))));
     let writes = (0..events.len()).filter(|&event| events[event].is(Sets::W)).collect();
-    let graph = ExecutionGraph { threads: threads.clone(), events, writes };
-    !Evaluation::new(model, &graph, true).flags().is_empty()
+    let graph = ExecutionGraph { threads: prepared.threads.clone(), events, writes };
+    graph.len() > MAX_EVENTS || !Evaluation::new(model, &graph, true).flags().is_empty()
 }
 
 /// The relation `rmw` pairs an update's write with the event before it, so that must be in any part of the graph.

@@ -26,6 +26,7 @@ use tepui_ir::{Addressing, AtomicOp, Barrier, Inst, Mode, Modes, Module, Name, O
 pub(crate) use context::ThreadContext;
 use loops::LoopTracker;
 pub(crate) use loops::{Cutoff, Repetition};
+pub(crate) use retries::SeenAccess;
 pub(crate) use sets::SEMANTIC_CLASSES;
 
 use crate::error::Error;
@@ -213,7 +214,7 @@ impl<'a> Thread<'a> {
         if event.is(Sets::CBAR) || event.is(Sets::W) && !(event.is(Sets::RMW) && event.value == bits) {
             self.loops.effect();
         }
-        context.retried.record(event);
+        context.retried.record(event, &self.barriers);
         if !self.actions.is_empty() {
             return Ok(());
         }

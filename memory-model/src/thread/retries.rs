@@ -19,11 +19,18 @@ use crate::execution::{Cell, Event, Sets, cell_of};
 /// How many atomic reads back a thread is compared.
 const MAX_ATTEMPTS: usize = 8;
 
+/// The static part of an access, and the events of the control barriers that its thread had passed.
+#[derive(Debug)]
+pub(crate) struct SeenAccess {
+    pub(crate) event: Event,
+    pub(crate) barriers: Vec<Rc<Event>>,
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct RetriedCells {
     pub(crate) is_tracked: bool,
-    /// The static parts of the accesses that each cell has had.
-    accesses: FxHashMap<Cell, Vec<Event>>,
+    /// The accesses that each cell has had.
+    accesses: FxHashMap<Cell, Vec<SeenAccess>>,
     /// The cells of the attempts that threads have been stopped at.
     assumed: FxHashSet<Cell>,
     /// The cells with an atomic that can race.
@@ -31,27 +38,34 @@ pub(crate) struct RetriedCells {
 }
 
 impl RetriedCells {
-    /// Notes an event that a thread has had.
-    pub(super) fn record(&mut self, event: &Event) {
-        if let Some(cell) = event.cell.filter(|_| self.is_tracked) {
-            let known = self.accesses.entry(cell).or_default();
-            if !known
-                .iter()
-                .any(|it| (it.origin, it.sets, it.reference) == (event.origin, event.sets, event.reference))
-            {
-                known.push(event.static_part());
-            }
+    /// Notes an event that a thread has had, after these barriers of all kinds.
+    pub(super) fn record(&mut self, event: &Event, barriers: &[(usize, Rc<Event>)]) {
+        let Some(cell) = event.cell.filter(|_| self.is_tracked) else { return };
+        // The events of one instruction are adjacent.
+        let instructions = barriers.chunk_by(|a, b| a.1.origin == b.1.origin);
+        let met = instructions.filter(|events| events.iter().any(|it| it.1.instance.is_some()));
+        let met = met.flatten().map(|(_, barrier)| barrier);
+        let is_same = |it: &SeenAccess| {
+            (it.event.origin, it.event.sets, it.event.reference)
+                == (event.origin, event.sets, event.reference)
+                && it.barriers.iter().eq(met.clone())
+        };
+        let known = self.accesses.entry(cell).or_default();
+        if !known.iter().any(is_same) {
+            known.push(SeenAccess { event: event.static_part(), barriers: met.cloned().collect() });
         }
     }
 
     /// Checks the assumption for each cell, and says whether it has failed for any. `can_race` takes two accesses.
-    pub(crate) fn refute(&mut self, mut can_race: impl FnMut(&Event, &Event) -> bool) -> bool {
+    pub(crate) fn refute(&mut self, mut can_race: impl FnMut(&SeenAccess, &SeenAccess) -> bool) -> bool {
         let count = self.refuted.len();
         for cell in self.assumed.drain() {
             let accesses = self.accesses.get(&cell).map_or(&[][..], Vec::as_slice);
             let mut pairs =
                 accesses.iter().enumerate().flat_map(|(i, b)| accesses[..i].iter().map(move |a| (a, b)));
-            if pairs.any(|(a, b)| (a.sets | b.sets).contains(Sets::W | Sets::ATOM) && can_race(a, b)) {
+            if pairs
+                .any(|(a, b)| (a.event.sets | b.event.sets).contains(Sets::W | Sets::ATOM) && can_race(a, b))
+            {
                 self.refuted.insert(cell);
             }
         }

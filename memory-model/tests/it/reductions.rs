@@ -73,7 +73,16 @@ impl Generator {
         let set = |this: &mut Self, value| {
             format!("atomic.store %flag{flag}, {value} {}\n", this.ordering("release"))
         };
-        match self.rng.usize(..10) {
+        match self.rng.usize(..11) {
+            10 => {
+                let clear = self.sometimes(|_| {
+                    format!("store %flag{flag}, 0 [non_private, make_available, visibility(device)]\n")
+                });
+                let class = ["buffer", "shared"][self.rng.usize(..2)];
+                format!(
+                    "{clear}barrier [execution(workgroup), scope(workgroup), semantics(acquire_release|{class})]\n"
+                )
+            }
             0 => self.plain(),
             1..=3 => self.sometimes(Self::plain),
             4 => {
