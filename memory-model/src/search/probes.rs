@@ -165,7 +165,9 @@ pub(super) fn can_race(model: &Model, prepared: &PreparedSubject, mut accesses: 
     events.push(alone(&later.event, usize::from(!between.is_empty() && earlier.event.is(Sets::W))));
     let writes = (0..events.len()).filter(|&event| events[event].is(Sets::W)).collect();
     let graph = ExecutionGraph { threads: prepared.threads.clone(), events, writes };
-    graph.len() > MAX_EVENTS || !Evaluation::new(model, &graph, true).flags().is_empty()
+    // A model with choices raises flags only where it is consistent, which this graph need not be.
+    let cannot_tell = graph.len() > MAX_EVENTS || model.has_choices() && model.has_flags();
+    cannot_tell || !Evaluation::new(model, &graph, true).flags().is_empty()
 }
 
 /// The relation `rmw` pairs an update's write with the event before it, so that must be in any part of the graph.
