@@ -38,11 +38,18 @@ bitflags::bitflags! {
         const SEMSC3 = 1 << 25;
         const SEMAV = 1 << 26;
         const SEMVIS = 1 << 27;
+        const SEQ_CST = 1 << 28;
+        const ARRIVE = 1 << 29;
     }
 }
 
 impl Sets {
     pub(crate) const STORAGE_CLASSES: Self = Self::SC0.union(Self::SC1).union(Self::SC2).union(Self::SC3);
+    /// The sets that mean nothing for a test in another dialect.
+    pub(crate) const ONLY_VULKANS: Self = Self::STORAGE_CLASSES
+        .union(Self::SEMSC0.union(Self::SEMSC1).union(Self::SEMSC2).union(Self::SEMSC3))
+        .union(Self::NONPRIV.union(Self::AV).union(Self::VIS).union(Self::SEMAV).union(Self::SEMVIS))
+        .union(Self::AVDEVICE.union(Self::VISDEVICE));
     /// The sets that say what kind of access an event is. Tags cannot add an event to these.
     pub(crate) const STRUCTURAL: Self = Self::R.union(Self::W).union(Self::IW).union(Self::RMW);
 }
@@ -113,6 +120,8 @@ pub(crate) struct Event {
     /// Whether the thread arrived at this barrier after a quorum of others had left it. The barrier then orders
     /// this thread after those, but not those after this thread.
     pub(crate) is_late: bool,
+    /// For a subgroup operation or a subgroup's barrier, a number that all the lanes that ran it together share.
+    pub(crate) tangle: Option<usize>,
 }
 
 impl Event {
@@ -122,7 +131,25 @@ impl Event {
 
     /// The event without what differs from one execution to the next.
     pub(crate) fn static_part(&self) -> Self {
-        Self { value: Datum::default(), source: None, dependencies: None, ..self.clone() }
+        let instance = self.instance.filter(|_| self.tangle.is_none());
+        Self {
+            value: Datum::default(),
+            source: None,
+            dependencies: None,
+            instance,
+            tangle: None,
+            ..self.clone()
+        }
+    }
+
+    /// The same event, as another thread would make it.
+    pub(crate) fn in_thread(&self, thread: usize) -> Self {
+        Self { origin: self.origin.map(|(_, inst)| (thread, inst)), ..self.clone() }
+    }
+
+    /// Whether it is an atomic, or else touches no memory, as a barrier does.
+    pub(crate) fn may_synchronize(&self) -> bool {
+        self.is(Sets::ATOM) || self.cell.is_none()
     }
 
     pub(crate) fn is(&self, sets: Sets) -> bool {

@@ -2,8 +2,14 @@
 
 mod bad_input;
 mod cat;
+mod dialects;
+mod distinguish;
+mod distinguish_passes;
+mod forward_progress;
 mod hangs;
+mod herd;
 mod litmus;
+mod reductions;
 mod search;
 mod vulkan;
 
