@@ -92,6 +92,7 @@ impl<'a> Program<'a> {
             stage: if entry.stage == Stage::Kernel { Stage::GLCompute } else { entry.stage },
             preamble: module.preamble_of(entry),
             workgroup_size,
+            fenced_classes: crate::program::barriers::fenced_classes(module, &steps),
             steps,
             origins,
             loops,

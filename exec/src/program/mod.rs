@@ -4,6 +4,7 @@
 //! need no invocation: arithmetic on registers, pointer arithmetic with its checks, and the values of inputs.
 
 pub(crate) mod alu;
+pub(crate) mod barriers;
 mod inputs;
 pub(crate) mod pointer;
 pub(crate) mod step;
@@ -32,6 +33,8 @@ pub struct Program<'a> {
     /// For each step, its instruction and the innermost loop around it.
     pub(crate) origins: Vec<(Inst, Option<usize>)>,
     pub(crate) loops: Vec<Loop>,
+    /// What a control barrier [acquires](Self::implied_acquire) without saying so.
+    pub(crate) fenced_classes: tepui_ir::Semantics,
     /// What the registers start with.
     pub(crate) registers: Vec<Cell>,
     pub(crate) initial: InitialMemory,

@@ -14,6 +14,7 @@ use crate::machine::state::ThreadState;
 use crate::machine::{Counters, Pause};
 use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::Program;
+use crate::program::barriers::with_implied_semantics;
 use crate::program::step::{LoadStore, Register, Step, StepIndex};
 use dependencies::DependencyTracker;
 
@@ -49,6 +50,10 @@ pub enum Event {
     /// It writes this.
     Write(MemoryAccess, Datum),
     /// It is at this barrier, which it passes when it is resumed.
+    ///
+    /// Under the GLSL450 memory model, a control barrier may be followed by a second event for the same instruction: the
+    /// acquire that makes `memoryBarrierBuffer(); barrier();` order buffers. And a workgroup's barrier with no semantics
+    /// is given those of `barrier()`.
     Barrier(Inst, Barrier),
     /// It goes round this loop again. This is where to cut a spin loop short.
     Repeat(Inst),
@@ -90,6 +95,8 @@ pub struct Invocation<'p> {
     host: EventHost<'p>,
     counters: Counters,
     is_at_barrier: bool,
+    /// The event that follows that of the barrier that it is at.
+    implied: Option<(Inst, Barrier)>,
 }
 
 impl Program<'_> {
@@ -103,6 +110,7 @@ impl Program<'_> {
             host,
             counters: Counters::default(),
             is_at_barrier: false,
+            implied: None,
         }
     }
 
@@ -146,6 +154,9 @@ impl Invocation<'_> {
     /// Runs to the next event. A read that has not been answered comes again, and so does the end.
     pub fn resume(&mut self) -> Result<Event, Error> {
         let program = self.host.program;
+        if let Some((inst, barrier)) = self.implied.take() {
+            return Ok(Event::Barrier(inst, barrier));
+        }
         self.state.next += usize::from(std::mem::take(&mut self.is_at_barrier));
         loop {
             let pause = self.state.advance(&mut self.host, &mut self.counters)?;
@@ -160,7 +171,9 @@ impl Invocation<'_> {
                 (Pause::Preempted | Pause::Suspended, ..) => continue,
                 (Pause::Waiting, ..) => match self.state.request(program).op {
                     Op::Barrier(barrier) => {
+                        let barrier = with_implied_semantics(program.module, barrier);
                         self.is_at_barrier = true;
+                        self.implied = program.implied_acquire(barrier).map(|implied| (inst, implied));
                         return Ok(Event::Barrier(inst, barrier));
                     }
                     _ => Fault::unsupported(

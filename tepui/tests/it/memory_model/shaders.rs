@@ -21,7 +21,7 @@ fn a_spin_lock_for_three_is_race_free_until_its_release_is_relaxed() {
 }
 
 #[test]
-fn glsl450_needs_coherent_and_a_barrier_on_each_side() {
+fn glsl450_needs_coherent_and_a_memory_barrier_after_the_write() {
     let is_race_free = |qualifier: &str, main: &str| {
         let declarations = format!(
             "layout(binding = 0) buffer Flags {{ uint flag; }};
@@ -40,7 +40,9 @@ fn glsl450_needs_coherent_and_a_barrier_on_each_side() {
     let meeting = |place, middle| format!("if (ME == 0) {place} = 1; {middle}; if (ME == 1) seen = {place};");
     assert!(is_race_free("", &meeting("tile", "barrier()")));
     assert!(!is_race_free("", &meeting("tile", "memoryBarrierShared()")));
-    assert!(!is_race_free("coherent", &meeting("data", "memoryBarrierBuffer(); barrier()")));
+    assert!(is_race_free("coherent", &meeting("data", "memoryBarrierBuffer(); barrier()")));
+    assert!(!is_race_free("", &meeting("data", "memoryBarrierBuffer(); barrier()")));
+    assert!(!is_race_free("coherent", &meeting("data", "barrier(); memoryBarrierBuffer()")));
     assert!(is_race_free(
         "coherent",
         &meeting("data", "memoryBarrierBuffer(); barrier(); memoryBarrierBuffer()")
