@@ -27,6 +27,14 @@ pub(crate) struct Arguments {
     #[arg(long)]
     strict: bool,
 
+    /// Look for data races, and give status 1 if there are any
+    #[arg(long)]
+    races: bool,
+
+    /// With --races, follow the schedule that this number picks
+    #[arg(long, value_name = "N", requires = "races")]
+    seed: Option<u64>,
+
     #[command(flatten)]
     passes: PassOptions,
 }
@@ -58,7 +66,12 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
             error,
         )
     };
-    let mut outcome = exec::run(&module, &job).map_err(to_failure)?;
+    let program = exec::Program::new(&module, &job).map_err(to_failure)?;
+    let ended = match arguments.races {
+        true => refuse_races(input, program.find_races(arguments.seed).map_err(to_failure)?)?,
+        false => program.run(),
+    };
+    let mut outcome = ended.map_err(to_failure)?;
     outcome.buffers.truncate(own_buffers);
     for warning in &outcome.warnings {
         note(format_args!("warning: {}: {warning}", files::display(input)));
@@ -70,6 +83,26 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         return Err(Failure::in_file(input, "--strict allows no warning"));
     }
     Ok(())
+}
+
+/// Prints the races and fails if there are any. Otherwise it gives how the run ended.
+fn refuse_races(
+    input: &Path,
+    report: exec::RaceReport,
+) -> Result<Result<exec::Outcome, exec::Error>, Failure> {
+    for race in &report.races {
+        note(format_args!("error: {}: {race}", files::display(input)));
+    }
+    let stop = report.outcome.as_ref().err().map(|error| format!("; the run then stopped: {error}"));
+    match (report.races.len(), stop.unwrap_or_default()) {
+        (0, _) => Ok(report.outcome),
+        (1, stop) => {
+            Err(Failure::in_file(input, format_args!("one pair of instructions has a data race{stop}")))
+        }
+        (count, stop) => {
+            Err(Failure::in_file(input, format_args!("{count} pairs of instructions have a data race{stop}")))
+        }
+    }
 }
 
 /// Lowers cooperative matrices, which the interpreter does not know, for the job's constants and subgroup size.

@@ -22,8 +22,9 @@
 //! # Ok::<(), Box<dyn std::error::Error>>(())
 //! ```
 //!
-//! A [`Program`] is an entry point made ready for a job. Use one to give [`Intrinsics`] a meaning, or to step
-//! each [`Invocation`] under a memory and a schedule of your own.
+//! A [`Program`] is an entry point made ready for a job. Use one to give [`Intrinsics`] a meaning, to
+//! [find data races](Program::find_races), or to step each [`Invocation`] under a memory and a schedule of
+//! your own.
 //!
 //! # How the crate is layered
 //!
@@ -36,7 +37,8 @@
 //! | 3. Compiled code | `program` | Flat steps over registers, memory objects, and pointers into them |
 //! | 4. Compiler | `compile` | Translates an entry point to a `Program` |
 //! | 5. Inner loop | `machine` | Runs the steps of one invocation against a `Host` |
-//! | 6. Hosts | `dispatch`, `stepping` | Schedule a whole job, or hand each memory access to the caller |
+//! | 6. Race detector | `races` | Follows the accesses and barriers of a run with vector clocks |
+//! | 7. Hosts | `dispatch`, `stepping` | Schedule a whole job, or hand each memory access to the caller |
 #![forbid(unsafe_code)]
 
 mod compile;
@@ -47,6 +49,7 @@ mod machine;
 mod memory;
 mod outcome;
 mod program;
+mod races;
 mod stepping;
 mod texel;
 
@@ -56,6 +59,7 @@ pub use job::{Buffer, Expectation, Image, Job, KernelArgument, Launch, Port, Rea
 pub use memory::Memory;
 pub use outcome::{Contents, Outcome};
 pub use program::Program;
+pub use races::{AccessKind, MissingLink, Race, RaceReport, RacingAccess};
 pub use stepping::{Datum, Dependencies, Event, Invocation, MemoryAccess};
 pub use tepui_ir::Descriptor;
 

@@ -69,6 +69,13 @@ impl Outcome {
         Self { buffers: job.buffers.iter().zip(bytes).map(contents).collect(), ..Self::default() }
     }
 
+    /// Counts in the steps and the warnings of a preamble.
+    pub(crate) fn after(mut self, preamble: Self) -> Self {
+        self.steps += preamble.steps;
+        self.warnings.splice(..0, preamble.warnings);
+        self
+    }
+
     /// The buffer or the output with that name.
     pub fn get(&self, name: &str) -> Option<&Contents> {
         self.buffers.iter().chain(&self.outputs).find(|contents| contents.name == name)

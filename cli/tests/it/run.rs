@@ -109,3 +109,23 @@ fn cooperative_matrices_run_at_the_size_and_constants_of_the_job() {
     write_job(16);
     sandbox.run(1, "run square.spv --job job.json").says("width of 8 must be a multiple of");
 }
+
+#[test]
+fn a_race_is_a_finding_only_when_races_are_looked_for() {
+    let sandbox = sandbox("[4, 6]", "[15, 10]");
+    let plain = sandbox.run(0, "run divide.tep --job job.json");
+    assert_eq!(sandbox.run(0, "run divide.tep --job job.json --races --seed 5").stdout, plain.stdout);
+    sandbox.run(2, "run divide.tep --job job.json --seed 5").says("--races");
+
+    sandbox.write(
+        "job.json",
+        r#"{"workgroups": [2], "buffers": [{"name": "data", "binding": 0, "u32": [4, 6]}]}"#,
+    );
+    sandbox.run(0, "run divide.tep --job job.json");
+    for passes in ["", "-O --lower-io"] {
+        let raced = sandbox.run(1, &format!("run divide.tep --job job.json --races {passes}"));
+        raced.says("data race on byte 0 of buffer `data`").says("different workgroups");
+        raced.says("divide.comp:7:3: load by invocation (0, 0, 0) of workgroup (1, 0, 0)");
+        assert_eq!(raced.text(), "");
+    }
+}

@@ -20,6 +20,8 @@ pub(super) struct RunContext<'a, 'i> {
     pub(super) counters: Counters,
     /// The count of steps at which the run is given up.
     pub(super) deadline: u64,
+    /// Whether shared memory starts as zeros, where it would be undefined.
+    pub(super) zeroes_shared: bool,
     /// The states of invocations that have ended, for reuse.
     #[expect(clippy::vec_box, reason = "they move to and from groups, which hold them boxed")]
     spare: Vec<Box<ThreadState>>,
@@ -42,6 +44,7 @@ impl<'a, 'i> RunContext<'a, 'i> {
             device: DeviceHost::new(program),
             counters: Counters::default(),
             deadline: program.job.step_limit,
+            zeroes_shared: false,
             spare: Vec::new(),
             states_made: 0,
             outputs,

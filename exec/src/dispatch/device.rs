@@ -1,5 +1,8 @@
 //! The host of an ordinary run: memory in which every store is visible at once, and the run's warnings.
 
+use std::ops::Range;
+
+use super::shuffle::Shuffler;
 use super::uniformity::UniformValues;
 use crate::error::{Finding, FindingKind, InvocationId};
 use crate::machine::host::Host;
@@ -7,6 +10,7 @@ use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Bytes, Cell, Memory};
 use crate::program::Program;
 use crate::program::step::{LoadStore, StepIndex, UniformKind};
+use crate::races::Detector;
 
 const WARNING_LIMIT: usize = 32;
 
@@ -24,6 +28,10 @@ pub(crate) struct DeviceHost<'a> {
     pub(super) preamble: Bytes,
     pub(super) warnings: Vec<Finding>,
     pub(super) printed: Vec<u8>,
+    /// Only a run that looks for races has one.
+    pub(super) detector: Option<Box<Detector<'a>>>,
+    /// Only a run with a seed has one.
+    pub(super) shuffler: Option<Shuffler>,
 }
 
 impl<'a> DeviceHost<'a> {
@@ -39,6 +47,15 @@ impl<'a> DeviceHost<'a> {
             preamble: Bytes::default(),
             warnings: Vec::new(),
             printed: Vec::new(),
+            detector: None,
+            shuffler: None,
+        }
+    }
+
+    /// Tells any race detector of an access that a request makes.
+    pub(super) fn watch(&mut self, state: &ThreadState, memory: Memory, bytes: Range<usize>, writes: bool) {
+        if let Some(detector) = self.detector.as_mut().filter(|_| !state.is_helper) {
+            detector.access(state.next, memory, bytes, writes);
         }
     }
 

@@ -9,6 +9,7 @@ use tepui_ir::{Op, Scope, Traits};
 use super::context::RunContext;
 use super::device::DeviceHost;
 use super::uniformity::UniformValues;
+use super::watched::WatchedHost;
 use super::{image, subgroup};
 use crate::error::{Error, Fault, FindingKind, InvocationId};
 use crate::machine::Pause;
@@ -46,6 +47,14 @@ impl Group {
         Self { members: ids.map(member).collect(), shared, uniform_values }
     }
 
+    pub(super) fn started(mut self, run: &mut RunContext<'_, '_>) -> Self {
+        run.device.shuffler.iter_mut().for_each(|shuffler| shuffler.add_invocations(self.members.len()));
+        if run.zeroes_shared {
+            self.shared.undefined.fill(0);
+        }
+        self
+    }
+
     pub(super) fn has_ended(&self) -> bool {
         self.members.iter().all(|member| member.status == WaitStatus::Ended)
     }
@@ -54,16 +63,39 @@ impl Group {
     pub(super) fn take_turn(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
         let program = run.program;
         self.swap_with_device(run);
-        for member in self.members.iter_mut().filter(|member| member.status == WaitStatus::Ready) {
-            member.take_turn(run)?;
+        if run.device.detector.is_some() {
+            self.take_watched_turns(run)?;
+        } else {
+            for member in self.members.iter_mut().filter(|member| member.status == WaitStatus::Ready) {
+                member.take_turn::<false>(run)?;
+            }
         }
         self.swap_with_device(run);
 
         let size = program.job.subgroup_size as usize;
         let size = if program.stage == tepui_ir::Stage::Fragment { size.max(4) } else { size };
-        self.members.chunks_mut(size).try_for_each(|subgroup| converge(&run.device, subgroup))?;
+        for (index, subgroup) in self.members.chunks_mut(size).enumerate() {
+            converge(&mut run.device, subgroup, index * size)?;
+        }
         if self.members.iter().all(|member| member.status != WaitStatus::Ready) {
-            self.release_barrier(program)?;
+            self.release_barrier(&mut run.device)?;
+        }
+        if let Some(detector) = run.device.detector.as_mut().filter(|_| self.has_ended()) {
+            detector.end_workgroup();
+        }
+        Ok(())
+    }
+
+    /// Runs the invocations under the race detector, in the order that any seed picks.
+    fn take_watched_turns(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
+        run.device.detector.iter_mut().for_each(|detector| detector.enter_workgroup(self.members[0].id));
+        let order = run.device.shuffler.as_mut().map(|shuffler| shuffler.order(self.members.len()));
+        for turn in 0..self.members.len() {
+            let index = order.as_ref().map_or(turn, |order| order[turn]);
+            if self.members[index].status == WaitStatus::Ready {
+                run.device.detector.iter_mut().for_each(|detector| detector.enter_invocation(index));
+                self.members[index].take_turn::<true>(run)?;
+            }
         }
         Ok(())
     }
@@ -77,7 +109,8 @@ impl Group {
         }
     }
 
-    fn release_barrier(&mut self, program: &Program<'_>) -> Result<(), Error> {
+    fn release_barrier(&mut self, device: &mut DeviceHost<'_>) -> Result<(), Error> {
+        let program = device.program;
         let Some(waiting) = self.members.iter().find(|member| member.status == WaitStatus::AtBarrier) else {
             return Ok(());
         };
@@ -87,6 +120,9 @@ impl Group {
             let fate = if absent.status == WaitStatus::Ended { "has ended" } else { "waits elsewhere" };
             let cause = format!("not every invocation reaches this barrier: {} {fate}", absent.id);
             return Err(state.report(program, Fault::new(FindingKind::DivergentBarrier, cause)));
+        }
+        if let (Some(detector), Some(state)) = (&mut device.detector, &waiting.state) {
+            detector.meeting(state.next, 0..self.members.len());
         }
         if waiting.state.as_ref().is_some_and(|state| state.request(program).spans_workgroup) {
             let mut lanes: Vec<_> =
@@ -98,7 +134,8 @@ impl Group {
     }
 }
 
-fn converge(device: &DeviceHost<'_>, subgroup: &mut [GroupMember]) -> Result<(), Error> {
+/// `first` is the index of the subgroup's first invocation in the workgroup.
+fn converge(device: &mut DeviceHost<'_>, subgroup: &mut [GroupMember], first: usize) -> Result<(), Error> {
     if subgroup.iter().all(|member| member.status != WaitStatus::AtSubgroupOp) {
         return Ok(());
     }
@@ -112,6 +149,12 @@ fn converge(device: &DeviceHost<'_>, subgroup: &mut [GroupMember]) -> Result<(),
         .iter_mut()
         .map(|member| if is_there(member) { member.state.as_deref_mut() } else { None })
         .collect();
+    if let (Some(detector), Some(state)) = (&mut device.detector, lanes.iter().flatten().next()) {
+        detector.meeting(
+            state.next,
+            (first..).zip(&lanes).filter(|(_, lane)| lane.is_some()).map(|(index, _)| index),
+        );
+    }
     match lanes.iter().flatten().next().map(|state| state.request(device.program).op) {
         Some(Op::Image(op)) => image::execute_in_quads(device, &mut lanes, op)?,
         _ => subgroup::execute(device.program, &mut lanes)?,
@@ -126,14 +169,17 @@ impl GroupMember {
         self.state.iter_mut().for_each(|state| state.next += 1);
     }
 
-    fn take_turn(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
+    fn take_turn<const IS_WATCHED: bool>(&mut self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
         let program = run.program;
         let mut state = self.state.take().map_or_else(|| run.start(self.id), Ok)?;
         run.device.running = self.id;
         // A loop of requests that it can serve alone must not keep the turn for ever.
         let mut requests = 0..1024;
         self.status = loop {
-            let pause = state.advance(&mut run.device, &mut run.counters)?;
+            let pause = match IS_WATCHED {
+                true => state.advance(&mut WatchedHost(&mut run.device), &mut run.counters)?,
+                false => state.advance(&mut run.device, &mut run.counters)?,
+            };
             if run.counters.steps > run.deadline {
                 return Err(state.report(program, Fault::step_limit(program.job.step_limit)));
             }
@@ -167,7 +213,9 @@ fn serve(run: &mut RunContext<'_, '_>, state: &mut ThreadState) -> Result<WaitSt
     let request = state.request(program);
     match request.op {
         Op::Barrier(barrier) => match barrier.execution {
-            None | Some(Scope::Invocation) => {}
+            None | Some(Scope::Invocation) => {
+                device.detector.iter_mut().for_each(|detector| detector.memory_barrier(state.next));
+            }
             Some(Scope::Subgroup) => return Ok(WaitStatus::AtSubgroupOp),
             Some(Scope::Workgroup) => return Ok(WaitStatus::AtBarrier),
             Some(scope) => return Err(Fault::unsupported(format!("a control barrier at {scope} scope"))),

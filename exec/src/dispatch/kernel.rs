@@ -31,7 +31,7 @@ pub(super) fn execute(
     let number = match (&*row.name, &request.operands[..]) {
         ("spv.CopyMemorySized", &[target, source, size]) => {
             let size = count(first(state, size))?;
-            copy(device, state, first(state, target), first(state, source), size)?;
+            copy(device, state, first(state, target), first(state, source), size, true)?;
             steps = size / BYTES_PER_STEP;
             0
         }
@@ -46,7 +46,10 @@ pub(super) fn execute(
             for index in 0..steps.min(1 << 32) as i64 {
                 let at = |end, stride: i64| pointer::moved(first(state, end), index.saturating_mul(stride));
                 let ends = (at(target, strides[0]), at(source, strides[1]));
-                copy(device, state, ends.0, ends.1, size as u64)?;
+                // To the race detector, the work-items share the elements out.
+                let is_own =
+                    index % i64::from(program.group_size()) == i64::from(program.local_index(state.id));
+                copy(device, state, ends.0, ends.1, size as u64, is_own)?;
             }
             0
         }
@@ -100,6 +103,7 @@ fn copy(
     target: Cell,
     source: Cell,
     size: u64,
+    is_watched: bool,
 ) -> Result<(), Fault> {
     if size == 0 {
         return Ok(());
@@ -108,6 +112,10 @@ fn copy(
         (device.program.bounded(target, size)?, device.program.bounded(source, size)?);
     device.program.check_writable(to)?;
     let (size, mut held) = (size as usize, Bytes::default());
+    if is_watched {
+        device.watch(state, from, start..start + size, false);
+        device.watch(state, to, at..at + size, true);
+    }
     held.grow(size);
     held.copy(0, bytes_of(device, state, from), start..start + size);
     bytes_of(device, state, to).copy(at, &held, 0..size);

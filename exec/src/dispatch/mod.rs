@@ -1,7 +1,8 @@
 //! Runs a whole job, on one thread and in the same order every time.
 //!
 //! Workgroups run one after another. When those that have started keep polling memory without ending, they may
-//! be waiting for one that has not, so the next is started beside them.
+//! be waiting for one that has not, so the next is started beside them. A run that looks for races may have a
+//! seed, which starts several at once and shuffles the turns.
 
 mod context;
 mod device;
@@ -12,8 +13,10 @@ mod kernel;
 mod opencl_std;
 mod preamble;
 mod printf;
+mod shuffle;
 mod subgroup;
 mod uniformity;
+mod watched;
 
 use tepui_ir::Stage;
 
@@ -29,6 +32,11 @@ use intrinsic::Intrinsics;
 const POLLS_BEFORE_NEXT_GROUP: u64 = 4096;
 /// The bytes of invocations' state past which no workgroup is started early.
 const RESIDENT_BYTES: usize = 1 << 28;
+/// A run that looks for races also starts another after so many steps, since a loop may wait with a load that races.
+const STEPS_BEFORE_NEXT_GROUP: u64 = 1 << 22;
+/// How many workgroups a seeded schedule starts together.
+const SHUFFLED_GROUPS: usize = 8;
+
 impl Program<'_> {
     /// Runs the job to its end.
     pub fn run(&self) -> Result<Outcome, Error> {
@@ -41,28 +49,34 @@ impl Program<'_> {
         let mut run = RunContext::new(self, intrinsics)?;
         run.device.preamble = stored;
         self.run_groups(&mut run)?;
-        let mut outcome = run.finish();
-        outcome.steps += before.steps;
-        outcome.warnings.splice(..0, before.warnings);
-        Ok(outcome)
+        Ok(run.finish().after(before))
     }
 
     fn run_groups(&self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {
         let mut unstarted = self.groups();
         let mut resident: Vec<Group> = Vec::new();
-        let mut polls_at_start = 0;
+        let mut at_start = run.counters;
         loop {
-            let is_stuck = run.counters.polls - polls_at_start >= POLLS_BEFORE_NEXT_GROUP
+            let is_stuck = (run.counters.polls - at_start.polls >= POLLS_BEFORE_NEXT_GROUP
+                || run.device.detector.is_some()
+                    && run.counters.steps - at_start.steps >= STEPS_BEFORE_NEXT_GROUP)
                 && resident.len() * self.group_state_size() < RESIDENT_BYTES;
             if resident.is_empty() || is_stuck {
-                resident.extend(unstarted.next());
-                polls_at_start = run.counters.polls;
+                let count = match run.device.shuffler {
+                    Some(_) if !is_stuck => {
+                        (RESIDENT_BYTES / self.group_state_size()).clamp(1, SHUFFLED_GROUPS)
+                    }
+                    _ => 1,
+                };
+                resident.extend(unstarted.by_ref().take(count).map(|group| group.started(run)));
+                at_start = run.counters;
             }
             if resident.is_empty() {
                 return Ok(());
             }
-            for group in &mut resident {
-                group.take_turn(run)?;
+            match run.device.shuffler.as_mut().map(|shuffler| shuffler.below(resident.len())) {
+                Some(chosen) => resident[chosen].take_turn(run)?,
+                None => resident.iter_mut().try_for_each(|group| group.take_turn(run))?,
             }
             if resident.extract_if(.., |group| group.has_ended()).count() != 0 {
                 run.deadline = run.counters.steps.saturating_add(self.job.step_limit);

@@ -16,16 +16,18 @@ impl ThreadState {
     #[inline]
     pub(super) fn load<'p>(&mut self, host: &mut impl Host<'p>, mem_op: &LoadStore) -> Completed {
         let start = self.start(host, mem_op)?;
-        Ok(self.each(mem_op.leaves.len(), |state, index| state.read(host, mem_op, start, index)))
+        let done = self.each(mem_op.leaves.len(), |state, index| state.read(host, mem_op, start, index));
+        Ok(done.map(|()| host.accessed(self, mem_op, start, false)))
     }
 
     #[inline]
     pub(super) fn store<'p>(&mut self, host: &mut impl Host<'p>, mem_op: &LoadStore) -> Completed {
         let Some(start) = self.writable(host, mem_op)? else { return Ok(Some(())) };
-        Ok(self.each(mem_op.leaves.len(), |state, index| {
+        let done = self.each(mem_op.leaves.len(), |state, index| {
             let (register, range) = (mem_op.value + index, scalar_at(start, &mem_op.leaves[index]));
             state.write(host, mem_op, range, state.registers[register], &[register])
-        }))
+        });
+        Ok(done.map(|()| host.accessed(self, mem_op, start, true)))
     }
 
     pub(super) fn rmw<'p>(&mut self, host: &mut impl Host<'p>, rmw: &AtomicRmw) -> Completed {
@@ -36,7 +38,8 @@ impl ThreadState {
             }
             return Ok(Some(()));
         };
-        Ok(self.each(2 * mem_op.leaves.len(), |state, turn| {
+        let mut wrote = false;
+        let done = self.each(2 * mem_op.leaves.len(), |state, turn| {
             let (index, leaf) = (turn / 2, &mem_op.leaves[turn / 2]);
             if turn % 2 == 0 {
                 return state.read(host, mem_op, start, index);
@@ -55,8 +58,10 @@ impl ThreadState {
                 _ => data,
             };
             let sources = &sources[..1 + usize::from(rmw.combine.is_some())];
+            wrote = true;
             state.write(host, mem_op, scalar_at(start, leaf), new, sources)
-        }))
+        });
+        Ok(done.map(|()| host.accessed(self, mem_op, start, wrote)))
     }
 
     /// Checks the pointer of an access. One that is outside a buffer goes ahead if the host allows that.

@@ -1,7 +1,7 @@
 //! The interface between an invocation and whatever runs it.
 
 use super::state::ThreadState;
-use crate::memory::{ByteRange, Cell};
+use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::Program;
 use crate::program::step::{LoadStore, Register, Step, StepIndex, UniformKind};
 
@@ -20,6 +20,10 @@ pub(crate) trait Host<'p> {
 
     /// Writes outside the invocation. `None` suspends it likewise.
     fn write(&mut self, at: StepIndex, mem_op: &LoadStore, range: ByteRange, cell: Cell) -> Option<()>;
+
+    /// Sees a whole load, store or atomic once it is done, with the memory and the offset of its first byte.
+    fn accessed(&mut self, _state: &ThreadState, _mem_op: &LoadStore, _start: (Memory, usize), _wrote: bool) {
+    }
 
     /// Says whether the run goes on after an access has left a bound buffer. If so, `read` or `write` is
     /// still called for each scalar.

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cat;
+mod detector;
 mod hangs;
 mod litmus;
 mod search;

@@ -19,6 +19,7 @@ mod mutations;
 mod optimized_kernels;
 mod pipeline;
 mod properties;
+mod races;
 mod reflect;
 mod robust;
 mod robust_modes;

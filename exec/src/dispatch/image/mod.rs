@@ -40,6 +40,9 @@ pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: 
             let at = view.texel_at(state, request.operands[1], shift)?;
             let (level, sample) = (option(ImageOperands::LOD)?[0], option(ImageOperands::SAMPLE)?[0]);
             let offset = view.level(level).filter(|_| sample == 0).and_then(|level| view.offset(level, at));
+            if let Some(offset) = offset {
+                view.watch(device, state, offset, op.op == ImageOp::Write);
+            }
             match (offset, op.op) {
                 (_, ImageOp::Write) if state.is_helper => [None; 4],
                 (Some(offset), ImageOp::Write) => {

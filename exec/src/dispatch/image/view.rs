@@ -112,6 +112,17 @@ impl<'a> ImageView<'a> {
             .map(move |at| (ByteRange { memory, offset: offset + at, size: size.min(8) as u8 }, 8 * at))
     }
 
+    /// Tells any race detector of an access to the texel at an offset.
+    pub(super) fn watch(
+        &self,
+        device: &mut DeviceHost<'_>,
+        state: &ThreadState,
+        offset: usize,
+        writes: bool,
+    ) {
+        device.watch(state, self.memory, offset..offset + self.format.size(), writes);
+    }
+
     pub(super) fn read(&self, device: &DeviceHost<'_>, offset: usize) -> Texel {
         let (mut bits, mut undefined) = (0u128, 0u128);
         for (range, shift) in self.pieces(offset) {
