@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use tepui::memory_model::{Completeness, Error, Model, Options, SearchProgress, Subject};
+use tepui::memory_model::{Completeness, Error, ForwardProgress, Model, Options, SearchProgress, Subject};
 
 use crate::failure::{Failure, note};
 use crate::file_kind::FileKind;
@@ -29,6 +29,14 @@ pub(crate) struct SearchOptions {
     /// What a read in a dependency cycle may return, besides what is written there otherwise
     #[arg(long, value_name = "N,...", value_delimiter = ',', default_values_t = Options::default().thin_air)]
     thin_air: Vec<u64>,
+
+    /// Which threads are sure to run: fair, obe, hsa, hsa-obe, lobe or unfair; or by level, as in workgroups=obe
+    #[arg(long, value_name = "[LEVEL=]NAME,...")]
+    pub(crate) scheduler: Option<ForwardProgress>,
+
+    /// Search without symmetry and the other reductions, which is slower and gives the same results
+    #[arg(long)]
+    no_reductions: bool,
 }
 
 fn built_in_names() -> String {
@@ -50,6 +58,7 @@ impl SearchOptions {
         let mut options = Options::default();
         (options.loop_bound, options.budget, options.thin_air) =
             (self.loop_bound, budget, self.thin_air.clone());
+        (options.forward_progress, options.reduce) = (self.scheduler, !self.no_reductions);
         options.progress = Some(Arc::new(move |SearchProgress { steps, executions, .. }| {
             meter.show(steps, format!("{executions} executions so far; {steps} steps of at most {budget}"));
         }));
@@ -60,8 +69,18 @@ impl SearchOptions {
     }
 }
 
-/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+/// Loads a model that is to judge a subject.
 pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse) -> Result<Model, Failure> {
+    let model = load_model(name, in_use)?;
+    // A misspelt set would otherwise weaken the model in silence.
+    for tag in model.unused_tags(subject).map_err(Failure::refused)? {
+        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
+    }
+    Ok(model)
+}
+
+/// A built-in model by its name, or else a file. The files that it reads are added to those in use.
+pub(crate) fn load_model(name: &str, in_use: &mut FilesInUse) -> Result<Model, Failure> {
     if let Some(model) = Model::built_in(name) {
         return Ok(model);
     }
@@ -77,10 +96,6 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
         Model::parse_file(path, text).map_err(Failure::refused)
     })?;
     in_use.add_inputs(model.included_files())?;
-    // A misspelt set would otherwise weaken the model in silence.
-    for tag in model.own_tags().filter(|tag| !subject.has_tag(tag)) {
-        note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
-    }
     Ok(model)
 }
 

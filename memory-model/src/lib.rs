@@ -35,26 +35,36 @@
 //
 // source     The scanner for models and tests, and its errors.
 // error      The errors of a search.
+// forward_progress  The schedulers, and which threads each must run.
 // options    The limits of a search.
 // execution  Events, execution graphs and the layout of threads.
 // formula    The Boolean formulas of litmus tests.
 // subject    The module and job that are explored.
 // results    Reports, outcomes, races, faults and witnesses.
+// sat        A SAT solver, and circuits for it.
 // cat        Compiles a model, and evaluates it on an execution graph.
 // thread     Runs one invocation, and gives its events.
 // search     Enumerates the consistent execution graphs.
+// relevance  Picks the events of an execution that a witness shows.
 // describe   Turns an execution graph into a witness or a fault.
+// claims     Checks a job's claims against a report.
 // explore    Collects a search's executions into a report.
 // litmus     Parses litmus tests, and answers their questions.
+// distinguish  Searches for a test on which two models differ, or that passes break.
 mod cat;
+mod claims;
 mod describe;
+pub mod distinguish;
 mod error;
 mod execution;
 mod explore;
 mod formula;
+mod forward_progress;
 mod litmus;
 mod options;
+mod relevance;
 mod results;
+mod sat;
 mod search;
 mod source;
 mod subject;
@@ -63,11 +73,12 @@ mod thread;
 pub use cat::Model;
 pub use error::Error;
 pub use explore::explore;
-pub use litmus::{Answer, LitmusTest, Verdict};
+pub use forward_progress::{ForwardProgress, Scheduler};
+pub use litmus::{Answer, LitmusTest, Termination, Verdict};
 pub use options::{Completeness, Options, SearchProgress};
 pub use results::check::{PassCheck, Soundness};
 pub use results::fault::{Fault, FaultKind, StuckThread};
-pub use results::report::{Outcome, Race, RacingAccess, Report};
+pub use results::report::{ClaimVerdict, Outcome, Race, RacingAccess, Report};
 pub use results::witness::Witness;
 pub use source::SourceError;
 pub use subject::Subject;

@@ -3,6 +3,8 @@
 mod bad_input;
 mod binary;
 mod compile;
+mod distinguish;
+mod explorer;
 mod hlsl;
 mod link;
 mod link_modules;

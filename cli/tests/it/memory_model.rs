@@ -41,7 +41,7 @@ fn a_search_that_is_cut_short_never_passes() {
     let sandbox = sandbox();
     sandbox.run(1, "litmus message-passing.litmus --budget 2 --json out.json").says("--budget raises it");
     assert_eq!(sandbox.json("out.json"), json!({"complete": false, "condition": null, "race_free": null}));
-    let short = "explore lock.spv --job spin-lock.json --budget 100";
+    let short = "explore lock.spv --job spin-lock.json --budget 10";
     let ran = sandbox.run(0, short);
     assert!(ran.text().contains("(incomplete") && !ran.text().contains("race-free"), "{}", ran.text());
     sandbox.run(1, &format!("{short} --check")).says("incomplete");
@@ -136,7 +136,9 @@ fn mistakes_get_advice() {
     let sandbox = sandbox();
     sandbox.write("typo.cat", "acyclic po | [ACQQ]; rf");
     sandbox.write("broken.cat", "acyclic po | sw");
-    sandbox.run(0, "litmus message-passing.litmus --model typo.cat").says("the set `ACQQ` is empty");
+    sandbox.run(1, "litmus message-passing.litmus --model typo.cat").says("typo.cat:1:15: `ACQQ`");
+    sandbox.write("tag.cat", "include \"vulkan.cat\" acyclic po | [SEQ]; rf");
+    sandbox.run(0, "litmus message-passing.litmus --model tag.cat").says("the set `SEQ` is empty");
     sandbox
         .run(1, "litmus message-passing.litmus --model broken.cat")
         .says("broken.cat:1:14: `sw` is not defined");
@@ -178,4 +180,16 @@ fn the_tutorial_is_true() {
         };
         assert!(matches, "$ {command}\n{printed}");
     }
+}
+
+#[test]
+fn a_test_in_another_dialect_needs_a_model_in_its_terms() {
+    let sandbox = Sandbox::new();
+    sandbox.write("lock.litmus", include_str!("../../../memory-model/samples/ptx-lock.litmus"));
+    sandbox.write("ptx.cat", include_str!("../../../memory-model/samples/ptx-lite.cat"));
+    assert!(sandbox.run(0, "litmus lock.litmus --model ptx.cat").text().contains("(count == 2) is true"));
+    sandbox.run(1, "litmus lock.litmus").says("means nothing for this PTX program");
+    // A model's title starts as a test does, and must not hide its mistake.
+    sandbox.write("typo.cat", "PTX\nlet hb = po | fx\nacyclic hb");
+    sandbox.run(1, "litmus lock.litmus --model typo.cat").says("`fx` is not defined");
 }

@@ -7,14 +7,14 @@
 mod context;
 mod device;
 mod group;
-mod image;
+pub(crate) mod image;
 pub(crate) mod intrinsic;
 mod kernel;
 mod opencl_std;
 mod preamble;
 mod printf;
 mod shuffle;
-mod subgroup;
+pub(crate) mod subgroup;
 mod uniformity;
 mod watched;
 

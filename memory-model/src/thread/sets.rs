@@ -1,9 +1,9 @@
 //! Says which of a model's sets an access or a barrier of the IR is in.
 
 use tepui_exec::{Memory, MemoryAccess};
-use tepui_ir::{AtomicOp, Barrier, MemoryModel, Module, Name, Qualifiers, Scope, Semantics};
+use tepui_ir::{AtomicOp, Barrier, MemoryModel, Modes, Module, Name, Op, Qualifiers, Scope, Semantics};
 
-use crate::execution::Sets;
+use crate::execution::{Sets, UPDATE_TAG};
 
 /// The memory that each storage class stands for in semantics.
 pub(crate) const SEMANTIC_CLASSES: [(Semantics, Sets); 4] = [
@@ -30,6 +30,7 @@ fn of_semantics(semantics: Semantics, sides: Sets) -> Sets {
     sets.set(Sets::REL, semantics.releases());
     sets &= sides;
     if !sets.is_empty() {
+        sets.set(Sets::SEQ_CST, semantics.contains(Semantics::SEQUENTIAL));
         sets.extend(
             SEMANTIC_CLASSES.iter().filter(|class| semantics.intersects(class.0)).map(|class| class.1),
         );
@@ -44,6 +45,15 @@ fn of_tags(tags: &[Name]) -> Sets {
     tags.iter().filter_map(|tag| Sets::from_name(tag)).collect::<Sets>() - Sets::STRUCTURAL
 }
 
+fn storage_class(module: &Module, access: &MemoryAccess) -> Sets {
+    match module.op(access.inst) {
+        _ if access.memory == Memory::Shared => Sets::SC1,
+        Op::Image(_) => Sets::SC2,
+        Op::Atomic(_) if module.modes_of(module.operand(access.inst, 0)) == Modes::IMAGE => Sets::SC2,
+        _ => Sets::SC0,
+    }
+}
+
 /// The sets of a read or a write; `side` is `R` or `W`. A compare-exchange that `fails` only reads.
 pub(super) fn of_access(module: &Module, access: &MemoryAccess, side: Sets, fails: bool) -> Sets {
     let (publishes, qualifier, ordering) = match side {
@@ -56,10 +66,11 @@ pub(super) fn of_access(module: &Module, access: &MemoryAccess, side: Sets, fail
 
     let mut sets = side | of_tags(module.tag_names(access.access.tags));
     if !sets.intersects(Sets::STORAGE_CLASSES) {
-        sets |= if is_shared { Sets::SC1 } else { Sets::SC0 };
+        sets |= storage_class(module, access);
     }
     if let Some(atomic) = access.atomic {
-        sets.set(Sets::RMW, !fails && !matches!(atomic.op, AtomicOp::Load | AtomicOp::Store));
+        let is_half = module.tag_names(access.access.tags).iter().any(|tag| **tag == *UPDATE_TAG);
+        sets.set(Sets::RMW, is_half || !fails && !matches!(atomic.op, AtomicOp::Load | AtomicOp::Store));
         let semantics = if fails { atomic.failure } else { atomic.semantics };
         sets | Sets::ATOM | coherent_in(atomic.scope) | of_semantics(semantics, ordering)
     } else if qualifiers.contains(qualifier) {
