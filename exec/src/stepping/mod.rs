@@ -17,6 +17,7 @@ use crate::machine::state::ThreadState;
 use crate::machine::{Counters, Pause};
 use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::Program;
+use crate::program::barriers::with_implied_semantics;
 use crate::program::step::{LoadStore, Register, Step, StepIndex};
 use dependencies::DependencyTracker;
 
@@ -52,6 +53,10 @@ pub enum Event {
     /// It writes this.
     Write(MemoryAccess, Datum),
     /// It is at this barrier, which it passes when it is resumed.
+    ///
+    /// Under the GLSL450 memory model, a control barrier may be followed by a second event for the same instruction: the
+    /// acquire that makes `memoryBarrierBuffer(); barrier();` order buffers. And a workgroup's barrier with no semantics
+    /// is given those of `barrier()`.
     Barrier(Inst, Barrier),
     /// It is at this subgroup operation, and waits for [`Invocation::converge`]. The reads that its operands were
     /// computed from are given as `data`.
@@ -99,6 +104,8 @@ pub struct Invocation<'p> {
     is_served: bool,
     /// The pieces so far of the texel that it reads or writes.
     texel: Vec<Cell>,
+    /// The event that follows that of the barrier that it is at.
+    implied: Option<(Inst, Barrier)>,
 }
 
 impl Program<'_> {
@@ -113,6 +120,7 @@ impl Program<'_> {
             counters: Counters::default(),
             is_served: false,
             texel: Vec::new(),
+            implied: None,
         }
     }
 
@@ -156,6 +164,9 @@ impl Invocation<'_> {
     /// Runs to the next event. A read that has not been answered comes again, and so does the end.
     pub fn resume(&mut self) -> Result<Event, Error> {
         let program = self.host.program;
+        if let Some((inst, barrier)) = self.implied.take() {
+            return Ok(Event::Barrier(inst, barrier));
+        }
         self.state.next += usize::from(std::mem::take(&mut self.is_served));
         loop {
             let pause = self.state.advance(&mut self.host, &mut self.counters)?;
@@ -187,6 +198,8 @@ impl Invocation<'_> {
         let request = self.state.request(program);
         match request.op {
             Op::Barrier(barrier) => {
+                let barrier = with_implied_semantics(program.module, barrier);
+                self.implied = program.implied_acquire(barrier).map(|implied| (inst, implied));
                 self.is_served = true;
                 Ok(Some(Event::Barrier(inst, barrier)))
             }

@@ -2,6 +2,7 @@
 
 mod bad_input;
 mod cat;
+mod detector;
 mod dialects;
 mod distinguish;
 mod distinguish_passes;
