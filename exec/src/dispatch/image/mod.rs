@@ -29,6 +29,9 @@ pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: 
         }
         _ => {
             let (level, at, offset) = locate(program, state, &view, op)?;
+            if let Some(offset) = offset {
+                view.watch(device, state, offset, op.op == ImageOp::Write);
+            }
             match (offset, op.op) {
                 (_, ImageOp::Write) if state.is_helper => [None; 4],
                 (Some(offset), ImageOp::Write) => {
