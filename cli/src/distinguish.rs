@@ -105,7 +105,7 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     if arguments.other.is_some() != passes.is_empty() {
         return Err(Failure::usage("give either a second model, or passes such as -O"));
     }
-    let mut in_use = FilesInUse::default();
+    let mut in_use = FilesInUse::new();
     let model = load_model(&arguments.model, &mut in_use)?;
     let other = arguments.other.as_ref().map(|name| load_model(name, &mut in_use)).transpose()?;
     in_use.add_stdout()?;

@@ -152,7 +152,8 @@ impl Invocation<'_> {
 
     /// Whether it is where an earlier clone of it was, with the same values: a loop that has made no progress.
     pub fn repeats(&self, earlier: &Self) -> bool {
-        self.state.repeats(&earlier.state, self.host.program) && self.texel == earlier.texel
+        self.state.repeats(&earlier.state, self.host.program)
+            && (&self.texel, self.implied) == (&earlier.texel, earlier.implied)
     }
 
     /// Whether it waits at the same load or atomic as an earlier clone of it did, and would go on from there in the
@@ -199,8 +200,8 @@ impl Invocation<'_> {
         match request.op {
             Op::Barrier(barrier) => {
                 let barrier = with_implied_semantics(program.module, barrier);
-                self.implied = program.implied_acquire(barrier).map(|implied| (inst, implied));
                 self.is_served = true;
+                self.implied = program.implied_acquire(barrier).map(|implied| (inst, implied));
                 Ok(Some(Event::Barrier(inst, barrier)))
             }
             Op::Subgroup(_) if !request.spans_workgroup => {
