@@ -12,7 +12,7 @@ use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormats, Features, LayoutRules, Summary, built_in_formats};
 use tepui::reflect::Reflection;
 use tepui::{Error, Module, NamedPass, Options, Pipeline};
-use tepui_exec::Job;
+use tepui_exec::{Job, Program};
 use tepui_memory_model::{LitmusTest, Model, SourceError, Subject, explore};
 use tepui_testing::reseal_binary;
 
@@ -62,6 +62,10 @@ pub(crate) fn job(bytes: &[u8]) -> bool {
     job.robust_buffer_access = bytes.len().is_multiple_of(2);
     if let Ok(outcome) = tepui_exec::run(&module, &job).map_err(drop_message) {
         drop((outcome.check(&job), outcome.to_json()));
+    }
+    let seed = bytes.len().is_multiple_of(3).then_some(bytes.len() as u64);
+    if let Ok(report) = Program::new(&module, &job).and_then(|it| it.find_races(seed)).map_err(drop_message) {
+        report.races.iter().for_each(drop_message);
     }
     search(&Subject::new(module, job), &VULKAN);
     true
@@ -164,6 +168,9 @@ fn analyze(module: &Module) {
 }
 
 fn options(rng: &mut Rng) -> Options {
+    if rng.u8(..6) == 0 {
+        return Options::scalar();
+    }
     let mut options = Options::default();
     (options.optimize, options.lower_io) = (rng.bool(), rng.bool().then(|| formats(rng)));
     let needs_table =
@@ -179,7 +186,9 @@ fn options(rng: &mut Rng) -> Options {
     let mut rarely = || rng.u8(..6) == 0;
     options.shape_accesses = rarely().then(|| limits.parse().unwrap());
     (options.robust, options.zero_shared, options.strip) = (rarely(), rarely(), rarely());
-    options.optimizer.remove_unused_interface = rarely();
+    (options.optimizer.remove_unused_interface, options.optimizer.for_size) = (rarely(), rarely());
+    options.legalize_hlsl = rarely();
+    options.target_env = rarely().then(|| "vulkan1.3".parse().unwrap());
     options
 }
 
