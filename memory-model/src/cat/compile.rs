@@ -38,9 +38,6 @@ const NEVER_READ: [&str; 4] = ["stdlib.cat", "cos.cat", "cos-opt.cat", "cos-no-o
 /// herd7's libraries whose names are among the standard definitions, so that their files need not be there.
 const OPTIONAL: [&str; 3] = ["cross.cat", "filters.cat", "compat.cat"];
 
-/// The architectures that herd7's models name in their titles, but for C.
-const PROCESSORS: [&str; 8] = ["AArch64", "ARM", "BPF", "MIPS", "PPC", "RISCV", "X86", "X86_64"];
-
 pub(super) type Loader<'a> = &'a dyn Fn(&Path) -> io::Result<String>;
 
 impl Model {
@@ -166,7 +163,6 @@ impl Compiler<'_> {
             self.syntax_error = Some(error);
             Fault::new(Position { file, offset: 0 }, "this cannot be parsed")
         })?;
-        self.model.vocabulary.is_for_a_processor |= PROCESSORS.contains(&&*parsed.architecture);
         self.is_ptx |= parsed.architecture == "PTX";
         let file = ModelFile { name: name.into(), text: text.into(), labels: parsed.labels };
         Arc::make_mut(&mut self.model.files).push(file);

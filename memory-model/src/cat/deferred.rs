@@ -23,6 +23,8 @@ pub(super) struct DeferredStatement {
     pub(super) scope: Scope,
     /// The bindings of the names that it defines, the last first.
     pub(super) bindings: Vec<usize>,
+    /// The compiled nodes that it uses.
+    pub(super) inputs: Vec<NodeId>,
 }
 
 /// The state of the interpreter on one execution.
@@ -60,7 +62,7 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     }
 
     fn resume(&mut self, statements: &[DeferredStatement], findings: &mut Findings<'a>) -> Evaluated<bool> {
-        for (index, DeferredStatement { statement, scope, bindings }) in statements.iter().enumerate() {
+        for (index, DeferredStatement { statement, scope, bindings, .. }) in statements.iter().enumerate() {
             if let StatementKind::With(_, set) = &statement.0 {
                 let (mut is_allowed, flags, shown) = (false, self.run().flags.len(), self.run().shown.len());
                 for choice in self.choices(set, *scope)? {

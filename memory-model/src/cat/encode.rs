@@ -27,6 +27,7 @@ impl Model {
     /// Refuses a model that is more than its graph of operations, or that does not fit an untagged Vulkan test.
     pub(crate) fn check_encodable(&self) -> Result<(), SourceError> {
         self.check_names(&|_| false)?;
+        self.check_fences(None)?;
         if !self.has_choices() {
             return Ok(());
         }

@@ -9,13 +9,15 @@
 //! ```
 //!
 //! Most models are no more than that graph. For the others, `choices` picks the partial `orders` that the model
-//! leaves open, and runs its `deferred` statements. `vocabulary` fits a model's names to a program.
+//! leaves open, and runs its `deferred` statements. `vocabulary` fits a model's names to a program,
+//! and `fences` refuses a processor's model that would misread it.
 
 mod choices;
 mod compile;
 mod deferred;
 mod encode;
 mod evaluate;
+mod fences;
 mod interpret;
 mod model;
 mod orders;

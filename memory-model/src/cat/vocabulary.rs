@@ -28,8 +28,6 @@ pub(super) enum Lack {
     Tag,
     /// It belongs to another dialect.
     Foreign,
-    /// It is a kind of instruction that a processor's model tries for.
-    Instruction,
 }
 
 /// The program that a model is compiled for, and what the model has asked of it.
@@ -44,14 +42,20 @@ pub(super) struct Vocabulary {
     pub(super) used: BTreeSet<Name>,
     /// Those of them that would be tags, in a program that carried such.
     pub(super) possible_tags: BTreeSet<Name>,
-    /// Those that have no meaning, each with its first use. Under `try`, only a processor's count.
+    /// Those that have no meaning, each with its first use outside a `try`.
     pub(super) lacks: BTreeMap<Name, (Lack, Position)>,
     pub(super) speaks_vulkan: bool,
-    /// Whether the model's title names a processor.
-    pub(super) is_for_a_processor: bool,
+    /// The tags that it names under `try`, each with its first such use.
+    pub(super) tried_tags: BTreeMap<Name, Position>,
 }
 
 impl Vocabulary {
+    /// The vocabulary of a program that also carries these tags, before a model has asked anything of it.
+    pub(super) fn carrying(&self, more: impl Iterator<Item = Name>) -> Self {
+        let carried_tags = self.carried_tags.iter().cloned().chain(more).collect();
+        Self { dialect: self.dialect, carried_tags, ..Self::default() }
+    }
+
     pub(super) fn has_tag(&self, name: &str) -> bool {
         self.carried_tags.contains(name) || self.dialect.tags().contains(&name)
     }
@@ -84,20 +88,20 @@ impl Model {
         // A `try` that now succeeds may lead to more names.
         loop {
             let known = &model.vocabulary;
-            let mut carried_tags = known.carried_tags.clone();
-            carried_tags.extend(known.possible_tags.iter().filter(|tag| subject.has_tag(tag)).cloned());
-            if (subject.dialect(), &carried_tags) == (known.dialect, &known.carried_tags) {
+            let carried = known.possible_tags.iter().filter(|tag| subject.has_tag(tag)).cloned();
+            let next = Vocabulary { dialect: subject.dialect(), ..known.carrying(carried) };
+            if (next.dialect, &next.carried_tags) == (known.dialect, &known.carried_tags) {
                 break;
             }
-            let vocabulary = Vocabulary { dialect: subject.dialect(), carried_tags, ..Vocabulary::default() };
-            model = Cow::Owned(self.recompiled(vocabulary)?);
+            model = Cow::Owned(self.recompiled(next)?);
         }
         model.check_names(&|tag| subject.has_tag(tag))?;
+        model.check_fences(Some(subject))?;
         model.check_updates(subject)?;
         Ok(model)
     }
 
-    fn recompiled(&self, vocabulary: Vocabulary) -> Result<Self, SourceError> {
+    pub(super) fn recompiled(&self, vocabulary: Vocabulary) -> Result<Self, SourceError> {
         let main = &self.files[self.vocabulary.standard_files];
         let load = |path: &Path| {
             let included = self.included_files.iter().find(|(known, _)| known == path);
@@ -109,7 +113,7 @@ impl Model {
 
     /// Refuses the first name that has no meaning, in a program that may carry these tags.
     pub(crate) fn check_names(&self, is_carried: &dyn Fn(&str) -> bool) -> Result<(), SourceError> {
-        let Vocabulary { dialect, lacks, possible_tags, speaks_vulkan, .. } = &self.vocabulary;
+        let Vocabulary { dialect, lacks, speaks_vulkan, .. } = &self.vocabulary;
         let mut lacks: Vec<_> = lacks.iter().filter(|(name, _)| !is_carried(name)).collect();
         lacks.sort_by_key(|(_, (_, at))| (at.file, at.offset));
         for (name, &(lack, at)) in lacks {
@@ -118,13 +122,6 @@ impl Model {
                 Lack::Tag => format!(
                     "nothing carries such a tag. If that is as meant, declare it: `enum tags = '{name}`"
                 ),
-                // A test that stands in for the processor's code by its tags need not use every kind.
-                Lack::Instruction if *speaks_vulkan || possible_tags.iter().any(|it| is_carried(it)) => {
-                    continue;
-                }
-                Lack::Instruction => {
-                    "the model is for a processor, and would ignore the program's fences".into()
-                }
                 Lack::Foreign if *dialect == Dialect::Vulkan => "it is for PTX tests".into(),
                 Lack::Foreign => format!("it needs a model of {dialect}"),
             };
@@ -140,18 +137,26 @@ impl Model {
     fn only_adds_checks(&self, tag: &str) -> bool {
         let is_tag =
             |operation: &Operation| matches!(operation, Operation::Base(Base::OwnTag(it)) if it == tag);
+        let is_empty = self.empty_nodes(|tag| self.vocabulary.lacks.contains_key(tag));
+        let depends = self.dependents(is_tag);
+        let mut checks = self.axioms.iter().chain(&self.flags).map(|check| check.violations);
+        self.deferred.is_empty() && checks.all(|node| !depends[node] || is_empty[node])
+    }
+
+    /// For each node, whether it is empty in every execution in which no event has one of these tags.
+    pub(super) fn empty_nodes(&self, is_absent: impl Fn(&str) -> bool) -> Vec<bool> {
         let mut is_empty: Vec<bool> = Vec::new();
         for node in &self.nodes {
             is_empty.push(match node.operation {
                 Operation::Binary(Binary::Union, a, b) => is_empty[a] && is_empty[b],
                 Operation::Binary(Binary::Difference, a, _) | Operation::Unary(_, a) => is_empty[a],
                 Operation::Binary(_, a, b) => is_empty[a] || is_empty[b],
-                ref other => matches!(other, Operation::Base(Base::OwnTag(it)) if self.vocabulary.lacks.contains_key(&**it)),
+                Operation::Base(Base::OwnTag(ref tag)) => is_absent(tag),
+                Operation::Base(Base::AnyOf(sets)) => sets.is_empty(),
+                ref other => *other == Operation::Base(Base::NoPairs),
             });
         }
-        let depends = self.dependents(is_tag);
-        let mut checks = self.axioms.iter().chain(&self.flags).map(|check| check.violations);
-        self.deferred.is_empty() && checks.all(|node| !depends[node] || is_empty[node])
+        is_empty
     }
 
     /// Refuses a model of C that takes an update for one event, as herd7 does for C. It would lose atomicity.

@@ -202,9 +202,6 @@ fn a_set_that_means_nothing_for_the_program_is_an_error() {
         |test: &str, model: &Model| parse(test).judge(model, &Options::default()).unwrap_err().to_string();
     let fenced = "acyclic po-loc | fencerel(MFENCE) | rfe | co | fr";
     assert!(refusal(MESSAGE_PASSING, &model(fenced)).starts_with("model:1:27: `MFENCE`"));
-    assert!(
-        refusal(MESSAGE_PASSING, &model("X86\nacyclic try fencerel(MFENCE) with 0")).contains("processor")
-    );
     assert!(refusal(MESSAGE_PASSING, &model(PTX)).contains("`sr`"));
     assert!(refusal(PTX_LOCK, &Model::vulkan()).contains("means nothing for this PTX program"));
     assert!(refusal(OPENCL_MESSAGE, &model(PTX)).contains("means nothing for this OpenCL program"));
@@ -214,4 +211,50 @@ fn a_set_that_means_nothing_for_the_program_is_an_error() {
     assert!(unused(&format!("enum tags = 'MFENCE {fenced}")).is_empty());
     assert_eq!(unused(&format!("include \"sc.cat\" {fenced}")), ["MFENCE"]);
     assert_eq!(unused("acyclic [SEQ]; (po | rf); [SEQ]"), ["SEQ"]);
+}
+
+#[test]
+fn a_processors_model_runs_only_where_it_ignores_no_fence() {
+    let buffering = |first: &str, second: &str| {
+        let thread =
+            |own, fence, other| format!("st.atom.dv.sc0 {own}, 1; {fence}ld.atom.dv.sc0 r0, {other}");
+        text_of(
+            "",
+            &[thread("x", first, "y"), thread("y", second, "x")],
+            r"exists (P0:r0 == 0 /\ P1:r0 == 0)",
+        )
+    };
+    let is_refused = |test: &str, model: &Model| {
+        let verdict = parse(test).judge(model, &Options::default());
+        verdict.is_err_and(|error| error.to_string().contains("for a processor"))
+    };
+    let (plain, tagged) = ("membar.acq_rel.dv.semsc0; ", "membar.acq_rel.dv.semsc0.MFENCE; ");
+    let tso = |fence: &str, rest: &str| {
+        model(&format!(
+            "\"Any title\" let fence = {fence} acyclic po & M * M \\ W * R | fence | rfe | co | fr {rest}"
+        ))
+    };
+    let tried = "try fencerel(MFENCE) with 0";
+    let models = [
+        tso(tried, ""),
+        tso(tried, "let unused = F"),
+        model(&format!(
+            "let fence = {tried} with S from linearisations(M, po & M * M \\ W * R | fence | rfe | co | fr)"
+        )),
+        tso(tried, "with order from linearisations(IW, 0) acyclic order"),
+        tso("fencerel(F & (try MFENCE with {}))", ""),
+        tso("(po & _ * (try MFENCE with emptyset)); po", ""),
+    ];
+    for tso in &models {
+        assert!(judge(&buffering("", ""), tso).0 && !judge(&buffering(tagged, tagged), tso).0);
+        assert!(is_refused(&buffering(plain, plain), tso) && is_refused(&buffering(tagged, plain), tso));
+        assert!(is_refused(MESSAGE_PASSING, tso));
+    }
+    assert!(is_refused(&buffering("", ""), &tso(&format!("po & A * A | ({tried})"), "")));
+    assert!(!judge(&buffering(plain, plain), &tso(&format!("fencerel(F) | ({tried})"), "")).0);
+    let only_drawn = model(&format!(
+        "let fence = {tried} show fence with order from linearisations(M, po | rf | co | fr)"
+    ));
+    assert!(!judge(&buffering(plain, plain), &only_drawn).0);
+    assert!(judge(&buffering(plain, plain), &tso("try [MINE] with 0", "")).0);
 }

@@ -25,6 +25,7 @@ use std::sync::Arc;
 
 use super::compile::Compiler;
 use super::deferred::Run;
+use super::model::NodeId;
 use super::syntax::{
     Arm, Body, Comparison, Expression, ExpressionKind, Function, Name, Pattern, Position, SetMatch,
 };
@@ -73,6 +74,8 @@ pub(super) struct Interpreter<'r, 'a> {
     open_tries: usize,
     /// Whether the current statement has met an unknown value.
     needs_execution: bool,
+    /// When compiling, the nodes that the expressions of the current statement have come to.
+    evaluated: Vec<NodeId>,
     /// During speculation, the functions that it has entered and not left. Recursion is not followed.
     speculation: Option<Vec<Arc<Function>>>,
 }
@@ -80,7 +83,17 @@ pub(super) struct Interpreter<'r, 'a> {
 impl<'r, 'a> Interpreter<'r, 'a> {
     pub(super) fn new(mode: Mode<'r, 'a>, heap: Heap) -> Self {
         let (steps, depth, open_groups, open_tries, needs_execution, speculation) = Default::default();
-        Self { mode, heap, steps, depth, open_groups, open_tries, needs_execution, speculation }
+        Self {
+            mode,
+            heap,
+            steps,
+            depth,
+            open_groups,
+            open_tries,
+            needs_execution,
+            evaluated: Vec::new(),
+            speculation,
+        }
     }
 
     fn charge(&mut self, steps: usize, at: Position) -> Evaluated<()> {
@@ -131,7 +144,11 @@ impl<'r, 'a> Interpreter<'r, 'a> {
     }
 
     fn expression(&mut self, expression: &Expression, scope: Scope) -> Evaluated {
-        self.deeper(expression.1, |this| this.form(expression, scope))
+        let value = self.deeper(expression.1, |this| this.form(expression, scope))?;
+        if let (Value::Node(node), Mode::Compile(_)) = (value, &self.mode) {
+            self.evaluated.push(node);
+        }
+        Ok(value)
     }
 
     fn all(&mut self, expressions: &[Expression], scope: Scope) -> Evaluated<Vec<Value>> {

@@ -40,11 +40,14 @@ impl Interpreter<'_, '_> {
             names.speaks_vulkan |= is_vulkans(name);
             names.possible_tags.extend(is_tag.then(|| name.clone()));
             names.used.insert(name.clone());
-            let untried = if self.open_tries == 0 { lack } else { None };
-            if let Some(lack) =
-                untried.or(lack.filter(|_| names.is_for_a_processor).and(Some(Lack::Instruction)))
-            {
-                names.lacks.entry(name.clone()).or_insert((lack, at));
+            match lack {
+                Some(lack) if self.open_tries == 0 => {
+                    _ = names.lacks.entry(name.clone()).or_insert((lack, at))
+                }
+                _ if is_tag && self.open_tries > 0 && (is_carried || lack.is_some()) => {
+                    names.tried_tags.entry(name.clone()).or_insert(at);
+                }
+                _ => {}
             }
         }
         match lack {

@@ -27,11 +27,18 @@ impl Interpreter<'_, '_> {
         if self.speculation.is_some() {
             return self.deeper(statement.1, |this| this.perform(statement, scope));
         }
+        let first = self.evaluated.len();
         let after = self.deeper(statement.1, |this| this.perform(statement, scope))?;
+        let inputs = self.evaluated.split_off(first);
         if let (true, Mode::Compile(compiler)) = (std::mem::take(&mut self.needs_execution), &mut self.mode) {
             let bindings: Vec<_> = self.heap.in_force(after).take_while(|&it| Some(it) != scope).collect();
             bindings.iter().for_each(|&it| self.heap.bindings[it].meaning = Meaning::Value(Value::Unknown));
-            compiler.model.deferred.push(DeferredStatement { statement: statement.clone(), scope, bindings });
+            compiler.model.deferred.push(DeferredStatement {
+                statement: statement.clone(),
+                scope,
+                bindings,
+                inputs,
+            });
         }
         Ok(after)
     }
