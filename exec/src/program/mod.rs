@@ -5,6 +5,7 @@
 
 pub(crate) mod alu;
 pub(crate) mod barriers;
+pub(crate) mod images;
 mod inputs;
 pub(crate) mod pointer;
 pub(crate) mod step;

@@ -45,7 +45,10 @@ impl<'p> Detector<'p> {
             let buffer = program.job.buffers.get(index);
             let class =
                 if buffer.is_some_and(|it| it.image.is_some()) { Class::Image } else { Class::Buffer };
-            buffer.is_none_or(|it| !it.uniform).then(|| (class, Shadow::new(bytes.data.len())))
+            let mut shadow = Shadow::new(bytes.data.len());
+            shadow.is_bound_coherent =
+                class == Class::Image && sites::is_coherent(program.qualifiers_at_binding(index));
+            buffer.is_none_or(|it| !it.uniform).then_some((class, shadow))
         };
         Ok(Self {
             program,
@@ -128,8 +131,8 @@ impl<'p> Detector<'p> {
         start: usize,
         writes: bool,
     ) {
-        let Some((class, _)) = shadow_of(&mut self.buffers, &mut self.shared, memory) else { return };
-        let site = self.sites[SiteIndex::new(step, writes)];
+        let Some((class, shadow)) = shadow_of(&mut self.buffers, &mut self.shared, memory) else { return };
+        let site = self.sites[SiteIndex::new(step, writes, shadow.is_bound_coherent)];
         if site.attributes.is_atomic {
             self.before_atomic(site, class, memory, start);
         }
@@ -197,7 +200,8 @@ impl<'p> Detector<'p> {
             return;
         }
         let (workgroup, sites, index) = (&self.workgroup, &self.sites, self.running);
-        let (site, knowledge) = (SiteIndex::new(step, writes), &*workgroup.members[index]);
+        let (site, knowledge) =
+            (SiteIndex::new(step, writes, shadow.is_bound_coherent), &*workgroup.members[index]);
         let Site { attributes, ordering } = sites[site];
         let record = Record {
             thread: workgroup.topology.member(workgroup.first, index),

@@ -10,6 +10,7 @@ use super::sites::{self, Ordering};
 use super::topology::Level;
 use crate::memory::Memory;
 use crate::program::Program;
+use crate::program::images::image_variable;
 use crate::program::step::{Step, StepIndex};
 
 type Cause = (MissingLink, String);
@@ -143,8 +144,12 @@ impl Pair<'_> {
             (false, true) => format!("the second access, a {}, is", second.kind.noun()),
         };
         let is_glsl = self.program.module.environment().memory_model == MemoryModel::Glsl450;
-        let remedy = if is_glsl { "`coherent`" } else { "`coherent` or `nonprivate`" };
-        Some(format!("{subject} private, and so beyond any barrier: the variable is not {remedy}"))
+        // Under Vulkan's model only the instruction counts, and a compiler may have left the variable's qualifier off it.
+        let cause = match is_glsl {
+            true => "the variable is not `coherent`",
+            false => "the variable is not `coherent` or `nonprivate`, or the instruction does not say so",
+        };
+        Some(format!("{subject} private, and so beyond any barrier: {cause}"))
     }
 
     fn unacquired(&self) -> Option<Cause> {
@@ -251,7 +256,7 @@ impl Pair<'_> {
 fn source_name(module: &Module, access: &RacingAccess) -> Option<String> {
     let (inst, mut members) = (access.inst, Vec::new());
     let variable = match module.op(inst) {
-        Op::Image(_) => sites::image_variable(module, module.operand(inst, 0)),
+        Op::Image(_) => image_variable(module, module.operand(inst, 0)),
         op => match op.site() {
             Some(site) => <[_; 1]>::try_from(&module[site].variables[..]).ok().map(|[only]| only),
             None => {

@@ -35,6 +35,8 @@ pub(super) type Records = SmallVec<[Record; 3]>;
 #[derive(Debug, Default)]
 pub(super) struct Shadow {
     pub(super) size: usize,
+    /// Whether it is of an image that is declared coherent at its binding.
+    pub(super) is_bound_coherent: bool,
     pages: Vec<Option<Box<[Records; PAGE_WORDS]>>>,
     /// The release sequence at each offset where one has begun.
     pub(super) sequences: BTreeMap<usize, Channel>,
@@ -42,7 +44,7 @@ pub(super) struct Shadow {
 
 impl Shadow {
     pub(super) fn new(size: usize) -> Self {
-        Self { size, pages: vec![None; size.div_ceil(PAGE_WORDS * WORD_BYTES)], sequences: BTreeMap::new() }
+        Self { size, pages: vec![None; size.div_ceil(PAGE_WORDS * WORD_BYTES)], ..Self::default() }
     }
 
     #[inline]

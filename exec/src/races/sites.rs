@@ -3,16 +3,16 @@
 //! Everything is put in Vulkan's terms. Under GLSL450, shared memory is coherent in the workgroup, and what is declared
 //! coherent or volatile is so in the device. In a kernel all memory is coherent, which leaves OpenCL's happens-before.
 
-use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     Access, Addressing, Atomic, AtomicOp, Barrier, Image, ImageOperands, Inst, MemoryModel, Mode, Modes,
-    Module, Op, Qualifiers, Scope, Semantics, Value, Variable,
+    Module, Op, Qualifiers, Scope, Semantics, Value,
 };
 
 use super::report::AccessKind;
 use super::topology::Level;
 use crate::program::Program;
 use crate::program::barriers::with_implied_semantics;
+use crate::program::images::image_variable;
 use crate::program::step::{Request, Step, StepIndex};
 
 /// A storage class, as semantics name them.
@@ -139,17 +139,17 @@ pub(super) struct Site {
     pub(super) ordering: Ordering,
 }
 
-/// Each step has two sites: one for when it only reads, and one for when it writes.
+/// Each step has four sites. It may only read or write too, and may reach an image whose binding is coherent.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct SiteIndex(u32);
 
 impl SiteIndex {
-    pub(super) fn new(step: StepIndex, writes: bool) -> Self {
-        Self(2 * step as u32 + u32::from(writes))
+    pub(super) fn new(step: StepIndex, writes: bool, is_bound_coherent: bool) -> Self {
+        Self(4 * step as u32 + 2 * u32::from(is_bound_coherent) + u32::from(writes))
     }
 
     pub(super) fn step(self) -> StepIndex {
-        self.0 as usize / 2
+        self.0 as usize / 4
     }
 }
 
@@ -174,12 +174,8 @@ impl std::ops::Index<SiteIndex> for Sites {
 impl Sites {
     pub(super) fn new(program: &Program<'_>) -> Self {
         let module = program.module;
-        let is_coherent_image = |(_, data): (_, &tepui_ir::VariableData)| {
-            data.mode == Mode::Uniform && is_coherent(data.attributes.qualifiers)
-        };
-        let has_coherent_image = module.variables().any(is_coherent_image);
-        let both = |step| [false, true].map(|writes| site(program, step, writes, has_coherent_image));
-        let sites: Vec<_> = (0..program.steps.len()).flat_map(both).collect();
+        let all = |step| [0, 1, 2, 3].map(|case| site(program, step, case & 1 != 0, case & 2 != 0));
+        let sites: Vec<_> = (0..program.steps.len()).flat_map(all).collect();
 
         let barriers = program.steps.iter().filter_map(|step| match step {
             Step::Request(request) => barrier_of(module, request),
@@ -200,7 +196,7 @@ impl Sites {
     }
 }
 
-fn site(program: &Program<'_>, step: StepIndex, writes: bool, has_coherent_image: bool) -> Site {
+fn site(program: &Program<'_>, step: StepIndex, writes: bool, is_bound_coherent: bool) -> Site {
     let (module, inst) = (program.module, program.origins[step].0);
     let mut kind = if writes { AccessKind::Write } else { AccessKind::Read };
     let (access, atomic, modes) = match &program.steps[step] {
@@ -213,7 +209,7 @@ fn site(program: &Program<'_>, step: StepIndex, writes: bool, has_coherent_image
         }
         Step::Request(request) => match request.op {
             Op::Image(image) => {
-                (image_access(program, inst, request, image, has_coherent_image), None, Modes::IMAGE)
+                (image_access(program, inst, request, image, is_bound_coherent), None, Modes::IMAGE)
             }
             _ => (Access::default(), None, Modes::empty()),
         },
@@ -267,7 +263,7 @@ fn coherence(module: &Module, access: Access, modes: Modes, writes: bool) -> Opt
     }
 }
 
-fn is_coherent(qualifiers: Qualifiers) -> bool {
+pub(super) fn is_coherent(qualifiers: Qualifiers) -> bool {
     qualifiers.intersects(Qualifiers::COHERENT | Qualifiers::VOLATILE)
 }
 
@@ -281,26 +277,17 @@ fn atomic_level(module: &Module, atomic: Atomic) -> Level {
     if may_be_legacy { Level::Device } else { Level::of(atomic.scope) }
 }
 
-/// The variable that an image comes from, if that is plain to see.
-pub(super) fn image_variable(module: &Module, image: Value) -> Option<Variable> {
-    match module.produced_by(image)? {
-        (Op::Load(_), operands) => DerefPath::root_variable(module, operands[0]),
-        (Op::HandleAt(variable), _) => Some(variable),
-        _ => None,
-    }
-}
-
 /// What an image instruction states of its access, in the terms of a load or a store.
 fn image_access(
     program: &Program<'_>,
     inst: Inst,
     request: &Request,
     image: Image,
-    has_coherent_image: bool,
+    is_bound_coherent: bool,
 ) -> Access {
     let (module, mut access) = (program.module, Access::default());
     let declared = image_variable(module, module.operand(inst, 0)).map(|it| module[it].attributes.qualifiers);
-    access.qualifiers.set(Qualifiers::COHERENT, declared.map_or(has_coherent_image, is_coherent));
+    access.qualifiers.set(Qualifiers::COHERENT, declared.map_or(is_bound_coherent, is_coherent));
     access.qualifiers.set(Qualifiers::VOLATILE, image.options.contains(ImageOperands::VOLATILE));
     access.qualifiers.set(Qualifiers::NON_PRIVATE, image.options.contains(ImageOperands::NON_PRIVATE));
     let scoped = [

@@ -1,13 +1,13 @@
 //! Steps an invocation through an image operation. A texel is read or written in pieces of up to 8 bytes, and each
 //! piece is an event.
 
-use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Access, Image, ImageOp, ImageOperands, Qualifiers, Scope};
 
 use super::{Datum, Event, Invocation, MemoryAccess};
 use crate::dispatch::image;
 use crate::error::Fault;
 use crate::memory::{ByteRange, Memory};
+use crate::program::images::image_variable;
 
 /// The scopes, in the order in which SPIR-V numbers them.
 const SCOPES: [Scope; 6] = [
@@ -94,21 +94,14 @@ impl Invocation<'_> {
         Ok(MemoryAccess { inst, memory, offset, size, access, atomic: None, dependencies })
     }
 
-    /// Whether the image is declared coherent or volatile. A handle that has come through a call or a phi is known
-    /// only by its binding.
+    /// Whether the image is declared coherent or volatile.
     fn declared(&self, memory: Memory) -> Qualifiers {
         let program = self.host.program;
         let (module, inst) = (program.module, program.origins[self.state.next].0);
-        let load = module.producer(module.operand(inst, 0));
-        let pointer = load.and_then(|load| module.operands(load).first().copied());
-        let named = pointer.and_then(|pointer| DerefPath::root_variable(module, pointer));
         let Memory::Buffer(buffer) = memory else { return Qualifiers::empty() };
-        let binding = program.job.buffers[buffer].descriptor.map(|descriptor| descriptor.binding);
-        let variables = module.variables().filter(|&(variable, data)| match named {
-            Some(named) => variable == named,
-            None => binding.is_some() && data.binding == binding,
-        });
-        let qualifiers: Qualifiers = variables.map(|(_, data)| data.attributes.qualifiers).collect();
+        let named =
+            image_variable(module, module.operand(inst, 0)).map(|it| module[it].attributes.qualifiers);
+        let qualifiers = named.unwrap_or_else(|| program.qualifiers_at_binding(buffer));
         qualifiers & (Qualifiers::COHERENT | Qualifiers::VOLATILE)
     }
 }

@@ -206,6 +206,20 @@ fn texels_race_as_words_do() {
 }
 
 #[test]
+fn an_image_in_a_parameter_is_as_coherent_as_the_variable_that_it_came_from() {
+    let module = |passed, other| {
+        let declarations = format!(
+            "layout(binding = 2) {passed} writeonly uniform uimage2D canvas;
+             layout(binding = 4) {other} writeonly uniform uimage2D other;
+             void put({passed} writeonly uimage2D to, uint at) {{ imageStore(to, ivec2(at % 16, at / 16), uvec4(1)); }}"
+        );
+        shader(&declarations, "put(canvas, G); memoryBarrierImage(); barrier(); put(canvas, G ^ 1);")
+    };
+    assert_race_free(&module("coherent", ""));
+    assert_lacks(&module("", "coherent"), MissingLink::NonPrivate, "private");
+}
+
+#[test]
 fn device_addresses_race_by_the_byte_and_are_a_reference_of_their_own() {
     let links = "layout(buffer_reference) buffer Bytes { uint8_t bytes[]; };
                  layout(binding = 3) readonly buffer Links { Bytes link; };";
