@@ -225,3 +225,37 @@ fn an_unused_input_gets_no_view_after_stage_io_is_lowered() {
     assert!(module.properties().lowered.has(Mode::Input));
     assert_eq!(disassemble(&write(&module).unwrap()), disassemble(&before));
 }
+
+#[test]
+fn an_offset_that_wraps_reaches_the_same_word_once_its_terms_are_divided() {
+    let module = Module::parse(
+        r#"tepui 1
+        capability Shader
+        lowered ssbo
+        struct $Data block { words: array<u32, stride(4)> [offset(0)] }
+        var @data: ssbo $Data [binding(0, 0)]
+        entry compute "main" @main [workgroup_size(1, 1, 1), interface(@data)]
+        fn @main() {
+          %buffer = resource_index @data, 0
+          %x: u32 = load_at indexed ssbo(@data) %buffer, 0 [align(4)]
+          %y: u32 = load_at indexed ssbo(@data) %buffer, 4 [align(4)]
+          %row = imul %x, 16
+          %column = imul %y, 4
+          %sum = iadd %row, %column
+          %difference = isub %row, %column
+          %after = iadd %sum, 8
+          %before = iadd %difference, 4294967292
+          store_at indexed ssbo(@data) %buffer, %after, 7 [align(4)]
+          store_at indexed ssbo(@data) %buffer, %before, 9 [align(4)]
+          return
+        }"#,
+    )
+    .unwrap();
+    let words = write(&module).unwrap();
+    assert!(!disassemble(&words).contains("OpShiftRight"));
+    for (x, y) in [(1, 1), (0x1000_0001, 1), (0xf000_0001, 0x4000_0001)] {
+        let job = Job::new([Buffer::of_words("data", &[x, y, 0, 0, 0, 0, 0, 0]).bound_at(0, 0)]);
+        let outcome = tepui_exec::run(&read_words(&words).unwrap(), &job).unwrap();
+        assert_eq!(outcome.buffers[0].words(), [x, y, 9, 0, 0, 0, 0, 7]);
+    }
+}

@@ -1,18 +1,77 @@
 //! Divides a byte offset into an element's index, in a form whose arithmetic a driver can still read.
 //!
 //! ```text
-//! (x * 16 + 8) / 4   =>   ((x * 16) >> 4) * 4 + 2
+//! (x * 16 + y * 4 + 8) / 4   =>   (x * 4 + y + 2) & 0x3fffffff
+//! (x * 32 + 16) / 16         =>   ((x * 32) >> 5) * 2 + 1
 //! ```
 //!
 //! The driver multiplies the index back into an offset. After a plain shift it would know neither that offset's alignment nor its
-//! constant part, and so could not merge accesses or use immediates. Dividing each term would show both, but offsets wrap at 32
-//! bits, and `x * 4 + 2` differs from the quotient wherever `x * 16` has wrapped. Every form here is exact.
+//! constant part, and so could not merge accesses or use immediates. Dividing each term shows both, but offsets wrap at 32
+//! bits, so a mask must drop the bits that the offset lost. A driver removes that mask as it multiplies, if the elements are no
+//! wider than a word. Wider ones get the second form. Every form here is exact.
 
+use rustc_hash::FxHashMap;
 use tepui_ir::analysis::{alignment_of, known_int, split_constant};
 use tepui_ir::{AluOp, Builder, Extent, Inst, Modes, Module, Op, SideTable, Value};
 
 /// The modes whose blocks are far smaller than 1 GiB on any device.
 const SMALL: Modes = Modes::SHARED.union(Modes::PRIVATE).union(Modes::FUNCTION).union(Modes::PUSH_CONSTANT);
+
+/// How many levels of sums and products are divided term by term.
+const MAX_DEPTH: u32 = 6;
+
+/// The quotients of the sums and products in offsets. Each is computed once, beside what it divides.
+#[derive(Default)]
+pub(super) struct Quotients(FxHashMap<(Value, u32), Value>);
+
+impl Quotients {
+    /// `offset / step`, if dividing each term suits them.
+    pub(super) fn index(&mut self, b: &mut Builder<'_>, offset: Value, step: u32) -> Option<Value> {
+        if !matches!(step, 2 | 4) || b.types().bits(b.type_of(offset)) != 32 {
+            return None;
+        }
+        let (base, constant) = split_constant(b, offset);
+        let (base, constant) = (base?, i64::from(constant as i32));
+        let is_suited = constant % i64::from(step) == 0 && !cannot_wrap(b, base, constant);
+        let quotient = is_suited.then(|| self.of_terms(b, base, step, MAX_DEPTH))??;
+        let index = plus(b, quotient, constant / i64::from(step));
+        Some(b.iand(index, u32::MAX / step))
+    }
+
+    /// A number that gives `x` when it is multiplied by `step`, if `x` is a sum of multiples or a product with one.
+    fn of_terms(&mut self, b: &mut Builder<'_>, x: Value, step: u32, depth: u32) -> Option<Value> {
+        if let Some(&quotient) = self.0.get(&(x, step)) {
+            return Some(quotient);
+        }
+        let inst = b.producer(x).filter(|_| depth > 0 && !b.is_module_level(x))?;
+        let Op::Alu(op @ (AluOp::IAdd | AluOp::ISub | AluOp::IMul)) = b.op(inst) else { return None };
+        let [left, right] = [0, 1].map(|index| b.operand(inst, index));
+        let is_multiple = [left, right].map(|it| alignment_of(b, Extent::Symbolic(it)).bytes() >= step);
+        let b = &mut Builder::before(b, inst);
+        let quotient = match (op, is_multiple) {
+            (AluOp::IMul, [_, true]) if b.as_bits(right) == Some(step.into()) => left,
+            (AluOp::IMul, [true, _] | [_, true]) => {
+                let (factor, multiple) = if is_multiple[1] { (left, right) } else { (right, left) };
+                let quotient = self.of_multiple(b, multiple, step, depth - 1);
+                b.imul(factor, quotient)
+            }
+            (_, [true, true]) => {
+                let terms = [left, right].map(|it| self.of_multiple(b, it, step, depth - 1));
+                b.value(op, &terms)
+            }
+            _ => return None,
+        };
+        self.0.insert((x, step), quotient);
+        Some(quotient)
+    }
+
+    fn of_multiple(&mut self, b: &mut Builder<'_>, x: Value, step: u32, depth: u32) -> Value {
+        match b.as_bits(x) {
+            Some(bits) => b.const_u32(bits as u32 / step),
+            None => self.of_terms(b, x, step, depth).unwrap_or_else(|| divide(b, x, step)),
+        }
+    }
+}
 
 pub(super) fn divide(b: &mut Builder<'_>, x: Value, divisor: u32) -> Value {
     match divisor {
@@ -30,7 +89,7 @@ pub(super) fn element_index(b: &mut Builder<'_>, offset: Value, step: u32, modes
     }
     let constant = i64::from(constant as i32);
     let is_small = SMALL.contains(modes) && constant.abs() < 1 << 30;
-    if let Some(index) = of_scaled_index(b, base, constant, step, is_small) {
+    if let Some(index) = of_scaled_index(b, base, constant, step) {
         return index;
     }
     // Within a small block the rest is a signed number that has not wrapped. Elsewhere only the known low bits are sure to
@@ -44,25 +103,26 @@ pub(super) fn element_index(b: &mut Builder<'_>, offset: Value, step: u32, modes
     plus(b, index, moved / i64::from(step))
 }
 
-/// The quotient of `x * stride + constant`, term by term. `None` unless that is exact, or a mask is the best way to make it so.
-fn of_scaled_index(
-    b: &mut Builder<'_>,
-    product: Value,
-    constant: i64,
-    step: u32,
-    is_small: bool,
-) -> Option<Value> {
+/// The quotient of `x * stride + constant`, term by term, if that is exact with no mask.
+fn of_scaled_index(b: &mut Builder<'_>, product: Value, constant: i64, step: u32) -> Option<Value> {
     let [x, stride] = b.match_alu(product, AluOp::IMul)?;
     let stride = u32::try_from(b.as_bits(stride)?).ok().filter(|it| it.is_multiple_of(step))?;
-    let most = known_int(b, x)?.max().saturating_mul(stride.into());
-    let cannot_wrap = u64::try_from(constant).is_ok_and(|it| most.saturating_add(it) <= u32::MAX.into());
-    let mask_is_best = !is_small && step <= 4 && stride.trailing_zeros() == step.trailing_zeros();
-    if constant % i64::from(step) != 0 || !(cannot_wrap || mask_is_best) {
-        return None;
-    }
-    let index = times(b, x, stride / step);
-    let index = plus(b, index, constant / i64::from(step));
-    Some(if cannot_wrap { index } else { b.iand(index, u32::MAX / step) })
+    (constant % i64::from(step) == 0 && cannot_wrap(b, product, constant)).then(|| {
+        let index = times(b, x, stride / step);
+        plus(b, index, constant / i64::from(step))
+    })
+}
+
+/// Whether `product` has a constant factor, and stays within 32 bits when `constant` is added.
+fn cannot_wrap(module: &Module, product: Value, constant: i64) -> bool {
+    let most = || {
+        let [x, stride] = module.match_alu(product, AluOp::IMul)?;
+        module
+            .as_bits(stride)?
+            .checked_mul(known_int(module, x)?.max())?
+            .checked_add(constant.try_into().ok()?)
+    };
+    most().is_some_and(|most| most <= u32::MAX.into())
 }
 
 /// Removes the sums and products that nothing uses, as the old offsets now may be.
@@ -71,7 +131,7 @@ pub(super) fn remove_unused_offsets(module: &mut Module) {
     let code: Vec<Inst> = module.all_insts().collect();
     for &inst in code.iter().rev() {
         let view = module.view(inst);
-        if matches!(view.op(), Op::Alu(AluOp::IAdd | AluOp::IMul)) && !is_used[view.result()] {
+        if matches!(view.op(), Op::Alu(AluOp::IAdd | AluOp::ISub | AluOp::IMul)) && !is_used[view.result()] {
             module.remove(inst);
         } else {
             view.iter_operands().for_each(|operand| is_used[operand] = true);

@@ -91,10 +91,17 @@ fn replace_accesses(module: &mut Module, modes: Modes) -> Result<(), Error> {
         halves::copy_exactly(module, &lowered);
         lowered = LoweredInsts::find(module);
     }
-    let mut views = table::Views::default();
+    let (mut views, mut quotients) = (table::Views::default(), index::Quotients::default());
     for &(function, inst) in &lowered.accesses {
-        rewrite::access(&mut Builder::before(module, inst), &plan, &mut views, function, inst)
-            .map_err(|error| module.error_at(inst, error))?;
+        rewrite::access(
+            &mut Builder::before(module, inst),
+            &plan,
+            &mut views,
+            &mut quotients,
+            function,
+            inst,
+        )
+        .map_err(|error| module.error_at(inst, error))?;
     }
     index::remove_unused_offsets(module);
     numbering.replace_indices(module, &lowered.indices)?;

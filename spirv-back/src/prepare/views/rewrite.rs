@@ -16,6 +16,7 @@ use tepui_ir::{
 };
 use tepui_lower::size_of;
 
+use super::index::Quotients;
 use super::members::{ByteOffset, load_declared, position_in_member};
 use super::plan::{Element, ViewPlan, data_type, from_start};
 use super::position::ViewPosition;
@@ -25,12 +26,13 @@ pub(super) fn access(
     b: &mut Builder<'_>,
     plan: &ViewPlan,
     views: &mut Views,
+    quotients: &mut Quotients,
     function: Function,
     inst: Inst,
 ) -> Result<(), Error> {
     let op = b.op(inst);
     let Some(site) = op.site() else { return Ok(()) };
-    let mut rewriter = AccessRewriter { b, views, function, inst, site };
+    let mut rewriter = AccessRewriter { b, views, quotients, function, inst, site };
     let result = match op {
         Op::BufferSize(_, granule) => Some(rewriter.buffer_size(granule)?),
         _ if rewriter.b[site].addressing == Addressing::Global => rewriter.through_device_address(op)?,
@@ -51,6 +53,7 @@ pub(super) fn access(
 struct AccessRewriter<'r, 'm> {
     b: &'r mut Builder<'m>,
     views: &'r mut Views,
+    quotients: &'r mut Quotients,
     function: Function,
     inst: Inst,
     site: Site,
@@ -208,6 +211,9 @@ impl AccessRewriter<'_, '_> {
             // An atomic on a vector is at the start of one.
             let is_pinned = lanes > 1 && !matches!(b.op(self.inst), Op::LoadAt(..) | Op::StoreAt(..));
             position.alignment = Alignment::new(if is_pinned { element.stride } else { position.unit }, 0);
+        } else if !self.b.types().is_vector(element.ty) {
+            position.quotient =
+                self.quotients.index(self.b, offset, element.stride).map(|it| (element.stride, it));
         }
         Ok((position, view))
     }
