@@ -34,31 +34,6 @@ impl FromStr for BuiltIns {
     }
 }
 
-/// `fragment`, or `fragment:main`.
-pub(super) struct EntryName {
-    pub(super) stage: Stage,
-    pub(super) name: Option<String>,
-}
-
-impl EntryName {
-    pub(super) fn of(entry: &EntryPoint) -> Self {
-        Self { stage: entry.stage, name: Some(entry.name.to_string()) }
-    }
-}
-
-impl FromStr for EntryName {
-    type Err = String;
-
-    fn from_str(text: &str) -> Result<Self, String> {
-        let (stage, name) =
-            text.split_once(':').map_or((text, None), |(stage, name)| (stage, Some(name.into())));
-        Ok(Self {
-            stage: Stage::from_name(stage).ok_or_else(|| format!("there is no stage `{stage}`"))?,
-            name,
-        })
-    }
-}
-
 /// Picks one of a module's entry points. It parses from a name, such as `main`, or a stage and a name, `Fragment:main`.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]

@@ -7,7 +7,7 @@
 use std::fmt::Display;
 use std::str::FromStr;
 
-use super::arguments::{BuiltIns, EntryName, Interface, Lowering, SpecValues};
+use super::arguments::{BuiltIns, Interface, Lowering, SpecValues};
 use super::back_end::DERIVED;
 use super::{EntrySelector, Options, TargetEnv};
 use crate::lower::{AccessLimits, AddressFormats, Features, LayoutRules, TextureLowering};
@@ -57,11 +57,6 @@ const PASSES: &[NamedPass] = passes! {
         };
     "specialize-to-defaults": "Gives every specialization constant its default",
         |module, _| opt::specialize_to_defaults(module);
-    "keep-entry-point" ["STAGE[:NAME]": EntryName]: "Removes every entry point but this one, or the first",
-        |module, _, entry| match entry.or_else(|| module.entry_points().first().map(EntryName::of)) {
-            Some(entry) => opt::keep_entry_point(module, entry.stage, entry.name.as_deref()),
-            None => Ok(Progress::Unchanged),
-        };
     "internalize": "Makes the module a whole program: drops its exports, and refuses an import that is used",
         |module, _| module.internalize();
     "select-entry-point" ["[STAGE:]NAME": EntrySelector]: "Keeps this entry point, that of --entry or the first, and removes what only the others use",

@@ -154,7 +154,7 @@ impl Compilation<'_> {
         self.previous = self.runs_each_pass.then(|| before.clone());
         match name {
             "repair-deref-modes" => misstate_modes(&mut self.module),
-            "keep-entry-point" => {
+            "select-entry-point" => {
                 let mut spare = before.entry_points()[0].clone();
                 spare.name = "spare".into();
                 self.module.entry_points_mut().push(spare);

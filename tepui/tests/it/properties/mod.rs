@@ -38,7 +38,6 @@ const TESTED_ELSEWHERE: &[&str] = &[
     "demote-to-discard",
     "fold-conversions",
     "pair-operations",
-    "select-entry-point",
     "check-target-env",
     "legalize-hlsl",
     "lower-workgroup-functions",
