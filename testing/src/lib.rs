@@ -9,6 +9,7 @@ pub mod driver;
 mod file_tests;
 mod graphs;
 mod made_up;
+mod modules;
 mod programs;
 mod scratch;
 mod spirv;
@@ -19,6 +20,7 @@ pub use damage::{damage_binary, damage_spirv, damage_text, reseal_binary};
 pub use file_tests::file_tests;
 pub use graphs::GraphProgram;
 pub use made_up::made_up_job;
+pub use modules::{count, count_if, parse, read_spirv, run_cleanly, through_spirv};
 pub use programs::{Features, RandomProgram, assert_keeps_results, seeds_or};
 pub use scratch::Scratch;
 pub use spirv::{

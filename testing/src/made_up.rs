@@ -10,7 +10,7 @@ const ELEMENTS: u32 = 64;
 /// Fills every input, buffer and image with small positive numbers, which suit most indices, counts and divisors.
 pub fn made_up_job(module: &Module) -> Result<Job, Error> {
     let types = module.types();
-    let (mut job, mut filler) = (Job::default(), Filler { types, rng: Rng::with_seed(1) });
+    let (mut job, mut filler) = (Job::default(), DataGenerator { types, rng: Rng::with_seed(1) });
     (job.invocations, job.step_limit) = (4, 20_000_000);
     for (_, data) in module.variables() {
         if data.mode == Mode::PushConstant {
@@ -48,12 +48,12 @@ pub fn made_up_job(module: &Module) -> Result<Job, Error> {
     Ok(job)
 }
 
-struct Filler<'a> {
+struct DataGenerator<'a> {
     types: &'a Types,
     rng: Rng,
 }
 
-impl Filler<'_> {
+impl DataGenerator<'_> {
     fn bytes(&mut self, ty: Type) -> Vec<u8> {
         let mut bytes = Vec::new();
         self.fill(&mut bytes, 0, ty);

@@ -1,11 +1,10 @@
 //! Kernels that use `OpenCL.std`: read, run, written, and read again.
 
 use std::fmt::Write;
-use std::process::Command;
 
 use tepui_exec::Job;
 use tepui_ir::{AluOp, Builder, Module, Op, OpenClFunction};
-use tepui_testing::{Scratch, assemble, disassemble, to_bytes, tools};
+use tepui_testing::{assemble, assert_valid_kernel, disassemble};
 
 const SCALARS: [(&str, &str); 7] = [
     ("u8", "OpTypeInt 8 0"),
@@ -82,14 +81,6 @@ fn read(words: &[u32]) -> Module {
     module
 }
 
-#[track_caller]
-fn assert_valid(words: &[u32]) {
-    let scratch = Scratch::new();
-    let output =
-        Command::new(tools::program("spirv-val")).arg(scratch.write("in", to_bytes(words))).output().unwrap();
-    assert!(output.status.success(), "{}{}", String::from_utf8_lossy(&output.stderr), disassemble(words));
-}
-
 /// What the kernel leaves in 512 bytes that start with these.
 fn run(module: &Module, input: &[u8]) -> Vec<u8> {
     let hex: String = (0..512).map(|at| format!("{:02x}", input.get(at).unwrap_or(&0))).collect();
@@ -143,7 +134,7 @@ fn every_float_function_comes_back_under_its_name() {
         names.push(function.name());
     }
     let written = tepui_spirv_back::write(&read(&kernel(&body))).unwrap();
-    assert_valid(&written);
+    assert_valid_kernel(&written);
     let listing = disassemble(&written);
     names.retain(|name| !listing.contains(&format!(" {name} %")));
     assert!(names.is_empty() && !listing.contains("GLSL"), "{names:?}\n{listing}");
@@ -242,7 +233,7 @@ fn other_integer_and_lane_functions_have_their_values() {
     let check = |name, result, types: &[&str], operands: &[&[i128]], size, wanted: &[i128]| {
         let input = rows(4, operands);
         let (output, written) = run_both(&call(name, result, types), &input);
-        assert_valid(&written);
+        assert_valid_kernel(&written);
         assert_eq!(output[input.len()..][..128], rows(size, &[wanted]), "{name}");
     };
     check("s_upsample", "u64", &["u32"; 2], &[&[-2], &[-1]], 8, &[-(1 << 32) - 1]);
@@ -271,7 +262,7 @@ fn vectors_move_at_the_alignment_of_a_lane() {
         %stored = OpExtInst %void %cl vstoren %three %n0 %second";
     let (output, written) = run_both(body, &rows(4, &[&[0, 1, 2, 3, 4, 5, 6, 7]]));
     assert_eq!(output[..128], rows(4, &[&[0, 4, 5, 6, 4, 5, 6, 7]]));
-    assert_valid(&written);
+    assert_valid_kernel(&written);
     assert!(!disassemble(&written).contains("OpLoad"));
 }
 
@@ -292,7 +283,7 @@ fn halves_are_rounded_as_asked_and_need_no_capability() {
     assert_eq!(output[..12], floats([1.0, -1.0 - 1.0 / 1024.0, 65504.0])[..12]);
     let halves = [0x3c01, 0x3c00, 0x3c00, 0xbc01, 0x7bff, 0, 0x3c01, 0xbc00, 0x7c00];
     assert_eq!(output[12..140], rows(2, &[&halves]));
-    assert_valid(&written);
+    assert_valid_kernel(&written);
     assert!(!disassemble(&written).contains("Float16\n"));
 }
 
@@ -314,7 +305,7 @@ fn a_shaders_ops_are_written_without_glsl() {
             Some(b.inferred(op, &operands[..op.arity()])[0])
         });
         let written = tepui_spirv_back::write(&module).unwrap();
-        assert_valid(&written);
+        assert_valid_kernel(&written);
         assert!(!disassemble(&written).contains("GLSL"), "{op}");
         assert_eq!(run(&read(&written), &input), run(&module, &input), "{op}");
     }

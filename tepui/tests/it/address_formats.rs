@@ -6,7 +6,7 @@ use tepui::ir::{Binding, Mode};
 use tepui::lower::{AddressFormat, AddressFormats, address_table, built_in_formats};
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::{Job, Outcome};
-use tepui_testing::{LayoutRules, assert_valid, build_shader, driver, feature_shaders};
+use tepui_testing::{LayoutRules, assert_valid, build_shader, driver, feature_shaders, read_spirv};
 
 #[path = "../../examples/own_format.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
@@ -88,7 +88,7 @@ fn layout_shader() -> (Vec<u32>, String) {
 #[test]
 fn the_layout_shader_gives_the_same_bytes_in_the_interpreter() {
     let (words, job) = layout_shader();
-    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
+    let (module, job) = (read_spirv(&words), Job::parse(&job).unwrap());
     let original = interpret(&module, &job).unwrap();
     for (mode, format) in valid_pairs() {
         for optimize in [false, true] {
@@ -103,7 +103,7 @@ fn the_layout_shader_gives_the_same_bytes_in_the_interpreter() {
 #[test]
 fn the_layout_shader_gives_the_same_bytes_on_the_driver() {
     let (words, job) = layout_shader();
-    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
+    let (module, job) = (read_spirv(&words), Job::parse(&job).unwrap());
     let original = driver::run(&words, &job);
     for (mode, format) in valid_pairs() {
         let lowered = lowered(&module, mode, &format, false);
@@ -115,7 +115,7 @@ fn the_layout_shader_gives_the_same_bytes_on_the_driver() {
         for name in ["first", "second", "far"] {
             assert_eq!(outcome.words(name), original.words(name), "in `{name}`");
         }
-        let written = tepui::spirv::front::read_words(&tepui::write(lowered).unwrap()).unwrap();
+        let written = read_spirv(&tepui::write(lowered).unwrap());
         assert_eq!(written.environment().capabilities, module.environment().capabilities);
     }
 }
@@ -208,7 +208,7 @@ fn the_pointer_shader_gives_the_expected_values_on_the_driver() {
 #[test]
 fn shaped_accesses_give_the_same_bytes_on_the_driver() {
     let (words, job) = layout_shader();
-    let (module, job) = (tepui::spirv::front::read_words(&words).unwrap(), Job::parse(&job).unwrap());
+    let (module, job) = (read_spirv(&words), Job::parse(&job).unwrap());
     let original = driver::run(&words, &job);
     for limits in ["", "widest=4,immediate=-8..64", "vectors=unaligned,widest=32,immediate=0..4095"] {
         let shaped = compiled(module.clone(), |options| {
@@ -228,7 +228,7 @@ fn shaped_accesses_give_the_same_bytes_on_the_driver() {
 fn shaders_of_every_feature_stay_valid() {
     for path in feature_shaders() {
         let words = build_shader(&path);
-        let (module, rules) = (tepui::spirv::front::read_words(&words).unwrap(), LayoutRules::of(&words));
+        let (module, rules) = (read_spirv(&words), LayoutRules::of(&words));
         for (formats, robust) in [("", false), ("ubo=global64,ssbo=global64", false), ("ubo=logical", true)] {
             println!("{} --lower-io={formats}, robust: {robust}", path.display());
             let lowered = compiled(module.clone(), |options| {

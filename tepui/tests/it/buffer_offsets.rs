@@ -7,6 +7,7 @@ use fastrand::Rng;
 use tepui::Module;
 use tepui::ir::{DeviceAddress, Op, Type};
 use tepui_exec::Job;
+use tepui_testing::read_spirv;
 
 use crate::address_formats::{TABLE, compiled, interpret};
 
@@ -64,7 +65,7 @@ fn shaped(module: &Module, format: &str, limits: &str) -> Module {
     let mut job = job();
     let expected = interpret(module, &job).unwrap().buffers;
     job.add_address_table(TABLE, tepui::lower::address_table(&shaped).unwrap());
-    let written = tepui::spirv::front::read_words(&tepui::write(shaped.clone()).unwrap()).unwrap();
+    let written = read_spirv(&tepui::write(shaped.clone()).unwrap());
     for module in [&shaped, &written] {
         let outcome = tepui_exec::run(module, &job).unwrap_or_else(|error| panic!("{error}\n{module}"));
         assert_eq!(outcome.buffers[..2], expected, "in {format} under `{limits}`\n{module}");

@@ -7,8 +7,11 @@ use tepui::lower::AddressFormats;
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::{Buffer, Job};
 use tepui_testing::{
-    LayoutRules, assemble, assert_valid, compile_glsl_with_debug_info, disassemble, hazards, to_bytes,
+    LayoutRules, assemble, assert_valid, compile_glsl_with_debug_info, disassemble, hazards, read_spirv,
+    to_bytes,
 };
+
+use crate::target::optimizing;
 
 /// A function that is inlined twice and calls another, a loop that unrolls, an `if` that becomes a select, a struct
 /// that is split, a vector that is only taken apart, and a global that becomes a local.
@@ -47,16 +50,6 @@ fn shader() -> Vec<u32> {
     compile_glsl_with_debug_info("comp", SHADER)
 }
 
-fn read(words: &[u32]) -> Module {
-    tepui::read(&to_bytes(words)).unwrap()
-}
-
-fn optimizing() -> Options {
-    let mut options = Options::default();
-    options.optimize = true;
-    options
-}
-
 fn lowering() -> Options {
     let mut options = optimizing();
     options.lower_io = Some(AddressFormats::default());
@@ -64,7 +57,7 @@ fn lowering() -> Options {
 }
 
 fn compiled(words: &[u32], options: Options) -> Module {
-    let mut module = read(words);
+    let mut module = read_spirv(words);
     Pipeline::standard(options).validate_each(true).run(&mut module).unwrap();
     module
 }
@@ -129,7 +122,7 @@ fn it_survives_and_changes_no_code() {
     let hazards = hazards().into_iter().filter(|case| case.path().extension().unwrap() == "comp").step_by(4);
     let sources = hazards.map(|case| std::fs::read_to_string(case.path()).unwrap());
     for words in sources.map(|source| compile_glsl_with_debug_info("comp", &source)).chain([shader()]) {
-        let (plain, facts) = (without_debug_info(&words).concat(), source_facts(&read(&words)));
+        let (plain, facts) = (without_debug_info(&words).concat(), source_facts(&read_spirv(&words)));
         assert!(facts.iter().any(|text| text.contains("void main")));
         let rules = LayoutRules::of(&words);
         for options in [Options::default, optimizing, lowering, Options::scalar] {
@@ -139,7 +132,7 @@ fn it_survives_and_changes_no_code() {
                 let [with, without] = [&with, &without].map(|it| tepui::write(it.clone()).unwrap());
                 assert_valid(&with, rules);
                 assert_eq!(shape_of_code(&with), shape_of_code(&without));
-                assert_eq!(source_facts(&read(&with)), facts);
+                assert_eq!(source_facts(&read_spirv(&with)), facts);
             }
             with.strip_debug_info();
             without.strip_debug_info();
@@ -151,7 +144,7 @@ fn it_survives_and_changes_no_code() {
 #[test]
 fn variables_follow_their_values() {
     let words = shader();
-    let written = read(&tepui::write(compiled(&words, optimizing())).unwrap());
+    let written = read_spirv(&tepui::write(compiled(&words, optimizing())).unwrap());
     for module in [compiled(&words, optimizing()), compiled(&words, lowering()), written] {
         let stored = |store| DebugTarget::Value(*module.operands(store).last().unwrap());
         let last = |name, path: &[u32], end| history(&module, name, path, end).pop();
@@ -325,7 +318,7 @@ fn stripping_leaves_no_trace_of_it() {
 #[test]
 fn stripping_removes_semantics_and_the_extensions_that_only_they_need() {
     for counter in ["", "OpDecorateId %data CounterBuffer %count"] {
-        let mut module = read(&assemble(&format!(
+        let mut module = read_spirv(&assemble(&format!(
             r#"OpCapability Shader
             OpExtension "SPV_GOOGLE_hlsl_functionality1"
             OpExtension "SPV_GOOGLE_user_type"
@@ -373,7 +366,7 @@ fn a_node_may_name_a_later_one_but_not_one_that_is_missing() {
         fn @main() { return }"#,
     );
     let mut words = tepui::write(module.unwrap()).unwrap();
-    let module = read(&words);
+    let module = read_spirv(&words);
     let (_, pointer) = module.debug_nodes().find(|it| it.1.kind == DebugKind::TypePointer).unwrap();
     assert_eq!(module[pointer.node(0).unwrap()].kind, DebugKind::TypeBasic);
 
@@ -396,7 +389,7 @@ fn linking_keeps_each_input_its_own_nodes() {
           return %sum
         }"#,
     );
-    let inputs = [("main", &read(&shader())), ("twice", &library.unwrap())];
+    let inputs = [("main", &read_spirv(&shader())), ("twice", &library.unwrap())];
     let linked = tepui::ir::link_modules(&inputs, tepui::ir::LinkOutput::Library).unwrap();
     assert!(source_facts(&linked).is_superset(&source_facts(inputs[0].1)));
 

@@ -3,19 +3,13 @@
 use tepui::ir::{AluOp, Op};
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::{self as exec, FindingKind, Job, Outcome};
-use tepui_testing::{assert_valid_kernel, disassemble, kernels};
+use tepui_testing::{LayoutRules, count_if, disassemble, kernels, read_spirv, through_spirv};
 
 fn optimized(mut module: Module) -> Module {
     let mut options = Options::default();
     options.optimize = true;
     Pipeline::standard(options).validate_each(true).run(&mut module).unwrap();
     module
-}
-
-fn through_spirv(module: &Module) -> Module {
-    let words = tepui::write(module.clone()).unwrap();
-    assert_valid_kernel(&words);
-    tepui::spirv::front::read_words(&words).unwrap()
 }
 
 /// Runs the job on the module in every form, and gives the outcome that they agree on.
@@ -27,7 +21,7 @@ fn assert_runs(module: &Module, job: &Job) -> Outcome {
         let text = module.to_string();
         let stored = [Module::parse(&text).unwrap(), Module::from_binary(&module.to_binary()).unwrap()];
         stored.iter().for_each(|loaded| assert_eq!(loaded.to_string(), text));
-        for form in stored.iter().chain([&through_spirv(module)]) {
+        for form in stored.iter().chain([&through_spirv(module, LayoutRules::Base)]) {
             exec::run(form, job)
                 .and_then(|it| it.keeps(&original))
                 .unwrap_or_else(|error| panic!("{form}\n{error}"));
@@ -36,7 +30,7 @@ fn assert_runs(module: &Module, job: &Job) -> Outcome {
     original
 }
 
-fn kernel(declarations: &str, parameters: &str, body: &str) -> Module {
+pub(crate) fn kernel(declarations: &str, parameters: &str, body: &str) -> Module {
     let text = format!(
         "tepui 1\n memory_model opencl\n capability Kernel\n {declarations}\n entry kernel \"main\" @main\n fn @main({parameters}) {{\n{body}\n}}"
     );
@@ -52,17 +46,13 @@ fn job(arguments: &str, expected: &str) -> Job {
 
 const DATA: &str = r#"{"buffer": "data"}"#;
 
-fn count(module: &Module, is_counted: fn(Op) -> bool) -> usize {
-    module.all_insts().filter(|&inst| is_counted(module.op(inst))).count()
-}
-
 #[test]
 fn what_clang_writes_gives_its_results_in_every_form() {
     let mut printed = String::new();
     for case in kernels() {
-        let module = tepui::spirv::front::read_words(&case.spirv()).unwrap();
+        let module = read_spirv(&case.spirv());
         printed += &assert_runs(&module, &case.job()).printed;
-        let written = through_spirv(&module);
+        let written = through_spirv(&module, LayoutRules::Base);
         assert_eq!(written.types().pointer_bits(), module.types().pointer_bits());
         assert_eq!(written.environment().capabilities, module.environment().capabilities);
         assert_eq!(tepui::reflect::Reflection::of(&module).unwrap().entry_points.len(), 1);
@@ -76,15 +66,18 @@ fn arguments_may_alias_unless_one_is_restrict() {
     let plain = kernel("", "%a: ptr<global, u32>, %b: ptr<global, u32>", body);
     assert_runs(&plain, &job(&format!("{DATA}, {DATA}"), "7"));
     let restrict = kernel("", "%a: ptr<global, u32> [FuncParamAttr(4)], %b: ptr<global, u32>", body);
-    assert_eq!(count(&optimized(restrict), |op| matches!(op, Op::Load(_))), 0);
+    assert_eq!(count_if(&optimized(restrict), |op| matches!(op, Op::Load(_))), 0);
 }
 
 #[test]
 fn floats_are_exact_unless_they_say_otherwise() {
     let adds = |flags| {
         let body = format!("%y = fadd %x, 0.0 {flags}\n store %out, %y");
-        let module = optimized(through_spirv(&kernel("", "%out: ptr<global, f32>, %x: f32", &body)));
-        count(&module, |op| op == AluOp::FAdd.into())
+        let module = optimized(through_spirv(
+            &kernel("", "%out: ptr<global, f32>, %x: f32", &body),
+            LayoutRules::Base,
+        ));
+        count_if(&module, |op| op == AluOp::FAdd.into())
     };
     assert_eq!(adds(""), 1);
     assert_eq!(

@@ -5,18 +5,13 @@ use tepui::lower::{self, KernelArgument, KernelArguments};
 use tepui::reflect::Reflection;
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::{self as exec, Buffer, Job};
-use tepui_testing::{assert_valid_kernel, driver, kernels};
+use tepui_testing::{assert_valid_kernel, driver, kernels, read_spirv};
+
+use crate::kernels::kernel;
 
 fn case(name: &str) -> (Module, Job) {
     let case = kernels().into_iter().find(|case| case.path().file_stem().unwrap() == name).unwrap();
-    (tepui::spirv::front::read_words(&case.spirv()).unwrap(), case.job())
-}
-
-fn kernel(declarations: &str, parameters: &str, body: &str) -> Module {
-    let text = format!(
-        "tepui 1\n memory_model opencl\n capability Kernel\n {declarations}\n entry kernel \"main\" @main\n fn @main({parameters}) {{\n{body}\n}}"
-    );
-    Module::parse(&text).unwrap()
+    (read_spirv(&case.spirv()), case.job())
 }
 
 fn compiled(mut module: Module, options: Options) -> Result<Module, tepui::Error> {
@@ -71,7 +66,7 @@ fn a_lowered_kernel_is_written_with_its_own_parameters() {
         tepui::opt::inline_all_functions(&mut module, &Default::default()).unwrap();
         let words = tepui::write(compiled(module, lowering("", true)).unwrap()).unwrap();
         assert_valid_kernel(&words);
-        assert_runs(&tepui::spirv::front::read_words(&words).unwrap(), &job);
+        assert_runs(&read_spirv(&words), &job);
     }
     let with_local = compiled(case("portable").0, lowering("", true)).unwrap();
     assert!(tepui::write(with_local).unwrap_err().to_string().contains("`local` argument"));
@@ -160,7 +155,7 @@ fn a_kernel_runs_as_a_compute_shader() {
             (Stage::GLCompute, [Some(0), Some(1), Some(2)])
         );
         let (job, words) = (dispatch(&job, entry.arguments.as_ref().unwrap()), tepui::write(shader).unwrap());
-        let written = tepui::spirv::front::read_words(&words).unwrap();
+        let written = read_spirv(&words);
         assert_eq!(Reflection::of(&written).unwrap().entry_points[0].arguments, entry.arguments);
         assert!(written.environment().extensions.iter().all(|it| it.starts_with("SPV_KHR_")));
         assert_runs(&written, &job);
@@ -303,7 +298,7 @@ fn assembled(declarations: &str, body: &str) -> Module {
            OpReturn
            OpFunctionEnd"#
     );
-    tepui::spirv::front::read_words(&tepui_testing::assemble(&text)).unwrap()
+    read_spirv(&tepui_testing::assemble(&text))
 }
 
 #[test]

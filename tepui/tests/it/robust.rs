@@ -3,7 +3,7 @@
 use fastrand::Rng;
 use tepui::Module;
 use tepui_exec::{FindingKind, Job};
-use tepui_testing::build_shader;
+use tepui_testing::{build_shader, read_spirv};
 
 use crate::address_formats::{compiled, interpret, on_the_driver};
 
@@ -21,7 +21,7 @@ const LOWERINGS: [Option<&str>; 7] = [
 const FULL: [usize; 4] = [96, 80, 80, 8];
 
 fn shader() -> Module {
-    tepui::spirv::front::read_words(&build_shader("tests/shaders/wild_indices.comp")).unwrap()
+    read_spirv(&build_shader("tests/shaders/wild_indices.comp"))
 }
 
 fn robust(module: &Module, lowering: Option<&str>, optimize: bool) -> Module {

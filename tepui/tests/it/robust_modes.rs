@@ -3,7 +3,7 @@
 use tepui::ir::{AluOp, Flags, Inst, Op};
 use tepui::{Module, Options, Pipeline};
 use tepui_exec::Job;
-use tepui_testing::{LayoutRules, assert_valid};
+use tepui_testing::{LayoutRules, read_spirv, through_spirv};
 
 use crate::address_formats::{compiled, interpret};
 use crate::interface::{glsl, ops};
@@ -12,12 +12,6 @@ fn robust(module: &Module, lowering: Option<&str>) -> Module {
     compiled(module.clone(), |options| {
         (options.robust, options.lower_io) = (true, lowering.map(|list| list.parse().unwrap()));
     })
-}
-
-fn through_spirv(module: &Module) -> Module {
-    let words = tepui::spirv::back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
-    assert_valid(&words, LayoutRules::Base);
-    tepui::spirv::front::read_words(&words).unwrap()
 }
 
 fn refusal(mut module: Module) -> String {
@@ -49,7 +43,9 @@ fn a_wild_index_picks_the_last_input_and_output() {
         void main() { passed = float[](0, 0, 0); passed[i] = given[i]; }";
     let lowered = |mut module: Module| tepui::lower::lower_stage_io(&mut module).map(|_| module).unwrap();
     let module = glsl("vert", source);
-    for robust in [through_spirv(&robust(&module, None)), robust(&lowered(module.clone()), None)] {
+    for robust in
+        [through_spirv(&robust(&module, None), LayoutRules::Base), robust(&lowered(module.clone()), None)]
+    {
         for (index, expected) in [(0, [5, 0, 0]), (2, [0, 0, 6]), (3, [0, 0, 6]), (-1, [0, 0, 6])] {
             let job = format!(
                 r#"{{"buffers": [], "inputs": [{{"location": 0, "f32": [5, 6]}},
@@ -91,7 +87,7 @@ fn variables_of_every_stage_have_their_indices_clamped() {
         ("mesh", mesh, &[1, 5, 8].map(Some)),
         ("rchit", hit, &[1, 2, 3, 4, 5].map(Some)),
     ] {
-        let mut found = index_limits(&through_spirv(&robust(&glsl(stage, source), None)));
+        let mut found = index_limits(&through_spirv(&robust(&glsl(stage, source), None), LayoutRules::Base));
         found.sort_unstable();
         assert_eq!(found, limits, "{stage}");
     }
@@ -153,7 +149,7 @@ fn a_64_bit_index_is_checked_whole() {
         for lowering in [None, Some(""), Some("ssbo=index-offset64"), Some("ssbo=global64")] {
             let mut module = robust(&Module::parse(text).unwrap(), lowering);
             if lowering != Some("ssbo=global64") {
-                module = through_spirv(&module);
+                module = through_spirv(&module, LayoutRules::Base);
             }
             for index in [1, 2, (1 << 32) + 1, (1 << 30) + 1, (1 << 62) + 1, 1 - (1i64 << 32)] {
                 let words = [index as u32, (index >> 32) as u32, 0, 0];
@@ -176,7 +172,7 @@ fn a_runtime_array_is_measured_as_it_is_accessed_and_indexed_only_inside_the_gua
         void main() { uint i = gl_LocalInvocationIndex; lists[nonuniformEXT(i)].items[i] = 1; }";
     for lowering in [None, Some("")] {
         let module = compiled(robust(&glsl("comp", source), lowering), |options| options.optimize = true);
-        let module = through_spirv(&module);
+        let module = through_spirv(&module, LayoutRules::Base);
         let find = |is_it: fn(Op) -> bool| module.all_insts().find(|&inst| is_it(module.op(inst))).unwrap();
         let (length, store) = (find(|op| op == Op::ArrayLength), find(|op| matches!(op, Op::Store(_))));
         let block = module.operand(module.producer(module.operand(length, 0)).unwrap(), 0);
@@ -237,9 +233,9 @@ fn a_cooperative_access_runs_only_if_its_last_byte_is_in_the_buffer() {
         ),
     ] {
         let original = cooperative(body);
-        through_spirv(&robust(&original, Some("ssbo=global64")));
+        through_spirv(&robust(&original, Some("ssbo=global64")), LayoutRules::Base);
         let guarded = robust(&original, None);
-        through_spirv(&guarded);
+        through_spirv(&guarded, LayoutRules::Base);
         let runs_with = |size: u32| {
             let mut module = guarded.clone();
             module.rewrite(|b, inst| matches!(b.op(inst), Op::BufferSize(..)).then(|| b.const_u32(size)));
@@ -261,7 +257,7 @@ fn a_component_of_a_cooperative_value_is_clamped_to_its_length() {
         return;
     }
     let body = "coopvecNV<float, lanes> long_one; long_one[i] = 1; m[i] = 2; result = m[0] + long_one[0];";
-    let module = through_spirv(&robust(&cooperative(body), None));
+    let module = through_spirv(&robust(&cooperative(body), None), LayoutRules::Base);
     let derefs = module.all_insts().filter(|&inst| module.op(inst) == Op::DerefArray);
     let lengths: Vec<_> = derefs
         .filter_map(|deref| module.match_alu(module.operand(deref, 1), AluOp::UMin))
@@ -282,7 +278,7 @@ fn storage_only(declarations: &str, body: &str, choose: impl FnOnce(&mut tepui::
         {declarations}
         void main() {{ uint i = gl_LocalInvocationIndex; {body} }}"
     );
-    let mut module = tepui::spirv::front::read_words(&tepui_testing::compile_glsl("comp", &source)).unwrap();
+    let mut module = read_spirv(&tepui_testing::compile_glsl("comp", &source));
     let mut options = tepui::Options::default();
     choose(&mut options);
     tepui::Pipeline::standard(options).validate_each(true).run(&mut module).unwrap();

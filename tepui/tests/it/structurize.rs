@@ -7,7 +7,7 @@ use tepui::ir::{
     VariableData,
 };
 use tepui::{Module, Options, Pipeline};
-use tepui_testing::{Buffer, GraphProgram, Job, LayoutRules, assert_valid, seeds_or};
+use tepui_testing::{Buffer, GraphProgram, Job, LayoutRules, assert_valid, count, read_spirv, seeds_or};
 
 #[path = "../../examples/blocks_and_phis.rs"]
 #[expect(dead_code, reason = "its `main` is not called")]
@@ -35,10 +35,6 @@ fn cases(program: &GraphProgram, count: usize, fuel: usize) -> (Vec<u32>, Vec<u3
     inputs.filter_map(|input| Some((input, program.evaluate(input, fuel)?))).take(count).unzip()
 }
 
-fn count(module: &Module, op: Op) -> usize {
-    module.all_insts().filter(|&inst| module.op(inst) == op).count()
-}
-
 fn depth(module: &Module) -> usize {
     let exits = module.all_insts().filter(|&inst| module.is_exit(inst));
     exits.map(|exit| module.enclosing(module.parent(exit)).count()).max().unwrap()
@@ -62,7 +58,7 @@ fn random_graphs_keep_their_meaning() {
             if seed % 21 == 0 {
                 assert_valid(&words, LayoutRules::Base);
             }
-            let again = tepui::spirv::front::read_words(&words).unwrap();
+            let again = read_spirv(&words);
             assert_eq!(run(&again, &inputs), expected, "seed {seed}, optimized and written");
         }
     }

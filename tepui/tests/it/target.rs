@@ -4,8 +4,9 @@ use tepui::ir::{AluOp, Op};
 use tepui::lower::Features;
 use tepui::opt::rules::{Rule, RuleSet};
 use tepui::{BackEnd, Module, Options, Pipeline, opt};
+use tepui_testing::count;
 
-fn optimizing() -> Options {
+pub(crate) fn optimizing() -> Options {
     let mut options = Options::default();
     options.optimize = true;
     options
@@ -15,11 +16,6 @@ fn compile(pipeline: &mut Pipeline, text: &str) -> Module {
     let mut module = Module::parse(text).unwrap();
     pipeline.validate_each(true).run(&mut module).unwrap();
     module
-}
-
-fn count(module: &Module, op: impl Into<Op>) -> usize {
-    let op = op.into();
-    module.all_insts().filter(|&inst| module.op(inst) == op).count()
 }
 
 #[test]

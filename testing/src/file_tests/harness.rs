@@ -35,7 +35,7 @@ impl Harness {
             module.variables().filter(|(_, data)| is_filled(&module, data)).map(|it| it.0).collect();
         let id =
             VariableData::new("invocation", Mode::Input, Type::U32).built_in(BuiltIn::LocalInvocationIndex);
-        let mut maker = Maker {
+        let mut maker = HarnessBuilder {
             arguments: word_buffer(&mut module, "arguments", 0),
             results: word_buffer(&mut module, "results", 1),
             id: has_subgroups.then(|| module.add_variable(id)),
@@ -118,7 +118,7 @@ fn word_buffer(module: &mut Module, name: &str, binding: u32) -> Variable {
     module.add_variable(data)
 }
 
-struct Maker {
+struct HarnessBuilder {
     arguments: Variable,
     results: Variable,
     id: Option<Variable>,
@@ -133,7 +133,7 @@ fn word_in(b: &mut Builder<'_>, buffer: Variable, index: Value) -> Value {
     b.deref_array(words, index)
 }
 
-impl Maker {
+impl HarnessBuilder {
     /// An index that differs for each invocation.
     fn index(&self, b: &mut Builder<'_>, first: u32) -> Value {
         let Some(id) = self.id else { return b.const_u32(first) };

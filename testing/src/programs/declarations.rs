@@ -255,7 +255,7 @@ impl Declarer<'_> {
     }
 
     /// It leaves room for the other members within the bytes that the driver has.
-    fn push_constant_data(&mut self) -> Laid {
+    fn push_constant_data(&mut self) -> LaidOutType {
         loop {
             let depth = self.rng.u32(..2);
             let data = random_type(self.module.types_mut(), self.rng, self.features, depth);
@@ -350,7 +350,7 @@ fn random_struct(types: &mut Types, rng: &mut Rng, features: Features, depth: u3
     types.add_struct(StructType::new("Record", members))
 }
 
-pub(super) struct Laid {
+pub(super) struct LaidOutType {
     pub(super) ty: Type,
     /// Its bytes, with any padding at the end.
     pub(super) size: u32,
@@ -360,7 +360,7 @@ pub(super) struct Laid {
 }
 
 /// Some layout that the scalar rules allow: with gaps, and members in any order.
-pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
+pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> LaidOutType {
     let padded = |rng: &mut Rng, size: u32, alignment: u32| {
         size.next_multiple_of([alignment, alignment, 16][rng.usize(..3)])
             + alignment * u32::from(rng.u8(..4) == 0)
@@ -371,7 +371,7 @@ pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
             let (count, length) = if row_major { (rows, columns) } else { (columns, rows) };
             let stride = padded(rng, 4 * length, 4);
             let layout = Some(MatrixLayout { stride, row_major });
-            Laid {
+            LaidOutType {
                 ty: types.intern(TypeKind::Matrix { column, columns, layout }),
                 size: count * stride,
                 end: (count - 1) * stride + 4 * length,
@@ -379,10 +379,15 @@ pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
             }
         }
         TypeKind::Array { element, length, .. } => {
-            let Laid { ty, size, end, alignment } = lay_out(types, rng, element);
+            let LaidOutType { ty, size, end, alignment } = lay_out(types, rng, element);
             let stride = padded(rng, size, alignment);
             let size = stride * types.part_count(bare).expect("a record's arrays have fixed lengths");
-            Laid { ty: types.strided_array(ty, length, stride), size, end: size - stride + end, alignment }
+            LaidOutType {
+                ty: types.strided_array(ty, length, stride),
+                size,
+                end: size - stride + end,
+                alignment,
+            }
         }
         TypeKind::Struct { .. } => {
             let mut members = types.members(bare).to_vec();
@@ -399,13 +404,13 @@ pub(super) fn lay_out(types: &mut Types, rng: &mut Rng, bare: Type) -> Laid {
                 end_of_data = offset + laid.end;
             }
             let ty = types.declare_struct();
-            types.define_struct(ty, StructType::new("Laid", members), Some(bare));
-            Laid { ty, size: end.next_multiple_of(alignment), end: end_of_data, alignment }
+            types.define_struct(ty, StructType::new("LaidOutType", members), Some(bare));
+            LaidOutType { ty, size: end.next_multiple_of(alignment), end: end_of_data, alignment }
         }
         _ => {
             let alignment = types.bits(bare) / 8;
             let size = alignment * types.lanes(bare);
-            Laid { ty: bare, size, end: size, alignment }
+            LaidOutType { ty: bare, size, end: size, alignment }
         }
     }
 }

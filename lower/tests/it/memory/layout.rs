@@ -2,8 +2,7 @@
 
 use tepui_ir::{Extent, Mode, Modes, Module};
 use tepui_lower::{AddressFormats, Footprint, LayoutRules, assign_layout, block_size};
-
-use super::parse;
+use tepui_testing::parse;
 
 fn laid_out(declarations: &str, rules: &LayoutRules) -> Module {
     let mut module = parse(&format!("tepui 1\n{declarations}"));

@@ -4,8 +4,7 @@ use std::fs;
 
 use tepui_ir::Modes;
 use tepui_lower::{AddressFormats, LayoutRules, assign_layout, built_in_formats, lower_explicit_io};
-
-use super::parse;
+use tepui_testing::parse;
 
 /// The first listing after a heading.
 fn listing<'a>(page: &'a str, heading: &str) -> &'a str {

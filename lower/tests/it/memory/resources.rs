@@ -6,8 +6,7 @@ use tepui_lower::{
     AddressFormats, Base, LayoutRules, address_table, assign_layout, lower_explicit_io_through_table,
     lower_explicit_io_with,
 };
-
-use super::{count, parse};
+use tepui_testing::{count_if, parse};
 
 const TABLE: Binding = Binding { set: 7, binding: 0 };
 
@@ -80,7 +79,7 @@ fn a_callback_takes_the_place_of_resource_index() {
     let formats = "ssbo=global64,shared=logical".parse().unwrap();
     lower_explicit_io_with(&mut module, &formats, &at_fixed_addresses).unwrap();
     assert_eq!(module.variables().map(|(_, data)| data.indirect).collect::<Vec<_>>(), [true; 3]);
-    assert_eq!(count(&module, |op| matches!(op, Op::ResourceIndex(_))), 0);
+    assert_eq!(count_if(&module, |op| matches!(op, Op::ResourceIndex(_))), 0);
     assert_eq!(tepui_exec::run(&module, &job).unwrap().buffers[0].words(), [0, 3]);
 }
 

@@ -4,8 +4,7 @@ use std::fmt::Write;
 
 use tepui_ir::{Modes, Module};
 use tepui_lower::{AddressFormats, LayoutRules, assign_layout, lower_explicit_io, zero_shared_memory};
-
-use super::parse;
+use tepui_testing::parse;
 
 fn lowered(mut module: Module) -> Result<Module, tepui_ir::Error> {
     assign_layout(&mut module, Modes::SHARED, &LayoutRules::scalar())?;

@@ -7,11 +7,10 @@ use tepui_exec::{Buffer, Job};
 use tepui_ir::{Module, Op, Type};
 use tepui_lower::{AccessLimits, AccessShape, AddressFormats};
 use tepui_lower::{fold_offsets, infer_alignment, lower_explicit_io, merge_accesses, split_accesses};
-
-use super::{count, parse};
+use tepui_testing::{count_if, parse};
 
 fn transfers(module: &Module) -> usize {
-    count(module, |op| matches!(op, Op::LoadAt(..) | Op::StoreAt(..)))
+    count_if(module, |op| matches!(op, Op::LoadAt(..) | Op::StoreAt(..)))
 }
 
 fn loaded_types(module: &Module) -> Vec<String> {

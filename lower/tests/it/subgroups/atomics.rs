@@ -2,11 +2,13 @@
 
 use tepui_ir::{Module, Op, Subgroup, SubgroupOp};
 use tepui_lower::{AddressFormats, LayoutRules, assign_layout, combine_uniform_atomics, lower_explicit_io};
+use tepui_testing::LayoutRules::Scalar;
+use tepui_testing::{count_if, run_cleanly, through_spirv};
 
-use super::{count, glsl, job, optimized, run, through_spirv};
+use super::{glsl, job, optimized};
 
 fn elections(module: &Module) -> usize {
-    count(module, |op| op == Op::Subgroup(Subgroup::Basic(SubgroupOp::Elect)))
+    count_if(module, |op| op == Op::Subgroup(Subgroup::Basic(SubgroupOp::Elect)))
 }
 
 /// The interpreter runs a subgroup's invocations in order, so they read just what the scan gives them.
@@ -50,13 +52,13 @@ fn memory_and_results_are_as_if_each_went_in_turn() {
     let mut job = job(16, 64 + 32 * 13);
     job.buffers[0].bytes[..4 * 24].fill(0x5a);
     for (mut module, is_written) in [(original, true), (subtracting, false), (lowered, false)] {
-        let before = run(&module, &job);
+        let before = run_cleanly(&module, &job);
         combine_uniform_atomics(&mut module).unwrap();
         assert_eq!(elections(&module), statements.len());
         assert!(!combine_uniform_atomics(&mut module).unwrap().changed());
-        run(&module, &job).keeps(&before).unwrap();
+        run_cleanly(&module, &job).keeps(&before).unwrap();
         if is_written {
-            run(&through_spirv(&optimized(module)), &job).keeps(&before).unwrap();
+            run_cleanly(&through_spirv(&optimized(module), Scalar), &job).keeps(&before).unwrap();
         }
     }
 }
@@ -74,9 +76,9 @@ fn a_helper_is_neither_elected_nor_counted() {
     ));
     let mut job = job(8, 1);
     job.invocations = 7;
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     assert!(combine_uniform_atomics(&mut module).unwrap().changed());
-    let after = run(&through_spirv(&module), &job);
+    let after = run_cleanly(&through_spirv(&module, Scalar), &job);
     assert_eq!((after.buffers[0].words(), &after.discarded[..]), (vec![6], &[0][..]));
     after.keeps(&before).unwrap();
 }
@@ -127,7 +129,7 @@ fn old_versions_get_a_shuffle_or_a_refusal() {
     let mut module = optimized(glsl("comp", source));
     assert!(combine_uniform_atomics(&mut module).unwrap().changed());
     module.environment_mut().version = tepui_ir::Version(1, 4);
-    assert!(through_spirv(&module).to_string().contains("subgroup.shuffle"));
+    assert!(through_spirv(&module, Scalar).to_string().contains("subgroup.shuffle"));
     module.environment_mut().version = tepui_ir::Version(1, 0);
     let error = tepui_spirv_back::write(&module).unwrap_err();
     assert!(error.to_string().contains("before SPIR-V 1.3"), "{error}");

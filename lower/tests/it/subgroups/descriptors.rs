@@ -4,8 +4,9 @@ use tepui_exec::{Buffer, Descriptor, Image, Job, Sampler};
 use tepui_ir::analysis::Divergence;
 use tepui_ir::{ImageFormat, Mode, Modes, Module, Op};
 use tepui_lower::{AddressFormats, lower_explicit_io, lower_handles, lower_non_uniform_access};
+use tepui_testing::{LayoutRules, count_if, run_cleanly, through_spirv};
 
-use super::{count, glsl, is_loop, job, optimized, run, through_spirv};
+use super::{glsl, is_loop, job, optimized};
 
 /// Three buffers at binding 1, three textures at 2, three storage images at 3 and two samplers at 4.
 fn job_with_arrays() -> Job {
@@ -68,7 +69,7 @@ fn every_kind_of_access_keeps_its_results() {
           imageStore(images[nonuniformEXT(2 - i)], ivec2(id % 4, id / 4), uvec4(id));
         }";
     let (original, job) = (glsl("comp", &format!("{ARRAYS}{source}")), job_with_arrays());
-    let before = run(&original, &job);
+    let before = run_cleanly(&original, &job);
     let forms = [
         (optimized(original.clone()), true),
         (lowered(optimized(original.clone())), false),
@@ -77,13 +78,15 @@ fn every_kind_of_access_keeps_its_results() {
     for (mut module, is_written) in forms {
         assert_eq!(marks(&module), 7, "{module}");
         lower_non_uniform_access(&mut module, Modes::UNIFORM).unwrap();
-        assert_eq!((marks(&module), count(&module, is_loop)), (4, 3), "{module}");
+        assert_eq!((marks(&module), count_if(&module, is_loop)), (4, 3), "{module}");
         lower_non_uniform_access(&mut module, Modes::all()).unwrap();
-        run(&module, &job).keeps(&before).unwrap();
+        run_cleanly(&module, &job).keeps(&before).unwrap();
 
         let module = optimized(module);
         assert_eq!(marks(&module), 0, "{module}");
-        run(&if is_written { through_spirv(&module) } else { module }, &job).keeps(&before).unwrap();
+        run_cleanly(&if is_written { through_spirv(&module, LayoutRules::Scalar) } else { module }, &job)
+            .keeps(&before)
+            .unwrap();
     }
 }
 
@@ -97,10 +100,10 @@ fn neighbours_share_a_loop_and_a_uniform_index_needs_none() {
           words[id] = x + y + rows[nonuniformEXT(gl_WorkGroupID.x)].cells[2];
         }";
     let (mut module, job) = (optimized(glsl("comp", &format!("{ARRAYS}{source}"))), job_with_arrays());
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     lower_non_uniform_access(&mut module, Mode::Ssbo.into()).unwrap();
-    assert_eq!((marks(&module), count(&module, is_loop)), (0, 1), "{module}");
-    run(&module, &job).keeps(&before).unwrap();
+    assert_eq!((marks(&module), count_if(&module, is_loop)), (0, 1), "{module}");
+    run_cleanly(&module, &job).keeps(&before).unwrap();
 }
 
 #[test]
@@ -113,10 +116,10 @@ fn an_implicit_derivative_keeps_its_whole_quad() {
         }";
     let (mut module, mut job) = (optimized(glsl("frag", &format!("{ARRAYS}{source}"))), job_with_arrays());
     job.invocations = 11;
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     lower_non_uniform_access(&mut module, Modes::UNIFORM).unwrap();
-    let module = through_spirv(&optimized(module));
-    run(&module, &job).keeps(&before).unwrap();
+    let module = through_spirv(&optimized(module), LayoutRules::Scalar);
+    run_cleanly(&module, &job).keeps(&before).unwrap();
 
     let sample = module.all_insts().find(|&inst| matches!(module.op(inst), Op::Image(_))).unwrap();
     let (divergence, around) =
@@ -148,9 +151,9 @@ fn a_selected_pointer_needs_its_mode_lowered() {
     assert!(error.contains("`store %cell") && error.ends_with("lower their mode first"), "{error}");
 
     let job = job_with_arrays();
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     lower_explicit_io(&mut module, &"shared=logical".parse().unwrap()).unwrap();
     lower_non_uniform_access(&mut module, Modes::SSBO).unwrap();
     assert_eq!(marks(&module), 0);
-    run(&module, &job).keeps(&before).unwrap();
+    run_cleanly(&module, &job).keeps(&before).unwrap();
 }

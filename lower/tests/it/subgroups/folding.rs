@@ -2,8 +2,9 @@
 
 use tepui_ir::{AluOp, BuiltIn, Op};
 use tepui_lower::{fold_subgroup_size, lower_system_values};
+use tepui_testing::{LayoutRules, count_if, run_cleanly, through_spirv};
 
-use super::{count, glsl, is_loop, job, optimized, run, through_spirv};
+use super::{glsl, is_loop, job, optimized};
 
 #[test]
 fn built_ins_and_ballots_keep_their_values() {
@@ -23,25 +24,25 @@ fn built_ins_and_ballots_keep_their_values() {
     );
     for size in [1, 8, 64, 128] {
         let job = job(size, 8 * 70);
-        let (before, mut module) = (run(&original, &job), original.clone());
+        let (before, mut module) = (run_cleanly(&original, &job), original.clone());
         assert!(fold_subgroup_size(&mut module, size).unwrap().changed());
         assert!(!fold_subgroup_size(&mut module, size).unwrap().changed());
-        run(&module, &job).keeps(&before).unwrap();
+        run_cleanly(&module, &job).keeps(&before).unwrap();
         if size == 8 {
-            run(&through_spirv(&module), &job).keeps(&before).unwrap();
+            run_cleanly(&through_spirv(&module, LayoutRules::Scalar), &job).keeps(&before).unwrap();
         }
 
         // The formula of a mask reads the size anew.
         lower_system_values(&mut module, &[BuiltIn::SubgroupGeMask]).unwrap();
         fold_subgroup_size(&mut module, size).unwrap();
-        let reads = |built_in| count(&module, |op| op == Op::SystemValue(built_in));
+        let reads = |built_in| count_if(&module, |op| op == Op::SystemValue(built_in));
         assert_eq!(reads(BuiltIn::SubgroupSize) + reads(BuiltIn::NumSubgroups), 0);
         assert_eq!(reads(BuiltIn::SubgroupId) == 0, size == 128);
         assert_eq!(
             reads(BuiltIn::SubgroupLocalInvocationId) + reads(BuiltIn::SubgroupEqMask) == 0,
             size == 1
         );
-        run(&module, &job).keeps(&before).unwrap();
+        run_cleanly(&module, &job).keeps(&before).unwrap();
     }
 }
 
@@ -59,7 +60,7 @@ fn the_optimizer_then_unrolls_loops_and_drops_unused_words() {
           words[129] = findLSB(gl_SubgroupLtMask.y) + findLSB(subgroupBallot(total > 1).w);
         }",
     );
-    let left = |module| (count(&module, is_loop), count(&module, |op| op == AluOp::FindLsb.into()));
+    let left = |module| (count_if(&module, is_loop), count_if(&module, |op| op == AluOp::FindLsb.into()));
     assert_eq!(left(optimized(module.clone())), (1, 2));
     fold_subgroup_size(&mut module, 32).unwrap();
     assert_eq!(left(optimized(module)), (0, 0));

@@ -7,8 +7,10 @@ use tepui_lower::{
     lower_cooperative_matrices, lower_explicit_io,
 };
 use tepui_opt::{SpecValue, specialize, specialize_to_defaults};
+use tepui_testing::LayoutRules::Scalar;
+use tepui_testing::{count_if, run_cleanly, through_spirv};
 
-use super::{count, glsl, is_loop, is_shuffle, job, optimized, run, through_spirv};
+use super::{glsl, is_loop, is_shuffle, job, optimized};
 
 /// Its specialization constants are the workgroup's size, and `M`, `N` and `K`.
 fn shader(source: &str) -> Module {
@@ -80,10 +82,13 @@ fn a_product_of_any_shape_is_right() {
         }
         let (module, job) =
             (lowered(specialized(&original, size, [m, n, k]), size), job_reading(size, 320, halves.clone()));
-        assert_eq!(run(&module, &job).buffers[0].words(), expected, "{m} by {n} by {k} in {size}");
-        assert_eq!(count(&module, is_shuffle) == 0, size == 1);
+        assert_eq!(run_cleanly(&module, &job).buffers[0].words(), expected, "{m} by {n} by {k} in {size}");
+        assert_eq!(count_if(&module, is_shuffle) == 0, size == 1);
         if size == 4 {
-            assert_eq!(run(&through_spirv(&optimized(module)), &job).buffers[0].words(), expected);
+            assert_eq!(
+                run_cleanly(&through_spirv(&optimized(module), Scalar), &job).buffers[0].words(),
+                expected
+            );
         }
     }
 }
@@ -92,7 +97,7 @@ fn a_product_of_any_shape_is_right() {
 fn a_product_shares_its_shuffles() {
     let module = lowered(specialized(&shader(PRODUCT), 32, [16; 3]), 32);
     // Each invocation needs eight rows of A, and one column of B.
-    assert_eq!(count(&module, is_shuffle), 8 * 16 + 16);
+    assert_eq!(count_if(&module, is_shuffle), 8 * 16 + 16);
 }
 
 #[test]
@@ -128,7 +133,7 @@ fn integers_are_extended_and_saturate_as_the_operands_say() {
         .collect();
     assert!(expected[..16] != expected[16..32] && expected[32..48].contains(&u32::MAX));
     let module = lowered(specialized(&original, 8, [4; 3]), 8);
-    assert_eq!(run(&module, &job_reading(8, 64, bytes.clone())).buffers[0].words(), expected);
+    assert_eq!(run_cleanly(&module, &job_reading(8, 64, bytes.clone())).buffers[0].words(), expected);
 }
 
 #[test]
@@ -161,14 +166,14 @@ fn matrices_live_in_locals_arrays_phis_and_parameters_and_then_in_registers() {
         let (job, module) = (job_reading(size, 24, input.clone()), specialized(&original, size, [4, 6, 4]));
         // Before the optimizer they are in locals and parameters, and after it in phis.
         for module in [optimized(module.clone()), module].map(|module| lowered(module, size)) {
-            assert_eq!(run(&module, &job).buffers[0].words(), expected);
+            assert_eq!(run_cleanly(&module, &job).buffers[0].words(), expected);
             let module = optimized(module);
             assert!(
                 module.functions().iter().all(|&function| module[function].locals().is_empty()),
                 "{module}"
             );
-            assert_eq!(count(&module, is_loop), 1);
-            assert_eq!(run(&module, &job).buffers[0].words(), expected);
+            assert_eq!(count_if(&module, is_loop), 1);
+            assert_eq!(run_cleanly(&module, &job).buffers[0].words(), expected);
         }
     }
 }
@@ -211,12 +216,12 @@ fn the_array_may_have_any_type() {
             lower_explicit_io(&mut module, &formats).unwrap();
         }
         let (mut module, job) = (lowered(module, size), job_reading(size, 2048, input.clone()));
-        assert!(run(&module, &job).buffers[0].bytes == expected, "subgroups of {size}");
+        assert!(run_cleanly(&module, &job).buffers[0].bytes == expected, "subgroups of {size}");
         let is_available = |op: Op| op.access().is_some_and(|it| it.scope == tepui_ir::Scope::Device);
-        assert!(count(&module, is_available) > 0, "the memory operands are lost");
+        assert!(count_if(&module, is_available) > 0, "the memory operands are lost");
         if size == 64 {
             legalize(&mut module, &Target::new(Features::SCALARIZE | Features::DYNAMIC_LANES)).unwrap();
-            assert!(run(&through_spirv(&module), &job).buffers[0].bytes == expected);
+            assert!(run_cleanly(&through_spirv(&module, Scalar), &job).buffers[0].bytes == expected);
         }
     }
 }

@@ -6,9 +6,9 @@ mod folding;
 mod matrices;
 mod operations;
 
-use tepui_exec::{Buffer, Job, Outcome};
+use tepui_exec::{Buffer, Job};
 use tepui_ir::{Module, Op, Subgroup, SubgroupOp};
-use tepui_testing::{LayoutRules, assert_valid, compile_glsl};
+use tepui_testing::{compile_glsl, read_spirv};
 
 /// A shader that has the subgroup extensions, and an array of `words` at binding 0.
 fn glsl(stage: &str, source: &str) -> Module {
@@ -24,7 +24,7 @@ fn glsl(stage: &str, source: &str) -> Module {
         layout(binding = 0) buffer Out {{ uint words[]; }};
         {source}"
     );
-    tepui_spirv_front::read_words(&compile_glsl(stage, &source)).unwrap()
+    read_spirv(&compile_glsl(stage, &source))
 }
 
 fn job(subgroup_size: u32, words: u32) -> Job {
@@ -33,26 +33,9 @@ fn job(subgroup_size: u32, words: u32) -> Job {
     job
 }
 
-#[track_caller]
-fn run(module: &Module, job: &Job) -> Outcome {
-    let outcome = tepui_exec::run(module, job).unwrap_or_else(|error| panic!("{error}\n{module}"));
-    assert!(outcome.warnings.is_empty(), "{}\n{module}", outcome.warnings[0]);
-    outcome
-}
-
 fn optimized(mut module: Module) -> Module {
     tepui_opt::optimize(&mut module, &Default::default()).unwrap();
     module
-}
-
-fn through_spirv(module: &Module) -> Module {
-    let words = tepui_spirv_back::write(module).unwrap();
-    assert_valid(&words, LayoutRules::Scalar);
-    tepui_spirv_front::read_words(&words).unwrap()
-}
-
-fn count(module: &Module, is_counted: impl Fn(Op) -> bool) -> usize {
-    module.all_insts().filter(|&inst| is_counted(module.op(inst))).count()
 }
 
 fn is_loop(op: Op) -> bool {

@@ -2,8 +2,9 @@
 
 use tepui_ir::{Builder, Module, Op, Scan, Subgroup, SubgroupOp, Type, Value};
 use tepui_lower::{fold_subgroup_size, lower_subgroup_ops};
+use tepui_testing::{count_if, run_cleanly};
 
-use super::{count, glsl, is_shuffle, job, run};
+use super::{glsl, is_shuffle, job};
 
 const RESULTS: u32 = 128;
 
@@ -133,7 +134,7 @@ fn subgroups_of_one_have_no_operations() {
         let (mut module, job) = (kernel(1, 9, None), job(1, 9 * RESULTS));
         let before = tepui_exec::run(&module, &job).unwrap();
         pass(&mut module).unwrap();
-        assert_eq!(count(&module, is_subgroup_op), 0);
+        assert_eq!(count_if(&module, is_subgroup_op), 0);
         tepui_exec::run(&module, &job).unwrap().keeps(&before).unwrap();
     }
 }
@@ -163,7 +164,7 @@ fn the_shuffles_are_logarithmic() {
         for code in ["%x: u32 = subgroup.iadd.OP", "if %odd { %x: u32 = subgroup.iadd.OP }"] {
             let mut module = with_control_flow(&code.replace("OP", op));
             lower_subgroup_ops(&mut module, 32, |_| false).unwrap();
-            assert_eq!(count(&module, is_shuffle), shuffles, "{module}");
+            assert_eq!(count_if(&module, is_shuffle), shuffles, "{module}");
         }
     }
 }
@@ -187,7 +188,7 @@ fn a_ballot_is_taken_only_where_some_may_be_inactive() {
     for (code, needs_ballot) in cases {
         let mut module = with_control_flow(&code.replace("SUM", "%x: u32 = subgroup.iadd.reduce %id\n"));
         lower_subgroup_ops(&mut module, 32, |_| false).unwrap();
-        let ballots = count(&module, |op| op == Op::Subgroup(Subgroup::Basic(SubgroupOp::Ballot)));
+        let ballots = count_if(&module, |op| op == Op::Subgroup(Subgroup::Basic(SubgroupOp::Ballot)));
         assert_eq!(ballots > 0, needs_ballot, "{code}");
     }
 }
@@ -213,9 +214,9 @@ fn extensions_and_unusual_operands_keep_their_results() {
     for size in [1, 8] {
         let (mut module, job) = (original.clone(), job(size, 128));
         lower_subgroup_ops(&mut module, size, |_| false).unwrap();
-        assert_eq!(count(&module, |op| matches!(op, Op::Intrinsic(_))), 0);
+        assert_eq!(count_if(&module, |op| matches!(op, Op::Intrinsic(_))), 0);
         assert_eq!(module.to_string().contains("execution(subgroup)"), size > 1);
-        run(&module, &job).keeps(&run(&original, &job)).unwrap();
+        run_cleanly(&module, &job).keeps(&run_cleanly(&original, &job)).unwrap();
     }
 }
 
@@ -240,7 +241,7 @@ fn a_cluster_may_be_a_specialization_constant() {
     lower_subgroup_ops(&mut module, 8, |_| false).unwrap();
     let mut job = job(8, 8);
     job.spec.insert(0, 4);
-    assert_eq!(run(&module, &job).buffers[0].words(), [6, 6, 6, 6, 22, 22, 22, 22]);
+    assert_eq!(run_cleanly(&module, &job).buffers[0].words(), [6, 6, 6, 6, 22, 22, 22, 22]);
 }
 
 #[test]

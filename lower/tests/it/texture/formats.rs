@@ -4,8 +4,9 @@ use fastrand::Rng;
 use tepui_exec::{Buffer, Image, Job};
 use tepui_ir::{ImageFormat, Module, TexelEncoding};
 use tepui_lower::lower_image_formats;
+use tepui_testing::{LayoutRules, run_cleanly, through_spirv};
 
-use super::{glsl, run, through_spirv};
+use super::glsl;
 
 const TEXELS: u32 = 64;
 const RAW: [ImageFormat; 5] =
@@ -75,12 +76,12 @@ fn every_format_keeps_its_texels() {
     let formats: Vec<_> = (1..40).map(ImageFormat).filter(|format| !RAW.contains(format)).collect();
     let (source, job) = copies(&formats, "highp");
     let mut module = glsl("comp", &source);
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     assert!(lower_image_formats(&mut module, &formats).unwrap().changed());
     assert!(!lower_image_formats(&mut module, &formats).unwrap().changed());
-    let module = through_spirv(&module);
+    let module = through_spirv(&module, LayoutRules::Scalar);
     assert!(declared_formats(&module).iter().all(|format| RAW.contains(format)));
-    let after = run(&module, &job);
+    let after = run_cleanly(&module, &job);
     for ((before, after), &format) in before.buffers.chunks(2).zip(after.buffers.chunks(2)).zip(&formats) {
         assert_eq!(
             canonical(after[0].words(), format),
@@ -95,10 +96,10 @@ fn every_format_keeps_its_texels() {
 fn packed_words_are_not_relaxed() {
     let (source, job) = copies(&[ImageFormat::Rgba8i, ImageFormat::Rgba16f], "mediump");
     let (mut module, job) = (glsl("comp", &source), job.unforgiving());
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     assert!(module.to_string().contains("RelaxedPrecision"));
     lower_image_formats(&mut module, &[ImageFormat::Rgba8i]).unwrap();
-    let module = through_spirv(&module);
+    let module = through_spirv(&module, LayoutRules::Scalar);
     assert_eq!(declared_formats(&module), [ImageFormat::R32ui, ImageFormat::Rgba16f]);
     let text = module.to_string();
     assert!(
@@ -106,12 +107,12 @@ fn packed_words_are_not_relaxed() {
             .filter(|line| line.contains("image0"))
             .all(|line| !line.to_lowercase().contains("relaxed"))
     );
-    run(&module, &job).keeps(&before).unwrap();
+    run_cleanly(&module, &job).keeps(&before).unwrap();
 }
 
 #[test]
 fn an_extended_raw_format_is_declared() {
     let mut module = glsl("comp", &copies(&[ImageFormat::Rgba16f], "highp").0);
     lower_image_formats(&mut module, &[ImageFormat::Rgba16f]).unwrap();
-    assert_eq!(declared_formats(&through_spirv(&module)), [ImageFormat::Rg32ui]);
+    assert_eq!(declared_formats(&through_spirv(&module, LayoutRules::Scalar)), [ImageFormat::Rg32ui]);
 }

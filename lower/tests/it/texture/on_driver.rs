@@ -1,10 +1,9 @@
 //! The lowerings are judged by the interpreter, so this judges its images by lavapipe's.
 
 use tepui_ir::ImageFormat;
-use tepui_testing::{Job, compile_glsl, driver};
+use tepui_testing::{Job, compile_glsl, driver, read_spirv, run_cleanly};
 
 use super::formats::{canonical, copies};
-use super::run;
 use super::scene::{self, Scene};
 
 #[test]
@@ -45,12 +44,15 @@ fn gradients_pick_the_level_that_they_do_on_the_driver() {
 
 fn assert_agree(scene: &Scene, jobs: impl IntoIterator<Item = Job>, tolerance: f32) {
     let words = compile_glsl("comp", &scene.source("comp", None));
-    let module = tepui_spirv_front::read_words(&words).unwrap();
+    let module = read_spirv(&words);
     for job in jobs {
         let expected: Vec<_> =
             driver::run(&words, &job).words("results").into_iter().map(f32::from_bits).collect();
-        let differences =
-            scene.differences(&run(&module, &job).get("results").unwrap().floats(), &expected, tolerance);
+        let differences = scene.differences(
+            &run_cleanly(&module, &job).get("results").unwrap().floats(),
+            &expected,
+            tolerance,
+        );
         assert!(
             differences.is_empty(),
             "with {:?}:\n{}",
@@ -66,8 +68,7 @@ fn the_interpreter_decodes_texels_as_the_driver_does() {
     let formats = [F::Rgba16f, F::Rgba8, F::Rgba8i, F::Rg16Snorm, F::Rgb10A2, F::R11fG11fB10f];
     let (source, job) = copies(&formats, "highp");
     let words = compile_glsl("comp", &source);
-    let (ours, theirs) =
-        (run(&tepui_spirv_front::read_words(&words).unwrap(), &job), driver::run(&words, &job));
+    let (ours, theirs) = (run_cleanly(&read_spirv(&words), &job), driver::run(&words, &job));
     for (ours, format) in ours.buffers.chunks(2).zip(formats) {
         let [found, expected] =
             [ours[0].words(), theirs.words(&ours[0].name)].map(|words| canonical(words, format));

@@ -5,9 +5,10 @@ use std::sync::LazyLock;
 use tepui_exec::{Job, Port};
 use tepui_ir::{CompareOp, Dimension, Image, ImageOp, ImageOperands as Options, Inst, Module, Op, Type};
 use tepui_lower::{TextureFeatures as F, TextureLowering, lower_textures};
+use tepui_testing::{LayoutRules, run_cleanly, through_spirv};
 
 use super::scene::{self, INVOCATIONS, Scene};
-use super::{glsl, image_ops, run, through_spirv};
+use super::{glsl, image_ops};
 
 const EXPRESSIONS: &[&str] = &[
     "texture(line, p.x)",
@@ -74,7 +75,7 @@ fn jobs(scene: &Scene) -> Vec<Job> {
 }
 
 fn results(module: &Module, job: &Job) -> Vec<f32> {
-    run(module, job).get("results").unwrap().floats()
+    run_cleanly(module, job).get("results").unwrap().floats()
 }
 
 fn lowered(module: &Module, features: F, job: &Job, is_constant: bool) -> Module {
@@ -141,7 +142,7 @@ fn features_remove_what_they_name_and_keep_results() {
             let mut after = lowered(module, features, job, rng.bool());
             after.validate().unwrap();
             if features == all || features == mix {
-                after = through_spirv(&after);
+                after = through_spirv(&after, LayoutRules::Scalar);
             }
             assert_removes(features, module, &after);
             assert_keeps(&scene, &after, job, &expected, &format!("{features:?}"));
@@ -157,7 +158,7 @@ fn a_fragment_shader_keeps_its_derivatives() {
     job.invocations = INVOCATIONS as u32;
     job.inputs.insert(Port::location(0, 0), (0..job.invocations).flat_map(u32::to_le_bytes).collect());
     assert!(!lower_textures(&mut module.clone(), &F::LOD_OUTSIDE_FRAGMENT.into()).unwrap().changed());
-    let after = through_spirv(&lowered(&module, F::all(), &job, true));
+    let after = through_spirv(&lowered(&module, F::all(), &job, true), LayoutRules::Scalar);
     assert_keeps(&scene, &after, &job, &results(&module, &job), "all");
 }
 
@@ -169,7 +170,7 @@ fn a_stage_without_derivatives_takes_level_zero() {
     for (job, features) in jobs(&scene)[2..4].iter().zip([F::LOD_OUTSIDE_FRAGMENT, F::all() - F::LOD_QUERIES])
     {
         // SPIR-V does not allow the original.
-        let after = through_spirv(&lowered(&module, features, job, true));
+        let after = through_spirv(&lowered(&module, features, job, true), LayoutRules::Scalar);
         assert_removes(features, &module, &after);
         assert_keeps(&scene, &after, job, &results(&module, job), "no derivatives");
     }
@@ -281,7 +282,7 @@ fn four_sparse_gathers_are_resident_only_if_each_is() {
         assert!(matches!(op, Op::Intrinsic(_)) && [tested[0], resident, absent] == [so_far, next, so_far]);
         module.result(select)
     });
-    through_spirv(&module);
+    through_spirv(&module, LayoutRules::Scalar);
 }
 
 #[test]
@@ -304,11 +305,11 @@ fn a_storage_cube_becomes_its_faces() {
             {"name": "samples", "binding": 1, "image": {"format": "R32ui", "size": [1]}, "zeros": 4}]}"#,
     );
     let job = job.unwrap();
-    let before = run(&module, &job);
+    let before = run_cleanly(&module, &job);
     assert_eq!(before.buffers[0].words()[4 * 7 + 1], 7221);
     for features in [F::CUBE_FACES, F::CUBE_FACES | F::QUERIES] {
-        let after = through_spirv(&lowered(&module, features, &job, true));
+        let after = through_spirv(&lowered(&module, features, &job, true), LayoutRules::Scalar);
         assert_removes(features, &module, &after);
-        run(&after, &job).keeps(&before).unwrap();
+        run_cleanly(&after, &job).keeps(&before).unwrap();
     }
 }

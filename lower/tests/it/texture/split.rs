@@ -3,10 +3,10 @@
 use tepui_exec::{Descriptor, Job};
 use tepui_ir::{Binding, Module, TypeKind};
 use tepui_lower::split_combined_samplers;
-use tepui_testing::{driver, to_words};
+use tepui_testing::{LayoutRules, driver, run_cleanly, through_spirv, to_words};
 
+use super::glsl;
 use super::scene::{self, Scene};
-use super::{glsl, run, through_spirv};
 
 const FUNCTIONS: &str = "
     vec4 inner(float lod, sampler2D a, vec2 at, sampler2D b) { return textureLod(a, at, lod) + texelFetch(b, ivec2(1), 0); }
@@ -41,11 +41,11 @@ fn samplers_move_to_bindings_of_their_own() {
         let varying =
             "textureLod(several[nonuniformEXT(n)], p.xy, lod) + textureSize(several[nonuniformEXT(n)], 0).x";
         let (mut module, mut job) = shader(&[&CALLS[..], &[varying]].concat(), version);
-        let before = run(&module, &job);
+        let before = run_cleanly(&module, &job);
         let moved = |image| Binding { set: 2, ..image };
         assert!(split_combined_samplers(&mut module, |image| Some(moved(image))).unwrap().changed());
         assert!(!split_combined_samplers(&mut module, |_| None).unwrap().changed());
-        let module = through_spirv(&module);
+        let module = through_spirv(&module, LayoutRules::Scalar);
         let named = |rows: [(&str, &str); 3]| rows.map(|(name, at)| (name.to_string(), at.to_string()));
         assert_eq!(bindings(&module, |kind| matches!(kind, TypeKind::SampledImage(_))), []);
         assert_eq!(
@@ -56,13 +56,16 @@ fn samplers_move_to_bindings_of_their_own() {
             bindings(&module, |kind| matches!(kind, TypeKind::Sampler { .. })),
             named([("plane_sampler", "2:2"), ("several_sampler", "2:7"), ("shadow_sampler", "2:9")])
         );
-        assert!(run(&module, &job).keeps(&before).is_err(), "the samplers are still read where they were");
+        assert!(
+            run_cleanly(&module, &job).keeps(&before).is_err(),
+            "the samplers are still read where they were"
+        );
         job.samplers = job
             .samplers
             .iter()
             .map(|(at, &it)| (Descriptor { binding: moved(at.binding), ..*at }, it))
             .collect();
-        run(&module, &job).keeps(&before).unwrap();
+        run_cleanly(&module, &job).keeps(&before).unwrap();
     }
 }
 
@@ -88,7 +91,7 @@ fn a_texel_buffer_gets_no_sampler() {
         void main() { colour = first(texels, 1); }",
     );
     assert!(split_combined_samplers(&mut module, |_| None).unwrap().changed());
-    let module = through_spirv(&module);
+    let module = through_spirv(&module, LayoutRules::Scalar);
     assert_eq!(bindings(&module, |kind| matches!(kind, TypeKind::Image(_))).len(), 1);
     assert_eq!(bindings(&module, |kind| matches!(kind, TypeKind::Sampler { .. })), []);
 }
@@ -125,5 +128,9 @@ fn handles_that_are_passed_by_value_are_split() {
     let job = r#"{"samplers": [{"binding": 1, "linear": true}],
         "buffers": [{"name": "t", "binding": 0, "image": {"format": "R32f", "size": [2]}, "f32": [2, 8]}]}"#;
     split_combined_samplers(&mut module, Some).unwrap();
-    assert_eq!(run(&through_spirv(&module), &Job::parse(job).unwrap()).outputs[0].floats(), [13.0]);
+    assert_eq!(
+        run_cleanly(&through_spirv(&module, LayoutRules::Scalar), &Job::parse(job).unwrap()).outputs[0]
+            .floats(),
+        [13.0]
+    );
 }

@@ -2,9 +2,9 @@ use tepui::ir::{BuiltIn, Capability, Error, ErrorKind, Op};
 use tepui::lower::{Discard, demote_to_discard, discard_to_demote};
 use tepui::{BackEnd, Module, Options, Pipeline, Progress};
 use tepui_exec::{Job, Port};
-use tepui_testing::{LayoutRules, assert_valid};
+use tepui_testing::{LayoutRules, assert_valid, count, read_spirv};
 
-use super::{assert_keeps_job, glsl, made_up_job, ops, run, run_passes};
+use super::{assert_keeps_job, glsl, made_up_job, run, run_passes};
 
 /// A fragment shader in which `is_cut` holds for the second and the third fragment of a quad.
 fn shader(functions: &str, body: &str) -> Module {
@@ -24,10 +24,6 @@ fn shader(functions: &str, body: &str) -> Module {
     );
     run_passes(&mut module, &["variables-to-ssa"]).unwrap();
     module
-}
-
-fn count(module: &Module, op: Op) -> usize {
-    ops(module).filter(|&it| it == op).count()
 }
 
 /// A job whose fragments lie in one quad.
@@ -57,7 +53,7 @@ fn is_delayed(mut module: Module) -> bool {
     let words = tepui::write(module).unwrap();
     assert_valid(&words, LayoutRules::Base);
     assert_keeps(&mut original, |module| {
-        *module = tepui::spirv::front::read_words(&words).unwrap();
+        *module = read_spirv(&words);
         Ok(true.into())
     });
     has_flag

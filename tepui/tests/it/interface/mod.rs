@@ -21,11 +21,12 @@ pub(crate) use handles::number_by_table;
 use tepui::ir::{Error, Op, Stage};
 use tepui::{Module, NamedPass, Options, Progress};
 use tepui_exec::{Intrinsics, Job, Outcome, Program};
+use tepui_testing::read_spirv;
 
 /// Compiles GLSL, less its `#version` line.
 pub(crate) fn glsl(stage: &str, source: &str) -> Module {
     let words = tepui_testing::compile_glsl(stage, &format!("#version 460\n{source}"));
-    tepui::spirv::front::read_words(&words).unwrap()
+    read_spirv(&words)
 }
 
 fn run_passes(module: &mut Module, names: &[&str]) -> Result<Progress, Error> {

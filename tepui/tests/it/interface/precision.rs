@@ -2,7 +2,7 @@ use tepui::ir::{AluOp, Flags, IoFlags, Op, Type};
 use tepui::lower::{Features, HandleTable, Precision, fold_conversions, narrow_relaxed, pair_operations};
 use tepui::{BackEnd, Module, Options, Pipeline, Progress};
 use tepui_exec::Job;
-use tepui_testing::{LayoutRules, assert_valid};
+use tepui_testing::{LayoutRules, assert_valid, read_spirv};
 
 use super::{assert_keeps_job, glsl, made_up_job, number_by_table, ops, run_passes};
 
@@ -45,7 +45,7 @@ fn narrowed(body: &str) -> Module {
     let words = tepui::write(module.clone()).unwrap();
     assert_valid(&words, LayoutRules::Base);
     assert_keeps_job(&mut original, &job, |module| {
-        *module = tepui::spirv::front::read_words(&words).unwrap();
+        *module = read_spirv(&words);
         Ok(Progress::Changed)
     });
     module

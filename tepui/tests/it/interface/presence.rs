@@ -3,7 +3,7 @@
 use tepui::Module;
 use tepui::ir::{Builder, Error, IoFlags, Op, Value, Variable};
 use tepui::lower::{Base, link_stages, lower_explicit_io_with};
-use tepui_testing::{LayoutRules, assert_valid};
+use tepui_testing::{LayoutRules, through_spirv};
 
 use super::summary::summary;
 use super::{glsl, ops, run_passes};
@@ -11,12 +11,6 @@ use crate::address_formats::compiled;
 
 fn trimmed(module: Module) -> Module {
     compiled(module, |options| (options.optimize, options.optimizer.remove_unused_interface) = (true, true))
-}
-
-fn through_spirv(module: &Module) -> Module {
-    let words = tepui::spirv::back::write(module).unwrap_or_else(|error| panic!("{error}\n{module}"));
-    assert_valid(&words, LayoutRules::Base);
-    tepui::spirv::front::read_words(&words).unwrap()
 }
 
 fn names(module: &Module) -> String {
@@ -41,7 +35,7 @@ fn an_unread_input_still_decides_whether_a_shader_runs_per_sample() {
             let mut module = original.clone();
             run_passes(&mut module, passes).unwrap();
             let module = Module::parse(&trimmed(module).to_string()).unwrap();
-            for module in [&through_spirv(&module), &module] {
+            for module in [&through_spirv(&module, LayoutRules::Base), &module] {
                 assert_eq!(summary(module).runs_per_sample, is_per_sample, "{passes:?}\n{module}");
             }
         }
@@ -60,7 +54,7 @@ fn only_the_entry_point_that_reaches_an_unlisted_input_runs_per_sample() {
     for pass in ["optimize", "remove-dead-code", "lower-system-values"] {
         let mut module = Module::parse(text).unwrap();
         run_passes(&mut module, &[pass]).unwrap();
-        let module = through_spirv(&trimmed(module));
+        let module = through_spirv(&trimmed(module), LayoutRules::Base);
         let of = |entry| tepui::lower::Summary::of(&module, entry).unwrap().runs_per_sample;
         assert_eq!(module.entry_points().iter().map(of).collect::<Vec<_>>(), [true, false], "{pass}");
     }
@@ -86,7 +80,7 @@ fn linking_keeps_an_unread_sample_input_and_the_output_that_matches_it() {
     let (mut vertex, mut fragment) = (glsl("vert", vertex), glsl("frag", fragment));
     link_stages(&mut vertex, &mut fragment).unwrap();
     assert_eq!([names(&vertex), names(&fragment)], ["kept", "kept"]);
-    assert!(summary(&through_spirv(&fragment)).runs_per_sample);
+    assert!(summary(&through_spirv(&fragment, LayoutRules::Base)).runs_per_sample);
 }
 
 #[test]
@@ -119,7 +113,7 @@ fn unused_variables_go_unless_they_have_an_effect() {
         ("rgen", by_location, "data payload scene"),
         ("rcall", incoming, "incoming"),
     ] {
-        assert_eq!(names(&through_spirv(&trimmed(glsl(stage, source)))), kept);
+        assert_eq!(names(&through_spirv(&trimmed(glsl(stage, source)), LayoutRules::Base)), kept);
     }
 }
 

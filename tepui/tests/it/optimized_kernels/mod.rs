@@ -5,7 +5,7 @@ mod generator;
 use tepui::ir::{Error, FunctionHints, Op};
 use tepui::{Module, Progress, opt};
 use tepui_exec::{self as exec, Job};
-use tepui_testing::{assert_valid_kernel, disassemble};
+use tepui_testing::{assert_valid_kernel, count_if, disassemble, parse, read_spirv};
 
 type Pass = fn(&mut Module) -> Result<Progress, Error>;
 
@@ -14,7 +14,7 @@ fn optimize(module: &mut Module) -> Result<Progress, Error> {
 }
 
 fn through_spirv(module: &Module) -> Module {
-    tepui::spirv::front::read_words(&tepui::write(module.clone()).unwrap()).unwrap()
+    read_spirv(&tepui::write(module.clone()).unwrap())
 }
 
 /// Jobs that pass a buffer of random words, and each of a few numbers.
@@ -37,10 +37,6 @@ fn assert_same_results(before: &Module, after: &Module) {
     }
 }
 
-fn parse(text: &str) -> Module {
-    Module::parse(text).unwrap_or_else(|error| panic!("{text}\n{error}"))
-}
-
 fn kernel(declarations: &str, pointee: &str, body: &str) -> Module {
     parse(&format!(
         "tepui 1\n memory_model opencl\n capability Kernel\n {declarations}\n entry kernel \"main\" @main
@@ -55,10 +51,6 @@ fn optimized(module: &Module) -> Module {
     assert_same_results(module, &after);
     assert_same_results(module, &through_spirv(&after));
     after
-}
-
-fn count(module: &Module, is_counted: fn(Op) -> bool) -> usize {
-    module.all_insts().filter(|&inst| is_counted(module.op(inst))).count()
 }
 
 fn has_locals(module: &Module) -> bool {
@@ -118,7 +110,7 @@ fn a_pointer_that_a_loop_steps_is_narrowed_and_its_mode_is_known() {
         }";
     let after = optimized(&kernel(queries, "u32", body));
     assert!(
-        !has_generic_pointers(&after) && count(&after, |op| matches!(op, Op::Intrinsic(_))) == 0,
+        !has_generic_pointers(&after) && count_if(&after, |op| matches!(op, Op::Intrinsic(_))) == 0,
         "{after}"
     );
 }
@@ -168,7 +160,7 @@ fn a_restrict_argument_is_apart_from_variables_and_other_arguments() {
              }}"
         ));
         optimize(&mut module).unwrap();
-        assert_eq!(count(&module, |op| matches!(op, Op::Load(_))), loads, "{module}");
+        assert_eq!(count_if(&module, |op| matches!(op, Op::Load(_))), loads, "{module}");
     }
 }
 
@@ -176,10 +168,10 @@ fn a_restrict_argument_is_apart_from_variables_and_other_arguments() {
 fn hints_are_dropped_only_if_every_function_has_them() {
     let helper = "fn @twice(%x: u32) -> u32 [dont_inline, dont_optimize] { %y = iadd %x, %x\n return %y }";
     let mut module = kernel(helper, "u32", "%y = call @twice(%number)\n store %data, %y");
-    assert_eq!(count(&optimized(&module), |op| matches!(op, Op::Call(_))), 1);
+    assert_eq!(count_if(&optimized(&module), |op| matches!(op, Op::Call(_))), 1);
     let main = module.entry_points()[0].function;
     module[main].hints = FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
-    assert_eq!(count(&optimized(&module), |op| matches!(op, Op::Call(_))), 0);
+    assert_eq!(count_if(&optimized(&module), |op| matches!(op, Op::Call(_))), 0);
 }
 
 #[test]
@@ -187,7 +179,7 @@ fn an_exported_kernel_is_not_copied_into_its_wrapper() {
     let exported = "capability Linkage
         fn @body(%data: ptr<global, u32>, %number: u32) [export(\"main\")] { store %data, %number }";
     let mut module = kernel(exported, "u32", "call @body(%data, %number)");
-    assert_eq!(count(&optimized(&module), |op| matches!(op, Op::Store(_))), 1);
+    assert_eq!(count_if(&optimized(&module), |op| matches!(op, Op::Store(_))), 1);
     module.internalize().unwrap();
     assert_eq!(optimized(&module).functions().len(), 1);
 }
@@ -241,7 +233,7 @@ fn functions_that_are_read_as_plain_ops_are_written_as_one_instruction() {
                OpReturn
                OpFunctionEnd"#
         );
-        let module = tepui::spirv::front::read_words(&tepui_testing::assemble(&text)).unwrap();
+        let module = read_spirv(&tepui_testing::assemble(&text));
         let written = disassemble(&tepui::write(optimized(&module)).unwrap());
         let is_alone = written.matches("OpExtInst ").count() == 1 && !written.contains("OpBitwise");
         assert!(is_alone && written.contains(&format!(" {name} ")), "{name}:\n{written}");
@@ -300,5 +292,5 @@ fn a_part_that_is_split_from_a_local_loses_the_alignment_of_the_whole() {
         store %data, %x";
     let after = optimized(&kernel(declarations, "u32", body));
     assert!(after.to_string().contains(": array<u32, 2, stride(4)>\n"), "{after}");
-    assert_eq!(count(&after, |op| op.access().is_some_and(|it| it.alignment.bytes() > 4)), 0, "{after}");
+    assert_eq!(count_if(&after, |op| op.access().is_some_and(|it| it.alignment.bytes() > 4)), 0, "{after}");
 }

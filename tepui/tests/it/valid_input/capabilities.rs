@@ -1,11 +1,13 @@
 //! A capability that another implies counts, and trimming keeps what the module relies on.
 
+use tepui_testing::read_spirv;
+
 use super::{Shader, listings, tools_know};
 
 #[test]
 fn shader_is_declared_when_the_capability_that_implied_it_goes() {
     let words = Shader { capabilities: "ImageQuery", ..Shader::default() }.valid();
-    let mut module = tepui::spirv::front::read_words(&words).unwrap();
+    let mut module = read_spirv(&words);
     tepui::opt::trim_capabilities(&mut module).unwrap();
     assert_eq!(module.environment().capabilities, [tepui::ir::Capability::Shader]);
 }

@@ -1,7 +1,7 @@
 //! Recursion that never runs, calls that are hard to inline, and very many entry points.
 
 use tepui::ir::Op;
-use tepui_testing::{LayoutRules, assert_valid, compile_glsl, disassemble};
+use tepui_testing::{LayoutRules, assert_valid, compile_glsl, disassemble, read_spirv};
 
 use super::{Shader, assert_lowered_gives};
 use crate::limits::lines;
@@ -38,7 +38,7 @@ fn a_function_that_discards_is_inlined_in_a_continue_construct() {
             int j = 0;
             do { sum += 100; } while ((j = next(j)) < 3);
         }";
-    let original = tepui::spirv::front::read_words(&compile_glsl("frag", source)).unwrap();
+    let original = read_spirv(&compile_glsl("frag", source));
     for optimize_first in [false, true] {
         let (mut module, options) = (original.clone(), Default::default());
         if optimize_first {
@@ -48,7 +48,7 @@ fn a_function_that_discards_is_inlined_in_a_continue_construct() {
         module.validate().unwrap();
         let words = tepui::write(module).unwrap();
         assert_valid(&words, LayoutRules::Base);
-        let module = tepui::spirv::front::read_words(&words).unwrap();
+        let module = read_spirv(&words);
         assert!(!module.all_insts().any(|inst| matches!(module.op(inst), Op::Call(_))));
         for (limit, sum) in [(20, 320), (3, 9)] {
             let job = tepui_exec::Job::parse(&format!(
@@ -72,7 +72,7 @@ fn each_of_many_entry_points_keeps_its_own_size_and_interface() {
     );
     let words = tepui::write(tepui::read(text.as_bytes()).unwrap()).unwrap();
     assert_valid(&words, LayoutRules::Base);
-    let listing = disassemble(&tepui::write(tepui::spirv::front::read_words(&words).unwrap()).unwrap());
+    let listing = disassemble(&tepui::write(read_spirv(&words)).unwrap());
     for index in 1..50 {
         assert!(listing.contains(&format!("\"e{index}\" %v{index} %all\n")), "{listing}");
         assert!(listing.contains(&format!("%e{index} LocalSize 1{index} 1 1\n")), "{listing}");

@@ -7,7 +7,9 @@ mod pointers;
 mod specialization;
 
 use tepui::{Module, Options, Pipeline};
-use tepui_testing::{Buffer, Job, LayoutRules, assemble, assert_valid, disassemble, driver, tools};
+use tepui_testing::{
+    Buffer, Job, LayoutRules, assemble, assert_valid, disassemble, driver, read_spirv, tools,
+};
 
 /// The parts of a compute shader in which `%p` points to word 0 of `%buf`, `%x` is that word, and `%c` is `%x == 1`.
 #[derive(Clone, Copy, Default)]
@@ -113,7 +115,7 @@ fn listings(words: &[u32]) -> [String; 4] {
 #[track_caller]
 fn assert_lowered_gives(words: &[u32], before: &[u32], after: &[u32]) {
     for options in pipelines().into_iter().filter(|options| options.lower_io.is_some()) {
-        let mut module = tepui::spirv::front::read_words(&compile_validly(words, options)).unwrap();
+        let mut module = read_spirv(&compile_validly(words, options));
         let environment = module.environment_mut();
         environment.extensions.retain(|name| !name.contains("raw_access") && !name.contains("untyped"));
         environment

@@ -3,7 +3,7 @@
 use tepui::Options;
 use tepui::opt::SpecValue;
 use tepui::reflect::Reflection;
-use tepui_testing::compile_glsl;
+use tepui_testing::{compile_glsl, read_spirv};
 
 use super::{Shader, compile_validly, tools_know, try_compile};
 
@@ -79,7 +79,7 @@ fn an_id_is_reflected_once_with_its_name() {
         layout(constant_id = 0) const uint width = 1;
         layout(binding = 0) buffer B { uint n; };
         void main() { n = gl_WorkGroupSize.x + width; }";
-    let module = tepui::spirv::front::read_words(&compile_glsl("comp", source)).unwrap();
+    let module = read_spirv(&compile_glsl("comp", source));
     let listed = Reflection::of(&module).unwrap().spec_constants;
     assert_eq!(listed.iter().map(|it| (it.id, &*it.name)).collect::<Vec<_>>(), [(0, "width")]);
 }
