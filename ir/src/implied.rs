@@ -7,6 +7,15 @@ impl Environment {
     pub fn enables(&self, capability: Capability) -> bool {
         self.capabilities.iter().any(|declared| declared.enables(capability))
     }
+
+    /// Declares a capability that a shader's new code needs, unless it is enabled already.
+    ///
+    /// A module without `Shader` is left alone: the SPIR-V writer infers the capabilities of one that declares none.
+    pub fn require(&mut self, capability: Capability) {
+        if self.enables(Capability::Shader) && !self.enables(capability) {
+            self.capabilities.push(capability);
+        }
+    }
 }
 
 impl Capability {

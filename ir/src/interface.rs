@@ -221,6 +221,14 @@ impl Attributes {
     pub fn decoration(&self, kind: DecorationKind) -> Option<&Decoration> {
         self.decorations.iter().find(|decoration| decoration.kind == kind)
     }
+
+    /// The number that a decoration such as `Component` states.
+    pub fn literal(&self, kind: DecorationKind) -> Option<u32> {
+        match self.decoration(kind)?.arguments[..] {
+            [Argument::Literal(number)] => Some(number),
+            _ => None,
+        }
+    }
 }
 
 /// A descriptor's place in the pipeline layout.

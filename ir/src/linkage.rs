@@ -277,6 +277,6 @@ impl Module {
 
     /// Whether the instruction stands in for the code of an imported function.
     pub(crate) fn is_stand_in(&self, inst: Inst) -> bool {
-        matches!(self.op(inst), Op::Intrinsic(row) if &*self[row].name == STAND_IN)
+        self.intrinsic_name(inst) == Some(STAND_IN)
     }
 }

@@ -37,7 +37,7 @@ pub fn locals_to_tables(module: &mut Module) -> Result<Progress, Error> {
     if functions.is_empty() {
         return Ok(Progress::Unchanged);
     }
-    let mut finder = module.take_scratch::<Finder>();
+    let mut finder = module.take_scratch::<TableFinder>();
     functions.into_iter().for_each(|function| finder.function(module, function));
     let candidates = std::mem::take(&mut finder.candidates);
     module.keep_scratch(finder);
@@ -124,7 +124,7 @@ impl Candidate {
 }
 
 #[derive(Default)]
-struct Finder {
+struct TableFinder {
     candidates: Vec<Candidate>,
     /// The index in `candidates` of each local that is one.
     indices: SideTable<Variable, Option<u32>>,
@@ -132,9 +132,9 @@ struct Finder {
     pointees: SideTable<Value, Option<(u32, Part)>>,
 }
 
-tepui_ir::reusable!(Finder { candidates, indices, pointees });
+tepui_ir::reusable!(TableFinder { candidates, indices, pointees });
 
-impl Finder {
+impl TableFinder {
     fn function(&mut self, module: &Module, function: Function) {
         let mut left = 0;
         for &local in module[function].locals().iter().filter(|&&local| may_be_table(module, local)) {

@@ -156,7 +156,7 @@ impl Writer<'_> {
                 &ids,
             );
         }
-        let address = if module.types().pointer_bits() == 32 { Type::U32 } else { Type::U64 };
+        let address = module.types().size_type();
         for id in &mut ids {
             *id = self.emit_typed(Opcode::ConvertPtrToU, address, &[*id])?;
         }

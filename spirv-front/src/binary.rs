@@ -2,12 +2,10 @@
 
 use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Error, Name, Version};
+use tepui_spirv::LARGEST_BOUND;
 use tepui_spirv::grammar::{self, Grammar};
 
 pub(crate) const HEADER_WORDS: usize = 5;
-
-/// SPIR-V's universal limit on the id bound.
-const LARGEST_BOUND: u32 = 4_194_303;
 
 /// 128 MiB, which keeps the instructions that it gives within what a module can hold.
 const MOST_WORDS: usize = 1 << 25;

@@ -40,3 +40,6 @@ pub mod intrinsics;
 pub mod newer;
 pub mod opencl;
 pub mod ops;
+
+/// SPIR-V's universal limit on the id bound.
+pub const LARGEST_BOUND: u32 = 4_194_303;

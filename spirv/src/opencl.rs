@@ -1,10 +1,16 @@
 //! The instructions of `OpenCL.std` that are one op or one intrinsic in the IR.
 
 pub use rspirv::spirv::OpenclStd100Op as Instruction;
-use tepui_ir::{AluOp, OpenClFunction};
+use tepui_ir::{AluOp, OpenClFunction, Type, Types};
 
 /// The name of the extended instruction set.
 pub const SET: &str = "OpenCL.std";
+
+/// Whether the type is one of OpenCL's integers or floats, or one of its vectors of them.
+pub fn is_opencl_number(types: &Types, ty: Type) -> bool {
+    matches!(types.bits(ty), 8 | 16 | 32 | 64)
+        && (!types.is_vector(ty) || matches!(types.lanes(ty), 2 | 3 | 4 | 8 | 16))
+}
 
 both_ways! {
     /// The instruction of a float function. A few have a second result, and take a pointer to store it through.

@@ -1,6 +1,6 @@
 //! Finds where an entry point's inputs and outputs lie in private memory.
 
-use tepui_ir::{Argument, Attributes, DecorationKind, EntryPoint, Error, Mode, Type, TypeKind, Variable};
+use tepui_ir::{Attributes, DecorationKind, EntryPoint, Error, Mode, Type, TypeKind, Variable};
 
 use super::state::Compiler;
 use crate::job::Port;
@@ -58,7 +58,8 @@ impl Compiler<'_> {
         ty: Type,
         start: usize,
     ) -> Result<PortSlot, Error> {
-        let (component, index) = (component_of(attributes), number(attributes, DecorationKind::Index));
+        let (component, index) =
+            (component_of(attributes), attributes.literal(DecorationKind::Index).unwrap_or(0));
         let port = match (attributes.built_in, location) {
             (Some(built_in), _) => Port::BuiltIn(built_in),
             (None, Some(location)) => Port::Location { location, component, index },
@@ -83,13 +84,6 @@ impl Compiler<'_> {
     }
 }
 
-fn number(attributes: &Attributes, kind: DecorationKind) -> u32 {
-    match attributes.decoration(kind).map(|decoration| &decoration.arguments[..]) {
-        Some(&[Argument::Literal(number)]) => number,
-        _ => 0,
-    }
-}
-
 pub(super) fn component_of(attributes: &Attributes) -> u32 {
-    number(attributes, DecorationKind::Component).min(4)
+    attributes.literal(DecorationKind::Component).unwrap_or(0).min(4)
 }

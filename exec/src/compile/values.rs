@@ -8,7 +8,7 @@ use super::state::{Compiler, SIZE_LIMIT};
 use crate::error;
 use crate::memory::{Cell, low_bits};
 use crate::program::alu;
-use crate::program::step::{Alu, Register, Request, Span, Step, is_non_semantic};
+use crate::program::step::{Alu, Register, Request, Span, Step};
 
 impl Compiler<'_> {
     /// Works out the specialization constants, and the expressions over them.
@@ -16,7 +16,7 @@ impl Compiler<'_> {
         let module = self.module;
         for inst in module.insts(module.globals()) {
             let (op, operands) = (module.op(inst), module.operands(inst));
-            if matches!(op, Op::Intrinsic(row) if is_non_semantic(&module[row])) {
+            if module.is_non_semantic(inst) {
                 continue;
             }
             self.current = inst;

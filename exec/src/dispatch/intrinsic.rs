@@ -11,7 +11,7 @@ use crate::error::{Fault, InvocationId};
 use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Cell, Memory, low_bits};
 use crate::program::pointer;
-use crate::program::step::{Request, is_non_semantic};
+use crate::program::step::Request;
 
 type Meaning<'a> = Box<dyn FnMut(&mut Call<'_, '_>) -> Result<(), CallError> + 'a>;
 
@@ -72,7 +72,7 @@ impl<'a> Intrinsics<'a> {
         }
         match self.by_name.get_mut(&*row.name) {
             Some(meaning) => meaning(&mut call).map_err(|error| error.0),
-            None if is_non_semantic(row) => Ok(()),
+            None if row.is_non_semantic() => Ok(()),
             None => match OpenClFunction::of_row(row) {
                 Some(function) => {
                     let (module, inst) = (call.device.program.module, call.inst());

@@ -7,7 +7,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use tepui_ir::eval::Evaluator;
-use tepui_ir::{Access, Alignment, AluOp, Atomic, IntrinsicData, Op, Qualifiers};
+use tepui_ir::{Access, Alignment, AluOp, Atomic, Op, Qualifiers};
 
 use crate::error::{Fault, FindingKind};
 use crate::memory::{Cell, low_bits};
@@ -300,9 +300,4 @@ impl Step {
             _ => {}
         }
     }
-}
-
-/// Whether the intrinsic is from a `NonSemantic` set, and so can be skipped.
-pub(crate) fn is_non_semantic(row: &IntrinsicData) -> bool {
-    row.name.starts_with("ext.NonSemantic.")
 }

@@ -9,16 +9,6 @@ use crate::error::Fault;
 use crate::memory::{ByteRange, Memory};
 use crate::program::images::image_variable;
 
-/// The scopes, in the order in which SPIR-V numbers them.
-const SCOPES: [Scope; 6] = [
-    Scope::CrossDevice,
-    Scope::Device,
-    Scope::Workgroup,
-    Scope::Subgroup,
-    Scope::Invocation,
-    Scope::QueueFamily,
-];
-
 const QUALIFIERS: [(ImageOperands, Qualifiers); 4] = [
     (ImageOperands::MAKE_AVAILABLE, Qualifiers::MAKE_AVAILABLE),
     (ImageOperands::MAKE_VISIBLE, Qualifiers::MAKE_VISIBLE),
@@ -84,8 +74,8 @@ impl Invocation<'_> {
         let scoped = [ImageOperands::MAKE_AVAILABLE, ImageOperands::MAKE_VISIBLE];
         if let Some(index) = scoped.into_iter().find_map(|option| op.operand_of(option)) {
             let number = state.cells(request.operands[index])[0].defined();
-            let scope = number.and_then(|number| SCOPES.get(number as usize));
-            access.scope = *scope.ok_or_else(|| Fault::unsupported("this scope for a texel"))?;
+            let scope = number.and_then(Scope::from_operand);
+            access.scope = scope.ok_or_else(|| Fault::unsupported("this scope for a texel"))?;
         }
         // The image and the coordinate come first, and then the texel of a write.
         let data = &request.operands[2..2 + usize::from(op.op == ImageOp::Write)];

@@ -92,16 +92,6 @@ impl<'c> Liveness<'c> {
         &self.live_out[block.index()]
     }
 
-    /// Whether the value is among [`live_in`](Self::live_in).
-    pub fn is_live_in(&self, block: Block, value: Value) -> bool {
-        self.live_in(block).binary_search(&value).is_ok()
-    }
-
-    /// Whether the value is among [`live_out`](Self::live_out).
-    pub fn is_live_out(&self, block: Block, value: Value) -> bool {
-        self.live_out(block).binary_search(&value).is_ok()
-    }
-
     /// The register pressure of a block: the most [words](Self::words) that are live at once between two of its instructions.
     pub fn pressure(&self, block: Block) -> u64 {
         let module = self.cfg.module();

@@ -153,8 +153,8 @@ pub fn is_select(module: &Module, inst: Inst) -> bool {
 /// Whether the instruction is GLSL.std.450's `InterpolateAtCentroid`, `InterpolateAtSample` or `InterpolateAtOffset`.
 pub fn is_interpolation(module: &Module, inst: Inst) -> bool {
     let Op::Intrinsic(row) = module.op(inst) else { return false };
-    matches!(module[row].arguments[..], [Argument::Literal(76..=78), Argument::Operand, ..])
-        && &*module[row].name == "ext.GLSL.std.450"
+    crate::IoOp::of_interpolation(&module[row]).is_some()
+        && module[row].arguments.get(1) == Some(&Argument::Operand)
 }
 
 /// Whether the type is an array of arrays.

@@ -34,6 +34,11 @@ impl Builder<'_> {
         self.resize(AluOp::SConvert, value, ty, self.as_signed(value).map(extend))
     }
 
+    /// A float converted to `ty`, with no instruction if it has that type.
+    pub fn convert_float(&mut self, value: Value, ty: Type) -> Value {
+        if self.type_of(value) == ty { value } else { self.fconvert(value, ty) }
+    }
+
     /// The same bits as `ty`, with no instruction if the value has that type.
     pub fn reinterpret(&mut self, value: Value, ty: Type) -> Value {
         if self.type_of(value) == ty { value } else { self.bitcast(value, ty) }

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 
 use super::{Linker, Of};
 use crate::analysis::CallGraph;
-use crate::{Argument, Binding, BuiltIn, DecorationKind, Error, Function, Mode, Module, Variable};
+use crate::{Binding, BuiltIn, DecorationKind, Error, Function, Mode, Module, Variable};
 
 /// How many ways of declaring one slot are tried for a match, which keeps the work linear.
 const MOST_VARIANTS: usize = 16;
@@ -29,10 +29,7 @@ impl Slot {
         // A block is known by its first member.
         let member = types.members(types.without_arrays(data.ty)).first().map(|member| &member.attributes);
         let declared = || [&data.attributes].into_iter().chain(member);
-        let number = |kind| match data.attributes.decoration(kind).map(|it| &it.arguments[..]) {
-            Some(&[Argument::Literal(number)]) => number,
-            _ => 0,
-        };
+        let number = |kind| data.attributes.literal(kind).unwrap_or(0);
         match data.mode {
             Mode::PushConstant => Some(Self::PushConstants),
             mode @ (Mode::Input | Mode::Output) => match declared().find_map(|it| it.built_in) {

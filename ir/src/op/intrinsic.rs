@@ -1,8 +1,8 @@
-//! Intrinsics: operations that have no variant in [`Op`](super::Op). The IR knows only their name, their effects
+//! Intrinsics: operations that have no variant in [`Op`]. The IR knows only their name, their effects
 //! and perhaps their signature, which each module lists in a table.
 
 use super::{Effects, Signature, Traits};
-use crate::{Argument, Modes, Name};
+use crate::{Argument, Inst, Modes, Module, Name, Op};
 
 bitflags::bitflags! {
     /// What an intrinsic does with one pointer operand.
@@ -48,6 +48,11 @@ impl IntrinsicData {
             && Effects { traits: self.effects.traits - harmless, ..self.effects } == Effects::PURE
     }
 
+    /// Whether it is from one of SPIR-V's `NonSemantic` instruction sets, which a driver may ignore.
+    pub fn is_non_semantic(&self) -> bool {
+        self.name.starts_with("ext.NonSemantic.")
+    }
+
     /// How many operands an instruction of it has.
     pub fn operand_count(&self) -> usize {
         self.arguments.iter().filter(|&argument| *argument == Argument::Operand).count()
@@ -56,6 +61,20 @@ impl IntrinsicData {
     /// What it does through the operand at `index`, if that is a pointer.
     pub fn pointer_use(&self, index: usize) -> PointerUse {
         self.pointers.get(index).copied().unwrap_or(PointerUse::READ | PointerUse::WRITE)
+    }
+}
+
+impl Module {
+    /// The [name](IntrinsicData::name) of the intrinsic that an instruction is, if it is one.
+    #[inline]
+    pub fn intrinsic_name(&self, inst: Inst) -> Option<&str> {
+        if let Op::Intrinsic(row) = self.op(inst) { Some(&self[row].name) } else { None }
+    }
+
+    /// Whether an instruction is a [non-semantic](IntrinsicData::is_non_semantic) intrinsic.
+    #[inline]
+    pub fn is_non_semantic(&self, inst: Inst) -> bool {
+        matches!(self.op(inst), Op::Intrinsic(row) if self[row].is_non_semantic())
     }
 }
 

@@ -65,6 +65,21 @@ named_enum! {
     }
 }
 
+impl Scope {
+    /// The scope that an operand of an image operation or an intrinsic names by SPIR-V's number, other than `ShaderCall`.
+    pub fn from_operand(number: u64) -> Option<Self> {
+        let by_number = [
+            Self::CrossDevice,
+            Self::Device,
+            Self::Workgroup,
+            Self::Subgroup,
+            Self::Invocation,
+            Self::QueueFamily,
+        ];
+        by_number.get(usize::try_from(number).ok()?).copied()
+    }
+}
+
 bitflags::bitflags! {
     /// The ordering that an atomic or a barrier gives, and the memory that it orders. Empty is relaxed.
     #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

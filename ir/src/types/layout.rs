@@ -12,6 +12,12 @@ impl Types {
         if self.has_narrow_pointers { 32 } else { 64 }
     }
 
+    /// The unsigned integer that is as wide as a pointer: a kernel's `size_t`.
+    #[inline]
+    pub fn size_type(&self) -> Type {
+        if self.has_narrow_pointers { Type::U32 } else { Type::U64 }
+    }
+
     /// The bytes that a scalar, a vector's lane or a device address takes in memory.
     ///
     /// A boolean takes 4, and an integer its width rounded up to a power of two.

@@ -219,6 +219,12 @@ impl Types {
         if self.is_vector(shape) { self.vector(scalar, self.lanes(shape)) } else { scalar }
     }
 
+    /// An unsigned integer of this width, or a vector of them with as many lanes as `ty`.
+    pub fn unsigned_like(&mut self, ty: Type, bits: u32) -> Type {
+        let scalar = self.int(bits, false);
+        self.with_scalar(ty, scalar)
+    }
+
     /// A matrix type with no layout.
     pub fn matrix(&mut self, column: Type, columns: u32) -> Type {
         self.intern(TypeKind::Matrix { column, columns, layout: None })

@@ -245,6 +245,13 @@ impl Types {
         }
     }
 
+    /// Whether two types differ at most in signedness.
+    #[inline]
+    pub fn same_but_for_sign(&self, a: Type, b: Type) -> bool {
+        let shape = |ty| (self.is_int(ty), self.bits(ty), self.lanes(ty), self.is_vector(ty));
+        a == b || (self.is_int(a) && shape(a) == shape(b))
+    }
+
     /// Whether two types differ at most in layout and in which struct they name.
     pub fn same_shape(&self, a: Type, b: Type) -> bool {
         // The worklist visits each pair once, since nested structs can name one type exponentially often.

@@ -34,7 +34,7 @@ fn fits_exactly(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -
     use Signature::*;
     let (first, last, result) = (operands[0], operands[operands.len() - 1], results[0]);
     let is = |class, ty| is_class(types, class, ty);
-    let all_like = |list: &[Type], like| list.iter().all(|&ty| alike(types, ty, like));
+    let all_like = |list: &[Type], like| list.iter().all(|&ty| types.same_but_for_sign(ty, like));
     let lane_for_lane = |a, b| types.lanes(a) == types.lanes(b) && types.is_vector(a) == types.is_vector(b);
     let is_index = |ty| types.is_int(ty) && !types.is_vector(ty);
     let leading = |dropped: usize| &operands[..operands.len() - dropped];
@@ -60,7 +60,7 @@ fn fits_exactly(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -
         Convert(from, to) => is(from, first) && is(to, result) && lane_for_lane(first, result),
         ByInteger(class) => {
             is(class, result)
-                && alike(types, first, result)
+                && types.same_but_for_sign(first, result)
                 && types.is_int(last)
                 && lane_for_lane(first, last)
         }
@@ -96,17 +96,10 @@ fn fits_exactly(types: &Types, op: AluOp, operands: &[Type], results: &[Type]) -
                 && lane_for_lane(first, exponent)
         }
         Cross => types.is_float(result) && types.lanes(result) == 3 && all_like(operands, result),
-        Pack(lanes) => is_floats(first, lanes) && alike(types, result, Type::U32),
-        Unpack(lanes) => alike(types, first, Type::U32) && is_floats(result, lanes),
+        Pack(lanes) => is_floats(first, lanes) && types.same_but_for_sign(result, Type::U32),
+        Unpack(lanes) => types.same_but_for_sign(first, Type::U32) && is_floats(result, lanes),
         signature => matrices_fit(types, signature, first, last, result).unwrap_or(false),
     }
-}
-
-/// Whether two types differ at most in signedness.
-#[inline]
-pub(super) fn alike(types: &Types, a: Type, b: Type) -> bool {
-    let shape = |ty| (types.is_int(ty), types.bits(ty), types.lanes(ty), types.is_vector(ty));
-    a == b || (types.is_int(a) && shape(a) == shape(b))
 }
 
 #[inline]

@@ -33,7 +33,7 @@ fn route(depth: usize, continues: bool) -> u32 {
 struct OpenLoop {
     construct: Inst,
     breaks: Vec<Inst>,
-    passing: Vec<Passing>,
+    passing: Vec<PendingExit>,
     /// Each slot that those need, with the least depth that it is bound for.
     slots: BTreeMap<Slot, usize>,
     /// The least depth that any of them is bound for.
@@ -43,7 +43,7 @@ struct OpenLoop {
 }
 
 /// An exit on its way out through a loop.
-struct Passing {
+struct PendingExit {
     exit: Inst,
     route: Value,
     carried: BTreeMap<Slot, Value>,
@@ -101,12 +101,12 @@ fn note_exit(module: &mut Module, open: &mut [OpenLoop], exit: Inst, depth: usiz
     let operands = module.operands(exit);
     let slots = slots_for(module, &operands);
     let carried = slots.iter().copied().zip(operands.iter().copied()).collect();
-    let passing = Passing { exit, route: module.const_u32(route(depth, continues)), carried };
+    let passing = PendingExit { exit, route: module.const_u32(route(depth, continues)), carried };
     open[open.len() - 1].add(passing, depth, slots.into_iter().map(|slot| (slot, depth)));
 }
 
 impl OpenLoop {
-    fn add(&mut self, passing: Passing, reach: usize, slots: impl Iterator<Item = (Slot, usize)>) {
+    fn add(&mut self, passing: PendingExit, reach: usize, slots: impl Iterator<Item = (Slot, usize)>) {
         self.passing.push(passing);
         self.reach = self.reach.min(reach);
         for (slot, depth) in slots {
@@ -180,6 +180,6 @@ fn take_exits_on(
         let exit = exit_if(&mut b, goes_on, Op::Break(outer.construct), &[]);
         let further =
             closed.slots.iter().map(|(&slot, &reach)| (slot, reach)).filter(|&(_, reach)| reach < depth);
-        outer.add(Passing { exit, route: taken, carried }, closed.reach, further);
+        outer.add(PendingExit { exit, route: taken, carried }, closed.reach, further);
     }
 }

@@ -4,8 +4,8 @@ use std::rc::Rc;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    Argument, Attributes, BuiltIn, DecorationKind, Error, IoFlags, Mode, Module, Qualifiers, Slot, Stage,
-    Type, Variable,
+    Attributes, BuiltIn, DecorationKind, Error, IoFlags, Mode, Module, Qualifiers, Slot, Stage, Type,
+    Variable,
 };
 
 use crate::util::chain::{MOST_PARTS, part_count};
@@ -93,19 +93,16 @@ impl IoPart {
     }
 
     fn declared(mut self, attributes: &Attributes) -> Result<Self, Error> {
-        let number = |kind| match attributes.decoration(kind).map(|decoration| &decoration.arguments[..]) {
-            Some(&[Argument::Literal(number)]) => Some(number),
-            _ => None,
-        };
         let own = attributes.built_in.map(Slot::BuiltIn).or(attributes.location.map(Slot::Location));
         if own.is_some() && self.is_in_array {
             return Err(Error::unsupported("a member with a location of its own, in an array of blocks"));
         }
         self.slot = own.or(self.slot);
-        self.component = number(DecorationKind::Component).unwrap_or(0);
+        self.component = attributes.literal(DecorationKind::Component).unwrap_or(0);
         self.flags
             .extend(FLAGS.iter().filter(|(kind, _)| attributes.decoration(*kind).is_some()).map(|row| row.1));
-        self.flags.extend((number(DecorationKind::Index) == Some(1)).then_some(IoFlags::SECOND_SOURCE));
+        self.flags
+            .extend((attributes.literal(DecorationKind::Index) == Some(1)).then_some(IoFlags::SECOND_SOURCE));
         self.flags.extend(attributes.qualifiers.contains(Qualifiers::VOLATILE).then_some(IoFlags::VOLATILE));
         self.is_relaxed |= attributes.decoration(DecorationKind::RelaxedPrecision).is_some();
         if self.component > 3 { Err(Error::invalid("a location has components 0 to 3")) } else { Ok(self) }

@@ -45,8 +45,7 @@ fn convert(b: &mut Builder<'_>, op: AluOp, x: Value, ty: Type, mode: Rounding) -
     let near = b.typed(op, &[x], ty);
     let (is_above, is_below) = compare(b, op, near, x);
     let width = b.types().bits(ty);
-    let word = b.types_mut().int(width, false);
-    let words = b.types_mut().with_scalar(ty, word);
+    let words = b.types_mut().unsigned_like(ty, width);
     let bits = b.bitcast(near, words);
     let is_negative = b.slt(bits, 0);
     let [stay, outward, inward] = [0, 1, -1].map(|step| b.const_int(words, step));

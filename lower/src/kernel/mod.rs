@@ -8,19 +8,13 @@ mod work_items;
 mod workgroups;
 
 use tepui_ir::analysis::CallGraph;
-use tepui_ir::{Builder, Function, Inst, Module, Op, SideTable, Type};
+use tepui_ir::{Builder, Function, Module, SideTable, Type};
 
 pub use arguments::{KernelArgument, KernelArguments};
 pub use conversions::expand_directed_conversions;
 pub use vulkan::kernel_to_compute_shader;
 pub use work_items::lower_work_item_functions;
 pub use workgroups::lower_workgroup_functions;
-
-/// The opcode's name, if the instruction is an intrinsic from SPIR-V's core.
-pub(crate) fn core_name(module: &Module, inst: Inst) -> Option<&str> {
-    let Op::Intrinsic(row) = module.op(inst) else { return None };
-    module[row].name.strip_prefix("spv.")
-}
 
 /// Gives each kernel that is also called a new function, which calls the old one. An entry point's parameters then
 /// come from the application alone.

@@ -13,7 +13,6 @@
 use tepui_ir::{Builder, BuiltIn, Error, Module, Op, Progress, Type, Value};
 
 use crate::lower_system_values;
-use crate::memory::address::size_type;
 
 /// Replaces a kernel's built-in inputs with formulas over system values.
 ///
@@ -58,7 +57,7 @@ pub(super) fn required_size(module: &Module) -> Option<[Value; 3]> {
 /// The type of a system value that stays.
 fn own_type(module: &mut Module, built_in: BuiltIn) -> Option<Type> {
     use BuiltIn as B;
-    let (size, types) = (size_type(module.types()), module.types_mut());
+    let (size, types) = (module.types().size_type(), module.types_mut());
     Some(match built_in {
         B::GlobalOffset => types.vector(size, 3),
         B::WorkgroupId | B::LocalInvocationId | B::NumWorkgroups | B::WorkgroupSize => {

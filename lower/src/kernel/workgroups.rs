@@ -20,9 +20,7 @@ use tepui_ir::{
     Progress, Scan, Scope, Semantics, Subgroup, Type, Value, Values, Variable, VariableData,
 };
 
-use super::core_name;
 use super::work_items::{linear_index, required_size, volume};
-use crate::memory::address::size_type;
 use crate::subgroup::identity;
 use crate::util::extent::product;
 
@@ -67,7 +65,7 @@ struct Lowerer {
 impl Lowerer {
     fn lower(&mut self, b: &mut Builder<'_>, inst: Inst) -> Result<Option<Values>, Error> {
         let (Some(name), Op::Intrinsic(row)) =
-            (core_name(b, inst).and_then(|it| it.strip_prefix("Group")), b.op(inst))
+            (b.intrinsic_name(inst).and_then(|it| it.strip_prefix("spv.Group")), b.op(inst))
         else {
             return Ok(None);
         };
@@ -125,7 +123,7 @@ impl Lowerer {
             let declared =
                 b.variables().find(|it| it.1.attributes.built_in == Some(built_in) && has_axes(it.1));
             declared.map(|it| it.0).unwrap_or_else(|| {
-                let size = size_type(b.types());
+                let size = b.types().size_type();
                 let ty = b.types_mut().vector(size, 3);
                 b.add_variable(VariableData::new("", Mode::Input, ty).built_in(built_in))
             })

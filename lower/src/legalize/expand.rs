@@ -6,7 +6,7 @@ use tepui_ir::{AluOp, Type, Value};
 
 use super::number::Number;
 use super::rewrite::{Operation, Rewriter};
-use super::type_rules::{unsigned, with_bits};
+use super::type_rules::with_bits;
 use super::widen::Extension;
 use super::{Features, divide, features};
 
@@ -276,7 +276,7 @@ pub(super) fn bit_count(r: &mut Rewriter, a: Value, ty: Type) -> Value {
 /// Reverses the order of the groups of `unit` bits, by swapping neighbours in groups that double in size.
 pub(super) fn reverse(r: &mut Rewriter, a: Value, unit: u32) -> Value {
     let (ty, bits) = (r.type_of(a), r.bits_of(a));
-    let whole = unsigned(r.types_mut(), ty, bits.next_power_of_two());
+    let whole = r.types_mut().unsigned_like(ty, bits.next_power_of_two());
     let padded = r.resize(a, whole, Extension::Zero);
     let reversed = doublings(unit, bits).fold(padded, |value, size| {
         let (mask, upper) = (alternate_groups(r, size, value), r.shift(AluOp::UShr, value, size));

@@ -129,7 +129,7 @@ fn geometric(r: &mut Rewriter, alu: &Operation) -> Value {
 fn refract(r: &mut Rewriter, incident: Value, normal: Value, eta: Value) -> Value {
     let ty = r.type_of(incident);
     let scalar = r.types().scalar(ty);
-    let eta = if r.type_of(eta) == scalar { eta } else { r.fconvert(eta, scalar) };
+    let eta = r.convert_float(eta, scalar);
     let cosine = dot(r, normal, incident);
     let (cosine_squared, eta_squared) = (r.fmul(cosine, cosine), r.fmul(eta, eta));
     let sine_squared = r.fsub(1.0, cosine_squared);

@@ -140,9 +140,3 @@ pub(super) fn with_bits(types: &mut Types, ty: Type, bits: u32) -> Type {
     let scalar = types.int(bits, types.is_signed(ty));
     types.with_scalar(ty, scalar)
 }
-
-/// Unsigned integers of this width, shaped like `ty`.
-pub(super) fn unsigned(types: &mut Types, ty: Type, bits: u32) -> Type {
-    let scalar = types.int(bits, false);
-    types.with_scalar(ty, scalar)
-}

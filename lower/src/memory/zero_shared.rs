@@ -21,10 +21,11 @@ use std::collections::BTreeSet;
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
     Access, Barrier, Builder, BuiltIn, Error, Function, GrowthLimit, MemoryModel, Mode, Modes, Module, Op,
-    Progress, Qualifiers, Scope, Semantics, SideTable, Type, TypeKind, Types, Value, Variable, VariableData,
+    Progress, Qualifiers, Scope, Semantics, SideTable, Type, TypeKind, Types, Value, Variable,
 };
 
 use crate::util::entry_work::check_entry_work;
+use crate::util::index_input::IndexInput;
 use crate::{AddressFormats, lower_explicit_io};
 
 /// Makes each entry point start by zeroing the shared variables that it uses.
@@ -87,7 +88,8 @@ fn zero(
 ) -> Result<(), Error> {
     let [x, y, z] = size.map(|extent| b.zero_extend(extent, Type::U32));
     let invocations = times(b, x, y);
-    let (invocations, own) = (times(b, invocations, z), local_index(b));
+    let invocations = times(b, invocations, z);
+    let own = IndexInput::new(b, BuiltIn::LocalInvocationIndex, "local_index").read(b);
     let (mut access, mut semantics) = (Access::default(), Semantics::ACQUIRE_RELEASE | Semantics::SHARED);
     if b.environment().memory_model == MemoryModel::Vulkan {
         access = access.with(Qualifiers::NON_PRIVATE);
@@ -115,25 +117,6 @@ fn times(b: &mut Builder<'_>, x: Value, y: Value) -> Value {
         (Some(x), Some(y)) => b.const_bits(Type::U32, x.wrapping_mul(y)),
         _ => b.imul(x, y),
     }
-}
-
-fn local_index(b: &mut Builder<'_>) -> Value {
-    let wanted = BuiltIn::LocalInvocationIndex;
-    if b.properties().lowered.has(Mode::Input) {
-        return b.typed(Op::SystemValue(wanted), &[], Type::U32);
-    }
-    let is_index = |data: &VariableData| {
-        data.attributes.built_in == Some(wanted)
-            && data.mode == Mode::Input
-            && [Type::U32, Type::I32].contains(&data.ty)
-    };
-    let found = b.variables().find(|(_, data)| is_index(data)).map(|(variable, _)| variable);
-    let variable = found.unwrap_or_else(|| {
-        b.add_variable(VariableData::new("local_index", Mode::Input, Type::U32).built_in(wanted))
-    });
-    let pointer = b.deref_var(variable);
-    let index = b.load(pointer);
-    b.reinterpret(index, Type::U32)
 }
 
 #[derive(Clone, Copy)]

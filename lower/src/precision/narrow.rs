@@ -75,10 +75,7 @@ fn narrow_type(module: &mut Module, wide: Type) -> Option<Type> {
         Type::U32 => (Type::U16, Capability::Int16),
         _ => return None,
     };
-    // The writer infers the capabilities of a module that declares none.
-    if module.environment().enables(Capability::Shader) && !module.environment().has(capability) {
-        module.environment_mut().capabilities.push(capability);
-    }
+    module.environment_mut().require(capability);
     Some(module.types_mut().with_scalar(wide, scalar))
 }
 

@@ -10,7 +10,7 @@
 
 use tepui_ir::{Builder, CompareOp, Dimension, Error, Flags, ImageOp, Type, Value, Values};
 
-use super::sampling::{Level, Sampling, choose, convert_float};
+use super::sampling::{Level, Sampling, choose};
 use super::{DescriptorField as Field, TextureFeatures, cube, offsets, queries};
 
 /// Builds a sample or a gather, without a comparison if the target lacks it.
@@ -41,7 +41,7 @@ pub(super) fn read(b: &mut Builder<'_>, mut sampling: Sampling<'_>) -> Result<Va
         // Nothing else can be gathered from.
         _ => comparison.of_sample(b, sampling)?,
     };
-    replace_texel(&mut results, |outcome| convert_float(b, outcome, wanted));
+    replace_texel(&mut results, |outcome| b.convert_float(outcome, wanted));
     Ok(results)
 }
 

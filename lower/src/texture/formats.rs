@@ -16,8 +16,8 @@ use tepui_ir::{
     Values,
 };
 
-use super::sampling::{convert_float, floats, integers, join};
-use super::{has_image_type, held_image, require, retype_images};
+use super::sampling::{floats, integers, join};
+use super::{has_image_type, held_image, retype_images};
 
 /// Gives each storage image that declares one of these formats an unsigned one of the same size, and converts its texels
 /// in the shader.
@@ -48,7 +48,7 @@ pub fn lower_image_formats(module: &mut Module, missing: &[ImageFormat]) -> Resu
                 "{format} on a target that lacks {raw}, which would hold its bits"
             )));
         } else if !matches!(raw, ImageFormat::R32ui | ImageFormat::Rgba32ui) {
-            require(module, Capability::StorageImageExtendedFormats);
+            module.environment_mut().require(Capability::StorageImageExtendedFormats);
         }
     }
     let lowered = |module: &Module, ty: Type| missing_layout(held_image(module.types(), ty)?);
@@ -131,7 +131,7 @@ fn read(b: &mut Builder<'_>, inst: Inst, image: Image, layout: TexelLayout) -> R
         match layout.encoding {
             Encoding::Unsigned => b.zero_extend(value, scalar),
             Encoding::Signed => b.sign_extend(value, scalar),
-            _ => convert_float(b, value, scalar),
+            _ => b.convert_float(value, scalar),
         }
     };
     let components: Values = (0..count).map(component).collect();

@@ -10,7 +10,7 @@
 
 use tepui_ir::{Builder, Derivative, Dimension, Error, ImageOp, Op, Type, Value, Values};
 
-use super::sampling::{Level, Sampling, choose, convert_float};
+use super::sampling::{Level, Sampling, choose};
 use super::{DescriptorField as Field, Texture, cube, queries};
 
 /// Leaves a sample with gradients or an explicit level.
@@ -130,5 +130,5 @@ pub(super) fn query(b: &mut Builder<'_>, sampling: Sampling<'_>) -> Result<Value
     let Selection { bias, level, .. } = select(b, sampling.texture, lod)?;
     let biased = b.fadd(lod, bias);
     let both = b.vector(&[level, biased]);
-    Ok(convert_float(b, both, sampling.result))
+    Ok(b.convert_float(both, sampling.result))
 }

@@ -32,8 +32,8 @@ mod split;
 mod stages;
 
 use tepui_ir::{
-    Builder, Capability, Dimension, EntryPoint, Error, Image, ImageOp, ImageOperands, ImageType, Inst,
-    Module, Op, Progress, Type, TypeKind, Types, Values,
+    Builder, Dimension, EntryPoint, Error, Image, ImageOp, ImageOperands, ImageType, Inst, Module, Op,
+    Progress, Type, TypeKind, Types, Values,
 };
 
 use TextureFeatures as F;
@@ -206,7 +206,7 @@ fn retype_images(
     }
     for inst in module.all_insts() {
         if matches!(module.op(inst), Op::Intrinsic(_))
-            && !is_non_semantic(module, inst)
+            && !module.is_non_semantic(inst)
             && module.iter_operands(inst).any(|operand| changes(module.type_of(operand)))
         {
             return Err(
@@ -220,16 +220,4 @@ fn retype_images(
     };
     module.retype(swap, |module, _, new| module.const_zero(new));
     Ok(Progress::Changed)
-}
-
-fn is_non_semantic(module: &Module, inst: Inst) -> bool {
-    matches!(module.op(inst), Op::Intrinsic(row) if module[row].name.starts_with("ext.NonSemantic."))
-}
-
-/// Declares a capability that new code needs. The writer infers them for a module that declares none.
-fn require(module: &mut Module, capability: Capability) {
-    let environment = module.environment_mut();
-    if environment.enables(Capability::Shader) && !environment.enables(capability) {
-        environment.capabilities.push(capability);
-    }
 }

@@ -16,8 +16,8 @@ use tepui_ir::{
     Type, Value, Values,
 };
 
-use super::sampling::{Level, Sampling, convert_float, integers, join};
-use super::{TextureFeatures as F, cube, level, queries, require};
+use super::sampling::{Level, Sampling, integers, join};
+use super::{TextureFeatures as F, cube, level, queries};
 
 /// Lowers the offset of a fetch, a read or a write.
 pub(super) fn add_to_texel(b: &mut Builder<'_>, inst: Inst, mut image: Image) -> Result<Values, Error> {
@@ -111,7 +111,7 @@ fn sample(b: &mut Builder<'_>, mut sampling: Sampling<'_>, offset: Value) -> Res
             cube::read(b, alone)[0]
         });
         let scalar = b.types().scalar(sampling.result);
-        let (error, share) = (b.fsub(right, wrong), convert_float(b, share, scalar));
+        let (error, share) = (b.fsub(right, wrong), b.convert_float(share, scalar));
         let correction = b.fmul(error, share);
         b.fadd(first[0], correction)
     };
@@ -128,7 +128,7 @@ fn gather_each(b: &mut Builder<'_>, sampling: &Sampling<'_>, four: Value) -> Res
         let (mut one, offset) = (sampling.clone(), b.part(four, index));
         let is_constant = b.constant(offset).is_some();
         one.offset = Some((if is_constant { Options::CONST_OFFSET } else { Options::OFFSET }, offset));
-        require(b, Capability::ImageGatherExtended);
+        b.environment_mut().require(Capability::ImageGatherExtended);
         let results = read(b, one)?;
         texels.push(b.extract(results[results.len() - 1], 3));
         if let [code, _] = *results {

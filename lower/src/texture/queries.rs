@@ -14,7 +14,7 @@ use tepui_ir::{
 };
 
 use super::sampling::{integers, join};
-use super::{DescriptorField as Field, Texture, TextureFeatures as F, require};
+use super::{DescriptorField as Field, Texture, TextureFeatures as F};
 
 /// Builds what replaces a query of a size, of levels or of samples.
 pub(super) fn lower(
@@ -109,7 +109,7 @@ fn first_level(
 
 /// Builds a query about the first level, and gives its lanes as `u32`.
 fn ask(b: &mut Builder<'_>, texture: Texture<'_>, op: ImageOp, lanes: u32) -> Values {
-    require(b, Capability::ImageQuery);
+    b.environment_mut().require(Capability::ImageQuery);
     let image = match b.types().kind(b.type_of(texture.handle)) {
         TypeKind::SampledImage(_) => b.value(Op::ImageOf, &[texture.handle]),
         _ => texture.handle,

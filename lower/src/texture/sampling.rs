@@ -165,16 +165,12 @@ fn lanes(b: &mut Builder<'_>, value: Value, count: u32, is_float: bool) -> Resul
 
 /// The first lanes of a float operand, as `f32`.
 pub(super) fn floats(b: &mut Builder<'_>, value: Value, count: u32) -> Result<Values, Error> {
-    Ok(lanes(b, value, count, true)?.iter().map(|&lane| convert_float(b, lane, Type::F32)).collect())
+    Ok(lanes(b, value, count, true)?.iter().map(|&lane| b.convert_float(lane, Type::F32)).collect())
 }
 
 /// The first lanes of an integer operand, sign-extended or cut to `ty`.
 pub(super) fn integers(b: &mut Builder<'_>, value: Value, count: u32, ty: Type) -> Result<Values, Error> {
     Ok(lanes(b, value, count, false)?.iter().map(|&lane| b.sign_extend(lane, ty)).collect())
-}
-
-pub(super) fn convert_float(b: &mut Builder<'_>, value: Value, ty: Type) -> Value {
-    if b.type_of(value) == ty { value } else { b.fconvert(value, ty) }
 }
 
 /// A vector of these lanes, or the only one.

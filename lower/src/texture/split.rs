@@ -18,7 +18,7 @@ use tepui_ir::{
     TypeKind, Types, Value, Values, Variable, VariableData,
 };
 
-use super::{held_image, is_non_semantic};
+use super::held_image;
 
 /// Replaces each variable and parameter that holds combined image-samplers with one for the images and one for the
 /// samplers.
@@ -213,7 +213,7 @@ impl Splitter {
                 ));
             }
             // Debug information goes on describing the image.
-            _ if is_non_semantic(module, inst) => {}
+            _ if module.is_non_semantic(inst) => {}
             _ => {
                 for (index, &image) in operands.iter().enumerate() {
                     let is_one_image =

@@ -3,3 +3,4 @@
 pub(crate) mod chain;
 pub(crate) mod entry_work;
 pub(crate) mod extent;
+pub(crate) mod index_input;

@@ -71,7 +71,7 @@ pub(super) struct Plan {
 ///
 /// `candidates` has the factors that the last round left something to do for, and gets those for the next. `None` stands for all.
 pub(super) fn find(module: &mut Module, candidates: &mut Option<FxHashSet<Value>>) -> Vec<Plan> {
-    let (mut survey, mut plans) = (module.take_scratch::<Survey>(), Vec::new());
+    let (mut survey, mut plans) = (module.take_scratch::<ExpressionGraph>(), Vec::new());
     for function in module.iter_functions().filter(|&function| is_optimizable(module, function)) {
         survey.region(module, module[function].body());
     }
@@ -101,7 +101,7 @@ pub(super) fn find(module: &mut Module, candidates: &mut Option<FxHashSet<Value>
 }
 
 #[derive(Default)]
-struct Survey {
+struct ExpressionGraph {
     /// The instructions that may be regrouped, in program order.
     code: Vec<Inst>,
     /// For each of those, what it does, its index in `code`, and the innermost loop around it.
@@ -120,7 +120,7 @@ struct Survey {
     loops: SideTable<Region, Option<Inst>>,
 }
 
-tepui_ir::reusable!(Survey {
+tepui_ir::reusable!(ExpressionGraph {
     code,
     about,
     users,
@@ -133,7 +133,7 @@ tepui_ir::reusable!(Survey {
     loops
 });
 
-impl Survey {
+impl ExpressionGraph {
     fn region(&mut self, module: &Module, body: Region) {
         for inst in module.insts_within(body) {
             let view = module.view(inst);

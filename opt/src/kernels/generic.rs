@@ -19,7 +19,7 @@ use tepui_ir::{
     TypeKind, Value,
 };
 
-use super::{intrinsic_name, optimizable_insts, sized_copy};
+use super::{optimizable_insts, sized_copy};
 use crate::multimap::MultiMap;
 
 /// Gives each generic pointer of a kernel the one mode that it can have, where its derefs, selects and phis show that.
@@ -191,7 +191,7 @@ fn accepts_any_mode(module: &Module, inst: Inst, index: usize) -> bool {
     match module.op(inst) {
         Op::Load(_) | Op::Store(_) | Op::Atomic(_) => index == 0,
         Op::Copy(..) => true,
-        _ => intrinsic_name(module, inst) == Some(sized_copy::NAME),
+        _ => module.intrinsic_name(inst) == Some(sized_copy::NAME),
     }
 }
 
@@ -199,7 +199,7 @@ fn accepts_any_mode(module: &Module, inst: Inst, index: usize) -> bool {
 fn answer_query(module: &mut Module, inst: Inst, pointer: Value, known: Modes) -> bool {
     let (&[result], 1) = (module.results(inst), module.operand_count(inst)) else { return false };
     let ty = module.type_of(result);
-    let answer = match (intrinsic_name(module, inst), module.pointer_of(result)) {
+    let answer = match (module.intrinsic_name(inst), module.pointer_of(result)) {
         (Some("spv.GenericCastToPtrExplicit"), Some(to)) if to.modes == known => {
             cast(&mut Builder::before(module, inst), pointer, to)
         }

@@ -43,8 +43,3 @@ pub(super) fn constant_distance(module: &Module, deref: Inst) -> Option<i64> {
         _ => i64::from(step_stride(module, deref)?).checked_mul(module.as_signed(module.operand(deref, 1))?),
     }
 }
-
-/// The integer type that is as wide as a pointer.
-pub(super) fn address_type(types: &Types) -> Type {
-    if types.pointer_bits() == 32 { Type::U32 } else { Type::U64 }
-}

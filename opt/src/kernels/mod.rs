@@ -10,7 +10,7 @@ mod sized_copy;
 mod slices;
 mod typed_derefs;
 
-use tepui_ir::{Alignment, Builder, Error, Inst, Module, Op, Pointer, Progress, Value};
+use tepui_ir::{Alignment, Builder, Error, Inst, Module, Pointer, Progress, Value};
 
 use crate::edit::is_optimizable;
 pub use calls::drop_blanket_hints;
@@ -48,10 +48,6 @@ pub(crate) fn may_have_unresolved_pointers(module: &Module) -> bool {
 fn optimizable_insts(module: &Module) -> impl Iterator<Item = Inst> {
     let functions = module.iter_functions().filter(|&function| is_optimizable(module, function));
     functions.flat_map(|function| module.insts_within(module[function].body()))
-}
-
-fn intrinsic_name(module: &Module, inst: Inst) -> Option<&str> {
-    if let Op::Intrinsic(row) = module.op(inst) { Some(&module[row].name) } else { None }
 }
 
 /// Casts a pointer, unless it has that type already.

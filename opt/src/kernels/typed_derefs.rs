@@ -17,7 +17,7 @@ use tepui_ir::{
     Alignment, AluOp, Builder, CLayouts, Error, Flags, Inst, Module, Op, Progress, Type, Types, Value,
 };
 
-use super::layout::{address_type, constant_distance, part_at, part_offset, step_stride};
+use super::layout::{constant_distance, part_at, part_offset, step_stride};
 use super::{cast, optimizable_insts};
 
 /// How many derefs one search climbs.
@@ -138,7 +138,7 @@ fn chain_past_pointee(
         constant: offset.constant.div_euclid(size),
     };
     // A narrow index could wrap if the constant were added to it.
-    let is_narrow = |index| module.type_of(index) != address_type(types);
+    let is_narrow = |index| module.type_of(index) != types.size_type();
     if first.constant != 0 && first.computed.is_some_and(is_narrow) {
         return None;
     }
@@ -179,7 +179,7 @@ fn without_factor(module: &Module, index: Value, stride: u32) -> (Value, i64) {
         (_, Some([x, count])) => Some((x, 1 << module.as_bits(count).filter(|&count| count < 31)?)),
         _ => None,
     };
-    let counts_bytes = stride == 1 && module.type_of(index) == address_type(module.types());
+    let counts_bytes = stride == 1 && module.type_of(index) == module.types().size_type();
     counts_bytes.then(product).flatten().unwrap_or((index, stride.into()))
 }
 
@@ -197,7 +197,7 @@ fn parts_to(types: &Types, mut ty: Type, offset: i64, wanted: Type) -> Option<Sm
 }
 
 fn replace(module: &mut Module, deref: Inst, chain: &Chain) {
-    let (address, old) = (address_type(module.types()), module.result(deref));
+    let (address, old) = (module.types().size_type(), module.result(deref));
     let b = &mut Builder::before(module, deref);
     let flags = if chain.is_in_bounds { Flags::IN_BOUNDS } else { Flags::empty() };
     let mut pointer = chain.base;

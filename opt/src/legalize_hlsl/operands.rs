@@ -111,12 +111,8 @@ pub(super) fn split_gathers(module: &mut Module) {
         });
         Some(b.construct(ty, &texels))
     });
-    let environment = module.environment_mut();
-    if progress.changed()
-        && environment.enables(Capability::Shader)
-        && !environment.enables(Capability::ImageGatherExtended)
-    {
-        environment.capabilities.push(Capability::ImageGatherExtended);
+    if progress.changed() {
+        module.environment_mut().require(Capability::ImageGatherExtended);
     }
 }
 

@@ -10,6 +10,7 @@ mod variables;
 
 use rspirv::spirv::{self, AddressingModel, MAGIC_NUMBER, Op as Opcode};
 use tepui_ir::{Argument, Capability, Error, Inst, MemoryModel, Op, Source, Traits, Version};
+use tepui_spirv::LARGEST_BOUND;
 
 pub(crate) use entry_points::References;
 pub(crate) use requirements::{Requirements, states_its_needs};
@@ -20,9 +21,6 @@ use crate::writer::{Result, Writer};
 
 /// The generator's number in the header. 0 is for tools that have registered none.
 const GENERATOR: u32 = 0;
-
-/// SPIR-V's universal limit on the id bound.
-const LARGEST_BOUND: u32 = 4_194_303;
 
 impl Writer<'_> {
     pub(crate) fn write_module(&mut self) -> Result<Vec<u32>> {

@@ -24,8 +24,7 @@ impl Reader<'_> {
             }
             SignBitSet => {
                 let bits = b.types().bits(ty);
-                let lane = b.types_mut().int(bits, false);
-                let integer = b.types_mut().with_scalar(ty, lane);
+                let integer = b.types_mut().unsigned_like(ty, bits);
                 let bits = b.bitcast(x, integer);
                 b.slt(bits, 0)
             }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::layout::{Describer, Layout, Scalar, dimensions_of};
 use super::usage::{Root, Usage};
-use super::{decorated_number, decorated_text, plain_decorations, spec_id};
+use super::{decorated_text, plain_decorations, spec_id};
 use crate::Module;
 use crate::ir::analysis::{DerefPath, split_constant};
 use crate::ir::{self, AluOp, Argument, DecorationKind, Dimension, Extent, ImageUsage, Mode, Op, Qualifiers};
@@ -139,7 +139,7 @@ pub(super) fn describe_all(
                 format: image.format,
                 texel: Scalar::of(types, image.texel),
             }),
-            input_attachment_index: decorated_number(&attributes, DecorationKind::InputAttachmentIndex),
+            input_attachment_index: attributes.literal(DecorationKind::InputAttachmentIndex),
             counter: counter_of(settled, data, &by_name),
             user_type: decorated_text(&attributes, DecorationKind::UserTypeGOOGLE),
             accessed_offsets: offsets.remove(&variable).into_iter().flatten().collect(),

@@ -179,14 +179,6 @@ fn plain_decorations(attributes: &Attributes) -> Vec<DecorationKind> {
     qualifiers.chain(others).collect()
 }
 
-/// The number that a decoration such as `Component` states.
-fn decorated_number(attributes: &Attributes, kind: DecorationKind) -> Option<u32> {
-    match attributes.decoration(kind)?.arguments[..] {
-        [Argument::Literal(number)] => Some(number),
-        _ => None,
-    }
-}
-
 /// The string that a decoration such as `UserSemantic` states.
 fn decorated_text(attributes: &Attributes, kind: DecorationKind) -> Option<String> {
     match &attributes.decoration(kind)?.arguments[..] {

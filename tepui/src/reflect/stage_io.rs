@@ -1,7 +1,7 @@
 //! Describes a stage's inputs and outputs.
 
 use super::layout::{Describer, Scalar, ScalarKind, dimensions_of, name_of};
-use super::{decorated_number, decorated_text, plain_decorations};
+use super::{decorated_text, plain_decorations};
 use crate::ir::{self, Attributes, BuiltIn, DecorationKind, Type, Types, VariableData};
 
 reflected! {
@@ -122,8 +122,8 @@ impl StageDescriber<'_, '_> {
         StageVariable {
             name: name.into(),
             location: attributes.location,
-            component: decorated_number(attributes, DecorationKind::Component),
-            index: decorated_number(attributes, DecorationKind::Index),
+            component: attributes.literal(DecorationKind::Component),
+            index: attributes.literal(DecorationKind::Index),
             built_in: attributes.built_in,
             semantic: decorated_text(attributes, DecorationKind::UserSemantic),
             ty: name_of(types, ty),

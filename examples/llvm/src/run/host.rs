@@ -108,7 +108,7 @@ fn grid([width, height, depth]: [u32; 3]) -> impl Iterator<Item = [u32; 3]> {
 /// As on a GPU, an invocation that has ended does not hold up a barrier.
 struct Barrier {
     invocations: u32,
-    state: Mutex<[Gate; 2]>,
+    state: Mutex<[BarrierState; 2]>,
     opened: Condvar,
 }
 
@@ -116,7 +116,7 @@ const IN_SHADER: usize = 0;
 const AT_END: usize = 1;
 
 #[derive(Default)]
-struct Gate {
+struct BarrierState {
     waiting: u32,
     openings: u64,
 }
@@ -132,7 +132,7 @@ impl Barrier {
         gates[gate].waiting += 1;
         if gates[IN_SHADER].waiting + gates[AT_END].waiting == self.invocations {
             let next = if gates[IN_SHADER].waiting > 0 { IN_SHADER } else { AT_END };
-            gates[next] = Gate { waiting: 0, openings: gates[next].openings + 1 };
+            gates[next] = BarrierState { waiting: 0, openings: gates[next].openings + 1 };
             self.opened.notify_all();
         }
         drop(self.opened.wait_while(gates, |gates| gates[gate].openings == openings));

@@ -36,21 +36,21 @@ pub fn known_int(module: &Module, value: Value) -> Option<KnownInt> {
 
 /// As [`known_int`], given what is known of some parameters of regions, such as a [loop's counter](CountedLoop).
 pub fn known_int_given(module: &Module, value: Value, parameters: &[(Value, KnownInt)]) -> Option<KnownInt> {
-    Question { module, parameters, fuel: FUEL }.of(value)
+    KnownIntQuery { module, parameters, fuel: FUEL }.of(value)
 }
 
 /// As [`known_int`], reading this many definitions.
 pub(super) fn known_int_within(module: &Module, value: Value, fuel: u32) -> Option<KnownInt> {
-    Question { module, parameters: &[], fuel }.of(value)
+    KnownIntQuery { module, parameters: &[], fuel }.of(value)
 }
 
-struct Question<'a> {
+struct KnownIntQuery<'a> {
     module: &'a Module,
     parameters: &'a [(Value, KnownInt)],
     fuel: u32,
 }
 
-impl Question<'_> {
+impl KnownIntQuery<'_> {
     fn of(&mut self, value: Value) -> Option<KnownInt> {
         let module = self.module;
         let bits = width(module, module.type_of(value))?;

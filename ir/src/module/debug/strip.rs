@@ -1,15 +1,12 @@
 //! Removes source-level debug information and HLSL's semantics, with the extensions that only they need.
 
-use crate::{Argument, Decoration, DecorationKind, Location, Module, Op, Version};
-
-/// What the names of the intrinsics of non-semantic instruction sets contain.
-const NON_SEMANTIC: &str = "NonSemantic.";
+use crate::{Argument, Decoration, DecorationKind, Location, Module, Version};
 
 impl Module {
     /// Drops all that a driver may ignore but needs an extension to read: every non-semantic instruction, source-level debug
     /// information, and HLSL's semantics, type names and `CounterBuffer` decorations. Names and lines stay.
     pub fn strip_non_semantic(&mut self) {
-        let views = self.views_in_any_order().filter(|view| self.is_non_semantic(*view.op()));
+        let views = self.views_in_any_order().filter(|view| self.is_non_semantic(view.inst));
         for inst in views.map(|view| view.inst).collect::<Vec<_>>() {
             let types: Vec<_> = self.results(inst).iter().map(|&result| self.type_of(result)).collect();
             let results: Vec<_> = types.into_iter().map(|ty| self.undef(ty)).collect();
@@ -19,10 +16,6 @@ impl Module {
             data.attributes.decorations.retain(|it| it.kind != DecorationKind::CounterBuffer);
         }
         self.strip_source_debug();
-    }
-
-    fn is_non_semantic(&self, op: Op) -> bool {
-        matches!(op, Op::Intrinsic(row) if self[row].name.contains(NON_SEMANTIC))
     }
 
     pub(in crate::module) fn strip_source_debug(&mut self) {
@@ -54,7 +47,7 @@ impl Module {
             "SPV_GOOGLE_decorate_string" => is_old && has_strings,
             "SPV_GOOGLE_user_type" | "SPV_KHR_relaxed_extended_instruction" => false,
             "SPV_KHR_non_semantic_info" => {
-                self.views_in_any_order().any(|view| self.is_non_semantic(*view.op()))
+                self.views_in_any_order().any(|view| self.is_non_semantic(view.inst))
             }
             _ => true,
         };

@@ -60,7 +60,7 @@ pub(super) struct Lane {
 
 /// Where the consumer finds a scalar.
 #[derive(Clone, Copy)]
-pub(super) enum Supply<At = Lane> {
+pub(super) enum ScalarSource<At = Lane> {
     Constant(u64),
     Varying(At),
 }
@@ -71,7 +71,7 @@ pub(super) struct Plan {
     /// The scalars that the producer still stores.
     pub(super) stored: FxHashMap<Component, Lane>,
     /// The scalars that the consumer reads.
-    pub(super) read: FxHashMap<Component, Supply>,
+    pub(super) read: FxHashMap<Component, ScalarSource>,
 }
 
 impl Plan {
@@ -88,10 +88,10 @@ impl Plan {
         for &(scalar, class) in &scalars {
             let stores = stores.get(&scalar.at).map_or(&[][..], Vec::as_slice);
             let supply = read.contains(&scalar.at).then(|| match only_constant(stores) {
-                Some(bits) => Supply::Constant(bits),
-                None => Supply::Varying(*originals.entry((class, stores)).or_insert(scalar.at)),
+                Some(bits) => ScalarSource::Constant(bits),
+                None => ScalarSource::Varying(*originals.entry((class, stores)).or_insert(scalar.at)),
             });
-            let is_sent = matches!(supply, Some(Supply::Varying(at)) if at == scalar.at);
+            let is_sent = matches!(supply, Some(ScalarSource::Varying(at)) if at == scalar.at);
             let is_kept = is_sent || read_back.contains(&scalar.at);
             removes_any |= !is_kept || (supply.is_some() && !is_sent);
             kept.extend(is_kept.then_some((scalar, class)));
@@ -112,8 +112,8 @@ impl Plan {
             );
         }
         let placed = |(at, supply)| match supply {
-            Supply::Constant(bits) => (at, Supply::Constant(bits)),
-            Supply::Varying(original) => (at, Supply::Varying(stored[&original])),
+            ScalarSource::Constant(bits) => (at, ScalarSource::Constant(bits)),
+            ScalarSource::Varying(original) => (at, ScalarSource::Varying(stored[&original])),
         };
         let read = supplies.into_iter().map(placed).collect();
         Ok(Some(Self { packed, stored, read }))

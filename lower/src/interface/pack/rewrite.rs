@@ -9,7 +9,7 @@ use tepui_ir::{
 };
 
 use super::movable::AccessedPart;
-use super::plan::{Declaration, Lane, Packed, Plan, Supply};
+use super::plan::{Declaration, Lane, Packed, Plan, ScalarSource};
 use crate::interface::locations::FLAGS;
 use crate::interface::varyings::{Component, StageInterface, first_component};
 use crate::util::chain::{part_count, replace_accesses};
@@ -28,14 +28,14 @@ pub(super) fn rewrite_producer(outputs: StageInterface<'_>, plan: &Plan) -> Resu
         }
     }
     let declarations = plan.packed.iter().map(|packed| Some(packed.class.output));
-    let supply = |at: Component| plan.stored.get(&at).map(|&lane| Supply::Varying(lane));
+    let supply = |at: Component| plan.stored.get(&at).map(|&lane| ScalarSource::Varying(lane));
     rewrite(outputs, Mode::Output, plan, declarations.collect(), supply)
 }
 
 pub(super) fn rewrite_consumer(inputs: StageInterface<'_>, plan: &Plan) -> Result<(), Error> {
     let mut declarations = vec![None; plan.packed.len()];
     for supply in plan.read.values() {
-        if let Supply::Varying(Lane { packed, .. }) = *supply {
+        if let ScalarSource::Varying(Lane { packed, .. }) = *supply {
             declarations[packed] = plan.packed[packed].class.input;
         }
     }
@@ -48,7 +48,7 @@ fn rewrite(
     mode: Mode,
     plan: &Plan,
     declarations: Vec<Option<Declaration>>,
-    supply: impl Fn(Component) -> Option<Supply>,
+    supply: impl Fn(Component) -> Option<ScalarSource>,
 ) -> Result<(), Error> {
     let owners: FxHashMap<_, _> =
         stage.scalars()?.into_iter().map(|(variable, at, _)| (at, variable)).collect();
@@ -126,12 +126,12 @@ impl PackedAccess<'_> {
     }
 
     /// Writes no lane but the store's own, since other stores, perhaps of other invocations, write those.
-    fn store(&self, b: &mut Builder<'_>, scalars: &[(Type, Option<Supply>)]) -> Result<(), Error> {
+    fn store(&self, b: &mut Builder<'_>, scalars: &[(Type, Option<ScalarSource>)]) -> Result<(), Error> {
         let (op, value, mut values) = (b.op(self.inst), b.operand(self.inst, 1), Vec::new());
         take_apart(b, value, &mut values)?;
         let mut by_variable = BTreeMap::<usize, BTreeMap<u32, Value>>::new();
         for (&(_, supply), value) in scalars.iter().zip(values) {
-            if let Some(Supply::Varying(Lane { packed, index })) = supply {
+            if let Some(ScalarSource::Varying(Lane { packed, index })) = supply {
                 let value = b.reinterpret(value, self.plan.packed[packed].lane_type);
                 by_variable.entry(packed).or_default().insert(index, value);
             }
@@ -152,12 +152,12 @@ impl PackedAccess<'_> {
     }
 
     /// Reads an input whole. An output is read by lane, since another invocation may be writing the other lanes.
-    fn load(&self, b: &mut Builder<'_>, mode: Mode, scalars: &[(Type, Option<Supply>)]) -> Vec<Value> {
+    fn load(&self, b: &mut Builder<'_>, mode: Mode, scalars: &[(Type, Option<ScalarSource>)]) -> Vec<Value> {
         let mut loaded = FxHashMap::default();
-        let scalar = |&(ty, supply): &(Type, Option<Supply>)| match supply {
+        let scalar = |&(ty, supply): &(Type, Option<ScalarSource>)| match supply {
             None => b.undef(ty),
-            Some(Supply::Constant(bits)) => b.const_bits(ty, bits),
-            Some(Supply::Varying(Lane { packed, index })) => {
+            Some(ScalarSource::Constant(bits)) => b.const_bits(ty, bits),
+            Some(ScalarSource::Varying(Lane { packed, index })) => {
                 let lane = (mode == Mode::Output).then_some(index);
                 let value = *loaded.entry((packed, lane)).or_insert_with(|| self.read(b, packed, lane));
                 let value =

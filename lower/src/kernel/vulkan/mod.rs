@@ -109,7 +109,7 @@ fn check_operation(module: &Module, inst: Inst) -> Result<(), Error> {
             ("spv.CopyMemorySized" | "spv.GenericCastToPtrExplicit" | "spv.GenericPtrMemSemantics", _) => {
                 return Ok(());
             }
-            (name, _) if name.starts_with("ext.NonSemantic.") => return Ok(()),
+            _ if module[row].is_non_semantic() => return Ok(()),
             ("ext.OpenCL.std", Some(Argument::Literal(PRINTF))) => "`printf` of OpenCL.std".into(),
             (name, _) => format!("a kernel's `{name}`"),
         },

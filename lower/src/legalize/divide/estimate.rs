@@ -19,7 +19,7 @@ use tepui_ir::{Type, Value};
 use super::significant_bits;
 use crate::legalize::Features;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::type_rules::{WORD, unsigned};
+use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
 
 /// The widest dividend that [`short`] is right for.
@@ -46,7 +46,7 @@ pub(super) fn divide(r: &mut Rewriter, a: Value, b: Value) -> [Value; 2] {
     r.keep_floats_exact();
     let ty = r.type_of(a);
     let bits = if significant_bits(r, a).max(significant_bits(r, b)) <= WORD { WORD } else { 64 };
-    let working = unsigned(r.types_mut(), ty, bits);
+    let working = r.types_mut().unsigned_like(ty, bits);
     let [a, b] = [a, b].map(|value| r.resize(value, working, Extension::Zero));
     let (mut inverse, negated) = (first_estimate(r, b), r.ineg(b));
     for _ in 0..bits / WORD {

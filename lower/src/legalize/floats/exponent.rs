@@ -12,7 +12,7 @@ use tepui_ir::{Error, Type, Value};
 
 use super::format::Format;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::type_rules::{WORD, unsigned};
+use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
 
 pub(in crate::legalize) fn frexp(r: &mut Rewriter, a: Value, ty: Type) -> Result<[Value; 2], Error> {
@@ -76,7 +76,7 @@ pub(super) fn scale(r: &mut Rewriter, format: Format, a: Value, exponent: Value)
 /// 2 to an `i32`, which must give a normal number.
 pub(in crate::legalize) fn power_of_two(r: &mut Rewriter, format: Format, exponent: Value) -> Value {
     let (field, shape) = (r.iadd(exponent, format.bias()), r.type_of(exponent));
-    let ty = unsigned(r.types_mut(), shape, format.bits);
+    let ty = r.types_mut().unsigned_like(shape, format.bits);
     let field = r.resize(field, ty, Extension::Zero);
     let bits = r.shl(field, format.fraction_bits);
     r.float_with_bits(format, bits)

@@ -3,7 +3,6 @@
 use tepui_ir::{AluOp, Denormals, Error, Rounding, Type, Value};
 
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::type_rules::unsigned;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(in crate::legalize) struct Format {
@@ -73,7 +72,7 @@ impl Rewriter<'_> {
     /// A float's bits, as an unsigned integer.
     pub(super) fn float_bits(&mut self, float: Value) -> Value {
         let (ty, bits) = (self.type_of(float), self.bits_of(float));
-        let integer = unsigned(self.types_mut(), ty, bits);
+        let integer = self.types_mut().unsigned_like(ty, bits);
         match (self.as_bits(float), self.match_alu(float, AluOp::Bitcast)) {
             (Some(bits), _) => self.const_bits(integer, bits),
             (_, Some([source])) if self.type_of(source) == integer => source,

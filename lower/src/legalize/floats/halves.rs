@@ -27,12 +27,10 @@ pub(super) fn widen(r: &mut Rewriter, alu: &Operation) -> Values {
         Type::F16 => r.types_mut().with_scalar(ty, Type::F32),
         _ => ty,
     };
-    let converted =
-        |r: &mut Rewriter, value, ty| if r.type_of(value) == ty { value } else { r.fconvert(value, ty) };
     let mut operands = alu.operands.clone();
     for operand in operands.iter_mut() {
         let ty = wider(r, r.type_of(*operand));
-        *operand = converted(r, *operand, ty);
+        *operand = r.convert_float(*operand, ty);
     }
     let types: SmallVec<[Type; 2]> = alu.results.iter().map(|&ty| wider(r, ty)).collect();
     let mut results = r.emit(alu.op, &operands, &types);
@@ -40,7 +38,7 @@ pub(super) fn widen(r: &mut Rewriter, alu: &Operation) -> Values {
         let term = if alu.op == FSub { r.fneg(operands[1]) } else { operands[1] };
         results[0] = with_lost_term(r, results[0], operands[0], term);
     }
-    results.iter().zip(&alu.results).map(|(&result, &ty)| converted(r, result, ty)).collect()
+    results.iter().zip(&alu.results).map(|(&result, &ty)| r.convert_float(result, ty)).collect()
 }
 
 /// Moves a sum of halves one place toward a term that was too small to change it, so that a directed rounding sees that.

@@ -55,7 +55,7 @@ pub(super) fn to_float(r: &mut Rewriter, op: AluOp, value: Value, ty: Type) -> V
 /// Takes off one word after another, from the highest. Every step is exact.
 pub(in crate::legalize) fn from_float(r: &mut Rewriter, op: AluOp, value: Value, ty: Type) -> Value {
     let working = working_type(r.type_of(value));
-    let value = if r.type_of(value) == working { value } else { r.fconvert(value, working) };
+    let value = r.convert_float(value, working);
     if op == AluOp::FToS {
         let magnitude = r.fabs(value);
         let integer = r.ftou(magnitude, ty);

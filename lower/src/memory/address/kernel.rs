@@ -16,11 +16,6 @@ use super::{Address, AddressFormat, AddressFormats, Base};
 /// The memory that a kernel's pointers lead to. These modes are lowered together.
 pub(crate) const KERNEL_MODES: Modes = Modes::GENERIC.union(Modes::CONSTANT);
 
-/// The type of a kernel's `size_t`.
-pub(crate) fn size_type(types: &Types) -> Type {
-    if types.pointer_bits() == 32 { Type::U32 } else { Type::U64 }
-}
-
 #[derive(Debug)]
 pub(super) struct KernelPointers {
     /// Has a format for each of [`KERNEL_MODES`].
@@ -32,7 +27,7 @@ pub(super) struct KernelPointers {
 impl KernelPointers {
     pub(super) fn new(module: &Module, chosen: AddressFormats) -> Arc<Self> {
         let types = module.types();
-        Arc::new(Self { chosen, ty: size_type(types), tag_shift: types.pointer_bits() - 2 })
+        Arc::new(Self { chosen, ty: types.size_type(), tag_shift: types.pointer_bits() - 2 })
     }
 
     /// No pointer can lead to both shared and constant memory, so those have the same tag.

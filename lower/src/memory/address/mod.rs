@@ -17,7 +17,7 @@ use tepui_ir::{Addressing, AluOp, Builder, Mode, Module, Type, Types, Value, Val
 pub use choice::AddressFormats;
 pub(crate) use global::{advance_words, convert_address};
 pub(crate) use indexed::INDEX_OFFSET32;
-pub(crate) use kernel::{KERNEL_MODES, size_type};
+pub(crate) use kernel::KERNEL_MODES;
 pub(crate) use offset::OFFSET32;
 
 /// Every format that comes with tepui.

@@ -9,7 +9,8 @@ use tepui_ir::{
 };
 
 use super::Lowerer;
-use super::lowered_pointer::{LoweredPointer, pointer_of};
+use super::derefs::pointer_of;
+use super::lowered_pointer::LoweredPointer;
 use super::points_to::Root;
 use crate::Address;
 use crate::util::extent::no_layout;

@@ -14,7 +14,8 @@ use tepui_ir::{Access, Alignment, Builder, Error, Extent, Mode, Op, Type, TypeKi
 
 use super::Lowerer;
 use super::access::AccessKind;
-use super::lowered_pointer::{LoweredPointer, pointer_of};
+use super::derefs::pointer_of;
+use super::lowered_pointer::LoweredPointer;
 use crate::util::extent::no_layout;
 
 /// The most parts that are moved without a loop.

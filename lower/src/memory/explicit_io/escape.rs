@@ -19,7 +19,8 @@ use tepui_ir::{
 
 use super::Lowerer;
 use super::access::{AccessKind, cannot_check};
-use super::lowered_pointer::{LoweredPointer, Pointee, pointer_of};
+use super::derefs::{Pointee, pointer_of};
+use super::lowered_pointer::LoweredPointer;
 use super::points_to::Root;
 use crate::AddressFormats;
 use crate::memory::address::fits_value;

@@ -20,10 +20,11 @@ use tepui_ir::{
 };
 
 use super::Lowerer;
-use super::lowered_pointer::{LoweredPointer, Pointee};
+use super::derefs::Pointee;
+use super::lowered_pointer::LoweredPointer;
 use super::points_to::Root;
-use crate::kernel::{core_name, separate_entry_functions};
-use crate::memory::address::{KERNEL_MODES, add_unsigned, size_type};
+use crate::kernel::separate_entry_functions;
+use crate::memory::address::{KERNEL_MODES, add_unsigned};
 use crate::memory::layout::place_after;
 use crate::util::extent::{block_size, variables_of};
 use crate::{Address, Base};
@@ -120,7 +121,7 @@ fn is_only_read(module: &Module, uses: &Uses<'_>, pointer: Value) -> bool {
                 }
                 Op::Load(_) => {}
                 Op::Copy(..) if user.index == 1 => {}
-                _ if user.index == 1 && core_name(module, user.inst) == Some("CopyMemorySized") => {}
+                _ if user.index == 1 && module.intrinsic_name(user.inst) == Some("spv.CopyMemorySized") => {}
                 _ => return false,
             }
         }
@@ -196,7 +197,7 @@ impl<'a> Lowerer<'a> {
         pointer: Value,
         mode: Mode,
     ) -> Result<LoweredPointer<'a>, Error> {
-        let address = Address::new(&[], self.address_of(b, pointer, size_type(b.types())));
+        let address = Address::new(&[], self.address_of(b, pointer, b.types().size_type()));
         let mut lowered = LoweredPointer::new(
             self.formats.of_pointer(mode.into())?,
             address,
@@ -215,9 +216,9 @@ impl<'a> Lowerer<'a> {
     /// Lowers `to_global` and its kin, and `get_fence`, to tests of a generic pointer's mode. Returns false for any other
     /// intrinsic.
     pub(super) fn lower_mode_query(&mut self, module: &mut Module, inst: Inst) -> Result<bool, Error> {
-        let is_cast = match core_name(module, inst) {
-            Some("GenericCastToPtrExplicit") => true,
-            Some("GenericPtrMemSemantics") => false,
+        let is_cast = match module.intrinsic_name(inst) {
+            Some("spv.GenericCastToPtrExplicit") => true,
+            Some("spv.GenericPtrMemSemantics") => false,
             _ => return Ok(false),
         };
         let (&[generic], &[result]) = (&module.operands(inst)[..], module.results(inst)) else {

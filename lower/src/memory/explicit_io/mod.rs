@@ -17,6 +17,7 @@
 mod access;
 mod aggregate;
 mod array_lengths;
+mod derefs;
 mod entry_points;
 mod escape;
 mod initializers;
@@ -38,8 +39,9 @@ use tepui_ir::{
 
 use self::access::AccessKind;
 use self::aggregate::CopyEnd;
+use self::derefs::Pointee;
 use self::kernel::KernelFacts;
-use self::lowered_pointer::{LoweredPointer, Pointee};
+use self::lowered_pointer::LoweredPointer;
 use self::points_to::PointsTo;
 pub(crate) use self::raw_chain::is_raw_chain;
 use crate::memory::address::KERNEL_MODES;

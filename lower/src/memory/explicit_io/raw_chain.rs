@@ -1,13 +1,13 @@
 //! Lowers `OpRawAccessChainNV`, which points `stride * index + offset` bytes past the start of a buffer.
 
-use tepui_ir::{Addressing, Builder, Error, Inst, Module, Op, Type};
+use tepui_ir::{Addressing, Builder, Error, Inst, Module, Type};
 
 use super::Lowerer;
-use super::lowered_pointer::Pointee;
+use super::derefs::Pointee;
 
 /// Whether the instruction is a raw access chain. Its operands are the base, the stride, the index and the offset.
 pub(crate) fn is_raw_chain(module: &Module, inst: Inst) -> bool {
-    matches!(module.op(inst), Op::Intrinsic(row) if &*module[row].name == "spv.RawAccessChainNV")
+    module.intrinsic_name(inst) == Some("spv.RawAccessChainNV")
         && (module.operand_count(inst), module.results(inst).len()) == (4, 1)
 }
 

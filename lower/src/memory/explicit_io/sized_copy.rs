@@ -17,7 +17,7 @@ const NON_PRIVATE: u32 = 32;
 impl Lowerer<'_> {
     /// Whether the instruction is a sized copy, and both of its ends are being lowered.
     pub(super) fn is_sized_copy(&self, module: &Module, inst: Inst) -> bool {
-        matches!(module.op(inst), Op::Intrinsic(row) if &*module[row].name == "spv.CopyMemorySized")
+        module.intrinsic_name(inst) == Some("spv.CopyMemorySized")
             && matches!(module.operands(inst)[..], [target, source, size, ..]
                 if self.is_chosen(module, target)
                     && self.is_chosen(module, source)

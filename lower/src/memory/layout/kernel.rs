@@ -2,9 +2,7 @@
 
 use std::cmp::Reverse;
 
-use tepui_ir::{
-    Argument, CLayouts, DecorationKind, Error, Extent, Modes, Module, Progress, TypeKind, Variable,
-};
+use tepui_ir::{CLayouts, DecorationKind, Error, Extent, Modes, Module, Progress, TypeKind, Variable};
 
 use super::{WIDEST_ACCESS, WORD};
 use crate::util::extent::{product, round_up, sum, variables_of};
@@ -61,10 +59,8 @@ fn room_of(module: &mut Module, layouts: &mut CLayouts, variable: Variable) -> R
     if types.holds_handle(data.ty) || !types.has_layout(data.ty) {
         return Err(crate::util::extent::no_layout(module, data.ty));
     }
-    let declared = match data.attributes.decoration(DecorationKind::Alignment).map(|it| &it.arguments[..]) {
-        Some(&[Argument::Literal(bytes)]) if bytes.is_power_of_two() => bytes,
-        _ => 1,
-    };
+    let declared =
+        data.attributes.literal(DecorationKind::Alignment).filter(|it| it.is_power_of_two()).unwrap_or(1);
     let (size, natural) = match types.kind(data.ty) {
         TypeKind::Array { element, length: Some(length @ Extent::Symbolic(_)), .. } => {
             let element = layouts.of(types, element)?;

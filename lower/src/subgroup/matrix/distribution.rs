@@ -8,10 +8,9 @@
 //! for each candidate, and selects. To keep those few, an [`Index`] has its constant part apart, and a bound on the rest.
 
 use rustc_hash::FxHashMap;
-use tepui_ir::{
-    AluOp, Builder, BuiltIn, Error, GrowthLimit, Mode, Module, Op, Subgroup, SubgroupOp, Type, Value,
-    Variable, VariableData,
-};
+use tepui_ir::{AluOp, Builder, Error, GrowthLimit, Op, Subgroup, SubgroupOp, Value};
+
+use crate::util::index_input::IndexInput;
 
 /// A `u32` that is `varying + offset`.
 #[derive(Clone, Copy)]
@@ -36,40 +35,12 @@ impl Index {
     }
 }
 
-/// Reads `SubgroupLocalInvocationId`: from a variable, which SPIR-V can express, unless inputs have been lowered.
-pub(super) struct OwnIndex(Option<Variable>);
-
-impl OwnIndex {
-    const BUILT_IN: BuiltIn = BuiltIn::SubgroupLocalInvocationId;
-
-    pub(super) fn new(module: &Module) -> Self {
-        let is_it = |data: &VariableData| {
-            data.attributes.built_in == Some(Self::BUILT_IN) && matches!(data.ty, Type::U32 | Type::I32)
-        };
-        Self(module.variables().find(|(_, data)| is_it(data)).map(|(variable, _)| variable))
-    }
-
-    fn read(&mut self, b: &mut Builder<'_>) -> Value {
-        if b.properties().lowered.has(Mode::Input) {
-            return b.typed(Op::SystemValue(Self::BUILT_IN), &[], Type::U32);
-        }
-        let variable = *self.0.get_or_insert_with(|| {
-            b.add_variable(
-                VariableData::new("subgroup_index", Mode::Input, Type::U32).built_in(Self::BUILT_IN),
-            )
-        });
-        let pointer = b.deref_var(variable);
-        let index = b.load(pointer);
-        b.reinterpret(index, Type::U32)
-    }
-}
-
 /// Builds the indices and shuffles that replace one instruction, each of them once. They must all go in one region.
 pub(super) struct Distribution<'a, 'm> {
     pub(super) b: &'a mut Builder<'m>,
     pub(super) size: u32,
     growth: GrowthLimit,
-    reader: &'a mut OwnIndex,
+    reader: &'a mut IndexInput,
     own_index: Option<Value>,
     built: FxHashMap<(Op, [Value; 2]), Value>,
 }
@@ -78,7 +49,7 @@ impl<'a, 'm> Distribution<'a, 'm> {
     pub(super) fn new(
         b: &'a mut Builder<'m>,
         size: u32,
-        reader: &'a mut OwnIndex,
+        reader: &'a mut IndexInput,
         growth: GrowthLimit,
     ) -> Self {
         Self { b, size, growth, reader, own_index: None, built: FxHashMap::default() }

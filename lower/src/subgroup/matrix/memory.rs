@@ -177,14 +177,6 @@ fn stated_access(module: &Module, arguments: &[Argument], scopes: &[Value]) -> R
         (0x10, Qualifiers::MAKE_VISIBLE),
         (0x20, Qualifiers::NON_PRIVATE),
     ];
-    const SCOPES: [Scope; 6] = [
-        Scope::CrossDevice,
-        Scope::Device,
-        Scope::Workgroup,
-        Scope::Subgroup,
-        Scope::Invocation,
-        Scope::QueueFamily,
-    ];
     let mut access = Access::default();
     let mask = match arguments.first() {
         None => return Ok(access),
@@ -198,7 +190,7 @@ fn stated_access(module: &Module, arguments: &[Argument], scopes: &[Value]) -> R
     access.qualifiers = QUALIFIERS.iter().filter(|(bit, _)| mask & bit != 0).map(|row| row.1).collect();
     match *scopes {
         [] => {}
-        [scope] => access.scope = *SCOPES.get(fixed(module, scope)? as usize).ok_or_else(unknown)?,
+        [scope] => access.scope = Scope::from_operand(fixed(module, scope)?).ok_or_else(unknown)?,
         _ => return Err(unknown()),
     }
     Ok(access)

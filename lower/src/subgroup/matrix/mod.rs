@@ -19,12 +19,13 @@ mod multiply;
 
 use rustc_hash::FxHashMap;
 use tepui_ir::{
-    AluOp, Builder, Capability, Error, GrowthLimit, Inst, Module, Op, Progress, Type, Value, Values,
+    AluOp, Builder, BuiltIn, Capability, Error, GrowthLimit, Inst, Module, Op, Progress, Type, Value, Values,
 };
 
 use super::check_size;
+use crate::util::index_input::IndexInput;
 use decode::{Operation, Shape, is_matrix};
-use distribution::{Distribution, OwnIndex};
+use distribution::Distribution;
 
 /// Whether any code or declaration has a cooperative matrix, of any extension.
 pub fn has_cooperative_matrices(module: &Module) -> bool {
@@ -59,7 +60,8 @@ pub fn lower_cooperative_matrices(module: &mut Module, size: u32) -> Result<Prog
         arrays.insert(ty, shape.array(module, size));
     }
 
-    let (mut own_index, growth) = (OwnIndex::new(module), GrowthLimit::of(module));
+    let mut own_index = IndexInput::new(module, BuiltIn::SubgroupLocalInvocationId, "subgroup_index");
+    let growth = GrowthLimit::of(module);
     for (inst, operation) in operations {
         let b = &mut Builder::before(module, inst);
         let result = replacement(&mut Distribution::new(b, size, &mut own_index, growth), inst, operation);

@@ -29,7 +29,7 @@ use tepui_ir::{
 };
 
 use super::cast;
-use super::layout::{address_type, constant_distance};
+use super::layout::constant_distance;
 use super::sized_copy::SizedCopy;
 use crate::edit::is_optimizable;
 use crate::tables::contents_of;
@@ -190,7 +190,7 @@ fn read_constant(b: &mut Builder, pointer: Value, size: u32) -> Option<Pieces> {
 fn at_offset(b: &mut Builder, mut base: Value, offset: i64, ty: Type) -> Value {
     let pointer = b.pointer_of(base).expect("a pointer");
     if offset != 0 {
-        let (byte, address) = (b.types_mut().int(8, false), address_type(b.types()));
+        let (byte, address) = (b.types_mut().int(8, false), b.types().size_type());
         let (bytes, index) =
             (cast(b, base, pointer.to(byte).with_stride(Some(1))), b.const_int(address, offset));
         base = b.deref_ptr_as_array(bytes, index);

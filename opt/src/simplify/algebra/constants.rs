@@ -56,11 +56,5 @@ pub(super) fn number_constant(module: &mut Module, ty: Type, number: f64) -> Opt
 
 /// Whether a scalar or a vector has lanes of this type, apart from signedness.
 pub(super) fn has_lanes(types: &Types, ty: Type, scalar: Type) -> bool {
-    are_alike(types, types.scalar(ty), scalar)
-}
-
-/// Whether two types differ at most in signedness.
-pub(super) fn are_alike(types: &Types, a: Type, b: Type) -> bool {
-    let shape = |ty| (types.is_int(ty), types.bits(ty), types.lanes(ty), types.is_vector(ty));
-    a == b || types.is_int(a) && shape(a) == shape(b)
+    types.same_but_for_sign(types.scalar(ty), scalar)
 }

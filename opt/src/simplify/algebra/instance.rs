@@ -113,13 +113,14 @@ impl Instance {
         let mut module = typings.module.clone();
         let function = module.add_function("instance", &[], Type::VOID);
         let body = module[function].body();
-        let mut maker = Maker { module, body, rule, typings, random, bindings: [None; Variable::COUNT] };
+        let mut maker =
+            InstanceBuilder { module, body, rule, typings, random, bindings: [None; Variable::COUNT] };
         let result = maker.expression(&rule.pattern(), ty)?;
         Some(Self { module: maker.module, body, result, bindings: maker.bindings })
     }
 }
 
-struct Maker<'a> {
+struct InstanceBuilder<'a> {
     module: Module,
     body: Region,
     rule: &'a Rule,
@@ -128,7 +129,7 @@ struct Maker<'a> {
     bindings: [Option<Value>; Variable::COUNT],
 }
 
-impl Maker<'_> {
+impl InstanceBuilder<'_> {
     fn expression(&mut self, pattern: &Pattern, ty: Type) -> Option<Value> {
         match *pattern {
             Pattern::Variable(variable) => {

@@ -12,7 +12,6 @@ use tepui_ir::eval::OwnOp;
 use tepui_ir::{AluOp, Error, Flags, Module, Op, Type};
 
 use super::Match;
-use super::constants::are_alike;
 use super::replacement::Replacement;
 use crate::rules::{Operator, Pattern, Phase, Rule, Variable};
 use crate::simplify::rules::OperandSignature;
@@ -153,7 +152,7 @@ impl Simplifier<'_> {
         let (rule, wanted) = (job.rule, job.current.ty);
         let trial = self.build(&rule.replacement, wanted, job)?;
         let (types, ty) = (self.module.types(), self.module.type_of(trial));
-        if are_alike(types, ty, wanted) {
+        if types.same_but_for_sign(ty, wanted) {
             return Some(());
         }
         // As for operands, the signature of a driver's op limits the rule.

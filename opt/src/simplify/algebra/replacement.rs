@@ -10,7 +10,7 @@
 use tepui_ir::{AluOp, Flags, Op, Type, Value, Values, eval};
 
 use super::Match;
-use super::constants::{are_alike, has_lanes, is_defined_constant, is_normal, number_constant};
+use super::constants::{has_lanes, is_defined_constant, is_normal, number_constant};
 use crate::rules::{Operator, Pattern, Rule};
 use crate::simplify::precision::fits_relaxed;
 use crate::simplify::{CurrentInst, Simplifier};
@@ -78,7 +78,7 @@ impl Simplifier<'_> {
     /// Casts an integer to the signedness of another. A select needs that, unlike the ops that rules turn into one.
     fn with_signedness_of(&mut self, model: Value, value: Value, job: Replacement) -> Option<Value> {
         let [wanted, ty] = [model, value].map(|value| self.module.type_of(value));
-        if ty == wanted || !are_alike(self.module.types(), ty, wanted) {
+        if ty == wanted || !self.module.types().same_but_for_sign(ty, wanted) {
             return Some(value);
         }
         self.fold_or_emit(AluOp::Bitcast.into(), &[value], wanted, job)

@@ -13,7 +13,7 @@
 use tepui_ir::{AluOp, Builder, Constant, Inst, Module, Op, Progress, SideTable, Value, Values};
 use tepui_spirv::opencl::Instruction as Cl;
 
-use super::{call, has_opencl_types, is_opencl_type};
+use super::{call, has_opencl_types};
 
 enum Pattern {
     /// The function's operand at this index.
@@ -30,6 +30,7 @@ enum Pattern {
 
 use AluOp::*;
 use Pattern::{Alu, Commuted, Operand, Product, Splat};
+use tepui_spirv::opencl::is_opencl_number;
 
 const X: Pattern = Operand(0);
 const Y: Pattern = Operand(1);
@@ -86,7 +87,7 @@ pub(super) fn select_idioms(module: &mut Module) -> Progress {
 }
 
 fn has_opencl_result(module: &Module, inst: Inst) -> bool {
-    is_opencl_type(module.types(), module.type_of(module.result(inst)))
+    is_opencl_number(module.types(), module.type_of(module.result(inst)))
 }
 
 fn idiom(module: &Module, root: Inst) -> Option<(Cl, Values)> {
@@ -102,7 +103,7 @@ fn idiom(module: &Module, root: Inst) -> Option<(Cl, Values)> {
             let own = module.type_of(operand);
             if instruction == Cl::u_upsample {
                 own == module.type_of(operands[0])
-                    && is_opencl_type(types, own)
+                    && is_opencl_number(types, own)
                     && (types.bits(own) * 2, types.lanes(own)) == (types.bits(ty), types.lanes(ty))
             } else {
                 own == ty

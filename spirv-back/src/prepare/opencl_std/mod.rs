@@ -17,10 +17,10 @@ mod transfers;
 use std::collections::HashMap;
 
 use tepui_ir::{AluOp, Argument, Builder, Effects, Error, Inst, InstView, IntrinsicData, Module};
-use tepui_ir::{Op, OpenClFunction, PointerUse, Progress, SideTable, Type, Types, Value, Values};
+use tepui_ir::{Op, OpenClFunction, PointerUse, Progress, SideTable, Type, Value, Values};
 use tepui_lower::{Features, Target, legalize};
 use tepui_spirv::intrinsics::EXTENDED_PREFIX;
-use tepui_spirv::opencl::{self, Instruction as Cl};
+use tepui_spirv::opencl::{self, Instruction as Cl, is_opencl_number};
 use tepui_spirv::ops;
 
 /// The features that expand the ops which only a shader has, and what their expansions need.
@@ -90,12 +90,7 @@ fn is_shader_only(module: &Module, inst: Inst) -> bool {
 
 fn has_opencl_types(module: &Module, inst: Inst) -> bool {
     let mut values = module.iter_operands(inst).chain(module.results(inst).iter().copied());
-    values.all(|value| is_opencl_type(module.types(), module.type_of(value)))
-}
-
-fn is_opencl_type(types: &Types, ty: Type) -> bool {
-    matches!(types.bits(ty), 8 | 16 | 32 | 64)
-        && (!types.is_vector(ty) || matches!(types.lanes(ty), 2 | 3 | 4 | 8 | 16))
+    values.all(|value| is_opencl_number(module.types(), module.type_of(value)))
 }
 
 /// Replaces each op that is one instruction of the set.

@@ -13,8 +13,9 @@ use tepui_ir::analysis::Uses;
 use tepui_ir::{Access, Alignment, AluOp, Builder, Capability, Inst, Module, Op, Progress, Rounding};
 use tepui_ir::{Type, Value};
 use tepui_spirv::opencl::Instruction as Cl;
+use tepui_spirv::opencl::is_opencl_number;
 
-use super::{declare, is_opencl_type};
+use super::declare;
 
 /// An access that is to become one of the instructions.
 struct Transfer {
@@ -64,7 +65,7 @@ fn transfer<'m>(module: &'m Module, inst: Inst, uses: &mut Option<Uses<'m>>) -> 
     let size = types.bits(ty) / 8;
     // The instructions have no memory operands, and need the alignment of one lane.
     let is_plain = access.aligned(Alignment::default()) == Access::default();
-    if !is_opencl_type(types, ty) || !is_plain || access.alignment.bytes() < size {
+    if !is_opencl_number(types, ty) || !is_plain || access.alignment.bytes() < size {
         return None;
     }
     if is_half(module, ty) {
@@ -95,7 +96,7 @@ fn lane_pointer(module: &Module, pointer: Value, ty: Type) -> Option<Value> {
 /// The instructions' offset, which counts whole vectors, and their pointer to a lane.
 fn address(b: &mut Builder<'_>, place: Value, ty: Type) -> [Value; 2] {
     let (lane, lanes) = (b.types().scalar(ty), b.types().lanes(ty));
-    let size_type = if b.types().pointer_bits() == 32 { Type::U32 } else { Type::U64 };
+    let size_type = b.types().size_type();
     let pointer = b.pointer_of(place).expect("an access has a pointer");
     let first = match lane_pointer(b, place, ty) {
         Some(first) => first,

@@ -97,7 +97,7 @@ impl Blocks {
         if b.types().is_vector(b.type_of(address)) {
             address = b.bitcast(address, Type::U64);
         }
-        address = b.zero_extend(address, if b.types().pointer_bits() == 32 { Type::U32 } else { Type::U64 });
+        address = b.zero_extend(address, b.types().size_type());
         if site.addressing == Addressing::Offset {
             let start = self.start(b, site.mode, function);
             address = b.deref_ptr_as_array(start, address);

@@ -70,7 +70,8 @@ impl AccessTypes {
             return;
         }
         let needed = Element::needed_by(module, inst);
-        match self.pinned.iter_mut().find(|pinned| same_but_for_sign(types, pinned.ty, ty)) {
+        let is_alike = |other| types.same_but_for_sign(types.scalar(other), types.scalar(ty));
+        match self.pinned.iter_mut().find(|pinned| is_alike(pinned.ty)) {
             // An atomic can work on a lane, and on the other signedness. An intrinsic needs its own type.
             Some(pinned) if matches!(op, Op::PointerAt(..)) || types.lanes(ty) > types.lanes(pinned.ty) => {
                 *pinned = needed;
@@ -322,11 +323,6 @@ fn aligned_scalar(types: &Types, scalar: Type, alignment: Alignment) -> Type {
         2 => Type::U16,
         _ => Type::U32,
     }
-}
-
-fn same_but_for_sign(types: &Types, a: Type, b: Type) -> bool {
-    types.scalar(a) == types.scalar(b)
-        || (types.is_int(a) && types.is_int(b) && types.bits(a) == types.bits(b))
 }
 
 /// The variable of a site, if its views cannot alias.

@@ -20,8 +20,7 @@ pub(super) fn build(b: &mut Builder<'_>, op: Cl, operands: &[Value]) -> Option<V
         }
         (Cl::bitselect, &[_, y, mask]) if has_type(y) && has_type(mask) => {
             let bits = b.types().bits(ty);
-            let lane = b.types_mut().int(bits, false);
-            let integers = b.types_mut().with_scalar(ty, lane);
+            let integers = b.types_mut().unsigned_like(ty, bits);
             let [x, y, mask] = reinterpret_all(b, operands, integers)[..] else { return None };
             let differing = b.ixor(x, y);
             let flipped = b.iand(differing, mask);

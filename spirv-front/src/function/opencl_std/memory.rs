@@ -8,8 +8,8 @@
 
 use tepui_ir::{Access, Alignment, Error, Flags, Rounding, Type, Value};
 use tepui_spirv::opencl::Instruction as Cl;
+use tepui_spirv::opencl::is_opencl_number;
 
-use super::is_opencl_number;
 use crate::binary::Result;
 use crate::reader::Reader;
 

@@ -7,8 +7,8 @@ mod integers;
 mod lanes;
 mod memory;
 
-use tepui_ir::{Access, AluOp, Builder, Cursor, Error, Op, OpenClFunction, Type, Types, Value, Values};
-use tepui_spirv::opencl::{self, Instruction as Cl};
+use tepui_ir::{Access, AluOp, Builder, Cursor, Error, Op, OpenClFunction, Type, Value, Values};
+use tepui_spirv::opencl::{self, Instruction as Cl, is_opencl_number};
 
 use crate::binary::Result;
 use crate::ids::IdKind;
@@ -115,12 +115,6 @@ impl Reader<'_> {
 
 fn misfit(op: Cl) -> Error {
     Error::invalid(format!("its operands and result do not fit `{op:?}` of OpenCL.std"))
-}
-
-/// Whether the type is one of OpenCL's integers or floats, or one of its vectors of them.
-fn is_opencl_number(types: &Types, ty: Type) -> bool {
-    let has_lanes = !types.is_vector(ty) || matches!(types.lanes(ty), 2 | 3 | 4 | 8 | 16);
-    (types.is_int(ty) || types.is_float(ty)) && matches!(types.bits(ty), 8 | 16 | 32 | 64) && has_lanes
 }
 
 /// Whether the values all have lanes of one width, and as many of them.

@@ -7,13 +7,12 @@ use super::unpacked::{Finite, Unpacked};
 use crate::legalize::floats::exponent;
 use crate::legalize::floats::format::Format;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::type_rules::unsigned;
 
 /// The float that a number rounds to.
 fn packed(r: &mut Rewriter, format: Format, number: Unpacked) -> Result<Value, Error> {
     let word = number.rounded(r, format)?;
     let shape = r.type_of(word);
-    let ty = unsigned(r.types_mut(), shape, format.bits);
+    let ty = r.types_mut().unsigned_like(shape, format.bits);
     let bits = r.zero_extend(word, ty);
     Ok(r.float_with_bits(format, bits))
 }

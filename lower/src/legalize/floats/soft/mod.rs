@@ -23,7 +23,6 @@ use super::format::Format;
 use super::rounding;
 use crate::legalize::features;
 use crate::legalize::rewrite::{Operation, Rewriter};
-use crate::legalize::type_rules::unsigned;
 use crate::legalize::widen::Extension;
 use unpacked::{Finite, Unpacked};
 
@@ -76,7 +75,7 @@ pub(super) fn convert(r: &mut Rewriter, a: Value, ty: Type) -> Result<Value, Err
     };
     let refusal = || Error::unsupported(format!("converting f64 to {} in integers", r.types().display(ty)));
     let to = Format::of_type(r, ty).ok_or_else(refusal)?;
-    let (bits, integers) = (converted_bits(r, from, a, to)?, unsigned(r.types_mut(), ty, to.bits));
+    let (bits, integers) = (converted_bits(r, from, a, to)?, r.types_mut().unsigned_like(ty, to.bits));
     let bits = r.resize(bits, integers, Extension::Any);
     Ok(r.float_with_bits(to, bits))
 }
@@ -88,7 +87,7 @@ pub(super) fn converted_bits(r: &mut Rewriter, from: Format, a: Value, to: Forma
 
 fn from_integer(r: &mut Rewriter, a: Value, is_signed: bool) -> Result<Value, Error> {
     let (shape, bits) = (r.type_of(a), r.bits_of(a).max(64));
-    let (ty, exponents) = (unsigned(r.types_mut(), shape, bits), r.shaped_like(Type::I32, a));
+    let (ty, exponents) = (r.types_mut().unsigned_like(shape, bits), r.shaped_like(Type::I32, a));
     let (is_negative, magnitude) = if is_signed {
         (r.slt(a, 0), r.sabs(a))
     } else {

@@ -4,7 +4,7 @@ use tepui_ir::{AluOp, Error, Rounding, Type, Value};
 
 use crate::legalize::floats::format::Format;
 use crate::legalize::rewrite::Rewriter;
-use crate::legalize::type_rules::{WORD, unsigned};
+use crate::legalize::type_rules::WORD;
 use crate::legalize::widen::Extension;
 
 /// A finite number.
@@ -77,7 +77,7 @@ impl Finite {
     /// The same number, with a significand of this width.
     pub(super) fn resized(self, r: &mut Rewriter, bits: u32) -> Self {
         let (old, shape) = (r.bits_of(self.significand), r.type_of(self.significand));
-        let ty = unsigned(r.types_mut(), shape, bits);
+        let ty = r.types_mut().unsigned_like(shape, bits);
         let significand = if bits >= old {
             let wide = r.resize(self.significand, ty, Extension::Zero);
             r.shift(AluOp::Shl, wide, bits - old)
