@@ -48,7 +48,9 @@ struct Cli {
     command: Command,
 }
 
+// Describing every subcommand's options takes longer than compiling a small shader, so only the chosen one's are.
 #[derive(Subcommand)]
+#[command(defer = true)]
 #[allow(clippy::large_enum_variant, reason = "only one is ever made")]
 enum Command {
     /// Read SPIR-V or IR, run passes, and write either
@@ -103,7 +105,7 @@ fn completions(shell: clap_complete::Shell) -> Result<(), Failure> {
 fn parse_command_line() -> Result<Command, Failure> {
     let arguments = response_file::expand(std::env::args_os())?;
     mistakes::refuse(&arguments)?;
-    Ok(match spirv_opt::is_its_form(&arguments, &Cli::command())? {
+    Ok(match spirv_opt::is_its_form(&arguments)? {
         true => Command::Compile(spirv_opt::parse(arguments)),
         false => Cli::parse_from(arguments).command,
     })

@@ -3,18 +3,18 @@
 use std::ffi::OsString;
 use std::path::Path;
 
-use clap::{Args, FromArgMatches};
+use clap::{Args, FromArgMatches, Subcommand};
 
-use crate::{Failure, compile};
+use crate::{Command, Failure, compile};
 
 /// Whether the arguments, which start with the program's name, are in this form. spirv-opt demands `-o`, so a command
 /// line without that is more likely to have a misspelled subcommand.
 ///
 /// It is an error if they plainly start as this form does, with an option or a file, and have no output.
-pub(crate) fn is_its_form(arguments: &[OsString], tepui: &clap::Command) -> Result<bool, Failure> {
+pub(crate) fn is_its_form(arguments: &[OsString]) -> Result<bool, Failure> {
     let is_own = |word: &OsString| {
         ["help", "-h", "--help", "-V", "--version"].iter().any(|own| word == own)
-            || tepui.find_subcommand(word).is_some()
+            || word.to_str().is_some_and(Command::has_subcommand)
     };
     let Some(first) = arguments.get(1).filter(|first| !is_own(first)) else { return Ok(false) };
     let is_output =

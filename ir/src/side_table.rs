@@ -64,7 +64,7 @@ impl<K: Handle, V: Clone + Default> SideTable<K, V> {
     #[cold]
     #[inline(never)]
     fn grow_to(&mut self, index: usize) -> &mut (K::Version, V) {
-        self.reserve(index + index / 4 + 24);
+        self.reserve(index + index.min(1024) + index / 4 + 24);
         &mut self.slots[index]
     }
 }

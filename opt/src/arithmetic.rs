@@ -16,8 +16,12 @@ impl ArithmeticTypes {
     }
 
     /// Whether the type may have constants and arithmetic, and not just be loaded, stored and converted.
-    #[inline]
+    #[inline(always)]
     pub(crate) fn supports(&self, types: &Types, ty: Type) -> bool {
+        types.bits(ty) == 32 || self.supports_width(types, ty)
+    }
+
+    fn supports_width(&self, types: &Types, ty: Type) -> bool {
         match types.bits(ty) {
             4 | 6 => !types.is_float(ty),
             8 | 16 => {

@@ -22,7 +22,10 @@ const MOST_LEVELS: u32 = 16;
 ///
 /// Nothing moves into a loop. What a derivative reads stays where it is, so that the whole quad still computes it.
 pub fn sink_instructions(module: &mut Module) -> Result<Progress, Error> {
-    let mut sinker = Sinker::default();
+    if !module.has_op(|op| matches!(op, Op::If | Op::Switch)) {
+        return Ok(Progress::Unchanged);
+    }
+    let mut sinker = Sinker { uses: SideTable::with_capacity(module.value_count()), ..Sinker::default() };
     for function in module.functions() {
         if is_optimizable(module, function) {
             sinker.region(module, module[function].body(), 0);
@@ -54,8 +57,9 @@ impl Sinker {
         self.depths[region] = depth;
         let mut next = module.last(region);
         while let Some(inst) = next {
-            next = module.previous(inst);
-            for index in 0..module.regions(inst).len() {
+            let view = module.view(inst);
+            next = view.previous();
+            for index in 0..view.regions().len() {
                 self.region(module, module.regions(inst)[index], depth + 1);
             }
             self.inst(module, inst);
@@ -68,15 +72,17 @@ impl Sinker {
             module.move_to(inst, module.start_of(branch));
             self.changed = true;
         }
-        let needs_quad = match module.op(inst) {
+        let view = module.view(inst);
+        let needs_quad = match view.op() {
             Op::Image(image) => image.takes_derivatives(),
             op => matches!(op, Op::Derivative(_) | Op::Intrinsic(_)),
         };
-        let pins = needs_quad || module.results(inst).iter().any(|&it| matches!(self.uses[it], Uses::Pinned));
-        let here = module.parent(inst);
-        for operand in module.iter_operands(inst) {
+        let pins = needs_quad || view.results().iter().any(|&it| matches!(self.uses[it], Uses::Pinned));
+        let here = view.parent();
+        for operand in view.iter_operands() {
             let region = match self.uses[operand] {
                 Uses::None if !pins => Some(here),
+                Uses::Within(others) if !pins && others == here => continue,
                 Uses::Within(others) if !pins => self.common_region(module, here, others),
                 _ => None,
             };
@@ -86,13 +92,15 @@ impl Sinker {
 
     /// The side of an `if`, or the case, that an instruction should move to.
     fn destination(&self, module: &Module, inst: Inst) -> Option<Region> {
-        let is_pure = matches!(
-            module.op(inst),
-            Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_)
-        );
-        let &[result] = module.results(inst) else { return None };
-        let Uses::Within(mut region) = self.uses[result] else { return None };
-        let levels = self.depths[region].checked_sub(self.depths[module.parent(inst)])?;
+        let view = module.view(inst);
+        let &[result] = view.results() else { return None };
+        let mut region = match self.uses[result] {
+            Uses::Within(region) if region != view.parent() => region,
+            _ => return None,
+        };
+        let is_pure =
+            matches!(view.op(), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::Shuffle(_));
+        let levels = self.depths[region].checked_sub(self.depths[view.parent()])?;
         let mut branch = None;
         for _ in 0..Some(levels).filter(|&levels| is_pure && levels <= MOST_LEVELS)? {
             let construct = module.construct_of(region)?;

@@ -44,6 +44,10 @@ pub fn inline_all_functions(module: &mut Module, options: &Options) -> Result<Pr
         progress |= hints.intersects(FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE).into();
         *hints -= FunctionHints::DONT_INLINE | FunctionHints::DONT_OPTIMIZE;
     }
+    if !module.has_op(|op| matches!(op, Op::Call(_))) {
+        module.infer_flags();
+        return Ok(progress);
+    }
     let options = Options {
         inline_growth: options.inline_growth.saturating_mul(4),
         for_size: false,

@@ -280,22 +280,20 @@ impl<'m> Builder<'m> {
 
     /// A part of a composite, with no new instruction if that was just built from parts or is a constant.
     pub fn part(&mut self, composite: Value, index: u32) -> Value {
-        if let Some(part) = self.const_part(composite, index) {
-            return part;
-        }
-        let count = self.types().part_count(self.type_of(composite));
-        let built = self.producer(composite).filter(|&inst| {
-            self.op(inst) == Op::Construct
-                && count == Some(self.operand_count(inst) as u32)
-                && Some(index) < count
-        });
-        match built.map(|inst| self.operand(inst, index as usize)) {
-            // A vector of one lane may stand in the place of that lane.
-            Some(part) if Some(self.type_of(part)) == self.types().part(self.type_of(composite), index) => {
-                part
-            }
-            _ => self.extract(composite, index),
-        }
+        self.existing_part(composite, index).unwrap_or_else(|| self.extract(composite, index))
+    }
+
+    /// The part that [`part`](Self::part) finds with no new instruction.
+    #[inline]
+    pub fn existing_part(&mut self, composite: Value, index: u32) -> Option<Value> {
+        let Some(inst) = self.producer(composite) else { return self.const_part(composite, index) };
+        let built = Some(self.view(inst)).filter(|view| matches!(view.op(), Op::Construct))?;
+        let (ty, count) = (self.type_of(composite), built.operand_count());
+        let part = built.iter_operands().nth(index as usize)?;
+        // A vector of one lane may stand in the place of that lane.
+        let is_whole_part = self.types().part_count(ty) == Some(count as u32)
+            && self.types().part(ty, index) == Some(self.type_of(part));
+        is_whole_part.then_some(part)
     }
 
     /// A composite with one part replaced.

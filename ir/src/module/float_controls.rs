@@ -153,7 +153,9 @@ impl Module {
     #[inline]
     pub fn computes_floats(&self, inst: Inst) -> bool {
         let computes = match *self.view(inst).op() {
-            Op::Alu(op) => op != AluOp::Bitcast,
+            Op::Alu(op) => {
+                !matches!(op, AluOp::Bitcast | AluOp::IAdd | AluOp::IMul | AluOp::UConvert | AluOp::SConvert)
+            }
             op => matches!(
                 op,
                 Op::Derivative(_) | Op::Subgroup(_) | Op::Atomic(_) | Op::AtomicAt(..) | Op::Intrinsic(_)
@@ -176,8 +178,12 @@ impl Module {
 
     fn apply_in(&mut self, region: Region, controls: FloatControls, is_invariant: bool) {
         let mut walk = self.walk_region(region);
-        while let Some(inst) = walk.next(self) {
-            if self.computes_floats(inst) {
+        let only_permits = !is_invariant && controls.0.iter().all(|flags| !flags.intersects(Flags::MODES));
+        while let Some(view) = walk.next_view(self) {
+            // An instruction's own permissions stand, so after the first run most need no second look.
+            let is_settled = only_permits && view.flags() & (Flags::EXACT | Flags::MODES) == Flags::EXACT;
+            let inst = view.inst;
+            if !is_settled && self.computes_floats(inst) {
                 let mut flags = controls.resolve(self, inst);
                 if is_invariant {
                     let is_declared = self.flags(inst) & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT;

@@ -25,7 +25,7 @@ impl Module {
             op => match op.access() {
                 Some(access) => access.qualifiers,
                 None => {
-                    return self.consumes_descriptor(inst) && self.flags(inst).contains(Flags::NON_UNIFORM);
+                    return self.flags(inst).contains(Flags::NON_UNIFORM) && self.consumes_descriptor(inst);
                 }
             },
         };

@@ -5,7 +5,7 @@
 //! only for the test that finds none.
 
 use super::Module;
-use crate::{Inst, SideTable, Value};
+use crate::{Inst, InstView, SideTable, Value};
 
 impl Module {
     /// Whether exactly one operand in the module is this value.
@@ -32,10 +32,7 @@ impl Module {
     pub fn has_one_use(&self, value: Value) -> bool {
         let counts = self.use_counts.get_or_init(|| {
             let mut counts = SideTable::with_capacity(self.value_count());
-            let operands = self.views_in_any_order().flat_map(|view| view.iter_operands());
-            operands
-                .filter(|&operand| self.values.contains(operand))
-                .for_each(|operand| counts[operand] += 1);
+            self.views_in_any_order().for_each(|view| self.add_uses(&mut counts, view, 1));
             counts
         });
         counts[self.resolve(value)] == 1
@@ -54,9 +51,22 @@ impl Module {
         }
     }
 
-    #[cold]
+    #[inline(never)]
     fn count_each_operand(&mut self, inst: Inst, change: i32) {
-        (0..self.operand_count(inst)).for_each(|index| self.count_use(self.operand(inst, index), change));
+        let Some(mut counts) = self.use_counts.get_mut().map(std::mem::take) else { return };
+        self.add_uses(&mut counts, self.view(inst), change);
+        if let Some(kept) = self.use_counts.get_mut() {
+            *kept = counts;
+        }
+    }
+
+    #[inline(always)]
+    fn add_uses(&self, counts: &mut SideTable<Value, i32>, user: InstView, change: i32) {
+        for operand in user.iter_operands() {
+            if self.values.contains(operand) {
+                counts[operand] += change;
+            }
+        }
     }
 
     /// Adds `change` to a value's count. A pass may remove a definition before its uses, and those count for nothing.

@@ -56,6 +56,13 @@ impl Module {
     pub fn views_in_any_order(&self) -> impl Iterator<Item = InstView<'_>> {
         self.insts.iter().map(|(inst, data)| InstView { module: self, data, inst })
     }
+
+    /// Whether any instruction's op passes the test. It is several times as quick as a walk, so a pass that is seldom
+    /// needed asks this first.
+    #[inline]
+    pub fn has_op(&self, mut test: impl FnMut(&Op) -> bool) -> bool {
+        self.insts.values().any(|data| test(&data.op))
+    }
 }
 
 impl<'m> InstView<'m> {
@@ -103,9 +110,12 @@ impl<'m> InstView<'m> {
 
     #[inline(never)]
     fn many_operands(self) -> Values {
-        let mut operands = Values::from(self.raw_operands());
-        operands.iter_mut().for_each(|operand| *operand = self.module.resolve(*operand));
-        operands
+        let resolve = |value| self.module.resolve(value);
+        match *self.raw_operands() {
+            [a, b, c] => [resolve(a), resolve(b), resolve(c)].into(),
+            [a, b, c, d] => [resolve(a), resolve(b), resolve(c), resolve(d)].into(),
+            ref operands => operands.iter().copied().map(resolve).collect(),
+        }
     }
 
     /// Its operands, with no copy.

@@ -69,6 +69,9 @@ pub fn require_plain_control_flow(module: &Module) -> Result<(), Error> {
 fn first_not_plain(module: &Module) -> Option<Inst> {
     let mut innermost_loops = SideTable::<Inst, Option<Inst>>::new();
     module.all_insts().find(|&inst| {
+        if matches!(module.view(inst).op(), Op::Alu(_) | Op::Extract(_) | Op::Construct) {
+            return false;
+        }
         let around = module.construct_of(module.parent(inst));
         let innermost_loop = around.and_then(|construct| innermost_loops[construct]);
         let is_plain = match module.op(inst) {

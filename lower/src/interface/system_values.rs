@@ -45,8 +45,10 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     module.require_whole_program()?;
     let deriver = Deriver::new(module, derived)?;
     let mut progress = Progress::Unchanged;
+    let reads_derived =
+        module.has_op(|op| matches!(op, Op::SystemValue(built_in) if derived.contains(built_in)));
     let mut walk = module.walk();
-    while let Some(inst) = walk.next(module).filter(|_| !derived.is_empty()) {
+    while let Some(inst) = walk.next(module).filter(|_| reads_derived) {
         if let Op::SystemValue(built_in) = module.op(inst)
             && derived.contains(&built_in)
         {
@@ -138,9 +140,13 @@ impl BuiltInInputs {
             inputs.chosen[variable] = is_system_value(&data.attributes)
                 || !members.is_empty() && members.iter().all(|member| is_system_value(&member.attributes));
         }
-        for inst in module.insts(module.globals()).chain(module.all_insts()) {
-            match module.op(inst) {
-                Op::DerefVar(_) => {}
+        if !module.variables().any(|(variable, _)| inputs.chosen[variable]) {
+            return inputs;
+        }
+        for view in module.views_in_any_order() {
+            let inst = view.inst;
+            match *view.op() {
+                Op::DerefVar(_) | Op::Alu(_) => {}
                 Op::Load(access) | Op::Copy(_, access)
                     if access.qualifiers.contains(Qualifiers::VOLATILE) =>
                 {

@@ -7,16 +7,20 @@ use super::rewrite::RewriteState;
 
 pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
     let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
-    let insts: Vec<Inst> = module.all_insts().collect();
-    let mut unused = Vec::new();
+    let (mut walk, mut views, mut unused) =
+        (module.walk(), Vec::with_capacity(module.inst_count()), Vec::new());
+    while let Some(view) = walk.next_view(module) {
+        views.push(view);
+    }
     // Every use comes after its definition, so one walk backward sees them all first.
-    for &inst in insts.iter().rev() {
-        let is_ours = state.created[inst]
-            && matches!(module.op(inst), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape);
-        if is_ours && !module.results(inst).iter().any(|&result| is_used[result]) {
-            unused.push(inst);
+    for view in views.into_iter().rev() {
+        if matches!(view.op(), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape)
+            && !view.results().iter().any(|&result| is_used[result])
+            && state.created[view.inst]
+        {
+            unused.push(view.inst);
         } else {
-            module.iter_operands(inst).for_each(|operand| is_used[operand] = true);
+            view.iter_operands().for_each(|operand| is_used[operand] = true);
         }
     }
     module.salvage_debug_records(|_, value| !is_used[value]);
@@ -28,12 +32,16 @@ pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
 
 /// Keeps the name of a value that now lives only in its parts: `sum` as `sum.0`, `sum.1` and so on.
 fn pass_name_to_lanes(module: &mut Module, inst: Inst) {
-    let name = module.name(module.result(inst)).clone();
+    let name = module.name(module.result(inst));
+    if name.is_empty() {
+        return;
+    }
+    let name = name.clone();
     let is_construct = module.op(inst) == Op::Construct;
     let is_conversion = matches!(module.op(inst), Op::Alu(AluOp::Bitcast | AluOp::UConvert) | Op::Reshape);
     // Each part would get its own copy of the name, so a very long name is dropped.
     let is_too_long = is_construct && name.len() > 256;
-    if name.is_empty() || is_too_long || !(is_construct || is_conversion) {
+    if is_too_long || !(is_construct || is_conversion) {
         return;
     }
     for (index, &part) in module.operands(inst).iter().enumerate() {

@@ -8,7 +8,7 @@
 //!
 //! Each operation is replaced by its defining formula. A matrix operation becomes operations on its columns, and a
 //! computed lane index becomes a chain of selects. The vector operations in a formula are split later, if the target
-//! needs that.
+//! needs that. For a target that splits all of them, the commonest formulas are built of scalars at once.
 
 use smallvec::SmallVec;
 use tepui_ir::{AluOp, FastMath, Type, Value, Values};
@@ -63,12 +63,31 @@ fn fold_lanes(r: &mut Rewriter, combiner: AluOp, vector: Value) -> Value {
     lanes[1..].iter().fold(lanes[0], |total, &lane| r.value(combiner, &[total, lane]))
 }
 
+/// The product of each lane of `a` with that of `b`, or with `b` itself if it is a scalar.
+fn lane_products(r: &mut Rewriter, a: Value, b: Value) -> Values {
+    let (ty, mut products) = (r.type_of(a), Values::new());
+    let scalar = r.types().scalar(ty);
+    for lane in 0..r.types().lanes(ty) {
+        let factors = [r.lane(a, lane), r.lane(b, lane)];
+        products.push(r.typed(AluOp::FMul, &factors, scalar));
+    }
+    products
+}
+
 fn scale(r: &mut Rewriter, vector: Value, factor: Value) -> Value {
+    if r.is_scalar_target {
+        let products = lane_products(r, vector, factor);
+        return r.gather(r.type_of(vector), &products);
+    }
     let factor = r.broadcast_like(factor, vector);
     r.fmul(vector, factor)
 }
 
 fn dot(r: &mut Rewriter, a: Value, b: Value) -> Value {
+    if r.is_scalar_target {
+        let products = lane_products(r, a, b);
+        return products[1..].iter().fold(products[0], |sum, &product| r.fadd(sum, product));
+    }
     let products = r.fmul(a, b);
     fold_lanes(r, AluOp::FAdd, products)
 }
@@ -220,6 +239,14 @@ fn from_fn(r: &mut Rewriter, ty: Type, mut entry: impl FnMut(&mut Rewriter, usiz
 
 fn combine_columns(r: &mut Rewriter, columns: &[Value], weights: Value) -> Value {
     let weights = r.lanes_of(weights);
+    if r.is_scalar_target {
+        let mut sums = lane_products(r, columns[0], weights[0]);
+        for (&column, &weight) in columns.iter().zip(&weights).skip(1) {
+            let terms = lane_products(r, column, weight);
+            sums.iter_mut().zip(&terms).for_each(|(sum, &term)| *sum = r.fadd(*sum, term));
+        }
+        return r.gather(r.type_of(columns[0]), &sums);
+    }
     let first = r.scale(columns[0], weights[0]);
     columns.iter().zip(weights).skip(1).fold(first, |sum, (&column, weight)| {
         let term = r.scale(column, weight);

@@ -21,6 +21,7 @@ mod bitcast;
 mod dead_code;
 mod divide;
 mod expand;
+mod extracts;
 mod features;
 mod floats;
 mod globals;
@@ -70,6 +71,7 @@ use rewrite::RewriteState;
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
     let rules = type_rules::TypeRules::new(module, target);
     let (mut state, growth) = (RewriteState::default(), GrowthLimit::of(module));
+    state.created.reserve(4 * module.inst_count());
     let mut progress = globals::legalize_globals(module, target, rules, growth)?;
     progress |= rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
     if TypeConverter::are_needed(module, rules) {

@@ -13,10 +13,11 @@
 
 use std::ops::{Deref, DerefMut};
 
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 use tepui_ir::{AluOp, Builder, Constant, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress};
-use tepui_ir::{SideTable, Type, Value, Values};
+use tepui_ir::{InstView, SideTable, Type, Value, Values};
 
+use super::extracts::Extracts;
 use super::type_rules::{TypeRules, WORD};
 use super::widen::Extension;
 use super::{Choice, Features, Target, expand, features, floats, linear};
@@ -65,6 +66,9 @@ pub(super) struct Rewriter<'m> {
     pub(super) state: &'m mut RewriteState,
     /// See [`keep_floats_exact`](Self::keep_floats_exact).
     is_exact: bool,
+    /// Whether the target splits all arithmetic into scalars, so that a formula may as well be built of them.
+    pub(super) is_scalar_target: bool,
+    pub(super) extracts: Extracts,
 }
 
 pub(super) fn rewrite_operations(
@@ -80,12 +84,21 @@ pub(super) fn rewrite_operations(
     let mut walk = module.walk();
     let cursor = Cursor::End(module.globals());
     let choice = Choice { features: target.features, lanes: 1 };
-    let mut r = Rewriter { builder: Builder::new(module, cursor), rules, choice, state, is_exact: false };
+    let mut r = Rewriter::new(Builder::new(module, cursor), rules, choice, state);
+    r.is_scalar_target = target.always_has(Features::SCALARIZE_ARITHMETIC);
     while let Some(inst) = pending.pop().or_else(|| walk.next(&r)) {
-        if is_always_legal(&r, inst) || r.state.is_boundary[inst] {
+        let view = r.builder.view(inst);
+        if is_always_legal(&r.builder, view) {
+            if matches!(view.op(), Op::Extract(_)) && r.state.created[inst] {
+                r.extracts.note(view);
+            }
             continue;
         }
-        let previous = r.previous(inst);
+        if r.state.is_boundary[inst] {
+            continue;
+        }
+        let previous = view.previous();
+        r.extracts.reach(inst);
         r.choice = target.choose(&r, inst);
         r.set_cursor(Cursor::Before(inst));
         r.is_exact = false;
@@ -98,7 +111,7 @@ pub(super) fn rewrite_operations(
         };
         growth.check(&r).map_err(|error| r.error_at(inst, error))?;
         let first_new = pending.len();
-        insts_since(&r, previous, inst).for_each(|new| pending.push(new));
+        list_insts_since(&r, previous, inst, &mut pending);
         r.record_created(inst, &pending[first_new..]);
         pending[first_new..].reverse();
         if let Some(values) = values {
@@ -111,13 +124,13 @@ pub(super) fn rewrite_operations(
 
 /// A fast path for most of scalar code: whether no feature has anything to say about the instruction.
 #[inline]
-fn is_always_legal(module: &Module, inst: Inst) -> bool {
+fn is_always_legal(module: &Module, view: InstView) -> bool {
     use AluOp::*;
-    let view = module.view(inst);
     let is_plain = |ty| matches!(ty, Type::F32 | Type::U32 | Type::I32 | Type::BOOL);
     match *view.op() {
         // These may be clamps to [0, 1].
         Op::Alu(FMin | FMax | NMin | NMax | Bitcast | FConvert) => false,
+        Op::Alu(FAdd | FSub | FMul) => view.result_type() == Type::F32,
         Op::Alu(op) => {
             is_plain(view.result_type())
                 && features::expanding(op).is_empty()
@@ -126,6 +139,9 @@ fn is_always_legal(module: &Module, inst: Inst) -> bool {
         }
         Op::Extract(_) => {
             module.producing_op(view.operand(0)).is_some_and(|source| !matches!(source, Op::Construct))
+        }
+        Op::Construct => {
+            view.operand_count() > 1 && view.iter_operands().all(|operand| is_plain(module.type_of(operand)))
         }
         _ => false,
     }
@@ -136,7 +152,12 @@ impl<'m> Rewriter<'m> {
     pub(super) fn before(module: &'m mut Module, inst: Inst, state: &'m mut RewriteState) -> Self {
         let rules = TypeRules::new(module, &Target::default());
         let choice = Choice { features: Features::empty(), lanes: 1 };
-        Self { builder: Builder::before(module, inst), rules, choice, state, is_exact: false }
+        Self::new(Builder::before(module, inst), rules, choice, state)
+    }
+
+    fn new(builder: Builder<'m>, rules: TypeRules, choice: Choice, state: &'m mut RewriteState) -> Self {
+        let extracts = Extracts::default();
+        Self { builder, rules, choice, state, is_exact: false, is_scalar_target: false, extracts }
     }
 }
 
@@ -147,7 +168,10 @@ impl Rewriter<'_> {
         }
         Ok(match self.op(inst) {
             Op::Alu(op) => {
-                let results = self.results(inst).iter().map(|&result| self.type_of(result)).collect();
+                let results = match *self.results(inst) {
+                    [result] => smallvec![self.type_of(result)],
+                    ref results => results.iter().map(|&result| self.type_of(result)).collect(),
+                };
                 return self.rewrite_alu(inst, &Operation { op, operands: self.operands(inst), results });
             }
             Op::Intrinsic(row) if self[row].is_alu() => {
@@ -301,13 +325,15 @@ impl Rewriter<'_> {
     }
 }
 
-/// The instructions after `previous` and before `end`, with those nested in them, in program order.
-pub(super) fn insts_since(module: &Module, previous: Option<Inst>, end: Inst) -> impl Iterator<Item = Inst> {
-    let first = previous.map_or_else(|| module.first(module.parent(end)), |previous| module.next(previous));
-    let nested = move |inst| module.regions(inst).iter().flat_map(move |&region| module.insts_within(region));
-    let outer =
-        std::iter::successors(first, move |&inst| module.next(inst)).take_while(move |&inst| inst != end);
-    outer.flat_map(move |inst| std::iter::once(inst).chain(nested(inst)))
+/// Appends the instructions after `previous` and before `end`, with those nested in them, in program order.
+pub(super) fn list_insts_since(module: &Module, previous: Option<Inst>, end: Inst, list: &mut Vec<Inst>) {
+    let mut next =
+        previous.map_or_else(|| module.first(module.parent(end)), |previous| module.next(previous));
+    while let Some(view) = next.filter(|&inst| inst != end).map(|inst| module.view(inst)) {
+        list.push(view.inst);
+        view.regions().iter().for_each(|&region| list.extend(module.insts_within(region)));
+        next = view.next();
+    }
 }
 
 /// The feature that makes a lane-wise op go lane by lane.

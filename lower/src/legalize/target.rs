@@ -118,6 +118,13 @@ impl<'p> Target<'p> {
         self.features.is_empty() && self.policy.is_none()
     }
 
+    /// Whether every instruction's [`Choice`] has the feature.
+    pub(super) fn always_has(&self, feature: Features) -> bool {
+        (self.features - self.overruled).contains(feature)
+            && self.policy.is_none()
+            && self.exceptions.iter().all(|(_, spared)| !spared.contains(feature))
+    }
+
     #[inline]
     pub(super) fn choose(&self, module: &Module, inst: Inst) -> Choice {
         let mut choice = Choice { features: self.features, lanes: limits::VECTOR_LANES };

@@ -143,7 +143,14 @@ impl Rewriter<'_> {
 
     /// A lane of a vector, or the scalar itself, found without a new instruction where it can be.
     pub(super) fn lane(&mut self, value: Value, index: u32) -> Value {
-        if self.types().is_vector(self.type_of(value)) { self.part(value, index) } else { value }
+        if !self.types().is_vector(self.type_of(value)) {
+            return value;
+        }
+        let known = self.existing_part(value, index);
+        known.or_else(|| self.extracts.find(self, self.cursor(), value, index)).unwrap_or_else(|| {
+            let scalar = self.types().scalar(self.type_of(value));
+            self.typed(Op::Extract(index), &[value], scalar)
+        })
     }
 
     pub(super) fn lanes_of(&mut self, value: Value) -> SmallVec<[Value; 4]> {
@@ -159,7 +166,9 @@ impl Rewriter<'_> {
             return self.const_composite(ty, parts);
         }
         let source = |(&part, index)| {
-            let inst = self.producer(part).filter(|&inst| self.op(inst) == Op::Extract(index))?;
+            let inst = self
+                .producer(part)
+                .filter(|&inst| matches!(self.op(inst), Op::Extract(it) if it == index))?;
             Some(self.operand(inst, 0))
         };
         match source((&parts[0], 0)).filter(|&whole| self.type_of(whole) == ty) {

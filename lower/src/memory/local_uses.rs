@@ -3,7 +3,7 @@
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{Inst, Mode, Modes, Module, Op, SideTable, Variable};
 
-use crate::util::chain::Step;
+use crate::util::chain::{Step, has_pointers};
 
 pub(super) const MODES: Modes = Modes::FUNCTION.union(Modes::PRIVATE);
 
@@ -25,9 +25,12 @@ pub(super) struct LocalUses {
 impl LocalUses {
     pub(super) fn of(module: &Module) -> Self {
         let (mut uses, mut is_listed) = (Self::default(), SideTable::<Variable, bool>::new());
+        if !has_pointers(module, MODES) {
+            return uses;
+        }
         for inst in module.all_insts() {
             let op = module.op(inst);
-            for (index, &pointer) in module.operands(inst).iter().enumerate() {
+            for (index, pointer) in module.iter_operands(inst).enumerate() {
                 let modes = module.modes_of(pointer);
                 if !modes.intersects(MODES) {
                     continue;

@@ -13,7 +13,7 @@
 //! The optimizer then puts the local in SSA form, which also removes the stores that are overwritten lane by lane.
 
 use tepui_ir::analysis::DerefPath;
-use tepui_ir::{Builder, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, Stage, Variable};
+use tepui_ir::{AluOp, Builder, Error, Inst, Mode, Modes, Module, Op, Progress, SideTable, Stage, Variable};
 
 use crate::util::chain::redirect_derefs;
 use crate::util::extent::variables_of;
@@ -85,10 +85,17 @@ struct OutputUses {
 impl OutputUses {
     fn of(module: &Module) -> Self {
         let mut uses = Self::default();
-        for inst in module.all_insts() {
-            let op = module.op(inst);
-            uses.returns.extend((op == Op::Return).then_some(inst));
-            for (index, pointer) in module.iter_operands(inst).enumerate() {
+        let mut walk = module.walk();
+        while let Some(view) = walk.next_view(module) {
+            let (inst, op) = (view.inst, *view.op());
+            // Most instructions can take no pointer.
+            if matches!(op, Op::Alu(op) if op != AluOp::Select)
+                || matches!(op, Op::Extract(_) | Op::Shuffle(_))
+            {
+                continue;
+            }
+            uses.returns.extend(matches!(op, Op::Return).then_some(inst));
+            for (index, pointer) in view.iter_operands().enumerate() {
                 let is_output = module.modes_of(pointer).intersects(Modes::OUTPUT);
                 let Some(output) = is_output.then(|| DerefPath::new(module, pointer).variable()).flatten()
                 else {

@@ -40,7 +40,8 @@ const COMMON_MODES: Modes = Modes::SSBO
 /// If a function calls itself.
 pub fn combine_uniform_atomics(module: &mut Module) -> Result<Progress, Error> {
     module.require_whole_program()?;
-    if !module.all_insts().any(|inst| combiner_of(module, inst).is_some())
+    if !module.has_op(|op| matches!(op, Op::Atomic(_) | Op::AtomicAt(..)))
+        || !module.all_insts().any(|inst| combiner_of(module, inst).is_some())
         || module.all_insts().any(|inst| is_fence(module, inst))
     {
         return Ok(Progress::Unchanged);

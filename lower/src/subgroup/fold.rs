@@ -36,6 +36,15 @@ pub fn fold_subgroup_size(module: &mut Module, size: u32) -> Result<Progress, Er
     module.require_whole_program()?;
     check_size(size)?;
     let progress = if size == 1 { single::remove_subgroup_ops(module)? } else { Progress::Unchanged };
+    let is_wanted = |op: &Op| match *op {
+        Op::Subgroup(_) => true,
+        Op::SystemValue(built_in) => is_about_subgroups(built_in),
+        Op::DerefVar(variable) => module[variable].attributes.built_in.is_some_and(is_about_subgroups),
+        _ => false,
+    };
+    if !module.has_op(is_wanted) {
+        return Ok(progress);
+    }
     let (invocations, words) = (workgroup_invocations(module), size.div_ceil(32));
     let mut folds: Vec<(Inst, Fold)> = module
         .all_insts()
@@ -62,6 +71,14 @@ enum Fold {
     Number(u32),
     /// The result is four words, of which those past the subgroup are zero.
     HighWords,
+}
+
+fn is_about_subgroups(built_in: BuiltIn) -> bool {
+    use BuiltIn as B;
+    matches!(
+        built_in,
+        B::SubgroupSize | B::SubgroupMaxSize | B::NumSubgroups | B::SubgroupId | B::SubgroupLocalInvocationId
+    ) || (B::SubgroupEqMask..=B::SubgroupLtMask).contains(&built_in)
 }
 
 impl Fold {

@@ -36,6 +36,9 @@ pub fn lower_subgroup_ops(
     if size == 1 {
         return single::remove_subgroup_ops(module);
     }
+    if !module.has_op(|op| matches!(op, Op::Subgroup(_) | Op::Intrinsic(_))) {
+        return Ok(Progress::Unchanged);
+    }
     let fully_active =
         fully_active(module, size, |op| matches!(op, Op::Subgroup(op @ Subgroup::Combine(..)) if !has(op)));
     module.try_rewrite(|b, inst| {

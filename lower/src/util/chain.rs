@@ -109,11 +109,19 @@ pub(crate) fn escaped(module: &Module, inst: Inst) -> Error {
     module.error_at(inst, error)
 }
 
+/// Whether any value, used or not, may be a pointer into these modes. It is much quicker than a look at each operand.
+pub(crate) fn has_pointers(module: &Module, modes: Modes) -> bool {
+    let types = module.types();
+    module.value_types().any(|ty| types.as_pointer(ty).is_some_and(|pointer| pointer.modes.intersects(modes)))
+}
+
 /// Records that no pointer into these modes is left, after checking it.
 pub(crate) fn mark_lowered(module: &mut Module, modes: Modes) -> Result<(), Error> {
     let takes_one =
-        |&inst: &Inst| module.operands(inst).iter().any(|&value| module.modes_of(value).intersects(modes));
-    if let Some(inst) = module.all_insts().find(takes_one) {
+        |&inst: &Inst| module.iter_operands(inst).any(|value| module.modes_of(value).intersects(modes));
+    if has_pointers(module, modes)
+        && let Some(inst) = module.all_insts().find(takes_one)
+    {
         return Err(escaped(module, inst));
     }
     module.properties_mut().lowered |= modes;
@@ -129,19 +137,18 @@ pub(crate) fn replace_accesses(
     is_chosen: impl Fn(&Module, Variable) -> bool,
     mut replace: impl FnMut(&mut Builder<'_>, Inst, &Chain) -> Result<Option<Values>, Error>,
 ) -> Result<bool, Error> {
-    if !module
-        .all_insts()
-        .any(|inst| matches!(module.op(inst), Op::DerefVar(root) if is_chosen(module, root)))
-    {
+    if !module.has_op(|op| matches!(*op, Op::DerefVar(root) if is_chosen(module, root))) {
         return Ok(false);
     }
     crate::expand_wildcard_copies(module)?;
-    let (mut is_tracked, mut derefs) = (SideTable::<Value, bool>::new(), Vec::new());
+    let (mut is_tracked, mut derefs) =
+        (SideTable::<Value, bool>::with_capacity(module.value_count()), Vec::new());
     let (mut walk, growth) = (module.walk(), GrowthLimit::of(module));
-    while let Some(inst) = walk.next(module) {
-        let accesses = match module.op(inst) {
+    while let Some(view) = walk.next_view(module) {
+        let inst = view.inst;
+        let accesses = match *view.op() {
             Op::DerefVar(variable) if is_chosen(module, variable) => [None; 2],
-            _ if !module.operands(inst).iter().any(|&operand| is_tracked[operand]) => continue,
+            _ if !view.iter_operands().any(|operand| is_tracked[operand]) => continue,
             Op::DerefStruct(_) | Op::DerefArray => [None; 2],
             Op::Copy(to, from) => {
                 let ends = module.operands(inst);

@@ -17,7 +17,7 @@
 mod plan;
 mod rewrite;
 
-use tepui_ir::{AluOp, Error, FastMath, Flags, Inst, Module, Op, Progress, Type};
+use tepui_ir::{AluOp, Error, FastMath, Flags, InstView, Module, Op, Progress, Type};
 
 /// The most rounds. Each can take one more factor out of a sum.
 const MAX_ROUNDS: usize = 3;
@@ -49,8 +49,8 @@ enum Operation {
 
 impl Operation {
     /// What an instruction does, if it is one of these and may be regrouped.
-    fn of(module: &Module, inst: Inst) -> Option<Self> {
-        let view = module.view(inst);
+    #[inline]
+    fn of(module: &Module, view: InstView) -> Option<Self> {
         let (operation, is_float) = match *view.op() {
             Op::Alu(op @ (AluOp::IAdd | AluOp::FAdd)) => (Self::Add, op == AluOp::FAdd),
             Op::Alu(op @ (AluOp::ISub | AluOp::FSub)) => (Self::Subtract, op == AluOp::FSub),
@@ -66,7 +66,7 @@ impl Operation {
             module.types().is_scalar(ty)
         };
         let is_bound = flags.intersects(Flags::RELAXED | Flags::PROMISES | Flags::MODES | Flags::NON_UNIFORM);
-        (is_allowed && !is_bound && !module.is_decorated(inst)).then_some(operation)
+        (is_allowed && !is_bound && !module.is_decorated(view.inst)).then_some(operation)
     }
 
     fn op(self, module: &Module, ty: Type) -> AluOp {

@@ -72,6 +72,7 @@ pub(super) struct Plan {
 /// `candidates` has the factors that the last round left something to do for, and gets those for the next. `None` stands for all.
 pub(super) fn find(module: &mut Module, candidates: &mut Option<FxHashSet<Value>>) -> Vec<Plan> {
     let (mut survey, mut plans) = (module.take_scratch::<ExpressionGraph>(), Vec::new());
+    survey.reserve(module);
     for function in module.iter_functions().filter(|&function| is_optimizable(module, function)) {
         survey.region(module, module[function].body());
     }
@@ -134,9 +135,18 @@ tepui_ir::reusable!(ExpressionGraph {
 });
 
 impl ExpressionGraph {
+    fn reserve(&mut self, module: &Module) {
+        self.about.reserve(module.inst_count());
+        self.terms.reserve(module.inst_count());
+        self.is_result.reserve(module.value_count());
+        self.users.reserve(module.value_count());
+        self.products.reserve(module.value_count());
+    }
+
     fn region(&mut self, module: &Module, body: Region) {
-        for inst in module.insts_within(body) {
-            let view = module.view(inst);
+        let mut walk = module.walk_region(body);
+        while let Some(view) = walk.next_view(module) {
+            let inst = view.inst;
             for operand in view.iter_operands() {
                 if self.is_result[operand] {
                     self.users.push(operand, inst);
@@ -147,13 +157,14 @@ impl ExpressionGraph {
                     if *view.op() == Op::Loop { Some(inst) } else { self.loops[module.parent(inst)] };
                 module.regions(inst).iter().for_each(|&region| self.loops[region] = innermost);
             }
-            let Some(operation) = Operation::of(module, inst) else { continue };
-            self.about[inst] = Some((operation, self.code.len() as u32, self.loops[module.parent(inst)]));
+            let Some(operation) = Operation::of(module, view) else { continue };
+            self.about[inst] = Some((operation, self.code.len() as u32, self.loops[view.parent()]));
             self.code.push(inst);
             self.is_result[view.result()] = true;
-            if operation == Operation::Multiply && view.operand(0) != view.operand(1) {
-                for factor in view.iter_operands() {
-                    if self.products.get(factor).take(2).count() == 1 {
+            let operands = [view.operand(0), view.operand(1)];
+            if operation == Operation::Multiply && operands[0] != operands[1] {
+                for factor in operands {
+                    if self.products.only(factor).is_some() {
                         self.factors.push(factor);
                     }
                     self.products.push(factor, inst);
@@ -169,14 +180,15 @@ impl ExpressionGraph {
     /// Goes backward, so that the place of a partial sum is known before those of its terms.
     fn find_terms(&mut self, module: &Module) {
         for &inst in self.code.iter().rev() {
-            let result = module.result(inst);
-            let mut users = self.users.get(result);
-            let (Some(parent), None) = (users.next(), users.next()) else { continue };
+            let view = module.view(inst);
+            let result = view.result();
+            let Some(parent) = self.users.only(result) else { continue };
             let Some(operation @ (Operation::Add | Operation::Subtract)) = self.operation(parent) else {
                 continue;
             };
-            if module.parent(parent) == module.parent(inst) {
-                let (index, above) = (usize::from(module.operand(parent, 1) == result), self.terms[parent]);
+            let user = module.view(parent);
+            if user.parent() == view.parent() {
+                let (index, above) = (usize::from(user.operand(1) == result), self.terms[parent]);
                 let is_negative = (operation == Operation::Subtract && index == 1)
                     != above.is_some_and(|it| it.is_negative);
                 self.terms[inst] =
@@ -299,6 +311,8 @@ impl ExpressionGraph {
     }
 }
 
+#[inline]
 fn other_operand(module: &Module, inst: Inst, operand: Value) -> Value {
-    module.operand(inst, usize::from(module.operand(inst, 0) == operand))
+    let view = module.view(inst);
+    if view.operand(0) == operand { view.operand(1) } else { view.operand(0) }
 }

@@ -1,6 +1,6 @@
 //! Applies a plan. New code goes where the old was, so that no value lives longer than it did.
 
-use tepui_ir::{AluOp, Builder, Inst, Module, Value};
+use tepui_ir::{AluOp, Builder, Inst, Module, Op, Value};
 
 use super::Operation;
 use super::plan::{Group, Member, Plan, Term};
@@ -8,8 +8,12 @@ use super::plan::{Group, Member, Plan, Term};
 pub(super) fn apply(module: &mut Module, plans: &[Plan]) {
     plans.iter().for_each(|plan| apply_one(module, plan));
     let mut walk = module.walk();
-    while let Some(inst) = walk.next(module) {
-        drop_zero(module, inst);
+    while let Some(view) = walk.next_view(module) {
+        if matches!(view.op(), Op::Alu(AluOp::IAdd | AluOp::ISub | AluOp::FAdd | AluOp::FSub))
+            && view.iter_operands().any(|operand| module.as_bits(operand) == Some(0))
+        {
+            drop_zero(module, view.inst);
+        }
     }
 }
 
@@ -81,7 +85,8 @@ fn unscaled_term(module: &mut Module, member: &Member) -> Value {
 /// Replaces a sum or a difference that has a zero operand.
 fn drop_zero(module: &mut Module, inst: Inst) {
     let is_zero = |module: &Module, index| module.as_bits(module.operand(inst, index)) == Some(0);
-    let Some(operation @ (Operation::Add | Operation::Subtract)) = Operation::of(module, inst) else {
+    let Some(operation @ (Operation::Add | Operation::Subtract)) = Operation::of(module, module.view(inst))
+    else {
         return;
     };
     let Some(zero) = [1, 0].into_iter().find(|&index| is_zero(module, index)) else { return };

@@ -46,20 +46,30 @@ impl Match {
     fn get(&self, variable: Variable) -> Option<Value> {
         self.bindings[variable as usize]
     }
+
+    /// Gives the variable this value, unless it has another.
+    #[inline(always)]
+    fn bind(&mut self, variable: Variable, value: Value) -> bool {
+        *self.bindings[variable as usize].get_or_insert(value) == value
+    }
 }
 
 impl Simplifier<'_> {
     pub(super) fn alu(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
         let operands = &current.operands[..];
         let (mut kinds, mut signature) = ([OperandKind::OTHER; 4], OperandSignature::new(false));
-        let (mut are_constants, mut has_bitcast) = (true, false);
-        for ((index, &operand), kind) in operands.iter().enumerate().zip(&mut kinds) {
-            *kind = self.operand_kind(operand);
-            let repeats = index > 0 && (operands[0] == operand) | (operands[index - 1] == operand);
-            signature = signature.with(index, *kind).or_repeating(repeats);
-            are_constants &= kind.is_constant();
-            has_bitcast |= *kind == OperandKind::result_of(AluOp::Bitcast);
-        }
+        let are_constants = if let [a, b] = *operands {
+            (kinds[0], kinds[1]) = (self.operand_kind(a), self.operand_kind(b));
+            signature = signature.with(0, kinds[0]).with(1, kinds[1]).or_repeating(a == b);
+            kinds[0].is_constant() & kinds[1].is_constant()
+        } else {
+            for ((index, &operand), kind) in operands.iter().enumerate().zip(&mut kinds) {
+                *kind = self.operand_kind(operand);
+                let repeats = index > 0 && (operands[0] == operand) | (operands[index - 1] == operand);
+                signature = signature.with(index, *kind).or_repeating(repeats);
+            }
+            kinds.iter().take(operands.len()).all(|kind| kind.is_constant())
+        };
         if self.may(Rewrites::CONSTANTS)
             && are_constants
             && let Ok(values) =
@@ -75,8 +85,9 @@ impl Simplifier<'_> {
         }
         let commutes = op.traits().contains(Traits::COMMUTATIVE);
         let signatures = [signature, if commutes { signature.swapped() } else { signature }];
-        let own_rules =
-            |this: &mut Self| this.own.is_active().then(|| this.own_rules(current, Some(signatures)))?;
+        let own_rules = |this: &mut Self| {
+            this.own.may_apply(current.op, signatures).then(|| this.own_rules(current, Some(signatures)))?
+        };
         if !self.may(Rewrites::ALGEBRA) {
             return own_rules(self);
         }
@@ -100,11 +111,11 @@ impl Simplifier<'_> {
             ULt | ULe | UGt | UGe | SLt | SLe | SGt | SGe => self.implied_comparison(current),
             _ => None,
         }
-        .or_else(|| self.conversion(current, op, has_bitcast))
+        .or_else(|| self.conversion(current, op, kinds.contains(&OperandKind::result_of(AluOp::Bitcast))))
         .or_else(|| own_rules(self))
     }
 
-    #[inline]
+    #[inline(always)]
     fn operand_kind(&self, value: Value) -> OperandKind {
         match self.module.definition(value) {
             Definition::Constant => match (self.module.type_of(value), self.module.as_bits(value)) {
@@ -150,6 +161,7 @@ impl Simplifier<'_> {
         applies.then_some(found)
     }
 
+    #[inline(always)]
     fn match_operands(
         &self,
         op: Operator,
@@ -158,6 +170,13 @@ impl Simplifier<'_> {
         found: &mut Match,
     ) -> bool {
         let before = *found;
+        if let ([first, second], &[a, b]) = (patterns, operands) {
+            if self.matches(first, a, found) && self.matches(second, b, found) {
+                return true;
+            }
+            *found = before;
+            return op.commutes() && self.matches(first, b, found) && self.matches(second, a, found);
+        }
         if patterns.iter().zip(operands).all(|(pattern, &operand)| self.matches(pattern, operand, found)) {
             return true;
         }
@@ -168,22 +187,36 @@ impl Simplifier<'_> {
             && (2..patterns.len()).all(|index| self.matches(&patterns[index], operands[index], found))
     }
 
+    /// Most leaves are plain variables, so those are bound without a call.
+    #[inline(always)]
     fn matches(&self, pattern: &Pattern, value: Value, found: &mut Match) -> bool {
         match *pattern {
-            Pattern::Variable(variable) => {
-                (!variable.is_constant() || is_defined_constant(self.module, value))
-                    && *found.bindings[variable as usize].get_or_insert(value) == value
+            Pattern::Variable(variable) if !variable.is_constant() => found.bind(variable, value),
+            _ => self.matches_definition(pattern, value, found),
+        }
+    }
+
+    fn matches_definition(&self, pattern: &Pattern, value: Value, found: &mut Match) -> bool {
+        let module = &*self.module;
+        match *pattern {
+            Pattern::Variable(variable) => is_defined_constant(module, value) && found.bind(variable, value),
+            Pattern::Number(number) => is_number(module, value, number),
+            Pattern::Op(op, patterns) => {
+                let Some(view) = module.producer(value).map(|inst| module.view(inst)) else { return false };
+                if !op.is(module, *view.op()) || !module.decorations(value).is_empty() {
+                    return false;
+                }
+                let flags = view.flags();
+                if flags != found.flags {
+                    found.flags = found.flags.as_strict_as(flags) - (Flags::RELAXED - flags);
+                }
+                match patterns.len() {
+                    2 => self.match_operands(op, patterns, &[view.operand(0), view.operand(1)], found),
+                    _ => self.match_operands(op, patterns, &view.operands(), found),
+                }
             }
-            Pattern::Number(number) => is_number(self.module, value, number),
-            Pattern::Op(op, patterns) => self.producer(value).is_some_and(|(inst, other)| {
-                let flags = self.module.flags(inst);
-                found.flags = found.flags.as_strict_as(flags) - (Flags::RELAXED - flags);
-                op.is(self.module, other)
-                    && self.match_operands(op, patterns, &self.module.operands(inst), found)
-            }),
             Pattern::Typed(scalar, inner) => {
-                has_lanes(self.module.types(), self.module.type_of(value), scalar)
-                    && self.matches(inner, value, found)
+                has_lanes(module.types(), module.type_of(value), scalar) && self.matches(inner, value, found)
             }
         }
     }

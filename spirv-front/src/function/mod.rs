@@ -35,7 +35,6 @@ use blocks::ScannedFunction;
 impl<'w> Reader<'w> {
     /// Reads the functions, the first of which is at `offset`.
     pub(crate) fn functions(&mut self, offset: usize) -> Result<()> {
-        self.flow.is_unstructured = self.module.environment().has(Capability::Kernel);
         for scanned in self.scan_functions(offset)? {
             self.function(&scanned)?;
         }
@@ -54,6 +53,9 @@ impl<'w> Reader<'w> {
         if self.module.is_kernel() {
             self.copy_by_value_parameters(&scanned.parameters)?;
         }
+        // Most functions of a kernel are one block, which is a tree already.
+        self.flow.is_unstructured =
+            self.module.environment().has(Capability::Kernel) && self.branches(scanned.entry)?;
         match self.flow.is_unstructured {
             true => self.read_graph(scanned.function, scanned.entry)?,
             false => self.read_body(scanned.entry)?,

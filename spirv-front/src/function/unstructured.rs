@@ -13,7 +13,7 @@ use tepui_spirv::enumerants::{LOOP_FLAGS, SELECTION_FLAGS};
 
 use super::blocks::{BlockId, Merge};
 use super::control::{Edge, flags_of};
-use crate::binary::Result;
+use crate::binary::{Instruction, Result};
 use crate::reader::Reader;
 
 /// A function that is being read.
@@ -29,6 +29,13 @@ struct OpenGraph {
 }
 
 impl Reader<'_> {
+    /// Whether a block leads to any other.
+    pub(super) fn branches(&mut self, block: BlockId) -> Result<bool> {
+        let offset = self.at(block).terminator;
+        let (terminator, _) = Instruction::at(self.words, offset)?;
+        Ok(matches!(terminator.opcode, Opcode::Branch | Opcode::BranchConditional | Opcode::Switch))
+    }
+
     /// Fills the body of a function.
     #[inline(never)]
     pub(super) fn read_graph(&mut self, function: Function, entry: BlockId) -> Result<()> {

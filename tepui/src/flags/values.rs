@@ -42,7 +42,7 @@ pub(super) fn spec_value(text: &str) -> Result<(SpecKey, SpecValue), String> {
     Ok((key, value.parse().map_err(|error| format!("{error}"))?))
 }
 
-/// Every start of the command asks for this, once for each subcommand that has the option.
+/// The long help of `--legalize`.
 pub(super) static FEATURE_HELP: LazyLock<String> = LazyLock::new(|| {
     let lines = Features::names().map(|(name, _, help)| format!("\n  {name:24}{help}"));
     format!("Rewrite what a target lacks. The features are:\n{}", lines.collect::<String>())

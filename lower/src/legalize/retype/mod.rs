@@ -24,7 +24,7 @@ use tepui_ir::{Builder, Error, FunctionData, GrowthLimit, Inst, Mode, Modes, Mod
 use tepui_ir::{SideTable, Type, TypeKind, Value, Values, VariableData};
 
 use self::convert::Direction::{Decode, Encode};
-use super::rewrite::{RewriteState, insts_since};
+use super::rewrite::{RewriteState, list_insts_since};
 use super::type_rules::TypeRules;
 use types::{Form, LegalTypes, primitive_changes};
 
@@ -44,8 +44,17 @@ impl TypeConverter {
     /// Whether anything in the module has a type that is to be swapped.
     pub(super) fn are_needed(module: &Module, rules: TypeRules) -> bool {
         let types = module.types();
-        let changes =
-            |ty| [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, rules, ty, form));
+        let mut changing = SideTable::<Type, bool>::new();
+        let forms = [Form::Value, Form::LaidOut];
+        let primitives = types.iter().filter(|&ty| types.is_primitive(ty));
+        let mut changed = primitives
+            .filter(|&ty| forms.iter().any(|&form| primitive_changes(types, rules, ty, form)))
+            .peekable();
+        if changed.peek().is_none() {
+            return false;
+        }
+        changed.for_each(|ty| changing[ty] = true);
+        let changes = |ty| changing[ty];
         // Every module has the native scalars, so look for a mention of one before following all the types.
         let is_mentioned = |ty| {
             let parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));
@@ -58,12 +67,8 @@ impl TypeConverter {
             .map(|(_, data)| data.ty)
             .chain(locals)
             .chain(functions().map(|it| it.return_type));
-        let is_held =
-            |ty| !matches!(ty, Type::F32 | Type::U32) && primitive_changes(types, rules, ty, Form::Value);
-        if !types.iter().any(changes)
-            || !(types.iter().any(is_mentioned)
-                || { declared }.any(changes)
-                || module.value_types().any(is_held))
+        let is_held = |ty| changes(ty) && primitive_changes(types, rules, ty, Form::Value);
+        if !(types.iter().any(is_mentioned) || { declared }.any(changes) || module.value_types().any(is_held))
         {
             return false;
         }
@@ -321,7 +326,9 @@ fn exposed_modes(module: &Module, rules: TypeRules) -> Modes {
 /// casts.
 fn record_conversions(module: &Module, previous: Option<Inst>, inst: Inst, state: &mut RewriteState) {
     use tepui_ir::AluOp::{Bitcast, SConvert, UConvert};
-    for new in insts_since(module, previous, inst) {
+    let mut built = Vec::new();
+    list_insts_since(module, previous, inst, &mut built);
+    for new in built {
         state.created[new] = true;
         state.is_boundary[new] = matches!(module.op(new), Op::Alu(UConvert | SConvert | Bitcast));
     }

@@ -13,7 +13,9 @@
 //! pass is linear.
 
 use tepui_ir::analysis::{AliasAnalysis, MemoryAccess, MemoryLocation, Overlap};
-use tepui_ir::{Access, Alignment, Builder, Error, Inst, Module, Op, Progress, Traits, Type, limits};
+use tepui_ir::{
+    Access, Alignment, Builder, Effects, Error, Inst, Module, Op, Progress, Traits, Type, limits,
+};
 
 use super::bytes::Bytes;
 use super::origin::{Origin, rebuild_device_address};
@@ -40,9 +42,12 @@ pub fn merge_accesses(
         progress: Progress::Unchanged,
     };
     let (mut walk, mut position) = (module.walk(), 0);
-    while let Some(inst) = walk.next(module) {
+    while let Some(view) = walk.next_view(module) {
         position += 1;
-        merger.visit(module, inst, position);
+        let is_access = matches!(view.op(), Op::LoadAt(..) | Op::StoreAt(..));
+        if is_access || !(merger.open.is_empty() || matches!(view.op(), Op::Extract(_) | Op::Construct)) {
+            merger.visit(module, view.inst, position);
+        }
     }
     Ok(merger.progress)
 }
@@ -98,6 +103,9 @@ impl Merger<'_> {
             LoadOrStore::of(module, inst).filter(is_mergeable).zip(MemoryAccess::of(module, inst))
         else {
             let effects = module.effects(inst);
+            if effects == Effects::PURE {
+                return;
+            }
             // A run never crosses control flow, nor what could end the invocation.
             let ends_all_groups = effects.traits.intersects(Traits::EXIT | Traits::CONVERGENT);
             return self.close_where(module, |module, group| {

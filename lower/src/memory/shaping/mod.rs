@@ -30,6 +30,7 @@ struct LoadOrStore {
 }
 
 impl LoadOrStore {
+    #[inline]
     fn of(module: &Module, inst: Inst) -> Option<Self> {
         let (Op::LoadAt(site, _) | Op::StoreAt(site, _)) = module.op(inst) else { return None };
         let MemoryAccess { access, base, offset, data, ty, .. } = MemoryAccess::of(module, inst)?;

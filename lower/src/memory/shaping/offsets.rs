@@ -16,15 +16,16 @@ use std::ops::RangeInclusive;
 
 use tepui_ir::analysis::{alignment_of, known_int, split_constant};
 use tepui_ir::{
-    Addressing, AluOp, Builder, DeviceAddress, Error, Extent, Flags, Inst, Module, Progress, Site, SiteData,
+    Addressing, AluOp, Builder, DeviceAddress, Error, Extent, Flags, Module, Op, Progress, Site, SiteData,
     Value,
 };
 
 use super::LoadOrStore;
 
 /// The site of a lowered access, and which of its operands is the offset or the device address.
-fn addressed(module: &Module, inst: Inst) -> Option<(Site, usize)> {
-    let site = module.op(inst).access().and(module.op(inst).site())?;
+#[inline]
+fn addressed(module: &Module, op: &Op) -> Option<(Site, usize)> {
+    let site = op.site().filter(|_| op.access().is_some())?;
     Some((site, LoadOrStore::moving_operand(module[site].addressing)))
 }
 
@@ -38,7 +39,7 @@ pub fn infer_alignment(module: &mut Module) -> Result<Progress, Error> {
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module) {
         let op = module.op(inst);
-        let Some(((site, offset), access)) = addressed(module, inst).zip(op.access()) else { continue };
+        let Some(((site, offset), access)) = addressed(module, &op).zip(op.access()) else { continue };
         let proved = alignment_of(module, Extent::Symbolic(module.operand(inst, offset)));
         let best = access.alignment.best(proved.plus(module[site].immediate.into()));
         if best != access.alignment {
@@ -61,8 +62,8 @@ pub fn fold_offsets(
     super::require_addresses(module)?;
     let mut progress = Progress::Unchanged;
     let mut walk = module.walk();
-    while let Some(inst) = walk.next(module) {
-        let Some((site, position)) = addressed(module, inst) else { continue };
+    while let Some(view) = walk.next_view(module) {
+        let (inst, Some((site, position))) = (view.inst, addressed(module, view.op())) else { continue };
         let offset = module.operand(inst, position);
         let is_global = module[site].addressing == Addressing::Global;
         let device_address = is_global.then(|| DeviceAddress::of(module, offset)).flatten();

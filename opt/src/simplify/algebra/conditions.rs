@@ -22,11 +22,9 @@ impl Simplifier<'_> {
         let type_of = |variable| found.get(variable).map(|value| module.type_of(value));
         match condition {
             Condition::UsedOnce => {
-                let mut ops = 0;
-                rule.pattern().visit(&mut |part| ops += usize::from(matches!(part, Pattern::Op(..))));
                 // An instruction that a variable also stands for is not counted, and has two uses.
                 current.operands.iter().map(|&it| self.count_used_once(it, found)).sum::<Option<usize>>()
-                    == Some(ops - 1)
+                    == Some(count_ops(rule.operands))
             }
             Condition::Bits(variable, test) => found.get(variable).is_some_and(|value| {
                 all_lanes(module, value, &|lane| module.as_bits(lane).is_some_and(test))
@@ -73,4 +71,13 @@ impl Simplifier<'_> {
         let inner = self.module.iter_operands(inst).map(|operand| self.count_used_once(operand, found));
         self.module.has_one_use(value).then(|| Some(1 + inner.sum::<Option<usize>>()?))?
     }
+}
+
+fn count_ops(patterns: &[Pattern]) -> usize {
+    let count = |pattern: &Pattern| match *pattern {
+        Pattern::Op(_, operands) => 1 + count_ops(operands),
+        Pattern::Typed(_, inner) => count_ops(std::slice::from_ref(inner)),
+        Pattern::Variable(_) | Pattern::Number(_) => 0,
+    };
+    patterns.iter().map(count).sum()
 }

@@ -61,6 +61,12 @@ impl<'s> OwnRules<'s> {
         self.is_active
     }
 
+    /// Whether some rule might match an instruction that has this op and operands with either signature.
+    #[inline]
+    pub(super) fn may_apply(&self, op: Op, signatures: [OperandSignature; 2]) -> bool {
+        self.is_active && self.phase.rules_for(op).iter().any(|(filter, _)| filter.admits(signatures))
+    }
+
     /// The driver's op that an instruction's op stands for.
     pub(in crate::simplify) fn op(&self, module: &Module, op: Op) -> Option<&'static OwnOp> {
         self.phase.ops.iter().copied().find(|&own| Operator::Own(own).is(module, op))

@@ -61,9 +61,16 @@ impl Simplifier<'_> {
     ) -> Option<Values> {
         let mut built = [None; 4];
         for (slot, pattern) in built.iter_mut().zip(patterns) {
-            if !matches!(pattern, Pattern::Number(_)) {
-                *slot = Some(self.build(pattern, default, job)?);
-            }
+            *slot = match *pattern {
+                Pattern::Number(_) => None,
+                Pattern::Variable(variable) => Some(job.found.get(variable)?),
+                _ => Some(self.build(pattern, default, job)?),
+            };
+        }
+        match (built, patterns.len()) {
+            ([Some(a), Some(b), ..], 2) => return Some([a, b].into()),
+            ([Some(a), Some(b), Some(c), _], 3) => return Some([a, b, c].into()),
+            _ => {}
         }
         let operand = |(index, pattern): (usize, &Pattern)| {
             built[index].or_else(|| {

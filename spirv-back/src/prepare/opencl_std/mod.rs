@@ -95,6 +95,14 @@ fn has_opencl_types(module: &Module, inst: Inst) -> bool {
 
 /// Replaces each op that is one instruction of the set.
 fn select_direct(module: &mut Module) -> Result<Progress, Error> {
+    let is_due = |view: InstView| match *view.op() {
+        Op::Alu(op) => alu_instruction(module, view.inst, op).is_some(),
+        Op::Intrinsic(row) => OpenClFunction::of_row(&module[row]).is_some(),
+        _ => false,
+    };
+    if !module.views_in_any_order().any(is_due) {
+        return Ok(Progress::Unchanged);
+    }
     let (mut is_used, mut frexps) = (None, HashMap::new());
     module.try_rewrite(|b, inst| {
         let instruction = match b.op(inst) {

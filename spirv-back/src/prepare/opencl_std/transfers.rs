@@ -46,6 +46,7 @@ pub(super) fn select_transfers(module: &mut Module) -> Progress {
     // A pass may have taken halves out of memory, as when it forwards a store to a load.
     let gives_halves = |inst| module.results(inst).iter().any(|&it| is_half(module, module.type_of(it)));
     let needs_halves = !module.environment().enables(Capability::Float16)
+        && module.value_types().any(|ty| is_half(module, ty))
         && module.views_in_any_order().any(|view| gives_halves(view.inst));
     module.environment_mut().capabilities.extend(needs_halves.then_some(Capability::Float16));
     (needs_halves || !transfers.is_empty()).into()

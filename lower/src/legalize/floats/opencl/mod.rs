@@ -26,7 +26,7 @@ mod special;
 use tepui_ir::{AluOp, Error, FastMath, Flags, GrowthLimit, Inst, Module, OpenClFunction, Progress};
 use tepui_ir::{Op, Rounding, Type, Value, Values};
 
-use crate::legalize::rewrite::{RewriteState, Rewriter, insts_since};
+use crate::legalize::rewrite::{RewriteState, Rewriter, list_insts_since};
 use expr::{Context, Expr};
 
 /// Expands the [`OpenClFunction`]s that a GPU lacks, or has with less precision or other edge cases than OpenCL's.
@@ -65,7 +65,9 @@ pub fn expand_opencl_std(module: &mut Module, kept: &[OpenClFunction]) -> Result
         let results = expand(module, inst, function, kept.contains(&OpenClFunction::Fma))
             .and_then(|results| growth.check(module).map(|()| results))
             .map_err(|error| module.error_at(inst, error))?;
-        for new in insts_since(module, previous, inst).collect::<Vec<_>>() {
+        let mut built = Vec::new();
+        list_insts_since(module, previous, inst, &mut built);
+        for new in built {
             let flags = module.flags(new);
             if to_expand(module, new, kept).is_some() {
                 // The device's own estimate is meant, and a second run must not expand it.
