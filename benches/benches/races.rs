@@ -27,7 +27,7 @@ shared uint s[512];
 ";
 
 /// Each has a name, the words of buffers that it touches, and its code.
-const SHADERS: [(&str, usize, &str); 9] = [
+const SHADERS: [(&str, usize, &str); 10] = [
     ("copy", 2 * INVOCATIONS, "void main() { o[G] = a[G]; }"),
     ("copy-16-words", 32 * INVOCATIONS, "void main() { for (uint k = 0; k < 16; k++) o[k * 16384 + G] = a[k * 16384 + G]; }"),
     (
@@ -68,6 +68,15 @@ const SHADERS: [(&str, usize, &str); 9] = [
         "histogram",
         INVOCATIONS + 256,
         "void main() { s[L] = 0; barrier(); atomicAdd(s[(a[G] + G * G) % 256], 1u); barrier(); atomicAdd(o[L], s[L]); }",
+    ),
+    (
+        "fenced-scatter",
+        INVOCATIONS + 4096,
+        "void main() {
+           a[G] = 1;
+           memoryBarrierBuffer();
+           for (uint i = 0; i < 4; i++) { atomicAdd(o[(G * 4 + i) * 2654435761u >> 20], 1u); memoryBarrierBuffer(); }
+         }",
     ),
     (
         "buffer-exchange",

@@ -90,10 +90,17 @@ fn refuse_races(
     input: &Path,
     report: exec::RaceReport,
 ) -> Result<Result<exec::Outcome, exec::Error>, Failure> {
+    if let (true, Err(error)) = (report.needed_zeroed_memory, &report.outcome) {
+        note(format_args!("error: {}: {error}", files::display(input)));
+        note(
+            "note: the job was run again with shared memory zeroed, to find the stores that loads came too early for",
+        );
+    }
     for race in &report.races {
         note(format_args!("error: {}: {race}", files::display(input)));
     }
-    let stop = report.outcome.as_ref().err().map(|error| format!("; the run then stopped: {error}"));
+    let stop = report.outcome.as_ref().err().filter(|_| !report.needed_zeroed_memory);
+    let stop = stop.map(|error| format!("; the run then stopped: {error}"));
     match (report.races.len(), stop.unwrap_or_default()) {
         (0, _) => Ok(report.outcome),
         (1, stop) => {

@@ -71,7 +71,7 @@ impl Program<'_> {
                 resident.extend(unstarted.by_ref().take(count).map(|group| group.started(run)));
                 at_start = run.counters;
             }
-            if resident.is_empty() {
+            if resident.is_empty() || run.device.detector.as_ref().is_some_and(|it| it.is_unsure()) {
                 return Ok(());
             }
             match run.device.shuffler.as_mut().map(|shuffler| shuffler.below(resident.len())) {

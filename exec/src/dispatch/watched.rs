@@ -10,7 +10,7 @@ use crate::machine::state::ThreadState;
 use crate::memory::{ByteRange, Cell, Memory};
 use crate::program::Program;
 use crate::program::step::{LoadStore, StepIndex, UniformKind};
-use crate::races::{Detector, RaceReport};
+use crate::races::{AccessKind, Detector, RaceReport};
 
 impl Program<'_> {
     /// Runs the job, and finds the data races in that one execution.
@@ -25,7 +25,8 @@ impl Program<'_> {
         self.find_races_with(seed, &mut Intrinsics::new())
     }
 
-    /// The same, with meanings for intrinsics. Their own loads and stores are not checked.
+    /// The same, with meanings for intrinsics. Their own loads and stores are not checked. The job may be run
+    /// more than once, and each run calls them.
     pub fn find_races_with(
         &self,
         seed: Option<u64>,
@@ -39,6 +40,12 @@ impl Program<'_> {
             && matches!(stop, Some(FindingKind::UndefinedBranch | FindingKind::UndefinedAddress))
         {
             report.races = self.run_watched(seed, intrinsics, true)?.races;
+            // Any other race there may come from the zeros, as when they all index one word.
+            report.races.retain(|race| {
+                let [first, second] = race.accesses.each_ref().map(|access| access.kind);
+                race.memory == Memory::Shared && first != AccessKind::Write && second != AccessKind::Read
+            });
+            report.needed_zeroed_memory = !report.races.is_empty();
         }
         Ok(report)
     }
@@ -49,15 +56,31 @@ impl Program<'_> {
         intrinsics: &mut Intrinsics<'_>,
         zeroes_shared: bool,
     ) -> Result<RaceReport, Error> {
+        if let Some(report) = self.run_watched_once(seed, intrinsics, zeroes_shared, true)? {
+            return Ok(report);
+        }
+        let report = self.run_watched_once(seed, intrinsics, zeroes_shared, false)?;
+        Ok(report.expect("a detector with no budget is sure of its races"))
+    }
+
+    /// `None` if the detector has spent its budget, and is not sure of a race.
+    fn run_watched_once(
+        &self,
+        seed: Option<u64>,
+        intrinsics: &mut Intrinsics<'_>,
+        zeroes_shared: bool,
+        has_budget: bool,
+    ) -> Result<Option<RaceReport>, Error> {
         let (stored, before) = self.run_preamble(intrinsics)?;
         let mut run = RunContext::new(self, intrinsics)?;
         run.device.preamble = stored;
-        run.device.detector = Some(Box::new(Detector::new(self)?));
+        run.device.detector = Some(Box::new(Detector::new(self, has_budget)?));
         run.device.shuffler = seed.map(Shuffler::new);
         run.zeroes_shared = zeroes_shared;
         let ended = self.run_groups(&mut run);
-        let races = run.device.detector.take().map(|detector| detector.into_races()).unwrap_or_default();
-        Ok(RaceReport { races, outcome: ended.map(|()| run.finish().after(before)) })
+        let races = run.device.detector.take().and_then(|detector| detector.into_races());
+        let outcome = ended.map(|()| run.finish().after(before));
+        Ok(races.map(|races| RaceReport { races, outcome, needed_zeroed_memory: false }))
     }
 }
 

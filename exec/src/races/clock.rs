@@ -94,6 +94,16 @@ impl Clock {
         self.node_within(EVERYONE, threads)
     }
 
+    /// How many of its nodes no other clock has.
+    pub(super) fn unshared_nodes(&self) -> usize {
+        match self {
+            Self::Split(children) if Rc::strong_count(children) == 1 => {
+                1 + children.iter().map(Self::unshared_nodes).sum::<usize>()
+            }
+            _ => 0,
+        }
+    }
+
     fn has_reached(&self, node: Range<u64>, threads: &Range<u64>, epoch: Epoch) -> bool {
         match self {
             Self::Flat(own) => *own >= epoch,

@@ -5,6 +5,7 @@ use std::ops::Range;
 
 use tepui_ir::{Inst, Scope};
 
+use super::budget::Budget;
 use super::clock::Thread;
 use super::explain::Pair;
 use super::order::Current;
@@ -37,10 +38,14 @@ pub(crate) struct Detector<'p> {
     running: usize,
     races: Vec<Race>,
     reported: BTreeSet<[Inst; 2]>,
+    /// `None` if release sequences are followed at any cost.
+    budget: Option<Budget>,
+    /// Once the budget is spent, how many races had been found by then. Later ones may be false.
+    sure_races: Option<usize>,
 }
 
 impl<'p> Detector<'p> {
-    pub(crate) fn new(program: &'p Program<'p>) -> Result<Self, Error> {
+    pub(crate) fn new(program: &'p Program<'p>, has_budget: bool) -> Result<Self, Error> {
         let shadow = |(index, bytes): (usize, &crate::memory::Bytes)| {
             let buffer = program.job.buffers.get(index);
             let class =
@@ -58,11 +63,19 @@ impl<'p> Detector<'p> {
             running: 0,
             races: Vec::new(),
             reported: BTreeSet::new(),
+            budget: has_budget.then(Budget::default),
+            sure_races: None,
         })
     }
 
-    pub(crate) fn into_races(self) -> Vec<Race> {
-        self.races
+    /// Whether it has found a race that only a detector with no [budget](super::budget) can confirm.
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.sure_races.is_some_and(|count| count < self.races.len())
+    }
+
+    /// `None` if it is unsure.
+    pub(crate) fn into_races(self) -> Option<Vec<Race>> {
+        (!self.is_unsure()).then_some(self.races)
     }
 
     /// Gives the turn to the workgroup of this invocation.
@@ -90,6 +103,7 @@ impl<'p> Detector<'p> {
     /// Gives the turn to the invocation at this index in the workgroup.
     pub(crate) fn enter_invocation(&mut self, index: usize) {
         self.running = index;
+        self.budget.iter_mut().for_each(Budget::earn_turn);
     }
 
     /// The running invocation passes a barrier at which it does not wait.
@@ -174,6 +188,10 @@ impl<'p> Detector<'p> {
         {
             return;
         }
+        let is_budgeted = class != Class::Shared;
+        if is_budgeted && self.sure_races.is_some() {
+            return;
+        }
         let sequence = shadow.sequences.entry(offset).or_default();
         let count = sequence.messages.len();
         workgroup.send_fences(&(index..index + 1), sequence, Classes::only(class), &self.sites);
@@ -186,6 +204,10 @@ impl<'p> Detector<'p> {
                     || first == workgroup.first
                     || self.waiting.contains_key(&first)
             });
+        }
+        if is_budgeted && self.budget.as_mut().is_some_and(|budget| budget.is_spent_by(shadow, offset)) {
+            self.sure_races = Some(self.races.len());
+            self.buffers.iter_mut().flatten().for_each(|(_, shadow)| shadow.sequences.clear());
         }
     }
 

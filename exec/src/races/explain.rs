@@ -8,6 +8,7 @@ use super::report::{AccessKind, MissingLink, Race, RacingAccess};
 use super::shadow::Record;
 use super::sites::{self, Ordering};
 use super::topology::Level;
+use crate::MemoryMap;
 use crate::memory::Memory;
 use crate::program::Program;
 use crate::program::step::{Step, StepIndex};
@@ -61,7 +62,11 @@ impl Pair<'_> {
     fn target(&self, memory: Memory, offset: usize, accesses: &[RacingAccess; 2]) -> String {
         let program = self.program;
         let buffer = if let Memory::Buffer(index) = memory { program.job.buffers.get(index) } else { None };
+        let scalar = self.scalar_name(memory, offset);
         let Some(buffer) = buffer else {
+            if let Some(scalar) = scalar {
+                return format!("shared variable `{scalar}`");
+            }
             // Once shared memory is laid out, the object for all of it holds those of its variables, and comes first.
             let holders = program.objects.iter().filter(|object| {
                 object.memory == Some(memory) && (object.start..object.start + object.size).contains(&offset)
@@ -80,8 +85,18 @@ impl Pair<'_> {
                 let (x, y, z) = (texel % width, texel / width % height, texel / width / height);
                 format!("texel ({x}, {y}, {z}) of image `{}`{name}", buffer.name)
             }
-            None => format!("byte {offset} of buffer `{}`{name}", buffer.name),
+            None => match scalar {
+                Some(scalar) => format!("`{scalar}`, at byte {offset} of buffer `{}`", buffer.name),
+                None => format!("byte {offset} of buffer `{}`{name}", buffer.name),
+            },
         }
+    }
+
+    /// What the source calls the scalar that starts at this byte: `tile[1][2]`.
+    fn scalar_name(&self, memory: Memory, offset: usize) -> Option<String> {
+        let (module, job) = (self.program.module, self.program.job);
+        let map = MemoryMap::new(module, job).ok()?;
+        [1, 2, 4, 8].into_iter().find_map(|size| map.scalar(module, job, memory, offset, size))?.name
     }
 
     fn level(&self) -> Level {
@@ -172,15 +187,27 @@ impl Pair<'_> {
     fn weak_barrier(&self) -> Option<Cause> {
         let mut executions = [Level::Workgroup, Level::Subgroup].into_iter();
         let (execution, step) = executions.find_map(|level| Some((level, self.barrier_since(level)?)))?;
-        let Step::Request(request) = &self.program.steps[step] else { return None };
-        let ordering =
-            Ordering::of_barrier(self.program.module, sites::barrier_of(self.program.module, request)?);
+        let ordering = self.ordering_at(step)?;
         let subject = self.named("barrier", step);
         if execution < self.level() {
             let cause = format!("{subject} holds only a subgroup, but the invocations are {}", self.apart());
             return Some((MissingLink::Scope, cause));
         }
-        self.shortfall(&subject, ordering)
+        let (link, mut cause) = self.shortfall(&subject, ordering)?;
+        // A memory barrier beside it was probably meant to make up for that.
+        if link == MissingLink::StorageClass
+            && let Some(fence) = self.barrier_since(Level::Invocation)
+            && let Some((MissingLink::StorageClass, other)) =
+                self.shortfall(&self.named("memory barrier", fence), self.ordering_at(fence)?)
+        {
+            cause = format!("{} memory is not ordered: {other}, and {cause}", self.second.class.name());
+        }
+        Some((link, cause))
+    }
+
+    fn ordering_at(&self, barrier: StepIndex) -> Option<Ordering> {
+        let Step::Request(request) = &self.program.steps[barrier] else { return None };
+        Some(Ordering::of_barrier(self.program.module, sites::barrier_of(self.program.module, request)?))
     }
 
     /// Looks at an atomic write of the first invocation's that the second has read. Across workgroups, any of their
@@ -198,6 +225,12 @@ impl Pair<'_> {
         let subject = self.named("atomic", write.site.step());
         let (ordering, class) = (self.second.sites[write.site].ordering, self.second.class.name());
         if !ordering.releases {
+            // Where the data themselves are atomic, as a histogram's bins are, a relaxed atomic is no sign of a flag.
+            let has_atomic_data =
+                self.second.attributes.is_atomic || self.second.sites[first.site].attributes.is_atomic;
+            if has_atomic_data && self.level() < Level::Device {
+                return None;
+            }
             let scope = self.level().name();
             let cause = format!(
                 "{subject} is relaxed, and no barrier before it releases the first access at {scope} scope"

@@ -23,10 +23,12 @@
 //! | `sites` | Says what each access and barrier means under the module's memory model |
 //! | `view`, `channel`, `knowledge` | Carry clocks from releases to acquires |
 //! | `shadow`, `workgroup` | Hold the records, and the state of a workgroup that is running |
+//! | `budget` | Says when to try doing without the order that atomics give |
 //! | `order` | Decides whether two accesses are ordered |
 //! | `explain`, `report` | Put a race into words |
 //! | `detector` | Takes the events of a run |
 
+mod budget;
 mod channel;
 mod clock;
 mod detector;

@@ -90,7 +90,7 @@ fn a_report_has_both_accesses_and_the_variable() {
         let [race] = &races(module, &job(), None)[..] else { panic!("not one race") };
         let lines = race.accesses.each_ref().map(|access| access.location.as_ref().unwrap().line);
         let text = race.to_string();
-        assert_eq!((lines, &*race.target), ([18, 19], "byte 20 of shared variable `tile`"));
+        assert_eq!((lines, &*race.target), ([18, 19], "shared variable `tile[5]`"));
         assert!(text.contains(": store by invocation (5, 0, 0) of workgroup (0, 0, 0)\n"), "{text}");
         assert!(text.ends_with(
             "load by invocation (9, 0, 0) of workgroup (0, 0, 0)\n  no control barrier lies between them"
@@ -160,7 +160,11 @@ fn each_link_of_message_passing_is_named_when_it_is_missing() {
         (module("coherent", relaxed, acquire), MissingLink::Release, "is relaxed"),
         (module("coherent", release, relaxed), MissingLink::Acquire, "does not acquire"),
         (module("coherent", of_shared, acquire), MissingLink::StorageClass, "orders only shared"),
-        (module("coherent", "gl_ScopeWorkgroup, BUFFER, RELEASE", acquire), MissingLink::Scope, "in `flag`"),
+        (
+            module("coherent", "gl_ScopeWorkgroup, BUFFER, RELEASE", acquire),
+            MissingLink::Scope,
+            "`flag`, at byte 0",
+        ),
         (module("", release, acquire), MissingLink::NonPrivate, "private"),
         (module("workgroupcoherent", release, &visible), MissingLink::Availability, "at device scope"),
         (module("nonprivate", &available, acquire), MissingLink::Visibility, "at device scope"),
@@ -197,6 +201,8 @@ fn texels_race_as_words_do() {
     assert_lacks(&module("", "memoryBarrierImage(); barrier()"), MissingLink::NonPrivate, "private");
     let words = "texel (0, 1, 0) of image `picture`, in `canvas`";
     assert_lacks(&module("coherent", "memoryBarrierBuffer(); barrier()"), MissingLink::StorageClass, words);
+    let words = "image memory is not ordered: the memory barrier at";
+    assert_lacks(&module("coherent", "memoryBarrierBuffer(); barrier()"), MissingLink::StorageClass, words);
 
     let image = "layout(binding = 2, r32ui) uniform uimage2D canvas;";
     let add = "imageAtomicAdd(canvas, ivec2(3, 2), 1u);";
@@ -226,6 +232,40 @@ fn a_race_is_found_even_where_it_would_stop_or_hang_the_run() {
 
     let waiting = shader("", "if (G == 0) while (flag == 0) {} if (G == 64) flag = 1;");
     assert_eq!(races(&waiting, &job(), None).len(), 1);
+}
+
+#[test]
+fn a_run_with_shared_memory_zeroed_reports_no_race_that_the_zeros_make() {
+    let module = shader("", "tile[L] = L; seen[G - L + tile[63 - L]] = 1;");
+    let report = Program::new(&module, &job()).unwrap().find_races(None).unwrap();
+    let [race] = &report.races[..] else { panic!("{:?}", report.races) };
+    assert!(report.needed_zeroed_memory && race.target.starts_with("shared variable `tile["), "{race}");
+}
+
+#[test]
+fn a_histogram_whose_bins_are_zeroed_too_late_lacks_a_control_barrier() {
+    let module = shader("", "if (L < 2) tile[L] = 0; atomicAdd(tile[L & 1], 1u);");
+    assert_lacks(&module, MissingLink::Synchronization, "no control barrier lies between them");
+}
+
+#[test]
+fn atomics_still_order_accesses_once_their_clocks_have_grown_costly() {
+    let scatter = "for (uint i = 0; i < 4; i++) {
+                       memoryBarrierBuffer(); atomicAdd(seen[(G * 4 + i) * 2654435761u >> 22], 1u);
+                   }";
+    let count = |tail: &str| {
+        let mut job = job();
+        job.workgroups[0] = 16;
+        job.buffers[0].bytes.resize(4 + 4 * 1024, 0);
+        races(&shader(&data("coherent"), &format!("{scatter} {tail}")), &job, None).len()
+    };
+    let passing = |fence| {
+        format!(
+            "if (G == 900) {{ data[0] = 1; {fence}; atomicOr(flag, 1u); }}
+             if (G == 1000 && atomicOr(flag, 0u) == 1) {{ memoryBarrierBuffer(); data[1] = data[0]; }}"
+        )
+    };
+    assert_eq!([count(""), count(&passing("memoryBarrierBuffer()")), count(&passing(""))], [0, 0, 1]);
 }
 
 #[test]
