@@ -294,11 +294,23 @@ fn comment_length(text: &str, comments: Comments) -> Option<usize> {
     let (mut rest, mut depth) = (opens_herd_comment(text, comments).then(|| &text.as_bytes()[2..])?, 1);
     while depth > 0 {
         (rest, depth) = match rest {
-            [b'(', b'*', rest @ ..] => (rest, depth + 1),
+            [b'(', b'*', rest @ ..] => (rest, depth + usize::from(!is_dereference(rest))),
             [b'*', b')', rest @ ..] => (rest, depth - 1),
             [_, rest @ ..] => (rest, depth),
             [] => return None,
         };
     }
     Some(text.len() - rest.len())
+}
+
+/// Whether the text after a `(*` in a comment goes on as C does in `(*(p + 1) = 2)`, so that no comment starts there.
+fn is_dereference(text: &[u8]) -> bool {
+    const LONGEST: usize = 200;
+    let mut depth = 1;
+    let closes = |&byte: &u8| {
+        depth += i32::from(byte == b'(') - i32::from(byte == b')');
+        depth == 0
+    };
+    text.starts_with(b"(")
+        && text.iter().take(LONGEST).position(closes).is_some_and(|end| text[end - 1] != b'*')
 }

@@ -58,7 +58,7 @@ impl fmt::Display for Dialect {
         f.write_str(match self {
             Self::Vulkan => "Vulkan",
             Self::Ptx => "PTX",
-            Self::OpenCl => "OpenCL",
+            Self::OpenCl => "OpenCL or C11",
         })
     }
 }

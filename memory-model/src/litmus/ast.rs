@@ -35,6 +35,8 @@ pub(super) struct ParsedTest<'a> {
     pub(super) variables: BTreeMap<usize, &'a str>,
     /// Registers that are taken to keep their initial values, each with the offset of such a use.
     pub(super) constant_registers: Vec<(usize, usize)>,
+    /// The registers that the test gives initial values.
+    pub(super) declared_registers: BTreeSet<usize>,
 }
 
 pub(super) struct NamedLocation<'a> {
@@ -153,6 +155,14 @@ impl<'a> ParsedTest<'a> {
             self.registers.push(Register { thread, number, initial: 0 });
             self.registers.len() - 1
         })
+    }
+
+    /// Whether any instruction sets a register.
+    pub(super) fn sets(&self, register: usize) -> bool {
+        self.threads[self.registers[register].thread]
+            .lines
+            .iter()
+            .any(|(_, it)| it.result() == Some(register))
     }
 
     pub(super) fn temporary(&mut self, thread: usize) -> usize {

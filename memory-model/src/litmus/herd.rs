@@ -68,9 +68,7 @@ pub(super) fn parse(source: Source<'_>, dialect: Dialect) -> Parsed<(ParsedTest<
     {
         row(s, &mut test)?;
     }
-    let is_set =
-        |register| test.threads.iter().flat_map(|it| &it.lines).any(|it| it.1.result() == Some(register));
-    if let Some(&(_, at)) = test.constant_registers.iter().find(|&&(register, _)| is_set(register)) {
+    if let Some(&(_, at)) = test.constant_registers.iter().find(|&&(register, _)| test.sets(register)) {
         return Err(source.error(at, "a barrier whose id or quorum is computed is not supported"));
     }
     let claim = questions(s, &mut test)?;
@@ -162,6 +160,7 @@ fn declaration<'a>(s: &mut Scanner<'a>, test: &mut ParsedTest<'a>) -> Parsed<()>
         let register = register(s, thread, test)?;
         s.expect("=")?;
         test.registers[register].initial = s.integer()?;
+        test.declared_registers.insert(register);
     } else {
         let location = test.location(s)?;
         if test.dialect == Dialect::Ptx && s.eat("@") {
@@ -281,6 +280,17 @@ fn variable(s: &mut Scanner, thread: usize, test: &ParsedTest) -> Parsed<usize> 
     })
 }
 
+fn known_register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
+    let (at, register) = (s.clone(), register(s, thread, test)?);
+    if test.sets(register) || test.declared_registers.contains(&register) {
+        return Ok(register);
+    }
+    Err(at.error(format!(
+        "this thread never sets `{}`, and the test gives it no initial value",
+        at.peek_word()
+    )))
+}
+
 fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
     let term = if sees_prefix(s) {
         let thread = thread(s, test)?;
@@ -288,7 +298,7 @@ fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
         Term::Register(if test.dialect == Dialect::OpenCl {
             variable(s, thread, test)?
         } else {
-            register(s, thread, test)?
+            known_register(s, thread, test)?
         })
     } else if s.sees_number() {
         Term::Number(s.integer()?)

@@ -133,3 +133,14 @@ fn invocations_too_large_to_copy_are_refused() {
     let error = explore(&subject, &Model::vulkan(), &Options::default()).unwrap_err();
     assert!(error.to_string().contains("more than 1 MiB each"), "{error}");
 }
+
+#[test]
+fn a_claim_names_only_registers_that_are_set_or_declared() {
+    let test = |declarations, claim| {
+        LitmusTest::parse("test", &text_of(declarations, &["ld.sc0 r0, x", "st.sc0 y, r7"], claim))
+    };
+    for claim in ["exists (P1:r7 == 0)", "filter (P1:r0 == 0)", "locations [P0:r7]"] {
+        assert!(test("", claim).unwrap_err().message().contains("this thread never sets `r"), "{claim}");
+    }
+    test("P1:r7 = 0", "exists (P0:r0 == 0 /\\ P1:r7 == 0)").unwrap();
+}

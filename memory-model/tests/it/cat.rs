@@ -123,3 +123,10 @@ fn an_error_shows_its_line_with_a_caret() {
         assert!(error.message().contains(words) && error.column() == column, "{error}");
     }
 }
+
+#[test]
+fn comments_nest_but_a_dereference_in_one_opens_none() {
+    for comment in ["(* address (*(y) = 1), *)", "(* (*(a | b)*) (* c *) *)"] {
+        assert_eq!(report(MESSAGE_PASSING, &model(&format!("{comment} acyclic po"))).executions, 4);
+    }
+}

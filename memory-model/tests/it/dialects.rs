@@ -207,7 +207,7 @@ fn a_set_that_means_nothing_for_the_program_is_an_error() {
     );
     assert!(refusal(MESSAGE_PASSING, &model(PTX)).contains("`sr`"));
     assert!(refusal(PTX_LOCK, &Model::vulkan()).contains("means nothing for this PTX program"));
-    assert!(refusal(OPENCL_MESSAGE, &model(PTX)).contains("means nothing for this OpenCL program"));
+    assert!(refusal(OPENCL_MESSAGE, &model(PTX)).contains("means nothing for this OpenCL or C11 program"));
     assert!(refusal(PTX_LOCK, &model("empty [RMW]; rf^-1 \\ [ACQ_REL]")).contains("never mentions `rmw`"));
 
     let unused = |text: &str| model(text).unused_tags(parse(MESSAGE_PASSING).subject()).unwrap();
