@@ -83,6 +83,13 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
     let mut module = std::mem::take(after.module_mut());
     passes.run_for_job(after_path, &mut module, after.job_mut())?;
     *after.module_mut() = module;
+    if let (None, Some(id)) = (before.missing_tried_constant(), after.missing_tried_constant()) {
+        let cause = format_args!(
+            "the job tries values for specialization constant {id}, but the module to explore has it fixed or removed, \
+             as --spec and --target leave it; give one value in the job's `spec` in place of `try`"
+        );
+        return Err(Failure::in_file(after_path, cause));
+    }
     let compared =
         arguments.compare.as_ref().map(|name| search_options::read_model(name, &after, &mut in_use));
     let compared = compared.transpose()?;
@@ -141,9 +148,11 @@ impl Arguments {
         // The outcomes up to a first race are an arbitrary few.
         if report.completeness != Completeness::FirstRace {
             list(&mut listing, "", &report.outcomes, false);
-            (1..)
-                .zip(&report.claims)
-                .for_each(|(number, claim)| list_claim(&mut listing, number, claim, &report));
+            for (number, claim) in (1..).zip(&report.claims) {
+                let evidence =
+                    claim.outcome.map_or(String::new(), |index| format!(", by outcome-{}", index + 1));
+                list_claim(&mut listing, number, claim, &report, &evidence);
+            }
         }
         listing.line(summary(model.name(), &report));
         listing.finish(&report_json(&report))?;
@@ -157,11 +166,9 @@ impl Arguments {
         }
         let reason = match () {
             () if self.check && !report.races.is_empty() => "it has a race",
-            () if report.claims.iter().any(|claim| claim.holds == Some(false)) => {
-                "a claim of the job is false"
+            () if !self.check || report.claims.iter().any(|claim| claim.holds == Some(false)) => {
+                return self.require_claims(&[&report]);
             }
-            () if !self.check && report.claims.iter().all(|claim| claim.holds.is_some()) => return Ok(()),
-            () if !self.check => "a claim of the job is not settled",
             () if report.faults.iter().any(is_hang) => "it can hang",
             () if !report.faults.is_empty() => "it has a fault",
             () if !report.completeness.is_complete() => "the search is incomplete",
@@ -169,6 +176,17 @@ impl Arguments {
             () => return Ok(()),
         };
         Err(Failure::in_file(&self.input, reason))
+    }
+
+    /// Fails unless each of the job's claims is true in each report.
+    fn require_claims(&self, reports: &[&Report]) -> Result<(), Failure> {
+        let any =
+            |answer| reports.iter().flat_map(|report| &report.claims).any(|claim| claim.holds == answer);
+        match () {
+            () if any(Some(false)) => Err(Failure::in_file(&self.input, "a claim of the job is false")),
+            () if any(None) => Err(Failure::in_file(&self.input, "a claim of the job is not settled")),
+            () => Ok(()),
+        }
     }
 
     fn compare(&self, mut listing: Listing, subject: &Subject, models: [&Model; 2]) -> Result<(), Failure> {
@@ -182,6 +200,10 @@ impl Arguments {
         let of_faults = list_differences(&mut listing, models, &faults);
         let of_outcomes = list_differences(&mut listing, models, &outcomes);
         let counts: Vec<_> = [of_outcomes, of_races, of_faults].into_iter().flatten().collect();
+        list_claims_of_both(
+            &mut listing,
+            [0, 1].map(|i| (format!("under {}", models[i].name()), &reports[i])),
+        );
         models.iter().zip(&reports).for_each(|(model, report)| listing.line(summary(model.name(), report)));
         listing.line(match reports.iter().all(|report| report.completeness.is_complete()) {
             true if counts.is_empty() => "the models agree".into(),
@@ -196,7 +218,8 @@ impl Arguments {
             side["faults_only_here"] = all_json(faults[i].iter().copied());
             side
         });
-        listing.finish(&json!({ "models": sides }))
+        listing.finish(&json!({ "models": sides }))?;
+        self.require_claims(&reports.each_ref())
     }
 
     fn check_pass(
@@ -234,6 +257,7 @@ impl Arguments {
         list(&mut listing, "new-", check.races.iter().copied(), always_show_witness);
         list(&mut listing, "new-", check.faults.iter().copied(), always_show_witness);
         list(&mut listing, "new-", check.outcomes.iter().copied(), always_show_witness);
+        list_claims_of_both(&mut listing, [("before".into(), &before), ("after".into(), &after)]);
         listing.line(summary("before", &before));
         listing.line(summary("after", &after));
         listing.line(format_args!("{word}: {reason}"));
@@ -247,7 +271,11 @@ impl Arguments {
                 "faults": all_json(check.faults),
             },
         }))?;
-        if passes { Ok(()) } else { Err(Failure::in_file(path, format_args!("the verdict is `{word}`"))) }
+        if passes {
+            self.require_claims(&[&before, &after])
+        } else {
+            Err(Failure::in_file(path, format_args!("the verdict is `{word}`")))
+        }
     }
 }
 
@@ -338,12 +366,21 @@ fn list<'a, T: ReportItem + 'a>(
 }
 
 /// Lists a claim, with the witness of the outcome that settles it. That of a counterexample is always shown.
-fn list_claim(listing: &mut Listing, number: usize, claim: &ClaimVerdict, report: &Report) {
+fn list_claim(listing: &mut Listing, number: usize, claim: &ClaimVerdict, report: &Report, evidence: &str) {
     let answer = claim.holds.map_or("unknown".into(), |holds| holds.to_string());
-    let evidence = claim.outcome.map_or(String::new(), |index| format!(", by outcome-{}", index + 1));
     let witness = claim.outcome.map(|index| &report.outcomes[index].witness);
     let text = format!("{} is {answer}{evidence}", claim.claim);
     listing.result(format!("claim-{number}"), text, witness, claim.holds == Some(false));
+}
+
+/// Lists the claims of two reports, each with the words that tell it from the other. Their outcomes have no numbers.
+fn list_claims_of_both(listing: &mut Listing, sides: [(String, &Report); 2]) {
+    let claims =
+        sides.iter().flat_map(|(side, report)| report.claims.iter().map(move |it| (side, report, it)));
+    for (number, (side, report, claim)) in (1..).zip(claims) {
+        let outcome = claim.outcome.map_or(String::new(), |index| format!(", by {}", report.outcomes[index]));
+        list_claim(listing, number, claim, report, &format!(" {side}{outcome}"));
+    }
 }
 
 /// Lists what only each model allows. If there is anything, it gives a count such as `2 races`.

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt::Write;
 
 use tepui_exec::NamedScalar;
+use tepui_ir::{Op, Scope};
 
 use crate::cat::Evaluation;
 use crate::execution::{Cell, Event, ExecutionGraph, MemoryObject, Sets, UPDATE_TAG};
@@ -24,7 +25,11 @@ pub(crate) fn action(subject: &Subject, event: &Event) -> String {
         (Sets::AVDEVICE, "make available to the device"),
         (Sets::VISDEVICE, "make visible from the device"),
     ];
-    let other = if event.tangle.is_some() && !event.is(Sets::F) { "subgroup operation" } else { "fence" };
+    let other = match event.tangle {
+        Some(_) if !event.is(Sets::F) => "subgroup operation",
+        None if is_of_control_barrier(subject, event) => "fence implied by GLSL450",
+        _ => "fence",
+    };
     let kind = kinds.iter().find(|kind| event.is(kind.0)).map_or(other, |kind| kind.1);
     let Some((cell, object)) = event.cell.zip(event.reference) else { return kind.into() };
     let cell = Cell { object, ..cell };
@@ -36,6 +41,11 @@ pub(crate) fn action(subject: &Subject, event: &Event) -> String {
         mask => format!("{} with {mask:#x} undefined", event.value.bits()),
     };
     format!("{kind} {} = {value}", scalar.and_then(|it| it.name).unwrap_or_else(|| subject.cell_name(cell)))
+}
+
+fn is_of_control_barrier(subject: &Subject, event: &Event) -> bool {
+    let op = event.origin.filter(|_| subject.test.is_none()).map(|(_, inst)| subject.module().op(inst));
+    matches!(op, Some(Op::Barrier(barrier)) if barrier.execution.is_some_and(|it| it != Scope::Invocation))
 }
 
 /// A value as text, by its type if that is known.
@@ -147,6 +157,8 @@ fn witness_of(
             .map(|&event| witness_event(subject, &graph.events[event], event, matters[event]))
             .collect(),
         edges,
+        title: None,
+        fates: Vec::new(),
     }
 }
 
@@ -205,7 +217,7 @@ fn stuck_thread(subject: &Subject, &StuckState { name, inst, ref how, .. }: &Stu
 }
 
 /// Describes the fault that an execution ends in. `cause` comes from [`fault_key`].
-pub(crate) fn fault(subject: &Subject, ending: &Ending, cause: FaultKey, witness: Witness) -> Fault {
+pub(crate) fn fault(subject: &Subject, ending: &Ending, cause: FaultKey, mut witness: Witness) -> Fault {
     let (kind, mut message, stuck) = match ending {
         Ending::Fault(finding) => (FaultKind::Undefined, finding.to_string(), Vec::new()),
         Ending::DivergentBarrier(inst) => {
@@ -213,11 +225,18 @@ pub(crate) fn fault(subject: &Subject, ending: &Ending, cause: FaultKey, witness
             (FaultKind::Undefined, message, Vec::new())
         }
         Ending::Hang(stuck) => {
-            let stuck = stuck.iter().map(|stuck| stuck_thread(subject, stuck)).collect();
+            let threads = stuck.iter().map(|stuck| stuck.thread);
+            let stuck: Vec<_> = stuck.iter().map(|stuck| stuck_thread(subject, stuck)).collect();
+            let fate = |it: &StuckThread| match it.location {
+                Some(_) => format!("{}\n{}", it.action, it.place),
+                None => it.action.clone(),
+            };
+            witness.fates = threads.zip(stuck.iter().map(fate)).collect();
             (FaultKind::Hang, "hang: the execution never ends".into(), stuck)
         }
         Ending::Normal(_) | Ending::CutShort => unreachable!("such an ending is no fault"),
     };
+    witness.title = Some(message.clone());
     for StuckThread { place, thread, action, .. } in &stuck {
         let _ = write!(message, "\n  {place}: {thread} {action}");
     }

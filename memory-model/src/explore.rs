@@ -31,6 +31,10 @@ use crate::subject::{PreparedSubject, Subject};
 /// model names a set that means nothing for the subject, or goes wrong on an execution.
 pub fn explore(subject: &Subject, model: &Model, options: &Options) -> Result<Report, Error> {
     let (job, model) = (subject.job(), &*model.fitted_to(subject)?);
+    if let Some(id) = subject.missing_tried_constant() {
+        let cause = format!("the job tries values for specialization constant {id}, which the module lacks");
+        return Err(Error::Run(tepui_exec::Error::Job(cause)));
+    }
     let mut settling = vec![None; job.claims.len()];
     let mut settle = |subject: &Subject, outcomes: &[Outcome], first: usize| {
         for (claim, index) in job.claims.iter().zip(&mut settling).filter(|it| it.1.is_none()) {

@@ -21,16 +21,39 @@ pub(crate) fn of_race(graph: &ExecutionGraph, (a, b): (usize, usize)) -> Vec<boo
         seeds.extend(
             own.iter().filter(|&&event| (from..=to).contains(&event) && events[event].may_synchronize()),
         );
-        let causes = [Dependence::Address, Dependence::Control].map(|how| events[access].depends_on(how));
-        let is_foreign = |&read: &usize| {
-            events[read]
-                .source
-                .and_then(|write| events[write].thread())
-                .is_some_and(|writer| writer != thread)
-        };
-        seeds.extend(causes.into_iter().flatten().map(|&place| own[place]).filter(is_foreign));
+        seeds.extend(foreign_causes(graph, access));
     }
     with_sources(graph, seeds)
+}
+
+/// The reads of other threads' writes that decide whether and where an access happens, with the writes of those that
+/// are updates. A value is followed back through plain memory, such as a shared `is_last` that an atomic has decided.
+fn foreign_causes(graph: &ExecutionGraph, access: usize) -> Vec<usize> {
+    let events = &graph.events;
+    let thread_of = |event: usize| -> Vec<_> {
+        (0..graph.len()).filter(|&other| events[other].thread() == events[event].thread()).collect()
+    };
+    let (mut causes, mut is_seen) = (Vec::new(), vec![false; graph.len()]);
+    let mut pending = vec![(access, &[Dependence::Address, Dependence::Control][..])];
+    while let Some((event, kinds)) = pending.pop() {
+        let own = thread_of(event);
+        for &place in kinds.iter().flat_map(|&how| events[event].depends_on(how)) {
+            let read = own[place];
+            let Some(write) = events[read].source.filter(|&write| events[write].thread().is_some()) else {
+                continue;
+            };
+            if events[write].thread() != events[read].thread() {
+                causes.push(read);
+                let is_its_write =
+                    |&&next: &&usize| events[read].is(Sets::RMW) && events[next].is(Sets::RMW | Sets::W);
+                causes.extend(own.get(place + 1).filter(is_its_write));
+            }
+            if !events[write].is(Sets::ATOM) && !std::mem::replace(&mut is_seen[write], true) {
+                pending.push((write, &[Dependence::Data, Dependence::Control]));
+            }
+        }
+    }
+    causes
 }
 
 /// For an outcome or a fault: the atomics, the accesses that race, those of the words of buffers that are written,

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use tepui_exec::{Datum, Job, Memory, MemoryMap, NamedScalar, Program};
+use tepui_exec::{Datum, Job, Memory, MemoryMap, NamedScalar, Program, VariedInput};
 use tepui_ir::{AtomicOp, Inst, Mode, Module, Op, Stage};
 
 use crate::error::Error;
@@ -96,6 +96,17 @@ impl Subject {
             Op::Barrier(barrier) => is_among(barrier.tags),
             Op::Copy(target, source) => is_among(target.tags) || is_among(source.tags),
             op => op.access().is_some_and(|access| is_among(access.tags)),
+        })
+    }
+
+    /// The id of a specialization constant that the job tries values for and the module lacks, as it does once a pass
+    /// has given the constant a value. Such a subject cannot be explored.
+    pub fn missing_tried_constant(&self) -> Option<u32> {
+        let module = &self.module;
+        let has = |id| module.insts(module.globals()).any(|inst| module.op(inst) == Op::SpecConstant(id));
+        self.job.variations.iter().find_map(|variation| match variation.input {
+            VariedInput::Spec(id) if !has(id) => Some(id),
+            _ => None,
         })
     }
 

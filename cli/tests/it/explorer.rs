@@ -225,3 +225,63 @@ fn the_verdict_on_hangs_follows_the_scheduler() {
     sandbox.run(0, "litmus in.litmus --scheduler hsa --json out.json");
     assert_eq!(sandbox.json("out.json"), json!({"complete": true, "terminates": false}));
 }
+
+#[test]
+fn a_constant_that_cannot_be_tried_is_refused() {
+    let trying = |id: u32| {
+        let job = json!({"try": [{"spec": id, "u32": [1, 2]}]});
+        sandbox(1, "layout(constant_id = 3) const uint K = 0;", "data[0] = K;", job)
+    };
+    let sandbox = trying(3);
+    assert!(explore(&sandbox, 0, "-O").contains("data[0] = 2 (with spec 3 = 2)"));
+    for options in ["--target scalar", "--against --target scalar", "--spec 3=7"] {
+        sandbox.run(1, &format!("explore in.spv --job job.json {options}")).says("has it fixed");
+    }
+    trying(7).run(1, "explore in.spv --job job.json").says("constant 7, which the module lacks");
+}
+
+#[test]
+fn claims_count_when_passes_or_models_are_compared() {
+    for (value, status) in [(1, 0), (99, 1)] {
+        let job = json!({"outcomes": [{"always": [{"name": "data", "u32": [value]}]}]});
+        let sandbox = sandbox(1, "", "data[0] = 1;", job);
+        for (options, side) in [("--against -O", "after"), ("--compare sc", "under sc")] {
+            let text = explore(&sandbox, status, options);
+            assert!(
+                text.contains(&format!("claim-2: always data[0] = {value} is {} {side}", status == 0)),
+                "{text}"
+            );
+        }
+    }
+}
+
+#[test]
+fn a_witness_has_the_atomic_behind_a_shared_flag_and_marks_an_implied_fence() {
+    let main = "if (ME == 0) { data[gl_WorkGroupID.x] = 1; memoryBarrierBuffer(); last = atomicAdd(data[2], 1u) == 1; }
+                barrier();
+                if (last && ME == 1) data[3] = data[0] + data[1];";
+    let sandbox = sandbox(2, "shared bool last;", main, json!({"workgroups": [2]}));
+    let text = explore(&sandbox, 0, "--witness all");
+    let across =
+        text.split("race-").find(|race| race.contains("of workgroup 0,") && race.contains("of workgroup 1,"));
+    for words in ["read data[2] = 1", "write data[2] = 2", "fence implied by GLSL450"] {
+        assert!(across.unwrap().contains(words), "{words}: {text}");
+    }
+}
+
+#[test]
+fn the_picture_of_a_hang_shows_what_becomes_of_each_thread() {
+    let main =
+        "if (gl_WorkGroupID.x == 0) while (atomicOr(data[0], 0u) == 0u) {} else atomicOr(data[0], 1u);";
+    let sandbox = sandbox(1, "", main, json!({"workgroups": [2]}));
+    explore(&sandbox, 0, "--scheduler workgroups=obe --dot pictures");
+    let picture = String::from_utf8(sandbox.read("pictures/fault-1.dot")).unwrap();
+    for words in ["title [label=\"hang", "fate0 [label=\"spins on", "fate1 [label=\"is never started"] {
+        assert!(picture.contains(words), "{words}: {picture}");
+    }
+}
+
+#[test]
+fn too_many_invocations_are_sent_to_the_race_detector() {
+    sandbox(128, "", "", json!({})).run(1, "explore in.spv --job job.json").says("`tepui run --races`");
+}

@@ -49,8 +49,10 @@ impl ThreadLayout {
         let count =
             job.workgroups.iter().chain(&workgroup_size).fold(1u64, |n, &m| n.saturating_mul(m.into()));
         if count > MAX_THREADS as u64 {
-            let cause =
-                format!("exploring {count} invocations; the most is {MAX_THREADS}, and a few are best");
+            let cause = format!(
+                "exploring {count} invocations; the most is {MAX_THREADS}, and a few are best. \
+                 `tepui run --races` looks for races at any size"
+            );
             return Err(tepui_ir::Error::unsupported(cause));
         }
         let (mut threads, size) = (Self::default(), workgroup_size.iter().product::<u32>());

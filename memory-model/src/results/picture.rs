@@ -64,25 +64,50 @@ impl Witness {
         writeln!(dot, "  node [shape=box, style=rounded, fontname=Helvetica, fontsize=11]")?;
         writeln!(dot, "  edge [fontname=Helvetica, fontsize=11, arrowsize=0.8]")?;
         let (rows, mut first, mut left) = (self.rows(), 0, 0);
-        for events in self.events.chunk_by(|a, b| a.thread == b.thread) {
-            let name = events[0].thread.map_or("initial values", |thread| &self.threads[thread]);
+        for thread in [None].into_iter().chain((0..self.threads.len()).map(Some)) {
+            let count = self.events[first..].iter().take_while(|event| event.thread == thread).count();
+            let events = &self.events[first..first + count];
+            let fate = self.fates.iter().find(|fate| Some(fate.0) == thread);
+            if events.is_empty() && fate.is_none() {
+                continue;
+            }
+            let name = thread.map_or("initial values", |thread| &self.threads[thread]);
             let labels: Vec<_> = (first..).zip(events).map(|(id, event)| label(id, event)).collect();
-            let lines = labels.iter().flat_map(|label| label.lines()).chain([name]);
+            let lines =
+                labels.iter().chain(fate.map(|fate| &fate.1)).flat_map(|label| label.lines()).chain([name]);
             let width = CHARACTER_WIDTH * lines.map(|line| line.chars().count()).max().unwrap_or(0);
             let at = |depth: usize| format!("pos=\"{},-{depth}!\"", left + width / 2);
             let heading = at(ROW_HEIGHT * 2 / 5);
-            writeln!(dot, "  heading{first} [label={}, shape=plain, fontsize=14, {heading}]", quoted(name))?;
+            let column = thread.map_or(0, |thread| thread + 1);
+            writeln!(dot, "  heading{column} [label={}, shape=plain, fontsize=14, {heading}]", quoted(name))?;
             for (id, label) in (first..).zip(&labels) {
                 let is_flagged =
                     self.edges.iter().any(|it| it.is_flagged && (it.ends.0 == id || it.ends.1 == id));
                 let style = if is_flagged { ", color=red, penwidth=2" } else { "" };
                 writeln!(dot, "  e{id} [label={}]", quoted(label))?;
                 writeln!(dot, "  e{id} [{}{style}]", at(ROW_HEIGHT * rows[id]))?;
-                if id > first && events[0].thread.is_some() {
+                if id > first && thread.is_some() {
                     writeln!(dot, "  e{} -> e{id} [color=gray40]", id - 1)?;
                 }
             }
+            if let Some((thread, fate)) = fate {
+                let last = (count > 0).then(|| first + count - 1);
+                let place = at(ROW_HEIGHT * (1 + last.map_or(0, |last| rows[last])));
+                let style = "style=\"rounded,dashed\", color=red, fontcolor=red, penwidth=2";
+                writeln!(dot, "  fate{thread} [label={}, {style}, {place}]", quoted(fate))?;
+                if let Some(last) = last {
+                    writeln!(dot, "  e{last} -> fate{thread} [color=red, style=dashed]")?;
+                }
+            }
             (first, left) = (first + events.len(), left + width + COLUMN_GAP);
+        }
+        if let Some(title) = &self.title {
+            let middle = left.saturating_sub(COLUMN_GAP) / 2;
+            writeln!(
+                dot,
+                "  title [label={}, shape=plain, fontsize=16, pos=\"{middle},10!\"]",
+                quoted(title)
+            )?;
         }
         self.write_edges(dot)?;
         writeln!(dot, "}}")

@@ -11,6 +11,10 @@ pub struct Witness {
     /// Initial writes first, and then each thread's events in program order.
     pub(crate) events: Vec<WitnessEvent>,
     pub(crate) edges: Vec<WitnessEdge>,
+    /// The fault that it ends in, for its picture. In text, the fault's own message says this and the fates.
+    pub(crate) title: Option<String>,
+    /// Each thread that never ends, and what it does for ever.
+    pub(crate) fates: Vec<(usize, String)>,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -49,7 +53,8 @@ impl Witness {
             Some(WitnessEdge { ends: rank(edge.ends.0).zip(rank(edge.ends.1))?, ..edge.clone() })
         });
         let events = kept.iter().map(|&event| self.events[event].clone()).collect();
-        Self { threads: self.threads.clone(), events, edges: edges.collect() }
+        let (threads, title, fates) = (self.threads.clone(), self.title.clone(), self.fates.clone());
+        Self { threads, events, edges: edges.collect(), title, fates }
     }
 
     /// A line that says how many events are not shown, if any.
@@ -63,7 +68,7 @@ impl fmt::Display for Witness {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         // One long name should not push every line aside, and formatting takes no width past 65,535.
         const WIDEST_COLUMN: usize = 100;
-        let Self { threads, events, edges } = self.abridged();
+        let Self { threads, events, edges, .. } = self.abridged();
         let width = |part: fn(&WitnessEvent) -> &str| {
             events.iter().map(|node| part(node).len()).max().unwrap_or(0).min(WIDEST_COLUMN)
         };
