@@ -96,6 +96,12 @@ fn refuse_races(
             "note: the job was run again with shared memory zeroed, to find the stores that loads came too early for",
         );
     }
+    if report.stopped_following_atomics {
+        note(
+            "note: the order that atomics in buffers give grew too costly to follow. No later check needed it, but \
+             in rare cases this hides a race; a smaller job avoids it",
+        );
+    }
     for race in &report.races {
         note(format_args!("error: {}: {race}", files::display(input)));
     }

@@ -124,7 +124,7 @@ fn a_race_is_a_finding_only_when_races_are_looked_for() {
     sandbox.run(0, "run divide.tep --job job.json");
     for passes in ["", "-O --lower-io"] {
         let raced = sandbox.run(1, &format!("run divide.tep --job job.json --races {passes}"));
-        raced.says("data race on byte 0 of buffer `data`").says("different workgroups");
+        raced.says("data race on `data.words[0]`, at byte 0 of buffer `data`").says("different workgroups");
         raced.says("divide.comp:7:3: load by invocation (0, 0, 0) of workgroup (1, 0, 0)");
         assert_eq!(raced.text(), "");
     }

@@ -78,9 +78,9 @@ impl Program<'_> {
         run.device.shuffler = seed.map(Shuffler::new);
         run.zeroes_shared = zeroes_shared;
         let ended = self.run_groups(&mut run);
-        let races = run.device.detector.take().and_then(|detector| detector.into_races());
+        let detector = run.device.detector.take();
         let outcome = ended.map(|()| run.finish().after(before));
-        Ok(races.map(|races| RaceReport { races, outcome, needed_zeroed_memory: false }))
+        Ok(detector.and_then(|detector| detector.into_report(outcome)))
     }
 }
 

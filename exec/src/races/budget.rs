@@ -2,9 +2,9 @@
 //!
 //! Where atomics are scattered over many words, with fences between them, each word comes to hold a different clock that
 //! names most invocations, and each atomic joins two such clocks. Yet a shader of that shape seldom relies on the order
-//! that they carry. So once the budget is spent, the detector takes atomics in buffers to order nothing. If it then finds
-//! no further race, there is none with that order either. If it finds one, that may be false, and the job is run again
-//! with no budget.
+//! that they carry. So once the budget is spent, the detector takes atomics in buffers to order nothing. A pair of
+//! accesses that it then finds ordered is so with that order too. If it finds a race, that may be false, and the job is run
+//! again with no budget.
 
 use super::shadow::Shadow;
 

@@ -9,13 +9,14 @@ use super::budget::Budget;
 use super::clock::Thread;
 use super::explain::Pair;
 use super::order::Current;
-use super::report::{AccessKind, Race};
+use super::report::{AccessKind, Race, RaceReport};
 use super::shadow::{Record, Shadow, WORD_BYTES};
 use super::sites::{self, Class, Classes, Ordering, Site, SiteIndex, Sites};
 use super::topology::{Level, Topology};
 use super::workgroup::{BarrierEvent, Workgroup};
 use crate::error::{Error, InvocationId};
 use crate::memory::Memory;
+use crate::outcome::Outcome;
 use crate::program::Program;
 use crate::program::step::{LoadStore, Step, StepIndex};
 
@@ -77,8 +78,14 @@ impl<'p> Detector<'p> {
     }
 
     /// `None` if it is unsure.
-    pub(crate) fn into_races(self) -> Option<Vec<Race>> {
-        (!self.is_unsure()).then_some(self.races)
+    pub(crate) fn into_report(self, outcome: Result<Outcome, Error>) -> Option<RaceReport> {
+        let stopped_following_atomics = self.sure_races.is_some();
+        (!self.is_unsure()).then_some(RaceReport {
+            races: self.races,
+            outcome,
+            needed_zeroed_memory: false,
+            stopped_following_atomics,
+        })
     }
 
     /// Gives the turn to the workgroup of this invocation.
@@ -178,14 +185,17 @@ impl<'p> Detector<'p> {
         workgroup.make_available_and_visible(index, site.ordering);
     }
 
-    /// An update extends the release sequence, and a store starts a new one.
+    /// An update extends the release sequence, and a store starts a new one. In a kernel, a store also extends a
+    /// sequence that its own invocation has released to.
     fn after_atomic_write(&mut self, site: Site, class: Class, memory: Memory, offset: usize) {
         let Some((_, shadow)) = shadow_of(&mut self.buffers, &mut self.shared, memory) else { return };
         let (workgroup, index) = (&mut self.workgroup, self.running);
         if site.attributes.kind == AccessKind::Write
             && let Some(sequence) = shadow.sequences.get_mut(&offset)
         {
-            sequence.messages.clear();
+            let (is_kernel, thread) =
+                (self.program.module.is_kernel(), workgroup.topology.member(workgroup.first, index));
+            sequence.messages.retain(|message| is_kernel && message.view.before.get(thread) > 0);
         }
         if !site.ordering.releases && !workgroup.members[index].fences.iter().any(|it| it.classes.has(class))
         {

@@ -19,6 +19,9 @@ pub struct RaceReport {
     /// Whether an undefined value stopped the run, and the races are from a second one with shared memory zeroed. They
     /// are then only those of a read of shared memory with a later write, and `outcome` is still that of the first run.
     pub needed_zeroed_memory: bool,
+    /// Whether the order that atomics in buffers give grew too costly to follow, and no later pair of accesses that was
+    /// checked needed it. That can change which two reads or atomics of a byte are remembered, and so rarely hide a race.
+    pub stopped_following_atomics: bool,
 }
 
 /// Two accesses to the same byte that the memory model does not order. At least one of them writes.

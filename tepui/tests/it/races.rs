@@ -271,7 +271,10 @@ fn atomics_still_order_accesses_once_their_clocks_have_grown_costly() {
         let mut job = job();
         job.workgroups[0] = 16;
         job.buffers[0].bytes.resize(4 + 4 * 1024, 0);
-        races(&shader(&data("coherent"), &format!("{scatter} {tail}")), &job, None).len()
+        let module = shader(&data("coherent"), &format!("{scatter} {tail}"));
+        let report = Program::new(&module, &job).unwrap().find_races(None).unwrap();
+        assert!(report.outcome.is_ok(), "{:?}", report.outcome);
+        (report.races.len(), report.stopped_following_atomics)
     };
     let passing = |fence| {
         format!(
@@ -279,7 +282,8 @@ fn atomics_still_order_accesses_once_their_clocks_have_grown_costly() {
              if (G == 1000 && atomicOr(flag, 0u) == 1) {{ memoryBarrierBuffer(); data[1] = data[0]; }}"
         )
     };
-    assert_eq!([count(""), count(&passing("memoryBarrierBuffer()")), count(&passing(""))], [0, 0, 1]);
+    assert_eq!(count(""), (0, true));
+    assert_eq!([count(&passing("memoryBarrierBuffer()")), count(&passing(""))], [(0, false), (1, false)]);
 }
 
 #[test]
@@ -333,6 +337,66 @@ fn a_kernel_needs_the_right_fence_flags_and_no_qualifiers() {
     };
     assert_eq!(exchange("cross_workgroup"), []);
     assert_eq!(exchange("shared"), [MissingLink::StorageClass]);
+}
+
+/// The races of a kernel whose work-items run these in turn, between a store of global data by the first and a load by the last.
+fn races_of_handover(steps: [&str; 3]) -> usize {
+    let [first, second, third] = steps;
+    let text = format!(
+        r#"tepui 1
+        memory_model opencl
+        capability Kernel
+        var @id: input vec3<u64> [built_in(GlobalInvocationId)]
+        var @local: shared u32
+        entry kernel "main" @main
+        fn @main(%data: ptr<global, u32, stride(4)>) {{
+          %id.pointer = deref.var @id
+          %ids = load %id.pointer
+          %id = extract %ids, 0
+          %global = deref.ptr_as_array %data, u64(1)
+          %local = deref.var @local
+          %is.first = ieq %id, u64(0)
+          if %is.first {{
+            store %data, 1
+            {first}
+          }}
+          %is.second = ieq %id, u64(1)
+          if %is.second {{
+            {second}
+          }}
+          %is.third = ieq %id, u64(2)
+          if %is.third {{
+            {third}
+            %seen = load %data
+          }}
+          return
+        }}"#
+    );
+    let launch = r#""workgroup_size": [3], "arguments": [{"buffer": "data"}]"#;
+    let job = Job::parse(&format!(r#"{{{launch}, "buffers": [{{"name": "data", "zeros": 8}}]}}"#)).unwrap();
+    races(&Module::parse(&text).unwrap(), &job, None).len()
+}
+
+#[test]
+fn in_a_kernel_the_releasers_own_store_continues_a_release_sequence() {
+    let release = "atomic.store %global, 1 [scope(device), semantics(release|cross_workgroup)]";
+    let acquire = "%flag = atomic.load %global [scope(device), semantics(acquire|cross_workgroup)]";
+    let store = "atomic.store %global, 2 [scope(device)]";
+    assert_eq!(races_of_handover([&format!("{release}\n{store}"), "", acquire]), 0);
+    assert_eq!(races_of_handover([release, store, acquire]), 1);
+}
+
+#[test]
+fn in_a_kernel_sequentially_consistent_operations_on_local_memory_order_global_memory() {
+    let store = |semantics| format!("atomic.store %local, 1 [scope(workgroup){semantics}]");
+    let load = |semantics| format!("%flag = atomic.load %local [scope(workgroup){semantics}]");
+    let sequential = ", semantics(sequential|shared)";
+    assert_eq!(races_of_handover([&store(sequential), "", &load(sequential)]), 0);
+    assert_eq!(races_of_handover([&store(sequential), "", &load(", semantics(acquire|shared)")]), 1);
+    for (order, count) in [("sequential", 0), ("acquire_release", 1)] {
+        let fence = format!("\nbarrier [scope(workgroup), semantics({order}|shared)]\n");
+        assert_eq!(races_of_handover([&(fence.clone() + &store("")), "", &(load("") + &fence)]), count);
+    }
 }
 
 #[test]
