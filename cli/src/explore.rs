@@ -112,9 +112,7 @@ impl Arguments {
             (Some(_), Some(_)) => {
                 return Err(Failure::usage("a litmus test states its own memory; leave out --job"));
             }
-            (Some(text), None) => {
-                LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)?.subject().clone()
-            }
+            (Some(text), None) => crate::litmus::parse_test(input, text)?.subject().clone(),
             (None, job) => {
                 let module = files::to_module(input, &bytes)?;
                 let job =
@@ -154,7 +152,7 @@ impl Arguments {
                 list_claim(&mut listing, number, claim, &report, &evidence);
             }
         }
-        listing.line(summary(model.name(), &report));
+        listing.line(summary(model.name(), model, &report));
         listing.finish(&report_json(&report))?;
         if report
             .races
@@ -204,7 +202,10 @@ impl Arguments {
             &mut listing,
             [0, 1].map(|i| (format!("under {}", models[i].name()), &reports[i])),
         );
-        models.iter().zip(&reports).for_each(|(model, report)| listing.line(summary(model.name(), report)));
+        models
+            .iter()
+            .zip(&reports)
+            .for_each(|(model, report)| listing.line(summary(model.name(), model, report)));
         listing.line(match reports.iter().all(|report| report.completeness.is_complete()) {
             true if counts.is_empty() => "the models agree".into(),
             true => format!("the models differ on {}", counts.join(" and ")),
@@ -258,8 +259,8 @@ impl Arguments {
         list(&mut listing, "new-", check.faults.iter().copied(), always_show_witness);
         list(&mut listing, "new-", check.outcomes.iter().copied(), always_show_witness);
         list_claims_of_both(&mut listing, [("before".into(), &before), ("after".into(), &after)]);
-        listing.line(summary("before", &before));
-        listing.line(summary("after", &after));
+        listing.line(summary("before", model, &before));
+        listing.line(summary("after", model, &after));
         listing.line(format_args!("{word}: {reason}"));
         listing.finish(&json!({
             "verdict": word,
@@ -432,13 +433,14 @@ fn counted(count: u64, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
-fn summary(title: &str, report: &Report) -> String {
+fn summary(title: &str, model: &Model, report: &Report) -> String {
     if report.completeness == Completeness::FirstRace {
         return format!("{title}: {}; --all-races looks for more", report.completeness);
     }
     let mut counts =
         vec![counted(report.executions, "execution"), counted(report.outcomes.len() as u64, "outcome")];
     counts.push(match report.races.len() {
+        _ if !model.has_flags() => "races not defined by the model".into(),
         0 if report.completeness.is_complete() && report.executions > 0 => "race-free".into(),
         count => counted(count as u64, "race"),
     });

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use serde_json::{Value, json};
 use tepui::memory_model::{Answer, ForwardProgress, LitmusTest, Termination, Verdict};
 
+use crate::failure::note;
 use crate::file_kind::FileKind;
 use crate::in_use::FilesInUse;
 use crate::listing::{Listing, OutputOptions};
@@ -26,9 +27,7 @@ pub(crate) struct Arguments {
 pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(), Failure> {
     let mut in_use = FilesInUse::new();
     in_use.add_inputs([input])?;
-    let test = files::read_text(FileKind::Test, input, |text| {
-        LitmusTest::parse(&files::display(input), text).map_err(Failure::refused)
-    })?;
+    let test = files::read_text(FileKind::Test, input, |text| parse_test(input, text))?;
     let model = search.model(test.subject(), &mut in_use)?;
     let mut listing = Listing::new(output, in_use)?;
     if let Some(scheduler) = search.scheduler {
@@ -47,12 +46,11 @@ pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(),
         listing.result("condition".into(), text, claim.witness.as_ref(), false);
     }
     if let Some(freedom) = &verdict.race_free {
-        listing.result(
-            "race".into(),
-            describe_answer(freedom, "none", "found"),
-            freedom.witness.as_ref(),
-            false,
-        );
+        let text = match model.has_flags() {
+            true => describe_answer(freedom, "none", "found"),
+            false => "not defined by the model".into(),
+        };
+        listing.result("race".into(), text, freedom.witness.as_ref(), false);
     }
     listing.finish(&to_json(&verdict))?;
 
@@ -66,6 +64,15 @@ pub(crate) fn run(Arguments { input, search, output }: &Arguments) -> Result<(),
         }
         None => Ok(()),
     }
+}
+
+pub(crate) fn parse_test(path: &Path, text: &str) -> Result<LitmusTest, Failure> {
+    let name = files::display(path);
+    let test = LitmusTest::parse(&name, text).map_err(Failure::refused)?;
+    for register in test.unset_registers() {
+        note(format_args!("warning: {name}: `{register}` is always 0, since its thread never sets it"));
+    }
+    Ok(test)
 }
 
 fn list_termination(

@@ -76,6 +76,14 @@ pub(crate) fn read_model(name: &str, subject: &Subject, in_use: &mut FilesInUse)
     for tag in model.unused_tags(subject).map_err(Failure::refused)? {
         note(format_args!("warning: {name}: the set `{tag}` is empty, since nothing carries such a tag"));
     }
+    if model.ignores_atomicity(subject) {
+        note(format_args!("warning: {name}: updates are not atomic, since the model never mentions `rmw`"));
+    }
+    if model.ignores_control_barriers(subject) {
+        note(format_args!(
+            "warning: {name}: control barriers make no thread wait, since the model never mentions `syncbar`"
+        ));
+    }
     Ok(model)
 }
 

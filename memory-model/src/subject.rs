@@ -121,6 +121,12 @@ impl Subject {
         self.module.all_insts().any(is_update) || self.has_tag(UPDATE_TAG)
     }
 
+    pub(crate) fn has_control_barriers(&self) -> bool {
+        let is_control =
+            |inst| matches!(self.module.op(inst), Op::Barrier(barrier) if barrier.execution.is_some());
+        self.module.all_insts().any(is_control)
+    }
+
     pub(crate) fn memory_of(&self, buffer: usize) -> usize {
         self.aliases.get(&buffer).copied().unwrap_or(buffer)
     }
@@ -263,7 +269,7 @@ impl<'a> PreparedSubject<'a> {
         let has_tangles = test.is_none() && program.has_subgroup_operations();
         Ok(Self {
             has_loops: has(|op| op == Op::Loop),
-            has_control_barriers: has(|op| matches!(op, Op::Barrier(barrier) if barrier.execution.is_some())),
+            has_control_barriers: subject.has_control_barriers(),
             has_tangles,
             loops_with_tangles: if has_tangles {
                 program.loops_with_subgroup_operations()

@@ -285,3 +285,30 @@ fn the_picture_of_a_hang_shows_what_becomes_of_each_thread() {
 fn too_many_invocations_are_sent_to_the_race_detector() {
     sandbox(128, "", "", json!({})).run(1, "explore in.spv --job job.json").says("`tepui run --races`");
 }
+
+#[test]
+fn what_a_model_leaves_out_is_not_passed_off_as_a_verdict() {
+    let sandbox = sandbox(2, "", "barrier(); data[0] = atomicAdd(data[1], 1u);", json!({}));
+    sandbox.write("bare.cat", "acyclic po | rf | co | fr");
+    let run = sandbox.run(0, "explore in.spv --job job.json --model bare.cat");
+    run.says("control barriers make no thread wait").says("updates are not atomic");
+    assert!(run.text().ends_with("races not defined by the model (complete)\n"), "{}", run.text());
+
+    sandbox.write("in.litmus", include_str!("../../../memory-model/samples/message-passing.litmus"));
+    assert!(
+        sandbox
+            .run(0, "litmus in.litmus --model bare.cat")
+            .text()
+            .ends_with("race: not defined by the model\n")
+    );
+}
+
+#[test]
+fn a_claim_on_a_register_that_is_never_set_has_a_warning() {
+    let (sandbox, test) =
+        (Sandbox::new(), include_str!("../../../memory-model/samples/message-passing.litmus"));
+    sandbox.write("in.litmus", test.replace("P1:r1 ==", "P1:r7 =="));
+    for command in ["litmus", "explore"] {
+        sandbox.run(0, &format!("{command} in.litmus")).says("`P1:r7` is always 0");
+    }
+}

@@ -37,8 +37,8 @@ impl Model {
         !self.open_orders.is_empty() || !self.deferred.is_empty()
     }
 
-    /// Whether it may raise a flag.
-    pub(crate) fn has_flags(&self) -> bool {
+    /// Whether it may raise a flag. If not, it does not say what a race is, and no report under it has one.
+    pub fn has_flags(&self) -> bool {
         self.chooses_flags || !self.flags.is_empty()
     }
 

@@ -71,7 +71,38 @@ pub(super) fn is_foreign(name: &str, dialect: Dialect) -> bool {
         || dialect != Dialect::Ptx && PTX_RELATIONS.contains(&name)
 }
 
+/// The built-in set that a name is a slip of the keyboard for: it differs in case, or has one character doubled,
+/// left out, or swapped with the next. Short names are alike by chance, so they do not count.
+fn misspelt_set(name: &str) -> Option<&'static str> {
+    let name = name.to_ascii_uppercase().into_bytes();
+    let is_slip_for = |set: &[u8]| {
+        let same = name.iter().zip(set).take_while(|(a, b)| a == b).count();
+        match (&name[same..], &set[same..]) {
+            ([], []) => true,
+            ([a, b, rest @ ..], [c, d, others @ ..]) if (a, b, rest) == (d, c, others) => true,
+            ([extra, rest @ ..], others) if rest == others => set[..same].last() == Some(extra),
+            (rest, others) => others.get(1..) == Some(rest),
+        }
+    };
+    let mut sets = Sets::all().iter_names().map(|(set, _)| set);
+    sets.find(|set| name.len().min(set.len()) > 2 && is_slip_for(set.as_bytes()))
+}
+
 impl Model {
+    /// Whether the program has control barriers and the model never looks at them, so that no thread waits there.
+    pub fn ignores_control_barriers(&self, subject: &Subject) -> bool {
+        !self.uses(&["syncbar", "CBAR"]) && subject.has_control_barriers()
+    }
+
+    /// Whether the program has updates and the model never pairs their reads and writes, so that they are not atomic.
+    pub fn ignores_atomicity(&self, subject: &Subject) -> bool {
+        !self.uses(&["rmw", "amo"]) && subject.has_updates()
+    }
+
+    fn uses(&self, names: &[&str]) -> bool {
+        names.iter().any(|&name| self.vocabulary.used.contains(name))
+    }
+
     /// The tags that it names and nothing in a program carries. Their sets are empty, which may be a slip.
     ///
     /// # Errors
@@ -97,7 +128,7 @@ impl Model {
         }
         model.check_names(&|tag| subject.has_tag(tag))?;
         model.check_fences(Some(subject))?;
-        model.check_updates(subject)?;
+        model.check_model_of_c(subject)?;
         Ok(model)
     }
 
@@ -117,13 +148,16 @@ impl Model {
         let mut lacks: Vec<_> = lacks.iter().filter(|(name, _)| !is_carried(name)).collect();
         lacks.sort_by_key(|(_, (_, at))| (at.file, at.offset));
         for (name, &(lack, at)) in lacks {
-            let advice = match lack {
-                Lack::Tag if *speaks_vulkan || self.only_adds_checks(name) => continue,
-                Lack::Tag => format!(
+            let advice = match (lack, misspelt_set(name)) {
+                (Lack::Tag, Some(set)) => {
+                    format!("did you mean `{set}`? If it is a tag, declare it: `enum tags = '{name}`")
+                }
+                (Lack::Tag, None) if *speaks_vulkan || self.only_adds_checks(name) => continue,
+                (Lack::Tag, None) => format!(
                     "nothing carries such a tag. If that is as meant, declare it: `enum tags = '{name}`"
                 ),
-                Lack::Foreign if *dialect == Dialect::Vulkan => "it is for PTX tests".into(),
-                Lack::Foreign => format!("it needs a model of {dialect}"),
+                (Lack::Foreign, _) if *dialect == Dialect::Vulkan => "it is for PTX tests".into(),
+                (Lack::Foreign, _) => format!("it needs a model of {dialect}"),
             };
             let model = &self.name;
             let message =
@@ -159,15 +193,20 @@ impl Model {
         is_empty
     }
 
-    /// Refuses a model of C that takes an update for one event, as herd7 does for C. It would lose atomicity.
-    fn check_updates(&self, subject: &Subject) -> Result<(), SourceError> {
-        let uses = |names: &[&str]| names.iter().any(|&name| self.vocabulary.used.contains(name));
-        let is_of_c = !self.vocabulary.speaks_vulkan && uses(&["ACQ_REL"]);
-        if !(is_of_c && !uses(&["rmw", "amo"]) && subject.has_updates()) {
-            return Ok(());
-        }
-        let message = "this model never mentions `rmw`, so the program's updates would not be atomic; \
-                       here an update is a read and a write, and not one event";
+    /// Refuses a model of C that would misread the program. One that takes an update for one event, as herd7 does for C,
+    /// would lose atomicity. One that has no control barriers would find races across them.
+    fn check_model_of_c(&self, subject: &Subject) -> Result<(), SourceError> {
+        let message = match () {
+            () if self.vocabulary.speaks_vulkan || !self.uses(&["ACQ_REL"]) => return Ok(()),
+            () if self.ignores_atomicity(subject) => {
+                "this model never mentions `rmw`, so the program's updates would not be atomic; \
+                 here an update is a read and a write, and not one event"
+            }
+            () if self.ignores_control_barriers(subject) => {
+                "this model of C never mentions `syncbar`, so the program's control barriers would make no thread wait"
+            }
+            () => return Ok(()),
+        };
         Err(self.start().error(&self.files, message))
     }
 }

@@ -37,6 +37,8 @@ pub(super) struct ParsedTest<'a> {
     pub(super) constant_registers: Vec<(usize, usize)>,
     /// The registers that the test gives initial values.
     pub(super) declared_registers: BTreeSet<usize>,
+    /// The names of those that a claim mentions, and that have no initial value and are never set.
+    pub(super) unset_registers: BTreeSet<String>,
 }
 
 pub(super) struct NamedLocation<'a> {

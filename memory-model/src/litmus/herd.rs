@@ -280,15 +280,13 @@ fn variable(s: &mut Scanner, thread: usize, test: &ParsedTest) -> Parsed<usize> 
     })
 }
 
-fn known_register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
-    let (at, register) = (s.clone(), register(s, thread, test)?);
-    if test.sets(register) || test.declared_registers.contains(&register) {
-        return Ok(register);
+/// Reads a register that a claim names, and notes it if it can only be 0 by default.
+fn observed_register(s: &mut Scanner, thread: usize, test: &mut ParsedTest) -> Parsed<usize> {
+    let register = register(s, thread, test)?;
+    if !test.sets(register) && !test.declared_registers.contains(&register) {
+        test.unset_registers.insert(format!("P{thread}:r{}", test.registers[register].number));
     }
-    Err(at.error(format!(
-        "this thread never sets `{}`, and the test gives it no initial value",
-        at.peek_word()
-    )))
+    Ok(register)
 }
 
 fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
@@ -298,7 +296,7 @@ fn term(s: &mut Scanner, test: &mut ParsedTest) -> Parsed<Term> {
         Term::Register(if test.dialect == Dialect::OpenCl {
             variable(s, thread, test)?
         } else {
-            known_register(s, thread, test)?
+            observed_register(s, thread, test)?
         })
     } else if s.sees_number() {
         Term::Number(s.integer()?)

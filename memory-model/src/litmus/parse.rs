@@ -30,6 +30,7 @@ pub struct LitmusTest {
     pub(super) text: String,
     subject: Subject,
     pub(super) questions: Questions,
+    unset_registers: Vec<String>,
 }
 
 fn first_word(text: &str) -> &str {
@@ -82,9 +83,15 @@ impl LitmusTest {
         Ok(Self {
             name: name.into(),
             text: text.into(),
+            unset_registers: test.unset_registers.iter().cloned().collect(),
             subject: translate::translate(source, test)?,
             questions,
         })
+    }
+
+    /// The registers, such as `P1:r7`, that its claims mention and nothing gives a value. They are 0, which may be a slip.
+    pub fn unset_registers(&self) -> &[String] {
+        &self.unset_registers
     }
 
     /// The test as a shader. Its outcomes pass the test's filter, and hold what the test's claims mention.

@@ -135,12 +135,12 @@ fn invocations_too_large_to_copy_are_refused() {
 }
 
 #[test]
-fn a_claim_names_only_registers_that_are_set_or_declared() {
-    let test = |declarations, claim| {
-        LitmusTest::parse("test", &text_of(declarations, &["ld.sc0 r0, x", "st.sc0 y, r7"], claim))
+fn a_register_that_a_claim_names_and_nothing_sets_is_pointed_out() {
+    let unset = |declarations, claim| {
+        let text = text_of(declarations, &["ld.sc0 r0, x", "st.sc0 y, r7"], claim);
+        LitmusTest::parse("test", &text).unwrap().unset_registers().join(" ")
     };
-    for claim in ["exists (P1:r7 == 0)", "filter (P1:r0 == 0)", "locations [P0:r7]"] {
-        assert!(test("", claim).unwrap_err().message().contains("this thread never sets `r"), "{claim}");
-    }
-    test("P1:r7 = 0", "exists (P0:r0 == 0 /\\ P1:r7 == 0)").unwrap();
+    assert_eq!(unset("", "exists (P1:r7 == 0)"), "P1:r7");
+    assert_eq!(unset("", "filter (P1:r0 == 0)"), "P1:r0");
+    assert_eq!(unset("P1:r7 = 0", "exists (P0:r0 == 0 /\\ P1:r7 == 0)"), "");
 }

@@ -214,6 +214,30 @@ fn a_set_that_means_nothing_for_the_program_is_an_error() {
 }
 
 #[test]
+fn a_slip_for_a_built_in_set_is_an_error_in_any_model() {
+    let unused = |declared: &str, name: &str| {
+        let text = format!("{declared} flag ~empty [{name} & ATOM]; rf");
+        model(&text).unused_tags(parse(MESSAGE_PASSING).subject()).map_err(|error| error.to_string())
+    };
+    for (name, set) in [("RELL", "REL"), ("AQC", "ACQ"), ("NONPRV", "NONPRIV"), ("Semsc0", "SEMSC0")] {
+        assert!(unused("", name).unwrap_err().contains(&format!("did you mean `{set}`?")), "{name}");
+    }
+    assert_eq!(unused("enum tags = 'RELL", "RELL"), Ok(vec![]));
+    for tag in ["SEQ", "REL2", "SCF", "RR2", "Y"] {
+        assert_eq!(unused("", tag), Ok(vec![tag.into()]));
+    }
+}
+
+#[test]
+fn a_model_of_c_is_refused_for_a_program_with_control_barriers() {
+    let test = parse(&text_of("", &["0 0 0: st.sc0 x, 1; cbar.wg 1", "1 0 0: cbar.wg 1; ld.sc0 r0, x"], ""));
+    let of_c = |more| model(&format!("acyclic po | [REL | ACQ_REL]; rf {more}"));
+    let refusal = test.judge(&of_c(""), &Options::default()).unwrap_err().to_string();
+    assert!(refusal.contains("never mentions `syncbar`"), "{refusal}");
+    test.judge(&of_c("| po; syncbar; po"), &Options::default()).unwrap();
+}
+
+#[test]
 fn a_processors_model_runs_only_where_it_ignores_no_fence() {
     let buffering = |first: &str, second: &str| {
         let thread =
