@@ -91,12 +91,24 @@ fn misspelt_set(name: &str) -> Option<&'static str> {
 impl Model {
     /// Whether the program has control barriers and the model never looks at them, so that no thread waits there.
     pub fn ignores_control_barriers(&self, subject: &Subject) -> bool {
-        !self.uses(&["syncbar", "CBAR"]) && subject.has_control_barriers()
+        !self.knows_control_barriers() && subject.has_control_barriers()
     }
 
     /// Whether the program has updates and the model never pairs their reads and writes, so that they are not atomic.
     pub fn ignores_atomicity(&self, subject: &Subject) -> bool {
-        !self.uses(&["rmw", "amo"]) && subject.has_updates()
+        !self.knows_updates() && subject.has_updates()
+    }
+
+    pub(crate) fn knows_control_barriers(&self) -> bool {
+        self.uses(&["syncbar", "CBAR"])
+    }
+
+    pub(crate) fn knows_updates(&self) -> bool {
+        self.uses(&["rmw", "amo"])
+    }
+
+    pub(crate) fn is_of_c(&self) -> bool {
+        !self.vocabulary.speaks_vulkan && self.uses(&["ACQ_REL"])
     }
 
     fn uses(&self, names: &[&str]) -> bool {
@@ -197,7 +209,7 @@ impl Model {
     /// would lose atomicity. One that has no control barriers would find races across them.
     fn check_model_of_c(&self, subject: &Subject) -> Result<(), SourceError> {
         let message = match () {
-            () if self.vocabulary.speaks_vulkan || !self.uses(&["ACQ_REL"]) => return Ok(()),
+            () if !self.is_of_c() => return Ok(()),
             () if self.ignores_atomicity(subject) => {
                 "this model never mentions `rmw`, so the program's updates would not be atomic; \
                  here an update is a read and a write, and not one event"

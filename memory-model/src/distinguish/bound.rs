@@ -3,6 +3,7 @@
 use std::fmt;
 
 use super::conclusion::Error;
+use crate::cat::Model;
 use crate::sat::Literal;
 
 bitflags::bitflags! {
@@ -102,6 +103,19 @@ impl Bound {
             }
             None => Ok(()),
         }
+    }
+
+    /// The same without the features for which one of these models would refuse a test.
+    pub(super) fn fitted_to(&self, models: &[&Model]) -> Self {
+        let mut bound = self.clone();
+        for model in models.iter().filter(|model| model.is_of_c()) {
+            for (feature, is_known) in
+                [(Features::BARRIERS, model.knows_control_barriers()), (Features::RMW, model.knows_updates())]
+            {
+                bound.features.set(feature, is_known && bound.features.contains(feature));
+            }
+        }
+        bound
     }
 
     /// Whether a test may use a feature, as a constant of a circuit.

@@ -43,6 +43,7 @@ pub fn between_models(
     mut progress: impl FnMut(Progress),
 ) -> Result<Conclusion, Error> {
     bound.check_for_models()?;
+    let bound = &bound.fitted_to(&models);
     models.iter().try_for_each(|model| model.check_encodable())?;
     let mut search = ModelSearch { models, explored: FxHashSet::default() };
     let mut sizes = (1..=bound.events).map(|events| search.of_size(events, kinds, bound, &mut progress));

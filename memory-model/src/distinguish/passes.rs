@@ -54,6 +54,7 @@ pub fn against_passes<E: Display>(
     mut progress: impl FnMut(Progress),
 ) -> Result<Conclusion, Error> {
     bound.check_for_passes()?;
+    let bound = &bound.fitted_to(&[model]);
     let passes = &mut |module: &mut _, job: &mut _| passes(module, job).map_err(|error| error.to_string());
     let mut search = PassSearch { model, bound, passes, tests: 0 };
     let mut suspects = Vec::new();

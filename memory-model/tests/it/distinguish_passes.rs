@@ -152,3 +152,11 @@ fn a_pass_that_fails_and_a_bound_that_is_too_wide_are_errors() {
     );
     assert!(matches!(search(Bound::for_models()), Error::Bound(_)));
 }
+
+#[test]
+fn a_search_leaves_out_what_a_model_of_c_would_refuse() {
+    let model = crate::model("acyclic po-loc | rf | co | fr | [ACQ_REL]; po");
+    let bound = bound(2, 2, Features::BARRIERS | Features::RMW | Features::FENCES);
+    let conclusion = against_passes(&model, &bound, |_, _| Ok::<_, String>(()), |_| {}).unwrap().to_string();
+    assert!(conclusion.contains("without plain, visibility, scopes, rmw, barriers,"), "{conclusion}");
+}
