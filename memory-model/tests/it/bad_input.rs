@@ -133,3 +133,14 @@ fn invocations_too_large_to_copy_are_refused() {
     let error = explore(&subject, &Model::vulkan(), &Options::default()).unwrap_err();
     assert!(error.to_string().contains("more than 1 MiB each"), "{error}");
 }
+
+#[test]
+fn a_register_that_a_claim_names_and_nothing_sets_is_pointed_out() {
+    let unset = |declarations, claim| {
+        let text = text_of(declarations, &["ld.sc0 r0, x", "st.sc0 y, r7"], claim);
+        LitmusTest::parse("test", &text).unwrap().unset_registers().join(" ")
+    };
+    assert_eq!(unset("", "exists (P1:r7 == 0)"), "P1:r7");
+    assert_eq!(unset("", "filter (P1:r0 == 0)"), "P1:r0");
+    assert_eq!(unset("P1:r7 = 0", "exists (P0:r0 == 0 /\\ P1:r7 == 0)"), "");
+}

@@ -90,7 +90,7 @@ fn a_report_has_both_accesses_and_the_variable() {
         let [race] = &races(module, &job(), None)[..] else { panic!("not one race") };
         let lines = race.accesses.each_ref().map(|access| access.location.as_ref().unwrap().line);
         let text = race.to_string();
-        assert_eq!((lines, &*race.target), ([18, 19], "byte 20 of shared variable `tile`"));
+        assert_eq!((lines, &*race.target), ([18, 19], "shared variable `tile[5]`"));
         assert!(text.contains(": store by invocation (5, 0, 0) of workgroup (0, 0, 0)\n"), "{text}");
         assert!(text.ends_with(
             "load by invocation (9, 0, 0) of workgroup (0, 0, 0)\n  no control barrier lies between them"
@@ -160,7 +160,11 @@ fn each_link_of_message_passing_is_named_when_it_is_missing() {
         (module("coherent", relaxed, acquire), MissingLink::Release, "is relaxed"),
         (module("coherent", release, relaxed), MissingLink::Acquire, "does not acquire"),
         (module("coherent", of_shared, acquire), MissingLink::StorageClass, "orders only shared"),
-        (module("coherent", "gl_ScopeWorkgroup, BUFFER, RELEASE", acquire), MissingLink::Scope, "in `flag`"),
+        (
+            module("coherent", "gl_ScopeWorkgroup, BUFFER, RELEASE", acquire),
+            MissingLink::Scope,
+            "`flag`, at byte 0",
+        ),
         (module("", release, acquire), MissingLink::NonPrivate, "private"),
         (module("workgroupcoherent", release, &visible), MissingLink::Availability, "at device scope"),
         (module("nonprivate", &available, acquire), MissingLink::Visibility, "at device scope"),
@@ -196,6 +200,8 @@ fn texels_race_as_words_do() {
     assert_race_free(&module("coherent", "memoryBarrierImage(); barrier()"));
     assert_lacks(&module("", "memoryBarrierImage(); barrier()"), MissingLink::NonPrivate, "private");
     let words = "texel (0, 1, 0) of image `picture`, in `canvas`";
+    assert_lacks(&module("coherent", "memoryBarrierBuffer(); barrier()"), MissingLink::StorageClass, words);
+    let words = "image memory is not ordered: the memory barrier at";
     assert_lacks(&module("coherent", "memoryBarrierBuffer(); barrier()"), MissingLink::StorageClass, words);
 
     let image = "layout(binding = 2, r32ui) uniform uimage2D canvas;";
@@ -240,6 +246,44 @@ fn a_race_is_found_even_where_it_would_stop_or_hang_the_run() {
 
     let waiting = shader("", "if (G == 0) while (flag == 0) {} if (G == 64) flag = 1;");
     assert_eq!(races(&waiting, &job(), None).len(), 1);
+}
+
+#[test]
+fn a_run_with_shared_memory_zeroed_reports_no_race_that_the_zeros_make() {
+    let module = shader("", "tile[L] = L; seen[G - L + tile[63 - L]] = 1;");
+    let report = Program::new(&module, &job()).unwrap().find_races(None).unwrap();
+    let [race] = &report.races[..] else { panic!("{:?}", report.races) };
+    assert!(report.needed_zeroed_memory && race.target.starts_with("shared variable `tile["), "{race}");
+}
+
+#[test]
+fn a_histogram_whose_bins_are_zeroed_too_late_lacks_a_control_barrier() {
+    let module = shader("", "if (L < 2) tile[L] = 0; atomicAdd(tile[L & 1], 1u);");
+    assert_lacks(&module, MissingLink::Synchronization, "no control barrier lies between them");
+}
+
+#[test]
+fn atomics_still_order_accesses_once_their_clocks_have_grown_costly() {
+    let scatter = "for (uint i = 0; i < 4; i++) {
+                       memoryBarrierBuffer(); atomicAdd(seen[(G * 4 + i) * 2654435761u >> 22], 1u);
+                   }";
+    let count = |tail: &str| {
+        let mut job = job();
+        job.workgroups[0] = 16;
+        job.buffers[0].bytes.resize(4 + 4 * 1024, 0);
+        let module = shader(&data("coherent"), &format!("{scatter} {tail}"));
+        let report = Program::new(&module, &job).unwrap().find_races(None).unwrap();
+        assert!(report.outcome.is_ok(), "{:?}", report.outcome);
+        (report.races.len(), report.stopped_following_atomics)
+    };
+    let passing = |fence| {
+        format!(
+            "if (G == 900) {{ data[0] = 1; {fence}; atomicOr(flag, 1u); }}
+             if (G == 1000 && atomicOr(flag, 0u) == 1) {{ memoryBarrierBuffer(); data[1] = data[0]; }}"
+        )
+    };
+    assert_eq!(count(""), (0, true));
+    assert_eq!([count(&passing("memoryBarrierBuffer()")), count(&passing(""))], [(0, false), (1, false)]);
 }
 
 #[test]
@@ -293,6 +337,66 @@ fn a_kernel_needs_the_right_fence_flags_and_no_qualifiers() {
     };
     assert_eq!(exchange("cross_workgroup"), []);
     assert_eq!(exchange("shared"), [MissingLink::StorageClass]);
+}
+
+/// The races of a kernel whose work-items run these in turn, between a store of global data by the first and a load by the last.
+fn races_of_handover(steps: [&str; 3]) -> usize {
+    let [first, second, third] = steps;
+    let text = format!(
+        r#"tepui 1
+        memory_model opencl
+        capability Kernel
+        var @id: input vec3<u64> [built_in(GlobalInvocationId)]
+        var @local: shared u32
+        entry kernel "main" @main
+        fn @main(%data: ptr<global, u32, stride(4)>) {{
+          %id.pointer = deref.var @id
+          %ids = load %id.pointer
+          %id = extract %ids, 0
+          %global = deref.ptr_as_array %data, u64(1)
+          %local = deref.var @local
+          %is.first = ieq %id, u64(0)
+          if %is.first {{
+            store %data, 1
+            {first}
+          }}
+          %is.second = ieq %id, u64(1)
+          if %is.second {{
+            {second}
+          }}
+          %is.third = ieq %id, u64(2)
+          if %is.third {{
+            {third}
+            %seen = load %data
+          }}
+          return
+        }}"#
+    );
+    let launch = r#""workgroup_size": [3], "arguments": [{"buffer": "data"}]"#;
+    let job = Job::parse(&format!(r#"{{{launch}, "buffers": [{{"name": "data", "zeros": 8}}]}}"#)).unwrap();
+    races(&Module::parse(&text).unwrap(), &job, None).len()
+}
+
+#[test]
+fn in_a_kernel_the_releasers_own_store_continues_a_release_sequence() {
+    let release = "atomic.store %global, 1 [scope(device), semantics(release|cross_workgroup)]";
+    let acquire = "%flag = atomic.load %global [scope(device), semantics(acquire|cross_workgroup)]";
+    let store = "atomic.store %global, 2 [scope(device)]";
+    assert_eq!(races_of_handover([&format!("{release}\n{store}"), "", acquire]), 0);
+    assert_eq!(races_of_handover([release, store, acquire]), 1);
+}
+
+#[test]
+fn in_a_kernel_sequentially_consistent_operations_on_local_memory_order_global_memory() {
+    let store = |semantics| format!("atomic.store %local, 1 [scope(workgroup){semantics}]");
+    let load = |semantics| format!("%flag = atomic.load %local [scope(workgroup){semantics}]");
+    let sequential = ", semantics(sequential|shared)";
+    assert_eq!(races_of_handover([&store(sequential), "", &load(sequential)]), 0);
+    assert_eq!(races_of_handover([&store(sequential), "", &load(", semantics(acquire|shared)")]), 1);
+    for (order, count) in [("sequential", 0), ("acquire_release", 1)] {
+        let fence = format!("\nbarrier [scope(workgroup), semantics({order}|shared)]\n");
+        assert_eq!(races_of_handover([&(fence.clone() + &store("")), "", &(load("") + &fence)]), count);
+    }
 }
 
 #[test]
