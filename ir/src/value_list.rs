@@ -63,7 +63,7 @@ impl From<&[Value]> for Values {
 }
 
 impl<const N: usize> From<[Value; N]> for Values {
-    #[inline]
+    #[inline(always)]
     fn from(values: [Value; N]) -> Self {
         values[..].into()
     }

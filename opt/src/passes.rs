@@ -93,7 +93,7 @@ pub fn unroll_loops(module: &mut Module, options: &Options) -> Result<Progress, 
     run_with(module, rewrites & options.rewrites(), options.costs(), options.unroll_growth)
 }
 
-/// Applies the [late rules](crate::rules::RuleSet::with_late) of [`Options::rules`], and removes what they leave unused.
+/// Applies the [late rules](crate::rules::RuleSet::with_late) of [`Options::rules`], and then removes dead code.
 ///
 /// It folds constants and numbers values, but applies none of tepui's rules. [`optimize`](crate::optimize) ends with it.
 pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progress, Error> {
@@ -105,5 +105,5 @@ pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progre
     module.infer_flags();
     let changed =
         simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, options.costs(), &mut 0)?.changed;
-    Ok(if changed { Progress::Changed | crate::remove_dead_code(module)? } else { Progress::Unchanged })
+    Ok(Progress::from(changed) | crate::remove_dead_code(module)?)
 }

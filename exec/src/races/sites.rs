@@ -1,8 +1,7 @@
 //! Says what each step means to the memory model.
 //!
 //! Everything is put in Vulkan's terms. Under GLSL450, shared memory is coherent in the workgroup, and what is declared
-//! coherent or volatile is so in the device. In a kernel all memory is coherent, which leaves OpenCL's happens-before,
-//! and a sequentially consistent atomic or fence names both global and local memory.
+//! coherent or volatile is so in the device. In a kernel all memory is coherent, which leaves OpenCL's happens-before.
 
 use tepui_ir::{
     Access, Addressing, Atomic, AtomicOp, Barrier, Image, ImageOperands, Inst, MemoryModel, Mode, Modes,
@@ -105,20 +104,8 @@ impl Ordering {
         {
             semantics |= Semantics::ACQUIRE_RELEASE;
         }
-        // Compilers write that `barrier` as sequentially consistent, which it is not.
-        if barrier.execution.is_none() {
-            semantics = with_both_regions(module, semantics);
-        }
         Self::new(module, barrier.scope, semantics, AccessKind::Update)
     }
-}
-
-/// In OpenCL, sequentially consistent operations that synchronize in global or in local memory do so in both.
-fn with_both_regions(module: &Module, semantics: Semantics) -> Semantics {
-    let both = Semantics::CROSS_WORKGROUP | Semantics::SHARED;
-    let applies =
-        module.is_kernel() && semantics.contains(Semantics::SEQUENTIAL) && semantics.intersects(both);
-    if applies { semantics | both } else { semantics }
 }
 
 /// The barrier that a request amounts to, if any.
@@ -242,7 +229,7 @@ fn site(program: &Program<'_>, step: StepIndex, writes: bool, is_bound_coherent:
     let ordering = atomic.map(|atomic| {
         let has_failed = atomic.op == AtomicOp::CompareExchange && !writes;
         let semantics = if has_failed { atomic.failure } else { atomic.semantics };
-        Ordering::new(module, atomic.scope, with_both_regions(module, semantics), kind)
+        Ordering::new(module, atomic.scope, semantics, kind)
     });
     Site { attributes, ordering: ordering.unwrap_or_default() }
 }

@@ -165,6 +165,12 @@ impl Lists {
         }
     }
 
+    /// The operands, if they are few enough to be held here.
+    #[inline(always)]
+    pub(super) fn inline_operands(&self) -> Option<&[Value]> {
+        self.operands.get(..self.operand_count() as usize)
+    }
+
     #[inline(never)]
     fn pooled_operands<'a>(&self, pools: &'a Pools) -> &'a [Value] {
         &pools.values[self.operand_list()]

@@ -430,10 +430,14 @@ impl Module {
     }
 
     /// Whether any result of an instruction has [decorations](Self::decorations).
-    #[inline]
+    #[inline(always)]
     pub fn is_decorated(&self, inst: Inst) -> bool {
-        !self.decorations.is_empty()
-            && self.results(inst).iter().any(|&result| !self.decorations(result).is_empty())
+        !self.decorations.is_empty() && self.has_decorated_result(inst)
+    }
+
+    #[inline(never)]
+    fn has_decorated_result(&self, inst: Inst) -> bool {
+        self.results(inst).iter().any(|&result| !self.decorations(result).is_empty())
     }
 
     /// Adds a decoration to a value, or the [flags](Self::value_flags) that stand for it.

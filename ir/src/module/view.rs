@@ -100,11 +100,11 @@ impl<'m> InstView<'m> {
     #[inline(always)]
     pub fn operands(self) -> Values {
         let resolve = |value| self.module.resolve(value);
-        match *self.raw_operands() {
-            [] => Values::new(),
-            [a] => resolve(a).into(),
-            [a, b] => [resolve(a), resolve(b)].into(),
-            _ => self.many_operands(),
+        match self.data.lists.inline_operands() {
+            Some(&[a, b]) => [resolve(a), resolve(b)].into(),
+            Some(&[a]) => resolve(a).into(),
+            Some(_) => Values::new(),
+            None => self.many_operands(),
         }
     }
 

@@ -56,6 +56,11 @@ impl Match {
 
 impl Simplifier<'_> {
     pub(super) fn alu(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
+        // A walk for late rules has nothing else to do with most ops.
+        let first_is_computed = || self.module.constant(current.operands[0]).is_none();
+        if !self.may(Rewrites::ALGEBRA) && op != AluOp::Select && !self.own.has_rules_for(op) && first_is_computed() {
+            return None;
+        }
         let operands = &current.operands[..];
         let (mut kinds, mut signature) = ([OperandKind::OTHER; 4], OperandSignature::new(false));
         let are_constants = if let [a, b] = *operands {
@@ -118,18 +123,23 @@ impl Simplifier<'_> {
     #[inline(always)]
     fn operand_kind(&self, value: Value) -> OperandKind {
         match self.module.definition(value) {
-            Definition::Constant => match (self.module.type_of(value), self.module.as_bits(value)) {
-                (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => OperandKind::NONTRIVIAL_CONSTANT,
-                (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
-                    OperandKind::NONTRIVIAL_CONSTANT
-                }
-                _ => OperandKind::CONSTANT,
-            },
+            Definition::Constant => self.constant_kind(value),
             Definition::Result(inst, _) => match *self.module.view(inst).op() {
                 Op::Alu(op) => OperandKind::result_of(op),
                 _ => OperandKind::OTHER,
             },
             Definition::Parameter(..) => OperandKind::OTHER,
+        }
+    }
+
+    #[inline(never)]
+    fn constant_kind(&self, constant: Value) -> OperandKind {
+        match (self.module.type_of(constant), self.module.as_bits(constant)) {
+            (Type::U32 | Type::I32, Some(2..0xffff_ffff)) => OperandKind::NONTRIVIAL_CONSTANT,
+            (Type::F32, Some(bits)) if ![0.0, 1.0].contains(&f32::from_bits(bits as u32).abs()) => {
+                OperandKind::NONTRIVIAL_CONSTANT
+            }
+            _ => OperandKind::CONSTANT,
         }
     }
 

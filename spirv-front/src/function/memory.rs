@@ -163,7 +163,8 @@ impl<'w> Reader<'w> {
         };
         let target = self.value_info(pointer)?;
         let mut atomic = Atomic::new(op, scope, self.with_own_memory(semantics, target));
-        (atomic.failure, atomic.access) = (failure, Access::default().with(target.qualifiers));
+        atomic.failure = self.with_own_memory(failure, target);
+        atomic.access = Access::default().with(target.qualifiers);
 
         let mut data = self.values(instruction.rest)?;
         let ty = result.map(|result| result.ty).or(data.first().map(|&value| self.module.type_of(value)));
@@ -189,6 +190,8 @@ impl<'w> Reader<'w> {
         let [scope, semantics] = instruction.last_words()?;
         match (self.scope(scope), self.semantics(semantics)) {
             (Some(scope), Some(semantics)) if execution.is_some() == waits => {
+                // Compilers write OpenCL's `barrier` as sequentially consistent, which it is not.
+                let semantics = if waits { semantics } else { self.with_both_regions(semantics) };
                 self.emit(Op::Barrier(Barrier::new(execution, scope, semantics)), &[], &[]).map(drop)
             }
             _ => self.core_intrinsic(None, whole),

@@ -106,7 +106,14 @@ impl<'w> Reader<'w> {
             let modes = self.module.modes_of(pointer.value);
             semantics.extend(classes.iter().filter(|row| modes.has(row.0)).map(|row| row.1));
         }
-        semantics
+        self.with_both_regions(semantics)
+    }
+
+    /// In OpenCL, sequentially consistent atomics and fences that synchronize in global or in local memory do so in both.
+    pub(crate) fn with_both_regions(&self, semantics: Semantics) -> Semantics {
+        let both = Semantics::CROSS_WORKGROUP | Semantics::SHARED;
+        let applies = semantics.contains(Semantics::SEQUENTIAL) && semantics.intersects(both);
+        if applies && self.module.is_kernel() { semantics | both } else { semantics }
     }
 
     /// Reads `OpAtomicFlagTestAndSet` as an exchange with 1, and `OpAtomicFlagClear` as a store of 0.

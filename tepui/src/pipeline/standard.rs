@@ -158,10 +158,9 @@ impl Order<'_> {
         self.add_if(legalizes_again, &["legalize"]);
         self.add_if(options.optimize && options.back_end.is_some(), &["factor-products"]);
         self.add_if(shapes, &["fold-offsets"]);
-        // The walk for the late rules numbers values too.
+        // The pass for the late rules also numbers values and removes dead code.
         let has_late_rules = options.optimize && options.optimizer.rules.has_late_rules();
-        self.add_if((shapes || legalizes_again) && !has_late_rules, &["number-values"]);
-        self.add_if(shapes || legalizes_again, &["remove-dead-code"]);
+        self.add_if((shapes || legalizes_again) && !has_late_rules, &["number-values", "remove-dead-code"]);
         // An addition that a late rule has fused could no longer become an immediate offset.
         self.add_if(has_late_rules, &["apply-late-rules"]);
         // Every walk of the simplifier, even one that only numbers values, writes a shift's scalar count out as a vector. And

@@ -61,6 +61,11 @@ impl<'s> OwnRules<'s> {
         self.is_active
     }
 
+    #[inline]
+    pub(super) fn has_rules_for(&self, op: AluOp) -> bool {
+        !self.phase.rules_for(op.into()).is_empty()
+    }
+
     /// Whether some rule might match an instruction that has this op and operands with either signature.
     #[inline]
     pub(super) fn may_apply(&self, op: Op, signatures: [OperandSignature; 2]) -> bool {
