@@ -83,7 +83,7 @@ static bool load(TepuiContext *context, const TepuiOptions *options, const char 
 
     bool ok = bytes && succeeded(context, tepui_module_read(context, options, bytes, size, &first))
         && succeeded(context, tepui_module_write(context, first, TEPUI_FORMAT_BINARY_IR, &cached))
-        && succeeded(context, tepui_module_read(context, options, cached->bytes, cached->size, module));
+        && succeeded(context, tepui_module_read_trusted(context, cached->bytes, cached->size, module));
 
     tepui_output_destroy(cached);
     tepui_module_destroy(first);

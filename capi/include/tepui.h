@@ -523,12 +523,19 @@ TepuiStatus tepui_link_stages(struct TepuiContext *context,
 // Reads SPIR-V of either byte order, binary IR or IR text, which it tells apart. The bytes need no alignment.
 //
 // It runs no pass. Give it the options that will be run, since `--legalize-hlsl` lets more SPIR-V in.
-// Binary IR is only checked for damage: call `tepui_module_validate` if someone could have forged it.
 TepuiStatus tepui_module_read(struct TepuiContext *context,
                               const struct TepuiOptions *options,
                               const void *bytes,
                               size_t size,
                               struct TepuiModule **module);
+
+// Reads binary IR that nobody could have forged, as from a shader cache of your own.
+//
+// It detects damage, but is quicker than `tepui_module_read` since it does not validate.
+TepuiStatus tepui_module_read_trusted(struct TepuiContext *context,
+                                      const void *bytes,
+                                      size_t size,
+                                      struct TepuiModule **module);
 
 // Checks a module against every rule of the IR.
 TepuiStatus tepui_module_validate(struct TepuiContext *context, const struct TepuiModule *module);

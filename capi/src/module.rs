@@ -54,7 +54,6 @@ pub enum TepuiFormat {
 /// Reads SPIR-V of either byte order, binary IR or IR text, which it tells apart. The bytes need no alignment.
 ///
 /// It runs no pass. Give it the options that will be run, since `--legalize-hlsl` lets more SPIR-V in.
-/// Binary IR is only checked for damage: call `tepui_module_validate` if someone could have forged it.
 #[unsafe(no_mangle)]
 pub unsafe extern "C" fn tepui_module_read(
     context: *mut TepuiContext,
@@ -69,6 +68,26 @@ pub unsafe extern "C" fn tepui_module_read(
         call(context, |memory| {
             let (module, pipeline) = (module?, &shared(options, "options")?.pipeline);
             module.give(TepuiModule::new(memory.read_for(pipeline, array(bytes.cast(), size, "bytes")?)?));
+            Ok(())
+        })
+    }
+}
+
+/// Reads binary IR that nobody could have forged, as from a shader cache of your own.
+///
+/// It detects damage, but is quicker than `tepui_module_read` since it does not validate.
+#[unsafe(no_mangle)]
+pub unsafe extern "C" fn tepui_module_read_trusted(
+    context: *mut TepuiContext,
+    bytes: *const c_void,
+    size: usize,
+    module: *mut *mut TepuiModule,
+) -> TepuiStatus {
+    // SAFETY: The crate's contract.
+    unsafe {
+        let module = OutParameter::clear(module, "module");
+        call(context, |memory| {
+            module?.give(TepuiModule::new(memory.read_trusted(array(bytes.cast(), size, "bytes")?)?));
             Ok(())
         })
     }

@@ -105,12 +105,7 @@ pub(crate) fn to_module_with(
     read: impl FnOnce(&[u8]) -> Result<Module, tepui::Error>,
 ) -> Result<Module, Failure> {
     parse_as(FileKind::Shader, path, bytes, |bytes| {
-        let module = read(bytes).map_err(|error| Failure::in_file(path, error))?;
-        // The library trusts binary IR whose checksum is right, but a file may come from anywhere.
-        if Module::is_binary(bytes) {
-            module.validate().map_err(|error| Failure::in_file(path, error))?;
-        }
-        Ok(module)
+        read(bytes).map_err(|error| Failure::in_file(path, error))
     })
 }
 

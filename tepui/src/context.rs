@@ -41,9 +41,16 @@ impl Context {
     /// As [`tepui::read`](crate::read).
     pub fn read(&mut self, bytes: &[u8]) -> Result<Module, Error> {
         if Module::is_binary(bytes) {
-            return Ok(Module::from_binary_reusing(bytes, self.take())?);
+            return crate::validated(self.read_trusted(bytes)?);
         }
         crate::read_with(bytes, |bytes| tepui_spirv_front::read_reusing(bytes, self.take()))
+    }
+
+    /// Reads [binary IR](Module::to_binary) that nobody could have forged, as from a shader cache of your own.
+    ///
+    /// Like [`Module::from_binary`], it detects damage but does not validate, which would take longer than loading.
+    pub fn read_trusted(&mut self, binary: &[u8]) -> Result<Module, Error> {
+        Ok(Module::from_binary_reusing(binary, self.take())?)
     }
 
     /// Reads a module that `pipeline` is going to run on.

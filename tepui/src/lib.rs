@@ -22,9 +22,8 @@
 //!
 //! The passes in [`lower`] and [`opt`] are plain functions, which need no pipeline to be called.
 //!
-//! Whatever [`read`] makes of SPIR-V or of text is valid. Passes and the writer take that on trust, and may panic on a
-//! module that is not. So call [`Module::validate`] on one that you have built or edited, or have loaded from
-//! [binary IR](Module::from_binary) that someone could have forged.
+//! Whatever [`read`] returns is valid. Passes and the writer take that on trust, and may panic on a module that is
+//! not. So call [`Module::validate`] on one that you have built or edited.
 #![forbid(unsafe_code)]
 
 mod context;
@@ -60,17 +59,22 @@ pub mod spirv {
 /// Reads a SPIR-V binary of either byte order, IR text, or [binary IR](Module::to_binary).
 /// They are told apart by content.
 ///
-/// SPIR-V and text are validated. Binary IR is only checked for damage, which is what makes it quick to load. **If
-/// someone could have forged the bytes**, call [`Module::validate`] on the result whenever [`Module::is_binary`] holds.
+/// All three are validated. A shader cache of your own loads faster through [`Context::read_trusted`].
 ///
 /// # Errors
 ///
 /// If the bytes are none of these, or are damaged, or break a rule of the IR, or use what tepui does not support.
 pub fn read(bytes: &[u8]) -> Result<Module, Error> {
     if Module::is_binary(bytes) {
-        return Ok(Module::from_binary(bytes)?);
+        return validated(Module::from_binary(bytes)?);
     }
     read_with(bytes, tepui_spirv_front::read)
+}
+
+/// Binary IR has a checksum against damage, but anyone can compute one.
+fn validated(module: Module) -> Result<Module, Error> {
+    module.validate().map_err(Error::Invalid)?;
+    Ok(module)
 }
 
 /// Reads SPIR-V or text.

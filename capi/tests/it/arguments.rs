@@ -74,6 +74,7 @@ fn null_and_misaligned_pointers_are_errors() {
         [options, bytes, module],
         tepui_module_read(c, options, bytes.cast(), count * 4, module)
     );
+    assert_checks!(api, c, [bytes, module], tepui_module_read_trusted(c, bytes.cast(), count * 4, module));
     let options = slot.cast::<*mut TepuiOptions>();
     assert_checks!(api, c, [options], tepui_options_create(c, options));
     assert_checks!(api, c, [flags, options], tepui_options_parse(c, flags, 1, options));

@@ -103,12 +103,22 @@ fn a_module_goes_through_every_form() {
 
     api.call(|context| unsafe { tepui_module_recycle(context, module.0) }).unwrap();
     std::mem::forget(module);
-    let module = api.read(binary).unwrap();
+    let module = api.read_trusted(binary).unwrap();
     api.call(|context| unsafe { tepui_module_validate(context, module.0) }).unwrap();
     api.run(&["-O"], &module).unwrap();
     let output = api.write(&module, TepuiFormat::Spirv).unwrap();
     assert_eq!(output.words(), compiled_in_rust(&words, &["-O"]));
     assert_eq!(output.bytes(), to_bytes(&output.words()));
+}
+
+#[test]
+fn forged_binary_ir_is_refused_unless_it_is_trusted() {
+    let (api, mut invalid) = (Api::new(), tepui::Module::new());
+    invalid.add_function("empty", &[], tepui::ir::Type::VOID);
+    assert_fails(api.read(invalid.to_binary()), InvalidInput, "must end in an exit");
+    let module = api.read_trusted(invalid.to_binary()).unwrap();
+    let outcome = api.call(|context| unsafe { tepui_module_validate(context, module.0) });
+    assert_fails(outcome, InvalidInput, "must end in an exit");
 }
 
 #[test]

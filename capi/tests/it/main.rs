@@ -126,6 +126,12 @@ impl Api {
         })
     }
 
+    fn read_trusted(&self, bytes: Vec<u8>) -> Outcome<Owned<TepuiModule>> {
+        self.make(tepui_module_destroy, |context, out| unsafe {
+            tepui_module_read_trusted(context, bytes.as_ptr().cast(), bytes.len(), out)
+        })
+    }
+
     fn run(&self, flags: &[&str], module: &Owned<TepuiModule>) -> Outcome<()> {
         let options = self.options(flags)?;
         self.call(|context| unsafe { tepui_module_run(context, options.0, module.0) })

@@ -130,6 +130,17 @@ fn each_kind_of_damage_has_its_message() {
 }
 
 #[test]
+fn a_forged_module_is_refused_unless_its_bytes_are_trusted() {
+    let mut invalid = Module::new();
+    invalid.add_function("empty", &[], Type::VOID);
+    let (forged, mut context) = (invalid.to_binary(), Context::new());
+    assert!(matches!(tepui::read(&forged), Err(Error::Invalid(_))));
+    assert!(matches!(context.read(&forged), Err(Error::Invalid(_))));
+    assert_eq!(context.read_trusted(&forged).unwrap().to_binary(), forged);
+    assert!(context.read_trusted(PARTICLES).is_err());
+}
+
+#[test]
 fn an_op_from_a_later_release_is_named() {
     let mut bytes = everything();
     let at = bytes.windows(4).position(|window| window == b"imul").unwrap();
