@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::{Arc, OnceLock};
 
-use tepui_exec::{Datum, Job, Memory, MemoryMap, NamedScalar, Program};
+use tepui_exec::{Datum, Job, Memory, MemoryMap, NamedScalar, Program, VariedInput};
 use tepui_ir::{AtomicOp, Inst, Mode, Module, Op, Stage};
 
 use crate::error::Error;
@@ -99,6 +99,17 @@ impl Subject {
         })
     }
 
+    /// The id of a specialization constant that the job tries values for and the module lacks, as it does once a pass
+    /// has given the constant a value. Such a subject cannot be explored.
+    pub fn missing_tried_constant(&self) -> Option<u32> {
+        let module = &self.module;
+        let has = |id| module.insts(module.globals()).any(|inst| module.op(inst) == Op::SpecConstant(id));
+        self.job.variations.iter().find_map(|variation| match variation.input {
+            VariedInput::Spec(id) if !has(id) => Some(id),
+            _ => None,
+        })
+    }
+
     pub(crate) fn dialect(&self) -> Dialect {
         self.test.as_ref().map_or(Dialect::Vulkan, |test| test.dialect)
     }
@@ -108,6 +119,12 @@ impl Subject {
         let updates = |op| !matches!(op, AtomicOp::Load | AtomicOp::Store);
         let is_update = |inst| matches!(self.module.op(inst), Op::Atomic(atomic) | Op::AtomicAt(_, atomic) if updates(atomic.op));
         self.module.all_insts().any(is_update) || self.has_tag(UPDATE_TAG)
+    }
+
+    pub(crate) fn has_control_barriers(&self) -> bool {
+        let is_control =
+            |inst| matches!(self.module.op(inst), Op::Barrier(barrier) if barrier.execution.is_some());
+        self.module.all_insts().any(is_control)
     }
 
     pub(crate) fn memory_of(&self, buffer: usize) -> usize {
@@ -252,7 +269,7 @@ impl<'a> PreparedSubject<'a> {
         let has_tangles = test.is_none() && program.has_subgroup_operations();
         Ok(Self {
             has_loops: has(|op| op == Op::Loop),
-            has_control_barriers: has(|op| matches!(op, Op::Barrier(barrier) if barrier.execution.is_some())),
+            has_control_barriers: subject.has_control_barriers(),
             has_tangles,
             loops_with_tangles: if has_tangles {
                 program.loops_with_subgroup_operations()
