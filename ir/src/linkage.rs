@@ -206,6 +206,9 @@ impl Module {
         if !self.variables().any(|(_, data)| data.attributes.decorations.iter().any(is_linkage)) {
             self.environment_mut().capabilities.retain(|&capability| capability != Capability::Linkage);
         }
+        if has_symbols && !is_kernel {
+            self.settle_float_controls();
+        }
         self.environment_mut().extensions.retain(|name| &**name != LINK_ONCE_EXTENSION);
         Ok((has_symbols || reached.len() < count || !self.may_have_linkage()).into())
     }

@@ -64,8 +64,10 @@ pub(crate) fn inline_in_order(
             // Inlining into this function makes its summary stale. Its callers are done, so no call to it is
             // inlined later.
             inliner.callees[function].must_stay = true;
-            let body = inliner.module[function].body();
-            inliner.region(body, CallSite { function, depth: 0, in_continuing: false });
+            if inliner.makes_calls(function) {
+                let body = inliner.module[function].body();
+                inliner.region(body, CallSite { function, depth: 0, in_continuing: false });
+            }
         }
     }
     let changed = inliner.changed;
@@ -208,7 +210,10 @@ impl Inliner<'_> {
                 Op::Call(callee) if self.may_inline(callee, site) => {
                     let previous = self.module.previous(inst);
                     self.inline(inst, callee, site.function);
-                    next = previous.map_or(self.module.first(region), |previous| self.module.next(previous));
+                    if self.makes_calls(callee) {
+                        next =
+                            previous.map_or(self.module.first(region), |previous| self.module.next(previous));
+                    }
                 }
                 op if op.is_construct() => {
                     for index in 0..self.module.regions(inst).len() {
@@ -268,6 +273,10 @@ impl Inliner<'_> {
             }
         }
         Some(budget)
+    }
+
+    fn makes_calls(&self, function: Function) -> bool {
+        self.inner_calls.get(function).next().is_some()
     }
 
     fn may_inline(&self, function: Function, site: CallSite) -> bool {

@@ -26,11 +26,6 @@ impl<K: Handle, T> Reusable for MultiMap<K, T> {
 }
 
 impl<K: Handle, T: Copy> MultiMap<K, T> {
-    /// Makes room for that many keys in all.
-    pub(crate) fn reserve(&mut self, keys: usize) {
-        self.heads.reserve(keys);
-    }
-
     pub(crate) fn push(&mut self, key: K, item: T) {
         let older = std::mem::replace(&mut self.heads[key], self.links.len() as u32 + 1);
         self.links.push((item, older));
@@ -39,12 +34,6 @@ impl<K: Handle, T: Copy> MultiMap<K, T> {
     pub(crate) fn get(&self, key: K) -> impl Iterator<Item = T> {
         let mut cursor = self.cursor(key);
         std::iter::from_fn(move || cursor.next(self))
-    }
-
-    /// The key's item, if it has just one.
-    pub(crate) fn only(&self, key: K) -> Option<T> {
-        let (item, older) = self.links[self.heads[key].checked_sub(1)? as usize];
-        (older == 0).then_some(item)
     }
 
     pub(crate) fn cursor(&self, key: K) -> ListCursor {

@@ -212,7 +212,10 @@ impl Writer<'_> {
         if module.is_kernel() {
             return self.decorate_kernel_floats(inst, id, flags);
         }
-        if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && allowed != implied.fast_math() {
+        // What a library's code is assumed to need goes once it is linked, so that implies nothing.
+        let by_default =
+            if implied.contains(Flags::INVARIANT) { FastMath::all() } else { implied.fast_math() };
+        if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && allowed != by_default {
             // `NoContraction` is forbidden beside `FPFastMathDefault`, and can say only all or nothing.
             let is_partial = !allowed.is_empty() && !states_its_needs(module.environment());
             if !(is_partial || self.requirements.declares(Capability::FloatControls2)) {

@@ -2,7 +2,9 @@
 
 use rspirv::spirv::Op as Opcode;
 use rustc_hash::FxHashMap;
-use tepui_ir::{Error, FloatControls, Function, Module, Name, Pointer, SideTable, Type, Value, Variable};
+use tepui_ir::{
+    Error, FloatControls, Function, GrowthLimit, Module, Name, Pointer, SideTable, Type, Value, Variable,
+};
 
 use crate::function::Flow;
 use crate::lookahead::Lookahead;
@@ -22,11 +24,6 @@ pub(crate) enum SpirvType {
     /// A logical pointer with another stride or pointee.
     Pointer(Pointer),
 }
-
-/// The budget for taking aggregates apart: how many parts any module may have, and how many more for each
-/// instruction.
-const FIRST_PARTS: usize = 1 << 18;
-const PARTS_PER_INSTRUCTION: usize = 16;
 
 /// The last id that has been given out.
 pub(crate) struct IdCounter(Id);
@@ -160,7 +157,7 @@ impl<'m> Writer<'m> {
             flow: &mut tables.flow,
             layouts: Default::default(),
             is_declared_early: SideTable::new(),
-            parts_left: FIRST_PARTS + PARTS_PER_INSTRUCTION * module.inst_count(),
+            parts_left: GrowthLimit::of(module).room(module),
             debug_state: None,
         }
     }

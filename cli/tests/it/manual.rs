@@ -36,3 +36,17 @@ fn the_manual_names_every_option_pass_format_feature_and_model() {
     names.retain(|name| !manual.contains(name));
     assert!(names.is_empty(), "docs/ lacks {names:?}");
 }
+
+#[test]
+fn the_help_of_each_subcommand_starts_with_its_summary() {
+    let sandbox = Sandbox::new();
+    let help = sandbox.run(0, "--help");
+    let overview = help.text();
+    let commands = overview.lines().skip_while(|line| *line != "Commands:").skip(1);
+    let rows: Vec<_> =
+        commands.map_while(|line| line.trim().split_once(' ')).filter(|row| row.0 != "help").collect();
+    assert!(rows.len() > 8, "{overview}");
+    for (name, summary) in rows {
+        assert_eq!(sandbox.run(0, &format!("{name} -h")).text().lines().next(), Some(summary.trim()));
+    }
+}

@@ -15,6 +15,9 @@
 //! ```
 //!
 //! The declarations stay, and the writer decorates only the instructions that differ from them.
+//!
+//! Code that a shader library exports may come to run under any entry point, so it is exact and has unknown modes until
+//! the program is [whole](Module::internalize).
 
 use super::Module;
 use crate::analysis::CallGraph;
@@ -28,6 +31,12 @@ use crate::{
 pub struct FloatControls([Flags; FloatFormat::ALL.len()]);
 
 impl FloatControls {
+    /// Those of code whose entry points are not known yet.
+    fn open() -> Self {
+        let flags = (Flags::EXACT | Flags::INVARIANT).with_rounding(Some(Rounding::OfEntryPoint));
+        Self([flags.with_denormals(Some(Denormals::OfEntryPoint)); FloatFormat::ALL.len()])
+    }
+
     /// The float controls of one entry point.
     pub fn of(module: &Module, entry: &EntryPoint) -> Self {
         // Once one format has default permissions, the others have none. OpenCL gives none either.
@@ -89,6 +98,11 @@ impl FloatControls {
                 let controls = own[caller].unwrap_or(common);
                 calls.callees(caller).iter().for_each(|&callee| reach(&mut own[callee], controls));
             }
+        }
+        let mut exports = module.shader_exports().peekable();
+        if exports.peek().is_some() {
+            let reached = CallGraph::new(module).callees_first(exports).unwrap_or_default();
+            reached.into_iter().for_each(|function| own[function] = Some(Self::open()));
         }
         move |function| own[function].unwrap_or(common)
     }
@@ -166,7 +180,7 @@ impl Module {
 
     pub(super) fn apply_float_controls(&mut self) {
         let (common, is_invariant) = (FloatControls::of_module(self), self.has_invariant_output());
-        if common == FloatControls::default() && !is_invariant {
+        if common == FloatControls::default() && !is_invariant && self.shader_exports().next().is_none() {
             return;
         }
         let controls = FloatControls::by_function(self);
@@ -174,6 +188,27 @@ impl Module {
         for function in self.functions() {
             self.apply_in(self[function].body(), controls(function), is_invariant);
         }
+    }
+
+    /// The functions that a module of shaders exports. OpenCL's floats are the same under every kernel.
+    fn shader_exports(&self) -> impl Iterator<Item = Function> {
+        let may_export = self.may_have_linkage() && !self.is_kernel();
+        self.iter_functions().take_while(move |_| may_export).filter(|&function| self[function].is_exported())
+    }
+
+    /// Replaces the flags that code had for being exported by those of the entry points that now reach it.
+    pub(crate) fn settle_float_controls(&mut self) {
+        let (is_invariant, mut walk) = (self.has_invariant_output(), self.walk());
+        while let Some(inst) = walk.next(self) {
+            let mut flags = self.flags(inst);
+            if flags.contains(Flags::INVARIANT) && !is_invariant {
+                flags = flags.with_fast_math(FastMath::empty()) - Flags::EXACT;
+            }
+            flags = flags.with_rounding(flags.rounding().filter(|&mode| mode != Rounding::OfEntryPoint));
+            flags = flags.with_denormals(flags.denormals().filter(|&mode| mode != Denormals::OfEntryPoint));
+            self.set_flags(inst, flags);
+        }
+        self.apply_float_controls();
     }
 
     fn apply_in(&mut self, region: Region, controls: FloatControls, is_invariant: bool) {

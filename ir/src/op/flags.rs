@@ -32,7 +32,8 @@ bitflags::bitflags! {
         const UNROLL = 1 << 8;
         /// Do not unroll this loop.
         const DONT_UNROLL = 1 << 9;
-        /// It is exact only because the shader has an `Invariant` output, so SPIR-V needs no decoration on it.
+        /// It is exact only because the shader has an `Invariant` output, or is a library that may be linked to one. So SPIR-V
+        /// needs no decoration on it.
         const INVARIANT = 1 << 10;
         const _ = FAST_MATH.mask() | ROUNDING.mask() | DENORMALS.mask();
     }

@@ -9,7 +9,8 @@
 //! ```
 //!
 //! Reductions, scans and votes are one inclusive scan, by Hillis and Steele's method, after which each work-item reads the
-//! element that it wants. A broadcast goes through the first element. In an asynchronous copy the work-items take the
+//! element that it wants. A work-group that is larger than the array scans in rounds, each of which starts from the last one's
+//! total. A broadcast goes through the first element. In an asynchronous copy the work-items take the
 //! elements in turn, and waiting for its event is a barrier. Events then say nothing, and become integers.
 
 use std::collections::hash_map::Entry;
@@ -26,13 +27,13 @@ use crate::util::extent::product;
 
 /// SPIR-V's number for the scope of a work-group.
 const WORKGROUP_SCOPE: u64 = 2;
-/// The most work-items in a work-group whose size is not known.
-const MOST_WORK_ITEMS: u32 = 1024;
+/// How many work-items take part in one round of a scan, if the size of a work-group is not known.
+const ROUND: u32 = 1024;
 
 /// Replaces `work_group_reduce_add` and its kin, `async_work_group_copy` and `wait_group_events` with plain code.
 ///
 /// The former take an element of shared memory for each work-item and each type. Unless every kernel requires the same
-/// size, a work-group may then have at most 1,024 work-items.
+/// size, they take 1,024.
 ///
 /// # Errors
 ///
@@ -150,7 +151,7 @@ impl Lowerer {
                     let count = b.extent(count);
                     product(b, all, count)
                 })?,
-                None => MOST_WORK_ITEMS.into(),
+                None => ROUND.into(),
             };
             let stride = CLayouts::default().of(b.types(), ty)?.size;
             let array = b.types_mut().strided_array(ty, Some(length), stride);
@@ -161,38 +162,26 @@ impl Lowerer {
 
     fn scan(&mut self, b: &mut Builder<'_>, op: AluOp, scan: Scan, value: Value) -> Result<Value, Error> {
         let ((own, count), ty) = (self.index_and_count(b), b.type_of(value));
-        let (array, first_distance) = (self.array(b, ty)?, b.const_u32(1));
-        let publish = |b: &mut Builder<'_>, value: Value| {
-            let element = b.deref_array(array, own);
-            b.store(element, value);
-            synchronize(b, Semantics::empty());
-        };
-        // Gives the value of the work-item that far back, or else of the first, and whether there is one.
-        let look_back = |b: &mut Builder<'_>, from: Value, distance: Value| {
-            let clamped = b.umax(from, distance);
-            let index = b.isub(clamped, distance);
-            let element = b.deref_array(array, index);
-            let seen = b.load(element);
-            synchronize(b, Semantics::empty());
-            (seen, b.uge(from, distance))
-        };
-        let inclusive = b.loop_(&[first_distance, value], |b, construct, current| {
-            let (distance, so_far) = (current[0], current[1]);
-            publish(b, so_far);
-            let is_done = b.uge(distance, count);
-            b.if_(is_done, |b| b.break_(construct, &[so_far]));
-            let (earlier, exists) = look_back(b, own, distance);
-            let combined = b.value(op, &[earlier, so_far]);
-            [b.shl(distance, 1), b.select(exists, combined, so_far)]
-        })[0];
-        Ok(match scan {
-            Scan::Reduce => look_back(b, count, first_distance).0,
-            Scan::Exclusive => {
-                let ((earlier, exists), nothing) = (look_back(b, own, first_distance), identity(b, op, ty)?);
-                b.select(exists, earlier, nothing)
-            }
-            _ => inclusive,
-        })
+        let (array, nothing) = (self.array(b, ty)?, identity(b, op, ty)?);
+        if required_size(b).is_some() {
+            return Ok(Round { array, own, count, takes_part: None }.scan(b, op, scan, value, nothing).0);
+        }
+        let start = b.const_u32(0);
+        Ok(b.loop_(&[start, nothing, nothing], |b, construct, current| {
+            let (start, before, result) = (current[0], current[1], current[2]);
+            let (index, left) = (b.isub(own, start), b.isub(count, start));
+            let takes_part = b.ult(index, ROUND);
+            let (own, count) = (b.select(takes_part, index, 0u32), b.umin(left, ROUND));
+            let (is_first, is_later_round) = (b.ieq(index, 0), b.ine(start, 0));
+            let (continues, continued) = (b.and(is_first, is_later_round), b.value(op, &[before, value]));
+            let value = b.select(continues, continued, value);
+            let round = Round { array, own, count, takes_part: Some(takes_part) };
+            let (new, total) = round.scan(b, op, scan, value, before);
+            let result = if scan == Scan::Reduce { total } else { b.select(takes_part, new, result) };
+            let is_done = b.ule(left, ROUND);
+            b.if_(is_done, |b| b.break_(construct, &[result]));
+            [b.iadd(start, ROUND), total, result]
+        })[0])
     }
 
     fn broadcast(&mut self, b: &mut Builder<'_>, value: Value, id: Value) -> Result<Value, Error> {
@@ -255,6 +244,67 @@ impl Lowerer {
             b.iadd(current[0], step)
         });
         Ok(())
+    }
+}
+
+/// The work-items that scan together through one array. The others only pass the barriers.
+struct Round {
+    array: Value,
+    /// This work-item's element.
+    own: Value,
+    count: Value,
+    takes_part: Option<Value>,
+}
+
+impl Round {
+    /// This work-item's result and the total. `before` is the first work-item's result in an exclusive scan.
+    fn scan(
+        &self,
+        b: &mut Builder<'_>,
+        op: AluOp,
+        scan: Scan,
+        value: Value,
+        before: Value,
+    ) -> (Value, Value) {
+        let one = b.const_u32(1);
+        let inclusive = b.loop_(&[one, value], |b, construct, current| {
+            let (distance, so_far) = (current[0], current[1]);
+            self.publish(b, so_far);
+            let is_done = b.uge(distance, self.count);
+            b.if_(is_done, |b| b.break_(construct, &[so_far]));
+            let (earlier, exists) = self.look_back(b, self.own, distance);
+            synchronize(b, Semantics::empty());
+            let combined = b.value(op, &[earlier, so_far]);
+            [b.shl(distance, 1), b.select(exists, combined, so_far)]
+        })[0];
+        let total = self.look_back(b, self.count, one).0;
+        let result = match scan {
+            Scan::Reduce => total,
+            Scan::Exclusive => {
+                let (earlier, exists) = self.look_back(b, self.own, one);
+                b.select(exists, earlier, before)
+            }
+            _ => inclusive,
+        };
+        synchronize(b, Semantics::empty());
+        (result, total)
+    }
+
+    fn publish(&self, b: &mut Builder<'_>, value: Value) {
+        let element = b.deref_array(self.array, self.own);
+        match self.takes_part {
+            Some(takes_part) => _ = b.if_(takes_part, |b| b.store(element, value)),
+            None => b.store(element, value),
+        }
+        synchronize(b, Semantics::empty());
+    }
+
+    /// The element that far before `from`, or else the first, and whether there is one.
+    fn look_back(&self, b: &mut Builder<'_>, from: Value, distance: Value) -> (Value, Value) {
+        let clamped = b.umax(from, distance);
+        let index = b.isub(clamped, distance);
+        let element = b.deref_array(self.array, index);
+        (b.load(element), b.uge(from, distance))
     }
 }
 

@@ -11,13 +11,16 @@
 //! Scalar code is full of such factors: the inverse length of a normalized vector, the scale of quantized weights, the stride of
 //! an index. No local rule finds them, since a product such as `%x` can go only if all its uses do without it.
 //!
-//! [`plan`] looks at all the products by one factor, and sorts their uses into groups that each need the factor once. If there
+//! The arithmetic is first copied to a [`graph`]. [`plan`] looks at all the products by one factor, and sorts their uses into groups that each need the factor once. If there
 //! are fewer groups than products, [`rewrite`] applies the plan. Plans that touch the same instructions wait for another round.
 
+mod graph;
 mod plan;
 mod rewrite;
 
-use tepui_ir::{AluOp, Error, FastMath, Flags, InstView, Module, Op, Progress, Type};
+use tepui_ir::{AluOp, Error, FastMath, Flags, InstView, Module, Op, Progress, SideTable, Type, Value};
+
+use graph::ExpressionGraph;
 
 /// The most rounds. Each can take one more factor out of a sum.
 const MAX_ROUNDS: usize = 3;
@@ -28,14 +31,20 @@ const MAX_ROUNDS: usize = 3;
 /// [allow](Flags::fast_math) reassociation. Scalarize and number values first.
 pub fn factor_products(module: &mut Module) -> Result<Progress, Error> {
     module.infer_flags();
-    let (mut progress, mut candidates) = (Progress::Unchanged, None);
+    let (mut progress, mut candidates) = (Progress::Unchanged, None::<SideTable<Value, bool>>);
     for _ in 0..MAX_ROUNDS {
-        let plans = plan::find(module, &mut candidates);
+        let mut graph = module.take_scratch::<ExpressionGraph>();
+        graph.build(module);
+        let plans = plan::find(&mut graph, |factor| candidates.as_ref().is_none_or(|it| it[factor]));
+        if !plans.is_empty() {
+            candidates = Some(plan::next_candidates(&graph));
+            rewrite::apply(module, &graph, &plans);
+            progress = Progress::Changed;
+        }
+        module.keep_scratch(graph);
         if plans.is_empty() {
             break;
         }
-        rewrite::apply(module, &plans);
-        progress = Progress::Changed;
     }
     Ok(progress)
 }

@@ -10,13 +10,12 @@
 //!
 //! A product with a use that is alone in its group would cost what it saves, so it is left out.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-use tepui_ir::{Inst, Module, Op, Region, SideTable, Value};
+use tepui_ir::{Region, SideTable, Value};
 
 use super::Operation;
-use crate::edit::is_optimizable;
-use crate::multimap::MultiMap;
+use super::graph::{ExpressionGraph, Node, NodeId, Term};
 
 /// A product with more uses than this stays.
 const MOST_USES: usize = 8;
@@ -27,33 +26,22 @@ const MOST_PRUNINGS: usize = 4;
 /// The uses that can share one multiplication by the factor.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Group {
-    /// The terms of the sum that ends at this instruction.
-    Sum(Inst),
+    /// The terms of the sum that ends at this node.
+    Sum(NodeId),
     /// The products with this value, in this region.
     Product(Value, Region),
-    /// The sums or differences, in this region, of a product and its own other operand. It has the product's place among
-    /// the operands of a difference.
-    WithOperand(Option<usize>, Region),
-}
-
-/// Where a value enters a sum.
-#[derive(Clone, Copy)]
-pub(super) struct Term {
-    pub(super) parent: Inst,
-    pub(super) index: usize,
-    /// The last instruction of the sum.
-    pub(super) root: Inst,
-    /// Whether it is taken away.
-    pub(super) is_negative: bool,
+    /// The sums or differences, in this region, of a product and its own other operand. For differences, it says
+    /// whether the product is what is taken away.
+    WithOperand(Option<bool>, Region),
 }
 
 /// One use of a product by the factor.
 #[derive(Clone, Copy)]
 pub(super) struct Member {
-    pub(super) product: Inst,
+    pub(super) product: NodeId,
     /// The product's other operand.
     pub(super) unscaled: Value,
-    pub(super) user: Inst,
+    pub(super) user: NodeId,
     /// Where the product, or else its user, enters a sum.
     pub(super) term: Option<Term>,
     /// Its group if no other member is in that sum.
@@ -62,257 +50,149 @@ pub(super) struct Member {
 
 pub(super) struct Plan {
     pub(super) factor: Value,
-    pub(super) products: Vec<Inst>,
+    pub(super) products: Vec<NodeId>,
     /// The members of each are in program order.
     pub(super) groups: Vec<(Group, SmallVec<[Member; 4]>)>,
 }
 
-/// The plans that save instructions. No two touch the same one.
-///
-/// `candidates` has the factors that the last round left something to do for, and gets those for the next. `None` stands for all.
-pub(super) fn find(module: &mut Module, candidates: &mut Option<FxHashSet<Value>>) -> Vec<Plan> {
-    let (mut survey, mut plans) = (module.take_scratch::<ExpressionGraph>(), Vec::new());
-    survey.reserve(module);
-    for function in module.iter_functions().filter(|&function| is_optimizable(module, function)) {
-        survey.region(module, module[function].body());
-    }
-    survey.find_terms(module);
-    let (last, next) = (candidates.take(), candidates.insert(FxHashSet::default()));
-    for index in 0..survey.factors.len() {
-        let factor = survey.factors[index];
-        if last.as_ref().is_none_or(|last| last.contains(&factor))
-            && survey.has_shared_group(module, factor)
-            && let Some(plan) = survey.plan(module, factor)
+/// The plans that save instructions, for those factors that `is_candidate` accepts. No two touch the same instruction.
+pub(super) fn find(graph: &mut ExpressionGraph, is_candidate: impl Fn(Value) -> bool) -> Vec<Plan> {
+    let (mut plans, mut last_factors) = (Vec::new(), vec![None; graph.nodes.len()]);
+    for index in 0..graph.factors.len() {
+        let factor = graph.factors[index];
+        if is_candidate(factor)
+            && has_shared_group(graph, factor, &mut last_factors)
+            && let Some(plan) = plan(graph, factor)
         {
-            survey.claim(module, &plan);
+            claim(graph, &plan);
             plans.push(plan);
         }
     }
-    // A plan changes only what it has claimed, and the sums that end there.
-    let is_near_plan = |&&inst: &&Inst| {
-        let mut users = survey.users.get(module.result(inst));
-        survey.is_claimed[inst]
-            || users.any(|user| survey.is_claimed[user] || survey.is_claimed[survey.end_of_sum(user)])
-    };
-    if !plans.is_empty() {
-        next.extend(survey.code.iter().filter(is_near_plan).flat_map(|&inst| module.iter_operands(inst)));
-    }
-    module.keep_scratch(survey);
     plans
 }
 
-#[derive(Default)]
-struct ExpressionGraph {
-    /// The instructions that may be regrouped, in program order.
-    code: Vec<Inst>,
-    /// For each of those, what it does, its index in `code`, and the innermost loop around it.
-    about: SideTable<Inst, Option<(Operation, u32, Option<Inst>)>>,
-    /// The uses of their results.
-    users: MultiMap<Value, Inst>,
-    /// For a result with one use, where it enters a sum in its own region.
-    terms: SideTable<Inst, Option<Term>>,
-    /// The values that several products have as an operand, and those products.
-    factors: Vec<Value>,
-    products: MultiMap<Value, Inst>,
-    is_claimed: SideTable<Inst, bool>,
-    last_factor_in_sum: SideTable<Inst, Option<Value>>,
-    /// Whether a value is the result of an instruction in `code`.
-    is_result: SideTable<Value, bool>,
-    loops: SideTable<Region, Option<Inst>>,
+/// The factors that the plans may leave something to do for. A plan changes only what it has claimed, and the sums that end
+/// there.
+pub(super) fn next_candidates(graph: &ExpressionGraph) -> SideTable<Value, bool> {
+    let mut candidates = SideTable::new();
+    let mut add = |node: &Node| node.operands.into_iter().for_each(|operand| candidates[operand] = true);
+    for (node, id) in graph.nodes.iter().zip(0..) {
+        if node.is_claimed {
+            add(node);
+        }
+        if node.is_claimed || graph[graph.end_of_sum(id)].is_claimed {
+            node.operands.into_iter().filter_map(|it| graph.node_of(it)).for_each(|it| add(&graph[it]));
+        }
+    }
+    candidates
 }
 
-tepui_ir::reusable!(ExpressionGraph {
-    code,
-    about,
-    users,
-    terms,
-    factors,
-    products,
-    is_claimed,
-    last_factor_in_sum,
-    is_result,
-    loops
-});
-
-impl ExpressionGraph {
-    fn reserve(&mut self, module: &Module) {
-        self.about.reserve(module.inst_count());
-        self.terms.reserve(module.inst_count());
-        self.is_result.reserve(module.value_count());
-        self.users.reserve(module.value_count());
-        self.products.reserve(module.value_count());
-    }
-
-    fn region(&mut self, module: &Module, body: Region) {
-        let mut walk = module.walk_region(body);
-        while let Some(view) = walk.next_view(module) {
-            let inst = view.inst;
-            for operand in view.iter_operands() {
-                if self.is_result[operand] {
-                    self.users.push(operand, inst);
-                }
-            }
-            if view.op().is_construct() {
-                let innermost =
-                    if *view.op() == Op::Loop { Some(inst) } else { self.loops[module.parent(inst)] };
-                module.regions(inst).iter().for_each(|&region| self.loops[region] = innermost);
-            }
-            let Some(operation) = Operation::of(module, view) else { continue };
-            self.about[inst] = Some((operation, self.code.len() as u32, self.loops[view.parent()]));
-            self.code.push(inst);
-            self.is_result[view.result()] = true;
-            let operands = [view.operand(0), view.operand(1)];
-            if operation == Operation::Multiply && operands[0] != operands[1] {
-                for factor in operands {
-                    if self.products.only(factor).is_some() {
-                        self.factors.push(factor);
-                    }
-                    self.products.push(factor, inst);
-                }
-            }
+/// A quick test that most factors fail, such as the lanes of a vector that a matrix multiplies: whether any product is
+/// more than a term that is alone in its sum. `last_factors` has the last factor that was seen in each sum.
+fn has_shared_group(graph: &ExpressionGraph, factor: Value, last_factors: &mut [Option<Value>]) -> bool {
+    graph.products(factor).map(|id| &graph[id]).any(|product| match product.term {
+        Some(term) => {
+            last_factors[term.root as usize].replace(factor) == Some(factor)
+                || graph[term.parent].operands[usize::from(1 - term.index)] == product.other_operand(factor)
         }
-    }
+        None => !product.escapes,
+    })
+}
 
-    fn operation(&self, inst: Inst) -> Option<Operation> {
-        self.about[inst].map(|about| about.0)
+/// Appends the uses of a product. `None` if one of them cannot do without it.
+fn add_members(graph: &ExpressionGraph, factor: Value, id: NodeId, members: &mut Vec<Member>) -> Option<()> {
+    let (product, unscaled) = (&graph[id], graph[id].other_operand(factor));
+    // The product of such a product would be two members at once.
+    let is_scaled = |value| {
+        let node = graph.node_of(value).map(|it| &graph[it]);
+        node.is_some_and(|it| it.operation == Operation::Multiply && it.operands.contains(&factor))
+    };
+    if product.is_claimed || product.escapes || is_scaled(unscaled) {
+        return None;
     }
-
-    /// Goes backward, so that the place of a partial sum is known before those of its terms.
-    fn find_terms(&mut self, module: &Module) {
-        for &inst in self.code.iter().rev() {
-            let view = module.view(inst);
-            let result = view.result();
-            let Some(parent) = self.users.only(result) else { continue };
-            let Some(operation @ (Operation::Add | Operation::Subtract)) = self.operation(parent) else {
-                continue;
-            };
-            let user = module.view(parent);
-            if user.parent() == view.parent() {
-                let (index, above) = (usize::from(user.operand(1) == result), self.terms[parent]);
-                let is_negative = (operation == Operation::Subtract && index == 1)
-                    != above.is_some_and(|it| it.is_negative);
-                self.terms[inst] =
-                    Some(Term { parent, index, root: above.map_or(parent, |it| it.root), is_negative });
-            }
+    for (count, user_id) in graph.users(product.result).enumerate() {
+        let user = &graph[user_id];
+        let is_free = !user.is_claimed && !graph[graph.end_of_sum(user_id)].is_claimed;
+        // Work must not move into a loop.
+        if !is_free || count >= MOST_USES || user.innermost_loop != product.innermost_loop {
+            return None;
         }
-    }
-
-    /// The uses of a product. `None` if one of them cannot do without it.
-    fn members(&self, module: &Module, factor: Value, product: Inst) -> Option<SmallVec<[Member; 4]>> {
-        let (result, unscaled) = (module.result(product), other_operand(module, product, factor));
-        let innermost_loop = self.about[product].filter(|_| !self.is_claimed[product])?.2;
-        // The product of such a product would be two members at once.
-        let is_scaled = |value| {
-            module.producer(value).is_some_and(|inst| {
-                self.operation(inst) == Some(Operation::Multiply)
-                    && module.iter_operands(inst).any(|it| it == factor)
-            })
+        let other = user.other_operand(product.result);
+        let (term, fallback) = match user.operation {
+            Operation::Multiply if other == factor || is_scaled(other) => return None,
+            Operation::Multiply => (user.term, Some(Group::Product(other, user.region))),
+            operation if other == unscaled => {
+                let is_subtracted =
+                    (operation == Operation::Subtract).then(|| user.operands[1] == product.result);
+                (None, Some(Group::WithOperand(is_subtracted, user.region)))
+            }
+            _ => (Some(product.term?), None),
         };
-        let member = |(count, user): (usize, Inst)| {
-            // Work must not move into a loop.
-            let (operation, ..) = self.about[user].filter(|about| about.2 == innermost_loop)?;
-            let (other, region) = (other_operand(module, user, result), module.parent(user));
-            let (term, fallback) = match operation {
-                Operation::Multiply if other == factor || is_scaled(other) => return None,
-                Operation::Multiply => (self.terms[user], Some(Group::Product(other, region))),
-                _ if other == unscaled => {
-                    let place = usize::from(module.operand(user, 1) == result);
-                    (
-                        None,
-                        Some(Group::WithOperand((operation == Operation::Subtract).then_some(place), region)),
-                    )
-                }
-                _ => (Some(self.terms[product]?), None),
-            };
-            let is_free = !self.is_claimed[user] && !self.is_claimed[self.end_of_sum(user)];
-            (is_free && count < MOST_USES).then_some(Member { product, unscaled, user, term, fallback })
-        };
-        self.users.get(result).enumerate().map(member).collect::<Option<_>>().filter(|_| !is_scaled(unscaled))
+        members.push(Member { product: id, unscaled, user: user_id, term, fallback });
     }
+    Some(())
+}
 
-    /// A quick test that most factors fail, such as the lanes of a vector that a matrix multiplies: whether any product is
-    /// more than a term that is alone in its sum.
-    fn has_shared_group(&mut self, module: &Module, factor: Value) -> bool {
-        self.products.get(factor).any(|product| match self.terms[product] {
-            Some(term) => {
-                self.last_factor_in_sum[term.root].replace(factor) == Some(factor)
-                    || module.operand(term.parent, 1 - term.index) == other_operand(module, product, factor)
-            }
-            None => self.users.get(module.result(product)).all(|user| self.about[user].is_some()),
-        })
-    }
+/// The members of each product, which are next to one another.
+fn by_product(members: &[Member]) -> impl Iterator<Item = &[Member]> {
+    members.chunk_by(|a, b| a.product == b.product)
+}
 
-    fn plan(&self, module: &Module, factor: Value) -> Option<Plan> {
-        let products = self.products.get(factor).filter_map(|product| self.members(module, factor, product));
-        let mut products: Vec<_> = products.filter(|members| !members.is_empty()).collect();
-        for _ in 0..MOST_PRUNINGS {
-            if products.len() < 2 {
-                return None;
-            }
-            let (mut terms, mut sizes) =
-                (FxHashMap::<Inst, u32>::default(), FxHashMap::<Group, u32>::default());
-            products
-                .iter()
-                .flatten()
-                .filter_map(|it| it.term)
-                .for_each(|it| *terms.entry(it.root).or_default() += 1);
-            let group_of = |member: &Member| {
-                member.term.filter(|it| terms[&it.root] > 1).map(|it| Group::Sum(it.root)).or(member.fallback)
-            };
-            products.iter().flatten().filter_map(group_of).for_each(|it| *sizes.entry(it).or_default() += 1);
-            let count = products.len();
-            products.retain(|members| members.iter().all(|it| group_of(it).is_some_and(|it| sizes[&it] > 1)));
-            if products.len() == count {
-                return (sizes.len() < count).then(|| self.sorted(factor, &products, group_of))?;
-            }
+fn plan(graph: &ExpressionGraph, factor: Value) -> Option<Plan> {
+    let mut members = Vec::new();
+    for product in graph.products(factor) {
+        let before = members.len();
+        if add_members(graph, factor, product, &mut members).is_none() {
+            members.truncate(before);
         }
-        None
     }
+    let (mut terms, mut sizes) = (FxHashMap::<NodeId, u32>::default(), FxHashMap::<Group, u32>::default());
+    for _ in 0..MOST_PRUNINGS {
+        let count = Some(by_product(&members).count()).filter(|&count| count >= 2)?;
+        terms.clear();
+        sizes.clear();
+        members.iter().filter_map(|it| it.term).for_each(|it| *terms.entry(it.root).or_default() += 1);
+        let group_of = |member: &Member| {
+            member.term.filter(|it| terms[&it.root] > 1).map(|it| Group::Sum(it.root)).or(member.fallback)
+        };
+        members.iter().filter_map(group_of).for_each(|it| *sizes.entry(it).or_default() += 1);
+        let all_share =
+            |uses: &&[Member]| uses.iter().all(|it| group_of(it).is_some_and(|it| sizes[&it] > 1));
+        let kept: Vec<Member> = by_product(&members).filter(all_share).flatten().copied().collect();
+        if kept.len() == members.len() {
+            return (sizes.len() < count).then(|| sorted(factor, &members, group_of))?;
+        }
+        members = kept;
+    }
+    None
+}
 
-    /// Gathers the members by group.
-    fn sorted(
-        &self,
-        factor: Value,
-        products: &[SmallVec<[Member; 4]>],
-        group_of: impl Fn(&Member) -> Option<Group>,
-    ) -> Option<Plan> {
-        let mut members: Vec<(Group, Member)> =
-            products.iter().flatten().map(|it| Some((group_of(it)?, *it))).collect::<Option<_>>()?;
-        members.sort_by_key(|&(group, member)| {
-            let place =
-                member.term.filter(|_| matches!(group, Group::Sum(_))).map_or(member.user, |it| it.parent);
-            self.about[place].map(|about| about.1)
+/// Gathers the members by group.
+fn sorted(factor: Value, members: &[Member], group_of: impl Fn(&Member) -> Option<Group>) -> Option<Plan> {
+    let mut grouped: Vec<(Group, Member)> =
+        members.iter().map(|it| Some((group_of(it)?, *it))).collect::<Option<_>>()?;
+    grouped.sort_by_key(|&(group, member)| {
+        member.term.filter(|_| matches!(group, Group::Sum(_))).map_or(member.user, |it| it.parent)
+    });
+    let (mut groups, mut indices) = (Vec::<(Group, SmallVec<_>)>::new(), FxHashMap::default());
+    for (group, member) in grouped {
+        let index = *indices.entry(group).or_insert_with(|| {
+            groups.push((group, SmallVec::new()));
+            groups.len() - 1
         });
-        let (mut groups, mut indices) = (Vec::<(Group, SmallVec<_>)>::new(), FxHashMap::default());
-        for (group, member) in members {
-            let index = *indices.entry(group).or_insert_with(|| {
-                groups.push((group, SmallVec::new()));
-                groups.len() - 1
-            });
-            groups[index].1.push(member);
-        }
-        Some(Plan { factor, products: products.iter().map(|members| members[0].product).collect(), groups })
+        groups[index].1.push(member);
     }
-
-    /// Keeps later plans away from what this one changes or reads.
-    fn claim(&mut self, module: &Module, plan: &Plan) {
-        for member in plan.groups.iter().flat_map(|group| &group.1) {
-            let changed = [member.product, member.user, self.end_of_sum(member.user)];
-            // The plan gives these new uses, which a later one would not know of.
-            let read = changed[..2].iter().flat_map(|&inst| module.iter_operands(inst));
-            let read = read.filter_map(|operand| module.producer(operand));
-            read.chain(changed).for_each(|inst| self.is_claimed[inst] = true);
-        }
-    }
-
-    /// The last instruction of the sum that a result enters, or else the instruction itself.
-    fn end_of_sum(&self, inst: Inst) -> Inst {
-        self.terms[inst].map_or(inst, |term| term.root)
-    }
+    Some(Plan { factor, products: by_product(members).map(|uses| uses[0].product).collect(), groups })
 }
 
-#[inline]
-fn other_operand(module: &Module, inst: Inst, operand: Value) -> Value {
-    let view = module.view(inst);
-    if view.operand(0) == operand { view.operand(1) } else { view.operand(0) }
+/// Keeps later plans away from what this one changes or reads.
+fn claim(graph: &mut ExpressionGraph, plan: &Plan) {
+    for member in plan.groups.iter().flat_map(|group| &group.1) {
+        let changed = [member.product, member.user, graph.end_of_sum(member.user)];
+        // The plan gives these new uses, which a later one would not know of.
+        let read = [member.product, member.user].map(|id| graph[id].operands.map(|it| graph.node_of(it)));
+        for id in read.into_iter().flatten().flatten().chain(changed) {
+            graph.nodes[id as usize].is_claimed = true;
+        }
+    }
 }

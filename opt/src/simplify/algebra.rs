@@ -58,7 +58,11 @@ impl Simplifier<'_> {
     pub(super) fn alu(&mut self, current: &CurrentInst, op: AluOp) -> Option<Rewrite> {
         // A walk for late rules has nothing else to do with most ops.
         let first_is_computed = || self.module.constant(current.operands[0]).is_none();
-        if !self.may(Rewrites::ALGEBRA) && op != AluOp::Select && !self.own.has_rules_for(op) && first_is_computed() {
+        if !self.may(Rewrites::ALGEBRA)
+            && op != AluOp::Select
+            && !self.own.has_rules_for(op)
+            && first_is_computed()
+        {
             return None;
         }
         let operands = &current.operands[..];

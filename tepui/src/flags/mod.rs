@@ -33,9 +33,10 @@ use values::{BuiltInTarget, FEATURE_HELP, SpecKey, list_of, pass_name, pass_requ
 #[error("{0}")]
 pub struct UsageError(String);
 
-/// The flags that choose passes and their settings.
+// clap would take a plain doc comment for the summary of each command that has these flags.
+#[doc = concat!("The flags that choose passes and their settings.")]
 #[derive(Clone, Debug, Args)]
-#[command(next_help_heading = "Passes", about = None, long_about = None, args_override_self = true)]
+#[command(next_help_heading = "Passes", args_override_self = true)]
 pub struct PassFlags {
     /// Run all that a driver for this machine would before it selects instructions; other options adjust that
     #[arg(long)]

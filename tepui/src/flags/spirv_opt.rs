@@ -16,7 +16,6 @@ const VALIDATOR_FLAGS: [&str; 8] = [
 ];
 
 #[derive(Clone, Debug, clap::Args)]
-#[command(about = None, long_about = None)]
 pub(super) struct SpirvOptFlags {
     #[arg(long, hide = true, conflicts_with = "remove_unused_interface")]
     preserve_bindings: bool,

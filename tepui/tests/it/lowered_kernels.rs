@@ -334,3 +334,58 @@ fn a_local_struct_may_start_as_undefined_members() {
     assert_valid_kernel(&tepui::write(module.clone()).unwrap());
     tepui::write(compiled(module, for_vulkan(false)).unwrap()).unwrap();
 }
+
+#[test]
+fn a_work_group_that_is_larger_than_the_shared_array_scans_in_rounds() {
+    let declarations = "capability Groups
+        var @id: input vec3<u64> [built_in(LocalInvocationId)]
+        intrinsic #spv.GroupIAdd(_, SCAN, _) [convergent, side_effect]";
+    let body = "%ids = deref.var @id
+        %id = load %ids
+        %x = extract %id, 0
+        %own: u32 = uconvert %x
+        %sum: u32 = #spv.GroupIAdd(2, %own)
+        %all: ptr<global, u32, stride(4)> = deref.cast %out
+        %p = deref.ptr_as_array %all, %x
+        store %p, %sum [align(4)]";
+    let size = 1030;
+    let job = format!(
+        r#"{{"workgroup_size": [{size}], "arguments": [{{"buffer": "out"}}], "buffers": [{{"name": "out", "zeros": {}}}]}}"#,
+        4 * size
+    );
+    let sums: [fn(u32) -> u32; 3] = [|_| (0..1030).sum(), |own| (0..=own).sum(), |own| (0..own).sum()];
+    for (scan, sum) in sums.into_iter().enumerate() {
+        let mut module =
+            kernel(&declarations.replace("SCAN", &scan.to_string()), "%out: ptr<global, u32>", body);
+        assert!(lower::lower_workgroup_functions(&mut module).unwrap().changed());
+        let outcome = tepui_testing::run_cleanly(&module, &Job::parse(&job).unwrap());
+        assert_eq!(outcome.buffers[0].words(), Vec::from_iter((0..size).map(sum)));
+    }
+}
+
+#[test]
+fn a_compute_shader_keeps_infinities_in_the_widths_that_it_computes_in() {
+    let body = "%x = load %p [align(4)]\n %y = fmul %x, 0.0\n store %p, %y [align(4)]";
+    let shader = compiled(kernel("", "%p: ptr<global, f32>", body), for_vulkan(true)).unwrap();
+    let text = tepui_testing::disassemble(&tepui::write(shader).unwrap());
+    let modes =
+        text.lines().filter(|line| line.contains("OpExecutionMode ") && line.contains("InfNanPreserve"));
+    assert_eq!(Vec::from_iter(modes.map(|line| line.rsplit(' ').next())), [Some("32")]);
+}
+
+#[test]
+fn a_sequentially_consistent_fence_orders_global_and_local_memory() {
+    use tepui::ir::Semantics;
+    let orders_shared = |bits: u32| {
+        let constants = format!(
+            "%element = OpTypeFloat 32\n %scope = OpConstant %uint 2\n %semantics = OpConstant %uint {bits}"
+        );
+        let module = assembled(&constants, "OpMemoryBarrier %scope %semantics");
+        tepui_testing::count_if(
+            &module,
+            |op| matches!(op, Op::Barrier(it) if it.semantics.contains(Semantics::SHARED)),
+        )
+    };
+    let [sequential, acquire_release] = [0x210, 0x208];
+    assert_eq!([sequential, acquire_release].map(orders_shared), [1, 0]);
+}

@@ -374,7 +374,9 @@ fn races_of_handover(steps: [&str; 3]) -> usize {
     );
     let launch = r#""workgroup_size": [3], "arguments": [{"buffer": "data"}]"#;
     let job = Job::parse(&format!(r#"{{{launch}, "buffers": [{{"name": "data", "zeros": 8}}]}}"#)).unwrap();
-    races(&Module::parse(&text).unwrap(), &job, None).len()
+    // The reader states what OpenCL implies.
+    let words = tepui::write(Module::parse(&text).unwrap()).unwrap();
+    races(&tepui_testing::read_spirv(&words), &job, None).len()
 }
 
 #[test]

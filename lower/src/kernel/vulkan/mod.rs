@@ -16,9 +16,11 @@
 mod interface;
 mod memory;
 
+use std::collections::BTreeSet;
+
 use tepui_ir::{
-    AluOp, Argument, DecorationKind, Error, FastMath, Flags, FunctionHints, Inst, MemoryModel, Mode, Module,
-    Op, Progress, Rounding, Stage, Type, Version,
+    AluOp, Argument, DecorationKind, Error, ExecutionMode, ExecutionModeKind, FastMath, Flags, FunctionHints,
+    Inst, MemoryModel, Mode, Module, Op, Progress, Rounding, Stage, Type, Version,
 };
 
 use super::{KernelArguments, separate_entry_functions};
@@ -138,15 +140,22 @@ fn become_shader(module: &mut Module, version: Version) {
             module.retain_decorations(parameter, |_| false);
         }
     }
-    let mut walk = module.walk();
+    // Unless it is told otherwise, Vulkan may assume that no float is infinite or NaN, even in exact arithmetic.
+    let (mut walk, mut widths) = (module.walk(), BTreeSet::new());
     while let Some(inst) = walk.next(module) {
         if module.computes_floats(inst) {
             module.set_flags(inst, shader_flags(module, inst));
+            let values = module.iter_operands(inst).chain(module.results(inst).iter().copied());
+            let types = values.map(|value| module.type_of(value)).filter(|&ty| module.types().is_float(ty));
+            widths.extend(types.map(|ty| module.types().bits(ty)));
         }
     }
+    let kind = ExecutionModeKind::SignedZeroInfNanPreserve;
+    let preserve = |bits| ExecutionMode { kind, arguments: vec![Argument::Literal(bits)] };
+    module.entry_points_mut()[0].modes.extend(widths.into_iter().map(preserve));
 }
 
-/// With no float controls, a shader's instruction is either exact or free, and only a conversion to `f16` has a mode.
+/// Without `FPFastMathMode`, a shader's instruction is either exact or free, and only a conversion to `f16` has a mode.
 fn shader_flags(module: &Module, inst: Inst) -> Flags {
     let old = module.flags(inst);
     let mut flags = old.with_fast_math(FastMath::empty());

@@ -85,9 +85,10 @@ impl TypeConverter {
         };
         module.variables().any(|(_, data)| variable_changes(data))
             || module.functions().into_iter().any(declares)
-            || module
-                .all_insts()
-                .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
+            || module.value_types().any(changes)
+                && module
+                    .all_insts()
+                    .any(|inst| any_changes(module.results(inst)) || any_changes(&module.operands(inst)))
     }
 
     pub(super) fn new(module: &Module, rules: TypeRules, growth: GrowthLimit) -> Self {
