@@ -245,7 +245,7 @@ fn is_allowed(rule: &Rule, flags: Flags) -> bool {
         && matches!(rule.replacement, Pattern::Variable(_) | Pattern::Typed(_, Pattern::Variable(_)))
         && !matches!(rule.op, Operator::Alu(AluOp::Select));
     // Only some ops must preserve denormals, so a rule may not swap one for another unless it keeps every bit.
-    let loses_denormals = flags.denormals() == Some(Denormals::Preserve)
+    let loses_denormals = matches!(flags.denormals(), Some(Denormals::Preserve | Denormals::OfEntryPoint))
         && rule.needs.intersects(tepui_ir::FastMath::ALGEBRAIC);
     flags.fast_math().contains(rule.needs) && is_symmetric && !loses_flush && !loses_denormals
 }

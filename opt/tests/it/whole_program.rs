@@ -1,7 +1,7 @@
 //! Picking an entry point, and inlining all of it.
 
-use tepui_ir::{Module, Stage};
-use tepui_opt::{Options, inline_all_functions, keep_entry_point};
+use tepui_ir::{AluOp, Module, Stage};
+use tepui_opt::{Options, inline_all_functions, keep_entry_point, optimize};
 
 fn module() -> Module {
     let text = r#"tepui 1
@@ -41,4 +41,21 @@ fn every_call_is_inlined_or_refused() {
     options.inline_growth = 0;
     let error = inline_all_functions(&mut module, &options).unwrap_err().to_string();
     assert!(error.contains("at `call @helper()`: not supported: a call that cannot be inlined"), "{error}");
+}
+
+#[test]
+fn shared_code_keeps_denormals_for_the_entry_point_that_asks() {
+    let keeps_quotient = |modes: &str| {
+        let text = format!(
+            r#"tepui 1
+            var @x: output f32 [location(0)]
+            entry vertex "first" @main {modes}
+            entry vertex "second" @main
+            fn @main() {{ %p = deref.var @x  %x = load %p  %y = fdiv %x, 3.0  store %p, %y }}"#
+        );
+        let mut module = Module::parse(&text).unwrap();
+        optimize(&mut module, &Options::default()).unwrap();
+        module.has_op(|op| *op == AluOp::FDiv.into())
+    };
+    assert_eq!(["", "[DenormPreserve(32)]"].map(keeps_quotient), [false, true]);
 }
