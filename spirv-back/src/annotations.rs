@@ -212,10 +212,12 @@ impl Writer<'_> {
         if module.is_kernel() {
             return self.decorate_kernel_floats(inst, id, flags);
         }
-        // What a library's code is assumed to need goes once it is linked, so that implies nothing.
-        let by_default =
-            if implied.contains(Flags::INVARIANT) { FastMath::all() } else { implied.fast_math() };
-        if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && allowed != by_default {
+        // A library cannot tell what its program's `FPFastMathDefault` will allow, so it states even that all is allowed.
+        let is_implied = match implied.contains(Flags::INVARIANT) {
+            true => allowed.is_all() && !self.requirements.declares(Capability::FloatControls2),
+            false => allowed == implied.fast_math(),
+        };
+        if flags & (Flags::EXACT | Flags::INVARIANT) == Flags::EXACT && !is_implied {
             // `NoContraction` is forbidden beside `FPFastMathDefault`, and can say only all or nothing.
             let is_partial = !allowed.is_empty() && !states_its_needs(module.environment());
             if !(is_partial || self.requirements.declares(Capability::FloatControls2)) {

@@ -103,3 +103,17 @@ fn a_value_that_may_only_be_stored_goes_unnamed() {
     let listing = written(declarations, body);
     assert!(listing.contains("\"wide\"") && !listing.contains("\"narrow\""), "{listing}");
 }
+
+#[test]
+fn a_library_keeps_a_mode_that_allows_everything() {
+    let text = r#"tepui 1
+        capability Shader  capability Linkage  capability FloatControls2
+        extension "SPV_KHR_float_controls2"
+        fn @square(%x: f32) -> f32 [export("square")] {
+          %y = fmul %x, %x [exact, allow(no_nan|no_inf|no_signed_zero|reciprocal|contract|reassociate|transform)]
+          %z = fmul %y, %y
+          return %z
+        }"#;
+    let listing = disassemble(&write(&Module::parse(text).unwrap()).unwrap());
+    assert_eq!(listing.matches("FPFastMathMode").count(), 1, "{listing}");
+}

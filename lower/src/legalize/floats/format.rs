@@ -122,5 +122,7 @@ impl Rewriter<'_> {
 }
 
 fn unknown_modes() -> Error {
-    Error::unsupported("computing a float in integers for entry points whose float modes differ")
+    Error::unsupported(
+        "computing a float in integers in a library that is not linked yet, or for entry points whose float modes differ",
+    )
 }
