@@ -293,7 +293,7 @@ impl Round {
     fn publish(&self, b: &mut Builder<'_>, value: Value) {
         let element = b.deref_array(self.array, self.own);
         match self.takes_part {
-            Some(takes_part) => _ = b.if_(takes_part, |b| b.store(element, value)),
+            Some(takes_part) => b.if_(takes_part, |b| b.store(element, value)),
             None => b.store(element, value),
         }
         synchronize(b, Semantics::empty());
