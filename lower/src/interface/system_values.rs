@@ -45,8 +45,8 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
     module.require_whole_program()?;
     let deriver = Deriver::new(module, derived)?;
     let mut progress = Progress::Unchanged;
-    let reads_derived =
-        module.has_op(|op| matches!(op, Op::SystemValue(built_in) if derived.contains(built_in)));
+    let reads_derived = !derived.is_empty()
+        && module.has_op(|op| matches!(op, Op::SystemValue(built_in) if derived.contains(built_in)));
     let mut walk = module.walk();
     while let Some(inst) = walk.next(module).filter(|_| reads_derived) {
         if let Op::SystemValue(built_in) = module.op(inst)
@@ -61,6 +61,9 @@ pub fn lower_system_values(module: &mut Module, derived: &[BuiltIn]) -> Result<P
 
     let inputs = BuiltInInputs::of(module);
     keep_sample_shading(module, &inputs)?;
+    if !module.variables().any(|(variable, _)| inputs.chosen[variable]) {
+        return Ok(progress);
+    }
     let replaced = replace_accesses(
         module,
         |_, variable| inputs.chosen[variable],

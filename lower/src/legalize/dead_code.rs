@@ -7,21 +7,23 @@ use super::rewrite::RewriteState;
 
 pub(super) fn remove_unused(module: &mut Module, state: &RewriteState) {
     let mut is_used = SideTable::<Value, bool>::with_capacity(module.value_count());
-    let (mut walk, mut views, mut unused) =
-        (module.walk(), Vec::with_capacity(module.inst_count()), Vec::new());
-    while let Some(view) = walk.next_view(module) {
-        views.push(view);
-    }
-    // Every use comes after its definition, so one walk backward sees them all first.
-    for view in views.into_iter().rev() {
-        if matches!(view.op(), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape)
-            && !view.results().iter().any(|&result| is_used[result])
-            && state.created[view.inst]
-        {
-            unused.push(view.inst);
-        } else {
-            view.iter_operands().for_each(|operand| is_used[operand] = true);
+    let mut unused = Vec::new();
+    // Every use comes after its definition, so one walk backward sees them all first. `pending` has the places to go on from.
+    let mut pending: Vec<Inst> =
+        module.iter_functions().filter_map(|it| module.last(module[it].body())).collect();
+    let mut next = None;
+    while let Some(view) = next.or_else(|| pending.pop()).map(|inst| module.view(inst)) {
+        next = view.previous();
+        if matches!(view.op(), Op::Alu(_) | Op::Construct | Op::Extract(_) | Op::Reshape) {
+            if !view.results().iter().any(|&result| is_used[result]) && state.created[view.inst] {
+                unused.push(view.inst);
+                continue;
+            }
+        } else if view.op().is_construct() {
+            pending.extend(next.take());
+            pending.extend(view.regions().iter().filter_map(|&region| module.last(region)));
         }
+        view.iter_operands().for_each(|operand| is_used[operand] = true);
     }
     module.salvage_debug_records(|_, value| !is_used[value]);
     for inst in unused {

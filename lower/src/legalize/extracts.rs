@@ -10,13 +10,15 @@ pub(super) struct Extracts {
     /// For each vector, the last region in which lanes were taken from it, and the first four of those.
     lanes: SideTable<Value, (Region, [Option<Value>; 4])>,
     /// The instruction that the walk is at.
-    reached: Inst,
+    reached: Option<Inst>,
 }
+
+tepui_ir::reusable!(Extracts { lanes, reached });
 
 impl Extracts {
     #[inline]
     pub(super) fn reach(&mut self, inst: Inst) {
-        self.reached = inst;
+        self.reached = Some(inst);
     }
 
     /// Notes an instruction that will stay, if it is an `extract`.
@@ -38,6 +40,7 @@ impl Extracts {
     pub(super) fn find(&self, module: &Module, at: Cursor, vector: Value, lane: u32) -> Option<Value> {
         let (region, lanes) = &self.lanes[vector];
         let value = (*lanes.get(lane as usize)?)?;
-        (at == Cursor::Before(self.reached) && module.parent(self.reached) == *region).then_some(value)
+        let reached = self.reached?;
+        (at == Cursor::Before(reached) && module.parent(reached) == *region).then_some(value)
     }
 }

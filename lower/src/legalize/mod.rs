@@ -70,8 +70,7 @@ use rewrite::RewriteState;
 /// ```
 pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error> {
     let rules = type_rules::TypeRules::new(module, target);
-    let (mut state, growth) = (RewriteState::default(), GrowthLimit::of(module));
-    state.created.reserve(4 * module.inst_count());
+    let (mut state, growth) = (module.take_scratch::<RewriteState>(), GrowthLimit::of(module));
     let mut progress = globals::legalize_globals(module, target, rules, growth)?;
     progress |= rewrite::rewrite_operations(module, target, rules, &mut state, growth)?;
     if TypeConverter::are_needed(module, rules) {
@@ -85,5 +84,6 @@ pub fn legalize(module: &mut Module, target: &Target) -> Result<Progress, Error>
     if progress.changed() {
         dead_code::remove_unused(module, &state);
     }
+    module.keep_scratch(state);
     Ok(progress)
 }

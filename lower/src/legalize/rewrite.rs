@@ -15,7 +15,7 @@ use std::ops::{Deref, DerefMut};
 
 use smallvec::{SmallVec, smallvec};
 use tepui_ir::{AluOp, Builder, Constant, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress};
-use tepui_ir::{InstView, SideTable, Type, Value, Values};
+use tepui_ir::{InstView, Reusable, SideTable, Type, Value, Values};
 
 use super::extracts::Extracts;
 use super::type_rules::{TypeRules, WORD};
@@ -33,7 +33,10 @@ pub(super) struct RewriteState {
     pub(super) extensions: SideTable<Value, Extension>,
     /// The constructs whose vector phis have been split into scalars.
     pub(super) scalarized: SideTable<Inst, bool>,
+    pub(super) extracts: Extracts,
 }
+
+tepui_ir::reusable!(RewriteState { created, is_boundary, extensions, scalarized, extracts });
 
 /// What became of an instruction.
 pub(super) enum Outcome {
@@ -68,7 +71,6 @@ pub(super) struct Rewriter<'m> {
     is_exact: bool,
     /// Whether the target splits all arithmetic into scalars, so that a formula may as well be built of them.
     pub(super) is_scalar_target: bool,
-    pub(super) extracts: Extracts,
 }
 
 pub(super) fn rewrite_operations(
@@ -79,6 +81,7 @@ pub(super) fn rewrite_operations(
     growth: GrowthLimit,
 ) -> Result<Progress, Error> {
     module.infer_flags();
+    state.extracts.reset();
     let mut progress = Progress::Unchanged;
     let mut pending = Vec::new();
     let mut walk = module.walk();
@@ -90,7 +93,7 @@ pub(super) fn rewrite_operations(
         let view = r.builder.view(inst);
         if is_always_legal(&r.builder, view) {
             if matches!(view.op(), Op::Extract(_)) && r.state.created[inst] {
-                r.extracts.note(view);
+                r.state.extracts.note(view);
             }
             continue;
         }
@@ -98,7 +101,7 @@ pub(super) fn rewrite_operations(
             continue;
         }
         let previous = view.previous();
-        r.extracts.reach(inst);
+        r.state.extracts.reach(inst);
         r.choice = target.choose(&r, inst);
         r.set_cursor(Cursor::Before(inst));
         r.is_exact = false;
@@ -156,8 +159,7 @@ impl<'m> Rewriter<'m> {
     }
 
     fn new(builder: Builder<'m>, rules: TypeRules, choice: Choice, state: &'m mut RewriteState) -> Self {
-        let extracts = Extracts::default();
-        Self { builder, rules, choice, state, is_exact: false, is_scalar_target: false, extracts }
+        Self { builder, rules, choice, state, is_exact: false, is_scalar_target: false }
     }
 }
 

@@ -147,7 +147,7 @@ impl Rewriter<'_> {
             return value;
         }
         let known = self.existing_part(value, index);
-        known.or_else(|| self.extracts.find(self, self.cursor(), value, index)).unwrap_or_else(|| {
+        known.or_else(|| self.state.extracts.find(self, self.cursor(), value, index)).unwrap_or_else(|| {
             let scalar = self.types().scalar(self.type_of(value));
             self.typed(Op::Extract(index), &[value], scalar)
         })

@@ -68,8 +68,8 @@ impl TypeConverter {
             .chain(locals)
             .chain(functions().map(|it| it.return_type));
         let is_held = |ty| changes(ty) && primitive_changes(types, rules, ty, Form::Value);
-        if !(types.iter().any(is_mentioned) || { declared }.any(changes) || module.value_types().any(is_held))
-        {
+        let is_value = || types.iter().any(is_held) && module.value_types().any(is_held);
+        if !(types.iter().any(is_mentioned) || { declared }.any(changes) || is_value()) {
             return false;
         }
         let legal_types = LegalTypes::new(types, rules, laid_out_modes(module), Modes::all());
