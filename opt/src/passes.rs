@@ -1,6 +1,6 @@
 //! The public passes that run the simplifier with only some of its rewrites turned on.
 
-use tepui_ir::{Error, InstView, Module, Progress};
+use tepui_ir::{Error, InstView, Module, Op, Progress};
 
 use crate::Options;
 use crate::rules::Phase;
@@ -57,12 +57,16 @@ pub fn optimize_memory(module: &mut Module) -> Result<Progress, Error> {
 
 /// Regroups the offset of each lowered access as a computed part plus one constant.
 pub fn gather_offsets(module: &mut Module) -> Result<Progress, Error> {
-    let has_computed_offset = |view: InstView| {
-        let Some(site) = view.op().site().filter(|_| view.op().access().is_some()) else { return false };
-        let offset = view.operand(module[site].addressing.operand_count() - 1);
-        module.constant(offset).is_none()
+    // The walk also numbers the indices of descriptors, which later passes compare.
+    let has_computed_address = |view: InstView| {
+        let index = match (view.op(), view.op().site()) {
+            (Op::ResourceIndex(_) | Op::HandleAt(_), _) => 0,
+            (op, Some(site)) if op.access().is_some() => module[site].addressing.operand_count() - 1,
+            _ => return false,
+        };
+        module.constant(view.operand(index)).is_none()
     };
-    if !module.views_in_any_order().any(has_computed_offset) {
+    if !module.views_in_any_order().any(has_computed_address) {
         return Ok(Progress::Unchanged);
     }
     run(module, Rewrites::OFFSETS | Rewrites::ALGEBRA | Rewrites::CONSTANTS | Rewrites::NUMBERING)

@@ -259,3 +259,22 @@ fn an_offset_that_wraps_reaches_the_same_word_once_its_terms_are_divided() {
         assert_eq!(outcome.buffers[0].words(), [x, y, 9, 0, 0, 0, 0, 7]);
     }
 }
+
+#[test]
+fn the_views_of_a_buffer_that_nothing_writes_say_so() {
+    let read_only_views = |qualifier: &str, statement: &str| {
+        let source = format!(
+            "#version 450
+            layout(binding = 0) {qualifier} buffer In {{ vec4 v; uint u; }};
+            layout(binding = 1) buffer Out {{ vec4 result; }};
+            void main() {{ result = v * float(u); {statement} }}"
+        );
+        disassemble(&lowered(&compile_glsl("comp", &source), "ssbo=index-offset32"))
+            .matches("NonWritable")
+            .count()
+    };
+    assert_eq!(
+        [read_only_views("", ""), read_only_views("", "u = 1;"), read_only_views("coherent", "")],
+        [2, 0, 0]
+    );
+}

@@ -3,7 +3,7 @@
 //! A variable's first view takes over its handle, so whatever names the variable stays good. Declarations
 //! change only at the end, since until then the old types are needed.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::{
     AluOp, Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module,
     Qualifiers, SideTable, Site, StructType, Type, TypeKind, Value, Variable, VariableData,
@@ -217,10 +217,12 @@ impl Views {
                 .map_err(|error| error.at(format!("variable {:?}", module[variable].name)))?;
             self.views.push(view);
         }
-        let mut is_written = SideTable::<Variable, bool>::new();
+        let (mut is_written, mut written_bindings) =
+            (SideTable::<Variable, bool>::new(), FxHashSet::default());
         for original in self.views.iter().filter(|view| view.is_written).filter_map(|view| view.key.variable)
         {
             is_written[original] = true;
+            written_bindings.insert(module[original].binding);
         }
         for view in &self.views {
             let Some((variable, original)) = view.variable.zip(view.key.variable) else { continue };
@@ -228,6 +230,18 @@ impl Views {
                 && !cannot_alias(module, variable)
                 && (is_written[original] || view.key.mode == Mode::Shared);
             redeclare(module, variable, view, has_aliases)?;
+            // A driver can tell that one variable is never written, and then uses its faster loads. With several on a
+            // binding it gives up, so it is told.
+            let data = &mut module[variable];
+            let may_change =
+                Qualifiers::ALIASED | Qualifiers::COHERENT | Qualifiers::VOLATILE | Qualifiers::NON_READABLE;
+            if data.mode == Mode::Ssbo
+                && self.counts[original] > 1
+                && !written_bindings.contains(&data.binding)
+                && !data.attributes.qualifiers.intersects(may_change)
+            {
+                data.attributes.qualifiers |= Qualifiers::NON_WRITABLE;
+            }
         }
         if modes.has(Mode::Function) {
             module.retain_variables(|_, data| data.mode != Mode::Function);
