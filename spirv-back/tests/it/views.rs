@@ -261,20 +261,21 @@ fn an_offset_that_wraps_reaches_the_same_word_once_its_terms_are_divided() {
 }
 
 #[test]
-fn the_views_of_a_buffer_that_nothing_writes_say_so() {
+fn views_are_marked_read_only_if_no_buffer_is_written() {
     let read_only_views = |qualifier: &str, statement: &str| {
         let source = format!(
             "#version 450
             layout(binding = 0) {qualifier} buffer In {{ vec4 v; uint u; }};
-            layout(binding = 1) buffer Out {{ vec4 result; }};
-            void main() {{ result = v * float(u); {statement} }}"
+            layout(binding = 1) buffer Other {{ uint other; }};
+            layout(binding = 2, rgba32f) uniform writeonly image2D result;
+            void main() {{ if (u > 0) imageStore(result, ivec2(0), v * float(u)); {statement} }}"
         );
         disassemble(&lowered(&compile_glsl("comp", &source), "ssbo=index-offset32"))
             .matches("NonWritable")
             .count()
     };
     assert_eq!(
-        [read_only_views("", ""), read_only_views("", "u = 1;"), read_only_views("coherent", "")],
+        [read_only_views("", ""), read_only_views("", "other = 1;"), read_only_views("coherent", "")],
         [2, 0, 0]
     );
 }

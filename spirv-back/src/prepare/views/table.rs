@@ -3,9 +3,9 @@
 //! A variable's first view takes over its handle, so whatever names the variable stays good. Declarations
 //! change only at the end, since until then the old types are needed.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use tepui_ir::{
-    AluOp, Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module,
+    AluOp, Builder, DecorationKind, Error, Extent, Function, Member, MemoryModel, Mode, Modes, Module, Op,
     Qualifiers, SideTable, Site, StructType, Type, TypeKind, Value, Variable, VariableData,
 };
 use tepui_lower::{internal::holds_narrow, size_of};
@@ -217,12 +217,10 @@ impl Views {
                 .map_err(|error| error.at(format!("variable {:?}", module[variable].name)))?;
             self.views.push(view);
         }
-        let (mut is_written, mut written_bindings) =
-            (SideTable::<Variable, bool>::new(), FxHashSet::default());
+        let mut is_written = SideTable::<Variable, bool>::new();
         for original in self.views.iter().filter(|view| view.is_written).filter_map(|view| view.key.variable)
         {
             is_written[original] = true;
-            written_bindings.insert(module[original].binding);
         }
         for view in &self.views {
             let Some((variable, original)) = view.variable.zip(view.key.variable) else { continue };
@@ -230,23 +228,38 @@ impl Views {
                 && !cannot_alias(module, variable)
                 && (is_written[original] || view.key.mode == Mode::Shared);
             redeclare(module, variable, view, has_aliases)?;
-            // A driver can tell that one variable is never written, and then uses its faster loads. With several on a
-            // binding it gives up, so it is told.
-            let data = &mut module[variable];
-            let may_change =
-                Qualifiers::ALIASED | Qualifiers::COHERENT | Qualifiers::VOLATILE | Qualifiers::NON_READABLE;
-            if data.mode == Mode::Ssbo
-                && self.counts[original] > 1
-                && !written_bindings.contains(&data.binding)
-                && !data.attributes.qualifiers.intersects(may_change)
-            {
-                data.attributes.qualifiers |= Qualifiers::NON_WRITABLE;
-            }
         }
+        self.mark_read_only(module);
         if modes.has(Mode::Function) {
             module.retain_variables(|_, data| data.mode != Mode::Function);
         }
         Ok(())
+    }
+
+    /// A driver uses faster loads for a variable that it can tell is never written, but gives up on a binding that has
+    /// several. So those are marked, if the module writes no buffer at all: any other could be the same memory.
+    fn mark_read_only(&self, module: &mut Module) {
+        let is_one_of_several = |view: &&View| {
+            view.key.mode == Mode::Ssbo && view.key.variable.is_some_and(|it| self.counts[it] > 1)
+        };
+        let mut variables =
+            self.views.iter().filter(is_one_of_several).filter_map(|view| view.variable).peekable();
+        // What a call or a construct writes is seen in its own instructions.
+        let writes_buffer = |inst| {
+            !(matches!(module.op(inst), Op::Call(_)) || module.op(inst).is_construct())
+                && module.effects(inst).writes.intersects(Modes::SSBO | Modes::GLOBAL)
+        };
+        if variables.peek().is_none() || module.all_insts().any(writes_buffer) {
+            return;
+        }
+        let may_change =
+            Qualifiers::ALIASED | Qualifiers::COHERENT | Qualifiers::VOLATILE | Qualifiers::NON_READABLE;
+        for variable in variables {
+            let qualifiers = &mut module[variable].attributes.qualifiers;
+            if !qualifiers.intersects(may_change) {
+                *qualifiers |= Qualifiers::NON_WRITABLE;
+            }
+        }
     }
 }
 
