@@ -169,7 +169,14 @@ impl<'w> Reader<'w> {
             tepui_spirv::opencl::SET if self.module.environment().enables(Capability::Kernel) => {
                 ExtendedSet::OpenCl
             }
-            "DebugInfo" | "OpenCL.DebugInfo.100" => ExtendedSet::OtherDebugInfo,
+            "DebugInfo" | "OpenCL.DebugInfo.100" | "SPIRV.debug" => ExtendedSet::OtherDebugInfo,
+            // In a kernel, llvm-spirv fills this set with forward references and operands that it does not allow.
+            format
+                if format.starts_with(tepui_spirv::debug_info::SET_PREFIX)
+                    && self.module.environment().enables(Capability::Kernel) =>
+            {
+                ExtendedSet::OtherDebugInfo
+            }
             format if format.starts_with(tepui_spirv::debug_info::SET_PREFIX) => {
                 // Each version takes in the earlier ones.
                 if self.module.debug_format().is_none_or(|known| *known < name) {
