@@ -94,6 +94,19 @@ reflected! {
     }
 }
 
+impl Image {
+    pub(super) fn of(types: &Types, image: ir::ImageType) -> Self {
+        Self {
+            dimension: image.dimension,
+            arrayed: image.arrayed,
+            multisampled: image.multisampled,
+            depth: image.depth,
+            format: image.format,
+            texel: Scalar::of(types, image.texel),
+        }
+    }
+}
+
 /// Describes every descriptor, by set and binding. `settled` is `module` with its constants at their defaults.
 pub(super) fn describe_all(
     module: &Module,
@@ -131,14 +144,7 @@ pub(super) fn describe_all(
                 _ => None,
             },
             used: usage.is_named(variable),
-            image: types.as_image(ty).map(|image| Image {
-                dimension: image.dimension,
-                arrayed: image.arrayed,
-                multisampled: image.multisampled,
-                depth: image.depth,
-                format: image.format,
-                texel: Scalar::of(types, image.texel),
-            }),
+            image: types.as_image(ty).map(|image| Image::of(types, image)),
             input_attachment_index: attributes.literal(DecorationKind::InputAttachmentIndex),
             counter: counter_of(settled, data, &by_name),
             user_type: decorated_text(&attributes, DecorationKind::UserTypeGOOGLE),

@@ -6,7 +6,7 @@ use super::binding::{DescriptorKind, descriptor_kind};
 use super::layout::{Describer, name_of};
 use super::shared_memory::SharedMemory;
 use super::usage::{FunctionUsage, Usage};
-use super::{StageVariable, spec_id, stage_io};
+use super::{Parameter, StageVariable, parameter, spec_id, stage_io};
 use crate::Module;
 use crate::ir::analysis::CallGraph;
 use crate::ir::{self, Argument, Extent, Mode, Type, Variable};
@@ -43,6 +43,8 @@ reflected! {
         pub shared_memory_size: Option<u64>,
         /// The ways in which its code reads descriptor heaps.
         pub heap_accesses: Vec<HeapAccess>,
+        /// Its parameters, if it is an OpenCL kernel.
+        pub parameters: Option<Vec<Parameter>>,
         /// Where its arguments go, if it is a compute shader that was an OpenCL kernel.
         pub arguments: Option<KernelArguments>,
     }
@@ -87,6 +89,7 @@ pub(super) struct EntryDescriber<'a> {
     calls: CallGraph<'a>,
     /// The blocks of push constants, in the order that the reflection lists them.
     push_constants: &'a [Variable],
+    c_layouts: ir::CLayouts,
     visits: usize,
 }
 
@@ -97,7 +100,8 @@ impl<'a> EntryDescriber<'a> {
         usage: &'a Usage,
         push_constants: &'a [Variable],
     ) -> Self {
-        Self { module, settled, usage, calls: CallGraph::new(settled), push_constants, visits: 0 }
+        let (calls, c_layouts) = (CallGraph::new(settled), ir::CLayouts::default());
+        Self { module, settled, usage, calls, push_constants, c_layouts, visits: 0 }
     }
 
     pub(super) fn describe(
@@ -130,6 +134,10 @@ impl<'a> EntryDescriber<'a> {
             kind: it.kind,
             arguments: it.arguments.iter().map(argument).collect(),
         };
+        let parameters = settled.parameters(settled[entry.function].body()).iter();
+        let parameters =
+            parameters.map(|&it| parameter::describe(settled, it, &mut self.c_layouts, describer));
+        let parameters = settled.is_kernel().then(|| parameters.collect()).transpose()?;
         Ok(EntryPoint {
             name: entry.name.to_string(),
             stage: entry.stage,
@@ -143,6 +151,7 @@ impl<'a> EntryDescriber<'a> {
             bindings: bindings.into_iter().collect(),
             push_constant_range: self.push_constant_range(&used),
             shared_memory_size: shared_memory.size_of(used.variables.iter().copied()),
+            parameters,
             arguments: KernelArguments::of_compute_shader(module, declared),
             heap_accesses: used.heaps.iter().map(|&(heap, ty)| self.heap_access(heap, ty)).collect(),
         })

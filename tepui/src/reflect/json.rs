@@ -2,6 +2,7 @@
 
 use serde::ser::{Serialize, SerializeMap, Serializer};
 
+use super::{AddressSpace, Parameter, ParameterKind, Pointee};
 use super::{
     Binding, DescriptorKind, EntryPoint, ExecutionMode, HeapAccess, Image, Layout, Member, PushConstantRange,
 };
@@ -46,16 +47,23 @@ macro_rules! entries {
 }
 
 macro_rules! objects {
-    ($($ty:ident($it:ident) { $($entries:tt)* } $(+ $rest:expr;)?)*) => {$(
+    ($($ty:ident($it:ident) { $($entries:tt)* } $(+ $($rest:expr),+;)?)*) => {$(
         impl Object for $ty {
             fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
                 let $it = self;
                 entries!(map, $($entries)*);
-                $($rest.entries(map)?;)?
+                $($($rest.entries(map)?;)+)?
                 Ok(())
             }
         }
     )*};
+}
+
+/// Only a kernel has this key.
+impl Object for Option<Vec<Parameter>> {
+    fn entries<M: SerializeMap>(&self, map: &mut M) -> Result<(), M::Error> {
+        self.as_ref().map_or(Ok(()), |parameters| map.serialize_entry("parameters", &list(parameters)))
+    }
 }
 
 /// Only a shader that was a kernel has these keys.
@@ -107,7 +115,25 @@ objects! {
         "push_constant_range": it.push_constant_range.as_ref().map(Json),
         "shared_memory_size": it.shared_memory_size,
         "heap_accesses": list(&it.heap_accesses),
-    } + it.arguments;
+    } + it.parameters, it.arguments;
+    Parameter(it) {
+        "name": it.name,
+        "kind": parameter_kind_name(it.kind),
+        "type": it.ty,
+        "address_space": it.address_space.map(address_space_name),
+        "size": it.storage.map(|storage| storage.size),
+        "alignment": it.storage.map(|storage| storage.alignment),
+        "layout": it.layout.as_ref().map(Json),
+        "pointee": it.pointee.as_ref().map(Json),
+        "restrict": it.restrict,
+        "image": it.image.as_ref().map(Json),
+        "access": it.access.map(|access| access.name()),
+    }
+    Pointee(it) {
+        "type": it.ty,
+        "size": it.storage.map(|storage| storage.size),
+        "alignment": it.storage.map(|storage| storage.alignment),
+    }
     StageVariable(it) {
         "name": it.name,
         "location": it.location,
@@ -204,6 +230,25 @@ fn kind_name(kind: DescriptorKind) -> &'static str {
         DescriptorKind::InputAttachment => "input_attachment",
         DescriptorKind::AccelerationStructure => "acceleration_structure",
         DescriptorKind::Other => "other",
+    }
+}
+
+fn parameter_kind_name(kind: ParameterKind) -> &'static str {
+    match kind {
+        ParameterKind::Pointer => "pointer",
+        ParameterKind::Value => "value",
+        ParameterKind::Image => "image",
+        ParameterKind::Sampler => "sampler",
+        ParameterKind::Other => "other",
+    }
+}
+
+fn address_space_name(space: AddressSpace) -> &'static str {
+    match space {
+        AddressSpace::Global => "global",
+        AddressSpace::Constant => "constant",
+        AddressSpace::Local => "local",
+        AddressSpace::Private => "private",
     }
 }
 

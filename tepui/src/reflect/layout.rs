@@ -116,7 +116,7 @@ impl Layout {
     ///
     /// If it has too many parts to list.
     pub fn of(types: &Types, ty: Type) -> Result<Self, ir::Error> {
-        Describer::new(types, None).layout(ty, Part::WHOLE, Some(0))
+        Describer::new(types, None).describe_whole(ty)
     }
 }
 
@@ -193,6 +193,11 @@ impl<'a> Describer<'a> {
     /// Describes a block, whose members are used as those of `root` are.
     pub(super) fn describe(&mut self, ty: Type, root: Root) -> Result<Layout, ir::Error> {
         self.layout(ty, self.usage.map_or(Part::WHOLE, |usage| usage.root(root)), Some(0))
+    }
+
+    /// Describes a type of which every member counts as used.
+    pub(super) fn describe_whole(&mut self, ty: Type) -> Result<Layout, ir::Error> {
+        self.layout(ty, Part::WHOLE, Some(0))
     }
 
     /// Describes what the pointers met so far point to, and what code reaches through addresses that it makes itself.

@@ -18,6 +18,7 @@ mod entry_point;
 #[cfg(feature = "serde")]
 mod json;
 mod layout;
+mod parameter;
 mod shared_memory;
 mod stage_io;
 mod usage;
@@ -25,6 +26,7 @@ mod usage;
 pub use binding::{Binding, DescriptorKind, Image};
 pub use entry_point::{EntryPoint, ExecutionMode, HeapAccess, PushConstantRange};
 pub use layout::{Layout, Member, Scalar, ScalarKind, Shape};
+pub use parameter::{AddressSpace, Parameter, ParameterKind, Pointee};
 pub use stage_io::StageVariable;
 
 use crate::ir::{Argument, Attributes, DecorationKind, Mode, Op};
