@@ -2,6 +2,7 @@
 
 mod arguments;
 mod back_end;
+mod kernel_spec;
 mod options;
 mod registry;
 mod scalar;
@@ -19,6 +20,7 @@ pub use target_env::TargetEnv;
 
 use crate::reflect::Reflection;
 use crate::{Error, Module, Progress, ir, opt};
+use kernel_spec::WaitingValues;
 
 type PassFn = dyn Fn(&mut Module) -> Result<Progress, ir::Error> + Send + Sync;
 
@@ -173,9 +175,9 @@ impl Pipeline {
     /// fit only to be printed.
     pub fn run(&self, module: &mut Module) -> Result<Progress, Error> {
         self.start(module)?;
-        let mut budget = opt::Budget::new(&self.options.optimizer);
+        let (mut budget, mut waiting) = (opt::Budget::new(&self.options.optimizer), WaitingValues::default());
         self.steps.iter().enumerate().try_fold(Progress::Unchanged, |so_far, (index, step)| {
-            let progress = self.apply(index, module, &mut budget)?;
+            let progress = self.apply(index, module, &mut budget, &mut waiting)?;
             self.check_result(step, module)?;
             Ok(so_far | progress)
         })
@@ -216,12 +218,12 @@ impl Pipeline {
         is_wanted: impl Fn(&Step) -> bool,
         mut observer: impl FnMut(PassReport<'_>),
     ) -> Result<Progress, Error> {
-        let mut budget = opt::Budget::new(&self.options.optimizer);
+        let (mut budget, mut waiting) = (opt::Budget::new(&self.options.optimizer), WaitingValues::default());
         self.steps.iter().enumerate().filter(|(_, step)| is_wanted(step)).try_fold(
             Progress::Unchanged,
             |so_far, (index, step)| {
                 let start = Instant::now();
-                let progress = self.apply(index, module, &mut budget)?;
+                let progress = self.apply(index, module, &mut budget, &mut waiting)?;
                 let elapsed = start.elapsed();
                 self.check_result(step, module)?;
                 observer(PassReport { pass: step.name(), progress, elapsed, module });
@@ -230,10 +232,25 @@ impl Pipeline {
         )
     }
 
-    fn apply(&self, index: usize, module: &mut Module, budget: &mut opt::Budget) -> Result<Progress, Error> {
-        let step = &self.steps[index];
+    fn apply(
+        &self,
+        index: usize,
+        module: &mut Module,
+        budget: &mut opt::Budget,
+        waiting: &mut WaitingValues,
+    ) -> Result<Progress, Error> {
+        let (step, later) = (&self.steps[index], &self.steps[index + 1..]);
+        let makes_shader = |step: &Step| step.is_named("kernel-to-compute-shader");
         let result = match step {
-            _ if step.is_named("optimize") => self.optimize(&self.steps[index + 1..], module, budget),
+            _ if step.is_named("optimize") => self.optimize(later, module, budget),
+            Step::Named(_, None)
+                if module.is_kernel() && step.is_named("specialize") && later.iter().any(makes_shader) =>
+            {
+                waiting.specialize_kernel(module, &self.options)
+            }
+            Step::Named(pass, argument) if !waiting.is_empty() && makes_shader(step) => {
+                std::mem::take(waiting).specialize_shader(module, &self.options, pass, argument.as_deref())
+            }
             Step::Named(pass, argument) => pass.run_with(module, &self.options, argument.as_deref()),
             Step::Own(_, pass) => pass(module),
         };
