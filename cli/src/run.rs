@@ -67,11 +67,20 @@ pub(crate) fn run(arguments: &Arguments) -> Result<(), Failure> {
         )
     };
     let program = exec::Program::new(&module, &job).map_err(to_failure)?;
+    let mut printed = String::new();
     let ended = match arguments.races {
-        true => refuse_races(input, program.find_races(arguments.seed).map_err(to_failure)?)?,
-        false => program.run(),
+        true => {
+            let mut report = program.find_races(arguments.seed).map_err(to_failure)?;
+            printed = std::mem::take(&mut report.printed);
+            refuse_races(input, report).and_then(|ended| ended.map_err(to_failure))
+        }
+        false => program.run_printing_to(&mut printed, &mut exec::Intrinsics::new()).map_err(to_failure),
     };
-    let mut outcome = ended.map_err(to_failure)?;
+    // A run that fails has no results to hold its output.
+    if ended.is_err() && !printed.is_empty() {
+        note(format_args!("note: the kernel printed:\n{}", printed.strip_suffix('\n').unwrap_or(&printed)));
+    }
+    let mut outcome = ended?;
     outcome.buffers.truncate(own_buffers);
     for warning in &outcome.warnings {
         note(format_args!("warning: {}: {warning}", files::display(input)));

@@ -67,6 +67,9 @@ pub enum FindingKind {
     VaryingDescriptor,
     /// An index into an array in the push constants that differs within a workgroup or a draw. It is only a warning.
     VaryingPushConstantIndex,
+    /// An access to an image whose integers differ from the instruction's in signedness, or whose format is not the one
+    /// that a storage image declares. It is only a warning.
+    FormatMismatch,
 }
 
 /// One invocation of a job.

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use serde::Serialize;
 
 use crate::error::{Error, Finding};
-use crate::job::{Buffer, Expectation, Job, Reading};
+use crate::job::{Buffer, Expectation, Job};
 use crate::memory::Bytes;
 
 /// What a buffer holds after a run, or an output for each invocation in turn.
@@ -157,15 +157,13 @@ impl Outcome {
         if end > size {
             return Err(format!("`{name}` has {size} bytes, but values are expected up to byte {end}"));
         }
-        let width = if *reading == Reading::Bytes { 1 } else { 4 };
-        for (wanted, at) in bytes.chunks_exact(width).zip((*at..).step_by(width)) {
-            let ((found, shown), (wanted, expected)) =
-                (reading.number(&contents.bytes[at..]), reading.number(wanted));
-            if (at..at + width).any(|at| contents.undefined_at(at) != 0) {
-                return Err(format!("`{name}` has an undefined value at byte {at}; expected {expected}"));
+        let pairs = reading.numbers(&contents.bytes[*at..end]).zip(reading.numbers(bytes));
+        for ((found, wanted), at) in pairs.zip((*at..).step_by(reading.size())) {
+            if (at..at + reading.size()).any(|at| contents.undefined_at(at) != 0) {
+                return Err(format!("`{name}` has an undefined value at byte {at}; expected {wanted}"));
             }
-            if !(found == wanted || (found - wanted).abs() <= *tolerance) {
-                return Err(format!("`{name}` has {shown} at byte {at}; expected {expected}"));
+            if !found.is_within(*tolerance, wanted) {
+                return Err(format!("`{name}` has {found} at byte {at}; expected {wanted}"));
             }
         }
         Ok(())

@@ -6,6 +6,7 @@ mod compile;
 mod distinguish;
 mod explorer;
 mod hlsl;
+mod kernels;
 mod link;
 mod link_modules;
 mod manual;

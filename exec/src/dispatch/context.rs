@@ -79,16 +79,22 @@ impl<'a, 'i> RunContext<'a, 'i> {
         self.spare.push(state);
     }
 
+    /// What `printf` has written so far.
+    pub(super) fn printed(&self) -> String {
+        String::from_utf8_lossy(&self.device.printed).into_owned()
+    }
+
     pub(super) fn finish(mut self) -> Outcome {
         self.discarded.sort_unstable();
-        let DeviceHost { buffers, warnings, printed, .. } = self.device;
+        let printed = self.printed();
+        let DeviceHost { buffers, warnings, .. } = self.device;
         let buffer_names = self.program.job.buffers.iter().map(|buffer| buffer.name.clone());
         let output_names = self.program.outputs.iter().map(|output| output.port.to_string());
         Outcome {
             buffers: buffer_names.zip(buffers).map(|(name, bytes)| Contents::new(name, bytes)).collect(),
             outputs: output_names.zip(self.outputs).map(|(name, bytes)| Contents::new(name, bytes)).collect(),
             discarded: self.discarded,
-            printed: String::from_utf8_lossy(&printed).into_owned(),
+            printed,
             warnings,
             steps: self.counters.steps,
         }

@@ -45,11 +45,21 @@ impl Program<'_> {
 
     /// Runs the job to its end, with meanings for intrinsics.
     pub fn run_with(&self, intrinsics: &mut Intrinsics<'_>) -> Result<Outcome, Error> {
+        self.run_printing_to(&mut String::new(), intrinsics)
+    }
+
+    /// The same, and appends what a kernel's `printf` writes to `printed`, even if the run does not come to its end.
+    pub fn run_printing_to(
+        &self,
+        printed: &mut String,
+        intrinsics: &mut Intrinsics<'_>,
+    ) -> Result<Outcome, Error> {
         let (stored, before) = self.run_preamble(intrinsics)?;
         let mut run = RunContext::new(self, intrinsics)?;
         run.device.preamble = stored;
-        self.run_groups(&mut run)?;
-        Ok(run.finish().after(before))
+        let ended = self.run_groups(&mut run);
+        printed.push_str(&run.printed());
+        ended.map(|()| run.finish().after(before))
     }
 
     fn run_groups(&self, run: &mut RunContext<'_, '_>) -> Result<(), Error> {

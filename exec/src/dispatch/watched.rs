@@ -78,9 +78,9 @@ impl Program<'_> {
         run.device.shuffler = seed.map(Shuffler::new);
         run.zeroes_shared = zeroes_shared;
         let ended = self.run_groups(&mut run);
-        let detector = run.device.detector.take();
+        let (detector, printed) = (run.device.detector.take(), run.printed());
         let outcome = ended.map(|()| run.finish().after(before));
-        Ok(detector.and_then(|detector| detector.into_report(outcome)))
+        Ok(detector.and_then(|detector| detector.into_report(outcome, printed)))
     }
 }
 

@@ -70,9 +70,10 @@ impl Variation {
 impl Expectation {
     /// Whether these bytes, which lie where its own do, meet it.
     pub fn accepts(&self, found: &[u8]) -> bool {
-        let numbers = |bytes| self.reading.numbers(bytes).map(|(number, _)| number);
-        let is_near = |(a, b): (f64, f64)| a == b || (a - b).abs() <= self.tolerance;
-        found.len() == self.bytes.len() && numbers(found).zip(numbers(&self.bytes)).all(is_near)
+        let numbers = |bytes| self.reading.numbers(bytes);
+        let mut pairs = numbers(found).zip(numbers(&self.bytes));
+        found.len() == self.bytes.len()
+            && pairs.all(|(found, wanted)| found.is_within(self.tolerance, wanted))
     }
 }
 
@@ -151,34 +152,6 @@ impl Job {
 impl VariedInput {
     fn spec_id(&self) -> Option<u32> {
         if let Self::Spec(id) = *self { Some(id) } else { None }
-    }
-}
-
-impl Reading {
-    /// The numbers in these bytes, each with its text.
-    fn numbers(self, bytes: &[u8]) -> impl Iterator<Item = (f64, String)> {
-        bytes.chunks_exact(if self == Self::Bytes { 1 } else { 4 }).map(move |bytes| self.number(bytes))
-    }
-
-    fn list(self, bytes: &[u8]) -> String {
-        match &self.numbers(bytes).map(|(_, text)| text).collect::<Vec<_>>()[..] {
-            [only] => only.clone(),
-            several => format!("[{}]", several.join(", ")),
-        }
-    }
-
-    /// The number at the start of these bytes, and its text.
-    pub(crate) fn number(self, bytes: &[u8]) -> (f64, String) {
-        fn both<T: Into<f64> + ToString + Copy>(number: T) -> (f64, String) {
-            (number.into(), number.to_string())
-        }
-        let word = || u32::from_le_bytes([bytes[0], bytes[1], bytes[2], bytes[3]]);
-        match self {
-            Self::Bytes => (bytes[0].into(), format!("{:#04x}", bytes[0])),
-            Self::U32 => both(word()),
-            Self::I32 => both(word() as i32),
-            Self::F32 => both(f32::from_bits(word())),
-        }
     }
 }
 

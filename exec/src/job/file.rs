@@ -10,6 +10,7 @@ use super::{
 };
 use super::{ClaimKind, OutcomeClaim, Variation, VariedInput};
 use crate::error::Error;
+use crate::texel::{decode_float, encode_float};
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, expecting = "an object with the job's `buffers`")]
@@ -50,22 +51,45 @@ macro_rules! with_contents {
         #[serde(deny_unknown_fields, expecting = "an object")]
         struct $name {
             $($(#[$meta])* $key: $ty,)*
+            u8: Option<Vec<u8>>,
+            i8: Option<Vec<i8>>,
+            u16: Option<Vec<u16>>,
+            i16: Option<Vec<i16>>,
             u32: Option<Vec<u32>>,
             i32: Option<Vec<i32>>,
+            u64: Option<Vec<u64>>,
+            i64: Option<Vec<i64>>,
+            f16: Option<Vec<f64>>,
             f32: Option<Vec<f64>>,
+            f64: Option<Vec<f64>>,
             hex: Option<String>,
             zeros: Option<usize>,
         }
 
         impl $name {
-            fn contents(&self) -> Result<(Reading, Vec<u8>), String> {
-                the_one([
-                    self.u32.as_ref().map(|list| Ok((Reading::U32, words(list, u32::to_le_bytes)))),
-                    self.i32.as_ref().map(|list| Ok((Reading::I32, words(list, i32::to_le_bytes)))),
-                    self.f32.as_ref().map(|list| Ok((Reading::F32, floats(list)?))),
+            /// Each of the keys for contents that it has, read.
+            fn all_contents(&self) -> impl Iterator<Item = Result<(Reading, Vec<u8>), String>> {
+                [
+                    self.u8.as_ref().map(|list| Ok((Reading::U8, bytes_of(list, u8::to_le_bytes)))),
+                    self.i8.as_ref().map(|list| Ok((Reading::I8, bytes_of(list, i8::to_le_bytes)))),
+                    self.u16.as_ref().map(|list| Ok((Reading::U16, bytes_of(list, u16::to_le_bytes)))),
+                    self.i16.as_ref().map(|list| Ok((Reading::I16, bytes_of(list, i16::to_le_bytes)))),
+                    self.u32.as_ref().map(|list| Ok((Reading::U32, bytes_of(list, u32::to_le_bytes)))),
+                    self.i32.as_ref().map(|list| Ok((Reading::I32, bytes_of(list, i32::to_le_bytes)))),
+                    self.u64.as_ref().map(|list| Ok((Reading::U64, bytes_of(list, u64::to_le_bytes)))),
+                    self.i64.as_ref().map(|list| Ok((Reading::I64, bytes_of(list, i64::to_le_bytes)))),
+                    self.f16.as_ref().map(|list| Ok((Reading::F16, floats(list, 16)?))),
+                    self.f32.as_ref().map(|list| Ok((Reading::F32, floats(list, 32)?))),
+                    self.f64.as_ref().map(|list| Ok((Reading::F64, floats(list, 64)?))),
                     self.hex.as_ref().map(|digits| Ok((Reading::Bytes, hex(digits)?))),
                     self.zeros.map(|count| Ok((Reading::Bytes, vec![0; count]))),
-                ])
+                ]
+                .into_iter()
+                .flatten()
+            }
+
+            fn contents(&self) -> Result<(Reading, Vec<u8>), String> {
+                the_one(self.all_contents())
             }
         }
     };
@@ -296,11 +320,7 @@ impl BufferFile {
 
 impl ArgumentFile {
     fn read(self) -> Result<KernelArgument, String> {
-        let has_contents = self.u32.is_some()
-            || self.i32.is_some()
-            || self.f32.is_some()
-            || self.hex.is_some()
-            || self.zeros.is_some();
+        let has_contents = self.all_contents().next().is_some();
         match (&self.buffer, self.local, &self.sampler, has_contents) {
             (Some(name), None, None, false) => {
                 Ok(name.clone().map_or(KernelArgument::Null, KernelArgument::Buffer))
@@ -393,9 +413,9 @@ impl VariationFile {
             _ => return Err("it needs exactly one of `name` (with `at`), `push_constant` and `spec`".into()),
         };
         let (reading, bytes) = match (self.u32, self.i32, self.f32) {
-            (Some(list), None, None) => (Reading::U32, words(&list, u32::to_le_bytes)),
-            (None, Some(list), None) => (Reading::I32, words(&list, i32::to_le_bytes)),
-            (None, None, Some(list)) => (Reading::F32, floats(&list)?),
+            (Some(list), None, None) => (Reading::U32, bytes_of(&list, u32::to_le_bytes)),
+            (None, Some(list), None) => (Reading::I32, bytes_of(&list, i32::to_le_bytes)),
+            (None, None, Some(list)) => (Reading::F32, floats(&list, 32)?),
             _ => return Err("it needs exactly one of `u32`, `i32` and `f32`".into()),
         };
         let values = bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
@@ -453,23 +473,28 @@ fn spec_constant(id: &str, bits: &serde_json::Number) -> Result<(u32, u64), Stri
     Ok((number, word.ok_or_else(|| format!("constant {id} takes its bits as an integer, not {bits}"))?))
 }
 
-fn the_one<T>(given: [Option<Result<T, String>>; 5]) -> Result<T, String> {
-    let mut given = given.into_iter().flatten();
+fn the_one<T>(mut given: impl Iterator<Item = Result<T, String>>) -> Result<T, String> {
     match (given.next(), given.next()) {
         (Some(contents), None) => contents,
-        _ => Err("it needs exactly one of `u32`, `i32`, `f32`, `hex` and `zeros`".into()),
+        _ => Err("it needs exactly one of `hex`, `zeros` and a list such as `u32`, `i8` or `f64`".into()),
     }
 }
 
-fn words<T: Copy>(list: &[T], bytes: impl Fn(T) -> [u8; 4]) -> Vec<u8> {
+fn bytes_of<T: Copy, const N: usize>(list: &[T], bytes: impl Fn(T) -> [u8; N]) -> Vec<u8> {
     list.iter().flat_map(|&number| bytes(number)).collect()
 }
 
-fn floats(list: &[f64]) -> Result<Vec<u8>, String> {
-    match list.iter().position(|&number| (number as f32).is_infinite()) {
-        Some(index) => Err(format!("f32[{index}]: {:e} does not fit in an f32", list[index])),
-        None => Ok(words(list, |number| (number as f32).to_le_bytes())),
+/// Rounds each number to a float of this width.
+fn floats(list: &[f64], width: u32) -> Result<Vec<u8>, String> {
+    let mut bytes = Vec::new();
+    for (index, &number) in list.iter().enumerate() {
+        let bits = encode_float(number, width);
+        if decode_float(bits, width).is_infinite() {
+            return Err(format!("f{width}[{index}]: {number:e} does not fit in an f{width}"));
+        }
+        bytes.extend(&bits.to_le_bytes()[..width as usize / 8]);
     }
+    Ok(bytes)
 }
 
 fn hex(text: &str) -> Result<Vec<u8>, String> {

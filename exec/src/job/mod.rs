@@ -5,6 +5,7 @@ mod exploring;
 mod file;
 mod image;
 mod kernel;
+mod reading;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
@@ -15,6 +16,7 @@ use crate::error::Error;
 pub use exploring::{ClaimKind, OutcomeClaim, Variation, VariedInput};
 pub use image::{Image, Sampler};
 pub use kernel::{KernelArgument, Launch};
+pub use reading::Reading;
 
 /// The inputs of a run, and what it should end with. [`Job::parse`] reads one from JSON.
 #[derive(Clone, Debug, PartialEq)]
@@ -180,20 +182,6 @@ impl Expectation {
     pub fn new(name: impl Into<String>, at: usize, bytes: Vec<u8>) -> Self {
         Self { name: name.into(), at, bytes, reading: Reading::Bytes, tolerance: 0.0 }
     }
-}
-
-/// The kind of number that an expectation's bytes stand for.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-#[non_exhaustive]
-pub enum Reading {
-    /// Single bytes.
-    Bytes,
-    /// `u32`s.
-    U32,
-    /// `i32`s.
-    I32,
-    /// `f32`s.
-    F32,
 }
 
 /// Addresses below this are null pointers, moved by a little. Buffers are also this far apart.

@@ -78,11 +78,12 @@ impl<'p> Detector<'p> {
     }
 
     /// `None` if it is unsure.
-    pub(crate) fn into_report(self, outcome: Result<Outcome, Error>) -> Option<RaceReport> {
+    pub(crate) fn into_report(self, outcome: Result<Outcome, Error>, printed: String) -> Option<RaceReport> {
         let stopped_following_atomics = self.sure_races.is_some();
         (!self.is_unsure()).then_some(RaceReport {
             races: self.races,
             outcome,
+            printed,
             needed_zeroed_memory: false,
             stopped_following_atomics,
         })

@@ -16,6 +16,8 @@ pub struct RaceReport {
     pub races: Vec<Race>,
     /// How the run ended. A race does not stop it, but may well lead to a finding that does.
     pub outcome: Result<Outcome, Error>,
+    /// What a kernel's calls of `printf` wrote, however the run ended.
+    pub printed: String,
     /// Whether an undefined value stopped the run, and the races are from a second one with shared memory zeroed. They
     /// are then only those of a read of shared memory with a later write, and `outcome` is still that of the first run.
     pub needed_zeroed_memory: bool,

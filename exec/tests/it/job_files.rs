@@ -32,7 +32,9 @@ fn a_bad_job_is_refused_by_name() {
         (top(r#""inputs": [{"built_in": "Colour", "zeros": 4}]"#), "inputs[0]: `Colour` is no built-in"),
         (top(r#""expect": [{"name": "a", "u32": []}]"#), "expect[0]: it needs some values"),
         (top(r#""entry": "main"} {"#), "trailing characters at line 1"),
-        (buffer(r#""u64": [1]"#), "buffers[0].u64: unknown field `u64`"),
+        (buffer(r#""u128": [1]"#), "buffers[0].u128: unknown field `u128`"),
+        (buffer(r#""i8": [-128, 128]"#), "buffers[0].i8[1]: invalid value: integer `128`"),
+        (buffer(r#""f16": [65504, 65520]"#), "buffers[0]: f16[1]: 6.552e4 does not fit in an f16"),
         (buffer(r#""u32": [0, 4294967296]"#), "buffers[0].u32[1]: invalid value: integer `4294967296`"),
         (buffer(r#""f32": [1e39]"#), "buffers[0]: f32[0]: 1e39 does not fit in an f32"),
         (buffer(r#""hex": "0g""#), "buffers[0]: hex: `g` is no hex digit"),
@@ -117,4 +119,53 @@ fn bytes_added_to_an_outcome_are_defined() {
     let wanted = r#"{"buffers": [{"name": "data", "set": 0, "binding": 0, "zeros": 8}],
         "expect": [{"name": "data", "u32": [1, 7]}]}"#;
     assert_eq!(long.check(&Job::parse(wanted).unwrap()), Ok(()));
+}
+
+#[test]
+fn numbers_of_every_width_are_read_and_compared_exactly() {
+    for (key, given, bytes, near, shown) in [
+        ("u8", "255", &255u8.to_le_bytes()[..], "254", "255"),
+        ("i8", "-1", &(-1i8).to_le_bytes(), "0", "-1"),
+        ("u16", "65535", &u16::MAX.to_le_bytes(), "65534", "65535"),
+        ("i16", "-300", &(-300i16).to_le_bytes(), "-301", "-300"),
+        (
+            "u64",
+            "18446744073709551615",
+            &u64::MAX.to_le_bytes(),
+            "18446744073709551614",
+            "18446744073709551615",
+        ),
+        (
+            "i64",
+            "-9223372036854775808",
+            &i64::MIN.to_le_bytes(),
+            "-9223372036854775807",
+            "-9223372036854775808",
+        ),
+        ("f16", "1.5", &[0, 0x3e], "1.501", "1.5"),
+        (
+            "f64",
+            "2.2250738585072011e-308",
+            &(f64::MIN_POSITIVE.next_down()).to_le_bytes(),
+            "0",
+            "2.225073858507201e-308",
+        ),
+        ("f64", "0.9999999999999999", &1f64.next_down().to_le_bytes(), "1", "0.9999999999999999"),
+    ] {
+        let check = |expected: &str, tolerance: u32| {
+            let job = Job::parse(&format!(
+                r#"{{"buffers": [{{"name": "a", "{key}": [0, {given}]}}], "arguments": [{{"{key}": [{given}]}}],
+                    "expect": [{{"name": "a", "{key}": [0, {expected}], "tolerance": {tolerance}}}]}}"#
+            ))
+            .unwrap();
+            assert_eq!(job.launch.arguments, [tepui_exec::KernelArgument::Value(bytes.to_vec())], "{key}");
+            let found = &job.buffers[0].bytes;
+            let checked = tepui_exec::Outcome::of_buffers(&job, [found.clone()]).check(&job);
+            assert_eq!(job.expect[0].accepts(found), checked.is_ok(), "{key}");
+            checked.map_err(|error| error.to_string())
+        };
+        assert_eq!([check(given, 0), check(near, 1)], [Ok(()), Ok(())], "{key}");
+        let error = check(near, 0).unwrap_err();
+        assert!(error.starts_with(&format!("`a` has {shown} at byte {}; expected", bytes.len())), "{error}");
+    }
 }

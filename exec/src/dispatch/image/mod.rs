@@ -20,6 +20,7 @@ use view::{ImageView, Texel, integers, option};
 pub(crate) fn execute(device: &mut DeviceHost<'_>, state: &mut ThreadState, op: Image) -> Result<(), Fault> {
     let program = device.program;
     let (view, request) = (view_for(program, state, op)?, state.request(program));
+    view.check_format(device, state, op);
     let texel = match op.op {
         ImageOp::Levels | ImageOp::Samples | ImageOp::Size | ImageOp::SizeAtLevel => {
             query(program, state, &view, op)
@@ -83,7 +84,7 @@ pub(crate) fn locate(
 
 /// Runs an operation that takes derivatives, for the invocations that have converged at it. An inactive one is `None`.
 pub(crate) fn execute_in_quads(
-    device: &DeviceHost<'_>,
+    device: &mut DeviceHost<'_>,
     lanes: &mut [Option<&mut ThreadState>],
     op: Image,
 ) -> Result<(), Error> {
@@ -98,6 +99,7 @@ pub(crate) fn execute_in_quads(
         }
         for (lane, (state, view)) in quad.iter_mut().zip(views).enumerate() {
             let (Some(state), Some(view)) = (state, view) else { continue };
+            view.check_format(device, state, op);
             let texel = Sampling { program, state, op }.run(device, &view, differences(coordinates, lane));
             let texel = texel.map_err(|fault| state.report(program, fault))?;
             set_results(program, state, texel);

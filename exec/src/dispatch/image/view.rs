@@ -1,6 +1,7 @@
 //! Finds the texels of an image in its buffer, and reads and writes them.
 
-use tepui_ir::{Dimension, ImageOperands, ImageType, ImageUsage, TexelEncoding, TexelLayout};
+use tepui_ir::{Dimension, ImageOp, ImageOperands, ImageType, ImageUsage, Inst, Module, Op};
+use tepui_ir::{TexelEncoding, TexelLayout, Type, TypeKind};
 
 use crate::dispatch::device::DeviceHost;
 use crate::error::{Fault, FindingKind};
@@ -27,7 +28,8 @@ impl<'a> ImageView<'a> {
     /// The image that is the first operand of the invocation's request, or that this points to.
     pub(super) fn new(program: &'a Program<'_>, state: &ThreadState) -> Result<Self, Fault> {
         let (module, types) = (program.module, program.module.types());
-        let operand = module.operand(program.origins[state.next].0, 0);
+        let inst = program.origins[state.next].0;
+        let operand = module.operand(inst, 0);
         let ty = module.pointer_of(operand).map_or(module.type_of(operand), |pointer| pointer.pointee);
         let ty = types.as_image(ty).expect("the operand is an image in a valid module");
         if ty.dimension == Dimension::Tile {
@@ -53,9 +55,9 @@ impl<'a> ImageView<'a> {
         let view = Self { name: &buffer.name, memory, image, format, ty };
         let (size, has_layers_in_size) =
             (view.size(0), image.size[view.axes()..].iter().any(|&count| count > 1));
-        // A kernel's image does not say what its texels are.
-        let misfit = if ty.texel != tepui_ir::Type::VOID && format.is_integer() != types.is_int(ty.texel) {
-            format!("has the format {}, which does not give {}", image.format, types.display(ty.texel))
+        let texel = if ty.texel == Type::VOID { accessed_texel(module, inst) } else { ty.texel };
+        let misfit = if texel != Type::VOID && format.is_integer() != types.is_int(texel) {
+            format!("has the format {}, which does not give {}", image.format, types.display(texel))
         } else if has_layers_in_size && (image.levels > 1 || image.layers > 1) {
             format!("has more axes in its `size` than a {} image; count its layers in `layers`", ty.dimension)
         } else if ty.dimension == Dimension::D3 && image.layers > 1 {
@@ -66,6 +68,33 @@ impl<'a> ImageView<'a> {
             return Ok(view);
         };
         Err(Fault::new(FindingKind::Unbound, format!("image `{}` {misfit}", buffer.name)))
+    }
+
+    /// Warns of a format that the access can be run on, but that leaves its texels undefined on a device.
+    pub(super) fn check_format(&self, device: &mut DeviceHost<'_>, state: &ThreadState, op: tepui_ir::Image) {
+        if !accesses_texels(op.op) {
+            return;
+        }
+        let (name, given, declared) = (self.name, self.image.format, self.ty.format);
+        let is_signed = match device.program.module.types().kind(self.ty.texel) {
+            _ if op.options.contains(ImageOperands::SIGN_EXTEND) => Some(true),
+            _ if op.options.contains(ImageOperands::ZERO_EXTEND) => Some(false),
+            TypeKind::Int { signed, .. } => Some(signed),
+            _ => None,
+        };
+        let misuse = match is_signed {
+            _ if self.ty.usage != ImageUsage::Sampled
+                && declared.layout().is_some_and(|it| it != self.format) =>
+            {
+                format!("declared as {declared}")
+            }
+            Some(true) if self.format.encoding == TexelEncoding::Unsigned => "accessed as signed".into(),
+            Some(false) if self.format.encoding == TexelEncoding::Signed => "accessed as unsigned".into(),
+            _ => return,
+        };
+        device.warn(state.next, FindingKind::FormatMismatch, || {
+            format!("image `{name}` has the format {given}, but is {misuse}")
+        });
     }
 
     /// How many axes it has, apart from layers and faces.
@@ -195,6 +224,20 @@ impl<'a> ImageView<'a> {
             "texel {at:?} of level {level} is outside image `{name}`, whose size is {size:?}, with {levels} and one sample"
         )
     }
+}
+
+fn accesses_texels(op: ImageOp) -> bool {
+    matches!(op, ImageOp::Sample | ImageOp::Gather | ImageOp::Fetch | ImageOp::Read | ImageOp::Write)
+}
+
+/// The scalar that an instruction reads or writes, or `void` for a query. A kernel's image type does not give it.
+fn accessed_texel(module: &Module, inst: Inst) -> Type {
+    let value = match module.op(inst) {
+        Op::Image(image) if image.op == ImageOp::Write => module.operand(inst, 2),
+        Op::Image(image) if accesses_texels(image.op) => module.results(inst)[0],
+        _ => return Type::VOID,
+    };
+    module.types().scalar(module.type_of(value))
 }
 
 /// The integers of whichever of these options the instruction has, or else zeros.
