@@ -178,7 +178,7 @@ fn one_compile_specializes_a_kernel_and_its_compute_shader() {
     compile(1, &required, "--spec 0=64")
         .1
         .says("constant 0 is a size of the workgroup, and the kernel requires 8");
-    compile(1, own, "--spec 1=0");
+    compile(1, own, "--spec 1=0").1.says("a workgroup size must be positive");
     compile(1, own, "--spec 40=1")
         .1
         .says("no specialization constant has the id 40")

@@ -54,16 +54,11 @@ impl WaitingValues {
         let required = fixed_workgroup_size(module);
         let progress = pass.run_with(module, options, argument)? | self.specialize(module)?;
         for (id, (required, given)) in required.into_iter().zip(fixed_workgroup_size(module)).enumerate() {
-            let cause = match (required, given) {
-                (Some(required), Some(given)) if required != given => {
-                    format!("the kernel requires {required}")
-                }
-                (_, Some(0)) => "cannot be 0".into(),
-                _ => continue,
-            };
-            return Err(Error::invalid(format!(
-                "specialization constant {id} is a size of the workgroup, and {cause}"
-            )));
+            if let Some((required, _)) = required.zip(given).filter(|(required, given)| required != given) {
+                return Err(Error::invalid(format!(
+                    "specialization constant {id} is a size of the workgroup, and the kernel requires {required}"
+                )));
+            }
         }
         if options.optimize {
             opt::optimize(module, &options.optimizer)?;
