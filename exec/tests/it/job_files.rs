@@ -69,7 +69,10 @@ fn a_bad_job_is_refused_by_name() {
             top(r#""samplers": [{"binding": 0, "min_lod": 2, "max_lod": 1}]"#),
             "a `max_lod` below its `min_lod`",
         ),
-        (top(r#""samplers": [{"binding": 0, "lod_bias": 1e99}]"#), "no finite f32"),
+        (
+            top(r#""samplers": [{"binding": 0, "lod_bias": 1e99}]"#),
+            "samplers[0].lod_bias: number out of range",
+        ),
         (
             top(r#""samplers": [{"binding": 3, "repeat": true, "border": [0, 0, 0, 0]}]"#),
             "the sampler at set 0, binding 3 has a `border`",
