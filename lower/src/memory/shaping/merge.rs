@@ -113,6 +113,8 @@ impl Merger<'_> {
         let (location, around) =
             (MemoryLocation::of(module, &parts), MemoryLocation::of_site(module, transfer.site));
         self.close_where(module, |module, group| match group.is_store {
+            // It can take no more, and would only be compared with every later access.
+            _ if group.members.len() == MOST_MEMBERS => true,
             // Alias analysis does not look into the 32-bit offset of a device address.
             true if group.origin == origin && origin.has_device_base() => {
                 group.members.iter().any(|member| member.may_overlap(start, size))
@@ -127,7 +129,6 @@ impl Merger<'_> {
         let member = GroupMember { inst, location, position, start, end };
         let is_own = |group: &&mut Group| {
             (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
-                && group.members.len() < MOST_MEMBERS
         };
         if let Some(group) = self.open.iter_mut().find(is_own) {
             return group.members.push(member);
