@@ -63,8 +63,9 @@ pub fn demote_to_discard(module: &mut Module) -> Result<Progress, Error> {
     module.require_whole_program()?;
     let mut functions = find_in_fragment_shaders(module, |op| op == Op::Demote)?;
     functions.dedup_by_key(|&mut (function, _)| function);
+    let (mut positions, mut cloner) = (SideTable::new(), Cloner::new());
     for &(function, _) in &functions {
-        replace_demotes(module, function)?;
+        replace_demotes(module, function, &mut positions, &mut cloner)?;
     }
     Ok(Progress::from(!functions.is_empty()) | load_helper_invocation(module))
 }
@@ -108,8 +109,7 @@ struct Position {
     is_in_continuing: bool,
 }
 
-fn positions(module: &Module, insts: &[Inst]) -> SideTable<Inst, Position> {
-    let mut positions = SideTable::<Inst, Position>::new();
+fn note_positions(module: &Module, insts: &[Inst], positions: &mut SideTable<Inst, Position>) {
     for (index, &inst) in insts.iter().enumerate() {
         let region = module.parent(inst);
         let around = module.construct_of(region);
@@ -121,7 +121,6 @@ fn positions(module: &Module, insts: &[Inst]) -> SideTable<Inst, Position> {
             is_in_continuing: outer.is_in_continuing || continues,
         };
     }
-    positions
 }
 
 /// Whether what the instruction does in one invocation depends on its neighbours' running it too.
@@ -131,14 +130,19 @@ fn needs_helpers(module: &Module, inst: Inst) -> bool {
         && module.effects(inst).traits.contains(Traits::CONVERGENT)
 }
 
-fn replace_demotes(module: &mut Module, function: Function) -> Result<(), Error> {
+fn replace_demotes(
+    module: &mut Module,
+    function: Function,
+    positions: &mut SideTable<Inst, Position>,
+    cloner: &mut Cloner,
+) -> Result<(), Error> {
     let body = module[function].body();
     let insts: Vec<Inst> = module.insts_within(body).collect();
     if let Some(&call) = insts.iter().find(|&&inst| matches!(module.op(inst), Op::Call(_))) {
         return Err(needs_inlining(module, call));
     }
-    let (positions, last_need) =
-        (positions(module, &insts), insts.iter().rposition(|&it| needs_helpers(module, it)));
+    note_positions(module, &insts, positions);
+    let last_need = insts.iter().rposition(|&it| needs_helpers(module, it));
     let (delayed, immediate): (Vec<usize>, Vec<usize>) =
         (0..insts.len()).filter(|&index| module.op(insts[index]) == Op::Demote).partition(|&index| {
             let position = positions[insts[index]];
@@ -149,7 +153,7 @@ fn replace_demotes(module: &mut Module, function: Function) -> Result<(), Error>
         let last = last.max(last_need.unwrap_or(0));
         let end = (last + 1..insts.len()).find(|&index| module.parent(insts[index]) == body);
         let stretch = positions[insts[first]].reach..end.unwrap_or(insts.len());
-        delay_demotes(module, function, &insts, stretch, &delayed)?;
+        delay_demotes(module, function, &insts, stretch, &delayed, cloner)?;
     }
     // Backward, since each takes the rest of its region with it.
     for demote in immediate.into_iter().rev().map(|index| insts[index]) {
@@ -168,6 +172,7 @@ fn delay_demotes(
     insts: &[Inst],
     stretch: Range<usize>,
     delayed: &[usize],
+    cloner: &mut Cloner,
 ) -> Result<(), Error> {
     if module.properties().lowered.has(Mode::Function) {
         return Err(Error::invalid("demotion is converted before local variables are lowered"));
@@ -190,7 +195,7 @@ fn delay_demotes(
                 let error = Error::unsupported("running this after a `demote`, with no helper invocations");
                 return Err(b.error_at(inst, error));
             }
-            skip_if(b, flag, inst);
+            skip_if(b, flag, inst, cloner);
         }
     }
     if let Some(&next) = insts.get(stretch.end) {
@@ -234,7 +239,7 @@ fn writes_outside(module: &Module, inst: Inst) -> bool {
 ///
 /// A helper's atomic may give anything. Here a compare-exchange seems to succeed and the others give zero, which ends
 /// the usual loops that retry one or wait for a lock.
-fn skip_if(b: &mut Builder<'_>, flag: Value, write: Inst) {
+fn skip_if(b: &mut Builder<'_>, flag: Value, write: Inst, cloner: &mut Cloner) {
     let results = Values::from(b.results(write));
     let skipped: Values = match b.op(write) {
         Op::Atomic(atomic) | Op::AtomicAt(_, atomic) if atomic.op == AtomicOp::CompareExchange => {
@@ -255,7 +260,7 @@ fn skip_if(b: &mut Builder<'_>, flag: Value, write: Inst) {
         |_| skipped,
         |b| {
             let at = b.cursor();
-            let copy = Cloner::new().clone_inst(b, write, at);
+            let copy = cloner.clone_inst(b, write, at);
             Values::from(b.results(copy))
         },
     );

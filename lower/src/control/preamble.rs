@@ -95,16 +95,17 @@ pub fn move_to_preamble(module: &mut Module, preamble: &Preamble) -> Progress {
     }
     // A shader record is constant too, but differs from ray to ray.
     let constant = AliasAnalysis::new(module).constant_modes() & (Modes::UBO | Modes::PUSH_CONSTANT);
-    let mut progress = Progress::Unchanged;
+    let (mut progress, mut tables) = (Progress::Unchanged, Tables::default());
     for entry in module.entry_points().to_vec() {
         let name = entry.preamble_name();
         if users[entry.function] > 1 || entry.is_preamble() || served.contains(&(entry.stage, name.clone())) {
             continue;
         }
-        let movable = movable_insts(module, entry.function, constant);
-        let chosen = allocate(module, candidates(module, entry.function, &movable, preamble), preamble.bytes);
+        let movable = movable_insts(module, entry.function, constant, &mut tables);
+        let candidates = candidates(module, entry.function, &movable, preamble, &mut tables);
+        let chosen = allocate(module, candidates, preamble.bytes);
         if !chosen.is_empty() {
-            let function = build(module, &name, &movable, &chosen);
+            let function = build(module, &name, &movable, &chosen, &mut tables);
             // It keeps the stage and the modes, which say how its floats are computed.
             let mut own = EntryPoint::new(name, entry.stage, function);
             own.modes = entry.modes;
@@ -116,9 +117,24 @@ pub fn move_to_preamble(module: &mut Module, preamble: &Preamble) -> Progress {
     progress
 }
 
+/// One set serves all entry points, since each table is as large as the module, and no two of them share an instruction.
+#[derive(Default)]
+struct Tables {
+    is_uniform: SideTable<Value, bool>,
+    is_movable: SideTable<Inst, bool>,
+    is_opaque: SideTable<Value, bool>,
+    /// Whether code that stays in the shader uses a value.
+    is_needed: SideTable<Value, bool>,
+    movable_uses: SideTable<Value, u32>,
+    /// The cost that each movable use of a value inherits from it.
+    shares: SideTable<Value, f64>,
+    is_copied: SideTable<Value, bool>,
+    cloner: Cloner,
+}
+
 /// The instructions that the preamble could run, in program order.
-fn movable_insts(module: &Module, function: Function, constant: Modes) -> Vec<Inst> {
-    let (body, mut is_uniform) = (module[function].body(), SideTable::<Value, bool>::new());
+fn movable_insts(module: &Module, function: Function, constant: Modes, tables: &mut Tables) -> Vec<Inst> {
+    let (body, is_uniform) = (module[function].body(), &mut tables.is_uniform);
     let (mut movable, mut may_have_ended) = (Vec::new(), false);
     for inst in module.insts_within(body) {
         let op = module.op(inst);
@@ -166,9 +182,15 @@ fn lane_bytes(module: &Module, ty: Type) -> u32 {
 }
 
 /// The movable values that are worth storing, in program order.
-fn candidates(module: &Module, function: Function, movable: &[Inst], preamble: &Preamble) -> Vec<Candidate> {
+fn candidates(
+    module: &Module,
+    function: Function,
+    movable: &[Inst],
+    preamble: &Preamble,
+    tables: &mut Tables,
+) -> Vec<Candidate> {
+    let Tables { is_movable, is_opaque, is_needed, movable_uses, shares, .. } = tables;
     // Pointers and composites cannot be stored, nor can the index of a buffer, which is opaque.
-    let (mut is_movable, mut is_opaque) = (SideTable::<Inst, bool>::new(), SideTable::<Value, bool>::new());
     for &inst in movable {
         is_movable[inst] = true;
         let holds_index = match module.op(inst) {
@@ -185,7 +207,6 @@ fn candidates(module: &Module, function: Function, movable: &[Inst], preamble: &
     };
 
     // Backward, so that an instruction's users come first. One that must stay needs its operands in the shader.
-    let (mut is_needed, mut movable_uses) = (SideTable::<Value, bool>::new(), SideTable::<Value, u32>::new());
     let all: Vec<Inst> = module.insts_within(module[function].body()).collect();
     for &inst in all.iter().rev() {
         let stays =
@@ -196,7 +217,7 @@ fn candidates(module: &Module, function: Function, movable: &[Inst], preamble: &
         }
     }
 
-    let (mut shares, mut candidates) = (SideTable::<Value, f64>::new(), Vec::new());
+    let mut candidates = Vec::new();
     for &inst in movable {
         let inherited: f64 = module.iter_operands(inst).map(|operand| shares[operand]).sum();
         let saved =
@@ -227,16 +248,22 @@ fn allocate(module: &Module, mut candidates: Vec<Candidate>, mut room: u32) -> V
 }
 
 /// Makes the preamble's function, and replaces the chosen values with loads.
-fn build(module: &mut Module, name: &str, movable: &[Inst], chosen: &[(Value, u32)]) -> Function {
-    let (mut is_needed, mut needed) = (SideTable::<Value, bool>::new(), Vec::new());
-    chosen.iter().for_each(|&(value, _)| is_needed[value] = true);
+fn build(
+    module: &mut Module,
+    name: &str,
+    movable: &[Inst],
+    chosen: &[(Value, u32)],
+    tables: &mut Tables,
+) -> Function {
+    let (Tables { is_copied, cloner, .. }, mut needed) = (tables, Vec::new());
+    chosen.iter().for_each(|&(value, _)| is_copied[value] = true);
     for &inst in movable.iter().rev() {
-        if module.results(inst).iter().any(|&result| is_needed[result]) {
-            module.iter_operands(inst).for_each(|operand| is_needed[operand] = true);
+        if module.results(inst).iter().any(|&result| is_copied[result]) {
+            module.iter_operands(inst).for_each(|operand| is_copied[operand] = true);
             needed.push(inst);
         }
     }
-    let (function, mut cloner) = (module.add_function(name, &[], Type::VOID), Cloner::new());
+    let function = module.add_function(name, &[], Type::VOID);
     let end = Cursor::End(module[function].body());
     for &inst in needed.iter().rev() {
         let copy = cloner.clone_inst(module, inst, end);

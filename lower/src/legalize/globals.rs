@@ -12,6 +12,8 @@
 //! it is legalized like any other code. Integer minimum and maximum often size arrays, so they stay at module level
 //! as selects.
 
+use std::collections::BTreeSet;
+
 use tepui_ir::{
     AluOp, Builder, Cloner, Error, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type, Value, Values,
 };
@@ -137,23 +139,21 @@ pub fn is_spec_op(module: &Module, inst: Inst) -> bool {
 }
 
 fn sink(module: &mut Module, sunk: &[Inst], growth: GrowthLimit) -> Result<(), Error> {
+    let (mut positions, mut cloner) = (SideTable::<Value, Option<usize>>::new(), Cloner::new());
+    for (position, &inst) in sunk.iter().enumerate() {
+        module.results(inst).iter().for_each(|&result| positions[result] = Some(position));
+    }
     for function in module.functions() {
         let body = module[function].body();
         let users: Vec<Inst> = module.insts_within(body).collect();
-        let mut is_needed = SideTable::<Value, bool>::new();
-        users
-            .iter()
-            .for_each(|&inst| module.operands(inst).iter().for_each(|&value| is_needed[value] = true));
-        let mut needed = Vec::new();
-        for &inst in sunk.iter().rev() {
-            if module.results(inst).iter().any(|&result| is_needed[result]) {
-                module.operands(inst).iter().for_each(|&value| is_needed[value] = true);
-                needed.push(inst);
-            }
+        let (mut needed, mut pending) = (BTreeSet::new(), users.clone());
+        while let Some(inst) = pending.pop() {
+            let used = module.iter_operands(inst).filter_map(|operand| positions[operand]);
+            pending.extend(used.filter(|&position| needed.insert(position)).map(|position| sunk[position]));
         }
-        let (mut cloner, start) = (Cloner::new(), module.start_of(body));
-        for &inst in needed.iter().rev() {
-            cloner.clone_inst(module, inst, start);
+        let start = module.start_of(body);
+        for position in needed {
+            cloner.clone_inst(module, sunk[position], start);
         }
         growth.check(module)?;
         for inst in users {
