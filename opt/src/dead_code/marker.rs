@@ -12,7 +12,7 @@
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
     Access, AluOp, Definition, ImageOp, Inst, InstView, Modes, Module, Op, Qualifiers, Region, SideTable,
-    Traits, Value, Variable,
+    Site, Traits, Value, Variable,
 };
 
 use super::composites::{ALL, PartMask, part};
@@ -43,6 +43,8 @@ pub(super) struct Marks {
     insts: SideTable<Inst, bool>,
     /// The variables that live code names.
     pub(super) variables: SideTable<Variable, bool>,
+    /// The sites whose variables have been marked. Many accesses may share one long list.
+    sites: SideTable<Site, bool>,
     /// The constructs, and the other instructions that were not yet live when the scan passed them, exits aside.
     pub(super) doubtful: Vec<Inst>,
     /// The instructions that build a composite, and may need only some of their operands.
@@ -62,6 +64,7 @@ tepui_ir::reusable!(Marks {
     values,
     insts,
     variables,
+    sites,
     doubtful,
     composites,
     exits,
@@ -353,7 +356,9 @@ impl Marker<'_> {
 
     #[inline(never)]
     fn mark_named_variables(&mut self, op: Op) {
-        self.module.for_each_named_variable(op, |variable| self.mark_variable(variable));
+        if op.site().is_none_or(|site| !std::mem::replace(&mut self.marks.sites[site], true)) {
+            self.module.for_each_named_variable(op, |variable| self.mark_variable(variable));
+        }
     }
 
     /// Marks only the lanes of an op's operands that its live lanes come from. Returns false if the caller must mark them

@@ -7,7 +7,8 @@
 use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::analysis::CallGraph;
 use tepui_ir::{
-    Cloner, Cursor, Error, Function, GrowthLimit, Inst, Mode, Modes, Module, Op, SideTable, Variable,
+    Cloner, Cursor, Error, Function, GrowthLimit, Mode, Modes, Module, Op, SideTable, Site, SiteData,
+    Variable,
 };
 
 use super::points_to::move_to_site;
@@ -32,36 +33,40 @@ pub(super) fn restrict_sites(
     trees.iter().flatten().for_each(|&function| users[function] += 1);
     let mut named = SideTable::<Function, Vec<Variable>>::new();
     mentions.iter().for_each(|&(function, variable)| named[function].push(variable));
-    let all: FxHashSet<Variable> = mentions.iter().map(|&(_, variable)| variable).collect();
+    let all = mentions.iter().map(|&(_, variable)| variable).collect();
+    let (mut lists, mut cloner) = (VariableLists { all, positions: FxHashMap::default() }, Cloner::new());
 
     for tree in trees {
         let own: FxHashSet<Variable> = tree.iter().flat_map(|&function| &named[function]).copied().collect();
-        let is_foreign = |variable: &Variable| all.contains(variable) && !own.contains(variable);
-        let mut copies = FxHashMap::default();
-        let is_stale =
-            |module: &Module, copies: &FxHashMap<Function, Function>, inst: Inst| match module.op(inst) {
-                Op::Call(callee) => copies.contains_key(&callee),
-                op => op.site().is_some_and(|site| module[site].variables.iter().any(is_foreign)),
-            };
+        let (mut copies, mut restricted) = (FxHashMap::<Function, Function>::default(), FxHashMap::default());
+        let mut restrict = |module: &mut Module, site| {
+            *restricted.entry(site).or_insert_with(|| lists.restrict(module, site, &own))
+        };
         for mut function in tree {
-            if !module.insts_within(module[function].body()).any(|inst| is_stale(module, &copies, inst)) {
+            let ops: Vec<Op> =
+                module.insts_within(module[function].body()).map(|inst| module.op(inst)).collect();
+            let is_stale = |op| match op {
+                Op::Call(callee) => copies.contains_key(&callee),
+                op => op.site().is_some_and(|site| restrict(module, site) != Some(site)),
+            };
+            if !ops.into_iter().any(is_stale) {
                 continue;
             }
             if users[function] > 1 {
                 users[function] -= 1;
                 growth.spend(module, module[function].locals().len())?;
-                let copy = copy_function(module, function, lowered);
+                let copy = copy_function(module, function, lowered, &mut cloner);
                 copies.insert(std::mem::replace(&mut function, copy), copy);
             }
             let mut walk = module.walk_region(module[function].body());
             while let Some(inst) = walk.next(module) {
                 match module.op(inst) {
-                    _ if !is_stale(module, &copies, inst) => {}
-                    Op::Call(callee) => module.set_op(inst, Op::Call(copies[&callee])),
+                    Op::Call(callee) => {
+                        module.set_op(inst, Op::Call(*copies.get(&callee).unwrap_or(&callee)))
+                    }
                     op => {
-                        let Some(mut data) = op.site().map(|site| module[site].clone()) else { continue };
-                        data.variables.retain(|variable| !is_foreign(variable));
-                        let site = (!data.variables.is_empty()).then(|| module.site(data));
+                        let Some(site) = op.site() else { continue };
+                        let site = restrict(module, site);
                         move_to_site(module, inst, site);
                     }
                 }
@@ -71,14 +76,52 @@ pub(super) fn restrict_sites(
     Ok(())
 }
 
-fn copy_function(module: &mut Module, function: Function, lowered: Modes) -> Function {
+/// Cuts down the lists of sites, in time that follows the shorter of the list and what the entry point names.
+struct VariableLists {
+    /// The variables that any function names. The others belong to no entry point, and stay in every list.
+    all: FxHashSet<Variable>,
+    positions: FxHashMap<Site, Positions>,
+}
+
+/// Where the variables are in one site's list.
+struct Positions {
+    named: FxHashMap<Variable, usize>,
+    others: Vec<usize>,
+}
+
+impl VariableLists {
+    /// The site for an entry point that names `own`. `None` if that reaches none of its variables.
+    fn restrict(&mut self, module: &mut Module, site: Site, own: &FxHashSet<Variable>) -> Option<Site> {
+        let old = &module[site];
+        let Positions { named, others } = self.positions.entry(site).or_insert_with(|| {
+            let (named, others): (Vec<_>, _) =
+                (0..old.variables.len()).partition(|&at| self.all.contains(&old.variables[at]));
+            Positions { named: named.into_iter().map(|at| (old.variables[at], at)).collect(), others }
+        });
+        let mut kept = others.clone();
+        if own.len() < named.len() {
+            kept.extend(own.iter().filter_map(|variable| named.get(variable)));
+        } else {
+            kept.extend(named.iter().filter(|(variable, _)| own.contains(variable)).map(|(_, at)| at));
+        }
+        if kept.len() == old.variables.len() {
+            return Some(site);
+        }
+        kept.sort_unstable();
+        let mut new =
+            SiteData::new(old.mode, old.addressing, kept.iter().map(|&at| old.variables[at]).collect());
+        (new.immediate, new.members) = (old.immediate, old.members.clone());
+        (!kept.is_empty()).then(|| module.site(new))
+    }
+}
+
+fn copy_function(module: &mut Module, function: Function, lowered: Modes, cloner: &mut Cloner) -> Function {
     let original = module[function].clone();
     let parameters = module.parameters(original.body()).to_vec();
     let types: Vec<_> = parameters.iter().map(|&parameter| module.type_of(parameter)).collect();
     let copy = module.add_function(original.name.clone(), &types, original.return_type);
     (module[copy].hints, module[copy].decorations) = (original.hints, original.decorations.clone());
     let body = module[copy].body();
-    let mut cloner = Cloner::new();
     for (index, parameter) in parameters.into_iter().enumerate() {
         let new = module.parameters(body)[index];
         module
