@@ -34,6 +34,7 @@ pub(super) struct VariableTracker {
     /// The leaves that have been assigned in the open constructs, and where those of each construct start.
     assigned: Vec<u32>,
     starts: Vec<usize>,
+    calls: CallAncestry,
 }
 
 /// The node that a record declares, if that is being replaced.
@@ -67,6 +68,27 @@ fn leaves(accesses: &LocalAccesses, node: u32, prefix: &Path) -> Vec<(u32, Path)
 /// The call that tells apart the instances of a variable at this location.
 fn instance(module: &Module, location: Option<SourceLoc>) -> Option<DebugNode> {
     module[location?].inlined_at
+}
+
+/// Tells whether one inlined call lies within another. It keeps its answers, since a chain of calls can be very long.
+#[derive(Default)]
+struct CallAncestry {
+    known: FxHashMap<[DebugNode; 2], bool>,
+}
+
+impl CallAncestry {
+    fn is_within(&mut self, module: &Module, inner: Option<DebugNode>, outer: DebugNode) -> bool {
+        // The node of a call comes after those of the calls around it.
+        let calls = || module.inlined_calls(inner).take_while(|&call| call >= outer);
+        let answer = |call| if call == outer { Some(true) } else { self.known.get(&[call, outer]).copied() };
+        let is_within = calls().find_map(answer).unwrap_or(false);
+        for call in calls() {
+            if self.known.insert([call, outer], is_within).is_some() {
+                break;
+            }
+        }
+        is_within
+    }
 }
 
 impl VariableTracker {
@@ -116,7 +138,7 @@ impl VariableTracker {
 
     /// Records what a leaf holds at the cursor, because of `cause`, for each variable that is bound to it there.
     pub(super) fn record(
-        &self,
+        &mut self,
         module: &mut Module,
         at: Cursor,
         cause: Inst,
@@ -126,8 +148,8 @@ impl VariableTracker {
         let here = module.source_loc(cause);
         for binding in self.bindings.get(&leaf).into_iter().flatten() {
             let [call, current] = [binding.location, here].map(|location| instance(module, location));
-            let has_returned = |call| here.is_some() && !module.inlined_calls(current).any(|it| it == call);
-            if call.is_some_and(has_returned) && matches!(binding.target, DebugTarget::Pointee(_)) {
+            let has_returned = |call| here.is_some() && !self.calls.is_within(module, current, call);
+            if matches!(binding.target, DebugTarget::Pointee(_)) && call.is_some_and(has_returned) {
                 continue;
             }
             let is_assignment = at == Cursor::Before(cause) && call == current;

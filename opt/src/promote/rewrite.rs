@@ -380,7 +380,7 @@ impl<const DEBUG: bool> Rewriter<'_, DEBUG> {
             };
             if DEBUG
                 && has_parameters
-                && let Some(tracker) = &self.tracker
+                && let Some(tracker) = &mut self.tracker
             {
                 let start = self.module.start_of(region);
                 tracker.record(self.module, start, construct, node, self.states[node as usize].value);
