@@ -31,7 +31,7 @@ enum Contents {
 
 /// Replaces each local that only ever holds a copy of one bound variable with that variable.
 pub(super) fn forward_copies(module: &mut Module) -> Result<(), Error> {
-    // A copy of a copy is found once the first has been replaced.
+    // A copy that a loop makes before its source is stored is found once that source has been replaced.
     let mut limit = GrowthLimit::of(module);
     loop {
         let contents = contents_of_locals(module);
@@ -67,6 +67,9 @@ fn whole_variable(module: &Module, pointer: Value) -> Option<Variable> {
 fn contents_of_locals(module: &Module) -> SideTable<Variable, Contents> {
     let mut contents = SideTable::<Variable, Contents>::new();
     let mut roots = SideTable::<Value, Option<Variable>>::new();
+    // The locals that were copied from each, and so hold a bound variable only if it turns out to.
+    let mut copies = SideTable::<Variable, Vec<Variable>>::new();
+    let mut others = Vec::new();
     for inst in module.all_insts() {
         match module.op(inst) {
             Op::DerefVar(variable) if module[variable].mode == Mode::Function => {
@@ -78,25 +81,33 @@ fn contents_of_locals(module: &Module) -> SideTable<Variable, Contents> {
                 for (index, operand) in module.iter_operands(inst).enumerate() {
                     let Some(local) = roots[operand] else { continue };
                     let is_store = matches!(op, Op::Store(_)) && index == 0;
-                    let stored = is_store
-                        .then(|| copied_variable(module, inst))
-                        .flatten()
-                        .map_or(Contents::Other, Contents::CopyOf);
+                    let stored = match is_store.then(|| copied_variable(module, inst)).flatten() {
+                        Some(source) if module[source].mode == Mode::Uniform => Contents::CopyOf(source),
+                        Some(source) if contents[source] != Contents::Nothing => {
+                            copies[source].push(local);
+                            contents[source]
+                        }
+                        _ => Contents::Other,
+                    };
                     let agrees = [Contents::Nothing, stored].contains(&contents[local]);
                     contents[local] = if agrees { stored } else { Contents::Other };
+                    others.extend((contents[local] == Contents::Other).then_some(local));
                 }
             }
         }
     }
+    while let Some(local) = others.pop() {
+        contents[local] = Contents::Other;
+        others.append(&mut copies[local]);
+    }
     contents
 }
 
-/// The variable of handles that a store copies whole into a whole local.
+/// The variable that a store copies whole into a whole local.
 fn copied_variable(module: &Module, store: Inst) -> Option<Variable> {
     let local = whole_variable(module, module.operand(store, 0))?;
     let (Op::Load(_), source) = module.produced_by(module.operand(store, 1))? else { return None };
-    whole_variable(module, source[0])
-        .filter(|&it| module[it].mode == Mode::Uniform && module[it].ty == module[local].ty)
+    whole_variable(module, source[0]).filter(|&it| module[it].ty == module[local].ty)
 }
 
 /// Gives each bound array of arrays of handles one dimension.

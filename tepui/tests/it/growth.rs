@@ -156,3 +156,47 @@ fn a_driver_sets_one_limit_for_all_passes() {
     let error = compile(50).unwrap_err().to_string();
     assert!(error.contains("past its limit of 50 instructions"), "{error}");
 }
+
+#[test]
+fn many_splats_of_a_large_cooperative_matrix() {
+    let shape = |count| {
+        let declarations = r#"capability CooperativeMatrixKHR
+            alias $M = opaque<"spv.TypeCooperativeMatrixKHR"(type(u32), value(3), value(256), value(256), value(2)), element(u32)>
+            intrinsic #spv.CompositeConstruct(_) [convergent]"#;
+        shader(declarations, &lines(count, "%m#: $M = SPLAT(%x)").replace("SPLAT", "#spv.CompositeConstruct"))
+    };
+    assert_bounded(shape, 2400, "lower-cooperative-matrices", GROWS);
+}
+
+/// A chain of that many copies of `@t0`, and a fetch from the last. `between` comes after the first copy.
+fn copies_of_textures(count: usize, between: &str) -> String {
+    let ty = "array<image<u32, d2>, 1024>";
+    let copy = format!("var @t#: {ty}\n%t# = deref.var @t#\n%all# = load %t~\nstore %t#, %all#");
+    let copies = lines(count, &copy).replacen("var @t2:", &format!("{between}\nvar @t2:"), 1);
+    let fetch = format!(
+        "%one = deref.array %t{count}, %x\n%image = load %one
+        %texel: vec4<u32> = image.fetch %image, vec2<i32>(0)\n%red = extract %texel, 0\nstore %word, %red"
+    );
+    shader(
+        &format!("var @t0: uniform {ty} [binding(0, 1)]\nvar @other: uniform {ty} [binding(0, 2)]"),
+        &format!("%t0 = deref.var @t0\n{copies}{fetch}"),
+    )
+}
+
+#[test]
+fn a_long_chain_of_copies_of_textures_is_followed_at_once() {
+    let legalized = |text: String| {
+        let mut module = tepui::Module::parse(&text).unwrap();
+        tepui::opt::legalize_hlsl(&mut module, &Default::default()).map(|_| module.to_string())
+    };
+    let text = legalized(copies_of_textures(1000, "")).unwrap();
+    assert_eq!(
+        (text.matches("deref.var @t").count(), text.matches("deref.var @t0").count()),
+        (1, 1),
+        "{text}"
+    );
+
+    // The first local may hold another array by the time that it is copied.
+    let overwrites = "%other = deref.var @other\n%others = load %other\nif %c { store %t1, %others }";
+    legalized(copies_of_textures(3, overwrites)).unwrap_err();
+}

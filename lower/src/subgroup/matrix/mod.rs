@@ -59,11 +59,18 @@ pub fn lower_cooperative_matrices(module: &mut Module, size: u32) -> Result<Prog
         arrays.insert(ty, shape.array(module, size));
     }
 
-    let (mut own_index, growth) = (OwnIndex::new(module), GrowthLimit::of(module));
+    let (mut own_index, mut growth) = (OwnIndex::new(module), GrowthLimit::of(module));
     for (inst, operation) in operations {
         let b = &mut Builder::before(module, inst);
         let result = replacement(&mut Distribution::new(b, size, &mut own_index, growth), inst, operation);
         let result = result.map_err(|error| module.error_at(inst, error))?;
+        // A splat makes one instruction, however many components it lists.
+        let components =
+            result.and_then(|it| module.producer(it)).filter(|&it| module.op(it) == Op::Construct);
+        let count = components.map_or(0, |construct| module.operand_count(construct));
+        growth
+            .spend(module, count / OPERANDS_PER_INSTRUCTION)
+            .map_err(|error| module.error_at(inst, error))?;
         module.replace(inst, result.as_slice());
     }
     module.retype(|_, ty| arrays.get(&ty).copied(), |module, _, array| module.const_zero(array));
@@ -75,6 +82,9 @@ pub fn lower_cooperative_matrices(module: &mut Module, size: u32) -> Result<Prog
     module.infer_flags();
     Ok(Progress::Changed)
 }
+
+/// How many operands count as one instruction against the limit on growth.
+const OPERANDS_PER_INSTRUCTION: usize = 8;
 
 /// The capabilities that nothing needs once the matrices are gone.
 const MATRIX_CAPABILITIES: [Capability; 3] = [
