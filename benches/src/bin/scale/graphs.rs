@@ -1,6 +1,4 @@
 //! Kernels whose control flow is a plain graph, which strain the structurizer.
-//!
-//! They have a block for every ten instructions, so the largest of the default sizes has 50,000 blocks.
 
 use fastrand::Rng;
 use tepui_testing::{GraphProgram, assemble};
@@ -10,8 +8,8 @@ pub(crate) type Edges = fn(&mut Rng, usize, usize) -> Vec<usize>;
 
 pub(crate) const GRAPHS: [(&str, Edges); 2] = [("graph", anywhere), ("graph-chain", chain)];
 
-pub(crate) fn build(edges: Edges, size: usize) -> Vec<u32> {
-    let (last, mut rng) = ((size / 10).max(2) - 1, Rng::with_seed(1));
+pub(crate) fn build(edges: Edges, blocks: usize) -> Vec<u32> {
+    let (last, mut rng) = (blocks.max(2) - 1, Rng::with_seed(1));
     let within = |at| edges(&mut rng, at, last).into_iter().map(|to| to.min(last)).collect();
     let successors: Vec<_> = (0..last).map(within).chain([Vec::new()]).collect();
     assemble(&GraphProgram::with_edges(1, &successors, 0.5).to_kernel_assembly())
