@@ -118,9 +118,13 @@ pub(super) fn branch_on_variable(
         let site = normalize(module, inst, site);
         let is_single = match module[site].addressing {
             Addressing::Offset => module[site].variables.len() == 1,
-            Addressing::Indexed => module
-                .producer(module.operand(inst, 0))
-                .is_some_and(|index| matches!(module.op(index), Op::ResourceIndex(_) | Op::BufferIndex)),
+            Addressing::Indexed => match module.producing_op(module.operand(inst, 0)) {
+                Some(&Op::ResourceIndex(buffer)) if module[buffer].mode != module[site].mode => {
+                    let cause = format!("its index names a buffer in {} memory", module[buffer].mode);
+                    return Err(module.error_at(inst, Error::invalid(cause)));
+                }
+                index => matches!(index, Some(Op::ResourceIndex(_) | Op::BufferIndex)),
+            },
             _ => true,
         };
         if !is_single {
