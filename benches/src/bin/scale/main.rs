@@ -66,7 +66,8 @@ struct Shape {
 fn shapes() -> impl Iterator<Item = Shape> {
     let shaders = SHAPES.map(|(name, fill)| Shape {
         name,
-        options: vec![LOWER_IO, SCALAR],
+        // A back end needs every call inlined, and that chain would nest past the limit. `inlining` takes its place.
+        options: if name == "call-chain" { vec![LOWER_IO] } else { vec![LOWER_IO, SCALAR] },
         build: Box::new(move |count| Input::of_spirv([shapes::build(fill, count as u32)])),
     });
     let kernels = GRAPHS.map(|(name, edges)| Shape {
