@@ -53,6 +53,8 @@ struct GroupMember {
     position: usize,
     start: i64,
     end: i64,
+    scalar: Type,
+    alignment: Alignment,
 }
 
 impl GroupMember {
@@ -126,7 +128,15 @@ impl Merger<'_> {
         let (scalar, bits) = (module.types().scalar(transfer.ty), module.types().bits(transfer.ty));
         let class = if bits < 32 { scalar } else { module.types_mut().int(bits, false) };
         let access = transfer.access.aligned(Alignment::default());
-        let member = GroupMember { inst, location, position, start, end };
+        let member = GroupMember {
+            inst,
+            location,
+            position,
+            start,
+            end,
+            scalar,
+            alignment: transfer.access.alignment,
+        };
         let is_own = |group: &&mut Group| {
             (group.origin, group.is_store, group.access, group.class) == (origin, is_store, access, class)
         };
@@ -166,13 +176,11 @@ impl Merger<'_> {
     fn merge(&mut self, module: &mut Module, group: &Group, run: &[GroupMember], most: &mut u64) -> bool {
         let (start, scalar_size) = (run[0].start, module.types().packed_size(group.class));
         let bytes = (run[run.len() - 1].end - start) as u32;
-        let parts: Vec<LoadOrStore> =
-            run.iter().filter_map(|member| LoadOrStore::of(module, member.inst)).collect();
-        let alignment = run.iter().zip(&parts).fold(Alignment::default(), |best, (member, part)| {
-            best.best(part.access.alignment.plus(start - member.start))
+        let alignment = run.iter().fold(Alignment::default(), |best, member| {
+            best.best(member.alignment.plus(start - member.start))
         });
-        let own = module.types().scalar(parts[0].ty);
-        let is_uniform = parts.iter().all(|part| module.types().scalar(part.ty) == own);
+        let own = run[0].scalar;
+        let is_uniform = run.iter().all(|member| member.scalar == own);
         let (site, is_store, scalar) =
             (group.origin.site, group.is_store, if is_uniform { own } else { group.class });
         let request = AccessRequest { site, mode: module[site].mode, is_store, scalar, bytes, alignment };
@@ -186,6 +194,8 @@ impl Merger<'_> {
             return false;
         }
 
+        let parts: Vec<LoadOrStore> =
+            run.iter().filter_map(|member| LoadOrStore::of(module, member.inst)).collect();
         let by_position = run.iter().zip(&parts).map(|(member, part)| (member.position, member, part));
         let anchor =
             if is_store { by_position.max_by_key(|at| at.0) } else { by_position.min_by_key(|at| at.0) };
