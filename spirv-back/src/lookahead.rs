@@ -18,7 +18,9 @@ pub(crate) struct Lookahead {
     /// The pointer type that a shared variable is passed to a function as. Without variable pointers, an argument
     /// must be the variable itself, so that is declared with this type.
     pub(crate) passed_as: FxHashMap<Variable, Pointer>,
-    /// The exits that leave more than their own region.
+    /// Whether either of those was given two types for one key, so that the order of the walk matters.
+    has_rival_types: bool,
+    /// The exits that leave more than their own region, in no particular order.
     pub(crate) far_exits: Vec<Inst>,
     /// The constructs that `far_exits` lead to.
     pub(crate) is_far_target: SideTable<Inst, bool>,
@@ -35,6 +37,7 @@ tepui_ir::reusable!(Lookahead {
     is_needed,
     stored_as,
     passed_as,
+    has_rival_types,
     far_exits,
     is_far_target,
     has_illegal_ops,
@@ -57,6 +60,18 @@ impl Lookahead {
         self.is_needed.reserve(module.value_count());
         for inst in module.views_in_any_order() {
             self.visit(module, inst);
+        }
+        if self.has_rival_types {
+            self.choose_types_in_order(module);
+        }
+    }
+
+    /// Makes the choice between rival types follow from the program, and not from the edits that led to it.
+    #[cold]
+    fn choose_types_in_order(&mut self, module: &Module) {
+        self.stored_as.clear();
+        for inst in module.all_insts().filter(|&inst| matches!(module.op(inst), Op::Store(_) | Op::Call(_))) {
+            self.visit_other(module, module.view(inst));
         }
     }
 
@@ -136,7 +151,7 @@ impl Lookahead {
             && [Type::VOID, module[variable].ty].contains(&passed.pointee)
             && !module.environment().enables(Capability::VariablePointers)
         {
-            self.passed_as.insert(variable, passed);
+            self.has_rival_types |= self.passed_as.insert(variable, passed).is_some_and(|old| old != passed);
         }
     }
 
@@ -148,9 +163,10 @@ impl Lookahead {
         while let Some((Op::Reshape, source)) = module.produced_by(value) {
             value = source[0];
         }
-        if let Some((Op::Construct, parts)) = module.produced_by(value)
-            && self.stored_as.insert(value, ty).is_none()
-        {
+        let Some((Op::Construct, parts)) = module.produced_by(value) else { return };
+        if let Some(old) = self.stored_as.insert(value, ty) {
+            self.has_rival_types |= old != ty;
+        } else {
             for (&part, part_type) in parts.iter().zip((0..).map_while(|index| types.part(ty, index))) {
                 self.store_as(module, part, part_type);
             }

@@ -17,7 +17,7 @@
 //! `reduce-control-flow` relays exits with one route number in place of a flag for each target. It can, since there every
 //! loop stops every exit. Here a switch stops some exits and lets others pass.
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use tepui_ir::{
     Builder, Capability, Cursor, Error, Flags, GrowthLimit, Inst, Module, Op, Progress, SideTable, Type,
     Values,
@@ -62,8 +62,8 @@ pub(super) fn shorten(module: &mut Module, lookahead: &Lookahead) -> Result<Prog
     for &exit in &lookahead.far_exits {
         shortener.retarget_from_if(module, exit);
     }
-    let mut blocked: Vec<Inst> = lookahead.far_exits.clone();
-    blocked.retain(|&exit| shortener.obstacle(module, exit).is_some());
+    let is_blocked = |&exit: &Inst| shortener.obstacle(module, exit).is_some();
+    let blocked: FxHashSet<Inst> = lookahead.far_exits.iter().copied().filter(is_blocked).collect();
     let progress = Progress::from(!blocked.is_empty() || !shortener.wrappers.is_empty());
     if !blocked.is_empty() {
         shortener.relay(module, blocked)?;
@@ -107,8 +107,10 @@ impl Shortener<'_> {
         })
     }
 
-    fn relay(&self, module: &mut Module, mut pending: Vec<Inst>) -> Result<(), Error> {
+    fn relay(&self, module: &mut Module, blocked: FxHashSet<Inst>) -> Result<(), Error> {
         let mut growth = GrowthLimit::of(module);
+        // The order of the new results must follow from the program, and not from the edits that led to it.
+        let mut pending: Vec<Inst> = module.all_insts().filter(|inst| blocked.contains(inst)).collect();
         let mut leavers = SideTable::<Inst, Vec<Inst>>::new();
         for exit in module.all_insts().filter(|&inst| module.result_operands(inst).is_some()) {
             if let Some(target) = module.exit_target(exit) {

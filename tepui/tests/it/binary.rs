@@ -1,7 +1,8 @@
 //! The binary form loses nothing, depends on the program alone, and says what is wrong with damaged bytes.
 
 use tepui::ir::{
-    AluOp, BinaryError, Effects, IntrinsicData, Location, Member, Mode, StructType, Type, VariableData,
+    AluOp, BinaryError, Cursor, Effects, IntrinsicData, Location, Member, Mode, Op, StructType, Type,
+    VariableData,
 };
 use tepui::{Context, Error, Module, Options, Pipeline};
 use tepui_testing::{build_shader, feature_shaders, reseal_binary, to_bytes};
@@ -37,6 +38,51 @@ fn shaders_keep_their_text_and_their_spirv_at_each_stage() {
                 assert!(tepui::write(loaded).ok() == tepui::write(module).ok(), "{}", path.display());
             }
         }
+    }
+}
+
+/// Loading numbers the instructions anew, so the writer must not go by the order in which they were made.
+#[test]
+fn moved_code_is_written_as_its_loaded_copy_is() {
+    let exits = "%r = ^outer: loop {
+          loop {
+            if %c { break ^outer, %x }
+            if %d { continue ^outer }
+          }
+          unreachable
+        }
+        store %word, %r";
+    let stores = "%tight = deref.struct %data, 1
+        %loose = deref.struct %data, 2
+        %pair: array<u32, 2> = construct %x, %x
+        store %tight, %pair
+        store %loose, %pair";
+    let is_store = |op| matches!(op, Op::Store(_));
+    for (body, is_moved) in [(exits, (|op| op == Op::If) as fn(Op) -> bool), (stores, is_store)] {
+        let text = format!(
+            r#"tepui 1
+            capability Shader
+            struct $Data block {{
+              word: u32 [offset(0)],
+              tight: array<u32, 2, stride(4)> [offset(4)],
+              loose: array<u32, 2, stride(16)> [offset(16)],
+            }}
+            var @data: ssbo $Data [binding(0, 0)]
+            entry compute "main" @main [workgroup_size(1, 1, 1)]
+            fn @main() {{
+              %data = deref.var @data
+              %word = deref.struct %data, 0
+              %x = load %word
+              %c = ieq %x, 1
+              %d = ieq %x, 2
+              {body}
+            }}"#
+        );
+        let mut module = Module::parse(&text).unwrap();
+        let pair: Vec<_> = module.all_insts().filter(|&inst| is_moved(module.op(inst))).collect();
+        module.move_to(pair[1], Cursor::Before(pair[0]));
+        let loaded = round_trip(&module).unwrap();
+        assert!(tepui::write(loaded).unwrap() == tepui::write(module).unwrap(), "{body}");
     }
 }
 

@@ -13,7 +13,7 @@ use tepui::spirv::back::prepare::PASS_NAMES;
 use tepui::spirv::{back, front};
 use tepui::{Module, Options, Pipeline, Progress};
 use tepui_exec::{Job, Outcome};
-use tepui_testing::{Features, LayoutRules, RandomProgram, driver, validate};
+use tepui_testing::{Features, LayoutRules, RandomProgram, disassemble, driver, validate};
 
 use super::recipe::Recipe;
 use crate::address_formats::TABLE;
@@ -246,8 +246,17 @@ impl Compilation<'_> {
             Ok(words) => words,
             Err(error) => return self.refused("the writer", &error),
         };
-        if back::write(&round_trip(&self.module)?).as_ref() != Ok(&words) {
-            return Err("once stored in the binary form, it is written as other SPIR-V".into());
+        let again = back::write(&round_trip(&self.module)?)
+            .map_err(|error| format!("writing a loaded copy: {error}"))?;
+        if again != words {
+            let [own, loaded] = [&words, &again].map(|words| disassemble(words));
+            let differing = own.lines().zip(loaded.lines()).filter(|(a, b)| a != b);
+            let lines: Vec<_> =
+                differing.take(8).map(|(a, b)| format!("{} | {}", a.trim(), b.trim())).collect();
+            return Err(format!(
+                "once stored in the binary form, it is written as other SPIR-V:\n{}",
+                lines.join("\n")
+            ));
         }
         if self.recipe.checks_progress || tepui::ir::StorageOnlyTypes::of(self.module.environment()).any() {
             // The writer's own passes leave valid IR when they are run by name.
