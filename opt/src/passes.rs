@@ -1,6 +1,6 @@
 //! The public passes that run the simplifier with only some of its rewrites turned on.
 
-use tepui_ir::{Error, Module, Progress};
+use tepui_ir::{Error, InstView, Module, Progress};
 
 use crate::Options;
 use crate::rules::Phase;
@@ -57,6 +57,14 @@ pub fn optimize_memory(module: &mut Module) -> Result<Progress, Error> {
 
 /// Regroups the offset of each lowered access as a computed part plus one constant.
 pub fn gather_offsets(module: &mut Module) -> Result<Progress, Error> {
+    let has_computed_offset = |view: InstView| {
+        let Some(site) = view.op().site().filter(|_| view.op().access().is_some()) else { return false };
+        let offset = view.operand(module[site].addressing.operand_count() - 1);
+        module.constant(offset).is_none()
+    };
+    if !module.views_in_any_order().any(has_computed_offset) {
+        return Ok(Progress::Unchanged);
+    }
     run(module, Rewrites::OFFSETS | Rewrites::ALGEBRA | Rewrites::CONSTANTS | Rewrites::NUMBERING)
 }
 
@@ -85,7 +93,7 @@ pub fn unroll_loops(module: &mut Module, options: &Options) -> Result<Progress, 
     run_with(module, rewrites & options.rewrites(), options.costs(), options.unroll_growth)
 }
 
-/// Applies the [late rules](crate::rules::RuleSet::with_late) of [`Options::rules`], and removes what they leave unused.
+/// Applies the [late rules](crate::rules::RuleSet::with_late) of [`Options::rules`], and then removes dead code.
 ///
 /// It folds constants and numbers values, but applies none of tepui's rules. [`optimize`](crate::optimize) ends with it.
 pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progress, Error> {
@@ -97,5 +105,5 @@ pub fn apply_late_rules(module: &mut Module, options: &Options) -> Result<Progre
     module.infer_flags();
     let changed =
         simplify(module, Rewrites::CONSTANTS | Rewrites::NUMBERING, late, options.costs(), &mut 0)?.changed;
-    Ok(if changed { Progress::Changed | crate::remove_dead_code(module)? } else { Progress::Unchanged })
+    Ok(Progress::from(changed) | crate::remove_dead_code(module)?)
 }

@@ -5,16 +5,18 @@ use std::ops::Range;
 
 use tepui_ir::{Inst, Scope};
 
+use super::budget::Budget;
 use super::clock::Thread;
 use super::explain::Pair;
 use super::order::Current;
-use super::report::{AccessKind, Race};
+use super::report::{AccessKind, Race, RaceReport};
 use super::shadow::{Record, Shadow, WORD_BYTES};
 use super::sites::{self, Class, Classes, Ordering, Site, SiteIndex, Sites};
 use super::topology::{Level, Topology};
 use super::workgroup::{BarrierEvent, Workgroup};
 use crate::error::{Error, InvocationId};
 use crate::memory::Memory;
+use crate::outcome::Outcome;
 use crate::program::Program;
 use crate::program::step::{LoadStore, Step, StepIndex};
 
@@ -37,10 +39,14 @@ pub(crate) struct Detector<'p> {
     running: usize,
     races: Vec<Race>,
     reported: BTreeSet<[Inst; 2]>,
+    /// `None` if release sequences are followed at any cost.
+    budget: Option<Budget>,
+    /// Once the budget is spent, how many races had been found by then. Later ones may be false.
+    sure_races: Option<usize>,
 }
 
 impl<'p> Detector<'p> {
-    pub(crate) fn new(program: &'p Program<'p>) -> Result<Self, Error> {
+    pub(crate) fn new(program: &'p Program<'p>, has_budget: bool) -> Result<Self, Error> {
         let shadow = |(index, bytes): (usize, &crate::memory::Bytes)| {
             let buffer = program.job.buffers.get(index);
             let class =
@@ -61,11 +67,25 @@ impl<'p> Detector<'p> {
             running: 0,
             races: Vec::new(),
             reported: BTreeSet::new(),
+            budget: has_budget.then(Budget::default),
+            sure_races: None,
         })
     }
 
-    pub(crate) fn into_races(self) -> Vec<Race> {
-        self.races
+    /// Whether it has found a race that only a detector with no [budget](super::budget) can confirm.
+    pub(crate) fn is_unsure(&self) -> bool {
+        self.sure_races.is_some_and(|count| count < self.races.len())
+    }
+
+    /// `None` if it is unsure.
+    pub(crate) fn into_report(self, outcome: Result<Outcome, Error>) -> Option<RaceReport> {
+        let stopped_following_atomics = self.sure_races.is_some();
+        (!self.is_unsure()).then_some(RaceReport {
+            races: self.races,
+            outcome,
+            needed_zeroed_memory: false,
+            stopped_following_atomics,
+        })
     }
 
     /// Gives the turn to the workgroup of this invocation.
@@ -93,6 +113,7 @@ impl<'p> Detector<'p> {
     /// Gives the turn to the invocation at this index in the workgroup.
     pub(crate) fn enter_invocation(&mut self, index: usize) {
         self.running = index;
+        self.budget.iter_mut().for_each(Budget::earn_turn);
     }
 
     /// The running invocation passes a barrier at which it does not wait.
@@ -164,17 +185,24 @@ impl<'p> Detector<'p> {
         workgroup.make_available_and_visible(index, site.ordering);
     }
 
-    /// An update extends the release sequence, and a store starts a new one.
+    /// An update extends the release sequence, and a store starts a new one. In a kernel, a store also extends a
+    /// sequence that its own invocation has released to.
     fn after_atomic_write(&mut self, site: Site, class: Class, memory: Memory, offset: usize) {
         let Some((_, shadow)) = shadow_of(&mut self.buffers, &mut self.shared, memory) else { return };
         let (workgroup, index) = (&mut self.workgroup, self.running);
         if site.attributes.kind == AccessKind::Write
             && let Some(sequence) = shadow.sequences.get_mut(&offset)
         {
-            sequence.messages.clear();
+            let (is_kernel, thread) =
+                (self.program.module.is_kernel(), workgroup.topology.member(workgroup.first, index));
+            sequence.messages.retain(|message| is_kernel && message.view.before.get(thread) > 0);
         }
         if !site.ordering.releases && !workgroup.members[index].fences.iter().any(|it| it.classes.has(class))
         {
+            return;
+        }
+        let is_budgeted = class != Class::Shared;
+        if is_budgeted && self.sure_races.is_some() {
             return;
         }
         let sequence = shadow.sequences.entry(offset).or_default();
@@ -189,6 +217,10 @@ impl<'p> Detector<'p> {
                     || first == workgroup.first
                     || self.waiting.contains_key(&first)
             });
+        }
+        if is_budgeted && self.budget.as_mut().is_some_and(|budget| budget.is_spent_by(shadow, offset)) {
+            self.sure_races = Some(self.races.len());
+            self.buffers.iter_mut().flatten().for_each(|(_, shadow)| shadow.sequences.clear());
         }
     }
 

@@ -228,7 +228,8 @@ fn site(program: &Program<'_>, step: StepIndex, writes: bool, is_bound_coherent:
     };
     let ordering = atomic.map(|atomic| {
         let has_failed = atomic.op == AtomicOp::CompareExchange && !writes;
-        Ordering::new(module, atomic.scope, if has_failed { atomic.failure } else { atomic.semantics }, kind)
+        let semantics = if has_failed { atomic.failure } else { atomic.semantics };
+        Ordering::new(module, atomic.scope, semantics, kind)
     });
     Site { attributes, ordering: ordering.unwrap_or_default() }
 }
