@@ -89,6 +89,7 @@ fn undefined_in_lane(alu: &Alu, cells: [Cell; 4]) -> u64 {
         IMul if a == Cell::ZERO || b == Cell::ZERO => 0,
         // A carry can reach every bit above the lowest undefined one.
         IAdd | ISub | IMul => either | either.wrapping_neg(),
+        INeg => a.undefined | a.undefined.wrapping_neg(),
         IEq | INe if (a.bits ^ b.bits) & !either != 0 => 0,
         Select => selected(a, b, c).undefined,
         op => {

@@ -118,6 +118,19 @@ fn an_undefined_value_may_not_decide_a_branch_or_an_address() {
 }
 
 #[test]
+fn arithmetic_leaves_the_bits_below_an_undefined_one_defined() {
+    for operation in ["ineg %x", "isub 0, %x", "iadd %x, %x", "imul %x, 3"] {
+        let warnings = |mask: u32| {
+            let body = format!(
+                "%high = shl u32(undef), 8\n%x = ior %high, 5\n%y = {operation}\n%kept = iand %y, {mask}\nstore %mine, %kept"
+            );
+            run(&kernel("", 1, &body), &job(&[0])).warnings.len()
+        };
+        assert_eq!([0xff, 0x200].map(warnings), [0, 1], "{operation}");
+    }
+}
+
+#[test]
 fn storing_an_undefined_value_warns_once_and_goes_on() {
     let module = kernel(
         "fn @stale(%fresh: bool) -> u32 {

@@ -24,8 +24,8 @@ use std::ops::Range;
 
 use tepui_ir::analysis::DerefPath;
 use tepui_ir::{
-    Access, Alignment, Builder, Error, Flags, Inst, Mode, Module, Op, Progress, SideTable, Type, Value,
-    Variable,
+    Access, Alignment, Builder, Error, Flags, Inst, InstView, Mode, Module, Op, Progress, SideTable, Type,
+    Value, Variable,
 };
 
 use super::cast;
@@ -42,7 +42,11 @@ use uses::LocalUses;
 /// A local stays as it is if an offset into it is computed, if its address is used for anything but plain loads, stores
 /// and sized copies, or if it is large. Follow it with [`variables_to_ssa`](crate::variables_to_ssa).
 pub fn slice_locals(module: &mut Module) -> Result<Progress, Error> {
-    if !module.is_kernel() || !has_locals(module) {
+    let may_reinterpret = |view: InstView| {
+        matches!(view.op(), Op::DerefCast(_) | Op::Intrinsic(_))
+            && view.iter_operands().any(|operand| module.modes_of(operand).has(Mode::Function))
+    };
+    if !module.is_kernel() || !has_locals(module) || !module.views_in_any_order().any(may_reinterpret) {
         return Ok(Progress::Unchanged);
     }
     let uses = LocalUses::of(module);
