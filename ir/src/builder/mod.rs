@@ -289,7 +289,7 @@ impl<'m> Builder<'m> {
         let Some(inst) = self.producer(composite) else { return self.const_part(composite, index) };
         let built = Some(self.view(inst)).filter(|view| matches!(view.op(), Op::Construct))?;
         let (ty, count) = (self.type_of(composite), built.operand_count());
-        let part = built.iter_operands().nth(index as usize)?;
+        let part = ((index as usize) < count).then(|| built.operand(index as usize))?;
         // A vector of one lane may stand in the place of that lane.
         let is_whole_part = self.types().part_count(ty) == Some(count as u32)
             && self.types().part(ty, index) == Some(self.type_of(part));
