@@ -25,8 +25,6 @@ use super::work_items::{linear_index, required_size, volume};
 use crate::subgroup::identity;
 use crate::util::extent::product;
 
-/// SPIR-V's number for the scope of a work-group.
-const WORKGROUP_SCOPE: u64 = 2;
 /// How many work-items take part in one round of a scan, if the size of a work-group is not known.
 const ROUND: u32 = 1024;
 
@@ -71,8 +69,9 @@ impl Lowerer {
             return Ok(None);
         };
         let (name, operands) = (name.to_ascii_lowercase(), b.operands(inst));
-        let Some((_, operands)) =
-            operands.split_first().filter(|it| b.as_bits(*it.0) == Some(WORKGROUP_SCOPE))
+        let Some((_, operands)) = operands
+            .split_first()
+            .filter(|it| b.as_bits(*it.0).and_then(Scope::from_operand) == Some(Scope::Workgroup))
         else {
             return Ok(None);
         };

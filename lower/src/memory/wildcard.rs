@@ -20,7 +20,7 @@ use tepui_ir::{Builder, Error, Inst, Module, Op, Progress, SideTable, Value};
 ///
 /// If a copy's wildcards do not pair up, or something other than a copy uses one.
 pub fn expand_wildcard_copies(module: &mut Module) -> Result<Progress, Error> {
-    if !module.views_in_any_order().any(|inst| matches!(inst.op(), Op::DerefWildcard)) {
+    if !module.has_op(|op| matches!(op, Op::DerefWildcard)) {
         return Ok(Progress::Unchanged);
     }
     let mut is_wild = SideTable::<Value, bool>::new();

@@ -44,17 +44,15 @@ impl TypeConverter {
     /// Whether anything in the module has a type that is to be swapped.
     pub(super) fn are_needed(module: &Module, rules: TypeRules) -> bool {
         let types = module.types();
-        let mut changing = SideTable::<Type, bool>::new();
-        let forms = [Form::Value, Form::LaidOut];
-        let primitives = types.iter().filter(|&ty| types.is_primitive(ty));
-        let mut changed = primitives
-            .filter(|&ty| forms.iter().any(|&form| primitive_changes(types, rules, ty, form)))
-            .peekable();
-        if changed.peek().is_none() {
+        let mut changing = SideTable::<Type, bool>::with_capacity(types.iter().count());
+        for ty in types.iter().filter(|&ty| types.is_primitive(ty)) {
+            changing[ty] =
+                [Form::Value, Form::LaidOut].iter().any(|&form| primitive_changes(types, rules, ty, form));
+        }
+        let changes = |ty| changing[ty];
+        if !types.iter().any(changes) {
             return false;
         }
-        changed.for_each(|ty| changing[ty] = true);
-        let changes = |ty| changing[ty];
         // Every module has the native scalars, so look for a mention of one before following all the types.
         let is_mentioned = |ty| {
             let parts = types.members(ty).iter().map(|member| member.ty).chain(types.element(ty));

@@ -44,8 +44,7 @@ pub fn merge_accesses(
     let (mut walk, mut position) = (module.walk(), 0);
     while let Some(view) = walk.next_view(module) {
         position += 1;
-        let is_access = matches!(view.op(), Op::LoadAt(..) | Op::StoreAt(..));
-        if is_access || !(merger.open.is_empty() || matches!(view.op(), Op::Extract(_) | Op::Construct)) {
+        if !merger.open.is_empty() || matches!(view.op(), Op::LoadAt(..) | Op::StoreAt(..)) {
             merger.visit(module, view.inst, position);
         }
     }
